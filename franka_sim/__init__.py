@@ -1,0 +1,1 @@
+"""A protocol-level emulator of Franka robots. docs/reference.md lists what is public."""

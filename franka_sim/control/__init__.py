@@ -1,0 +1,1 @@
+"""What the firmware does: modes, motion generators, limits and controllers."""

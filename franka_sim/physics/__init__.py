@@ -1,0 +1,1 @@
+"""Robot descriptions and the plant that simulates them."""

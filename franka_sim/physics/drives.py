@@ -1,0 +1,81 @@
+"""Joint friction and wheel traction, computed outside the engine.
+
+Both are springs that slip at a limit (elasto-plastic friction). Unlike a solver's soft constraints they hold a
+load without creeping, and they cost no solver time.
+"""
+
+import math
+
+import numpy as np
+
+from franka_sim._jit import Array, Record, kernel
+from franka_sim.physics.plant import TIMESTEP
+
+DRIVE = np.dtype(
+    [("qpos", "i8"), ("dof", "i8"), *((name, "f8") for name in ("armature", "coulomb", "viscous", "spring", "passed"))]
+)
+WHEELS = np.dtype(
+    [
+        ("qpos", "i8"),  # of the chassis: x, y, yaw
+        ("dof", "i8"),
+        ("first", "i8"),  # of the four wheel joints among the drives
+        ("radius", "f8"),
+        ("modules", "f8", (2, 2)),
+        ("spring", "f8", (2, 2)),
+    ]
+)
+
+# Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
+_PRESLIDING = 2e-4  # rad that a joint gives before it slips
+_TYRE_STIFFNESS = 5e5  # N/m
+_TYRE_DAMPING = 1.2e4  # N s/m
+_TYRE_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the rig's weight
+
+
+@kernel
+def apply_drives(drives: Record, tau: Array, dq: Array, applied: Array) -> None:
+    for i in range(len(drives)):
+        drive = drives[i]
+        limit = drive.coulomb
+        stiffness = limit / _PRESLIDING
+        drive.spring = min(limit, max(-limit, drive.spring + stiffness * dq[i] * TIMESTEP))
+        dry = min(limit, max(-limit, drive.spring + 2.0 * math.sqrt(stiffness * drive.armature) * dq[i]))
+        drive.passed = tau[i] - dry - drive.viscous * dq[i]
+        applied[drive.dof] = drive.passed
+
+
+@kernel
+def read_drives(drives: Record, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> bool:
+    """Returns whether all readings are sane."""
+    size = 0.0
+    for i in range(len(drives)):
+        drive = drives[i]
+        q[i] = qpos[drive.qpos]
+        dq[i] = qvel[drive.dof]
+        tau_J[i] = drive.passed - drive.armature * qacc[drive.dof]
+        size += abs(dq[i]) + abs(tau_J[i])
+    return size < 1e12
+
+
+@kernel
+def apply_traction(wheels: Record, q: Array, dq: Array, qpos: Array, qvel: Array, applied: Array) -> None:
+    """Pulls the chassis along wherever a wheel's rim moves against the floor."""
+    yaw = qpos[wheels.qpos + 2]
+    x, y, turn = wheels.dof, wheels.dof + 1, wheels.dof + 2
+    applied[x] = applied[y] = applied[turn] = 0.0
+    for m in range(2):
+        rx = math.cos(yaw) * wheels.modules[m, 0] - math.sin(yaw) * wheels.modules[m, 1]
+        ry = math.sin(yaw) * wheels.modules[m, 0] + math.cos(yaw) * wheels.modules[m, 1]
+        heading = yaw + q[wheels.first + 2 * m]
+        rim = dq[wheels.first + 2 * m + 1] * wheels.radius
+        slip_x = rim * math.cos(heading) - (qvel[x] - qvel[turn] * ry)
+        slip_y = rim * math.sin(heading) - (qvel[y] + qvel[turn] * rx)
+        fx = wheels.spring[m, 0] + _TYRE_STIFFNESS * slip_x * TIMESTEP
+        fy = wheels.spring[m, 1] + _TYRE_STIFFNESS * slip_y * TIMESTEP
+        held = _TYRE_GRIP / max(_TYRE_GRIP, math.hypot(fx, fy))
+        wheels.spring[m, 0], wheels.spring[m, 1] = fx * held, fy * held
+        fx, fy = fx * held + _TYRE_DAMPING * slip_x, fy * held + _TYRE_DAMPING * slip_y
+        held = _TYRE_GRIP / max(_TYRE_GRIP, math.hypot(fx, fy))
+        applied[x] += fx * held
+        applied[y] += fy * held
+        applied[turn] += (rx * fy - ry * fx) * held

@@ -1,0 +1,84 @@
+"""The plant on MuJoCo."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import mujoco
+import numpy as np
+
+from franka_sim._jit import new_record
+from franka_sim.physics.accelerometers import ACCELEROMETERS
+from franka_sim.physics.description import WHEEL_JOINTS, Description
+from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives
+from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
+from franka_sim.physics.plant import Diverged, Drive, Joints
+from franka_sim.physics.rigid import Matrix
+
+log = logging.getLogger(__name__)
+
+
+class MujocoPlant:
+    def __init__(
+        self, description: Description, drives: Mapping[str, Drive], start: Mapping[str, float], floor: float
+    ) -> None:
+        # By default MuJoCo writes its warnings to a file in the working directory.
+        mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
+        scene = MujocoScene(description, drives, floor, visuals=False)
+        self._frames = scene.frames
+        self.model = model = scene.compile()
+        self.data = data = mujoco.MjData(model)
+        self._qpos, self._qvel, self._qacc, self._applied = data.qpos, data.qvel, data.qacc, data.qfrc_applied
+        self._names = description.driven_joints()
+        self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
+        self._pushes: dict[str, tuple[Matrix, Matrix]] = {}
+
+        self._drives = np.zeros(len(self._names), DRIVE)
+        for index, name in enumerate(self._names):
+            joint, drive = model.joint(name), drives[name]
+            self._drives[index] = (joint.qposadr[0], joint.dofadr[0], drive.armature, drive.coulomb, drive.viscous, 0, 0)
+            self._q[index] = data.qpos[joint.qposadr[0]] = start.get(name, 0.0)
+        self._wheels = None
+        if description.base:
+            self._wheels = wheels = new_record(WHEELS)
+            chassis = model.joint(CHASSIS_JOINT)
+            wheels["qpos"], wheels["dof"] = chassis.qposadr[0], chassis.dofadr[0]
+            wheels["first"] = self._names.index(WHEEL_JOINTS[0])
+            wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
+
+    def joints(self, names: Sequence[str]) -> Joints:
+        first = self._names.index(names[0])
+        part = slice(first, first + len(names))
+        assert self._names[part] == list(names)
+        return Joints(self._q[part], self._dq[part], self._tau_J[part], self._tau[part])
+
+    def accelerometers(self, role: str) -> Matrix:
+        first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
+        return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
+
+    def step(self) -> None:
+        apply_drives(self._drives, self._tau, self._dq, self._applied)
+        if self._wheels is not None:
+            apply_traction(self._wheels, self._q, self._dq, self._qpos, self._qvel, self._applied)
+        if self._pushes:
+            self._apply_pushes()
+        mujoco.mj_step(self.model, self.data)
+        if not read_drives(self._drives, self._qpos, self._qvel, self._qacc, self._q, self._dq, self._tau_J):
+            raise Diverged("the physics has diverged; check the description's masses and overlapping shapes")
+
+    def pose(self, link: str) -> Matrix:
+        mujoco.mj_kinematics(self.model, self.data)  # a step leaves the poses from before it
+        name, offset = self._frames[link]
+        body = self.data.body(name)
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = body.xmat.reshape(3, 3), body.xpos
+        return pose @ offset
+
+    def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
+        self._pushes[link] = (np.array(force, float), np.array(torque, float))
+
+    def _apply_pushes(self) -> None:
+        self.data.xfrc_applied[:] = 0
+        for link, (force, torque) in self._pushes.items():
+            point = self.pose(link)[:3, 3]
+            body = self.data.body(self._frames[link][0])
+            body.xfrc_applied += np.concatenate([force, torque + np.cross(point - body.xipos, force)])

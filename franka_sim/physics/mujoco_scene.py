@@ -1,0 +1,131 @@
+"""Builds a MuJoCo model from a description. Links that cannot move against each other become one body."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from franka_sim._errors import SetupError
+from franka_sim.physics.accelerometers import ACCELEROMETERS
+from franka_sim.physics.contacts import collision_masks
+from franka_sim.physics.description import BASE_LINK, Description
+from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
+from franka_sim.physics.rigid import Inertial, Matrix, combined
+from franka_sim.physics.urdf import Joint, Shape
+
+CHASSIS_JOINT = "chassis_x"
+"""The first of the three joints that let the base move in the plane."""
+_HARD = {"solref": (0.004, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
+_HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
+
+
+class MujocoScene:
+    def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, visuals: bool) -> None:
+        self._description, self._drives, self._visuals = description, drives, visuals
+        self._masks, floor_mask = collision_masks(description)
+        self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
+        self._placed: dict[str, tuple[Any, Matrix]] = {}
+        self.spec = spec = mujoco.MjSpec()
+        spec.compiler.degree = False
+        spec.compiler.balanceinertia = True
+        spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+        spec.option.timestep = TIMESTEP
+        spec.option.gravity = (0, 0, -GRAVITY)
+        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        spec.option.impratio = 100  # a held object must not creep out of the fingers
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
+        spec.worldbody.add_geom(
+            name="floor",
+            type=mujoco.mjtGeom.mjGEOM_PLANE,
+            size=(0, 0, 1),
+            pos=(0, 0, floor),
+            contype=floor_mask[0],
+            conaffinity=floor_mask[1],
+            **_HARD,
+        )
+        self._add_link(description.urdf.root(), None, spec.worldbody, np.eye(4))
+        for role, arm in description.arms.items():
+            for index, (number, origin) in enumerate(ACCELEROMETERS):
+                body, pose = self._placed[arm.link(number)]
+                name = f"{role}_accelerometer_{index}"
+                body.add_site(name=name, group=5, **_placement(pose @ origin))
+                kind, site = mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtObj.mjOBJ_SITE
+                spec.add_sensor(name=name, type=kind, objtype=site, objname=name)
+            if arm.fingers:
+                first, second = (finger.name for finger in arm.fingers)
+                gears = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=first, name2=second, **_HARD)
+                gears.data[:5] = (0, 1, 0, 0, 0)
+        self.frames = {link: (body.name, pose) for link, (body, pose) in self._placed.items()}
+        """For each link: its body, and its pose in that body."""
+
+    def compile(self) -> Any:
+        try:
+            return self.spec.compile()
+        except ValueError as error:
+            raise SetupError(f"MuJoCo cannot simulate this description: {error}") from None
+
+    def _add_link(self, name: str, joint: Joint | None, body: Any, pose: Matrix) -> list[Inertial]:
+        """Adds the link and all below it. Returns the masses that `body` takes on."""
+        chassis = name == BASE_LINK and self._description.base is not None
+        own_body = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
+        if own_body:
+            body, pose = body.add_body(name=name, **_placement(pose)), np.eye(4)
+            self._add_joints(body, None if chassis else joint)
+        self._placed[name] = (body, pose)
+        link = self._description.urdf.links[name]
+        contype, conaffinity = self._masks[name]
+        for shape in link.collisions:
+            hidden = self._visuals and link.visuals
+            self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, group=3 if hidden else 0)
+        for shape in link.visuals if self._visuals else ():
+            self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
+        masses = [link.inertial.moved(pose)]
+        for child in self._description.urdf.children(name):
+            masses += self._add_link(child.child, child, body, pose @ child.origin)
+        if not own_body:
+            return masses
+        total = combined(masses)
+        if total.mass <= 0:
+            raise SetupError(f"link {name} moves but has no mass; give it an <inertial>")
+        body.explicitinertial, body.mass, body.ipos = True, total.mass, total.com
+        body.fullinertia = total.inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
+        return []
+
+    def _add_joints(self, body: Any, joint: Joint | None) -> None:
+        if joint is None:
+            body.add_joint(name=CHASSIS_JOINT, type=_SLIDE, axis=(1, 0, 0))
+            body.add_joint(name="chassis_y", type=_SLIDE, axis=(0, 1, 0))
+            body.add_joint(name="chassis_yaw", type=_HINGE, axis=(0, 0, 1))
+        elif joint.kind == "floating":
+            body.add_freejoint(name=joint.name)
+        else:
+            kind, armature = _SLIDE if joint.kind == "prismatic" else _HINGE, self._drives[joint.name].armature
+            added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=armature)
+            if joint.kind != "continuous":
+                # The hard stop lies a little beyond the range, so that resting at an end costs no solver time.
+                beyond = 0.0005 if joint.kind == "prismatic" else 0.01
+                added.range = (joint.limits["lower"] - beyond, joint.limits["upper"] + beyond)
+                added.solref_limit, added.solimp_limit = _HARD["solref"], _HARD["solimp"]
+
+    def _add_geom(self, body: Any, pose: Matrix, shape: Shape, **settings: Any) -> None:
+        geom = body.add_geom(**_placement(pose @ shape.origin), **_HARD, **settings)
+        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
+        geom.rgba = shape.colour or (0.9, 0.9, 0.9, 1)
+        if shape.kind == "mesh":
+            key = (shape.mesh, shape.size)
+            if key not in self._meshes:
+                self._meshes[key] = f"mesh{len(self._meshes)}"
+                mesh = self.spec.add_mesh(name=self._meshes[key], file=shape.mesh, scale=shape.size)
+                mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # a flat visual part has no volume
+            geom.meshname = self._meshes[key]
+        elif shape.kind == "box":
+            geom.size = np.divide(shape.size, 2)
+        else:
+            geom.size = (shape.size[0], shape.size[-1] / 2, 0)
+
+
+def _placement(pose: Matrix) -> dict[str, Any]:
+    quat = np.empty(4)
+    mujoco.mju_mat2Quat(quat, pose[:3, :3].ravel())
+    return {"pos": pose[:3, 3], "quat": quat}

@@ -1,0 +1,56 @@
+"""Rigid transforms and inertias, for use at start-up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import atan2, cos, hypot, sin
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+
+def transform(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)) -> Matrix:
+    """The 4x4 matrix of a URDF origin: R = Rz Ry Rx."""
+    (cr, sr), (cp, sp), (cy, sy) = ((cos(angle), sin(angle)) for angle in rpy)
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, xyz[0]],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, xyz[1]],
+            [-sp, cp * sr, cp * cr, xyz[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
+    yaw = atan2(pose[1, 0], pose[0, 0])
+    # Roll comes from what the yaw leaves over, which stays right at a pitch of 90 degrees.
+    rest = transform(rpy=(0, 0, -yaw)) @ pose
+    return atan2(-rest[1, 2], rest[1, 1]), atan2(-pose[2, 0], hypot(pose[0, 0], pose[1, 0])), yaw
+
+
+@dataclass(frozen=True)
+class Inertial:
+    """Mass, centre of mass, and the inertia about that centre, in one frame."""
+
+    mass: float = 0.0
+    com: Matrix = field(default_factory=lambda: np.zeros(3))
+    inertia: Matrix = field(default_factory=lambda: np.zeros((3, 3)))
+
+    def moved(self, pose: Matrix) -> "Inertial":
+        rotation = pose[:3, :3]
+        return Inertial(self.mass, rotation @ self.com + pose[:3, 3], rotation @ self.inertia @ rotation.T)
+
+
+def combined(inertials: Iterable[Inertial]) -> Inertial:
+    parts = [part for part in inertials if part.mass > 0]
+    if not parts:
+        return Inertial()
+    mass = sum(part.mass for part in parts)
+    com = np.sum([part.mass * part.com for part in parts], axis=0) / mass
+    inertia = np.zeros((3, 3))
+    for part in parts:
+        r = part.com - com
+        inertia += part.inertia + part.mass * (r @ r * np.eye(3) - np.outer(r, r))
+    return Inertial(mass, com, inertia)

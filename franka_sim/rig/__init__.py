@@ -1,0 +1,1 @@
+"""Devices joined to a plant. Knows no socket and no clock."""

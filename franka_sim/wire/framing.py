@@ -1,0 +1,67 @@
+"""The TCP framing that the robot and its end effectors share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from construct import Construct, Int16ul, Struct
+
+
+class MalformedFrame(Exception):
+    """The peer broke the framing, so nothing after this point can be trusted."""
+
+
+@dataclass(frozen=True)
+class Request:
+    command: IntEnum
+    command_id: int
+    fields: Any
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One TCP channel. Command 0 is Connect on all of them."""
+
+    version: int
+    header: Struct
+    status: Construct
+    requests: Mapping[Any, Struct]
+
+    def frame(self, command: int, command_id: int, payload: bytes) -> bytes:
+        size = self.header.sizeof() + len(payload)
+        return bytes(self.header.build({"command": command, "command_id": command_id, "size": size})) + payload
+
+    def request(self, command: IntEnum, command_id: int, **fields: Any) -> bytes:
+        return self.frame(command, command_id, self.requests[command].build(fields))
+
+    def response(self, request: Request, status: int, tail: bytes = b"") -> bytes:
+        if request.command == 0:
+            tail = Int16ul.build(self.version)
+        return self.frame(request.command, request.command_id, self.status.build(status) + tail)
+
+
+class Decoder:
+    """Cuts a byte stream into requests. Every request has one size, so a bad header is refused unread."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        self._protocol = protocol
+        self._commands = {int(command): command for command in protocol.requests}
+        self._buffer = b""
+
+    def feed(self, data: bytes) -> Iterator[Request]:
+        self._buffer += data
+        header_size = self._protocol.header.sizeof()
+        while len(self._buffer) >= header_size:
+            header = self._protocol.header.parse(self._buffer[:header_size])
+            command = self._commands.get(header.command)
+            if command is None:
+                raise MalformedFrame(f"unknown command {header.command}")
+            layout = self._protocol.requests[command]
+            size = header_size + layout.sizeof()
+            if header.size != size:
+                raise MalformedFrame(f"{command.name} of {header.size} bytes, expected {size}")
+            if len(self._buffer) < size:
+                return
+            payload, self._buffer = self._buffer[header_size:size], self._buffer[size:]
+            yield Request(command, header.command_id, layout.parse(payload))

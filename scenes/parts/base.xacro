@@ -1,0 +1,64 @@
+<?xml version="1.0"?>
+<!-- The TMR v0.2 base: two steered drive modules on one diagonal, two casters on the other. The plant keeps the
+     chassis level, so the casters and the rocker are rigid here. -->
+<robot xmlns:xacro="http://www.ros.org/wiki/xacro">
+  <xacro:macro name="spinner" params="n parent child axis">
+    <joint name="tmrv0_2_joint_${n}" type="continuous">
+      <parent link="${parent}"/><child link="${child}"/><axis xyz="${axis}"/><limit velocity="20" effort="500"/>
+    </joint>
+  </xacro:macro>
+
+  <!-- s is 1 at the front and -1 at the rear. -->
+  <xacro:macro name="drive_module" params="name n s">
+    <link name="${name}_fixed_link">
+      <xacro:weight kg="7" at="-0.00019 ${s * 0.04522} 0.02947" inertia="0.070605 -0.000255 ${s * -0.000063} 0.034338 ${s * 0.002496} 0.089263"/>
+    </link>
+    <xacro:weld child="${name}_fixed_link" parent="base_link" at="${s * 0.3} ${s * -0.2} 0.05"/>
+    <link name="${name}_steering_link"><xacro:weight kg="2" at="0 0 0" inertia="0.001 0 0 0.001 0 0.001"/></link>
+    <xacro:spinner n="${n}" parent="${name}_fixed_link" child="${name}_steering_link" axis="0 0 1"/>
+    <link name="${name}_link">
+      <xacro:weight kg="2.5" at="0 0 0" inertia="0.001896 0 0 0.003125 0 0.001896"/>
+      <xacro:drum r="0.05" length="0.04" at="0 0 0" rpy="${pi / 2} 0 0" look="dark" solid="true"/>
+    </link>
+    <xacro:spinner n="${n + 1}" parent="${name}_steering_link" child="${name}_link" axis="0 1 0"/>
+  </xacro:macro>
+
+  <xacro:macro name="caster" params="name at">
+    <link name="${name}">
+      <xacro:weight kg="0.7" at="-0.02014 0 -0.02993" inertia="0.001 0 0 0.0013 0 0.0008"/>
+      <xacro:drum r="0.03" length="0.015" at="-0.035 0 -0.05" rpy="${pi / 2} 0 0" look="grey"/>
+    </link>
+    <xacro:weld child="${name}" parent="base_link" at="${at}"/>
+  </xacro:macro>
+
+  <!-- One layer of the chassis: 0.8 x 0.58 with round corners, less an inset. -->
+  <xacro:macro name="deck" params="z height look inset:=0">
+    <xacro:block size="${0.8 - 2 * inset} 0.42 ${height}" at="0 0 ${z}" look="${look}"/>
+    <xacro:block size="0.64 ${0.58 - 2 * inset} ${height}" at="0 0 ${z}" look="${look}"/>
+    <xacro:drum r="${0.08 - inset}" length="${height}" at="0.32 0.21 ${z}" look="${look}"/>
+    <xacro:drum r="${0.08 - inset}" length="${height}" at="0.32 -0.21 ${z}" look="${look}"/>
+    <xacro:drum r="${0.08 - inset}" length="${height}" at="-0.32 0.21 ${z}" look="${look}"/>
+    <xacro:drum r="${0.08 - inset}" length="${height}" at="-0.32 -0.21 ${z}" look="${look}"/>
+  </xacro:macro>
+
+  <xacro:macro name="tmr" params="">
+    <link name="base_link">
+      <xacro:weight kg="88.954183" at="0.006619 -0.00221 0.184355" inertia="3.245524 0.00706 -0.134604 4.162371 -0.010771 5.841473"/>
+      <xacro:deck z="0.102" height="0.146" look="dark"/>
+      <xacro:deck z="0.2775" height="0.145" look="white"/>
+      <xacro:block size="0.56 0.36 0.03" at="0 0 0.19" look="dark"/>
+      <xacro:block size="0.804 0.3 0.008" at="0 0 0.3" look="light"/>
+      <xacro:drum r="0.04" length="0.03" at="0.3275 0.2175 0.19" look="yellow"/>
+      <xacro:drum r="0.04" length="0.03" at="-0.3275 -0.2175 0.19" look="yellow"/>
+      <xacro:block size="0.8 0.58 0.321" at="0 0 0.1895" look=""/>
+    </link>
+    <link name="rocker_arm_link">
+      <xacro:weight kg="5.183973" at="-0.000344 -0.021232 0.038239" inertia="0.067088 -0.000078 0.000042 0.023113 0.007148 0.081148"/>
+    </link>
+    <xacro:weld child="rocker_arm_link" parent="base_link" at="-0.3 0 0.0845"/>
+    <xacro:drive_module name="argo_drive_front" n="0" s="1"/>
+    <xacro:drive_module name="argo_drive_rear" n="2" s="-1"/>
+    <xacro:caster name="caster_front_left" at="0.3 0.2 0.08"/>
+    <xacro:caster name="caster_rear_right" at="-0.3 -0.2 0.08"/>
+  </xacro:macro>
+</robot>
