@@ -1,14 +1,18 @@
-"""Numba for the tick: the decorators, and a cache that cannot go stale.
+"""Numba for the tick: typed decorators, compilation ahead of use, and a cache that cannot go stale.
 
 Kernels use scalar loops, tuples and preallocated records only. Array expressions and slice assignments would
-multiply the compile time of the first start.
+multiply the compile time of the first start. Each function is compiled for its annotations and nothing else, so
+nothing can compile during a motion.
 """
 
 import functools
 import hashlib
+import inspect
+import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -16,18 +20,24 @@ from numpy.typing import NDArray
 
 from franka_sim._paths import PACKAGE, cache_dir
 
+log = logging.getLogger(__name__)
+
 Array: TypeAlias = NDArray[np.float64]
 Record: TypeAlias = Any
-"""One element of a structured array: fields are attributes in a kernel and items in Python."""
+"""One element of a structured array: fields are attributes in a kernel and items in Python.
+
+An argument is annotated `Annotated[Record, dtype]`, and an array of them `Annotated[Record, dtype, "array"]`.
+"""
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_kernels: list[Any] = []
+_helpers: list[Any] = []
 
 
 @functools.cache
-def kernel_cache() -> Path:
+def _cache() -> Path:
     """Named after all the sources, because Numba alone does not notice a change in a called function's file."""
-    digest = hashlib.sha256(f"{PACKAGE} {numba.__version__}".encode())
+    digest = hashlib.sha256(f"{PACKAGE} {sys.version} {numba.__version__}".encode())
     for layer in ("wire", "control", "physics"):
         for source in sorted((PACKAGE / layer).glob("*.py")):
             digest.update(source.read_bytes())
@@ -37,18 +47,68 @@ def kernel_cache() -> Path:
 def kernel(function: _F) -> _F:
     """A function that Python calls in the tick. It is compiled once and kept on disk."""
     users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(kernel_cache())
+    numba.config.CACHE_DIR = str(_cache())
     try:
-        return cast(_F, numba.njit(function, cache=True, **_OPTIONS))
+        _kernels.append(numba.njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
     finally:
         numba.config.CACHE_DIR = users_folder
+    return cast(_F, _kernels[-1])
 
 
 def helper(function: _F) -> _F:
-    """A function that only kernels call. Calling it from Python is an error."""
-    return cast(_F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    """A function that only kernels call. It has no entry point for Python, which saves compile time."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    _helpers.append(numba.njit(function, error_model="numpy", **options))
+    return cast(_F, _helpers[-1])
+
+
+class _Record:
+    """Stands in for a NumPy record, which would rebuild its buffer's format string at every call: 10 us each."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.array = np.zeros(1, dtype)
+        self._fields = self.array[0]
+        # The two attributes by which Numba takes a record.
+        self.data = self.array.view(np.uint8).data
+        self._numba_type_ = numba.from_dtype(dtype)
+
+    def __getitem__(self, field: str) -> Any:
+        return self._fields[field]
+
+    def __setitem__(self, field: str, value: Any) -> None:
+        self._fields[field] = value
 
 
 def new_record(dtype: np.dtype[Any]) -> Record:
-    """A zeroed record that kernels can change in place."""
-    return np.zeros(1, dtype)[0]
+    """A zeroed record that kernels change in place. `.data` is its bytes, and `.array` an array of it alone."""
+    return _Record(dtype)
+
+
+def _numba_type(annotation: Any, array: Any) -> Any:
+    arguments = get_args(annotation)
+    if annotation == Array:
+        return array
+    if get_origin(annotation) is Annotated:
+        element = numba.from_dtype(arguments[1])
+        return element[::1] if arguments[2:] else element
+    if get_origin(annotation) is tuple:
+        return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
+    return {float: numba.float64, int: numba.int64, bool: numba.boolean}[annotation]
+
+
+def _compile(functions: list[Any], array: Any) -> None:
+    for function in functions:
+        if not function.signatures:
+            parameters = inspect.signature(function.py_func).parameters.values()
+            function.compile(tuple(_numba_type(parameter.annotation, array) for parameter in parameters))
+            function.disable_compile()
+
+
+def compile_kernels() -> None:
+    """Compiles every kernel imported so far, or loads it from the cache."""
+    marker = _cache() / "complete"
+    if not marker.exists():
+        log.info("compiling the 1 kHz kernels; this takes about 10 s, once (they are kept in %s)", cache_dir())
+        _compile(_helpers, numba.float64[:])
+    _compile(_kernels, numba.float64[::1])
+    marker.touch()

@@ -10,7 +10,7 @@ import numpy as np
 
 from franka_sim._errors import SetupError
 from franka_sim.physics.meshes import resolve_meshes
-from franka_sim.physics.rigid import Inertial, Matrix, combined
+from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.sources import package_root, read_urdf
 from franka_sim.physics.urdf import Joint, Urdf
 

@@ -5,6 +5,7 @@ load without creeping, and they cost no solver time.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
@@ -24,6 +25,8 @@ WHEELS = np.dtype(
         ("spring", "f8", (2, 2)),
     ]
 )
+Drives = Annotated[Record, DRIVE, "array"]
+Wheels = Annotated[Record, WHEELS]
 
 # Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
 _PRESLIDING = 2e-4  # rad that a joint gives before it slips
@@ -33,7 +36,7 @@ _TYRE_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the ri
 
 
 @kernel
-def apply_drives(drives: Record, tau: Array, dq: Array, applied: Array) -> None:
+def apply_drives(drives: Drives, tau: Array, dq: Array, applied: Array) -> None:
     for i in range(len(drives)):
         drive = drives[i]
         limit = drive.coulomb
@@ -45,7 +48,7 @@ def apply_drives(drives: Record, tau: Array, dq: Array, applied: Array) -> None:
 
 
 @kernel
-def read_drives(drives: Record, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> bool:
+def read_drives(drives: Drives, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> bool:
     """Returns whether all readings are sane."""
     size = 0.0
     for i in range(len(drives)):
@@ -58,7 +61,7 @@ def read_drives(drives: Record, qpos: Array, qvel: Array, qacc: Array, q: Array,
 
 
 @kernel
-def apply_traction(wheels: Record, q: Array, dq: Array, qpos: Array, qvel: Array, applied: Array) -> None:
+def apply_traction(wheels: Wheels, q: Array, dq: Array, qpos: Array, qvel: Array, applied: Array) -> None:
     """Pulls the chassis along wherever a wheel's rim moves against the floor."""
     yaw = qpos[wheels.qpos + 2]
     x, y, turn = wheels.dof, wheels.dof + 1, wheels.dof + 2

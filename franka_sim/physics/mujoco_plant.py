@@ -7,12 +7,13 @@ import mujoco
 import numpy as np
 
 from franka_sim._jit import new_record
+from franka_sim._joints import Joints
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.description import WHEEL_JOINTS, Description
 from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives
 from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
-from franka_sim.physics.plant import Diverged, Drive, Joints
-from franka_sim.physics.rigid import Matrix
+from franka_sim.physics.plant import Diverged, Drive
+from franka_sim._rigid import Matrix
 
 log = logging.getLogger(__name__)
 

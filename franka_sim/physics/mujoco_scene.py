@@ -11,7 +11,7 @@ from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.contacts import collision_masks
 from franka_sim.physics.description import BASE_LINK, Description
 from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
-from franka_sim.physics.rigid import Inertial, Matrix, combined
+from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.urdf import Joint, Shape
 
 CHASSIS_JOINT = "chassis_x"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from franka_sim.physics.rigid import Matrix
+from franka_sim._joints import Joints
+from franka_sim._rigid import Matrix
 
 GRAVITY = 9.81
 TIMESTEP = 0.001
@@ -21,17 +22,6 @@ class Drive:
     armature: float
     coulomb: float = 0.0
     viscous: float = 0.0
-
-
-@dataclass(frozen=True)
-class Joints:
-    """Live views of neighbouring joints. A device writes `tau`; a step refreshes the others."""
-
-    q: Matrix
-    dq: Matrix
-    tau_J: Matrix
-    """The torque that reaches the link, after the drive's own inertia and friction."""
-    tau: Matrix
 
 
 class Plant(Protocol):

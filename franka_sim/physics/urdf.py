@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from franka_sim._errors import SetupError
-from franka_sim.physics.rigid import Inertial, Matrix, transform
+from franka_sim._rigid import Inertial, Matrix, transform
 
 Colour = tuple[float, ...]
 _SHAPE_SIZES = {

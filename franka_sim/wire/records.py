@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from construct import Array, Construct, Flag, Struct
+from numpy.typing import NDArray
 
 
 def record_dtype(struct: Struct, align: bool = False) -> np.dtype[Any]:
@@ -23,16 +24,16 @@ def _field_dtype(field: Construct) -> np.dtype[Any]:
 
 
 class Packer:
-    """Copies a record into a datagram whose fields have other types.
+    """Copies the one record in `source` into a datagram whose fields have other types.
 
     Neighbouring fields of one type move as one run, so a RobotState takes four copies.
     """
 
-    def __init__(self, source: Any, wire: np.dtype[Any]) -> None:
+    def __init__(self, source: NDArray[Any], wire: np.dtype[Any]) -> None:
         self._datagram = bytearray(wire.itemsize)
         runs: list[list[Any]] = []  # source type, source offset, wire type, wire offset, count
         for name in wire.names or ():
-            source_type, source_offset = source.dtype.fields[name][:2]
+            source_type, source_offset = (source.dtype.fields or {})[name][:2]
             wire_type, wire_offset = (wire.fields or {})[name][:2]
             count = wire_type.itemsize // wire_type.base.itemsize
             last = runs[-1] if runs else None
@@ -45,7 +46,7 @@ class Packer:
             else:
                 runs.append([source_type.base, source_offset, wire_type.base, wire_offset, count])
         self._runs = [
-            (np.frombuffer(self._datagram, to_type, count, to), np.frombuffer(source.base, from_type, count, start))
+            (np.frombuffer(self._datagram, to_type, count, to), np.frombuffer(source, from_type, count, start))
             for from_type, start, to_type, to, count in runs
         ]
 

@@ -1,4 +1,4 @@
-"""Rigid transforms and inertias, for use at start-up."""
+"""Rigid transforms and inertias, for use outside the tick."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

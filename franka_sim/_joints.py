@@ -1,0 +1,16 @@
+"""All that passes between a controller and the plant."""
+
+from dataclasses import dataclass
+
+from franka_sim._rigid import Matrix
+
+
+@dataclass(frozen=True)
+class Joints:
+    """Live views of neighbouring joints. A device writes `tau`; a step refreshes the others."""
+
+    q: Matrix
+    dq: Matrix
+    tau_J: Matrix
+    """The torque that reaches the link, after the drive's own inertia and friction."""
+    tau: Matrix

@@ -1,0 +1,256 @@
+"""The arm's firmware: picks the kernels that each kind of motion needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from franka_sim._jit import Array, new_record
+from franka_sim._joints import Joints
+from franka_sim._rigid import Inertial
+from franka_sim.control import generators, impedance, limits, sensing
+from franka_sim.control.model import SINGULAR, inverse_dynamics, inverse_kinematics
+from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
+from franka_sim.control.records import ARM
+from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.rules import Rule
+from franka_sim.control.self_collision import CAPSULES, check_clearance
+from franka_sim.control.settings import Settings, columns, matrix
+from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode
+from franka_sim.wire.robot import COMMAND, DT
+
+# Franka publishes none of these tolerances.
+START_ANGLE, START_DISTANCE = 0.02, 0.01
+FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
+_AT_REST = 0.002  # rad/s
+_SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
+_IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
+_CARTESIAN = (Generator.CartesianPosition, Generator.CartesianVelocity)
+_SMOOTHNESS = sum(1 << rule for rule in Rule if rule.name.endswith(("_ACCELERATION", "_JERK")))
+
+
+@dataclass(frozen=True)
+class ArmModel:
+    """What the controller knows of its arm: the served URDF and the configured end effector."""
+
+    origins: Sequence[Array]
+    """Of joints 1 to 7 and of the flange, each in its parent."""
+    links: Sequence[Inertial]
+    limits: Sequence[Mapping[str, float]]
+    armature: Sequence[float]
+    torque_lag: float
+    gravity: Array
+    end_effector: Inertial
+    F_T_NE: Array
+    has_hand: bool
+
+
+class Arm(Robot):
+    def __init__(self, role: str, urdf: str, policy: Policy, model: ArmModel, joints: Joints, accelerometers: Array) -> None:
+        super().__init__(role, urdf, policy)
+        self._data = data = new_record(ARM)
+        state = self.state
+        self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
+        self._tau = joints.tau
+        # Looking a field up by name takes as long as a kernel runs, so the tick uses views.
+        self._dq, self._q_c, self._dq_c = state["dq"], self._command["q_c"], self._command["dq_c"]
+        self._zeros, self._q_ik, self._ddq = data["zeros"], data["q_ik"], data["ddq"]
+        self._feed_forward, self._expected = data["feed_forward"], np.zeros(7)
+        self._controller = Controller.JointImpedance
+        self._commands_pose = self._commands_elbow = False
+        self._braked_for = 0
+
+        for i, link in enumerate(model.links):
+            data["origins"][i] = columns(model.origins[i])
+            data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
+        for name in ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit"):
+            data[name] = [joint[name] for joint in model.limits]
+        data["lowest"], data["highest"], data["armature"] = data["lower"], data["upper"], model.armature
+        data["torque_gain"] = DT / (DT + model.torque_lag)
+        data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
+        data["capsules"] = CAPSULES
+        data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
+        tool = model.end_effector
+        state["m_ee"], state["F_x_Cee"], state["I_ee"] = tool.mass, tool.com, tool.inertia.ravel()
+        state["F_T_NE"], state["O_ddP_O"], state["q_d"] = columns(model.F_T_NE), model.gravity, joints.q
+        self._settings = Settings(data, state, model.links[6], model.origins[7])
+        sensing.measure(data, state, *self._sensors)
+
+    def guide(self, pressed: bool) -> None:
+        """Presses or releases the guiding buttons. They act while the arm is idle."""
+        if self.motion is None and self.mode is (RobotMode.Idle if pressed else RobotMode.Guiding):
+            self._settings.use_cartesian_impedance(guiding=pressed)
+            self._start_braking(abruptly=True)
+            self._show(RobotMode.Guiding if pressed else RobotMode.Idle)
+            if pressed:
+                self._braking, self._controller = False, Controller.CartesianImpedance
+                self.state["dq_d"] = 0
+
+    def _configure(self, command: Command, fields: Any) -> None:
+        self._settings.apply(command, fields)
+
+    def _admit(self, motion: Motion) -> None:
+        data, state = self._data, self.state
+        if motion.generator in _CARTESIAN:
+            least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
+            if least < SINGULAR:
+                reason = f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+                raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
+        # An arm that braked to rest beyond a limit may move back from there.
+        data["lowest"] = np.minimum(data["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
+        data["highest"] = np.maximum(data["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
+        data["least_clearance"] = -np.inf
+        data["least_clearance"] = min(0.0, check_clearance(data, self._breaches) - 1e-3)
+        # Without a generator q_d stands still, so there is no path to leave.
+        data["maximum_deviation"] = np.inf if motion.generator is Generator.NoGenerator else motion.maximum_path_deviation
+        data["speed_cap"] = np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
+        data["goal"], data["tau_lagged"] = state["q_d"], 0
+
+    def _follow(self, motion: Motion, first: bool) -> None:
+        if first:
+            self._begin(motion)
+        if motion.is_async:
+            self._set_goal()
+            return self._coast(motion)
+        if self._controller is Controller.ExternalController:
+            limits.follow_torque(self.state, self._command, self._breaches)
+        if motion.generator is Generator.JointPosition:
+            generators.follow_positions(self._data, self.state, self._q_c)
+            limits.check_joints(self._data, self.state, self._breaches, True)
+        elif motion.generator is Generator.JointVelocity:
+            generators.follow_velocities(self._data, self.state, self._dq_c)
+            limits.check_joints(self._data, self.state, self._breaches, False)
+        elif self._commands_pose:
+            self._follow_cartesian(self._command, motion.generator is Generator.CartesianPosition)
+
+    def _follow_cartesian(self, command: Any, is_pose: bool) -> None:
+        data, state = self._data, self.state
+        self._commands_elbow = bool(command["valid_elbow"])
+        generators.follow_cartesian(data, state, command, is_pose)
+        inverse_kinematics(data, state, self._commands_elbow, _IK_REACH)
+        generators.follow_positions(data, state, self._q_ik)
+        limits.check_cartesian(data, state, command, self._breaches, is_pose)
+
+    def _begin(self, motion: Motion) -> None:
+        """Takes the first command as the starting point, if it is near the measured or the desired pose."""
+        data, state, command = self._data, self.state, self._command
+        self._controller, self._commands_pose = motion.controller, motion.generator in _CARTESIAN
+        start = state["q_d"].copy()
+        if motion.generator is Generator.JointPosition and not motion.is_async:
+            offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
+            self._bound(Rule.START_JOINTS, offsets, START_ANGLE)
+            start = self._q_c
+        if motion.generator is Generator.CartesianPosition:
+            gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
+            self._bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
+            self._bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
+            state["O_T_EE_c"] = command["O_T_EE_c"]
+        if self._commands_pose:
+            if command["valid_elbow"]:
+                offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
+                self._bound(Rule.START_ELBOW, [offset], START_ANGLE)
+                state["elbow_c"] = command["elbow_c"]
+            inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
+            start = self._q_ik
+        # The echo jumps to the starting point; the controller gets there gradually.
+        data["start_offset"] += state["q_d"] - start
+        state["q_d"] = start
+
+    def _set_goal(self) -> None:
+        data = self._data
+        margin = data["velocity_offset"] ** 2 / (2 * data["deceleration_limit"])
+        data["goal"] = np.clip(self._q_c, data["lower"] + margin, data["upper"] - margin)
+        worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
+        if self._q_c[worst] != data["goal"][worst]:
+            self._note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+
+    def _coast(self, motion: Motion) -> None:
+        """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
+        data, state = self._data, self.state
+        stopping = motion.lost_in_a_row >= MOST_LOST
+        if motion.is_async:
+            generators.follow_goal(data, state)
+        elif self._commands_pose and not stopping:
+            command = new_record(COMMAND)
+            command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
+            command["elbow_c"] = state["elbow_c"] + (state["delbow_c"] + state["ddelbow_c"] * DT) * DT
+            command["valid_elbow"] = self._commands_elbow
+            self._follow_cartesian(command, False)
+        elif stopping:
+            generators.brake(data, state)
+            self._clear_cartesian_rates()
+            impedance.update_desired(data, state, False, False)
+        else:
+            generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
+            limits.check_joints(data, state, self._breaches, True)
+        # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
+        self._breaches["broken"] &= ~_SMOOTHNESS
+
+    def _finish(self, motion: Motion, first: bool) -> None:
+        """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
+        state = self.state
+        if motion.is_async or motion.generator is Generator.NoGenerator:
+            return
+        speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
+        if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
+            self._follow(motion, first)
+            self._breaches["broken"] &= ~_SMOOTHNESS & ~(1 << Rule.TORQUE_RATE)
+            speeds.append((state["dq_d"], state["O_dP_EE_c"]))
+        for dq, twist in speeds:
+            if motion.generator in _CARTESIAN:
+                self._bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+                self._bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
+            else:
+                self._bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+        distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"])
+        self._bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
+        self._bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
+
+    def _halt(self, abruptly: bool) -> None:
+        data, state = self._data, self.state
+        strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
+        if abruptly or strayed or self._controller is Controller.ExternalController:
+            state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
+        elif np.abs(state["dq_d"]).max() <= FINISH_ANGULAR_SPEED:
+            state["dq_d"] = 0  # so that q_d ends on the last command
+        self._controller = Controller.JointImpedance
+        self._commands_pose = self._commands_elbow = False
+        self._braked_for = 0
+        self._clear_cartesian_rates()
+
+    def _clear_cartesian_rates(self) -> None:
+        for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):
+            self.state[name] = 0
+
+    def _actuate(self) -> None:
+        data, state, tau = self._data, self.state, self._tau
+        if self._braking:
+            self._braked_for += 1
+            self._braking = generators.brake(data, state) > _AT_REST and self._braked_for < _SETTLING
+        impedance.update_desired(data, state, self._commands_pose, self._commands_elbow)
+        if self._controller is Controller.ExternalController:
+            inverse_dynamics(data, state, self._zeros, self._zeros, tau)
+            impedance.external_controller(data, state, tau)
+        else:
+            inverse_dynamics(data, state, self._dq, self._feed_forward, tau)
+            if self._controller is Controller.JointImpedance:
+                impedance.joint_impedance(data, state, tau)
+            else:
+                impedance.cartesian_impedance(data, state, tau)
+
+    def _observe(self) -> None:
+        data, state = self._data, self.state
+        sensing.measure(data, state, *self._sensors)
+        inverse_dynamics(data, state, self._dq, self._ddq, self._expected)
+        sensing.estimate_forces(data, state, self._expected)
+        if self.motion and self.motion.phase in (Phase.OPEN, Phase.RUNNING):
+            limits.check_measured(data, state, self._breaches)
+            check_clearance(data, self._breaches)
+
+
+def _gap(a: Array, b: Array) -> tuple[float, float]:
+    """The distance and the angle between two poses of the wire."""
+    first, second = matrix(a), matrix(b)
+    chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
+    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))

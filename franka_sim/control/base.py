@@ -1,0 +1,84 @@
+"""The firmware of the TMR base."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from franka_sim._jit import Array, new_record
+from franka_sim._joints import Joints
+from franka_sim.control import swerve
+from franka_sim.control.motion import MOST_LOST, Motion, Rejected
+from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.rules import Rule
+from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, Status
+from franka_sim.wire.robot import DT
+
+log = logging.getLogger(__name__)
+
+FINISH_SPEED = 0.02  # m/s and rad/s; our guess
+# Helpers written for arms send these to every robot that they connect to.
+_TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
+
+
+class Base(Robot):
+    def __init__(
+        self,
+        urdf: str,
+        policy: Policy,
+        modules: Array,
+        radius: float,
+        inertia: Sequence[float],
+        gravity: Array,
+        joints: Joints,
+    ) -> None:
+        super().__init__("base", urdf, policy)
+        self._data = data = new_record(swerve.BASE)
+        data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
+        self.state["O_ddP_O"] = gravity
+        self._joints = joints
+        self._twist_c = self._command["O_dP_EE_c"]
+
+    def _configure(self, command: Command, fields: Any) -> None:
+        if command not in _TOLERATED:
+            raise Rejected(Status.CommandNotPossibleRejected, "the base has no end effector, load or guiding mode")
+        log.warning("base: %s has no effect: the base has no force sensing and no impedance", command.name)
+
+    def _admit(self, motion: Motion) -> None:
+        if motion.generator is not Generator.CartesianVelocity or motion.controller is Controller.ExternalController:
+            reason = "the base takes Cartesian velocities only: (vx, vy, 0, 0, 0, wz) in its own frame"
+            raise Rejected(MoveStatus.CommandNotPossibleRejected, reason)
+
+    def _follow(self, motion: Motion, first: bool) -> None:
+        swerve.follow_twist(self.state, self._twist_c, self._breaches)
+
+    def _finish(self, motion: Motion, first: bool) -> None:
+        for twist in (self.state["O_dP_EE_c"], self._twist_c):
+            self._bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+            self._bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_SPEED)
+
+    def _coast(self, motion: Motion) -> None:
+        if motion.lost_in_a_row >= MOST_LOST:
+            self._slow_down()
+        else:
+            swerve.follow_twist(self.state, self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT, self._breaches)
+
+    def _halt(self, abruptly: bool) -> None:
+        self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
+
+    def _slow_down(self) -> None:
+        """Shrinks the twist as a whole, so that the modules keep their angles."""
+        twist = self.state["O_dP_EE_d"]
+        size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), swerve.ACCELERATION * DT)
+        swerve.follow_twist(self.state, twist * (1 - swerve.ACCELERATION * DT / size), self._breaches)
+        self._breaches["broken"] = 0
+
+    def _actuate(self) -> None:
+        if self._braking:
+            self._slow_down()
+            self._braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
+        swerve.drive(self._data, self.state, self._joints.tau)
+
+    def _observe(self) -> None:
+        swerve.measure_wheels(self._data, self.state, self._joints.q, self._joints.dq, self._joints.tau_J)

@@ -1,0 +1,100 @@
+"""One Move command, from its request to its final response."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
+from typing import Any, TypeAlias
+
+from franka_sim.wire.enums import Controller, Generator, MoveStatus
+
+Reply: TypeAlias = Callable[[int], None]
+"""Sends a status in response to one request."""
+
+MOST_LOST = 20
+"""Commands lost in a row at which the robot aborts."""
+_WINDOW = (1 << 100) - 1
+
+
+class Rejected(Exception):
+    def __init__(self, status: IntEnum, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Phase(Enum):
+    QUEUED = auto()  # the robot is still braking from the last motion
+    GRANTED = auto()  # MotionStarted is on its way; it must arrive before a state shows the new modes
+    OPEN = auto()  # no command yet; nothing counts as lost
+    RUNNING = auto()
+    ENDING = auto()  # braking, before the final response
+
+
+@dataclass
+class Motion:
+    generator: Generator
+    controller: Controller
+    reply: Reply
+    is_async: bool = False
+    speed_caps: tuple[float, ...] = ()
+    maximum_path_deviation: tuple[float, float] = (10.0, 3.12)
+    maximum_goal_deviation: tuple[float, float] = (10.0, 3.12)
+
+    phase: Phase = Phase.QUEUED
+    first_id: int = 0
+    cycles: int = 0
+    late: int = 0
+    """Answers that missed the hardware's deadline, whether or not the clock waited for them."""
+    lost: int = 0
+    lost_in_a_row: int = 0
+    charged_in_a_row: int = 0
+    """Of those, the ones that count towards an abort."""
+    recent_losses: int = 0
+    """One bit for each of the last 100 cycles; bit 0 is the latest."""
+    commands: deque[bytes] = field(default_factory=lambda: deque(maxlen=4))
+    warned: int = 0
+    """The mask of rules already reported, while limits are not enforced."""
+
+    @property
+    def success_rate(self) -> float:
+        return 1.0 - self.recent_losses.bit_count() / 100
+
+    def count(self, received: bool, excused: bool) -> None:
+        self.cycles += 1
+        self.recent_losses = (self.recent_losses << 1 | (not received)) & _WINDOW
+        if received:
+            self.lost_in_a_row = self.charged_in_a_row = 0
+        else:
+            self.lost += 1
+            self.lost_in_a_row += 1
+            self.charged_in_a_row += not excused
+
+    def __str__(self) -> str:
+        if self.generator is Generator.NoGenerator:
+            return "torque motion"
+        return f"{'async ' if self.is_async else ''}{self.generator.name} motion with {self.controller.name}"
+
+
+def parse_move(fields: Any, reply: Reply) -> Motion:
+    invalid = MoveStatus.InvalidArgumentRejected
+    if fields.motion_generator_mode >= Generator.NoGenerator or fields.controller_mode >= Controller.Other:
+        raise Rejected(invalid, f"unknown generator {fields.motion_generator_mode} or controller {fields.controller_mode}")
+    path, goal = fields.maximum_path_deviation, fields.maximum_goal_pose_deviation
+    motion = Motion(
+        Generator(fields.motion_generator_mode + 1),
+        Controller(fields.controller_mode),
+        reply,
+        fields.use_async_motion_generator,
+        tuple(fields.maximum_velocity),
+        (path.translation, path.rotation),
+        (goal.translation, goal.rotation),
+    )
+    external = motion.controller is Controller.ExternalController
+    if motion.generator is Generator.NoGenerator and not external:
+        raise Rejected(invalid, "a motion needs a generator or the external controller")
+    if motion.is_async and (motion.generator is not Generator.JointPosition or external):
+        raise Rejected(invalid, "only joint positions under an internal controller can be async")
+    if not all(0 <= value < math.inf for value in (*motion.speed_caps, *motion.maximum_path_deviation, *motion.maximum_goal_deviation)):
+        raise Rejected(invalid, "maximum velocities and deviations must be finite and not negative")
+    return motion

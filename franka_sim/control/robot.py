@@ -1,0 +1,297 @@
+"""What every FCI robot does, arm or base: modes, the life of a motion, lost packets and reflexes."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from franka_sim._jit import kernel, new_record
+from franka_sim.control.explain import explain
+from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
+from franka_sim.control.records import Command as CommandRecord
+from franka_sim.control.rules import BREACHES, WORDING, Rule, reported
+from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
+from franka_sim.wire.robot import COMMAND, DT, STATE
+
+log = logging.getLogger(__name__)
+
+IDENTITY = np.eye(4).ravel()
+# A client that starts, stops or sets something reads up to this many states before it writes again.
+_STATES_PER_CALL = 3
+_ABSURD = 1e9  # a command this large would overflow on its way to the echo
+
+
+@dataclass(frozen=True)
+class Policy:
+    enforce_motion_limits: bool = True
+    abort_on_lost_packets: bool = True
+    joint_discontinuity_scale: float = 1.0
+
+
+@kernel
+def is_finite(command: CommandRecord) -> bool:
+    size = abs(command.elbow_c[0]) + abs(command.elbow_c[1])
+    for i in range(16):
+        size += abs(command.O_T_EE_c[i]) + abs(command.O_dP_EE_c[i % 6])
+        size += abs(command.q_c[i % 7]) + abs(command.dq_c[i % 7]) + abs(command.tau_J_d[i % 7])
+    return bool(size < _ABSURD)
+
+
+class Robot(ABC):
+    """The caller feeds it requests and datagrams between ticks, and sends replies made in a tick after its state."""
+
+    def __init__(self, role: str, urdf: str, policy: Policy) -> None:
+        self.role, self.urdf, self.policy = role, urdf, policy
+        self.state = new_record(STATE)
+        self.time = 0
+        self.motion: Motion | None = None
+        self.explanation = ""
+        """Of the last reflex."""
+        self.answered = False
+        """Whether a command has come for the next tick."""
+        self.excused = False
+        """Set by the clock when it does not wait for this client because another robot needs a tick."""
+        self._command = new_record(COMMAND)
+        self._breaches = new_record(BREACHES)
+        self._braking = False
+        self._at_rest: list[Callable[[], None]] = []
+        self._states_owed = 0
+        for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
+            self.state[frame] = IDENTITY
+        self._show(RobotMode.Idle)
+
+    @abstractmethod
+    def _admit(self, motion: Motion) -> None:
+        """Raises Rejected if the robot cannot run this motion."""
+
+    @abstractmethod
+    def _configure(self, command: Command, fields: Any) -> None:
+        """Applies a setter, or raises Rejected."""
+
+    @abstractmethod
+    def _follow(self, motion: Motion, first: bool) -> None:
+        """Takes in `_command`, noting broken rules."""
+
+    @abstractmethod
+    def _finish(self, motion: Motion, first: bool) -> None:
+        """Takes in a `_command` that ends the motion, noting broken rules."""
+
+    @abstractmethod
+    def _coast(self, motion: Motion) -> None:
+        """Goes on without a command."""
+
+    @abstractmethod
+    def _halt(self, abruptly: bool) -> None:
+        """Prepares to brake. After a reflex (`abruptly`) the last command must not act."""
+
+    @abstractmethod
+    def _actuate(self) -> None:
+        """Writes the motor torques. While `_braking`, slows down, and clears that flag at rest."""
+
+    @abstractmethod
+    def _observe(self) -> None:
+        """Fills the measured fields, noting broken rules."""
+
+    @property
+    def awaits_answer(self) -> bool:
+        motion = self.motion
+        return not self.answered and motion is not None and motion.phase is Phase.RUNNING and not motion.is_async
+
+    @property
+    def needs_tick(self) -> bool:
+        """Whether the client is probably blocked until further states come."""
+        return bool(self._states_owed or self._at_rest or (self.answered and self._finishing()))
+
+    def connect(self) -> None:
+        self._states_owed = _STATES_PER_CALL
+
+    def disconnect(self) -> None:
+        self._at_rest.clear()
+        if self.mode is RobotMode.AutomaticErrorRecovery:
+            self._show(RobotMode.Reflex)
+        if self.motion:
+            self._start_braking(abruptly=False)
+            self._end(self.motion, MoveStatus.Preempted, "stopped because the client left")
+
+    def request(self, command: Command, fields: Any, reply: Reply) -> None:
+        """Handles any TCP request but Connect and GetRobotModel."""
+        try:
+            if command is Command.StopMove:
+                if self.motion:
+                    self._wind_down(self.motion, MoveStatus.Preempted, "stopped")
+            elif self.motion or self.mode is RobotMode.Guiding or (command is Command.Move and self.mode is not RobotMode.Idle):
+                status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
+                fix = "; call automaticErrorRecovery first" if self.mode is RobotMode.Reflex else ""
+                raise Rejected(status, f"a {self.motion} is open" if self.motion else f"the mode is {self.mode.name}{fix}")
+            elif command is Command.Move:
+                return self._move(parse_move(fields, reply))
+            elif command is Command.AutomaticErrorRecovery:
+                if self.mode is RobotMode.Reflex:
+                    self._show(RobotMode.AutomaticErrorRecovery)
+                    self._at_rest.append(self._recover)
+            else:
+                self._configure(command, fields)
+        except Rejected as rejection:
+            log.warning("%s: %s rejected (%s): %s", self.role, command.name, rejection.status.name, rejection)
+            return reply(rejection.status)
+        # Answering after the next state means that a read which follows the call shows its effect.
+        self._at_rest.append(lambda: reply(Status.Success))
+
+    def receive(self, datagram: bytes) -> None:
+        """Takes a RobotCommand. The newest one before a tick counts."""
+        motion = self.motion
+        if motion is None or motion.phase not in (Phase.OPEN, Phase.RUNNING):
+            return
+        answers = int.from_bytes(datagram[:8], "little")
+        if not motion.first_id <= answers <= self.time:
+            return  # a straggler from the last motion
+        # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
+        # After a miss, though, an old id means a late answer, which the robot drops.
+        if answers < self.time and motion.charged_in_a_row:
+            return
+        self._command.data[:] = datagram
+        self.answered = True
+
+    def before_step(self) -> None:
+        if self.motion:
+            self._advance(self.motion)
+        self.answered = self.excused = False
+        self._actuate()
+
+    def after_step(self, time: int) -> None:
+        self.time = self.state["message_id"] = time
+        self._observe()
+        if self.motion:
+            self._judge(self.motion)
+        if self._states_owed:
+            self._states_owed -= 1
+        if self._at_rest and not self._braking:
+            calls, self._at_rest = self._at_rest, []
+            for call in calls:
+                call()
+            self._states_owed = _STATES_PER_CALL
+
+    def _move(self, motion: Motion) -> None:
+        def grant() -> None:
+            if motion.phase is not Phase.QUEUED:
+                return
+            try:
+                self._admit(motion)
+            except Rejected as rejection:
+                self.motion = None
+                log.warning("%s: %s rejected (%s): %s", self.role, motion, rejection.status.name, rejection)
+                return motion.reply(rejection.status)
+            motion.phase = Phase.GRANTED
+            motion.reply(MoveStatus.MotionStarted)
+
+        self.motion = motion
+        self._at_rest.append(grant)
+
+    def _advance(self, motion: Motion) -> None:
+        if motion.phase is Phase.GRANTED:
+            motion.phase, motion.first_id = Phase.OPEN, self.time + 1
+            self.state["reflex_reason"] = 0
+            self._show(RobotMode.Move, motion)
+        elif self.answered and motion.phase is not Phase.ENDING:
+            first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
+            motion.commands.append(bytes(self._command.data))
+            self._count(motion)
+            if not is_finite(self._command):
+                self._start_braking(abruptly=False)
+                self._end(motion, MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
+            elif self._finishing():
+                self._finish(motion, first)
+                if self._judge(motion):
+                    self._wind_down(motion, MoveStatus.Success, "finished")
+            else:
+                self._follow(motion, first)
+                self._judge(motion)
+        elif motion.phase is Phase.RUNNING:
+            self._count(motion)
+            if motion.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets:
+                self._note(Rule.LOST_PACKETS, 0, motion.charged_in_a_row, MOST_LOST - 1)
+            else:
+                self._coast(motion)
+            self._judge(motion)
+
+    def _count(self, motion: Motion) -> None:
+        before = motion.recent_losses
+        motion.count(self.answered or motion.is_async, self.excused)
+        if motion.recent_losses != before:
+            self.state["control_command_success_rate"] = motion.success_rate
+
+    def _finishing(self) -> bool:
+        return bool(self._command["motion_generation_finished"] or self._command["torque_command_finished"])
+
+    def _note(self, rule: Rule, index: int, value: float, limit: float) -> None:
+        self._breaches["broken"] |= 1 << rule
+        for field, entry in (("index", index), ("value", value), ("limit", limit)):
+            self._breaches[field][rule] = entry
+
+    def _bound(self, rule: Rule, values: Any, limit: float) -> None:
+        """Notes the largest of the values, if it is beyond the limit."""
+        index = int(np.argmax(np.abs(values)))
+        if abs(values[index]) > limit:
+            self._note(rule, index, values[index], np.copysign(limit, values[index]))
+
+    def _judge(self, motion: Motion) -> bool:
+        """Acts on the rules noted as broken. Returns whether the motion goes on."""
+        broken = int(self._breaches["broken"])
+        if not broken:
+            return True
+        self._breaches["broken"] = 0
+        if not self.policy.enforce_motion_limits and not broken >> Rule.LOST_PACKETS & 1:
+            if fresh := broken & ~motion.warned:
+                text = explain(reported(fresh, motion.generator), self._breaches, motion)
+                log.warning("%s: a robot would stop here with a reflex: %s", self.role, text)
+                motion.warned |= broken
+            self._clear_collisions()
+            return True
+        rules = reported(broken, motion.generator)
+        self.explanation = explain(rules, self._breaches, motion)
+        log.warning("%s: reflex: %s", self.role, self.explanation)
+        for rule in rules:
+            for error in WORDING[rule].errors:
+                self.state["errors"][error] = self.state["reflex_reason"][error] = 1
+        self._start_braking(abruptly=True)
+        self._end(motion, MoveStatus.ReflexAborted, "aborted by a reflex", RobotMode.Reflex)
+        return False
+
+    def _start_braking(self, abruptly: bool) -> None:
+        self._halt(abruptly)
+        self._braking = True
+
+    def _wind_down(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
+        """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""
+        if motion.phase is not Phase.ENDING:
+            motion.phase = Phase.ENDING
+            self._start_braking(abruptly=False)
+            self._at_rest.append(lambda: self._end(motion, status, outcome))
+
+    def _end(self, motion: Motion, status: MoveStatus, outcome: str, mode: RobotMode = RobotMode.Idle) -> None:
+        self.motion = None
+        self.state["tau_J_d"] = 0
+        self._show(mode)
+        self._states_owed = _STATES_PER_CALL
+        motion.reply(status)
+        timing = f"; {motion.late} of {motion.cycles} answers would have been late on a robot, {motion.lost} lost here"
+        log.info("%s: %s %s after %.3f s%s", self.role, motion, outcome, motion.cycles * DT, "" if motion.is_async else timing)
+
+    def _recover(self) -> None:
+        self.state["errors"] = 0
+        self._clear_collisions()
+        self._show(RobotMode.Idle)
+        log.info("%s: recovered", self.role)
+
+    def _clear_collisions(self) -> None:
+        self.state["joint_collision"] = self.state["cartesian_collision"] = 0
+
+    def _show(self, mode: RobotMode, motion: Motion | None = None) -> None:
+        """libfranka needs all three modes to change in the same state."""
+        self.mode = self.state["robot_mode"] = mode
+        self.state["motion_generator_mode"] = motion.generator if motion else Generator.Idle
+        self.state["controller_mode"] = motion.controller if motion else Controller.JointImpedance
+        self.state["control_command_success_rate"] = 1.0 if motion else 0.0

@@ -1,0 +1,38 @@
+"""What to build: the rigs, and the choices that a user makes about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import pi
+from pathlib import Path
+
+START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    hosts: Mapping[str, str]
+    """The roles, with their usual addresses."""
+    hands: bool = False
+    floor: float = 0.0
+    """The floor's height in the description's root link."""
+
+
+SINGLE = Preset("single", {"arm": "127.0.0.1"}, hands=True)
+DUO = Preset("duo", {"left": "127.0.0.11", "right": "127.0.0.12"}, floor=-0.5)
+MOBILE_DUO = Preset("mobile-duo", {"base": "127.0.0.10", **DUO.hosts})
+
+
+@dataclass(frozen=True)
+class RigConfig:
+    preset: Preset = SINGLE
+    scene_urdf: Path | None = None
+    mesh_root: Path | None = None
+    initial_q: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    hands: bool = False
+    """Adds hands to a rig that has none by default."""
+    gripper_object_width: float | None = None
+    joint_damping: Sequence[float] | None = None
+    enforce_motion_limits: bool = True
+    abort_on_lost_packets: bool = True
+    joint_discontinuity_scale: float = 1.0

@@ -1,0 +1,42 @@
+"""The drives of each joint. docs/dynamics.md says which figures are measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from franka_sim.physics.description import LIFT_JOINT, WHEEL_JOINTS, Description
+from franka_sim.physics.plant import Drive
+
+
+@dataclass(frozen=True)
+class ArmDrives:
+    """An arm's joints as a torque client feels them, through the robot's torque loops."""
+
+    armature: Sequence[float]
+    coulomb: Sequence[float]
+    viscous: Sequence[float]
+    torque_lag: float
+
+    def with_damping(self, viscous: Sequence[float] | None) -> "ArmDrives":
+        return self if viscous is None else replace(self, viscous=viscous)
+
+
+FR3_DRIVES = ArmDrives(
+    armature=(0.195, 0.195, 0.195, 0.195, 0.074, 0.074, 0.074),
+    coulomb=(1.137, 1.137, 1.137, 1.137, 0.763, 0.44, 0.248),
+    viscous=(0.21,) * 7,
+    torque_lag=0.003,
+)
+
+# Our guesses at geared motors.
+WHEEL_DRIVE = Drive(armature=0.05)
+_LIFT_DRIVE = Drive(armature=50.0)
+_FINGER_DRIVE = Drive(armature=1.0)
+
+
+def all_drives(description: Description, arm_drives: ArmDrives) -> dict[str, Drive]:
+    drives = dict.fromkeys(WHEEL_JOINTS, WHEEL_DRIVE) | {LIFT_JOINT: _LIFT_DRIVE} if description.base else {}
+    for arm in description.arms.values():
+        drives |= {finger.name: _FINGER_DRIVE for finger in arm.fingers}
+        for i, joint in enumerate(arm.joints[:7]):
+            drives[joint.name] = Drive(arm_drives.armature[i], arm_drives.coulomb[i], arm_drives.viscous[i])
+    return drives
