@@ -1,0 +1,197 @@
+"""The flags and environment variables of run-franka-sim-server."""
+
+import argparse
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from franka_sim.cli import values
+from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, Preset, RigConfig
+
+log = logging.getLogger(__name__)
+
+SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
+_T = TypeVar("_T")
+_SCALE = values.number(1e-6, 1e6)
+_OBJECT_WIDTH = values.number(0, 0.08)
+
+
+@dataclass(frozen=True)
+class Options:
+    rig: RigConfig
+    hosts: Mapping[str, str]
+    port: int
+    serve_hands: bool
+    rate: float
+    hardware_deadline: bool
+    spine_hosts: Sequence[str]
+    """Empty without --spine."""
+    spine_port: int
+    spine_cert: Path | None
+    spine_key: Path | None
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "run-franka-sim-server", description="Serves emulated Franka robots to libfranka clients.", allow_abbrev=False
+    )
+    switch = argparse.BooleanOptionalAction
+
+    add = parser.add_argument_group("rig (by default, one FR3 with its hand)").add_argument
+    add("--duo", action="store_true", help="the stationary FR3 Duo: roles left and right")
+    add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
+    add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
+    add("--mesh-root", type=Path, metavar="DIR", help="the folder that package://NAME/ stands for")
+    add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
+
+    add = parser.add_argument_group("addresses").add_argument
+    add("--host", type=values.host, help="the single arm's address (127.0.0.1)")
+    add("--bind", action="append", default=[], metavar="ROLE=HOST", help="a robot's address (base .10, left .11, right .12)")
+    add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
+
+    add = parser.add_argument_group("hands").add_argument
+    add("--hands", action="store_true", help="put a Franka Hand on each arm of a duo")
+    add("--no-gripper", action="store_true", help="leave port 1338 closed; the hand's mass stays")
+    add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
+    add("--gripper-object-width", type=_OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
+
+    add = parser.add_argument_group("spine").add_argument
+    add("--spine", action="store_true", help="serve the lift's HTTPS API, also on the base's address")
+    add("--spine-host", type=values.host, metavar="HOST", help=f"its own address ({SPINE_HOST})")
+    add("--spine-port", type=values.port, metavar="PORT", help=f"its port ({SPINE_PORT})")
+    add("--spine-cert", type=Path, metavar="PEM", help="a certificate, in place of a generated one")
+    add("--spine-key", type=Path, metavar="PEM", help="its key, if that is in another file")
+
+    add = parser.add_argument_group("time and limits").add_argument
+    add("--rate", type=values.number(0.01, 100), default=1.0, metavar="R", help="robot seconds per wall second (1)")
+    add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
+    add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
+    add("--joint-discontinuity-scale", type=_SCALE, metavar="F", help="scales joint acceleration and jerk limits after IK")
+    return parser
+
+
+def parse_options(argv: Sequence[str], environment: Mapping[str, str]) -> Options:
+    """Exits with status 2 on a bad flag or combination."""
+    parser = build_parser()
+    # The space keeps argparse from taking "-0.1,0.2,..." for a flag.
+    args = parser.parse_args([f" {word}" if re.match(r"-[\d.].*,", word) else word for word in argv])
+    try:
+        return _options(args, environment)
+    except argparse.ArgumentTypeError as error:
+        parser.error(str(error))
+
+
+def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Options:
+    def setting(flag: _T | None, variable: str, parse: Callable[[str], _T]) -> _T | None:
+        if flag is None and environment.get(variable, "").strip():
+            try:
+                return parse(environment[variable].strip())
+            except argparse.ArgumentTypeError as error:
+                log.warning("ignoring %s: %s", variable, error)
+        return flag
+
+    _check_combinations(args)
+    for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
+        if environment.get(variable):
+            log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
+    preset = MOBILE_DUO if args.mobile_duo else DUO if args.duo else SINGLE
+    hosts = _hosts(preset, [f"arm={args.host}", *args.bind] if args.host else args.bind)
+    comm = setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch)
+    rig = RigConfig(
+        preset,
+        args.scene_urdf,
+        args.mesh_root,
+        _initial_q(preset, args.initial_q),
+        args.hands,
+        setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", _OBJECT_WIDTH),
+        setting(None, "FR3_JOINT_DAMPING", _damping),
+        setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", _switch) is not False,
+        comm is not False,
+        setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE) or 1.0,
+    )
+    spine_hosts = list(dict.fromkeys([args.spine_host or SPINE_HOST, hosts["base"]])) if args.spine else []
+    return Options(
+        rig,
+        hosts,
+        args.port,
+        not args.no_gripper,
+        args.rate,
+        comm is True,
+        ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
+        args.spine_port or SPINE_PORT,
+        args.spine_cert,
+        args.spine_key,
+    )
+
+
+def _check_combinations(args: argparse.Namespace) -> None:
+    duo = args.duo or args.mobile_duo
+    spine_flags = args.spine_host or args.spine_port or args.spine_cert or args.spine_key
+    for wrong, message in (
+        (args.duo and args.mobile_duo, "choose one of --duo and --mobile-duo"),
+        (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
+        (args.spine and not args.mobile_duo, "--spine needs --mobile-duo"),
+        (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
+        (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
+        (args.mesh_root and not args.scene_urdf, "--mesh-root needs --scene-urdf"),
+        (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
+        (args.gripper_object_width is not None and duo and not args.hands, "on a duo, --gripper-object-width needs --hands"),
+    ):
+        if wrong:
+            raise argparse.ArgumentTypeError(message)
+
+
+def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for entry in entries:
+        role, equals, value = (part.strip() for part in entry.partition("="))
+        if not equals or role not in roles:
+            raise argparse.ArgumentTypeError(f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}")
+        if role in given:
+            raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
+        given[role] = value
+    return given
+
+
+def _hosts(preset: Preset, entries: Sequence[str]) -> dict[str, str]:
+    given = _by_role("--bind", entries, list(preset.hosts))
+    hosts = {role: values.host(given.get(role, usual)) for role, usual in preset.hosts.items()}
+    if len(set(hosts.values())) < len(hosts):
+        listed = ", ".join(f"{role}={host}" for role, host in hosts.items())
+        raise argparse.ArgumentTypeError(f"each robot needs an address of its own, because all use one port: {listed}")
+    return hosts
+
+
+def _initial_q(preset: Preset, groups: Sequence[Sequence[str]]) -> dict[str, list[float]]:
+    arms = [role for role in preset.hosts if role != "base"]
+    entries = [entry for group in groups for entry in re.split(r"\s+(?=\w+=)", " ".join(group).strip())]
+    common = [entry for entry in entries if "=" not in entry]
+    if len(common) > 1:
+        raise argparse.ArgumentTypeError("--initial-q is given twice without a role")
+    texts = {role: text for text in common for role in arms}
+    texts |= _by_role("--initial-q", [entry for entry in entries if "=" in entry], arms)
+    poses = {role: values.numbers(text) for role, text in texts.items()}
+    for role, pose in poses.items():
+        if len(pose) != 7:
+            raise argparse.ArgumentTypeError(f"--initial-q: {role} needs 7 angles in rad, not {len(pose)}")
+    return poses
+
+
+def _switch(text: str) -> bool:
+    if re.fullmatch(r"[+-]?\d+", text):
+        return int(text) != 0
+    if text.lower() in ("true", "t", "yes", "y", "on", "enable", "enabled"):
+        return True
+    if text.lower() in ("false", "f", "no", "n", "off", "disable", "disabled"):
+        return False
+    raise argparse.ArgumentTypeError(f"{text!r} is neither on nor off")
+
+
+def _damping(text: str) -> list[float]:
+    damping = values.numbers(text)
+    if len(damping) not in (1, 7) or not all(0 <= value <= 30 for value in damping):
+        raise argparse.ArgumentTypeError(f"{text!r} is not one value, or seven, from 0 to 30 Nm s/rad")
+    return damping * (7 // len(damping))

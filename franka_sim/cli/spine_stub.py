@@ -1,0 +1,73 @@
+"""run-franka-spine-stub: the spine's drive and API on the wall clock, with no robots and no physics."""
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from franka_sim._errors import SetupError
+from franka_sim.cli import values
+from franka_sim.cli.console import Console
+from franka_sim.cli.options import SPINE_HOST, SPINE_PORT
+from franka_sim.control.spine import Spine
+from franka_sim.server.sockets import Port
+from franka_sim.services.spine_api import serve_spine
+from franka_sim.services.tls import server_context
+from franka_sim.wire.channel import Answer
+from franka_sim.wire.robot import DT
+
+_TRAVEL, _SPEED = 0.85, 0.1  # as in the built-in description
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("run-franka-spine-stub", description="Serves the lift's HTTPS API alone.")
+    add = parser.add_argument
+    add("--host", type=values.host, default=SPINE_HOST, help="the address (%(default)s)")
+    add("--port", type=values.port, default=SPINE_PORT, help="the port (%(default)s)")
+    add("--cert", type=Path, metavar="PEM", help="a certificate, in place of a generated one")
+    add("--key", type=Path, metavar="PEM", help="its key, if that is in another file")
+    add("--no-tls", action="store_true", help="serve plain HTTP")
+    add("--initial-position", type=values.number(0, _TRAVEL), default=0.0, metavar="M", help="in metres (0)")
+    args = parser.parse_args(argv)
+    if args.key and not args.cert:
+        parser.error("--key needs --cert")
+    if args.cert and args.no_tls:
+        parser.error("choose one of --cert and --no-tls")
+    console = Console()
+    try:
+        asyncio.run(_run(args, console))
+    except SetupError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    finally:
+        console.finish()
+    return 0
+
+
+async def _run(args: argparse.Namespace, console: Console) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    spine = Spine(0.0, _TRAVEL, _SPEED, args.initial_position)
+
+    async def call(route: str, body: Any) -> Answer:
+        answer: asyncio.Future[Answer] = loop.create_future()
+        spine.call(route, body, answer.set_result)
+        return await answer
+
+    port = Port(args.host, args.port, "the spine")
+    tls, cert = (None, None) if args.no_tls else server_context([port.host], args.cert, args.key)
+    runner = await serve_spine(call, [port.listen()], tls)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop.set)
+    console.say(f"ready: {'https' if tls else 'http'}://{port.address}/spine/api" + (f", certificate {cert}" if cert else ""))
+    ticked = loop.time()
+    while not stop.is_set():
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 0.01)
+        while ticked + DT <= loop.time():
+            ticked += DT
+            spine.tick()
+    await runner.cleanup()

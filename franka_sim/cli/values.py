@@ -1,0 +1,43 @@
+"""Argument types whose errors say what would be right."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+
+
+def number(low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low:g} to {high:g}")
+        return value
+
+    return parse
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 65536:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)
+
+
+def host(text: str) -> str:
+    # An empty host would mean every interface.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]{0,62}", text) or ".." in text:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an IPv4 address or a host name, without a port")
+    return text
+
+
+def numbers(text: str) -> list[float]:
+    """A list as people paste it: with commas or spaces, in brackets or not."""
+    try:
+        values = [float(word) for word in re.split(r"\s*,\s*|\s+", text.strip("[](), \t"))]
+    except ValueError:
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise argparse.ArgumentTypeError(f"{text.strip()!r} is not a list of numbers with decimal points")
+    return values

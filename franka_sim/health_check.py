@@ -1,0 +1,56 @@
+"""Tells whether a robot is ready, by doing what a client does."""
+
+import socket
+import time
+from dataclasses import dataclass
+
+from franka_sim.wire.enums import Command, ConnectStatus
+from franka_sim.wire.robot import PORT, ROBOT, VERSION, WIRE_STATE
+
+__all__ = ["HealthCheckError", "HealthReport", "check_server"]
+
+
+class HealthCheckError(Exception):
+    """No handshake and state came in time."""
+
+
+@dataclass(frozen=True)
+class HealthReport:
+    server_version: int
+    state_bytes: int
+
+
+def check_server(host: str = "127.0.0.1", port: int = PORT, timeout: float = 30.0) -> HealthReport:
+    """Retries for `timeout` seconds until a handshake and one state arrive. It is the robot's client meanwhile."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return _attempt(host, port, min(2.0, max(0.1, deadline - time.monotonic())))
+        except ConnectionResetError:
+            problem = "the connection was reset, as it is while another client is connected"
+        except (OSError, HealthCheckError) as error:
+            problem = str(error)
+        if time.monotonic() >= deadline:
+            raise HealthCheckError(f"{host}:{port} is not ready after {timeout:g} s: {problem}")
+        time.sleep(0.05)
+
+
+def _attempt(host: str, port: int, timeout: float) -> HealthReport:
+    with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        tcp.settimeout(timeout)
+        udp.settimeout(timeout)
+        tcp.connect((host, port))
+        udp.bind((tcp.getsockname()[0], 0))
+        tcp.sendall(ROBOT.request(Command.Connect, 0, version=VERSION, udp_port=udp.getsockname()[1]))
+        size = ROBOT.header.sizeof() + 3
+        with tcp.makefile("rb") as stream:
+            response = stream.read(size)
+        if len(response) < size or ROBOT.header.parse(response).size != size:
+            raise HealthCheckError("what answers there does not speak FCI")
+        version = int.from_bytes(response[-2:], "little")
+        if response[-3] != ConnectStatus.Success:
+            raise HealthCheckError(f"it speaks protocol {version}, not {VERSION}")
+        state = udp.recv(4096)
+        if len(state) != WIRE_STATE.itemsize:
+            raise HealthCheckError(f"its state has {len(state)} bytes, not {WIRE_STATE.itemsize}")
+        return HealthReport(version, len(state))

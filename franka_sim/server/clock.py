@@ -1,0 +1,78 @@
+"""When the next tick may run. docs/architecture.md gives the reasons for these rules."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from franka_sim.control.robot import Robot
+from franka_sim.wire.robot import DT
+
+SLACK = 0.25
+_REFILL = 0.1 * DT  # for each answer that comes in time
+_WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
+_COURTESY = 0.02  # how long a client is waited for while another robot needs a tick
+_SLICE = 0.005
+_MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
+
+
+class World(Protocol):
+    """Time and sockets."""
+
+    def now(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+    def poll(self, timeout: float, /) -> None:
+        """Serves requests and commands. Returns after the first batch, or after the timeout."""
+
+
+class Clock:
+    def __init__(self, world: World, robots: Sequence[Robot], rate: float, slack: float) -> None:
+        self._world, self._robots, self._period, self._most_slack = world, robots, DT / rate, slack
+        self._slack = dict.fromkeys(robots, slack)
+        self._deadline = world.now()
+
+    def wait(self) -> None:
+        """Call it when the states are out; it returns when the next tick is due."""
+        world = self._world
+        sent = world.now()
+        self._deadline = deadline = max(self._deadline + self._period, sent - _MOST_DEBT)
+        due = max(sent + _WINDOW, min(deadline, sent + DT))
+        # Sleeping through the answers, not waking for each, saves a third of the CPU time.
+        if deadline > sent:
+            world.sleep(min(deadline, due) - sent)
+        world.poll(0.0)
+        while (late := [robot for robot in self._robots if robot.awaits_answer]) and (left := due - world.now()) > 0:
+            world.poll(left)
+        for robot in self._robots:
+            if robot.motion is None:
+                self._slack[robot] = self._most_slack
+            elif robot in late:
+                robot.motion.late += 1
+            elif self._slack[robot] < self._most_slack:
+                self._slack[robot] = min(self._most_slack, self._slack[robot] + _REFILL)
+        if deadline > due and (left := deadline - world.now()) > 0:  # only below real time
+            world.sleep(left)
+            world.poll(0.0)
+        if self._most_slack:
+            self._spend_slack(late)
+        else:
+            for robot in late:
+                robot.answered = False
+
+    def _spend_slack(self, late: list[Robot]) -> None:
+        world, waited = self._world, 0.0
+        while late := [robot for robot in late if robot.awaits_answer and self._slack[robot] > 0]:
+            # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
+            if any(robot.needs_tick for robot in self._robots if robot not in late) and (
+                waited >= _COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)
+            ):
+                for robot in late:
+                    robot.excused = True
+                return
+            timeout = min(_SLICE, *(self._slack[robot] for robot in late))
+            began = world.now()
+            world.poll(timeout)
+            spent = min(timeout, world.now() - began)  # any more is the server's own stall
+            waited += spent
+            for robot in late:
+                self._slack[robot] -= spent

@@ -1,0 +1,169 @@
+"""One TCP port of the FCI, with its one client and that client's UDP stream."""
+
+import contextlib
+import functools
+import logging
+import socket
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from franka_sim.server.sockets import Poller, Port, reset
+from franka_sim.wire.enums import ConnectStatus
+from franka_sim.wire.framing import Decoder, MalformedFrame, Protocol, Request
+
+log = logging.getLogger(__name__)
+
+MOST_SILENT = 16
+"""Connections that have not sent Connect yet. One more pushes out the oldest."""
+
+
+@dataclass(eq=False)
+class Connection:
+    tcp: socket.socket
+    host: str
+    name: str
+    decoder: Decoder
+    udp: socket.socket | None = None
+    outbox: bytearray = field(default_factory=bytearray)
+    opened: float = field(default_factory=time.monotonic)
+
+
+class Endpoint(ABC):
+    def __init__(self, name: str, protocol: Protocol, port: Port, poller: Poller) -> None:
+        self._name, self._protocol, self._poller = name, protocol, poller
+        self._silent: list[Connection] = []
+        self.client: Connection | None = None
+        self._listener = port.listen()
+        poller.watch(self._listener, self._accept)
+
+    @abstractmethod
+    def _state(self) -> bytes | bytearray | None:
+        """The datagram to send after this tick, if any."""
+
+    @abstractmethod
+    def _serve(self, request: Request, reply: Callable[..., None]) -> None: ...
+
+    @abstractmethod
+    def _connected(self, udp: socket.socket) -> None: ...
+
+    @abstractmethod
+    def _disconnected(self) -> None: ...
+
+    def publish(self) -> None:
+        """Sends the tick's state, then the responses that the tick produced."""
+        client = self.client
+        if client and client.udp:
+            if datagram := self._state():
+                try:  # noqa: SIM105 (contextlib.suppress costs as much as a kernel)
+                    client.udp.send(datagram)
+                except OSError:
+                    pass  # a lost datagram; TCP tells when the client is gone
+            if client.outbox:
+                self._flush(client)
+
+    def close(self) -> None:
+        for connection in [*self._silent, self.client]:
+            if connection:
+                self._drop(connection, "was reset because the server is stopping")
+        self._poller.forget(self._listener)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        try:
+            tcp, (host, port) = self._listener.accept()
+            tcp.setblocking(False)
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            # Frees the robot within seconds when a remote client's machine vanishes.
+            for option in ("TCP_KEEPIDLE", "TCP_KEEPINTVL"):
+                if hasattr(socket, option):
+                    tcp.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), 1)
+        except OSError:
+            return
+        if len(self._silent) == MOST_SILENT:
+            self._drop(self._silent[0])
+        connection = Connection(tcp, host, f"{host}:{port}", Decoder(self._protocol))
+        self._silent.append(connection)
+        self._poller.watch(tcp, functools.partial(self._read, connection))
+
+    def _read(self, connection: Connection) -> None:
+        try:
+            data = connection.tcp.recv(1024)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            return self._drop(connection, "disconnected")
+        try:
+            for request in connection.decoder.feed(data):
+                if (request.command == 0) == (connection is self.client):
+                    raise MalformedFrame(f"{request.command.name} came, but Connect must come first, and only once")
+                if connection is self.client:
+                    self._serve(request, functools.partial(self._reply, connection, request))
+                elif not self._handshake(connection, request):
+                    return
+        except MalformedFrame as error:
+            log.warning("%s: closing the connection from %s: malformed frame: %s", self._name, connection.name, error)
+            return self._drop(connection)
+        self._flush(connection)
+
+    def _handshake(self, connection: Connection, request: Request) -> bool:
+        if self.client:
+            self._read(self.client)  # it may have left an instant ago
+        if self.client:
+            log.warning(
+                "%s: refused %s: it takes one client at a time, and %s has been connected for %.1f s",
+                *(self._name, connection.name, self.client.name, time.monotonic() - self.client.opened),
+            )
+            self._drop(connection)
+            return False
+        if request.fields.version != self._protocol.version:
+            log.warning(
+                "%s: refused %s: it speaks protocol %d, and this server %d; use libfranka 0.18 or later",
+                *(self._name, connection.name, request.fields.version, self._protocol.version),
+            )
+            self._reply(connection, request, ConnectStatus.IncompatibleLibraryVersion)
+            self._flush(connection)
+            self._drop(connection, orderly=True)  # a reset could overtake the response
+            return False
+        connection.udp = udp = socket.socket(type=socket.SOCK_DGRAM)
+        udp.setblocking(False)
+        try:
+            udp.bind((connection.tcp.getsockname()[0], 0))
+            udp.connect((connection.host, request.fields.udp_port))  # the kernel now drops all other senders
+        except OSError as error:
+            raise MalformedFrame(f"cannot send to UDP port {request.fields.udp_port}: {error.strerror}") from None
+        self._silent.remove(connection)
+        self.client = connection
+        self._reply(connection, request, ConnectStatus.Success)
+        self._connected(udp)
+        log.info("%s: %s connected (protocol %d)", self._name, connection.name, self._protocol.version)
+        return True
+
+    def _reply(self, connection: Connection, request: Request, status: int, tail: bytes = b"") -> None:
+        connection.outbox += self._protocol.response(request, status, tail)
+
+    def _flush(self, connection: Connection) -> None:
+        with contextlib.suppress(OSError):  # a broken connection shows at the next read
+            del connection.outbox[: connection.tcp.send(connection.outbox)]
+        if len(connection.outbox) > 1 << 20:
+            self._drop(connection, "was dropped because it does not read its responses")
+
+    def _drop(self, connection: Connection, outcome: str = "was dropped", orderly: bool = False) -> None:
+        self._poller.forget(connection.tcp)
+        if orderly:
+            connection.tcp.close()
+        else:
+            reset(connection.tcp)
+        if connection.udp:
+            self._poller.forget(connection.udp)
+            connection.udp.close()
+        if connection is self.client:
+            self.client = None
+            log.info("%s: %s %s", self._name, connection.name, outcome)
+            self._disconnected()
+        elif connection in self._silent:
+            self._silent.remove(connection)

@@ -1,0 +1,83 @@
+"""Binding with helpful errors, and waiting on sockets with sub-millisecond timeouts."""
+
+import contextlib
+import errno
+import select
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterator
+
+from franka_sim._errors import SetupError
+
+
+@contextlib.contextmanager
+def _explained(host: str, port: int, what: str, port_flag: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = {
+            errno.EADDRINUSE: f"Another server has it (`ss -ltnp sport = :{port}` names it); stop that one or use another address",
+            errno.EADDRNOTAVAIL: (
+                "This machine lacks that address. Linux has all of 127.0.0.0/8 once `lo` is up; on macOS run "
+                f"`sudo ifconfig lo0 alias {host} up`; or choose another address"
+            ),
+            errno.EACCES: (
+                f"This user may not bind port {port}. Either pass `{port_flag} 8443` and give clients {host}:8443, "
+                f"or allow it with `sudo sysctl net.ipv4.ip_unprivileged_port_start={port}`"
+            ),
+        }.get(error.errno or 0, "Give an IPv4 address of this machine")
+        raise SetupError(f"cannot serve {what} on {host}:{port}: {error.strerror}. {fix}.") from None
+
+
+class Port:
+    """A bound TCP port. It refuses connections until `listen`, so a mistake shows before the slow start-up."""
+
+    def __init__(self, host: str, port: int, what: str, port_flag: str = "--port") -> None:
+        self._about = (host, port, what, port_flag)
+        self.socket = socket.socket()
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.socket.setblocking(False)
+        with _explained(*self._about):
+            self.socket.bind((host, port))
+        self.host: str = self.socket.getsockname()[0]
+        self.address = f"{host}:{port}"
+
+    def listen(self) -> socket.socket:
+        with _explained(*self._about):
+            self.socket.listen(64)
+        return self.socket
+
+
+def reset(connection: socket.socket) -> None:
+    """Closes with RST. After an orderly close, a libfranka client that awaits a response spins for ever."""
+    with contextlib.suppress(OSError):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+
+
+class Poller:
+    """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
+
+    now = staticmethod(time.monotonic)
+    sleep = staticmethod(time.sleep)
+
+    def __init__(self) -> None:
+        self._callbacks: dict[int, Callable[[], None]] = {}
+
+    def watch(self, source: socket.socket, callback: Callable[[], None]) -> None:
+        self._callbacks[source.fileno()] = callback
+
+    def forget(self, source: socket.socket) -> None:
+        self._callbacks.pop(source.fileno(), None)
+
+    def poll(self, timeout: float) -> None:
+        """Waits for the first event, then serves all that is queued, though not for ever under a flood."""
+        for _ in range(8):
+            ready = select.select(self._callbacks, (), (), timeout)[0]
+            if not ready:
+                return
+            for descriptor in ready:
+                if callback := self._callbacks.get(descriptor):
+                    callback()
+            timeout = 0.0

@@ -1,0 +1,93 @@
+"""The real-time process's end of the spine's HTTPS service."""
+
+import contextlib
+import functools
+import json
+import logging
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from franka_sim._errors import SetupError
+from franka_sim.server.sockets import Poller, Port
+from franka_sim.wire import channel
+from franka_sim.wire.channel import Answer, Respond
+
+log = logging.getLogger(__name__)
+
+
+class SpineService:
+    """Starts the service process, which exits when the channel closes, however this process ends."""
+
+    def __init__(self, ports: Sequence[Port], cert: Path | None, key: Path | None) -> None:
+        self._channel, theirs = socket.socketpair()
+        self._inbox, self._outbox = bytearray(), bytearray()
+        listeners = [port.listen() for port in ports]
+        setup = {
+            "channel": theirs.fileno(),
+            "listeners": [listener.fileno() for listener in listeners],
+            "hosts": [port.host for port in ports],
+            "cert": cert and str(cert),
+            "key": key and str(key),
+        }
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "franka_sim.services.host", json.dumps(setup)],
+            pass_fds=[theirs.fileno(), *(listener.fileno() for listener in listeners)],
+            stdin=subprocess.DEVNULL,
+            process_group=0,  # Ctrl-C is for the server, which then stops the service
+        )
+        for inherited in (theirs, *listeners):
+            inherited.close()
+
+    def wait_until_ready(self) -> str:
+        """Returns the path of the certificate in use."""
+        while not (messages := channel.decode(self._inbox)):
+            data = self._channel.recv(4096)
+            if not data:
+                raise SetupError("the spine service ended while starting; its own output says why")
+            self._inbox += data
+        if "error" in messages[0]:
+            raise SetupError(messages[0]["error"])
+        return str(messages[0]["cert"])
+
+    def serve(self, call: Callable[[str, Any, Respond], None], poller: Poller) -> None:
+        self._channel.setblocking(False)
+        poller.watch(self._channel, functools.partial(self._read, call, poller))
+        self._send(go=True)
+
+    def publish(self) -> None:
+        if self._outbox:
+            with contextlib.suppress(OSError):  # a frozen service must not stop the tick
+                del self._outbox[: self._channel.send(self._outbox)]
+
+    def close(self) -> None:
+        self._channel.close()
+        try:
+            self._process.wait(0.3)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _read(self, call: Callable[[str, Any, Respond], None], poller: Poller) -> None:
+        try:
+            data = self._channel.recv(4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            log.error("spine: its HTTPS service has died; the robots go on, and a restart of the server brings it back")
+            poller.forget(self._channel)
+        self._inbox += data
+        for message in channel.decode(self._inbox):
+            call(message["route"], message["body"], functools.partial(self._respond, message["id"]))
+
+    def _respond(self, call_id: int, answer: Answer) -> None:
+        self._send(id=call_id, status=answer.status, body=answer.body)
+
+    def _send(self, **message: Any) -> None:
+        self._outbox += channel.encode(**message)
+        self.publish()
