@@ -38,7 +38,7 @@ _helpers: list[Any] = []
 def _cache() -> Path:
     """Named after all the sources, because Numba alone does not notice a change in a called function's file."""
     digest = hashlib.sha256(f"{PACKAGE} {sys.version} {numba.__version__}".encode())
-    for layer in ("wire", "control", "physics"):
+    for layer in (".", "wire", "control", "physics"):
         for source in sorted((PACKAGE / layer).glob("*.py")):
             digest.update(source.read_bytes())
     return cache_dir() / "kernels" / digest.hexdigest()[:16]

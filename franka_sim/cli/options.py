@@ -26,7 +26,6 @@ class Options:
     port: int
     serve_hands: bool
     rate: float
-    hardware_deadline: bool
     spine_hosts: Sequence[str]
     """Empty without --spine."""
     spine_port: int
@@ -49,7 +48,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("addresses").add_argument
     add("--host", type=values.host, help="the single arm's address (127.0.0.1)")
-    add("--bind", action="append", default=[], metavar="ROLE=HOST", help="a robot's address (base .10, left .11, right .12)")
+    add(
+        "--bind",
+        action="append",
+        default=[],
+        metavar="ROLE=HOST",
+        help="a robot's address (base .10, left .11, right .12)",
+    )
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
     add = parser.add_argument_group("hands").add_argument
@@ -69,7 +74,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--rate", type=values.number(0.01, 100), default=1.0, metavar="R", help="robot seconds per wall second (1)")
     add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
     add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
-    add("--joint-discontinuity-scale", type=_SCALE, metavar="F", help="scales joint acceleration and jerk limits after IK")
+    add(
+        "--joint-discontinuity-scale",
+        type=_SCALE,
+        metavar="F",
+        help="scales joint acceleration and jerk limits after IK",
+    )
     return parser
 
 
@@ -99,7 +109,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
             log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
     preset = MOBILE_DUO if args.mobile_duo else DUO if args.duo else SINGLE
     hosts = _hosts(preset, [f"arm={args.host}", *args.bind] if args.host else args.bind)
-    comm = setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch)
     rig = RigConfig(
         preset,
         args.scene_urdf,
@@ -109,7 +118,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", _OBJECT_WIDTH),
         setting(None, "FR3_JOINT_DAMPING", _damping),
         setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", _switch) is not False,
-        comm is not False,
+        setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch),
         setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE) or 1.0,
     )
     spine_hosts = list(dict.fromkeys([args.spine_host or SPINE_HOST, hosts["base"]])) if args.spine else []
@@ -119,7 +128,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.port,
         not args.no_gripper,
         args.rate,
-        comm is True,
         ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
         args.spine_port or SPINE_PORT,
         args.spine_cert,
@@ -138,7 +146,10 @@ def _check_combinations(args: argparse.Namespace) -> None:
         (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
         (args.mesh_root and not args.scene_urdf, "--mesh-root needs --scene-urdf"),
         (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
-        (args.gripper_object_width is not None and duo and not args.hands, "on a duo, --gripper-object-width needs --hands"),
+        (
+            args.gripper_object_width is not None and duo and not args.hands,
+            "on a duo, --gripper-object-width needs --hands",
+        ),
     ):
         if wrong:
             raise argparse.ArgumentTypeError(message)
@@ -149,7 +160,9 @@ def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[st
     for entry in entries:
         role, equals, value = (part.strip() for part in entry.partition("="))
         if not equals or role not in roles:
-            raise argparse.ArgumentTypeError(f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}")
+            raise argparse.ArgumentTypeError(
+                f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}"
+            )
         if role in given:
             raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
         given[role] = value

@@ -51,13 +51,15 @@ def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) ->
 
     rig = Rig(options.rig)
     hands = rig.hands if options.serve_hands else {}
-    hand_ports = {role: Port(options.hosts[role], gripper.PORT, f"the {role} hand (--no-gripper skips it)") for role in hands}
+    hand_ports = {
+        role: Port(options.hosts[role], gripper.PORT, f"the {role} hand (--no-gripper skips it)") for role in hands
+    }
     rows = {role: port.address for role, port in ports.items()}
     rows |= {f"{role} hand": port.address for role, port in hand_ports.items()}
     if spine:
         rows["spine"] = "  ".join(f"https://{port.address}/spine/api" for port in spine_ports)
         rows["spine cert"] = spine.wait_until_ready()
-    server = Server(rig, ports, hand_ports, spine, options.rate, options.hardware_deadline)
+    server = Server(rig, ports, hand_ports, spine, options.rate)
     for number in _SIGNALS:
         signal.signal(number, lambda *_: server.stop())
     console.say(_banner(options, rows))
@@ -72,8 +74,8 @@ def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) ->
 
 
 def _banner(options: Options, rows: Mapping[str, str]) -> str:
-    clock = "the hardware's deadline" if options.hardware_deadline else "250 ms of slack"
-    lost = "" if options.rig.abort_on_lost_packets else ", lost packets never abort"
+    clock = "the hardware's deadline" if options.rig.enforce_comm_constraints else "250 ms of slack"
+    lost = ", lost packets never abort" if options.rig.enforce_comm_constraints is False else ""
     limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
     table = "".join(f"  {name:<11} {address}\n" for name, address in {"role": "address", **rows}.items())
     return f"{table}ready: {options.rig.preset.name} at {options.rate:g}x real time, with {clock}{lost}{limits}"
@@ -88,7 +90,9 @@ def _status(server: "Server") -> Callable[[], str]:
         seconds, ticks, busy = (new - old for new, old in zip(now, last, strict=True))
         last = now
         parts = [f"rate {ticks / 1000 / seconds:.3f}", f"tick {busy / max(ticks, 1) * 1e6:.0f} us"]
-        parts += [f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.client else ''}" for bridge in server.bridges]
+        parts += [
+            f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.client else ''}" for bridge in server.bridges
+        ]
         if lift := server.rig.lift:
             parts.append(f"lift {lift.position * 1000:.0f} mm")
         return " | ".join(parts)

@@ -62,7 +62,9 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
     runner = await serve_spine(call, [port.listen()], tls)
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
-    console.say(f"ready: {'https' if tls else 'http'}://{port.address}/spine/api" + (f", certificate {cert}" if cert else ""))
+    console.say(
+        f"ready: {'https' if tls else 'http'}://{port.address}/spine/api" + (f", certificate {cert}" if cert else "")
+    )
     ticked = loop.time()
     while not stop.is_set():
         with contextlib.suppress(TimeoutError):

@@ -14,7 +14,7 @@ from franka_sim.control.model import SINGULAR, inverse_dynamics, inverse_kinemat
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
 from franka_sim.control.records import ARM
 from franka_sim.control.robot import Policy, Robot
-from franka_sim.control.rules import Rule
+from franka_sim.control.rules import SMOOTHNESS, Rule
 from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode
@@ -23,11 +23,11 @@ from franka_sim.wire.robot import COMMAND, DT
 # Franka publishes none of these tolerances.
 START_ANGLE, START_DISTANCE = 0.02, 0.01
 FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
-_AT_REST = 0.002  # rad/s
+_AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
 _CARTESIAN = (Generator.CartesianPosition, Generator.CartesianVelocity)
-_SMOOTHNESS = sum(1 << rule for rule in Rule if rule.name.endswith(("_ACCELERATION", "_JERK")))
+_JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ class ArmModel:
 
 
 class Arm(Robot):
-    def __init__(self, role: str, urdf: str, policy: Policy, model: ArmModel, joints: Joints, accelerometers: Array) -> None:
+    def __init__(
+        self, role: str, urdf: str, policy: Policy, model: ArmModel, joints: Joints, accelerometers: Array
+    ) -> None:
         super().__init__(role, urdf, policy)
         self._data = data = new_record(ARM)
         state = self.state
@@ -59,7 +61,7 @@ class Arm(Robot):
         self._feed_forward, self._expected = data["feed_forward"], np.zeros(7)
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
-        self._braked_for = 0
+        self._braked_for = self._moved_at = 0
 
         for i, link in enumerate(model.links):
             data["origins"][i] = columns(model.origins[i])
@@ -95,7 +97,9 @@ class Arm(Robot):
         if motion.generator in _CARTESIAN:
             least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
             if least < SINGULAR:
-                reason = f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+                reason = (
+                    f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+                )
                 raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
         # An arm that braked to rest beyond a limit may move back from there.
         data["lowest"] = np.minimum(data["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
@@ -103,8 +107,12 @@ class Arm(Robot):
         data["least_clearance"] = -np.inf
         data["least_clearance"] = min(0.0, check_clearance(data, self._breaches) - 1e-3)
         # Without a generator q_d stands still, so there is no path to leave.
-        data["maximum_deviation"] = np.inf if motion.generator is Generator.NoGenerator else motion.maximum_path_deviation
-        data["speed_cap"] = np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
+        data["maximum_deviation"] = (
+            np.inf if motion.generator is Generator.NoGenerator else motion.maximum_path_deviation
+        )
+        data["speed_cap"] = (
+            np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
+        )
         data["goal"], data["tau_lagged"] = state["q_d"], 0
 
     def _follow(self, motion: Motion, first: bool) -> None:
@@ -123,6 +131,9 @@ class Arm(Robot):
             limits.check_joints(self._data, self.state, self._breaches, False)
         elif self._commands_pose:
             self._follow_cartesian(self._command, motion.generator is Generator.CartesianPosition)
+        if motion.cycles <= 3 and motion.generator in (Generator.JointPosition, Generator.CartesianPosition):
+            # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
+            self._waive(_JERKS, 1.25)
 
     def _follow_cartesian(self, command: Any, is_pose: bool) -> None:
         data, state = self._data, self.state
@@ -185,7 +196,7 @@ class Arm(Robot):
             generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
             limits.check_joints(data, state, self._breaches, True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
-        self._breaches["broken"] &= ~_SMOOTHNESS
+        self._waive(SMOOTHNESS)
 
     def _finish(self, motion: Motion, first: bool) -> None:
         """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
@@ -195,7 +206,7 @@ class Arm(Robot):
         speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
-            self._breaches["broken"] &= ~_SMOOTHNESS & ~(1 << Rule.TORQUE_RATE)
+            self._waive(SMOOTHNESS)
             speeds.append((state["dq_d"], state["O_dP_EE_c"]))
         for dq, twist in speeds:
             if motion.generator in _CARTESIAN:
@@ -216,7 +227,7 @@ class Arm(Robot):
             state["dq_d"] = 0  # so that q_d ends on the last command
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
-        self._braked_for = 0
+        self._braked_for, self._moved_at = 0, -_QUIET
         self._clear_cartesian_rates()
 
     def _clear_cartesian_rates(self) -> None:
@@ -227,7 +238,9 @@ class Arm(Robot):
         data, state, tau = self._data, self.state, self._tau
         if self._braking:
             self._braked_for += 1
-            self._braking = generators.brake(data, state) > _AT_REST and self._braked_for < _SETTLING
+            if generators.brake(data, state) > _AT_REST:
+                self._moved_at = self._braked_for
+            self._braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
         impedance.update_desired(data, state, self._commands_pose, self._commands_elbow)
         if self._controller is Controller.ExternalController:
             inverse_dynamics(data, state, self._zeros, self._zeros, tau)

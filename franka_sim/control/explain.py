@@ -6,7 +6,7 @@ import numpy as np
 
 from franka_sim._jit import Record
 from franka_sim.control.motion import Motion
-from franka_sim.control.rules import WORDING, Rule
+from franka_sim.control.rules import SMOOTHNESS, WORDING, Rule
 from franka_sim.wire.enums import Generator
 from franka_sim.wire.robot import COMMAND
 
@@ -19,7 +19,6 @@ _COMMANDED = {
 }
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
 _STARTS = (Rule.START_JOINTS, Rule.START_POSITION, Rule.START_ORIENTATION, Rule.START_ELBOW)
-_ELBOW = (Rule.START_ELBOW, Rule.ELBOW_SIGN, Rule.ELBOW_ACCELERATION, Rule.ELBOW_JERK, Rule.ELBOW_VELOCITY)
 
 
 def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
@@ -27,13 +26,15 @@ def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
     names = ", ".join(dict.fromkeys(error.name for rule in rules for error in WORDING[rule].errors))
     lines = [names, *(_breach(rule, breaches) for rule in rules)]
     lines.append(f"likely cause: {_cause(rules[0], abs(breaches['value'][rules[0]]), motion)}")
-    field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else "elbow_c" if rules[0] in _ELBOW else _COMMANDED[motion.generator]
+    field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]
     for datagram in motion.commands:
         command = np.frombuffer(datagram, COMMAND)[0]
         values = command[field]
         shown = _numbers(values)
         if field == "O_T_EE_c":
             shown = f"position {_numbers(values[12:15])} x axis {_numbers(values[:3])} z axis {_numbers(values[8:11])}"
+        if command["valid_elbow"]:
+            shown += f" elbow_c {_numbers(command['elbow_c'])}"
         lines.append(f"command at {command['message_id']} ms: {field} {shown}")
     return "\n    ".join(lines)
 
@@ -53,7 +54,7 @@ def _cause(rule: Rule, size: float, motion: Motion) -> str:
     if rule in _STARTS:
         return f"the first command is {size:.3g} {wording.unit} from the arm; {wording.advice}"
     late = (motion.recent_losses & 0x3FF).bit_count()
-    if late and (Rule.JOINT_ACCELERATION <= rule <= Rule.IK_JERK or rule is Rule.TORQUE_RATE):
+    if late and rule in SMOOTHNESS:
         packets = "1 packet was" if late == 1 else f"{late} packets were"
         return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
     return wording.advice

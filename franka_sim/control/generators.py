@@ -6,8 +6,8 @@ libfranka filters and rate-limits against that echo, so it is the exact command 
 import math
 
 from franka_sim._jit import Array, helper, kernel
+from franka_sim._spatial import ZERO, add, clamp, load, load_pose, store, store_pose, turn_between, turned
 from franka_sim.control.records import ArmData, Command, State
-from franka_sim.control.spatial import ZERO, add, clamp, load, load_pose, store, store_pose, turn_between, turned
 from franka_sim.wire.robot import DT
 
 ASYNC_ACCELERATION = 2.5
@@ -19,7 +19,7 @@ _LEAST_BRAKING = 10.0  # rad/s^2, the acceleration limit
 def differentiate(velocities: Array, accelerations: Array, i: int, velocity: float) -> float:
     """Takes in the next velocity, and returns the jerk."""
     acceleration = (velocity - velocities[i]) / DT
-    jerk = (acceleration - accelerations[i]) / DT
+    jerk: float = (acceleration - accelerations[i]) / DT
     velocities[i], accelerations[i] = velocity, acceleration
     return jerk
 

@@ -1,16 +1,7 @@
 """The arm's controllers: from the desired motion, or the client's torque, to motor torques."""
 
 from franka_sim._jit import Array, helper, kernel
-from franka_sim.control.model import (
-    ALL_JOINTS,
-    ELBOW,
-    forward,
-    joint_share,
-    solve_gram,
-    times_jacobian,
-)
-from franka_sim.control.records import ArmData, State
-from franka_sim.control.spatial import (
+from franka_sim._spatial import (
     add,
     clamp,
     compose,
@@ -23,6 +14,15 @@ from franka_sim.control.spatial import (
     turn_between,
     unrotate,
 )
+from franka_sim.control.model import (
+    ALL_JOINTS,
+    ELBOW,
+    forward,
+    joint_share,
+    solve_gram,
+    times_jacobian,
+)
+from franka_sim.control.records import ArmData, State
 from franka_sim.wire.robot import DT
 
 ELBOW_FLIP = -0.467002423653011
@@ -55,7 +55,7 @@ def update_desired(arm: ArmData, state: State, keep_pose: bool, keep_elbow: bool
 @helper
 def _lead(arm: ArmData, state: State, i: int) -> float:
     """How far the reference lies from q_d, which is where the joint should be after this tick."""
-    return arm.start_offset[i] - clamp(state.dq_d[i], -arm.velocity[i], arm.velocity[i]) * DT
+    return float(arm.start_offset[i]) - clamp(state.dq_d[i], -arm.velocity[i], arm.velocity[i]) * DT
 
 
 @helper
@@ -87,12 +87,12 @@ def cartesian_impedance(arm: ArmData, state: State, tau: Array) -> None:
             joints[i] = state.dq_d[i] - state.dq[i] if damper else _lead(arm, state, i)
         times_jacobian(chain, joints, vector)
         linear, angular = add(load(vector, 0), cross(load(vector, 3), lever), 1.0), load(vector, 3)
-        store(vector, 0, unrotate(K, add(linear, spring[0], 1.0 - damper)))
-        store(vector, 3, unrotate(K, add(angular, spring[1], 1.0 - damper)))
+        store(vector, 0, unrotate(K_d, add(linear, spring[0], 1.0 - damper)))
+        store(vector, 3, unrotate(K_d, add(angular, spring[1], 1.0 - damper)))
         for axis in range(6):
             vector[axis] *= arm.D_x[axis] if damper else arm.K_x[axis]
-        force = add(rotate(K, load(vector, 0)), force, float(damper))
-        moment = add(rotate(K, load(vector, 3)), moment, float(damper))
+        force = add(rotate(K_d, load(vector, 0)), force, float(damper))
+        moment = add(rotate(K_d, load(vector, 3)), moment, float(damper))
 
     for i in range(7):
         error = state.q_d[i] + _lead(arm, state, i) - state.q[i]

@@ -1,11 +1,11 @@
 """The checks of every tick. They note each broken rule; `rules.reported` picks what the robot would say."""
 
 from franka_sim._jit import Array, helper, kernel
+from franka_sim._spatial import add, cross, dot, load, load_pose, norm, turn_between
 from franka_sim.control.generators import speed_limit
-from franka_sim.control.model import ELBOW, times_jacobian
+from franka_sim.control.model import ALL_JOINTS, ELBOW, solve_gram, times_jacobian
 from franka_sim.control.records import ArmData, Command, State
 from franka_sim.control.rules import Breaches, Rule, bound, note
-from franka_sim.control.spatial import add, cross, dot, load, load_pose, norm, turn_between
 from franka_sim.wire.robot import DT
 
 # Documented by Franka for the FR3: velocity, acceleration, jerk.
@@ -16,11 +16,12 @@ TORQUE_RATE = 1000.0
 # Our guesses.
 POWER = 400.0  # W
 _RIGID = 1e-4
+_CRAMPED = 0.1  # a least singular value of the Jacobian
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
 
-# A rate limiter works from the float32 echo. So a command may be off by this share of the echoed value, and its
-# n-th difference by that over DT^n.
-_ROUNDING = 2.0**-23
+# libfranka's filter and rate limiter work from the float32 echo. So a command may be off by this share of the echoed
+# value, and its n-th difference by that over DT^n: one rounding is 2^-24, and the filter can stack up 3.1 of them.
+_ROUNDING = 3.2 * 2.0**-24
 
 
 @helper
@@ -45,6 +46,11 @@ def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: floa
 def _bound_position(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float) -> None:
     if q < arm.lowest[i] or q > arm.highest[i]:
         note(breaches, rule, i, q, arm.lower[i] if q < arm.lowest[i] else arm.upper[i])
+
+
+@helper
+def _roomy(arm: ArmData, without: int) -> bool:
+    return solve_gram(arm, arm.desired, without, -(_CRAMPED**2))
 
 
 @kernel
@@ -87,6 +93,10 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
         bound(breaches, Rule.IK_VELOCITY.value, i, state.dq_d[i], arm.velocity[i], slack)
         _bound_velocity(arm, breaches, Rule.IK_ENVELOPE.value, i, state.q_d[i], state.dq_d[i], slack)
         _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
+    # Where joint 3 can turn no further without moving the tool, the others race. The robot blames the elbow.
+    racing = breaches.broken >> Rule.IK_ACCELERATION.value and command.valid_elbow
+    if racing and _roomy(arm, ALL_JOINTS) and not _roomy(arm, ELBOW):
+        note(breaches, Rule.ELBOW_REACH.value, 0, state.elbow_c[0], state.elbow_c[0] - state.delbow_c[0] * DT)
 
 
 @kernel

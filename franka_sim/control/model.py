@@ -3,8 +3,7 @@
 import math
 
 from franka_sim._jit import Array, helper, kernel
-from franka_sim.control.records import ArmData, Chain, State
-from franka_sim.control.spatial import (
+from franka_sim._spatial import (
     ZERO,
     add,
     clamp,
@@ -19,11 +18,12 @@ from franka_sim.control.spatial import (
     turn_between,
     unrotate,
 )
+from franka_sim.control.records import ArmData, Chain, State
 
 ELBOW = 2
 """The elbow coordinate is joint 3."""
 ALL_JOINTS = -1
-SINGULAR = 0.05
+SINGULAR = 0.025
 """The arm counts as singular while the Jacobian's least singular value is below this. Our guess."""
 
 

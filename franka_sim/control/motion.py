@@ -14,6 +14,7 @@ Reply: TypeAlias = Callable[[int], None]
 
 MOST_LOST = 20
 """Commands lost in a row at which the robot aborts."""
+_FILTER_MEMORY = 12  # cycles in which libfranka's low-pass filter forgets a jump
 _WINDOW = (1 << 100) - 1
 
 
@@ -46,6 +47,7 @@ class Motion:
     cycles: int = 0
     late: int = 0
     """Answers that missed the hardware's deadline, whether or not the clock waited for them."""
+    lagged_in_a_row: int = 0
     lost: int = 0
     lost_in_a_row: int = 0
     charged_in_a_row: int = 0
@@ -53,6 +55,9 @@ class Motion:
     recent_losses: int = 0
     """One bit for each of the last 100 cycles; bit 0 is the latest."""
     commands: deque[bytes] = field(default_factory=lambda: deque(maxlen=4))
+    leniency: float = 1.0
+    lenient_until: int = 0
+    """Up to this cycle, the smoothness limits are widened by `leniency`, because robot time ran without the client."""
     warned: int = 0
     """The mask of rules already reported, while limits are not enforced."""
 
@@ -69,6 +74,11 @@ class Motion:
             self.lost += 1
             self.lost_in_a_row += 1
             self.charged_in_a_row += not excused
+            if excused:
+                self.forgive(math.inf)
+
+    def forgive(self, leniency: float) -> None:
+        self.leniency, self.lenient_until = leniency, self.cycles + _FILTER_MEMORY
 
     def __str__(self) -> str:
         if self.generator is Generator.NoGenerator:
@@ -79,7 +89,9 @@ class Motion:
 def parse_move(fields: Any, reply: Reply) -> Motion:
     invalid = MoveStatus.InvalidArgumentRejected
     if fields.motion_generator_mode >= Generator.NoGenerator or fields.controller_mode >= Controller.Other:
-        raise Rejected(invalid, f"unknown generator {fields.motion_generator_mode} or controller {fields.controller_mode}")
+        raise Rejected(
+            invalid, f"unknown generator {fields.motion_generator_mode} or controller {fields.controller_mode}"
+        )
     path, goal = fields.maximum_path_deviation, fields.maximum_goal_pose_deviation
     motion = Motion(
         Generator(fields.motion_generator_mode + 1),
@@ -95,6 +107,9 @@ def parse_move(fields: Any, reply: Reply) -> Motion:
         raise Rejected(invalid, "a motion needs a generator or the external controller")
     if motion.is_async and (motion.generator is not Generator.JointPosition or external):
         raise Rejected(invalid, "only joint positions under an internal controller can be async")
-    if not all(0 <= value < math.inf for value in (*motion.speed_caps, *motion.maximum_path_deviation, *motion.maximum_goal_deviation)):
+    if not all(
+        0 <= value < math.inf
+        for value in (*motion.speed_caps, *motion.maximum_path_deviation, *motion.maximum_goal_deviation)
+    ):
         raise Rejected(invalid, "maximum velocities and deviations must be finite and not negative")
     return motion

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from franka_sim._jit import kernel, new_record
 from franka_sim.control.explain import explain
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.records import Command as CommandRecord
-from franka_sim.control.rules import BREACHES, WORDING, Rule, reported
+from franka_sim.control.rules import BREACHES, SMOOTHNESS, WORDING, Rule, mask, reported
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
 
@@ -29,6 +29,7 @@ class Policy:
     enforce_motion_limits: bool = True
     abort_on_lost_packets: bool = True
     joint_discontinuity_scale: float = 1.0
+    forgive_late_start: bool = True
 
 
 @kernel
@@ -56,7 +57,7 @@ class Robot(ABC):
         """Set by the clock when it does not wait for this client because another robot needs a tick."""
         self._command = new_record(COMMAND)
         self._breaches = new_record(BREACHES)
-        self._braking = False
+        self._lagging = self._braking = False
         self._at_rest: list[Callable[[], None]] = []
         self._states_owed = 0
         for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
@@ -98,7 +99,13 @@ class Robot(ABC):
     @property
     def awaits_answer(self) -> bool:
         motion = self.motion
-        return not self.answered and motion is not None and motion.phase is Phase.RUNNING and not motion.is_async
+        if motion is None or motion.is_async:
+            return False
+        if self.answered:
+            # An answer to an older state is usually followed at once by one to the latest. Taking both in this
+            # cycle ends the lag now, and not later, at speed, where dropping a command would be a discontinuity.
+            return self._lagging and motion.lagged_in_a_row < _STATES_PER_CALL and not self._finishing()
+        return motion.phase is Phase.RUNNING
 
     @property
     def needs_tick(self) -> bool:
@@ -122,10 +129,16 @@ class Robot(ABC):
             if command is Command.StopMove:
                 if self.motion:
                     self._wind_down(self.motion, MoveStatus.Preempted, "stopped")
-            elif self.motion or self.mode is RobotMode.Guiding or (command is Command.Move and self.mode is not RobotMode.Idle):
+            elif (
+                self.motion
+                or self.mode is RobotMode.Guiding
+                or (command is Command.Move and self.mode is not RobotMode.Idle)
+            ):
                 status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
                 fix = "; call automaticErrorRecovery first" if self.mode is RobotMode.Reflex else ""
-                raise Rejected(status, f"a {self.motion} is open" if self.motion else f"the mode is {self.mode.name}{fix}")
+                raise Rejected(
+                    status, f"a {self.motion} is open" if self.motion else f"the mode is {self.mode.name}{fix}"
+                )
             elif command is Command.Move:
                 return self._move(parse_move(fields, reply))
             elif command is Command.AutomaticErrorRecovery:
@@ -152,8 +165,11 @@ class Robot(ABC):
         # After a miss, though, an old id means a late answer, which the robot drops.
         if answers < self.time and motion.charged_in_a_row:
             return
+        if motion.phase is Phase.OPEN and answers < self.time and self.policy.forgive_late_start:
+            # The clock does not wait for a first command, so a hiccup here makes the client's trajectory skip ahead.
+            motion.forgive(max(motion.leniency, 2.0 * (self.time - answers + 1) ** 2))
         self._command.data[:] = datagram
-        self.answered = True
+        self.answered, self._lagging = True, answers < self.time
 
     def before_step(self) -> None:
         if self.motion:
@@ -197,6 +213,7 @@ class Robot(ABC):
             self._show(RobotMode.Move, motion)
         elif self.answered and motion.phase is not Phase.ENDING:
             first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
+            motion.lagged_in_a_row = motion.lagged_in_a_row + 1 if self._lagging else 0
             motion.commands.append(bytes(self._command.data))
             self._count(motion)
             if not is_finite(self._command):
@@ -237,12 +254,21 @@ class Robot(ABC):
         if abs(values[index]) > limit:
             self._note(rule, index, values[index], np.copysign(limit, values[index]))
 
+    def _waive(self, rules: Iterable[Rule], factor: float = np.inf) -> None:
+        """Forgets the breaches of these rules that are within `factor` times their limit."""
+        if self._breaches["broken"]:
+            value, limit = np.abs(self._breaches["value"]), np.abs(self._breaches["limit"])
+            self._breaches["broken"] &= ~mask(rule for rule in rules if value[rule] / factor <= limit[rule])
+
     def _judge(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion goes on."""
-        broken = int(self._breaches["broken"])
+        if not self._breaches["broken"]:
+            return True
+        if motion.cycles <= motion.lenient_until:
+            self._waive(SMOOTHNESS, motion.leniency)
+        broken, self._breaches["broken"] = int(self._breaches["broken"]), 0
         if not broken:
             return True
-        self._breaches["broken"] = 0
         if not self.policy.enforce_motion_limits and not broken >> Rule.LOST_PACKETS & 1:
             if fresh := broken & ~motion.warned:
                 text = explain(reported(fresh, motion.generator), self._breaches, motion)
@@ -278,7 +304,14 @@ class Robot(ABC):
         self._states_owed = _STATES_PER_CALL
         motion.reply(status)
         timing = f"; {motion.late} of {motion.cycles} answers would have been late on a robot, {motion.lost} lost here"
-        log.info("%s: %s %s after %.3f s%s", self.role, motion, outcome, motion.cycles * DT, "" if motion.is_async else timing)
+        log.info(
+            "%s: %s %s after %.3f s%s",
+            self.role,
+            motion,
+            outcome,
+            motion.cycles * DT,
+            "" if motion.is_async else timing,
+        )
 
     def _recover(self) -> None:
         self.state["errors"] = 0

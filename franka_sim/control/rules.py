@@ -1,5 +1,6 @@
 """The rules that a motion can break: their error bits, their wording and their precedence."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Annotated
@@ -34,6 +35,7 @@ class Rule(IntEnum):
     ELBOW_ACCELERATION = auto()
     ELBOW_JERK = auto()
     ELBOW_VELOCITY = auto()
+    ELBOW_REACH = auto()
     IK_ACCELERATION = auto()
     IK_JERK = auto()
     IK_VELOCITY = auto()
@@ -105,7 +107,9 @@ WORDING = {
     ),
     Rule.START_POSITION: _rule(_POSE_START, "the first command's offset", "m", _START),
     Rule.START_ORIENTATION: _rule(_POSE_START, "the first command's rotation offset", "rad", _START),
-    Rule.START_ELBOW: _rule(_E.cartesian_motion_generator_start_elbow_invalid, "the first elbow's offset", "rad", _START),
+    Rule.START_ELBOW: _rule(
+        _E.cartesian_motion_generator_start_elbow_invalid, "the first elbow's offset", "rad", _START
+    ),
     Rule.ELBOW_SIGN: _rule(
         _E.cartesian_motion_generator_elbow_sign_inconsistent,
         "the commanded elbow sign",
@@ -117,8 +121,12 @@ WORDING = {
     Rule.FINISH_ROTATION: _rule(_POSE_STEP, "the final angular speed", "rad/s", _FINISH),
     Rule.JOINT_ACCELERATION: _rule(_JOINT_STEP, "the commanded acceleration of {joint}", "rad/s^2", _SMOOTH),
     Rule.JOINT_JERK: _rule(_JOINT_KINK, "the commanded jerk of {joint}", "rad/s^3", _SMOOTH),
-    Rule.TRANSLATION_ACCELERATION: _rule(_POSE_STEP, "the commanded acceleration, mostly along {axis},", "m/s^2", _SMOOTH),
-    Rule.ROTATION_ACCELERATION: _rule(_POSE_STEP, "the commanded acceleration, mostly about {axis},", "rad/s^2", _SMOOTH),
+    Rule.TRANSLATION_ACCELERATION: _rule(
+        _POSE_STEP, "the commanded acceleration, mostly along {axis},", "m/s^2", _SMOOTH
+    ),
+    Rule.ROTATION_ACCELERATION: _rule(
+        _POSE_STEP, "the commanded acceleration, mostly about {axis},", "rad/s^2", _SMOOTH
+    ),
     Rule.TRANSLATION_JERK: _rule(_POSE_KINK, "the commanded jerk, mostly along {axis},", "m/s^3", _SMOOTH),
     Rule.ROTATION_JERK: _rule(_POSE_KINK, "the commanded jerk, mostly about {axis},", "rad/s^3", _SMOOTH),
     Rule.TRANSLATION_VELOCITY: _rule(_POSE_SPEED, "the commanded speed, mostly along {axis},", "m/s", _SLOWER),
@@ -126,6 +134,7 @@ WORDING = {
     Rule.ELBOW_ACCELERATION: _rule(_ELBOW, "the commanded elbow acceleration", "rad/s^2", _SMOOTH),
     Rule.ELBOW_JERK: _rule(_ELBOW, "the commanded elbow jerk", "rad/s^3", _SMOOTH),
     Rule.ELBOW_VELOCITY: _rule(_ELBOW, "the commanded elbow velocity", "rad/s", _NEAR_END),
+    Rule.ELBOW_REACH: _rule(_ELBOW, "the commanded elbow", "rad", "the elbow can turn no further in this pose"),
     Rule.IK_ACCELERATION: _rule(
         _E.cartesian_motion_generator_joint_velocity_discontinuity,
         "the acceleration of {joint} after inverse kinematics",
@@ -155,7 +164,10 @@ WORDING = {
     ),
     Rule.JOINT_RANGE: _rule(_RANGE, "the desired position of {joint}", "rad", "the path leaves the joint's range"),
     Rule.GOAL_RANGE: _rule(
-        _RANGE, "the goal of {joint}", "rad", "the goal lies beyond the point where the joint's speed limit reaches zero"
+        _RANGE,
+        "the goal of {joint}",
+        "rad",
+        "the goal lies beyond the point where the joint's speed limit reaches zero",
     ),
     Rule.TORQUE_RATE: _rule(
         _E.controller_torque_discontinuity,
@@ -165,22 +177,35 @@ WORDING = {
     ),
     Rule.MEASURED_WRENCH: _rule(_E.cartesian_reflex, "the external {axis} of the stiffness frame", "", _TOUCH),
     Rule.MEASURED_TORQUE: _rule(_E.joint_reflex, "the external torque on {joint}", "Nm", _TOUCH),
-    Rule.TORQUE_RANGE: _rule(_E.tau_j_range_violation, "the measured torque of {joint}", "Nm", "the arm hit something hard"),
+    Rule.TORQUE_RANGE: _rule(
+        _E.tau_j_range_violation, "the measured torque of {joint}", "Nm", "the arm hit something hard"
+    ),
     Rule.SELF_COLLISION: _rule(
         _E.self_collision_avoidance_violation,
         "the clearance between the safety capsules of {links}",
         "m",
         "the arm is folding onto itself",
     ),
-    Rule.MEASURED_SPEED: _rule(_E.cartesian_velocity_violation, "the end effector's speed, mostly along {axis},", "m/s", _SLOWER),
+    Rule.MEASURED_SPEED: _rule(
+        _E.cartesian_velocity_violation, "the end effector's speed, mostly along {axis},", "m/s", _SLOWER
+    ),
     Rule.MEASURED_VELOCITY: _rule(_E.joint_velocity_violation, "the measured velocity of {joint}", "rad/s", _NEAR_END),
-    Rule.MEASURED_RANGE: _rule(_RANGE, "the measured position of {joint}", "rad", "the joint has drifted out of its range"),
+    Rule.MEASURED_RANGE: _rule(
+        _RANGE, "the measured position of {joint}", "rad", "the joint has drifted out of its range"
+    ),
     Rule.POWER: _rule(_E.power_limit_violation, "the joints' mechanical power", "W", _SLOWER),
     Rule.PATH_POSITION: _rule(_E.max_path_pose_deviation_violation, "the distance from the path", "m", _HELD_BACK),
     Rule.PATH_ORIENTATION: _rule(_E.max_path_pose_deviation_violation, "the angle from the path", "rad", _HELD_BACK),
     Rule.GOAL_POSITION: _rule(_E.max_goal_pose_deviation_violation, "the distance from the goal", "m", _HELD_BACK),
     Rule.GOAL_ORIENTATION: _rule(_E.max_goal_pose_deviation_violation, "the angle from the goal", "rad", _HELD_BACK),
 }
+
+SMOOTHNESS = [rule for rule in Rule if rule.name.endswith(("_ACCELERATION", "_JERK", "_RATE"))]
+
+
+def mask(rules: Iterable[Rule]) -> int:
+    return sum(1 << rule for rule in rules)
+
 
 # A step in a velocity command is reported as too much jerk, although it breaks the acceleration limit as well.
 _JERK_FIRST = {

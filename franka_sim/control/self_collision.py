@@ -3,9 +3,9 @@
 import math
 
 from franka_sim._jit import helper, kernel
+from franka_sim._spatial import Vector, add, clamp, dot, load, load_pose, norm, rotate
 from franka_sim.control.records import ArmData
 from franka_sim.control.rules import Breaches, Rule, note
-from franka_sim.control.spatial import Vector, add, clamp, dot, load, load_pose, norm, rotate
 
 _S = math.sqrt(0.5)
 # Link, radius and both ends. The first three can meet the others; the last two are the Franka Hand.

@@ -6,10 +6,10 @@ The estimate is the measured torque less the nominal model's, as on the robot. I
 import math
 
 from franka_sim._jit import Array, kernel
+from franka_sim._spatial import add, compose, cross, load, load_pose, store, store_pose, unrotate
 from franka_sim.control.impedance import ELBOW_FLIP
 from franka_sim.control.model import ALL_JOINTS, ELBOW, SINGULAR, forward, solve_gram, times_jacobian
 from franka_sim.control.records import ArmData, State
-from franka_sim.control.spatial import add, compose, cross, load, load_pose, store, store_pose, unrotate
 from franka_sim.wire.robot import DT
 
 _ESTIMATE_GAIN = DT / (DT + 1.0 / (2.0 * math.pi * 30.0))  # a 30 Hz low-pass; Franka does not publish theirs

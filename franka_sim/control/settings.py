@@ -38,7 +38,10 @@ class Settings:
                 self._data["thresholds"] = [
                     [
                         np.concatenate(
-                            [_within(fields, f"{bound}_{kind}_thresholds_{phase}", 0, np.inf) for kind in ("torque", "force")]
+                            [
+                                _within(fields, f"{bound}_{kind}_thresholds_{phase}", 0, np.inf)
+                                for kind in ("torque", "force")
+                            ]
                         )
                         for bound in ("lower", "upper")
                     ]
@@ -60,7 +63,9 @@ class Settings:
                 mass, com = _within(fields, "m_load", 0, 10), _within(fields, "F_x_Cload", -2, 2)
                 inertia = _within(fields, "I_load", -10, 10).reshape(3, 3)
                 if np.abs(inertia - inertia.T).max() > 1e-5 or np.linalg.eigvalsh(inertia)[0] < -1e-7:
-                    raise Rejected(Status.InvalidArgumentRejected, "I_load must be symmetric and positive semi-definite")
+                    raise Rejected(
+                        Status.InvalidArgumentRejected, "I_load must be symmetric and positive semi-definite"
+                    )
                 state["m_load"], state["F_x_Cload"], state["I_load"] = mass[0], com, inertia.ravel()
         self._update_model()
 

@@ -103,7 +103,9 @@ class Spine:
         if self.state is SpineState.QuickStopActive:
             self.state = SpineState.SwitchedOff
         if move:
-            log.info("spine: move to %.0f mm ended with %s at %.0f mm", move.target * 1000, reason, self.position * 1000)
+            log.info(
+                "spine: move to %.0f mm ended with %s at %.0f mm", move.target * 1000, reason, self.position * 1000
+            )
             move.respond(Answer(200, reason))
 
     def _stop(self, reason: str) -> None:
@@ -152,7 +154,9 @@ class Spine:
         target, *asked = (body[name] / 1000 for name in _MOVE_FIELDS)
         velocity, acceleration, deceleration = map(min, asked, (self._speed, MOST_ACCELERATION, MOST_ACCELERATION))
         if asked != [velocity, acceleration, deceleration]:
-            log.warning("spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, MOST_ACCELERATION * 1000)
+            log.warning(
+                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, MOST_ACCELERATION * 1000
+            )
         self._move = _Move(self.position, target, velocity, acceleration, deceleration, respond)
         return None
 

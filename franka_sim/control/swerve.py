@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 
 from franka_sim._jit import Array, Record, kernel
+from franka_sim._spatial import clamp, store_pose
 from franka_sim.control.generators import approach, differentiate
 from franka_sim.control.limits import bound_norm
 from franka_sim.control.records import State, reals
 from franka_sim.control.rules import Breaches, Rule
-from franka_sim.control.spatial import clamp, store_pose
 from franka_sim.wire.robot import DT
 
 BASE = np.dtype(
@@ -47,7 +47,11 @@ def follow_twist(state: State, twist: Array, breaches: Breaches) -> None:
 @kernel
 def drive(base: BaseData, state: State, tau: Array) -> None:
     """Moves the wheels' twist towards the commanded one, but only while both modules point the right way."""
-    x, y, turn = state.O_dP_EE_c[0] - base.twist[0], state.O_dP_EE_c[1] - base.twist[1], state.O_dP_EE_c[5] - base.twist[2]
+    x, y, turn = (
+        state.O_dP_EE_c[0] - base.twist[0],
+        state.O_dP_EE_c[1] - base.twist[1],
+        state.O_dP_EE_c[5] - base.twist[2],
+    )
     step = _CATCH_UP * DT
     share = step / clamp(max(math.hypot(x, y), abs(turn)), step, math.inf)
     x, y, turn = base.twist[0] + share * x, base.twist[1] + share * y, base.twist[2] + share * turn
@@ -60,8 +64,9 @@ def drive(base: BaseData, state: State, tau: Array) -> None:
         travel = 0.0
         if rate > _STANDING:
             # The least travel: a wheel rolls backwards rather than turn by more than a right angle.
-            travel = math.atan2(uy, ux) - state.q_d[2 * m]
-            travel = (travel + math.pi / 2 - 1e-9) % math.pi - math.pi / 2 + 1e-9
+            travel = (math.atan2(uy, ux) - state.q_d[2 * m] + math.pi) % math.tau - math.pi
+            if abs(travel) > math.pi / 2 + 1e-9:
+                travel -= math.copysign(math.pi, travel)
         steering = approach(travel, state.dq_d[2 * m], STEERING_RATE, _STEERING_ACCELERATION)
         differentiate(state.dq_d, state.ddq_d, 2 * m, steering)
         aligned = aligned and abs(travel - steering * DT) < _ALIGNED
@@ -71,7 +76,9 @@ def drive(base: BaseData, state: State, tau: Array) -> None:
     x, y, turn = base.twist[0], base.twist[1], base.twist[2]
     for m in range(2):
         heading = state.q_d[2 * m] + state.dq_d[2 * m] * DT
-        along = (x - turn * base.modules[m, 1]) * math.cos(heading) + (y + turn * base.modules[m, 0]) * math.sin(heading)
+        along = (x - turn * base.modules[m, 1]) * math.cos(heading) + (y + turn * base.modules[m, 0]) * math.sin(
+            heading
+        )
         differentiate(state.dq_d, state.ddq_d, 2 * m + 1, along / base.radius)
     for i in range(4):
         lag = _BANDWIDTH * (state.q_d[i] - state.q[i]) + 2.0 * (state.dq_d[i] - state.ddq_d[i] * DT - state.dq[i])

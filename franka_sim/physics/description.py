@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from franka_sim._errors import SetupError
-from franka_sim.physics.meshes import resolve_meshes
 from franka_sim._rigid import Inertial, Matrix, combined
+from franka_sim.physics.meshes import resolve_meshes
 from franka_sim.physics.sources import package_root, read_urdf
 from franka_sim.physics.urdf import Joint, Urdf
 
@@ -61,9 +61,7 @@ class Description:
         return [*arms, *WHEEL_JOINTS, LIFT_JOINT] if self.base else arms
 
 
-def load_description(
-    path: Path, roles: Sequence[str], hands: bool, mesh_root: Path | None = None
-) -> Description:
+def load_description(path: Path, roles: Sequence[str], hands: bool, mesh_root: Path | None = None) -> Description:
     """Reads a URDF or xacro file that must hold exactly the robots in `roles`."""
     try:
         mesh_root = mesh_root or package_root(path)
@@ -84,7 +82,9 @@ def load_description(
     if undriven := [
         joint.name
         for joint in urdf.joints.values()
-        if joint.kind not in ("fixed", "floating") and joint.name not in known and not re.match("caster|rocker", joint.name)
+        if joint.kind not in ("fixed", "floating")
+        and joint.name not in known
+        and not re.match("caster|rocker", joint.name)
     ]:
         log.warning("nothing drives these joints, so they are held at zero: %s", ", ".join(undriven))
     return description

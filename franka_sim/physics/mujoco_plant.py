@@ -8,12 +8,13 @@ import numpy as np
 
 from franka_sim._jit import new_record
 from franka_sim._joints import Joints
+from franka_sim._rigid import Matrix
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.description import WHEEL_JOINTS, Description
 from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives
+from franka_sim.physics.mujoco_grip import GripStepper
 from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.physics.plant import Diverged, Drive
-from franka_sim._rigid import Matrix
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,18 @@ class MujocoPlant:
         self._drives = np.zeros(len(self._names), DRIVE)
         for index, name in enumerate(self._names):
             joint, drive = model.joint(name), drives[name]
-            self._drives[index] = (joint.qposadr[0], joint.dofadr[0], drive.armature, drive.coulomb, drive.viscous, 0, 0)
+            self._drives[index] = (
+                joint.qposadr[0],
+                joint.dofadr[0],
+                drive.armature,
+                drive.coulomb,
+                drive.viscous,
+                0,
+                0,
+            )
             self._q[index] = data.qpos[joint.qposadr[0]] = start.get(name, 0.0)
+        loose = any(joint.kind == "floating" for joint in description.urdf.joints.values())
+        self._step = GripStepper(model, data) if loose else mujoco.mj_step
         self._wheels = None
         if description.base:
             self._wheels = wheels = new_record(WHEELS)
@@ -62,7 +73,7 @@ class MujocoPlant:
             apply_traction(self._wheels, self._q, self._dq, self._qpos, self._qvel, self._applied)
         if self._pushes:
             self._apply_pushes()
-        mujoco.mj_step(self.model, self.data)
+        self._step(self.model, self.data)
         if not read_drives(self._drives, self._qpos, self._qvel, self._qacc, self._q, self._dq, self._tau_J):
             raise Diverged("the physics has diverged; check the description's masses and overlapping shapes")
 

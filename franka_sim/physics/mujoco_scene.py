@@ -7,16 +7,19 @@ import mujoco
 import numpy as np
 
 from franka_sim._errors import SetupError
+from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.contacts import collision_masks
 from franka_sim.physics.description import BASE_LINK, Description
 from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
-from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.urdf import Joint, Shape
 
 CHASSIS_JOINT = "chassis_x"
 """The first of the three joints that let the base move in the plane."""
-_HARD = {"solref": (0.004, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
+CONTACT_TIME = 0.004
+_HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
+# Our choices. A contact takes the higher of its two shapes' coefficients.
+_FRICTION, _FINGER_FRICTION = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
@@ -33,13 +36,14 @@ class MujocoScene:
         spec.option.timestep = TIMESTEP
         spec.option.gravity = (0, 0, -GRAVITY)
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-        spec.option.impratio = 100  # a held object must not creep out of the fingers
+        spec.option.impratio = 50  # a held object must not creep out of the fingers
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         spec.worldbody.add_geom(
             name="floor",
             type=mujoco.mjtGeom.mjGEOM_PLANE,
             size=(0, 0, 1),
             pos=(0, 0, floor),
+            friction=_FRICTION,
             contype=floor_mask[0],
             conaffinity=floor_mask[1],
             **_HARD,
@@ -75,9 +79,10 @@ class MujocoScene:
         self._placed[name] = (body, pose)
         link = self._description.urdf.links[name]
         contype, conaffinity = self._masks[name]
+        friction = _FINGER_FRICTION if name.endswith("finger") else _FRICTION
+        group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
         for shape in link.collisions:
-            hidden = self._visuals and link.visuals
-            self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, group=3 if hidden else 0)
+            self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, friction=friction, group=group)
         for shape in link.visuals if self._visuals else ():
             self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
         masses = [link.inertial.moved(pose)]

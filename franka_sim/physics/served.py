@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from franka_sim.physics.description import ARM_LIMITS, BASE_LINK, ArmDescription, Description
 from franka_sim._rigid import Inertial, roll_pitch_yaw
+from franka_sim.physics.description import ARM_LIMITS, BASE_LINK, ArmDescription, Description
 from franka_sim.physics.urdf import Joint
 
 

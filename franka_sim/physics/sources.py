@@ -21,30 +21,36 @@ def package_root(path: Path) -> Path:
     return next((folder for folder in path.resolve().parents if (folder / "package.xml").is_file()), path.parent)
 
 
-def read_urdf(path: Path, package: Path, hands: bool) -> str | bytes:
+def read_urdf(path: Path, package: Path, hands: bool) -> str:
     """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
     try:
-        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        text = _decoded(path.read_bytes())
     except OSError as error:
         raise SetupError(f"cannot read it: {error.strerror}") from None
-    if path.suffix != ".xacro" and not re.search(rb"<xacro:\w", text):
+    if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
         return text
     arguments = {"hand": str(hands).lower(), "ros2_control": "false"}
     if path.name == Path(MOBILE_DUO_XACRO).name:
         arguments["robot_types"] = "['tmrv0_2','fr3v2','fr3v2']"  # as franka_ros2's bring-up has it
     if SCENES not in path.parents:
-        return _expand(path, package, arguments)
+        return _expand(text, path, package, arguments)
     # Expanding takes a tenth of the start-up time, and only for our own files do we know all the inputs.
     sources = b"".join(source.read_bytes() for source in sorted(SCENES.rglob("*.xacro")))
     cached = cache_dir() / f"{path.stem}-{hashlib.sha256(sources + repr(arguments).encode()).hexdigest()[:16]}"
     if not cached.is_file():
         with tempfile.NamedTemporaryFile("w", dir=cached.parent, delete=False, encoding="utf-8") as file:
-            file.write(_expand(path, package, arguments))
+            file.write(_expand(text, path, package, arguments))
         Path(file.name).replace(cached)
-    return cached.read_bytes()
+    return cached.read_text(encoding="utf-8")
 
 
-def _expand(path: Path, package: Path, arguments: Mapping[str, str]) -> str:
+def _decoded(data: bytes) -> str:
+    """Whatever the editor chose. Names and numbers are ASCII, so a wrong guess can only garble a comment."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace").lstrip()
+
+
+def _expand(text: str, path: Path, package: Path, arguments: Mapping[str, str]) -> str:
     import xacro
 
     # xacro asks ROS's package index for $(find ...). This stands in for it, also where ROS is installed.
@@ -53,7 +59,10 @@ def _expand(path: Path, package: Path, arguments: Mapping[str, str]) -> str:
     real = sys.modules.get(name)
     sys.modules[name] = index
     try:
-        return str(xacro.process_file(str(path), mappings=dict(arguments)).toxml())
+        xacro.init_stacks(str(path))
+        document = xacro.parse(text)
+        xacro.process_doc(document, mappings=dict(arguments))
+        return str(document.toprettyxml(indent="  "))
     except Exception as error:  # xacro evaluates the file's own Python expressions
         raise SetupError(
             f"xacro cannot expand it: {error}. $(find ...) stood for {package}; --mesh-root changes that"

@@ -51,20 +51,22 @@ class Joint:
 
 
 class Urdf:
-    def __init__(self, text: str | bytes) -> None:
+    def __init__(self, text: str) -> None:
         try:
-            robot = ElementTree.fromstring(text.lstrip())
+            robot = ElementTree.fromstring(text)
         except ElementTree.ParseError as error:
             raise SetupError(f"not well-formed XML ({error})") from None
         if robot.tag != "robot" or robot.find("link") is None:
             raise SetupError("not a URDF: expected a <robot> element with <link> elements in it")
-        palette = {material.get("name", ""): colour for material in robot.iter("material") if (colour := _rgba(material))}
+        palette = {
+            material.get("name", ""): colour for material in robot.iter("material") if (colour := _rgba(material))
+        }
         self.name = robot.get("name", "robot")
         self.links: dict[str, Link] = {}
         self.joints: dict[str, Joint] = {}
         for element in robot:
             name = element.get("name", "")
-            if name in {"link": self.links, "joint": self.joints}.get(element.tag, ()):
+            if element.tag in ("link", "joint") and name in (self.links if element.tag == "link" else self.joints):
                 raise SetupError(f"{element.tag} {name} is defined twice")
             try:
                 if element.tag == "link":
@@ -85,7 +87,9 @@ class Urdf:
                 raise SetupError(f"link {joint.child} is the child of both {parents[joint.child]} and {joint.name}")
         roots = [link for link in self.links if link not in parents]
         if len(roots) != 1 or len(dict(self.subtree(roots[0]))) != len(self.links):
-            raise SetupError(f"the joints must join all links into one tree; its roots are: {', '.join(roots) or 'none'}")
+            raise SetupError(
+                f"the joints must join all links into one tree; its roots are: {', '.join(roots) or 'none'}"
+            )
         return roots[0]
 
     def children(self, link: str) -> list[Joint]:

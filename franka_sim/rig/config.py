@@ -34,5 +34,6 @@ class RigConfig:
     gripper_object_width: float | None = None
     joint_damping: Sequence[float] | None = None
     enforce_motion_limits: bool = True
-    abort_on_lost_packets: bool = True
+    enforce_comm_constraints: bool | None = None
+    """True holds clients to the hardware's deadline, False never aborts for lost packets, and None gives slack."""
     joint_discontinuity_scale: float = 1.0

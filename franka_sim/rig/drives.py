@@ -20,11 +20,12 @@ class ArmDrives:
         return self if viscous is None else replace(self, viscous=viscous)
 
 
+# From scripts/fit_dynamics.py.
 FR3_DRIVES = ArmDrives(
-    armature=(0.195, 0.195, 0.195, 0.195, 0.074, 0.074, 0.074),
-    coulomb=(1.137, 1.137, 1.137, 1.137, 0.763, 0.44, 0.248),
-    viscous=(0.21,) * 7,
-    torque_lag=0.003,
+    armature=(0.1627, 0.15, 0.1504, 0.2143, 0.0604, 0.0675, 0.0599),
+    coulomb=(0.9446, 0.7542, 0.6183, 0.878, 0.7185, 0.5188, 0.4352),
+    viscous=(1.0817, 0.9766, 0.9876, 1.1761, 0.163, 0.2027, 0.095),
+    torque_lag=0.0026,
 )
 
 # Our guesses at geared motors.

@@ -42,7 +42,13 @@ class Rig:
         self.robots: dict[str, Robot] = {}
         self.hands: dict[str, Hand] = {}
         self.lift: Lift | None = None
-        policy = Policy(config.enforce_motion_limits, config.abort_on_lost_packets, config.joint_discontinuity_scale)
+        self.config = config
+        policy = Policy(
+            enforce_motion_limits=config.enforce_motion_limits,
+            abort_on_lost_packets=config.enforce_comm_constraints is not False,
+            joint_discontinuity_scale=config.joint_discontinuity_scale,
+            forgive_late_start=config.enforce_comm_constraints is not True,
+        )
         if description.base:
             self._add_base(policy)
         for role, arm in description.arms.items():
@@ -101,6 +107,8 @@ def _start(role: str, arm: ArmDescription, config: RigConfig) -> dict[str, float
     for number, (joint, q) in enumerate(zip(arm.joints[:7], config.initial_q.get(role, START_POSE), strict=True), 1):
         lower, upper = joint.limits["lower"], joint.limits["upper"]
         if not lower <= q <= upper:
-            raise SetupError(f"--initial-q: joint {number} of {role} is {q:g}, outside its range of {lower:g} to {upper:g} rad")
+            raise SetupError(
+                f"--initial-q: joint {number} of {role} is {q:g}, outside its range of {lower:g} to {upper:g} rad"
+            )
         start[joint.name] = q
     return start

@@ -55,7 +55,9 @@ class RobotBridge(Endpoint):
             self.robot.receive(datagram)
         elif not self._warned:
             self._warned = True
-            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), COMMAND.itemsize)
+            log.warning(
+                "%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), COMMAND.itemsize
+            )
 
 
 class HandBridge(Endpoint):
@@ -69,7 +71,9 @@ class HandBridge(Endpoint):
             return None
         hand = self._hand
         state = {"width": hand.width, "max_width": hand.max_width, "is_grasped": hand.is_grasped}
-        return bytes(GRIPPER_STATE.build({"message_id": self._rig.time % 2**32, "temperature": _HAND_TEMPERATURE, **state}))
+        return bytes(
+            GRIPPER_STATE.build({"message_id": self._rig.time % 2**32, "temperature": _HAND_TEMPERATURE, **state})
+        )
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
         self._hand.request(GripperCommand(request.command), request.fields, reply)

@@ -9,7 +9,7 @@ from franka_sim.wire.robot import DT
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
-_COURTESY = 0.02  # how long a client is waited for while another robot needs a tick
+_COURTESY = 0.02  # the wait for a client that may itself be waiting for a tick
 _SLICE = 0.005
 _MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
 
@@ -43,10 +43,11 @@ class Clock:
         world.poll(0.0)
         while (late := [robot for robot in self._robots if robot.awaits_answer]) and (left := due - world.now()) > 0:
             world.poll(left)
+        silent = late and [robot for robot in late if not robot.answered]
         for robot in self._robots:
             if robot.motion is None:
                 self._slack[robot] = self._most_slack
-            elif robot in late:
+            elif robot in silent:
                 robot.motion.late += 1
             elif self._slack[robot] < self._most_slack:
                 self._slack[robot] = min(self._most_slack, self._slack[robot] + _REFILL)
@@ -56,12 +57,16 @@ class Clock:
         if self._most_slack:
             self._spend_slack(late)
         else:
-            for robot in late:
+            for robot in silent:
                 robot.answered = False
 
     def _spend_slack(self, late: list[Robot]) -> None:
         world, waited = self._world, 0.0
-        while late := [robot for robot in late if robot.awaits_answer and self._slack[robot] > 0]:
+        while late := [
+            robot
+            for robot in late
+            if robot.awaits_answer and self._slack[robot] > 1e-6 and (waited < _COURTESY or not robot.answered)
+        ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
             if any(robot.needs_tick for robot in self._robots if robot not in late) and (
                 waited >= _COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)

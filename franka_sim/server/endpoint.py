@@ -4,12 +4,13 @@ import contextlib
 import functools
 import logging
 import socket
+import struct
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from franka_sim.server.sockets import Poller, Port, reset
+from franka_sim.server.sockets import Poller, Port
 from franka_sim.wire.enums import ConnectStatus
 from franka_sim.wire.framing import Decoder, MalformedFrame, Protocol, Request
 
@@ -75,6 +76,9 @@ class Endpoint(ABC):
             tcp, (host, port) = self._listener.accept()
             tcp.setblocking(False)
             tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # Every close is a reset, even when this process is killed: after an orderly one, a libfranka client
+            # that awaits a response spins for ever.
+            tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             # Frees the robot within seconds when a remote client's machine vanishes.
             for option in ("TCP_KEEPIDLE", "TCP_KEEPINTVL"):
@@ -127,7 +131,9 @@ class Endpoint(ABC):
             )
             self._reply(connection, request, ConnectStatus.IncompatibleLibraryVersion)
             self._flush(connection)
-            self._drop(connection, orderly=True)  # a reset could overtake the response
+            with contextlib.suppress(OSError):  # a reset could overtake the response
+                connection.tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 0, 0))
+            self._drop(connection)
             return False
         connection.udp = udp = socket.socket(type=socket.SOCK_DGRAM)
         udp.setblocking(False)
@@ -152,12 +158,9 @@ class Endpoint(ABC):
         if len(connection.outbox) > 1 << 20:
             self._drop(connection, "was dropped because it does not read its responses")
 
-    def _drop(self, connection: Connection, outcome: str = "was dropped", orderly: bool = False) -> None:
+    def _drop(self, connection: Connection, outcome: str = "was dropped") -> None:
         self._poller.forget(connection.tcp)
-        if orderly:
-            connection.tcp.close()
-        else:
-            reset(connection.tcp)
+        connection.tcp.close()
         if connection.udp:
             self._poller.forget(connection.udp)
             connection.udp.close()

@@ -22,12 +22,12 @@ class Server:
         hand_ports: Mapping[str, Port],
         spine: SpineService | None,
         rate: float,
-        hardware_deadline: bool,
     ) -> None:
         self.rig = rig
         self.busy_seconds = 0.0
         """Wall time spent ticking and sending so far."""
-        self._rate, self._slack, self._spine = rate, 0.0 if hardware_deadline else SLACK, spine
+        self._rate, self._spine = rate, spine
+        self._slack = 0.0 if rig.config.enforce_comm_constraints else SLACK
         self._stopping = False
         self._poller = poller = Poller()
         self.bridges = [RobotBridge(rig.robots[role], port, poller) for role, port in robot_ports.items()]

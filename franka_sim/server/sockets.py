@@ -4,7 +4,6 @@ import contextlib
 import errno
 import select
 import socket
-import struct
 import time
 from collections.abc import Callable, Iterator
 
@@ -17,7 +16,7 @@ def _explained(host: str, port: int, what: str, port_flag: str) -> Iterator[None
         yield
     except OSError as error:
         fix = {
-            errno.EADDRINUSE: f"Another server has it (`ss -ltnp sport = :{port}` names it); stop that one or use another address",
+            errno.EADDRINUSE: f"Another server has it (see `ss -ltnp sport = :{port}`); stop it or use another address",
             errno.EADDRNOTAVAIL: (
                 "This machine lacks that address. Linux has all of 127.0.0.0/8 once `lo` is up; on macOS run "
                 f"`sudo ifconfig lo0 alias {host} up`; or choose another address"
@@ -47,13 +46,6 @@ class Port:
         with _explained(*self._about):
             self.socket.listen(64)
         return self.socket
-
-
-def reset(connection: socket.socket) -> None:
-    """Closes with RST. After an orderly close, a libfranka client that awaits a response spins for ever."""
-    with contextlib.suppress(OSError):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    connection.close()
 
 
 class Poller:

@@ -22,9 +22,9 @@ async def _run(setup: dict[str, Any]) -> None:
 
     async def call(route: str, body: Any) -> Answer:
         call_id = next(ids)
-        waiting[call_id] = answer = asyncio.get_running_loop().create_future()
+        waiting[call_id] = asyncio.get_running_loop().create_future()
         writer.write(encode(id=call_id, route=route, body=body))
-        return await answer
+        return await waiting[call_id]
 
     try:
         tls, cert = server_context(setup["hosts"], *(setup[name] and Path(setup[name]) for name in ("cert", "key")))

@@ -32,9 +32,9 @@ class Packer:
     def __init__(self, source: NDArray[Any], wire: np.dtype[Any]) -> None:
         self._datagram = bytearray(wire.itemsize)
         runs: list[list[Any]] = []  # source type, source offset, wire type, wire offset, count
-        for name in wire.names or ():
-            source_type, source_offset = (source.dtype.fields or {})[name][:2]
-            wire_type, wire_offset = (wire.fields or {})[name][:2]
+        assert source.dtype.fields and wire.fields
+        for name, (wire_type, wire_offset, *_) in wire.fields.items():
+            source_type, source_offset, *_ = source.dtype.fields[name]
             count = wire_type.itemsize // wire_type.base.itemsize
             last = runs[-1] if runs else None
             if (

@@ -1,0 +1,52 @@
+"""Behind scripts/generate_mobile_duo_urdf.sh."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from franka_sim._errors import SetupError
+from franka_sim.physics.description import load_description
+from franka_sim.physics.sources import MOBILE_DUO_XACRO, read_urdf
+from franka_sim.rig.config import MOBILE_DUO
+
+_KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "generate_mobile_duo_urdf.sh", description="Expands the Mobile FR3 Duo of a franka_description checkout."
+    )
+    parser.add_argument("description", type=Path, metavar="DESCRIPTION_DIR")
+    parser.add_argument("out", type=Path, metavar="OUT.urdf")
+    parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
+    parser.add_argument("--force", action="store_true", help="accept any version")
+    args = parser.parse_args(argv)
+    source = args.description / MOBILE_DUO_XACRO
+    try:
+        if not source.is_file():
+            raise SetupError(
+                f"{args.description} is not a franka_description with the mobile rig: it lacks {MOBILE_DUO_XACRO}"
+            )
+        version = _version(args.description / "package.xml")
+        if not args.force and not _KNOWN_GOOD.fullmatch(version):
+            raise SetupError(
+                f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
+            )
+        load_description(source, list(MOBILE_DUO.hosts), args.hands, args.description)
+        args.out.write_text(read_urdf(source, args.description, args.hands), encoding="utf-8")
+    except (SetupError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    print(f"wrote {args.out}; serve it with --mobile-duo --scene-urdf {args.out} --mesh-root {args.description}")
+    return 0
+
+
+def _version(manifest: Path) -> str:
+    match = manifest.is_file() and re.search(rb"<version>\s*(.*?)\s*</version>", manifest.read_bytes())
+    return match[1].decode() if match else "unknown"
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

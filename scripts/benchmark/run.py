@@ -1,0 +1,125 @@
+"""Measures this server beside franka-sim 1.1.7 and a sockets-only server. docs/performance.md has the method."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import psutil
+
+from franka_sim.health_check import check_server
+
+HERE = Path(__file__).parent
+HOSTS = {role: f"127.0.77.{last}" for role, last in (("base", 10), ("left", 11), ("right", 12))}
+BINDS = [word for role, host in HOSTS.items() for word in ("--bind", f"{role}={host}")]
+OURS = [sys.executable, "-m", "franka_sim.run_server", "--mobile-duo", *BINDS]
+SPINE = ["--spine", "--spine-host", "127.0.77.13", "--spine-port", "8443"]
+COLUMNS = {
+    "rate": "{:.4f}",
+    "cores": "{:.3f}",
+    "p99 jitter (us)": "{:.0f}",
+    "memory (MB)": "{:.0f}",
+    "ready (s)": "{:.2f}",
+}
+
+
+def franka_sim_command(environment: Path) -> str:
+    command = environment / "bin" / "run-franka-sim-server"
+    if not command.exists():
+        print(f"installing franka-sim 1.1.7 into {environment}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run([environment / "bin" / "pip", "install", "--quiet", "franka-sim==1.1.7"], check=True)
+    return str(command.absolute())
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        server = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=os.environ | environment)
+        try:
+            yield server
+        except Exception:
+            log.seek(0)
+            print(log.read()[-3000:].decode(errors="replace"), file=sys.stderr)
+            raise
+        finally:
+            server.kill()
+            server.wait()
+
+
+def measure(command: Sequence[str], base_job: str, seconds: float, **environment: str) -> list[float]:
+    """One value for each of COLUMNS. Rate and jitter are those of the worst client."""
+    began = time.monotonic()
+    with running(command, environment) as server, contextlib.ExitStack() as stack:
+        check_server(HOSTS["right"], timeout=60)
+        ready = time.monotonic() - began
+        time.sleep(1)
+        clients = []
+        for role, host in HOSTS.items():
+            job = [sys.executable, str(HERE / "client.py"), host, base_job if role == "base" else "arm", str(seconds)]
+            client = stack.enter_context(
+                subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            )
+            stack.callback(client.kill)
+            assert client.stdin and client.stdout
+            clients.append((client.stdin, client.stdout))
+        for _, output in clients:
+            output.readline()
+        for go, _ in clients:
+            print(file=go, flush=True)
+        time.sleep(1)
+        tree = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+        before, began = sum(sum(process.cpu_times()[:2]) for process in tree), time.monotonic()
+        time.sleep(seconds - 0.1)
+        cores = (sum(sum(process.cpu_times()[:2]) for process in tree) - before) / (time.monotonic() - began)
+        memory = sum(process.memory_info().rss for process in tree) / 1e6
+        results = [json.loads(output.readline()) for _, output in clients]
+    return [min(each["rate"] for each in results), cores, max(each["jitter"] for each in results), memory, ready]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scene-urdf", type=Path, required=True, help="the mobile rig from franka_description 2.6.0")
+    parser.add_argument("--mesh-root", type=Path, required=True)
+    parser.add_argument("--franka-sim", type=Path, default=HERE.parents[1] / ".benchmark", help="its own environment")
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    # franka-sim cannot start without the visual meshes that a URDF names, and no server draws anything here.
+    urdf = tempfile.NamedTemporaryFile("w", suffix=".urdf")  # noqa: SIM115
+    print(re.sub(r"(?s)<visual\b.*?</visual>", "", args.scene_urdf.read_text()), file=urdf, flush=True)
+    scene = ["--scene-urdf", urdf.name, "--mesh-root", str(args.mesh_root.absolute())]
+    cases = {
+        "sockets only": ([sys.executable, str(HERE / "sockets_only.py"), *HOSTS.values()], "read"),
+        "franka-sim 1.1.7": ([franka_sim_command(args.franka_sim), "--mobile-duo", *BINDS, *scene], "read"),
+        "this server, same URDF": ([*OURS, *scene], "read"),
+        "this server, built-in rig with spine, base driven too": ([*OURS, *SPINE], "base"),
+    }
+    with tempfile.TemporaryDirectory() as empty:
+        cold = measure([*OURS, *SPINE], "base", args.seconds, XDG_CACHE_HOME=empty)
+    measure([*OURS, *SPINE], "base", 1)  # fills the usual cache
+    rows: dict[str, list[list[float]]] = {name: [] for name in cases}
+    for _ in range(args.rounds):  # interleaved, so that a noisy minute hits every server
+        for name, (command, base_job) in cases.items():
+            rows[name].append(measure(command, base_job, args.seconds))
+    rows["the same, at its first start"] = [cold]
+    print(f"| server | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
+    for name, runs in rows.items():
+        cells = [
+            form.format(statistics.median(values))
+            + (f" ({form.format(min(values))} to {form.format(max(values))})" if len(runs) > 1 and index < 3 else "")
+            for index, (form, values) in enumerate(zip(COLUMNS.values(), zip(*runs, strict=True), strict=True))
+        ]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""The floor for any server: three robots' sockets at 1 kHz, with no controller and no physics."""
+
+import contextlib
+import socket
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from franka_sim._paths import SCENES
+from franka_sim.physics.description import load_description
+from franka_sim.physics.served import arm_urdf
+from franka_sim.server.endpoint import Endpoint
+from franka_sim.server.sockets import Poller, Port
+from franka_sim.wire.enums import Command, MoveStatus, RobotMode, Status
+from franka_sim.wire.framing import Request
+from franka_sim.wire.robot import DT, PORT, ROBOT, WIRE_STATE
+
+URDF = arm_urdf(load_description(SCENES / "single.urdf.xacro", ["arm"], hands=False), "arm").encode()
+
+
+class Echo(Endpoint):
+    def __init__(self, host: str, poller: Poller) -> None:
+        super().__init__(host, ROBOT, Port(host, PORT, "a robot"), poller)
+        self._record = np.zeros(1, WIRE_STATE)
+        self._ticks = 0
+        self._move: Callable[..., None] | None = None
+
+    def _state(self) -> bytes:
+        self._ticks += 1
+        return self._ticks.to_bytes(8, "little") + self._rest
+
+    def _show(self, *modes: int) -> None:
+        for name, mode in zip(("robot_mode", "motion_generator_mode", "controller_mode"), modes, strict=True):
+            self._record[name] = mode
+        self._rest = self._record.tobytes()[8:]
+
+    def _serve(self, request: Request, reply: Callable[..., None]) -> None:
+        if request.command is Command.Move:
+            self._move = reply
+            self._show(RobotMode.Move, request.fields.motion_generator_mode + 1, request.fields.controller_mode)
+            return reply(MoveStatus.MotionStarted)
+        if request.command is Command.StopMove and self._move:
+            self._move(MoveStatus.Preempted)
+            self._show(RobotMode.Idle, 0, 0)
+        reply(Status.Success, URDF if request.command is Command.GetRobotModel else b"")
+
+    def _connected(self, udp: socket.socket) -> None:
+        def drain() -> None:
+            with contextlib.suppress(OSError):
+                udp.recv(2048)
+
+        self._poller.watch(udp, drain)
+        self._show(RobotMode.Idle, 0, 0)
+
+    def _disconnected(self) -> None:
+        self._move = None
+
+
+if __name__ == "__main__":
+    Path("/proc/self/timerslack_ns").write_text("1000")
+    poller = Poller()
+    robots = [Echo(host, poller) for host in sys.argv[1:]]
+    deadline = time.monotonic()
+    while True:
+        for robot in robots:
+            robot.publish()
+        deadline += DT
+        time.sleep(max(0.0, deadline - time.monotonic()))
+        poller.poll(0.0)

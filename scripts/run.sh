@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Sets up .venv if need be, and runs run-franka-sim-server with these arguments.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
+set_up_environment examples
+exec "$venv/bin/run-franka-sim-server" "$@"

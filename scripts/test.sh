@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Sets up .venv if need be, and runs pytest with these arguments.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
+set_up_environment test
+# The libfranka generation that franka_ros2 pins cannot share an environment with the current one.
+old=$venv/pylibfranka-0.20.2
+if [ ! -d "$old" ] && "$venv/bin/python" -c 'import pylibfranka' 2>/dev/null; then
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$old" pylibfranka==0.20.2
+fi
+cd "$root"
+exec "$venv/bin/python" -m pytest "$@"

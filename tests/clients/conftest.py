@@ -1,0 +1,50 @@
+import gc
+
+import pytest
+from support.libfranka import drop_priority
+from support.process import Server
+
+
+@pytest.fixture(scope="module")
+def single():
+    with Server("--rate", 3) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def duo():
+    with Server("--duo", "--rate", 3) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def mobile():
+    with Server("--mobile-duo", "--spine", "--rate", 3) as server:
+        yield server
+
+
+@pytest.fixture(
+    params=[("single", "arm"), ("duo", "left"), ("duo", "right"), ("mobile", "left"), ("mobile", "right")], ids="-".join
+)
+def every_arm(request):
+    rig, role = request.param
+    return request.getfixturevalue(rig).hosts[role]
+
+
+@pytest.fixture
+def franka():
+    """The pylibfranka module. Its robots disconnect when they are collected."""
+    module = pytest.importorskip("pylibfranka")
+    gc.collect()
+    return module
+
+
+@pytest.fixture
+def connect(franka):
+    def connect(host):
+        try:
+            return franka.Robot(host, franka.RealtimeConfig.kIgnore)
+        finally:
+            drop_priority()
+
+    return connect

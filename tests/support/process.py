@@ -1,0 +1,84 @@
+"""Real server processes, each on a block of loopback addresses of its own."""
+
+import itertools
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DATA = Path(os.environ.get("FRANKA_TEST_DATA", ROOT.parent / "shared" / "data"))
+SERVER = [sys.executable, "-m", "franka_sim.run_server"]
+_blocks = itertools.count(1)
+
+
+def needs_data(path):
+    return pytest.mark.skipif(
+        not (DATA / path).exists(), reason=f"FRANKA_TEST_DATA has no {path} (docs/development.md)"
+    )
+
+
+def script(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def free_block():
+    return f"127.{100 + os.getpid() % 100}.{next(_blocks)}"
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.005)
+    return result
+
+
+class Process:
+    def __init__(self, command, **popen):
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(command, stdout=self._output, stderr=subprocess.STDOUT, **popen)
+
+    @property
+    def log(self):
+        return os.pread(self._output.fileno(), 1 << 24, 0).decode()
+
+    def expect(self, pattern, seconds=20):
+        wait_until(lambda: re.search(pattern, self.log) or self.process.poll() is not None, seconds)
+        match = re.search(pattern, self.log)
+        assert match, self.log
+        return match
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(10)
+        finally:
+            self.process.kill()
+            log = self.log
+            print(log)
+            self._output.close()
+        assert "Traceback" not in log
+
+
+class Server(Process):
+    def __init__(self, *args, command=SERVER):
+        block = free_block()
+        roles = (
+            ["base", "left", "right"] if "--mobile-duo" in args else ["left", "right"] if "--duo" in args else ["arm"]
+        )
+        self.hosts = {role: f"{block}.{10 + index}" for index, role in enumerate(roles)}
+        flags = [word for role, host in self.hosts.items() for word in ("--bind", f"{role}={host}")]
+        if "--spine" in args:
+            self.spine = f"{block}.13:8443"
+            flags += ["--spine-host", f"{block}.13", "--spine-port", "8443"]
+        super().__init__([*command, *map(str, args), *flags])
+        self.expect("ready: ", 120)

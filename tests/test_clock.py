@@ -1,0 +1,114 @@
+"""The clock's rules, on made-up time."""
+
+import heapq
+
+import numpy as np
+import pytest
+from support.rigs import client, errors
+
+from franka_sim.rig.config import DUO
+from franka_sim.rig.local_client import LocalClient
+from franka_sim.server.clock import SLACK, Clock
+from franka_sim.wire.enums import Command, Error, Generator
+
+
+class World:
+    """Runs the server's loop against a client that takes `delay(cycle)` seconds to answer the newest state."""
+
+    def __init__(self, delay, rate=1.0, slack=SLACK, **config):
+        self.time, self._delay, self._events, self._busy, self._cycle, self._read = 0.0, delay, [], False, 0, 0
+        self.arm = client(DUO, "left", **config)
+        self.rig, self.sent = self.arm.rig, []
+        self.arm.start(Generator.JointVelocity)
+        self.motion = self.arm.robot.motion
+        self.arm.write()
+        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack)
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += seconds
+
+    def poll(self, timeout):
+        self.time = max(self.time, min(self.time + timeout, self._events[0][0] if self._events else np.inf))
+        while self._events and self._events[0][0] <= self.time:
+            when, answers = heapq.heappop(self._events)
+            self.arm.write(message_id=answers)
+            self._busy = False
+            self._read_state(when)
+
+    def _read_state(self, when):
+        if not self._busy and self._read < self.rig.time:
+            self._busy, self._read, self._cycle = True, self.rig.time, self._cycle + 1
+            heapq.heappush(self._events, (when + self._delay(self._cycle), self._read))
+
+    def run(self, ticks, stall=0.0):
+        for _ in range(ticks):
+            self.rig.tick()
+            self.time, stall = self.time + 0.0001 + stall, 0.0
+            self.sent.append(self.time)
+            self._read_state(self.time)
+            self._clock.wait()
+        return self
+
+
+@pytest.mark.parametrize("rate", [0.25, 1, 2])
+def test_the_rate_is_kept(rate):
+    world = World(lambda cycle: 0.0002, rate).run(500)
+    assert np.diff(world.sent) == pytest.approx(0.001 / rate)
+    assert (world.motion.late, world.motion.lost) == (0, 0)
+
+
+def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
+    world = World(lambda cycle: 0.1 if cycle == 50 else 0.0002).run(500)
+    assert (world.motion.late, world.motion.lost) == (1, 0)
+    assert world.time == pytest.approx(0.5)
+
+
+def test_slack_refills_between_hiccups():
+    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).motion.lost == 0
+    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).motion.lost > 0
+
+
+def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
+    world = World(lambda cycle: 0.0015).run(300)
+    assert world.motion.lost == 0
+    assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
+
+
+def test_without_aborts_it_goes_on_at_full_rate():
+    world = World(lambda cycle: 0.0015, enforce_comm_constraints=False).run(4000)
+    assert (world.arm.moving, world.arm.state["control_command_success_rate"]) == (True, 0)
+    assert world.time == pytest.approx(4, abs=0.001)
+
+
+@pytest.mark.parametrize(("rate", "lost"), [(1, 6), (0.1, 1)])
+def test_the_hardware_s_deadline_gives_no_slack(rate, lost):
+    world = World(lambda cycle: 0.0055 if cycle == 50 else 0.0002, rate, slack=0).run(100)
+    assert world.motion.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
+    assert world.time == pytest.approx(0.1 / rate)
+
+
+@pytest.mark.parametrize("slack", [0, SLACK])
+def test_the_server_s_own_stall_is_never_charged_and_is_caught_up(slack):
+    world = World(lambda cycle: 0.0006, slack=slack).run(10).run(2000, stall=0.5)
+    assert (world.motion.late, world.motion.lost) == (0, 0)
+    assert np.diff(world.sent).min() == pytest.approx(0.0007)
+    assert world.time == pytest.approx(2.01)
+
+
+def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
+    world = World(lambda cycle: 1e9 if cycle == 301 else 0.0002)
+    other = LocalClient(world.rig, "right")
+    other.start(Generator.JointVelocity)
+    world.arm.write()
+    for tick in range(300):
+        other.write(dq_c=[0.003 * tick, 0, 0, 0, 0, 0, 0])
+        world.run(1)
+    stopped, began = other.send(Command.StopMove), world.time
+    while not stopped:
+        world.run(1)
+    assert world.motion.lost > 50
+    assert world.arm.moving
+    assert world.time - began < 0.001 * world.motion.lost + 0.025

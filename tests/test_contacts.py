@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from support.rigs import client, cube, errors, idle, move_by, move_joints, run, scene_with, unit
+
+from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
+from franka_sim.wire.enums import Error, Generator
+
+
+def touching(rig):
+    model = rig.plant.model
+    return {model.body(model.geom_bodyid[geom]).name for contact in rig.plant.data.contact for geom in contact.geom}
+
+
+@pytest.mark.parametrize("preset", [SINGLE, DUO, MOBILE_DUO], ids=lambda preset: preset.name)
+def test_nothing_touches_or_creeps_at_rest(preset):
+    rig = client(preset, hands=True).rig
+    idle(rig, 1000)
+    before = rig.plant.data.qpos.copy()
+    idle(rig, 5000)
+    assert rig.plant.data.qpos == pytest.approx(before, abs=1e-7)
+    assert not touching(rig)
+
+
+@pytest.mark.parametrize(
+    ("preset", "direction", "other"),
+    [
+        (SINGLE, [0.1, 0, -0.6], "world"),
+        (MOBILE_DUO, [0, -0.7, 0], "right"),
+        (DUO, [0, -0.7, 0], "right"),
+    ],
+    ids=["floor", "mobile arms", "duo arms"],
+)
+def test_an_arm_that_runs_into_something_ends_in_a_reflex(preset, direction, other):
+    arm = client(preset, "arm" if preset is SINGLE else "left")
+    mounting = arm.rig.description.arms[arm.robot.role].mounting
+    move_by(arm, mounting[:3, :3].T @ direction, 8)
+    assert errors(arm) & {Error.cartesian_reflex, Error.joint_reflex}, arm.robot.explanation
+    assert preset is not SINGLE or Error.cartesian_reflex in errors(arm)
+    assert any(name.startswith(other) for name in touching(arm.rig))
+
+
+@pytest.mark.parametrize(
+    ("goal", "height"),
+    [([2.4, 1, 0, -2.6, 0, 1.57, 0], (0, 0.35)), ([-2.3, 0.6, 0, -1.6, 0, 1.57, 0], (0.5, 1.5))],
+    ids=["chassis", "spine"],
+)
+def test_an_arm_meets_its_own_rig(goal, height):
+    arm = client(MOBILE_DUO, "left")
+    move_joints(arm, np.array(goal), 6)
+    assert errors(arm) & {Error.cartesian_reflex, Error.joint_reflex}, arm.robot.explanation
+    assert "base_link" in touching(arm.rig)
+    assert height[0] <= arm.rig.plant.data.contact[0].pos[2] <= height[1] + 1e-3
+
+
+def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path):
+    wall = """<link name="world"><xacro:block size="0.2 3 0.3" at="-0.7 0 0.15" solid="true"/></link>
+        <xacro:weld child="base_link" parent="world"/>"""
+    base = client(MOBILE_DUO, "base", scene_urdf=scene_with(tmp_path, MOBILE_DUO, wall))
+    run(base, Generator.CartesianVelocity, lambda t: -unit(0, 6) * min(0.4 * t, 0.2, 0.4 * (3 - t)), 3)
+    assert base.state["O_T_EE"][12] == pytest.approx(-0.5, abs=0.002)
+    assert base.rig.plant.pose("base_link")[0, 3] == pytest.approx(-0.2, abs=0.002)
+
+
+def test_an_arm_pushes_an_object_which_then_stays_put(tmp_path):
+    scene = scene_with(tmp_path, SINGLE, cube("fr3_link0", "0.4 0 0.02"))
+    arm = client(scene_urdf=scene)
+    move_by(arm, [0, 0, 0.016 - arm.state["O_T_EE"][14]], 3)
+    move_by(arm, [0, 0.045, 0])
+    move_by(arm, [0.1, 0, 0], 2)
+    idle(arm.rig, 500)
+    pushed = arm.rig.plant.pose("cube")
+    assert (errors(arm), pushed[0, 3] > 0.42) == (set(), True)
+    move_by(arm, [-0.03, 0, 0])
+    before = arm.rig.plant.pose("cube")
+    idle(arm.rig, 3000)
+    assert arm.rig.plant.pose("cube") == pytest.approx(before, abs=1e-6)

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from support.rigs import client, cube, errors, idle, move_by, move_joints, scene_with
+
+from franka_sim.rig.config import SINGLE
+from franka_sim.wire.gripper import GRIPPER, GripperCommand, GripperStatus
+
+
+def send(rig, command, **fields):
+    layout, answers = GRIPPER.requests[command], []
+    rig.hands["arm"].request(command, layout.parse(layout.build(fields)), answers.append)
+    return answers
+
+
+def call(rig, command, **fields):
+    answers = send(rig, command, **fields)
+    while not answers:
+        rig.tick()
+    return answers[0]
+
+
+def grasp(rig, width, force=40, inner=0.005, outer=0.005):
+    return call(
+        rig, GripperCommand.Grasp, width=width, epsilon={"inner": inner, "outer": outer}, speed=0.1, force=force
+    )
+
+
+@pytest.fixture
+def around_cube(tmp_path):
+    arm = client(scene_urdf=scene_with(tmp_path, SINGLE, cube("fr3_link0", "0.45 0.003 0.02")))
+    move_by(arm, [0.45, 0, 0.1] - arm.state["O_T_EE"][12:15], 2)
+    move_by(arm, [0, 0, -0.078])
+    return arm
+
+
+@pytest.mark.parametrize(("speed", "ticks"), [(0.02, 2000), (0.1, 400), (5, 400)])
+def test_a_move_keeps_its_speed_and_answers_on_arrival(speed, ticks):
+    rig = client().rig
+    began = rig.time
+    assert call(rig, GripperCommand.Move, width=0.04, speed=speed) is GripperStatus.Success
+    assert rig.time - began == pytest.approx(ticks, abs=10)
+    assert rig.hands["arm"].width == pytest.approx(0.04, abs=2e-4)
+
+
+def test_homing_closes_and_opens():
+    rig = client().rig
+    answers, widths = send(rig, GripperCommand.Homing), []
+    while not answers:
+        rig.tick()
+        widths.append(rig.hands["arm"].width)
+    assert (min(widths), widths[-1], rig.hands["arm"].max_width) == pytest.approx((0, 0.08, 0.08), abs=2e-4)
+
+
+def test_stop_aborts_the_action_and_halts_in_place():
+    rig = client().rig
+    answers = send(rig, GripperCommand.Move, width=0, speed=0.05)
+    idle(rig, 400)
+    assert call(rig, GripperCommand.Stop) is GripperStatus.Success
+    idle(rig, 400)
+    assert (answers, rig.hands["arm"].width) == ([GripperStatus.Aborted], pytest.approx(0.06, abs=2e-4))
+
+
+def test_a_grasp_of_air_closes_and_fails():
+    rig = client().rig
+    assert grasp(rig, 0.04) is GripperStatus.Unsuccessful
+    assert rig.hands["arm"].width == pytest.approx(0, abs=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("width", "inner", "outer", "holds"),
+    [(0.05, 0.011, 0, True), (0.05, 0.009, 1, False), (0, 0, 0.041, True), (0, 1, 0.039, False)],
+)
+def test_a_grasp_compares_the_width_with_its_epsilons(width, inner, outer, holds):
+    rig = client(gripper_object_width=0.04).rig
+    assert (grasp(rig, width, inner=inner, outer=outer) is GripperStatus.Success) == holds
+    assert rig.hands["arm"].is_grasped == holds
+
+
+@pytest.mark.parametrize("force", [10, 70])
+def test_each_finger_presses_with_the_commanded_force(around_cube, force):
+    rig = around_cube.rig
+    assert grasp(rig, 0.04, force) is GripperStatus.Success
+    idle(rig, 200)
+    model, data = rig.plant.model, rig.plant.data
+    pressing = sum(data.efc_force[c.efc_address] for c in data.contact if model.geom("floor").id not in c.geom)
+    assert pressing / 2 == pytest.approx(force, rel=0.05)
+
+
+def test_a_move_onto_an_object_is_unsuccessful(around_cube):
+    assert call(around_cube.rig, GripperCommand.Move, width=0.01, speed=0.1) is GripperStatus.Unsuccessful
+
+
+def test_a_grasped_cube_stays_held_through_a_fast_move_and_drops_when_let_go(around_cube):
+    arm, rig = around_cube, around_cube.rig
+    in_hand = lambda: np.linalg.inv(rig.plant.pose("fr3_hand")) @ rig.plant.pose("cube")  # noqa: E731
+    assert grasp(rig, 0.04, 30) is GripperStatus.Success
+    move_by(arm, [0, 0, 0.3], 1.5)
+    before, here = in_hand(), arm.state["q_d"].copy()
+    for goal in (here + np.array([1, -0.4, 0, 0.4, 1, 0.5, 1]), here):
+        assert np.abs(move_joints(arm, goal, 0.85)["dq"]).max() > 2.3
+    idle(rig, 5000)
+    assert (errors(arm), rig.hands["arm"].is_grasped) == (set(), True)
+    assert in_hand() == pytest.approx(before, abs=5e-4)
+    assert arm.state["O_F_ext_hat_K"][2] == pytest.approx(0.981, abs=0.05)
+    call(rig, GripperCommand.Move, width=0.08, speed=0.1)
+    idle(rig, 500)
+    assert rig.plant.pose("cube")[2, 3] < 0.04
