@@ -45,10 +45,11 @@ def replay(trial: Trial, arm_drives: ArmDrives) -> Array:
 def fit(trials: Sequence[Trial]) -> Array:
     def residuals(u: Array) -> Array:
         errors = np.ravel([replay(trial, drives(u * SPREAD)) - trial.q for trial in trials])
-        return np.concatenate([errors / np.sqrt(errors.size), PULL * (u - PRIOR / SPREAD)]) * 1000
+        return np.concatenate([1000 * errors / np.sqrt(errors.size), 1000 * PULL * (u - PRIOR / SPREAD)])
 
     result = least_squares(residuals, PRIOR / SPREAD, bounds=(LEAST / SPREAD, np.inf), diff_step=1e-3, ftol=1e-3)
-    return np.asarray(np.round(result.x * SPREAD, 4))
+    fitted: Array = result.x * SPREAD
+    return fitted.round(4)
 
 
 def main() -> None:
