@@ -11,7 +11,7 @@ export XDG_CACHE_HOME=$work/cache
 pip=(env/bin/python -m pip --quiet --disable-pip-version-check)
 "${pip[@]}" wheel --no-deps "$root"
 
-for source in "$(echo "$work"/franka_rig_sim-*.whl)[examples]" "franka-rig-sim[examples] @ git+file://$root"; do
+for source in "$(echo "$work"/franka_rig_sim-*.whl)[examples]" "git+file://$root"; do
   echo "== $source"
   "${pip[@]}" install "$source"
   env/bin/run-franka-sim-server --mobile-duo --spine --spine-port 8443 &
