@@ -1,6 +1,7 @@
 """All that passes between a controller and the plant."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from franka_sim._rigid import Matrix
 
@@ -14,3 +15,11 @@ class Joints:
     tau_J: Matrix
     """The torque that reaches the link, after the drive's own inertia and friction."""
     tau: Matrix
+
+
+class Suction(Protocol):
+    def sealed(self) -> bool:
+        """Whether a surface lies flat against the cup."""
+
+    def pull(self, force: float) -> None:
+        """Draws whatever touches the cup towards it, with this many newtons in all."""

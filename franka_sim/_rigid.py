@@ -23,6 +23,11 @@ def transform(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)
     )
 
 
+def nearest_rotation(matrix: Matrix) -> Matrix:
+    u, _, vt = np.linalg.svd(matrix)
+    return np.asarray(u @ vt)
+
+
 def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
     yaw = atan2(pose[1, 0], pose[0, 0])
     # Roll comes from what the yaw leaves over, which stays right at a pitch of 90 degrees.

@@ -5,7 +5,8 @@ import time
 from dataclasses import dataclass
 
 from franka_sim.wire.enums import Command, ConnectStatus
-from franka_sim.wire.robot import PORT, ROBOT, VERSION, WIRE_STATE
+from franka_sim.wire.robot import PORT, ROBOT, robot_state
+from franka_sim.wire.versions import LATEST, LIBFRANKA
 
 __all__ = ["HealthCheckError", "HealthReport", "check_server"]
 
@@ -35,13 +36,13 @@ def check_server(host: str = "127.0.0.1", port: int = PORT, timeout: float = 30.
         time.sleep(0.05)
 
 
-def _attempt(host: str, port: int, timeout: float) -> HealthReport:
+def _attempt(host: str, port: int, timeout: float, asked: int = LATEST) -> HealthReport:
     with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
         tcp.settimeout(timeout)
         udp.settimeout(timeout)
         tcp.connect((host, port))
         udp.bind((tcp.getsockname()[0], 0))
-        tcp.sendall(ROBOT.request(Command.Connect, 0, version=VERSION, udp_port=udp.getsockname()[1]))
+        tcp.sendall(ROBOT.request(Command.Connect, 0, version=asked, udp_port=udp.getsockname()[1]))
         size = ROBOT.header.sizeof() + 3
         with tcp.makefile("rb") as stream:
             response = stream.read(size)
@@ -49,8 +50,10 @@ def _attempt(host: str, port: int, timeout: float) -> HealthReport:
             raise HealthCheckError("what answers there does not speak FCI")
         version = int.from_bytes(response[-2:], "little")
         if response[-3] != ConnectStatus.Success:
-            raise HealthCheckError(f"it speaks protocol {version}, not {VERSION}")
+            if version in LIBFRANKA and version < asked:
+                return _attempt(host, port, timeout, version)
+            raise HealthCheckError(f"it speaks protocol {version}, not {asked}")
         state = udp.recv(4096)
-        if len(state) != WIRE_STATE.itemsize:
-            raise HealthCheckError(f"its state has {len(state)} bytes, not {WIRE_STATE.itemsize}")
+        if len(state) != (expected := robot_state(asked).sizeof()):
+            raise HealthCheckError(f"its state has {len(state)} bytes, not {expected}")
         return HealthReport(version, len(state))

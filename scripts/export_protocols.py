@@ -1,17 +1,19 @@
 """Writes protocols/fci-layouts.json from the declarations that the server runs on."""
 
 import json
+import re
 from collections.abc import Iterator
-from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from franka_sim.wire import enums
-from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperCommand, GripperStatus
+from franka_sim.wire.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
+from franka_sim.wire.framing import Protocol
+from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
 from franka_sim.wire.records import record_dtype
-from franka_sim.wire.robot import ROBOT, ROBOT_COMMAND, ROBOT_STATE
+from franka_sim.wire.robot import PROTOCOLS, robot_command, robot_state
+from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
 
 TARGET = Path(__file__).parents[1] / "protocols" / "fci-layouts.json"
 
@@ -25,30 +27,34 @@ def _fields(dtype: np.dtype[Any], prefix: str = "", start: int = 0) -> Iterator[
             yield [prefix + name, start + offset, kind, field.itemsize // field.base.itemsize]
 
 
-def layouts() -> dict[str, Any]:
-    structs = {"RobotState": ROBOT_STATE, "RobotCommand": ROBOT_COMMAND, "gripper.GripperState": GRIPPER_STATE}
-    for prefix, protocol in (("", ROBOT), ("gripper.", GRIPPER)):
-        structs[f"{prefix}CommandHeader"] = protocol.header
-        structs |= {f"{prefix}{command.name}.Request": layout for command, layout in protocol.requests.items()}
-    numbered: list[Any] = [
-        each for each in vars(enums).values() if isinstance(each, type) and issubclass(each, IntEnum) and len(each)
-    ]
+def _channel(protocol: Protocol, **datagrams: Any) -> dict[str, Any]:
+    structs = {"CommandHeader": protocol.header, **datagrams}
+    structs |= {f"{command.name}.Request": layout for command, layout in protocol.requests.items()}
     return {
-        "format": 1,
-        "versions": {"robot": ROBOT.version, "gripper": GRIPPER.version},
-        "enums": {
-            each.__name__: {item.name: item.value for item in each}
-            for each in (*numbered, GripperCommand, GripperStatus)
-        },
+        "commands": [command.name for command in protocol.requests],
         "structs": {
             name: {"size": each.sizeof(), "fields": list(_fields(record_dtype(each)))} for name, each in structs.items()
         },
     }
 
 
+def layouts() -> dict[str, Any]:
+    """A command's id is its place in the list. The enumerations have the numbers of the latest version."""
+    numbered: list[Any] = [Status, MoveStatus, Generator, Controller, RobotMode, Error, GripperStatus]
+    return {
+        "format": 1,
+        "enums": {each.__name__: [item.name for item in each] for each in numbered},
+        "robot": {
+            str(version): _channel(protocol, RobotState=robot_state(version), RobotCommand=robot_command(version))
+            for version, protocol in PROTOCOLS.items()
+        },
+        "gripper": {str(GRIPPER.version): _channel(GRIPPER, GripperState=GRIPPER_STATE)},
+        "vacuum_gripper": {str(VACUUM.version): _channel(VACUUM, VacuumGripperState=VACUUM_STATE)},
+    }
+
+
 if __name__ == "__main__":
-    text = json.dumps(layouts(), indent=1)
-    for struct in layouts()["structs"].values():
-        for field in struct["fields"]:  # one line for each
-            text = text.replace(json.dumps(field, indent=1).replace("\n", "\n    "), json.dumps(field))
-    TARGET.write_text(text + "\n")
+    # A list of plain values goes on one line.
+    TARGET.write_text(
+        re.sub(r"\[[^][{}]*]", lambda match: json.dumps(json.loads(match[0])), json.dumps(layouts(), indent=1)) + "\n"
+    )

@@ -14,7 +14,7 @@ from franka_sim._paths import SCENES
 from franka_sim._rigid import roll_pitch_yaw, transform
 from franka_sim.physics import meshes
 from franka_sim.physics.mujoco_scene import MujocoScene
-from franka_sim.physics.sources import MOBILE_DUO_XACRO, read_urdf
+from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.physics.urdf import Urdf
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.rig.drives import FR3_DRIVES, all_drives
@@ -29,7 +29,7 @@ GRAVITY_TORQUES = {
 
 
 def builtin(preset):
-    return read_urdf(SCENES / f"{preset.name}.urdf.xacro", SCENES, preset.hands)
+    return read_urdf(SCENES / f"{preset.name}.urdf.xacro", SCENES, Variant(FRANKA_HAND if preset.hands else None))
 
 
 def load(folder, text, preset=MOBILE_DUO, **config):
@@ -77,6 +77,7 @@ def test_the_single_arm_carries_desks_hand_preset():
         ("urdf/description-2.8.0/mobile_fr3_duo_v0_2_hands.urdf", MOBILE_DUO),
         ("urdf/description-2.8.0/fr3_duo.urdf", DUO),
         ("urdf/description-2.8.0/fr3v2_1.urdf", SINGLE),
+        ("urdf/description-2.8.0/fer.urdf", SINGLE),
         ("urdf/libfranka-0.21.2/fr3.urdf", SINGLE),
         ("franka_description/robots/fr3_duo/fr3_duo.urdf.xacro", DUO),
         ("franka_description/robots/fr3/fr3.urdf.xacro", SINGLE),
@@ -164,7 +165,7 @@ def test_dae_is_converted_once_and_missing_visuals_are_fine(tmp_path, monkeypatc
 
 
 def test_the_served_urdf_is_the_bare_chain():
-    urdf = Urdf(client(MOBILE_DUO).robot.urdf)
+    urdf = Urdf(client(MOBILE_DUO).robot.urdfs[10])
     assert (urdf.name, list(urdf.links)) == ("fr3v2", [f"link{n}" for n in range(9)])
     assert urdf.joints["joint1"].limits["velocity_offset"] == 0.6599
 

@@ -8,7 +8,7 @@ from franka_sim.wire.gripper import GRIPPER, GripperCommand, GripperStatus
 
 def send(rig, command, **fields):
     layout, answers = GRIPPER.requests[command], []
-    rig.hands["arm"].request(command, layout.parse(layout.build(fields)), answers.append)
+    rig.tools["arm"].request(command, layout.parse(layout.build(fields)), answers.append)
     return answers
 
 
@@ -39,7 +39,7 @@ def test_a_move_keeps_its_speed_and_answers_on_arrival(speed, ticks):
     began = rig.time
     assert call(rig, GripperCommand.Move, width=0.04, speed=speed) is GripperStatus.Success
     assert rig.time - began == pytest.approx(ticks, abs=10)
-    assert rig.hands["arm"].width == pytest.approx(0.04, abs=2e-4)
+    assert rig.tools["arm"].width == pytest.approx(0.04, abs=2e-4)
 
 
 def test_homing_closes_and_opens():
@@ -47,8 +47,8 @@ def test_homing_closes_and_opens():
     answers, widths = send(rig, GripperCommand.Homing), []
     while not answers:
         rig.tick()
-        widths.append(rig.hands["arm"].width)
-    assert (min(widths), widths[-1], rig.hands["arm"].max_width) == pytest.approx((0, 0.08, 0.08), abs=2e-4)
+        widths.append(rig.tools["arm"].width)
+    assert (min(widths), widths[-1], rig.tools["arm"].max_width) == pytest.approx((0, 0.08, 0.08), abs=2e-4)
 
 
 def test_stop_aborts_the_action_and_halts_in_place():
@@ -57,13 +57,13 @@ def test_stop_aborts_the_action_and_halts_in_place():
     idle(rig, 400)
     assert call(rig, GripperCommand.Stop) is GripperStatus.Success
     idle(rig, 400)
-    assert (answers, rig.hands["arm"].width) == ([GripperStatus.Aborted], pytest.approx(0.06, abs=2e-4))
+    assert (answers, rig.tools["arm"].width) == ([GripperStatus.Aborted], pytest.approx(0.06, abs=2e-4))
 
 
 def test_a_grasp_of_air_closes_and_fails():
     rig = client().rig
     assert grasp(rig, 0.04) is GripperStatus.Unsuccessful
-    assert rig.hands["arm"].width == pytest.approx(0, abs=2e-4)
+    assert rig.tools["arm"].width == pytest.approx(0, abs=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_grasp_of_air_closes_and_fails():
 def test_a_grasp_compares_the_width_with_its_epsilons(width, inner, outer, holds):
     rig = client(gripper_object_width=0.04).rig
     assert (grasp(rig, width, inner=inner, outer=outer) is GripperStatus.Success) == holds
-    assert rig.hands["arm"].is_grasped == holds
+    assert rig.tools["arm"].is_grasped == holds
 
 
 @pytest.mark.parametrize("force", [10, 70])
@@ -99,7 +99,7 @@ def test_a_grasped_cube_stays_held_through_a_fast_move_and_drops_when_let_go(aro
     for goal in (here + np.array([1, -0.4, 0, 0.4, 1, 0.5, 1]), here):
         assert np.abs(move_joints(arm, goal, 0.85)["dq"]).max() > 2.3
     idle(rig, 5000)
-    assert (errors(arm), rig.hands["arm"].is_grasped) == (set(), True)
+    assert (errors(arm), rig.tools["arm"].is_grasped) == (set(), True)
     assert in_hand() == pytest.approx(before, abs=5e-4)
     assert arm.state["O_F_ext_hat_K"][2] == pytest.approx(0.981, abs=0.05)
     call(rig, GripperCommand.Move, width=0.08, speed=0.1)

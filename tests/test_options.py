@@ -54,6 +54,11 @@ def test_initial_q_for_a_role_overrides_the_common_one():
         ("--joint-discontinuity-scale -1", "not a number"),
         ("--initial-q 0,1,2", "needs 7 angles"),
         ("--initial-q 0;1;2", "not a list of numbers"),
+        ("--protocol v3", "from 4 to 10"),
+        ("--cold-start", "need --desk"),
+        ("--desk --desk-login admin", "USER:PASSWORD"),
+        ("--robot panda --scene-urdf a.urdf", "built-in rigs"),
+        ("--duo --hands --vacuum", "place of the hand"),
         ("--mesh-root .", "needs --scene-urdf"),
     ],
 )

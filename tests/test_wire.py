@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.process import DATA, ROOT, needs_data
 
-from franka_sim.wire.enums import Command
-from franka_sim.wire.framing import Decoder, MalformedFrame
-from franka_sim.wire.records import Packer
-from franka_sim.wire.robot import ROBOT, ROBOT_STATE, STATE, WIRE_STATE
+from franka_sim.wire.enums import Command, MoveStatus
+from franka_sim.wire.framing import Decoder, MalformedFrame, Request
+from franka_sim.wire.gripper import GRIPPER
+from franka_sim.wire.records import Packer, record_dtype
+from franka_sim.wire.robot import CARTESIAN_LIMIT, PROTOCOLS, ROBOT, STATE, robot_state
+from franka_sim.wire.vacuum import VACUUM
 
 MEASURED = "../reference/fci-layouts.json"
 
@@ -20,15 +22,51 @@ def test_the_published_layouts_are_current():
 
 
 @needs_data(MEASURED)
-def test_layouts_equal_those_measured_on_libfrankas_headers():
-    measured = json.loads((DATA / MEASURED).read_text())["10"]
-    for name, ours in layouts()["structs"].items():
+@pytest.mark.parametrize("version", PROTOCOLS)
+def test_layouts_equal_those_measured_on_libfrankas_headers(version):
+    measured, published = json.loads((DATA / MEASURED).read_text())[str(version)], layouts()
+    ours = dict(published["robot"][str(version)]["structs"])
+    for device in ("gripper", "vacuum_gripper"):
+        ours |= {
+            f"{device}.{name}": each
+            for channel in published[device].values()
+            for name, each in channel["structs"].items()
+        }
+    assert ours.keys() == {name for name in measured if not name.endswith(".Response")}
+    for name, struct in ours.items():
         theirs = [
             [field["name"].rpartition(".")[2], field["offset"], field["type"].replace("bool", "u8"), field["count"]]
             for field in measured[name]["fields"]
         ]
-        assert [[field.rpartition(".")[2], *rest] for field, *rest in ours["fields"]] == theirs, name
-        assert ours["size"] == measured[name]["size"], name
+        assert [[field.rpartition(".")[2], *rest] for field, *rest in struct["fields"]] == theirs, name
+        assert struct["size"] == measured[name]["size"], name
+    for protocol, prefix in ((PROTOCOLS[version], ""), (GRIPPER, "gripper."), (VACUUM, "vacuum_gripper.")):
+        for command in protocol.requests:
+            tail = bytes(CARTESIAN_LIMIT.sizeof() if command.name == "GetCartesianLimit" else 0)
+            size = len(protocol.response(Request(command, 0, None), 0, tail)) - protocol.header.sizeof()
+            assert size == measured[f"{prefix}{command.name}.Response"]["size"], command
+
+
+@pytest.mark.parametrize(
+    ("version", "recovery", "library", "model", "reflex"),
+    [
+        (4, 12, 13, None, 6),
+        (5, 12, 13, None, 6),
+        (6, 10, 11, None, 8),
+        (7, 10, 11, None, 8),
+        (8, 10, 11, 12, 8),
+        (9, 10, 11, 12, 8),
+        (10, 10, None, 11, 8),
+    ],
+)
+def test_command_ids_and_statuses_shift_between_versions(version, recovery, library, model, reflex):
+    ids = {command.name: number for number, command in enumerate(PROTOCOLS[version].requests)}
+    assert [ids.get(name) for name in ("AutomaticErrorRecovery", "LoadModelLibrary", "GetRobotModel")] == [
+        recovery,
+        library,
+        model,
+    ]
+    assert PROTOCOLS[version].response(Request(Command.Move, 0, None), MoveStatus.ReflexAborted)[-1] == reflex
 
 
 def test_frames_captured_from_pylibfranka_decode():
@@ -40,13 +78,14 @@ def test_frames_captured_from_pylibfranka_decode():
     assert requests["Move"].fields.maximum_path_deviation.rotation == 3.12
 
 
-def test_a_packed_state_parses_back_field_by_field():
-    state, random = np.zeros(1, STATE), np.random.default_rng(0)
+@pytest.mark.parametrize("version", PROTOCOLS)
+def test_a_packed_state_parses_back_field_by_field(version):
+    state, random, layout = np.zeros(1, STATE), np.random.default_rng(0), robot_state(version)
     for name in STATE.names:
         state[name] = random.integers(0, 2 if name in ("errors", "reflex_reason") else 200, state[name].shape)
-    parsed = ROBOT_STATE.parse(Packer(state, WIRE_STATE).pack())
-    for name in STATE.names:
-        assert np.array_equal(parsed[name], state[name][0]), name
+    parsed = layout.parse(Packer(state, record_dtype(layout)).pack())
+    for name in record_dtype(layout).names:
+        assert np.array_equal(np.ravel(parsed[name]), state[name].ravel()[: np.size(parsed[name])]), name
 
 
 @given(st.lists(st.integers(0, 100), max_size=8))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from franka_sim._errors import SetupError
 from franka_sim.physics.description import load_description
-from franka_sim.physics.sources import MOBILE_DUO_XACRO, read_urdf
+from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.rig.config import MOBILE_DUO
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
     parser.add_argument("--force", action="store_true", help="accept any version")
     args = parser.parse_args(argv)
+    variant = Variant(FRANKA_HAND if args.hands else None)
     source = args.description / MOBILE_DUO_XACRO
     try:
         if not source.is_file():
@@ -34,8 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise SetupError(
                 f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
             )
-        load_description(source, list(MOBILE_DUO.hosts), args.hands, args.description)
-        args.out.write_text(read_urdf(source, args.description, args.hands), encoding="utf-8")
+        load_description(source, list(MOBILE_DUO.hosts), variant, args.description)
+        args.out.write_text(read_urdf(source, args.description, variant), encoding="utf-8")
     except (SetupError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from franka_sim.cli import values
-from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, Preset, RigConfig
+from franka_sim.rig.config import DUO, MOBILE_DUO, ROBOTS, SINGLE, Preset, RigConfig
+from franka_sim.wire.versions import LIBFRANKA
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,9 @@ class Options:
     spine_port: int
     spine_cert: Path | None
     spine_key: Path | None
+    protocol: int | None
+    desk_port: int
+    desk_login: Sequence[str]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,6 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("rig (by default, one FR3 with its hand)").add_argument
     add("--duo", action="store_true", help="the stationary FR3 Duo: roles left and right")
     add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
+    add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
+    add("--urdf", type=Path, metavar="FILE", help="the URDF that arms serve to clients; it does not change the physics")
+    add("--protocol", type=_protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
     add("--mesh-root", type=Path, metavar="DIR", help="the folder that package://NAME/ stands for")
     add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
@@ -57,9 +64,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
-    add = parser.add_argument_group("hands").add_argument
+    add = parser.add_argument_group("end effectors").add_argument
     add("--hands", action="store_true", help="put a Franka Hand on each arm of a duo")
-    add("--no-gripper", action="store_true", help="leave port 1338 closed; the hand's mass stays")
+    add("--vacuum", action="store_true", help="put a vacuum gripper on each arm, in place of a hand")
+    add("--no-gripper", action="store_true", help="leave ports 1338 and 1339 closed; the tool's mass stays")
     add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
     add("--gripper-object-width", type=_OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
 
@@ -67,8 +75,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("--spine", action="store_true", help="serve the lift's HTTPS API, also on the base's address")
     add("--spine-host", type=values.host, metavar="HOST", help=f"its own address ({SPINE_HOST})")
     add("--spine-port", type=values.port, metavar="PORT", help=f"its port ({SPINE_PORT})")
-    add("--spine-cert", type=Path, metavar="PEM", help="a certificate, in place of a generated one")
+    add("--spine-cert", type=Path, metavar="PEM", help="a certificate in place of a generated one, for Desk too")
     add("--spine-key", type=Path, metavar="PEM", help="its key, if that is in another file")
+
+    add = parser.add_argument_group("Desk").add_argument
+    add("--desk", action="store_true", help="serve Desk's HTTPS APIs on each robot's address")
+    add("--desk-port", type=values.port, metavar="PORT", help="their port (443)")
+    add("--desk-login", type=_login, metavar="USER:PASSWORD", help="the one account (admin:admin)")
+    add("--cold-start", action="store_true", help="start with the brakes locked and FCI off, as after power-on")
 
     add = parser.add_argument_group("time and limits").add_argument
     add("--rate", type=values.number(0.01, 100), default=1.0, metavar="R", help="robot seconds per wall second (1)")
@@ -120,6 +134,11 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", _switch) is not False,
         setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch),
         setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE) or 1.0,
+        args.robot,
+        args.urdf,
+        args.vacuum,
+        args.desk,
+        args.cold_start,
     )
     spine_hosts = list(dict.fromkeys([args.spine_host or SPINE_HOST, hosts["base"]])) if args.spine else []
     return Options(
@@ -132,6 +151,9 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.spine_port or SPINE_PORT,
         args.spine_cert,
         args.spine_key,
+        args.protocol,
+        args.desk_port or 443,
+        args.desk_login or ("admin", "admin"),
     )
 
 
@@ -144,6 +166,15 @@ def _check_combinations(args: argparse.Namespace) -> None:
         (args.spine and not args.mobile_duo, "--spine needs --mobile-duo"),
         (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
         (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
+        (
+            (args.desk_port or args.desk_login or args.cold_start) and not args.desk,
+            "--cold-start and --desk-... need --desk",
+        ),
+        (
+            args.robot and args.scene_urdf,
+            "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
+        ),
+        (args.vacuum and (args.hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
         (args.mesh_root and not args.scene_urdf, "--mesh-root needs --scene-urdf"),
         (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
         (
@@ -191,6 +222,18 @@ def _initial_q(preset: Preset, groups: Sequence[Sequence[str]]) -> dict[str, lis
         if len(pose) != 7:
             raise argparse.ArgumentTypeError(f"--initial-q: {role} needs 7 angles in rad, not {len(pose)}")
     return poses
+
+
+def _protocol(text: str) -> int:
+    if text.lower().removeprefix("v") not in map(str, LIBFRANKA):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version from {min(LIBFRANKA)} to {max(LIBFRANKA)}")
+    return int(text.lower().removeprefix("v"))
+
+
+def _login(text: str) -> list[str]:
+    if ":" not in text:
+        raise argparse.ArgumentTypeError("expected USER:PASSWORD")
+    return text.split(":", 1)
 
 
 def _switch(text: str) -> bool:

@@ -15,7 +15,8 @@ from franka_sim.cli.console import Console
 from franka_sim.cli.options import SPINE_HOST, SPINE_PORT
 from franka_sim.control.spine import Spine
 from franka_sim.server.sockets import Port
-from franka_sim.services.spine_api import serve_spine
+from franka_sim.services.device_routes import spine_routes
+from franka_sim.services.http import serve
 from franka_sim.services.tls import server_context
 from franka_sim.wire.channel import Answer
 from franka_sim.wire.robot import DT
@@ -59,7 +60,7 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
 
     port = Port(args.host, args.port, "the spine")
     tls, cert = (None, None) if args.no_tls else server_context([port.host], args.cert, args.key)
-    runner = await serve_spine(call, [port.listen()], tls)
+    runner = await serve(spine_routes(call), port.listen(), tls)
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
     console.say(

@@ -1,5 +1,6 @@
 """The arm's firmware: picks the kernels that each kind of motion needs."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from franka_sim._jit import Array, new_record
 from franka_sim._joints import Joints
 from franka_sim._rigid import Inertial
 from franka_sim.control import generators, impedance, limits, sensing
+from franka_sim.control.filters import low_pass
+from franka_sim.control.limit_sets import limit_set
 from franka_sim.control.model import SINGULAR, inverse_dynamics, inverse_kinematics
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
 from franka_sim.control.records import ARM
@@ -19,6 +22,9 @@ from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode
 from franka_sim.wire.robot import COMMAND, DT
+from franka_sim.wire.versions import LAST_PANDA
+
+log = logging.getLogger(__name__)
 
 # Franka publishes none of these tolerances.
 START_ANGLE, START_DISTANCE = 0.02, 0.01
@@ -26,7 +32,6 @@ FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
 _AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
-_CARTESIAN = (Generator.CartesianPosition, Generator.CartesianVelocity)
 _JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
 
 
@@ -44,13 +49,20 @@ class ArmModel:
     end_effector: Inertial
     F_T_NE: Array
     has_hand: bool
+    is_panda: bool
 
 
 class Arm(Robot):
     def __init__(
-        self, role: str, urdf: str, policy: Policy, model: ArmModel, joints: Joints, accelerometers: Array
+        self,
+        role: str,
+        urdfs: Mapping[int, str],
+        policy: Policy,
+        model: ArmModel,
+        joints: Joints,
+        accelerometers: Array,
     ) -> None:
-        super().__init__(role, urdf, policy)
+        super().__init__(role, urdfs, policy)
         self._data = data = new_record(ARM)
         state = self.state
         self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
@@ -66,23 +78,29 @@ class Arm(Robot):
         for i, link in enumerate(model.links):
             data["origins"][i] = columns(model.origins[i])
             data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
-        for name in ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit"):
-            data[name] = [joint[name] for joint in model.limits]
+        self.model = model
+        self.connect(self.protocol)
         data["lowest"], data["highest"], data["armature"] = data["lower"], data["upper"], model.armature
         data["torque_gain"] = DT / (DT + model.torque_lag)
         data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
         data["capsules"] = CAPSULES
         data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
-        tool = model.end_effector
-        state["m_ee"], state["F_x_Cee"], state["I_ee"] = tool.mass, tool.com, tool.inertia.ravel()
-        state["F_T_NE"], state["O_ddP_O"], state["q_d"] = columns(model.F_T_NE), model.gravity, joints.q
-        self._settings = Settings(data, state, model.links[6], model.origins[7])
+        state["O_ddP_O"], state["q_d"] = model.gravity, joints.q
+        self.settings = Settings(data, state, model.links[6], model.origins[7])
+        self.settings.set_end_effector(model.end_effector, model.F_T_NE)
         sensing.measure(data, state, *self._sensors)
+
+    def connect(self, protocol: int) -> None:
+        super().connect(protocol)
+        for name, values in limit_set(self.model.limits, self.model.is_panda, protocol).items():
+            self._data[name] = values
+        if protocol <= LAST_PANDA and not self.model.is_panda:
+            log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
 
     def guide(self, pressed: bool) -> None:
         """Presses or releases the guiding buttons. They act while the arm is idle."""
         if self.motion is None and self.mode is (RobotMode.Idle if pressed else RobotMode.Guiding):
-            self._settings.use_cartesian_impedance(guiding=pressed)
+            self.settings.use_cartesian_impedance(guiding=pressed)
             self._start_braking(abruptly=True)
             self._show(RobotMode.Guiding if pressed else RobotMode.Idle)
             if pressed:
@@ -90,11 +108,11 @@ class Arm(Robot):
                 self.state["dq_d"] = 0
 
     def _configure(self, command: Command, fields: Any) -> None:
-        self._settings.apply(command, fields)
+        self.settings.apply(command, fields)
 
     def _admit(self, motion: Motion) -> None:
         data, state = self._data, self.state
-        if motion.generator in _CARTESIAN:
+        if motion.is_cartesian:
             least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
             if least < SINGULAR:
                 reason = (
@@ -106,10 +124,7 @@ class Arm(Robot):
         data["highest"] = np.maximum(data["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
         data["least_clearance"] = -np.inf
         data["least_clearance"] = min(0.0, check_clearance(data, self._breaches) - 1e-3)
-        # Without a generator q_d stands still, so there is no path to leave.
-        data["maximum_deviation"] = (
-            np.inf if motion.generator is Generator.NoGenerator else motion.maximum_path_deviation
-        )
+        data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
         data["speed_cap"] = (
             np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
         )
@@ -121,8 +136,10 @@ class Arm(Robot):
         if motion.is_async:
             self._set_goal()
             return self._coast(motion)
+        if self.settings.cutoffs and motion.protocol <= LAST_PANDA:
+            low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
         if self._controller is Controller.ExternalController:
-            limits.follow_torque(self.state, self._command, self._breaches)
+            limits.follow_torque(self._data, self.state, self._command, self._breaches)
         if motion.generator is Generator.JointPosition:
             generators.follow_positions(self._data, self.state, self._q_c)
             limits.check_joints(self._data, self.state, self._breaches, True)
@@ -146,7 +163,7 @@ class Arm(Robot):
     def _begin(self, motion: Motion) -> None:
         """Takes the first command as the starting point, if it is near the measured or the desired pose."""
         data, state, command = self._data, self.state, self._command
-        self._controller, self._commands_pose = motion.controller, motion.generator in _CARTESIAN
+        self._controller, self._commands_pose = motion.controller, motion.is_cartesian
         start = state["q_d"].copy()
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
@@ -209,12 +226,12 @@ class Arm(Robot):
             self._waive(SMOOTHNESS)
             speeds.append((state["dq_d"], state["O_dP_EE_c"]))
         for dq, twist in speeds:
-            if motion.generator in _CARTESIAN:
+            if motion.is_cartesian:
                 self._bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
                 self._bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
             else:
                 self._bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
-        distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"])
+        distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
         self._bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 

@@ -14,6 +14,7 @@ from franka_sim.control.robot import Policy, Robot
 from franka_sim.control.rules import Rule
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, Status
 from franka_sim.wire.robot import DT
+from franka_sim.wire.versions import LATEST
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Base(Robot):
         gravity: Array,
         joints: Joints,
     ) -> None:
-        super().__init__("base", urdf, policy)
+        super().__init__("base", {LATEST: urdf}, policy)
         self._data = data = new_record(swerve.BASE)
         data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
         self.state["O_ddP_O"] = gravity

@@ -6,7 +6,7 @@ import numpy as np
 
 from franka_sim._jit import Record
 from franka_sim.control.motion import Motion
-from franka_sim.control.rules import SMOOTHNESS, WORDING, Rule
+from franka_sim.control.rules import SMOOTHNESS, WORDING, Rule, errors_of
 from franka_sim.wire.enums import Generator
 from franka_sim.wire.robot import COMMAND
 
@@ -23,7 +23,7 @@ _STARTS = (Rule.START_JOINTS, Rule.START_POSITION, Rule.START_ORIENTATION, Rule.
 
 def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
     """The errors' names, what broke which limit, the likely cause, and the last commands."""
-    names = ", ".join(dict.fromkeys(error.name for rule in rules for error in WORDING[rule].errors))
+    names = ", ".join(error.name for error in errors_of(rules, motion))
     lines = [names, *(_breach(rule, breaches) for rule in rules)]
     lines.append(f"likely cause: {_cause(rules[0], abs(breaches['value'][rules[0]]), motion)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]

@@ -12,7 +12,6 @@ from franka_sim.wire.robot import DT
 
 ASYNC_ACCELERATION = 2.5
 """rad/s^2, our choice: reversing it within a tick just meets the jerk limit."""
-_LEAST_BRAKING = 10.0  # rad/s^2, the acceleration limit
 
 
 @helper
@@ -38,7 +37,7 @@ def approach(distance: float, velocity: float, cap: float, acceleration: float) 
 @helper
 def speed_limit(arm: ArmData, i: int, q: float, direction: float) -> float:
     """The velocity envelope: how fast joint i may move that way at q."""
-    room = arm.upper[i] - q if direction > 0.0 else q - arm.lower[i]
+    room = arm.envelope_upper[i] - q if direction > 0.0 else q - arm.envelope_lower[i]
     stoppable = math.sqrt(clamp(2.0 * arm.deceleration_limit[i] * room, 0.0, math.inf))
     return clamp(stoppable - arm.velocity_offset[i], 0.0, arm.velocity[i])
 
@@ -75,7 +74,7 @@ def brake(arm: ArmData, state: State) -> float:
     """Slows every joint down, and returns the highest speed left, desired or measured."""
     speed = 0.0
     for i in range(7):
-        step = clamp(arm.deceleration_limit[i], _LEAST_BRAKING, math.inf) * DT
+        step = arm.braking[i] * DT
         _advance(arm, state, i, clamp(0.0, state.dq_d[i] - step, state.dq_d[i] + step))
         state.q_d[i] = clamp(state.q_d[i], arm.lowest[i], arm.highest[i])
         speed = clamp(abs(state.ddq_d[i]) + abs(state.dq[i]), speed, math.inf)

@@ -3,39 +3,36 @@
 import logging
 import math
 from collections.abc import Generator
-from typing import Any, TypeAlias
+from typing import Any
 
 from franka_sim._joints import Joints
-from franka_sim.control.motion import Reply
+from franka_sim.control.tool import Action, Tool
 from franka_sim.wire.gripper import GripperCommand, GripperStatus
 from franka_sim.wire.robot import DT
 
 log = logging.getLogger(__name__)
-
-_Action: TypeAlias = Generator[None, None, GripperStatus]
-"""Yields once a tick, and returns the answer."""
 
 MOST_SPEED = 0.1  # m/s of the width: 50 mm/s a finger, from the data sheet
 MOST_FORCE = 140.0  # N, likewise
 # Our choices.
 _TRAVEL_FORCE = 40.0  # N with which homing and a move push
 _HOLDING_FORCE = 100.0
+_TEMPERATURE = 30  # degrees Celsius; heat is not simulated
 _HOMING_SPEED = 0.05
 _ARRIVED = 2e-4  # m
 _STALLED, _STALL_TICKS = 1e-4, 50  # less progress than this, in m, in that many ticks at full force
 _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 
-class Hand:
+class Hand(Tool):
     def __init__(self, role: str, fingers: Joints, max_width: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers."""
-        self.role = f"{role} hand"
+        super().__init__(f"{role} hand")
         self.max_width = self._travel = max_width
         self._fingers = fingers
         self._object = object_width or 0.0
         self._setpoint, self._speed, self._force = max_width, 0.0, _HOLDING_FORCE
         self._grasp_window: tuple[float, float] | None = None
-        self._action: tuple[_Action, Reply, GripperCommand] | None = None
 
     @property
     def width(self) -> float:
@@ -46,34 +43,29 @@ class Hand:
         """Turns false if the object slips out."""
         return self._grasp_window is not None and self._grasp_window[0] < self.width < self._grasp_window[1]
 
-    @property
-    def busy(self) -> bool:
-        return self._action is not None
+    def state(self) -> dict[str, Any]:
+        return {
+            "width": self.width,
+            "max_width": self.max_width,
+            "is_grasped": self.is_grasped,
+            "temperature": _TEMPERATURE,
+        }
 
-    def request(self, command: GripperCommand, fields: Any, reply: Reply) -> None:
-        if problem := self._problem(command, fields):
-            log.warning("%s: %s failed: %s", self.role, command.name, problem)
-            return reply(GripperStatus.Fail)
-        self._end(GripperStatus.Aborted)
-        self._grasp_window = None
-        self._hold()
+    def _release(self) -> None:
+        self._setpoint, self._speed, self._force, self._grasp_window = self.width, 0.0, _HOLDING_FORCE, None
+
+    def _begin(self, command: Any, fields: Any) -> Action | None:
         match command:
-            case GripperCommand.Stop:
-                reply(GripperStatus.Success)
             case GripperCommand.Homing:
-                self._action = (self._home(), reply, command)
+                return self._home()
             case GripperCommand.Move:
-                self._action = (self._move(fields.width, fields.speed), reply, command)
+                return self._move(fields.width, fields.speed)
             case GripperCommand.Grasp:
                 window = (fields.width - fields.epsilon.inner, fields.width + fields.epsilon.outer)
-                self._action = (self._grasp(window, fields.speed, min(fields.force, MOST_FORCE)), reply, command)
+                return self._grasp(window, fields.speed, min(fields.force, MOST_FORCE))
+        return None
 
-    def before_step(self) -> None:
-        if self._action:
-            try:
-                next(self._action[0])
-            except StopIteration as ended:
-                self._end(ended.value)
+    def _actuate(self) -> None:
         fingers = self._fingers
         # The fingers rest on an imaginary object, or on each other, by the setpoint going no further.
         setpoint, speed = (self._setpoint, self._speed) if self._setpoint > self._object else (self._object, 0.0)
@@ -83,7 +75,7 @@ class Hand:
     def _opening(self) -> float:
         return float(self._fingers.q.item(0) + self._fingers.q.item(1))
 
-    def _problem(self, command: GripperCommand, fields: Any) -> str:
+    def _problem(self, command: Any, fields: Any) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):
             if not 0 <= fields.width < math.inf:
                 return f"the width is {fields.width:g} m; it cannot be negative"
@@ -94,15 +86,6 @@ class Hand:
         ):
             return "the force and both epsilons must be finite and not negative"
         return ""
-
-    def _end(self, status: GripperStatus) -> None:
-        if self._action:
-            (_, reply, command), self._action = self._action, None
-            log.info("%s: %s ended with %s at a width of %.4f m", self.role, command.name, status.name, self.width)
-            reply(status)
-
-    def _hold(self) -> None:
-        self._setpoint, self._speed, self._force = self.width, 0.0, _HOLDING_FORCE
 
     def _travel_to(self, target: float, speed: float, force: float) -> Generator[None, None, bool]:
         """Drives until the fingers arrive, which it returns, or stall."""
@@ -124,20 +107,20 @@ class Hand:
         self._speed = 0.0
         return True
 
-    def _move(self, width: float, speed: float) -> _Action:
+    def _move(self, width: float, speed: float) -> Action:
         arrived = yield from self._travel_to(min(width, self.max_width), speed, _TRAVEL_FORCE)
         if not arrived:
-            self._hold()
+            self._release()
         return GripperStatus.Success if arrived else GripperStatus.Unsuccessful
 
-    def _home(self) -> _Action:
+    def _home(self) -> Action:
         yield from self._travel_to(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
-        self._hold()
+        self._release()
         opened = yield from self._travel_to(self._travel, _HOMING_SPEED, _TRAVEL_FORCE)
         self.max_width = self._travel if opened else self.width
         return GripperStatus.Success
 
-    def _grasp(self, window: tuple[float, float], speed: float, force: float) -> _Action:
+    def _grasp(self, window: tuple[float, float], speed: float, force: float) -> Action:
         """Closes until the fingers stall, keeps pressing, and compares the widths."""
         yield from self._travel_to(0.0, speed, force)
         self._setpoint, self._grasp_window = 0.0, window

@@ -8,20 +8,12 @@ from franka_sim.control.records import ArmData, Command, State
 from franka_sim.control.rules import Breaches, Rule, bound, note
 from franka_sim.wire.robot import DT
 
-# Documented by Franka for the FR3: velocity, acceleration, jerk.
-JOINT_ACCELERATION, JOINT_JERK = 10.0, 5000.0
-TRANSLATION = (3.0, 9.0, 4500.0)
-ROTATION = (2.5, 17.0, 8500.0)
-TORQUE_RATE = 1000.0
+TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
 POWER = 400.0  # W
 _RIGID = 1e-4
 _CRAMPED = 0.1  # a least singular value of the Jacobian
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
-
-# libfranka's filter and rate limiter work from the float32 echo. So a command may be off by this share of the echoed
-# value, and its n-th difference by that over DT^n: one rounding is 2^-24, and the filter can stack up 3.1 of them.
-_ROUNDING = 3.2 * 2.0**-24
 
 
 @helper
@@ -36,7 +28,7 @@ def bound_norm(breaches: Breaches, rule: int, values: Array, at: int, limit: flo
 
 @helper
 def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float, dq: float, slack: float) -> None:
-    # A limiter can only trail an envelope that falls, by two ticks of its deceleration.
+    # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
     limit = speed_limit(arm, i, q, dq)
     falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
     bound(breaches, rule, i, dq, limit, slack + falling)
@@ -56,9 +48,9 @@ def _roomy(arm: ArmData, without: int) -> bool:
 @kernel
 def check_joints(arm: ArmData, state: State, breaches: Breaches, is_position: bool) -> None:
     for i in range(7):
-        slack = 1e-6 + _ROUNDING * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
-        bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], JOINT_ACCELERATION, slack / DT)
-        bound(breaches, Rule.JOINT_JERK.value, i, arm.dddq_d[i], JOINT_JERK, slack / DT**2)
+        slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
+        bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.JOINT_JERK.value, i, arm.dddq_d[i], arm.jerk[i], slack / DT**2)
         _bound_velocity(arm, breaches, Rule.JOINT_VELOCITY.value, i, state.q_d[i], state.dq_d[i], slack)
         _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
 
@@ -71,25 +63,25 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
         flaw = norm(add(cross(x, y), z, -1.0)) + abs(norm(x) - 1.0) + abs(norm(y) - 1.0) + abs(dot(x, y))
         flaw += abs(matrix[3]) + abs(matrix[7]) + abs(matrix[11]) + abs(matrix[15] - 1.0)
         bound(breaches, Rule.INVALID_FRAME.value, 0, flaw, _RIGID, 0.0)
-    slack = _ROUNDING * (1.0 / DT if is_pose else 8.0)
+    slack = 1e-9 + arm.rounding * (1.0 / DT if is_pose else 8.0)
     for part in range(2):  # each rotation rule follows its translation rule
-        velocity, acceleration, jerk = ROTATION if part else TRANSLATION
+        velocity, acceleration, jerk = load(arm.cartesian[part], 0)
         at = 3 * part
         bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, at, velocity, slack)
         bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, at, acceleration, slack / DT)
         bound_norm(breaches, Rule.TRANSLATION_JERK.value + part, arm.dddP_c, at, jerk, slack / DT**2)
 
-    slack = 2.0 * _ROUNDING / DT if is_pose or command.valid_elbow else slack
+    slack = 1e-9 + 2.0 * arm.rounding / DT if is_pose or command.valid_elbow else slack
     if command.valid_elbow:
         if command.elbow_c[1] != state.elbow[1]:
             note(breaches, Rule.ELBOW_SIGN.value, 0, command.elbow_c[1], state.elbow[1])
-        bound(breaches, Rule.ELBOW_ACCELERATION.value, 0, state.ddelbow_c[0], JOINT_ACCELERATION, slack / DT)
-        bound(breaches, Rule.ELBOW_JERK.value, 0, arm.dddelbow_c, JOINT_JERK, slack / DT**2)
+        bound(breaches, Rule.ELBOW_ACCELERATION.value, 0, state.ddelbow_c[0], arm.acceleration[ELBOW], slack / DT)
+        bound(breaches, Rule.ELBOW_JERK.value, 0, arm.dddelbow_c, arm.jerk[ELBOW], slack / DT**2)
         _bound_velocity(arm, breaches, Rule.ELBOW_VELOCITY.value, ELBOW, state.elbow_c[0], state.delbow_c[0], slack)
     scale = arm.joint_discontinuity_scale
     for i in range(7):
-        bound(breaches, Rule.IK_ACCELERATION.value, i, state.ddq_d[i], scale * JOINT_ACCELERATION, slack / DT)
-        bound(breaches, Rule.IK_JERK.value, i, arm.dddq_d[i], scale * JOINT_JERK, slack / DT**2)
+        bound(breaches, Rule.IK_ACCELERATION.value, i, state.ddq_d[i], scale * arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.IK_JERK.value, i, arm.dddq_d[i], scale * arm.jerk[i], slack / DT**2)
         bound(breaches, Rule.IK_VELOCITY.value, i, state.dq_d[i], arm.velocity[i], slack)
         _bound_velocity(arm, breaches, Rule.IK_ENVELOPE.value, i, state.q_d[i], state.dq_d[i], slack)
         _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
@@ -100,10 +92,10 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
 
 
 @kernel
-def follow_torque(state: State, command: Command, breaches: Breaches) -> None:
+def follow_torque(arm: ArmData, state: State, command: Command, breaches: Breaches) -> None:
     for i in range(7):
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
-        bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + _ROUNDING * abs(state.tau_J_d[i]) / DT)
+        bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
         state.tau_J_d[i] = command.tau_J_d[i]
 
 
@@ -127,7 +119,7 @@ def check_measured(arm: ArmData, state: State, breaches: Breaches) -> None:
     if power > POWER:
         note(breaches, Rule.POWER.value, 0, power, POWER)
     times_jacobian(arm.measured, state.dq, arm.vector)
-    bound_norm(breaches, Rule.MEASURED_SPEED.value, arm.vector, 0, TRANSLATION[0], _TRACKING)
+    bound_norm(breaches, Rule.MEASURED_SPEED.value, arm.vector, 0, arm.cartesian[0, 0], _TRACKING)
     pose, desired = load_pose(state.O_T_EE), load_pose(state.O_T_EE_d)
     bound(breaches, Rule.PATH_POSITION.value, 0, norm(add(pose[3], desired[3], -1.0)), arm.maximum_deviation[0], 0.0)
     bound(breaches, Rule.PATH_ORIENTATION.value, 0, norm(turn_between(pose, desired)), arm.maximum_deviation[1], 0.0)

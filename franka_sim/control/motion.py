@@ -37,6 +37,7 @@ class Motion:
     generator: Generator
     controller: Controller
     reply: Reply
+    protocol: int
     is_async: bool = False
     speed_caps: tuple[float, ...] = ()
     maximum_path_deviation: tuple[float, float] = (10.0, 3.12)
@@ -60,6 +61,17 @@ class Motion:
     """Up to this cycle, the smoothness limits are widened by `leniency`, because robot time ran without the client."""
     warned: int = 0
     """The mask of rules already reported, while limits are not enforced."""
+
+    @property
+    def is_cartesian(self) -> bool:
+        return self.generator in (Generator.CartesianPosition, Generator.CartesianVelocity)
+
+    @property
+    def has_path(self) -> bool:
+        """Not under torque control alone, which before protocol 10 is a velocity generator that stands still."""
+        standing = Generator.NoGenerator if self.protocol >= 10 else Generator.JointVelocity
+        external = self.controller is Controller.ExternalController
+        return not external or self.generator not in (standing, Generator.NoGenerator)
 
     @property
     def success_rate(self) -> float:
@@ -86,9 +98,10 @@ class Motion:
         return f"{'async ' if self.is_async else ''}{self.generator.name} motion with {self.controller.name}"
 
 
-def parse_move(fields: Any, reply: Reply) -> Motion:
+def parse_move(fields: Any, reply: Reply, protocol: int) -> Motion:
     invalid = MoveStatus.InvalidArgumentRejected
-    if fields.motion_generator_mode >= Generator.NoGenerator or fields.controller_mode >= Controller.Other:
+    last = Generator.NoGenerator if protocol >= 7 else Generator.CartesianVelocity
+    if fields.motion_generator_mode >= last or fields.controller_mode >= Controller.Other:
         raise Rejected(
             invalid, f"unknown generator {fields.motion_generator_mode} or controller {fields.controller_mode}"
         )
@@ -97,8 +110,9 @@ def parse_move(fields: Any, reply: Reply) -> Motion:
         Generator(fields.motion_generator_mode + 1),
         Controller(fields.controller_mode),
         reply,
-        fields.use_async_motion_generator,
-        tuple(fields.maximum_velocity),
+        protocol,
+        fields.get("use_async_motion_generator", False),
+        tuple(fields.get("maximum_velocity", ())),
         (path.translation, path.rotation),
         (goal.translation, goal.rotation),
     )

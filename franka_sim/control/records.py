@@ -24,9 +24,14 @@ ARM = np.dtype(
         *reals((8, 16), "origins"),  # of joints 1 to 7 in their parents, then of the end effector in link 7
         *reals((7, 3), "com"),
         *reals((7, 9), "inertia"),
-        *reals(7, "mass armature lower upper velocity effort velocity_offset deceleration_limit"),
+        *reals(7, "mass armature"),
         *reals((10, 8), "capsules"),  # link, radius, and both ends in that link
         ("capsule_count", np.int64),
+        # Limits.
+        *reals(7, "lower upper velocity acceleration jerk effort braking"),
+        *reals(7, "envelope_lower envelope_upper velocity_offset deceleration_limit"),
+        *reals((2, 3), "cartesian"),
+        *reals((), "rounding"),
         # Settings.
         *reals(7, "K_theta D_theta"),
         *reals(6, "K_x D_x"),

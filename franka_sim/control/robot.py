@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,10 @@ from franka_sim._jit import kernel, new_record
 from franka_sim.control.explain import explain
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.records import Command as CommandRecord
-from franka_sim.control.rules import BREACHES, SMOOTHNESS, WORDING, Rule, mask, reported
+from franka_sim.control.rules import BREACHES, SMOOTHNESS, Rule, errors_of, mask, reported
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
+from franka_sim.wire.versions import LATEST
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +45,11 @@ def is_finite(command: CommandRecord) -> bool:
 class Robot(ABC):
     """The caller feeds it requests and datagrams between ticks, and sends replies made in a tick after its state."""
 
-    def __init__(self, role: str, urdf: str, policy: Policy) -> None:
-        self.role, self.urdf, self.policy = role, urdf, policy
+    def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy) -> None:
+        self.role, self.urdfs, self.policy = role, urdfs, policy
+        """`urdfs` has the answer to GetRobotModel for each protocol version."""
         self.state = new_record(STATE)
-        self.time = 0
+        self.time, self.protocol = 0, LATEST
         self.motion: Motion | None = None
         self.explanation = ""
         """Of the last reflex."""
@@ -60,6 +62,7 @@ class Robot(ABC):
         self._lagging = self._braking = False
         self._at_rest: list[Callable[[], None]] = []
         self._states_owed = 0
+        self._idle_mode, self._not_ready = RobotMode.Idle, ""
         for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
             self.state[frame] = IDENTITY
         self._show(RobotMode.Idle)
@@ -112,7 +115,8 @@ class Robot(ABC):
         """Whether the client is probably blocked until further states come."""
         return bool(self._states_owed or self._at_rest or (self.answered and self._finishing()))
 
-    def connect(self) -> None:
+    def connect(self, protocol: int) -> None:
+        self.protocol = protocol
         self._states_owed = _STATES_PER_CALL
 
     def disconnect(self) -> None:
@@ -123,8 +127,18 @@ class Robot(ABC):
             self._start_braking(abruptly=False)
             self._end(self.motion, MoveStatus.Preempted, "stopped because the client left")
 
+    def set_ready(self, mode: RobotMode, reason: str = "") -> None:
+        """Sets the mode between motions. Any but Idle aborts the open motion and refuses new ones, for that reason."""
+        self._idle_mode, self._not_ready = mode, reason
+        if self.motion and mode is not RobotMode.Idle:
+            self._start_braking(abruptly=False)
+            status = MoveStatus.EmergencyAborted if mode is RobotMode.UserStopped else MoveStatus.Aborted
+            self._end(self.motion, status, f"aborted ({reason})")
+        elif self.mode in (RobotMode.Idle, RobotMode.Other, RobotMode.UserStopped):
+            self._show(RobotMode.Idle)
+
     def request(self, command: Command, fields: Any, reply: Reply) -> None:
-        """Handles any TCP request but Connect and GetRobotModel."""
+        """Handles any TCP request that acts on the robot."""
         try:
             if command is Command.StopMove:
                 if self.motion:
@@ -135,12 +149,11 @@ class Robot(ABC):
                 or (command is Command.Move and self.mode is not RobotMode.Idle)
             ):
                 status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
-                fix = "; call automaticErrorRecovery first" if self.mode is RobotMode.Reflex else ""
-                raise Rejected(
-                    status, f"a {self.motion} is open" if self.motion else f"the mode is {self.mode.name}{fix}"
-                )
+                fix = "call automaticErrorRecovery first" if self.mode is RobotMode.Reflex else self._not_ready
+                mode = f"the mode is {self.mode.name}{fix and '; '}{fix}"
+                raise Rejected(status, f"a {self.motion} is open" if self.motion else mode)
             elif command is Command.Move:
-                return self._move(parse_move(fields, reply))
+                return self._move(parse_move(fields, reply, self.protocol))
             elif command is Command.AutomaticErrorRecovery:
                 if self.mode is RobotMode.Reflex:
                     self._show(RobotMode.AutomaticErrorRecovery)
@@ -168,7 +181,7 @@ class Robot(ABC):
         if motion.phase is Phase.OPEN and answers < self.time and self.policy.forgive_late_start:
             # The clock does not wait for a first command, so a hiccup here makes the client's trajectory skip ahead.
             motion.forgive(max(motion.leniency, 2.0 * (self.time - answers + 1) ** 2))
-        self._command.data[:] = datagram
+        self._command.data[:] = datagram.ljust(COMMAND.itemsize, b"\0")
         self.answered, self._lagging = True, answers < self.time
 
     def before_step(self) -> None:
@@ -279,9 +292,8 @@ class Robot(ABC):
         rules = reported(broken, motion.generator)
         self.explanation = explain(rules, self._breaches, motion)
         log.warning("%s: reflex: %s", self.role, self.explanation)
-        for rule in rules:
-            for error in WORDING[rule].errors:
-                self.state["errors"][error] = self.state["reflex_reason"][error] = 1
+        for error in errors_of(rules, motion):
+            self.state["errors"][error] = self.state["reflex_reason"][error] = 1
         self._start_braking(abruptly=True)
         self._end(motion, MoveStatus.ReflexAborted, "aborted by a reflex", RobotMode.Reflex)
         return False
@@ -298,7 +310,9 @@ class Robot(ABC):
             self._at_rest.append(lambda: self._end(motion, status, outcome))
 
     def _end(self, motion: Motion, status: MoveStatus, outcome: str, mode: RobotMode = RobotMode.Idle) -> None:
-        self.motion = None
+        if motion is not self.motion:
+            return  # it was aborted while it waited for rest
+        self.motion, motion.phase = None, Phase.ENDING
         self.state["tau_J_d"] = 0
         self._show(mode)
         self._states_owed = _STATES_PER_CALL
@@ -324,7 +338,7 @@ class Robot(ABC):
 
     def _show(self, mode: RobotMode, motion: Motion | None = None) -> None:
         """libfranka needs all three modes to change in the same state."""
-        self.mode = self.state["robot_mode"] = mode
+        self.mode = self.state["robot_mode"] = self._idle_mode if mode is RobotMode.Idle else mode
         self.state["motion_generator_mode"] = motion.generator if motion else Generator.Idle
         self.state["controller_mode"] = motion.controller if motion else Controller.JointImpedance
         self.state["control_command_success_rate"] = 1.0 if motion else 0.0

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from franka_sim._jit import Record, helper
+from franka_sim.control.motion import Motion
 from franka_sim.wire.enums import Error, Generator
 
 
@@ -201,6 +202,22 @@ WORDING = {
 }
 
 SMOOTHNESS = [rule for rule in Rule if rule.name.endswith(("_ACCELERATION", "_JERK", "_RATE"))]
+
+
+_BEFORE_5_7_2 = {
+    True: _E.cartesian_motion_generator_joint_position_limits_violation,
+    False: _E.joint_motion_generator_position_limits_violation,
+}
+
+
+def errors_of(rules: Iterable[Rule], motion: Motion) -> list[Error]:
+    """The bits that the rules raise. Before protocol 9, each kind of generator had its own for the joint range."""
+    errors = [
+        _BEFORE_5_7_2[motion.is_cartesian] if rule is Rule.JOINT_RANGE and motion.protocol < 9 else error
+        for rule in rules
+        for error in WORDING[rule].errors
+    ]
+    return list(dict.fromkeys(errors))
 
 
 def mask(rules: Iterable[Rule]) -> int:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from franka_sim._jit import Array, Record
-from franka_sim._rigid import Inertial, combined
+from franka_sim._rigid import Inertial, combined, nearest_rotation
+from franka_sim.control.filters import OFF
 from franka_sim.control.motion import Rejected
 from franka_sim.wire.enums import Command, Status
 
@@ -17,6 +18,7 @@ _THRESHOLDS = (20, 20, 18, 18, 16, 14, 12, 30, 30, 30, 25, 25, 25)
 _JOINT_INERTIA = np.array([0.6, 0.75, 0.5, 0.5, 0.06, 0.06, 0.04])
 _CARTESIAN_INERTIA = np.array([5, 5, 5, 0.06, 0.06, 0.04])
 _K_NULLSPACE = 500.0
+_STIFFEST = 14250.0
 
 
 class Settings:
@@ -26,10 +28,11 @@ class Settings:
         self._data, self._state, self._link7, self._flange = data, state, link7, flange
         self._K_x = np.array(_K_X, float)
         self._free_axes, self._free_elbow = np.ones(6, bool), True
+        self._K_theta, self._brakes_locked = np.array(_K_THETA, float), False
+        self.cutoffs: dict[str, float] = {}
         data["thresholds"] = _THRESHOLDS
-        self._set_joint_impedance(np.array(_K_THETA, float))
+        self.lock_brakes(False)
         self.use_cartesian_impedance(guiding=False)
-        self._update_model()
 
     def apply(self, command: Command, fields: Any) -> None:
         state = self._state
@@ -48,12 +51,15 @@ class Settings:
                     for phase in ("acceleration", "nominal")
                 ]
             case Command.SetJointImpedance:
-                self._set_joint_impedance(_within(fields, "K_theta", 0, 14250))
+                self._K_theta = _within(fields, "K_theta", 0, _STIFFEST)
+                self.lock_brakes(self._brakes_locked)
             case Command.SetCartesianImpedance:
                 self._K_x = _within(fields, "K_x", np.repeat([10, 1], 3), np.repeat([3000, 300], 3))
                 self.use_cartesian_impedance(guiding=False)
             case Command.SetGuidingMode:
                 self._free_axes, self._free_elbow = np.array(fields.guiding_mode, bool), bool(fields.nullspace)
+            case Command.SetFilters:
+                self.cutoffs = {name: _within(fields, name, 1, OFF)[0] for name in fields if not name.startswith("_")}
             case Command.SetEEToK:
                 state["EE_T_K"] = _rigid(fields, "EE_T_K")
             case Command.SetNEToEE:
@@ -76,8 +82,16 @@ class Settings:
         self._data["D_x"] = 2 * np.sqrt(np.maximum(K_x, np.repeat([10, 1], 3)) * _CARTESIAN_INERTIA)
         self._data["K_nullspace"] = 0 if guiding and self._free_elbow else _K_NULLSPACE
 
-    def _set_joint_impedance(self, K_theta: Array) -> None:
-        self._data["K_theta"] = K_theta
+    def set_end_effector(self, tool: Inertial, F_T_NE: Array) -> None:
+        state = self._state
+        state["m_ee"], state["F_x_Cee"], state["I_ee"] = tool.mass, tool.com, tool.inertia.ravel()
+        state["F_T_NE"] = columns(F_T_NE)
+        self._update_model()
+
+    def lock_brakes(self, locked: bool) -> None:
+        """The stiffest joint impedance stands in for the brakes."""
+        self._brakes_locked = locked
+        self._data["K_theta"] = K_theta = np.full(7, _STIFFEST) if locked else self._K_theta
         self._data["D_theta"] = 2 * np.sqrt(np.maximum(K_theta, 50) * _JOINT_INERTIA)
 
     def _update_model(self) -> None:
@@ -118,7 +132,6 @@ def _rigid(fields: Any, name: str) -> Array:
     if not orthonormal or list(values[3::4]) != [0, 0, 0, 1]:
         raise Rejected(Status.InvalidArgumentRejected, f"{name} is not a rigid transform in column-major order")
     # libfranka refuses to send back a pose that is not orthonormal to 1e-5, so O_T_EE must stay so.
-    u, _, vt = np.linalg.svd(rotation)
-    if np.abs(u @ vt - rotation).max() > 1e-12:
-        matrix(values)[:3, :3] = u @ vt
+    if np.abs((exact := nearest_rotation(rotation)) - rotation).max() > 1e-12:
+        rotation[:] = exact
     return values

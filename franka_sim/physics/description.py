@@ -11,7 +11,7 @@ import numpy as np
 from franka_sim._errors import SetupError
 from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.meshes import resolve_meshes
-from franka_sim.physics.sources import package_root, read_urdf
+from franka_sim.physics.sources import Variant, package_root, read_urdf
 from franka_sim.physics.urdf import Joint, Urdf
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,8 @@ WHEEL_JOINTS = tuple(f"tmrv0_2_joint_{n}" for n in range(4))
 """Front steering, front wheel, rear steering, rear wheel."""
 LIFT_JOINT = "franka_spine_vertical_joint"
 ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit")
+# libfranka 0.18 and later want a velocity envelope, which the Panda lacks. This one is as good as flat.
+_FLAT = {"velocity_offset": 0.0, "deceleration_limit": 1e4}
 _ARM_JOINT = re.compile(r"(.*)(?<!finger_)joint[1-7]")
 
 
@@ -35,6 +37,12 @@ class ArmDescription:
     F_T_NE: Matrix
     mounting: Matrix
     """The pose of link0 in the root link."""
+    cup: str | None
+    """The link of the vacuum gripper, which sucks along its z axis."""
+
+    @property
+    def is_panda(self) -> bool:
+        return _is_panda(self.prefix)
 
     def link(self, number: int) -> str:
         return f"{self.prefix}link{number}"
@@ -61,11 +69,11 @@ class Description:
         return [*arms, *WHEEL_JOINTS, LIFT_JOINT] if self.base else arms
 
 
-def load_description(path: Path, roles: Sequence[str], hands: bool, mesh_root: Path | None = None) -> Description:
+def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_root: Path | None = None) -> Description:
     """Reads a URDF or xacro file that must hold exactly the robots in `roles`."""
     try:
         mesh_root = mesh_root or package_root(path)
-        urdf = Urdf(read_urdf(path, mesh_root, hands))
+        urdf = Urdf(read_urdf(path, mesh_root, variant))
         prefixes = _arm_prefixes(urdf, roles)
         needed = {f"{prefix}joint{n}": "revolute" for prefix in prefixes.values() for n in range(1, 8)}
         needed |= {f"{prefix}joint8": "fixed" for prefix in prefixes.values()}
@@ -125,6 +133,8 @@ def _arm(urdf: Urdf, prefix: str, mountings: dict[str, Matrix]) -> ArmDescriptio
         if (joint.parent, joint.child) != (f"{prefix}link{n}", f"{prefix}link{n + 1}"):
             raise SetupError(f"joint {joint.name} must join {prefix}link{n} to {prefix}link{n + 1}")
     for joint in joints[:7]:
+        if _is_panda(prefix):
+            joint.limits.update(_FLAT)
         _require_limits(joint, ARM_LIMITS)
         if joint.axis != (0, 0, 1):
             raise SetupError(f"joint {joint.name} must turn about its z axis")
@@ -138,7 +148,12 @@ def _arm(urdf: Urdf, prefix: str, mountings: dict[str, Matrix]) -> ArmDescriptio
     tool = dict(urdf.subtree(f"{prefix}link8", {finger.name: finger.limits["upper"] for finger in fingers}))
     end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in tool.items())
     tcp = next((pose for name, pose in tool.items() if name.endswith("_tcp")), np.eye(4))
-    return ArmDescription(prefix, joints, fingers, end_effector, tcp, mountings[f"{prefix}link0"])
+    cup = next((name for name in tool if name.endswith("cobot_pump")), None)
+    return ArmDescription(prefix, joints, fingers, end_effector, tcp, mountings[f"{prefix}link0"], cup)
+
+
+def _is_panda(prefix: str) -> bool:
+    return bool(re.search(r"(^|_)(panda|fer)_", prefix))
 
 
 def _base(urdf: Urdf) -> BaseDescription:

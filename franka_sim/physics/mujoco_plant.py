@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -67,6 +68,9 @@ class MujocoPlant:
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
         return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
 
+    def suction(self, role: str) -> "_Cup":
+        return _Cup(self.model, self.data, self.model.actuator(f"{role}_pump"))
+
     def step(self) -> None:
         apply_drives(self._drives, self._tau, self._dq, self._applied)
         if self._wheels is not None:
@@ -94,3 +98,20 @@ class MujocoPlant:
             point = self.pose(link)[:3, 3]
             body = self.data.body(self._frames[link][0])
             body.xfrc_applied += np.concatenate([force, torque + np.cross(point - body.xipos, force)])
+
+
+class _Cup:
+    """A MuJoCo adhesion actuator."""
+
+    def __init__(self, model: Any, data: Any, actuator: Any) -> None:
+        self._data, self._control = data, model.actuator_ctrladr[actuator.id]
+        self._axis = data.xmat[actuator.trnid[0], 2::3]
+        self._is_cup = model.geom_bodyid == actuator.trnid[0]
+
+    def sealed(self) -> bool:
+        contact = self._data.contact
+        normals = contact.frame[self._is_cup[contact.geom].any(axis=1), :3]
+        return int(np.sum(np.abs(normals @ self._axis) > 0.99)) >= 3
+
+    def pull(self, force: float) -> None:
+        self._data.ctrl[self._control] = force

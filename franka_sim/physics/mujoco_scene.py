@@ -20,6 +20,7 @@ CONTACT_TIME = 0.004
 _HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. A contact takes the higher of its two shapes' coefficients.
 _FRICTION, _FINGER_FRICTION = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
+_CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
@@ -56,6 +57,12 @@ class MujocoScene:
                 body.add_site(name=name, group=5, **_placement(pose @ origin))
                 kind, site = mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtObj.mjOBJ_SITE
                 spec.add_sensor(name=name, type=kind, objtype=site, objname=name)
+            if arm.cup:
+                for geom in self._placed[arm.cup][0].geoms:
+                    geom.gap, geom.friction = _CUP_REACH, _FINGER_FRICTION
+                pump = spec.add_actuator(name=f"{role}_pump", trntype=mujoco.mjtTrn.mjTRN_BODY, target=arm.cup)
+                pump.set_to_adhesion(gain=1)
+                pump.ctrlrange = (0, 1000)
             if arm.fingers:
                 first, second = (finger.name for finger in arm.fingers)
                 gears = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=first, name2=second, **_HARD)
@@ -72,9 +79,12 @@ class MujocoScene:
     def _add_link(self, name: str, joint: Joint | None, body: Any, pose: Matrix) -> list[Inertial]:
         """Adds the link and all below it. Returns the masses that `body` takes on."""
         chassis = name == BASE_LINK and self._description.base is not None
-        own_body = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
+        moves = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
+        cup = any(name == arm.cup for arm in self._description.arms.values())  # adhesion acts on a whole body
+        own_body = moves or cup
         if own_body:
             body, pose = body.add_body(name=name, **_placement(pose)), np.eye(4)
+        if moves:
             self._add_joints(body, None if chassis else joint)
         self._placed[name] = (body, pose)
         link = self._description.urdf.links[name]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from franka_sim._joints import Joints
+from franka_sim._joints import Joints, Suction
 from franka_sim._rigid import Matrix
 
 GRAVITY = 9.81
@@ -29,6 +29,8 @@ class Plant(Protocol):
 
     def accelerometers(self, role: str) -> Matrix:
         """A live view: x, y, z of an arm's six top sensors, then of its six bottom ones."""
+
+    def suction(self, role: str) -> Suction: ...
 
     def step(self) -> None:
         """Advances by TIMESTEP."""

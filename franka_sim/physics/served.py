@@ -1,16 +1,25 @@
 """The URDFs that GetRobotModel returns, cut from the description that the physics runs on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from franka_sim._errors import SetupError
 from franka_sim._rigid import Inertial, roll_pitch_yaw
 from franka_sim.physics.description import ARM_LIMITS, BASE_LINK, ArmDescription, Description
-from franka_sim.physics.urdf import Joint
+from franka_sim.physics.sources import Variant, package_root, read_urdf
+from franka_sim.physics.urdf import Joint, Urdf
+
+_MOST_BYTES = 500_000
 
 
-def arm_urdf(description: Description, role: str) -> str:
+def arm_urdf(description: Description, role: str, limits: Sequence[Mapping[str, float]] | None = None) -> str:
     """The bare chain. libfranka wants a link named exactly link8, and adds the end effector's mass itself."""
     arm = description.arms[role]
+    if limits:
+        limited = [replace(joint, limits=dict(each)) for joint, each in zip(arm.joints, limits, strict=False)]
+        arm = replace(arm, joints=[*limited, arm.joints[7]])
     robot = Element("robot", name=arm.prefix.removeprefix(f"{role}_").rstrip("_") or description.urdf.name)
     _add_arm(robot, description, arm)
     return _text(robot)
@@ -36,6 +45,18 @@ def base_urdf(description: Description) -> str:
     SubElement(stand, "parent", link=BASE_LINK)
     SubElement(stand, "child", link="link0")
     return _text(robot)
+
+
+def read_served_urdf(path: Path) -> str:
+    """The user's file, in place of an arm's own. Whether it suits a client is for that client to say."""
+    try:
+        text = read_urdf(path, package_root(path), Variant())
+        Urdf(text).root()
+        if len(text.encode()) > _MOST_BYTES:
+            raise SetupError(f"it is larger than {_MOST_BYTES} bytes; a client needs only the arm's chain")
+    except SetupError as error:
+        raise SetupError(f"--urdf {path}: {error}") from None
+    return text
 
 
 def _add_arm(robot: Element, description: Description, arm: ArmDescription) -> None:

@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,6 +15,15 @@ from franka_sim._errors import SetupError
 from franka_sim._paths import SCENES, cache_dir
 
 MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
+FRANKA_HAND, COBOT_PUMP = "franka_hand", "cobot_pump"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a xacro file is asked for."""
+
+    tool: str | None = None
+    robot: str | None = None
 
 
 def package_root(path: Path) -> Path:
@@ -21,7 +31,7 @@ def package_root(path: Path) -> Path:
     return next((folder for folder in path.resolve().parents if (folder / "package.xml").is_file()), path.parent)
 
 
-def read_urdf(path: Path, package: Path, hands: bool) -> str:
+def read_urdf(path: Path, package: Path, variant: Variant) -> str:
     """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
     try:
         text = _decoded(path.read_bytes())
@@ -29,7 +39,13 @@ def read_urdf(path: Path, package: Path, hands: bool) -> str:
         raise SetupError(f"cannot read it: {error.strerror}") from None
     if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
         return text
-    arguments = {"hand": str(hands).lower(), "ros2_control": "false"}
+    arguments = {"hand": str(variant.tool is not None).lower(), "ros2_control": "false"}
+    if variant.tool:
+        arguments["ee_id"] = variant.tool
+    if variant.tool == COBOT_PUMP:
+        arguments |= {"rpy_ee": "0 0 0", "tcp_xyz": "0 0 0.105"}
+    if variant.robot:
+        arguments["arm"] = variant.robot
     if path.name == Path(MOBILE_DUO_XACRO).name:
         arguments["robot_types"] = "['tmrv0_2','fr3v2','fr3v2']"  # as franka_ros2's bring-up has it
     if SCENES not in path.parents:

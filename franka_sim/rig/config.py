@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import pi
 from pathlib import Path
 
+ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 
 
@@ -37,3 +38,9 @@ class RigConfig:
     enforce_comm_constraints: bool | None = None
     """True holds clients to the hardware's deadline, False never aborts for lost packets, and None gives slack."""
     joint_discontinuity_scale: float = 1.0
+    robot: str | None = None
+    """One of ROBOTS, in place of the rig's usual arms."""
+    served_urdf: Path | None = None
+    vacuum: bool = False
+    desk: bool = False
+    cold_start: bool = False

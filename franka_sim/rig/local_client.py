@@ -6,14 +6,16 @@ import numpy as np
 
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode
-from franka_sim.wire.robot import COMMAND, ROBOT
+from franka_sim.wire.robot import COMMAND, PROTOCOLS
+from franka_sim.wire.versions import LATEST
 
 _DEVIATION = {"translation": 10.0, "rotation": 3.12, "elbow": 2 * np.pi}  # what libfranka sends
 
 
 class LocalClient:
-    def __init__(self, rig: Rig, role: str) -> None:
+    def __init__(self, rig: Rig, role: str, protocol: int = LATEST) -> None:
         self.rig, self.robot = rig, rig.robots[role]
+        self.robot.connect(protocol)
         self.state = self.robot.state
         self.move_responses: list[int] = []
 
@@ -23,7 +25,7 @@ class LocalClient:
 
     def send(self, command: Command, **fields: Any) -> list[int]:
         """Returns the list to which the responses will be added."""
-        layout, responses = ROBOT.requests[command], list[int]()
+        layout, responses = PROTOCOLS[self.robot.protocol].requests[command], list[int]()
         self.robot.request(command, layout.parse(layout.build(fields)), responses.append)
         return responses
 

@@ -7,13 +7,25 @@ from franka_sim._jit import compile_kernels
 from franka_sim._paths import SCENES
 from franka_sim.control.arm import Arm, ArmModel
 from franka_sim.control.base import Base
+from franka_sim.control.desk import Desk
 from franka_sim.control.hand import Hand
+from franka_sim.control.limit_sets import limit_set
 from franka_sim.control.robot import Policy, Robot
 from franka_sim.control.spine import Lift
-from franka_sim.physics.description import LIFT_JOINT, WHEEL_JOINTS, ArmDescription, Description, load_description
+from franka_sim.control.tool import Tool
+from franka_sim.control.vacuum import VacuumGripper
+from franka_sim.physics.description import (
+    ARM_LIMITS,
+    LIFT_JOINT,
+    WHEEL_JOINTS,
+    ArmDescription,
+    Description,
+    load_description,
+)
 from franka_sim.physics.mujoco_plant import MujocoPlant
 from franka_sim.physics.plant import GRAVITY, Plant
-from franka_sim.physics.served import arm_urdf, base_urdf
+from franka_sim.physics.served import arm_urdf, base_urdf, read_served_urdf
+from franka_sim.physics.sources import COBOT_PUMP, FRANKA_HAND, Variant
 from franka_sim.rig.config import START_POSE, RigConfig
 from franka_sim.rig.drives import FR3_DRIVES, WHEEL_DRIVE, ArmDrives, all_drives
 
@@ -23,10 +35,13 @@ _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
 def describe(config: RigConfig) -> Description:
     preset = config.preset
     path = config.scene_urdf or SCENES / f"{preset.name}.urdf.xacro"
-    description = load_description(path, list(preset.hosts), config.hands or preset.hands, config.mesh_root)
+    tool = COBOT_PUMP if config.vacuum else FRANKA_HAND if config.hands or preset.hands else None
+    description = load_description(path, list(preset.hosts), Variant(tool, config.robot), config.mesh_root)
     for arm in description.arms.values():
         if config.hands and not arm.fingers:
             raise SetupError(f"{path}: --hands needs joint {arm.prefix}finger_joint1; generate the file with hands")
+        if config.vacuum and not arm.cup:
+            raise SetupError(f"{path}: --vacuum needs link {arm.prefix}{COBOT_PUMP}")
     return description
 
 
@@ -40,7 +55,8 @@ class Rig:
         self.time = 0
         """Robot time in ms: the number of physics steps so far."""
         self.robots: dict[str, Robot] = {}
-        self.hands: dict[str, Hand] = {}
+        self.tools: dict[str, Tool] = {}
+        self.desks: dict[str, Desk] = {}
         self.lift: Lift | None = None
         self.config = config
         policy = Policy(
@@ -56,8 +72,18 @@ class Rig:
             if arm.fingers:
                 fingers = self.plant.joints([finger.name for finger in arm.fingers])
                 max_width = sum(finger.limits["upper"] for finger in arm.fingers)
-                self.hands[role] = Hand(role, fingers, max_width, config.gripper_object_width)
-        devices: list[Robot | Hand | Lift | None] = [*self.robots.values(), *self.hands.values(), self.lift]
+                self.tools[role] = Hand(role, fingers, max_width, config.gripper_object_width)
+            elif arm.cup:
+                self.tools[role] = VacuumGripper(role, self.plant.suction(role))
+        for role, robot in self.robots.items() if config.desk else ():
+            mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
+            self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
+        devices: list[Desk | Robot | Tool | Lift | None] = [
+            *self.desks.values(),
+            *self.robots.values(),
+            *self.tools.values(),
+            self.lift,
+        ]
         self._before = [device.before_step for device in devices if device]
         self._after = [robot.after_step for robot in self.robots.values()]
         for _ in range(100):  # so that the first state shows torques and filters at rest
@@ -96,10 +122,17 @@ class Rig:
             end_effector=arm.end_effector,
             F_T_NE=arm.F_T_NE,
             has_hand=bool(arm.fingers),
+            is_panda=arm.is_panda,
         )
         joints = self.plant.joints([joint.name for joint in arm.joints[:7]])
-        urdf = arm_urdf(self.description, role)
-        self.robots[role] = Arm(role, urdf, policy, model, joints, self.plant.accelerometers(role))
+        urdfs = {version: self._served_urdf(role, model, version) for version in (8, 9, 10)}  # those that ask for one
+        self.robots[role] = Arm(role, urdfs, policy, model, joints, self.plant.accelerometers(role))
+
+    def _served_urdf(self, role: str, model: ArmModel, version: int) -> str:
+        if self.config.served_urdf:
+            return read_served_urdf(self.config.served_urdf)
+        limits = limit_set(model.limits, model.is_panda, version)
+        return arm_urdf(self.description, role, [{name: limits[name][i] for name in ARM_LIMITS} for i in range(7)])
 
 
 def _start(role: str, arm: ArmDescription, config: RigConfig) -> dict[str, float]:

@@ -3,83 +3,112 @@
 import functools
 import logging
 import socket
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
+from franka_sim._errors import SetupError
+from franka_sim.control.arm import Arm
 from franka_sim.control.hand import Hand
-from franka_sim.control.robot import Robot
+from franka_sim.control.robot import IDENTITY, Robot
+from franka_sim.control.tool import Tool
+from franka_sim.native.model_library import model_library
 from franka_sim.rig.rig import Rig
 from franka_sim.server.endpoint import Endpoint
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.wire.enums import Command, Status
 from franka_sim.wire.framing import Request
-from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperCommand
-from franka_sim.wire.records import Packer
-from franka_sim.wire.robot import COMMAND, ROBOT, WIRE_STATE
+from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE
+from franka_sim.wire.records import Packer, record_dtype
+from franka_sim.wire.robot import CARTESIAN_LIMIT, PROTOCOLS, robot_command, robot_state
+from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.wire.versions import LATEST, LIBFRANKA
 
 log = logging.getLogger(__name__)
 
-_HAND_PERIOD = 67  # ms; a real hand is reported to send about 15 states a second
-_HAND_TEMPERATURE = 30  # degrees Celsius; heat is not simulated
+_TOOL_PERIOD = 67  # ms; a real hand is reported to send about 15 states a second
+_compiler = ThreadPoolExecutor(1)
+_NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": IDENTITY, "object_activation": False})
 
 
 class RobotBridge(Endpoint):
-    def __init__(self, robot: Robot, port: Port, poller: Poller) -> None:
-        super().__init__(robot.role, ROBOT, port, poller)
+    def __init__(self, robot: Robot, pinned: int | None, port: Port, poller: Poller) -> None:
+        # The base has spoken protocol 10 from its first release.
+        versions = [LATEST] if not isinstance(robot, Arm) else [pinned] if pinned else list(PROTOCOLS)
+        super().__init__(robot.role, [PROTOCOLS[version] for version in versions], port, poller)
         self.robot = robot
-        self._packer = Packer(robot.state.array, WIRE_STATE)
+        self._packers = {version: Packer(robot.state.array, record_dtype(robot_state(version))) for version in versions}
+        self._built: deque[Callable[[], None]] = deque()
         self._warned = False
+
+    def _fitting(self) -> str:
+        first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
+        return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
 
     def _state(self) -> bytearray:
-        return self._packer.pack()
+        while self._built:
+            self._built.popleft()()
+        return self._packers[self.robot.protocol].pack()
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
-        if request.command is Command.GetRobotModel:
-            reply(Status.Success, self.robot.urdf.encode())
-        else:
-            self.robot.request(Command(request.command), request.fields, reply)
+        match request.command:
+            case Command.GetRobotModel:
+                reply(Status.Success, self.robot.urdfs[self.robot.protocol].encode())
+            case Command.GetCartesianLimit:  # virtual walls are set up in Desk's web page, so none is active
+                reply(Status.Success, _NO_WALL)
+            case Command.LoadModelLibrary:
+                _compiler.submit(self._build_library, request, reply)
+            case _:
+                self.robot.request(Command(request.command), request.fields, reply)
 
-    def _connected(self, udp: socket.socket) -> None:
+    def _build_library(self, request: Request, reply: Callable[..., None]) -> None:
+        """Runs beside the tick, which sends the answer."""
+        assert isinstance(self.robot, Arm)
+        model, fields = self.robot.model, request.fields
+        try:
+            library = model_library(model.origins, model.links, fields.architecture, fields.system).read_bytes()
+            self._built.append(lambda: reply(Status.Success, library))
+        except (SetupError, OSError) as error:
+            log.warning("%s: cannot build the model library: %s", self._name, error)
+            self._built.append(lambda: reply(1))  # LoadModelLibrary's Error
+
+    def _connected(self, udp: socket.socket, version: int) -> None:
         self._warned = False
-        self._poller.watch(udp, functools.partial(self._receive, udp))
-        self.robot.connect()
+        self._poller.watch(udp, functools.partial(self._receive, udp, robot_command(version).sizeof()))
+        self.robot.connect(version)
 
     def _disconnected(self) -> None:
         self.robot.disconnect()
 
-    def _receive(self, udp: socket.socket) -> None:
+    def _receive(self, udp: socket.socket, size: int) -> None:
         try:
             datagram = udp.recv(2048)
         except OSError:
             return
-        if len(datagram) == COMMAND.itemsize:
+        if len(datagram) == size:
             self.robot.receive(datagram)
         elif not self._warned:
             self._warned = True
-            log.warning(
-                "%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), COMMAND.itemsize
-            )
+            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), size)
 
 
-class HandBridge(Endpoint):
-    def __init__(self, hand: Hand, rig: Rig, rate: float, port: Port, poller: Poller) -> None:
-        super().__init__(hand.role, GRIPPER, port, poller)
-        self._hand, self._rig = hand, rig
-        self._period = max(1, round(_HAND_PERIOD * min(rate, 1.0)))  # a reader gives up after 1 s of wall time
+class ToolBridge(Endpoint):
+    def __init__(self, tool: Tool, rig: Rig, rate: float, port: Port, poller: Poller) -> None:
+        protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
+        super().__init__(tool.role, [protocol], port, poller)
+        self._tool, self._rig = tool, rig
+        self._period = max(1, round(_TOOL_PERIOD * min(rate, 1.0)))  # a reader gives up after 1 s of wall time
 
     def _state(self) -> bytes | None:
         if self._rig.time % self._period:
             return None
-        hand = self._hand
-        state = {"width": hand.width, "max_width": hand.max_width, "is_grasped": hand.is_grasped}
-        return bytes(
-            GRIPPER_STATE.build({"message_id": self._rig.time % 2**32, "temperature": _HAND_TEMPERATURE, **state})
-        )
+        return bytes(self._layout.build({"message_id": self._rig.time % 2**32, **self._tool.state()}))
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
-        self._hand.request(GripperCommand(request.command), request.fields, reply)
+        self._tool.request(request.command, request.fields, reply)
 
-    def _connected(self, udp: socket.socket) -> None:
+    def _connected(self, udp: socket.socket, version: int) -> None:
         """The client sends no datagrams."""
 
     def _disconnected(self) -> None:
-        """The hand finishes its action, and keeps its grip."""
+        """The tool finishes its action, and keeps its grip."""

@@ -7,9 +7,10 @@ import socket
 import struct
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from franka_sim._errors import SetupError
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.wire.enums import ConnectStatus
 from franka_sim.wire.framing import Decoder, MalformedFrame, Protocol, Request
@@ -32,12 +33,14 @@ class Connection:
 
 
 class Endpoint(ABC):
-    def __init__(self, name: str, protocol: Protocol, port: Port, poller: Poller) -> None:
-        self._name, self._protocol, self._poller = name, protocol, poller
+    def __init__(self, name: str, protocols: Sequence[Protocol], port: Port, poller: Poller) -> None:
+        self._name, self._port, self._poller = name, port, poller
+        self._protocols = {protocol.version: protocol for protocol in protocols}
         self._silent: list[Connection] = []
         self.client: Connection | None = None
-        self._listener = port.listen()
-        poller.watch(self._listener, self._accept)
+
+    def listen(self) -> None:
+        self._poller.watch(self._port.listen(), self._accept)
 
     @abstractmethod
     def _state(self) -> bytes | bytearray | None:
@@ -47,7 +50,7 @@ class Endpoint(ABC):
     def _serve(self, request: Request, reply: Callable[..., None]) -> None: ...
 
     @abstractmethod
-    def _connected(self, udp: socket.socket) -> None: ...
+    def _connected(self, udp: socket.socket, version: int) -> None: ...
 
     @abstractmethod
     def _disconnected(self) -> None: ...
@@ -64,16 +67,31 @@ class Endpoint(ABC):
             if client.outbox:
                 self._flush(client)
 
-    def close(self) -> None:
+    def set_listening(self, listening: bool) -> None:
+        """Follows Desk's FCI switch: while it is off, the port refuses connections."""
+        try:
+            if listening:
+                self.listen()
+            else:
+                self.close("FCI was deactivated")
+                self._port.rebind()
+        except SetupError as error:
+            log.error("%s: %s", self._name, error)
+
+    def close(self, reason: str = "the server is stopping") -> None:
         for connection in [*self._silent, self.client]:
             if connection:
-                self._drop(connection, "was reset because the server is stopping")
-        self._poller.forget(self._listener)
-        self._listener.close()
+                self._drop(connection, f"was reset because {reason}")
+        self._poller.forget(self._port.socket)
+        self._port.socket.close()
+
+    def _fitting(self) -> str:
+        """What to tell a user whose client speaks another version."""
+        return ""
 
     def _accept(self) -> None:
         try:
-            tcp, (host, port) = self._listener.accept()
+            tcp, (host, port) = self._port.socket.accept()
             tcp.setblocking(False)
             tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             # Every close is a reset, even when this process is killed: after an orderly one, a libfranka client
@@ -88,7 +106,7 @@ class Endpoint(ABC):
             return
         if len(self._silent) == MOST_SILENT:
             self._drop(self._silent[0])
-        connection = Connection(tcp, host, f"{host}:{port}", Decoder(self._protocol))
+        connection = Connection(tcp, host, f"{host}:{port}", Decoder(self._protocols[max(self._protocols)]))
         self._silent.append(connection)
         self._poller.watch(tcp, functools.partial(self._read, connection))
 
@@ -124,10 +142,11 @@ class Endpoint(ABC):
             )
             self._drop(connection)
             return False
-        if request.fields.version != self._protocol.version:
+        version = request.fields.version
+        if version not in self._protocols:
             log.warning(
-                "%s: refused %s: it speaks protocol %d, and this server %d; use libfranka 0.18 or later",
-                *(self._name, connection.name, request.fields.version, self._protocol.version),
+                "%s: refused %s: it speaks protocol %d, and this server %s%s",
+                *(self._name, connection.name, version, ", ".join(map(str, self._protocols)), self._fitting()),
             )
             self._reply(connection, request, ConnectStatus.IncompatibleLibraryVersion)
             self._flush(connection)
@@ -143,14 +162,14 @@ class Endpoint(ABC):
         except OSError as error:
             raise MalformedFrame(f"cannot send to UDP port {request.fields.udp_port}: {error.strerror}") from None
         self._silent.remove(connection)
-        self.client = connection
+        self.client, connection.decoder.protocol = connection, self._protocols[version]
         self._reply(connection, request, ConnectStatus.Success)
-        self._connected(udp)
-        log.info("%s: %s connected (protocol %d)", self._name, connection.name, self._protocol.version)
+        self._connected(udp, version)
+        log.info("%s: %s connected (protocol %d)", self._name, connection.name, version)
         return True
 
     def _reply(self, connection: Connection, request: Request, status: int, tail: bytes = b"") -> None:
-        connection.outbox += self._protocol.response(request, status, tail)
+        connection.outbox += connection.decoder.protocol.response(request, status, tail)
 
     def _flush(self, connection: Connection) -> None:
         with contextlib.suppress(OSError):  # a broken connection shows at the next read

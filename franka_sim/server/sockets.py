@@ -34,13 +34,17 @@ class Port:
 
     def __init__(self, host: str, port: int, what: str, port_flag: str = "--port") -> None:
         self._about = (host, port, what, port_flag)
+        self.rebind()
+        self.host: str = self.socket.getsockname()[0]
+        self.address = f"{host}:{port}"
+
+    def rebind(self) -> None:
+        """Takes the address with a new socket, as is needed after closing the last one."""
         self.socket = socket.socket()
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.socket.setblocking(False)
         with _explained(*self._about):
-            self.socket.bind((host, port))
-        self.host: str = self.socket.getsockname()[0]
-        self.address = f"{host}:{port}"
+            self.socket.bind(self._about[:2])
 
     def listen(self) -> socket.socket:
         with _explained(*self._about):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import socket
@@ -9,42 +10,68 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from aiohttp import web
+
 from franka_sim._errors import SetupError
-from franka_sim.services.spine_api import serve_spine
+from franka_sim.services.desk.access import Logins
+from franka_sim.services.desk.current_api import current_routes
+from franka_sim.services.desk.pilot import pilot_routes
+from franka_sim.services.desk.profiles import Profiles
+from franka_sim.services.desk.state import DeskState
+from franka_sim.services.desk.web_api import web_routes
+from franka_sim.services.device_routes import battery_routes, spine_routes
+from franka_sim.services.http import Call, serve
 from franka_sim.services.tls import server_context
-from franka_sim.wire.channel import Answer, encode
+from franka_sim.wire.channel import SPINE, Answer, encode
 
 
-async def _run(setup: dict[str, Any]) -> None:
-    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=setup["channel"]))
+def _routes(device: str, call: Call, login: list[str], pandas: list[str]) -> list[web.RouteDef]:
+    if device == SPINE:
+        return spine_routes(call)
+    desk = DeskState(device, device in pandas, Logins(*login), call)
+    routes = [*web_routes(desk), *pilot_routes(desk)]
+    if not desk.is_panda:
+        routes += [*current_routes(desk), *Profiles(desk).routes()]
+    return routes + battery_routes(call) if device == "base" else routes
+
+
+async def _run(channel: int) -> None:
+    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=channel))
     waiting: dict[int, asyncio.Future[Answer]] = {}
     ids = itertools.count()
 
-    async def call(route: str, body: Any) -> Answer:
+    async def call(device: str, route: str, body: Any) -> Answer:
         call_id = next(ids)
         waiting[call_id] = asyncio.get_running_loop().create_future()
-        writer.write(encode(id=call_id, route=route, body=body))
+        writer.write(encode(id=call_id, device=device, route=route, body=body))
         return await waiting[call_id]
 
+    async def receive() -> Any:
+        return json.loads(await reader.readuntil())
+
+    setup = await receive()
     try:
-        tls, cert = server_context(setup["hosts"], *(setup[name] and Path(setup[name]) for name in ("cert", "key")))
+        hosts = [site["host"] for site in setup["sites"]]
+        tls, cert = server_context(hosts, *(setup[name] and Path(setup[name]) for name in ("cert", "key")))
     except SetupError as error:
         writer.write(encode(error=str(error)))
         return await writer.drain()
     writer.write(encode(cert=str(cert)))
-    if not await reader.readline():
-        return
-    runner = await serve_spine(call, [socket.socket(fileno=listener) for listener in setup["listeners"]], tls)
-    try:
-        async for line in reader:
-            message = json.loads(line)
-            answer = waiting.pop(message["id"])
-            if not answer.done():
-                answer.set_result(Answer(message["status"], message["body"]))
-    finally:
-        await runner.cleanup()
+    pandas = (await receive())["pandas"]
+    for site in setup["sites"]:
+        routes = [
+            route
+            for device in site["devices"]
+            for route in _routes(device, functools.partial(call, device), setup["login"], pandas)
+        ]
+        await serve(routes, socket.socket(fileno=site["listener"]), tls)
+    while True:
+        message = await receive()
+        answer = waiting.pop(message["id"])
+        if not answer.done():
+            answer.set_result(Answer(message["status"], message["body"]))
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(ConnectionError):
-        asyncio.run(_run(json.loads(sys.argv[1])))
+    with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
+        asyncio.run(_run(int(sys.argv[1])))

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+SPINE = "spine"
+"""The device that is no robot's Desk; those go by their roles."""
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -18,7 +21,13 @@ Respond: TypeAlias = Callable[[Answer], None]
 
 
 def refusal(status: int, code: str, message: str) -> Answer:
-    return Answer(status, {"code": code, "message": message})
+    return Answer(status, {"code": code, "message": message, "details": [code]})
+
+
+class Refused(Exception):
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.answer = refusal(status, code, message)
 
 
 def encode(**message: Any) -> bytes:

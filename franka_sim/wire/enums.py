@@ -1,4 +1,4 @@
-"""The enumerations of robot protocol 10, under libfranka's names."""
+"""The robot protocol's enumerations, under libfranka's names. `robot.py` maps them to older versions' numbers."""
 
 from enum import IntEnum
 
@@ -16,6 +16,10 @@ class Command(IntEnum):
     SetLoad = 9
     AutomaticErrorRecovery = 10
     GetRobotModel = 11
+    # Not in protocol 10.
+    LoadModelLibrary = 12
+    GetCartesianLimit = 13
+    SetFilters = 14
 
 
 class ConnectStatus(IntEnum):

@@ -1,7 +1,7 @@
 """The TCP framing that the robot and its end effectors share."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -27,37 +27,41 @@ class Protocol:
     header: Struct
     status: Construct
     requests: Mapping[Any, Struct]
+    """In the order of their ids."""
+    statuses: Mapping[int, Mapping[int, int]] = field(default_factory=dict)
+    """For a command whose statuses have other numbers in this version: those numbers."""
 
     def frame(self, command: int, command_id: int, payload: bytes) -> bytes:
         size = self.header.sizeof() + len(payload)
         return bytes(self.header.build({"command": command, "command_id": command_id, "size": size})) + payload
 
     def request(self, command: IntEnum, command_id: int, **fields: Any) -> bytes:
-        return self.frame(command, command_id, self.requests[command].build(fields))
+        return self.frame(list(self.requests).index(command), command_id, self.requests[command].build(fields))
 
     def response(self, request: Request, status: int, tail: bytes = b"") -> bytes:
         if request.command == 0:
             tail = Int16ul.build(self.version)
-        return self.frame(request.command, request.command_id, self.status.build(status) + tail)
+        payload = self.status.build(self.statuses.get(request.command, {}).get(status, status)) + tail
+        return self.frame(list(self.requests).index(request.command), request.command_id, payload)
 
 
 class Decoder:
     """Cuts a byte stream into requests. Every request has one size, so a bad header is refused unread."""
 
     def __init__(self, protocol: Protocol) -> None:
-        self._protocol = protocol
-        self._commands = {int(command): command for command in protocol.requests}
+        self.protocol = protocol
+        """The handshake may change it."""
         self._buffer = b""
 
     def feed(self, data: bytes) -> Iterator[Request]:
         self._buffer += data
-        header_size = self._protocol.header.sizeof()
+        header_size = self.protocol.header.sizeof()
         while len(self._buffer) >= header_size:
-            header = self._protocol.header.parse(self._buffer[:header_size])
-            command = self._commands.get(header.command)
+            header = self.protocol.header.parse(self._buffer[:header_size])
+            command = dict(enumerate(self.protocol.requests)).get(header.command)
             if command is None:
                 raise MalformedFrame(f"unknown command {header.command}")
-            layout = self._protocol.requests[command]
+            layout = self.protocol.requests[command]
             size = header_size + layout.sizeof()
             if header.size != size:
                 raise MalformedFrame(f"{command.name} of {header.size} bytes, expected {size}")

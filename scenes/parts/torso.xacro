@@ -1,21 +1,21 @@
 <?xml version="1.0"?>
 <!-- The Duo mount with its two tilted arms, and the spine and head of the mobile rig. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
-  <xacro:macro name="mounted_arm" params="side s hand">
-    <xacro:arm p="${side}_fr3v2_" type="fr3v2" hand="${hand}"/>
-    <xacro:weld child="${side}_fr3v2_link0" parent="mount" at="0.037 ${s * 0.05018} 0.05"
+  <xacro:macro name="mounted_arm" params="side s">
+    <xacro:arm p="${side}_$(arg arm)_" type="$(arg arm)"/>
+    <xacro:weld child="${side}_$(arg arm)_link0" parent="mount" at="0.037 ${s * 0.05018} 0.05"
                 rpy="${s * -0.89334809} -0.17456074 ${s * -0.46334506}"/>
   </xacro:macro>
 
-  <xacro:macro name="duo_mount" params="parent hand">
+  <xacro:macro name="duo_mount" params="parent">
     <link name="mount">
       <xacro:weight kg="4.093846" at="-0.011817 -0.00005 0.044431" inertia="0.022432 1.4e-6 -0.001572 0.016419 -1.4e-6 0.021741"/>
       <xacro:block size="0.192 0.26 0.04" at="-0.018 0 -0.011" look="dark" solid="true"/>
       <xacro:block size="0.21 0.14 0.166" at="-0.008 0 0.092" solid="true"/>
     </link>
     <xacro:weld child="mount" parent="${parent}"/>
-    <xacro:mounted_arm side="left" s="1" hand="${hand}"/>
-    <xacro:mounted_arm side="right" s="-1" hand="${hand}"/>
+    <xacro:mounted_arm side="left" s="1"/>
+    <xacro:mounted_arm side="right" s="-1"/>
   </xacro:macro>
 
   <xacro:macro name="spine" params="">

@@ -12,18 +12,20 @@ import numpy as np
 from franka_sim._paths import SCENES
 from franka_sim.physics.description import load_description
 from franka_sim.physics.served import arm_urdf
+from franka_sim.physics.sources import Variant
 from franka_sim.server.endpoint import Endpoint
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.wire.enums import Command, MoveStatus, RobotMode, Status
 from franka_sim.wire.framing import Request
 from franka_sim.wire.robot import DT, PORT, ROBOT, WIRE_STATE
 
-URDF = arm_urdf(load_description(SCENES / "single.urdf.xacro", ["arm"], hands=False), "arm").encode()
+URDF = arm_urdf(load_description(SCENES / "single.urdf.xacro", ["arm"], Variant()), "arm").encode()
 
 
 class Echo(Endpoint):
     def __init__(self, host: str, poller: Poller) -> None:
-        super().__init__(host, ROBOT, Port(host, PORT, "a robot"), poller)
+        super().__init__(host, [ROBOT], Port(host, PORT, "a robot"), poller)
+        self.listen()
         self._record = np.zeros(1, WIRE_STATE)
         self._ticks = 0
         self._move: Callable[..., None] | None = None
@@ -47,7 +49,7 @@ class Echo(Endpoint):
             self._show(RobotMode.Idle, 0, 0)
         reply(Status.Success, URDF if request.command is Command.GetRobotModel else b"")
 
-    def _connected(self, udp: socket.socket) -> None:
+    def _connected(self, udp: socket.socket, version: int) -> None:
         def drain() -> None:
             with contextlib.suppress(OSError):
                 udp.recv(2048)

@@ -37,9 +37,9 @@ def test_a_client_can_reconnect_at_once(single):
 
 
 def test_another_protocol_version_is_refused_with_ours(single):
-    with WireClient(single.hosts["arm"], version=9) as wire:
+    with WireClient(single.hosts["arm"], version=3) as wire:
         assert wire.response() == b"\1\x0a\0"
-    single.expect("speaks protocol 9")
+    single.expect("speaks protocol 3, .* libfranka 0.8.0 to 0.21.3 would fit")
 
 
 @pytest.mark.parametrize(

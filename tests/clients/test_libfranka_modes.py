@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from support.libfranka import CppRobot, FrankaError
-from support.rigs import KD, KP, shifted, smooth, unit
+from support.process import Server
+from support.rigs import KD, KP, matrix, shifted, smooth, unit
 
+from franka_sim._rigid import transform
 from franka_sim.wire.enums import Controller, Generator
 
 SECONDS = 1.4
@@ -137,3 +139,25 @@ def test_the_rate_limiter_may_ride_the_velocity_envelope_to_the_end_of_the_range
         robot.control(Generator.JointPosition, 0, lambda t, _: (here + smooth(t, 3) * (start - here), []), 3)
     assert max(fastest) == pytest.approx(2.62, abs=0.002)
     assert here[0] == pytest.approx(2.9007 - 0.6599**2 / 12, abs=0.002)
+
+
+@pytest.mark.parametrize("cutoff", [100.0, 1000.0])
+@pytest.mark.parametrize("generator", [Generator.CartesianPosition, Generator.CartesianVelocity])
+def test_a_cartesian_client_on_the_rate_limiter_never_trips_a_cartesian_limit(generator, cutoff):
+    """The limiter knows nothing of the joints, so their limits are scaled out of the way."""
+    directions = np.random.default_rng(0).normal(size=(40, 6))
+
+    def step(t, state):
+        if t > 1.5:
+            raise KeyError
+        twist = directions[int(t / 0.04)] * (1 if int(t / 0.01) % 4 in (0, 3) else -1) * (t > 0)
+        if generator is Generator.CartesianVelocity:
+            return [*twist, 0, 0], []
+        pose = matrix(state["O_T_EE_c"]) @ transform(twist[:3] / 1000, twist[3:] / 1000)
+        return [*pose.T.ravel(), 0, 0], []
+
+    with Server("--joint-discontinuity-scale", 10, "--rate", 3) as server, CppRobot(server.hosts["arm"]) as robot:
+        with pytest.raises(KeyError):
+            robot.control(generator, 0, step, 2, limit_rate=True, cutoff=cutoff)
+        with pytest.raises(FrankaError, match=r"cartesian_motion_generator_(velocity|acceleration)_discontinuity"):
+            robot.control(generator, 0, step, 2, limit_rate=False, cutoff=cutoff)

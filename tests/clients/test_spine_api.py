@@ -8,7 +8,7 @@ import requests
 import yaml
 from support.process import ROOT, Process, free_block, script, wait_until
 
-from franka_sim.services.spine_api import ROUTES
+from franka_sim.services.device_routes import ROUTES
 
 MOVE = {"position": 60, "velocity": 100, "acceleration": 200, "deceleration": 200}
 
@@ -35,7 +35,7 @@ def spine(request):
     else:
         server = request.getfixturevalue("mobile")
         address = server.spine if request.param == "own address" else f"{server.hosts['base']}:8443"
-        yield api(f"https://{address}", server.expect(r"spine cert +(.*)")[1])
+        yield api(f"https://{address}", server.expect(r"certificate +(.*)")[1])
 
 
 def test_a_session_of_the_official_client(spine):
@@ -66,7 +66,7 @@ def test_bad_requests(spine):
 
 
 def test_the_stub_s_other_flags(mobile):
-    cert = mobile.expect(r"spine cert +(.*)")[1]
+    cert = mobile.expect(r"certificate +(.*)")[1]
     command = [script("run-franka-spine-stub"), "--host", f"{free_block()}.13", "--port", "8443"]
     with Process([*command, "--no-tls", "--initial-position", "0.25"]) as stub:
         assert api(stub.expect(r"ready: (http:\S+)/spine")[1], None)("position-mm").json() == {"position": 250}

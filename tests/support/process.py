@@ -70,7 +70,7 @@ class Process:
 
 
 class Server(Process):
-    def __init__(self, *args, command=SERVER):
+    def __init__(self, *args, command=SERVER, **popen):
         block = free_block()
         roles = (
             ["base", "left", "right"] if "--mobile-duo" in args else ["left", "right"] if "--duo" in args else ["arm"]
@@ -80,5 +80,5 @@ class Server(Process):
         if "--spine" in args:
             self.spine = f"{block}.13:8443"
             flags += ["--spine-host", f"{block}.13", "--spine-port", "8443"]
-        super().__init__([*command, *map(str, args), *flags])
+        super().__init__([*command, *map(str, args), *flags], **popen)
         self.expect("ready: ", 120)

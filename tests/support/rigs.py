@@ -18,8 +18,8 @@ FIELD = {
 KP, KD = np.array([600, 600, 600, 600, 250, 150, 50]), np.array([30, 30, 30, 30, 10, 10, 5])
 
 
-def client(preset=SINGLE, role=None, **config):
-    return LocalClient(Rig(RigConfig(preset, **config)), role or list(preset.hosts)[-1])
+def client(preset=SINGLE, role=None, protocol=10, **config):
+    return LocalClient(Rig(RigConfig(preset, **config)), role or list(preset.hosts)[-1], protocol)
 
 
 def idle(rig, ticks):

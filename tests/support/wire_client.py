@@ -5,11 +5,13 @@ import socket
 import numpy as np
 
 from franka_sim.wire.enums import Command, RobotMode
-from franka_sim.wire.robot import COMMAND, ROBOT, WIRE_STATE
+from franka_sim.wire.records import record_dtype
+from franka_sim.wire.robot import COMMAND, PROTOCOLS, ROBOT, robot_command, robot_state
 
 
 class WireClient:
     def __init__(self, host, version=10):
+        self.protocol = PROTOCOLS.get(version)
         self.tcp = socket.create_connection((host, 1337), timeout=10)
         self.udp = socket.socket(type=socket.SOCK_DGRAM)
         self.udp.settimeout(10)
@@ -17,18 +19,27 @@ class WireClient:
         self.tcp.sendall(ROBOT.request(Command.Connect, 0, version=version, udp_port=self.udp.getsockname()[1]))
 
     def response(self):
-        header = ROBOT.header.parse(self.tcp.recv(12, socket.MSG_WAITALL))
-        return self.tcp.recv(header.size - 12)
+        return self._exactly(ROBOT.header.parse(self._exactly(12)).size - 12)
+
+    def call(self, command, **fields):
+        self.tcp.sendall(self.protocol.request(command, 5, **fields))
+        return self.response()
+
+    def _exactly(self, size):
+        data = b""
+        while len(data) < size and (more := self.tcp.recv(size - len(data))):
+            data += more
+        return data
 
     def read(self):
         data, self.server = self.udp.recvfrom(4096)
-        return np.frombuffer(data, WIRE_STATE)[0]
+        return np.frombuffer(data, record_dtype(robot_state(self.protocol.version)))[0]
 
     def start(self, generator, controller=0):
         wide = {"translation": 10, "rotation": 3.12, "elbow": 6.28}
         fields = {"maximum_path_deviation": wide, "maximum_goal_pose_deviation": wide, "maximum_velocity": [0] * 7}
         modes = {"controller_mode": controller, "motion_generator_mode": generator - 1}
-        self.tcp.sendall(ROBOT.request(Command.Move, 1, use_async_motion_generator=False, **modes, **fields))
+        self.tcp.sendall(self.protocol.request(Command.Move, 1, use_async_motion_generator=False, **modes, **fields))
         assert self.response() == b"\1"
         while (state := self.read())["robot_mode"] != RobotMode.Move:
             pass
@@ -38,7 +49,7 @@ class WireClient:
         command = np.zeros(1, COMMAND)
         for name, value in {"message_id": state["message_id"], **fields}.items():
             command[name] = value
-        (via or self.udp).sendto(command.tobytes(), self.server)
+        (via or self.udp).sendto(command.tobytes()[: robot_command(self.protocol.version).sizeof()], self.server)
 
     def __enter__(self):
         return self

@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- The Franka Hand. The body's inertial is solved so that, with the fingers open, the whole equals Desk's preset:
+<!-- The end effectors. The Franka Hand's body inertial is solved so that, with the fingers open, the whole equals Desk's preset:
      0.73 kg at (-0.01, 0, 0.03) in the flange frame, inertia diag(0.001, 0.0025, 0.0017). -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:macro name="finger" params="p n side yaw">
@@ -29,5 +29,20 @@
     <xacro:frame name="${p}hand_tcp" parent="${p}hand" at="0 0 0.1034"/>
     <xacro:finger p="${p}" n="1" side="left" yaw="0"/>
     <xacro:finger p="${p}" n="2" side="right" yaw="${pi}"/>
+  </xacro:macro>
+
+  <!-- The vacuum gripper. Its mass and length are those of the cobot pump in franka_description. -->
+  <xacro:macro name="cobot_pump" params="p">
+    <link name="${p}pump_housing">
+      <xacro:drum r="0.045" length="0.075" at="0 0 0.0375" solid="true"/>
+      <xacro:drum r="0.008" length="0.02" at="0 0 0.085" look="grey"/>
+    </link>
+    <xacro:weld child="${p}pump_housing" parent="${p}link8"/>
+    <link name="${p}cobot_pump">
+      <xacro:weight kg="1.01" at="0 0 0.063" inertia="0.001 0 0 0.001 0 0.001"/>
+      <xacro:drum r="0.02" length="0.01" at="0 0 0.1" look="dark" solid="true"/>
+    </link>
+    <xacro:weld child="${p}cobot_pump" parent="${p}link8"/>
+    <xacro:frame name="${p}cobot_pump_tcp" parent="${p}cobot_pump" at="0 0 0.105"/>
   </xacro:macro>
 </robot>

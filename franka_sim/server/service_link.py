@@ -1,13 +1,12 @@
-"""The real-time process's end of the spine's HTTPS service."""
+"""The real-time process's end of the HTTPS service."""
 
 import contextlib
 import functools
-import json
 import logging
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +18,32 @@ from franka_sim.wire.channel import Answer, Respond
 log = logging.getLogger(__name__)
 
 
-class SpineService:
+Devices = Mapping[str, Callable[[str, Any, Respond], None]]
+
+
+class ServiceLink:
     """Starts the service process, which exits when the channel closes, however this process ends."""
 
-    def __init__(self, ports: Sequence[Port], cert: Path | None, key: Path | None) -> None:
+    def __init__(
+        self, sites: Mapping[Port, Sequence[str]], cert: Path | None, key: Path | None, login: Sequence[str]
+    ) -> None:
+        """`sites` says which devices each port serves."""
         self._channel, theirs = socket.socketpair()
         self._inbox, self._outbox = bytearray(), bytearray()
-        listeners = [port.listen() for port in ports]
-        setup = {
-            "channel": theirs.fileno(),
-            "listeners": [listener.fileno() for listener in listeners],
-            "hosts": [port.host for port in ports],
-            "cert": cert and str(cert),
-            "key": key and str(key),
-        }
+        listeners = [port.listen() for port in sites]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "franka_sim.services.host", json.dumps(setup)],
+            [sys.executable, "-P", "-m", "franka_sim.services.host", str(theirs.fileno())],
             pass_fds=[theirs.fileno(), *(listener.fileno() for listener in listeners)],
             stdin=subprocess.DEVNULL,
             process_group=0,  # Ctrl-C is for the server, which then stops the service
+        )
+        self._send(
+            sites=[
+                {"listener": port.socket.fileno(), "host": port.host, "devices": names} for port, names in sites.items()
+            ],
+            cert=cert and str(cert),
+            key=key and str(key),
+            login=login,
         )
         for inherited in (theirs, *listeners):
             inherited.close()
@@ -47,16 +53,16 @@ class SpineService:
         while not (messages := channel.decode(self._inbox)):
             data = self._channel.recv(4096)
             if not data:
-                raise SetupError("the spine service ended while starting; its own output says why")
+                raise SetupError("the HTTPS service ended while starting; its own output says why")
             self._inbox += data
         if "error" in messages[0]:
             raise SetupError(messages[0]["error"])
         return str(messages[0]["cert"])
 
-    def serve(self, call: Callable[[str, Any, Respond], None], poller: Poller) -> None:
+    def serve(self, devices: Devices, pandas: Sequence[str], poller: Poller) -> None:
         self._channel.setblocking(False)
-        poller.watch(self._channel, functools.partial(self._read, call, poller))
-        self._send(go=True)
+        poller.watch(self._channel, functools.partial(self._read, devices, poller))
+        self._send(pandas=pandas)
 
     def publish(self) -> None:
         if self._outbox:
@@ -71,7 +77,7 @@ class SpineService:
             self._process.kill()
             self._process.wait()
 
-    def _read(self, call: Callable[[str, Any, Respond], None], poller: Poller) -> None:
+    def _read(self, devices: Devices, poller: Poller) -> None:
         try:
             data = self._channel.recv(4096)
         except BlockingIOError:
@@ -79,11 +85,13 @@ class SpineService:
         except OSError:
             data = b""
         if not data:
-            log.error("spine: its HTTPS service has died; the robots go on, and a restart of the server brings it back")
+            log.error("the HTTPS service has died; the robots go on, and a restart of the server brings it back")
             poller.forget(self._channel)
         self._inbox += data
         for message in channel.decode(self._inbox):
-            call(message["route"], message["body"], functools.partial(self._respond, message["id"]))
+            devices[message["device"]](
+                message["route"], message["body"], functools.partial(self._respond, message["id"])
+            )
 
     def _respond(self, call_id: int, answer: Answer) -> None:
         self._send(id=call_id, status=answer.status, body=answer.body)

@@ -1,0 +1,73 @@
+"""What the hand and the vacuum gripper share: one action at a time, answered when it ends."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+from franka_sim.control.motion import Reply
+from franka_sim.wire.gripper import GripperStatus
+
+log = logging.getLogger(__name__)
+
+Action: TypeAlias = Generator[None, None, GripperStatus]
+"""Yields once a tick, and returns the answer."""
+
+
+class Tool(ABC):
+    def __init__(self, role: str) -> None:
+        self.role, self.powered = role, True
+        self._action: tuple[Action, Reply, IntEnum] | None = None
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """The fields of its datagram, but for the id."""
+
+    @abstractmethod
+    def _problem(self, command: Any, fields: Any) -> str:
+        """What is wrong with the arguments, if anything."""
+
+    @abstractmethod
+    def _release(self) -> None:
+        """Stops gripping. Every command starts with this."""
+
+    @abstractmethod
+    def _begin(self, command: Any, fields: Any) -> Action | None:
+        """None for Stop."""
+
+    @abstractmethod
+    def _actuate(self) -> None: ...
+
+    def request(self, command: IntEnum, fields: Any, reply: Reply) -> None:
+        if problem := self._problem(command, fields) if self.powered else "Desk has switched its power off":
+            log.warning("%s: %s failed: %s", self.role, command.name, problem)
+            return reply(GripperStatus.Fail)
+        self._interrupt()
+        if action := self._begin(command, fields):
+            self._action = (action, reply, command)
+        else:
+            reply(GripperStatus.Success)
+
+    def set_power(self, on: bool) -> None:
+        self.powered = on
+        if not on:
+            self._interrupt()
+
+    def before_step(self) -> None:
+        if self._action:
+            try:
+                next(self._action[0])
+            except StopIteration as ended:
+                self._end(ended.value)
+        self._actuate()
+
+    def _interrupt(self) -> None:
+        self._end(GripperStatus.Aborted)
+        self._release()
+
+    def _end(self, status: GripperStatus) -> None:
+        if self._action:
+            (_, reply, command), self._action = self._action, None
+            log.info("%s: %s ended with %s", self.role, command.name, status.name)
+            reply(status)

@@ -1,0 +1,1 @@
+"""Desk: two generations of HTTP API over one state."""

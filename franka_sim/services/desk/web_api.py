@@ -1,0 +1,81 @@
+"""The undocumented API of Desk's own web page, under /admin/api and /desk/api. The Panda has only this one."""
+
+import time
+from typing import Any
+
+from aiohttp import web
+
+from franka_sim.services.desk.access import FORCE_TIMEOUT, decoded
+from franka_sim.services.desk.state import DeskState
+from franka_sim.services.http import read_json
+
+
+def web_routes(desk: DeskState) -> list[web.RouteDef]:
+    async def log_in(request: web.Request) -> web.Response:
+        body = await read_json(request)
+        return web.Response(text=desk.logins.log_in(body.get("login"), body.get("password")))
+
+    async def log_out(request: web.Request) -> None:
+        desk.logins.log_out(request.cookies.get("authorization", ""))
+
+    async def request_token(request: web.Request) -> Any:
+        owner = str((await read_json(request)).get("requestedBy"))
+        token = desk.token.request(owner, "force" in request.query, time.monotonic())
+        return {"id": token.id, "token": token.secret}
+
+    async def release(request: web.Request) -> None:
+        desk.token.check((await read_json(request)).get("token"))
+        await desk.release()
+
+    async def fci(request: web.Request) -> None:
+        desk.token.check((await read_json(request)).get("token"))
+        await desk.set_fci(request.method == "POST")
+
+    async def fci_by_form(request: web.Request) -> None:
+        desk.token.check(decoded(str((await request.post()).get("token", ""))))
+        await desk.set_fci(True)
+
+    async def self_test(_: web.Request) -> Any:
+        await desk.ask("self-test", False)
+        return {"code": "SuccessResponse"}
+
+    def holder(status: Any) -> Any:
+        token = desk.token.active
+        return {"activeToken": token and {"id": token.id, "ownedBy": token.owner}, "fciActive": status["fci"]}
+
+    def system_status(status: Any) -> Any:
+        self_test = status["self_test"]["status"]
+        working = "Idle" if "Locked" in status["brakes"] else "Work"
+        safety = {
+            "brakeState": status["brakes"],
+            "safetyControllerStatus": "SelfTest" if self_test == "Running" else working,
+            "recoverableErrors": {"td2Timeout": self_test == "Elapsed"},
+        }
+        return {"controlToken": holder(status), "derived": {"operatingMode": status["mode"]}, "safety": safety}
+
+    # Clients tell the robots apart by which pair exists.
+    unlock, lock = ("robot/open-brakes", "robot/close-brakes") if desk.is_panda else ("joints/unlock", "joints/lock")
+    view, command, route = desk.view, desk.command, desk.route
+    return [
+        web.post("/admin/api/login", log_in),
+        route("POST", "/admin/api/logout", log_out),
+        view("/admin/api/control-token", holder),
+        route("POST", "/admin/api/control-token/request", request_token),
+        route("DELETE", "/admin/api/control-token", release),
+        route("POST", "/admin/api/control-token/fci", fci),
+        route("DELETE", "/admin/api/control-token/fci", fci),
+        route("POST", "/desk/api/system/fci", fci_by_form),
+        command(f"/desk/api/{unlock}", "locked", False),
+        command(f"/desk/api/{lock}", "locked", True, control=False),  # panda-python sends no token
+        command("/desk/api/operating-mode/execution", "mode", "Execution"),
+        command("/desk/api/operating-mode/programming", "mode", "Programming"),
+        view("/admin/api/system-status", system_status),
+        view("/admin/api/safety", lambda _: {"tokenForceTimeout": FORCE_TIMEOUT}),
+        # Only running the self-test clears its timeout, so there is nothing to acknowledge.
+        command("/admin/api/safety/recoverable-safety-errors/acknowledge", "status"),
+        route("POST", "/admin/api/safety/td2-tests/execute", self_test, control=True),
+        command("/desk/api/gripper/homing", "homing"),
+        route("POST", "/admin/api/reboot", desk.reboot, control=True),
+        desk.unsupported("/admin/api/shutdown", "shutdown; stop the server instead"),
+        desk.unsupported("/desk/api/execution", "Desk tasks"),
+    ]

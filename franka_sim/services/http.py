@@ -1,0 +1,62 @@
+"""What the HTTP devices share: JSON in and out, and one way to refuse."""
+
+import json
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from franka_sim.wire.channel import Answer, Refused, refusal
+
+MOST_BODY = 4096
+MOST_NESTING = 8
+
+Call = Callable[[str, Any], Awaitable[Answer]]
+"""Asks a device in the real-time process: a route and a body."""
+
+
+def respond(answer: Answer) -> web.Response:
+    return web.json_response(answer.body, status=answer.status)
+
+
+def _nested(value: Any, levels: int) -> bool:
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(levels == 0 or _nested(child, levels - 1) for child in children)
+
+
+async def read_json(request: web.Request, kind: type = dict) -> Any:
+    try:
+        body = json.loads(await request.read())
+    except (ValueError, RecursionError) as error:
+        raise Refused(400, "BadRequest", f"the body is not JSON: {error}") from None
+    if not isinstance(body, kind) or _nested(body, MOST_NESTING):
+        wanted = f"an object, at most {MOST_NESTING} levels deep" if kind is dict else "a string"
+        raise Refused(400, "BadRequest", f"the body must be JSON for {wanted}")
+    return body
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refused as refused:
+        return respond(refused.answer)
+    except web.HTTPClientError as error:
+        message = {
+            404: f"{request.path} is not served here",
+            405: f"{request.path} takes {error.headers.get('Allow')}",
+            413: f"the body may have {MOST_BODY} bytes at most",
+        }.get(error.status, error.reason)
+        return respond(refusal(error.status, error.reason.replace(" ", ""), message))
+
+
+async def serve(routes: Iterable[web.RouteDef], listener: socket.socket, tls: ssl.SSLContext | None) -> web.AppRunner:
+    app = web.Application(client_max_size=MOST_BODY, middlewares=[_errors_as_json])
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.02)
+    await runner.setup()
+    await web.SockSite(runner, listener, ssl_context=tls).start()
+    return runner
