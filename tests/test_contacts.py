@@ -52,13 +52,14 @@ def test_an_arm_meets_its_own_rig(goal, height):
     assert height[0] <= arm.rig.plant.data.contact[0].pos[2] <= height[1] + 1e-3
 
 
-def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path):
+def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path, caplog):
     wall = """<link name="world"><xacro:block size="0.2 3 0.3" at="-0.7 0 0.15" solid="true"/></link>
         <xacro:weld child="base_link" parent="world"/>"""
     base = client(MOBILE_DUO, "base", scene_urdf=scene_with(tmp_path, MOBILE_DUO, wall))
     run(base, Generator.CartesianVelocity, lambda t: -unit(0, 6) * min(0.4 * t, 0.2, 0.4 * (3 - t)), 3)
     assert base.state["O_T_EE"][12] == pytest.approx(-0.5, abs=0.002)
     assert base.rig.plant.pose("base_link")[0, 3] == pytest.approx(-0.2, abs=0.002)
+    assert "odometry says x -0.500 y 0.000, but it is at x -0.200" in caplog.text.replace("-0.000", "0.000")
 
 
 def test_an_arm_pushes_an_object_which_then_stays_put(tmp_path):

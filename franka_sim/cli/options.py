@@ -48,6 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
     add("--urdf", type=Path, metavar="FILE", help="the URDF that arms serve to clients; it does not change the physics")
+    add("--physics", choices=["mujoco"], help="the engine; there is one")
     add("--protocol", type=_protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
     add("--mesh-root", type=Path, metavar="DIR", help="the folder that package://NAME/ stands for")
@@ -159,7 +160,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
 
 def _check_combinations(args: argparse.Namespace) -> None:
     duo = args.duo or args.mobile_duo
-    spine_flags = args.spine_host or args.spine_port or args.spine_cert or args.spine_key
+    spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
     for wrong, message in (
         (args.duo and args.mobile_duo, "choose one of --duo and --mobile-duo"),
         (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),

@@ -1,7 +1,8 @@
 """The firmware of the TMR base."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from franka_sim.wire.versions import LATEST
 log = logging.getLogger(__name__)
 
 FINISH_SPEED = 0.02  # m/s and rad/s; our guess
+_SLIPPED = 0.02  # m
 # Helpers written for arms send these to every robot that they connect to.
 _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
 
@@ -33,12 +35,14 @@ class Base(Robot):
         inertia: Sequence[float],
         gravity: Array,
         joints: Joints,
+        true_pose: Callable[[], Array],
     ) -> None:
+        """`true_pose` is for the log alone: the base itself cannot know it."""
         super().__init__("base", {LATEST: urdf}, policy)
         self._data = data = new_record(swerve.BASE)
         data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
         self.state["O_ddP_O"] = gravity
-        self._joints = joints
+        self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
 
     def _configure(self, command: Command, fields: Any) -> None:
@@ -67,6 +71,12 @@ class Base(Robot):
 
     def _halt(self, abruptly: bool) -> None:
         self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
+        pose, odometry = self._true_pose(), self._data["odometry"]
+        if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
+            log.warning(
+                "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
+                *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
+            )
 
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""

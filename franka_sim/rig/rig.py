@@ -1,5 +1,7 @@
 """Builds the devices and the plant from a description, and ticks them together."""
 
+import functools
+
 import numpy as np
 
 from franka_sim._errors import SetupError
@@ -16,6 +18,7 @@ from franka_sim.control.tool import Tool
 from franka_sim.control.vacuum import VacuumGripper
 from franka_sim.physics.description import (
     ARM_LIMITS,
+    BASE_LINK,
     LIFT_JOINT,
     WHEEL_JOINTS,
     ArmDescription,
@@ -107,7 +110,8 @@ class Rig:
             moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
             inertia.append(WHEEL_DRIVE.armature + moving)
         served, wheels = base_urdf(self.description), self.plant.joints(WHEEL_JOINTS)
-        self.robots["base"] = Base(served, policy, base.modules, base.wheel_radius, inertia, _GRAVITY, wheels)
+        truth = functools.partial(self.plant.pose, BASE_LINK)
+        self.robots["base"] = Base(served, policy, base.modules, base.wheel_radius, inertia, _GRAVITY, wheels, truth)
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
         self.lift = Lift(lower, upper, speed, base.lifted_mass * GRAVITY, self.plant.joints([LIFT_JOINT]))
 
