@@ -111,4 +111,14 @@ def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
         world.run(1)
     assert world.motion.lost > 50
     assert world.arm.moving
-    assert world.time - began < 0.001 * world.motion.lost + 0.025
+    assert world.time - began < 0.001 * world.motion.lost + 0.055
+
+
+def test_being_blocked_on_another_robot_uses_no_slack():
+    world = World(lambda cycle: 0.06 if cycle % 30 == 0 else 0.0002)
+    other = LocalClient(world.rig, "right")
+    for _ in range(300):
+        other.send(Command.StopMove)
+        world.run(1)
+        assert world.motion.charged_in_a_row == 0
+    assert world.motion.lost > 30

@@ -235,17 +235,19 @@ class Arm(Robot):
         self._bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
-    def _halt(self, abruptly: bool) -> None:
+    def _halt(self, abruptly: bool) -> bool:
         data, state = self._data, self.state
         strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
         if abruptly or strayed or self._controller is Controller.ExternalController:
             state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
-        elif np.abs(state["dq_d"]).max() <= FINISH_ANGULAR_SPEED:
-            state["dq_d"] = 0  # so that q_d ends on the last command
+        moving = bool(np.abs([state["dq_d"], state["dq"]]).max() > FINISH_ANGULAR_SPEED)
+        if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
+            state["dq_d"] = state["ddq_d"] = 0
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
-        self._braked_for, self._moved_at = 0, -_QUIET
+        self._braked_for = self._moved_at = 0
         self._clear_cartesian_rates()
+        return moving
 
     def _clear_cartesian_rates(self) -> None:
         for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):

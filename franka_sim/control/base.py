@@ -69,7 +69,7 @@ class Base(Robot):
         else:
             swerve.follow_twist(self.state, self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT, self._breaches)
 
-    def _halt(self, abruptly: bool) -> None:
+    def _halt(self, abruptly: bool) -> bool:
         self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
         pose, odometry = self._true_pose(), self._data["odometry"]
         if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
@@ -77,6 +77,7 @@ class Base(Robot):
                 "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
                 *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
+        return True
 
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""

@@ -48,6 +48,8 @@ class Motion:
     cycles: int = 0
     late: int = 0
     """Answers that missed the hardware's deadline, whether or not the clock waited for them."""
+    lag: int = 0
+    """By how many states the last command was behind."""
     lagged_in_a_row: int = 0
     lost: int = 0
     lost_in_a_row: int = 0
@@ -90,6 +92,8 @@ class Motion:
                 self.forgive(math.inf)
 
     def forgive(self, leniency: float) -> None:
+        if self.cycles <= self.lenient_until:
+            leniency = max(leniency, self.leniency)
         self.leniency, self.lenient_until = leniency, self.cycles + _FILTER_MEMORY
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ from franka_sim._jit import kernel, new_record
 from franka_sim.control.explain import explain
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.records import Command as CommandRecord
-from franka_sim.control.rules import BREACHES, SMOOTHNESS, Rule, errors_of, mask, reported
+from franka_sim.control.rules import BREACHES, SKIPPING, SMOOTHNESS, Rule, errors_of, mask, reported
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
 from franka_sim.wire.versions import LATEST
@@ -30,7 +30,7 @@ class Policy:
     enforce_motion_limits: bool = True
     abort_on_lost_packets: bool = True
     joint_discontinuity_scale: float = 1.0
-    forgive_late_start: bool = True
+    forgive_hiccups: bool = True
 
 
 @kernel
@@ -57,9 +57,11 @@ class Robot(ABC):
         """Whether a command has come for the next tick."""
         self.excused = False
         """Set by the clock when it does not wait for this client because another robot needs a tick."""
+        self.withholds_state = False
+        """Whether this tick's state is not to be sent."""
         self._command = new_record(COMMAND)
         self._breaches = new_record(BREACHES)
-        self._lagging = self._braking = False
+        self._lag, self._braking = 0, False
         self._at_rest: list[Callable[[], None]] = []
         self._states_owed = 0
         self._idle_mode, self._not_ready = RobotMode.Idle, ""
@@ -88,8 +90,8 @@ class Robot(ABC):
         """Goes on without a command."""
 
     @abstractmethod
-    def _halt(self, abruptly: bool) -> None:
-        """Prepares to brake. After a reflex (`abruptly`) the last command must not act."""
+    def _halt(self, abruptly: bool) -> bool:
+        """Prepares to brake, and says whether there is any need to. After a reflex (`abruptly`) the last command must not act."""
 
     @abstractmethod
     def _actuate(self) -> None:
@@ -107,7 +109,7 @@ class Robot(ABC):
         if self.answered:
             # An answer to an older state is usually followed at once by one to the latest. Taking both in this
             # cycle ends the lag now, and not later, at speed, where dropping a command would be a discontinuity.
-            return self._lagging and motion.lagged_in_a_row < _STATES_PER_CALL and not self._finishing()
+            return self._lag > 0 and motion.lagged_in_a_row < _STATES_PER_CALL and not self._finishing()
         return motion.phase is Phase.RUNNING
 
     @property
@@ -178,15 +180,16 @@ class Robot(ABC):
         # After a miss, though, an old id means a late answer, which the robot drops.
         if answers < self.time and motion.charged_in_a_row:
             return
-        if motion.phase is Phase.OPEN and answers < self.time and self.policy.forgive_late_start:
+        if motion.phase is Phase.OPEN and answers < self.time and self.policy.forgive_hiccups:
             # The clock does not wait for a first command, so a hiccup here makes the client's trajectory skip ahead.
-            motion.forgive(max(motion.leniency, 2.0 * (self.time - answers + 1) ** 2))
+            motion.forgive(2.0 * (self.time - answers + 1) ** 2)
         self._command.data[:] = datagram.ljust(COMMAND.itemsize, b"\0")
-        self.answered, self._lagging = True, answers < self.time
+        self.answered, self._lag = True, self.time - answers
 
     def before_step(self) -> None:
         if self.motion:
             self._advance(self.motion)
+        self.withholds_state = self.answered and self.policy.forgive_hiccups and self._stuck_behind()
         self.answered = self.excused = False
         self._actuate()
 
@@ -226,7 +229,10 @@ class Robot(ABC):
             self._show(RobotMode.Move, motion)
         elif self.answered and motion.phase is not Phase.ENDING:
             first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
-            motion.lagged_in_a_row = motion.lagged_in_a_row + 1 if self._lagging else 0
+            motion.lagged_in_a_row = motion.lagged_in_a_row + 1 if self._lag else 0
+            if self._lag < motion.lag and not first and self.policy.forgive_hiccups:
+                motion.forgive(np.inf)  # the client has caught up, so its trajectory skips ahead
+            motion.lag = self._lag
             motion.commands.append(bytes(self._command.data))
             self._count(motion)
             if not is_finite(self._command):
@@ -246,6 +252,11 @@ class Robot(ABC):
             else:
                 self._coast(motion)
             self._judge(motion)
+
+    def _stuck_behind(self) -> bool:
+        """A thread that reads several robots in turn can stay a state behind on one. Skipping a state cures that."""
+        motion = self.motion
+        return self._lag == 1 and bool(motion and motion.lagged_in_a_row == _STATES_PER_CALL and not motion.is_async)
 
     def _count(self, motion: Motion) -> None:
         before = motion.recent_losses
@@ -278,7 +289,7 @@ class Robot(ABC):
         if not self._breaches["broken"]:
             return True
         if motion.cycles <= motion.lenient_until:
-            self._waive(SMOOTHNESS, motion.leniency)
+            self._waive(SMOOTHNESS if motion.leniency < np.inf else SKIPPING, motion.leniency)
         broken, self._breaches["broken"] = int(self._breaches["broken"]), 0
         if not broken:
             return True
@@ -299,8 +310,7 @@ class Robot(ABC):
         return False
 
     def _start_braking(self, abruptly: bool) -> None:
-        self._halt(abruptly)
-        self._braking = True
+        self._braking = self._halt(abruptly)
 
     def _wind_down(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
         """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""

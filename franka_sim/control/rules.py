@@ -202,6 +202,8 @@ WORDING = {
 }
 
 SMOOTHNESS = [rule for rule in Rule if rule.name.endswith(("_ACCELERATION", "_JERK", "_RATE"))]
+SKIPPING = [rule for rule in Rule if Rule.FINISH_JOINTS <= rule <= Rule.JOINT_VELOCITY or rule is Rule.TORQUE_RATE]
+"""All that a sound trajectory can break by skipping ahead in time."""
 
 
 _BEFORE_5_7_2 = {

@@ -66,7 +66,7 @@ class Rig:
             enforce_motion_limits=config.enforce_motion_limits,
             abort_on_lost_packets=config.enforce_comm_constraints is not False,
             joint_discontinuity_scale=config.joint_discontinuity_scale,
-            forgive_late_start=config.enforce_comm_constraints is not True,
+            forgive_hiccups=config.enforce_comm_constraints is not True,
         )
         if description.base:
             self._add_base(policy)

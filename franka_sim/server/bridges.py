@@ -45,10 +45,10 @@ class RobotBridge(Endpoint):
         first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
         return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
 
-    def _state(self) -> bytearray:
+    def _state(self) -> bytearray | None:
         while self._built:
             self._built.popleft()()
-        return self._packers[self.robot.protocol].pack()
+        return None if self.robot.withholds_state else self._packers[self.robot.protocol].pack()
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
         match request.command:

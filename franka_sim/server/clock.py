@@ -9,7 +9,7 @@ from franka_sim.wire.robot import DT
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
-_COURTESY = 0.02  # the wait for a client that may itself be waiting for a tick
+_COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick
 _SLICE = 0.005
 _MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
 
@@ -73,6 +73,9 @@ class Clock:
             ):
                 for robot in late:
                     robot.excused = True
+                    self._slack[robot] = min(
+                        self._most_slack, self._slack[robot] + waited
+                    )  # it was not slow, only blocked
                 return
             timeout = min(_SLICE, *(self._slack[robot] for robot in late))
             began = world.now()

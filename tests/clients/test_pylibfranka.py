@@ -220,3 +220,26 @@ print(p.__version__, round(robot.read_once().O_T_EE[12] - start, 2))"""
     environment = os.environ | {"PYTHONPATH": str(OLD_CLIENT)}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True, timeout=60)
     assert output.split() == ["0.20.2", "0.1"]
+
+
+def test_one_thread_streams_positions_to_both_arms_from_a_state_behind_and_finishes_in_turn(duo, connect, franka):
+    robots = [connect(host) for host in duo.hosts.values()]
+    controls = [robot.start_joint_position_control(franka.ControllerMode.JointImpedance) for robot in robots]
+    starts = [np.array(control.readOnce()[0].q_d) for control in controls]
+    times, lags = [0.0, 0.0], []
+    while min(times) < 1:
+        read = {}
+        for index, control in enumerate(controls):
+            if times[index] < 1:
+                read[index] = control.readOnce()
+                time.sleep(0 if lags else 0.003)  # before the first commands, the clock runs on between the two reads
+        lags.append(np.ptp([state.time.to_sec() for state, _ in read.values()]))
+        for index, (_, period) in read.items():
+            times[index] = min(1.0, times[index] + period.to_sec() * (len(lags) > 1))
+            command = franka.JointPositions(starts[index] + 0.05 * (1 - math.cos(math.tau * times[index])))
+            command.motion_finished = times[index] == 1
+            controls[index].writeOnce(command)
+    assert lags[0] > 0
+    assert not any(lags[20:900])
+    for robot, start in zip(robots, starts, strict=True):
+        assert robot.read_once().q == pytest.approx(start, abs=1e-3)
