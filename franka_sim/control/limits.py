@@ -12,6 +12,7 @@ TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
 POWER = 400.0  # W
 _RIGID = 1e-4
+_FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
 _CRAMPED = 0.1  # a least singular value of the Jacobian
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
 
@@ -108,7 +109,7 @@ def check_measured(arm: ArmData, state: State, breaches: Breaches) -> None:
         power += state.tau_J[i] * state.dq[i]
         _bound_velocity(arm, breaches, Rule.MEASURED_VELOCITY.value, i, state.q[i], state.dq[i], _TRACKING)
         _bound_position(arm, breaches, Rule.MEASURED_RANGE.value, i, state.q[i])
-        bound(breaches, Rule.TORQUE_RANGE.value, i, state.tau_J[i], arm.effort[i], 0.0)
+        bound(breaches, Rule.TORQUE_RANGE.value, i, state.tau_J[i], arm.effort[i], _FRICTION * arm.effort[i])
         bound(breaches, Rule.MEASURED_TORQUE.value, i, state.tau_ext_hat_filtered[i], upper[i], 0.0)
         if abs(state.tau_ext_hat_filtered[i]) > upper[i]:
             state.joint_collision[i] = 1.0

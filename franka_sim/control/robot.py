@@ -91,7 +91,7 @@ class Robot(ABC):
 
     @abstractmethod
     def _halt(self, abruptly: bool) -> bool:
-        """Prepares to brake, and says whether there is any need to. After a reflex (`abruptly`) the last command must not act."""
+        """Prepares to brake, and says whether it must. After a reflex (`abruptly`) the last command must not act."""
 
     @abstractmethod
     def _actuate(self) -> None:

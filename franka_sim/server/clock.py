@@ -37,7 +37,7 @@ class Clock:
         sent = world.now()
         self._deadline = deadline = max(self._deadline + self._period, sent - _MOST_DEBT)
         due = max(sent + _WINDOW, min(deadline, sent + DT))
-        # Sleeping through the answers, not waking for each, saves a third of the CPU time.
+        # Sleep through the answers: waking for each would cost more than reading it.
         if deadline > sent:
             world.sleep(min(deadline, due) - sent)
         world.poll(0.0)

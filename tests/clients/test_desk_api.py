@@ -1,6 +1,7 @@
 """Desk over HTTPS. tests/matrix/ runs its real clients; these are the paths that those do not take."""
 
 import asyncio
+import json
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,12 @@ import requests
 from support.process import Server, wait_until
 from support.wire_client import WireClient
 
+from franka_sim.services.desk.access import Logins
+from franka_sim.services.desk.current_api import current_routes
+from franka_sim.services.desk.pilot import pilot_routes
+from franka_sim.services.desk.profiles import Profiles
+from franka_sim.services.desk.state import DeskState
+from franka_sim.services.desk.web_api import web_routes
 from franka_sim.wire.gripper import GRIPPER, GripperCommand
 
 TAKE = "/api/system/control-token:take"
@@ -118,3 +125,28 @@ def test_the_base_serves_desk_spine_and_battery_on_one_port(rig):
     assert anyone("GET", "/battery/api/is-charging").json() is True
     assert anyone("GET", "/spine/api/state").json() == "SwitchedOff"
     assert desk(rig, "left")("GET", "/battery/api/is-charging").status_code == 404
+
+
+@pytest.mark.parametrize("role", ["left", "base"])
+def test_no_body_on_any_route_is_a_server_error(role):
+    state = DeskState(role, False, Logins("", ""), None)
+    routes = [*current_routes(state), *web_routes(state), *Profiles(state).routes(), *pilot_routes(state)]
+    keys = "owner desiredOperatingMode type orientation token login password buttons battery_level inertial tcp name"
+    odd = [None, [], {"x": [1]}, "\ud800", -1, 10**400, float("nan")]
+    bodies = [b"\xff", b'"ee-0"', *(json.dumps(dict.fromkeys(keys.split(), value)) for value in odd)]
+    bodies += [json.dumps({"endEffectorConfiguration": {"endEffector": {"params": value}}}) for value in odd]
+    with Server("--mobile-duo", "--desk", "--desk-port", 8443, "--rate", 20) as server, requests.Session() as session:
+        session.trust_env, session.auth, session.verify = (
+            False,
+            ("admin", "admin"),
+            server.expect(r"certificate +(.*)")[1],
+        )
+        url = f"https://{server.hosts[role]}:8443"
+        session.headers["X-Control-Token"] = session.post(url + TAKE, json={"owner": "me"}).json()["token"]
+        for route in routes:
+            if not route.path.endswith((":take", ":release", "reboot", "/request")):  # these would give the token away
+                for body in bodies:
+                    answer = session.request(
+                        route.method, url + route.path.format(id="ee-0"), data=body[:4000], timeout=30
+                    )
+                    assert answer.status_code != 500, (route.path, body)

@@ -19,6 +19,15 @@ for session in [franky.RobotWebSession] if old else [franky.Desk, franky.DeskWeb
         with raises("brakes"):
             robot.move(franky.JointMotion(home + 0.2))
         desk.execute_self_test()
+        if not old:
+            assert desk.poll_buttons() == []
+            desk.send_api_request("/sim/desk", content={"buttons": {"check": True}})
+            assert desk.poll_buttons(timeout=10) == [franky.PilotButtonEvent(franky.PilotButton.CHECK, True)]
+        if not old and session is franky.Desk:
+            desk.send_api_request("/sim/desk", content={"safety_error": True})
+            with raises("424"):
+                desk.unlock_brakes()
+            desk.recover()
         desk.unlock_brakes()
         robot.move(franky.JointMotion(home + 0.2))
         assert np.allclose(robot.state.q, home + 0.2, atol=1e-3)
