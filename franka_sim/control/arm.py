@@ -150,7 +150,7 @@ class Arm(Robot):
             self._follow_cartesian(self._command, motion.generator is Generator.CartesianPosition)
         if motion.cycles <= 3 and motion.generator in (Generator.JointPosition, Generator.CartesianPosition):
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
-            self._waive(_JERKS, 1.25)
+            self._ledger.waive(_JERKS, 1.25)
 
     def _follow_cartesian(self, command: Any, is_pose: bool) -> None:
         data, state = self._data, self.state
@@ -167,17 +167,17 @@ class Arm(Robot):
         start = state["q_d"].copy()
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
-            self._bound(Rule.START_JOINTS, offsets, START_ANGLE)
+            self._ledger.bound(Rule.START_JOINTS, offsets, START_ANGLE)
             start = self._q_c
         if motion.generator is Generator.CartesianPosition:
             gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
-            self._bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
-            self._bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
+            self._ledger.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
+            self._ledger.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
             state["O_T_EE_c"] = command["O_T_EE_c"]
         if self._commands_pose:
             if command["valid_elbow"]:
                 offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
-                self._bound(Rule.START_ELBOW, [offset], START_ANGLE)
+                self._ledger.bound(Rule.START_ELBOW, [offset], START_ANGLE)
                 state["elbow_c"] = command["elbow_c"]
             inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
             start = self._q_ik
@@ -191,7 +191,7 @@ class Arm(Robot):
         data["goal"] = np.clip(self._q_c, data["lower"] + margin, data["upper"] - margin)
         worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
         if self._q_c[worst] != data["goal"][worst]:
-            self._note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+            self._ledger.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
@@ -213,7 +213,7 @@ class Arm(Robot):
             generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
             limits.check_joints(data, state, self._breaches, True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
-        self._waive(SMOOTHNESS)
+        self._ledger.waive(SMOOTHNESS)
 
     def _finish(self, motion: Motion, first: bool) -> None:
         """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
@@ -223,17 +223,17 @@ class Arm(Robot):
         speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
-            self._waive(SMOOTHNESS)
+            self._ledger.waive(SMOOTHNESS)
             speeds.append((state["dq_d"], state["O_dP_EE_c"]))
         for dq, twist in speeds:
             if motion.is_cartesian:
-                self._bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
-                self._bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
+                self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+                self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
             else:
-                self._bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+                self._ledger.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
         distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
-        self._bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
-        self._bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
+        self._ledger.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
+        self._ledger.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
     def _halt(self, abruptly: bool) -> bool:
         data, state = self._data, self.state

@@ -60,8 +60,8 @@ class Base(Robot):
 
     def _finish(self, motion: Motion, first: bool) -> None:
         for twist in (self.state["O_dP_EE_c"], self._twist_c):
-            self._bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
-            self._bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_SPEED)
+            self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+            self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_SPEED)
 
     def _coast(self, motion: Motion) -> None:
         if motion.lost_in_a_row >= MOST_LOST:
@@ -84,7 +84,7 @@ class Base(Robot):
         twist = self.state["O_dP_EE_d"]
         size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), swerve.ACCELERATION * DT)
         swerve.follow_twist(self.state, twist * (1 - swerve.ACCELERATION * DT / size), self._breaches)
-        self._breaches["broken"] = 0
+        self._ledger.take()  # our own ramp breaks no rule
 
     def _actuate(self) -> None:
         if self._braking:

@@ -122,7 +122,6 @@ def inverse_kinematics(arm: ArmData, state: State, with_elbow: bool, reach: floa
         pose = load_pose(arm.desired.frames[7])
         shift, turn = add(target[3], pose[3], -1.0), turn_between(pose, target)
         squared = dot(shift, shift) + dot(turn, turn)
-        arm.ik_error = math.sqrt(squared)
         store(arm.vector, 0, shift)
         store(arm.vector, 3, turn)
         if squared < 1e-22 or not solve_gram(arm, arm.desired, fixed, 1e-12 + squared):

@@ -41,7 +41,7 @@ ARM = np.dtype(
         # The motion.
         *reals(7, "dddq_d start_offset feed_forward q_ik goal speed_cap tau_lagged friction ddq"),
         *reals(6, "dddP_c"),
-        *reals((), "dddelbow_c ik_error"),
+        *reals((), "dddelbow_c"),
         *reals(2, "maximum_deviation"),
         *reals(7, "lowest highest"),  # the range, widened to hold the pose in which the motion began
         *reals((), "least_clearance"),  # likewise

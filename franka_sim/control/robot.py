@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from franka_sim._jit import kernel, new_record
 from franka_sim.control.explain import explain
+from franka_sim.control.ledger import Ledger
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.records import Command as CommandRecord
-from franka_sim.control.rules import BREACHES, SKIPPING, SMOOTHNESS, Rule, errors_of, mask, reported
+from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
 from franka_sim.wire.versions import LATEST
@@ -60,7 +61,8 @@ class Robot(ABC):
         self.withholds_state = False
         """Whether this tick's state is not to be sent."""
         self._command = new_record(COMMAND)
-        self._breaches = new_record(BREACHES)
+        self._ledger = Ledger()
+        self._breaches = self._ledger.record
         self._lag, self._braking = 0, False
         self._at_rest: list[Callable[[], None]] = []
         self._states_owed = 0
@@ -248,7 +250,7 @@ class Robot(ABC):
         elif motion.phase is Phase.RUNNING:
             self._count(motion)
             if motion.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets:
-                self._note(Rule.LOST_PACKETS, 0, motion.charged_in_a_row, MOST_LOST - 1)
+                self._ledger.note(Rule.LOST_PACKETS, 0, motion.charged_in_a_row, MOST_LOST - 1)
             else:
                 self._coast(motion)
             self._judge(motion)
@@ -267,30 +269,13 @@ class Robot(ABC):
     def _finishing(self) -> bool:
         return bool(self._command["motion_generation_finished"] or self._command["torque_command_finished"])
 
-    def _note(self, rule: Rule, index: int, value: float, limit: float) -> None:
-        self._breaches["broken"] |= 1 << rule
-        for field, entry in (("index", index), ("value", value), ("limit", limit)):
-            self._breaches[field][rule] = entry
-
-    def _bound(self, rule: Rule, values: Any, limit: float) -> None:
-        """Notes the largest of the values, if it is beyond the limit."""
-        index = int(np.argmax(np.abs(values)))
-        if abs(values[index]) > limit:
-            self._note(rule, index, values[index], np.copysign(limit, values[index]))
-
-    def _waive(self, rules: Iterable[Rule], factor: float = np.inf) -> None:
-        """Forgets the breaches of these rules that are within `factor` times their limit."""
-        if self._breaches["broken"]:
-            value, limit = np.abs(self._breaches["value"]), np.abs(self._breaches["limit"])
-            self._breaches["broken"] &= ~mask(rule for rule in rules if value[rule] / factor <= limit[rule])
-
     def _judge(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion goes on."""
-        if not self._breaches["broken"]:
+        if not self._ledger:
             return True
         if motion.cycles <= motion.lenient_until:
-            self._waive(SMOOTHNESS if motion.leniency < np.inf else SKIPPING, motion.leniency)
-        broken, self._breaches["broken"] = int(self._breaches["broken"]), 0
+            self._ledger.waive(SMOOTHNESS if motion.leniency < np.inf else SKIPPING, motion.leniency)
+        broken = self._ledger.take()
         if not broken:
             return True
         if not self.policy.enforce_motion_limits and not broken >> Rule.LOST_PACKETS & 1:

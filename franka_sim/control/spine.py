@@ -66,10 +66,6 @@ class Spine:
         self._move: _Move | None = None
         self._stopped_by = ""
 
-    @property
-    def busy(self) -> bool:
-        return self._move is not None or self.state is SpineState.QuickStopActive
-
     def call(self, route: str, body: Any, respond: Respond) -> None:
         """Serves one route. A move is answered when it has ended, anything else at once."""
         answer = self._start(body, respond) if route == "motion-mm:start" else self._answer(route)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from franka_sim._errors import SetupError
-from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.sockets import Poller, Port, receive
 from franka_sim.wire.enums import ConnectStatus
 from franka_sim.wire.framing import Decoder, MalformedFrame, Protocol, Request
 
@@ -111,12 +111,9 @@ class Endpoint(ABC):
         self._poller.watch(tcp, functools.partial(self._read, connection))
 
     def _read(self, connection: Connection) -> None:
-        try:
-            data = connection.tcp.recv(1024)
-        except BlockingIOError:
+        data = receive(connection.tcp)
+        if data is None:
             return
-        except OSError:
-            data = b""
         if not data:
             return self._drop(connection, "disconnected")
         try:

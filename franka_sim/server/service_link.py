@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from franka_sim._errors import SetupError
-from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.sockets import Poller, Port, receive
 from franka_sim.wire import channel
 from franka_sim.wire.channel import Answer, Respond
 
@@ -78,12 +78,9 @@ class ServiceLink:
             self._process.wait()
 
     def _read(self, devices: Devices, poller: Poller) -> None:
-        try:
-            data = self._channel.recv(4096)
-        except BlockingIOError:
+        data = receive(self._channel)
+        if data is None:
             return
-        except OSError:
-            data = b""
         if not data:
             log.error("the HTTPS service has died; the robots go on, and a restart of the server brings it back")
             poller.forget(self._channel)

@@ -52,6 +52,16 @@ class Port:
         return self.socket
 
 
+def receive(stream: socket.socket) -> bytes | None:
+    """None if nothing has come, and no bytes if the peer is gone. It reads little, so a flood cannot hold a tick."""
+    try:
+        return stream.recv(1024)
+    except BlockingIOError:
+        return None
+    except OSError:
+        return b""
+
+
 class Poller:
     """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
 
