@@ -60,6 +60,7 @@ def test_stock_motions_raise_no_reflex(single, joints, cartesian):
         robot.relative_dynamics_factor = {joints}
         robot.move(JointWaypointMotion([JointWaypoint(home + 0.2), JointWaypoint(home - 0.1), JointWaypoint(home)]))
         robot.move(JointVelocityMotion([0.1, 0, 0, 0.1, 0, 0, -0.1], duration=Duration(300)))
+        robot.relative_dynamics_factor = {joints / 2}  # a new target in mid-motion costs jerk (docs/reflexes.md)
         robot.move(JointMotion(home + 0.3), asynchronous=True)
         time.sleep(0.05)
         robot.move(JointMotion(home))
