@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support.rigs import client, cube, errors, idle, move_by, move_joints, run, scene_with, unit
+from support.rigs import client, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
 
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
-from franka_sim.wire.enums import Error, Generator
+from franka_sim.wire.enums import Command, Error, Generator
 
 
 def touching(rig):
@@ -75,3 +75,14 @@ def test_an_arm_pushes_an_object_which_then_stays_put(tmp_path):
     before = arm.rig.plant.pose("cube")
     idle(arm.rig, 3000)
     assert arm.rig.plant.pose("cube") == pytest.approx(before, abs=1e-6)
+
+
+@pytest.mark.parametrize("speed", [0.003, 0.01, 0.03, 0.1])
+def test_after_a_contact_reflex_the_arm_can_leave_at_once(speed):
+    arm = client(initial_q={"arm": (0, 0.45, 0, -2.35, 0, 2.8, 0.785)})
+    move_by(arm, [0, 0, 0.02 - arm.state["O_T_EE"][14]])
+    run(arm, Generator.CartesianVelocity, lambda t: -unit(2, 6) * speed * smooth(t, 0.1), 10)
+    assert Error.cartesian_reflex in errors(arm)
+    assert arm.call(Command.AutomaticErrorRecovery) == 0
+    move_by(arm, [0, 0, 0.05])
+    assert not errors(arm), arm.robot.explanation

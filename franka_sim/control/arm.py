@@ -247,7 +247,7 @@ class Arm(Robot):
         self._commands_pose = self._commands_elbow = False
         self._braked_for = self._moved_at = 0
         self._clear_cartesian_rates()
-        return moving
+        return moving or abruptly  # after a reflex, the force estimate needs time to fall
 
     def _clear_cartesian_rates(self) -> None:
         for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):
