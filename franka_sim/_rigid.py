@@ -35,6 +35,14 @@ def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
     return atan2(-rest[1, 2], rest[1, 1]), atan2(-pose[2, 0], hypot(pose[0, 0], pose[1, 0])), yaw
 
 
+def quaternion(pose: Matrix) -> list[float]:
+    """w, x, y, z, with w not negative."""
+    (cr, sr), (cp, sp), (cy, sy) = ((cos(angle / 2), sin(angle / 2)) for angle in roll_pitch_yaw(pose))
+    w = cr * cp * cy + sr * sp * sy
+    parts = (w, sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy)
+    return [-part if w < 0 else part for part in parts]
+
+
 @dataclass(frozen=True)
 class Inertial:
     """Mass, centre of mass, and the inertia about that centre, in one frame."""

@@ -4,20 +4,32 @@ import argparse
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from franka_sim.cli import values
 from franka_sim.rig.config import DUO, MOBILE_DUO, ROBOTS, SINGLE, Preset, RigConfig
+from franka_sim.rig.scene_file import load_scene, scene_names
+from franka_sim.wire import sim_requests
 from franka_sim.wire.versions import LIBFRANKA
 
 log = logging.getLogger(__name__)
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
+_USUAL_BLOCK = "127.0.0"
 _T = TypeVar("_T")
 _SCALE = values.number(1e-6, 1e6)
 _OBJECT_WIDTH = values.number(0, 0.08)
+
+
+@dataclass(frozen=True)
+class Api:
+    host: str
+    port: int
+    token: str | None
+    asked_for: bool
+    """If not, the server goes on without it where the usual address is taken."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class Options:
     protocol: int | None
     desk_port: int
     desk_login: Sequence[str]
+    lockstep: bool
+    together: Sequence[str]
+    api: Api | None
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -46,6 +61,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("rig (by default, one FR3 with its hand)").add_argument
     add("--duo", action="store_true", help="the stationary FR3 Duo: roles left and right")
     add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
+    add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
+    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
     add("--urdf", type=Path, metavar="FILE", help="the URDF that arms serve to clients; it does not change the physics")
     add("--physics", choices=["mujoco"], help="the engine; there is one")
@@ -63,6 +80,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="ROLE=HOST",
         help="a robot's address (base .10, left .11, right .12)",
     )
+    add("--address-block", type=_block, metavar="127.X.Y", help="moves every usual address out of 127.0.0")
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
     add = parser.add_argument_group("end effectors").add_argument
@@ -85,8 +103,16 @@ def build_parser() -> argparse.ArgumentParser:
     add("--desk-login", type=_login, metavar="USER:PASSWORD", help="the one account (admin:admin)")
     add("--cold-start", action="store_true", help="start with the brakes locked and FCI off, as after power-on")
 
+    add = parser.add_argument_group("control API").add_argument
+    add("--api-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
+    add("--api-port", type=values.port, metavar="PORT", help=f"its port ({sim_requests.PORT})")
+    add("--api-token", type=_token, metavar="TOKEN", help="what clients must send; off loopback one is made up")
+    add("--no-api", action="store_true", help="do not serve it")
+
     add = parser.add_argument_group("time and limits").add_argument
-    add("--rate", type=values.number(0.01, 100), default=1.0, metavar="R", help="robot seconds per wall second (1)")
+    add("--lockstep", action="store_true", help="run as fast as the clients answer, and stand still between motions")
+    add("--start-together", nargs="*", metavar="ROLE", help="in lockstep, start their first motions on one tick (all)")
+    add("--rate", type=values.number(0.01, 100), metavar="R", help="robot seconds per wall second (1)")
     add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
     add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
     add(
@@ -118,36 +144,52 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
                 log.warning("ignoring %s: %s", variable, error)
         return flag
 
-    _check_combinations(args)
+    scene = load_scene(args.scene or ("mobile-duo" if args.mobile_duo else "duo" if args.duo else "single"))
+    preset = scene.preset
+    _check_combinations(args, scene)
     for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
         if environment.get(variable):
             log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
-    preset = MOBILE_DUO if args.mobile_duo else DUO if args.duo else SINGLE
-    hosts = _hosts(preset, [f"arm={args.host}", *args.bind] if args.host else args.bind)
-    rig = RigConfig(
-        preset,
-        args.scene_urdf,
-        args.mesh_root,
-        _initial_q(preset, args.initial_q),
-        args.hands,
-        setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", _OBJECT_WIDTH),
-        setting(None, "FR3_JOINT_DAMPING", _damping),
-        setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", _switch) is not False,
-        setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch),
-        setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE) or 1.0,
-        args.robot,
-        args.urdf,
-        args.vacuum,
-        args.desk,
-        args.cold_start,
+    block = args.address_block or _USUAL_BLOCK
+    hosts = _hosts(preset, block, [f"arm={args.host}", *args.bind] if args.host else args.bind)
+    limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", _switch)
+    scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE)
+    rig = replace(
+        scene,
+        scene_urdf=args.scene_urdf,
+        mesh_root=args.mesh_root,
+        initial_q=_initial_q(preset, args.initial_q),
+        hands=args.hands or scene.hands,
+        gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", _OBJECT_WIDTH),
+        joint_damping=setting(None, "FR3_JOINT_DAMPING", _damping),
+        enforce_motion_limits=limits is not False,
+        enforce_comm_constraints=setting(args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", _switch),
+        joint_discontinuity_scale=scale or 1.0,
+        robot=args.robot,
+        served_urdf=args.urdf,
+        vacuum=args.vacuum or scene.vacuum,
+        desk=args.desk,
+        cold_start=args.cold_start,
+        seed=args.seed,
     )
-    spine_hosts = list(dict.fromkeys([args.spine_host or SPINE_HOST, hosts["base"]])) if args.spine else []
+    if args.lockstep and rig.enforce_comm_constraints and not args.enforce_comm_constraints:
+        log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")
+        rig = replace(rig, enforce_comm_constraints=None)
+    spine_hosts = (
+        list(dict.fromkeys([args.spine_host or _moved(SPINE_HOST, block), hosts["base"]])) if args.spine else []
+    )
+    api = Api(
+        args.api_host or f"{block}.1",
+        args.api_port or sim_requests.PORT,
+        setting(args.api_token, "FRANKA_SIM_API_TOKEN", _token),
+        bool(args.api_host or args.api_port or args.api_token or args.address_block),
+    )
     return Options(
         rig,
         hosts,
         args.port,
         not args.no_gripper,
-        args.rate,
+        args.rate or 1.0,
         ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
         args.spine_port or SPINE_PORT,
         args.spine_cert,
@@ -155,16 +197,28 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.protocol,
         args.desk_port or 443,
         args.desk_login or ("admin", "admin"),
+        args.lockstep,
+        _together(args.start_together, list(hosts)),
+        None if args.no_api else api,
     )
 
 
-def _check_combinations(args: argparse.Namespace) -> None:
-    duo = args.duo or args.mobile_duo
+def _check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
+    preset, hands, vacuum = scene.preset, args.hands or scene.hands, args.vacuum or scene.vacuum
+    duo = preset is not SINGLE
     spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
     for wrong, message in (
         (args.duo and args.mobile_duo, "choose one of --duo and --mobile-duo"),
+        (
+            (args.duo and preset is not DUO) or (args.mobile_duo and preset is not MOBILE_DUO),
+            f"the scene is for the rig {preset.name}; leave out --duo and --mobile-duo",
+        ),
+        (args.lockstep and args.rate, "--lockstep has no --rate: the clients set the pace"),
+        (args.lockstep and args.enforce_comm_constraints, "--lockstep has no deadline for --enforce-comm-constraints"),
+        (args.start_together is not None and not args.lockstep, "--start-together needs --lockstep"),
+        (args.no_api and (args.api_host or args.api_port or args.api_token), "--no-api excludes the --api-... flags"),
         (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
-        (args.spine and not args.mobile_duo, "--spine needs --mobile-duo"),
+        (args.spine and preset is not MOBILE_DUO, "--spine needs --mobile-duo"),
         (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
         (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
         (
@@ -175,11 +229,11 @@ def _check_combinations(args: argparse.Namespace) -> None:
             args.robot and args.scene_urdf,
             "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
         ),
-        (args.vacuum and (args.hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
+        (vacuum and (hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
         (args.mesh_root and not args.scene_urdf, "--mesh-root needs --scene-urdf"),
         (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
         (
-            args.gripper_object_width is not None and duo and not args.hands,
+            args.gripper_object_width is not None and duo and not hands,
             "on a duo, --gripper-object-width needs --hands",
         ),
     ):
@@ -201,9 +255,20 @@ def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[st
     return given
 
 
-def _hosts(preset: Preset, entries: Sequence[str]) -> dict[str, str]:
+def _moved(host: str, block: str) -> str:
+    return block + host.removeprefix(_USUAL_BLOCK)
+
+
+def _together(named: Sequence[str] | None, roles: list[str]) -> list[str]:
+    together = [role.strip() for entry in named or () for role in entry.split(",") if role.strip()]
+    if unknown := [role for role in together if role not in roles]:
+        raise argparse.ArgumentTypeError(f"--start-together: {unknown[0]} is not one of {', '.join(roles)}")
+    return roles if named == [] else together
+
+
+def _hosts(preset: Preset, block: str, entries: Sequence[str]) -> dict[str, str]:
     given = _by_role("--bind", entries, list(preset.hosts))
-    hosts = {role: values.host(given.get(role, usual)) for role, usual in preset.hosts.items()}
+    hosts = {role: values.host(given.get(role, _moved(usual, block))) for role, usual in preset.hosts.items()}
     if len(set(hosts.values())) < len(hosts):
         listed = ", ".join(f"{role}={host}" for role, host in hosts.items())
         raise argparse.ArgumentTypeError(f"each robot needs an address of its own, because all use one port: {listed}")
@@ -229,6 +294,19 @@ def _protocol(text: str) -> int:
     if text.lower().removeprefix("v") not in map(str, LIBFRANKA):
         raise argparse.ArgumentTypeError(f"{text!r} is not a version from {min(LIBFRANKA)} to {max(LIBFRANKA)}")
     return int(text.lower().removeprefix("v"))
+
+
+def _block(text: str) -> str:
+    match = re.fullmatch(r"127\.([0-9]{1,3})\.([0-9]{1,3})", text)
+    if not match or max(map(int, match.groups())) > 255:
+        raise argparse.ArgumentTypeError(f"{text!r} is not the first three numbers of a loopback address, as 127.0.1")
+    return f"127.{int(match[1])}.{int(match[2])}"
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise argparse.ArgumentTypeError("a token is printable ASCII, without spaces")
+    return text
 
 
 def _login(text: str) -> list[str]:

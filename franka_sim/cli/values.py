@@ -25,6 +25,18 @@ def port(text: str) -> int:
     return int(text)
 
 
+def whole(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,20}", text.strip()) or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+seed = whole(0, 2**53 - 1)
+
+
 def host(text: str) -> str:
     # An empty host would mean every interface.
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]{0,62}", text) or ".." in text:

@@ -12,6 +12,7 @@ from franka_sim._joints import Joints
 from franka_sim._rigid import Inertial
 from franka_sim.control import generators, impedance, limits, sensing
 from franka_sim.control.filters import low_pass
+from franka_sim.control.journal import Journal
 from franka_sim.control.limit_sets import limit_set
 from franka_sim.control.model import SINGULAR, inverse_dynamics, inverse_kinematics
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
@@ -20,7 +21,7 @@ from franka_sim.control.robot import Policy, Robot
 from franka_sim.control.rules import SMOOTHNESS, Rule
 from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix
-from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode
+from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
 from franka_sim.wire.robot import COMMAND, DT
 from franka_sim.wire.versions import LAST_PANDA
 
@@ -31,6 +32,7 @@ START_ANGLE, START_DISTANCE = 0.02, 0.01
 FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
 _AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
+_ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
 _JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
 
@@ -53,16 +55,22 @@ class ArmModel:
 
 
 class Arm(Robot):
+    REMEMBERED = (
+        *Robot.REMEMBERED,
+        *("settings", "_data", "_controller", "_commands_pose", "_commands_elbow", "_braked_for", "_moved_at"),
+    )
+
     def __init__(
         self,
         role: str,
         urdfs: Mapping[int, str],
         policy: Policy,
+        journal: Journal,
         model: ArmModel,
         joints: Joints,
         accelerometers: Array,
     ) -> None:
-        super().__init__(role, urdfs, policy)
+        super().__init__(role, urdfs, policy, journal)
         self._data = data = new_record(ARM)
         state = self.state
         self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
@@ -73,29 +81,54 @@ class Arm(Robot):
         self._feed_forward, self._expected = data["feed_forward"], np.zeros(7)
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
-        self._braked_for = self._moved_at = 0
+        self._braked_for = self._moved_at = self._goal_busy_until = 0
 
         for i, link in enumerate(model.links):
             data["origins"][i] = columns(model.origins[i])
             data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
         self.model = model
-        self.connect(self.protocol)
+        self._load_limits()
         data["lowest"], data["highest"], data["armature"] = data["lower"], data["upper"], model.armature
         data["torque_gain"] = DT / (DT + model.torque_lag)
         data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
         data["capsules"] = CAPSULES
         data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
-        state["O_ddP_O"], state["q_d"] = model.gravity, joints.q
+        state["O_ddP_O"] = model.gravity
         self.settings = Settings(data, state, model.links[6], model.origins[7])
         self.settings.set_end_effector(model.end_effector, model.F_T_NE)
-        sensing.measure(data, state, *self._sensors)
+
+    @property
+    def busy(self) -> bool:
+        return self.braking or self.state_lost or self.time < self._goal_busy_until
+
+    def adopt(self) -> None:
+        data, q = self._data, self._sensors[0]
+        self.state["q_d"] = q
+        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
+        sensing.measure(data, self.state, *self._sensors)
+
+    def interrupt(self, cause: str) -> None:
+        super().interrupt(cause)
+        self._goal_busy_until = 0
+
+    def resume(self, keep_settings: bool) -> None:
+        self._load_limits()
+        super().resume(keep_settings)
 
     def connect(self, protocol: int) -> None:
         super().connect(protocol)
-        for name, values in limit_set(self.model.limits, self.model.is_panda, protocol).items():
-            self._data[name] = values
+        self._load_limits()
         if protocol <= LAST_PANDA and not self.model.is_panda:
             log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
+
+    def trip(self, errors: list[Error], explanation: str) -> None:
+        self.guide(False)
+        super().trip(errors, explanation)
+
+    def press_stop(self, pressed: bool) -> None:
+        if pressed:
+            self.guide(False)
+        super().press_stop(pressed)
 
     def guide(self, pressed: bool) -> None:
         """Presses or releases the guiding buttons. They act while the arm is idle."""
@@ -104,8 +137,15 @@ class Arm(Robot):
             self._start_braking(abruptly=True)
             self._show(RobotMode.Guiding if pressed else RobotMode.Idle)
             if pressed:
-                self._braking, self._controller = False, Controller.CartesianImpedance
+                self.braking, self._controller = False, Controller.CartesianImpedance
                 self.state["dq_d"] = 0
+
+    def _load_limits(self) -> None:
+        for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
+            self._data[name] = values
+
+    def _refresh(self) -> None:
+        sensing.refresh_poses(self._data, self.state)
 
     def _configure(self, command: Command, fields: Any) -> None:
         self.settings.apply(command, fields)
@@ -199,6 +239,8 @@ class Arm(Robot):
         stopping = motion.lost_in_a_row >= MOST_LOST
         if motion.is_async:
             generators.follow_goal(data, state)
+            if max(map(abs, state["dq_d"].tolist())) > 1e-9:
+                self._goal_busy_until = self.time + _ARRIVING
         elif self._commands_pose and not stopping:
             command = new_record(COMMAND)
             command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
@@ -255,11 +297,11 @@ class Arm(Robot):
 
     def _actuate(self) -> None:
         data, state, tau = self._data, self.state, self._tau
-        if self._braking:
+        if self.braking:
             self._braked_for += 1
             if generators.brake(data, state) > _AT_REST:
                 self._moved_at = self._braked_for
-            self._braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
+            self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
         impedance.update_desired(data, state, self._commands_pose, self._commands_elbow)
         if self._controller is Controller.ExternalController:
             inverse_dynamics(data, state, self._zeros, self._zeros, tau)

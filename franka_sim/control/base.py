@@ -10,6 +10,7 @@ import numpy as np
 from franka_sim._jit import Array, new_record
 from franka_sim._joints import Joints
 from franka_sim.control import swerve
+from franka_sim.control.journal import Journal
 from franka_sim.control.motion import MOST_LOST, Motion, Rejected
 from franka_sim.control.robot import Policy, Robot
 from franka_sim.control.rules import Rule
@@ -26,10 +27,13 @@ _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.S
 
 
 class Base(Robot):
+    REMEMBERED = (*Robot.REMEMBERED, "_data")
+
     def __init__(
         self,
         urdf: str,
         policy: Policy,
+        journal: Journal,
         modules: Array,
         radius: float,
         inertia: Sequence[float],
@@ -37,13 +41,22 @@ class Base(Robot):
         joints: Joints,
         true_pose: Callable[[], Array],
     ) -> None:
-        """`true_pose` is for the log alone: the base itself cannot know it."""
-        super().__init__("base", {LATEST: urdf}, policy)
+        """`true_pose` is for the log and for resets: the base itself cannot know it."""
+        super().__init__("base", {LATEST: urdf}, policy, journal)
         self._data = data = new_record(swerve.BASE)
         data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
         self.state["O_ddP_O"] = gravity
         self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
+
+    def adopt(self) -> None:
+        pose = self._true_pose()
+        self._data["odometry"] = self._data["desired_odometry"] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
+        self.state["q_d"][:4] = self._joints.q
+        self._observe()
+
+    def _refresh(self) -> None:
+        """No setting moves its frame."""
 
     def _configure(self, command: Command, fields: Any) -> None:
         if command not in _TOLERATED:
@@ -77,7 +90,10 @@ class Base(Robot):
                 "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
                 *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
-        return True
+        if np.abs(self.state["O_dP_EE_c"]).max() > swerve.ACCELERATION * DT:
+            return True
+        self.state["O_dP_EE_c"] = self.state["O_ddP_EE_c"] = 0  # so that the client's other robots need not wait
+        return False
 
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""
@@ -87,9 +103,9 @@ class Base(Robot):
         self._ledger.take()  # our own ramp breaks no rule
 
     def _actuate(self) -> None:
-        if self._braking:
+        if self.braking:
             self._slow_down()
-            self._braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
+            self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
         swerve.drive(self._data, self.state, self._joints.tau)
 
     def _observe(self) -> None:

@@ -37,12 +37,23 @@ class Desk:
         self._self_test_due, self._self_test_left = _SELF_TEST_INTERVAL, 0
         self._self_test_waiters: list[Respond] = []
         self._mounting = values.angles_json(mounting)
+        self._configured: dict[str, Any] = {}
         self._battery = None if isinstance(robot, Arm) else Battery()
         self._end_effector: dict[str, Any] = {"name": "None"}
         if isinstance(robot, Arm):
             model = robot.model
             name = "FrankaHand" if model.has_hand else "Other" if model.end_effector.mass else "None"
             self._end_effector = {"name": name, "params": values.tool_json(model.end_effector, model.F_T_NE)}
+        self._apply()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._self_test_left)
+
+    def reapply(self) -> None:
+        """Desk outlasts a reset of the scene, so its brakes and configuration are put on the robot again."""
+        for route, body in self._configured.items():
+            self._change(route, body)
         self._apply()
 
     def call(self, route: str, body: Any, respond: Respond) -> None:
@@ -117,10 +128,11 @@ class Desk:
                 name = values.member(config, "name")
                 arm.settings.set_end_effector(*values.parse_tool(values.member(config, "params")))
                 self._end_effector = config | {"name": str(name)}
+                self._configured[route] = self._end_effector
             case "mounting":
                 arm, pose = self._arm(), transform(rpy=values.angles(body, "orientation"))
                 arm.state["O_ddP_O"] = -np.linalg.norm(arm.model.gravity) * pose[2, :3]
-                self._mounting = values.angles_json(pose)
+                self._mounting, self._configured[route] = values.angles_json(pose), body
             case "simulate":
                 self._simulate(body)
             case _:

@@ -25,6 +25,8 @@ _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 
 class Hand(Tool):
+    REMEMBERED = ("max_width", "_setpoint", "_speed", "_force", "_grasp_window")
+
     def __init__(self, role: str, fingers: Joints, max_width: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers."""
         super().__init__(f"{role} hand")
@@ -50,6 +52,9 @@ class Hand(Tool):
             "is_grasped": self.is_grasped,
             "temperature": _TEMPERATURE,
         }
+
+    def resume(self) -> None:
+        self._speed = 0.0
 
     def _release(self) -> None:
         self._setpoint, self._speed, self._force, self._grasp_window = self.width, 0.0, _HOLDING_FORCE, None

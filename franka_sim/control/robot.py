@@ -10,12 +10,15 @@ import numpy as np
 
 from franka_sim._jit import kernel, new_record
 from franka_sim.control.explain import explain
+from franka_sim.control.journal import Journal
 from franka_sim.control.ledger import Ledger
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
+from franka_sim.control.packet_faults import PacketFaults
 from franka_sim.control.records import Command as CommandRecord
 from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported
-from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
+from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
+from franka_sim.wire.sim_answers import Packets
 from franka_sim.wire.versions import LATEST
 
 log = logging.getLogger(__name__)
@@ -46,8 +49,10 @@ def is_finite(command: CommandRecord) -> bool:
 class Robot(ABC):
     """The caller feeds it requests and datagrams between ticks, and sends replies made in a tick after its state."""
 
-    def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy) -> None:
-        self.role, self.urdfs, self.policy = role, urdfs, policy
+    REMEMBERED: tuple[str, ...] = ("state", "time", "mode", "explanation", "braking", "_stop_pressed")
+
+    def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy, journal: Journal) -> None:
+        self.role, self._journal, self.policy, self.urdfs = role, journal, policy, urdfs
         """`urdfs` has the answer to GetRobotModel for each protocol version."""
         self.state = new_record(STATE)
         self.time, self.protocol = 0, LATEST
@@ -60,16 +65,35 @@ class Robot(ABC):
         """Set by the clock when it does not wait for this client because another robot needs a tick."""
         self.withholds_state = False
         """Whether this tick's state is not to be sent."""
+        self.in_cycle = False
+        """Whether the last tick was a cycle of a 1 kHz motion."""
+        self.state_lost = False
+        """Whether a fault has taken this tick's state, so that no answer will come."""
+        self.packet_faults: PacketFaults | None = None
+        self.held_back = False
+        """While this is set, a Move waits for its grant."""
+        self.connected = False
         self._command = new_record(COMMAND)
         self._ledger = Ledger()
         self._breaches = self._ledger.record
-        self._lag, self._braking = 0, False
+        self._lag, self.braking = 0, False
+        self._setters: dict[Command, Any] = {}
+        self._totals = Packets(cycles=0, late=0, lost=0)
         self._at_rest: list[Callable[[], None]] = []
         self._states_owed = 0
-        self._idle_mode, self._not_ready = RobotMode.Idle, ""
+        self._readiness, self._stop_pressed = (RobotMode.Idle, ""), False
+        self._idle_mode, self._not_ready = self._readiness
         for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
             self.state[frame] = IDENTITY
         self._show(RobotMode.Idle)
+
+    @abstractmethod
+    def adopt(self) -> None:
+        """Takes the joints' present positions for its set-points, as at power-on."""
+
+    @abstractmethod
+    def _refresh(self) -> None:
+        """Brings the state's poses up to date with the settings, without letting time pass."""
 
     @abstractmethod
     def _admit(self, motion: Motion) -> None:
@@ -97,7 +121,7 @@ class Robot(ABC):
 
     @abstractmethod
     def _actuate(self) -> None:
-        """Writes the motor torques. While `_braking`, slows down, and clears that flag at rest."""
+        """Writes the motor torques. While `braking`, slows down, and clears that flag at rest."""
 
     @abstractmethod
     def _observe(self) -> None:
@@ -106,7 +130,7 @@ class Robot(ABC):
     @property
     def awaits_answer(self) -> bool:
         motion = self.motion
-        if motion is None or motion.is_async:
+        if motion is None or motion.is_async or self.state_lost:
             return False
         if self.answered:
             # An answer to an older state is usually followed at once by one to the latest. Taking both in this
@@ -119,12 +143,25 @@ class Robot(ABC):
         """Whether the client is probably blocked until further states come."""
         return bool(self._states_owed or self._at_rest or (self.answered and self._finishing()))
 
+    @property
+    def busy(self) -> bool:
+        """Whether it has something to do that needs time, and no word from the client."""
+        return self.braking or self.state_lost
+
+    @property
+    def packets(self) -> Packets:
+        totals, motion = self._totals, self.motion
+        cycles, late, lost = (motion.cycles, motion.late, motion.lost) if motion else (0, 0, 0)
+        return Packets(cycles=totals["cycles"] + cycles, late=totals["late"] + late, lost=totals["lost"] + lost)
+
     def connect(self, protocol: int) -> None:
-        self.protocol = protocol
+        self.protocol, self.connected = protocol, True
         self._states_owed = _STATES_PER_CALL
 
     def disconnect(self) -> None:
         self._at_rest.clear()
+        self._setters.clear()
+        self.connected = False
         if self.mode is RobotMode.AutomaticErrorRecovery:
             self._show(RobotMode.Reflex)
         if self.motion:
@@ -133,6 +170,9 @@ class Robot(ABC):
 
     def set_ready(self, mode: RobotMode, reason: str = "") -> None:
         """Sets the mode between motions. Any but Idle aborts the open motion and refuses new ones, for that reason."""
+        self._readiness = (mode, reason)
+        if self._stop_pressed:
+            mode, reason = RobotMode.UserStopped, "the user stop is pressed"
         self._idle_mode, self._not_ready = mode, reason
         if self.motion and mode is not RobotMode.Idle:
             self._start_braking(abruptly=False)
@@ -140,6 +180,56 @@ class Robot(ABC):
             self._end(self.motion, status, f"aborted ({reason})")
         elif self.mode in (RobotMode.Idle, RobotMode.Other, RobotMode.UserStopped):
             self._show(RobotMode.Idle)
+
+    def press_stop(self, pressed: bool) -> None:
+        self._stop_pressed = pressed
+        self.set_ready(*self._readiness)
+
+    def trip(self, errors: list[Error], explanation: str) -> None:
+        """Raises a reflex."""
+        self.explanation = explanation
+        log.warning("%s: reflex: %s", self.role, explanation)
+        self._journal.add("reflex", self.role, explanation, (error.name for error in errors))
+        for error in errors:
+            self.state["errors"][error] = self.state["reflex_reason"][error] = 1
+        self._start_braking(abruptly=True)
+        if self.motion:
+            self._end(self.motion, MoveStatus.ReflexAborted, "aborted by a reflex")
+        self._show(RobotMode.Reflex)
+
+    def interrupt(self, cause: str) -> None:
+        """Answers all that is open, because the rig is about to jump to another instant."""
+        if self.motion:
+            self._end(self.motion, MoveStatus.Preempted, f"preempted by {cause}")
+        self._answer_calls()
+        self.packet_faults, self.answered = None, False
+        self._ledger.take()
+
+    def resume(self, keep_settings: bool) -> None:
+        """Goes on after such a jump. Without `keep_settings`, only those of the present client hold."""
+        if self.mode is RobotMode.Move:  # that motion's client is gone
+            self._start_braking(abruptly=False)
+            self.state["tau_J_d"] = 0
+            self._show(RobotMode.Idle)
+        elif self.mode is RobotMode.AutomaticErrorRecovery:
+            self._show(RobotMode.Reflex)
+        self.set_ready(*self._readiness)
+        if self._setters and not keep_settings:
+            for command, fields in self._setters.items():
+                self._configure(command, fields)
+            self._refresh()
+
+    def settle(self, hurried: bool = False) -> None:
+        """Does all that needs no time, for when time stands. If `hurried`, calls do not wait for rest."""
+        motion = self.motion
+        if self.answered and motion and self._finishing():
+            self._advance(motion)
+            self.answered = False
+        if self._at_rest and (hurried or not self.braking):
+            self._answer_calls()
+            self._refresh()
+        if motion and motion.phase is Phase.GRANTED:
+            self._open(motion, self.time)
 
     def request(self, command: Command, fields: Any, reply: Reply) -> None:
         """Handles any TCP request that acts on the robot."""
@@ -159,23 +249,24 @@ class Robot(ABC):
             elif command is Command.Move:
                 return self._move(parse_move(fields, reply, self.protocol))
             elif command is Command.AutomaticErrorRecovery:
+                if self._stop_pressed:
+                    raise Rejected(Status.CommandNotPossibleRejected, "the user stop is pressed")
                 if self.mode is RobotMode.Reflex:
                     self._show(RobotMode.AutomaticErrorRecovery)
                     self._at_rest.append(self._recover)
             else:
                 self._configure(command, fields)
+                self._setters[command] = fields
         except Rejected as rejection:
-            log.warning("%s: %s rejected (%s): %s", self.role, command.name, rejection.status.name, rejection)
-            return reply(rejection.status)
+            return self._reject(command.name, rejection, reply)
         # Answering after the next state means that a read which follows the call shows its effect.
         self._at_rest.append(lambda: reply(Status.Success))
 
-    def receive(self, datagram: bytes) -> None:
-        """Takes a RobotCommand. The newest one before a tick counts."""
+    def receive(self, datagram: bytes, answers: int) -> None:
+        """Takes a RobotCommand that answers the state of that time. The newest one before a tick counts."""
         motion = self.motion
         if motion is None or motion.phase not in (Phase.OPEN, Phase.RUNNING):
             return
-        answers = int.from_bytes(datagram[:8], "little")
         if not motion.first_id <= answers <= self.time:
             return  # a straggler from the last motion
         # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
@@ -189,8 +280,12 @@ class Robot(ABC):
         self.answered, self._lag = True, self.time - answers
 
     def before_step(self) -> None:
-        if self.motion:
-            self._advance(self.motion)
+        motion, self.in_cycle = self.motion, False
+        if motion:
+            if self.packet_faults and motion.phase is Phase.RUNNING and self.packet_faults.loses_command(self.time):
+                self.answered = False
+            self.in_cycle = not motion.is_async and (self.answered or motion.phase is Phase.RUNNING)
+            self._advance(motion)
         self.withholds_state = self.answered and self.policy.forgive_hiccups and self._stuck_behind()
         self.answered = self.excused = False
         self._actuate()
@@ -200,35 +295,51 @@ class Robot(ABC):
         self._observe()
         if self.motion:
             self._judge(self.motion)
+        faults = self.packet_faults
+        self.state_lost = faults.loses_state(time) if faults and self.in_cycle and self.motion else False
         if self._states_owed:
             self._states_owed -= 1
-        if self._at_rest and not self._braking:
-            calls, self._at_rest = self._at_rest, []
-            for call in calls:
-                call()
-            self._states_owed = _STATES_PER_CALL
+        if self._at_rest and not self.braking:
+            self._answer_calls()
+
+    def _answer_calls(self) -> None:
+        calls, self._at_rest = self._at_rest, []
+        for call in calls:
+            call()
+        self._states_owed = _STATES_PER_CALL
+
+    def _reject(self, what: object, rejection: Rejected, reply: Reply) -> None:
+        message = f"{what} rejected ({rejection.status.name}): {rejection}"
+        log.warning("%s: %s", self.role, message)
+        self._journal.add("rejected", self.role, message)
+        reply(rejection.status)
 
     def _move(self, motion: Motion) -> None:
         def grant() -> None:
             if motion.phase is not Phase.QUEUED:
                 return
+            if self.held_back or self.braking:
+                return self._at_rest.append(grant)
             try:
                 self._admit(motion)
             except Rejected as rejection:
                 self.motion = None
-                log.warning("%s: %s rejected (%s): %s", self.role, motion, rejection.status.name, rejection)
-                return motion.reply(rejection.status)
+                return self._reject(motion, rejection, motion.reply)
             motion.phase = Phase.GRANTED
             motion.reply(MoveStatus.MotionStarted)
 
         self.motion = motion
         self._at_rest.append(grant)
 
+    def _open(self, motion: Motion, first_id: int) -> None:
+        motion.phase, motion.first_id = Phase.OPEN, first_id
+        self.state["reflex_reason"] = 0
+        self._show(RobotMode.Move, motion)
+        self._journal.add("motion_started", self.role, str(motion))
+
     def _advance(self, motion: Motion) -> None:
         if motion.phase is Phase.GRANTED:
-            motion.phase, motion.first_id = Phase.OPEN, self.time + 1
-            self.state["reflex_reason"] = 0
-            self._show(RobotMode.Move, motion)
+            self._open(motion, self.time + 1)
         elif self.answered and motion.phase is not Phase.ENDING:
             first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
             motion.lagged_in_a_row = motion.lagged_in_a_row + 1 if self._lag else 0
@@ -282,20 +393,16 @@ class Robot(ABC):
             if fresh := broken & ~motion.warned:
                 text = explain(reported(fresh, motion.generator), self._breaches, motion)
                 log.warning("%s: a robot would stop here with a reflex: %s", self.role, text)
+                self._journal.add("limit_warning", self.role, text)
                 motion.warned |= broken
             self._clear_collisions()
             return True
         rules = reported(broken, motion.generator)
-        self.explanation = explain(rules, self._breaches, motion)
-        log.warning("%s: reflex: %s", self.role, self.explanation)
-        for error in errors_of(rules, motion):
-            self.state["errors"][error] = self.state["reflex_reason"][error] = 1
-        self._start_braking(abruptly=True)
-        self._end(motion, MoveStatus.ReflexAborted, "aborted by a reflex", RobotMode.Reflex)
+        self.trip(errors_of(rules, motion), explain(rules, self._breaches, motion))
         return False
 
     def _start_braking(self, abruptly: bool) -> None:
-        self._braking = self._halt(abruptly)
+        self.braking = self._halt(abruptly)
 
     def _wind_down(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
         """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""
@@ -304,29 +411,27 @@ class Robot(ABC):
             self._start_braking(abruptly=False)
             self._at_rest.append(lambda: self._end(motion, status, outcome))
 
-    def _end(self, motion: Motion, status: MoveStatus, outcome: str, mode: RobotMode = RobotMode.Idle) -> None:
+    def _end(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
         if motion is not self.motion:
             return  # it was aborted while it waited for rest
+        self._totals = self.packets
         self.motion, motion.phase = None, Phase.ENDING
+        self.answered = self.state_lost = False
         self.state["tau_J_d"] = 0
-        self._show(mode)
+        self._show(RobotMode.Idle)
         self._states_owed = _STATES_PER_CALL
         motion.reply(status)
         timing = f"; {motion.late} of {motion.cycles} answers would have been late on a robot, {motion.lost} lost here"
-        log.info(
-            "%s: %s %s after %.3f s%s",
-            self.role,
-            motion,
-            outcome,
-            motion.cycles * DT,
-            "" if motion.is_async else timing,
-        )
+        message = f"{motion} {outcome} after {motion.cycles * DT:.3f} s{'' if motion.is_async else timing}"
+        log.info("%s: %s", self.role, message)
+        self._journal.add("motion_ended", self.role, message)
 
     def _recover(self) -> None:
         self.state["errors"] = 0
         self._clear_collisions()
         self._show(RobotMode.Idle)
         log.info("%s: recovered", self.role)
+        self._journal.add("recovered", self.role, "recovered")
 
     def _clear_collisions(self) -> None:
         self.state["joint_collision"] = self.state["cartesian_collision"] = 0

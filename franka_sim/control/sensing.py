@@ -34,6 +34,17 @@ def measure(arm: ArmData, state: State, q: Array, dq: Array, tau_J: Array, tau: 
 
 
 @kernel
+def refresh_poses(arm: ArmData, state: State) -> None:
+    """For a change of the end effector's frame, or of q_d, between ticks and outside a motion."""
+    forward(arm, state.q, arm.measured)
+    forward(arm, state.q_d, arm.desired)
+    store_pose(state.O_T_EE, load_pose(arm.measured.frames[7]))
+    store_pose(state.O_T_EE_d, load_pose(arm.desired.frames[7]))
+    store_pose(state.O_T_EE_c, load_pose(arm.desired.frames[7]))
+    state.elbow_d[0] = state.elbow_c[0] = state.q_d[ELBOW]
+
+
+@kernel
 def estimate_forces(arm: ArmData, state: State, expected: Array) -> None:
     """Fills the estimates and the contact flags. Wrenches are what the robot exerts on its surroundings."""
     external, wrench = state.tau_ext_hat_filtered, arm.vector

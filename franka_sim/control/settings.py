@@ -24,6 +24,8 @@ _STIFFEST = 14250.0
 class Settings:
     """They belong to the arm, so they outlive a connection."""
 
+    REMEMBERED = ("_K_x", "_K_theta", "_free_axes", "_free_elbow", "_brakes_locked", "cutoffs")
+
     def __init__(self, data: Record, state: Record, link7: Inertial, flange: Array) -> None:
         self._data, self._state, self._link7, self._flange = data, state, link7, flange
         self._K_x = np.array(_K_X, float)

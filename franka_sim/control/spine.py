@@ -66,6 +66,10 @@ class Spine:
         self._move: _Move | None = None
         self._stopped_by = ""
 
+    @property
+    def busy(self) -> bool:
+        return self._move is not None or self.state is SpineState.QuickStopActive
+
     def call(self, route: str, body: Any, respond: Respond) -> None:
         """Serves one route. A move is answered when it has ended, anything else at once."""
         answer = self._start(body, respond) if route == "motion-mm:start" else self._answer(route)
@@ -160,17 +164,34 @@ class Spine:
 class Lift(Spine):
     """The drive with its carriage. Switched off, its brake holds it just as the servo does."""
 
+    REMEMBERED = ("state", "position", "_reported")
+
     def __init__(self, lower: float, upper: float, speed: float, weight: float, joint: Joints) -> None:
         super().__init__(lower, upper, speed)
         self._weight, self._joint = weight, joint
         self._reported = 0
 
+    @property
+    def height(self) -> float:
+        return self._joint.q.item()
+
+    def adopt(self) -> None:
+        self.position = self.height
+        self._reported = round(self.position * 1000)
+
+    def interrupt(self) -> None:
+        self.velocity = 0.0
+        self._end("SwitchedOff")
+
+    def fault(self, cause: str) -> None:
+        log.warning("spine: Fault: %s", cause)
+        self.state, self.position, self.velocity = SpineState.Fault, self._joint.q.item(), 0.0
+        self._end("Fault")
+
     def before_step(self) -> None:
         lag = self.position - self._joint.q.item()
         if self._move and abs(lag) > _FOLLOWING_ERROR:
-            log.warning("spine: Fault: the carriage is blocked, %.0f mm from its setpoint", lag * 1000)
-            self.state, self.position, self.velocity = SpineState.Fault, self._joint.q.item(), 0.0
-            self._end("Fault")
+            self.fault(f"the carriage is blocked, {lag * 1000:.0f} mm from its setpoint")
         self.tick()
         force = _STIFFNESS * lag + _DAMPING * (self.velocity - self._joint.dq.item())
         self._joint.tau[0] = self._weight + max(-_MOST_FORCE, min(_MOST_FORCE, force))

@@ -16,9 +16,19 @@ Action: TypeAlias = Generator[None, None, GripperStatus]
 
 
 class Tool(ABC):
+    REMEMBERED: tuple[str, ...]
+
     def __init__(self, role: str) -> None:
         self.role, self.powered = role, True
         self._action: tuple[Action, Reply, IntEnum] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._action is not None
+
+    @property
+    @abstractmethod
+    def is_grasped(self) -> bool: ...
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
@@ -27,6 +37,10 @@ class Tool(ABC):
     @abstractmethod
     def _problem(self, command: Any, fields: Any) -> str:
         """What is wrong with the arguments, if anything."""
+
+    @abstractmethod
+    def resume(self) -> None:
+        """Goes on after a snapshot is restored, without the action that was running then."""
 
     @abstractmethod
     def _release(self) -> None:
@@ -43,16 +57,20 @@ class Tool(ABC):
         if problem := self._problem(command, fields) if self.powered else "Desk has switched its power off":
             log.warning("%s: %s failed: %s", self.role, command.name, problem)
             return reply(GripperStatus.Fail)
-        self._interrupt()
+        self.interrupt()
         if action := self._begin(command, fields):
             self._action = (action, reply, command)
         else:
             reply(GripperStatus.Success)
 
+    def adopt(self) -> None:
+        """Holds still where it is, as at power-on."""
+        self._release()
+
     def set_power(self, on: bool) -> None:
         self.powered = on
         if not on:
-            self._interrupt()
+            self.interrupt()
 
     def before_step(self) -> None:
         if self._action:
@@ -62,7 +80,7 @@ class Tool(ABC):
                 self._end(ended.value)
         self._actuate()
 
-    def _interrupt(self) -> None:
+    def interrupt(self) -> None:
         self._end(GripperStatus.Aborted)
         self._release()
 

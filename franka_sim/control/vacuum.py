@@ -21,18 +21,24 @@ _GREEN, _YELLOW = 0, 1
 
 
 class VacuumGripper(Tool):
+    REMEMBERED = ("_setpoint", "_vacuum", "_detached")
+
     def __init__(self, role: str, cup: Suction) -> None:
         super().__init__(f"{role} vacuum")
         self._cup = cup
         self._setpoint = self._vacuum = 0.0
         self._detached = False
 
+    @property
+    def is_grasped(self) -> bool:
+        return self._vacuum > _PART_PRESENT
+
     def state(self) -> dict[str, Any]:
         regulating = 0 < self._setpoint <= self._vacuum
         return {
             "in_control_range": regulating,
             "part_detached": self._detached,
-            "part_present": self._vacuum > _PART_PRESENT,
+            "part_present": self.is_grasped,
             "device_status": _YELLOW if self._setpoint and not regulating else _GREEN,
             "actual_power": round(100 * self._setpoint / DEEPEST) if regulating else 100 * (self._setpoint > 0),
             "vacuum": round(self._vacuum),
@@ -42,6 +48,9 @@ class VacuumGripper(Tool):
         if fields.get("timeout", 0) < 0 or fields.get("profile", 0) > 3:
             return "the timeout cannot be negative, and the profiles are 0 to 3"
         return ""
+
+    def resume(self) -> None:
+        """The pump goes on regulating."""
 
     def _release(self) -> None:
         self._setpoint = 0.0

@@ -2,12 +2,12 @@
 
 from franka_sim.physics.description import BASE_LINK, WHEEL_JOINTS, Description
 
-FLOOR = "floor"
+FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
 _ARM_SECTIONS = ("root", "root", "shoulder", "elbow", "elbow", "wrist", "wrist", "wrist")
 
 
-def collision_masks(description: Description) -> tuple[dict[str, tuple[int, int]], tuple[int, int]]:
-    """For each link, and for the floor: the bit of its group, and the bits of the groups that it meets."""
+def collision_masks(description: Description) -> tuple[dict[str, tuple[int, int]], dict[str, tuple[int, int]]]:
+    """For each link, and for each group: the bit of its group, and the bits of the groups that it meets."""
     urdf = description.urdf
     groups = dict.fromkeys(urdf.links, "surroundings" if description.base else "structure")
 
@@ -15,7 +15,10 @@ def collision_masks(description: Description) -> tuple[dict[str, tuple[int, int]
         groups.update((name, group) for name, _ in urdf.subtree(link))
 
     apart = {("structure", "structure"), ("structure", FLOOR), ("structure", "wheels"), ("wheels", FLOOR)}
-    if description.base:
+    apart |= {(FURNITURE, other) for other in (FURNITURE, FLOOR, "surroundings")}
+    if not description.base:  # a fixed robot may stand on its table
+        apart |= {(FURNITURE, other) for other in ("structure", *(f"{role} root" for role in description.arms))}
+    else:
         assign(BASE_LINK, "structure")
         for name in WHEEL_JOINTS:
             assign(urdf.joints[name].child, "wheels")
@@ -28,11 +31,11 @@ def collision_masks(description: Description) -> tuple[dict[str, tuple[int, int]
     apart.add(("left root", "right root"))
     for joint in urdf.joints.values():
         if joint.kind == "floating":
-            assign(joint.child, "objects")
+            assign(joint.child, OBJECTS)
 
-    bits = {group: 1 << index for index, group in enumerate(sorted({FLOOR, *groups.values()}))}
+    bits = {group: 1 << index for index, group in enumerate(sorted({FLOOR, FURNITURE, OBJECTS, *groups.values()}))}
     masks = {
         group: (bit, sum(bits[other] for other in bits if (group, other) not in apart and (other, group) not in apart))
         for group, bit in bits.items()
     }
-    return {link: masks[group] for link, group in groups.items()}, masks[FLOOR]
+    return {link: masks[group] for link, group in groups.items()}, masks

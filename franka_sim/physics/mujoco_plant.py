@@ -1,7 +1,7 @@
 """The plant on MuJoCo."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -9,27 +9,35 @@ import numpy as np
 
 from franka_sim._jit import new_record
 from franka_sim._joints import Joints
-from franka_sim._rigid import Matrix
+from franka_sim._memory import remember
+from franka_sim._rigid import Inertial, Matrix
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.description import WHEEL_JOINTS, Description
 from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives
 from franka_sim.physics.mujoco_grip import GripStepper
+from franka_sim.physics.mujoco_props import add_props
 from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
+from franka_sim.physics.mujoco_stage import MujocoStage, copy_positions
 from franka_sim.physics.plant import Diverged, Drive
+from franka_sim.physics.props import Props
 
 log = logging.getLogger(__name__)
 
 
 class MujocoPlant:
-    def __init__(
-        self, description: Description, drives: Mapping[str, Drive], start: Mapping[str, float], floor: float
-    ) -> None:
+    REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_drives", "_wheels", "stage")
+
+    def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, props: Props) -> None:
         # By default MuJoCo writes its warnings to a file in the working directory.
         mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
         scene = MujocoScene(description, drives, floor, visuals=False)
+        add_props(scene, props)
         self._frames = scene.frames
         self.model = model = scene.compile()
         self.data = data = mujoco.MjData(model)
+        self._probe = mujoco.MjData(model)
+        self.stage = MujocoStage(model, data, self._probe, description, props)
+        self._payloads: dict[str, Inertial] = {}
         self._qpos, self._qvel, self._qacc, self._applied = data.qpos, data.qvel, data.qacc, data.qfrc_applied
         self._names = description.driven_joints()
         self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
@@ -47,8 +55,7 @@ class MujocoPlant:
                 0,
                 0,
             )
-            self._q[index] = data.qpos[joint.qposadr[0]] = start.get(name, 0.0)
-        loose = any(joint.kind == "floating" for joint in description.urdf.joints.values())
+        loose = props.objects or any(joint.kind == "floating" for joint in description.urdf.joints.values())
         self._step = GripStepper(model, data) if loose else mujoco.mj_step
         self._wheels = None
         if description.base:
@@ -57,6 +64,7 @@ class MujocoPlant:
             wheels["qpos"], wheels["dof"] = chassis.qposadr[0], chassis.dofadr[0]
             wheels["first"] = self._names.index(WHEEL_JOINTS[0])
             wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
+        self._as_built = remember(self)
 
     def joints(self, names: Sequence[str]) -> Joints:
         first = self._names.index(names[0])
@@ -82,22 +90,58 @@ class MujocoPlant:
             raise Diverged("the physics has diverged; check the description's masses and overlapping shapes")
 
     def pose(self, link: str) -> Matrix:
-        mujoco.mj_kinematics(self.model, self.data)  # a step leaves the poses from before it
         name, offset = self._frames[link]
-        body = self.data.body(name)
+        body = copy_positions(self.model, self.data, self._probe).body(name)
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = body.xmat.reshape(3, 3), body.xpos
         return pose @ offset
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         self._pushes[link] = (np.array(force, float), np.array(torque, float))
+        if not (any(force) or any(torque)):
+            del self._pushes[link]
+            self.data.xfrc_applied[:] = 0
+
+    def attach_payload(self, role: str, payload: Inertial) -> None:
+        self._payloads[role] = payload
+        body = self.model.body(f"{role}_payload")
+        body.mass, body.ipos, body.inertia = payload.mass, payload.com, np.diag(payload.inertia)
+        mujoco.mj_setConst(self.model, self._probe)
+
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
+        self._as_built()
+        self._set_payloads({})
+        self._pushes.clear()
+        mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
+        self._qpos[self._drives["qpos"]] = self._q[:] = [joints.get(name, 0.0) for name in self._names]
+        if self._wheels is not None:
+            self._qpos[self._wheels["qpos"] :][:3] = base
+
+    def remember(self) -> Callable[[], None]:
+        data, payloads, recall_own = mujoco.MjData(self.model), dict(self._payloads), remember(self)
+        mujoco.mj_copyData(data, self.model, self.data)
+        data.xfrc_applied[:] = 0
+
+        def recall() -> None:
+            recall_own()
+            self._set_payloads(payloads)
+            self._pushes.clear()
+            mujoco.mj_copyData(self.data, self.model, data)
+
+        return recall
+
+    def _set_payloads(self, payloads: Mapping[str, Inertial]) -> None:
+        for role in {*self._payloads, *payloads}:
+            self.attach_payload(role, payloads.get(role, Inertial()))
+        self._payloads = dict(payloads)
 
     def _apply_pushes(self) -> None:
         self.data.xfrc_applied[:] = 0
         for link, (force, torque) in self._pushes.items():
             point = self.pose(link)[:3, 3]
-            body = self.data.body(self._frames[link][0])
-            body.xfrc_applied += np.concatenate([force, torque + np.cross(point - body.xipos, force)])
+            name = self._frames[link][0]
+            lever = point - self._probe.body(name).xipos
+            self.data.body(name).xfrc_applied += np.concatenate([force, torque + np.cross(lever, force)])
 
 
 class _Cup:

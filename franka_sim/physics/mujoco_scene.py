@@ -9,7 +9,7 @@ import numpy as np
 from franka_sim._errors import SetupError
 from franka_sim._rigid import Inertial, Matrix, combined
 from franka_sim.physics.accelerometers import ACCELEROMETERS
-from franka_sim.physics.contacts import collision_masks
+from franka_sim.physics.contacts import FLOOR, collision_masks
 from franka_sim.physics.description import BASE_LINK, Description
 from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
 from franka_sim.physics.urdf import Joint, Shape
@@ -17,9 +17,9 @@ from franka_sim.physics.urdf import Joint, Shape
 CHASSIS_JOINT = "chassis_x"
 """The first of the three joints that let the base move in the plane."""
 CONTACT_TIME = 0.004
-_HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
+HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. A contact takes the higher of its two shapes' coefficients.
-_FRICTION, _FINGER_FRICTION = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
+FRICTION, _FINGER_FRICTION = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
@@ -27,47 +27,50 @@ _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 class MujocoScene:
     def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, visuals: bool) -> None:
         self._description, self._drives, self._visuals = description, drives, visuals
-        self._masks, floor_mask = collision_masks(description)
+        self._masks, self.group_masks = collision_masks(description)
+        floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
-        self._placed: dict[str, tuple[Any, Matrix]] = {}
+        self.placed: dict[str, tuple[Any, Matrix]] = {}
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree = False
         spec.compiler.balanceinertia = True
-        spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
         spec.option.timestep = TIMESTEP
         spec.option.gravity = (0, 0, -GRAVITY)
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = 50  # a held object must not creep out of the fingers
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         spec.worldbody.add_geom(
-            name="floor",
+            name=FLOOR,
             type=mujoco.mjtGeom.mjGEOM_PLANE,
             size=(0, 0, 1),
             pos=(0, 0, floor),
-            friction=_FRICTION,
+            friction=FRICTION,
             contype=floor_mask[0],
             conaffinity=floor_mask[1],
-            **_HARD,
+            **HARD,
         )
         self._add_link(description.urdf.root(), None, spec.worldbody, np.eye(4))
         for role, arm in description.arms.items():
             for index, (number, origin) in enumerate(ACCELEROMETERS):
-                body, pose = self._placed[arm.link(number)]
+                body, pose = self.placed[arm.link(number)]
                 name = f"{role}_accelerometer_{index}"
-                body.add_site(name=name, group=5, **_placement(pose @ origin))
+                body.add_site(name=name, group=5, **placement(pose @ origin))
                 kind, site = mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtObj.mjOBJ_SITE
                 spec.add_sensor(name=name, type=kind, objtype=site, objname=name)
+            # Massless until a payload is attached. The offset keeps MuJoCo from assuming that it has none.
+            body, pose = self.placed[arm.link(8)]
+            body.add_body(name=f"{role}_payload", explicitinertial=True, ipos=(0, 0, 0.1), **placement(pose))
             if arm.cup:
-                for geom in self._placed[arm.cup][0].geoms:
+                for geom in self.placed[arm.cup][0].geoms:
                     geom.gap, geom.friction = _CUP_REACH, _FINGER_FRICTION
                 pump = spec.add_actuator(name=f"{role}_pump", trntype=mujoco.mjtTrn.mjTRN_BODY, target=arm.cup)
                 pump.set_to_adhesion(gain=1)
                 pump.ctrlrange = (0, 1000)
             if arm.fingers:
                 first, second = (finger.name for finger in arm.fingers)
-                gears = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=first, name2=second, **_HARD)
+                gears = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=first, name2=second, **HARD)
                 gears.data[:5] = (0, 1, 0, 0, 0)
-        self.frames = {link: (body.name, pose) for link, (body, pose) in self._placed.items()}
+        self.frames = {link: (body.name, pose) for link, (body, pose) in self.placed.items()}
         """For each link: its body, and its pose in that body."""
 
     def compile(self) -> Any:
@@ -83,13 +86,13 @@ class MujocoScene:
         cup = any(name == arm.cup for arm in self._description.arms.values())  # adhesion acts on a whole body
         own_body = moves or cup
         if own_body:
-            body, pose = body.add_body(name=name, **_placement(pose)), np.eye(4)
+            body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
         if moves:
             self._add_joints(body, None if chassis else joint)
-        self._placed[name] = (body, pose)
+        self.placed[name] = (body, pose)
         link = self._description.urdf.links[name]
         contype, conaffinity = self._masks[name]
-        friction = _FINGER_FRICTION if name.endswith("finger") else _FRICTION
+        friction = _FINGER_FRICTION if name.endswith("finger") else FRICTION
         group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
         for shape in link.collisions:
             self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, friction=friction, group=group)
@@ -121,10 +124,10 @@ class MujocoScene:
                 # The hard stop lies a little beyond the range, so that resting at an end costs no solver time.
                 beyond = 0.0005 if joint.kind == "prismatic" else 0.01
                 added.range = (joint.limits["lower"] - beyond, joint.limits["upper"] + beyond)
-                added.solref_limit, added.solimp_limit = _HARD["solref"], _HARD["solimp"]
+                added.solref_limit, added.solimp_limit = HARD["solref"], HARD["solimp"]
 
     def _add_geom(self, body: Any, pose: Matrix, shape: Shape, **settings: Any) -> None:
-        geom = body.add_geom(**_placement(pose @ shape.origin), **_HARD, **settings)
+        geom = body.add_geom(**placement(pose @ shape.origin), **HARD, **settings)
         geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
         geom.rgba = shape.colour or (0.9, 0.9, 0.9, 1)
         if shape.kind == "mesh":
@@ -140,7 +143,7 @@ class MujocoScene:
             geom.size = (shape.size[0], shape.size[-1] / 2, 0)
 
 
-def _placement(pose: Matrix) -> dict[str, Any]:
+def placement(pose: Matrix) -> dict[str, Any]:
     quat = np.empty(4)
     mujoco.mju_mat2Quat(quat, pose[:3, :3].ravel())
     return {"pos": pose[:3, 3], "quat": quat}

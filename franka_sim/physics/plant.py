@@ -1,11 +1,11 @@
 """What a physics engine offers to the rig."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from franka_sim._joints import Joints, Suction
-from franka_sim._rigid import Matrix
+from franka_sim._rigid import Inertial, Matrix
 
 GRAVITY = 9.81
 TIMESTEP = 0.001
@@ -24,7 +24,41 @@ class Drive:
     viscous: float = 0.0
 
 
+class Stage(Protocol):
+    """A scene's props, by name. Poses and velocities are in the world."""
+
+    def place(self, name: str, pose: Matrix) -> None: ...
+
+    def paint(self, name: str, colour: Sequence[float]) -> None: ...
+
+    def set_light(self, name: str, position: Sequence[float], look_at: Sequence[float], intensity: float) -> None: ...
+
+    def pose(self, name: str) -> Matrix: ...
+
+    def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
+        """An object's centre of mass, its velocity and its angular velocity, in the last step."""
+
+    def touching(self, name: str) -> set[str]:
+        """What it touched in the last step: props, roles, "mount" (what carries fixed arms) and "floor"."""
+
+    def overlaps(self) -> list[tuple[str, str]]:
+        """The props that lie inside something else."""
+
+    def colour(self, name: str) -> list[float]: ...
+
+    def mass(self, name: str) -> float: ...
+
+    def light(self, name: str) -> tuple[list[float], list[float], float]:
+        """Position, direction and intensity."""
+
+    def camera(self, name: str) -> tuple[Matrix, float]:
+        """The optical frame (z ahead, y down), and the vertical field of view."""
+
+
 class Plant(Protocol):
+    @property
+    def stage(self) -> Stage: ...
+
     def joints(self, names: Sequence[str]) -> Joints: ...
 
     def accelerometers(self, role: str) -> Matrix:
@@ -40,3 +74,12 @@ class Plant(Protocol):
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         """Applies a wrench, in world axes, at the link's origin until it is replaced."""
+
+    def attach_payload(self, role: str, payload: Inertial) -> None:
+        """Replaces the load on an arm's flange. Its inertia is diagonal."""
+
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
+        """Forgets all that has happened. The joints are at rest at these positions, and a base at x, y and yaw."""
+
+    def remember(self) -> Callable[[], None]:
+        """Returns a function that brings back this instant, bit for bit, but for the pushes."""

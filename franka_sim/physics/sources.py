@@ -1,6 +1,5 @@
 """URDF text from a file, expanding xacro without ROS."""
 
-import codecs
 import hashlib
 import re
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 from franka_sim._errors import SetupError
 from franka_sim._paths import SCENES, cache_dir
+from franka_sim._text import decode
 
 MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
 FRANKA_HAND, COBOT_PUMP = "franka_hand", "cobot_pump"
@@ -34,7 +34,7 @@ def package_root(path: Path) -> Path:
 def read_urdf(path: Path, package: Path, variant: Variant) -> str:
     """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
     try:
-        text = _decoded(path.read_bytes())
+        text = decode(path.read_bytes()).lstrip()
     except OSError as error:
         raise SetupError(f"cannot read it: {error.strerror}") from None
     if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
@@ -58,12 +58,6 @@ def read_urdf(path: Path, package: Path, variant: Variant) -> str:
             file.write(_expand(text, path, package, arguments))
         Path(file.name).replace(cached)
     return cached.read_text(encoding="utf-8")
-
-
-def _decoded(data: bytes) -> str:
-    """Whatever the editor chose. Names and numbers are ASCII, so a wrong guess can only garble a comment."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace").lstrip()
 
 
 def _expand(text: str, path: Path, package: Path, arguments: Mapping[str, str]) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import pi
 from pathlib import Path
 
+from franka_sim.rig.scene import VERSION, Scene
+
 ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 
@@ -22,6 +24,7 @@ class Preset:
 SINGLE = Preset("single", {"arm": "127.0.0.1"}, hands=True)
 DUO = Preset("duo", {"left": "127.0.0.11", "right": "127.0.0.12"}, floor=-0.5)
 MOBILE_DUO = Preset("mobile-duo", {"base": "127.0.0.10", **DUO.hosts})
+PRESETS = {preset.name: preset for preset in (SINGLE, DUO, MOBILE_DUO)}
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,7 @@ class RigConfig:
     vacuum: bool = False
     desk: bool = False
     cold_start: bool = False
+    scene: Scene = field(default_factory=lambda: Scene(VERSION, "single"))
+    """What stands around the robots. `preset`, `hands` and `vacuum` have the last word on the rig itself."""
+    scene_name: str = ""
+    seed: int = 0

@@ -56,7 +56,7 @@ class LocalClient:
         command["message_id"] = self.rig.time
         for name, value in fields.items():
             command[name] = value
-        self.robot.receive(command.tobytes())
+        self.robot.receive(command.tobytes(), int(command["message_id"][0]))
 
     def step(self, **fields: Any) -> None:
         self.write(**fields)

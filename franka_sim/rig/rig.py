@@ -1,38 +1,35 @@
-"""Builds the devices and the plant from a description, and ticks them together."""
+"""Joins the devices to a plant, ticks them together, and moves them all to another instant."""
 
-import functools
-
-import numpy as np
+from collections.abc import Callable
+from typing import Any
 
 from franka_sim._errors import SetupError
 from franka_sim._jit import compile_kernels
+from franka_sim._memory import remember
 from franka_sim._paths import SCENES
-from franka_sim.control.arm import Arm, ArmModel
-from franka_sim.control.base import Base
+from franka_sim._rigid import roll_pitch_yaw
+from franka_sim._schema import one_of
 from franka_sim.control.desk import Desk
-from franka_sim.control.hand import Hand
-from franka_sim.control.limit_sets import limit_set
-from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.journal import Journal
+from franka_sim.control.robot import Robot
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
-from franka_sim.control.vacuum import VacuumGripper
-from franka_sim.physics.description import (
-    ARM_LIMITS,
-    BASE_LINK,
-    LIFT_JOINT,
-    WHEEL_JOINTS,
-    ArmDescription,
-    Description,
-    load_description,
-)
+from franka_sim.physics.description import BASE_LINK, Description, load_description
 from franka_sim.physics.mujoco_plant import MujocoPlant
-from franka_sim.physics.plant import GRAVITY, Plant
-from franka_sim.physics.served import arm_urdf, base_urdf, read_served_urdf
+from franka_sim.physics.plant import Plant
 from franka_sim.physics.sources import COBOT_PUMP, FRANKA_HAND, Variant
-from franka_sim.rig.config import START_POSE, RigConfig
-from franka_sim.rig.drives import FR3_DRIVES, WHEEL_DRIVE, ArmDrives, all_drives
+from franka_sim.rig.config import RigConfig
+from franka_sim.rig.devices import Devices
+from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
+from franka_sim.rig.layout import Layout, keyframe_joints, lay_out
+from franka_sim.rig.pushes import Pushes
+from franka_sim.rig.scene import Sensors
+from franka_sim.rig.scene_file import blaming
+from franka_sim.rig.sensors import NoisyState
+from franka_sim.rig.task import Referee
 
-_GRAVITY = np.array([0.0, 0.0, -GRAVITY])
+SETTLING = 100
+"""Ticks that every reset runs, so that the first state shows torques and filters at rest."""
 
 
 def describe(config: RigConfig) -> Description:
@@ -49,48 +46,37 @@ def describe(config: RigConfig) -> Description:
 
 
 class Rig:
+    REMEMBERED = ("time", "layout")
+
     def __init__(self, config: RigConfig, arm_drives: ArmDrives = FR3_DRIVES) -> None:
+        self.config, scene = config, config.scene
         self.description = description = describe(config)
         arm_drives = arm_drives.with_damping(config.joint_damping)
-        start = {name: q for role, arm in description.arms.items() for name, q in _start(role, arm, config).items()}
-        self.plant: Plant = MujocoPlant(description, all_drives(description, arm_drives), start, config.preset.floor)
+        with blaming(config.scene_name):
+            self._keyframes = keyframe_joints(scene, description, config.initial_q)
+            drives = all_drives(description, arm_drives)
+            self.plant: Plant = MujocoPlant(description, drives, config.preset.floor, scene.props)
         compile_kernels()
         self.time = 0
-        """Robot time in ms: the number of physics steps so far."""
-        self.robots: dict[str, Robot] = {}
-        self.tools: dict[str, Tool] = {}
-        self.desks: dict[str, Desk] = {}
-        self.lift: Lift | None = None
-        self.config = config
-        policy = Policy(
-            enforce_motion_limits=config.enforce_motion_limits,
-            abort_on_lost_packets=config.enforce_comm_constraints is not False,
-            joint_discontinuity_scale=config.joint_discontinuity_scale,
-            forgive_hiccups=config.enforce_comm_constraints is not True,
-        )
-        if description.base:
-            self._add_base(policy)
-        for role, arm in description.arms.items():
-            self._add_arm(role, arm, policy, arm_drives)
-            if arm.fingers:
-                fingers = self.plant.joints([finger.name for finger in arm.fingers])
-                max_width = sum(finger.limits["upper"] for finger in arm.fingers)
-                self.tools[role] = Hand(role, fingers, max_width, config.gripper_object_width)
-            elif arm.cup:
-                self.tools[role] = VacuumGripper(role, self.plant.suction(role))
-        for role, robot in self.robots.items() if config.desk else ():
-            mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
-            self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
-        devices: list[Desk | Robot | Tool | Lift | None] = [
-            *self.desks.values(),
-            *self.robots.values(),
-            *self.tools.values(),
-            self.lift,
-        ]
-        self._before = [device.before_step for device in devices if device]
-        self._after = [robot.after_step for robot in self.robots.values()]
-        for _ in range(100):  # so that the first state shows torques and filters at rest
-            self.tick()
+        """Robot time in ms: the number of physics steps since the last reset began."""
+        self.layout = Layout(config.seed, True, scene.start)
+        self.journal = Journal(lambda: self.time / 1000)
+        devices = Devices(config, description, self.plant, arm_drives, self.journal)
+        self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
+        self.pushes = Pushes(self.plant, description)
+        self.referee = scene.task and Referee(scene.task, scene, self.plant.stage, self.journal)
+        imperfect = self.robots if scene.sensors != Sensors() else {}
+        self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
+        lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
+        self.helpers: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
+        """The devices that work without a 1 kHz client."""
+        self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
+        self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
+        self._before = [each.before_step for group in (self.desks.values(), self._firmware) for each in group]
+        self._before.append(self.pushes.before_step)
+        self._after = [each.after_step for group in (self.robots.values(), self._observers) for each in group]
+        self._power_on = remember(*self._firmware)
+        self.reset()
 
     def tick(self) -> None:
         """One millisecond of robot time."""
@@ -101,51 +87,73 @@ class Rig:
         for after_step in self._after:
             after_step(self.time)
 
-    def _add_base(self, policy: Policy) -> None:
-        base, urdf = self.description.base, self.description.urdf
-        assert base is not None
-        inertia = []
-        for name in WHEEL_JOINTS:
-            joint, axis = urdf.joints[name], np.array(urdf.joints[name].axis)
-            moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
-            inertia.append(WHEEL_DRIVE.armature + moving)
-        served, wheels = base_urdf(self.description), self.plant.joints(WHEEL_JOINTS)
-        truth = functools.partial(self.plant.pose, BASE_LINK)
-        self.robots["base"] = Base(served, policy, base.modules, base.wheel_radius, inertia, _GRAVITY, wheels, truth)
-        lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
-        self.lift = Lift(lower, upper, speed, base.lifted_mass * GRAVITY, self.plant.joints([LIFT_JOINT]))
+    def reset(
+        self,
+        seed: int | None = None,
+        randomize: bool | None = None,
+        home_arms: bool = True,
+        keyframe: str | None = None,
+    ) -> None:
+        """The first state comes from here too, which is what makes a reset equal a fresh start."""
+        scene = self.config.scene
+        keyframe = scene.start if keyframe is None else keyframe
+        one_of("keyframe", keyframe, scene.all_keyframes)
+        if seed is None:
+            seed = self.layout.seed + (randomize is True)
+        joints, base = self._keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
+        if not home_arms:
+            joints, base = self._posture()
+        self._interrupt("a reset")
+        self._power_on()
+        self.time, self.layout = 0, Layout(seed, randomize is not False, keyframe)
+        self.plant.rewind(joints, base)
+        lay_out(scene, self.plant.stage, self.layout)
+        for device in self._firmware:
+            device.adopt()
+        for desk in self.desks.values():
+            desk.reapply()
+        for _ in range(SETTLING):
+            self.tick()
+        for robot in self.robots.values():
+            robot.resume(keep_settings=False)
+        for noisy in self.noisy.values():
+            noisy.restart(seed, self.time)
+        if self.referee:
+            self.referee.clear()
+        self.journal.add("reset", None, f"seed {seed}, keyframe {keyframe}")
 
-    def _add_arm(self, role: str, arm: ArmDescription, policy: Policy, drives: ArmDrives) -> None:
-        model = ArmModel(
-            origins=[joint.origin for joint in arm.joints],
-            links=[self.description.urdf.links[arm.link(number)].inertial for number in range(1, 8)],
-            limits=[joint.limits for joint in arm.joints[:7]],
-            armature=drives.armature,
-            torque_lag=drives.torque_lag,
-            gravity=arm.mounting[:3, :3].T @ _GRAVITY,
-            end_effector=arm.end_effector,
-            F_T_NE=arm.F_T_NE,
-            has_hand=bool(arm.fingers),
-            is_panda=arm.is_panda,
-        )
-        joints = self.plant.joints([joint.name for joint in arm.joints[:7]])
-        urdfs = {version: self._served_urdf(role, model, version) for version in (8, 9, 10)}  # those that ask for one
-        self.robots[role] = Arm(role, urdfs, policy, model, joints, self.plant.accelerometers(role))
+    def snapshot(self) -> Callable[[], None]:
+        """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
+        recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers))
 
-    def _served_urdf(self, role: str, model: ArmModel, version: int) -> str:
-        if self.config.served_urdf:
-            return read_served_urdf(self.config.served_urdf)
-        limits = limit_set(model.limits, model.is_panda, version)
-        return arm_urdf(self.description, role, [{name: limits[name][i] for name in ARM_LIMITS} for i in range(7)])
+        def restore() -> None:
+            self._interrupt("a snapshot")
+            for recall in recalls:
+                recall()
+            for robot in self.robots.values():
+                robot.resume(keep_settings=True)
+            for tool in self.tools.values():
+                tool.resume()
+            if self.referee:
+                self.referee.resume()
+            for desk in self.desks.values():
+                desk.reapply()
+            self.journal.add("reset", None, "a snapshot was restored")
 
+        return restore
 
-def _start(role: str, arm: ArmDescription, config: RigConfig) -> dict[str, float]:
-    start = {finger.name: finger.limits["upper"] for finger in arm.fingers}
-    for number, (joint, q) in enumerate(zip(arm.joints[:7], config.initial_q.get(role, START_POSE), strict=True), 1):
-        lower, upper = joint.limits["lower"], joint.limits["upper"]
-        if not lower <= q <= upper:
-            raise SetupError(
-                f"--initial-q: joint {number} of {role} is {q:g}, outside its range of {lower:g} to {upper:g} rad"
-            )
-        start[joint.name] = q
-    return start
+    def _interrupt(self, cause: str) -> None:
+        for robot in self.robots.values():
+            robot.interrupt(cause)
+        for tool in self.tools.values():
+            tool.interrupt()
+        if self.lift:
+            self.lift.interrupt()
+        self.pushes.clear()
+
+    def _posture(self) -> tuple[dict[str, float], Any]:
+        joints = {name: self.plant.joints([name]).q.item() for name in self.description.driven_joints()}
+        if not self.description.base:
+            return joints, (0.0, 0.0, 0.0)
+        pose = self.plant.pose(BASE_LINK)
+        return joints, (*pose[:2, 3], roll_pitch_yaw(pose)[2])

@@ -2,7 +2,9 @@
 
 import functools
 import logging
+import math
 import socket
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from franka_sim._errors import SetupError
 from franka_sim.control.arm import Arm
 from franka_sim.control.hand import Hand
-from franka_sim.control.robot import IDENTITY, Robot
-from franka_sim.control.tool import Tool
+from franka_sim.control.robot import IDENTITY
 from franka_sim.native.model_library import model_library
 from franka_sim.rig.rig import Rig
+from franka_sim.server.client_queue import ClientQueue
 from franka_sim.server.endpoint import Endpoint
+from franka_sim.server.lockstep import Pace
 from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.state_stream import StateStream
 from franka_sim.wire.enums import Command, Status
 from franka_sim.wire.framing import Request
 from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE
@@ -27,28 +31,48 @@ from franka_sim.wire.versions import LATEST, LIBFRANKA
 log = logging.getLogger(__name__)
 
 _TOOL_PERIOD = 67  # ms; a real hand is reported to send about 15 states a second
+_TOOL_PAUSE = 0.01  # wall seconds between its states while time stands
 _compiler = ThreadPoolExecutor(1)
 _NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": IDENTITY, "object_activation": False})
 
 
 class RobotBridge(Endpoint):
-    def __init__(self, robot: Robot, pinned: int | None, port: Port, poller: Poller) -> None:
+    def __init__(self, role: str, rig: Rig, pace: Pace, pinned: int | None, port: Port, poller: Poller) -> None:
+        self.robot = robot = rig.robots[role]
         # The base has spoken protocol 10 from its first release.
         versions = [LATEST] if not isinstance(robot, Arm) else [pinned] if pinned else list(PROTOCOLS)
         super().__init__(robot.role, [PROTOCOLS[version] for version in versions], port, poller)
-        self.robot = robot
-        self._packers = {version: Packer(robot.state.array, record_dtype(robot_state(version))) for version in versions}
+        self._pace, self._noisy = pace, rig.noisy.get(role)
+        shown = self._noisy.record if self._noisy else robot.state
+        self._packers = {version: Packer(shown.array, record_dtype(robot_state(version))) for version in versions}
         self._built: deque[Callable[[], None]] = deque()
         self._warned = False
+        self._stream: StateStream
+
+    def tend(self, now: float, ticking: bool) -> float:
+        """While time stands. Responses go first, because MotionStarted must come before a state shows the motion."""
+        while self._built:
+            self._built.popleft()()
+        if self.client and self.client.outbox:
+            self._flush(self.client)
+            self._stream.expect_read()
+        return self._stream.tend(now, ticking) if self.client else math.inf
 
     def _fitting(self) -> str:
         first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
         return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
 
-    def _state(self) -> bytearray | None:
+    def _ticked(self) -> None:
+        robot = self.robot
         while self._built:
             self._built.popleft()()
-        return None if self.robot.withholds_state else self._packers[self.robot.protocol].pack()
+        if not (robot.withholds_state or robot.state_lost) and (robot.in_cycle or not self._pace.stands):
+            self._stream.send_state(time.monotonic())
+
+    def _pack(self) -> bytearray:
+        if self._noisy:
+            self._noisy.update()
+        return self._packers[self.robot.protocol].pack()
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
         match request.command:
@@ -75,6 +99,7 @@ class RobotBridge(Endpoint):
     def _connected(self, udp: socket.socket, version: int) -> None:
         self._warned = False
         self._poller.watch(udp, functools.partial(self._receive, udp, robot_command(version).sizeof()))
+        self._stream = StateStream(self.robot, self._pack, self._send, ClientQueue(udp).has_unread)
         self.robot.connect(version)
 
     def _disconnected(self) -> None:
@@ -86,23 +111,38 @@ class RobotBridge(Endpoint):
         except OSError:
             return
         if len(datagram) == size:
-            self.robot.receive(datagram)
+            self._stream.receive(datagram, time.monotonic(), self._pace.lockstep)
         elif not self._warned:
             self._warned = True
             log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), size)
 
 
 class ToolBridge(Endpoint):
-    def __init__(self, tool: Tool, rig: Rig, rate: float, port: Port, poller: Poller) -> None:
+    def __init__(self, role: str, rig: Rig, pace: Pace, port: Port, poller: Poller) -> None:
+        tool = rig.tools[role]
         protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
         super().__init__(tool.role, [protocol], port, poller)
-        self._tool, self._rig = tool, rig
-        self._period = max(1, round(_TOOL_PERIOD * min(rate, 1.0)))  # a reader gives up after 1 s of wall time
+        self._tool, self._rig, self._pace = tool, rig, pace
+        self._next_state = 0.0
 
-    def _state(self) -> bytes | None:
-        if self._rig.time % self._period:
-            return None
-        return bytes(self._layout.build({"message_id": self._rig.time % 2**32, **self._tool.state()}))
+    def tend(self, now: float, ticking: bool) -> float:
+        if self.client and self.client.outbox:
+            self._flush(self.client)
+        if not self.client:
+            return math.inf
+        if now >= self._next_state:
+            self._next_state = now + _TOOL_PAUSE
+            self._send_state()
+        return self._next_state
+
+    def _ticked(self) -> None:
+        pace = self._pace
+        # A reader gives up after 1 s of wall time, however slow the rate.
+        if not pace.stands and self._rig.time % math.ceil(_TOOL_PERIOD * min(pace.rate, 1.0)) == 0:
+            self._send_state()
+
+    def _send_state(self) -> None:
+        self._send(self._layout.build({"message_id": self._rig.time % 2**32, **self._tool.state()}))
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
         self._tool.request(request.command, request.fields, reply)

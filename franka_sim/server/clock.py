@@ -9,7 +9,7 @@ from franka_sim.wire.robot import DT
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
-_COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick
+COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick
 _SLICE = 0.005
 _MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
 
@@ -65,11 +65,11 @@ class Clock:
         while late := [
             robot
             for robot in late
-            if robot.awaits_answer and self._slack[robot] > 1e-6 and (waited < _COURTESY or not robot.answered)
+            if robot.awaits_answer and self._slack[robot] > 1e-6 and (waited < COURTESY or not robot.answered)
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
             if any(robot.needs_tick for robot in self._robots if robot not in late) and (
-                waited >= _COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)
+                waited >= COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)
             ):
                 for robot in late:
                     robot.excused = True

@@ -37,14 +37,15 @@ class Endpoint(ABC):
         self._name, self._port, self._poller = name, port, poller
         self._protocols = {protocol.version: protocol for protocol in protocols}
         self._silent: list[Connection] = []
+        self._closed_because: set[str] = set()
         self.client: Connection | None = None
 
     def listen(self) -> None:
         self._poller.watch(self._port.listen(), self._accept)
 
     @abstractmethod
-    def _state(self) -> bytes | bytearray | None:
-        """The datagram to send after this tick, if any."""
+    def _ticked(self) -> None:
+        """Sends the tick's state, if it has one."""
 
     @abstractmethod
     def _serve(self, request: Request, reply: Callable[..., None]) -> None: ...
@@ -58,23 +59,21 @@ class Endpoint(ABC):
     def publish(self) -> None:
         """Sends the tick's state, then the responses that the tick produced."""
         client = self.client
-        if client and client.udp:
-            if datagram := self._state():
-                try:  # noqa: SIM105 (contextlib.suppress costs as much as a kernel)
-                    client.udp.send(datagram)
-                except OSError:
-                    pass  # a lost datagram; TCP tells when the client is gone
+        if client:
+            self._ticked()
             if client.outbox:
                 self._flush(client)
 
-    def set_listening(self, listening: bool) -> None:
-        """Follows Desk's FCI switch: while it is off, the port refuses connections."""
+    def allow(self, obstacle: str, allowed: bool) -> None:
+        """The port refuses connections while any obstacle stands, such as Desk's FCI switch."""
+        was_open = not self._closed_because
+        (self._closed_because.discard if allowed else self._closed_because.add)(obstacle)
         try:
-            if listening:
-                self.listen()
-            else:
-                self.close("FCI was deactivated")
+            if was_open and self._closed_because:
+                self.close(obstacle)
                 self._port.rebind()
+            elif not was_open and not self._closed_because:
+                self.listen()
         except SetupError as error:
             log.error("%s: %s", self._name, error)
 
@@ -84,6 +83,13 @@ class Endpoint(ABC):
                 self._drop(connection, f"was reset because {reason}")
         self._poller.forget(self._port.socket)
         self._port.socket.close()
+
+    def _send(self, datagram: bytes | bytearray) -> None:
+        if self.client and self.client.udp:
+            try:  # noqa: SIM105 (contextlib.suppress costs as much as a kernel)
+                self.client.udp.send(datagram)
+            except OSError:
+                pass  # a lost datagram; TCP tells when the client is gone
 
     def _fitting(self) -> str:
         """What to tell a user whose client speaks another version."""

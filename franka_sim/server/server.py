@@ -1,18 +1,25 @@
-"""The loop: tick, send every state, wait."""
+"""The loop: wait, tick, send every state."""
 
 import contextlib
+import functools
 import gc
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from franka_sim.rig.rig import Rig
 from franka_sim.server.bridges import RobotBridge, ToolBridge
 from franka_sim.server.clock import SLACK, Clock
 from franka_sim.server.endpoint import Endpoint
+from franka_sim.server.lockstep import Lockstep, Pace
+from franka_sim.server.meter import Meter
 from franka_sim.server.service_link import ServiceLink
+from franka_sim.server.sim_device import SimDevice
 from franka_sim.server.sockets import Poller, Port
-from franka_sim.wire.channel import SPINE
+from franka_sim.wire.channel import SIM, SPINE
+
+_FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 
 
 class Server:
@@ -22,50 +29,85 @@ class Server:
         robot_ports: Mapping[str, Port],
         tool_ports: Mapping[str, Port],
         service: ServiceLink | None,
-        rate: float,
+        pace: Pace,
         protocol: int | None,
+        together: Sequence[str],
     ) -> None:
-        self.rig = rig
-        self.busy_seconds = 0.0
-        """Wall time spent ticking and sending so far."""
-        self._rate, self._service = rate, service
-        self._slack = 0.0 if rig.config.enforce_comm_constraints else SLACK
+        self.rig, self.pace, self.meter = rig, pace, Meter(time.monotonic())
         self._stopping = False
         self._poller = poller = Poller()
-        self.bridges = [RobotBridge(rig.robots[role], protocol, port, poller) for role, port in robot_ports.items()]
-        tools = [ToolBridge(rig.tools[role], rig, rate, port, poller) for role, port in tool_ports.items()]
-        self._endpoints: list[Endpoint] = [*self.bridges, *tools]
-        for role, endpoint in zip([*robot_ports, *tool_ports], self._endpoints, strict=True):
+        self.now, self.poll = poller.now, poller.poll
+        self._lockstep = Lockstep(self, rig, pace)
+        self.bridges = [RobotBridge(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
+        tools = [ToolBridge(role, rig, pace, port, poller) for role, port in tool_ports.items()]
+        self._endpoints: list[tuple[str, Endpoint]] = list(
+            zip([*robot_ports, *tool_ports], [*self.bridges, *tools], strict=True)
+        )
+        self._senders: list[RobotBridge | ToolBridge | ServiceLink] = [*self.bridges, *tools]
+        for role, endpoint in self._endpoints:
             desk = rig.desks.get(role)
             if desk:
-                desk.on_fci.append(endpoint.set_listening)
+                desk.on_fci.append(functools.partial(endpoint.allow, _FCI_OFF))
             if desk is None or desk.fci_active:
                 endpoint.listen()
+            else:
+                endpoint.allow(_FCI_OFF, False)
+        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, together)
         if service:
-            devices = {role: desk.call for role, desk in rig.desks.items()} | (
-                {SPINE: rig.lift.call} if rig.lift else {}
-            )
+            devices = {SIM: sim.call} | {role: desk.call for role, desk in rig.desks.items()}
+            devices |= {SPINE: rig.lift.call} if rig.lift else {}
             service.serve(devices, [role for role, arm in rig.description.arms.items() if arm.is_panda], poller)
+            self._senders.append(service)
 
     def run(self) -> None:
         """Blocks until `stop`, then resets the open connections."""
         gc.freeze()  # later collections see only the few young objects, so none can delay a tick
         with contextlib.suppress(OSError):
             Path("/proc/self/timerslack_ns").write_text("1000")  # Linux lets a sleep run 50 us over by default
-        clock = Clock(self._poller, list(self.rig.robots.values()), self._rate, self._slack)
-        publishers = [each.publish for each in (*self._endpoints, self._service) if each]
         try:
             while not self._stopping:
-                began = time.monotonic()
-                self.rig.tick()
-                for publish in publishers:
-                    publish()
-                self.busy_seconds += time.monotonic() - began
-                clock.wait()
+                if self.pace.stands:
+                    self._run_on_demand()
+                else:
+                    self._run_at(self.pace.rate)
         finally:
-            for endpoint in self._endpoints:
+            for _, endpoint in self._endpoints:
                 endpoint.close()
 
     def stop(self) -> None:
         """Safe in a signal handler."""
         self._stopping = True
+
+    def tend(self, now: float, ticking: bool) -> float:
+        wake = math.inf
+        for sender in self._senders:
+            wake = min(wake, sender.tend(now, ticking))
+        return wake
+
+    def _run_at(self, rate: float) -> None:
+        pace, slack = self.pace, 0.0 if self.rig.config.enforce_comm_constraints else SLACK
+        clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack)
+        while True:
+            clock.wait()
+            if self._stopping or pace.paused or pace.rate != rate:
+                return
+            self._tick()
+
+    def _run_on_demand(self) -> None:
+        pace, lockstep = self.pace, self._lockstep
+        while pace.stands and not self._stopping:
+            if lockstep.due():
+                self._tick()
+                lockstep.ticked()
+
+    def _tick(self) -> None:
+        began = time.monotonic()
+        self.rig.tick()
+        for sender in self._senders:
+            sender.publish()
+        self.meter.count(began, time.monotonic())
+
+    def _set_link(self, role: str, connected: bool) -> None:
+        for owner, endpoint in self._endpoints:
+            if owner == role:
+                endpoint.allow(_LINK_CUT, connected)

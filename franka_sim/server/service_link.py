@@ -1,8 +1,9 @@
-"""The real-time process's end of the HTTPS service."""
+"""The real-time process's end of the HTTP service."""
 
 import contextlib
 import functools
 import logging
+import math
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from franka_sim.wire.channel import Answer, Respond
 
 log = logging.getLogger(__name__)
 
+_RETRY = 0.005  # s until the rest of a long answer is sent, while time stands
 
 Devices = Mapping[str, Callable[[str, Any, Respond], None]]
 
@@ -25,7 +27,12 @@ class ServiceLink:
     """Starts the service process, which exits when the channel closes, however this process ends."""
 
     def __init__(
-        self, sites: Mapping[Port, Sequence[str]], cert: Path | None, key: Path | None, login: Sequence[str]
+        self,
+        sites: Mapping[Port, Sequence[str]],
+        cert: Path | None,
+        key: Path | None,
+        login: Sequence[str],
+        token: str | None,
     ) -> None:
         """`sites` says which devices each port serves."""
         self._channel, theirs = socket.socketpair()
@@ -44,20 +51,21 @@ class ServiceLink:
             cert=cert and str(cert),
             key=key and str(key),
             login=login,
+            token=token,
         )
         for inherited in (theirs, *listeners):
             inherited.close()
 
-    def wait_until_ready(self) -> str:
-        """Returns the path of the certificate in use."""
+    def wait_until_ready(self) -> str | None:
+        """Returns the path of the certificate in use, if there is one."""
         while not (messages := channel.decode(self._inbox)):
             data = self._channel.recv(4096)
             if not data:
-                raise SetupError("the HTTPS service ended while starting; its own output says why")
+                raise SetupError("the HTTP service ended while starting; its own output says why")
             self._inbox += data
         if "error" in messages[0]:
             raise SetupError(messages[0]["error"])
-        return str(messages[0]["cert"])
+        return str(messages[0]["cert"]) if messages[0]["cert"] else None
 
     def serve(self, devices: Devices, pandas: Sequence[str], poller: Poller) -> None:
         self._channel.setblocking(False)
@@ -68,6 +76,10 @@ class ServiceLink:
         if self._outbox:
             with contextlib.suppress(OSError):  # a frozen service must not stop the tick
                 del self._outbox[: self._channel.send(self._outbox)]
+
+    def tend(self, now: float, ticking: bool) -> float:
+        self.publish()
+        return now + _RETRY if self._outbox else math.inf
 
     def close(self) -> None:
         self._channel.close()
@@ -82,8 +94,9 @@ class ServiceLink:
         if data is None:
             return
         if not data:
-            log.error("the HTTPS service has died; the robots go on, and a restart of the server brings it back")
+            log.error("the HTTP service has died; the robots go on, and a restart of the server brings it back")
             poller.forget(self._channel)
+            self._outbox.clear()
         self._inbox += data
         for message in channel.decode(self._inbox):
             devices[message["device"]](

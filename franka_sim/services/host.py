@@ -21,14 +21,18 @@ from franka_sim.services.desk.state import DeskState
 from franka_sim.services.desk.web_api import web_routes
 from franka_sim.services.device_routes import battery_routes, spine_routes
 from franka_sim.services.http import Call, serve
-from franka_sim.services.tls import server_context
-from franka_sim.wire.channel import SPINE, Answer, encode
+from franka_sim.services.sim_routes import sim_routes
+from franka_sim.wire.channel import SIM, SPINE, Answer, encode
+
+_LONGEST_ANSWER = 1 << 26
 
 
-def _routes(device: str, call: Call, login: list[str], pandas: list[str]) -> list[web.RouteDef]:
+def _routes(device: str, call: Call, setup: Any, pandas: list[str]) -> list[web.RouteDef]:
+    if device == SIM:
+        return sim_routes(call, setup["token"])
     if device == SPINE:
         return spine_routes(call)
-    desk = DeskState(device, device in pandas, Logins(*login), call)
+    desk = DeskState(device, device in pandas, Logins(*setup["login"]), call)
     routes = [*web_routes(desk), *pilot_routes(desk)]
     if not desk.is_panda:
         routes += [*current_routes(desk), *Profiles(desk).routes()]
@@ -36,7 +40,7 @@ def _routes(device: str, call: Call, login: list[str], pandas: list[str]) -> lis
 
 
 async def _run(channel: int) -> None:
-    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=channel))
+    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=channel), limit=_LONGEST_ANSWER)
     waiting: dict[int, asyncio.Future[Answer]] = {}
     ids = itertools.count()
 
@@ -50,21 +54,24 @@ async def _run(channel: int) -> None:
         return json.loads(await reader.readuntil())
 
     setup = await receive()
+    tls = cert = None
     try:
-        hosts = [site["host"] for site in setup["sites"]]
-        tls, cert = server_context(hosts, *(setup[name] and Path(setup[name]) for name in ("cert", "key")))
+        if hosts := [site["host"] for site in setup["sites"] if SIM not in site["devices"]]:
+            from franka_sim.services.tls import server_context  # slow to load, and the control API needs none
+
+            tls, cert = server_context(hosts, *(setup[name] and Path(setup[name]) for name in ("cert", "key")))
     except SetupError as error:
         writer.write(encode(error=str(error)))
         return await writer.drain()
-    writer.write(encode(cert=str(cert)))
+    writer.write(encode(cert=cert and str(cert)))
     pandas = (await receive())["pandas"]
     for site in setup["sites"]:
         routes = [
             route
             for device in site["devices"]
-            for route in _routes(device, functools.partial(call, device), setup["login"], pandas)
+            for route in _routes(device, functools.partial(call, device), setup, pandas)
         ]
-        await serve(routes, socket.socket(fileno=site["listener"]), tls)
+        await serve(routes, socket.socket(fileno=site["listener"]), None if SIM in site["devices"] else tls)
     while True:
         message = await receive()
         answer = waiting.pop(message["id"])

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from franka_sim._schema import Invalid
+
 SPINE = "spine"
-"""The device that is no robot's Desk; those go by their roles."""
+SIM = "sim"
+"""The spine and the control API. Every other device is a robot's Desk, and goes by its role."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ Respond: TypeAlias = Callable[[Answer], None]
 
 def refusal(status: int, code: str, message: str) -> Answer:
     return Answer(status, {"code": code, "message": message, "details": [code]})
+
+
+def bad_field(invalid: Invalid) -> Answer:
+    return Answer(400, refusal(400, "BadRequest", str(invalid)).body | {"field": invalid.key})
 
 
 class Refused(Exception):

@@ -3,21 +3,21 @@
 import argparse
 import contextlib
 import json
-import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+import lockstep
 import psutil
+from servers import HERE, cpu_seconds, running
 
 from franka_sim.health_check import check_server
 
-HERE = Path(__file__).parent
 HOSTS = {role: f"127.0.77.{last}" for role, last in (("base", 10), ("left", 11), ("right", 12))}
 BINDS = [word for role, host in HOSTS.items() for word in ("--bind", f"{role}={host}")]
 OURS = [sys.executable, "-m", "franka_sim.run_server", "--mobile-duo", *BINDS]
@@ -38,21 +38,6 @@ def franka_sim_command(environment: Path) -> str:
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
         subprocess.run([environment / "bin" / "pip", "install", "--quiet", "franka-sim==1.1.7"], check=True)
     return str(command.absolute())
-
-
-@contextlib.contextmanager
-def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        server = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=os.environ | environment)
-        try:
-            yield server
-        except Exception:
-            log.seek(0)
-            print(log.read()[-3000:].decode(errors="replace"), file=sys.stderr)
-            raise
-        finally:
-            server.kill()
-            server.wait()
 
 
 def measure(command: Sequence[str], base_job: str, seconds: float, **environment: str) -> list[float]:
@@ -77,9 +62,9 @@ def measure(command: Sequence[str], base_job: str, seconds: float, **environment
             print(file=go, flush=True)
         time.sleep(1)
         tree = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
-        before, began = sum(sum(process.cpu_times()[:2]) for process in tree), time.monotonic()
+        before, began = cpu_seconds(tree[0]), time.monotonic()
         time.sleep(seconds - 0.1)
-        cores = (sum(sum(process.cpu_times()[:2]) for process in tree) - before) / (time.monotonic() - began)
+        cores = (cpu_seconds(tree[0]) - before) / (time.monotonic() - began)
         memory = sum(process.memory_info().rss for process in tree) / 1e6
         results = [json.loads(output.readline()) for _, output in clients]
     return [min(each["rate"] for each in results), cores, max(each["jitter"] for each in results), memory, ready]
@@ -119,6 +104,8 @@ def main() -> None:
             for index, (form, values) in enumerate(zip(COLUMNS.values(), zip(*runs, strict=True), strict=True))
         ]
         print(f"| {name} | {' | '.join(cells)} |")
+    print()
+    lockstep.report(args.seconds / 3, args.rounds)
 
 
 if __name__ == "__main__":

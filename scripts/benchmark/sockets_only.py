@@ -1,4 +1,7 @@
-"""The floor for any server: three robots' sockets at 1 kHz, with no controller and no physics."""
+"""The floor for any server: three robots' sockets at 1 kHz, with no controller and no physics.
+
+Usage: sockets_only.py [--lockstep] HOST...
+"""
 
 import contextlib
 import socket
@@ -23,16 +26,17 @@ URDF = arm_urdf(load_description(SCENES / "single.urdf.xacro", ["arm"], Variant(
 
 
 class Echo(Endpoint):
-    def __init__(self, host: str, poller: Poller) -> None:
+    def __init__(self, host: str, poller: Poller, lockstep: bool) -> None:
         super().__init__(host, [ROBOT], Port(host, PORT, "a robot"), poller)
         self.listen()
         self._record = np.zeros(1, WIRE_STATE)
         self._ticks = 0
+        self._lockstep, self.driven = lockstep, False
         self._move: Callable[..., None] | None = None
 
-    def _state(self) -> bytes:
+    def _ticked(self) -> None:
         self._ticks += 1
-        return self._ticks.to_bytes(8, "little") + self._rest
+        self._send(self._ticks.to_bytes(8, "little") + self._rest)
 
     def _show(self, *modes: int) -> None:
         for name, mode in zip(("robot_mode", "motion_generator_mode", "controller_mode"), modes, strict=True):
@@ -46,6 +50,7 @@ class Echo(Endpoint):
             return reply(MoveStatus.MotionStarted)
         if request.command is Command.StopMove and self._move:
             self._move(MoveStatus.Preempted)
+            self.driven = False
             self._show(RobotMode.Idle, 0, 0)
         reply(Status.Success, URDF if request.command is Command.GetRobotModel else b"")
 
@@ -53,20 +58,28 @@ class Echo(Endpoint):
         def drain() -> None:
             with contextlib.suppress(OSError):
                 udp.recv(2048)
+                if self._lockstep:
+                    self.driven = True
+                    self.publish()
 
         self._poller.watch(udp, drain)
         self._show(RobotMode.Idle, 0, 0)
 
     def _disconnected(self) -> None:
-        self._move = None
+        self._move, self.driven = None, False
 
 
 if __name__ == "__main__":
     Path("/proc/self/timerslack_ns").write_text("1000")
     poller = Poller()
-    robots = [Echo(host, poller) for host in sys.argv[1:]]
+    lockstep = sys.argv[1] == "--lockstep"
+    robots = [Echo(host, poller, lockstep) for host in sys.argv[1 + lockstep :]]
     deadline = time.monotonic()
     while True:
+        if any(robot.driven for robot in robots):  # each command is answered with the next state
+            poller.poll(1.0)
+            deadline = time.monotonic()
+            continue
         for robot in robots:
             robot.publish()
         deadline += DT

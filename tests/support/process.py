@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from franka_sim.client import SimClient
+from franka_sim.rig.scene_file import load_scene
+
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("FRANKA_TEST_DATA", ROOT.parent / "shared" / "data"))
 SERVER = [sys.executable, "-m", "franka_sim.run_server"]
@@ -72,11 +75,12 @@ class Process:
 class Server(Process):
     def __init__(self, *args, command=SERVER, **popen):
         block = free_block()
-        roles = (
-            ["base", "left", "right"] if "--mobile-duo" in args else ["left", "right"] if "--duo" in args else ["arm"]
-        )
+        scene = "mobile-duo" if "--mobile-duo" in args else "duo" if "--duo" in args else "single"
+        roles = load_scene(args[args.index("--scene") + 1] if "--scene" in args else scene).preset.hosts
         self.hosts = {role: f"{block}.{10 + index}" for index, role in enumerate(roles)}
         flags = [word for role, host in self.hosts.items() for word in ("--bind", f"{role}={host}")]
+        flags += ["--address-block", block]
+        self.api = SimClient(f"{block}.1:8337")
         if "--spine" in args:
             self.spine = f"{block}.13:8443"
             flags += ["--spine-host", f"{block}.13", "--spine-port", "8443"]

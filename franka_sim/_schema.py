@@ -1,0 +1,90 @@
+"""Checks what users write against dataclasses. pydantic does the work, and loads only when there is some."""
+
+import dataclasses
+import difflib
+import functools
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+from annotated_types import Interval
+
+_T = TypeVar("_T")
+
+Coordinate = Annotated[float, Interval(ge=-100, le=100)]
+Triple = tuple[Coordinate, Coordinate, Coordinate]
+Share = Annotated[float, Interval(ge=0, le=1)]
+Seed = Annotated[int, Interval(ge=0, lt=2**53)]  # the whole numbers that every JSON reader keeps exact
+
+
+class Invalid(ValueError):
+    """A bad value. The message names its key, and says what would be right."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.key, self.problem = key, problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.key, self.problem)
+
+
+class Strict:
+    """A base for dataclasses that refuse unknown keys, and numbers that are not finite."""
+
+    __pydantic_config__: Any = {"extra": "forbid", "allow_inf_nan": False, "use_attribute_docstrings": True}  # noqa: RUF012
+
+
+def one_of(key: str, value: Any, valid: Iterable[str]) -> None:
+    """Raises Invalid unless the value is among the valid ones."""
+    if value not in (valid := list(valid)):
+        raise Invalid(key, f"{value!r} is unknown; {_choices(str(value), valid)}")
+
+
+def _choices(value: str, valid: list[str]) -> str:
+    if not valid:
+        return "there are none here"
+    close = difflib.get_close_matches(value, valid, 1) if len(valid) > 1 else []
+    return f"{f'did you mean {close[0]}? ' if close else ''}valid: {', '.join(valid)}"
+
+
+@functools.cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def parse(kind: type[_T], data: Any) -> _T:
+    """Builds the dataclass from JSON-like data, or raises Invalid."""
+    from pydantic import ValidationError
+
+    try:
+        # As JSON, strict checking takes a list for a tuple and 1 for 1.0, but not "1" or true.
+        parsed: _T = _adapter(kind).validate_json(json.dumps(data, default=_plain), strict=True)  # type: ignore[arg-type]
+        return parsed
+    except ValidationError as failure:
+        # A misspelt key also leaves the right one missing, and the misspelling is the better hint.
+        error = min(failure.errors(), key=lambda each: each["type"] != "unexpected_keyword_argument")
+    path, value = error["loc"], error["input"]
+    if error["type"] == "unexpected_keyword_argument":
+        problem = f"there is no such key; {_choices(str(path[-1]), _keys(kind, path[:-1]))}"
+    elif error["type"] == "missing":
+        problem = "it is missing"
+    else:
+        problem = f"{error['msg'].replace('Input should', 'it must').replace('Tuple should', 'it must')}"
+        problem += f"; got {json.dumps(value)[:80]}"
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path if part != "[key]")
+    raise Invalid(key.lstrip(".") or "the body", problem)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _keys(kind: Any, path: Iterable[Any]) -> list[str]:
+    """The fields of the dataclass at the end of the path."""
+    for part in path:
+        kind = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[part]
+        if type(None) in get_args(kind):
+            kind = get_args(kind)[0]
+    return [field.name for field in dataclasses.fields(kind)]

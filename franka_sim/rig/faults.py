@@ -1,0 +1,68 @@
+"""What one can hardly cause in a lab. Each function checks its request first, so a refused one changes nothing."""
+
+import math
+import random
+
+import numpy as np
+
+from franka_sim._rigid import Inertial
+from franka_sim._schema import Invalid, one_of
+from franka_sim.control.arm import Arm
+from franka_sim.control.packet_faults import PacketFaults
+from franka_sim.control.robot import Robot
+from franka_sim.rig.rig import Rig
+from franka_sim.wire import sim_requests as requests
+from franka_sim.wire.channel import Refused
+from franka_sim.wire.enums import Error, RobotMode
+
+
+def push(rig: Rig, robot: Robot, request: requests.Push) -> None:
+    rig.pushes.start(robot, request.force, request.torque, round(request.duration * 1000))
+
+
+def payload(rig: Rig, robot: Robot, request: requests.Payload) -> None:
+    _arm(robot, "a flange")
+    if any(request.inertia) and not request.mass:
+        raise Invalid("inertia", "it needs a mass")
+    rig.plant.attach_payload(robot.role, Inertial(request.mass, np.array(request.centre), np.diag(request.inertia)))
+
+
+def user_stop(rig: Rig, robot: Robot, request: requests.Button) -> None:
+    robot.press_stop(request.pressed)
+
+
+def guide(rig: Rig, robot: Robot, request: requests.Button) -> None:
+    arm = _arm(robot, "guiding buttons")
+    if request.pressed and (arm.motion or arm.mode not in (RobotMode.Idle, RobotMode.Guiding)):
+        raise Refused(409, "NotIdle", f"pressed: the buttons act on an idle arm, and {arm.role} is in {arm.mode.name}")
+    arm.guide(request.pressed)
+
+
+def reflex(rig: Rig, robot: Robot, request: requests.Reflex) -> None:
+    one_of("error", request.error, Error.__members__)
+    robot.trip([Error[request.error]], f"{request.error}\n    raised through the control API")
+
+
+def packets(rig: Rig, robot: Robot, request: requests.BadNetwork) -> None:
+    delay = round(request.delay * 1000)
+    if abs(delay - request.delay * 1000) > 1e-6:
+        raise Invalid("delay", "it must be whole milliseconds, in seconds, such as 0.003")
+    until = rig.time + round(request.duration * 1000) if request.duration else math.inf
+    dice = random.Random(request.seed)
+    robot.packet_faults = PacketFaults(request.drop, request.drop_states, delay, request.delay_share, dice, until)
+
+
+def link(rig: Rig, robot: Robot, request: requests.Link) -> None:
+    """The robot's side of it. The server closes the ports."""
+    if not request.connected and robot.motion and not robot.motion.is_async:
+        error = Error.communication_constraints_violation
+        robot.trip([error], f"{error.name}\n    the link was cut through the control API")
+
+
+ON_ROBOTS = {each.__name__: each for each in (push, payload, user_stop, guide, reflex, packets, link)}
+
+
+def _arm(robot: Robot, part: str) -> Arm:
+    if not isinstance(robot, Arm):
+        raise Invalid("role", f"only an arm has {part}")
+    return robot

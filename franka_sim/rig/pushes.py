@@ -1,0 +1,48 @@
+"""Wrenches that act on robots for a while."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from franka_sim._rigid import Matrix
+from franka_sim.control.robot import Robot
+from franka_sim.control.settings import matrix
+from franka_sim.physics.description import BASE_LINK, Description
+from franka_sim.physics.plant import Plant
+
+
+@dataclass
+class _Push:
+    force: Matrix
+    torque: Matrix
+    ticks: int
+
+
+class Pushes:
+    def __init__(self, plant: Plant, description: Description) -> None:
+        self._plant, self._arms = plant, description.arms
+        self._active: dict[Robot, _Push] = {}
+
+    def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
+        """At the end effector, in the robot's base frame. It replaces that robot's last push."""
+        self._active[robot] = _Push(np.array(force, float), np.array(torque, float), ticks)
+
+    def clear(self) -> None:
+        self._active.clear()
+
+    def before_step(self) -> None:
+        if not self._active:
+            return
+        for robot, push in list(self._active.items()):
+            arm = self._arms.get(robot.role)
+            frame, link = (arm.link(0), arm.link(8)) if arm else (BASE_LINK, BASE_LINK)
+            if push.ticks == 0:
+                self._plant.push(link, (0, 0, 0))
+                del self._active[robot]
+                continue
+            push.ticks -= 1
+            axes = self._plant.pose(frame)[:3, :3]
+            lever = self._plant.pose(link)[:3, :3] @ matrix(robot.state["F_T_EE"])[:3, 3]
+            force = axes @ push.force
+            self._plant.push(link, force.tolist(), (axes @ push.torque + np.cross(lever, force)).tolist())

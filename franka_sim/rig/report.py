@@ -1,0 +1,91 @@
+"""The rig's ground truth as plain data, read back from the plant."""
+
+import numpy as np
+
+from franka_sim._rigid import Matrix, quaternion, roll_pitch_yaw
+from franka_sim.control.hand import Hand
+from franka_sim.control.settings import matrix
+from franka_sim.physics.description import BASE_LINK, WHEEL_JOINTS
+from franka_sim.physics.props import Furniture, LooseObject
+from franka_sim.rig.rig import Rig
+from franka_sim.wire import sim_answers as answers
+from franka_sim.wire.enums import Error
+
+
+def state(rig: Rig) -> answers.State:
+    joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
+    return answers.State(
+        time=rig.time / 1000,
+        robots={role: _robot(rig, role) for role in rig.robots},
+        spine=answers.SpineState(state=rig.lift.state.value, position=rig.lift.height) if rig.lift else None,
+        joints={
+            name: answers.JointState(position=joint.q.item(), velocity=joint.dq.item(), torque=joint.tau_J.item())
+            for name, joint in joints.items()
+        },
+        objects={name: _object(rig, name) for name in rig.config.scene.objects},
+    )
+
+
+def scene(rig: Rig) -> answers.Scene:
+    file, stage = rig.config.scene, rig.plant.stage
+    lights = {name: stage.light(name) for name in file.lights}
+    cameras = {name: stage.camera(name) for name in file.cameras}
+    return answers.Scene(
+        name=rig.config.scene_name or rig.config.preset.name,
+        rig=rig.config.preset.name,
+        seed=rig.layout.seed,
+        randomized=rig.layout.randomized,
+        keyframe=rig.layout.keyframe,
+        keyframes=list(file.all_keyframes),
+        task=rig.referee.description if rig.referee else None,
+        furniture={name: _prop(rig, name, prop) for name, prop in file.furniture.items()},
+        objects={name: _prop(rig, name, prop) for name, prop in file.objects.items()},
+        lights={
+            name: answers.Light(position=position, direction=direction, intensity=intensity)
+            for name, (position, direction, intensity) in lights.items()
+        },
+        cameras={name: answers.Camera(**_pose(pose), fovy=fovy) for name, (pose, fovy) in cameras.items()},
+    )
+
+
+def _robot(rig: Rig, role: str) -> answers.RobotState:
+    robot, arm, tool = rig.robots[role], rig.description.arms.get(role), rig.tools.get(role)
+    count = 7 if arm else len(WHEEL_JOINTS)
+    return answers.RobotState(
+        mode=robot.mode.name,
+        motion=str(robot.motion) if robot.motion else None,
+        errors=[Error(int(bit)).name for bit in np.flatnonzero(robot.state["errors"])],
+        explanation=robot.explanation,
+        connected=robot.connected,
+        q=robot.state["q"][:count].tolist(),
+        dq=robot.state["dq"][:count].tolist(),
+        tau_J=robot.state["tau_J"][:count].tolist(),
+        base=_pose(rig.plant.pose(arm.link(0) if arm else BASE_LINK)),
+        end_effector=_pose(rig.plant.pose(arm.link(8)) @ matrix(robot.state["F_T_EE"])) if arm else None,
+        hand_width=tool.width if isinstance(tool, Hand) else None,
+        grasped=tool.is_grasped if tool else None,
+    )
+
+
+def _object(rig: Rig, name: str) -> answers.ObjectState:
+    stage = rig.plant.stage
+    centre, velocity, turning = stage.motion(name)
+    touching = sorted(stage.touching(name))
+    return answers.ObjectState(
+        **_pose(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
+    )
+
+
+def _prop(rig: Rig, name: str, prop: Furniture) -> answers.Prop:
+    stage = rig.plant.stage
+    return answers.Prop(
+        **_pose(stage.pose(name)),
+        shape=prop.shape or "mjcf",
+        size=list(prop.size),
+        colour=stage.colour(name),
+        mass=stage.mass(name) if isinstance(prop, LooseObject) else None,
+    )
+
+
+def _pose(pose: Matrix) -> answers.Pose:
+    return answers.Pose(position=pose[:3, 3].tolist(), quaternion=quaternion(pose), rpy=list(roll_pitch_yaw(pose)))

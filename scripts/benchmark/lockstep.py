@@ -1,0 +1,54 @@
+"""Measures lockstep beside a sockets-only lockstep server. docs/performance.md has the method."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+
+import psutil
+from servers import HERE, cpu_seconds, running
+
+from franka_sim.health_check import check_server
+
+BLOCK = "127.0.78"
+HOST = f"{BLOCK}.1"
+OURS = [sys.executable, "-m", "franka_sim.run_server", "--lockstep", "--address-block", BLOCK]
+CASES = {
+    "sockets only": ([sys.executable, str(HERE / "sockets_only.py"), "--lockstep", HOST], HOST),
+    "one arm": (OURS, HOST),
+    "`pick-place`": ([*OURS, "--scene", "pick-place"], HOST),
+    "the mobile rig, one arm driven": ([*OURS, "--mobile-duo"], f"{BLOCK}.11"),
+}
+
+
+def measure(command: list[str], host: str, seconds: float) -> tuple[float, float]:
+    """The speed with a client, and the cores used without one."""
+    with running(command, {}) as server:
+        check_server(host, timeout=60)
+        client = [sys.executable, str(HERE / "torque_client.py"), host, str(seconds)]
+        speed = float(subprocess.run(client, stdout=subprocess.PIPE, check=True).stdout)
+        time.sleep(0.2)
+        before = cpu_seconds(psutil.Process(server.pid))
+        time.sleep(2)
+        return speed, (cpu_seconds(psutil.Process(server.pid)) - before) / 2
+
+
+def report(seconds: float, rounds: int) -> None:
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in CASES}
+    for _ in range(rounds):  # interleaved, so that a noisy minute hits every server
+        for name, (command, host) in CASES.items():
+            runs[name].append(measure(command, host, seconds))
+    floor = statistics.median(speed for speed, _ in runs["sockets only"])
+    print("| lockstep server | times real time | share of the floor | cores when idle |\n|---|---|---|---|")
+    for name, results in runs.items():
+        speeds, idle = zip(*results, strict=True)
+        speed = f"{statistics.median(speeds):.1f} ({min(speeds):.1f} to {max(speeds):.1f})"
+        print(f"| {name} | {speed} | {statistics.median(speeds) / floor:.2f} | {statistics.median(idle):.3f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
+    report(**vars(parser.parse_args()))
