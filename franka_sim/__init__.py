@@ -1,1 +1,18 @@
 """A protocol-level emulator of Franka robots. docs/reference.md lists what is public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from franka_sim._errors import ReflexError, SetupError
+
+if TYPE_CHECKING:
+    from franka_sim.in_process import Rig
+
+__all__ = ["ReflexError", "Rig", "SetupError"]
+
+
+def __getattr__(name: str) -> Any:
+    # The physics takes a second to load, which the commands and the pytest plugin should not wait for.
+    if name == "Rig":
+        return importlib.import_module("franka_sim.in_process").Rig
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

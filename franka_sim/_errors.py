@@ -1,5 +1,9 @@
-"""The one error that commands show without a traceback."""
+"""The errors that commands show without a traceback."""
 
 
 class SetupError(Exception):
     """Something that the user can fix. The message names the cause and the fix."""
+
+
+class ReflexError(Exception):
+    """A robot stopped with a reflex. The message explains it."""

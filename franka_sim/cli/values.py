@@ -4,6 +4,7 @@ import argparse
 import math
 import re
 from collections.abc import Callable
+from typing import Any
 
 
 def number(low: float, high: float) -> Callable[[str], float]:
@@ -35,6 +36,27 @@ def whole(low: int, high: int) -> Callable[[str], int]:
 
 
 seed = whole(0, 2**53 - 1)
+
+
+def ticks(text: str) -> int:
+    """A time such as 2s, 500ms or 1.5min, in milliseconds. A bare number is in seconds."""
+    match = re.fullmatch(r"([0-9]{1,9}[.,]?[0-9]*|[.,][0-9]+)\s*(ms|s|min|)", text.strip().lower())
+    count = round(float(match[1].replace(",", ".")) * {"ms": 1, "min": 60_000}.get(match[2], 1000)) if match else 0
+    if count < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time of at least 1ms, such as 2s, 500ms or 1.5min")
+    return count
+
+
+class Command(argparse.Action):
+    """The rest of the line, as a program to run."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        command = values[1:] if values[:1] == ["--"] else values
+        if not command:
+            parser.error("give the program to run")
+        setattr(namespace, self.dest, command)
 
 
 def host(text: str) -> str:

@@ -37,6 +37,11 @@ class LocalClient:
         self, generator: Generator, controller: Controller = Controller.JointImpedance, **fields: Any
     ) -> MoveStatus:
         """Ticks until the state shows the motion, unless it is rejected."""
+        status = MoveStatus(self._first(self.ask_to_move(generator, controller, **fields)))
+        self.rig.tick()
+        return status
+
+    def ask_to_move(self, generator: Generator, controller: Controller, **fields: Any) -> list[int]:
         usual = {
             "controller_mode": controller,
             "motion_generator_mode": generator - 1,
@@ -46,9 +51,7 @@ class LocalClient:
             "maximum_velocity": [0.0] * 7,
         }
         self.move_responses = self.send(Command.Move, **(usual | fields))
-        status = MoveStatus(self._first(self.move_responses))
-        self.rig.tick()
-        return status
+        return self.move_responses
 
     def write(self, **fields: Any) -> None:
         """Answers the latest state."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from franka_sim._errors import SetupError
-from franka_sim._jit import compile_kernels
+from franka_sim._jit import Record, compile_kernels
 from franka_sim._memory import remember
 from franka_sim._paths import SCENES
 from franka_sim._rigid import roll_pitch_yaw
@@ -86,6 +86,10 @@ class Rig:
         self.time += 1
         for after_step in self._after:
             after_step(self.time)
+
+    def shown(self, role: str) -> Record:
+        """The state that a client gets."""
+        return self.noisy[role].update() if self.noisy else self.robots[role].state
 
     def reset(
         self,

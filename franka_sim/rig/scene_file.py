@@ -100,8 +100,8 @@ def _check(scene: Scene) -> None:
     for table in ("furniture", "objects", "lights", "cameras"):
         for name, entry in getattr(scene, table).items():
             key = f"{table}.{name}"
-            if not re.fullmatch(r"[\w-]{1,64}", name):
-                raise Invalid(key, "a name has 1 to 64 letters, digits, hyphens and underscores")
+            if not re.fullmatch(r"\w[\w-]{0,63}", name):
+                raise Invalid(key, "a name has 1 to 64 letters, digits, underscores and, after the first, hyphens")
             if table != "cameras" and (name in seen or name in _RESERVED):
                 raise Invalid(key, f"the name is taken, by another entry or as one of {', '.join(_RESERVED)}")
             seen.add(name)

@@ -48,7 +48,8 @@ class NoisyState:
         np.subtract(history[(time + 1) % len(history)], now, out=self._error)
         self._error[self._noisy] += self._deviations * self._dice.standard_normal(len(self._noisy))
 
-    def update(self) -> None:
+    def update(self) -> Record:
         """Fills `record`. Only a tick draws new noise, so reading more often changes nothing."""
         self.record.data[:] = self._state.data
         self._shown[self._places] += self._error
+        return self.record

@@ -24,6 +24,10 @@ class Referee:
         self.description = task.description or "; ".join(f"put {name} on {zone}" for name, zone in task.place.items())
         self.clear()
 
+    @property
+    def success(self) -> bool:
+        return min(self._held.values()) >= _HOLD
+
     def clear(self) -> None:
         self._held = dict.fromkeys(self._task.place, 0)
         self._handed_over = dict.fromkeys(self._task.place, not self._task.handover)
@@ -49,16 +53,15 @@ class Referee:
                 and not touching & _ROBOT
             )
             self._held[name] = self._held[name] + 1 if placed else 0
-        if not self._announced and min(self._held.values()) >= _HOLD:
+        if not self._announced and self.success:
             self._announced = True
             self._journal.add("success", None, self.description)
 
     def status(self) -> TaskStatus:
-        held = min(self._held.values())
         return TaskStatus(
             description=self.description,
-            success=held >= _HOLD,
-            held_s=held / 1000,
+            success=self.success,
+            held_s=min(self._held.values()) / 1000,
             objects={name: self._placement(name, zone) for name, zone in self._task.place.items()},
             thresholds=THRESHOLDS.copy(),
         )

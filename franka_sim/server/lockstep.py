@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 STANDOFF = 5.0
 """Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
+_SPIN = 0.0005  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
 _LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
 
 
@@ -33,6 +34,8 @@ class World(Protocol):
     def now(self) -> float: ...
 
     def poll(self, timeout: float, /) -> None: ...
+
+    def spin(self, seconds: float, /) -> bool: ...
 
     def tend(self, now: float, ticking: bool, /) -> float:
         """Sends the responses that are ready, and states to whoever waits for one. Returns when to call again."""
@@ -106,7 +109,8 @@ class Lockstep:
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
         wake = min(world.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        world.poll(0.0 if ready else max(0.0, wake - now))
+        if not (holders and self._held_since == now and world.spin(_SPIN)):
+            world.poll(0.0 if ready else max(0.0, wake - now))
         self._polled = True
         return False
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import select
 import socket
 import time
@@ -76,6 +77,18 @@ class Poller:
 
     def forget(self, source: socket.socket) -> None:
         self._callbacks.pop(source.fileno(), None)
+
+    def spin(self, seconds: float) -> bool:
+        """Serves the first event within that time, without sleeping. Returns whether one came."""
+        deadline = time.monotonic() + seconds
+        while not (ready := select.select(self._callbacks, (), (), 0)[0]):
+            if time.monotonic() > deadline:
+                return False
+            os.sched_yield()  # the client may need this very core
+        for descriptor in ready:
+            if callback := self._callbacks.get(descriptor):
+                callback()
+        return True
 
     def poll(self, timeout: float) -> None:
         """Waits for the first event, then serves all that is queued, though not for ever under a flood."""

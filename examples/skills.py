@@ -1,0 +1,122 @@
+"""What the task solutions share. Robots move through pylibfranka alone, and the control API stands in for a camera.
+
+Addresses come from the variables that `franka-sim eval` sets, and are otherwise the usual ones.
+"""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+import requests
+import urllib3
+from numpy.typing import ArrayLike, NDArray
+from pylibfranka import CartesianPose, CartesianVelocities, ControllerMode, Gripper, RealtimeConfig, Robot
+
+Array = NDArray[np.float64]
+
+_USUAL = {
+    "arm": "127.0.0.1",
+    "base": "127.0.0.10",
+    "left": "127.0.0.11",
+    "right": "127.0.0.12",
+    "spine": "127.0.0.13",
+    "api": "http://127.0.0.1:8337",
+}
+_http = requests.Session()
+_http.verify = _http.trust_env = False  # the spine's certificate is self-signed, as the real one is
+urllib3.disable_warnings()
+
+
+def address(name: str) -> str:
+    return os.environ.get(f"FRANKA_SIM_{name.upper()}", _USUAL[name])
+
+
+def look(what: str) -> Any:
+    """`scene` or `state`."""
+    response = _http.get(f"{address('api')}/sim/{what}")
+    response.raise_for_status()
+    return response.json()
+
+
+def turn(axis: ArrayLike, angle: float) -> Array:
+    cross = np.cross(np.eye(3), np.asarray(axis, float))
+    return np.asarray(np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross)
+
+
+def ease(share: float) -> float:
+    """From 0 to 1, without speed or acceleration at either end."""
+    return share - math.sin(math.tau * share) / math.tau
+
+
+class Arm:
+    def __init__(self, role: str) -> None:
+        self._role = role
+        self._robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), Gripper(address(role))
+        self._robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
+
+    def move(self, position: ArrayLike, yaw: float) -> None:
+        """Takes the fingertips to a point of the world in a straight line, pointing down."""
+        mount = look("state")["robots"][self._role]["base"]
+        roll, pitch, heading = mount["rpy"]
+        to_arm = (turn((0, 0, 1), heading) @ turn((0, 1, 0), pitch) @ turn((1, 0, 0), roll)).T
+        control = self._robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
+        state, _ = control.readOnce()
+        start = np.reshape(state.O_T_EE_c, (4, 4)).T
+        shift = to_arm @ np.subtract(position, mount["position"]) - start[:3, 3]
+        change = to_arm @ turn((0, 0, 1), yaw) @ turn((1, 0, 0), math.pi) @ start[:3, :3].T
+        axis = (change - change.T)[(2, 0, 1), (1, 2, 0)]
+        angle = math.atan2(np.linalg.norm(axis), np.trace(change) - 1)
+        axis = axis / max(float(np.linalg.norm(axis)), 1e-12)
+        seconds, elapsed, pose = 0.6 + 3 * float(np.linalg.norm(shift)) + angle, 0.0, start.copy()
+        while True:
+            share = ease(elapsed / seconds)
+            pose[:3, :3], pose[:3, 3] = turn(axis, share * angle) @ start[:3, :3], start[:3, 3] + share * shift
+            command = CartesianPose(pose.T.ravel().tolist())
+            command.motion_finished = elapsed == seconds
+            control.writeOnce(command)
+            if elapsed == seconds:
+                return
+            elapsed = min(seconds, elapsed + control.readOnce()[1].to_sec())
+
+    def pick(self, position: ArrayLike, yaw: float, width: float) -> None:
+        self.move(np.add(position, (0, 0, 0.1)), yaw)
+        self.move(position, yaw)
+        if not self.hand.grasp(width, 0.1, 40.0):
+            raise SystemExit(f"{self._role}: the grasp has failed")
+
+    def let_go(self, position: ArrayLike, yaw: float) -> None:
+        self.hand.move(0.08, 0.1)
+        self.move(np.add(position, (0, 0, 0.1)), yaw)
+
+    def place(self, position: ArrayLike, yaw: float) -> None:
+        self.move(np.add(position, (0, 0, 0.1)), yaw)
+        self.move(np.add(position, (0, 0, 0.002)), yaw)  # it drops the last 2 mm, so that the arm never presses
+        self.let_go(position, yaw)
+
+
+class Base:
+    def __init__(self) -> None:
+        self._robot = Robot(address("base"), RealtimeConfig.kIgnore)
+
+    def drive(self, x: float, y: float, heading: float) -> None:
+        """To a pose in the world, in a straight line."""
+        start = look("state")["robots"]["base"]["base"]
+        dx, dy, first = x - start["position"][0], y - start["position"][1], start["rpy"][2]
+        seconds = 1 + 3 * math.sqrt(max(math.hypot(dx, dy), abs(heading - first)))
+        control, elapsed = self._robot.start_cartesian_velocity_control(ControllerMode.JointImpedance), 0.0
+        while elapsed < seconds:
+            elapsed = min(seconds, elapsed + control.readOnce()[1].to_sec())
+            rate = (1 - math.cos(math.tau * elapsed / seconds)) / seconds
+            now = first + ease(elapsed / seconds) * (heading - first)
+            ahead, left = math.cos(now) * dx + math.sin(now) * dy, math.cos(now) * dy - math.sin(now) * dx
+            command = CartesianVelocities([rate * ahead, rate * left, 0, 0, 0, rate * (heading - first)])
+            command.motion_finished = elapsed == seconds
+            control.writeOnce(command)
+
+
+def lift(height: float) -> None:
+    api = f"https://{address('spine')}/spine/api"
+    _http.post(f"{api}/spine:switch-on").raise_for_status()
+    move = {"position": round(height * 1000), "velocity": 100, "acceleration": 300, "deceleration": 300}
+    _http.post(f"{api}/motion-mm:start", json=move).raise_for_status()  # blocks until the move ends

@@ -1,0 +1,130 @@
+"""franka-sim eval."""
+
+import argparse
+import contextlib
+import hashlib
+import os
+import re
+import shlex
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from franka_sim._errors import SetupError
+from franka_sim.cli import values
+from franka_sim.client import SimError
+from franka_sim.evaluation.episode import Job, Runner
+from franka_sim.evaluation.results import Results
+from franka_sim.evaluation.workers import Worker, ray_workers, run_all
+
+SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
+_MOST_SEEDS = 1_000_000
+_USUAL_JOBS = 16  # at most, because each rig takes a quarter of a gigabyte
+_SAVE_SHARE = 0.05  # of the time that may go into rewriting the results, in a run of very many seeds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--scene", required=True, metavar="NAME|FILE", help="as for the server")
+    add("--seeds", type=_seeds, required=True, help="0:100 is 0 to 99; also a list, such as 3,7,20:30")
+    add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
+    add("--timeout", type=values.ticks, default=120_000, metavar="TIME", help="wall time for one run (120s)")
+    add("--out", type=Path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)")
+    add("--restart", action="store_true", help="discard the results in that folder, and do not resume")
+    add("--min-rate", type=values.number(0, 1), default=0.0, metavar="R", help="exit with 1 below this success rate")
+    add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
+    add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
+    add("command", nargs=argparse.REMAINDER, action=values.Command, metavar="-- COMMAND...")
+
+
+def run(args: argparse.Namespace) -> int:
+    from franka_sim.rig.scene_file import load_scene
+
+    rig = load_scene(args.scene)
+    if "--no-api" in args.server_args:
+        raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
+    flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
+    flags += ["--spine"] if "base" in rig.preset.hosts else []
+    job = Job(args.command, flags, args.timeout / 1000, os.getcwd())
+    results = Results(args.out, _setup(args.scene, job), args.seeds, args.restart)
+    if rig.scene.task is None:
+        _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
+    if done := len(results.episodes):
+        _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}; --restart runs them again")
+    try:
+        if results.missing:
+            _evaluate(_workers(args, job, len(results.missing)), results)
+    except KeyboardInterrupt:
+        _say(f"interrupted with {len(results.missing)} seeds to go; the same command resumes")
+        return 130
+    except SimError as error:
+        raise SetupError(f"a rig failed: {error}. The same command resumes") from None
+    finally:
+        if results.episodes:
+            results.save()
+    summary = results.summary()
+    low, high = summary["interval"]
+    print(
+        f"{summary['successes']} of {summary['done']} succeeded: {summary['success_rate']:.1%} "
+        f"({summary['confidence']:.0%} interval {low:.1%} to {high:.1%})\n{results.json}\n{results.junit}"
+    )
+    return int(summary["success_rate"] < args.min_rate)
+
+
+def _workers(args: argparse.Namespace, job: Job, most: int) -> list[Worker]:
+    if args.ray:
+        return ray_workers(args.ray, job, args.jobs, most)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return [Runner(job) for _ in range(min(args.jobs or min(cpus, _USUAL_JOBS), most))]
+
+
+def _evaluate(workers: list[Worker], results: Results) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI runner cancels a job with this
+    seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
+    with contextlib.closing(run_all(workers, seeds)) as episodes:
+        for count, (episode, output) in enumerate(episodes, 1):
+            results.add(episode, output)
+            if (now := time.monotonic()) >= next_save:
+                results.save()
+                took = time.monotonic() - now
+                next_save = now + took / _SAVE_SHARE if took > 0.1 else now
+            left = (now - began) / count * (len(seeds) - count)
+            reflex = f" after {episode.reflexes[0].splitlines()[0]}" if episode.reflexes else ""
+            why = f": {episode.reason}{reflex} ({results.log_path(episode.seed)})" if episode.reason else ""
+            progress = f"{earlier + count}/{earlier + len(seeds)}, {left:.0f} s left"
+            _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}")
+
+
+def _setup(scene: str, job: Job) -> dict[str, Any]:
+    """With digests of the files named, so that the results of an edited program are never mixed with older ones."""
+    files = {}
+    for word in (scene, *job.command):
+        with contextlib.suppress(OSError, ValueError):
+            if Path(word).is_file():
+                with open(word, "rb") as file:
+                    files[word] = hashlib.file_digest(file, "sha256").hexdigest()
+    return {
+        "scene": scene,
+        "command": job.command,
+        "server_args": job.server_args,
+        "timeout": job.timeout,
+        "files": files,
+    }
+
+
+def _seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in re.split(r"\s*,\s*", text.strip(" ,")):
+        first, colon, end = part.partition(":")
+        span = range(values.seed(first or "0"), values.seed(end) if colon else values.seed(first) + 1)
+        if not 0 < len(span) <= _MOST_SEEDS - len(seeds):
+            raise argparse.ArgumentTypeError(f"{text!r} must give 1 to {_MOST_SEEDS} seeds; A:B leaves B out")
+        seeds += span
+    return list(dict.fromkeys(seeds))
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,26 @@
+"""franka-sim ignore-realtime."""
+
+import argparse
+import os
+
+from franka_sim._errors import SetupError
+from franka_sim._paths import PACKAGE
+from franka_sim.cli import values
+from franka_sim.native.compiler import shared_object
+
+SUMMARY = "runs a libfranka program as if the kernel were real-time; for the emulator only, never a real robot"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("command", nargs=argparse.REMAINDER, action=values.Command, metavar="COMMAND...")
+
+
+def run(args: argparse.Namespace) -> int:
+    command = args.command
+    library = str(shared_object((PACKAGE / "native" / "ignore_realtime.c").read_text(), libraries=("-ldl",)))
+    if " " in library or ":" in library:
+        raise SetupError(f"LD_PRELOAD cannot hold {library}; set XDG_CACHE_HOME to a path without spaces or colons")
+    try:
+        os.execvpe(command[0], command, os.environ | {"LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}"})
+    except OSError as error:
+        raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None

@@ -1,0 +1,128 @@
+"""franka-sim plant: a rig without sockets, driven by a table or by JSON lines."""
+
+import argparse
+import contextlib
+import csv
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from franka_sim._errors import ReflexError, SetupError
+from franka_sim._schema import Invalid, parse
+from franka_sim.cli import values
+from franka_sim.cli.control_csv import read_controls
+from franka_sim.wire.sim_requests import Reset, Step
+
+if TYPE_CHECKING:
+    from franka_sim.rig.controls import Controls
+    from franka_sim.rig.readings import Readings
+    from franka_sim.rig.rig import Rig
+
+SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON lines"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--scene", default="single", metavar="NAME|FILE", help="as for the server (%(default)s)")
+    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the layout and the sensor noise (0)")
+    add("--keyframe", metavar="K", help="where to start (the scene's own start)")
+    add("--no-enforce-motion-limits", action="store_true", help="only warn where a robot would raise a reflex")
+    mode = parser.add_mutually_exclusive_group(required=True).add_argument
+    mode("--csv", metavar="OUT", help="writes the readings here, or to standard output for -")
+    mode("--stdio", action="store_true", help="answers each JSON line of controls with one of readings")
+    mode("--list", action="store_true", help="prints the names of the controls")
+    add("--control", type=Path, metavar="IN", help="a CSV file with a time column, and a column for each control")
+    add("--for", type=values.ticks, dest="ticks", metavar="TIME", help="such as 2s or 500ms (until the last row of IN)")
+    add("--every", type=values.ticks, metavar="TIME", help="the time between rows of OUT (1ms)")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.csv and (args.control or args.ticks or args.every):
+        raise SetupError("--control, --for and --every go with --csv")
+    if args.csv and not (args.control or args.ticks):
+        raise SetupError("--csv needs --for, --control or both")
+    if args.control and args.control.exists() and Path(args.csv).exists() and args.control.samefile(args.csv):
+        raise SetupError(f"--csv would overwrite the controls in {args.control}; give it another name")
+
+    from franka_sim.physics.plant import Diverged
+    from franka_sim.rig.controls import Controls
+    from franka_sim.rig.readings import Readings
+    from franka_sim.rig.rig import Rig
+    from franka_sim.rig.scene_file import load_scene
+
+    rig = Rig(replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=not args.no_enforce_motion_limits))
+    controls, readings = Controls(rig), Readings(rig)
+    try:
+        if args.keyframe is not None:
+            rig.reset(keyframe=args.keyframe)
+        if args.list:
+            print("\n".join(controls.names))
+        elif args.stdio:
+            _converse(rig, controls, readings, sys.stdin.buffer, args.keyframe)
+        else:
+            _tabulate(controls, readings, args)
+    except Invalid as error:
+        raise SetupError(f"--{error}") from None
+    except (ReflexError, Diverged) as error:
+        print(f"error: at {readings.take()['time']:.3f} s, {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespace) -> None:
+    schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else {}
+    ticks, every = args.ticks or max(schedule), args.every or 1
+    try:
+        with contextlib.ExitStack() as stack:
+            out = (
+                sys.stdout
+                if args.csv == "-"
+                else stack.enter_context(open(args.csv, "w", newline="", encoding="utf-8"))
+            )
+            first, writer = readings.take(), csv.writer(out, lineterminator="\n")
+            writer.writerows([first.keys(), first.values()])
+            for tick in range(ticks):
+                controls.set(schedule.get(tick, {}))
+                controls.tick()
+                if (tick + 1) % every == 0:
+                    writer.writerow(readings.take().values())
+    except OSError as error:
+        raise SetupError(f"cannot write {args.csv}: {error.strerror}") from None
+
+
+def _converse(
+    rig: "Rig", controls: "Controls", readings: "Readings", lines: Iterable[bytes], keyframe: str | None
+) -> None:
+    """One line comes first, and then one for each line read, whatever was wrong with it."""
+    print(json.dumps(readings.take()), flush=True)
+    for line in filter(bytes.strip, lines):
+        problem = {}
+        try:
+            request = _request(line)
+            reset = request.pop("reset", None)
+            ticks = parse(Step, {"ticks": request.pop("ticks")}).ticks if "ticks" in request else int(reset is None)
+            controls.check(request)
+            if reset is not None:
+                if not isinstance(reset, dict):
+                    raise Invalid("reset", 'it takes an object, such as {} or {"seed": 1}')
+                rig.reset(**vars(parse(Reset, {"keyframe": keyframe} | reset)))
+                controls.clear()
+            controls.set(request)
+            for _ in range(ticks):
+                controls.tick()
+        except (Invalid, ReflexError) as error:
+            problem = {"error": str(error)}
+        print(json.dumps(readings.take() | problem), flush=True)
+
+
+def _request(line: bytes) -> dict[str, Any]:
+    try:
+        request = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise Invalid("the line", f"it is not JSON: {error}") from None
+    if not isinstance(request, dict):
+        raise Invalid("the line", 'it must be an object, such as {"fr3_joint1": 0.1, "ticks": 10}')
+    return request

@@ -1,0 +1,1 @@
+"""Runs a user's program once for each seed of a scene, and scores it."""

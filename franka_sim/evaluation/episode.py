@@ -1,0 +1,156 @@
+"""One run of the program on one rig."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from franka_sim._errors import SetupError
+from franka_sim.client import SimClient, SimError
+from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
+
+_SETTLING = 1000  # ticks after the program's end, for what it has just let go of
+_MOST_OUTPUT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    command: list[str]
+    server_args: list[str]
+    timeout: float
+    folder: str
+
+
+@dataclass(frozen=True)
+class Episode:
+    seed: int
+    outcome: Literal["success", "failure", "error", "timeout"]
+    reason: str
+    exit_code: int | None
+    wall_s: float
+    robot_s: float
+    reflexes: list[str]
+    task: Any
+
+
+class Runner:
+    """Owns a server, which it resets for each episode."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._server: FrankaSimProcess | None = None
+        self._program: subprocess.Popen[bytes] | None = None
+        self._lock, self._closed = threading.Lock(), False
+
+    def start(self) -> None:
+        if self._server is None or self._server.process.poll() is not None:
+            self._stop_server()
+            try:
+                os.chdir(self._job.folder)  # on a cluster's node
+                self._server = start_server(self._job.server_args)
+            except (FrankaSimStartupError, OSError) as error:
+                raise SetupError(f"cannot start a rig: {error}") from None
+
+    def run(self, seed: int) -> tuple[Episode, str]:
+        """Returns the program's output too."""
+        self.start()
+        assert self._server
+        server, api = self._server, self._server.api
+        for role in server.hosts:
+            api.link(role, False)  # no setting of the last program may outlast the reset
+        api.resume()
+        has_task = api.reset(seed)["task"] is not None
+        first, last_event, began = api.health()["time"], api.events(2**52)["last_id"], time.monotonic()
+        code, output = self._execute(server, seed)
+        wall = round(time.monotonic() - began, 3)
+        try:
+            robot_s = round(api.pause()["time"] - first, 3)
+            events = api.events(last_event)["events"]
+            task = _score(api) if has_task else None
+        except SimError:
+            reason = f"the server stopped: {server.log_path.read_text(errors='replace')[-500:]}"
+            self._stop_server()
+            return Episode(seed, "error", reason, code, wall, 0.0, [], None), output
+        reflexes = [f"{event['role']}: {event['message']}" for event in events if event["kind"] == "reflex"]
+        return Episode(seed, *_verdict(code, task, self._job.timeout), code, wall, robot_s, reflexes, task), output
+
+    def close(self) -> None:
+        """May be called while another thread runs an episode."""
+        with self._lock:
+            self._closed = True
+        self._kill_program()
+        self._stop_server()
+
+    def _execute(self, server: FrankaSimProcess, seed: int) -> tuple[int | None, str]:
+        facts = {**server.hosts, "api": server.api.url, "seed": str(seed)} | (
+            {"spine": server.spine} if server.spine else {}
+        )
+        command = [
+            re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in self._job.command
+        ]
+        environment = os.environ | {f"FRANKA_SIM_{name.upper()}": value for name, value in facts.items()}
+        with tempfile.TemporaryFile() as log:
+            try:
+                with self._lock:
+                    if self._closed:
+                        raise SetupError("the evaluation has ended")
+                    self._program = program = subprocess.Popen(
+                        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, process_group=0
+                    )
+            except OSError as error:
+                raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
+            try:
+                code: int | None = program.wait(self._job.timeout)
+            except subprocess.TimeoutExpired:
+                code = None
+            self._kill_program()
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_OUTPUT))
+            return code, log.read().decode(errors="replace")
+
+    def _kill_program(self) -> None:
+        """With all that it has started."""
+        program, self._program = self._program, None
+        if program:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(program.pid, signal.SIGKILL)
+            program.wait()
+
+    def _stop_server(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            stop_server(server)
+            server.log_path.unlink(missing_ok=True)
+
+
+def _score(api: SimClient) -> Any:
+    api.step(_SETTLING)
+    return api.task_status()
+
+
+def _verdict(code: int | None, task: Any, timeout: float) -> tuple[Any, str]:
+    if code is None:
+        return "timeout", f"the program was still running after {timeout:g} s"
+    if code:
+        return "error", f"the program exited with {code}"
+    if task is None or task["success"]:
+        return "success", ""
+    unmet = {
+        "handed_over": "was not handed over",
+        "inside": "is not inside {zone}",
+        "touches_zone": "does not touch {zone}",
+        "released": "is touched by the robot",
+        "at_rest": "is moving",
+        "placed": "has not been at rest for long enough",
+    }
+    reasons = [
+        f"{name} {next(text for key, text in unmet.items() if state[key] is False).format(**state)}"
+        for name, state in task["objects"].items()
+        if not state["placed"]
+    ]
+    return "failure", "; ".join(reasons)

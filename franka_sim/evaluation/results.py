@@ -1,0 +1,121 @@
+"""An evaluation's folder: results.json, from which it resumes, junit.xml and the programs' output."""
+
+import dataclasses
+import fcntl
+import json
+import math
+import re
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from franka_sim._errors import SetupError
+from franka_sim.evaluation.episode import Episode
+
+VERSION = 1
+CONFIDENCE = 0.95
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Unlike the normal approximation, it holds at rates near 0 and 1."""
+    if not trials:
+        return 0.0, 1.0
+    z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+    centre, half = successes + z * z / 2, z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
+    return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
+
+
+class Results:
+    def __init__(self, folder: Path, setup: dict[str, Any], seeds: Sequence[int], restart: bool) -> None:
+        """`setup` is all that must be the same for earlier episodes to count."""
+        self._folder, self._setup, self._seeds = folder, setup, seeds
+        self.json, self.junit = folder / "results.json", folder / "junit.xml"
+        try:
+            (folder / "logs").mkdir(parents=True, exist_ok=True)
+            self._lock = (folder / ".lock").open("w")
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"another evaluation is writing to {folder}; give this one its own --out") from None
+        except OSError as error:
+            raise SetupError(f"cannot write to {folder}: {error.strerror}; choose another --out") from None
+        self._episodes = {} if restart or not self.json.exists() else self._load()
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Those of the seeds that were asked for. The file keeps those of other seeds too."""
+        return [self._episodes[seed] for seed in self._seeds if seed in self._episodes]
+
+    @property
+    def missing(self) -> list[int]:
+        return [seed for seed in self._seeds if seed not in self._episodes]
+
+    def summary(self) -> dict[str, Any]:
+        episodes = self.episodes
+        successes = sum(episode.outcome == "success" for episode in episodes)
+        return {
+            "seeds": len(self._seeds),
+            "done": len(episodes),
+            "successes": successes,
+            "success_rate": successes / len(episodes) if episodes else None,
+            "confidence": CONFIDENCE,
+            "interval": wilson_interval(successes, len(episodes)),
+        }
+
+    def log_path(self, seed: int) -> Path:
+        return self._folder / "logs" / f"seed-{seed}.log"
+
+    def add(self, episode: Episode, output: str) -> None:
+        self._episodes[episode.seed] = episode
+        self._replace(self.log_path(episode.seed), output.encode())
+
+    def save(self) -> None:
+        episodes = [dataclasses.asdict(episode) for _, episode in sorted(self._episodes.items())]
+        content = {"version": VERSION, "setup": self._setup, "summary": self.summary(), "episodes": episodes}
+        self._replace(self.json, json.dumps(content, indent=1).encode())
+        self._replace(self.junit, self._as_junit())
+
+    def _load(self) -> dict[int, Episode]:
+        fix = "choose another --out, or discard it with --restart"
+        try:
+            content = json.loads(self.json.read_bytes())
+            if content["version"] != VERSION:
+                raise SetupError(
+                    f"{self.json} has version {content['version']}, and this release reads {VERSION}; {fix}"
+                )
+            if changed := [key for key, value in self._setup.items() if content["setup"][key] != value]:
+                raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
+            return {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SetupError(f"{self.json} does not hold results ({error!r}); {fix}") from None
+
+    def _replace(self, path: Path, content: bytes) -> None:
+        """In one step, so that a kill leaves the old file or the new one."""
+        try:
+            draft = path.with_name(f".{path.name}")
+            draft.write_bytes(content)
+            draft.replace(path)
+        except OSError as error:
+            raise SetupError(f"cannot write {path}: {error.strerror}; the same command resumes from there") from None
+
+    def _as_junit(self) -> bytes:
+        root, episodes, name = ElementTree.Element("testsuites"), self.episodes, Path(self._setup["scene"]).stem
+        outcomes = [episode.outcome for episode in episodes]
+        counts = {
+            "tests": len(episodes),
+            "failures": outcomes.count("failure"),
+            "errors": outcomes.count("error") + outcomes.count("timeout"),
+            "time": round(sum(episode.wall_s for episode in episodes), 3),
+        }
+        suite = ElementTree.SubElement(root, "testsuite", {key: str(value) for key, value in counts.items()}, name=name)
+        for episode in episodes:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=f"seed {episode.seed}", time=str(episode.wall_s)
+            )
+            if episode.outcome != "success":
+                kind = "failure" if episode.outcome == "failure" else "error"
+                problem = ElementTree.SubElement(case, kind, type=episode.outcome, message=episode.reason)
+                problem.text = "\n".join([*episode.reflexes, f"output: {self.log_path(episode.seed)}"])
+        return _NOT_XML.sub("?", ElementTree.tostring(root, "unicode")).encode()

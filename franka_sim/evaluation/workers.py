@@ -1,0 +1,83 @@
+"""Spreads seeds over rigs, on this machine or on a Ray cluster."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Generator, Sequence
+from typing import Any, Protocol
+
+from franka_sim._errors import SetupError
+from franka_sim.evaluation.episode import Episode, Job, Runner
+
+
+class Worker(Protocol):
+    def start(self) -> None: ...
+
+    def run(self, seed: int) -> tuple[Episode, str]: ...
+
+    def close(self) -> None: ...
+
+
+def run_all(workers: Sequence[Worker], seeds: Sequence[int]) -> Generator[tuple[Episode, str], None, None]:
+    """Yields each episode with its output as it ends. Closing the generator stops those that still run."""
+    waiting = iter(list(seeds))
+    ended: queue.SimpleQueue[tuple[Episode, str] | Exception] = queue.SimpleQueue()
+
+    def work(worker: Worker) -> None:
+        try:
+            worker.start()  # before it takes a seed, because a full cluster may never find room for it
+            for seed in waiting:
+                ended.put(worker.run(seed))
+        except Exception as error:
+            ended.put(error)
+
+    try:
+        for worker in workers:
+            threading.Thread(target=work, args=(worker,), daemon=True).start()
+        for _ in seeds:
+            if isinstance(result := ended.get(), Exception):
+                raise result
+            yield result
+    finally:
+        for worker in workers:
+            worker.close()
+
+
+class _RayWorker:
+    def __init__(self, ray: Any, job: Job) -> None:
+        # A second thread lets `close` in while an episode runs. If a node dies, its episode runs again elsewhere.
+        self._ray = ray
+        self._actor = ray.remote(num_cpus=1, max_concurrency=2, max_restarts=3, max_task_retries=3)(Runner).remote(job)
+
+    def start(self) -> None:
+        self._get(self._actor.start.remote())
+
+    def run(self, seed: int) -> tuple[Episode, str]:
+        episode, output = self._get(self._actor.run.remote(seed))
+        return episode, output
+
+    def close(self) -> None:
+        with contextlib.suppress(self._ray.exceptions.RayError):
+            self._ray.get(self._actor.close.remote(), timeout=2)
+        self._ray.kill(self._actor)
+
+    def _get(self, future: Any) -> Any:
+        try:
+            return self._ray.get(future)
+        except self._ray.exceptions.RayError as error:
+            hint = "each node needs franka-rig-sim, and the program and the scene at the same paths"
+            raise SetupError(f"on the cluster: {getattr(error, 'cause', error)}\n({hint})") from None
+
+
+def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[Worker]:
+    """By default, one for each of the cluster's CPUs."""
+    try:
+        import ray
+    except ImportError:
+        raise SetupError("--ray needs Ray: pip install 'franka-rig-sim[ray]'") from None
+    try:
+        ray.init(address=address, logging_level="ERROR", log_to_driver=False)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise SetupError(f"cannot reach a Ray cluster at {address}: {error}") from None
+    count = count or max(1, int(ray.cluster_resources().get("CPU", 1)))
+    return [_RayWorker(ray, job) for _ in range(min(count, most))]

@@ -1,0 +1,78 @@
+"""A rig inside the caller's process, with no sockets and no clock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from franka_sim._schema import Invalid, one_of, parse
+from franka_sim.rig import faults, report, rig
+from franka_sim.rig.controls import Controls
+from franka_sim.rig.scene_file import load_scene
+from franka_sim.wire import sim_answers as answers
+from franka_sim.wire import sim_requests as requests
+from franka_sim.wire.robot import STATE
+
+
+class Rig:
+    """The server's robots and physics, ticked by the caller. Bad arguments raise ValueError and change nothing."""
+
+    def __init__(self, scene: str | Path = "single", *, seed: int = 0, enforce_motion_limits: bool = True) -> None:
+        """`scene` is what --scene takes. A bad file raises SetupError."""
+        seed = parse(requests.Reset, {"seed": seed}).seed or 0
+        self._rig = rig.Rig(replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits))
+        self._controls = Controls(self._rig)
+
+    @property
+    def controls(self) -> list[str]:
+        """The names that `tick` takes."""
+        return self._controls.names
+
+    def reset(
+        self,
+        seed: int | None = None,
+        *,
+        randomize: bool | None = None,
+        home_arms: bool = True,
+        keyframe: str | None = None,
+    ) -> answers.Scene:
+        """As POST /sim/scene/reset. It drops all controls."""
+        asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
+        self._rig.reset(**vars(parse(requests.Reset, asked)))
+        self._controls.clear()
+        return self.scene()
+
+    def tick(self, controls: Mapping[str, float] | None = None, ticks: int = 1) -> None:
+        """Runs that many milliseconds. A control holds until it is replaced.
+
+        A reflex raises ReflexError and drops that robot's controls; giving it new ones recovers it.
+        """
+        if not hasattr(ticks, "__index__") or isinstance(ticks, bool) or ticks < 0:
+            raise Invalid("ticks", f"it must be a whole number, not below 0; got {ticks!r}")
+        if controls:
+            self._controls.set(controls)
+        for _ in range(ticks):
+            self._controls.tick()
+
+    def read(self, role: str) -> dict[str, Any]:
+        """The RobotState that a client would get, by its fields' names, with the scene's noise and latency."""
+        one_of("role", role, self._rig.robots)
+        return dict(zip(STATE.names or (), self._rig.shown(role).array.copy()[0].item(), strict=True))
+
+    def state(self) -> answers.State:
+        return report.state(self._rig)
+
+    def scene(self) -> answers.Scene:
+        return report.scene(self._rig)
+
+    def task_status(self) -> answers.TaskStatus:
+        if not self._rig.referee:
+            raise Invalid("task", "this scene has none")
+        return self._rig.referee.status()
+
+    def push(
+        self, role: str, force: Sequence[float] = (0, 0, 0), torque: Sequence[float] = (0, 0, 0), *, duration: float
+    ) -> None:
+        one_of("role", role, self._rig.robots)
+        request = parse(requests.Push, {"force": force, "torque": torque, "duration": duration})
+        faults.push(self._rig, self._rig.robots[role], request)

@@ -1,0 +1,149 @@
+"""The pytest plugin. It does nothing for a test that asks for none of its fixtures."""
+
+import contextlib
+import gc
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from franka_sim.client import SimError
+from franka_sim.testing.launcher import FrankaSimProcess, start_server, stop_server
+
+_MOST_SERVERS = 4  # kept for later tests, in each worker
+_TOLD = ("reflex", "rejected", "limit_warning")
+
+
+@dataclass
+class _Use:
+    """One test's use of one server."""
+
+    server: FrankaSimProcess
+    last_event: int
+    failed: bool = False
+
+
+_USES = pytest.StashKey[list[_Use]]()
+_Pool = dict[tuple[str, ...], FrankaSimProcess]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    text = (
+        "franka_sim(*flags, seed, randomize, keyframe): the flags of franka_rig's server, and the reset before the test"
+    )
+    config.addinivalue_line("markers", text)
+
+
+@pytest.fixture(scope="session")
+def franka_sim_server_args() -> list[str]:
+    """The flags of `franka_sim_server`. Override it in conftest.py."""
+    return ["--no-gripper"]
+
+
+@pytest.fixture(scope="session")
+def franka_sim_server(franka_sim_server_args: list[str]) -> Iterator[FrankaSimProcess]:
+    """One server for the whole session, reset before each test that uses it."""
+    server = start_server(franka_sim_server_args)
+    yield server
+    stop_server(server)
+
+
+@pytest.fixture
+def franka_rig(request: pytest.FixtureRequest, _franka_sim_pool: _Pool) -> Iterator[FrankaSimProcess]:
+    """A freshly reset server, with the flags of the test's `franka_sim` marks."""
+    marks, pool = list(request.node.iter_markers("franka_sim"))[::-1], _franka_sim_pool
+    flags = tuple(str(flag) for mark in marks for flag in mark.args)
+    server = pool.pop(flags, None)
+    if server is None or server.process.poll() is not None:
+        if len(pool) >= _MOST_SERVERS:
+            stop_server(pool.pop(next(iter(pool))))
+        server = start_server(flags)
+    pool[flags] = server
+    with _fresh(server, request.node):
+        yield server
+    if server._api and server.process.poll() is None:
+        server.api.pause()  # so that it costs nothing until its next test
+
+
+@pytest.fixture(scope="session")
+def _franka_sim_pool() -> Iterator[_Pool]:
+    pool: _Pool = {}
+    yield pool
+    for server in pool.values():
+        stop_server(server)
+
+
+@pytest.fixture(autouse=True)
+def _franka_sim_reset(request: pytest.FixtureRequest) -> Iterator[None]:
+    server = request.getfixturevalue("franka_sim_server") if "franka_sim_server" in request.fixturenames else None
+    if not isinstance(server, FrankaSimProcess):  # a project may have its own fixture of that name
+        yield
+        return
+    if "franka_rig" not in request.fixturenames and any(mark.args for mark in request.node.iter_markers("franka_sim")):
+        pytest.fail("the mark's flags are for franka_rig; franka_sim_server takes franka_sim_server_args", False)
+    with _fresh(server, request.node):
+        yield
+
+
+_FIRST = pytest.StashKey[dict[int, tuple[int, float | None]]]()
+
+
+@contextlib.contextmanager
+def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
+    if not server._api:
+        yield
+        return
+    api = server.api
+    first = item.session.stash.setdefault(_FIRST, {})
+    if server.process.pid not in first:
+        first[server.process.pid] = (api.scene()["seed"], api.health()["target_rate"])
+    seed, rate = first[server.process.pid]
+    asked: dict[str, Any] = {"seed": seed}
+    for mark in list(item.iter_markers("franka_sim"))[::-1]:
+        asked |= mark.kwargs
+    api.reset(**asked)
+    api.resume()
+    if rate:
+        api.set_rate(rate)
+    lasting = _connected(server)  # those of fixtures with a wider scope
+    use = _Use(server, api.events(since=2**52)["last_id"])
+    item.stash.setdefault(_USES, []).append(use)
+    yield
+    if server.process.poll() is not None:
+        return
+    if _connected(server) - lasting:
+        gc.collect()
+    # A failed test's traceback keeps its Robot and Gripper alive.
+    for role in (set(server.hosts) if use.failed else _connected(server)) - lasting:
+        api.link(role, False)
+        api.link(role, True)
+
+
+def _connected(server: FrankaSimProcess) -> set[str]:
+    return {role for role, robot in server.api.state()["robots"].items() if robot["connected"]}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    for use in item.stash.get(_USES, []) if call.excinfo else ():
+        use.failed = True
+        if report.failed and (text := _explanation(use)):
+            if add_section := getattr(report.longrepr, "addsection", None):
+                add_section("franka-sim", text)  # so that it reaches JUnit files too
+            else:
+                report.sections.append(("franka-sim", text))
+    return report
+
+
+def _explanation(use: _Use) -> str:
+    try:
+        events = use.server.api.events(use.last_event)["events"]
+    except SimError:
+        return f"the server does not answer. Its log ends:\n{use.server.log_path.read_text(errors='replace')[-2000:]}"
+    told = [event for event in events if event["kind"] in _TOLD]
+    lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in told]
+    return "\n".join([*lines[:20], f"server log: {use.server.log_path}"])
