@@ -37,7 +37,8 @@ _helpers: list[Any] = []
 @functools.cache
 def _cache() -> Path:
     """Named after all the sources, because Numba alone does not notice a change in a called function's file."""
-    processor = numba.core.codegen.get_host_cpu_features()  # a cache may travel between CI runners
+    # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
+    processor = numba.config.CPU_NAME or numba.core.codegen.get_host_cpu_features()
     digest = hashlib.sha256(f"{PACKAGE} {sys.version} {numba.__version__} {processor}".encode())
     for layer in (".", "wire", "control", "physics"):
         for source in sorted((PACKAGE / layer).glob("*.py")):

@@ -1,4 +1,4 @@
-"""Writes protocols/fci-layouts.json from the declarations that the server runs on."""
+"""Writes protocols/fci-layouts.json and control.openapi.json from the declarations that the server runs on."""
 
 import json
 import re
@@ -7,15 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from franka_sim.wire.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.framing import Protocol
 from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
 from franka_sim.wire.records import record_dtype
 from franka_sim.wire.robot import PROTOCOLS, robot_command, robot_state
+from franka_sim.wire.sim_requests import PORT, ROUTES, Empty, Route
 from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
 
 TARGET = Path(__file__).parents[1] / "protocols" / "fci-layouts.json"
+OPENAPI = TARGET.with_name("control.openapi.json")
+_TEXT = {"type": "string"}
+_REFUSAL = {
+    "type": "object",
+    "required": ["code", "message"],
+    "properties": {"code": _TEXT, "message": _TEXT, "field": _TEXT, "details": {"type": "array", "items": _TEXT}},
+}
 
 
 def _fields(dtype: np.dtype[Any], prefix: str = "", start: int = 0) -> Iterator[list[Any]]:
@@ -53,8 +62,61 @@ def layouts() -> dict[str, Any]:
     }
 
 
+def _untitled(schema: Any) -> Any:
+    """pydantic's titles only repeat the names."""
+    if isinstance(schema, dict):
+        return {key: _untitled(value) for key, value in schema.items() if key != "title"}
+    return [_untitled(value) for value in schema] if isinstance(schema, list) else schema
+
+
+def _json(name: str) -> dict[str, Any]:
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
+
+
+def _operation(name: str, route: Route, request: Any) -> dict[str, Any]:
+    operation: dict[str, Any] = {"operationId": name, "summary": route.summary}
+    if "{role}" in route.path:
+        roles = {"enum": ["arm", "base", "left", "right"]}
+        operation["parameters"] = [{"name": "role", "in": "path", "required": True, "schema": roles}]
+    if route.request is not Empty and route.method == "GET":
+        fields = request["properties"].items()
+        operation["parameters"] = [{"name": field, "in": "query", "schema": schema} for field, schema in fields]
+    elif route.request is not Empty:
+        operation["requestBody"] = {
+            "required": "required" in request,
+            "content": {"application/json": {"schema": request}},
+        }
+    answer = {"description": "Done", "content": _json(route.answer.__name__)}
+    return operation | {"responses": {"200": answer, "4XX": {"$ref": "#/components/responses/Refused"}}}
+
+
+def openapi() -> dict[str, Any]:
+    paths, schemas = {}, {"Refusal": _REFUSAL}
+    for name, route in ROUTES.items():
+        answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
+        schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
+        request = _untitled(TypeAdapter(route.request).json_schema())
+        paths[route.path] = {route.method.lower(): _operation(name, route, request)}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "franka-rig-sim control API",
+            "version": "1",
+            "description": "Units are SI; time is robot time.",
+        },
+        "servers": [{"url": f"http://127.0.0.1:{PORT}"}],
+        "security": [{}, {"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": dict(sorted(schemas.items())),
+            "responses": {"Refused": {"description": "Nothing has changed", "content": _json("Refusal")}},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
 if __name__ == "__main__":
-    # A list of plain values goes on one line.
-    TARGET.write_text(
-        re.sub(r"\[[^][{}]*]", lambda match: json.dumps(json.loads(match[0])), json.dumps(layouts(), indent=1)) + "\n"
-    )
+    for path, content in ((TARGET, layouts()), (OPENAPI, openapi())):
+        # A list of plain values goes on one line.
+        text = re.sub(r"\[\n[^][{}]*]", lambda match: json.dumps(json.loads(match[0])), json.dumps(content, indent=1))
+        path.write_text(text + "\n")
