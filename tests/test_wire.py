@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from export_protocols import TARGET, layouts
+from export_protocols import OPENAPI, TARGET, layouts, openapi
 from hypothesis import given
 from hypothesis import strategies as st
 from support.process import DATA, ROOT, needs_data
@@ -19,6 +19,7 @@ MEASURED = "../reference/fci-layouts.json"
 
 def test_the_published_layouts_are_current():
     assert json.loads(TARGET.read_text()) == layouts(), "run scripts/export_protocols.py"
+    assert json.loads(OPENAPI.read_text()) == openapi(), "run scripts/export_protocols.py"
 
 
 @needs_data(MEASURED)

@@ -14,7 +14,7 @@ from franka_sim.control import swerve
 from franka_sim.control.generators import ASYNC_ACCELERATION
 from franka_sim.control.hand import MOST_SPEED
 from franka_sim.control.motion import Phase
-from franka_sim.control.spine import MOST_ACCELERATION, Lift
+from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
 from franka_sim.rig.local_client import LocalClient
 from franka_sim.rig.rig import Rig
@@ -24,13 +24,14 @@ from franka_sim.wire.robot import DT
 from franka_sim.wire.vacuum import VacuumCommand
 
 _MARGIN = 0.99  # of a rate limit
+_RAMP = 0.25  # m/s^2 and rad/s^2 of the base and the lift, which the arms feel as forces
 _GRIP = 40.0  # N
 # For each kind of control: the motion, its command's field and that field's echo, and the largest step in a tick.
 _KINDS = {
     "position": (Generator.JointPosition, "q_c", "q_d", math.inf),
     "velocity": (Generator.JointVelocity, "dq_c", "dq_d", _MARGIN * ASYNC_ACCELERATION * DT),
     "torque": (Generator.NoGenerator, "tau_J_d", "tau_J_d", _MARGIN * 1000 * DT),
-    "twist": (Generator.CartesianVelocity, "O_dP_EE_c", "O_dP_EE_c", _MARGIN * swerve.ACCELERATION * DT / math.sqrt(2)),
+    "twist": (Generator.CartesianVelocity, "O_dP_EE_c", "O_dP_EE_c", _RAMP * DT),
 }
 
 
@@ -49,7 +50,7 @@ class _Pilot:
             self.client.send(Command.StopMove)
             self.kind, self._recovers = kind, True
             self._target = (
-                robot.state["q"].copy() if kind == "position" else np.zeros_like(robot.state[_KINDS[kind][1]])
+                robot.state["q"].copy() if kind == "position" else np.zeros_like(robot.state[_KINDS[kind][2]])
             )
         self._target[index] = value
 
@@ -182,8 +183,8 @@ class Controls:
 
     def _move_lift(self, lift: Lift, height: float) -> None:
         assert self._rig.description.base
-        speed, ramp = self._rig.description.base.lift.limits["velocity"], MOST_ACCELERATION / 2
-        move = {"position": height, "velocity": speed, "acceleration": ramp, "deceleration": ramp}
+        speed = self._rig.description.base.lift.limits["velocity"]
+        move = {"position": height, "velocity": speed, "acceleration": _RAMP, "deceleration": _RAMP}
         lift.call("spine:switch-on", None, lambda _: None)
         lift.call("motion-mm:start", {name: round(value * 1000) for name, value in move.items()}, lambda _: None)
         self._height = None
