@@ -24,12 +24,8 @@ class World:
     def now(self):
         return self.time
 
-    def poll(self, timeout):
+    def poll_in_order(self, timeout, awake):
         self.time += timeout
-
-    def spin(self, seconds):
-        self.time += seconds
-        return False
 
     def tend(self, now, ticking):
         return math.inf

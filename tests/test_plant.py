@@ -78,8 +78,9 @@ def test_a_table_drives_the_joints_that_its_columns_name(plant):
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         ("Vers\u00fcch 3,,\n,,\n" + CLEAN.replace("\n", ",,\n") + ",,\n").encode("cp1252"),
         'fr3_finger_joint1.position , "Time (s)", fr3_joint1\n4E-2,0,"0,25"\n0.01, 0.05\n,0.1,\u22120.125',
+        "TIME,FR3_JOINT1,Remarks,fr3_finger_joint1\n0,0.25,go,0.04\n# closing\n0.05,,,0.01\n0.1,-0.125,back,\n",
     ],
-    ids=["windows", "utf-16", "mac", "european", "title", "typed"],
+    ids=["windows", "utf-16", "mac", "european", "title", "typed", "remarks"],
 )
 def test_a_spreadsheets_file_gives_the_same_result(plant, saved):
     assert plant(saved, "--for", "0.2") == plant(CLEAN, "--for", "200ms") != 2
@@ -92,6 +93,7 @@ def test_a_spreadsheets_file_gives_the_same_result(plant, saved):
         ("time,joint1\n0,1\n", "line 1: control: 'joint1' is unknown"),
         ("time,fr3_joint1\n0,0,5\n", "line 2: column 3: it has a value but no name"),
         ("time,fr3_joint1\n0,0\n\n1,#REF!\n", "line 4: fr3_joint1.position: '#REF!' is not a plain number"),
+        ("time,fr3_joint1\n#REF!,0\n", "line 2: time: '#REF!'"),
         ("time,fr3_joint1\n1,0\n0,0\n", "line 3: time: "),
         ("time,fr3_joint1\n0,90\n", "line 2: fr3_joint1.position: it must be a number from"),
         (b"PK\3\4...", "save the sheet as CSV"),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -11,7 +12,10 @@ from franka_sim._errors import SetupError
 from franka_sim._schema import Invalid
 from franka_sim._text import decode
 
+log = logging.getLogger(__name__)
+
 Check = Callable[[dict[str, float]], dict[str, float]]
+_NOTES = "#"
 _TIME = re.compile(r"(t|time)\s*(\(s\)|\[s\])?", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
@@ -25,14 +29,14 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise SetupError(f"{path} is a workbook; save the sheet as CSV")
     rows = _from_header(path, decode(data))
-    line, header = next(rows)
+    (line, header), *body = rows
     schedule: dict[int, dict[str, float]] = {}
     try:
-        names = ["time" if _TIME.fullmatch(cell) else cell and full_name(cell) for cell in header]
-        if twice := [name for name in names if name and names.count(name) > 1]:
+        names = [_name(cell, [cells[at : at + 1] for _, cells in body], full_name) for at, cell in enumerate(header)]
+        if twice := [name for name in names if name not in ("", _NOTES) and names.count(name) > 1]:
             raise Invalid(twice[0], "it has two columns")
         last = 0.0
-        for line, cells in rows:  # noqa: B007 (for the message)
+        for line, cells in body:  # noqa: B007 (for the message)
             if cells == header:  # repeated, as in tables that were pasted together
                 continue
             values = _values(names, cells)
@@ -61,7 +65,7 @@ def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                 if sum(map(bool, cells)) > 1 and any(map(_TIME.fullmatch, cells)):
                     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
                     for row in reader:
-                        if any(cells := [cell.strip() for cell in row]) and not cells[0].startswith("#"):
+                        if any(cells := [cell.strip() for cell in row]) and not re.match(r"#(\s|$)", cells[0]):
                             yield skipped + reader.line_num, cells
                     return
     except csv.Error as error:
@@ -69,10 +73,22 @@ def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     raise SetupError(f"{path} has no header; it needs a row such as `time,fr3_joint1,fr3_joint2`")
 
 
+def _name(heading: str, column: list[list[str]], full_name: Callable[[str], str]) -> str:
+    if _TIME.fullmatch(heading):
+        return "time"
+    try:
+        return heading and full_name(heading)
+    except Invalid:
+        if any(_NUMBER.fullmatch(cell) for cells in column for cell in cells):
+            raise
+        log.warning("ignoring the column %r, which names no control and holds no number", heading)
+        return _NOTES
+
+
 def _values(names: list[str], cells: list[str]) -> dict[str, float]:
     values = {}
     for column, cell in enumerate(cells):
-        if not cell:
+        if not cell or names[column : column + 1] == [_NOTES]:
             continue
         if column >= len(names) or not names[column]:
             raise Invalid(f"column {column + 1}", "it has a value but no name; decimal commas need quotes or `;`")

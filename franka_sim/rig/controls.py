@@ -106,18 +106,19 @@ class Controls:
                 base.lift.limits["lower"],
                 base.lift.limits["upper"],
             )
+        self._spellings = {
+            each.lower(): name for name in self._setters for each in (name, name.removesuffix(".position"))
+        }
 
     @property
     def names(self) -> list[str]:
         return list(self._setters)
 
     def full_name(self, name: str) -> str:
-        """A joint's name alone means its position."""
-        if f"{name}.position" in self._setters:
-            return f"{name}.position"
-        if name not in self._setters:
+        """A joint's name alone means its position. Case does not matter."""
+        if (typed := str(name).lower()) not in self._spellings:
             one_of("control", name, self._setters)
-        return name
+        return self._spellings[typed]
 
     def check(self, controls: Mapping[str, float]) -> dict[str, float]:
         checked: dict[str, float] = {}

@@ -98,7 +98,7 @@ class RobotBridge(Endpoint):
 
     def _connected(self, udp: socket.socket, version: int) -> None:
         self._warned = False
-        self._poller.watch(udp, functools.partial(self._receive, udp, robot_command(version).sizeof()))
+        self._poller.watch(udp, functools.partial(self._receive, udp, robot_command(version).sizeof()), commands=True)
         self._stream = StateStream(self.robot, self._pack, self._send, ClientQueue(udp).has_unread)
         self.robot.connect(version)
 

@@ -33,9 +33,7 @@ class Pace:
 class World(Protocol):
     def now(self) -> float: ...
 
-    def poll(self, timeout: float, /) -> None: ...
-
-    def spin(self, seconds: float, /) -> bool: ...
+    def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
 
     def tend(self, now: float, ticking: bool, /) -> float:
         """Sends the responses that are ready, and states to whoever waits for one. Returns when to call again."""
@@ -109,8 +107,7 @@ class Lockstep:
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
         wake = min(world.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        if not (holders and self._held_since == now and world.spin(_SPIN)):
-            world.poll(0.0 if ready else max(0.0, wake - now))
+        world.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
         self._polled = True
         return False
 

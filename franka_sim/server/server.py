@@ -36,7 +36,7 @@ class Server:
         self.rig, self.pace, self.meter = rig, pace, Meter(time.monotonic())
         self._stopping = False
         self._poller = poller = Poller()
-        self.now, self.poll, self.spin = poller.now, poller.poll, poller.spin
+        self.now, self.poll_in_order = poller.now, poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
         self.bridges = [RobotBridge(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
         tools = [ToolBridge(role, rig, pace, port, poller) for role, port in tool_ports.items()]

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 
 from franka_sim._errors import SetupError
 
+_MOST_BATCHES = 8
+
 
 @contextlib.contextmanager
 def _explained(host: str, port: int, what: str, port_flag: str) -> Iterator[None]:
@@ -71,32 +73,49 @@ class Poller:
 
     def __init__(self) -> None:
         self._callbacks: dict[int, Callable[[], None]] = {}
+        self._commands: set[int] = set()
+        self._put_off: list[int] = []
 
-    def watch(self, source: socket.socket, callback: Callable[[], None]) -> None:
+    def watch(self, source: socket.socket, callback: Callable[[], None], commands: bool = False) -> None:
         self._callbacks[source.fileno()] = callback
+        if commands:
+            self._commands.add(source.fileno())
 
     def forget(self, source: socket.socket) -> None:
         self._callbacks.pop(source.fileno(), None)
-
-    def spin(self, seconds: float) -> bool:
-        """Serves the first event within that time, without sleeping. Returns whether one came."""
-        deadline = time.monotonic() + seconds
-        while not (ready := select.select(self._callbacks, (), (), 0)[0]):
-            if time.monotonic() > deadline:
-                return False
-            os.sched_yield()  # the client may need this very core
-        for descriptor in ready:
-            if callback := self._callbacks.get(descriptor):
-                callback()
-        return True
+        self._commands.discard(source.fileno())
 
     def poll(self, timeout: float) -> None:
         """Waits for the first event, then serves all that is queued, though not for ever under a flood."""
-        for _ in range(8):
+        for _ in range(_MOST_BATCHES):
             ready = select.select(self._callbacks, (), (), timeout)[0]
             if not ready:
                 return
-            for descriptor in ready:
-                if callback := self._callbacks.get(descriptor):
-                    callback()
+            self._serve(ready)
             timeout = 0.0
+
+    def poll_in_order(self, timeout: float, awake: float) -> None:
+        """Serves one batch, waiting without sleep for the first `awake` seconds.
+
+        A client may write a command and then stop, leave or call the API. So whatever arrives with a command is put
+        off until the next call, by when that command's tick has run, as it would have on a faster machine.
+        """
+        ready, self._put_off = self._put_off, []
+        if ready:
+            return self._serve(ready)
+        sleep_at = time.monotonic() + awake
+        while awake and not (ready := select.select(self._callbacks, (), (), 0)[0]) and time.monotonic() < sleep_at:
+            os.sched_yield()  # the client may need this very core
+        ready = ready or select.select(self._callbacks, (), (), timeout)[0]
+        if others := [descriptor for descriptor in ready if descriptor not in self._commands]:
+            for _ in range(_MOST_BATCHES):
+                if not (commands := select.select(self._commands, (), (), 0)[0]):
+                    break
+                self._serve(commands)
+                self._put_off, ready = others, []
+        self._serve(ready)
+
+    def _serve(self, ready: list[int]) -> None:
+        for descriptor in ready:
+            if callback := self._callbacks.get(descriptor):
+                callback()

@@ -11,7 +11,7 @@ from servers import HERE, cpu_seconds, running
 
 from franka_sim.health_check import check_server
 
-BLOCK = "127.0.78"
+BLOCK = "127.0.79"
 HOST = f"{BLOCK}.1"
 OURS = [sys.executable, "-m", "franka_sim.run_server", "--lockstep", "--address-block", BLOCK]
 CASES = {

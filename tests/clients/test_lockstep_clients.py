@@ -52,6 +52,18 @@ def test_one_thread_drives_two_arms_without_a_lost_packet():
         assert [(each["cycles"], each["lost"]) for each in server.api.health()["packets"].values()] == [(315, 0)] * 2
 
 
+def test_a_command_gets_its_tick_before_the_stop_that_follows_it(franka, connect):
+    with Server("--lockstep") as server:
+        robot = connect(server.hosts["arm"])
+        for _ in range(100):
+            control = robot.start_torque_control()
+            for _ in range(3):
+                control.readOnce()
+                control.writeOnce(franka.Torques([0] * 7))
+            del control  # which sends StopMove
+        assert server.api.state()["time"] == 0.4
+
+
 def test_a_client_may_think_for_longer_than_libfrankas_timeout(franka, connect):
     with Server("--lockstep") as server:
         robot = connect(server.hosts["arm"])
