@@ -30,6 +30,7 @@ An argument is annotated `Annotated[Record, dtype]`, and an array of them `Annot
 """
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_R = TypeVar("_R")
 _kernels: list[Any] = []
 _helpers: list[Any] = []
 
@@ -62,6 +63,19 @@ def helper(function: _F) -> _F:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     _helpers.append(numba.njit(function, error_model="numpy", **options))
     return cast(_F, _helpers[-1])
+
+
+def bind(function: Callable[..., _R], *arguments: Any) -> Callable[..., _R]:
+    """A compiled kernel with its first arguments, for the tick. Any further ones must be numbers.
+
+    Their types are checked once, here. Numba's own check at every call takes longer than most kernels do.
+    """
+    dispatcher = cast(Any, function)
+    (signature,) = dispatcher.signatures
+    given, rest = signature[: len(arguments)], signature[len(arguments) :]
+    assert tuple(map(numba.typeof, arguments)) == given, f"{function.__name__} takes {signature}"
+    assert all(isinstance(kind, numba.types.Number | numba.types.Boolean) for kind in rest)
+    return functools.partial(dispatcher.get_overload(signature), *arguments)
 
 
 class _Record:

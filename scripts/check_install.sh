@@ -18,6 +18,7 @@ for source in "$(echo "$work"/franka_rig_sim-*.whl)[examples]" "git+file://$root
   server=$!
   env/bin/franka-sim-check --host 127.0.0.10 --timeout 120
   timeout 60 env/bin/python "$root/examples/drive_rig.py" --spine 127.0.0.13:8443
+  env/bin/franka-sim plant --scene pick-place --for 1ms --csv /dev/null
   kill "$server"
   wait "$server"
   server=

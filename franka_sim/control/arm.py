@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from franka_sim._jit import Array, new_record
+from franka_sim._jit import Array, bind, new_record
 from franka_sim._joints import Joints
 from franka_sim._rigid import Inertial
 from franka_sim.control import generators, impedance, limits, sensing
@@ -74,11 +74,8 @@ class Arm(Robot):
         self._data = data = new_record(ARM)
         state = self.state
         self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
-        self._tau = joints.tau
-        # Looking a field up by name takes as long as a kernel runs, so the tick uses views.
-        self._dq, self._q_c, self._dq_c = state["dq"], self._command["q_c"], self._command["dq_c"]
-        self._zeros, self._q_ik, self._ddq = data["zeros"], data["q_ik"], data["ddq"]
-        self._feed_forward, self._expected = data["feed_forward"], np.zeros(7)
+        self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
+        self._bind_kernels(joints.tau)
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
         self._braked_for = self._moved_at = self._goal_busy_until = 0
@@ -105,7 +102,7 @@ class Arm(Robot):
         data, q = self._data, self._sensors[0]
         self.state["q_d"] = q
         data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
-        sensing.measure(data, self.state, *self._sensors)
+        self._measure()
 
     def interrupt(self, cause: str) -> None:
         super().interrupt(cause)
@@ -140,6 +137,27 @@ class Arm(Robot):
                 self.braking, self._controller = False, Controller.CartesianImpedance
                 self.state["dq_d"] = 0
 
+    def _bind_kernels(self, tau: Array) -> None:
+        """Those that run in every tick."""
+        data, state, breaches, expected = self._data, self.state, self._breaches, np.zeros(7)
+        self._follow_torque = bind(limits.follow_torque, data, state, self._command, breaches)
+        self._follow_positions = bind(generators.follow_positions, data, state, self._q_c)
+        self._follow_velocities = bind(generators.follow_velocities, data, state, self._command["dq_c"])
+        self._check_joints = bind(limits.check_joints, data, state, breaches)
+        self._update_desired = bind(impedance.update_desired, data, state)
+        gravity = bind(inverse_dynamics, data, state, data["zeros"], data["zeros"], tau)
+        dynamics = bind(inverse_dynamics, data, state, state["dq"], data["feed_forward"], tau)
+        self._control_laws = {
+            Controller.ExternalController: (gravity, bind(impedance.external_controller, data, state, tau)),
+            Controller.JointImpedance: (dynamics, bind(impedance.joint_impedance, data, state, tau)),
+            Controller.CartesianImpedance: (dynamics, bind(impedance.cartesian_impedance, data, state, tau)),
+        }
+        self._measure = bind(sensing.measure, data, state, *self._sensors)
+        self._expect_torques = bind(inverse_dynamics, data, state, state["dq"], data["ddq"], expected)
+        self._estimate_forces = bind(sensing.estimate_forces, data, state, expected)
+        self._check_measured = bind(limits.check_measured, data, state, breaches)
+        self._check_clearance = bind(check_clearance, data, breaches)
+
     def _load_limits(self) -> None:
         for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
             self._data[name] = values
@@ -163,7 +181,7 @@ class Arm(Robot):
         data["lowest"] = np.minimum(data["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
         data["highest"] = np.maximum(data["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
         data["least_clearance"] = -np.inf
-        data["least_clearance"] = min(0.0, check_clearance(data, self._breaches) - 1e-3)
+        data["least_clearance"] = min(0.0, self._check_clearance() - 1e-3)
         data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
         data["speed_cap"] = (
             np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
@@ -179,13 +197,13 @@ class Arm(Robot):
         if self.settings.cutoffs and motion.protocol <= LAST_PANDA:
             low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
         if self._controller is Controller.ExternalController:
-            limits.follow_torque(self._data, self.state, self._command, self._breaches)
+            self._follow_torque()
         if motion.generator is Generator.JointPosition:
-            generators.follow_positions(self._data, self.state, self._q_c)
-            limits.check_joints(self._data, self.state, self._breaches, True)
+            self._follow_positions()
+            self._check_joints(True)
         elif motion.generator is Generator.JointVelocity:
-            generators.follow_velocities(self._data, self.state, self._dq_c)
-            limits.check_joints(self._data, self.state, self._breaches, False)
+            self._follow_velocities()
+            self._check_joints(False)
         elif self._commands_pose:
             self._follow_cartesian(self._command, motion.generator is Generator.CartesianPosition)
         if motion.cycles <= 3 and motion.generator in (Generator.JointPosition, Generator.CartesianPosition):
@@ -250,10 +268,10 @@ class Arm(Robot):
         elif stopping:
             generators.brake(data, state)
             self._clear_cartesian_rates()
-            impedance.update_desired(data, state, False, False)
+            self._update_desired(False, False)
         else:
             generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
-            limits.check_joints(data, state, self._breaches, True)
+            self._check_joints(True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
         self._ledger.waive(SMOOTHNESS)
 
@@ -296,31 +314,23 @@ class Arm(Robot):
             self.state[name] = 0
 
     def _actuate(self) -> None:
-        data, state, tau = self._data, self.state, self._tau
         if self.braking:
             self._braked_for += 1
-            if generators.brake(data, state) > _AT_REST:
+            if generators.brake(self._data, self.state) > _AT_REST:
                 self._moved_at = self._braked_for
             self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
-        impedance.update_desired(data, state, self._commands_pose, self._commands_elbow)
-        if self._controller is Controller.ExternalController:
-            inverse_dynamics(data, state, self._zeros, self._zeros, tau)
-            impedance.external_controller(data, state, tau)
-        else:
-            inverse_dynamics(data, state, self._dq, self._feed_forward, tau)
-            if self._controller is Controller.JointImpedance:
-                impedance.joint_impedance(data, state, tau)
-            else:
-                impedance.cartesian_impedance(data, state, tau)
+        self._update_desired(self._commands_pose, self._commands_elbow)
+        model, feedback = self._control_laws[self._controller]
+        model()
+        feedback()
 
     def _observe(self) -> None:
-        data, state = self._data, self.state
-        sensing.measure(data, state, *self._sensors)
-        inverse_dynamics(data, state, self._dq, self._ddq, self._expected)
-        sensing.estimate_forces(data, state, self._expected)
+        self._measure()
+        self._expect_torques()
+        self._estimate_forces()
         if self.motion and self.motion.phase in (Phase.OPEN, Phase.RUNNING):
-            limits.check_measured(data, state, self._breaches)
-            check_clearance(data, self._breaches)
+            self._check_measured()
+            self._check_clearance()
 
 
 def _gap(a: Array, b: Array) -> tuple[float, float]:

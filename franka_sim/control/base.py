@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from franka_sim._jit import Array, new_record
+from franka_sim._jit import Array, bind, new_record
 from franka_sim._joints import Joints
 from franka_sim.control import swerve
 from franka_sim.control.journal import Journal
@@ -48,6 +48,9 @@ class Base(Robot):
         self.state["O_ddP_O"] = gravity
         self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
+        self._follow_twist = bind(swerve.follow_twist, self.state, self._twist_c, self._breaches)
+        self._drive = bind(swerve.drive, data, self.state, joints.tau)
+        self._measure = bind(swerve.measure_wheels, data, self.state, joints.q, joints.dq, joints.tau_J)
 
     def adopt(self) -> None:
         pose = self._true_pose()
@@ -69,7 +72,7 @@ class Base(Robot):
             raise Rejected(MoveStatus.CommandNotPossibleRejected, reason)
 
     def _follow(self, motion: Motion, first: bool) -> None:
-        swerve.follow_twist(self.state, self._twist_c, self._breaches)
+        self._follow_twist()
 
     def _finish(self, motion: Motion, first: bool) -> None:
         for twist in (self.state["O_dP_EE_c"], self._twist_c):
@@ -106,7 +109,7 @@ class Base(Robot):
         if self.braking:
             self._slow_down()
             self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
-        swerve.drive(self._data, self.state, self._joints.tau)
+        self._drive()
 
     def _observe(self) -> None:
-        swerve.measure_wheels(self._data, self.state, self._joints.q, self._joints.dq, self._joints.tau_J)
+        self._measure()

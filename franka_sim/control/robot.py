@@ -4,11 +4,11 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from franka_sim._jit import kernel, new_record
+from franka_sim._jit import bind, kernel, new_record
 from franka_sim.control.explain import explain
 from franka_sim.control.journal import Journal
 from franka_sim.control.ledger import Ledger
@@ -26,6 +26,9 @@ log = logging.getLogger(__name__)
 IDENTITY = np.eye(4).ravel()
 # A client that starts, stops or sets something reads up to this many states before it writes again.
 _STATES_PER_CALL = 3
+_MOTION_FINISHED, _TORQUE_FINISHED = (
+    cast(Any, COMMAND.fields)[name][1] for name in ("motion_generation_finished", "torque_command_finished")
+)
 _ABSURD = 1e9  # a command this large would overflow on its way to the echo
 
 
@@ -74,6 +77,7 @@ class Robot(ABC):
         """While this is set, a Move waits for its grant."""
         self.connected = False
         self._command = new_record(COMMAND)
+        self._is_finite = bind(is_finite, self._command)
         self._ledger = Ledger()
         self._breaches = self._ledger.record
         self._lag, self.braking = 0, False
@@ -348,7 +352,7 @@ class Robot(ABC):
             motion.lag = self._lag
             motion.commands.append(bytes(self._command.data))
             self._count(motion)
-            if not is_finite(self._command):
+            if not self._is_finite():
                 self._start_braking(abruptly=False)
                 self._end(motion, MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
             elif self._finishing():
@@ -378,7 +382,8 @@ class Robot(ABC):
             self.state["control_command_success_rate"] = motion.success_rate
 
     def _finishing(self) -> bool:
-        return bool(self._command["motion_generation_finished"] or self._command["torque_command_finished"])
+        command = self._command.data
+        return bool(command[_MOTION_FINISHED] or command[_TORQUE_FINISHED])
 
     def _judge(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion goes on."""

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from franka_sim._jit import new_record
+from franka_sim._jit import bind, new_record
 from franka_sim._joints import Joints
 from franka_sim._memory import remember
 from franka_sim._rigid import Inertial, Matrix
@@ -38,7 +38,7 @@ class MujocoPlant:
         self._probe = mujoco.MjData(model)
         self.stage = MujocoStage(model, data, self._probe, description, props)
         self._payloads: dict[str, Inertial] = {}
-        self._qpos, self._qvel, self._qacc, self._applied = data.qpos, data.qvel, data.qacc, data.qfrc_applied
+        self._qpos = data.qpos
         self._names = description.driven_joints()
         self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
         self._pushes: dict[str, tuple[Matrix, Matrix]] = {}
@@ -64,6 +64,10 @@ class MujocoPlant:
             wheels["qpos"], wheels["dof"] = chassis.qposadr[0], chassis.dofadr[0]
             wheels["first"] = self._names.index(WHEEL_JOINTS[0])
             wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
+        q, dq, qpos, qvel, applied = self._q, self._dq, self._qpos, data.qvel, data.qfrc_applied
+        self._apply_drives = bind(apply_drives, self._drives, self._tau, dq, applied)
+        self._apply_traction = self._wheels and bind(apply_traction, self._wheels, q, dq, qpos, qvel, applied)
+        self._read_drives = bind(read_drives, self._drives, qpos, qvel, data.qacc, q, dq, self._tau_J)
         self._as_built = remember(self)
 
     def joints(self, names: Sequence[str]) -> Joints:
@@ -80,13 +84,13 @@ class MujocoPlant:
         return _Cup(self.model, self.data, self.model.actuator(f"{role}_pump"))
 
     def step(self) -> None:
-        apply_drives(self._drives, self._tau, self._dq, self._applied)
-        if self._wheels is not None:
-            apply_traction(self._wheels, self._q, self._dq, self._qpos, self._qvel, self._applied)
+        self._apply_drives()
+        if self._apply_traction:
+            self._apply_traction()
         if self._pushes:
             self._apply_pushes()
         self._step(self.model, self.data)
-        if not read_drives(self._drives, self._qpos, self._qvel, self._qacc, self._q, self._dq, self._tau_J):
+        if not self._read_drives():
             raise Diverged("the physics has diverged; check the description's masses and overlapping shapes")
 
     def pose(self, link: str) -> Matrix:

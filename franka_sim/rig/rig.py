@@ -52,11 +52,11 @@ class Rig:
         self.config, scene = config, config.scene
         self.description = description = describe(config)
         arm_drives = arm_drives.with_damping(config.joint_damping)
+        compile_kernels()
         with blaming(config.scene_name):
             self._keyframes = keyframe_joints(scene, description, config.initial_q)
             drives = all_drives(description, arm_drives)
             self.plant: Plant = MujocoPlant(description, drives, config.preset.floor, scene.props)
-        compile_kernels()
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
         self.layout = Layout(config.seed, True, scene.start)
