@@ -66,14 +66,14 @@ def run_pytest(folder, tests, *flags):
     return result.stdout
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [1, 2])
 def test_failures_are_explained_and_leave_the_next_test_a_fresh_robot(franka, tmp_path, workers):
-    output = run_pytest(tmp_path, USERS_TESTS, "-n", str(workers))
-    assert "3 failed, 4 passed" in output, output
+    output = run_pytest(tmp_path, USERS_TESTS, *(["-n", "2", "--dist", "each"] if workers == 2 else []))
+    assert f"{3 * workers} failed, {4 * workers} passed" in output, output
     for report in (output, (tmp_path / "out.xml").read_text()):
-        assert report.count("the commanded jerk of joint 1") == 2
+        assert report.count("the commanded jerk of joint 1") == 2 * workers
     addresses = {path.stem.split()[1] for path in tmp_path.glob("*.seen")}
-    assert len(addresses) == max(1, workers) and all(address.endswith(":1337") for address in addresses)
+    assert len(addresses) == workers and all(address.endswith(":1337") for address in addresses)
 
 
 def test_the_session_server_is_reset_too(franka, tmp_path):
