@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import atan2, cos, hypot, sin
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from franka_sim.wire.sim_answers import Pose
 
 Matrix = NDArray[np.float64]
 
@@ -41,6 +45,10 @@ def quaternion(pose: Matrix) -> list[float]:
     w = cr * cp * cy + sr * sp * sy
     parts = (w, sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy)
     return [-part if w < 0 else part for part in parts]
+
+
+def pose_json(pose: Matrix) -> "Pose":
+    return {"position": pose[:3, 3].tolist(), "quaternion": quaternion(pose), "rpy": list(roll_pitch_yaw(pose))}
 
 
 @dataclass(frozen=True)

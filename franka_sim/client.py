@@ -13,6 +13,7 @@ from franka_sim.wire.sim_requests import PORT, ROUTES
 
 __all__ = ["SimClient", "SimError"]
 
+_LENGTHY = ("step", "record_stop")
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -124,11 +125,51 @@ class SimClient:
     def spine_fault(self) -> answers.Done:
         return self._do("spine_fault")
 
+    def cameras(self, width: int | None = None, height: int | None = None) -> answers.Cameras:
+        return cast(answers.Cameras, self._call("cameras", width=width, height=height))
+
+    def frame(self, name: str, width: int | None = None, height: int | None = None, *, depth: bool = False) -> bytes:
+        """A JPEG file's bytes or, for depth, a PNG's."""
+        return cast(bytes, self._call("frame", name, width=width, height=height, depth=depth))
+
+    def intrinsics(self, name: str, width: int | None = None, height: int | None = None) -> answers.Intrinsics:
+        return cast(answers.Intrinsics, self._call("intrinsics", name, width=width, height=height))
+
+    def lidars(self) -> answers.Lidars:
+        return cast(answers.Lidars, self._call("lidars"))
+
+    def lidar(self, name: str) -> answers.Scan:
+        return cast(answers.Scan, self._call("lidar", name))
+
+    def imu(self) -> answers.Imu:
+        return cast(answers.Imu, self._call("imu"))
+
+    def record_start(
+        self,
+        repo_id: str,
+        task: str | None = None,
+        *,
+        cameras: Sequence[str] | None = None,
+        fps: int | None = None,
+        width: int | None = None,
+        height: int | None = None,
+    ) -> answers.RecordStatus:
+        video = {"cameras": cameras, "fps": fps, "width": width, "height": height}
+        return cast(answers.RecordStatus, self._call("record_start", repo_id=repo_id, task=task, **video))
+
+    def record_stop(self, save: bool = True) -> answers.RecordStatus:
+        """Waits, without a timeout, until every frame is drawn."""
+        return cast(answers.RecordStatus, self._call("record_stop", save=save))
+
+    def record_status(self) -> answers.RecordStatus:
+        return cast(answers.RecordStatus, self._call("record_status"))
+
     def _do(self, route: str, role: str = "", /, **body: Any) -> answers.Done:
         return cast(answers.Done, self._call(route, role, **body))
 
-    def _call(self, route: str, role: str = "", /, **body: Any) -> object:
-        method, path = ROUTES[route].method, ROUTES[route].path.format(role=urllib.parse.quote(role, safe=""))
+    def _call(self, route: str, subject: str = "", /, **body: Any) -> object:
+        subject = urllib.parse.quote(subject, safe="")
+        method, path = ROUTES[route].method, ROUTES[route].path.format(role=subject, name=subject)
         body = {key: value for key, value in body.items() if value is not None}
         if method == "GET":
             request = urllib.request.Request(f"{self.url}{path}?{urllib.parse.urlencode(body)}")
@@ -138,8 +179,8 @@ class SimClient:
         if self._token:
             request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
-            with self._opener.open(request, timeout=self._timeout) as response:
-                return json.load(response)
+            with self._opener.open(request, timeout=None if route in _LENGTHY else self._timeout) as response:
+                return response.read() if route == "frame" else json.load(response)
         except urllib.error.HTTPError as error:
             with error:
                 text = error.read().decode(errors="replace")

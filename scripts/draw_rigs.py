@@ -8,8 +8,8 @@ from PIL import Image
 
 from franka_sim.physics.mujoco_scene import MujocoScene
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
+from franka_sim.rig.describe import describe
 from franka_sim.rig.drives import FR3_DRIVES, all_drives
-from franka_sim.rig.rig import describe
 
 pictures = []
 for preset, target, distance in (

@@ -75,26 +75,30 @@ def _json(name: str) -> dict[str, Any]:
 
 def _operation(name: str, route: Route, request: Any) -> dict[str, Any]:
     operation: dict[str, Any] = {"operationId": name, "summary": route.summary}
-    if "{role}" in route.path:
-        roles = {"enum": ["arm", "base", "left", "right"]}
-        operation["parameters"] = [{"name": "role", "in": "path", "required": True, "schema": roles}]
+    known = {"role": {"enum": ["arm", "base", "left", "right"]}, "name": _TEXT}
+    operation["parameters"] = [
+        {"name": part, "in": "path", "required": True, "schema": known[part]}
+        for part in re.findall(r"{(\w+)}", route.path)
+    ]
     if route.request is not Empty and route.method == "GET":
         fields = request["properties"].items()
-        operation["parameters"] = [{"name": field, "in": "query", "schema": schema} for field, schema in fields]
+        operation["parameters"] += [{"name": field, "in": "query", "schema": schema} for field, schema in fields]
     elif route.request is not Empty:
         operation["requestBody"] = {
             "required": "required" in request,
             "content": {"application/json": {"schema": request}},
         }
-    answer = {"description": "Done", "content": _json(route.answer.__name__)}
+    content = {media: {} for media in route.answer} if isinstance(route.answer, tuple) else _json(route.answer.__name__)
+    answer = {"description": "Done", "content": content}
     return operation | {"responses": {"200": answer, "4XX": {"$ref": "#/components/responses/Refused"}}}
 
 
 def openapi() -> dict[str, Any]:
     paths, schemas = {}, {"Refusal": _REFUSAL}
     for name, route in ROUTES.items():
-        answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
-        schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
+        if not isinstance(route.answer, tuple):
+            answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
+            schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
         request = _untitled(TypeAdapter(route.request).json_schema())
         paths[route.path] = {route.method.lower(): _operation(name, route, request)}
     return {

@@ -17,8 +17,8 @@ from franka_sim.physics.mujoco_scene import MujocoScene
 from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.physics.urdf import Urdf
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, RigConfig
+from franka_sim.rig.describe import describe
 from franka_sim.rig.drives import FR3_DRIVES, all_drives
-from franka_sim.rig.rig import describe
 
 UPSTREAM = DATA / "franka_description"
 upstream = needs_data("franka_description")

@@ -59,7 +59,7 @@ def test_initial_q_for_a_role_overrides_the_common_one():
         ("--desk --desk-login admin", "USER:PASSWORD"),
         ("--robot panda --scene-urdf a.urdf", "built-in rigs"),
         ("--duo --hands --vacuum", "place of the hand"),
-        ("--mesh-root .", "needs --scene-urdf"),
+        ("--mesh-root .", "give franka_description, or add --scene-urdf"),
     ],
 )
 def test_bad_flags_exit_with_2_and_say_why(line, message, capsys):

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from franka_sim._errors import SetupError
-from franka_sim.cli import evaluate, ignore_realtime, plant
+from franka_sim.cli import evaluate, ignore_realtime, plant, plot, replay
 
-_COMMANDS = {"eval": evaluate, "plant": plant, "ignore-realtime": ignore_realtime}
+_COMMANDS = {"eval": evaluate, "plant": plant, "replay": replay, "plot": plot, "ignore-realtime": ignore_realtime}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

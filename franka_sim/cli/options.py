@@ -17,6 +17,7 @@ from franka_sim.wire.versions import LIBFRANKA
 log = logging.getLogger(__name__)
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
+WEB_PORT = 8080
 _USUAL_BLOCK = "127.0.0"
 _T = TypeVar("_T")
 _SCALE = values.number(1e-6, 1e6)
@@ -27,7 +28,6 @@ _OBJECT_WIDTH = values.number(0, 0.08)
 class Api:
     host: str
     port: int
-    token: str | None
     asked_for: bool
     """If not, the server goes on without it where the usual address is taken."""
 
@@ -50,6 +50,11 @@ class Options:
     lockstep: bool
     together: Sequence[str]
     api: Api | None
+    token: str | None
+    web: tuple[str, int] | None
+    window: bool
+    record: Path | None
+    datasets: Path
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -68,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--physics", choices=["mujoco"], help="the engine; there is one")
     add("--protocol", type=_protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
-    add("--mesh-root", type=Path, metavar="DIR", help="the folder that package://NAME/ stands for")
+    add("--mesh-root", type=Path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
     add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
 
     add = parser.add_argument_group("addresses").add_argument
@@ -108,6 +113,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("--api-port", type=values.port, metavar="PORT", help=f"its port ({sim_requests.PORT})")
     add("--api-token", type=_token, metavar="TOKEN", help="what clients must send; off loopback one is made up")
     add("--no-api", action="store_true", help="do not serve it")
+
+    add = parser.add_argument_group("seeing and recording").add_argument
+    add("--web", action="store_true", help="serve the browser viewer")
+    add("--web-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
+    add("--web-port", type=values.port, metavar="PORT", help=f"its port ({WEB_PORT})")
+    add("-v", "--vis", action="store_true", help="open MuJoCo's window")
+    add("--record", type=Path, metavar="FILE.mcap", help="record every command, state and event to this new file")
+    add("--dataset-dir", type=Path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
 
     add = parser.add_argument_group("time and limits").add_argument
     add("--lockstep", action="store_true", help="run as fast as the clients answer, and stand still between motions")
@@ -156,7 +169,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", _SCALE)
     rig = replace(
         scene,
-        scene_urdf=args.scene_urdf,
+        scene_urdf=args.scene_urdf or (args.mesh_root and _frankas_own(args.mesh_root, preset, args.robot)),
         mesh_root=args.mesh_root,
         initial_q=_initial_q(preset, args.initial_q),
         hands=args.hands or scene.hands,
@@ -181,7 +194,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     api = Api(
         args.api_host or f"{block}.1",
         args.api_port or sim_requests.PORT,
-        setting(args.api_token, "FRANKA_SIM_API_TOKEN", _token),
         bool(args.api_host or args.api_port or args.api_token or args.address_block),
     )
     return Options(
@@ -200,6 +212,11 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.lockstep,
         _together(args.start_together, list(hosts)),
         None if args.no_api else api,
+        setting(args.api_token, "FRANKA_SIM_API_TOKEN", _token),
+        (args.web_host or f"{block}.1", args.web_port or WEB_PORT) if args.web else None,
+        args.vis,
+        args.record,
+        args.dataset_dir or Path("datasets"),
     )
 
 
@@ -216,7 +233,11 @@ def _check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
         (args.lockstep and args.rate, "--lockstep has no --rate: the clients set the pace"),
         (args.lockstep and args.enforce_comm_constraints, "--lockstep has no deadline for --enforce-comm-constraints"),
         (args.start_together is not None and not args.lockstep, "--start-together needs --lockstep"),
-        (args.no_api and (args.api_host or args.api_port or args.api_token), "--no-api excludes the --api-... flags"),
+        (
+            args.no_api and (args.api_host or args.api_port or args.dataset_dir or (args.api_token and not args.web)),
+            "--no-api excludes --dataset-dir and the --api-... flags",
+        ),
+        ((args.web_host or args.web_port) and not args.web, "the --web-... flags need --web"),
         (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
         (args.spine and preset is not MOBILE_DUO, "--spine needs --mobile-duo"),
         (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
@@ -230,7 +251,6 @@ def _check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
             "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
         ),
         (vacuum and (hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
-        (args.mesh_root and not args.scene_urdf, "--mesh-root needs --scene-urdf"),
         (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
         (
             args.gripper_object_width is not None and duo and not hands,
@@ -253,6 +273,19 @@ def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[st
             raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
         given[role] = value
     return given
+
+
+def _frankas_own(package: Path, preset: Preset, robot: str | None) -> Path:
+    if robot and preset is not SINGLE:
+        raise argparse.ArgumentTypeError("on a duo, Franka's description chooses the arms; leave out --robot")
+    name = {"single": "fer" if robot == "panda" else robot or "fr3", "duo": "fr3_duo"}.get(
+        preset.name, "mobile_fr3_duo_v0_2"
+    )
+    if not (path := package / "robots" / name / f"{name}.urdf.xacro").is_file():
+        raise argparse.ArgumentTypeError(
+            f"--mesh-root: there is no {path}; give franka_description, or add --scene-urdf"
+        )
+    return path
 
 
 def _moved(host: str, block: str) -> str:

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import logging
 import os
-import secrets
 import signal
 import sys
 import time
@@ -13,15 +11,12 @@ from typing import TYPE_CHECKING
 
 from franka_sim._errors import SetupError
 from franka_sim.cli.console import Console
-from franka_sim.cli.options import Api, Options, parse_options
-from franka_sim.server.service_link import ServiceLink
+from franka_sim.cli.launch import launch
+from franka_sim.cli.options import Options, parse_options
 from franka_sim.server.sockets import Port
-from franka_sim.wire.channel import SIM, SPINE
 
 if TYPE_CHECKING:
     from franka_sim.server.server import Server
-
-log = logging.getLogger(__name__)
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -31,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    os.environ.setdefault("FRANKA_SIM_USERS_GL", os.environ.get("MUJOCO_GL", ""))  # for the processes that draw
     os.environ["MUJOCO_GL"] = "disable"  # nothing is drawn, and a missing GL library must not stop the import
     console = Console()
     try:
@@ -42,41 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
-def _sites(options: Options) -> dict[Port, list[str]]:
-    """The HTTPS ports with their devices. The base's Desk and the spine can share one, as on hardware."""
-    devices = {(host, options.spine_port): [SPINE] for host in options.spine_hosts}
-    for role, host in options.hosts.items() if options.rig.desk else ():
-        devices.setdefault((host, options.desk_port), []).append(role)
-    return {
-        Port(*address, *(("the spine", "--spine-port") if SPINE in names else ("Desk", "--desk-port"))): names
-        for address, names in devices.items()
-    }
-
-
-def _api_port(api: Api | None) -> Port | None:
-    if api is None:
-        return None
-    try:
-        port = Port(api.host, api.port, "the control API (--api-port moves it, --no-api skips it)", "--api-port")
-        port.listen()
-        return port
-    except SetupError as error:
-        if api.asked_for:
-            raise
-        log.warning("%s Going on without it.", error)  # several servers may run side by side
-        return None
-
-
 def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) -> int:
     ports = {role: Port(host, options.port, role) for role, host in options.hosts.items()}
-    sites = _sites(options)
-    api, token, service = _api_port(options.api), options.api.token if options.api else None, None
-    made_up = secrets.token_urlsafe(24) if api and not token and not api.host.startswith("127.") else None
-    if served := sites | ({api: [SIM]} if api else {}):
-        service = ServiceLink(served, options.spine_cert, options.spine_key, options.desk_login, token or made_up)
-        cleanup.callback(service.close)
+    services = launch(options, cleanup)
 
-    # These take a second, which --help and bad flags should not, and in which the service starts too.
+    # These take a second, which --help and bad flags should not, and in which the services start too.
     from franka_sim.control.hand import Hand
     from franka_sim.physics.plant import Diverged
     from franka_sim.rig.rig import Rig
@@ -96,17 +62,11 @@ def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) ->
     }
     rows = {role: port.address for role, port in ports.items()}
     rows |= {rig.tools[role].role: port.address for role, port in tool_ports.items()}
-    if options.spine_hosts:
-        rows[SPINE] = "  ".join(f"https://{port.address}/spine/api" for port, names in sites.items() if SPINE in names)
-    rows |= {
-        f"{name} desk": f"https://{port.address}" for port, names in sites.items() for name in names if name != SPINE
-    }
-    if service and (certificate := service.wait_until_ready()):
-        rows["certificate"] = certificate
-    rows |= {"control API": f"http://{api.address}"} if api else {}
-    rows |= {"API token": made_up} if made_up else {}
+    rows |= services.rows
+    for link in services.links.values():
+        rows |= link.wait_until_ready()
     pace = Pace(options.rate, options.lockstep)
-    server = Server(rig, ports, tool_ports, service, pace, options.protocol, options.together)
+    server = Server(rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together)
     for number in _SIGNALS:
         signal.signal(number, lambda *_: server.stop())
     console.say(_banner(options, rows))

@@ -47,6 +47,10 @@ def ticks(text: str) -> int:
     return count
 
 
+def instant(text: str) -> int:
+    return 0 if re.fullmatch(r"0(ms|s|min)?", text.strip()) else ticks(text)
+
+
 class Command(argparse.Action):
     """The rest of the line, as a program to run."""
 

@@ -23,6 +23,7 @@ from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix
 from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
 from franka_sim.wire.robot import COMMAND, DT
+from franka_sim.wire.sim_answers import Breach
 from franka_sim.wire.versions import LAST_PANDA
 
 log = logging.getLogger(__name__)
@@ -118,9 +119,9 @@ class Arm(Robot):
         if protocol <= LAST_PANDA and not self.model.is_panda:
             log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
 
-    def trip(self, errors: list[Error], explanation: str) -> None:
+    def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
         self.guide(False)
-        super().trip(errors, explanation)
+        super().trip(errors, explanation, breach)
 
     def press_stop(self, pressed: bool) -> None:
         if pressed:

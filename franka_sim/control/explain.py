@@ -9,6 +9,7 @@ from franka_sim.control.motion import Motion
 from franka_sim.control.rules import SMOOTHNESS, WORDING, Rule, errors_of
 from franka_sim.wire.enums import Generator
 from franka_sim.wire.robot import COMMAND
+from franka_sim.wire.sim_answers import Breach
 
 _COMMANDED = {
     Generator.JointPosition: "q_c",
@@ -19,6 +20,36 @@ _COMMANDED = {
 }
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
 _STARTS = (Rule.START_JOINTS, Rule.START_POSITION, Rule.START_ORIENTATION, Rule.START_ELBOW)
+# Where the state shows a rule's quantity: the field, its elements (None for the breach's index), and whether its rate.
+_LINEAR, _ANGULAR = [0, 1, 2], [3, 4, 5]
+_SIGNALS: dict[Rule, tuple[str, list[int] | None, bool]] = {
+    rule: (field, elements, rate)
+    for field, elements, rate, names in (
+        ("lost_in_a_row", [0], False, "LOST_PACKETS"),
+        ("q_d", None, False, "JOINT_RANGE GOAL_RANGE"),
+        ("dq_d", None, False, "FINISH_JOINTS JOINT_VELOCITY IK_VELOCITY IK_ENVELOPE"),
+        ("ddq_d", None, False, "JOINT_ACCELERATION IK_ACCELERATION"),
+        ("ddq_d", None, True, "JOINT_JERK IK_JERK"),
+        ("O_dP_EE_c", _LINEAR, False, "FINISH_TRANSLATION TRANSLATION_VELOCITY"),
+        ("O_dP_EE_c", _ANGULAR, False, "FINISH_ROTATION ROTATION_VELOCITY"),
+        ("O_ddP_EE_c", _LINEAR, False, "TRANSLATION_ACCELERATION"),
+        ("O_ddP_EE_c", _ANGULAR, False, "ROTATION_ACCELERATION"),
+        ("O_ddP_EE_c", _LINEAR, True, "TRANSLATION_JERK"),
+        ("O_ddP_EE_c", _ANGULAR, True, "ROTATION_JERK"),
+        ("elbow_c", [0], False, "ELBOW_REACH"),
+        ("delbow_c", [0], False, "ELBOW_VELOCITY"),
+        ("ddelbow_c", [0], False, "ELBOW_ACCELERATION"),
+        ("ddelbow_c", [0], True, "ELBOW_JERK"),
+        ("tau_J_d", None, True, "TORQUE_RATE"),
+        ("K_F_ext_hat_K", None, False, "MEASURED_WRENCH"),
+        ("tau_ext_hat_filtered", None, False, "MEASURED_TORQUE"),
+        ("tau_J", None, False, "TORQUE_RANGE"),
+        ("O_T_EE", [12, 13, 14], True, "MEASURED_SPEED"),
+        ("dq", None, False, "MEASURED_VELOCITY"),
+        ("q", None, False, "MEASURED_RANGE"),
+    )
+    for rule in (Rule[name] for name in names.split())
+}
 
 
 def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
@@ -39,14 +70,29 @@ def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
     return "\n    ".join(lines)
 
 
-def _breach(rule: Rule, breaches: Record) -> str:
+def breach_of(rule: Rule, breaches: Record) -> Breach:
     index, value, limit = int(breaches["index"][rule]), breaches["value"][rule], breaches["limit"][rule]
     axis, unit = _WRENCH[index] if rule is Rule.MEASURED_WRENCH else ("xyz"[index % 3], WORDING[rule].unit)
     links = f"link {index // 10} and link {index % 10}"
     quantity = WORDING[rule].quantity.format(joint=f"joint {index + 1}", axis=axis, links=links)
+    field, elements, rate = _SIGNALS.get(rule, (None, [], False))
+    return Breach(
+        quantity=quantity,
+        unit=unit,
+        value=float(value),
+        limit=float(limit),
+        joint=index + 1 if "{joint}" in WORDING[rule].quantity else 3 if "ELBOW" in rule.name else None,
+        field=field,
+        elements=[index] if elements is None else elements,
+        differentiated=rate,
+    )
+
+
+def _breach(rule: Rule, breaches: Record) -> str:
+    breach = breach_of(rule, breaches)
     relation = "the arm's is" if rule is Rule.ELBOW_SIGN else "the limit is"
-    unit = unit and f" {unit}"
-    return f"{quantity} is {value:.5g}{unit}; {relation} {limit + 0.0:.5g}{unit}"
+    unit = breach["unit"] and f" {breach['unit']}"
+    return f"{breach['quantity']} is {breach['value']:.5g}{unit}; {relation} {breach['limit'] + 0.0:.5g}{unit}"
 
 
 def _cause(rule: Rule, size: float, motion: Motion) -> str:

@@ -25,7 +25,7 @@ _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 
 class Hand(Tool):
-    REMEMBERED = ("max_width", "_setpoint", "_speed", "_force", "_grasp_window")
+    REMEMBERED = ("max_width", "_setpoint", "_goal", "_speed", "_force", "_grasp_window")
 
     def __init__(self, role: str, fingers: Joints, max_width: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers."""
@@ -34,6 +34,7 @@ class Hand(Tool):
         self._fingers = fingers
         self._object = object_width or 0.0
         self._setpoint, self._speed, self._force = max_width, 0.0, _HOLDING_FORCE
+        self._goal = max_width
         self._grasp_window: tuple[float, float] | None = None
 
     @property
@@ -44,6 +45,9 @@ class Hand(Tool):
     def is_grasped(self) -> bool:
         """Turns false if the object slips out."""
         return self._grasp_window is not None and self._grasp_window[0] < self.width < self._grasp_window[1]
+
+    def telemetry(self) -> tuple[float, float, float]:
+        return self.width, -self._fingers.tau.item(0), self._goal
 
     def state(self) -> dict[str, Any]:
         return {
@@ -58,6 +62,7 @@ class Hand(Tool):
 
     def _release(self) -> None:
         self._setpoint, self._speed, self._force, self._grasp_window = self.width, 0.0, _HOLDING_FORCE, None
+        self._goal = self.width
 
     def _begin(self, command: Any, fields: Any) -> Action | None:
         match command:
@@ -94,7 +99,7 @@ class Hand(Tool):
 
     def _travel_to(self, target: float, speed: float, force: float) -> Generator[None, None, bool]:
         """Drives until the fingers arrive, which it returns, or stall."""
-        speed = min(speed, MOST_SPEED)
+        self._goal, speed = target, min(speed, MOST_SPEED)
         self._force = max(force, 1.0)  # the least with which the fingers still move
         lead = self._force / _STIFFNESS + _ARRIVED
         mark, stuck = self.width, 0

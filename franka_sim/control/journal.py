@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from franka_sim.wire.sim_answers import Event, EventKind, Events
+from franka_sim.wire.sim_answers import Breach, Event, EventKind, Events
 
 KEPT = 1000
 
@@ -13,12 +13,30 @@ class Journal:
         self._seconds = seconds
         self._events: deque[Event] = deque(maxlen=KEPT)
         self._last = 0
+        self.listeners: list[Callable[[Event], None]] = []
 
-    def add(self, kind: EventKind, role: str | None, message: str, errors: Iterable[str] = ()) -> None:
+    def follow(self, listener: Callable[[Event], None]) -> None:
+        """Tells it of the events so far, and of all to come."""
+        for event in self._events:
+            listener(event)
+        self.listeners.append(listener)
+
+    def add(
+        self, kind: EventKind, role: str | None, message: str, errors: Iterable[str] = (), breach: Breach | None = None
+    ) -> None:
         self._last += 1
-        self._events.append(
-            Event(id=self._last, time=self._seconds(), kind=kind, role=role, message=message, errors=list(errors))
+        event = Event(
+            id=self._last,
+            time=self._seconds(),
+            kind=kind,
+            role=role,
+            message=message,
+            errors=list(errors),
+            breach=breach,
         )
+        self._events.append(event)
+        for listener in self.listeners:
+            listener(event)
 
     def since(self, seen: int) -> Events:
         events = [event for event in self._events if event["id"] > seen]

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from franka_sim._jit import bind, kernel, new_record
-from franka_sim.control.explain import explain
+from franka_sim.control.explain import breach_of, explain
 from franka_sim.control.journal import Journal
 from franka_sim.control.ledger import Ledger
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
@@ -18,7 +18,7 @@ from franka_sim.control.records import Command as CommandRecord
 from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported
 from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import COMMAND, DT, STATE
-from franka_sim.wire.sim_answers import Packets
+from franka_sim.wire.sim_answers import Breach, Packets
 from franka_sim.wire.versions import LATEST
 
 log = logging.getLogger(__name__)
@@ -76,6 +76,7 @@ class Robot(ABC):
         self.held_back = False
         """While this is set, a Move waits for its grant."""
         self.connected = False
+        self.commands_taken, self.last_command = 0, b""
         self._command = new_record(COMMAND)
         self._is_finite = bind(is_finite, self._command)
         self._ledger = Ledger()
@@ -189,11 +190,11 @@ class Robot(ABC):
         self._stop_pressed = pressed
         self.set_ready(*self._readiness)
 
-    def trip(self, errors: list[Error], explanation: str) -> None:
+    def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
         """Raises a reflex."""
         self.explanation = explanation
         log.warning("%s: reflex: %s", self.role, explanation)
-        self._journal.add("reflex", self.role, explanation, (error.name for error in errors))
+        self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
         for error in errors:
             self.state["errors"][error] = self.state["reflex_reason"][error] = 1
         self._start_braking(abruptly=True)
@@ -350,7 +351,8 @@ class Robot(ABC):
             if self._lag < motion.lag and not first and self.policy.forgive_hiccups:
                 motion.forgive(np.inf)  # the client has caught up, so its trajectory skips ahead
             motion.lag = self._lag
-            motion.commands.append(bytes(self._command.data))
+            self.commands_taken, self.last_command = self.commands_taken + 1, bytes(self._command.data)
+            motion.commands.append(self.last_command)
             self._count(motion)
             if not self._is_finite():
                 self._start_braking(abruptly=False)
@@ -403,7 +405,7 @@ class Robot(ABC):
             self._clear_collisions()
             return True
         rules = reported(broken, motion.generator)
-        self.trip(errors_of(rules, motion), explain(rules, self._breaches, motion))
+        self.trip(errors_of(rules, motion), explain(rules, self._breaches, motion), breach_of(rules[0], self._breaches))
         return False
 
     def _start_braking(self, abruptly: bool) -> None:

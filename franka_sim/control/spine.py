@@ -175,6 +175,10 @@ class Lift(Spine):
     def height(self) -> float:
         return self._joint.q.item()
 
+    def telemetry(self) -> tuple[float, float, float]:
+        """The height, the force, and the height that it is going to."""
+        return self.height, self._joint.tau.item(), self._move.target if self._move else self.position
+
     def adopt(self) -> None:
         self.position = self.height
         self._reported = round(self.position * 1000)

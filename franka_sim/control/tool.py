@@ -31,6 +31,10 @@ class Tool(ABC):
     def is_grasped(self) -> bool: ...
 
     @abstractmethod
+    def telemetry(self) -> tuple[float, float, float]:
+        """What it measures, the force with which it grips, and what it has been told to reach."""
+
+    @abstractmethod
     def state(self) -> dict[str, Any]:
         """The fields of its datagram, but for the id."""
 

@@ -33,6 +33,9 @@ class VacuumGripper(Tool):
     def is_grasped(self) -> bool:
         return self._vacuum > _PART_PRESENT
 
+    def telemetry(self) -> tuple[float, float, float]:
+        return self._vacuum, self._vacuum * NEWTONS_PER_MBAR, self._setpoint
+
     def state(self) -> dict[str, Any]:
         regulating = 0 < self._setpoint <= self._vacuum
         return {

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from franka_sim._errors import SetupError
 from franka_sim.client import SimClient, SimError
 from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
+from franka_sim.wire.task import unmet
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _MOST_OUTPUT = 1 << 20
@@ -140,17 +141,4 @@ def _verdict(code: int | None, task: Any, timeout: float) -> tuple[Any, str]:
         return "error", f"the program exited with {code}"
     if task is None or task["success"]:
         return "success", ""
-    unmet = {
-        "handed_over": "was not handed over",
-        "inside": "is not inside {zone}",
-        "touches_zone": "does not touch {zone}",
-        "released": "is touched by the robot",
-        "at_rest": "is moving",
-        "placed": "has not been at rest for long enough",
-    }
-    reasons = [
-        f"{name} {next(text for key, text in unmet.items() if state[key] is False).format(**state)}"
-        for name, state in task["objects"].items()
-        if not state["placed"]
-    ]
-    return "failure", "; ".join(reasons)
+    return "failure", unmet(task)

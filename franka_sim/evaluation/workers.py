@@ -7,6 +7,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, Protocol
 
 from franka_sim._errors import SetupError
+from franka_sim._extras import require
 from franka_sim.evaluation.episode import Episode, Job, Runner
 
 
@@ -71,10 +72,9 @@ class _RayWorker:
 
 def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[Worker]:
     """By default, one for each of the cluster's CPUs."""
-    try:
-        import ray
-    except ImportError:
-        raise SetupError("--ray needs Ray: pip install 'franka-rig-sim[ray]'") from None
+    require("ray", "--ray")
+    import ray
+
     try:
         ray.init(address=address, logging_level="ERROR", log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:

@@ -17,11 +17,13 @@ from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_tractio
 from franka_sim.physics.mujoco_grip import GripStepper
 from franka_sim.physics.mujoco_props import add_props
 from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
-from franka_sim.physics.mujoco_stage import MujocoStage, copy_positions
-from franka_sim.physics.plant import Diverged, Drive
+from franka_sim.physics.mujoco_stage import MujocoStage, copy_positions, position_names
+from franka_sim.physics.plant import Diverged, Drive, Pull
 from franka_sim.physics.props import Props
 
 log = logging.getLogger(__name__)
+
+_PULLED_MASS, _PULL_RATE, _MOST_PULL = 2.0, 10.0, 40.0  # kg, rad/s and m/s^2: on a robot, 200 N/m and up to 80 N
 
 
 class MujocoPlant:
@@ -38,7 +40,8 @@ class MujocoPlant:
         self._probe = mujoco.MjData(model)
         self.stage = MujocoStage(model, data, self._probe, description, props)
         self._payloads: dict[str, Inertial] = {}
-        self._qpos = data.qpos
+        self.positions = self._qpos = data.qpos
+        self._pull: Pull | None = None
         self._names = description.driven_joints()
         self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
         self._pushes: dict[str, tuple[Matrix, Matrix]] = {}
@@ -70,6 +73,17 @@ class MujocoPlant:
         self._read_drives = bind(read_drives, self._drives, qpos, qvel, data.qacc, q, dq, self._tau_J)
         self._as_built = remember(self)
 
+    def position_names(self) -> dict[str, int]:
+        return position_names(self.model)
+
+    def base_motion(self) -> list[float]:
+        first = self.model.joint(CHASSIS_JOINT).dofadr[0]
+        return [*self.data.qvel[first : first + 3].tolist(), *self.data.qacc[first : first + 3].tolist()]
+
+    def pull(self, pull: Pull | None) -> None:
+        self._pull = pull
+        self.data.xfrc_applied[:] = 0
+
     def joints(self, names: Sequence[str]) -> Joints:
         first = self._names.index(names[0])
         part = slice(first, first + len(names))
@@ -87,7 +101,7 @@ class MujocoPlant:
         self._apply_drives()
         if self._apply_traction:
             self._apply_traction()
-        if self._pushes:
+        if self._pushes or self._pull:
             self._apply_pushes()
         self._step(self.model, self.data)
         if not self._read_drives():
@@ -115,7 +129,7 @@ class MujocoPlant:
     def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
         self._as_built()
         self._set_payloads({})
-        self._pushes.clear()
+        self._pushes, self._pull = {}, None
         mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
         self._qpos[self._drives["qpos"]] = self._q[:] = [joints.get(name, 0.0) for name in self._names]
         if self._wheels is not None:
@@ -129,7 +143,7 @@ class MujocoPlant:
         def recall() -> None:
             recall_own()
             self._set_payloads(payloads)
-            self._pushes.clear()
+            self._pushes, self._pull = {}, None
             mujoco.mj_copyData(self.data, self.model, data)
 
         return recall
@@ -146,6 +160,22 @@ class MujocoPlant:
             name = self._frames[link][0]
             lever = point - self._probe.body(name).xipos
             self.data.body(name).xfrc_applied += np.concatenate([force, torque + np.cross(lever, force)])
+        if self._pull:
+            self._apply_pull(*self._pull)
+
+    def _apply_pull(self, name: str, point: Sequence[float], target: Sequence[float]) -> None:
+        """Softer and weaker on a light object, which would otherwise fly off."""
+        body, twist = self.data.body(name), np.empty(6)
+        mujoco.mj_objectVelocity(self.model, self.data, mujoco.mjtObj.mjOBJ_BODY, body.id, twist, 0)
+        lever = body.xpos + body.xmat.reshape(3, 3) @ point - body.xipos
+        mass = min(
+            _PULLED_MASS, self.model.body_subtreemass[body.id if self.model.body(name).rootid[0] == body.id else 0]
+        )
+        force = (
+            mass * _PULL_RATE * (_PULL_RATE * (target - body.xipos - lever) - twist[3:] - np.cross(twist[:3], lever))
+        )
+        force *= min(1.0, mass * _MOST_PULL / max(float(np.linalg.norm(force)), 1e-9))
+        body.xfrc_applied += np.concatenate([force, np.cross(lever, force)])
 
 
 class _Cup:

@@ -31,7 +31,7 @@ def add_props(scene: MujocoScene, props: Props) -> None:
         pose = placement(transform(prop.position, prop.rpy))
         body = spec.worldbody.add_body(name=body_name(name), mocap=not loose, **pose)
         if loose:
-            body.add_freejoint()
+            body.add_freejoint(name=body.name)
         mask = scene.group_masks[OBJECTS if loose else FURNITURE]
         if prop.mjcf:
             _attach(spec, body, f"{'objects' if loose else 'furniture'}.{name}.mjcf", prop, mask)
@@ -42,7 +42,7 @@ def add_props(scene: MujocoScene, props: Props) -> None:
         if camera.link is not None:
             one_of(f"cameras.{name}.link", camera.link, scene.placed)
             body, frame = scene.placed[camera.link]
-        pose = placement(frame @ _looking(np.array(camera.position), np.array(camera.look_at)))
+        pose = placement(frame @ looking(np.array(camera.position), np.array(camera.look_at)))
         body.add_camera(name=name, fovy=math.degrees(camera.fovy), **pose)
     for name, light in props.lights.items():
         direction = np.subtract(light.look_at, light.position)
@@ -89,7 +89,7 @@ def _attach(spec: Any, body: Any, key: str, prop: Furniture, mask: tuple[int, in
     spec.attach(child, frame=body.add_frame(), prefix=f"{body.name}/")
 
 
-def _looking(eye: Matrix, target: Matrix) -> Matrix:
+def looking(eye: Matrix, target: Matrix) -> Matrix:
     """MuJoCo's cameras look along -z, with y up."""
     back = (eye - target) / np.linalg.norm(eye - target)
     right = np.cross((0, 0, 1), back) if math.hypot(back[0], back[1]) > 1e-6 else np.array([0.0, -1.0, 0.0])

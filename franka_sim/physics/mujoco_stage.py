@@ -18,7 +18,7 @@ _OVERLAP = 0.001  # m
 
 
 class MujocoStage:
-    REMEMBERED = ("_rgba", "_materials", "_light_positions", "_light_directions", "_light_colours")
+    REMEMBERED = ("_painted", "_rgba", "_materials", "_light_positions", "_light_directions", "_light_colours")
 
     def __init__(self, model: Any, data: Any, probe: Any, description: Description, props: Props) -> None:
         """`probe` is for questions that need computing, so that asking never disturbs `data`."""
@@ -27,6 +27,8 @@ class MujocoStage:
         self._light_positions, self._light_directions = model.light_pos, model.light_dir
         self._light_colours = model.light_diffuse
         self._bodies = {name: model.body(body_name(name)).id for name in (*props.furniture, *props.objects)}
+        self._painted = dict.fromkeys(self._bodies, (-1.0, -1.0, -1.0))
+        self._lights = [model.light(name).id for name in props.lights]
         self._objects = set(props.objects)
         self._motion = {name: (data.subtree_com[body], data.cvel[body]) for name, body in self._bodies.items()}
         self._owners = self._name_geoms(description)
@@ -41,6 +43,30 @@ class MujocoStage:
 
     def paint(self, name: str, colour: Sequence[float]) -> None:
         self._rgba[self._geoms[name], :3], self._materials[self._geoms[name]] = colour, -1
+        self._painted[name] = (colour[0], colour[1], colour[2])
+
+    def looks(self) -> list[float]:
+        lights = [self._light_positions, self._light_directions, self._light_colours[:, :1]]
+        parts = (
+            np.hstack([self._data.mocap_pos, self._data.mocap_quat]),
+            list(self._painted.values()),
+            np.hstack(lights)[self._lights],
+        )
+        return [float(value) for part in parts for value in np.ravel(part)]
+
+    def show(self, looks: Matrix) -> None:
+        """The opposite of `looks`, for a model that is only drawn. It must be as built."""
+        furniture, colours, lights = np.split(looks, np.cumsum([7 * self._model.nmocap, 3 * len(self._painted)]))
+        self._data.mocap_pos, self._data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
+        for name, colour in zip(self._bodies, colours.reshape(-1, 3).tolist(), strict=True):
+            if colour[0] >= 0:
+                self.paint(name, colour)
+        for array, values in zip(
+            (self._light_positions, self._light_directions, self._light_colours),
+            np.hsplit(lights.reshape(-1, 7), [3, 6]),
+            strict=True,
+        ):
+            array[self._lights] = values
 
     def set_light(self, name: str, position: Sequence[float], look_at: Sequence[float], intensity: float) -> None:
         light, direction = self._model.light(name), np.subtract(look_at, position)
@@ -107,6 +133,11 @@ class MujocoStage:
         for body in range(1, model.nbody):
             owners.append(roots.get(body, owners[model.body_parentid[body]]))
         return [FLOOR if geom == model.geom(FLOOR).id else owners[body] for geom, body in enumerate(model.geom_bodyid)]
+
+
+def position_names(model: Any) -> dict[str, int]:
+    sizes = np.diff([*model.jnt_qposadr, model.nq]).tolist()
+    return {model.joint(index).name or f"joint {index}": size for index, size in enumerate(sizes)}
 
 
 def copy_positions(model: Any, data: Any, probe: Any) -> Any:

@@ -11,6 +11,10 @@ GRAVITY = 9.81
 TIMESTEP = 0.001
 
 
+Pull = tuple[str, Sequence[float], Sequence[float]]
+"""A body, a point in its frame, and the point of the world to which a spring draws it."""
+
+
 class Diverged(Exception):
     """The simulation has produced a value that is not finite."""
 
@@ -44,6 +48,13 @@ class Stage(Protocol):
     def overlaps(self) -> list[tuple[str, str]]:
         """The props that lie inside something else."""
 
+    def looks(self) -> list[float]:
+        """All that a reset can change, other than positions of joints and objects.
+
+        For each furniture, its position and quaternion. For each prop, the colour that it was painted, or -1 three
+        times. For each light, its position, direction and intensity.
+        """
+
     def colour(self, name: str) -> list[float]: ...
 
     def mass(self, name: str) -> float: ...
@@ -58,6 +69,19 @@ class Stage(Protocol):
 class Plant(Protocol):
     @property
     def stage(self) -> Stage: ...
+
+    @property
+    def positions(self) -> Matrix:
+        """A live view of the position of every joint, loose objects' included."""
+
+    def position_names(self) -> dict[str, int]:
+        """The joints in that order, each with the count of its numbers."""
+
+    def base_motion(self) -> list[float]:
+        """The rates of x, y and yaw, then their accelerations."""
+
+    def pull(self, pull: Pull | None) -> None:
+        """It acts until it is replaced."""
 
     def joints(self, names: Sequence[str]) -> Joints: ...
 

@@ -11,6 +11,8 @@ from franka_sim.control.settings import matrix
 from franka_sim.physics.description import BASE_LINK, Description
 from franka_sim.physics.plant import Plant
 
+_PULL_LASTS = 400  # ticks, unless it is renewed, so that a viewer that dies lets go
+
 
 @dataclass
 class _Push:
@@ -23,15 +25,31 @@ class Pushes:
     def __init__(self, plant: Plant, description: Description) -> None:
         self._plant, self._arms = plant, description.arms
         self._active: dict[Robot, _Push] = {}
+        self._pull_left = 0
 
     def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
         """At the end effector, in the robot's base frame. It replaces that robot's last push."""
         self._active[robot] = _Push(np.array(force, float), np.array(torque, float), ticks)
 
+    @property
+    def busy(self) -> bool:
+        """A mouse makes time pass in lockstep, or it could not move anything."""
+        return self._pull_left > 0
+
+    def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:
+        """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
+        self._pull_left = _PULL_LASTS if target else 0
+        self._plant.pull((body, point, target) if target else None)
+
     def clear(self) -> None:
         self._active.clear()
+        self._pull_left = 0
 
     def before_step(self) -> None:
+        if self._pull_left:
+            self._pull_left -= 1
+            if not self._pull_left:
+                self._plant.pull(None)
         if not self._active:
             return
         for robot, push in list(self._active.items()):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from franka_sim._rigid import Matrix, quaternion, roll_pitch_yaw
+from franka_sim._rigid import pose_json
 from franka_sim.control.hand import Hand
 from franka_sim.control.settings import matrix
 from franka_sim.physics.description import BASE_LINK, WHEEL_JOINTS
@@ -44,7 +44,7 @@ def scene(rig: Rig) -> answers.Scene:
             name: answers.Light(position=position, direction=direction, intensity=intensity)
             for name, (position, direction, intensity) in lights.items()
         },
-        cameras={name: answers.Camera(**_pose(pose), fovy=fovy) for name, (pose, fovy) in cameras.items()},
+        cameras={name: answers.Camera(**pose_json(pose), fovy=fovy) for name, (pose, fovy) in cameras.items()},
     )
 
 
@@ -60,8 +60,8 @@ def _robot(rig: Rig, role: str) -> answers.RobotState:
         q=robot.state["q"][:count].tolist(),
         dq=robot.state["dq"][:count].tolist(),
         tau_J=robot.state["tau_J"][:count].tolist(),
-        base=_pose(rig.plant.pose(arm.link(0) if arm else BASE_LINK)),
-        end_effector=_pose(rig.plant.pose(arm.link(8)) @ matrix(robot.state["F_T_EE"])) if arm else None,
+        base=pose_json(rig.plant.pose(arm.link(0) if arm else BASE_LINK)),
+        end_effector=pose_json(rig.plant.pose(arm.link(8)) @ matrix(robot.state["F_T_EE"])) if arm else None,
         hand_width=tool.width if isinstance(tool, Hand) else None,
         grasped=tool.is_grasped if tool else None,
     )
@@ -72,20 +72,16 @@ def _object(rig: Rig, name: str) -> answers.ObjectState:
     centre, velocity, turning = stage.motion(name)
     touching = sorted(stage.touching(name))
     return answers.ObjectState(
-        **_pose(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
+        **pose_json(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
     )
 
 
 def _prop(rig: Rig, name: str, prop: Furniture) -> answers.Prop:
     stage = rig.plant.stage
     return answers.Prop(
-        **_pose(stage.pose(name)),
+        **pose_json(stage.pose(name)),
         shape=prop.shape or "mjcf",
         size=list(prop.size),
         colour=stage.colour(name),
         mass=stage.mass(name) if isinstance(prop, LooseObject) else None,
     )
-
-
-def _pose(pose: Matrix) -> answers.Pose:
-    return answers.Pose(position=pose[:3, 3].tolist(), quaternion=quaternion(pose), rpy=list(roll_pitch_yaw(pose)))

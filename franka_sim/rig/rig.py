@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from franka_sim._errors import SetupError
 from franka_sim._jit import Record, compile_kernels
 from franka_sim._memory import remember
-from franka_sim._paths import SCENES
 from franka_sim._rigid import roll_pitch_yaw
 from franka_sim._schema import one_of
 from franka_sim.control.desk import Desk
@@ -14,11 +12,11 @@ from franka_sim.control.journal import Journal
 from franka_sim.control.robot import Robot
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
-from franka_sim.physics.description import BASE_LINK, Description, load_description
+from franka_sim.physics.description import BASE_LINK
 from franka_sim.physics.mujoco_plant import MujocoPlant
 from franka_sim.physics.plant import Plant
-from franka_sim.physics.sources import COBOT_PUMP, FRANKA_HAND, Variant
 from franka_sim.rig.config import RigConfig
+from franka_sim.rig.describe import describe
 from franka_sim.rig.devices import Devices
 from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
 from franka_sim.rig.layout import Layout, keyframe_joints, lay_out
@@ -30,19 +28,6 @@ from franka_sim.rig.task import Referee
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
-
-
-def describe(config: RigConfig) -> Description:
-    preset = config.preset
-    path = config.scene_urdf or SCENES / f"{preset.name}.urdf.xacro"
-    tool = COBOT_PUMP if config.vacuum else FRANKA_HAND if config.hands or preset.hands else None
-    description = load_description(path, list(preset.hosts), Variant(tool, config.robot), config.mesh_root)
-    for arm in description.arms.values():
-        if config.hands and not arm.fingers:
-            raise SetupError(f"{path}: --hands needs joint {arm.prefix}finger_joint1; generate the file with hands")
-        if config.vacuum and not arm.cup:
-            raise SetupError(f"{path}: --vacuum needs link {arm.prefix}{COBOT_PUMP}")
-    return description
 
 
 class Rig:
@@ -59,12 +44,16 @@ class Rig:
             self.plant: Plant = MujocoPlant(description, drives, config.preset.floor, scene.props)
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
+        self.elapsed = 0
+        """The ticks since the start, which no reset rewinds or adds to."""
+        self.jumps = 0
+        """The resets and restored snapshots so far."""
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
         devices = Devices(config, description, self.plant, arm_drives, self.journal)
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.pushes = Pushes(self.plant, description)
-        self.referee = scene.task and Referee(scene.task, scene, self.plant.stage, self.journal)
+        self.referee = Referee(scene.task, scene, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors != Sensors() else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
@@ -84,6 +73,7 @@ class Rig:
             before_step()
         self.plant.step()
         self.time += 1
+        self.elapsed += 1
         for after_step in self._after:
             after_step(self.time)
 
@@ -118,6 +108,7 @@ class Rig:
             desk.reapply()
         for _ in range(SETTLING):
             self.tick()
+        self.elapsed -= SETTLING
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
         for noisy in self.noisy.values():
@@ -147,6 +138,7 @@ class Rig:
         return restore
 
     def _interrupt(self, cause: str) -> None:
+        self.jumps += 1
         for robot in self.robots.values():
             robot.interrupt(cause)
         for tool in self.tools.values():

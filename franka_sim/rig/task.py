@@ -5,9 +5,9 @@ import math
 from franka_sim.control.journal import Journal
 from franka_sim.physics.plant import Stage
 from franka_sim.rig.scene import Scene, Task
-from franka_sim.wire.sim_answers import Placement, TaskStatus, Thresholds
+from franka_sim.wire.sim_answers import Placement, TaskStatus
+from franka_sim.wire.task import THRESHOLDS
 
-THRESHOLDS = Thresholds(margin=0.01, speed=0.01, angular_speed=0.1, hold_s=0.5)
 _HOLD = round(THRESHOLDS["hold_s"] * 1000)
 _ROBOT = {"arm", "left", "right", "base", "mount"}
 _BOTH_ARMS = {"left", "right"}
@@ -25,8 +25,13 @@ class Referee:
         self.clear()
 
     @property
+    def held(self) -> int:
+        """The ticks for which every object has been in place."""
+        return min(self._held.values())
+
+    @property
     def success(self) -> bool:
-        return min(self._held.values()) >= _HOLD
+        return self.held >= _HOLD
 
     def clear(self) -> None:
         self._held = dict.fromkeys(self._task.place, 0)
@@ -61,7 +66,7 @@ class Referee:
         return TaskStatus(
             description=self.description,
             success=self.success,
-            held_s=min(self._held.values()) / 1000,
+            held_s=self.held / 1000,
             objects={name: self._placement(name, zone) for name, zone in self._task.place.items()},
             thresholds=THRESHOLDS.copy(),
         )

@@ -42,7 +42,7 @@ class RobotBridge(Endpoint):
         # The base has spoken protocol 10 from its first release.
         versions = [LATEST] if not isinstance(robot, Arm) else [pinned] if pinned else list(PROTOCOLS)
         super().__init__(robot.role, [PROTOCOLS[version] for version in versions], port, poller)
-        self._pace, self._noisy = pace, rig.noisy.get(role)
+        self._pace, self._noisy, self._journal = pace, rig.noisy.get(role), rig.journal
         shown = self._noisy.record if self._noisy else robot.state
         self._packers = {version: Packer(shown.array, record_dtype(robot_state(version))) for version in versions}
         self._built: deque[Callable[[], None]] = deque()
@@ -83,6 +83,8 @@ class RobotBridge(Endpoint):
             case Command.LoadModelLibrary:
                 _compiler.submit(self._build_library, request, reply)
             case _:
+                if request.command not in (Command.Move, Command.StopMove):  # the motion's own events tell of those
+                    self._journal.add("command", self.robot.role, str(request))
                 self.robot.request(Command(request.command), request.fields, reply)
 
     def _build_library(self, request: Request, reply: Callable[..., None]) -> None:
@@ -145,6 +147,7 @@ class ToolBridge(Endpoint):
         self._send(self._layout.build({"message_id": self._rig.time % 2**32, **self._tool.state()}))
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
+        self._rig.journal.add("command", self._tool.role, str(request))
         self._tool.request(request.command, request.fields, reply)
 
     def _connected(self, udp: socket.socket, version: int) -> None:

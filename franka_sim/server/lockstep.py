@@ -122,7 +122,7 @@ class Lockstep:
         return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
 
     def _is_busy(self) -> bool:
-        return any(device.busy for device in self._robots) or any(device.busy for device in self._rig.helpers)
+        return any(each.busy for group in (self._robots, self._rig.helpers, [self._rig.pushes]) for each in group)
 
     def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
         """The silent client may be the very thread that is blocked in a call to another device."""

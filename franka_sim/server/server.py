@@ -7,17 +7,21 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from franka_sim.rig.rig import Rig
 from franka_sim.server.bridges import RobotBridge, ToolBridge
 from franka_sim.server.clock import SLACK, Clock
 from franka_sim.server.endpoint import Endpoint
+from franka_sim.server.feed import Feed
 from franka_sim.server.lockstep import Lockstep, Pace
 from franka_sim.server.meter import Meter
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sim_device import SimDevice
 from franka_sim.server.sockets import Poller, Port
-from franka_sim.wire.channel import SIM, SPINE
+from franka_sim.server.view_device import ViewDevice
+from franka_sim.wire.channel import SIM, SPINE, VIEW, Respond
+from franka_sim.wire.sim_answers import Event, Recording
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 
@@ -28,7 +32,8 @@ class Server:
         rig: Rig,
         robot_ports: Mapping[str, Port],
         tool_ports: Mapping[str, Port],
-        service: ServiceLink | None,
+        services: Mapping[str, ServiceLink],
+        ring: int | None,
         pace: Pace,
         protocol: int | None,
         together: Sequence[str],
@@ -43,7 +48,7 @@ class Server:
         self._endpoints: list[tuple[str, Endpoint]] = list(
             zip([*robot_ports, *tool_ports], [*self.bridges, *tools], strict=True)
         )
-        self._senders: list[RobotBridge | ToolBridge | ServiceLink] = [*self.bridges, *tools]
+        self._senders: list[RobotBridge | ToolBridge | ServiceLink | Feed] = [*self.bridges, *tools]
         for role, endpoint in self._endpoints:
             desk = rig.desks.get(role)
             if desk:
@@ -52,12 +57,17 @@ class Server:
                 endpoint.listen()
             else:
                 endpoint.allow(_FCI_OFF, False)
-        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, together)
-        if service:
-            devices = {SIM: sim.call} | {role: desk.call for role, desk in rig.desks.items()}
-            devices |= {SPINE: rig.lift.call} if rig.lift else {}
-            service.serve(devices, [role for role, arm in rig.description.arms.items() if arm.is_panda], poller)
-            self._senders.append(service)
+        self._view, self._recorder = ViewDevice(rig), services.get("recorder")
+        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, self._recording, together)
+        devices = {SIM: sim.call, VIEW: self._view.call, SPINE: self._spine}
+        devices |= {role: desk.call for role, desk in rig.desks.items()}
+        feed = Feed(rig, ring) if ring is not None else None
+        pandas = [role for role, arm in rig.description.arms.items() if arm.is_panda]
+        for key, service in services.items():
+            service.serve(devices, poller, pandas=pandas, feed=feed and feed.describe())
+            if key in ("web", "recorder"):
+                rig.journal.follow(functools.partial(self._tell, service))
+        self._senders += [*services.values(), *([feed] if feed else [])]
 
     def run(self) -> None:
         """Blocks until `stop`, then resets the open connections."""
@@ -105,7 +115,24 @@ class Server:
         self.rig.tick()
         for sender in self._senders:
             sender.publish()
+        if self._view.tap:
+            self._view.tap.publish()
         self.meter.count(began, time.monotonic())
+
+    def _tell(self, service: ServiceLink, event: Event) -> None:
+        service.tell(event=event, elapsed=self.rig.elapsed)
+
+    def _spine(self, route: str, body: Any, respond: Respond) -> None:
+        assert self.rig.lift
+        if ":" in route:
+            self.rig.journal.add("command", SPINE, f"{route} {body or ''}".strip())
+        self.rig.lift.call(route, body, respond)
+
+    def _recording(self) -> Recording | None:
+        status = self._view.recording
+        if status and not status["error"] and self._recorder and not self._recorder.alive:
+            status["error"] = "the recorder has died"
+        return status
 
     def _set_link(self, role: str, connected: bool) -> None:
         for owner, endpoint in self._endpoints:

@@ -1,4 +1,4 @@
-"""The real-time process's end of the HTTP service."""
+"""The real-time process's end of a service: the HTTP devices, a viewer or the recorder."""
 
 import contextlib
 import functools
@@ -8,69 +8,62 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from franka_sim._errors import SetupError
-from franka_sim.server.sockets import Poller, Port, receive
+from franka_sim.server.sockets import Poller, receive
 from franka_sim.wire import channel
 from franka_sim.wire.channel import Answer, Respond
 
 log = logging.getLogger(__name__)
 
 _RETRY = 0.005  # s until the rest of a long answer is sent, while time stands
+_MOST_UNSENT = 1 << 23  # bytes, beyond which a frozen service is told no more events
 
 Devices = Mapping[str, Callable[[str, Any, Respond], None]]
 
 
 class ServiceLink:
-    """Starts the service process, which exits when the channel closes, however this process ends."""
+    """Starts the service's process, which exits when the channel closes, however this process ends."""
 
     def __init__(
-        self,
-        sites: Mapping[Port, Sequence[str]],
-        cert: Path | None,
-        key: Path | None,
-        login: Sequence[str],
-        token: str | None,
+        self, name: str, module: str, setup: Mapping[str, Any], inherit: Sequence[int], grace: float = 0.3
     ) -> None:
-        """`sites` says which devices each port serves."""
+        """`grace` is the time that it gets for finishing its work at the end."""
+        self._name, self._grace = name, grace
+        self.alive = True
         self._channel, theirs = socket.socketpair()
         self._inbox, self._outbox = bytearray(), bytearray()
-        listeners = [port.listen() for port in sites]
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "franka_sim.services.host", str(theirs.fileno())],
-            pass_fds=[theirs.fileno(), *(listener.fileno() for listener in listeners)],
-            stdin=subprocess.DEVNULL,
-            process_group=0,  # Ctrl-C is for the server, which then stops the service
-        )
-        self._send(
-            sites=[
-                {"listener": port.socket.fileno(), "host": port.host, "devices": names} for port, names in sites.items()
-            ],
-            cert=cert and str(cert),
-            key=key and str(key),
-            login=login,
-            token=token,
-        )
-        for inherited in (theirs, *listeners):
-            inherited.close()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                pass_fds=[theirs.fileno(), *inherit],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is for the server, which then stops the service
+            )
+        with contextlib.suppress(OSError):
+            self._channel.sendall(channel.encode(**setup))
 
-    def wait_until_ready(self) -> str | None:
-        """Returns the path of the certificate in use, if there is one."""
+    def wait_until_ready(self) -> dict[str, str]:
+        """Returns its rows for the banner."""
         while not (messages := channel.decode(self._inbox)):
-            data = self._channel.recv(4096)
+            data = receive(self._channel)
             if not data:
-                raise SetupError("the HTTP service ended while starting; its own output says why")
+                raise SetupError(f"{self._name} ended while starting; its own output says why")
             self._inbox += data
         if "error" in messages[0]:
             raise SetupError(messages[0]["error"])
-        return str(messages[0]["cert"]) if messages[0]["cert"] else None
+        return dict(messages[0]["rows"])
 
-    def serve(self, devices: Devices, pandas: Sequence[str], poller: Poller) -> None:
+    def serve(self, devices: Devices, poller: Poller, **facts: Any) -> None:
         self._channel.setblocking(False)
         poller.watch(self._channel, functools.partial(self._read, devices, poller))
-        self._send(pandas=pandas)
+        self.tell(**facts)
+
+    def tell(self, **message: Any) -> None:
+        if len(self._outbox) < _MOST_UNSENT:
+            self._send(**message)
 
     def publish(self) -> None:
         if self._outbox:
@@ -82,20 +75,25 @@ class ServiceLink:
         return now + _RETRY if self._outbox else math.inf
 
     def close(self) -> None:
-        self._channel.close()
+        with contextlib.suppress(OSError):
+            self._channel.settimeout(self._grace)
+            self._channel.sendall(self._outbox)
+            self._channel.shutdown(socket.SHUT_WR)  # closing with unread calls would reset it, and lose the last events
         try:
-            self._process.wait(0.3)
+            self._process.wait(self._grace)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+        self._channel.close()
 
     def _read(self, devices: Devices, poller: Poller) -> None:
         data = receive(self._channel)
         if data is None:
             return
         if not data:
-            log.error("the HTTP service has died; the robots go on, and a restart of the server brings it back")
+            log.error("%s has ended; the robots go on, and a restart of the server brings it back", self._name)
             poller.forget(self._channel)
+            self.alive = False
             self._outbox.clear()
         self._inbox += data
         for message in channel.decode(self._inbox):
@@ -107,5 +105,6 @@ class ServiceLink:
         self._send(id=call_id, status=answer.status, body=answer.body)
 
     def _send(self, **message: Any) -> None:
-        self._outbox += channel.encode(**message)
-        self.publish()
+        if self.alive:
+            self._outbox += channel.encode(**message)
+            self.publish()

@@ -28,11 +28,12 @@ class SimDevice:
         lockstep: Lockstep,
         meter: Meter,
         set_link: Callable[[str, bool], None],
+        recording: Callable[[], answers.Recording | None],
         together: Sequence[str],
     ) -> None:
         """The roles in `together` start on one tick, at first and after every reset."""
         self._rig, self._pace, self._lockstep, self._meter = rig, pace, lockstep, meter
-        self._set_link, self._together = set_link, together
+        self._set_link, self._recording, self._together = set_link, recording, together
         self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
         lockstep.start_together(together)
 
@@ -78,6 +79,7 @@ class SimDevice:
             tick_us=self._meter.tick_times(),
             waiting_for=self._lockstep.waiting_for,
             packets={role: robot.packets for role, robot in self._rig.robots.items()},
+            recording=self._recording(),
         )
 
     def _pause(self, _: object) -> answers.Done:

@@ -13,6 +13,7 @@ from typing import Any
 from aiohttp import web
 
 from franka_sim._errors import SetupError
+from franka_sim.services.dataset_routes import DatasetRoutes
 from franka_sim.services.desk.access import Logins
 from franka_sim.services.desk.current_api import current_routes
 from franka_sim.services.desk.pilot import pilot_routes
@@ -21,15 +22,23 @@ from franka_sim.services.desk.state import DeskState
 from franka_sim.services.desk.web_api import web_routes
 from franka_sim.services.device_routes import battery_routes, spine_routes
 from franka_sim.services.http import Call, serve
+from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.sim_routes import sim_routes
-from franka_sim.wire.channel import SIM, SPINE, Answer, encode
+from franka_sim.wire.channel import SIM, SPINE, VIEW, Answer, encode
 
 _LONGEST_ANSWER = 1 << 26
 
 
-def _routes(device: str, call: Call, setup: Any, pandas: list[str]) -> list[web.RouteDef]:
+def _routes(
+    device: str, relay: Any, setup: Any, pandas: list[str], cleanup: contextlib.ExitStack
+) -> list[web.RouteDef]:
+    call: Call = functools.partial(relay, device)
     if device == SIM:
-        return sim_routes(call, setup["token"])
+        view = functools.partial(relay, VIEW)
+        sensors, datasets = SensorRoutes(view, setup["rig"]), DatasetRoutes(view, setup["rig"], setup["datasets"])
+        cleanup.callback(sensors.worker.close)
+        cleanup.callback(datasets.worker.close)
+        return sim_routes(call, setup["token"], sensors.handlers() | datasets.handlers())
     if device == SPINE:
         return spine_routes(call)
     desk = DeskState(device, device in pandas, Logins(*setup["login"]), call)
@@ -39,7 +48,7 @@ def _routes(device: str, call: Call, setup: Any, pandas: list[str]) -> list[web.
     return routes + battery_routes(call) if device == "base" else routes
 
 
-async def _run(channel: int) -> None:
+async def _run(channel: int, cleanup: contextlib.ExitStack) -> None:
     reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=channel), limit=_LONGEST_ANSWER)
     waiting: dict[int, asyncio.Future[Answer]] = {}
     ids = itertools.count()
@@ -59,18 +68,14 @@ async def _run(channel: int) -> None:
         if hosts := [site["host"] for site in setup["sites"] if SIM not in site["devices"]]:
             from franka_sim.services.tls import server_context  # slow to load, and the control API needs none
 
-            tls, cert = server_context(hosts, *(setup[name] and Path(setup[name]) for name in ("cert", "key")))
+            tls, cert = server_context(hosts, *(setup[name] and Path(setup[name]) for name in ("cert", "key_file")))
     except SetupError as error:
         writer.write(encode(error=str(error)))
         return await writer.drain()
-    writer.write(encode(cert=cert and str(cert)))
+    writer.write(encode(rows={"certificate": str(cert)} if cert else {}))
     pandas = (await receive())["pandas"]
     for site in setup["sites"]:
-        routes = [
-            route
-            for device in site["devices"]
-            for route in _routes(device, functools.partial(call, device), setup, pandas)
-        ]
+        routes = [route for device in site["devices"] for route in _routes(device, call, setup, pandas, cleanup)]
         await serve(routes, socket.socket(fileno=site["listener"]), None if SIM in site["devices"] else tls)
     while True:
         message = await receive()
@@ -80,5 +85,5 @@ async def _run(channel: int) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
-        asyncio.run(_run(int(sys.argv[1])))
+    with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError), contextlib.ExitStack() as workers:
+        asyncio.run(_run(int(sys.argv[1]), workers))

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from franka_sim._schema import Invalid
 
 SPINE = "spine"
-SIM = "sim"
-"""The spine and the control API. Every other device is a robot's Desk, and goes by its role."""
+SIM, VIEW = "sim", "view"
+"""The spine, the control API, and what viewers ask. Every other device is a robot's Desk, and goes by its role."""
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,18 @@ class Answer:
 Respond: TypeAlias = Callable[[Answer], None]
 
 
-def refusal(status: int, code: str, message: str) -> Answer:
-    return Answer(status, {"code": code, "message": message, "details": [code]})
+def refusal(status: int, code: str, message: str, field: str | None = None) -> Answer:
+    return Answer(status, {"code": code, "message": message, "details": [code]} | ({"field": field} if field else {}))
 
 
 def bad_field(invalid: Invalid) -> Answer:
-    return Answer(400, refusal(400, "BadRequest", str(invalid)).body | {"field": invalid.key})
+    return refusal(400, "BadRequest", str(invalid), invalid.key)
 
 
 class Refused(Exception):
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, status: int, code: str, message: str, field: str | None = None) -> None:
         super().__init__(message)
-        self.answer = refusal(status, code, message)
+        self.answer = refusal(status, code, message, field)
 
 
 def encode(**message: Any) -> bytes:

@@ -18,6 +18,18 @@ class Request:
     command_id: int
     fields: Any
 
+    def __str__(self) -> str:
+        return f"{self.command.name}({_arguments(self.fields)})"
+
+
+def _arguments(fields: Any) -> str:
+    shown = {
+        name: f"({_arguments(value)})" if isinstance(value, dict) else list(value) if isinstance(value, list) else value
+        for name, value in fields.items()
+        if not name.startswith("_")
+    }
+    return ", ".join(f"{name}={value}" for name, value in shown.items())
+
 
 @dataclass(frozen=True)
 class Protocol:

@@ -5,7 +5,16 @@ from typing import Literal
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 EventKind = Literal[
-    "motion_started", "motion_ended", "rejected", "reflex", "limit_warning", "recovered", "fault", "reset", "success"
+    "motion_started",
+    "motion_ended",
+    "command",
+    "rejected",
+    "reflex",
+    "limit_warning",
+    "recovered",
+    "fault",
+    "reset",
+    "success",
 ]
 
 
@@ -60,6 +69,20 @@ class State(TypedDict):
     objects: dict[str, ObjectState]
 
 
+class Breach(TypedDict):
+    """The limit behind a reflex. Where the state shows the quantity, it is those `elements` of `field` (the norm, if
+    there are several), or their rate of change if `differentiated`."""
+
+    quantity: str
+    unit: str
+    value: float
+    limit: float
+    joint: int | None
+    field: str | None
+    elements: list[int]
+    differentiated: bool
+
+
 class Event(TypedDict):
     id: int
     time: float
@@ -67,6 +90,7 @@ class Event(TypedDict):
     role: str | None
     message: str
     errors: list[str]
+    breach: Breach | None
 
 
 class Events(TypedDict):
@@ -93,6 +117,15 @@ class TickTimes(TypedDict):
     max: float
 
 
+class Recording(TypedDict):
+    """`dropped` counts the samples and events that the recorder was too slow for. After an `error` it has stopped."""
+
+    path: str
+    ticks: int
+    dropped: int
+    error: str | None
+
+
 class Health(TypedDict):
     """`rate` is measured over the last second, and `target_rate` is null in lockstep."""
 
@@ -104,6 +137,7 @@ class Health(TypedDict):
     tick_us: TickTimes
     waiting_for: list[str]
     packets: dict[str, Packets]
+    recording: Recording | None
 
 
 class Prop(Pose):
@@ -176,6 +210,67 @@ class Snapshots(TypedDict):
     """The robot time of each, by name."""
 
     snapshots: dict[str, float]
+
+
+class Intrinsics(TypedDict):
+    """Of a pinhole without distortion, in pixels, where the first pixel's centre is at 0."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+class CameraInfo(Camera):
+    link: str | None
+    intrinsics: Intrinsics
+
+
+class Cameras(TypedDict):
+    cameras: dict[str, CameraInfo]
+
+
+class Lidars(TypedDict):
+    """The pose of each in the world."""
+
+    lidars: dict[str, Pose]
+
+
+class Scan(TypedDict):
+    """As a LaserScan: angles turn about the lidar's z axis, from its x axis. A beam that meets nothing is null."""
+
+    time: float
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    ranges: list[float | None]
+
+
+class Imu(TypedDict):
+    """In the IMU's own frame, which is upside down. The acceleration includes that against gravity."""
+
+    time: float
+    quaternion: list[float]
+    angular_velocity: list[float]
+    linear_acceleration: list[float]
+
+
+class RecordStatus(TypedDict):
+    """Of the open episode, or else of the last. `backlog` counts the frames that are taken and not yet drawn."""
+
+    recording: bool
+    repo_id: str | None
+    task: str | None
+    root: str | None
+    episode_index: int | None
+    frames: int
+    backlog: int
+    saved: bool
+    success: bool | None
+    error: str | None
 
 
 class Done(TypedDict):

@@ -107,11 +107,45 @@ class Link(Strict):
 
 
 @dataclass(frozen=True)
+class Size(Strict):
+    width: Annotated[int, Interval(ge=16, le=1920)] = 640
+    height: Annotated[int, Interval(ge=16, le=1080)] = 480
+
+
+@dataclass(frozen=True)
+class Frame(Size):
+    depth: bool = False
+    """A 16-bit PNG of millimetres along the optical axis, with 0 for nothing, in place of the JPEG."""
+
+
+@dataclass(frozen=True)
+class Stream(Size):
+    fps: Annotated[float, Interval(ge=0.1, le=60)] = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordStart(Size):
+    repo_id: Annotated[str, Len(1, 200)]
+    """NAME or OWNER/NAME: the dataset's folder, under --dataset-dir."""
+    task: Annotated[str, Len(1, 1000)] | None = None
+    """By default the scene's."""
+    cameras: list[str] | None = None
+    """By default the scene's own, the wrists' and the head's."""
+    fps: Annotated[int, Interval(ge=1, le=200)] = 30
+
+
+@dataclass(frozen=True)
+class RecordStop(Strict):
+    save: bool = True
+
+
+@dataclass(frozen=True)
 class Route:
     method: str
     path: str
     request: type
     answer: Any
+    """A type, or the media types of a binary answer."""
     summary: str
 
 
@@ -144,5 +178,15 @@ ROUTES = {
     "packets": Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets"),
     "link": Route("POST", f"{_ROBOT}/link", Link, answers.Done, "Cuts or restores the link to a robot and its gripper"),
     "spine_fault": Route("POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault"),
+    "cameras": Route("GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics"),
+    "frame": Route("GET", "/cameras/{name}/frame", Frame, ("image/jpeg", "image/png"), "One image, or its depth"),
+    "stream": Route("GET", "/cameras/{name}/stream", Stream, ("multipart/x-mixed-replace",), "MJPEG"),
+    "intrinsics": Route("GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"),
+    "lidars": Route("GET", "/lidars", Empty, answers.Lidars, "The base's lidars"),
+    "lidar": Route("GET", "/lidars/{name}", Empty, answers.Scan, "One scan"),
+    "imu": Route("GET", "/imu", Empty, answers.Imu, "The base's IMU"),
+    "record_start": Route("POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode"),
+    "record_stop": Route("POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"),
+    "record_status": Route("GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"),
 }
 """By the names of the Python client's methods."""

@@ -62,7 +62,7 @@ def test_a_signal_resets_connections_and_leaves_no_process(number):
 def test_the_robots_outlive_the_spine_service():
     with Server("--mobile-duo", "--spine") as server:
         psutil.Process(server.process.pid).children()[0].kill()
-        server.expect("HTTP service has died")
+        server.expect("HTTP service has ended")
         with WireClient(server.hosts["base"]) as wire:
             assert wire.read()["message_id"] > 0
 

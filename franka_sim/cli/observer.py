@@ -1,0 +1,55 @@
+"""The process of a viewer or of the recorder. The server starts it, and it ends when the server does."""
+
+import contextlib
+import os
+import socket
+import sys
+import urllib.parse
+
+from franka_sim._errors import SetupError
+from franka_sim._extras import require
+from franka_sim.rig.portable import import_rig
+from franka_sim.viewing.link import Link
+from franka_sim.viewing.process import step_back
+
+
+def _web(link: Link) -> None:
+    require("viewer", "--web")
+    from franka_sim.viewing import web
+    from franka_sim.viewing.live import LiveSource
+    from franka_sim.viewing.scenery import Scenery
+
+    listener, token = socket.socket(fileno=link.setup["listener"]), link.setup["token"]
+    scenery, (host, port) = Scenery(import_rig(link.setup["rig"])), listener.getsockname()
+    server = web.open_server(listener, token)
+    query = f"/?token={urllib.parse.quote(token, safe='')}" if token else ""
+    source = LiveSource(link, link.ready({"viewer": f"http://{host}:{port}{query}"})["feed"])
+    web.show(server, scenery, source, source.pull)
+
+
+def _window(link: Link) -> None:
+    os.environ["MUJOCO_GL"] = "glfw"
+    from franka_sim.viewing import window
+    from franka_sim.viewing.scenery import Scenery
+
+    window.require_display()
+    scenery = Scenery(import_rig(link.setup["rig"]))
+    link.ready({})
+    window.show(link, scenery)
+
+
+def _recorder(link: Link) -> None:
+    from franka_sim.recording.recorder import record
+
+    record(link)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(ConnectionError):
+        link = Link(int(sys.argv[1]))
+        step_back()
+        try:
+            {"web": _web, "window": _window, "recorder": _recorder}[link.setup["kind"]](link)
+        except SetupError as error:
+            link.fail(str(error))
+    os._exit(0)  # the viewers' threads would keep it alive

@@ -1,0 +1,50 @@
+"""franka-sim replay."""
+
+import argparse
+import os
+from pathlib import Path
+
+from franka_sim._errors import SetupError
+from franka_sim._extras import require
+from franka_sim._schema import Invalid
+from franka_sim.cli import values
+from franka_sim.cli.options import WEB_PORT
+from franka_sim.server.sockets import Port
+
+SUMMARY = "plays a flight recording in the browser viewer"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_span(parser)
+    parser.add_argument(
+        "--web-port", type=values.port, default=WEB_PORT, metavar="PORT", help="on 127.0.0.1 (%(default)s)"
+    )
+
+
+def add_span(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="from run-franka-sim-server --record")
+    parser.add_argument("--from", type=values.instant, default=0, dest="first", metavar="TIME", help="such as 90s")
+    parser.add_argument("--to", type=values.instant, dest="last", metavar="TIME")
+
+
+def run(args: argparse.Namespace) -> int:
+    require("viewer", "replay")
+    os.environ["MUJOCO_GL"] = "disable"  # the browser draws
+    from franka_sim.recording.flight import Flight
+    from franka_sim.recording.replay import ReplaySource
+    from franka_sim.rig.portable import import_rig
+    from franka_sim.viewing import web
+    from franka_sim.viewing.scenery import Scenery
+
+    port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
+    flight = Flight(args.file, args.first, args.last)
+    try:
+        scenery = Scenery(import_rig(flight.about["rig"]), flight.about["joints"])
+    except (Invalid, SetupError) as error:
+        raise SetupError(
+            f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"
+        ) from None
+    server = web.open_server(port.listen(), None)
+    print(f"ready: http://{port.address}", flush=True)
+    web.show(server, scenery, ReplaySource(flight), None)
+    return 0

@@ -1,0 +1,67 @@
+"""A flight recording, as the browser viewer's source."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from franka_sim.recording.flight import Flight
+from franka_sim.viewing.source import Moment
+from franka_sim.viewing.trace import Reflex, Trace
+from franka_sim.wire.task import THRESHOLDS
+
+_SPEEDS = ("0.1", "0.25", "1", "4")
+
+
+class ReplaySource:
+    def __init__(self, flight: Flight) -> None:
+        self._flight = flight
+        self._first, self._last = int(flight.world_times[0]), int(next(iter(flight.traces.values()))["elapsed"][-1])
+        self._at, self._wall, self._held = float(self._first), time.monotonic(), 0
+
+    def add_controls(self, gui: Any) -> None:
+        self._slider = gui.add_slider(
+            "Time (s)", self._first / 1000, max(self._last, self._first + 1) / 1000, 0.001, self._first / 1000
+        )
+        self._playing = gui.add_checkbox("Play", True)
+        self._speed = gui.add_dropdown("Speed", _SPEEDS, initial_value="1")
+        self._slider.on_update(self._seek)
+        gui.add_button("Next reflex", visible=bool(self._flight.reflexes)).on_click(self._to_next_reflex)
+
+    def moment(self) -> Moment:
+        before, self._wall = self._wall, time.monotonic()
+        if self._playing.value:
+            self._at = (
+                self._first
+                if self._at >= self._last
+                else min(self._last, self._at + (self._wall - before) * 1000 * float(self._speed.value))
+            )
+        self._slider.value = round(self._at) / 1000
+        world = self._flight.worlds[max(0, int(np.searchsorted(self._flight.world_times, self._at, "right")) - 1)]
+        self._held = int(world["held"])
+        return Moment(world["positions"], world["looks"] if "looks" in world.dtype.names else np.zeros(0))
+
+    def history(self, role: str, ticks: int, stride: int) -> Trace:
+        trace = self._flight.traces[role]
+        end = max(1, int(np.searchsorted(trace["elapsed"], self._at, "right")))
+        return trace[max(0, end - ticks) : end][::-stride][::-1]
+
+    def reflex(self) -> Reflex | None:
+        return next((reflex for reflex in reversed(self._flight.reflexes) if reflex.elapsed <= self._at), None)
+
+    def status(self) -> list[tuple[str, str]]:
+        rows = [
+            ("replay", f"{self._at / 1000:.2f} of {self._last / 1000:.2f} s, {self._flight.dropped} samples dropped")
+        ]
+        if task := self._flight.about["task"]:
+            rows += [("task", task), ("", "solved" if self._held >= THRESHOLDS["hold_s"] * 1000 else "not solved")]
+        return rows
+
+    def _seek(self, event: Any) -> None:
+        if event.client is not None:  # and not our own update
+            self._at = self._slider.value * 1000
+
+    def _to_next_reflex(self, _: Any) -> None:
+        times = [min(self._last, reflex.elapsed + 1) for reflex in self._flight.reflexes]
+        self._playing.value = False
+        self._at = next((at for at in times if at > self._at), times[0])

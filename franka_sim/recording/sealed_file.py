@@ -1,0 +1,42 @@
+"""A file that is valid MCAP after every flush, so that a kill or a full disk leaves one that any reader opens."""
+
+import contextlib
+import os
+import struct
+from pathlib import Path
+
+_MAGIC = b"\x89MCAP0\r\n"
+# DataEnd, and a Footer without a summary. The next flush writes over them.
+_SEAL = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + _MAGIC
+
+
+class SealedFile:
+    def __init__(self, path: Path) -> None:
+        """Raises FileExistsError rather than overwrite."""
+        self._file = path.open("xb", buffering=0)
+        self._pending, self._end = bytearray(), 0
+
+    def write(self, data: bytes) -> int:
+        self._pending += data
+        return len(data)
+
+    def tell(self) -> int:
+        return self._end + len(self._pending)
+
+    def flush(self, seal: bytes = _SEAL) -> None:
+        descriptor, data = self._file.fileno(), memoryview(bytes(self._pending) + seal)
+        try:
+            written = 0
+            while written < len(data):
+                written += os.pwrite(descriptor, data[written:], self._end + written)
+        except OSError:
+            with contextlib.suppress(OSError):  # back to the last seal, whose bytes are ours already
+                os.ftruncate(descriptor, self._end + len(_SEAL))
+                os.pwrite(descriptor, _SEAL, self._end)
+            raise
+        self._end, self._pending = self.tell(), bytearray()
+
+    def close(self) -> None:
+        """After the writer's own ending, which has the index."""
+        with self._file:
+            self.flush(b"")

@@ -1,0 +1,40 @@
+"""The statistics with which LeRobot's policies normalise a dataset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Stats = dict[str, Any]
+_QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+
+
+def of_rows(values: NDArray[Any]) -> Stats:
+    rows = values.reshape(len(values), -1).astype(float)
+    stats = {"min": rows.min(axis=0), "max": rows.max(axis=0), "mean": rows.mean(axis=0), "std": rows.std(axis=0)}
+    stats |= {name: np.quantile(rows, share, axis=0) for name, share in _QUANTILES.items()}
+    return {name: column.tolist() for name, column in stats.items()} | {"count": [len(rows)]}
+
+
+def of_pixels(histogram: NDArray[np.int64], frames: int) -> Stats:
+    """From the counts of each channel's 256 levels. LeRobot wants the shape (3, 1, 1), and levels from 0 to 1."""
+    levels, shares = np.arange(256) / 255, histogram / histogram.sum(axis=1, keepdims=True)
+    mean, below = shares @ levels, shares.cumsum(axis=1)
+    stats = {"mean": mean, "std": np.sqrt(np.maximum(0, shares @ levels**2 - mean**2))}
+    stats |= {
+        name: levels[(below >= share).argmax(axis=1)]
+        for name, share in ({"min": 1e-12, "max": 1 - 1e-12} | _QUANTILES).items()
+    }
+    return {name: column.reshape(3, 1, 1).tolist() for name, column in stats.items()} | {"count": [frames]}
+
+
+def pooled(episodes: Sequence[Stats]) -> Stats:
+    """Quantiles are averaged, as LeRobot itself does."""
+    columns = {name: np.array([episode[name] for episode in episodes]) for name in episodes[0]}
+    counts = columns["count"][:, 0]
+    stats = {name: np.average(columns[name], axis=0, weights=counts) for name in ("mean", *_QUANTILES)}
+    variances = columns["std"] ** 2 + (columns["mean"] - stats["mean"]) ** 2
+    stats |= {"min": columns["min"].min(axis=0), "max": columns["max"].max(axis=0)}
+    stats["std"] = np.sqrt(np.average(variances, axis=0, weights=counts))
+    return {name: column.tolist() for name, column in stats.items()} | {"count": [int(counts.sum())]}

@@ -1,0 +1,65 @@
+"""What viewers, cameras and recorders ask of the real-time process. None of it is public."""
+
+import logging
+from typing import Any
+
+from franka_sim.rig import episode_tap, report
+from franka_sim.rig.episode_tap import EpisodeTap
+from franka_sim.rig.rig import Rig
+from franka_sim.wire.channel import Answer, Respond
+from franka_sim.wire.enums import Command, RobotMode
+from franka_sim.wire.sim_answers import Recording
+from franka_sim.wire.task import THRESHOLDS
+
+log = logging.getLogger(__name__)
+
+_BATCH = 4  # rows, which take a fraction of a tick to encode
+
+
+class ViewDevice:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self.tap: EpisodeTap | None = None
+        self.recording: Recording | None = None
+
+    def call(self, route: str, body: Any, respond: Respond) -> None:
+        respond(Answer(200, getattr(self, f"_{route}")(body)))
+
+    def _pose(self, _: None) -> Any:
+        return episode_tap.pose(self._rig)
+
+    def _pull(self, body: Any) -> None:
+        self._rig.pushes.pull(**body)
+
+    def _recover(self, _: None) -> None:
+        for robot in self._rig.robots.values():
+            if robot.mode is RobotMode.Reflex:
+                robot.request(Command.AutomaticErrorRecovery, None, lambda _: None)
+
+    def _warn(self, message: str) -> None:
+        log.warning("%s", message)
+
+    def _recording(self, status: Recording) -> None:
+        self.recording = status
+
+    def _columns(self, _: None) -> Any:
+        return {name: list(column) for name, column in episode_tap.columns(self._rig).items()}
+
+    def _start_episode(self, fps: int) -> Any:
+        self.tap = EpisodeTap(self._rig, fps)
+        return {"scene": report.scene(self._rig), "thresholds": THRESHOLDS if self._rig.referee else None}
+
+    def _stop_episode(self, keep: bool) -> None:
+        if self.tap:
+            self.tap.end()
+            if not keep:
+                self.tap.rows.clear()
+
+    def _take_rows(self, _: None) -> Any:
+        assert self.tap
+        rows = self.tap.rows
+        return {
+            "rows": [rows.popleft() for _ in range(min(_BATCH, len(rows)))],
+            "left": len(rows),
+            "ended": self.tap.ended,
+        }
