@@ -94,7 +94,8 @@ def _describe(state: Any) -> str:
 
 def _table(rows: Sequence[tuple[str, str]]) -> str:
     cells = "".join(
-        f"<tr><td style='opacity:.6;padding-right:1em;vertical-align:top'>{name}<td>{text}" for name, text in rows
+        f"<tr><td style='opacity:.6;padding-right:1em;white-space:nowrap;vertical-align:top'>{name}<td>{text}"
+        for name, text in rows
     )
     return _block(f"<table>{cells}</table>")
 

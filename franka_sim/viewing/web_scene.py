@@ -24,7 +24,16 @@ class WebScene:
         scene, model = server.scene, scenery.model
         floor = (0, 0, scenery.config.preset.floor - 0.001)
         scene.add_grid(
-            "/floor", infinite_grid=True, fade_distance=25, cell_size=0.25, shadow_opacity=0.25, position=floor
+            "/floor",
+            60,
+            60,
+            plane_color=(176, 186, 200),
+            plane_opacity=1.0,
+            cell_color=(160, 170, 186),
+            section_color=(140, 152, 170),
+            fade_distance=30,
+            shadow_opacity=0.25,
+            position=floor,
         )
         groups: dict[tuple[int, Any], list[int]] = defaultdict(list)
         for geom in range(model.ngeom):
@@ -120,14 +129,14 @@ def _mesh(model: Any, geom: int) -> Any:
     elif kind == "CYLINDER":
         mesh = trimesh.creation.cylinder(size[0], 2 * size[1], sections=32)
     elif kind == "CAPSULE":
-        mesh = trimesh.creation.capsule(2 * size[1], size[0], count=(12, 14))
+        mesh = trimesh.creation.capsule(2 * size[1], size[0], count=(16, 16))
     elif kind in ("SPHERE", "ELLIPSOID"):
         mesh = trimesh.creation.icosphere(3).apply_scale(size[0] if kind == "SPHERE" else size)
     else:
         return None
     pose = trimesh.transformations.quaternion_matrix(model.geom_quat[geom])
     pose[:3, 3] = model.geom_pos[geom]
-    return _creased(mesh).apply_transform(pose)
+    return (_creased(mesh) if kind in ("MESH", "BOX", "CYLINDER") else mesh).apply_transform(pose)
 
 
 def _creased(mesh: Any) -> Any:

@@ -49,9 +49,9 @@ def hold(franka, robot, cycles, each=lambda cycle: None):
 
 
 def test_the_client_has_every_route_and_answers_have_their_documented_shape(server):
-    assert {name for name in vars(SimClient) if not name.startswith("_")} == set(ROUTES)
+    assert {name for name in vars(SimClient) if not name.startswith("_")} == set(ROUTES) - {"stream"}
     for name, route in ROUTES.items():
-        if route.method == "GET":
+        if route.method == "GET" and route.path.startswith("/sim/"):
             answer = getattr(server.api, name)()
             assert TypeAdapter(route.answer).validate_python(answer, strict=True) == answer
 

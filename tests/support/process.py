@@ -1,5 +1,6 @@
 """Real server processes, each on a block of loopback addresses of its own."""
 
+import ctypes.util
 import itertools
 import os
 import re
@@ -9,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from franka_sim.client import SimClient
@@ -24,6 +26,9 @@ def needs_data(path):
     return pytest.mark.skipif(
         not (DATA / path).exists(), reason=f"FRANKA_TEST_DATA has no {path} (docs/development.md)"
     )
+
+
+needs_gl = pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
 
 
 def script(name):
@@ -57,6 +62,14 @@ class Process:
         assert match, self.log
         return match
 
+    def child(self, word):
+        return self.children(word)[0]
+
+    def children(self, word):
+        """The descendants whose command lines have that word."""
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        return [each for each in family if any(word in part for part in each.cmdline())]
+
     def __enter__(self):
         return self
 
@@ -86,3 +99,10 @@ class Server(Process):
             flags += ["--spine-host", f"{block}.13", "--spine-port", "8443"]
         super().__init__([*command, *map(str, args), *flags], **popen)
         self.expect("ready: ", 120)
+
+    def solve(self, example):
+        """Runs one of the tasks' solutions."""
+        variables = {f"FRANKA_SIM_{name.upper()}": at for name, at in {**self.hosts, "api": self.api.url}.items()}
+        subprocess.run(
+            [sys.executable, ROOT / "examples" / example], env=os.environ | variables, check=True, timeout=120
+        )

@@ -1,0 +1,156 @@
+"""LeRobot episodes. The real lerobot reads them where FRANKA_TEST_LEROBOT names a Python that has it."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import av
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+from support.process import Server, needs_gl
+
+from franka_sim.client import SimError
+
+SMALL = {"width": 160, "height": 120}
+FIRST = "chunk-000/file-000"
+pytestmark = needs_gl
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file() and ".unsaved" not in path.parts}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("datasets")
+    with Server("--scene", "pick-place", "--lockstep", "--dataset-dir", folder) as server:
+        server.folder = folder
+        yield server
+
+
+@pytest.fixture(scope="module")
+def demonstrations(running):
+    """A solved episode, a discarded one, and an idle one. Returns the root, and the first and last camera frames."""
+    pytest.importorskip("pylibfranka")
+    api = running.api
+    api.reset(3)
+    frames = [api.frame("front", **SMALL)]
+    api.record_start("lab/cubes", **SMALL)
+    running.solve("pick_place.py")
+    api.step(600)
+    frames.append(api.frame("front", **SMALL))
+    assert api.record_stop()["success"] is True
+    api.reset(4)
+    for save in (False, True):
+        assert api.record_start("lab/cubes", "Wait.", **SMALL)["episode_index"] == 1
+        api.step(500)
+        status = api.record_stop(save)
+    assert (status["frames"], status["saved"], status["success"]) == (16, True, False)
+    return running.folder / "lab/cubes", frames
+
+
+def test_frames_states_and_rewards_share_robot_time(demonstrations):
+    root, (first, last) = demonstrations
+    rows = pq.read_table(root / f"data/{FIRST}.parquet").to_pydict()
+    assert np.array(rows["sim_time"]) - 0.1 == pytest.approx(rows["timestamp"], abs=5e-4)
+    state, action, effort = (np.array(rows[name]) for name in ("observation.state", "action", "observation.effort"))
+    assert action[:-1, :7] == pytest.approx(state[1:, :7], abs=2e-3)
+    assert (action[:, 7].min(), state[:, 7].min(), effort[:, 7].max()) == pytest.approx((0, 0.04, 40), abs=2e-3)
+    assert (rows["next.reward"][0], rows["next.reward"][-1], rows["next.done"][-2:]) == (0, 1, [False, True])
+    with av.open(root / f"videos/observation.images.front/{FIRST}.mp4") as video:
+        images = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode()]
+    gap = lambda image, jpeg: np.abs(image - np.array(Image.open(io.BytesIO(jpeg)))).mean()  # noqa: E731
+    assert len(images) == len(state)
+    assert gap(images[0], first) < gap(images[0], last) and gap(images[-1], last) < gap(images[-1], first)
+    notes = json.loads((root / "meta/franka_sim.json").read_text())["episodes"]
+    assert [(each["seed"], each["success"], each["thresholds"]["hold_s"]) for each in notes] == [
+        (3, True, 0.5),
+        (4, False, 0.5),
+    ]
+
+
+@pytest.mark.skipif(not os.environ.get("FRANKA_TEST_LEROBOT"), reason="FRANKA_TEST_LEROBOT is not set")
+@pytest.mark.parametrize("crashed", [False, True])
+def test_the_real_lerobot_loads_it(demonstrations, tmp_path, crashed):
+    root = Path(shutil.copytree(demonstrations[0], tmp_path / "copy"))
+    if crashed:  # between moving the second episode's data into place and counting it
+        info, first = (
+            json.loads((root / "meta/info.json").read_text()),
+            pq.read_metadata(root / f"data/{FIRST}.parquet"),
+        )
+        totals = {"total_episodes": 1, "total_frames": first.num_rows, "total_tasks": 1, "splits": {"train": "0:1"}}
+        (root / "meta/info.json").write_text(json.dumps(info | totals))
+        (root / "meta/episodes/chunk-000/file-001.parquet").unlink()
+    command = [os.environ["FRANKA_TEST_LEROBOT"], Path(__file__).with_name("load_in_lerobot.py"), "lab/cubes", root]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+    loaded = json.loads(subprocess.check_output(command, env=environment, timeout=170).splitlines()[-1])
+    samples = loaded["samples"]
+    assert [each["task"] for each in samples] == ["Put the cube on the tray."] * 2 + ["Wait."] * (0 if crashed else 2)
+    assert [each["next.reward"] for each in samples[:2]] == [0, 1]
+    assert samples[0]["observation.state"][1] == pytest.approx(-np.pi / 4) and samples[0]["action"] == [2, 8]
+    assert samples[0]["image"][:3] == [3, 120, 160] and 0.3 < samples[0]["image"][3] < 0.9
+    assert (loaded["stats"]["action"], loaded["stats"]["observation.images.wrist"]) == ([8], [3, 1, 1])
+
+
+def test_a_killed_writer_damages_nothing_and_the_next_episode_takes_its_place(running):
+    api, root = running.api, running.folder / "crash"
+    api.record_start("crash", **SMALL)
+    api.record_stop()
+    before = contents(root)
+    api.record_start("crash", **SMALL)
+    api.step(300)
+    for worker in running.children("viewing.worker"):
+        worker.kill()
+    with pytest.raises(SimError, match="died"):
+        api.record_stop()
+    assert contents(root) == before and api.record_status()["error"]
+    assert api.record_start("crash", **SMALL)["episode_index"] == 1
+    api.record_stop()
+    after = contents(root)
+    assert all(after[path] == data for path, data in before.items() if "chunk-000" in path.parts)
+    assert json.loads(after[root / "meta/info.json"])["total_episodes"] == 2
+
+
+@pytest.mark.parametrize(
+    ("repo_id", "fields", "message"),
+    [
+        *(
+            (name, {}, "repo_id: it must be NAME")
+            for name in ("../out", "/tmp/out", "a/b/c", "a/..", "a\\b", ".hidden")
+        ),
+        ("link/out", {}, "leads out"),
+        ("mine", {}, "not recorded here"),
+        ("lab", {}, "not recorded here"),
+        ("lab/cubes", {"fps": 10, **SMALL}, "differ in fps"),
+        ("lab/cubes", {"cameras": ["front"], **SMALL}, "differ in observation.images.wrist"),
+        ("new", {"cameras": ["top"]}, "cameras: 'top' is unknown"),
+        ("new", {"width": 161}, "width: H.264"),
+    ],
+)
+def test_a_bad_start_writes_nothing(running, demonstrations, tmp_path, repo_id, fields, message):
+    (running.folder / "link").unlink(missing_ok=True)
+    (running.folder / "link").symlink_to(tmp_path)
+    (running.folder / "mine").mkdir(exist_ok=True)
+    (running.folder / "mine/thesis.txt").write_text("precious")
+    before = contents(running.folder)
+    with pytest.raises(SimError, match=message):
+        running.api.record_start(repo_id, **fields)
+    assert contents(running.folder) == before and not any(tmp_path.iterdir())
+    with pytest.raises(SimError, match="no episode is open"):
+        running.api.record_stop()
+
+
+def test_the_mobile_rig_in_real_time_has_its_base_and_lift(tmp_path):
+    with Server("--scene", "fetch", "--dataset-dir", tmp_path) as server:
+        server.api.record_start("mobile", cameras=[], fps=100)
+        with pytest.raises(SimError, match="an episode is open"):
+            server.api.record_start("other")
+        assert server.api.record_stop()["saved"]
+    features = json.loads((tmp_path / "mobile/meta/info.json").read_text())["features"]
+    assert features["action"]["names"][-4:] == ["franka_spine_vertical_joint", "base.vx", "base.vy", "base.wz"]
+    assert pq.read_table(tmp_path / f"mobile/data/{FIRST}.parquet")["action"].type.list_size == 20
