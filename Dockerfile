@@ -1,9 +1,10 @@
 # docker build -t franka-rig-sim . && docker run --rm --network host franka-rig-sim --mobile-duo
 FROM python:3.12-slim-bookworm
 
-# Clients before libfranka 0.18 download a model library, which the server compiles.
+# Clients before libfranka 0.18 download a model library, which the server compiles. Cameras need OSMesa.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libosmesa6 \
+    && rm -rf /var/lib/apt/lists/*
 
 # Kernels for any processor, because the image is built on one machine and run on another.
 ENV NUMBA_CPU_NAME=generic XDG_CACHE_HOME=/var/cache/sim
@@ -12,7 +13,7 @@ COPY pyproject.toml README.md /src/
 COPY franka_sim /src/franka_sim
 COPY scenes /src/scenes
 # Numba checks its cache against file times, of which a layer keeps only whole seconds.
-RUN pip install --no-cache-dir "/src[meshes]" \
+RUN pip install --no-cache-dir "/src[datasets,meshes,viewer]" \
     && find /usr/local/lib -path '*/franka_sim/*.py' -exec touch --date=@1700000000 {} + \
     && useradd --uid 1000 --create-home sim \
     && install --directory --owner sim "$XDG_CACHE_HOME"

@@ -13,14 +13,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import lockstep
+import observed
 import psutil
-from servers import HERE, cpu_seconds, running
+from servers import BINDS, HERE, HOSTS, OURS, cpu_seconds, running, start_clients
 
 from franka_sim.health_check import check_server
 
-HOSTS = {role: f"127.0.77.{last}" for role, last in (("base", 10), ("left", 11), ("right", 12))}
-BINDS = [word for role, host in HOSTS.items() for word in ("--bind", f"{role}={host}")]
-OURS = [sys.executable, "-m", "franka_sim.run_server", "--mobile-duo", *BINDS]
 SPINE = ["--spine", "--spine-host", "127.0.77.13", "--spine-port", "8443"]
 COLUMNS = {
     "rate": "{:.4f}",
@@ -47,26 +45,14 @@ def measure(command: Sequence[str], base_job: str, seconds: float, **environment
         check_server(HOSTS["right"], timeout=60)
         ready = time.monotonic() - began
         time.sleep(1)
-        clients = []
-        for role, host in HOSTS.items():
-            job = [sys.executable, str(HERE / "client.py"), host, base_job if role == "base" else "arm", str(seconds)]
-            client = stack.enter_context(
-                subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-            )
-            stack.callback(client.kill)
-            assert client.stdin and client.stdout
-            clients.append((client.stdin, client.stdout))
-        for _, output in clients:
-            output.readline()
-        for go, _ in clients:
-            print(file=go, flush=True)
+        outputs = start_clients(stack, base_job, seconds)
         time.sleep(1)
         tree = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
         before, began = cpu_seconds(tree[0]), time.monotonic()
         time.sleep(seconds - 0.1)
         cores = (cpu_seconds(tree[0]) - before) / (time.monotonic() - began)
         memory = sum(process.memory_info().rss for process in tree) / 1e6
-        results = [json.loads(output.readline()) for _, output in clients]
+        results = [json.loads(output.readline()) for output in outputs]
     return [min(each["rate"] for each in results), cores, max(each["jitter"] for each in results), memory, ready]
 
 
@@ -106,6 +92,8 @@ def main() -> None:
         print(f"| {name} | {' | '.join(cells)} |")
     print()
     lockstep.report(args.seconds / 3, args.rounds)
+    print()
+    observed.report(args.seconds, args.rounds)
 
 
 if __name__ == "__main__":

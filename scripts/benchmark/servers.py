@@ -1,4 +1,4 @@
-"""Runs a server for a benchmark."""
+"""Runs a server and its clients for a benchmark."""
 
 import contextlib
 import os
@@ -7,10 +7,15 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 HERE = Path(__file__).parent
+BLOCK = "127.0.77"
+HOSTS = {role: f"{BLOCK}.{last}" for role, last in (("base", 10), ("left", 11), ("right", 12))}
+BINDS = [word for role, host in HOSTS.items() for word in ("--bind", f"{role}={host}")]
+OURS = [sys.executable, "-m", "franka_sim.run_server", "--mobile-duo", "--address-block", BLOCK]
 
 
 @contextlib.contextmanager
@@ -26,6 +31,22 @@ def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["su
         finally:
             server.kill()
             server.wait()
+
+
+def start_clients(stack: contextlib.ExitStack, base_job: str, seconds: float) -> list[IO[str]]:
+    """One for each robot. Each prints its measurements when it is done."""
+    clients = []
+    for role, host in HOSTS.items():
+        job = [sys.executable, str(HERE / "client.py"), host, base_job if role == "base" else "arm", str(seconds)]
+        client = stack.enter_context(subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        stack.callback(client.kill)
+        assert client.stdin and client.stdout
+        clients.append((client.stdin, client.stdout))
+    for _, output in clients:
+        output.readline()
+    for go, _ in clients:
+        print(file=go, flush=True)
+    return [output for _, output in clients]
 
 
 def cpu_seconds(server: psutil.Process) -> float:

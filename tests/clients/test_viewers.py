@@ -14,7 +14,7 @@ from PIL import Image, ImageGrab
 from support.process import DATA, SERVER, Process, Server, free_block, needs_data, script, wait_until
 
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-# A beacon on the floor, and a tall post that is easy to find and to drag.
+# A post that is easy to find on the screen, and to drag.
 SCENE = """version = 1
 rig = "single"
 task = { description = "Put <b>the post</b> on the mat.", place = { post = "mat" } }
@@ -155,9 +155,10 @@ def test_a_drag_in_the_window_reaches_the_physics(scene):
             subprocess.run(["xdotool", *map(str, words)], env=environment, check=True)
 
         with Server("--scene", scene, "--vis", env=environment) as server:
-            (x, y), before = wait_until(lambda: magenta(ImageGrab.grab(xdisplay=display)), 60), post(server)
+            before = post(server)
 
             def drag():
+                x, y = wait_until(lambda: magenta(ImageGrab.grab(xdisplay=display)), 60)
                 do("mousemove", x, y, "sleep", 0.3, "click", "--repeat", 2, "--delay", 20, 1, "sleep", 0.5)
                 do("keydown", "ctrl", "sleep", 0.2, "mousedown", 3, "sleep", 0.3, "mousemove", x, y - 120, "sleep", 1)
                 lifted = post(server)[2] > before[2] + 0.03

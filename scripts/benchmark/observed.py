@@ -1,0 +1,75 @@
+"""Measures the mobile rig while it is watched and recorded. docs/performance.md has the method."""
+
+import argparse
+import contextlib
+import http.client
+import json
+import statistics
+import subprocess
+import sys
+import time
+
+from servers import BLOCK, HERE, HOSTS, OURS, running, start_clients
+
+from franka_sim.client import SimClient
+from franka_sim.health_check import check_server
+
+API = f"{BLOCK}.1:8337"
+CASES = {
+    "one camera streaming": [],
+    "the same, with the viewer open and a recording": ["--web", "--record", "run.mcap"],
+}
+_WATCH = f"""from browser import browser_page
+with browser_page(1280, 800) as page:
+    page.goto("http://{BLOCK}.1:8080")
+    page.get_by_text("real time").wait_for()
+    page.wait_for_timeout(5000)
+    input("open\\n")"""
+
+
+def frames_per_second(seconds: float) -> float:
+    with contextlib.closing(http.client.HTTPConnection(API)) as connection:
+        connection.request("GET", "/cameras/head/stream")
+        stream, arrivals = connection.getresponse(), list[float]()
+        while not arrivals or arrivals[-1] < arrivals[0] + seconds:
+            stream.readline()
+            stream.read(int(http.client.parse_headers(stream)["Content-Length"]) + 2)
+            arrivals.append(time.monotonic())
+    return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
+
+
+def measure(flags: list[str], seconds: float) -> tuple[float, float, int]:
+    """The worst client's rate, the stream's frames a second, and the dropped samples."""
+    with running([*OURS, "--scene", "fetch", *flags], {}), contextlib.ExitStack() as stack:
+        check_server(HOSTS["right"], timeout=60)
+        SimClient(API).frame("head")
+        if "--web" in flags:
+            # At the lowest priority, because here it draws on the processor what a GPU would.
+            watch = ["nice", "-n", "19", sys.executable, "-c", _WATCH]
+            browser = stack.enter_context(
+                subprocess.Popen(watch, cwd=HERE.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            )
+            assert browser.stdout and browser.stdout.readline() == b"open\n"
+            stack.callback(browser.communicate, b"\n")
+        outputs = start_clients(stack, "base", seconds)
+        time.sleep(1)
+        fps = frames_per_second(seconds)
+        rate = min(json.loads(output.readline())["rate"] for output in outputs)
+        recording = SimClient(API).health()["recording"]
+        return rate, fps, recording["dropped"] if recording else 0
+
+
+def report(seconds: float, rounds: int) -> None:
+    print("| the `fetch` scene, three clients | rate | frames a second | dropped samples |\n|---|---|---|---|")
+    for name, flags in CASES.items():
+        rates, fps, dropped = zip(*(measure(flags, seconds) for _ in range(rounds)), strict=True)
+        rate = f"{statistics.median(rates):.4f} ({min(rates):.4f} to {max(rates):.4f})"
+        frames = f"{statistics.median(fps):.1f} ({min(fps):.1f} to {max(fps):.1f})"
+        print(f"| {name} | {rate} | {frames} | {sum(dropped) if flags else ''} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--rounds", type=int, default=5)
+    report(**vars(parser.parse_args()))
