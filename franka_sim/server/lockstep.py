@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 STANDOFF = 5.0
 """Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
-_SPIN = 0.0005  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
+_SPIN = 0.00015  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
 _LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
 
 
