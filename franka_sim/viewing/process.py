@@ -9,6 +9,7 @@ _NICENESS = 10
 
 def step_back() -> None:
     """The tick and its clients come first, and the server has already said what is wrong with the description."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, AttributeError):
         os.nice(_NICENESS)
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # waking never takes the core from another
     logging.getLogger("franka_sim").addHandler(logging.NullHandler())

@@ -45,7 +45,7 @@ def measure(flags: list[str], seconds: float) -> tuple[float, float, int]:
         SimClient(API).frame("head")
         if "--web" in flags:
             # At the lowest priority, because here it draws on the processor what a GPU would.
-            watch = ["nice", "-n", "19", sys.executable, "-c", _WATCH]
+            watch = ["chrt", "--idle", "0", sys.executable, "-c", _WATCH]
             browser = stack.enter_context(
                 subprocess.Popen(watch, cwd=HERE.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             )
@@ -54,7 +54,7 @@ def measure(flags: list[str], seconds: float) -> tuple[float, float, int]:
         outputs = start_clients(stack, "base", seconds)
         time.sleep(1)
         fps = frames_per_second(seconds)
-        rate = min(json.loads(output.readline())["rate"] for output in outputs)
+        rate = min(json.loads(output.readline() or '{"rate": 0}')["rate"] for output in outputs)  # 0 after a reflex
         recording = SimClient(API).health()["recording"]
         return rate, fps, recording["dropped"] if recording else 0
 
