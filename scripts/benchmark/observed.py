@@ -4,11 +4,14 @@ import argparse
 import contextlib
 import http.client
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import psutil
 from servers import BLOCK, HERE, HOSTS, OURS, running, start_clients
 
 from franka_sim.client import SimClient
@@ -50,6 +53,10 @@ def measure(flags: list[str], seconds: float) -> tuple[float, float, int]:
                 subprocess.Popen(watch, cwd=HERE.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             )
             assert browser.stdout and browser.stdout.readline() == b"open\n"
+            for process in psutil.Process(browser.pid).children(recursive=True):
+                with contextlib.suppress(OSError):  # Linux first shares time between sessions, and it has its own
+                    if os.getsid(process.pid) != os.getsid(0):
+                        Path(f"/proc/{process.pid}/autogroup").write_text("19")
             stack.callback(browser.communicate, b"\n")
         outputs = start_clients(stack, "base", seconds)
         time.sleep(1)
