@@ -4,7 +4,14 @@ import importlib.util
 
 from franka_sim._errors import SetupError
 
-_MODULES = {"viewer": ("viser",), "plot": ("matplotlib",), "datasets": ("pyarrow", "av"), "ray": ("ray",)}
+_MODULES = {
+    "viewer": ("viser",),
+    "plot": ("matplotlib",),
+    "datasets": ("pyarrow", "av"),
+    "ray": ("ray",),
+    "ros2": ("cyclonedds", "rosbags"),
+    "teleop": ("mink", "daqp"),
+}
 
 
 def require(extra: str, use: str) -> None:

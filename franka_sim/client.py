@@ -5,7 +5,7 @@ import os
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from franka_sim.wire import sim_answers as answers
@@ -124,6 +124,18 @@ class SimClient:
 
     def spine_fault(self) -> answers.Done:
         return self._do("spine_fault")
+
+    def home(self, role: str, keyframe: str | None = None) -> answers.Done:
+        return self._do("home", role, keyframe=keyframe)
+
+    def teleop_start(self, leader: Mapping[str, Any], follower: str = "all", hz: float = 60) -> answers.TeleopStatus:
+        return cast(answers.TeleopStatus, self._call("teleop_start", leader=dict(leader), follower=follower, hz=hz))
+
+    def teleop_stop(self) -> answers.TeleopStatus:
+        return cast(answers.TeleopStatus, self._call("teleop_stop"))
+
+    def teleop_status(self) -> answers.TeleopStatus:
+        return cast(answers.TeleopStatus, self._call("teleop_status"))
 
     def cameras(self, width: int | None = None, height: int | None = None) -> answers.Cameras:
         return cast(answers.Cameras, self._call("cameras", width=width, height=height))

@@ -99,7 +99,8 @@ def openapi() -> dict[str, Any]:
         if not isinstance(route.answer, tuple):
             answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
             schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
-        request = _untitled(TypeAdapter(route.request).json_schema())
+        request = _untitled(TypeAdapter(route.request).json_schema(ref_template="#/components/schemas/{model}"))
+        schemas |= request.pop("$defs", {})
         paths[route.path] = {route.method.lower(): _operation(name, route, request)}
     return {
         "openapi": "3.1.0",

@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import tempfile
+import urllib.parse
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,7 @@ from franka_sim.rig.portable import export_rig
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Port
 from franka_sim.wire.access import is_loopback
-from franka_sim.wire.channel import SIM, SPINE
+from franka_sim.wire.channel import SIM, SPINE, VR
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     services, rig = Services(), export_rig(options.rig)
     sites, api = _sites(options), _api_port(options.api)
     web = Port(*options.web, "the viewer (--web-port moves it)", "--web-port") if options.web else None
-    exposed = any(port and not is_loopback(port.host) for port in (api, web))
+    lab = options.lab
+    vr = Port(*lab.vr, "the VR page", "--vr-port") if lab.vr else None
+    exposed = any(port and not is_loopback(port.host) for port in (api, web, vr))
     token = options.token or (secrets.token_urlsafe(24) if exposed else None)
 
     def start(key: str, name: str, module: str, inherit: list[int], grace: float = 0.3, **setup: Any) -> None:
@@ -49,6 +52,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     }
     if api:
         sites[api], services.rows["control API"] = [SIM], f"http://{api.address}"
+    if vr:
+        query = f"/?token={urllib.parse.quote(token, safe='')}" if token else ""
+        sites[vr], services.rows["VR"] = [VR], f"https://{vr.address}{query}"
     if token and not options.token:
         services.rows["API token"] = token
     if sites:
@@ -64,18 +70,32 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             key_file=options.spine_key and str(options.spine_key),
             login=options.desk_login,
             token=token,
+            offers={"vr": bool(vr), "gizmo": bool(web)},
             datasets=str(options.datasets.absolute()),
         )
     if web or options.record:
         services.ring = ring = _shared_memory()
         if web:
             listener = web.listen().fileno()
-            start("web", "the viewer", _OBSERVER, [ring, listener], ring=ring, listener=listener, token=token)
+            start(
+                "web",
+                "the viewer",
+                _OBSERVER,
+                [ring, listener],
+                ring=ring,
+                listener=listener,
+                token=token,
+                mirrors=bool(lab.mirror),
+            )
         if options.record:
             path = str(options.record)
             start("recorder", "the recorder", _OBSERVER, [ring], _RECORDER_GRACE, ring=ring, path=path)
     if options.window:
         start("window", "the window", _OBSERVER, [])
+    if lab.ros:
+        start("ros", "the ROS bridge", _OBSERVER, [], **lab.ros)
+    if lab.mirror:
+        start("mirror", "the mirror", _OBSERVER, [], **lab.mirror)
     for port in (*sites, *([web] if web else [])):
         port.socket.close()
     return services

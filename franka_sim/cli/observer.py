@@ -1,4 +1,4 @@
-"""The process of a viewer or of the recorder. The server starts it, and it ends when the server does."""
+"""The process of a viewer, the recorder, the ROS bridge or the mirror. The server starts it, and it ends when the server does."""
 
 import contextlib
 import os
@@ -9,6 +9,7 @@ import urllib.parse
 from franka_sim._errors import SetupError
 from franka_sim._extras import require
 from franka_sim.rig.portable import import_rig
+from franka_sim.viewing.gl import choose_backend
 from franka_sim.viewing.link import Link
 from franka_sim.viewing.process import step_back
 
@@ -24,7 +25,7 @@ def _web(link: Link) -> None:
     server = web.open_server(listener, token)
     query = f"/?token={urllib.parse.quote(token, safe='')}" if token else ""
     source = LiveSource(link, link.ready({"viewer": f"http://{host}:{port}{query}"})["feed"])
-    web.show(server, scenery, source, source.pull)
+    web.show(server, scenery, source, source.pull, link)
 
 
 def _window(link: Link) -> None:
@@ -44,12 +45,32 @@ def _recorder(link: Link) -> None:
     record(link)
 
 
+def _ros(link: Link) -> None:
+    require("ros2", "--ros2")
+    choose_backend()
+    from franka_sim.lab.ros_bridge import RosBridge
+
+    bridge = RosBridge(link)
+    link.ready({"ROS": f"domain {bridge.node.domain}, namespace {link.setup['namespace'] or '/'}"})
+    bridge.run()
+
+
+def _mirror(link: Link) -> None:
+    from franka_sim.lab.mirror import Relay
+
+    relay = Relay(link)
+    link.ready({"mirror": link.setup["source"]})
+    relay.run()
+
+
+_KINDS = {"web": _web, "window": _window, "recorder": _recorder, "ros": _ros, "mirror": _mirror}
+
 if __name__ == "__main__":
     with contextlib.suppress(ConnectionError):
         link = Link(int(sys.argv[1]))
         step_back()
         try:
-            {"web": _web, "window": _window, "recorder": _recorder}[link.setup["kind"]](link)
+            _KINDS[link.setup["kind"]](link)
         except SetupError as error:
             link.fail(str(error))
     os._exit(0)  # the viewers' threads would keep it alive

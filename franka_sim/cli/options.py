@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from franka_sim.cli import values
+from franka_sim.cli import lab_options, values
 from franka_sim.rig.config import DUO, MOBILE_DUO, ROBOTS, SINGLE, Preset, RigConfig
 from franka_sim.rig.scene_file import load_scene, scene_names
 from franka_sim.wire import sim_requests
@@ -55,6 +55,7 @@ class Options:
     window: bool
     record: Path | None
     datasets: Path
+    lab: lab_options.LabOptions
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -121,6 +122,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("-v", "--vis", action="store_true", help="open MuJoCo's window")
     add("--record", type=Path, metavar="FILE.mcap", help="record every command, state and event to this new file")
     add("--dataset-dir", type=Path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
+
+    lab_options.add_arguments(parser)
 
     add = parser.add_argument_group("time and limits").add_argument
     add("--lockstep", action="store_true", help="run as fast as the clients answer, and stand still between motions")
@@ -217,6 +220,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.vis,
         args.record,
         args.dataset_dir or Path("datasets"),
+        lab_options.lab_options(args, block, list(hosts.values())),
     )
 
 

@@ -128,6 +128,10 @@ class Arm(Robot):
             self.guide(False)
         super().press_stop(pressed)
 
+    def track(self, joint: int, q: float, dq: float) -> None:
+        """Moves the set-point of an idle arm, with no motion and so with no reflex."""
+        self.state["q_d"][joint], self.state["dq_d"][joint] = q, dq
+
     def guide(self, pressed: bool) -> None:
         """Presses or releases the guiding buttons. They act while the arm is idle."""
         if self.motion is None and self.mode is (RobotMode.Idle if pressed else RobotMode.Guiding):

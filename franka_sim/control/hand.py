@@ -57,6 +57,9 @@ class Hand(Tool):
             "temperature": _TEMPERATURE,
         }
 
+    def track(self, width: float) -> None:
+        self._setpoint = self._goal = width
+
     def resume(self) -> None:
         self._speed = 0.0
 

@@ -43,6 +43,9 @@ class Motion:
     maximum_path_deviation: tuple[float, float] = (10.0, 3.12)
     maximum_goal_deviation: tuple[float, float] = (10.0, 3.12)
 
+    owner: str = ""
+    """Who commands it from inside the tick, if not an FCI client."""
+
     phase: Phase = Phase.QUEUED
     first_id: int = 0
     cycles: int = 0
@@ -67,6 +70,11 @@ class Motion:
     @property
     def is_cartesian(self) -> bool:
         return self.generator in (Generator.CartesianPosition, Generator.CartesianVelocity)
+
+    @property
+    def is_cyclic(self) -> bool:
+        """Whether a client answers every state."""
+        return not (self.is_async or self.owner)
 
     @property
     def has_path(self) -> bool:
@@ -97,6 +105,8 @@ class Motion:
         self.leniency, self.lenient_until = leniency, self.cycles + _FILTER_MEMORY
 
     def __str__(self) -> str:
+        if self.owner:
+            return f"motion of {self.owner}"
         if self.generator is Generator.NoGenerator:
             return "torque motion"
         return f"{'async ' if self.is_async else ''}{self.generator.name} motion with {self.controller.name}"

@@ -76,6 +76,8 @@ class Robot(ABC):
         self.held_back = False
         """While this is set, a Move waits for its grant."""
         self.connected = False
+        self.owner = ""
+        """Who moves it, if not FCI. Its client may then only read."""
         self.commands_taken, self.last_command = 0, b""
         self._command = new_record(COMMAND)
         self._is_finite = bind(is_finite, self._command)
@@ -135,7 +137,7 @@ class Robot(ABC):
     @property
     def awaits_answer(self) -> bool:
         motion = self.motion
-        if motion is None or motion.is_async or self.state_lost:
+        if motion is None or not motion.is_cyclic or self.state_lost:
             return False
         if self.answered:
             # An answer to an older state is usually followed at once by one to the latest. Taking both in this
@@ -164,14 +166,23 @@ class Robot(ABC):
         self._states_owed = _STATES_PER_CALL
 
     def disconnect(self) -> None:
-        self._at_rest.clear()
         self._setters.clear()
         self.connected = False
+        if self.owner:
+            return
+        self._at_rest.clear()
         if self.mode is RobotMode.AutomaticErrorRecovery:
             self._show(RobotMode.Reflex)
         if self.motion:
             self._start_braking(abruptly=False)
             self._end(self.motion, MoveStatus.Preempted, "stopped because the client left")
+
+    def give_back(self) -> None:
+        """Its owner is done."""
+        self.owner = ""
+        if self.motion:
+            self._start_braking(abruptly=False)
+            self._end(self.motion, MoveStatus.Success, "finished")
 
     def set_ready(self, mode: RobotMode, reason: str = "") -> None:
         """Sets the mode between motions. Any but Idle aborts the open motion and refuses new ones, for that reason."""
@@ -236,9 +247,12 @@ class Robot(ABC):
         if motion and motion.phase is Phase.GRANTED:
             self._open(motion, self.time)
 
-    def request(self, command: Command, fields: Any, reply: Reply) -> None:
+    def request(self, command: Command, fields: Any, reply: Reply, by: str = "") -> None:
         """Handles any TCP request that acts on the robot."""
         try:
+            if self.owner != by:
+                status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
+                raise Rejected(status, f"{self.role} is owned by {self.owner}")
             if command is Command.StopMove:
                 if self.motion:
                     self._wind_down(self.motion, MoveStatus.Preempted, "stopped")
@@ -252,7 +266,7 @@ class Robot(ABC):
                 mode = f"the mode is {self.mode.name}{fix and '; '}{fix}"
                 raise Rejected(status, f"a {self.motion} is open" if self.motion else mode)
             elif command is Command.Move:
-                return self._move(parse_move(fields, reply, self.protocol))
+                return self.move(parse_move(fields, reply, self.protocol))
             elif command is Command.AutomaticErrorRecovery:
                 if self._stop_pressed:
                     raise Rejected(Status.CommandNotPossibleRejected, "the user stop is pressed")
@@ -287,9 +301,14 @@ class Robot(ABC):
     def before_step(self) -> None:
         motion, self.in_cycle = self.motion, False
         if motion:
-            if self.packet_faults and motion.phase is Phase.RUNNING and self.packet_faults.loses_command(self.time):
+            if (
+                self.packet_faults
+                and not motion.owner
+                and motion.phase is Phase.RUNNING
+                and self.packet_faults.loses_command(self.time)
+            ):
                 self.answered = False
-            self.in_cycle = not motion.is_async and (self.answered or motion.phase is Phase.RUNNING)
+            self.in_cycle = motion.is_cyclic and (self.answered or motion.phase is Phase.RUNNING)
             self._advance(motion)
         self.withholds_state = self.answered and self.policy.forgive_hiccups and self._stuck_behind()
         self.answered = self.excused = False
@@ -319,7 +338,9 @@ class Robot(ABC):
         self._journal.add("rejected", self.role, message)
         reply(rejection.status)
 
-    def _move(self, motion: Motion) -> None:
+    def move(self, motion: Motion) -> None:
+        """Starts it once the robot is at rest."""
+
         def grant() -> None:
             if motion.phase is not Phase.QUEUED:
                 return
@@ -429,7 +450,7 @@ class Robot(ABC):
         self._states_owed = _STATES_PER_CALL
         motion.reply(status)
         timing = f"; {motion.late} of {motion.cycles} answers would have been late on a robot, {motion.lost} lost here"
-        message = f"{motion} {outcome} after {motion.cycles * DT:.3f} s{'' if motion.is_async else timing}"
+        message = f"{motion} {outcome} after {motion.cycles * DT:.3f} s{timing if motion.is_cyclic else ''}"
         log.info("%s: %s", self.role, message)
         self._journal.add("motion_ended", self.role, message)
 

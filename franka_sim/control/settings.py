@@ -1,5 +1,6 @@
 """The arm's setters: what they accept, and how each one reaches the controller."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ _THRESHOLDS = (20, 20, 18, 18, 16, 14, 12, 30, 30, 30, 25, 25, 25)
 # Damping is ours: near critical for these typical inertias, with a floor so that a limp arm still stops.
 _JOINT_INERTIA = np.array([0.6, 0.75, 0.5, 0.5, 0.06, 0.06, 0.04])
 _CARTESIAN_INERTIA = np.array([5, 5, 5, 0.06, 0.06, 0.04])
+_SOFT = (600, 600, 600, 600, 250, 150, 50)
 _K_NULLSPACE = 500.0
 _STIFFEST = 14250.0
 
@@ -76,6 +78,17 @@ class Settings:
                     )
                 state["m_load"], state["F_x_Cload"], state["I_load"] = mass[0], com, inertia.ravel()
         self._update_model()
+
+    def soften(self) -> Callable[[], None]:
+        """For an operator who cannot feel: a yielding arm with high thresholds. Returns a function that undoes it."""
+        K_theta, thresholds = self._K_theta, self._data["thresholds"].copy()
+
+        def apply(K_theta: Array, thresholds: Array) -> None:
+            self._K_theta, self._data["thresholds"] = K_theta, thresholds
+            self.lock_brakes(self._brakes_locked)
+
+        apply(np.array(_SOFT, float), 4 * np.array(_THRESHOLDS, float))
+        return lambda: apply(K_theta, thresholds)
 
     def use_cartesian_impedance(self, guiding: bool) -> None:
         """The set stiffness or, for guiding, none along the free axes and full stiffness along the others."""

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # Our choices. Faster ramps than this are slowed, which keeps the arms' force estimates below their thresholds.
 MOST_ACCELERATION = 1.0  # m/s^2, also that of a stop
+_GOAL_ACCELERATION = 0.5
 _FOLLOWING_ERROR = 0.01  # m
 _STIFFNESS, _DAMPING, _MOST_FORCE = 2e6, 2e4, 1000.0
 _MOVE_FIELDS = ("position", "velocity", "acceleration", "deceleration")
@@ -170,6 +171,19 @@ class Lift(Spine):
         super().__init__(lower, upper, speed)
         self._weight, self._joint = weight, joint
         self._reported = 0
+        self._goal: float | None = None
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self._goal is not None
+
+    def head_for(self, height: float) -> None:
+        """For ROS and teleoperation, whose goal may change at any moment. It switches the drive on."""
+        if self._move is None and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
+            self.state, self._goal = (
+                SpineState.SwitchedOn,
+                min(max(height, self._limits[0] / 1000), self._limits[1] / 1000),
+            )
 
     @property
     def height(self) -> float:
@@ -177,14 +191,18 @@ class Lift(Spine):
 
     def telemetry(self) -> tuple[float, float, float]:
         """The height, the force, and the height that it is going to."""
-        return self.height, self._joint.tau.item(), self._move.target if self._move else self.position
+        return (
+            self.height,
+            self._joint.tau.item(),
+            self._move.target if self._move else self.position if self._goal is None else self._goal,
+        )
 
     def adopt(self) -> None:
         self.position = self.height
         self._reported = round(self.position * 1000)
 
     def interrupt(self) -> None:
-        self.velocity = 0.0
+        self.velocity, self._goal = 0.0, None
         self._end("SwitchedOff")
 
     def fault(self, cause: str) -> None:
@@ -194,11 +212,21 @@ class Lift(Spine):
 
     def before_step(self) -> None:
         lag = self.position - self._joint.q.item()
-        if self._move and abs(lag) > _FOLLOWING_ERROR:
+        if (self._move or self._goal is not None) and abs(lag) > _FOLLOWING_ERROR:
             self.fault(f"the carriage is blocked, {lag * 1000:.0f} mm from its setpoint")
         self.tick()
+        if self._goal is not None:
+            self._approach(self._goal)
         force = _STIFFNESS * lag + _DAMPING * (self.velocity - self._joint.dq.item())
         self._joint.tau[0] = self._weight + max(-_MOST_FORCE, min(_MOST_FORCE, force))
+
+    def _approach(self, goal: float) -> None:
+        gap, step = (goal - self.position) * (self.state is SpineState.SwitchedOn), _GOAL_ACCELERATION * DT
+        wanted = math.copysign(min(self._speed, math.sqrt(_GOAL_ACCELERATION * abs(gap)), abs(gap) / DT), gap)
+        self.velocity += max(-step, min(step, wanted - self.velocity))
+        self.position += self.velocity * DT
+        if self._move or (abs(gap) < 1e-7 and abs(self.velocity) <= step):
+            self._goal, self.velocity = None, 0.0
 
     def _millimetres(self) -> int:
         # With hysteresis: old clients wait for four equal readings, and a stop can end between two values.

@@ -62,6 +62,8 @@ class Description:
     urdf: Urdf
     arms: dict[str, ArmDescription]
     base: BaseDescription | None
+    text: str
+    """The URDF, expanded."""
 
     def driven_joints(self) -> list[str]:
         """The joints that have a drive. Each device's joints are neighbours."""
@@ -73,7 +75,7 @@ def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_ro
     """Reads a URDF or xacro file that must hold exactly the robots in `roles`."""
     try:
         mesh_root = mesh_root or package_root(path)
-        urdf = Urdf(read_urdf(path, mesh_root, variant))
+        urdf = Urdf(text := read_urdf(path, mesh_root, variant))
         prefixes = _arm_prefixes(urdf, roles)
         needed = {f"{prefix}joint{n}": "revolute" for prefix in prefixes.values() for n in range(1, 8)}
         needed |= {f"{prefix}joint8": "fixed" for prefix in prefixes.values()}
@@ -82,7 +84,7 @@ def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_ro
         _require(urdf, needed)
         mountings = dict(urdf.subtree(urdf.root()))
         arms = {role: _arm(urdf, prefix, mountings) for role, prefix in prefixes.items()}
-        description = Description(urdf, arms, _base(urdf) if "base" in roles else None)
+        description = Description(urdf, arms, _base(urdf) if "base" in roles else None, text)
         resolve_meshes(urdf, path.parent, mesh_root)
     except SetupError as error:
         raise SetupError(f"{path}: {error}") from None

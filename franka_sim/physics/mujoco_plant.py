@@ -41,6 +41,8 @@ class MujocoPlant:
         self.stage = MujocoStage(model, data, self._probe, description, props)
         self._payloads: dict[str, Inertial] = {}
         self.positions = self._qpos = data.qpos
+        self._qvel = data.qvel
+        self._addresses: dict[str, tuple[int, int]] = {}
         self._pull: Pull | None = None
         self._names = description.driven_joints()
         self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
@@ -79,6 +81,14 @@ class MujocoPlant:
     def base_motion(self) -> list[float]:
         first = self.model.joint(CHASSIS_JOINT).dofadr[0]
         return [*self.data.qvel[first : first + 3].tolist(), *self.data.qacc[first : first + 3].tolist()]
+
+    def pin(self, joints: Mapping[str, tuple[float, float]]) -> None:
+        for name, (q, dq) in joints.items():
+            if name not in self._addresses:
+                joint = self.model.joint(name.replace("base.", "chassis_"))
+                self._addresses[name] = (int(joint.qposadr[0]), int(joint.dofadr[0]))
+            position, velocity = self._addresses[name]
+            self._qpos[position], self._qvel[velocity] = q, dq
 
     def pull(self, pull: Pull | None) -> None:
         self._pull = pull

@@ -31,8 +31,8 @@ class MujocoStage:
         self._lights = [model.light(name).id for name in props.lights]
         self._objects = set(props.objects)
         self._motion = {name: (data.subtree_com[body], data.cvel[body]) for name, body in self._bodies.items()}
-        self._owners = self._name_geoms(description)
-        self._geoms = {name: np.array(self._owners) == name for name in self._bodies}
+        self.owners = self._name_geoms(description)
+        self._geoms = {name: np.array(self.owners) == name for name in self._bodies}
 
     def place(self, name: str, pose: Matrix) -> None:
         body, placed = self._model.body(self._bodies[name]), placement(pose)
@@ -90,13 +90,13 @@ class MujocoStage:
 
     def touching(self, name: str) -> set[str]:
         pairs, own = self._data.contact.geom, self._geoms[name]
-        return {self._owners[geom] for geom in pairs[own[pairs[:, ::-1]]].tolist()} - {name}
+        return {self.owners[geom] for geom in pairs[own[pairs[:, ::-1]]].tolist()} - {name}
 
     def overlaps(self) -> list[tuple[str, str]]:
         probe = copy_positions(self._model, self._data, self._probe)
         mujoco.mj_collision(self._model, probe)
         deep = probe.contact.geom[probe.contact.dist < -_OVERLAP].tolist()
-        pairs = {(self._owners[first], self._owners[second]) for first, second in deep}
+        pairs = {(self.owners[first], self.owners[second]) for first, second in deep}
         return sorted(pair for pair in pairs if pair[0] != pair[1] and self._bodies.keys() & pair)
 
     def colour(self, name: str) -> list[float]:

@@ -80,6 +80,9 @@ class Plant(Protocol):
     def base_motion(self) -> list[float]:
         """The rates of x, y and yaw, then their accelerations."""
 
+    def pin(self, joints: Mapping[str, tuple[float, float]]) -> None:
+        """Writes positions and velocities. A base's are named base.x, base.y and base.yaw."""
+
     def pull(self, pull: Pull | None) -> None:
         """It acts until it is replaced."""
 

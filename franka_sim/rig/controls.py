@@ -5,27 +5,23 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 
 import numpy as np
-from construct import Container
 
 from franka_sim._errors import ReflexError
 from franka_sim._jit import Array
 from franka_sim._schema import Invalid, one_of
 from franka_sim.control import swerve
 from franka_sim.control.generators import ASYNC_ACCELERATION
-from franka_sim.control.hand import MOST_SPEED
 from franka_sim.control.motion import Phase
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
 from franka_sim.rig.local_client import LocalClient
+from franka_sim.rig.owners import grip
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.enums import Command, Controller, Generator, RobotMode
-from franka_sim.wire.gripper import GripperCommand
 from franka_sim.wire.robot import DT
-from franka_sim.wire.vacuum import VacuumCommand
 
 _MARGIN = 0.99  # of a rate limit
 _RAMP = 0.25  # m/s^2 and rad/s^2 of the base and the lift, which the arms feel as forces
-_GRIP = 40.0  # N
 # For each kind of control: the motion, its command's field and that field's echo, and the largest step in a tick.
 _KINDS = {
     "position": (Generator.JointPosition, "q_c", "q_d", math.inf),
@@ -95,9 +91,9 @@ class Controls:
                 ):
                     self._add_motion(f"{joint.name}.{kind}", role, kind, index, bounds)
             for finger in arm.fingers:
-                self._setters[f"{finger.name}.position"] = (self._tool(role, self._grip), 0, finger.limits["upper"])
+                self._setters[f"{finger.name}.position"] = (self._tool(role, 2), 0, finger.limits["upper"])
             if arm.cup:
-                self._setters[f"{role}.vacuum"] = (self._tool(role, self._suck), 0, 800)
+                self._setters[f"{role}.vacuum"] = (self._tool(role, 1), 0, 800)
         if base := rig.description.base:
             for name, index in (("vx", 0), ("vy", 1), ("wz", 5)):
                 self._add_motion(f"base.{name}", "base", "twist", index, (-swerve.SPEED, swerve.SPEED))
@@ -160,24 +156,14 @@ class Controls:
         self._motions[name] = (role, kind)
         self._setters[name] = (lambda value: self._pilots[role].aim(kind, index, value), *bounds)
 
-    def _tool(self, role: str, act: Callable[[Tool, float], None]) -> Callable[[float], None]:
+    def _tool(self, role: str, scale: float) -> Callable[[float], None]:
         def set_point(value: float) -> None:
             tool = self._rig.tools[role]
             if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
                 self._tool_targets[tool] = value
-                act(tool, value)
+                grip(tool, scale * value)
 
         return set_point
-
-    def _grip(self, hand: Tool, position: float) -> None:
-        """Only a grasp keeps pressing, so zero is one."""
-        anything = Container(inner=1.0, outer=1.0)
-        fields = Container(width=2 * position, speed=MOST_SPEED, force=_GRIP, epsilon=anything)
-        hand.request(GripperCommand.Move if position else GripperCommand.Grasp, fields, lambda _: None)
-
-    def _suck(self, cup: Tool, mbar: float) -> None:
-        fields = Container(vacuum=mbar / 10, timeout=2**62)
-        cup.request(VacuumCommand.Vacuum if mbar else VacuumCommand.Stop, fields, lambda _: None)
 
     def _raise(self, height: float) -> None:
         self._height = height

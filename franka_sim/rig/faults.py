@@ -33,7 +33,7 @@ def user_stop(rig: Rig, robot: Robot, request: requests.Button) -> None:
 
 def guide(rig: Rig, robot: Robot, request: requests.Button) -> None:
     arm = _arm(robot, "guiding buttons")
-    if request.pressed and (arm.motion or arm.mode not in (RobotMode.Idle, RobotMode.Guiding)):
+    if request.pressed and (arm.motion or arm.owner or arm.mode not in (RobotMode.Idle, RobotMode.Guiding)):
         raise Refused(409, "NotIdle", f"pressed: the buttons act on an idle arm, and {arm.role} is in {arm.mode.name}")
     arm.guide(request.pressed)
 
@@ -52,14 +52,23 @@ def packets(rig: Rig, robot: Robot, request: requests.BadNetwork) -> None:
     robot.packet_faults = PacketFaults(request.drop, request.drop_states, delay, request.delay_share, dice, until)
 
 
+def home(rig: Rig, robot: Robot, request: requests.Home) -> None:
+    arm, scene = _arm(robot, "a home pose"), rig.config.scene
+    one_of("keyframe", name := scene.start if request.keyframe is None else request.keyframe, scene.all_keyframes)
+    if arm.mode not in (RobotMode.Idle, RobotMode.Move):
+        raise Refused(409, "NotReady", f"role: {arm.role} is in {arm.mode.name}")
+    rig.owners.claim("homing", [arm.role])
+    rig.owners.aim(arm.role, [rig.keyframes[name][joint.name] for joint in rig.description.arms[arm.role].joints[:7]])
+
+
 def link(rig: Rig, robot: Robot, request: requests.Link) -> None:
     """The robot's side of it. The server closes the ports."""
-    if not request.connected and robot.motion and not robot.motion.is_async:
+    if not request.connected and robot.motion and robot.motion.is_cyclic:
         error = Error.communication_constraints_violation
         robot.trip([error], f"{error.name}\n    the link was cut through the control API")
 
 
-ON_ROBOTS = {each.__name__: each for each in (push, payload, user_stop, guide, reflex, packets, link)}
+ON_ROBOTS = {each.__name__: each for each in (push, payload, user_stop, guide, reflex, packets, home, link)}
 
 
 def _arm(robot: Robot, part: str) -> Arm:

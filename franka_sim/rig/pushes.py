@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from franka_sim._rigid import Matrix
+from franka_sim.control.arm import Arm
 from franka_sim.control.robot import Robot
 from franka_sim.control.settings import matrix
 from franka_sim.physics.description import BASE_LINK, Description
@@ -26,6 +27,9 @@ class Pushes:
         self._plant, self._arms = plant, description.arms
         self._active: dict[Robot, _Push] = {}
         self._pull_left = 0
+        self.guided: Arm | None = None
+        """A leading arm, whose guiding buttons a pull on it presses."""
+        self._guiding: Arm | None = None
 
     def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
         """At the end effector, in the robot's base frame. It replaces that robot's last push."""
@@ -40,6 +44,13 @@ class Pushes:
         """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
         self._pull_left = _PULL_LASTS if target else 0
         self._plant.pull((body, point, target) if target else None)
+        arm = self.guided
+        mine = arm if arm and target and body.startswith(self._arms[arm.role].prefix) and not arm.owner else None
+        if self._guiding and self._guiding is not mine:
+            self._guiding.guide(False)
+        self._guiding = mine
+        if mine:
+            mine.guide(True)
 
     def clear(self) -> None:
         self._active.clear()
@@ -49,7 +60,7 @@ class Pushes:
         if self._pull_left:
             self._pull_left -= 1
             if not self._pull_left:
-                self._plant.pull(None)
+                self.pull("", (), None)
         if not self._active:
             return
         for robot, push in list(self._active.items()):

@@ -57,6 +57,7 @@ def _robot(rig: Rig, role: str) -> answers.RobotState:
         errors=[Error(int(bit)).name for bit in np.flatnonzero(robot.state["errors"])],
         explanation=robot.explanation,
         connected=robot.connected,
+        owner=robot.owner or ("FCI" if robot.motion else None),
         q=robot.state["q"][:count].tolist(),
         dq=robot.state["dq"][:count].tolist(),
         tau_J=robot.state["tau_J"][:count].tolist(),

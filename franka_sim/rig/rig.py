@@ -1,7 +1,7 @@
 """Joins the devices to a plant, ticks them together, and moves them all to another instant."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from franka_sim._jit import Record, compile_kernels
 from franka_sim._memory import remember
@@ -20,6 +20,7 @@ from franka_sim.rig.describe import describe
 from franka_sim.rig.devices import Devices
 from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
 from franka_sim.rig.layout import Layout, keyframe_joints, lay_out
+from franka_sim.rig.owners import Owners
 from franka_sim.rig.pushes import Pushes
 from franka_sim.rig.scene import Sensors
 from franka_sim.rig.scene_file import blaming
@@ -28,6 +29,13 @@ from franka_sim.rig.task import Referee
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
+
+
+class Driver(Protocol):
+    @property
+    def busy(self) -> bool: ...
+
+    def before_step(self) -> None: ...
 
 
 class Rig:
@@ -39,7 +47,7 @@ class Rig:
         arm_drives = arm_drives.with_damping(config.joint_damping)
         compile_kernels()
         with blaming(config.scene_name):
-            self._keyframes = keyframe_joints(scene, description, config.initial_q)
+            self.keyframes = keyframe_joints(scene, description, config.initial_q)
             drives = all_drives(description, arm_drives)
             self.plant: Plant = MujocoPlant(description, drives, config.preset.floor, scene.props)
         self.time = 0
@@ -62,10 +70,18 @@ class Rig:
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
         self._before = [each.before_step for group in (self.desks.values(), self._firmware) for each in group]
-        self._before.append(self.pushes.before_step)
+        self.owners = Owners(self.robots, self.tools, self.lift)
+        self.drivers: list[Driver] = []
+        """What moves the rig from inside the tick."""
+        self.add_driver(self.pushes)
+        self.add_driver(self.owners)
         self._after = [each.after_step for group in (self.robots.values(), self._observers) for each in group]
         self._power_on = remember(*self._firmware)
         self.reset()
+
+    def add_driver(self, driver: Driver) -> None:
+        self.drivers.append(driver)
+        self._before.insert(0, driver.before_step)
 
     def tick(self) -> None:
         """One millisecond of robot time."""
@@ -94,7 +110,7 @@ class Rig:
         one_of("keyframe", keyframe, scene.all_keyframes)
         if seed is None:
             seed = self.layout.seed + (randomize is True)
-        joints, base = self._keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
+        joints, base = self.keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
         if not home_arms:
             joints, base = self._posture()
         self._interrupt("a reset")
@@ -111,6 +127,7 @@ class Rig:
         self.elapsed -= SETTLING
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
+        self.owners.resume()
         for noisy in self.noisy.values():
             noisy.restart(seed, self.time)
         if self.referee:
@@ -146,6 +163,7 @@ class Rig:
         if self.lift:
             self.lift.interrupt()
         self.pushes.clear()
+        self.owners.interrupt()
 
     def _posture(self) -> tuple[dict[str, float], Any]:
         joints = {name: self.plant.joints([name]).q.item() for name in self.description.driven_joints()}

@@ -44,7 +44,7 @@ def load_scene(source: str | Path) -> RigConfig:
         return RigConfig(PRESETS[source])
     path = SCENES / f"{source}.toml" if source in scene_names() else Path(source).expanduser()
     with blaming(source):
-        scene = _located(parse(Scene, _read(path)), path.parent)
+        scene = _located(parse(Scene, read_toml(path)), path.parent)
         _check(scene)
     tool = scene.tool
     return RigConfig(PRESETS[scene.rig], hands=tool == "hand", vacuum=tool == "vacuum", scene=scene, scene_name=source)
@@ -58,7 +58,7 @@ def blaming(source: str) -> Iterator[None]:
         raise SetupError(f"{source}: {error}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)

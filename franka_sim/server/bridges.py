@@ -14,6 +14,7 @@ from franka_sim.control.arm import Arm
 from franka_sim.control.hand import Hand
 from franka_sim.control.robot import IDENTITY
 from franka_sim.native.model_library import model_library
+from franka_sim.rig.owners import LASTING
 from franka_sim.rig.rig import Rig
 from franka_sim.server.client_queue import ClientQueue
 from franka_sim.server.endpoint import Endpoint
@@ -22,7 +23,7 @@ from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.state_stream import StateStream
 from franka_sim.wire.enums import Command, Status
 from franka_sim.wire.framing import Request
-from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE
+from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
 from franka_sim.wire.records import Packer, record_dtype
 from franka_sim.wire.robot import CARTESIAN_LIMIT, PROTOCOLS, robot_command, robot_state
 from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
@@ -124,7 +125,7 @@ class ToolBridge(Endpoint):
         tool = rig.tools[role]
         protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
         super().__init__(tool.role, [protocol], port, poller)
-        self._tool, self._rig, self._pace = tool, rig, pace
+        self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
         self._next_state = 0.0
 
     def tend(self, now: float, ticking: bool) -> float:
@@ -148,6 +149,9 @@ class ToolBridge(Endpoint):
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:
         self._rig.journal.add("command", self._tool.role, str(request))
+        if (owner := self._robot.owner) in LASTING:
+            log.warning("%s: %s failed: it is owned by %s", self._name, request.command.name, owner)
+            return reply(GripperStatus.Fail)
         self._tool.request(request.command, request.fields, reply)
 
     def _connected(self, udp: socket.socket, version: int) -> None:

@@ -85,7 +85,7 @@ class Lockstep:
             robot.settle()
             if robot.answered:
                 answered = True
-            elif (motion := robot.motion) and not (motion.is_async or robot.state_lost):
+            elif (motion := robot.motion) and motion.is_cyclic and not robot.state_lost:
                 if motion.phase is Phase.RUNNING:
                     holders.append(robot.role)
                 elif motion.phase is Phase.OPEN:
@@ -122,7 +122,7 @@ class Lockstep:
         return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
 
     def _is_busy(self) -> bool:
-        return any(each.busy for group in (self._robots, self._rig.helpers, [self._rig.pushes]) for each in group)
+        return any(each.busy for group in (self._robots, self._rig.helpers, self._rig.drivers) for each in group)
 
     def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
         """The silent client may be the very thread that is blocked in a call to another device."""

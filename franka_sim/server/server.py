@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from franka_sim.rig.owners import LASTING
 from franka_sim.rig.rig import Rig
 from franka_sim.server.bridges import RobotBridge, ToolBridge
 from franka_sim.server.clock import SLACK, Clock
@@ -16,12 +17,13 @@ from franka_sim.server.endpoint import Endpoint
 from franka_sim.server.feed import Feed
 from franka_sim.server.lockstep import Lockstep, Pace
 from franka_sim.server.meter import Meter
+from franka_sim.server.pilot_device import PilotDevice
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sim_device import SimDevice
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.view_device import ViewDevice
-from franka_sim.wire.channel import SIM, SPINE, VIEW, Respond
-from franka_sim.wire.sim_answers import Event, Recording
+from franka_sim.wire.channel import PILOT, SIM, SPINE, VIEW, Respond, refusal
+from franka_sim.wire.sim_answers import Event, MirrorStatus, Recording
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 
@@ -58,8 +60,9 @@ class Server:
             else:
                 endpoint.allow(_FCI_OFF, False)
         self._view, self._recorder = ViewDevice(rig), services.get("recorder")
-        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, self._recording, together)
-        devices = {SIM: sim.call, VIEW: self._view.call, SPINE: self._spine}
+        self._pilot = PilotDevice(rig)
+        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, self._side_jobs, together)
+        devices = {SIM: sim.call, VIEW: self._view.call, PILOT: self._pilot.call, SPINE: self._spine}
         devices |= {role: desk.call for role, desk in rig.desks.items()}
         feed = Feed(rig, ring) if ring is not None else None
         pandas = [role for role, arm in rig.description.arms.items() if arm.is_panda]
@@ -124,15 +127,17 @@ class Server:
 
     def _spine(self, route: str, body: Any, respond: Respond) -> None:
         assert self.rig.lift
+        if route == "motion-mm:start" and (owner := self.rig.robots["base"].owner) in LASTING:
+            return respond(refusal(424, "Owned", f"the spine is owned by {owner}"))
         if ":" in route:
             self.rig.journal.add("command", SPINE, f"{route} {body or ''}".strip())
         self.rig.lift.call(route, body, respond)
 
-    def _recording(self) -> Recording | None:
+    def _side_jobs(self) -> tuple[Recording | None, MirrorStatus | None]:
         status = self._view.recording
         if status and not status["error"] and self._recorder and not self._recorder.alive:
             status["error"] = "the recorder has died"
-        return status
+        return status, self._pilot.mirror_status
 
     def _set_link(self, role: str, connected: bool) -> None:
         for owner, endpoint in self._endpoints:

@@ -28,12 +28,12 @@ class SimDevice:
         lockstep: Lockstep,
         meter: Meter,
         set_link: Callable[[str, bool], None],
-        recording: Callable[[], answers.Recording | None],
+        side_jobs: Callable[[], tuple[answers.Recording | None, answers.MirrorStatus | None]],
         together: Sequence[str],
     ) -> None:
         """The roles in `together` start on one tick, at first and after every reset."""
         self._rig, self._pace, self._lockstep, self._meter = rig, pace, lockstep, meter
-        self._set_link, self._recording, self._together = set_link, recording, together
+        self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
         self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
         lockstep.start_together(together)
 
@@ -69,7 +69,7 @@ class SimDevice:
         return self._rig.referee.status()
 
     def _health(self, _: object) -> answers.Health:
-        pace = self._pace
+        pace, (recording, mirror) = self._pace, self._side_jobs()
         return answers.Health(
             time=self._rig.time / 1000,
             lockstep=pace.lockstep,
@@ -79,7 +79,8 @@ class SimDevice:
             tick_us=self._meter.tick_times(),
             waiting_for=self._lockstep.waiting_for,
             packets={role: robot.packets for role, robot in self._rig.robots.items()},
-            recording=self._recording(),
+            recording=recording,
+            mirror=mirror,
         )
 
     def _pause(self, _: object) -> answers.Done:

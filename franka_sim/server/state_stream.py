@@ -41,6 +41,8 @@ class StateStream:
 
     def receive(self, datagram: bytes, now: float, lockstep: bool) -> None:
         robot, message_id = self._robot, int.from_bytes(datagram[:8], "little")
+        if robot.owner:
+            return
         if not lockstep:
             robot.receive(datagram, message_id - self._offset)
         elif robot.motion and (robot.motion.is_async or (message_id == self._last_id and not robot.answered)):
@@ -54,7 +56,7 @@ class StateStream:
     def tend(self, now: float, ticking: bool) -> float:
         """Sends a state if the client is blocked for want of one. Returns when to call again."""
         robot, motion = self._robot, self._robot.motion
-        cyclic = motion is not None and not motion.is_async
+        cyclic = motion is not None and motion.is_cyclic
         running = motion is not None and cyclic and motion.phase is Phase.RUNNING
         if self._datagram and now >= self._alive_at + _KEEPALIVE:
             self._repeat(now)

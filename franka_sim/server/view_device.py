@@ -34,7 +34,7 @@ class ViewDevice:
     def _recover(self, _: None) -> None:
         for robot in self._rig.robots.values():
             if robot.mode is RobotMode.Reflex:
-                robot.request(Command.AutomaticErrorRecovery, None, lambda _: None)
+                robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, robot.owner)
 
     def _warn(self, message: str) -> None:
         log.warning("%s", message)

@@ -18,7 +18,7 @@ class DatasetRoutes:
     def __init__(self, view: Call, rig: Any, folder: str) -> None:
         self._view = view
         self.worker = Worker("franka_sim.recording.episodes:EpisodeWriter", rig, folder)
-        self._status = _idle()
+        self.status = _idle()
         self._pump: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
 
@@ -26,40 +26,46 @@ class DatasetRoutes:
         return {"record_start": self._start, "record_stop": self._stop, "record_status": self._report}
 
     async def _report(self, *_: Any) -> web.Response:
-        return web.json_response(self._status)
+        return web.json_response(self.status)
 
     async def _start(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
-        async with self._turn:
-            if self._status["recording"]:
-                raise Refused(409, "Recording", "an episode is open; POST /record/stop first")
-            self._status = _idle() | await self.worker.call("begin", fields, (await self._view("columns", None)).body)
-            self._status["recording"] = True
-            about = (await self._view("start_episode", fields["fps"])).body
-            self._pump = asyncio.create_task(self._relay(about))
+        await self.start(fields)
         return await self._report()
 
     async def _stop(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
+        await self.stop(fields["save"])
+        return await self._report()
+
+    async def start(self, fields: dict[str, Any]) -> None:
         async with self._turn:
-            pump, self._pump, status = self._pump, None, self._status
+            if self.status["recording"]:
+                raise Refused(409, "Recording", "an episode is open; POST /record/stop first")
+            self.status = _idle() | await self.worker.call("begin", fields, (await self._view("columns", None)).body)
+            self.status["recording"] = True
+            about = (await self._view("start_episode", fields["fps"])).body
+            self._pump = asyncio.create_task(self._relay(about))
+
+    async def stop(self, save: bool) -> None:
+        async with self._turn:
+            pump, self._pump, status = self._pump, None, self.status
             if pump is None:
                 raise Refused(409, "NotRecording", "no episode is open; POST /record/start first")
-            await self._view("stop_episode", fields["save"])
+            await self._view("stop_episode", save)
             await pump
             try:
-                if status["error"] and fields["save"]:
+                if status["error"] and save:
                     raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
                 if not status["error"]:
-                    status["success"] = await self.worker.call("finish", fields["save"])
-                    status["saved"] = fields["save"]
+                    status["success"] = await self.worker.call("finish", save)
+                    status["saved"] = save
             except Refused as refused:
                 status["error"] = status["error"] or str(refused)
                 raise
             finally:
                 status["recording"] = False
-        return await self._report()
 
     async def _relay(self, about: Any) -> None:
-        status = self._status
+        status = self.status
         try:
             await self.worker.call("describe", about)
             while True:

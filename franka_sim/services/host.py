@@ -24,21 +24,26 @@ from franka_sim.services.device_routes import battery_routes, spine_routes
 from franka_sim.services.http import Call, serve
 from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.sim_routes import sim_routes
-from franka_sim.wire.channel import SIM, SPINE, VIEW, Answer, encode
+from franka_sim.services.teleop_routes import TeleopRoutes
+from franka_sim.services.vr_routes import VrRoutes
+from franka_sim.wire.channel import PILOT, SIM, SPINE, VIEW, VR, Answer, encode
 
 _LONGEST_ANSWER = 1 << 26
 
 
-def _routes(
-    device: str, relay: Any, setup: Any, pandas: list[str], cleanup: contextlib.ExitStack
-) -> list[web.RouteDef]:
-    call: Call = functools.partial(relay, device)
-    if device == SIM:
-        view = functools.partial(relay, VIEW)
-        sensors, datasets = SensorRoutes(view, setup["rig"]), DatasetRoutes(view, setup["rig"], setup["datasets"])
-        cleanup.callback(sensors.worker.close)
-        cleanup.callback(datasets.worker.close)
-        return sim_routes(call, setup["token"], sensors.handlers() | datasets.handlers())
+def _own_routes(relay: Any, setup: Any, cleanup: contextlib.ExitStack) -> dict[str, list[web.RouteDef]]:
+    """Those of the control API and of the VR page, which share their workers."""
+    view, rig = functools.partial(relay, VIEW), setup["rig"]
+    sensors, datasets = SensorRoutes(view, rig), DatasetRoutes(view, rig, setup["datasets"])
+    teleop = TeleopRoutes(functools.partial(relay, PILOT), rig, setup["offers"])
+    for worker in (sensors.worker, datasets.worker, teleop.worker):
+        cleanup.callback(worker.close)
+    handlers = sensors.handlers() | datasets.handlers() | teleop.handlers()
+    vr = VrRoutes(teleop, sensors, datasets, "wrist" if rig["rig"] == "single" else "head", setup["token"])
+    return {SIM: sim_routes(functools.partial(relay, SIM), setup["token"], handlers), VR: vr.routes()}
+
+
+def _routes(device: str, call: Call, setup: Any, pandas: list[str]) -> list[web.RouteDef]:
     if device == SPINE:
         return spine_routes(call)
     desk = DeskState(device, device in pandas, Logins(*setup["login"]), call)
@@ -74,8 +79,13 @@ async def _run(channel: int, cleanup: contextlib.ExitStack) -> None:
         return await writer.drain()
     writer.write(encode(rows={"certificate": str(cert)} if cert else {}))
     pandas = (await receive())["pandas"]
+    own = _own_routes(call, setup, cleanup)
     for site in setup["sites"]:
-        routes = [route for device in site["devices"] for route in _routes(device, call, setup, pandas, cleanup)]
+        routes = [
+            route
+            for device in site["devices"]
+            for route in own.get(device) or _routes(device, functools.partial(call, device), setup, pandas)
+        ]
         await serve(routes, socket.socket(fileno=site["listener"]), None if SIM in site["devices"] else tls)
     while True:
         message = await receive()

@@ -60,6 +60,9 @@ class LiveSource:
                     recording["error"] or f"{recording['ticks'] / 1000:.0f} s, {recording['dropped']} dropped",
                 )
             )
+        if mirror := health["mirror"]:
+            flow = "no data" if mirror["stale"] else f"{mirror['rate']:.0f} Hz, {1000 * mirror['lag']:.0f} ms behind"
+            rows.append(("mirror", f"{mirror['source']}: {flow}"))
         if self._task:
             task = self._link.call(SIM, "task_status", {})
             rows += [

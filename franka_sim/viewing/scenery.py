@@ -1,7 +1,7 @@
 """A copy of the world that is posed and drawn, and never stepped."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -19,12 +19,18 @@ from franka_sim.rig.drives import FR3_DRIVES, all_drives
 from franka_sim.viewing.mounts import built_in_cameras
 
 NEAR, FAR = 0.02, 30.0
+_NEARBY = 0.3  # m
 DRAWN_GROUPS = (0, 1, 2)
 _FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
 
 
 class Scenery:
-    def __init__(self, config: RigConfig, joints: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self,
+        config: RigConfig,
+        joints: Mapping[str, int] | None = None,
+        extend: Callable[[MujocoScene], None] | None = None,
+    ) -> None:
         """`joints` names the positions that `show` will get, if they may come from another release."""
         self.config, self.description = config, describe(config)
         props = config.scene.props
@@ -40,6 +46,8 @@ class Scenery:
                     name=name, fovy=math.degrees(mount.fovy), **placement(frame @ mount.pose @ _FROM_OPTICAL)
                 )
                 self.camera_links[name] = mount.link
+        if extend:
+            extend(scene)
         _decorate(scene.spec, lit=bool(props.lights))
         self._frames, self.model = scene.frames, scene.compile()
         self.data = mujoco.MjData(self.model)
@@ -70,6 +78,25 @@ class Scenery:
     def contact_points(self) -> Matrix:
         mujoco.mj_collision(self.model, self.data)
         return np.array(self.data.contact.pos).reshape(-1, 3)
+
+    def clearances(self) -> dict[str, tuple[float, str, Matrix]]:
+        """For each arm that is near something else: the gap, what it is to, and the two nearest points."""
+        model, data, owners, found = self.model, self.data, np.array(self.stage.owners), {}
+        for role in self.description.arms:
+            own, others = np.flatnonzero(owners == role), np.flatnonzero(owners != role)
+            meets = model.geom_contype[own, None] & model.geom_conaffinity[others]
+            apart = np.linalg.norm(data.geom_xpos[own, None] - data.geom_xpos[others], axis=2)
+            bounds = apart - model.geom_rbound[own, None] - model.geom_rbound[others]
+            bounds[:, owners[others] == FLOOR] = 0  # a plane has no centre
+            nearest = _NEARBY
+            for first, second in zip(*np.nonzero((meets != 0) & (bounds < nearest)), strict=True):
+                if bounds[first, second] < nearest:
+                    points = np.empty(6)
+                    if (
+                        gap := mujoco.mj_geomDistance(model, data, own[first], others[second], nearest, points)
+                    ) < nearest:
+                        nearest, found[role] = gap, (gap, str(owners[others[second]]), points.reshape(2, 3))
+        return found
 
     def overview(self) -> tuple[Matrix, float]:
         """A point to look at, and a distance from which all can be seen."""

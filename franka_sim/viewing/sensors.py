@@ -27,40 +27,40 @@ _JPEG_QUALITY = 85
 
 class Sensors:
     def __init__(self, rig: Any) -> None:
-        self._scenery = Scenery(import_rig(rig))
-        self._cameras = Cameras(self._scenery)
+        self.scenery = Scenery(import_rig(rig))
+        self.renderer = Cameras(self.scenery)
         self._last_frame: tuple[Any, bytes] = (None, b"")
 
     def cameras(self, pose: Any, size: Any) -> answers.Cameras:
         scenery, listed = self._at(pose), {}
         for name, link in scenery.camera_links.items():
             frame, fovy = scenery.stage.camera(name)
-            intrinsics = self._cameras.intrinsics(name, **size)
+            intrinsics = self.renderer.intrinsics(name, **size)
             listed[name] = answers.CameraInfo(**pose_json(frame), fovy=fovy, link=link, intrinsics=intrinsics)
         return answers.Cameras(cameras=listed)
 
     def intrinsics(self, _: Any, fields: Any) -> answers.Intrinsics:
-        _find(fields["name"], self._scenery.camera_links)
-        return self._cameras.intrinsics(**fields)
+        _find(fields["name"], self.scenery.camera_links)
+        return self.renderer.intrinsics(**fields)
 
     def frame(self, pose: Any, fields: Any) -> bytes:
-        _find(fields["name"], self._scenery.camera_links)
+        _find(fields["name"], self.scenery.camera_links)
         if (pose, fields) != self._last_frame[0]:  # a stream goes on while time stands
             self._at(pose)
             view, file = (fields["name"], fields["width"], fields["height"]), io.BytesIO()
             if fields.get("depth"):
-                Image.fromarray(self._cameras.depth(*view)).save(file, "PNG", compress_level=1)
+                Image.fromarray(self.renderer.depth(*view)).save(file, "PNG", compress_level=1)
             else:
-                Image.fromarray(self._cameras.colour(*view)).save(file, "JPEG", quality=_JPEG_QUALITY)
+                Image.fromarray(self.renderer.colour(*view)).save(file, "JPEG", quality=_JPEG_QUALITY)
             self._last_frame = ((pose, fields), file.getvalue())
         return self._last_frame[1]
 
     def lidars(self, pose: Any, _: Any) -> answers.Lidars:
-        mounts = LIDARS if self._scenery.description.base else {}
+        mounts = LIDARS if self.scenery.description.base else {}
         return answers.Lidars(lidars={name: pose_json(self._base(pose) @ mount) for name, mount in mounts.items()})
 
     def lidar(self, pose: Any, fields: Any) -> answers.Scan:
-        base, model = self._base(pose), self._scenery.model
+        base, model = self._base(pose), self.scenery.model
         _find(fields["name"], LIDARS)
         frame, count = base @ LIDARS[fields["name"]], len(_BEAMS)
         directions = np.column_stack([np.cos(_BEAMS), np.sin(_BEAMS)]) @ frame[:3, :2].T
@@ -68,7 +68,7 @@ class Sensors:
         mujoco.mj_multiRay(
             *(
                 model,
-                self._scenery.data,
+                self.scenery.data,
                 frame[:3, 3].copy(),
                 directions.ravel(),
                 groups,
@@ -99,11 +99,11 @@ class Sensors:
         )
 
     def _at(self, pose: Any) -> Scenery:
-        self._scenery.show(pose["positions"], pose["looks"])
-        return self._scenery
+        self.scenery.show(pose["positions"], pose["looks"])
+        return self.scenery
 
     def _base(self, pose: Any) -> Matrix:
-        if not self._scenery.description.base:
+        if not self.scenery.description.base:
             raise Refused(404, "NoBase", "only the mobile rig has lidars and an IMU")
         return self._at(pose).pose(BASE_LINK)
 

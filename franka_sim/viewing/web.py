@@ -11,9 +11,11 @@ import viser
 import websockets.asyncio.server
 
 from franka_sim.physics.description import BASE_LINK
+from franka_sim.viewing.link import Link
 from franka_sim.viewing.scenery import Scenery
 from franka_sim.viewing.source import Pull, Source
 from franka_sim.viewing.trace import Reflex
+from franka_sim.viewing.web_gizmo import WebGizmo
 from franka_sim.viewing.web_panel import WebPanel
 from franka_sim.viewing.web_scene import WebScene
 from franka_sim.wire.access import admit
@@ -55,18 +57,21 @@ def open_server(listener: socket.socket, token: str | None) -> Any:
     return server
 
 
-def show(server: Any, scenery: Scenery, source: Source, pull: Pull | None) -> None:
+def show(server: Any, scenery: Scenery, source: Source, pull: Pull | None, link: Link | None = None) -> None:
     """Runs until the source ends."""
     scene = WebScene(server, scenery, pull)
-    panel = WebPanel(server.gui, list(scenery.config.preset.hosts), source)
+    panel = WebPanel(server.gui, list(scenery.config.preset.hosts), source, bool(link and link.setup["mirrors"]))
+    gizmo = WebGizmo(server, scenery, link) if link else None
     next_panel = 0.0
     while moment := source.moment():
         began, first = time.monotonic(), not next_panel
         if first or server.get_clients():
             scene.show(moment)
             if began >= next_panel:
-                next_panel, in_reflex = began + _PANEL, panel.update() is RobotMode.Reflex
-                scene.mark(*_culprit(scenery, source.reflex() if in_reflex else None))
+                next_panel, mode = began + _PANEL, panel.update(scene.show_clearances(panel.clearances.value))
+                if gizmo:
+                    gizmo.update()
+                scene.mark(*_culprit(scenery, source.reflex() if mode is RobotMode.Reflex else None))
         if first:
             scene.look_at_it_all()
         time.sleep(max(0.0, began + _FRAME - time.monotonic()))

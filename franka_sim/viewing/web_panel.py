@@ -17,10 +17,11 @@ _ALL = "all"
 
 
 class WebPanel:
-    def __init__(self, gui: Any, roles: Sequence[str], source: Source) -> None:
+    def __init__(self, gui: Any, roles: Sequence[str], source: Source, clearances: bool) -> None:
         self._gui, self._roles, self._source = gui, roles, source
         self._status = gui.add_html("")
         source.add_controls(gui)
+        self.clearances = gui.add_checkbox("Clearances", clearances)
         self._reflex: Reflex | None = None
         self._reflex_folder = gui.add_folder("Last reflex", visible=False)
         self._reflex_parts: list[Any] = []
@@ -32,10 +33,10 @@ class WebPanel:
             lines = [{"stroke": colour, "label": axis} for colour, axis in zip(_COLOURS, "xyz", strict=False)]
             self._forces = self._plot("External force in N, in the stiffness frame", lines)
 
-    def update(self) -> RobotMode | None:
+    def update(self, more: Sequence[tuple[str, str]]) -> RobotMode | None:
         """Returns the present mode of the robot whose reflex it shows."""
         latest = {role: self._source.history(role, 1, 1)[-1] for role in self._roles}
-        rows = [(html.escape(name), html.escape(text)) for name, text in self._source.status()]
+        rows = [(html.escape(name), html.escape(text)) for name, text in (*self._source.status(), *more)]
         self._status.content = _table([*((role, _describe(state)) for role, state in latest.items()), *rows])
         self._update_plots()
         if (reflex := self._source.reflex()) is not self._reflex:

@@ -52,6 +52,7 @@ class WebScene:
             "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
         )
         self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
+        self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
         self._mark = scene.add_icosphere("/mark", 0.1, _RED, opacity=0.45, cast_shadow=False, visible=False)
         self._label = scene.add_label("/mark/label", "", position=(0, 0, 0.11), anchor="bottom-center")
         self._marked: str | None = None
@@ -84,6 +85,14 @@ class WebScene:
             if self._marked:
                 self._mark.position = scenery.pose(self._marked)[:3, 3]
         self._follow_the_mouse()
+
+    def show_clearances(self, shown: bool) -> list[tuple[str, str]]:
+        """Returns rows for the panel."""
+        gaps = self._scenery.clearances() if shown else {}
+        self._gaps.visible = bool(gaps)
+        if gaps:
+            self._gaps.points = np.array([points for _, _, points in gaps.values()], np.float32)
+        return [("clearance", f"{role}: {1000 * gap:.0f} mm to {other}") for role, (gap, other, _) in gaps.items()]
 
     def mark(self, link: str | None, text: str) -> None:
         self._marked, self._mark.visible, self._label.text = link, link is not None, text

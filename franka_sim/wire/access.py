@@ -6,9 +6,9 @@ import ipaddress
 from franka_sim.wire.channel import Refused
 
 
-def admit(host: str, origin: str | None, offered: str, token: str | None) -> None:
+def admit(host: str, origin: str | None, offered: str, token: str | None, scheme: str = "http") -> None:
     """Origin keeps other sites' pages out. Host keeps out one whose name has been pointed at this machine."""
-    if origin not in (None, f"http://{host}"):
+    if origin not in (None, f"{scheme}://{host}"):
         raise Refused(403, "Forbidden", "Origin: a page from another origin may not use this API")
     if token:
         if not hmac.compare_digest(offered.encode(errors="replace"), token.encode()):

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 from franka_sim._schema import Invalid
 
 SPINE = "spine"
-SIM, VIEW = "sim", "view"
-"""The spine, the control API, and what viewers ask. Every other device is a robot's Desk, and goes by its role."""
+SIM, VIEW, PILOT, VR = "sim", "view", "pilot", "vr"
+"""The spine, the control API, what viewers ask, what moves robots
+other than FCI, and the VR page. Every other device is a robot's Desk, and goes by its role."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class RobotState(TypedDict):
     errors: list[str]
     explanation: str
     connected: bool
+    owner: str | None
     q: list[float]
     dq: list[float]
     tau_J: list[float]
@@ -126,6 +127,28 @@ class Recording(TypedDict):
     error: str | None
 
 
+class MirrorStatus(TypedDict):
+    """`rate` is the source's. `lag` is the interpolation's delay, plus the age of a stamped sample."""
+
+    source: str
+    mode: str
+    stale: bool
+    rate: float
+    lag: float
+    unknown: list[str]
+
+
+class TeleopStatus(TypedDict):
+    """`followers` has each one's mode, and `hz` is measured."""
+
+    running: bool
+    source: str | None
+    followers: dict[str, str]
+    state: str
+    hz: float
+    error: str | None
+
+
 class Health(TypedDict):
     """`rate` is measured over the last second, and `target_rate` is null in lockstep."""
 
@@ -138,6 +161,7 @@ class Health(TypedDict):
     waiting_for: list[str]
     packets: dict[str, Packets]
     recording: Recording | None
+    mirror: MirrorStatus | None
 
 
 class Prop(Pose):

@@ -1,7 +1,7 @@
 """What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, Len
 
@@ -140,6 +140,29 @@ class RecordStop(Strict):
 
 
 @dataclass(frozen=True)
+class Home(Strict):
+    keyframe: str | None = None
+
+
+@dataclass(frozen=True)
+class Leader(Strict):
+    source: Literal["arm", "mirror", "gizmo", "replay", "vr"]
+    arm_name: str | None = None
+    dataset_path: str | None = None
+    episode: Seed = 0
+    repo_id: str | None = None
+    """With `task`, for the episodes that the VR controllers' buttons record."""
+    task: str | None = None
+
+
+@dataclass(frozen=True)
+class TeleopStart(Strict):
+    leader: Leader
+    follower: str = "all"
+    hz: Annotated[float, Interval(ge=10, le=200)] = 60
+
+
+@dataclass(frozen=True)
 class Route:
     method: str
     path: str
@@ -178,6 +201,10 @@ ROUTES = {
     "packets": Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets"),
     "link": Route("POST", f"{_ROBOT}/link", Link, answers.Done, "Cuts or restores the link to a robot and its gripper"),
     "spine_fault": Route("POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault"),
+    "home": Route("POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose"),
+    "teleop_start": Route("POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow"),
+    "teleop_stop": Route("POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them"),
+    "teleop_status": Route("GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what"),
     "cameras": Route("GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics"),
     "frame": Route("GET", "/cameras/{name}/frame", Frame, ("image/jpeg", "image/png"), "One image, or its depth"),
     "stream": Route("GET", "/cameras/{name}/stream", Stream, ("multipart/x-mixed-replace",), "MJPEG"),

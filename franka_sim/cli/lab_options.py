@@ -1,0 +1,76 @@
+"""The flags for ROS 2, the mirror and VR."""
+
+import argparse
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from franka_sim.cli import values
+
+VR_PORT = 8444
+_RATES = {
+    "clock": 200.0,
+    "joint_states": 100.0,
+    "tf": 30.0,
+    "odom": 50.0,
+    "imu": 100.0,
+    "lidars": 15.0,
+    "cameras": 15.0,
+}
+
+
+@dataclass(frozen=True)
+class LabOptions:
+    ros: dict[str, Any] | None
+    mirror: dict[str, Any] | None
+    vr: tuple[str, int] | None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the lab").add_argument
+    add("--ros2", action="store_true", help="publish ROS 2 topics, and take joint targets and cmd_vel")
+    add("--ros2-namespace", type=_namespace, metavar="NS", help="for every topic but /clock")
+    add("--ros2-rate", type=_rate, action="append", default=[], metavar="NAME=HZ", help=f"for {', '.join(_RATES)}")
+    add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
+    add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
+    add("--mirror-map", type=Path, metavar="TOML", help="other names, scales and offsets for the source's joints")
+    add("--vr", action="store_true", help="serve the WebXR page for teleoperation")
+    add("--vr-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
+    add("--vr-port", type=values.port, metavar="PORT", help=f"its port ({VR_PORT})")
+
+
+def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOptions:
+    for flag, parts in (("ros2", ("namespace", "rate")), ("mirror", ("mode", "map")), ("vr", ("host", "port"))):
+        if not getattr(args, flag) and any(getattr(args, f"{flag}_{part}") for part in parts):
+            raise argparse.ArgumentTypeError(f"the --{flag}-... flags need --{flag}")
+    if args.vr and args.no_api:
+        raise argparse.ArgumentTypeError("--vr needs the control API, which starts teleoperation")
+    if args.mirror_map and not args.mirror_map.is_file():
+        raise argparse.ArgumentTypeError(f"--mirror-map: there is no file {args.mirror_map}")
+    namespace = args.ros2_namespace or ""
+    mirror = {
+        "source": args.mirror,
+        "mode": args.mirror_mode or "kinematic",
+        "table": args.mirror_map and str(args.mirror_map),
+        "own": [*(hosts if args.port == 1337 else []), *([f"{namespace}/joint_states"] if args.ros2 else [])],
+    }
+    return LabOptions(
+        {"namespace": namespace, "rates": _RATES | dict(args.ros2_rate)} if args.ros2 else None,
+        mirror if args.mirror else None,
+        (args.vr_host or f"{block}.1", args.vr_port or VR_PORT) if args.vr else None,
+    )
+
+
+def _namespace(text: str) -> str:
+    parts = [part for part in text.strip().split("/") if part]
+    if not all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", part) for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a ROS name: letters, digits and underscores between slashes")
+    return "".join(f"/{part}" for part in parts)
+
+
+def _rate(text: str) -> tuple[str, float]:
+    name, _, rate = (part.strip() for part in text.partition("="))
+    if name not in _RATES:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(_RATES)}")
+    return name, values.number(1 if name == "clock" else 0, 200)(rate)

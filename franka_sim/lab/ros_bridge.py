@@ -1,0 +1,172 @@
+"""Publishes the rig on ROS 2 topics, at rates in robot time. docs/ros2.md lists them."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from franka_sim._errors import SetupError
+from franka_sim._rigid import Matrix
+from franka_sim.lab import ros_messages as messages
+from franka_sim.lab.dds import Node, message
+from franka_sim.lab.ros_commands import RosCommands
+from franka_sim.physics.description import BASE_LINK
+from franka_sim.viewing.link import Link
+from franka_sim.viewing.mounts import IMU, LIDARS
+from franka_sim.viewing.sensors import Sensors
+from franka_sim.wire.channel import PILOT, VIEW
+
+WORLD = "odom"
+_POLL = 0.004
+_CAMERA = (640, 480)
+
+
+class _Schedule:
+    """Runs each job when its period of robot time has passed."""
+
+    def __init__(self, rates: dict[str, float], jobs: dict[str, Callable[[Any], None]]) -> None:
+        self._jobs = [[jobs[name], 1000 / rates[name], 0.0] for name in jobs if rates[name]]
+
+    def run(self, look: Any) -> None:
+        entry: Any
+        for entry in self._jobs:
+            job, period, due = entry
+            if look["elapsed"] >= due:
+                entry[2] = max(due + period, look["elapsed"] + 1)
+                job(look)
+
+
+class RosBridge:
+    def __init__(self, link: Link) -> None:
+        self._link, self._space, self._rates = link, link.setup["namespace"], link.setup["rates"]
+        self._sensors, self.node = Sensors(link.setup["rig"]), Node()
+        self._scenery = scenery = self._sensors.scenery
+        self._description = description = scenery.description
+        self._commands = RosCommands(self.node, self._space, description, link)
+        topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
+        if description.base:
+            topics |= {"odom": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
+            topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
+        self._topics = {name: self.node.publisher(f"{self._space}/{name}", kind) for name, kind in topics.items()}
+        self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
+        self._moving = [
+            joint
+            for joint in description.urdf.joints.values()
+            if joint.name in description.driven_joints() or joint.kind == "floating"
+        ]
+        self._look: Any = None
+
+    def run(self) -> None:
+        self._look = self._link.call(PILOT, "look")
+        self._publish_what_stays()
+        threading.Thread(target=self._run_cameras, daemon=True).start()
+        jobs = {"joint_states": self._joint_states, "tf": self._tf}
+        jobs |= {"odom": self._odometry, "imu": self._imu, "lidars": self._lidars} if self._description.base else {}
+        schedule, ticked_at, said_at, last = _Schedule(self._rates, jobs), -1, 0.0, -1
+        while True:
+            self._look = look = self._link.call(PILOT, "look")
+            now, elapsed = time.monotonic(), look["elapsed"]
+            # While time stands, the last instant is repeated, for those who have just joined.
+            standing = elapsed == last and now > said_at + 0.2
+            if standing or elapsed >= ticked_at + 1000 / self._rates["clock"]:
+                self._clock.publish(message("rosgraph_msgs/Clock", clock=messages.time_of(elapsed)))
+                ticked_at, said_at = elapsed, now
+            if standing and self._rates["joint_states"]:
+                self._joint_states(look)
+            last = elapsed
+            schedule.run(look)
+            self._commands.serve(look)
+            time.sleep(_POLL)
+
+    def _posed(self, look: Any) -> Callable[[str], Matrix]:
+        self._scenery.show(look["positions"], look["looks"])
+        return self._scenery.pose
+
+    def _publish_what_stays(self) -> None:
+        urdf, pose = self._description.urdf, self._posed(self._look)
+        fixed = [
+            joint
+            for joint in urdf.joints.values()
+            if joint not in self._moving and not (self._description.base and joint.child == BASE_LINK)
+        ]
+        frames = [(joint.parent, joint.child, joint.origin) for joint in fixed]
+        if not (self._description.base and urdf.root() == BASE_LINK):
+            frames.append((WORLD, urdf.root(), np.eye(4)))
+        if self._description.base:
+            frames += [
+                (BASE_LINK, "imu", IMU),
+                *((BASE_LINK, f"lidar_{name}", mount) for name, mount in LIDARS.items()),
+            ]
+        for name, link in self._scenery.camera_links.items():
+            frame = self._scenery.stage.camera(name)[0]
+            frames.append(
+                (link or WORLD, f"{name}_optical_frame", np.linalg.inv(pose(link)) @ frame if link else frame)
+            )
+        for topic, kind, content in (
+            ("tf_static", "tf2_msgs/TFMessage", messages.transforms(0, frames)),
+            ("robot_description", "std_msgs/String", message("std_msgs/String", data=self._description.text)),
+        ):
+            self._topics[topic] = self.node.publisher(f"{self._space}/{topic}", kind, "latched")
+            self._topics[topic].publish(content)
+
+    def _joint_states(self, look: Any) -> None:
+        self._topics["joint_states"].publish(messages.joint_state(look["elapsed"], look["joints"]))
+
+    def _tf(self, look: Any) -> None:
+        if self._topics["tf"].is_wanted:
+            pose = self._posed(look)
+            frames = [
+                (joint.parent, joint.child, np.linalg.inv(pose(joint.parent)) @ pose(joint.child))
+                for joint in self._moving
+            ]
+            frames += [(WORLD, BASE_LINK, pose(BASE_LINK))] if self._description.base else []
+            frames += [(WORLD, name, self._scenery.stage.pose(name)) for name in self._scenery.config.scene.objects]
+            self._topics["tf"].publish(messages.transforms(look["elapsed"], frames))
+
+    def _odometry(self, look: Any) -> None:
+        if self._topics["odom"].is_wanted:
+            self._topics["odom"].publish(
+                messages.odometry(look["elapsed"], WORLD, BASE_LINK, self._posed(look)(BASE_LINK), look["base"])
+            )
+
+    def _imu(self, look: Any) -> None:
+        if self._topics["imu"].is_wanted:
+            self._topics["imu"].publish(messages.imu(look["elapsed"], "imu", self._sensors.imu(look, None)))
+
+    def _lidars(self, look: Any) -> None:
+        for name in LIDARS:
+            if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted:
+                scan = self._sensors.lidar(look, {"name": name})
+                topic.publish(messages.laser_scan(look["elapsed"], f"lidar_{name}", scan, 1 / self._rates["lidars"]))
+
+    def _run_cameras(self) -> None:
+        """On a model of its own, because a frame takes longer than the other topics may wait."""
+        sensors = Sensors(self._link.setup["rig"])
+        cameras, kinds = sensors.renderer, {"image_raw": "Image", "depth": "Image", "camera_info": "CameraInfo"}
+        topics = {
+            (name, part): self.node.publisher(
+                f"{self._space}/cameras/{name.replace('-', '_')}/{part}", f"sensor_msgs/{kind}", "latest"
+            )
+            for name in sensors.scenery.camera_links
+            for part, kind in kinds.items()
+        }
+
+        def publish(look: Any) -> None:
+            for (name, part), topic in topics.items():
+                if topic.is_wanted:
+                    sensors.scenery.show(look["positions"], look["looks"])
+                    stamp = (look["elapsed"], f"{name}_optical_frame")
+                    if part == "camera_info":
+                        topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *_CAMERA)))
+                    else:
+                        draw = cameras.depth if part == "depth" else cameras.colour
+                        topic.publish(messages.image(*stamp, draw(name, *_CAMERA)))
+
+        schedule = _Schedule(self._rates, {"cameras": publish})
+        try:
+            while not self._link.closed.wait(_POLL):
+                schedule.run(self._look)
+        except SetupError as error:
+            self._link.call(VIEW, "warn", f"ROS: {error}")

@@ -1,0 +1,99 @@
+"""What ROS, teleoperation and the mirror ask of the real-time process. None of it is public."""
+
+from typing import Any
+
+from franka_sim.control.arm import Arm
+from franka_sim.rig import episode_tap
+from franka_sim.rig.mirror import Mirror
+from franka_sim.rig.owners import TELEOP
+from franka_sim.rig.rig import Rig
+from franka_sim.wire.channel import Answer, Refused, Respond
+from franka_sim.wire.enums import Command, RobotMode
+from franka_sim.wire.sim_answers import MirrorStatus
+
+
+class PilotDevice:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
+        self._mirror: Mirror | None = None
+        self.mirror_status: MirrorStatus | None = None
+        self._gizmo: dict[str, Any] | None = None
+
+    def call(self, route: str, body: Any, respond: Respond) -> None:
+        try:
+            respond(Answer(200, getattr(self, f"_{route}")(**body or {})))
+        except Refused as refused:
+            respond(refused.answer)
+
+    def _look(self) -> Any:
+        rig = self._rig
+        robots = {
+            role: {
+                "mode": robot.mode.name,
+                "owner": robot.owner,
+                "q_d": robot.state["q_d"].tolist(),
+                "q": robot.state["q"].tolist(),
+            }
+            for role, robot in rig.robots.items()
+        }
+        return episode_tap.pose(rig) | {
+            "elapsed": rig.elapsed,
+            "jumps": rig.jumps,
+            "robots": robots,
+            "joints": {
+                name: (joint.q.item(), joint.dq.item(), joint.tau_J.item()) for name, joint in self._joints.items()
+            },
+            "tools": {role: tool.telemetry()[2] for role, tool in rig.tools.items()},
+            "gizmo": self._gizmo,
+        }
+
+    def _aim(
+        self, owner: str, robots: dict[str, Any], tools: dict[str, float], lift: float | None, lease: int = 0
+    ) -> None:
+        """`robots` has joint positions or the base's twist, or None for a stop. It takes them if they are free."""
+        rig, owners = self._rig, self._rig.owners
+        wanted = {*robots, *tools, *(["base"] if lift is not None else [])}
+        # A gripper or the lift is a device of its own, so it may move beside its robot's FCI motion.
+        owners.claim(owner, [role for role in wanted if role in robots or rig.robots[role].owner])
+        for role, target in robots.items():
+            robot = rig.robots[role]
+            if target is not None and robot.mode is RobotMode.Reflex and owner == TELEOP:
+                robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, owner)
+            elif target is not None and robot.mode not in (RobotMode.Idle, RobotMode.Move) and owner != TELEOP:
+                raise Refused(409, "NotReady", f"{role} is in {robot.mode.name}, so {owner} cannot move it")
+            owners.aim(role, target)
+        for role, value in tools.items():
+            owners.grip(role, value)
+        if rig.lift and lift is not None:
+            rig.lift.head_for(lift)
+        owners.lease(lease)
+
+    def _start_teleop(self, roles: list[str], leader: str | None, gizmo: bool) -> None:
+        self._rig.owners.claim(TELEOP, roles)
+        robot = self._rig.robots.get(leader or "")
+        self._rig.pushes.guided = robot if isinstance(robot, Arm) else None
+        self._gizmo = {"roles": roles, "poses": {}, "keys": [0, None]} if gizmo else None
+
+    def _stop_teleop(self) -> None:
+        self._rig.owners.release(TELEOP)
+        self._rig.pushes.guided = self._gizmo = None
+
+    def _gizmo_roles(self) -> Any:
+        return self._gizmo["roles"] if self._gizmo else []
+
+    def _gizmo_input(self, poses: dict[str, Any], key: str | None) -> None:
+        if self._gizmo:
+            self._gizmo["poses"] |= poses
+            if key:
+                self._gizmo["keys"] = [self._gizmo["keys"][0] + 1, key]
+
+    def _start_mirror(self, kinematic: bool) -> Any:
+        self._mirror = mirror = Mirror(self._rig, kinematic)
+        self._rig.add_driver(mirror)
+        return list(mirror.roles)
+
+    def _follow(self, positions: dict[str, float], ticks: int, status: MirrorStatus) -> None:
+        assert self._mirror
+        self.mirror_status = status
+        self._mirror.follow(positions, ticks)
