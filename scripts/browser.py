@@ -20,7 +20,7 @@ _FLAGS = [
 def browser_page(width: int, height: int) -> Iterator[Any]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
-        page = browser.new_page(viewport={"width": width, "height": height})
+        page = browser.new_page(viewport={"width": width, "height": height}, ignore_https_errors=True)
         page.set_default_timeout(60_000)
         try:
             yield page

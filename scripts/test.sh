@@ -8,5 +8,10 @@ old=$venv/pylibfranka-0.20.2
 if [ ! -d "$old" ] && "$venv/bin/python" -c 'import pylibfranka' 2>/dev/null; then
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$old" pylibfranka==0.20.2
 fi
+# Meta's headset emulator, for the test of the VR page.
+if [ ! -d "$venv/iwer/package" ] && command -v npm >/dev/null; then
+  mkdir -p "$venv/iwer"
+  (cd "$venv/iwer" && tar --extract --file "$(npm pack --silent iwer@2)")
+fi
 cd "$root"
 exec "$venv/bin/python" -m pytest "$@"

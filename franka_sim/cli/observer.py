@@ -1,4 +1,4 @@
-"""The process of a viewer, the recorder, the ROS bridge or the mirror. The server starts it, and it ends when the server does."""
+"""A process beside the tick, such as a viewer. The server starts it, and it ends when the server does."""
 
 import contextlib
 import os

@@ -76,7 +76,7 @@ class Ik:
     def tcp(self, role: str, look: Any) -> Matrix:
         """Where the end effector is told to be, in its arm's base frame."""
         self._update(look)
-        return (
+        return np.asarray(
             np.linalg.inv(self._base(role))
             @ self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site").as_matrix()
         )
@@ -144,12 +144,12 @@ class Ik:
         now = self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site")
         gaps = (goal.translation() - now.translation(), (now.rotation().inverse() @ goal.rotation()).log())
         shift, turn = (
-            gap * min(1.0, most / max(np.linalg.norm(gap), 1e-9)) for gap, most in zip(gaps, _REACH, strict=True)
+            gap * min(1.0, most / max(float(np.linalg.norm(gap)), 1e-9)) for gap, most in zip(gaps, _REACH, strict=True)
         )
         return mink.SE3.from_rotation_and_translation(now.rotation() @ mink.SO3.exp(turn), now.translation() + shift)
 
     def _collision_limits(self, roles: Sequence[str]) -> list[Any]:
-        """Against the robot itself, the rest of the rig, the furniture and the floor. Objects are there to be touched."""
+        """Against all but the objects, which are there to be touched."""
         model, owners, objects = self.scenery.model, self.scenery.stage.owners, self.scenery.config.scene.objects
         solid = [geom for geom in range(model.ngeom) if model.geom_contype[geom] not in (0, _CAPSULE_BIT)]
         own, others = [], []

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ _CAMERA = (640, 480)
 class _Schedule:
     """Runs each job when its period of robot time has passed."""
 
-    def __init__(self, rates: dict[str, float], jobs: dict[str, Callable[[Any], None]]) -> None:
+    def __init__(self, rates: dict[str, float], jobs: Mapping[str, Callable[[Any], None]]) -> None:
         self._jobs = [[jobs[name], 1000 / rates[name], 0.0] for name in jobs if rates[name]]
 
     def run(self, look: Any) -> None:

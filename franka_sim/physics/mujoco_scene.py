@@ -26,7 +26,7 @@ _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 class MujocoScene:
     def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, visuals: bool) -> None:
-        self._description, self._drives, self._visuals = description, drives, visuals
+        self.description, self._drives, self._visuals = description, drives, visuals
         self._masks, self.group_masks = collision_masks(description)
         floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
@@ -81,16 +81,16 @@ class MujocoScene:
 
     def _add_link(self, name: str, joint: Joint | None, body: Any, pose: Matrix) -> list[Inertial]:
         """Adds the link and all below it. Returns the masses that `body` takes on."""
-        chassis = name == BASE_LINK and self._description.base is not None
+        chassis = name == BASE_LINK and self.description.base is not None
         moves = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
-        cup = any(name == arm.cup for arm in self._description.arms.values())  # adhesion acts on a whole body
+        cup = any(name == arm.cup for arm in self.description.arms.values())  # adhesion acts on a whole body
         own_body = moves or cup
         if own_body:
             body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
         if moves:
             self._add_joints(body, None if chassis else joint)
         self.placed[name] = (body, pose)
-        link = self._description.urdf.links[name]
+        link = self.description.urdf.links[name]
         contype, conaffinity = self._masks[name]
         friction = _FINGER_FRICTION if name.endswith("finger") else FRICTION
         group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
@@ -99,7 +99,7 @@ class MujocoScene:
         for shape in link.visuals if self._visuals else ():
             self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
         masses = [link.inertial.moved(pose)]
-        for child in self._description.urdf.children(name):
+        for child in self.description.urdf.children(name):
             masses += self._add_link(child.child, child, body, pose @ child.origin)
         if not own_body:
             return masses

@@ -1,0 +1,49 @@
+"""A second emulator stands in for the real rig."""
+
+import subprocess
+
+import pytest
+from support.process import SERVER, Server, free_block, wait_until
+
+
+def q(server, role):
+    return server.api.state()["robots"][role]["q"]
+
+
+@pytest.mark.parametrize("mode", ["kinematic", "physics"])
+def test_it_follows_over_fci_and_never_commands_the_source(mode, franka, connect):
+    with Server("--duo", "--hands") as real:
+        real.api.guide("left")
+        real.api.push("left", [0, 0, 8], duration=0.3)
+        with Server("--duo", "--hands", "--mirror", f"fci:left={real.hosts['left']}", "--mirror-mode", mode) as twin:
+            wait_until(lambda: q(twin, "left") == pytest.approx(q(real, "left"), abs=2e-3))
+            assert q(twin, "left") != pytest.approx(q(twin, "right"), abs=0.02)
+            status = twin.api.health()["mirror"]
+            assert not status["stale"] and status["rate"] > 0 and status["lag"] > 0
+            assert not [each for each in real.api.events()["events"] if each["kind"] not in ("reset", "fault")]
+            with pytest.raises(franka.CommandException):
+                connect(twin.hosts["left"]).start_torque_control()
+            twin.expect("left is owned by the mirror")
+
+            twin.api.teleop_start({"source": "mirror", "arm_name": "left"}, "right")
+            wait_until(lambda: q(twin, "right") == pytest.approx(q(real, "left"), abs=5e-3))
+            real.api.link("left", False)
+            twin.expect("no data from .* for 1 s; the rig holds still")
+            wait_until(lambda: twin.api.health()["mirror"]["stale"])
+            real.api.reset()
+            wait_until(lambda: q(twin, "left") == pytest.approx(q(real, "left"), abs=2e-3))
+
+
+def test_it_follows_a_recording_through_a_joint_table(tmp_path):
+    with Server("--lockstep", "--record", tmp_path / "run.mcap", "--initial-q", "0.4,-0.5,0,-2,0,1.5,0") as real:
+        real.api.step(1000)
+    table = 'version = 1\r\n[joints]\r\nfr3_joint1 = { to = "right_fr3v2_joint1", scale = -0.5, offset = 0.1 }\r\n'
+    (tmp_path / "map.toml").write_text(table, encoding="utf-8-sig")
+    flags = ("--duo", "--mirror", tmp_path / "run.mcap", "--mirror-map", tmp_path / "map.toml")
+    with Server(*flags) as twin:
+        twin.expect("no data")
+        assert q(twin, "right")[0] == pytest.approx(-0.1, abs=1e-3)
+        assert twin.log.count("unknown joint 'fr3_joint2'") == 1
+    (tmp_path / "map.toml").write_text(table.replace("right_", "rihgt_"))
+    result = subprocess.run([*SERVER, "--address-block", free_block(), *flags], capture_output=True, text=True)
+    assert result.returncode == 2 and "joints.fr3_joint1.to" in result.stderr and "did you mean right_" in result.stderr

@@ -1,0 +1,170 @@
+"""Teleoperation from each kind of leader."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from browser import CHROMIUM, browser_page
+from support.process import ROOT, Server, needs_gl, wait_until
+
+from franka_sim.client import SimError
+from franka_sim.lab.teleop import Teleop
+from franka_sim.rig.portable import export_rig
+from franka_sim.rig.rig import Rig
+from franka_sim.rig.scene_file import load_scene
+from franka_sim.server.pilot_device import PilotDevice
+
+IWER = next(iter(sorted((ROOT / ".venv").glob("iwer/package/build/iwer.min.js"))), None)
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+
+
+def robot(server, role="arm"):
+    return server.api.state()["robots"][role]
+
+
+@pytest.mark.parametrize("scene", ["single", "handover"])
+def test_a_jumpy_hand_causes_no_reflex(scene):
+    config = load_scene(scene)
+    rig = Rig(replace(config, scene=replace(config.scene, objects={}, task=None, randomize={})))
+    device, teleop, dice, answers = PilotDevice(rig), Teleop(export_rig(rig.config)), np.random.default_rng(0), []
+
+    def ask(route, **body):
+        device.call(route, body, answers.append)
+        return answers.pop().body
+
+    leader = {"source": "vr", "arm_name": None}
+    ask(
+        "start_teleop",
+        roles=teleop.begin({"leader": leader, "follower": "all", "hz": 60}, ask("look")),
+        leader=None,
+        gizmo=False,
+    )
+    first, travel = {role: each.state["q"].copy() for role, each in rig.robots.items()}, 0
+    hands = {
+        side: {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": True, "trigger": False, "stick": [0, 0]}
+        for side in ("left", "right")
+    }
+    for cycle in range(1500):
+        ask("aim", owner="teleop", **teleop.step(ask("look"), hands)[0])
+        if cycle % 100 in (0, 3, 7):  # into the table, the floor, each other, themselves and out of reach
+            for hand in hands.values():
+                hand |= {"position": dice.uniform(-0.8, 0.8, 3), "orientation": [*dice.normal(0, 0.4, 3), 1]}
+        for _ in range(17):
+            rig.tick()
+        travel = max(travel, *(np.abs(each.state["q"] - first[role]).max() for role, each in rig.robots.items()))
+    assert [event["message"] for event in rig.journal.since(0)["events"] if event["kind"] == "reflex"] == []
+    assert travel > 1
+
+
+def test_an_arm_follows_one_that_a_client_drives_and_refuses_clients_of_its_own(franka, connect):
+    with Server("--duo", "--hands") as server:
+        api = server.api
+        for leader, follower, message in (
+            ({"source": "arm", "arm_name": "left"}, "left", "follower: it must be an arm other"),
+            ({"source": "arm"}, "right", "leader.arm_name"),
+            ({"source": "mirror", "arm_name": "left"}, "right", "mirrors nothing"),
+            ({"source": "vr"}, "right", "needs a server with --vr"),
+            ({"source": "replay", "dataset_path": "nowhere"}, "right", "leader.dataset_path"),
+            ({"source": "glove"}, "right", "leader.source: it must be 'arm'"),
+        ):
+            with pytest.raises(SimError, match=message):
+                api.teleop_start(leader, follower)
+        assert api.teleop_start({"source": "arm", "arm_name": "left"}, "right")["running"]
+        follower = connect(server.hosts["right"])
+        with pytest.raises(franka.CommandException):
+            follower.set_joint_impedance([100.0] * 7)
+        server.expect("right is owned by teleop")
+        franka.Gripper(server.hosts["left"]).move(0.03, 0.1)
+        mover = connect(server.hosts["left"])
+        control = mover.start_joint_velocity_control(franka.ControllerMode.JointImpedance)
+        for cycle in range(1001):
+            control.readOnce()
+            command = franka.JointVelocities([0, 0, 0, 0.6 * np.sin(np.pi * cycle / 1000) ** 2, 0, 0, 0])
+            command.motion_finished = cycle == 1000
+            control.writeOnce(command)
+        wait_until(lambda: follower.read_once().q == pytest.approx(mover.read_once().q, abs=3e-3))
+        assert robot(server, "right")["hand_width"] == pytest.approx(0.03, abs=1e-3)
+        api.teleop_stop()
+        wait_until(lambda: robot(server, "right")["owner"] is None)
+        api.home("right")
+        wait_until(lambda: robot(server, "right")["q"][3] == pytest.approx(-3 * np.pi / 4, abs=1e-3))
+
+
+@needs_chromium
+def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
+    with Server("--scene", "fetch", "--web") as server, browser_page(700, 500) as page:
+        page.goto(server.expect(r"viewer +(\S+)")[1])
+        server.api.teleop_start({"source": "gizmo"})
+        page.get_by_text("turn left").first.wait_for()
+        for key, done in (
+            ("s", lambda state: state["robots"]["base"]["base"]["position"][0] < -0.02),
+            ("r", lambda state: state["spine"]["position"] > 0.02),
+        ):
+            wait_until(lambda: page.keyboard.press(key) or done(server.api.state()), 60)  # noqa: B023
+        page.keyboard.press("g")
+        wait_until(lambda: robot(server, "left")["hand_width"] < 0.01)
+
+
+@needs_chromium
+@needs_gl
+@pytest.mark.skipif(not IWER, reason="scripts/test.sh fetches Meta's headset emulator where npm is installed")
+def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
+    with Server("--scene", "pick-place", "--vr", "--dataset-dir", tmp_path, "--seed", 2) as server:
+        api = server.api
+        cube, tray = api.scene()["objects"]["cube"], api.scene()["furniture"]["tray"]
+        tcp = lambda: np.array(robot(server)["end_effector"]["position"])  # noqa: E731
+        api.teleop_start({"source": "vr", "repo_id": "demo"})
+        with browser_page(320, 240) as page:
+            page.add_init_script(
+                IWER.read_text()
+                + ";(window.quest = new IWER.XRDevice(IWER.metaQuest3)).installRuntime({forceInstall: true})"
+            )
+            page.goto(server.expect(r"VR +(\S+)")[1])
+            page.get_by_text("A records").wait_for()
+            page.get_by_role("button", name="Enter VR").click()
+            hand, origin = lambda code: page.evaluate(f"quest.controllers.right.{code}"), tcp()
+
+            def press(button, shown):
+                hand(f"updateButtonValue('{button}', 1)")
+                page.get_by_text(shown).wait_for()
+                hand(f"updateButtonValue('{button}', 0)")
+
+            def reach(point, above, yaw):
+                x, y, z = (goal := np.add(point, (0, 0, above))) - origin
+                hand(f"position.set({-y}, {z}, {-x})")
+                hand(f"quaternion.set(0, {np.sin(yaw / 2)}, 0, {np.cos(yaw / 2)})")
+                wait_until(
+                    lambda: np.linalg.norm(tcp() - goal) < 0.003 and np.abs(robot(server)["dq"]).max() < 0.02, 40
+                )
+
+            hand("position.set(0, 0, 0)")
+            hand("quaternion.set(0, 0, 0, 1)")
+            press("a-button", "recording episode 0")
+            hand("updateButtonValue('squeeze', 1)")
+            wait_until(lambda: robot(server)["mode"] == "Move")
+            yaw = np.remainder(cube["rpy"][2] + np.pi / 4, np.pi / 2) - np.pi / 4
+            reach(cube["position"], 0.08, yaw)
+            reach(cube["position"], 0.003, yaw)
+            hand("updateButtonValue('trigger', 1)")
+            wait_until(lambda: robot(server)["grasped"])
+            reach(cube["position"], 0.08, yaw)
+            reach(tray["position"], 0.1, yaw)
+            reach(tray["position"], 0.032, yaw)
+            hand("updateButtonValue('trigger', 0)")
+            wait_until(lambda: api.task_status()["success"])
+            press("b-button", "saved episode 0")
+            assert page.evaluate("view.getContext('2d').getImageData(320, 200, 1, 1).data[3]") == 255
+
+            hand("position.set(0, 2, 0)")
+            wait_until(lambda: tcp()[2] > 0.12)
+            page.evaluate("quest.controllers.right.connected = false")
+            wait_until(lambda: np.abs(robot(server)["dq"]).max() < 0.002)
+            assert tcp()[2] < 0.8  # far short of where it was going
+        assert api.record_status()["success"]
+
+        api.teleop_stop()
+        api.reset(2)
+        api.teleop_start({"source": "replay", "dataset_path": str(tmp_path / "demo")})
+        wait_until(lambda: api.teleop_status()["state"] == "finished", 120)
+        wait_until(lambda: api.task_status()["success"])
+        assert "reflex" not in server.log
