@@ -19,8 +19,9 @@ _SPEED_SHARE = 0.7  # of the pilot's, so that the arm keeps close to the path th
 _LEASH = 0.12  # rad by which a target may lead the arm
 _LIMIT_MARGIN = 0.05
 _REACH = (0.05, 0.4)  # m and rad: a far goal is approached along a straight line
-_SELF_CLEARANCE, _CLEARANCE, _DETECTION = 0.03, 0.004, 0.12
-_GAIN = 0.08  # of a clearance that one step may use up
+_SELF_CLEARANCE, _CLEARANCE, _DETECTION = 0.03, 0.008, 0.12
+_SLOW_WITHIN, _SLOWEST = 0.06, 0.25
+_APPROACH = 3.0  # m/s at which a gap of 1 m may close; it slows in step with the gap
 
 
 def _add_frames(scene: MujocoScene) -> None:
@@ -43,8 +44,10 @@ def _add_frames(scene: MujocoScene) -> None:
 
 
 class Ik:
-    def __init__(self, config: RigConfig, joints: Mapping[str, int] | None, roles: Sequence[str]) -> None:
-        self.scenery = scenery = Scenery(config, joints, _add_frames)
+    def __init__(self, config: RigConfig, roles: Sequence[str], seconds: float) -> None:
+        """`seconds` is the time from one step to the next."""
+        self._seconds = seconds
+        self.scenery = scenery = Scenery(config, None, _add_frames)
         model, arms = scenery.model, {role: scenery.description.arms[role] for role in roles}
         self._configuration = mink.Configuration(model)
         self._places = {
@@ -70,6 +73,8 @@ class Ik:
             ).T
             for role, arm in arms.items()
         }
+        self._pairs = np.array([pair for limit in self._limits[1:] for pair in limit.geom_id_pairs], int).reshape(-1, 2)
+        self._probe = mujoco.MjData(model)
         self._joint_limit = mink.ConfigurationLimit(model, gain=0.2)
         self.targets: dict[str, Matrix] = {}
 
@@ -82,14 +87,14 @@ class Ik:
         )
 
     def step(
-        self, look: Any, poses: Mapping[str, Matrix], joints: Mapping[str, Sequence[float]], seconds: float
+        self, look: Any, poses: Mapping[str, Matrix], joints: Mapping[str, Sequence[float]]
     ) -> dict[str, list[float]]:
         """Poses are in each arm's base frame. An arm with no goal holds still, and gets no target."""
         for role in self.targets.keys() - {*poses, *joints}:
             del self.targets[role]
         if not (poses or joints):
             return {}
-        configuration, model = self._configuration, self.scenery.model
+        configuration, model, seconds = self._configuration, self.scenery.model, self._seconds
         self._update(look)
         rest, costs, tasks = configuration.q.copy(), np.zeros(model.nv), []
         for role, goal in joints.items():
@@ -114,9 +119,35 @@ class Ik:
             )
         except mink.NoSolutionFound:
             velocity = np.zeros(model.nv)
+        velocity = self._safe_share(velocity * seconds) * velocity
         for role in (*poses, *joints):
             self.targets[role] = configuration.q[self._places[role]] + velocity[self._dofs[role]] * seconds
         return {role: self.targets[role].tolist() for role in (*poses, *joints)}
+
+    def _safe_share(self, step: Matrix) -> float:
+        """The solver sees one point of each pair, so another corner could swing in. Near things, it also goes slowly."""
+        model, data, probe = self.scenery.model, self._configuration.data, self._probe
+        first, second = self._pairs.T
+        apart = np.linalg.norm(data.geom_xpos[first] - data.geom_xpos[second], axis=1)
+        reach = np.where(model.geom_rbound > 0, model.geom_rbound, np.inf)  # a plane has no bounds
+        near = self._pairs[apart - reach[first] - reach[second] < _SLOW_WITHIN].tolist()
+
+        def gaps(state: Any) -> Matrix:
+            return np.array(
+                [_SLOW_WITHIN, *(mujoco.mj_geomDistance(model, state, *pair, _SLOW_WITHIN, None) for pair in near)]
+            )
+
+        before = gaps(data)
+        share = max(_SLOWEST, float(before.min()) / _SLOW_WITHIN)
+        probe.mocap_pos, probe.mocap_quat = data.mocap_pos, data.mocap_quat
+        for _ in range(3):
+            probe.qpos = data.qpos
+            mujoco.mj_integratePos(model, probe.qpos, step, share)
+            mujoco.mj_kinematics(model, probe)
+            if (gaps(probe) >= np.minimum(before - 1e-6, _CLEARANCE / 2)).all():
+                return share
+            share /= 3
+        return 0.0
 
     def _base(self, role: str) -> Matrix:
         return self.scenery.pose(self.scenery.description.arms[role].link(0))
@@ -163,8 +194,9 @@ class Ik:
                     [geom for geom in solid if owners[geom] not in (role, *objects)],
                 )
             )
+        gain = _APPROACH * self._seconds**2  # mink divides it by the time step, and bounds a step's length with that
         return [
-            mink.CollisionAvoidanceLimit(model, pairs, _GAIN, clearance, _DETECTION)
+            mink.CollisionAvoidanceLimit(model, pairs, gain, clearance, _DETECTION)
             for pairs, clearance in ((own, _SELF_CLEARANCE), (others, _CLEARANCE))
             if pairs
         ]

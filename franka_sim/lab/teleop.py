@@ -11,7 +11,7 @@ _KEYS = {
     "arm": ["arm_name"],
     "mirror": ["arm_name"],
     "replay": ["dataset_path", "episode"],
-    "vr": ["repo_id", "task"],
+    "vr": ["record"],
     "gizmo": [],
 }
 
@@ -42,8 +42,8 @@ class Teleop:
             raise Invalid("leader.dataset_path", "it is missing")
         self._roles = roles if request["follower"] == "all" else [request["follower"]]
         self._arms = [role for role in self._roles if role in arms]
-        self._request, self._seconds, self._jumps = request, 1 / request["hz"], look["jumps"]
-        self._ik = Ik(self._config, None, self._arms)
+        self._request, self._jumps = request, look["jumps"]
+        self._ik = Ik(self._config, self._arms, 1 / request["hz"])
         self._lead()
         return self._roles
 
@@ -54,9 +54,7 @@ class Teleop:
             self._ik.targets.clear()
             self._lead()
         wish = self._leader.wish(look, controllers)
-        robots: dict[str, Any] = dict.fromkeys(self._roles) | self._ik.step(
-            look, wish.poses, wish.joints, self._seconds
-        )
+        robots: dict[str, Any] = dict.fromkeys(self._roles) | self._ik.step(look, wish.poses, wish.joints)
         drives = "base" in self._roles
         if drives and wish.twist and any(wish.twist):
             robots["base"] = wish.twist

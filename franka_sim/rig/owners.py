@@ -102,6 +102,10 @@ class Owners:
             claim.pilot.aim(None)
             claim.pilot.moving = False
 
+    def close(self) -> None:
+        """At the end of the process, where ruckig would complain of planners that are still alive."""
+        self._claims.clear()
+
     def resume(self) -> None:
         for claim in self._claims.values():
             if claim.restore and isinstance(robot := claim.pilot.robot, Arm):

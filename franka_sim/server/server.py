@@ -84,6 +84,7 @@ class Server:
                 else:
                     self._run_at(self.pace.rate)
         finally:
+            self.rig.owners.close()
             for _, endpoint in self._endpoints:
                 endpoint.close()
 

@@ -103,9 +103,7 @@ class VrRoutes:
         leader, self._notice = self._teleop.leader or {}, ""
         try:
             if button == "A":
-                await self._datasets.start(
-                    asdict(RecordStart(repo_id=leader.get("repo_id") or "vr", task=leader.get("task")))
-                )
+                await self._datasets.start(leader.get("record") or asdict(RecordStart(repo_id="vr")))
             elif button in "BX":
                 await self._datasets.stop(save=button == "B")
         except Refused as refused:
@@ -129,6 +127,8 @@ class VrRoutes:
         if not (teleop["running"] and teleop["source"] == "vr"):
             return "teleoperation is off: POST /teleop/sim/start with the source vr"
         modes = ", ".join(f"{role} {mode}" for role, mode in teleop["followers"].items())
+        if episode["recording"] and self._errand and not self._errand.done():
+            return f"{modes} | saving, with {episode['backlog']} frames to draw"
         if episode["recording"]:
             return f"{modes} | recording episode {episode['episode_index']}: B saves, X discards"
         saved = f"saved episode {episode['episode_index']}; " if episode["saved"] else ""

@@ -150,9 +150,8 @@ class Leader(Strict):
     arm_name: str | None = None
     dataset_path: str | None = None
     episode: Seed = 0
-    repo_id: str | None = None
-    """With `task`, for the episodes that the VR controllers' buttons record."""
-    task: str | None = None
+    record: RecordStart | None = None
+    """For the episodes that the VR controllers' buttons record."""
 
 
 @dataclass(frozen=True)

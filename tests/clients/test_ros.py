@@ -48,6 +48,33 @@ def test_rclpy_gets_every_topic_and_drives_the_base(pace):
     run_isolated(program, ROS_DOMAIN_ID="7", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
 
 
+def test_tf_joins_every_frame_to_the_world_where_it_truly_is():
+    """Read through our own DDS layer, because neither peer has tf2_msgs."""
+    run_isolated("""
+        import numpy as np
+        from franka_sim.lab.dds import Node, Subscriber, DataReader
+        from trimesh.transformations import quaternion_matrix
+        with Server("--scene", "fetch", "--ros2") as server:
+            node, frames = Node(), {}
+            readers = [node.subscriber("/tf", "tf2_msgs/TFMessage")]
+            readers.append(Subscriber(DataReader(*node._endpoint("/tf_static", "tf2_msgs/msg/TFMessage", "latched"))))
+            def heard():
+                frames.update({each.child_frame_id: each for r in readers for m in r.take() for each in m.transforms})
+                return {"can", "imu"} <= frames.keys()
+            wait_until(heard)
+            def pose(name):
+                if name == "odom":
+                    return np.eye(4)
+                shift, turn = frames[name].transform.translation, frames[name].transform.rotation
+                own = quaternion_matrix([turn.w, turn.x, turn.y, turn.z])
+                own[:3, 3] = shift.x, shift.y, shift.z
+                return pose(frames[name].header.frame_id) @ own
+            where = {name: pose(name)[:3, 3] for name in frames}
+            truth = server.api.cameras()["cameras"]["left_wrist"]["position"]
+            assert where["left_wrist_optical_frame"] == pytest.approx(truth, abs=1e-4)
+    """)
+
+
 def test_a_twin_mirrors_another_emulators_joint_states():
     run_isolated("""
         flags = ("--ros2", "--ros2-namespace", "real", "--ros2-rate", "joint_states=25")

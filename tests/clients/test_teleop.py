@@ -1,10 +1,12 @@
 """Teleoperation from each kind of leader."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from browser import CHROMIUM, browser_page
+from PIL import Image
 from support.process import ROOT, Server, needs_gl, wait_until
 
 from franka_sim.client import SimError
@@ -20,6 +22,19 @@ needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
 def robot(server, role="arm"):
     return server.api.state()["robots"][role]
+
+
+def come_to_rest(server):
+    """For 0.4 s of robot time."""
+    history = []
+
+    def rests():
+        state = server.api.state()
+        history.append((state["time"], state["robots"]["arm"]["q"]))
+        recent = [q for time, q in history if time > state["time"] - 0.4]
+        return len(recent) < len(history) and np.ptp(recent, axis=0).max() < 0.001
+
+    wait_until(rests, 60)
 
 
 @pytest.mark.parametrize("scene", ["single", "handover"])
@@ -90,6 +105,40 @@ def test_an_arm_follows_one_that_a_client_drives_and_refuses_clients_of_its_own(
         wait_until(lambda: robot(server, "right")["q"][3] == pytest.approx(-3 * np.pi / 4, abs=1e-3))
 
 
+def test_a_pulled_leader_gives_way():
+    rig = Rig(load_scene("duo"))
+    PilotDevice(rig).call("start_teleop", {"roles": ["right"], "leader": "left", "gizmo": False}, lambda _: None)
+    start = rig.plant.pose("left_fr3v2_link7")[:3, 3]
+    for target in [(start + (0, 0, 0.1)).tolist()] * 5 + [None]:
+        rig.pushes.pull("left_fr3v2_link7", (0, 0, 0), target)
+        for _ in range(300):
+            rig.tick()
+    assert rig.plant.pose("left_fr3v2_link7")[2, 3] > start[2] + 0.07 and rig.robots["left"].mode.name == "Idle"
+
+
+@needs_chromium
+def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
+    with Server("--web") as server, browser_page(900, 640) as page:
+        page.goto(server.expect(r"viewer +(\S+)")[1])
+        server.api.teleop_start({"source": "gizmo"})
+        page.get_by_text("grip or let go").first.wait_for()
+        page.get_by_label("Clearances").dispatch_event("click")
+
+        def blue_arrow():
+            red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, :480].T
+            columns, rows = np.nonzero((blue > 200) & (red < 90) & (green < 190))
+            return len(rows) > 20 and (int(np.median(columns[rows < rows.min() + 12])), int(rows.min()) + 8)
+
+        (x, y), before = wait_until(blue_arrow, 60), robot(server)["end_effector"]["position"]
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x, y + 130, steps=4)
+        page.mouse.up()
+        wait_until(lambda: robot(server)["end_effector"]["position"][2] < before[2] - 0.1, 40)
+        assert robot(server)["end_effector"]["position"][:2] == pytest.approx(before[:2], abs=0.01)
+        page.get_by_text("mm to floor").wait_for()
+
+
 @needs_chromium
 def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
     with Server("--scene", "fetch", "--web") as server, browser_page(700, 500) as page:
@@ -113,7 +162,9 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
         api = server.api
         cube, tray = api.scene()["objects"]["cube"], api.scene()["furniture"]["tray"]
         tcp = lambda: np.array(robot(server)["end_effector"]["position"])  # noqa: E731
-        api.teleop_start({"source": "vr", "repo_id": "demo"})
+        api.teleop_start(
+            {"source": "vr", "record": {"repo_id": "demo", "cameras": ["front"], "width": 64, "height": 48}}
+        )
         with browser_page(320, 240) as page:
             page.add_init_script(
                 IWER.read_text()
@@ -122,7 +173,7 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
             page.goto(server.expect(r"VR +(\S+)")[1])
             page.get_by_text("A records").wait_for()
             page.get_by_role("button", name="Enter VR").click()
-            hand, origin = lambda code: page.evaluate(f"quest.controllers.right.{code}"), tcp()
+            hand, held = lambda code: page.evaluate(f"quest.controllers.right.{code}"), np.zeros(3)
 
             def press(button, shown):
                 hand(f"updateButtonValue('{button}', 1)")
@@ -130,12 +181,16 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
                 hand(f"updateButtonValue('{button}', 0)")
 
             def reach(point, above, yaw):
-                x, y, z = (goal := np.add(point, (0, 0, above))) - origin
-                hand(f"position.set({-y}, {z}, {-x})")
+                """As an operator does: move, look, and correct."""
                 hand(f"quaternion.set(0, {np.sin(yaw / 2)}, 0, {np.cos(yaw / 2)})")
-                wait_until(
-                    lambda: np.linalg.norm(tcp() - goal) < 0.003 and np.abs(robot(server)["dq"]).max() < 0.02, 40
-                )
+                for _ in range(30):
+                    if np.linalg.norm(gap := np.add(point, (0, 0, above)) - tcp()) < 0.003:
+                        return
+                    start, held[:] = tcp(), held + gap
+                    hand(f"position.set({-held[1]}, {held[2]}, {-held[0]})")
+                    wait_until(lambda: np.linalg.norm(tcp() - start) > 0.001)  # noqa: B023
+                    come_to_rest(server)
+                pytest.fail(f"it stays {gap} away")
 
             hand("position.set(0, 0, 0)")
             hand("quaternion.set(0, 0, 0, 1)")
@@ -158,7 +213,7 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
             hand("position.set(0, 2, 0)")
             wait_until(lambda: tcp()[2] > 0.12)
             page.evaluate("quest.controllers.right.connected = false")
-            wait_until(lambda: np.abs(robot(server)["dq"]).max() < 0.002)
+            come_to_rest(server)
             assert tcp()[2] < 0.8  # far short of where it was going
         assert api.record_status()["success"]
 

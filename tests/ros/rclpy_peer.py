@@ -9,15 +9,12 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image, Imu, JointState, LaserScan
 from std_msgs.msg import String
-from tf2_msgs.msg import TFMessage
 
 rclpy.init()
 node, last = rclpy.create_node("peer", parameter_overrides=[Parameter("use_sim_time", value=True)]), {}
 latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 topics = {
     "joint_states": (JointState, 10),
-    "tf": (TFMessage, 10),
-    "tf_static": (TFMessage, latched),
     "robot_description": (String, latched),
     "odom": (Odometry, 10),
     "imu": (Imu, qos_profile_sensor_data),
@@ -45,7 +42,3 @@ until(lambda: abs(last["odom"].twist.twist.linear.x) < 1e-3)
 assert 0.5 < node.get_clock().now().nanoseconds / 1e9 < 1000
 assert "left_fr3v2_joint1" in last["joint_states"].name and "<robot" in last["robot_description"].data
 assert len(last["cameras/head/image_raw"].data) == 640 * 480 * 3 and len(last["lidar_front/scan"].ranges) == 500
-parents = {each.child_frame_id: each.header.frame_id for name in ("tf", "tf_static") for each in last[name].transforms}
-frame = "left_wrist_optical_frame"
-while frame != "odom":
-    frame = parents[frame]
