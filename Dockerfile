@@ -13,7 +13,7 @@ COPY pyproject.toml README.md /src/
 COPY franka_sim /src/franka_sim
 COPY scenes /src/scenes
 # Numba checks its cache against file times, of which a layer keeps only whole seconds.
-RUN pip install --no-cache-dir "/src[datasets,meshes,viewer]" \
+RUN pip install --no-cache-dir "/src[datasets,meshes,ros2,teleop,viewer]" \
     && find /usr/local/lib -path '*/franka_sim/*.py' -exec touch --date=@1700000000 {} + \
     && useradd --uid 1000 --create-home sim \
     && install --directory --owner sim "$XDG_CACHE_HOME"

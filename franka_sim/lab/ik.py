@@ -125,7 +125,7 @@ class Ik:
         return {role: self.targets[role].tolist() for role in (*poses, *joints)}
 
     def _safe_share(self, step: Matrix) -> float:
-        """The solver sees one point of each pair, so another corner could swing in. Near things, it also goes slowly."""
+        """The solver sees one point of each pair, so another corner could swing in. Near things, it goes slowly."""
         model, data, probe = self.scenery.model, self._configuration.data, self._probe
         first, second = self._pairs.T
         apart = np.linalg.norm(data.geom_xpos[first] - data.geom_xpos[second], axis=1)

@@ -28,6 +28,8 @@ class PilotDevice:
 
     def _look(self) -> Any:
         rig = self._rig
+        if self._gizmo and self._gizmo["jumps"] != rig.jumps:  # a reset ends the last drag's hold on the arm
+            self._gizmo |= {"jumps": rig.jumps, "poses": {}}
         robots = {
             role: {
                 "mode": robot.mode.name,
@@ -73,7 +75,7 @@ class PilotDevice:
         self._rig.owners.claim(TELEOP, roles)
         robot = self._rig.robots.get(leader or "")
         self._rig.pushes.guided = robot if isinstance(robot, Arm) else None
-        self._gizmo = {"roles": roles, "poses": {}, "keys": [0, None]} if gizmo else None
+        self._gizmo = {"roles": roles, "poses": {}, "keys": [0, None], "jumps": self._rig.jumps} if gizmo else None
 
     def _stop_teleop(self) -> None:
         self._rig.owners.release(TELEOP)

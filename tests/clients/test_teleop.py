@@ -109,7 +109,7 @@ def test_a_pulled_leader_gives_way():
     rig = Rig(load_scene("duo"))
     PilotDevice(rig).call("start_teleop", {"roles": ["right"], "leader": "left", "gizmo": False}, lambda _: None)
     start = rig.plant.pose("left_fr3v2_link7")[:3, 3]
-    for target in [(start + (0, 0, 0.1)).tolist()] * 5 + [None]:
+    for target in [np.add(start, (0, 0, 0.1)).tolist()] * 5 + [None]:
         rig.pushes.pull("left_fr3v2_link7", (0, 0, 0), target)
         for _ in range(300):
             rig.tick()
@@ -127,7 +127,7 @@ def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
         def blue_arrow():
             red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, :480].T
             columns, rows = np.nonzero((blue > 200) & (red < 90) & (green < 190))
-            return len(rows) > 20 and (int(np.median(columns[rows < rows.min() + 12])), int(rows.min()) + 8)
+            return len(rows) > 20 and (int(np.median(columns[rows > rows.max() - 12])), int(rows.max()) - 10)
 
         (x, y), before = wait_until(blue_arrow, 60), robot(server)["end_effector"]["position"]
         page.mouse.move(x, y)
