@@ -5,9 +5,7 @@ multiply the compile time of the first start. Each function is compiled for its 
 nothing can compile during a motion.
 """
 
-import ctypes
 import functools
-import gc
 import hashlib
 import inspect
 import logging
@@ -125,11 +123,8 @@ def _compile(functions: list[Any], array: Any) -> None:
 def compile_kernels() -> None:
     """Compiles every kernel imported so far, or loads it from the cache."""
     marker = _cache() / "complete"
-    if first := not marker.exists():
+    if not marker.exists():
         log.info("compiling the 1 kHz kernels; this takes about 10 s, once (they are kept in %s)", cache_dir())
         _compile(_helpers, numba.float64[:])
     _compile(_kernels, numba.float64[::1])
     marker.touch()
-    if first:  # the compiler leaves much freed memory with the C library
-        gc.collect()
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
