@@ -11,7 +11,8 @@ fi
 # Meta's headset emulator, for the test of the VR page.
 if [ ! -d "$venv/iwer/package" ] && command -v npm >/dev/null; then
   mkdir -p "$venv/iwer"
-  (cd "$venv/iwer" && tar --extract --file "$(npm pack --silent iwer@2)")
+  (cd "$venv/iwer" && tar --extract --file "$(npm pack --silent iwer@2)") ||
+    echo "warning: npm cannot fetch iwer, so the VR test will skip" >&2
 fi
 cd "$root"
 exec "$venv/bin/python" -m pytest "$@"

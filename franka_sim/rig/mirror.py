@@ -18,7 +18,7 @@ _FASTEST = 3.0  # rad/s or m/s at which a servoed joint closes a gap, such as th
 
 class Mirror:
     def __init__(self, rig: "Rig", kinematic: bool) -> None:
-        self._rig, self._kinematic = rig, kinematic
+        self._rig, self._kinematic, self._jumps = rig, kinematic, rig.jumps
         self.roles = {
             joint.name: role for role, arm in rig.description.arms.items() for joint in (*arm.joints[:7], *arm.fingers)
         }
@@ -46,6 +46,8 @@ class Mirror:
 
     def before_step(self) -> None:
         rig, now = self._rig, {}
+        if rig.jumps != self._jumps:  # after a reset, the next sample is approached as the first was
+            self._jumps, self._ramps = rig.jumps, {}
         for name, ramp in self._ramps.items():
             ramp[2] = max(-1, ramp[2] - 1)
             step = ramp[1] if ramp[2] >= 0 else 0.0

@@ -8,7 +8,6 @@ from construct import Container
 from franka_sim.control.arm import Arm
 from franka_sim.control.hand import MOST_SPEED, Hand
 from franka_sim.control.robot import Robot
-from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
 from franka_sim.rig.pilots import ArmPilot, BasePilot, Pilot
 from franka_sim.wire.channel import Refused
@@ -46,10 +45,9 @@ class _Claim:
 
 
 class Owners:
-    def __init__(self, robots: Mapping[str, Robot], tools: Mapping[str, Tool], lift: Lift | None) -> None:
-        self._robots, self._tools, self._lift = robots, tools, lift
+    def __init__(self, robots: Mapping[str, Robot], tools: Mapping[str, Tool]) -> None:
+        self._robots, self._tools = robots, tools
         self._claims: dict[str, _Claim] = {}
-        self._gripping: dict[str, float] = {}
         self._lease = 0
 
     @property
@@ -80,7 +78,6 @@ class Owners:
             if claim.pilot.robot.owner == owner:
                 claim.leaving = True
                 claim.pilot.aim(None)
-        self._gripping.clear()
 
     def aim(self, role: str, target: Sequence[float] | None) -> None:
         claim = self._claims[role]
@@ -88,16 +85,15 @@ class Owners:
         claim.age = claim.rested = 0
 
     def grip(self, role: str, value: float) -> None:
-        if role in self._tools and abs(value - self._gripping.get(role, -1.0)) > _CLOSED / 2:
-            self._gripping[role] = value  # a repeated command would let go for a moment
-            grip(self._tools[role], value)
+        """Unless the tool is at it already: a repeated command would let go for a moment."""
+        tool, value = self._tools.get(role), value * (value > _CLOSED)
+        if tool and abs(value - tool.telemetry()[2]) > _CLOSED / 2:
+            grip(tool, value)
 
     def lease(self, ticks: int) -> None:
         self._lease = ticks
 
     def interrupt(self) -> None:
-        """For a reset, which also undoes the soft settings."""
-        self._gripping.clear()
         for claim in self._claims.values():
             claim.pilot.aim(None)
             claim.pilot.moving = False
@@ -107,6 +103,7 @@ class Owners:
         self._claims.clear()
 
     def resume(self) -> None:
+        """After a reset or a snapshot, which has undone the soft settings."""
         for claim in self._claims.values():
             if claim.restore and isinstance(robot := claim.pilot.robot, Arm):
                 robot.settings.soften()
@@ -128,4 +125,3 @@ class Owners:
                 del self._claims[role]
                 if claim.restore:
                     claim.restore()
-                self._gripping.pop(role, None)

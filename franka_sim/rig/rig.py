@@ -70,7 +70,7 @@ class Rig:
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
         self._before = [each.before_step for group in (self.desks.values(), self._firmware) for each in group]
-        self.owners = Owners(self.robots, self.tools, self.lift)
+        self.owners = Owners(self.robots, self.tools)
         self.drivers: list[Driver] = []
         """What moves the rig from inside the tick."""
         self.add_driver(self.pushes)
@@ -146,6 +146,7 @@ class Rig:
                 robot.resume(keep_settings=True)
             for tool in self.tools.values():
                 tool.resume()
+            self.owners.resume()
             if self.referee:
                 self.referee.resume()
             for desk in self.desks.values():

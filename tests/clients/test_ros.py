@@ -11,6 +11,8 @@ from support.netns import isolated
 from support.process import ROOT
 
 from franka_sim._errors import SetupError
+
+pytest.importorskip("cyclonedds")
 from franka_sim.lab.dds import configuration
 
 PEERS = ROOT / "tests" / "ros"

@@ -1,6 +1,8 @@
 """Teleoperation from each kind of leader."""
 
 import io
+import json
+import ssl
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +10,10 @@ import pytest
 from browser import CHROMIUM, browser_page
 from PIL import Image
 from support.process import ROOT, Server, needs_gl, wait_until
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect as open_socket
 
-from franka_sim.client import SimError
+from franka_sim.client import SimClient, SimError
 from franka_sim.lab.teleop import Teleop
 from franka_sim.rig.portable import export_rig
 from franka_sim.rig.rig import Rig
@@ -152,6 +156,25 @@ def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
             wait_until(lambda: page.keyboard.press(key) or done(server.api.state()), 60)  # noqa: B023
         page.keyboard.press("g")
         wait_until(lambda: robot(server, "left")["hand_width"] < 0.01)
+
+
+def test_the_vr_socket_needs_the_token_and_a_silent_link_stops_the_base():
+    with Server("--scene", "fetch", "--vr", "--api-token", "key") as server:
+        api, address = SimClient(server.api.url, "key"), server.expect(r"VR +https://([^/]+)")[1]
+        trust = {"ssl": ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1]), "proxy": None}
+        for query, origin, status in (("", None, 401), ("?token=key", "https://example.test", 403)):
+            with pytest.raises(InvalidStatus, match=str(status)):
+                open_socket(f"wss://{address}/socket{query}", origin=origin, **trust)
+        api.teleop_start({"source": "vr"})
+        hand = {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": False, "trigger": False}
+        sticks = json.dumps(
+            {side: hand | {"stick": [0, y], "buttons": [False] * 2} for side, y in (("left", 1), ("right", -1))}
+        )
+        with open_socket(f"wss://{address}/socket?token=key", max_queue=None, **trust) as headset:
+            wait_until(lambda: headset.send(sticks) or api.state()["robots"]["base"]["base"]["position"][0] < -0.1)
+            wait_until(lambda: api.teleop_status()["state"] == "waiting for the headset")
+            wait_until(lambda: np.abs(api.state()["robots"]["base"]["dq"]).max() < 1e-3)
+            assert api.state()["spine"]["position"] > 0.02
 
 
 @needs_chromium
