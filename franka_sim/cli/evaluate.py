@@ -82,7 +82,8 @@ def _workers(args: argparse.Namespace, job: Job, most: int) -> list[Worker]:
 
 
 def _evaluate(workers: list[Worker], results: Results) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI runner cancels a job with this
+    for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with the first ignored
+        signal.signal(number, signal.default_int_handler)
     seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
     with contextlib.closing(run_all(workers, seeds)) as episodes:
         for count, (episode, output) in enumerate(episodes, 1):
