@@ -18,7 +18,8 @@ _OPEN, _VACUUM = 0.08, 600.0
 _DRIVE, _TURN, _LIFT_LEAD = 0.4, 0.5, 0.03  # m/s, rad/s, and m by which the lift's target leads it
 _DEAD_ZONE = 0.15
 _KEY_LASTS = 300  # ticks; a held key repeats
-_AT_THE_START = 0.01  # rad
+_ARRIVED, _BEHIND = 0.01, 0.25  # rad
+_LONGEST_STEP, _PATIENCE = 200, 2000  # ticks
 _FROM_XR = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]], float)  # x right, y up, z back; to x ahead, y left, z up
 KEYS = {
     "w": (1, 0, 0, 0),
@@ -137,35 +138,39 @@ class ReplayLeader:
                 raise Invalid(
                     "leader.dataset_path", f"its actions lack {missing[0]}; they have {', '.join(self._actions[0])}"
                 )
-        self._began: int | None = None
+        self._clock: int | None = None
+        self._seen = self._waited = 0
+        self._tools: dict[str, float] = {}
 
     def wish(self, look: Any, controllers: Any) -> Wish:
-        frame = 0 if self._began is None else (look["elapsed"] - self._began) * self._fps // 1000
-        action, description = self._actions[min(frame, len(self._actions) - 1)], self._description
+        passed, self._seen = min(_LONGEST_STEP, look["elapsed"] - self._seen), look["elapsed"]
+        frame, description = (self._clock or 0) * self._fps // 1000, self._description
+        action = self._actions[min(frame, len(self._actions) - 1)]
         wish = Wish(
             joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
         )
-        if self._began is None:
-            wish.state = "homing"
-            if all(
-                np.abs(np.subtract(goal, look["robots"][role]["q_d"])).max() < _AT_THE_START
-                for role, goal in wish.joints.items()
-            ):
-                self._began = look["elapsed"]
+        gaps = [np.abs(np.subtract(goal, look["robots"][role]["q_d"])).max() for role, goal in wish.joints.items()]
+        behind = max(gaps, default=0.0)
+        if self._clock is None:
+            wish.state, self._clock = "homing", 0 if behind < _ARRIVED else None
             return wish
-        wish.tools = {
+        tools = {
             role: action[name]
             for role in self._roles
             for name in (f"{role}.gripper", f"{role}.vacuum")
             if name in action
         }
+        twist = [action.get(f"base.{name}", 0.0) for name in ("vx", "vy", "wz")]
+        # The episode waits for arms that lag, above all before a grip changes. A moving base cannot wait.
+        if behind > (_BEHIND if tools == self._tools else _ARRIVED) and not any(twist) and self._waited < _PATIENCE:
+            self._waited += passed
+            return wish
+        self._clock, self._waited = self._clock + passed, 0
+        wish.tools = self._tools = tools
         if frame >= len(self._actions):
             wish.state = "finished"
         elif description.base:
-            wish.twist, wish.lift = (
-                [action.get(f"base.{name}", 0.0) for name in ("vx", "vy", "wz")],
-                action.get(description.base.lift.name),
-            )
+            wish.twist, wish.lift = twist, action.get(description.base.lift.name)
         return wish
 
 

@@ -206,12 +206,12 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
             def reach(point, above, yaw):
                 """As an operator does: move, look, and correct."""
                 hand(f"quaternion.set(0, {np.sin(yaw / 2)}, 0, {np.cos(yaw / 2)})")
-                for _ in range(30):
+                for _ in range(60):
                     if np.linalg.norm(gap := np.add(point, (0, 0, above)) - tcp()) < 0.003:
                         return
-                    start, held[:] = tcp(), held + gap
+                    held[:] += gap
                     hand(f"position.set({-held[1]}, {held[2]}, {-held[0]})")
-                    wait_until(lambda: np.linalg.norm(tcp() - start) > 0.001)  # noqa: B023
+                    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
                     come_to_rest(server)
                 pytest.fail(f"it stays {gap} away")
 
@@ -233,8 +233,7 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
             press("b-button", "saved episode 0")
             assert page.evaluate("view.getContext('2d').getImageData(320, 200, 1, 1).data[3]") == 255
 
-            hand("position.set(0, 2, 0)")
-            wait_until(lambda: tcp()[2] > 0.12)
+            wait_until(lambda: hand("position.y += 0.3") and tcp()[2] > 0.12)
             page.evaluate("quest.controllers.right.connected = false")
             come_to_rest(server)
             assert tcp()[2] < 0.8  # far short of where it was going

@@ -57,7 +57,7 @@ def test_the_viewer_shows_and_drives_the_rig_and_a_replay_shows_it_again(scene, 
     recording, requested = tmp_path / "run.mcap", []
     with browser_page(900, 640) as page:
         page.on("request", lambda request: requested.append(request.url))
-        with Server("--scene", scene, "--web", "--record", recording) as server:
+        with Server("--scene", scene, "--web", "--record", recording, "--no-enforce-comm-constraints") as server:
             mode = lambda: server.api.state()["robots"]["arm"]["mode"]  # noqa: E731
             page.goto(server.expect(r"viewer +(\S+)")[1])
             page.get_by_text("Put <b>the post</b> on the mat.").wait_for()

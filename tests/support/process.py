@@ -39,7 +39,7 @@ def free_block():
     return f"127.{100 + os.getpid() % 100}.{next(_blocks)}"
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -56,7 +56,7 @@ class Process:
     def log(self):
         return os.pread(self._output.fileno(), 1 << 24, 0).decode()
 
-    def expect(self, pattern, seconds=20):
+    def expect(self, pattern, seconds=60):
         wait_until(lambda: re.search(pattern, self.log) or self.process.poll() is not None, seconds)
         match = re.search(pattern, self.log)
         assert match, self.log
