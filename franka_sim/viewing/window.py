@@ -30,7 +30,7 @@ def require_display() -> None:
             glfw.window_hint(glfw.VISIBLE, False)
             if window := glfw.create_window(16, 16, "", None, None):
                 glfw.destroy_window(window)
-                glfw.terminate()
+                glfw.default_window_hints()  # it stays connected: an X server resets when its last client leaves
                 return
     raise SetupError(f"--vis cannot open a window ({complaints[0].message if complaints else 'no OpenGL'}); {_INSTEAD}")
 

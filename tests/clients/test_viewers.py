@@ -147,7 +147,7 @@ def test_without_a_display_it_points_to_the_browser():
 
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
 def test_a_drag_in_the_window_reaches_the_physics(scene):
-    with Process(["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "960x720x24"]) as screen:
+    with Process(["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "960x720x24"]) as screen:
         display = ":" + screen.expect(r"(?m)^(\d+)$")[1]
         environment = os.environ | {"DISPLAY": display}
 
