@@ -47,6 +47,13 @@ def quaternion(pose: Matrix) -> list[float]:
     return [-part if w < 0 else part for part in parts]
 
 
+def rotation_of(wxyz: Sequence[float] | Matrix) -> Matrix:
+    """The 3x3 matrix of a quaternion, which need not have unit length."""
+    w, x, y, z = np.divide(wxyz, np.linalg.norm(wxyz))
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.asarray(np.eye(3) + 2 * w * cross + 2 * cross @ cross)
+
+
 def pose_json(pose: Matrix) -> "Pose":
     return {"position": pose[:3, 3].tolist(), "quaternion": quaternion(pose), "rpy": list(roll_pitch_yaw(pose))}
 

@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import tempfile
-import urllib.parse
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +13,7 @@ from franka_sim.cli.options import Api, Options
 from franka_sim.rig.portable import export_rig
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Port
-from franka_sim.wire.access import is_loopback
+from franka_sim.wire.access import is_loopback, with_token
 from franka_sim.wire.channel import SIM, SPINE, VR
 
 log = logging.getLogger(__name__)
@@ -53,8 +52,7 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     if api:
         sites[api], services.rows["control API"] = [SIM], f"http://{api.address}"
     if vr:
-        query = f"/?token={urllib.parse.quote(token, safe='')}" if token else ""
-        sites[vr], services.rows["VR"] = [VR], f"https://{vr.address}{query}"
+        sites[vr], services.rows["VR"] = [VR], with_token(f"https://{vr.address}", token)
     if token and not options.token:
         services.rows["API token"] = token
     if sites:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import socket
 import sys
-import urllib.parse
 
 from franka_sim._errors import SetupError
 from franka_sim._extras import require
@@ -12,6 +11,7 @@ from franka_sim.rig.portable import import_rig
 from franka_sim.viewing.gl import choose_backend
 from franka_sim.viewing.link import Link
 from franka_sim.viewing.process import step_back
+from franka_sim.wire.access import with_token
 
 
 def _web(link: Link) -> None:
@@ -23,8 +23,7 @@ def _web(link: Link) -> None:
     listener, token = socket.socket(fileno=link.setup["listener"]), link.setup["token"]
     scenery, (host, port) = Scenery(import_rig(link.setup["rig"])), listener.getsockname()
     server = web.open_server(listener, token)
-    query = f"/?token={urllib.parse.quote(token, safe='')}" if token else ""
-    source = LiveSource(link, link.ready({"viewer": f"http://{host}:{port}{query}"})["feed"])
+    source = LiveSource(link, link.ready({"viewer": with_token(f"http://{host}:{port}", token)})["feed"])
     web.show(server, scenery, source, source.pull, link)
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-import mujoco
 import numpy as np
 
 from franka_sim._extras import require
-from franka_sim._rigid import Matrix
+from franka_sim._rigid import Matrix, rotation_of
 from franka_sim._schema import Invalid
 from franka_sim.lab.ik import Ik
 
@@ -46,12 +45,6 @@ class Wish:
 
 class Leader(Protocol):
     def wish(self, look: Any, controllers: Any) -> Wish: ...
-
-
-def _rotation(wxyz: Sequence[float]) -> Matrix:
-    axes = np.empty(9)
-    mujoco.mju_quat2Mat(axes, np.array(wxyz, float) / np.linalg.norm(wxyz))
-    return axes.reshape(3, 3)
 
 
 def _squeezed(ik: Ik, role: str, closed: bool) -> float:
@@ -113,7 +106,7 @@ class VrLeader:
                 self._anchors.pop(role, None)
                 continue
             to_arm = self._ik.scenery.description.arms[role].mounting[:3, :3].T @ _FROM_XR
-            position, axes = to_arm @ hand["position"], to_arm @ _rotation(np.roll(hand["orientation"], 1))
+            position, axes = to_arm @ hand["position"], to_arm @ rotation_of(np.roll(hand["orientation"], 1))
             if role not in self._anchors:
                 self._anchors[role] = (position, axes, self._ik.tcp(role, look))
             origin, first_axes, start = self._anchors[role]

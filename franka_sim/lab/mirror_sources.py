@@ -1,9 +1,9 @@
 """Where a mirror's joint positions come from. Each source only listens."""
 
 import contextlib
+import functools
 import math
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -63,7 +63,8 @@ def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
 
 
 def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
-    roles, loops = [*description.arms, *(["base"] if description.base else [])], []
+    roles = [*description.arms, *(["base"] if description.base else [])]
+    loops: list[Callable[[], None]] = []
     for entry in entries.split(","):
         role, _, host = (part.strip() for part in entry.rpartition("="))
         role = role or roles[0] * (len(roles) == 1)
@@ -71,10 +72,10 @@ def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit)
             raise SetupError(
                 f"--mirror: {entry!r} must be ROLE=HOST, with a role of {', '.join(roles)} and another rig's host"
             )
-        loops.append(lambda role=role, host=host: _read_robot(host, description.arms.get(role), emit))
+        loops.append(functools.partial(_read_robot, host, description.arms.get(role), emit))
         if role != "base" and description.arms[role].fingers:
-            loops.append(lambda role=role, host=host: _read_hand(host, description.arms[role].fingers[0].name, emit))
-    return loops  # type: ignore[return-value]
+            loops.append(functools.partial(_read_hand, host, description.arms[role].fingers[0].name, emit))
+    return loops
 
 
 def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Iterator[tuple[int, bytes]]:
@@ -131,5 +132,5 @@ def _play(flight: Flight, emit: Emit) -> None:
     }
     began = time.monotonic() - flight.world_times[0] / 1000
     for elapsed, world in zip(flight.world_times[::2], flight.worlds[::2], strict=True):
-        threading.Event().wait(began + elapsed / 1000 - time.monotonic())
+        time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
         emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from franka_sim._rigid import Matrix
+from franka_sim._rigid import Matrix, rotation_of
 from franka_sim.physics.contacts import FLOOR
 from franka_sim.physics.description import Description
 from franka_sim.physics.mujoco_props import body_name
@@ -78,9 +78,7 @@ class MujocoStage:
             pose[:3, 3], quat = np.split(self._data.joint(body.jntadr[0]).qpos, [3])
         else:
             pose[:3, 3], quat = self._data.mocap_pos[body.mocapid[0]], self._data.mocap_quat[body.mocapid[0]]
-        rotation = np.empty(9)
-        mujoco.mju_quat2Mat(rotation, quat)
-        pose[:3, :3] = rotation.reshape(3, 3)
+        pose[:3, :3] = rotation_of(quat)
         return pose
 
     def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
@@ -115,10 +113,9 @@ class MujocoStage:
 
     def camera(self, name: str) -> tuple[Matrix, float]:
         camera, pose = self._model.camera(name), np.eye(4)
-        body, rotation = copy_positions(self._model, self._data, self._probe).body(camera.bodyid[0]), np.empty(9)
-        mujoco.mju_quat2Mat(rotation, camera.quat)
+        body = copy_positions(self._model, self._data, self._probe).body(camera.bodyid[0])
         carrier = body.xmat.reshape(3, 3)
-        pose[:3, :3], pose[:3, 3] = carrier @ rotation.reshape(3, 3) * (1, -1, -1), body.xpos + carrier @ camera.pos
+        pose[:3, :3], pose[:3, 3] = carrier @ rotation_of(camera.quat) * (1, -1, -1), body.xpos + carrier @ camera.pos
         return pose, math.radians(camera.fovy[0])
 
     def _name_geoms(self, description: Description) -> list[str]:

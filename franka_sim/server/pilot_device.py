@@ -90,10 +90,9 @@ class PilotDevice:
             if key:
                 self._gizmo["keys"] = [self._gizmo["keys"][0] + 1, key]
 
-    def _start_mirror(self, kinematic: bool) -> Any:
+    def _start_mirror(self, kinematic: bool) -> None:
         self._mirror = mirror = Mirror(self._rig, kinematic)
         self._rig.add_driver(mirror)
-        return list(mirror.roles)
 
     def _follow(self, positions: dict[str, float], ticks: int, status: MirrorStatus) -> None:
         assert self._mirror

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 import trimesh
 
+from franka_sim._rigid import rotation_of
 from franka_sim.viewing.scenery import DRAWN_GROUPS, Scenery
 from franka_sim.viewing.source import Moment, Pull
 
@@ -106,9 +107,8 @@ class WebScene:
     async def _dragged(self, body: int, event: Any) -> None:
         """A coroutine, because viser runs only those in their order."""
         if event.phase == "start":
-            pose, axes = self._shown[body], np.empty(9)
-            mujoco.mju_quat2Mat(axes, pose[3:])
-            self._drag = (body, (event.start_position - pose[:3]) @ axes.reshape(3, 3), event.end_position)
+            pose = self._shown[body]
+            self._drag = (body, (event.start_position - pose[:3]) @ rotation_of(pose[3:]), event.end_position)
         elif self._drag:
             self._drag = (*self._drag[:2], event.end_position if event.phase == "update" else None)
 

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import urllib.parse
 
 from franka_sim.wire.channel import Refused
 
@@ -15,6 +16,11 @@ def admit(host: str, origin: str | None, offered: str, token: str | None, scheme
             raise Refused(401, "Unauthorized", "Authorization: send `Bearer TOKEN`, with the server's --api-token")
     elif not is_loopback(host.rpartition(":")[0] or host):
         raise Refused(403, "Forbidden", "Host: use localhost or a 127.x.x.x address, or start with --api-token")
+
+
+def with_token(address: str, token: str | None) -> str:
+    """A page's address, for a browser, which cannot be told to send a header."""
+    return f"{address}/?token={urllib.parse.quote(token, safe='')}" if token else address
 
 
 def is_loopback(host: str) -> bool:
