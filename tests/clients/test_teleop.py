@@ -138,8 +138,12 @@ def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
         page.mouse.down()
         page.mouse.move(x, y + 130, steps=4)
         page.mouse.up()
-        wait_until(lambda: robot(server)["end_effector"]["position"][2] < before[2] - 0.1, 40)
-        assert robot(server)["end_effector"]["position"][:2] == pytest.approx(before[:2], abs=0.01)
+
+        def straight_below():  # on the way there the joints move, and the hand follows an arc
+            *across, height = robot(server)["end_effector"]["position"]
+            return height < before[2] - 0.1 and across == pytest.approx(before[:2], abs=0.01)
+
+        wait_until(straight_below, 40)
         page.get_by_text("mm to floor").wait_for()
 
 
