@@ -24,6 +24,11 @@ class World:
         self.arm.write()
         self._clock = Clock(self, list(self.rig.robots.values()), rate, slack)
 
+    is_crowded = False
+
+    def crowded(self):
+        return self.is_crowded
+
     def now(self):
         return self.time
 
@@ -75,6 +80,14 @@ def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
     world = World(lambda cycle: 0.0015).run(300)
     assert world.motion.lost == 0
     assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
+
+
+@pytest.mark.parametrize(("delay", "loses"), [(0.004, False), (0.04, False), (0.1, True)])
+def test_on_a_crowded_host_short_waits_slow_time_and_cost_no_slack(delay, loses):
+    world = World(lambda cycle: delay)
+    world.is_crowded = True
+    assert (world.run(300).motion.lost > 0) == loses
+    assert loses or (world.motion.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
 
 
 def test_without_aborts_it_goes_on_at_full_rate():

@@ -9,7 +9,7 @@ from franka_sim.wire.robot import DT
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
-COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick
+COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, or for a core
 _SLICE = 0.005
 _MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
 
@@ -23,6 +23,9 @@ class World(Protocol):
 
     def poll(self, timeout: float, /) -> None:
         """Serves requests and commands. Returns after the first batch, or after the timeout."""
+
+    def crowded(self) -> bool:
+        """Whether other tasks want every core just now."""
 
 
 class Clock:
@@ -78,9 +81,9 @@ class Clock:
                     )  # it was not slow, only blocked
                 return
             timeout = min(_SLICE, *(self._slack[robot] for robot in late))
-            began = world.now()
+            queued, began = waited < COURTESY and world.crowded(), world.now()
             world.poll(timeout)
             spent = min(timeout, world.now() - began)  # any more is the server's own stall
             waited += spent
-            for robot in late:
+            for robot in () if queued else late:  # a client that waits for a core is not slow
                 self._slack[robot] -= spent

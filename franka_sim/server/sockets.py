@@ -75,6 +75,13 @@ class Poller:
         self._callbacks: dict[int, Callable[[], None]] = {}
         self._commands: set[int] = set()
         self._put_off: list[int] = []
+        self._cores, self._load = max(2, os.cpu_count() or 2), None
+        with contextlib.suppress(OSError):
+            self._load = os.open("/proc/loadavg", os.O_RDONLY)
+
+    def crowded(self) -> bool:
+        """The file's fourth field counts the runnable tasks, this one included."""
+        return self._load is not None and int(os.pread(self._load, 64, 0).split()[3].split(b"/")[0]) > self._cores
 
     def watch(self, source: socket.socket, callback: Callable[[], None], commands: bool = False) -> None:
         self._callbacks[source.fileno()] = callback
