@@ -9,6 +9,7 @@ _MODULES = {
     "plot": ("matplotlib",),
     "datasets": ("pyarrow", "av"),
     "ray": ("ray",),
+    "genesis": ("genesis", "torch"),
     "ros2": ("cyclonedds", "rosbags"),
     "teleop": ("mink", "daqp"),
 }

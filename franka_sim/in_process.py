@@ -7,6 +7,7 @@ from typing import Any
 
 from franka_sim._schema import Invalid, one_of, parse
 from franka_sim.rig import faults, report, rig
+from franka_sim.rig.config import ENGINES
 from franka_sim.rig.controls import Controls
 from franka_sim.rig.scene_file import load_scene
 from franka_sim.wire import sim_answers as answers
@@ -17,10 +18,19 @@ from franka_sim.wire.robot import STATE
 class Rig:
     """The server's robots and physics, ticked by the caller. Bad arguments raise ValueError and change nothing."""
 
-    def __init__(self, scene: str | Path = "single", *, seed: int = 0, enforce_motion_limits: bool = True) -> None:
+    def __init__(
+        self,
+        scene: str | Path = "single",
+        *,
+        seed: int = 0,
+        enforce_motion_limits: bool = True,
+        physics: str = "mujoco",
+    ) -> None:
         """`scene` is what --scene takes. A bad file raises SetupError."""
         seed = parse(requests.Reset, {"seed": seed}).seed or 0
-        self._rig = rig.Rig(replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits))
+        one_of("physics", physics, ENGINES)
+        config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
+        self._rig = rig.Rig(config)
         self._controls = Controls(self._rig)
 
     @property

@@ -10,6 +10,8 @@ from franka_sim._errors import SetupError
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
 from franka_sim.wire.enums import Generator, MoveStatus
 
+pytestmark = pytest.mark.conformance
+
 
 def differences(values):
     return np.diff(values, axis=0) / 0.001

@@ -8,6 +8,8 @@ from franka_sim.control.swerve import STEERING_RATE
 from franka_sim.rig.config import MOBILE_DUO
 from franka_sim.wire.enums import Command, Generator, MoveStatus, Status
 
+pytestmark = pytest.mark.conformance
+
 TWIST = Generator.CartesianVelocity
 
 

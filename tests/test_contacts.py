@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
-from support.rigs import client, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
+from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
 
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
 from franka_sim.wire.enums import Command, Error, Generator
 
+pytestmark = pytest.mark.conformance
+
 
 def touching(rig):
     model = rig.plant.model
-    return {model.body(model.geom_bodyid[geom]).name for contact in rig.plant.data.contact for geom in contact.geom}
+    return {model.body(model.geom_bodyid[geom]).name for geom in rig.plant.contacts().ravel()}
 
 
 @pytest.mark.parametrize("preset", [SINGLE, DUO, MOBILE_DUO], ids=lambda preset: preset.name)
@@ -49,7 +51,7 @@ def test_an_arm_meets_its_own_rig(goal, height):
     move_joints(arm, np.array(goal), 6)
     assert errors(arm) & {Error.cartesian_reflex, Error.joint_reflex}, arm.robot.explanation
     assert "base_link" in touching(arm.rig)
-    assert height[0] <= arm.rig.plant.data.contact[0].pos[2] <= height[1] + 1e-3
+    assert height[0] <= contacts(arm.rig)[0][0][2] <= height[1] + 1e-3
 
 
 def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path, caplog):

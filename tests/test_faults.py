@@ -8,6 +8,8 @@ from franka_sim.wire import sim_requests as requests
 from franka_sim.wire.channel import Refused
 from franka_sim.wire.enums import Command, Error, Generator, MoveStatus, RobotMode, Status
 
+pytestmark = pytest.mark.conformance
+
 
 def test_a_push_acts_at_the_end_effector_in_a_tilted_arms_frame_for_its_duration():
     arm = client(DUO, "left", hands=True)

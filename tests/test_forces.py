@@ -9,6 +9,8 @@ from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, RobotMode, Status
 
+pytestmark = pytest.mark.conformance
+
 TOOL = "fr3_hand_tcp"
 every_rig = pytest.mark.parametrize("preset", [SINGLE, DUO, MOBILE_DUO], ids=lambda preset: preset.name)
 

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
-from support.rigs import client, cube, errors, idle, move_by, move_joints, scene_with
+from support.process import PHYSICS
+from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, scene_with
 
 from franka_sim.rig.config import SINGLE
 from franka_sim.wire.gripper import GRIPPER, GripperCommand, GripperStatus
+
+pytestmark = pytest.mark.conformance
 
 
 def send(rig, command, **fields):
@@ -81,8 +84,7 @@ def test_each_finger_presses_with_the_commanded_force(around_cube, force):
     rig = around_cube.rig
     assert grasp(rig, 0.04, force) is GripperStatus.Success
     idle(rig, 200)
-    model, data = rig.plant.model, rig.plant.data
-    pressing = sum(data.efc_force[c.efc_address] for c in data.contact if model.geom("floor").id not in c.geom)
+    pressing = sum(pressure for point, pressure in contacts(rig) if point[2] > 0.001)
     assert pressing / 2 == pytest.approx(force, rel=0.05)
 
 
@@ -100,7 +102,7 @@ def test_a_grasped_cube_stays_held_through_a_fast_move_and_drops_when_let_go(aro
         assert np.abs(move_joints(arm, goal, 0.85)["dq"]).max() > 2.3
     idle(rig, 5000)
     assert (errors(arm), rig.tools["arm"].is_grasped) == (set(), True)
-    assert in_hand() == pytest.approx(before, abs=5e-4)
+    assert in_hand() == pytest.approx(before, abs=5e-4 if PHYSICS == "mujoco" else 0.02)  # docs/genesis.md
     assert arm.state["O_F_ext_hat_K"][2] == pytest.approx(0.981, abs=0.05)
     call(rig, GripperCommand.Move, width=0.08, speed=0.1)
     idle(rig, 500)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.process import PHYSICS
 from support.rigs import errors, idle, move_by, run, set_thresholds, smooth, unit
 
 from franka_sim._schema import Invalid
@@ -17,9 +18,15 @@ from franka_sim.wire import sim_requests as requests
 from franka_sim.wire.enums import Command, Generator, MoveStatus, RobotMode
 from franka_sim.wire.gripper import GripperCommand, GripperStatus
 
+pytestmark = pytest.mark.conformance
+
+
+def load(name):
+    return replace(load_scene(name), physics=PHYSICS)
+
 
 def noisy(name, **config):
-    loaded = load_scene(name)
+    loaded = load(name)
     return Rig(replace(loaded, scene=replace(loaded.scene, sensors=Sensors({"q": 1e-4}, 0.003)), **config))
 
 
@@ -90,7 +97,7 @@ def test_a_snapshot_comes_back_bit_for_bit():
 
 
 def test_a_snapshot_from_inside_a_motion_comes_back_braking():
-    arm = LocalClient(Rig(load_scene("single")), "arm")
+    arm = LocalClient(Rig(load("single")), "arm")
     run(arm, Generator.JointVelocity, lambda t: smooth(t, 0.3) * unit(0), 0.4, finish=False)
     restore, q = arm.rig.snapshot(), arm.state["q"][0]
     arm.rig.reset()
@@ -101,7 +108,7 @@ def test_a_snapshot_from_inside_a_motion_comes_back_braking():
 
 
 def test_a_reset_answers_all_that_is_open_and_keeps_the_present_clients_settings():
-    rig = Rig(load_scene("fetch"))
+    rig = Rig(load("fetch"))
     arm, answers = LocalClient(rig, "left"), []
     set_thresholds(arm, 1, 2)
     arm.start(Generator.JointVelocity)
@@ -117,7 +124,7 @@ def test_a_reset_answers_all_that_is_open_and_keeps_the_present_clients_settings
 
 
 def test_seeds_decide_poses_colours_and_lights():
-    rig = Rig(load_scene("pick-place"))
+    rig = Rig(load("pick-place"))
 
     def draw(**request):
         rig.reset(**request)
@@ -134,7 +141,7 @@ def test_seeds_decide_poses_colours_and_lights():
 
 
 def test_arms_stay_unless_homed_and_a_bad_keyframe_changes_nothing():
-    arm = LocalClient(Rig(load_scene("handover")), "right")
+    arm = LocalClient(Rig(load("handover")), "right")
     rig, ready = arm.rig, arm.state["q"].copy()
     move_by(arm, [0.05, 0, 0])
     moved, time = arm.state["q"].copy(), rig.time
@@ -148,7 +155,7 @@ def test_arms_stay_unless_homed_and_a_bad_keyframe_changes_nothing():
 
 
 def test_desk_outlasts_a_reset():
-    rig = Rig(replace(load_scene("single"), desk=True))
+    rig = Rig(replace(load("single"), desk=True))
     rig.desks["arm"].call("locked", True, lambda _: None)
     rig.reset()
     assert rig.robots["arm"].mode is RobotMode.Other

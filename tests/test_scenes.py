@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.process import PHYSICS
 
 import franka_sim
 from franka_sim._paths import SCENES
@@ -33,7 +34,7 @@ MUG = """<mujoco><compiler angle="degree"/><option timestep="0.002"/>
 def build(tmp_path):
     def build(text, encoding="utf-8"):
         (tmp_path / "scene.toml").write_bytes(text.encode(encoding))
-        return franka_sim.Rig(tmp_path / "scene.toml")
+        return franka_sim.Rig(tmp_path / "scene.toml", physics=PHYSICS)
 
     return build
 
@@ -81,6 +82,7 @@ def test_a_file_from_windows_gives_the_same_scene(build, encoding):
     assert build(f"# W\u00fcrfel\n{SCENE}".replace("\n", "\r\n"), encoding).scene() == build(SCENE).scene()
 
 
+@pytest.mark.conformance
 def test_an_mjcf_object_keeps_its_units_mass_and_colour(build, tmp_path):
     (tmp_path / "mug.xml").write_text(MUG)
     rig = build(f'{SCENE}[objects.mug]\nmjcf = "mug.xml"\nposition = [0.5, -0.3, 0.03]\n')
@@ -90,6 +92,7 @@ def test_an_mjcf_object_keeps_its_units_mass_and_colour(build, tmp_path):
     assert (mug["mass"], mug["colour"], rig.state()["objects"]["mug"]["touching"]) == (0.25, [1, 0, 0], ["floor"])
 
 
+@pytest.mark.conformance
 def test_keyframes_place_the_base_the_lift_the_hands_and_objects(build):
     frame = "[keyframes.away]\nbase = [-1, 2, 0.5]\nlift = 0.3\nhands.left = 0.02\nobjects.cube.position = [1, 1, 0.02]"
     rig = build(SCENE.replace('"single"', '"mobile-duo"\ntool = "hand"').replace("0.6, 0.3", "3, 0") + frame)
@@ -132,6 +135,7 @@ def test_noise_and_latency_reach_the_client_and_not_the_robot(build):
     )
 
 
+@pytest.mark.conformance
 def test_success_takes_half_a_second_and_a_reset_clears_it(build):
     rig = build(SCENE)
     rig.tick(ticks=499)
@@ -151,6 +155,7 @@ def test_success_takes_half_a_second_and_a_reset_clears_it(build):
         ("0.6, 0.3, 9", ["touches_zone", "at_rest"]),
     ],
 )
+@pytest.mark.conformance
 def test_an_object_must_rest_a_centimetre_inside_the_turned_zone(build, position, unmet):
     rig = build(SCENE.replace("0.6, 0.3, 0.04", position))
     rig.tick(ticks=600)
@@ -159,6 +164,7 @@ def test_an_object_must_rest_a_centimetre_inside_the_turned_zone(build, position
     assert rig.task_status()["success"] == (not unmet)
 
 
+@pytest.mark.conformance
 def test_an_object_that_the_robot_holds_is_not_placed(build):
     text = SCENE.replace("0.6, 0.3, 0.01", "0.307, 0, 0.45").replace("0.6, 0.3, 0.04", "0.307, 0, 0.48")
     rig = build(text)

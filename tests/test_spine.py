@@ -8,6 +8,8 @@ from franka_sim.control.spine import Spine
 from franka_sim.rig.config import MOBILE_DUO
 from franka_sim.wire.channel import Answer
 
+pytestmark = pytest.mark.conformance
+
 MOVE = {"position": 400, "velocity": 100, "acceleration": 200, "deceleration": 200}
 
 

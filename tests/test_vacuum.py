@@ -6,6 +6,8 @@ from franka_sim.rig.config import SINGLE
 from franka_sim.wire.gripper import GripperStatus
 from franka_sim.wire.vacuum import VACUUM, VacuumCommand
 
+pytestmark = pytest.mark.conformance
+
 
 def call(arm, command, **fields):
     layout, answers = VACUUM.requests[command], []

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from franka_sim.cli import lab_options, values
-from franka_sim.rig.config import DUO, MOBILE_DUO, ROBOTS, SINGLE, Preset, RigConfig
+from franka_sim.rig.config import DUO, ENGINES, MOBILE_DUO, ROBOTS, SINGLE, Preset, RigConfig
 from franka_sim.rig.scene_file import load_scene, scene_names
 from franka_sim.wire import sim_requests
 from franka_sim.wire.versions import LIBFRANKA
@@ -71,7 +71,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
     add("--urdf", type=Path, metavar="FILE", help="the URDF that arms serve to clients; it does not change the physics")
-    add("--physics", choices=["mujoco"], help="the engine; there is one")
+    add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     add("--protocol", type=_protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
     add("--mesh-root", type=Path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
@@ -187,6 +187,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         desk=args.desk,
         cold_start=args.cold_start,
         seed=args.seed,
+        physics=args.physics,
     )
     if args.lockstep and rig.enforce_comm_constraints and not args.enforce_comm_constraints:
         log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")

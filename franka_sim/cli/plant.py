@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import csv
 import json
+import logging
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,6 +15,7 @@ from franka_sim._errors import ReflexError, SetupError
 from franka_sim._schema import Invalid, parse
 from franka_sim.cli import values
 from franka_sim.cli.control_csv import read_controls
+from franka_sim.rig.config import ENGINES
 from franka_sim.wire.sim_requests import Reset, Step
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--scene", default="single", metavar="NAME|FILE", help="as for the server (%(default)s)")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the layout and the sensor noise (0)")
+    add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     add("--keyframe", metavar="K", help="where to start (the scene's own start)")
     add("--no-enforce-motion-limits", action="store_true", help="only warn where a robot would raise a reflex")
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
@@ -47,13 +50,15 @@ def run(args: argparse.Namespace) -> int:
     if args.control and args.control.exists() and Path(args.csv).exists() and args.control.samefile(args.csv):
         raise SetupError(f"--csv would overwrite the controls in {args.control}; give it another name")
 
-    from franka_sim.physics.plant import Diverged
     from franka_sim.rig.controls import Controls
     from franka_sim.rig.readings import Readings
     from franka_sim.rig.rig import Rig
     from franka_sim.rig.scene_file import load_scene
 
-    rig = Rig(replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=not args.no_enforce_motion_limits))
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("franka_sim.physics.engines").setLevel(logging.INFO)  # Genesis's progress
+    limits = not args.no_enforce_motion_limits
+    rig = Rig(replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics))
     controls, readings = Controls(rig), Readings(rig)
     try:
         if args.keyframe is not None:
@@ -66,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             _tabulate(controls, readings, args)
     except Invalid as error:
         raise SetupError(f"--{error}") from None
-    except (ReflexError, Diverged) as error:
+    except ReflexError as error:
         print(f"error: at {readings.take()['time']:.3f} s, {error}", file=sys.stderr)
         return 1
     return 0

@@ -40,17 +40,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) -> int:
     ports = {role: Port(host, options.port, role) for role, host in options.hosts.items()}
-    services = launch(options, cleanup)
+    # The services' ports accept connections at once, which they must not during Genesis's minutes.
+    services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
     from franka_sim.control.hand import Hand
-    from franka_sim.physics.plant import Diverged
     from franka_sim.rig.rig import Rig
     from franka_sim.server.lockstep import Pace
     from franka_sim.server.server import Server
     from franka_sim.wire import gripper, vacuum
 
     rig = Rig(options.rig)
+    services = services or launch(options, cleanup)
     tool_ports = {
         role: Port(
             options.hosts[role],
@@ -71,11 +72,7 @@ def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) ->
         signal.signal(number, lambda *_: server.stop())
     console.say(_banner(options, rows))
     console.status = functools.partial(_status, server)
-    try:
-        server.run()
-    except Diverged as error:
-        console.say(f"error: {error}")
-        return 1
+    server.run()
     console.say("stopped")
     return 0
 
@@ -86,9 +83,11 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
     limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
     cold = "; FCI is off until Desk activates it" if options.rig.cold_start else ""
     table = "".join(f"  {name:<12} {address}\n" for name, address in {"role": "address", **rows}.items())
+    engine = " on Genesis" if options.rig.physics == "genesis" else ""
     pace = "in lockstep" if options.lockstep else f"at {options.rate:g}x real time, with {clock}"
     together = f"; the first motions of {' and '.join(options.together)} start together" if options.together else ""
-    return f"{table}ready: {options.rig.scene_name or options.rig.preset.name} {pace}{lost}{limits}{cold}{together}"
+    name = options.rig.scene_name or options.rig.preset.name
+    return f"{table}ready: {name}{engine} {pace}{lost}{limits}{cold}{together}"
 
 
 def _status(server: "Server") -> str:

@@ -33,6 +33,7 @@ _PRESLIDING = 2e-4  # rad that a joint gives before it slips
 _TYRE_STIFFNESS = 5e5  # N/m
 _TYRE_DAMPING = 1.2e4  # N s/m
 _TYRE_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the rig's weight
+_SANE, _RUNAWAY = 100.0, 1e5  # m/s or rad/s
 
 
 @kernel
@@ -48,16 +49,26 @@ def apply_drives(drives: Drives, tau: Array, dq: Array, applied: Array) -> None:
 
 
 @kernel
-def read_drives(drives: Drives, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> bool:
-    """Returns whether all readings are sane."""
-    size = 0.0
+def read_drives(drives: Drives, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> None:
     for i in range(len(drives)):
         drive = drives[i]
         q[i] = qpos[drive.qpos]
         dq[i] = qvel[drive.dof]
         tau_J[i] = drive.passed - drive.armature * qacc[drive.dof]
-        size += abs(dq[i]) + abs(tau_J[i])
-    return size < 1e12
+
+
+@kernel
+def watch(qpos: Array, qvel: Array, calm: Array) -> int:
+    """Keeps the positions while all speeds are sane. Returns a degree of freedom that has run away, or -1."""
+    fastest = 0.0
+    for dof in range(len(qvel)):
+        if not abs(qvel[dof]) < _RUNAWAY:
+            return dof
+        fastest = max(fastest, abs(qvel[dof]))
+    if fastest < _SANE:
+        for i in range(len(qpos)):
+            calm[i] = qpos[i]
+    return -1
 
 
 @kernel

@@ -1,6 +1,11 @@
-"""The plant on MuJoCo."""
+"""All of a plant but its engine.
+
+The scene is composed once, as a MuJoCo model, which is also what Genesis reads. That model's data holds the state and
+answers questions of geometry, so a seed gives the same layout on any engine. The engine works out what happens next.
+"""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +17,10 @@ from franka_sim._joints import Joints
 from franka_sim._memory import remember
 from franka_sim._rigid import Inertial, Matrix
 from franka_sim.physics.accelerometers import ACCELEROMETERS
+from franka_sim.physics.cup import Cup
 from franka_sim.physics.description import WHEEL_JOINTS, Description
-from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives
-from franka_sim.physics.mujoco_grip import GripStepper
-from franka_sim.physics.mujoco_props import add_props
+from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives, watch
+from franka_sim.physics.mujoco_props import add_props, body_name
 from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.physics.mujoco_stage import MujocoStage, copy_positions, position_names
 from franka_sim.physics.plant import Diverged, Drive, Pull
@@ -26,19 +31,20 @@ log = logging.getLogger(__name__)
 _PULLED_MASS, _PULL_RATE, _MOST_PULL = 2.0, 10.0, 40.0  # kg, rad/s and m/s^2: on a robot, 200 N/m and up to 80 N
 
 
-class MujocoPlant:
-    REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_drives", "_wheels", "stage")
+class ModelPlant(ABC):
+    REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_drives", "_wheels", "_calm", "stage")
 
     def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, props: Props) -> None:
         # By default MuJoCo writes its warnings to a file in the working directory.
         mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
         scene = MujocoScene(description, drives, floor, visuals=False)
         add_props(scene, props)
+        self._spec = scene.spec
         self._frames = scene.frames
         self.model = model = scene.compile()
         self.data = data = mujoco.MjData(model)
         self._probe = mujoco.MjData(model)
-        self.stage = MujocoStage(model, data, self._probe, description, props)
+        self.stage = MujocoStage(model, data, self._probe, description, props, self.contacts)
         self._payloads: dict[str, Inertial] = {}
         self.positions = self._qpos = data.qpos
         self._qvel = data.qvel
@@ -60,8 +66,6 @@ class MujocoPlant:
                 0,
                 0,
             )
-        loose = props.objects or any(joint.kind == "floating" for joint in description.urdf.joints.values())
-        self._step = GripStepper(model, data) if loose else mujoco.mj_step
         self._wheels = None
         if description.base:
             self._wheels = wheels = new_record(WHEELS)
@@ -73,7 +77,20 @@ class MujocoPlant:
         self._apply_drives = bind(apply_drives, self._drives, self._tau, dq, applied)
         self._apply_traction = self._wheels and bind(apply_traction, self._wheels, q, dq, qpos, qvel, applied)
         self._read_drives = bind(read_drives, self._drives, qpos, qvel, data.qacc, q, dq, self._tau_J)
+        self._calm = np.zeros(model.nq)
+        self._watch = bind(watch, qpos, qvel, self._calm)
         self._as_built = remember(self)
+
+    @abstractmethod
+    def _advance(self) -> None:
+        """Takes `data` one step on, under its applied forces, and leaves accelerations and sensors as mj_step does."""
+
+    @abstractmethod
+    def contacts(self) -> Any:
+        """The pairs of geoms that touched in the last step, by their ids. Any geom may stand for its body."""
+
+    def suction(self, role: str) -> Cup:
+        return Cup(self.model, self.data, role)
 
     def position_names(self) -> dict[str, int]:
         return position_names(self.model)
@@ -104,18 +121,22 @@ class MujocoPlant:
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
         return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
 
-    def suction(self, role: str) -> "_Cup":
-        return _Cup(self.model, self.data, self.model.actuator(f"{role}_pump"))
-
     def step(self) -> None:
         self._apply_drives()
         if self._apply_traction:
             self._apply_traction()
         if self._pushes or self._pull:
             self._apply_pushes()
-        self._step(self.model, self.data)
-        if not self._read_drives():
-            raise Diverged("the physics has diverged; check the description's masses and overlapping shapes")
+        try:
+            self._advance()
+        except (Diverged, mujoco.FatalError) as error:
+            self._fall_back()
+            raise Diverged(str(error)) from None
+        if (wild := self._watch()) >= 0:
+            name = self.model.joint(self.model.dof_jntid[wild]).name.removeprefix(body_name(""))
+            self._fall_back()
+            raise Diverged(f"the speed of {name} has run away")
+        self._read_drives()
 
     def pose(self, link: str) -> Matrix:
         name, offset = self._frames[link]
@@ -144,6 +165,7 @@ class MujocoPlant:
         self._qpos[self._drives["qpos"]] = self._q[:] = [joints.get(name, 0.0) for name in self._names]
         if self._wheels is not None:
             self._qpos[self._wheels["qpos"] :][:3] = base
+        self._calm[:] = self._qpos
 
     def remember(self) -> Callable[[], None]:
         data, payloads, recall_own = mujoco.MjData(self.model), dict(self._payloads), remember(self)
@@ -157,6 +179,18 @@ class MujocoPlant:
             mujoco.mj_copyData(self.data, self.model, data)
 
         return recall
+
+    def _fall_back(self) -> None:
+        """Puts everything at rest where it last moved at a sane speed."""
+        data = self.data
+        furniture = data.mocap_pos.copy(), data.mocap_quat.copy()
+        self._pushes, self._pull = {}, None
+        mujoco.mj_resetData(self.model, data)
+        data.qpos, (data.mocap_pos, data.mocap_quat) = self._calm, furniture
+        self._drives["spring"] = self._drives["passed"] = 0
+        if self._wheels is not None:
+            self._wheels["spring"] = 0
+        self._read_drives()
 
     def _set_payloads(self, payloads: Mapping[str, Inertial]) -> None:
         for role in {*self._payloads, *payloads}:
@@ -186,20 +220,3 @@ class MujocoPlant:
         )
         force *= min(1.0, mass * _MOST_PULL / max(float(np.linalg.norm(force)), 1e-9))
         body.xfrc_applied += np.concatenate([force, np.cross(lever, force)])
-
-
-class _Cup:
-    """A MuJoCo adhesion actuator."""
-
-    def __init__(self, model: Any, data: Any, actuator: Any) -> None:
-        self._data, self._control = data, model.actuator_ctrladr[actuator.id]
-        self._axis = data.xmat[actuator.trnid[0], 2::3]
-        self._is_cup = model.geom_bodyid == actuator.trnid[0]
-
-    def sealed(self) -> bool:
-        contact = self._data.contact
-        normals = contact.frame[self._is_cup[contact.geom].any(axis=1), :3]
-        return int(np.sum(np.abs(normals @ self._axis) > 0.99)) >= 3
-
-    def pull(self, force: float) -> None:
-        self._data.ctrl[self._control] = force

@@ -1,7 +1,7 @@
 """A scene's props in a running MuJoCo model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -20,9 +20,11 @@ _OVERLAP = 0.001  # m
 class MujocoStage:
     REMEMBERED = ("_painted", "_rgba", "_materials", "_light_positions", "_light_directions", "_light_colours")
 
-    def __init__(self, model: Any, data: Any, probe: Any, description: Description, props: Props) -> None:
+    def __init__(
+        self, model: Any, data: Any, probe: Any, description: Description, props: Props, contacts: Callable[[], Any]
+    ) -> None:
         """`probe` is for questions that need computing, so that asking never disturbs `data`."""
-        self._model, self._data, self._probe = model, data, probe
+        self._model, self._data, self._probe, self._contacts = model, data, probe, contacts
         self._rgba, self._materials = model.geom_rgba, model.geom_matid
         self._light_positions, self._light_directions = model.light_pos, model.light_dir
         self._light_colours = model.light_diffuse
@@ -87,7 +89,7 @@ class MujocoStage:
         return centre.tolist(), twist[3:], twist[:3]
 
     def touching(self, name: str) -> set[str]:
-        pairs, own = self._data.contact.geom, self._geoms[name]
+        pairs, own = self._contacts(), self._geoms[name]
         return {self.owners[geom] for geom in pairs[own[pairs[:, ::-1]]].tolist()} - {name}
 
     def overlaps(self) -> list[tuple[str, str]]:

@@ -16,7 +16,7 @@ Pull = tuple[str, Sequence[float], Sequence[float]]
 
 
 class Diverged(Exception):
-    """The simulation has produced a value that is not finite."""
+    """A step has failed. The plant is at rest again, where it last moved at a sane speed, and has no pushes."""
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ class EpisodeWriter:
         with self._guarded():
             if save:
                 self._columns["next.done"][-1] = True
-                versions = {name: importlib.metadata.version(name) for name in ("franka-rig-sim", "mujoco")}
+                engine = ["genesis-world"] if self._about["scene"]["physics"] == "genesis" else []
+                versions = {name: importlib.metadata.version(name) for name in ("franka-rig-sim", "mujoco", *engine)}
                 notes = {
                     "seed": self._about["scene"]["seed"],
                     "success": success,

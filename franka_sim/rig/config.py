@@ -8,6 +8,7 @@ from pathlib import Path
 from franka_sim.rig.scene import VERSION, Scene
 
 ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
+ENGINES = ("mujoco", "genesis")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 
 
@@ -51,3 +52,4 @@ class RigConfig:
     """What stands around the robots. `preset`, `hands` and `vacuum` have the last word on the rig itself."""
     scene_name: str = ""
     seed: int = 0
+    physics: str = "mujoco"

@@ -148,7 +148,11 @@ class Controls:
             pilot.before_step()
         if self._height is not None and (lift := self._rig.lift) and not lift.busy:
             self._move_lift(lift, self._height)
+        divergences = self._rig.divergences
         self._rig.tick()
+        if self._rig.divergences != divergences:
+            self.clear()
+            raise ReflexError(f"reflex: {self._rig.divergence}")
         for pilot in self._pilots.values():
             pilot.after_step()
 

@@ -33,6 +33,7 @@ def scene(rig: Rig) -> answers.Scene:
     return answers.Scene(
         name=rig.config.scene_name or rig.config.preset.name,
         rig=rig.config.preset.name,
+        physics=rig.config.physics,
         seed=rig.layout.seed,
         randomized=rig.layout.randomized,
         keyframe=rig.layout.keyframe,

@@ -13,8 +13,8 @@ from franka_sim.control.robot import Robot
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
 from franka_sim.physics.description import BASE_LINK
-from franka_sim.physics.mujoco_plant import MujocoPlant
-from franka_sim.physics.plant import Plant
+from franka_sim.physics.engines import build_plant
+from franka_sim.physics.plant import Diverged
 from franka_sim.rig.config import RigConfig
 from franka_sim.rig.describe import describe
 from franka_sim.rig.devices import Devices
@@ -26,9 +26,11 @@ from franka_sim.rig.scene import Sensors
 from franka_sim.rig.scene_file import blaming
 from franka_sim.rig.sensors import NoisyState
 from franka_sim.rig.task import Referee
+from franka_sim.wire.enums import Error, RobotMode
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
+_QUIET = 1000  # ticks without a divergence, after which the next one is news again
 
 
 class Driver(Protocol):
@@ -49,13 +51,16 @@ class Rig:
         with blaming(config.scene_name):
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
             drives = all_drives(description, arm_drives)
-            self.plant: Plant = MujocoPlant(description, drives, config.preset.floor, scene.props)
+            self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
         self.elapsed = 0
         """The ticks since the start, which no reset rewinds or adds to."""
         self.jumps = 0
         """The resets and restored snapshots so far."""
+        self.divergences, self.divergence = 0, ""
+        """How often the physics has diverged, and the last explanation."""
+        self._diverged_at = -_QUIET
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
         devices = Devices(config, description, self.plant, arm_drives, self.journal)
@@ -87,7 +92,10 @@ class Rig:
         """One millisecond of robot time."""
         for before_step in self._before:
             before_step()
-        self.plant.step()
+        try:
+            self.plant.step()
+        except Diverged as error:
+            self._stop_after(error)
         self.time += 1
         self.elapsed += 1
         for after_step in self._after:
@@ -159,6 +167,24 @@ class Rig:
         self.jumps += 1
         for robot in self.robots.values():
             robot.interrupt(cause)
+        self._stop_the_rest()
+
+    def _stop_after(self, error: Diverged) -> None:
+        self.divergences += 1
+        self.divergence = (
+            f"{Error.instability_detected.name}\n    the physics has diverged, which a robot cannot do: {error}\n"
+            "    everything was put at rest where it last moved at a sane speed\n"
+            "    likely cause: a spring or a push too strong for a light body, or shapes that start inside each other"
+        )
+        news, self._diverged_at = self.elapsed - self._diverged_at >= _QUIET, self.elapsed
+        self._stop_the_rest()
+        for device in self._firmware:
+            device.adopt()
+        for robot in self.robots.values():
+            if news or robot.mode is not RobotMode.Reflex:
+                robot.trip([Error.instability_detected], self.divergence)
+
+    def _stop_the_rest(self) -> None:
         for tool in self.tools.values():
             tool.interrupt()
         if self.lift:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _TOOL_PERIOD = 67  # ms; a real hand is reported to send about 15 states a second
 _TOOL_PAUSE = 0.01  # wall seconds between its states while time stands
+_TOOL_SILENCE = 0.2  # wall seconds between them at most
 _compiler = ThreadPoolExecutor(1)
 _NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": IDENTITY, "object_activation": False})
 
@@ -126,7 +127,7 @@ class ToolBridge(Endpoint):
         protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
         super().__init__(tool.role, [protocol], port, poller)
         self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
-        self._next_state = 0.0
+        self._next_state = self._overdue = 0.0
 
     def tend(self, now: float, ticking: bool) -> float:
         if self.client and self.client.outbox:
@@ -139,12 +140,12 @@ class ToolBridge(Endpoint):
         return self._next_state
 
     def _ticked(self) -> None:
-        pace = self._pace
-        # A reader gives up after 1 s of wall time, however slow the rate.
-        if not pace.stands and self._rig.time % math.ceil(_TOOL_PERIOD * min(pace.rate, 1.0)) == 0:
+        # A reader gives up after 1 s of wall time, however slow the rate or the engine.
+        if not self._pace.stands and (self._rig.time % _TOOL_PERIOD == 0 or time.monotonic() > self._overdue):
             self._send_state()
 
     def _send_state(self) -> None:
+        self._overdue = time.monotonic() + _TOOL_SILENCE
         self._send(self._layout.build({"message_id": self._rig.time % 2**32, **self._tool.state()}))
 
     def _serve(self, request: Request, reply: Callable[..., None]) -> None:

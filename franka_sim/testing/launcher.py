@@ -69,11 +69,13 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
             pass_fds=[lock.fileno()],  # so the block is taken for as long as the server lives
             process_group=0,
         )
-    path, deadline = Path(log.name), time.monotonic() + timeout
+    path, deadline, reports = Path(log.name), time.monotonic() + timeout, 0
     try:
         while not re.search(r"(?m)^ready: ", output := path.read_text(errors="replace")):
             if process.poll() is not None:
                 raise FrankaSimStartupError(f"the server exited with {process.returncode}:\n{path.read_text()}")
+            if output.count("Genesis, after") > reports:  # it is compiling, which can take longer
+                reports, deadline = reports + 1, time.monotonic() + timeout
             if time.monotonic() > deadline:
                 raise FrankaSimStartupError(f"the server was not ready after {timeout:g} s:\n{output}")
             time.sleep(0.02)

@@ -51,7 +51,8 @@ class Scenery:
         _decorate(scene.spec, lit=bool(props.lights))
         self._frames, self.model = scene.frames, scene.compile()
         self.data = mujoco.MjData(self.model)
-        self.stage = MujocoStage(self.model, self.data, mujoco.MjData(self.model), self.description, props)
+        probe = mujoco.MjData(self.model)
+        self.stage = MujocoStage(self.model, self.data, probe, self.description, props, lambda: self.data.contact.geom)
         self._as_built, self._looks = remember(self.stage), [math.nan]
         ours = _places(position_names(self.model))
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]

@@ -188,6 +188,7 @@ class Camera(Pose):
 class Scene(TypedDict):
     name: str
     rig: str
+    physics: str
     seed: int
     randomized: bool
     keyframe: str

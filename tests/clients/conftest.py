@@ -2,7 +2,7 @@ import gc
 
 import pytest
 from support.libfranka import drop_priority
-from support.process import Server
+from support.process import PHYSICS, Server
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +23,10 @@ def mobile():
         yield server
 
 
-@pytest.fixture(
-    params=[("single", "arm"), ("duo", "left"), ("duo", "right"), ("mobile", "left"), ("mobile", "right")], ids="-".join
-)
+ARMS = [("single", "arm"), ("duo", "left"), ("mobile", "right"), ("duo", "right"), ("mobile", "left")]
+
+
+@pytest.fixture(params=ARMS if PHYSICS == "mujoco" else ARMS[:3], ids="-".join)
 def every_arm(request):
     rig, role = request.param
     return request.getfixturevalue(rig).hosts[role]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.netns import isolated
-from support.process import ROOT, Process, script
+from support.process import PATIENCE, PHYSICS, ROOT, Process, script
 
 from franka_sim.evaluation.results import wilson_interval
 
@@ -26,9 +26,11 @@ def results(folder):
 
 
 @pytest.mark.parametrize("scene", ["pick-place", "handover", "fetch"])
+@pytest.mark.conformance
 def test_each_shipped_task_is_solved(franka, tmp_path, scene):
     solution = ROOT / "examples" / f"{scene.replace('-', '_')}.py"
-    subprocess.run(command(tmp_path, scene, SEEDS, "--min-rate", "0.95", "--", sys.executable, solution), check=True)
+    flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS}", "--timeout", f"{120 * PATIENCE}s")
+    subprocess.run(command(tmp_path, scene, SEEDS, *flags, "--", sys.executable, solution), check=True)
     assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= 0.5
 
 

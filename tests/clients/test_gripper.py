@@ -6,6 +6,7 @@ import pytest
 from support.process import Server
 
 
+@pytest.mark.conformance
 def test_the_single_arm_has_a_hand_and_a_grasp_of_air_fails(single, franka):
     gripper = franka.Gripper(single.hosts["arm"])
     assert gripper.homing()

@@ -29,6 +29,7 @@ def pd(state, q_d):
 @both_apis
 @pytest.mark.parametrize("controller", list(Controller)[:3], ids=lambda controller: controller.name)
 @pytest.mark.parametrize("mode", ["position", "velocity", "pose", "pose-elbow", "twist", "twist-elbow"])
+@pytest.mark.conformance
 def test_generators(every_arm, mode, controller, callbacks):
     swing, shift = 0.3 * (unit(3) + unit(5)), np.array([0.03, 0.04, 0])
     with CppRobot(every_arm) as robot:
@@ -61,6 +62,7 @@ def test_generators(every_arm, mode, controller, callbacks):
 
 
 @both_apis
+@pytest.mark.conformance
 def test_torque_alone(every_arm, callbacks):
     with CppRobot(every_arm) as robot:
         start = robot.read()["q"]
@@ -70,6 +72,7 @@ def test_torque_alone(every_arm, callbacks):
 
 
 @both_apis
+@pytest.mark.conformance
 def test_the_base_takes_twists(mobile, callbacks):
     with CppRobot(mobile.hosts["base"]) as robot:
         start = robot.read()["O_T_EE"]

@@ -10,6 +10,7 @@ from franka_sim.rig.config import SINGLE
 KG = 20 / 9.81
 
 
+@pytest.mark.conformance
 def test_a_grasped_cube_weighs_deflects_and_sags_until_it_is_declared(tmp_path, connect, franka):
     def run(control, command, seconds):
         for tick in range(round(seconds * 1000) + 1):

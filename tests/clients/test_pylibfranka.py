@@ -42,6 +42,7 @@ def test_zero_torque_floats(every_arm, connect, franka):
     assert state.control_command_success_rate == 1
 
 
+@pytest.mark.conformance
 def test_async_positions(every_arm, connect, franka):
     robot, Handler = connect(every_arm), franka.AsyncPositionControlHandler
     start = np.array(robot.read_once().q)

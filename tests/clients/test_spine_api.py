@@ -38,6 +38,7 @@ def spine(request):
         yield api(f"https://{address}", server.expect(r"certificate +(.*)")[1])
 
 
+@pytest.mark.conformance
 def test_a_session_of_the_official_client(spine):
     assert spine("parameters").json() == {"user_limits": {"lower_limit_in_mm": 0, "upper_limit_in_mm": 850}}
     assert spine("state").json() == "SwitchedOff"

@@ -53,6 +53,7 @@ def step_in_velocity(franka, robot):
 
 
 @needs_chromium
+@pytest.mark.conformance
 def test_the_viewer_shows_and_drives_the_rig_and_a_replay_shows_it_again(scene, tmp_path, franka, connect):
     recording, requested = tmp_path / "run.mcap", []
     with browser_page(900, 640) as page:

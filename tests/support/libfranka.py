@@ -63,6 +63,10 @@ class CppRobot:
         _call("robot_open", host.encode(), ctypes.byref(self._robot))
         drop_priority()
         self.recover()  # so that one failed test does not fail the rest
+        for _ in range(1000):  # nor does its motion reach into the next
+            state = self.read()
+            if np.abs([state["q"] - state["q_d"], state["dq"] / 10]).max() < 1e-5:
+                break
 
     def read(self):
         buffer = ctypes.create_string_buffer(8192)

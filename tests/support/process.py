@@ -19,6 +19,8 @@ from franka_sim.rig.scene_file import load_scene
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("FRANKA_TEST_DATA", ROOT.parent / "shared" / "data"))
 SERVER = [sys.executable, "-m", "franka_sim.run_server"]
+PHYSICS = os.environ.get("FRANKA_TEST_PHYSICS", "mujoco")
+PATIENCE = 1 if PHYSICS == "mujoco" else 8  # Genesis may have to compile
 _blocks = itertools.count(1)
 
 
@@ -92,17 +94,20 @@ class Server(Process):
         roles = load_scene(args[args.index("--scene") + 1] if "--scene" in args else scene).preset.hosts
         self.hosts = {role: f"{block}.{10 + index}" for index, role in enumerate(roles)}
         flags = [word for role, host in self.hosts.items() for word in ("--bind", f"{role}={host}")]
-        flags += ["--address-block", block]
+        flags += ["--address-block", block, "--physics", PHYSICS]
         self.api = SimClient(f"{block}.1:8337")
         if "--spine" in args:
             self.spine = f"{block}.13:8443"
             flags += ["--spine-host", f"{block}.13", "--spine-port", "8443"]
         super().__init__([*command, *map(str, args), *flags], **popen)
-        self.expect("ready: ", 120)
+        self.expect("ready: ", 120 * PATIENCE)
 
     def solve(self, example):
         """Runs one of the tasks' solutions."""
         variables = {f"FRANKA_SIM_{name.upper()}": at for name, at in {**self.hosts, "api": self.api.url}.items()}
         subprocess.run(
-            [sys.executable, ROOT / "examples" / example], env=os.environ | variables, check=True, timeout=120
+            [sys.executable, ROOT / "examples" / example],
+            env=os.environ | variables,
+            check=True,
+            timeout=120 * PATIENCE,
         )

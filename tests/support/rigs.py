@@ -7,6 +7,7 @@ from franka_sim.rig.config import SINGLE, RigConfig
 from franka_sim.rig.local_client import LocalClient
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.enums import Command, Error, Generator
+from support.process import PHYSICS
 
 FIELD = {
     Generator.JointPosition: "q_c",
@@ -19,7 +20,7 @@ KP, KD = np.array([600, 600, 600, 600, 250, 150, 50]), np.array([30, 30, 30, 30,
 
 
 def client(preset=SINGLE, role=None, protocol=10, **config):
-    return LocalClient(Rig(RigConfig(preset, **config)), role or list(preset.hosts)[-1], protocol)
+    return LocalClient(Rig(RigConfig(preset, physics=PHYSICS, **config)), role or list(preset.hosts)[-1], protocol)
 
 
 def idle(rig, ticks):
@@ -79,6 +80,14 @@ def move_by(arm, offset, seconds=1.0, **options):
 
 def errors(arm):
     return {Error(bit).value for bit in np.flatnonzero(arm.state["errors"])}
+
+
+def contacts(rig):
+    """Each contact's point and normal force, as the engine has them."""
+    if PHYSICS == "mujoco":
+        return [(each.pos, rig.plant.data.efc_force[each.efc_address]) for each in rig.plant.data.contact]
+    found = rig.plant._solver.collider.get_contacts(to_torch=False)
+    return list(zip(found["position"], np.abs((found["force"] * found["normal"]).sum(axis=1)), strict=True))
 
 
 def set_thresholds(arm, lower, upper, force=None, accelerating=None):
