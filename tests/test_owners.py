@@ -101,3 +101,24 @@ def test_only_a_servoed_mirror_is_stopped_by_the_floor(kinematic):
     mirror.follow({"fr3_joint2": 0.9}, 50)
     idle(arm.rig, 1500)
     assert (arm.state["q"][1] == pytest.approx(0.9, abs=0.01)) == kinematic
+
+
+def aim(device, **body):
+    answers = []
+    device.call("aim", {"robots": {}, "tools": {}, "lift": None, **body}, answers.append)
+    return answers[0].status
+
+
+def test_ros_targets_for_an_arm_in_a_reflex_do_not_bar_its_recovery():
+    arm = client()
+    faults.reflex(arm.rig, arm.robot, requests.Reflex("joint_reflex"))
+    assert aim(PilotDevice(arm.rig), owner="ROS", robots={"arm": START_POSE}) == 409
+    assert arm.call(Command.AutomaticErrorRecovery) == Status.Success
+
+
+def test_ros_leaves_teleoperation_the_time_that_it_has_leased():
+    rig = client(DUO, hands=True).rig
+    device = PilotDevice(rig)
+    aim(device, owner=TELEOP, robots={"left": START_POSE}, lease=17)
+    aim(device, owner="ROS", tools={"right": 0.08})
+    assert rig.owners.busy

@@ -56,20 +56,22 @@ class PilotDevice:
         """`robots` has joint positions or the base's twist, or None for a stop. It takes them if they are free."""
         rig, owners = self._rig, self._rig.owners
         wanted = {*robots, *tools, *(["base"] if lift is not None else [])}
+        for role, target in robots.items() if owner != TELEOP else ():  # before the claim, which would bar a recovery
+            if target is not None and (mode := rig.robots[role].mode) not in (RobotMode.Idle, RobotMode.Move):
+                raise Refused(409, "NotReady", f"{role} is in {mode.name}, so {owner} cannot move it")
         # A gripper or the lift is a device of its own, so it may move beside its robot's FCI motion.
         owners.claim(owner, [role for role in wanted if role in robots or rig.robots[role].owner])
         for role, target in robots.items():
             robot = rig.robots[role]
-            if target is not None and robot.mode is RobotMode.Reflex and owner == TELEOP:
+            if target is not None and robot.mode is RobotMode.Reflex:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, owner)
-            elif target is not None and robot.mode not in (RobotMode.Idle, RobotMode.Move) and owner != TELEOP:
-                raise Refused(409, "NotReady", f"{role} is in {robot.mode.name}, so {owner} cannot move it")
             owners.aim(role, target)
         for role, value in tools.items():
             owners.grip(role, value)
         if rig.lift and lift is not None:
             rig.lift.head_for(lift)
-        owners.lease(lease)
+        if owner == TELEOP:
+            owners.lease(lease)
 
     def _start_teleop(self, roles: list[str], leader: str | None, gizmo: bool) -> None:
         self._rig.owners.claim(TELEOP, roles)
