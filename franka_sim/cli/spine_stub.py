@@ -16,7 +16,7 @@ from franka_sim.cli.options import SPINE_HOST, SPINE_PORT
 from franka_sim.control.spine import Spine
 from franka_sim.server.sockets import Port
 from franka_sim.services.device_routes import spine_routes
-from franka_sim.services.http import serve
+from franka_sim.services.site import Site
 from franka_sim.services.tls import server_context
 from franka_sim.wire.channel import Answer
 from franka_sim.wire.robot import DT
@@ -60,7 +60,8 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
 
     port = Port(args.host, args.port, "the spine")
     tls, cert = (None, None) if args.no_tls else server_context([port.host], args.cert, args.key)
-    runner = await serve(spine_routes(call), port.listen(), tls)
+    site = Site(spine_routes(call), port.listen(), tls)
+    await site.start()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
     console.say(
@@ -73,4 +74,4 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
         while ticked + DT <= loop.time():
             ticked += DT
             spine.tick()
-    await runner.cleanup()
+    await site.stop()

@@ -40,6 +40,10 @@ class Pushes:
         """A mouse makes time pass in lockstep, or it could not move anything."""
         return self._pull_left > 0
 
+    @property
+    def active(self) -> bool:
+        return bool(self._active)
+
     def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:
         """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
         self._pull_left = _PULL_LASTS if target else 0

@@ -101,6 +101,22 @@ class Rig:
         for after_step in self._after:
             after_step(self.time)
 
+    @property
+    def busy(self) -> bool:
+        """Whether a device has something to do that needs time, and no word from a client."""
+        return any(each.busy for group in (self.robots.values(), self.helpers, self.drivers) for each in group)
+
+    def doze(self) -> None:
+        """One millisecond in which only clocks run. It is for a rig that is at rest, with nothing to disturb it."""
+        for desk in self.desks.values():
+            desk.before_step()
+        self.time += 1
+        self.elapsed += 1
+        for robot in self.robots.values():
+            robot.time = robot.state["message_id"] = self.time
+        for observer in self._observers:
+            observer.after_step(self.time)
+
     def shown(self, role: str) -> Record:
         """The state that a client gets."""
         return self.noisy[role].update() if self.noisy else self.robots[role].state

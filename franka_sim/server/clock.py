@@ -63,6 +63,14 @@ class Clock:
             for robot in silent:
                 robot.answered = False
 
+    def take_due(self) -> int:
+        """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
+        now = self._world.now()
+        self._deadline = max(self._deadline, now - _MOST_DEBT)
+        ticks = max(0, int((now - self._deadline) / self._period))
+        self._deadline += ticks * self._period
+        return ticks
+
     def _spend_slack(self, late: list[Robot]) -> None:
         world, waited = self._world, 0.0
         while late := [

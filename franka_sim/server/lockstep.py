@@ -95,7 +95,7 @@ class Lockstep:
         if self._given_up:
             holders = self._still_awaited(holders)
         self._holders = holders
-        ready = not holders and (bool(self._steps) or (not self._pace.paused and (answered or self._is_busy())))
+        ready = not holders and (bool(self._steps) or (not self._pace.paused and (answered or self._rig.busy)))
         if ready and self._polled:
             self._polled, self._held_since, self._warned = False, None, False
             return True
@@ -121,9 +121,6 @@ class Lockstep:
         robot = self._rig.robots[role]
         return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
 
-    def _is_busy(self) -> bool:
-        return any(each.busy for group in (self._robots, self._rig.helpers, self._rig.drivers) for each in group)
-
     def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
         """The silent client may be the very thread that is blocked in a call to another device."""
         for robot in self._robots:
@@ -146,7 +143,7 @@ class Lockstep:
     def _still_awaited(self, holders: list[str]) -> list[str]:
         for role, (motion, excused) in list(self._given_up.items()):
             robot = self._rig.robots[role]
-            if robot.answered or robot.motion is not motion or (excused and not self._is_busy()):
+            if robot.answered or robot.motion is not motion or (excused and not self._rig.busy):
                 del self._given_up[role]
             else:
                 robot.excused = excused

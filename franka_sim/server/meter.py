@@ -19,10 +19,19 @@ class Meter:
 
     def count(self, began: float, ended: float) -> None:
         if began >= self._next_mark:
-            self._marks.append((began, self._ticks))
-            self._next_mark = began + _MARK_EVERY
+            self._mark(began)
         self._ticks += 1
         self._durations.append(ended - began)
+
+    def count_dozed(self, ticks: int, now: float) -> None:
+        """They have passed by now, and say nothing about how long a tick takes."""
+        self._ticks += ticks
+        if now >= self._next_mark:
+            self._mark(now)
+
+    def _mark(self, now: float) -> None:
+        self._marks.append((now, self._ticks))
+        self._next_mark = now + _MARK_EVERY
 
     def rate(self, now: float) -> float:
         """Robot seconds per wall second, over the last second."""

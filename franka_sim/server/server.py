@@ -15,17 +15,19 @@ from franka_sim.server.bridges import RobotBridge, ToolBridge
 from franka_sim.server.clock import SLACK, Clock
 from franka_sim.server.endpoint import Endpoint
 from franka_sim.server.feed import Feed
+from franka_sim.server.idleness import LOOK_EVERY, Idleness
 from franka_sim.server.lockstep import Lockstep, Pace
 from franka_sim.server.meter import Meter
 from franka_sim.server.pilot_device import PilotDevice
 from franka_sim.server.service_link import ServiceLink
-from franka_sim.server.sim_device import SimDevice
+from franka_sim.server.sim_device import SideJobs, SimDevice
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.view_device import ViewDevice
-from franka_sim.wire.channel import PILOT, SIM, SPINE, VIEW, Respond, refusal
-from franka_sim.wire.sim_answers import Event, MirrorStatus, Recording
+from franka_sim.wire.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, Respond, refusal
+from franka_sim.wire.sim_answers import Event
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
+_NAP = 0.05  # s
 
 
 class Server:
@@ -70,7 +72,9 @@ class Server:
             service.serve(devices, poller, pandas=pandas, feed=feed and feed.describe())
             if key in ("web", "recorder"):
                 rig.journal.follow(functools.partial(self._tell, service))
-        self._senders += [*services.values(), *([feed] if feed else [])]
+        self._services, self._next_round = services, 0.0
+        self._readers: list[ServiceLink | Feed] = [*services.values(), *([feed] if feed else [])]
+        self._senders += self._readers
 
     def run(self) -> None:
         """Blocks until `stop`, then resets the open connections."""
@@ -94,6 +98,8 @@ class Server:
 
     def tend(self, now: float, ticking: bool) -> float:
         wake = math.inf
+        if now >= self._next_round:
+            self._look_after_services(now)
         for sender in self._senders:
             wake = min(wake, sender.tend(now, ticking))
         return wake
@@ -101,11 +107,28 @@ class Server:
     def _run_at(self, rate: float) -> None:
         pace, slack = self.pace, 0.0 if self.rig.config.enforce_comm_constraints else SLACK
         clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack)
+        idleness = Idleness(self.rig, self._attended, lambda: sum(each.calls for each in self._services.values()))
         while True:
             clock.wait()
             if self._stopping or pace.paused or pace.rate != rate:
                 return
             self._tick()
+            if self.rig.elapsed % LOOK_EVERY == 0 and idleness.has_set_in():
+                self._doze(clock, idleness)
+
+    def _doze(self, clock: Clock, idleness: Idleness) -> None:
+        """Time is brought up to date before a request is served, so that nobody can tell."""
+        while idleness.lasts() and not self._stopping:
+            self._poller.wait(_NAP / max(1.0, self.pace.rate))
+            for _ in range(ticks := clock.take_due()):
+                self.rig.doze()
+                for reader in self._readers:
+                    reader.publish()
+                if self._view.tap:
+                    self._view.tap.publish()
+            self.meter.count_dozed(ticks, now := time.monotonic())
+            self._poller.poll(0.0)
+            self._look_after_services(now)
 
     def _run_on_demand(self) -> None:
         pace, lockstep = self.pace, self._lockstep
@@ -122,6 +145,17 @@ class Server:
         if self._view.tap:
             self._view.tap.publish()
         self.meter.count(began, time.monotonic())
+        if began >= self._next_round:
+            self._look_after_services(began)
+
+    def _look_after_services(self, now: float) -> None:
+        if now >= self._next_round:
+            self._next_round = now + HEARTBEAT
+            for service in self._services.values():
+                service.look_after()
+
+    def _attended(self) -> bool:
+        return any(endpoint.client for _, endpoint in self._endpoints)
 
     def _tell(self, service: ServiceLink, event: Event) -> None:
         service.tell(event=event, elapsed=self.rig.elapsed)
@@ -134,11 +168,11 @@ class Server:
             self.rig.journal.add("command", SPINE, f"{route} {body or ''}".strip())
         self.rig.lift.call(route, body, respond)
 
-    def _side_jobs(self) -> tuple[Recording | None, MirrorStatus | None]:
+    def _side_jobs(self) -> SideJobs:
         status = self._view.recording
         if status and not status["error"] and self._recorder and not self._recorder.alive:
             status["error"] = "the recorder has died"
-        return status, self._pilot.mirror_status
+        return status, self._pilot.mirror_status, {key: each.condition for key, each in self._services.items()}
 
     def _set_link(self, role: str, connected: bool) -> None:
         for owner, endpoint in self._endpoints:

@@ -14,10 +14,12 @@ from franka_sim._errors import SetupError
 from franka_sim.server.sockets import Poller, receive
 from franka_sim.wire import channel
 from franka_sim.wire.channel import Answer, Respond
+from franka_sim.wire.sim_answers import Condition
 
 log = logging.getLogger(__name__)
 
 _RETRY = 0.005  # s until the rest of a long answer is sent, while time stands
+_PATIENCE = 5  # heartbeats
 _MOST_UNSENT = 1 << 23  # bytes, beyond which a frozen service is told no more events
 
 Devices = Mapping[str, Callable[[str, Any, Respond], None]]
@@ -32,11 +34,12 @@ class ServiceLink:
         """`grace` is the time that it gets for finishing its work at the end."""
         self._name, self._grace = name, grace
         self.alive = True
+        self.calls = self._silent_rounds = 0
         self._channel, theirs = socket.socketpair()
         self._inbox, self._outbox = bytearray(), bytearray()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), setup["kind"]],
                 pass_fds=[theirs.fileno(), *inherit],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -44,6 +47,19 @@ class ServiceLink:
             )
         with contextlib.suppress(OSError):
             self._channel.sendall(channel.encode(**setup))
+
+    @property
+    def condition(self) -> Condition:
+        return "ended" if not self.alive else "silent" if self._silent_rounds > _PATIENCE else "running"
+
+    def look_after(self) -> None:
+        """Call it once in each heartbeat. Counting rounds keeps a stall of the server's own from being blamed."""
+        self._silent_rounds += 1
+        if self.alive and self._silent_rounds == _PATIENCE + 1:
+            silence = _PATIENCE * channel.HEARTBEAT
+            log.error(
+                "%s has been silent for %g s (process %d); the robots go on", self._name, silence, self._process.pid
+            )
 
     def wait_until_ready(self) -> dict[str, str]:
         """Returns its rows for the banner."""
@@ -95,8 +111,12 @@ class ServiceLink:
             poller.forget(self._channel)
             self.alive = False
             self._outbox.clear()
+        elif self._silent_rounds > _PATIENCE:
+            log.info("%s answers again", self._name)
+        self._silent_rounds = 0
         self._inbox += data
-        for message in channel.decode(self._inbox):
+        for message in filter(None, channel.decode(self._inbox)):
+            self.calls += 1
             devices[message["device"]](
                 message["route"], message["body"], functools.partial(self._respond, message["id"])
             )

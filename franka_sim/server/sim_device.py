@@ -18,6 +18,7 @@ from franka_sim.wire.channel import Answer, Refused, Respond, bad_field, refusal
 log = logging.getLogger(__name__)
 
 MOST_SNAPSHOTS = 64
+SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
 
 
 class SimDevice:
@@ -28,7 +29,7 @@ class SimDevice:
         lockstep: Lockstep,
         meter: Meter,
         set_link: Callable[[str, bool], None],
-        side_jobs: Callable[[], tuple[answers.Recording | None, answers.MirrorStatus | None]],
+        side_jobs: Callable[[], SideJobs],
         together: Sequence[str],
     ) -> None:
         """The roles in `together` start on one tick, at first and after every reset."""
@@ -69,7 +70,7 @@ class SimDevice:
         return self._rig.referee.status()
 
     def _health(self, _: object) -> answers.Health:
-        pace, (recording, mirror) = self._pace, self._side_jobs()
+        pace, (recording, mirror, services) = self._pace, self._side_jobs()
         return answers.Health(
             time=self._rig.time / 1000,
             lockstep=pace.lockstep,
@@ -81,6 +82,7 @@ class SimDevice:
             packets={role: robot.packets for role, robot in self._rig.robots.items()},
             recording=recording,
             mirror=mirror,
+            services=services,
         )
 
     def _pause(self, _: object) -> answers.Done:

@@ -51,7 +51,7 @@ class Port:
 
     def listen(self) -> socket.socket:
         with _explained(*self._about):
-            self.socket.listen(64)
+            self.socket.listen(socket.SOMAXCONN)
         return self.socket
 
 
@@ -91,6 +91,10 @@ class Poller:
     def forget(self, source: socket.socket) -> None:
         self._callbacks.pop(source.fileno(), None)
         self._commands.discard(source.fileno())
+
+    def wait(self, timeout: float) -> None:
+        """Until the first event, which it leaves unserved."""
+        select.select(self._callbacks, (), (), timeout)
 
     def poll(self, timeout: float) -> None:
         """Waits for the first event, then serves all that is queued, though not for ever under a flood."""

@@ -17,7 +17,7 @@ _POLL = 0.05
 class DatasetRoutes:
     def __init__(self, view: Call, rig: Any, folder: str) -> None:
         self._view = view
-        self.worker = Worker("franka_sim.recording.episodes:EpisodeWriter", rig, folder)
+        self.worker = Worker("franka_sim.recording.episodes:EpisodeWriter", rig, folder, patience=600)
         self.status = _idle()
         self._pump: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()

@@ -21,12 +21,13 @@ from franka_sim.services.desk.profiles import Profiles
 from franka_sim.services.desk.state import DeskState
 from franka_sim.services.desk.web_api import web_routes
 from franka_sim.services.device_routes import battery_routes, spine_routes
-from franka_sim.services.http import Call, serve
+from franka_sim.services.http import Call
 from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.sim_routes import sim_routes
+from franka_sim.services.site import Site
 from franka_sim.services.teleop_routes import TeleopRoutes
 from franka_sim.services.vr_routes import VrRoutes
-from franka_sim.wire.channel import PILOT, SIM, SPINE, VIEW, VR, Answer, encode
+from franka_sim.wire.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, VR, Answer, encode
 
 _LONGEST_ANSWER = 1 << 26
 
@@ -67,6 +68,10 @@ async def _run(channel: int, cleanup: contextlib.ExitStack) -> None:
     async def receive() -> Any:
         return json.loads(await reader.readuntil())
 
+    def beat() -> None:
+        writer.write(encode())
+        asyncio.get_running_loop().call_later(HEARTBEAT, beat)
+
     setup = await receive()
     tls = cert = None
     try:
@@ -80,13 +85,16 @@ async def _run(channel: int, cleanup: contextlib.ExitStack) -> None:
     writer.write(encode(rows={"certificate": str(cert)} if cert else {}))
     pandas = (await receive())["pandas"]
     own = _own_routes(call, setup, cleanup)
+    sites = []
     for site in setup["sites"]:
         routes = [
             route
             for device in site["devices"]
             for route in own.get(device) or _routes(device, functools.partial(call, device), setup, pandas)
         ]
-        await serve(routes, socket.socket(fileno=site["listener"]), None if SIM in site["devices"] else tls)
+        sites.append(Site(routes, socket.socket(fileno=site["listener"]), None if SIM in site["devices"] else tls))
+        await sites[-1].start()
+    beat()
     while True:
         message = await receive()
         answer = waiting.pop(message["id"])

@@ -1,9 +1,7 @@
 """What the HTTP devices share: JSON in and out, and one way to refuse."""
 
 import json
-import socket
-import ssl
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
@@ -39,7 +37,7 @@ async def read_json(request: web.Request, kind: type = dict) -> Any:
 
 
 @web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except Refused as refused:
@@ -51,12 +49,3 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
             413: f"the body may have {MOST_BODY} bytes at most",
         }.get(error.status, error.reason)
         return respond(refusal(error.status, error.reason.replace(" ", ""), message))
-
-
-async def serve(routes: Iterable[web.RouteDef], listener: socket.socket, tls: ssl.SSLContext | None) -> web.AppRunner:
-    app = web.Application(client_max_size=MOST_BODY, middlewares=[_errors_as_json])
-    app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.02)
-    await runner.setup()
-    await web.SockSite(runner, listener, ssl_context=tls).start()
-    return runner

@@ -12,9 +12,9 @@ from franka_sim.wire.channel import Answer, Refused
 
 
 class Worker:
-    def __init__(self, target: str, *arguments: Any) -> None:
-        """`target` names a class as `module:Class`. Calls run one at a time, in their order."""
-        self._setup = (target, arguments)
+    def __init__(self, target: str, *arguments: Any, patience: float = 30) -> None:
+        """`target` names a class as `module:Class`. Calls run one at a time, in their order, for `patience` s."""
+        self._setup, self._patience = (target, arguments), patience
         self._thread = ThreadPoolExecutor(1)
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
@@ -36,6 +36,12 @@ class Worker:
         try:
             connection = (self._running or self._start())[1]
             connection.send((method, arguments))
+            if not connection.poll(self._patience):
+                self.close()
+                problem = (
+                    f"the process that does this was silent for {self._patience:g} s; the next request restarts it"
+                )
+                raise Refused(503, "WorkerFroze", problem)
             return connection.recv()
         except (EOFError, OSError):
             self.close()

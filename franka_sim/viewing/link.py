@@ -8,7 +8,7 @@ import socket
 import threading
 from typing import Any
 
-from franka_sim.wire.channel import Refused, encode
+from franka_sim.wire.channel import HEARTBEAT, Refused, encode
 
 
 class Link:
@@ -30,6 +30,7 @@ class Link:
         self._socket.sendall(encode(rows=rows))
         facts = self._next()
         threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._beat, daemon=True).start()
         return facts
 
     def call(self, device: str, route: str, body: Any = None) -> Any:
@@ -47,6 +48,12 @@ class Link:
         if not (line := self._lines.readline()).endswith(b"\n"):
             raise ConnectionError("the server has stopped")
         return json.loads(line)
+
+    def _beat(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while not self.closed.wait(HEARTBEAT):
+                with self._turn:
+                    self._socket.sendall(encode())
 
     def _listen(self) -> None:
         with contextlib.suppress(ConnectionError):

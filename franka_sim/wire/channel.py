@@ -12,6 +12,9 @@ SIM, VIEW, PILOT, VR = "sim", "view", "pilot", "vr"
 """The spine, the control API, what viewers ask, what moves robots
 other than FCI, and the VR page. Every other device is a robot's Desk, and goes by its role."""
 
+HEARTBEAT = 1.0
+"""Seconds between the empty messages by which a service shows that it runs."""
+
 
 @dataclass(frozen=True)
 class Answer:

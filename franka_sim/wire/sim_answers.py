@@ -149,6 +149,9 @@ class TeleopStatus(TypedDict):
     error: str | None
 
 
+Condition = Literal["running", "silent", "ended"]
+
+
 class Health(TypedDict):
     """`rate` is measured over the last second, and `target_rate` is null in lockstep."""
 
@@ -162,6 +165,7 @@ class Health(TypedDict):
     packets: dict[str, Packets]
     recording: Recording | None
     mirror: MirrorStatus | None
+    services: dict[str, Condition]
 
 
 class Prop(Pose):
