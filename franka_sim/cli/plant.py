@@ -88,7 +88,8 @@ def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespa
                 else stack.enter_context(open(args.csv, "w", newline="", encoding="utf-8"))
             )
             first, writer = readings.take(), csv.writer(out, lineterminator="\n")
-            writer.writerows([first.keys(), first.values()])
+            # A spreadsheet would run a joint's name that starts like a formula.
+            writer.writerows([[f"'{name}" if name[0] in "=+-@\t\r" else name for name in first], first.values()])
             for tick in range(ticks):
                 controls.set(schedule.get(tick, {}))
                 controls.tick()

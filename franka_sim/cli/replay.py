@@ -8,7 +8,7 @@ from franka_sim._errors import SetupError
 from franka_sim._extras import require
 from franka_sim._schema import Invalid
 from franka_sim.cli import values
-from franka_sim.cli.options import WEB_PORT
+from franka_sim.cli.flags import WEB_PORT
 from franka_sim.server.sockets import Port
 
 SUMMARY = "plays a flight recording in the browser viewer"

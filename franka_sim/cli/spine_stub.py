@@ -12,7 +12,7 @@ from typing import Any
 from franka_sim._errors import SetupError
 from franka_sim.cli import values
 from franka_sim.cli.console import Console
-from franka_sim.cli.options import SPINE_HOST, SPINE_PORT
+from franka_sim.cli.flags import SPINE_HOST, SPINE_PORT
 from franka_sim.control.spine import Spine
 from franka_sim.server.sockets import Port
 from franka_sim.services.device_routes import spine_routes

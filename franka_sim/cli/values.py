@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from franka_sim.wire.versions import LIBFRANKA
+
 
 def number(low: float, high: float) -> Callable[[str], float]:
     def parse(text: str) -> float:
@@ -79,3 +81,45 @@ def numbers(text: str) -> list[float]:
     if not all(map(math.isfinite, values)):
         raise argparse.ArgumentTypeError(f"{text.strip()!r} is not a list of numbers with decimal points")
     return values
+
+
+def protocol(text: str) -> int:
+    if text.lower().removeprefix("v") not in map(str, LIBFRANKA):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version from {min(LIBFRANKA)} to {max(LIBFRANKA)}")
+    return int(text.lower().removeprefix("v"))
+
+
+def block(text: str) -> str:
+    match = re.fullmatch(r"127\.([0-9]{1,3})\.([0-9]{1,3})", text)
+    if not match or max(map(int, match.groups())) > 255:
+        raise argparse.ArgumentTypeError(f"{text!r} is not the first three numbers of a loopback address, as 127.0.1")
+    return f"127.{int(match[1])}.{int(match[2])}"
+
+
+def token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise argparse.ArgumentTypeError("a token is printable ASCII, without spaces")
+    return text
+
+
+def login(text: str) -> list[str]:
+    if ":" not in text:
+        raise argparse.ArgumentTypeError("expected USER:PASSWORD")
+    return text.split(":", 1)
+
+
+def switch(text: str) -> bool:
+    if re.fullmatch(r"[+-]?\d+", text):
+        return int(text) != 0
+    if text.lower() in ("true", "t", "yes", "y", "on", "enable", "enabled"):
+        return True
+    if text.lower() in ("false", "f", "no", "n", "off", "disable", "disabled"):
+        return False
+    raise argparse.ArgumentTypeError(f"{text!r} is neither on nor off")
+
+
+def damping(text: str) -> list[float]:
+    given = numbers(text)
+    if len(given) not in (1, 7) or not all(0 <= value <= 30 for value in given):
+        raise argparse.ArgumentTypeError(f"{text!r} is not one value, or seven, from 0 to 30 Nm s/rad")
+    return given * (7 // len(given))

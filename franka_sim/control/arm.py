@@ -16,8 +16,9 @@ from franka_sim.control.journal import Journal
 from franka_sim.control.limit_sets import limit_set
 from franka_sim.control.model import SINGULAR, inverse_dynamics, inverse_kinematics
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
+from franka_sim.control.policy import Policy
 from franka_sim.control.records import ARM
-from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.robot import Robot
 from franka_sim.control.rules import SMOOTHNESS, Rule
 from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix

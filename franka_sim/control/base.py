@@ -12,7 +12,8 @@ from franka_sim._joints import Joints
 from franka_sim.control import swerve
 from franka_sim.control.journal import Journal
 from franka_sim.control.motion import MOST_LOST, Motion, Rejected
-from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.policy import Policy
+from franka_sim.control.robot import Robot
 from franka_sim.control.rules import Rule
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, Status
 from franka_sim.wire.robot import DT

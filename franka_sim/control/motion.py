@@ -8,6 +8,7 @@ from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
 from franka_sim.wire.enums import Controller, Generator, MoveStatus
+from franka_sim.wire.robot import DT
 
 Reply: TypeAlias = Callable[[int], None]
 """Sends a status in response to one request."""
@@ -87,6 +88,20 @@ class Motion:
     def success_rate(self) -> float:
         return 1.0 - self.recent_losses.bit_count() / 100
 
+    def takes(self, answers: int, now: int) -> bool:
+        """Whether a command counts that answers the state of that time."""
+        if self.phase not in (Phase.OPEN, Phase.RUNNING) or not self.first_id <= answers <= now:
+            return False  # a straggler from the last motion
+        # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
+        # After a miss, though, an old id means a late answer, which the robot drops.
+        return answers == now or not self.charged_in_a_row
+
+    def note_lag(self, lag: int, forgiving: bool) -> None:
+        self.lagged_in_a_row = self.lagged_in_a_row + 1 if lag else 0
+        if lag < self.lag and forgiving:
+            self.forgive(math.inf)  # the client has caught up, so its trajectory skips ahead
+        self.lag = lag
+
     def count(self, received: bool, excused: bool) -> None:
         self.cycles += 1
         self.recent_losses = (self.recent_losses << 1 | (not received)) & _WINDOW
@@ -103,6 +118,10 @@ class Motion:
         if self.cycles <= self.lenient_until:
             leniency = max(leniency, self.leniency)
         self.leniency, self.lenient_until = leniency, self.cycles + _FILTER_MEMORY
+
+    def summary(self, outcome: str) -> str:
+        timing = f"; {self.late} of {self.cycles} answers would have been late on a robot, {self.lost} lost here"
+        return f"{self} {outcome} after {self.cycles * DT:.3f} s{timing if self.is_cyclic else ''}"
 
     def __str__(self) -> str:
         if self.owner:

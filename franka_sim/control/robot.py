@@ -3,21 +3,21 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from franka_sim._jit import bind, kernel, new_record
+from franka_sim._jit import new_record
 from franka_sim.control.explain import breach_of, explain
+from franka_sim.control.inbox import Inbox
 from franka_sim.control.journal import Journal
 from franka_sim.control.ledger import Ledger
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.packet_faults import PacketFaults
-from franka_sim.control.records import Command as CommandRecord
+from franka_sim.control.policy import Policy
 from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported
 from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode, Status
-from franka_sim.wire.robot import COMMAND, DT, STATE
+from franka_sim.wire.robot import STATE
 from franka_sim.wire.sim_answers import Breach, Packets
 from franka_sim.wire.versions import LATEST
 
@@ -26,27 +26,6 @@ log = logging.getLogger(__name__)
 IDENTITY = np.eye(4).ravel()
 # A client that starts, stops or sets something reads up to this many states before it writes again.
 _STATES_PER_CALL = 3
-_MOTION_FINISHED, _TORQUE_FINISHED = (
-    cast(Any, COMMAND.fields)[name][1] for name in ("motion_generation_finished", "torque_command_finished")
-)
-_ABSURD = 1e9  # a command this large would overflow on its way to the echo
-
-
-@dataclass(frozen=True)
-class Policy:
-    enforce_motion_limits: bool = True
-    abort_on_lost_packets: bool = True
-    joint_discontinuity_scale: float = 1.0
-    forgive_hiccups: bool = True
-
-
-@kernel
-def is_finite(command: CommandRecord) -> bool:
-    size = abs(command.elbow_c[0]) + abs(command.elbow_c[1])
-    for i in range(16):
-        size += abs(command.O_T_EE_c[i]) + abs(command.O_dP_EE_c[i % 6])
-        size += abs(command.q_c[i % 7]) + abs(command.dq_c[i % 7]) + abs(command.tau_J_d[i % 7])
-    return bool(size < _ABSURD)
 
 
 class Robot(ABC):
@@ -79,8 +58,8 @@ class Robot(ABC):
         self.owner = ""
         """Who moves it, if not FCI. Its client may then only read."""
         self.commands_taken, self.last_command = 0, b""
-        self._command = new_record(COMMAND)
-        self._is_finite = bind(is_finite, self._command)
+        self._inbox = inbox = Inbox()
+        self._command, self._finishing = inbox.command, inbox.finishes
         self._ledger = Ledger()
         self._breaches = self._ledger.record
         self._lag, self.braking = 0, False
@@ -284,18 +263,12 @@ class Robot(ABC):
     def receive(self, datagram: bytes, answers: int) -> None:
         """Takes a RobotCommand that answers the state of that time. The newest one before a tick counts."""
         motion = self.motion
-        if motion is None or motion.phase not in (Phase.OPEN, Phase.RUNNING):
-            return
-        if not motion.first_id <= answers <= self.time:
-            return  # a straggler from the last motion
-        # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
-        # After a miss, though, an old id means a late answer, which the robot drops.
-        if answers < self.time and motion.charged_in_a_row:
+        if motion is None or not motion.takes(answers, self.time):
             return
         if motion.phase is Phase.OPEN and answers < self.time and self.policy.forgive_hiccups:
             # The clock does not wait for a first command, so a hiccup here makes the client's trajectory skip ahead.
             motion.forgive(2.0 * (self.time - answers + 1) ** 2)
-        self._command.data[:] = datagram.ljust(COMMAND.itemsize, b"\0")
+        self._inbox.put(datagram)
         self.answered, self._lag = True, self.time - answers
 
     def before_step(self) -> None:
@@ -368,14 +341,12 @@ class Robot(ABC):
             self._open(motion, self.time + 1)
         elif self.answered and motion.phase is not Phase.ENDING:
             first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
-            motion.lagged_in_a_row = motion.lagged_in_a_row + 1 if self._lag else 0
-            if self._lag < motion.lag and not first and self.policy.forgive_hiccups:
-                motion.forgive(np.inf)  # the client has caught up, so its trajectory skips ahead
-            motion.lag = self._lag
+            if self._lag or motion.lag:
+                motion.note_lag(self._lag, not first and self.policy.forgive_hiccups)
             self.commands_taken, self.last_command = self.commands_taken + 1, bytes(self._command.data)
             motion.commands.append(self.last_command)
             self._count(motion)
-            if not self._is_finite():
+            if not self._inbox.is_finite():
                 self._start_braking(abruptly=False)
                 self._end(motion, MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
             elif self._finishing():
@@ -403,10 +374,6 @@ class Robot(ABC):
         motion.count(self.answered or motion.is_async, self.excused)
         if motion.recent_losses != before:
             self.state["control_command_success_rate"] = motion.success_rate
-
-    def _finishing(self) -> bool:
-        command = self._command.data
-        return bool(command[_MOTION_FINISHED] or command[_TORQUE_FINISHED])
 
     def _judge(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion goes on."""
@@ -449,8 +416,7 @@ class Robot(ABC):
         self._show(RobotMode.Idle)
         self._states_owed = _STATES_PER_CALL
         motion.reply(status)
-        timing = f"; {motion.late} of {motion.cycles} answers would have been late on a robot, {motion.lost} lost here"
-        message = f"{motion} {outcome} after {motion.cycles * DT:.3f} s{timing if motion.is_cyclic else ''}"
+        message = motion.summary(outcome)
         log.info("%s: %s", self.role, message)
         self._journal.add("motion_ended", self.role, message)
 

@@ -10,7 +10,8 @@ from franka_sim.control.desk import Desk
 from franka_sim.control.hand import Hand
 from franka_sim.control.journal import Journal
 from franka_sim.control.limit_sets import limit_set
-from franka_sim.control.robot import Policy, Robot
+from franka_sim.control.policy import Policy
+from franka_sim.control.robot import Robot
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
 from franka_sim.control.vacuum import VacuumGripper
