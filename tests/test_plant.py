@@ -96,7 +96,7 @@ def test_a_spreadsheets_file_gives_the_same_result(plant, saved):
         ("time,fr3_joint1\n#REF!,0\n", "line 2: time: '#REF!'"),
         ("time,fr3_joint1\n1,0\n0,0\n", "line 3: time: "),
         ("time,fr3_joint1\n0,90\n", "line 2: fr3_joint1.position: it must be a number from"),
-        (b"PK\3\4...", "save the sheet as CSV"),
+        (b"PK\3\4...", "save it as CSV"),
     ],
 )
 def test_a_bad_table_is_refused_by_line_before_anything_is_written(plant, tmp_path, capsys, content, message):

@@ -308,5 +308,6 @@ def test_the_docs_table_says_which_bits_can_be_raised():
     assert {int(bit) for bit, _, never in rows if not never} == {
         12,
         27,
+        35,
         *(bit for rule in Rule for bit in WORDING[rule].errors),
     }

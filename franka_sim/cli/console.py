@@ -4,12 +4,14 @@ import contextlib
 import logging
 import os
 import queue
+import re
 import shutil
 import sys
 import threading
 import time
 from collections.abc import Callable
 
+_CONTROLS = re.compile(r"[\0-\t\v-\x1f\x7f-\x9f]")  # a name from a file or a peer must not steer the terminal
 _ERASE = "\r\x1b[K"
 
 
@@ -37,7 +39,7 @@ class Console(logging.Handler):
         self.say(f"{time.strftime('%H:%M:%S', time.localtime(record.created))} {level}{record.getMessage()}")
 
     def say(self, text: str) -> None:
-        self._lines.put(text)
+        self._lines.put(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
 
     def finish(self) -> None:
         self._lines.put(None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from franka_sim._errors import SetupError
 from franka_sim._schema import Invalid
-from franka_sim._text import decode
+from franka_sim._text import MB, read_text
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +22,7 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> dict[int, dict[str, float]]:
     """The controls that begin at each tick. An empty cell keeps the value above it."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror}") from None
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise SetupError(f"{path} is a workbook; save the sheet as CSV")
-    rows = _from_header(path, decode(data))
+    rows = _from_header(path, read_text(path, 200 * MB))
     (line, header), *body = rows
     schedule: dict[int, dict[str, float]] = {}
     try:

@@ -87,7 +87,7 @@ def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_ro
         description = Description(urdf, arms, _base(urdf) if "base" in roles else None, text)
         resolve_meshes(urdf, path.parent, mesh_root)
     except SetupError as error:
-        raise SetupError(f"{path}: {error}") from None
+        raise SetupError(str(error) if str(path) in str(error).partition(":")[0] else f"{path}: {error}") from None
     known = set(description.driven_joints())
     if undriven := [
         joint.name

@@ -12,7 +12,7 @@ from typing import Any
 
 from franka_sim._errors import SetupError
 from franka_sim._paths import SCENES, cache_dir
-from franka_sim._text import decode
+from franka_sim._text import MB, read_text
 
 MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
 FRANKA_HAND, COBOT_PUMP = "franka_hand", "cobot_pump"
@@ -33,10 +33,7 @@ def package_root(path: Path) -> Path:
 
 def read_urdf(path: Path, package: Path, variant: Variant) -> str:
     """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
-    try:
-        text = decode(path.read_bytes()).lstrip()
-    except OSError as error:
-        raise SetupError(f"cannot read it: {error.strerror}") from None
+    text = read_text(path, 10 * MB).lstrip()
     if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
         return text
     arguments = {"hand": str(variant.tool is not None).lower(), "ros2_control": "false"}

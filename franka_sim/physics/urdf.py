@@ -12,6 +12,7 @@ from franka_sim._errors import SetupError
 from franka_sim._rigid import Inertial, Matrix, transform
 
 Colour = tuple[float, ...]
+MOST_ELEMENTS, MOST_DEPTH = 2000, 100
 _SHAPE_SIZES = {
     "box": (("size", 3),),
     "sphere": (("radius", 1),),
@@ -58,6 +59,8 @@ class Urdf:
             raise SetupError(f"not well-formed XML ({error})") from None
         if robot.tag != "robot" or robot.find("link") is None:
             raise SetupError("not a URDF: expected a <robot> element with <link> elements in it")
+        if len(robot) > MOST_ELEMENTS:
+            raise SetupError(f"<robot> may have {MOST_ELEMENTS} elements at most")
         palette = {
             material.get("name", ""): colour for material in robot.iter("material") if (colour := _rgba(material))
         }
@@ -90,6 +93,11 @@ class Urdf:
             raise SetupError(
                 f"the joints must join all links into one tree; its roots are: {', '.join(roots) or 'none'}"
             )
+        level = roots
+        for _ in range(MOST_DEPTH):
+            level = [joint.child for link in level for joint in self.children(link)]
+        if level:
+            raise SetupError(f"link {level[0]} hangs {MOST_DEPTH} joints deep, which is too many; flatten the chain")
         return roots[0]
 
     def children(self, link: str) -> list[Joint]:

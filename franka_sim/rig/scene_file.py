@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 from franka_sim._errors import SetupError
 from franka_sim._paths import SCENES
 from franka_sim._schema import Invalid, one_of, parse
-from franka_sim._text import decode
+from franka_sim._text import MB, read_text
 from franka_sim.physics.props import SIZES, Camera, Furniture, Light, LooseObject
 from franka_sim.rig.config import PRESETS, RigConfig
 from franka_sim.rig.scene import VERSION, Randomization, Scene
 
-MOST_BYTES = 1 << 20
+MOST_ENTRIES = 500
 NOISY = (
     "q",
     "dq",
@@ -43,8 +43,9 @@ def load_scene(source: str | Path) -> RigConfig:
     if source in PRESETS:
         return RigConfig(PRESETS[source])
     path = SCENES / f"{source}.toml" if source in scene_names() else Path(source).expanduser()
+    advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
-        scene = _located(parse(Scene, read_toml(path)), path.parent)
+        scene = _located(parse(Scene, read_toml(path, advice)), path.parent)
         _check(scene)
     tool = scene.tool
     return RigConfig(PRESETS[scene.rig], hands=tool == "hand", vacuum=tool == "vacuum", scene=scene, scene_name=source)
@@ -58,17 +59,8 @@ def blaming(source: str) -> Iterator[None]:
         raise SetupError(f"{source}: {error}") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise SetupError(
-            f"cannot read {path}: {error.strerror}. Give a TOML file, or one of {', '.join(scene_names())}"
-        ) from None
-    if len(content) > MOST_BYTES:
-        raise SetupError(f"{path}: a scene file may have {MOST_BYTES} bytes at most")
-    text = re.sub("\r\n?", "\n", decode(content))
+def read_toml(path: Path, advice: str = "") -> dict[str, Any]:
+    text = re.sub("\r\n?", "\n", read_text(path, MB, advice))
     try:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -98,6 +90,8 @@ def _check(scene: Scene) -> None:
     """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
     seen: set[str] = set()
     for table in ("furniture", "objects", "lights", "cameras"):
+        if len(getattr(scene, table)) > MOST_ENTRIES:
+            raise Invalid(table, f"it may have {MOST_ENTRIES} entries at most")
         for name, entry in getattr(scene, table).items():
             key = f"{table}.{name}"
             if not re.fullmatch(r"\w[\w-]{0,63}", name):
