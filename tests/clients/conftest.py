@@ -23,7 +23,8 @@ def mobile():
         yield server
 
 
-ARMS = [("single", "arm"), ("duo", "left"), ("mobile", "right"), ("duo", "right"), ("mobile", "left")]
+_DUOS = [("duo", "left"), ("mobile", "right"), ("duo", "right"), ("mobile", "left")]
+ARMS = [("single", "arm"), *(pytest.param(arm, marks=pytest.mark.slow) for arm in _DUOS)]
 
 
 @pytest.fixture(params=ARMS if PHYSICS == "mujoco" else ARMS[:3], ids="-".join)

@@ -18,7 +18,7 @@ from franka_sim.client import SimError
 
 SMALL = {"width": 160, "height": 120}
 FIRST = "chunk-000/file-000"
-pytestmark = needs_gl
+pytestmark = [pytest.mark.slow, needs_gl]
 
 
 def contents(root):

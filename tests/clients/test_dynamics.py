@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from support.process import DATA, free_block, needs_data
 from trials import load_trials
 
 TRIALS = "real_fr3/pd_sine.npz"
-pytestmark = needs_data(TRIALS)
+pytestmark = [pytest.mark.slow, needs_data(TRIALS)]
 
 
 def test_replayed_trials_stay_near_the_real_arm(franka):

@@ -14,6 +14,8 @@ from support.process import PATIENCE, PHYSICS, ROOT, Process, script
 
 from franka_sim.evaluation.results import wilson_interval
 
+pytestmark = pytest.mark.slow
+
 SEEDS = os.environ.get("FRANKA_TEST_SEEDS", "0:2")
 
 

@@ -16,6 +16,8 @@ from support.process import SERVER, Server, free_block, wait_until
 from franka_sim.cli.main import main
 from franka_sim.recording.flight import Flight
 
+pytestmark = pytest.mark.slow
+
 
 def messages(path):
     found = defaultdict(list)

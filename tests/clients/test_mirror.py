@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from support.process import SERVER, Server, free_block, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def q(server, role):
     return server.api.state()["robots"][role]["q"]

@@ -14,7 +14,7 @@ USERS_TESTS = """
 import pytest
 from pylibfranka import ControllerMode, Gripper, JointVelocities, RealtimeConfig, Robot
 
-pytestmark = pytest.mark.franka_sim("--lockstep", "--scene", "pick-place")
+pytestmark = [pytest.mark.slow, pytest.mark.franka_sim("--lockstep", "--scene", "pick-place")]
 
 @pytest.mark.parametrize("n", range(2))
 def test_a_step_fails(franka_rig, n):

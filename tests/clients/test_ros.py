@@ -15,6 +15,8 @@ from franka_sim._errors import SetupError
 pytest.importorskip("cyclonedds")
 from franka_sim.lab.dds import configuration
 
+pytestmark = pytest.mark.slow
+
 PEERS = ROOT / "tests" / "ros"
 
 

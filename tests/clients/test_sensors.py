@@ -16,6 +16,8 @@ from franka_sim._rigid import transform
 from franka_sim.client import SimError
 from franka_sim.wire.sim_requests import ROUTES
 
+pytestmark = pytest.mark.slow
+
 SCENE = """version = 1
 rig = "mobile-duo"
 furniture.wall = { shape = "box", size = [0.2, 8, 2], position = [2.1, 0, 1], colour = [0, 0, 1] }

@@ -7,6 +7,8 @@ from support.rigs import shifted
 
 from franka_sim.wire.enums import Controller, Generator
 
+pytestmark = pytest.mark.slow
+
 
 def swell(t, period):
     return (1 - np.cos(2 * np.pi * t / period)) / 2

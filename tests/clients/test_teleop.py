@@ -20,6 +20,8 @@ from franka_sim.rig.rig import Rig
 from franka_sim.rig.scene_file import load_scene
 from franka_sim.server.pilot_device import PilotDevice
 
+pytestmark = pytest.mark.slow
+
 IWER = next(iter(sorted((ROOT / ".venv").glob("iwer/package/build/iwer.min.js"))), None)
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 

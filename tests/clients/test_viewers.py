@@ -13,6 +13,8 @@ from browser import CHROMIUM, browser_page
 from PIL import Image, ImageGrab
 from support.process import DATA, SERVER, Process, Server, free_block, needs_data, script, wait_until
 
+pytestmark = pytest.mark.slow
+
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 # A post that is easy to find on the screen, and to drag.
 SCENE = """version = 1
