@@ -6,8 +6,7 @@ import subprocess
 import sys
 import time
 
-import psutil
-from servers import HERE, cpu_seconds, running
+from servers import HERE, cores_used, running
 
 from franka_sim.health_check import check_server
 
@@ -29,9 +28,7 @@ def measure(command: list[str], host: str, seconds: float) -> tuple[float, float
         client = [sys.executable, str(HERE / "torque_client.py"), host, str(seconds)]
         speed = float(subprocess.run(client, stdout=subprocess.PIPE, check=True).stdout)
         time.sleep(0.2)
-        before = cpu_seconds(psutil.Process(server.pid))
-        time.sleep(2)
-        return speed, (cpu_seconds(psutil.Process(server.pid)) - before) / 2
+        return speed, cores_used(server.pid, 2)
 
 
 def report(seconds: float, rounds: int) -> None:

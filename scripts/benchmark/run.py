@@ -15,7 +15,8 @@ from pathlib import Path
 import lockstep
 import observed
 import psutil
-from servers import BINDS, HERE, HOSTS, OURS, cpu_seconds, running, start_clients
+import scaling
+from servers import BINDS, HERE, HOSTS, OURS, cores_used, running, start_clients
 
 from franka_sim.health_check import check_server
 
@@ -26,6 +27,7 @@ COLUMNS = {
     "p99 jitter (us)": "{:.0f}",
     "memory (MB)": "{:.0f}",
     "ready (s)": "{:.2f}",
+    "cores when idle": "{:.3f}",
 }
 
 
@@ -44,16 +46,16 @@ def measure(command: Sequence[str], base_job: str, seconds: float, **environment
     with running(command, environment) as server, contextlib.ExitStack() as stack:
         check_server(HOSTS["right"], timeout=60)
         ready = time.monotonic() - began
-        time.sleep(1)
+        time.sleep(3)
+        idle = cores_used(server.pid, 2)
         outputs = start_clients(stack, base_job, seconds)
         time.sleep(1)
         tree = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
-        before, began = cpu_seconds(tree[0]), time.monotonic()
-        time.sleep(seconds - 0.1)
-        cores = (cpu_seconds(tree[0]) - before) / (time.monotonic() - began)
+        cores = cores_used(server.pid, seconds - 0.1)
         memory = sum(process.memory_info().rss for process in tree) / 1e6
         results = [json.loads(output.readline()) for output in outputs]
-    return [min(each["rate"] for each in results), cores, max(each["jitter"] for each in results), memory, ready]
+    rate, jitter = min(each["rate"] for each in results), max(each["jitter"] for each in results)
+    return [rate, cores, jitter, memory, ready, idle]
 
 
 def main() -> None:
@@ -94,6 +96,8 @@ def main() -> None:
     lockstep.report(args.seconds / 3, args.rounds)
     print()
     observed.report(args.seconds, args.rounds)
+    print()
+    scaling.report(args.seconds / 10, args.rounds)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -49,6 +50,9 @@ def start_clients(stack: contextlib.ExitStack, base_job: str, seconds: float) ->
     return [output for _, output in clients]
 
 
-def cpu_seconds(server: psutil.Process) -> float:
-    """With its children."""
-    return float(sum(sum(process.cpu_times()[:2]) for process in (server, *server.children(recursive=True))))
+def cores_used(pid: int, seconds: float) -> float:
+    """By a process and its children, over the next seconds."""
+    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    before, began = sum(sum(each.cpu_times()[:2]) for each in family), time.monotonic()
+    time.sleep(seconds)
+    return float(sum(sum(each.cpu_times()[:2]) for each in family) - before) / (time.monotonic() - began)
