@@ -35,6 +35,13 @@ def test_a_urdf_past_a_limit_is_refused(links, message):
         ).root()
 
 
+def test_a_number_that_would_overflow_on_the_wire_is_refused_unless_it_is_a_limit():
+    text = '<robot><link name="a"/><joint name="j"><parent link="a"/><child link="b"/>{}</joint></robot>'
+    with pytest.raises(SetupError, match=r"joint j: xyz=.* is beyond"):
+        Urdf(text.format('<origin xyz="0 0 1e308"/>'))
+    assert Urdf(text.format('<limit upper="1e308"/>')).joints["j"].limits == {"upper": 1e6}
+
+
 def test_a_name_cannot_steer_the_terminal(capfd, monkeypatch):
     monkeypatch.setattr("logging.Logger.addHandler", lambda *_: None)
     console = Console()

@@ -13,6 +13,7 @@ from franka_sim._rigid import Inertial, Matrix, transform
 
 Colour = tuple[float, ...]
 MOST_ELEMENTS, MOST_DEPTH = 2000, 100
+_LARGEST = 1e6
 _SHAPE_SIZES = {
     "box": (("size", 3),),
     "sphere": (("radius", 1),),
@@ -125,6 +126,10 @@ def _numbers(element: Element | None, attribute: str, count: int, default: str |
     if len(numbers) != count or not all(map(math.isfinite, numbers)):
         wanted = "one number" if count == 1 else f"{count} numbers separated by spaces"
         raise ValueError(f'{attribute}="{text}" should be {wanted}, with decimal points')
+    if element is not None and "limit" in element.tag:  # exporters write 1e16 for no limit
+        return tuple(min(max(number, -_LARGEST), _LARGEST) for number in numbers)
+    if max(map(abs, numbers)) > _LARGEST:
+        raise ValueError(f'{attribute}="{text}" is beyond {_LARGEST:.0f}; the units are m, kg and rad')
     return numbers
 
 

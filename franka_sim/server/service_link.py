@@ -55,7 +55,9 @@ class ServiceLink:
     def look_after(self) -> None:
         """Call it once in each heartbeat. Counting rounds keeps a stall of the server's own from being blamed."""
         self._silent_rounds += 1
-        if self.alive and self._silent_rounds == _PATIENCE + 1:
+        if not self.alive:
+            self._process.poll()  # so that no zombie stays
+        elif self._silent_rounds == _PATIENCE + 1:
             silence = _PATIENCE * channel.HEARTBEAT
             log.error(
                 "%s has been silent for %g s (process %d); the robots go on", self._name, silence, self._process.pid

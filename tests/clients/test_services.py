@@ -53,7 +53,7 @@ def test_a_frozen_service_is_reported_and_so_is_its_return_and_its_end(tmp_path)
         recorder.resume()
         assert reaches("running")
         recorder.kill()
-        assert reaches("ended")
+        assert reaches("ended") and wait_until(lambda: not recorder.is_running())
 
 
 @pytest.mark.parametrize("caller", ["client", "api"])
