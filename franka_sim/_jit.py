@@ -5,6 +5,7 @@ multiply the compile time of the first start. Each function is compiled for its 
 nothing can compile during a motion.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -33,6 +34,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _R = TypeVar("_R")
 _kernels: list[Any] = []
 _helpers: list[Any] = []
+_from_dtype = functools.cache(numba.from_dtype)
 
 
 @functools.cache
@@ -55,6 +57,9 @@ def kernel(function: _F) -> _F:
         _kernels.append(numba.njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
     finally:
         numba.config.CACHE_DIR = users_folder
+    with contextlib.suppress(AttributeError):  # private, so another Numba may take the slow way
+        # The public method first imports all that compiling would need, which is a quarter of a start.
+        _kernels[-1]._cache.load_overload = _kernels[-1]._cache._load_overload
     return cast(_F, _kernels[-1])
 
 
@@ -86,7 +91,7 @@ class _Record:
         self._fields = self.array[0]
         # The two attributes by which Numba takes a record.
         self.data = self.array.view(np.uint8).data
-        self._numba_type_ = numba.from_dtype(dtype)
+        self._numba_type_ = _from_dtype(dtype)
 
     def __getitem__(self, field: str) -> Any:
         return self._fields[field]
@@ -105,7 +110,7 @@ def _numba_type(annotation: Any, array: Any) -> Any:
     if annotation == Array:
         return array
     if get_origin(annotation) is Annotated:
-        element = numba.from_dtype(arguments[1])
+        element = _from_dtype(arguments[1])
         return element[::1] if arguments[2:] else element
     if get_origin(annotation) is tuple:
         return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
