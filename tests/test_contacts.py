@@ -1,8 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from support.process import PHYSICS
 from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
 
+from franka_sim._rigid import Inertial
 from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE
+from franka_sim.rig.rig import Rig
+from franka_sim.rig.scene_file import load_scene
 from franka_sim.wire.enums import Command, Error, Generator
 
 pytestmark = pytest.mark.conformance
@@ -88,3 +94,24 @@ def test_after_a_contact_reflex_the_arm_can_leave_at_once(speed):
     assert arm.call(Command.AutomaticErrorRecovery) == 0
     move_by(arm, [0, 0, 0.05])
     assert not errors(arm), arm.robot.explanation
+
+
+def test_preparing_a_step_ahead_changes_nothing_whatever_is_written_in_between():
+    above, below = np.eye(4), np.eye(4)
+    above[:3, 3], below[:3, 3] = (0.4, 0.2, 0.3), (0.4, 0.2, 0.275)
+    writes = [
+        lambda plant: plant.attach_payload("arm", Inertial(0.5, np.zeros(3), np.eye(3) * 1e-3)),
+        lambda plant: plant.stage.place("cube", above),
+        lambda plant: plant.stage.place("tray", below),
+        lambda plant: plant.pin({"fr3_joint1": (0.001, 0.01)}),
+    ]
+    ends = []
+    for ahead in (False, True):
+        rig = Rig(replace(load_scene("pick-place"), physics=PHYSICS))
+        for write in writes:
+            if ahead:
+                rig.plant.prepare()
+            write(rig.plant)
+            idle(rig, 20)
+        ends.append(rig.plant.positions.tolist())
+    assert ends[0] == ends[1]

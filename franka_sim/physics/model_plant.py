@@ -79,7 +79,13 @@ class ModelPlant(ABC):
         self._read_drives = bind(read_drives, self._drives, qpos, qvel, data.qacc, q, dq, self._tau_J)
         self._calm = np.zeros(model.nq)
         self._watch = bind(watch, qpos, qvel, self._calm)
+        self._state = (qpos, qvel, data.mocap_pos, data.mocap_quat)
+        self._known = b""
+        """The fingerprint of the state that the engine has worked on. Any other was written from outside."""
         self._as_built = remember(self)
+
+    @abstractmethod
+    def prepare(self) -> None: ...
 
     @abstractmethod
     def _advance(self) -> None:
@@ -87,7 +93,7 @@ class ModelPlant(ABC):
 
     @abstractmethod
     def contacts(self) -> Any:
-        """The pairs of geoms that touched in the last step, by their ids. Any geom may stand for its body."""
+        """The pairs of geoms that touch, by their ids. Any geom may stand for its body."""
 
     def suction(self, role: str) -> Cup:
         return Cup(self.model, self.data, role)
@@ -156,11 +162,12 @@ class ModelPlant(ABC):
         body = self.model.body(f"{role}_payload")
         body.mass, body.ipos, body.inertia = payload.mass, payload.com, np.diag(payload.inertia)
         mujoco.mj_setConst(self.model, self._probe)
+        self._known = b""
 
     def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
         self._as_built()
         self._set_payloads({})
-        self._pushes, self._pull = {}, None
+        self._pushes, self._pull, self._known = {}, None, b""
         mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
         self._qpos[self._drives["qpos"]] = self._q[:] = [joints.get(name, 0.0) for name in self._names]
         if self._wheels is not None:
@@ -175,16 +182,19 @@ class ModelPlant(ABC):
         def recall() -> None:
             recall_own()
             self._set_payloads(payloads)
-            self._pushes, self._pull = {}, None
+            self._pushes, self._pull, self._known = {}, None, b""
             mujoco.mj_copyData(self.data, self.model, data)
 
         return recall
+
+    def _fingerprint(self) -> bytes:
+        return b"".join(self._state)
 
     def _fall_back(self) -> None:
         """Puts everything at rest where it last moved at a sane speed."""
         data = self.data
         furniture = data.mocap_pos.copy(), data.mocap_quat.copy()
-        self._pushes, self._pull = {}, None
+        self._pushes, self._pull, self._known = {}, None, b""
         mujoco.mj_resetData(self.model, data)
         data.qpos, (data.mocap_pos, data.mocap_quat) = self._calm, furniture
         self._drives["spring"] = self._drives["passed"] = 0

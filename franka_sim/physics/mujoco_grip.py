@@ -7,7 +7,6 @@ is gripped. This puts the term back into the friction rows.
 
 from typing import Annotated, Any
 
-import mujoco
 import numpy as np
 
 from franka_sim._jit import Array, Record, helper, kernel
@@ -50,8 +49,8 @@ def _correct(
                 aref[row + tangent] -= _SHARE * dot(load(contacts, at + 6 + 3 * tangent), drift)
 
 
-class GripStepper:
-    """mj_step with the correction, for scenes that have loose objects."""
+class GripCorrection:
+    """Call it between mj_step1 and mj_step2."""
 
     def __init__(self, model: Any, data: Any) -> None:
         self._bodies = np.zeros(model.nbody, _BODY)
@@ -60,11 +59,9 @@ class GripStepper:
         self._geom_body = model.geom_bodyid.astype(float)
         self._motion = [array.ravel() for array in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel)]
 
-    def __call__(self, model: Any, data: Any) -> None:
-        mujoco.mj_step1(model, data)
+    def __call__(self, data: Any) -> None:
         if data.ncon:
             contact = data.contact
             columns = (self._geom_body[contact.geom], contact.efc_address[:, None], contact.pos, contact.frame)
             com, cvel, cdof_dot, qvel = self._motion
             _correct(self._bodies, np.concatenate(columns, axis=1).ravel(), com, cvel, cdof_dot, qvel, data.efc_aref)
-        mujoco.mj_step2(model, data)

@@ -43,7 +43,7 @@ class Stage(Protocol):
         """An object's centre of mass, its velocity and its angular velocity, in the last step."""
 
     def touching(self, name: str) -> set[str]:
-        """What it touched in the last step: props, roles, "mount" (what carries fixed arms) and "floor"."""
+        """What it touches, to within a step: props, roles, "mount" (what carries fixed arms) and "floor"."""
 
     def overlaps(self) -> list[tuple[str, str]]:
         """The props that lie inside something else."""
@@ -92,6 +92,9 @@ class Plant(Protocol):
         """A live view: x, y, z of an arm's six top sensors, then of its six bottom ones."""
 
     def suction(self, role: str) -> Suction: ...
+
+    def prepare(self) -> None:
+        """May do ahead the part of the next step that no force can change, which brings contacts up to date."""
 
     def step(self) -> None:
         """Advances by TIMESTEP."""

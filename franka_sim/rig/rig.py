@@ -90,6 +90,7 @@ class Rig:
 
     def tick(self) -> None:
         """One millisecond of robot time."""
+        self.plant.prepare()  # so that it makes no difference whether the server has done so
         for before_step in self._before:
             before_step()
         try:

@@ -144,6 +144,7 @@ class Server:
             sender.publish()
         if self._view.tap:
             self._view.tap.publish()
+        self.rig.plant.prepare()  # while the clients work on their answers
         self.meter.count(began, time.monotonic())
         if began >= self._next_round:
             self._look_after_services(began)
