@@ -16,6 +16,7 @@ from genesis.utils.misc import qd_to_torch
 from franka_sim._rigid import Inertial
 from franka_sim.physics.cup import Wrench
 from franka_sim.physics.description import Description
+from franka_sim.physics.genesis_releases import contact_geoms, note_written, stepper
 from franka_sim.physics.genesis_scene import NO_MASS, build_scene, refuse_unsupported, start_genesis
 from franka_sim.physics.model_plant import ModelPlant
 from franka_sim.physics.plant import Diverged, Drive
@@ -44,14 +45,15 @@ class GenesisPlant(ModelPlant):
         self._outputs = [_view(array) for array in (solver.rigid_info.qpos, dofs.vel, dofs.acc)]
         self._errors = qd_to_torch(solver._errno, copy=False)
         self._count, self._order = qd_to_torch(collider.n_contacts, copy=False), _view(collider.contact_sort_idx)
-        self._pairs = [_view(collider.contact_data.geom_a), _view(collider.contact_data.geom_b)]
+        self._pairs = [_view(geoms) for geoms in contact_geoms(collider.contact_data)]
+        self._step = stepper(solver)
         self._furniture = np.flatnonzero(model.body_mocapid >= 0)
         self._cups = [self.suction(role) for role, arm in description.arms.items() if arm.cup]
-        self._state = (data.qpos, data.qvel, data.mocap_pos, data.mocap_quat)
-        self._known = b""
-        """The state as Genesis has it. Any other was written from outside."""
         report("compiling resets, pushes and payloads")
         self._warm_up(next(iter(description.arms)))
+
+    def prepare(self) -> None:
+        """Genesis steps in one piece."""
 
     def contacts(self) -> Any:
         return self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()]
@@ -62,12 +64,10 @@ class GenesisPlant(ModelPlant):
         self._solver.set_links_mass(max(payload.mass, NO_MASS), link)
         self._solver.set_links_COM(payload.com, link)
         self._solver.set_links_inertia(payload.inertia + NO_MASS / 1000 * np.eye(3), link)
-        self._known = b""
 
     def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
         super().rewind(joints, base)
         self._solver.__setstate__(self._fresh)
-        self._known = b""
 
     def remember(self) -> Callable[[], None]:
         recall_model, solver, known = super().remember(), self._solver.__getstate__(), self._known
@@ -107,7 +107,7 @@ class GenesisPlant(ModelPlant):
             ]
         if wrenches:
             self._apply(wrenches)
-        solver.substep(0)
+        self._step()
         if wrenches:
             solver.clear_external_force()
         if self._errors.item():
@@ -126,16 +126,13 @@ class GenesisPlant(ModelPlant):
         super()._fall_back()
         self._solver.__setstate__(self._fresh)
         self._set_payloads(dict(self._payloads))
-        self._known = b""
-
-    def _fingerprint(self) -> bytes:
-        return b"".join(self._state)
 
     def _write_state(self) -> None:
         solver, data = self._solver, self.data
         links = solver.dyn_info.links
         for array, values in ((links.pos, data.mocap_pos), (links.quat, data.mocap_quat)):
             qd_to_torch(array, copy=False)[self._furniture] = torch.from_numpy(values).to(gs.device)
+            note_written(solver, array)
         solver.set_qpos(data.qpos)
         solver.set_dofs_velocity(data.qvel)
 
