@@ -10,11 +10,13 @@ from support.process import Process, wait_until
 from franka_sim.health_check import check_server
 from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_server, stop_server
 
+pytestmark = pytest.mark.slow
+
 USERS_TESTS = """
 import pytest
 from pylibfranka import ControllerMode, Gripper, JointVelocities, RealtimeConfig, Robot
 
-pytestmark = [pytest.mark.slow, pytest.mark.franka_sim("--lockstep", "--scene", "pick-place")]
+pytestmark = pytest.mark.franka_sim("--lockstep", "--scene", "pick-place")
 
 @pytest.mark.parametrize("n", range(2))
 def test_a_step_fails(franka_rig, n):
