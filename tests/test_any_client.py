@@ -11,6 +11,8 @@ from franka_sim.wire.enums import Command, MoveStatus, RobotMode
 from franka_sim.wire.records import Packer
 from franka_sim.wire.robot import WIRE_STATE
 
+pytestmark = pytest.mark.slow
+
 
 def act(robot, random, answers):
     state, size = robot.state, 10.0 ** random.choice([-7, -3, 0, 8])

@@ -16,6 +16,8 @@ from support.wire_client import WireClient
 from franka_sim._errors import SetupError
 from franka_sim.server.sockets import Port
 
+pytestmark = pytest.mark.slow
+
 
 def fails(*args):
     done = subprocess.run([*SERVER, *map(str, args)], capture_output=True, text=True, timeout=60)

@@ -8,7 +8,10 @@ import textwrap
 import pytest
 from support.process import Server
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("franky"), reason="franky-control is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not importlib.util.find_spec("franky"), reason="franky-control is not installed"),
+]
 
 
 def franky(host, program):

@@ -9,6 +9,8 @@ from support.rigs import KD, KP, matrix, shifted, smooth, unit
 from franka_sim._rigid import transform
 from franka_sim.wire.enums import Controller, Generator
 
+pytestmark = pytest.mark.slow
+
 SECONDS = 1.4
 both_apis = pytest.mark.parametrize("callbacks", [True, False], ids=["callback", "read-write"])
 
