@@ -40,7 +40,7 @@ class Stage(Protocol):
     def pose(self, name: str) -> Matrix: ...
 
     def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
-        """An object's centre of mass, its velocity and its angular velocity, in the last step."""
+        """An object's centre of mass, its velocity and its angular velocity, to within a step."""
 
     def touching(self, name: str) -> set[str]:
         """What it touches, to within a step: props, roles, "mount" (what carries fixed arms) and "floor"."""
