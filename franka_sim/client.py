@@ -13,7 +13,7 @@ from franka_sim.wire.sim_requests import PORT, ROUTES
 
 __all__ = ["SimClient", "SimError"]
 
-_LENGTHY = ("step", "record_stop")
+_LENGTHY = ("step", "record_start", "record_stop")
 _ZERO = (0.0, 0.0, 0.0)
 
 

@@ -28,7 +28,7 @@ def check_server(host: str = "127.0.0.1", port: int = PORT, timeout: float = 30.
         try:
             return _attempt(host, port, min(2.0, max(0.1, deadline - time.monotonic())))
         except ConnectionResetError:
-            problem = "the connection was reset, as it is while another client is connected"
+            problem = "the connection was reset, as it is while too many other clients are connected"
         except (OSError, HealthCheckError) as error:
             problem = str(error)
         if time.monotonic() >= deadline:
@@ -53,7 +53,12 @@ def _attempt(host: str, port: int, timeout: float, asked: int = LATEST) -> Healt
             if version in LIBFRANKA and version < asked:
                 return _attempt(host, port, timeout, version)
             raise HealthCheckError(f"it speaks protocol {version}, not {asked}")
-        state = udp.recv(4096)
+        try:
+            state = udp.recv(4096)
+        except TimeoutError:
+            raise HealthCheckError(
+                "no state came: a firewall drops UDP, or it is a Panda with another client"
+            ) from None
         if len(state) != (expected := robot_state(asked).sizeof()):
             raise HealthCheckError(f"its state has {len(state)} bytes, not {expected}")
         return HealthReport(version, len(state))

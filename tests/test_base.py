@@ -1,11 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.process import PHYSICS
 from support.rigs import client, errors, idle, matrix, run, smooth
 
+from franka_sim._errors import SetupError
 from franka_sim.control.swerve import STEERING_RATE
 from franka_sim.rig.config import MOBILE_DUO
+from franka_sim.rig.controls import Controls
+from franka_sim.rig.local_client import LocalClient
+from franka_sim.rig.rig import Rig
+from franka_sim.rig.scene_file import load_scene
 from franka_sim.wire.enums import Command, Generator, MoveStatus, Status
 
 pytestmark = pytest.mark.conformance
@@ -15,6 +23,11 @@ TWIST = Generator.CartesianVelocity
 
 def base(**config):
     return client(MOBILE_DUO, "base", **config)
+
+
+def in_pairs(t):
+    """As asynchronous hardware may sample its controller: the same step twice, and then two at once."""
+    return round(t * 1000) // 2 / 500
 
 
 def twist(vx, vy, turn):
@@ -94,16 +107,93 @@ def test_the_base_refuses_what_only_an_arm_can_do():
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        (lambda t: twist(*[min(0.4 * t, 0.35)] * 2, min(0.3 * t, 0.5)), set()),  # the most that franka_ros2 sends
+        (lambda t: twist(*[min(0.4 * t, 0.35)] * 2, min(0.3 * t, 0.5)), set()),  # franka_ros2's bring-up
+        (lambda t: twist(*[min(3 * t, 2)] * 2, min(5 * t, 1)), set()),  # its controller's defaults
+        (lambda t: twist(*[min(2.5 * in_pairs(t), 2)] * 2, min(7.5 * in_pairs(t), 5)), set()),  # its MoveIt limits
         (lambda t: twist(0.1, 0, 0), {19}),
-        (lambda t: twist(0, 0, 1.1 * t), {19}),
-        (lambda t: twist(0.9 * t, 0, 0), {18}),
+        (lambda t: twist(0, 0, 17 * t), {19}),
+        (lambda t: twist(2 * t, 0, 0), {18}),
+        (lambda t: twist(4, 0, 0), {18, 19}),
     ],
 )
 def test_twist_limits(command, expected):
     robot = base()
     run(robot, TWIST, command, 2, finish=False)
     assert errors(robot) == expected
+
+
+def test_the_base_keeps_up_with_a_hard_ramp_and_says_when_its_wheels_cannot(caplog):
+    robot = base()
+    states = run(robot, TWIST, lambda t: twist(2.5 * t, 0, 0), 0.6, finish=False)
+    assert states["O_dP_EE_d"][[300, 600], 0] == pytest.approx([0.75, 1])
+    robot.call(Command.StopMove)
+    assert "its wheels roll at 1 m/s at most" in caplog.text
+
+
+def limited(folder, table, rig="mobile-duo"):
+    (path := folder / "limits.toml").write_text(f'version = 1\nrig = "{rig}"\n{table}')
+    return Rig(replace(load_scene(path), physics=PHYSICS))
+
+
+@pytest.mark.parametrize(
+    ("key", "command", "bit"),
+    [
+        ("speed", lambda t: twist(0.3, 0.4, 0) * t, 18),
+        ("acceleration", lambda t: twist(0.3, 0.4, 0) * t, 19),
+        ("angular_speed", lambda t: twist(0, 0, 0.5 * t), 18),
+        ("angular_acceleration", lambda t: twist(0, 0, 0.5 * t), 19),
+    ],
+)
+@pytest.mark.parametrize("limit", [0.45, 0.55])
+def test_a_scene_sets_the_base_s_limits(tmp_path, key, command, bit, limit):
+    robot = LocalClient(limited(tmp_path, f"limits.base.{key} = {limit}"), "base")
+    run(robot, TWIST, command, 1, finish=False)
+    assert errors(robot) == ({bit} if limit < 0.5 else set())
+
+
+def test_our_own_drivers_keep_to_a_scene_s_limits(tmp_path):
+    rig = limited(tmp_path, "limits.base = { speed = 0.05, acceleration = 0.1 }")
+    controls = Controls(rig)
+    controls.set({"base.vx": 0.03, "base.vy": 0.03})
+    for _ in range(600):
+        controls.tick()
+    assert rig.robots["base"].state["O_dP_EE_c"][:2] == pytest.approx([0.03, 0.03])
+    rig.reset()
+    rig.owners.claim("ROS", ["base"])
+    for _ in range(700):
+        rig.owners.aim("base", [1, 0, 0])
+        rig.tick()
+    assert rig.robots["base"].state["O_dP_EE_c"][0] == pytest.approx(0.05, abs=1e-4)
+
+
+def test_a_scene_sets_the_lift_s_limits(tmp_path):
+    rig, answers = limited(tmp_path, "limits.lift = { lower = 0.1, upper = 0.77, speed = 0.2, acceleration = 0.4 }"), []
+    move = {"velocity": 1000, "acceleration": 9000, "deceleration": 9000}
+    for route, body in (("spine:switch-on", None), ("parameters", None), ("motion-mm:start", move | {"position": 780})):
+        rig.lift.call(route, body, answers.append)
+    assert answers[1].body["user_limits"] == {"lower_limit_in_mm": 100, "upper_limit_in_mm": 770}
+    assert (answers[2].status, rig.lift.height) == (400, pytest.approx(0.1, abs=1e-4))
+    began = rig.time
+    rig.lift.call("motion-mm:start", move | {"position": 300}, answers.append)
+    while rig.lift.busy:
+        rig.tick()
+    assert rig.time - began == pytest.approx(1500, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("table", "rig", "message"),
+    [
+        ("limits.base.speed = 0.5", "duo", "need rig"),
+        ("limits.base.speed = 0", "mobile-duo", r"limits\.base\.speed"),
+        ("limits.base.sped = 1", "mobile-duo", "did you mean speed"),
+        ("limits.lift.upper = 770", "mobile-duo", r"limits\.lift"),
+        ("limits.lift.upper = 0.9", "mobile-duo", "within the travel of 0 to 0.85 m"),
+        ("limits.lift.upper = 0.3\nkeyframes.up.lift = 0.4", "mobile-duo", "outside its range of 0 to 0.3 m"),
+    ],
+)
+def test_limits_that_cannot_act_are_refused(tmp_path, table, rig, message):
+    with pytest.raises(SetupError, match=message):
+        limited(tmp_path, table, rig)
 
 
 def test_finishing_at_speed_is_a_reflex_and_the_base_brakes():

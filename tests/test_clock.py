@@ -9,7 +9,8 @@ from support.rigs import client, errors
 from franka_sim.rig.config import DUO
 from franka_sim.rig.local_client import LocalClient
 from franka_sim.server.clock import SLACK, Clock
-from franka_sim.wire.enums import Command, Error, Generator
+from franka_sim.server.lag import Lag
+from franka_sim.wire.enums import Command, Controller, Error, Generator
 
 
 class World:
@@ -22,7 +23,8 @@ class World:
         self.arm.start(Generator.JointVelocity)
         self.motion = self.arm.robot.motion
         self.arm.write()
-        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack)
+        self.lag = Lag()
+        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag)
 
     is_crowded = False
 
@@ -114,8 +116,8 @@ def test_the_server_s_own_stall_is_never_charged_and_is_caught_up(slack):
 def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
     world = World(lambda cycle: 1e9 if cycle == 301 else 0.0002)
     other = LocalClient(world.rig, "right")
-    other.start(Generator.JointVelocity)
-    world.arm.write()
+    other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    other.robot.settle()
     for tick in range(300):
         other.write(dq_c=[0.003 * tick, 0, 0, 0, 0, 0, 0])
         world.run(1)
@@ -125,6 +127,35 @@ def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
     assert world.motion.lost > 50
     assert world.arm.moving
     assert world.time - began < 0.001 * world.motion.lost + 0.055
+
+
+def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_commands_for_the_whole_delay():
+    world = World(lambda cycle: 1e9 if cycle == 11 else 0.0002).run(10)
+    other = LocalClient(world.rig, "right")
+    other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    while not other.moving:
+        world.run(1)
+    assert world.arm.moving and world.motion.lost < 5
+
+
+def test_catching_up_does_not_shorten_the_delay_before_a_motion_shows():
+    world = World(lambda cycle: 0.0001).run(10, stall=0.5)
+    other = LocalClient(world.rig, "right")
+    responses = other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    granted = world.run(1).sent[-1]
+    assert responses
+    while not other.moving:
+        world.run(1)
+    assert world.sent[-1] - granted == pytest.approx(0.02, abs=0.001)
+
+
+def test_time_that_is_given_up_is_counted_and_logged_sparingly(caplog):
+    world = World(lambda cycle: 0.0002).run(10, stall=1.5)
+    assert (world.lag.status(), caplog.text) == ({"behind_s": pytest.approx(1.5, abs=0.02), "given_up_s": 0}, "")
+    for _ in range(100):
+        world.run(1, stall=1.0)
+    assert world.lag.status() == {"behind_s": 2, "given_up_s": pytest.approx(99.4, abs=0.2)}
+    assert 1 <= caplog.text.count("has given up") <= 10
 
 
 def test_being_blocked_on_another_robot_uses_no_slack():

@@ -90,7 +90,7 @@ def test_an_undeclared_payload_weighs_and_sags_until_set_load(declared):
     arm = client()
     arm.rig.plant.push(TOOL, [0, 0, -9.81])
     if declared:
-        arm.call(Command.SetLoad, m_load=1, F_x_Cload=[0, 0, 0.1034], I_load=[0] * 9)
+        arm.call(Command.SetLoad, m_load=1, F_x_Cload=[0, 0, 0.1034], I_load=[1e-4, 0, 0, 0, 1e-4, 0, 0, 0, 1e-4])
     idle(arm.rig, 500)
     assert arm.state["O_F_ext_hat_K"][:3] == pytest.approx([0, 0, 0 if declared else 9.81], abs=0.05)
     q, height = arm.state["q"].copy(), arm.state["O_T_EE"][14]
@@ -109,7 +109,7 @@ def test_flags_and_reflexes_follow_the_thresholds(thresholds, bits):
     hold(arm, force=[0, 0, 20])
     state = arm.state
     assert errors(arm) == bits
-    assert list(state["cartesian_contact"]) == [0, 0, 1, 0, 0, 0]
+    assert list(state["cartesian_contact"]) == [0, 0, 1, 0, abs(state["O_F_ext_hat_K"][4]) > 5, 0]
     assert state["joint_contact"][3] == 1
     arm.rig.plant.push(TOOL, [0, 0, 0])
     arm.call(Command.StopMove)
@@ -138,6 +138,7 @@ def test_the_acceleration_thresholds_apply_while_accelerating():
         (Command.SetCartesianImpedance, {"K_x": [3000] * 6}),
         (Command.SetEEToK, {"EE_T_K": [0] * 16}),
         (Command.SetNEToEE, {"NE_T_EE": list(transform((0, 0, 0.1)).ravel())}),
+        (Command.SetLoad, {"m_load": 0.5, "F_x_Cload": [0, 0, 0.1], "I_load": [0] * 9}),
         (Command.SetLoad, {"m_load": -1, "F_x_Cload": [0] * 3, "I_load": [0] * 9}),
         (Command.SetLoad, {"m_load": 1, "F_x_Cload": [0] * 3, "I_load": [-1, 0, 0, 0, 1, 0, 0, 0, 1]}),
     ],

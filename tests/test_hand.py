@@ -4,6 +4,7 @@ from support.process import PHYSICS
 from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, scene_with
 
 from franka_sim.rig.config import SINGLE
+from franka_sim.rig.controls import Controls
 from franka_sim.wire.gripper import GRIPPER, GripperCommand, GripperStatus
 
 pytestmark = pytest.mark.conformance
@@ -79,17 +80,75 @@ def test_a_grasp_compares_the_width_with_its_epsilons(width, inner, outer, holds
     assert rig.tools["arm"].is_grasped == holds
 
 
-@pytest.mark.parametrize("force", [10, 70])
-def test_each_finger_presses_with_the_commanded_force(around_cube, force):
+def pressing(rig):
+    return sum(pressure for point, pressure in contacts(rig) if point[2] > 0.001) / 2
+
+
+@pytest.mark.parametrize(("asked", "force"), [(1, 30), (70, 70)])
+def test_each_finger_presses_with_the_commanded_force_or_its_least(around_cube, asked, force):
     rig = around_cube.rig
-    assert grasp(rig, 0.04, force) is GripperStatus.Success
+    assert grasp(rig, 0.04, asked) is GripperStatus.Success
     idle(rig, 200)
-    pressing = sum(pressure for point, pressure in contacts(rig) if point[2] > 0.001)
-    assert pressing / 2 == pytest.approx(force, rel=0.05)
+    assert pressing(rig) == pytest.approx(force, rel=0.05)
 
 
-def test_a_move_onto_an_object_is_unsuccessful(around_cube):
-    assert call(around_cube.rig, GripperCommand.Move, width=0.01, speed=0.1) is GripperStatus.Unsuccessful
+@pytest.mark.parametrize("force", [30, 140])
+def test_a_failed_grasp_lets_go_after_a_second(around_cube, force):
+    rig = around_cube.rig
+    assert grasp(rig, 0.01, force) is GripperStatus.Unsuccessful
+    idle(rig, 950)
+    assert (pressing(rig), rig.tools["arm"].is_settled) == (pytest.approx(force, rel=0.05), False)
+    idle(rig, 150)
+    assert (pressing(rig), rig.tools["arm"].is_settled) == (0, True)
+    assert rig.tools["arm"].width == pytest.approx(0.04, abs=0.001)
+
+
+def test_a_second_grasp_is_unsuccessful_until_the_hand_has_stopped(around_cube):
+    rig = around_cube.rig
+    assert [grasp(rig, 0.04, 50), grasp(rig, 0.04, 70)] == [GripperStatus.Success, GripperStatus.Unsuccessful]
+    idle(rig, 1200)
+    assert (rig.tools["arm"].is_grasped, pressing(rig)) == (True, pytest.approx(50, rel=0.05))
+    call(rig, GripperCommand.Stop)
+    assert grasp(rig, 0.04, 70) is GripperStatus.Success
+
+
+def test_a_blocked_move_stalls_for_100_seconds_and_the_log_says_why_at_once(caplog):
+    rig = client(gripper_object_width=0.04).rig
+    answers = send(rig, GripperCommand.Move, width=0.01, speed=0.1)
+    idle(rig, 600)
+    assert "the move to 0.0100 m is blocked at 0.0400 m" in caplog.text
+    ticks = 0
+    while not answers:  # the fingers stand still, so the physics need not run
+        rig.tools["arm"].before_step()
+        ticks += 1
+    assert (answers, ticks) == ([GripperStatus.Unsuccessful], pytest.approx(100_000, rel=0.01))
+    assert caplog.text.count("is blocked") == 1
+
+
+@pytest.mark.parametrize("freed", [True, False])
+def test_a_blocked_move_goes_on_when_freed_and_ends_at_a_stop(around_cube, freed):
+    rig = around_cube.rig
+    answers = send(rig, GripperCommand.Move, width=0.01, speed=0.1)
+    idle(rig, 1500)
+    assert (answers, pressing(rig)) == ([], pytest.approx(40, rel=0.1))
+    if freed:
+        rig.plant.push("cube", [200, 0, 0])
+        idle(rig, 20)
+        rig.plant.push("cube", [0, 0, 0])
+        idle(rig, 500)
+    else:
+        call(rig, GripperCommand.Stop)
+    assert answers == [GripperStatus.Success if freed else GripperStatus.Aborted]
+
+
+def test_our_own_drivers_do_not_wait_for_a_blocked_move():
+    rig = client(gripper_object_width=0.04).rig
+    Controls(rig).set({"fr3_finger_joint1": 0.005})
+    idle(rig, 600)
+    assert not rig.busy
+    rig.owners.grip("arm", 0.02)
+    idle(rig, 200)
+    assert not rig.busy
 
 
 def test_a_grasped_cube_stays_held_through_a_fast_move_and_drops_when_let_go(around_cube):

@@ -17,12 +17,12 @@ def at_speed(**config):
     return arm
 
 
-def test_motion_started_comes_a_state_before_all_three_modes_change():
+def test_motion_started_comes_20_states_before_all_three_modes_change():
     arm, tick, seen = client(), None, []
     tick = arm.rig.tick
     arm.rig.tick = lambda: (tick(), seen.append((list(arm.move_responses), modes(arm))))
     arm.start(Generator.NoGenerator, Controller.ExternalController)
-    assert seen == [([MoveStatus.MotionStarted], (1, 0, 0)), ([MoveStatus.MotionStarted], (2, 5, 2))]
+    assert seen == [([MoveStatus.MotionStarted], (1, 0, 0))] * 20 + [([MoveStatus.MotionStarted], (2, 5, 2))]
 
 
 def test_a_long_gap_before_the_first_command_loses_nothing_and_holds_the_arm():
@@ -71,12 +71,72 @@ def test_a_finish_with_zeros_does_not_go_to_zero():
     assert arm.state["q"] == pytest.approx(start, abs=1e-5)
 
 
-def test_a_client_that_leaves_stops_the_arm_and_the_next_motion_waits_for_rest():
+def test_a_client_that_leaves_a_moving_arm_leaves_a_reflex():
     arm = at_speed()
     arm.robot.disconnect()
+    assert (modes(arm), errors(arm)) == ((RobotMode.Reflex, 0, 0), {Error.communication_constraints_violation})
+    assert "the client left while the robot moved" in arm.robot.explanation
+
+
+@pytest.mark.parametrize("how", ["at rest", "after a stop", "FCI is switched off", "losses never abort"])
+def test_other_ways_of_leaving_are_no_reflex_and_the_next_motion_waits_for_rest(how):
+    arm = at_speed(enforce_comm_constraints=False if how == "losses never abort" else None)
+    if how == "at rest":
+        for tick in range(500):
+            arm.step(dq_c=unit(0) * (1 - smooth(tick, 300)))
+    if how == "after a stop":
+        arm.send(Command.StopMove)
+    arm.robot.disconnect(by_client=how != "FCI is switched off")
     assert modes(arm) == (1, 0, 0)
     assert arm.start(Generator.JointVelocity) is MoveStatus.MotionStarted
     assert np.abs(arm.state["dq"]).max() < 0.005
+
+
+@pytest.mark.parametrize("mode", [RobotMode.Reflex, RobotMode.UserStopped, RobotMode.Guiding, RobotMode.Other])
+def test_a_move_that_the_mode_forbids_is_started_and_then_rejected(mode):
+    arm = client()
+    {
+        RobotMode.Reflex: lambda: arm.robot.trip([Error.joint_reflex], ""),
+        RobotMode.UserStopped: lambda: arm.robot.press_stop(True),
+        RobotMode.Guiding: lambda: arm.robot.guide(True),
+        RobotMode.Other: lambda: arm.robot.set_ready(RobotMode.Other, "the brakes are locked"),
+    }[mode]()
+    arm.start(Generator.JointVelocity)
+    idle(arm.rig, 30)
+    assert (arm.move_responses, modes(arm)) == (
+        [MoveStatus.MotionStarted, MoveStatus.CommandNotPossibleRejected],
+        (mode, 0, 0),
+    )
+
+
+@pytest.mark.parametrize("command", [command for command in Command if command.name.startswith("Set")])
+def test_every_setter_is_refused_in_reflex(command):
+    arm, answers = client(protocol=5), []
+    arm.robot.trip([Error.joint_reflex], "")
+    arm.robot.request(command, None, answers.append)
+    assert answers == [Status.CommandNotPossibleRejected]
+
+
+def test_last_motion_errors_last_until_the_next_motion_has_ended():
+    arm = client()
+    last = lambda states: set(np.nonzero(states["reflex_reason"])[-1])  # noqa: E731
+    arm.robot.trip([Error.joint_reflex], "")
+    arm.call(Command.AutomaticErrorRecovery)
+    states = run(arm, Generator.NoGenerator, lambda t: unit(0) * 5 * (t > 0.05), 0.1)
+    assert (last(states[-2:-1]), last(states[-1:])) == ({Error.joint_reflex}, {Error.controller_torque_discontinuity})
+    arm.call(Command.AutomaticErrorRecovery)
+    assert last(run(arm, Generator.NoGenerator, lambda t: np.zeros(7), 0.1)[-1:])
+    assert not last(arm.state)
+
+
+def test_the_commanded_elbow_is_zero_outside_a_motion():
+    arm = client(initial_q={"arm": [0, -0.78, 0.3, -2.36, 0, 1.57, 0.78]})
+    assert list(arm.state["elbow_c"]) == [0, 0]
+    arm.start(Generator.CartesianPosition)
+    assert arm.state["elbow_c"] == pytest.approx([0.3, -1])
+    arm.call(Command.StopMove)
+    arm.call(Command.SetNEToEE, NE_T_EE=list(np.eye(4).ravel()))
+    assert list(arm.state["elbow_c"]) == [0, 0]
 
 
 def test_requests_during_a_motion_are_not_possible():

@@ -133,6 +133,7 @@ class Reader:
         pack = lambda: bytearray(self.arm.rig.time.to_bytes(8, "little"))  # noqa: E731
         send = lambda datagram: self.queue.append(int.from_bytes(datagram, "little"))  # noqa: E731
         self.stream = StateStream(self.arm.robot, pack, send, lambda: bool(self.queue) if visible else None)
+        self.stream.commands = True
 
     def wait(self, seconds):
         end = self.time + seconds
@@ -177,6 +178,48 @@ def test_a_read_without_an_answer_costs_a_cycle():
         reader.queue.clear()
         reader.wait(0.02)
     assert reader.arm.robot.state_lost
+
+
+def test_the_state_that_shows_a_reflex_follows_the_motion_s_last():
+    reader = Reader()
+    reader.arm.start(Generator.JointVelocity)
+    for tick in range(200):
+        reader.arm.step(dq_c=[0.003 * tick] + [0] * 6)
+        reader.stream.ticked(reader.time, True)
+    reader.arm.write(dq_c=[0.6] + [0] * 6, motion_generation_finished=True)
+    reader.arm.robot.settle()
+    last = reader.queue[-1]
+    while reader.arm.robot.braking:
+        reader.arm.rig.tick()
+        reader.stream.ticked(reader.time, True)
+    assert reader.queue[-2:] == [last, last + 1] and reader.arm.rig.time > last + 50
+
+
+def test_while_time_stands_a_motion_shows_20_ms_of_wall_time_after_its_grant():
+    reader = Reader()
+    reader.read()
+    reader.stream.delay_start(granted := reader.time)
+    reader.read()
+    assert reader.time - granted == pytest.approx(0.021, abs=0.001)
+
+
+@pytest.mark.parametrize("time_stands", [True, False])
+def test_a_held_response_waits_until_the_client_reads_or_has_long_failed_to(time_stands):
+    def run(reads):
+        reader, called = Reader(), []
+        reader.wait(0.01)
+        reader.stream.after_read(lambda: called.append(reader.time), reader.time)
+        while not called:
+            if reader.time > reads:
+                reader.queue.clear()
+            if time_stands:
+                reader.wait(0.001)
+            else:
+                reader.time += 0.001
+                reader.stream.ticked(reader.time, False)
+        return called[0]
+
+    assert 0.1 < run(reads=0.1) < 0.12 and 0.5 < run(reads=math.inf) < 0.53
 
 
 def test_the_meter_shows_the_last_second():

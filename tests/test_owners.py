@@ -119,6 +119,7 @@ def test_ros_targets_for_an_arm_in_a_reflex_do_not_bar_its_recovery():
 def test_ros_leaves_teleoperation_the_time_that_it_has_leased():
     rig = client(DUO, hands=True).rig
     device = PilotDevice(rig)
+    device.call("start_teleop", {"roles": ["left"], "leader": None, "gizmo": False}, lambda _: None)
     aim(device, owner=TELEOP, robots={"left": START_POSE}, lease=17)
     aim(device, owner="ROS", tools={"right": 0.08})
     assert rig.owners.busy

@@ -77,6 +77,7 @@ def test_joint_speed(share, joint, cap):
     arm = client(initial_q={"arm": [-2, -0.78, 0, -2.36, 0, 1.57, 2.5]})
     run(arm, JOINT_VELOCITY, lambda t: unit(joint) * cap * share * np.clip(t / 0.7 - 0.0007, 0, 1), 0.75, finish=False)
     expect(arm, share, 3, 13)
+    assert share < 1 or "beyond its top speed" in arm.robot.explanation
 
 
 @few
@@ -112,18 +113,26 @@ def test_torque_rate(rate, bits):
     assert errors(arm) == bits
 
 
-@pytest.mark.parametrize(("generator", "bit"), [(JOINT_POSITION, 14), (JOINT_VELOCITY, 15), (POSE, 19), (TWIST, 20)])
-def test_a_step_in_mid_motion_raises_one_error_and_never_acts(generator, bit):
+@pytest.mark.parametrize(
+    ("generator", "size", "bits"),
+    [
+        *((generator, 0.0002, {14, 15}) for generator in (JOINT_POSITION, JOINT_VELOCITY)),
+        *((generator, 0.1, {13, 14, 15}) for generator in (JOINT_POSITION, JOINT_VELOCITY)),
+        *((generator, 0.0002, {19, 20, 30}) for generator in (POSE, TWIST)),
+        *((generator, 0.1, {18, 19, 20, 30}) for generator in (POSE, TWIST)),
+    ],
+)
+def test_a_step_in_mid_motion_sets_the_reported_bits_and_never_acts(generator, size, bits):
     arm = client()
     q, pose = arm.state["q"].copy(), arm.state["O_T_EE"].copy()
     command = {
         JOINT_POSITION: lambda step: q + step,
-        JOINT_VELOCITY: lambda step: np.full(7, 50 * step),
+        JOINT_VELOCITY: lambda step: np.full(7, 100 * step),
         POSE: lambda step: shifted(pose, step),
-        TWIST: lambda step: np.full(6, 50 * step),
+        TWIST: lambda step: np.full(6, 100 * step),
     }[generator]
-    run(arm, generator, lambda t: command(0.1 * (t > 0.05)), 1)
-    assert errors(arm) == {bit}
+    run(arm, generator, lambda t: command(size * (t > 0.05)), 1)
+    assert errors(arm) == bits
     idle(arm.rig, 100)
     assert arm.state["q"] == pytest.approx(q, abs=1e-5)
 
@@ -139,6 +148,43 @@ def test_start_tolerances(share):
     arm = client()
     run(arm, POSE, with_elbow(arm, lambda t: [0.02 * share, -1]), 0, finish=False)
     expect(arm, share, 22)
+
+
+def test_a_generator_s_and_a_controller_s_errors_come_together():
+    arm = client()
+    run(arm, JOINT_VELOCITY, lambda t: {"dq_c": unit(0) / 10, "tau_J_d": unit(0) * 5}, 1, Controller.ExternalController)
+    assert errors(arm) == {14, 15, 32}
+
+
+@pytest.mark.parametrize("protocol", [5, 8, 9])
+@pytest.mark.parametrize("offset", [0, 2e-5])
+@pytest.mark.parametrize("kind", ["joints", "pose", "elbow"])
+def test_before_protocol_9_the_first_position_must_continue_the_desired_one(protocol, offset, kind):
+    arm = client(protocol=protocol)
+    q, pose = arm.state["q_d"].copy(), arm.state["O_T_EE_d"].copy()
+    generator, command = {
+        "joints": (JOINT_POSITION, lambda t: q + offset * unit(0)),
+        "pose": (POSE, lambda t: shifted(pose, [offset, 0, 0])),
+        "elbow": (POSE, with_elbow(arm, lambda t: [offset, -1])),
+    }[kind]
+    run(arm, generator, command, 0.01)
+    assert bool(errors(arm)) == ("before libfranka 0.15" in arm.robot.explanation) == (protocol < 9 and offset > 0)
+
+
+def test_a_panda_s_pose_on_an_fr3_is_explained_by_the_range():
+    arm = client(initial_q={"arm": [0, 0, 0, -1.5, 0, 0.8, 0.78]})
+    move_joints(arm, arm.state["q"] - 0.7 * unit(5))
+    assert re.search(r"joint 6 is at 0\.5\d+ rad, and its range is 0.4398 to 4.6216 rad", arm.robot.explanation)
+    assert "A Panda reaches -0.0175 to 3.7525 rad" in arm.robot.explanation
+
+
+@pytest.mark.parametrize(("direction", "bits"), [([1, 0, 0], {7}), ([0.7071, 0.7071, 0], set())])
+def test_force_thresholds_apply_along_the_axes_of_the_base(direction, bits):
+    arm = client(initial_q={"arm": [0, -0.785, 0, -2.356, 0, 1.571, 0]})  # the K frame is turned by 45 degrees
+    set_thresholds(arm, 10, 50, force=10)
+    arm.rig.plant.push("fr3_link7", 12 * np.array(direction))
+    run(arm, JOINT_VELOCITY, lambda t: np.zeros(7), 0.3)
+    assert errors(arm) == bits
 
 
 def test_start_errors_outrank_all_else():
@@ -268,7 +314,7 @@ def test_after_a_reflex_the_arm_brakes_and_recovery_waits_for_rest():
         arm.rig.tick()
     assert (modes, arm.state["robot_mode"]) == ({RobotMode.AutomaticErrorRecovery}, RobotMode.Idle)
     assert np.abs(arm.state["dq"]).max() < 0.005
-    assert (errors(arm), list(np.flatnonzero(arm.state["reflex_reason"]))) == (set(), [15])
+    assert (errors(arm), list(np.flatnonzero(arm.state["reflex_reason"]))) == (set(), [14, 15])
 
 
 def test_the_explanation_blames_late_packets():

@@ -45,7 +45,12 @@ def test_it_picks_up_carries_and_drops_a_cube(tmp_path, release):
 
 def test_without_a_seal_or_beyond_the_pump_it_times_out(tmp_path):
     assert suck(above_cube(tmp_path, 0.01)) is GripperStatus.Unsuccessful
-    assert suck(above_cube(tmp_path, 0.001), 90) is GripperStatus.Unsuccessful
+    assert suck(above_cube(tmp_path, 0.001), 101) is GripperStatus.Unsuccessful
+
+
+def test_it_reaches_the_vacuum_of_libfranka_s_example_within_its_timeout(tmp_path):
+    arm = above_cube(tmp_path, 0.001)
+    assert call(arm, VacuumCommand.Vacuum, vacuum=100, profile=0, timeout=1000) is GripperStatus.Success
 
 
 def test_too_weak_a_vacuum_leaves_the_part_behind(tmp_path):

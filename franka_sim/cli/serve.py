@@ -94,7 +94,7 @@ def _status(server: "Server") -> str:
     rate = "paused" if server.pace.paused else f"rate {server.meter.rate(time.monotonic()):.3f}"
     parts = [rate, f"tick {server.meter.tick_times()['mean']:.0f} us"]
     parts += [
-        f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.client else ''}" for bridge in server.bridges
+        f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.clients else ''}" for bridge in server.bridges
     ]
     if lift := server.rig.lift:
         parts.append(f"lift {lift.position * 1000:.0f} mm")

@@ -11,6 +11,7 @@ from franka_sim._jit import Array, bind, new_record
 from franka_sim._joints import Joints
 from franka_sim._rigid import Inertial
 from franka_sim.control import generators, impedance, limits, sensing
+from franka_sim.control.explain import beyond_range
 from franka_sim.control.filters import low_pass
 from franka_sim.control.journal import Journal
 from franka_sim.control.limit_sets import limit_set
@@ -19,13 +20,13 @@ from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected
 from franka_sim.control.policy import Policy
 from franka_sim.control.records import ARM
 from franka_sim.control.robot import Robot
-from franka_sim.control.rules import SMOOTHNESS, Rule
+from franka_sim.control.rules import SMOOTHNESS, Rule, mask
 from franka_sim.control.self_collision import CAPSULES, check_clearance
 from franka_sim.control.settings import Settings, columns, matrix
 from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
 from franka_sim.wire.robot import COMMAND, DT
 from franka_sim.wire.sim_answers import Breach
-from franka_sim.wire.versions import LAST_PANDA
+from franka_sim.wire.versions import LAST_PANDA, STARTS_ANYWHERE
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,9 @@ _SETTLING = 1000  # ticks of braking after which an arm that something keeps mov
 _ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
 _JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
+_ENVELOPE = (Rule.JOINT_VELOCITY, Rule.IK_ENVELOPE, Rule.MEASURED_VELOCITY)
+_RANGE = (Rule.JOINT_RANGE, Rule.GOAL_RANGE, Rule.MEASURED_RANGE)
+_SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
 
 
 @dataclass(frozen=True)
@@ -109,10 +113,16 @@ class Arm(Robot):
     def interrupt(self, cause: str) -> None:
         super().interrupt(cause)
         self._goal_busy_until = 0
+        self.settings.soften(False)
 
     def resume(self, keep_settings: bool) -> None:
         self._load_limits()
+        self.settings.soften(False)  # a snapshot holds the gains that were in force
         super().resume(keep_settings)
+
+    def give_back(self) -> None:
+        super().give_back()
+        self.settings.soften(False)
 
     def connect(self, protocol: int) -> None:
         super().connect(protocol)
@@ -168,6 +178,10 @@ class Arm(Robot):
         for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
             self._data[name] = values
 
+    def _show(self, mode: RobotMode, motion: Motion | None = None) -> None:
+        super()._show(mode, motion)
+        self.state["elbow_c"] = self.state["elbow_d"] if motion else 0
+
     def _refresh(self) -> None:
         sensing.refresh_poses(self._data, self.state)
 
@@ -211,43 +225,80 @@ class Arm(Robot):
             self._follow_velocities()
             self._check_joints(False)
         elif self._commands_pose:
-            self._follow_cartesian(self._command, motion.generator is Generator.CartesianPosition)
-        if motion.cycles <= 3 and motion.generator in (Generator.JointPosition, Generator.CartesianPosition):
+            reach = _IK_REACH * max(1.0, self.policy.cadence.span(False))
+            self._follow_cartesian(self._command, motion.commands_positions, reach)
+        if motion.cycles <= 3 and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
             self._ledger.waive(_JERKS, 1.25)
 
-    def _follow_cartesian(self, command: Any, is_pose: bool) -> None:
+    def _follow_cartesian(self, command: Any, is_pose: bool, reach: float = _IK_REACH) -> None:
         data, state = self._data, self.state
         self._commands_elbow = bool(command["valid_elbow"])
         generators.follow_cartesian(data, state, command, is_pose)
-        inverse_kinematics(data, state, self._commands_elbow, _IK_REACH)
+        inverse_kinematics(data, state, self._commands_elbow, reach)
         generators.follow_positions(data, state, self._q_ik)
         limits.check_cartesian(data, state, command, self._breaches, is_pose)
 
     def _begin(self, motion: Motion) -> None:
-        """Takes the first command as the starting point, if it is near the measured or the desired pose."""
-        data, state, command = self._data, self.state, self._command
+        """Checks that the first command is near the measured or the desired pose."""
+        state, command = self.state, self._command
         self._controller, self._commands_pose = motion.controller, motion.is_cartesian
-        start = state["q_d"].copy()
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
             self._ledger.bound(Rule.START_JOINTS, offsets, START_ANGLE)
-            start = self._q_c
         if motion.generator is Generator.CartesianPosition:
             gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
             self._ledger.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
             self._ledger.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
-            state["O_T_EE_c"] = command["O_T_EE_c"]
+        if self._commands_pose and command["valid_elbow"]:
+            offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
+            self._ledger.bound(Rule.START_ELBOW, [offset], START_ANGLE)
+        if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
+            self._start_at_command(motion)
+
+    def _start_at_command(self, motion: Motion) -> None:
+        """The echo jumps to the first command, and the controller gets there gradually."""
+        data, state, command = self._data, self.state, self._command
+        start = self._q_c if motion.generator is Generator.JointPosition else state["q_d"]
         if self._commands_pose:
+            if motion.commands_positions:
+                state["O_T_EE_c"] = command["O_T_EE_c"]
             if command["valid_elbow"]:
-                offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
-                self._ledger.bound(Rule.START_ELBOW, [offset], START_ANGLE)
                 state["elbow_c"] = command["elbow_c"]
             inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
             start = self._q_ik
-        # The echo jumps to the starting point; the controller gets there gradually.
         data["start_offset"] += state["q_d"] - start
         state["q_d"] = start
+
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        data, state = self._data, self.state
+        if motion.commands_positions and self._ledger.broken != mask([Rule.TORQUE_RATE]):
+            dq, ddq = state["dq_d"], state["ddq_d"]
+            before = dq - ddq * DT
+            now, last, earlier = np.abs([dq, before, before - (ddq - data["dddq_d"] * DT) * DT]).max(axis=1)
+            # The first skip must be ahead, and by no more than the time allows: a path that stops dead is none.
+            reachable = (earlier + data["acceleration"].max() * span * DT / 2) * span
+            if not motion.skips and not _SURGE * earlier < max(now, last) <= reachable:
+                return False
+            data["start_offset"] -= np.where(np.abs(dq) > np.abs(before), dq - before, 0) * DT
+        # A lost packet would continue these accelerations.
+        state["ddq_d"] = np.clip(state["ddq_d"], -data["acceleration"], data["acceleration"])
+        most = np.repeat(data["cartesian"][:, 1], 3)
+        state["O_ddP_EE_c"] = np.clip(state["O_ddP_EE_c"], -most, most)
+        return True
+
+    def _cause(self, rule: Rule) -> str:
+        data, joint = self._data, int(self._breaches["index"][rule])
+        if rule in _ENVELOPE and abs(self._breaches["limit"][rule]) == data["velocity"][joint]:
+            return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
+        if rule not in (*_ENVELOPE, *_RANGE):
+            return ""
+        measured = rule in (Rule.MEASURED_VELOCITY, Rule.MEASURED_RANGE)
+        q = self._breaches["value"][rule] if rule in _RANGE else self.state["q" if measured else "q_d"][joint]
+        return beyond_range(joint, q, data["lower"][joint], data["upper"][joint], self.model.is_panda)
+
+    def _is_moving(self) -> bool:
+        return bool(np.abs([self.state["dq_d"], self.state["dq"]]).max() > FINISH_ANGULAR_SPEED)
 
     def _set_goal(self) -> None:
         data = self._data
@@ -306,7 +357,7 @@ class Arm(Robot):
         strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
         if abruptly or strayed or self._controller is Controller.ExternalController:
             state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
-        moving = bool(np.abs([state["dq_d"], state["dq"]]).max() > FINISH_ANGULAR_SPEED)
+        moving = self._is_moving()
         if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
             state["dq_d"] = state["ddq_d"] = 0
         self._controller = Controller.JointImpedance
@@ -334,7 +385,8 @@ class Arm(Robot):
         self._measure()
         self._expect_torques()
         self._estimate_forces()
-        if self.motion and self.motion.phase in (Phase.OPEN, Phase.RUNNING):
+        # Not in a motion's first state: libfranka names the errors only once it has seen the motion begin.
+        if (motion := self.motion) and motion.phase in (Phase.OPEN, Phase.RUNNING) and self.time > motion.first_id:
             self._check_measured()
             self._check_clearance()
 

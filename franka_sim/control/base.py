@@ -11,10 +11,11 @@ from franka_sim._jit import Array, bind, new_record
 from franka_sim._joints import Joints
 from franka_sim.control import swerve
 from franka_sim.control.journal import Journal
+from franka_sim.control.mobile_limits import BaseLimits
 from franka_sim.control.motion import MOST_LOST, Motion, Rejected
 from franka_sim.control.policy import Policy
 from franka_sim.control.robot import Robot
-from franka_sim.control.rules import Rule
+from franka_sim.control.rules import SMOOTHNESS, Rule
 from franka_sim.wire.enums import Command, Controller, Generator, MoveStatus, Status
 from franka_sim.wire.robot import DT
 from franka_sim.wire.versions import LATEST
@@ -22,6 +23,7 @@ from franka_sim.wire.versions import LATEST
 log = logging.getLogger(__name__)
 
 FINISH_SPEED = 0.02  # m/s and rad/s; our guess
+_BRAKING = 1.0  # m/s^2 and rad/s^2; likewise
 _SLIPPED = 0.02  # m
 # Helpers written for arms send these to every robot that they connect to.
 _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
@@ -41,15 +43,19 @@ class Base(Robot):
         gravity: Array,
         joints: Joints,
         true_pose: Callable[[], Array],
+        limits: BaseLimits,
     ) -> None:
         """`true_pose` is for the log and for resets: the base itself cannot know it."""
         super().__init__("base", {LATEST: urdf}, policy, journal)
         self._data = data = new_record(swerve.BASE)
         data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
+        self.limits, self._braking = limits, min(_BRAKING, limits.acceleration, limits.angular_acceleration)
+        data["speed_limit"] = limits.speed, limits.angular_speed
+        data["acceleration_limit"] = limits.acceleration, limits.angular_acceleration
         self.state["O_ddP_O"] = gravity
         self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
-        self._follow_twist = bind(swerve.follow_twist, self.state, self._twist_c, self._breaches)
+        self._follow_twist = bind(swerve.follow_twist, data, self.state, self._twist_c, self._breaches)
         self._drive = bind(swerve.drive, data, self.state, joints.tau)
         self._measure = bind(swerve.measure_wheels, data, self.state, joints.q, joints.dq, joints.tau_J)
 
@@ -84,7 +90,18 @@ class Base(Robot):
         if motion.lost_in_a_row >= MOST_LOST:
             self._slow_down()
         else:
-            swerve.follow_twist(self.state, self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT, self._breaches)
+            self._follow_own(self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT)
+            self._ledger.waive(SMOOTHNESS)
+
+    def _follow_own(self, twist: Array) -> None:
+        swerve.follow_twist(self._data, self.state, twist, self._breaches)
+
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        self.state["O_ddP_EE_c"] /= span  # a lost packet would continue it
+        return True
+
+    def _is_moving(self) -> bool:
+        return bool(np.abs(self.state["O_dP_EE_d"]).max() > FINISH_SPEED)
 
     def _halt(self, abruptly: bool) -> bool:
         self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
@@ -94,7 +111,11 @@ class Base(Robot):
                 "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
                 *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
-        if np.abs(self.state["O_dP_EE_c"]).max() > swerve.ACCELERATION * DT:
+        if self._data["outrun"]:
+            self._data["outrun"] = False
+            rim = swerve.WHEEL_RATE * self._data["radius"]
+            log.warning("base: it fell behind its commands, because its wheels roll at %g m/s at most", rim)
+        if np.abs(self.state["O_dP_EE_c"]).max() > self._braking * DT:
             return True
         self.state["O_dP_EE_c"] = self.state["O_ddP_EE_c"] = 0  # so that the client's other robots need not wait
         return False
@@ -102,8 +123,8 @@ class Base(Robot):
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""
         twist = self.state["O_dP_EE_d"]
-        size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), swerve.ACCELERATION * DT)
-        swerve.follow_twist(self.state, twist * (1 - swerve.ACCELERATION * DT / size), self._breaches)
+        size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), self._braking * DT)
+        self._follow_own(twist * (1 - self._braking * DT / size))
         self._ledger.take()  # our own ramp breaks no rule
 
     def _actuate(self) -> None:

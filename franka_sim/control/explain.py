@@ -5,11 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from franka_sim._jit import Record
+from franka_sim.control.limit_sets import PANDA_RANGES
 from franka_sim.control.motion import Motion
 from franka_sim.control.rules import SMOOTHNESS, WORDING, Rule, errors_of
 from franka_sim.wire.enums import Generator
 from franka_sim.wire.robot import COMMAND
 from franka_sim.wire.sim_answers import Breach
+from franka_sim.wire.versions import STARTS_ANYWHERE
 
 _COMMANDED = {
     Generator.JointPosition: "q_c",
@@ -19,6 +21,7 @@ _COMMANDED = {
     Generator.NoGenerator: "tau_J_d",
 }
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
+_WIDER = 0.01  # rad
 _STARTS = (Rule.START_JOINTS, Rule.START_POSITION, Rule.START_ORIENTATION, Rule.START_ELBOW)
 # Where the state shows a rule's quantity: the field, its elements (None for the breach's index), and whether its rate.
 _LINEAR, _ANGULAR = [0, 1, 2], [3, 4, 5]
@@ -41,7 +44,7 @@ _SIGNALS: dict[Rule, tuple[str, list[int] | None, bool]] = {
         ("ddelbow_c", [0], False, "ELBOW_ACCELERATION"),
         ("ddelbow_c", [0], True, "ELBOW_JERK"),
         ("tau_J_d", None, True, "TORQUE_RATE"),
-        ("K_F_ext_hat_K", None, False, "MEASURED_WRENCH"),
+        ("O_F_ext_hat_K", None, False, "MEASURED_WRENCH"),
         ("tau_ext_hat_filtered", None, False, "MEASURED_TORQUE"),
         ("tau_J", None, False, "TORQUE_RANGE"),
         ("O_T_EE", [12, 13, 14], True, "MEASURED_SPEED"),
@@ -52,11 +55,14 @@ _SIGNALS: dict[Rule, tuple[str, list[int] | None, bool]] = {
 }
 
 
-def explain(rules: list[Rule], breaches: Record, motion: Motion) -> str:
-    """The errors' names, what broke which limit, the likely cause, and the last commands."""
+def explain(rules: list[Rule], breaches: Record, motion: Motion, cause: str = "") -> str:
+    """The errors' names, what broke which limit, the likely cause, and the last commands.
+
+    `cause` is the robot's own account, where it knows more than the rule does.
+    """
     names = ", ".join(error.name for error in errors_of(rules, motion))
     lines = [names, *(_breach(rule, breaches) for rule in rules)]
-    lines.append(f"likely cause: {_cause(rules[0], abs(breaches['value'][rules[0]]), motion)}")
+    lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches['value'][rules[0]]), motion)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]
     for datagram in motion.commands:
         command = np.frombuffer(datagram, COMMAND)[0]
@@ -99,11 +105,24 @@ def _cause(rule: Rule, size: float, motion: Motion) -> str:
     wording = WORDING[rule]
     if rule in _STARTS:
         return f"the first command is {size:.3g} {wording.unit} from the arm; {wording.advice}"
+    if rule in SMOOTHNESS and motion.commands_positions and motion.protocol < STARTS_ANYWHERE and motion.cycles == 1:
+        return "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
     late = (motion.recent_losses & 0x3FF).bit_count()
     if late and rule in SMOOTHNESS:
         packets = "1 packet was" if late == 1 else f"{late} packets were"
         return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
     return wording.advice
+
+
+def beyond_range(joint: int, q: float, lower: float, upper: float, is_panda: bool) -> str:
+    """The cause of a breach at an end of a joint's range. `joint` counts from 0."""
+    text = f"joint {joint + 1} is at {q:.4f} rad, and its range is {lower:g} to {upper:g} rad; " + (
+        "the path leaves it" if is_panda else "its speed limit falls to zero towards either end"
+    )
+    low, high = PANDA_RANGES[joint]
+    if not is_panda and (low < lower - _WIDER if q < (lower + upper) / 2 else high > upper + _WIDER):
+        text += f". A Panda reaches {low:g} to {high:g} rad, so a pose that was made for one may lie outside"
+    return text
 
 
 def _numbers(values: Iterable[float]) -> str:

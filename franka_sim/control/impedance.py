@@ -23,6 +23,7 @@ from franka_sim.control.model import (
     times_jacobian,
 )
 from franka_sim.control.records import ArmData, State
+from franka_sim.wire.enums import RobotMode
 from franka_sim.wire.robot import DT
 
 ELBOW_FLIP = -0.467002423653011
@@ -31,6 +32,7 @@ _OFFSET_DECAY = 1.0 - DT / 0.05
 _FEED_FORWARD_GAIN = 0.3  # smooths the noise that the float32 echo puts into a filtered client's acceleration
 _MOST_FEED_FORWARD = 25.0  # rad/s^2; only commands beyond the limits get here
 _NULLSPACE_DAMPING = 20.0
+_MOVE = RobotMode.Move.value
 
 
 @kernel
@@ -42,7 +44,7 @@ def update_desired(arm: ArmData, state: State, keep_pose: bool, keep_elbow: bool
     state.elbow_d[0], state.elbow_d[1] = state.q_d[ELBOW], 1.0 if state.q_d[3] > ELBOW_FLIP else -1.0
     if not keep_pose:
         store_pose(state.O_T_EE_c, load_pose(state.O_T_EE_d))
-    if not keep_elbow:
+    if not keep_elbow and state.robot_mode == _MOVE:
         state.elbow_c[0], state.elbow_c[1] = state.elbow_d[0], state.elbow_d[1]
     for i in range(7):
         arm.start_offset[i] *= _OFFSET_DECAY

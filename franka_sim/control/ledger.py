@@ -18,6 +18,11 @@ class Ledger:
     def __bool__(self) -> bool:
         return bool(self._broken.item())
 
+    @property
+    def broken(self) -> int:
+        """A mask of rules."""
+        return int(self._broken.item())
+
     def note(self, rule: Rule, index: int, value: float, limit: float) -> None:
         self._broken |= 1 << rule
         for field, entry in (("index", index), ("value", value), ("limit", limit)):
@@ -32,10 +37,12 @@ class Ledger:
     def waive(self, rules: Iterable[Rule], factor: float = np.inf) -> None:
         """Forgets the breaches of these rules that are within `factor` times their limit."""
         if self:
-            value, limit = np.abs(self.record["value"]), np.abs(self.record["limit"])
-            self._broken &= ~mask(rule for rule in rules if value[rule] / factor <= limit[rule])
+            self._broken &= ~mask(rule for rule in rules if self.is_within(rule, factor))
+
+    def is_within(self, rule: Rule, factor: float) -> bool:
+        return bool(abs(self.record["value"][rule]) / factor <= abs(self.record["limit"][rule]))
 
     def take(self) -> int:
         """Returns the mask of broken rules, and clears it."""
-        broken, self._broken[0] = int(self._broken.item()), 0
+        broken, self._broken[0] = self.broken, 0
         return broken

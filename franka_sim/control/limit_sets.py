@@ -27,6 +27,10 @@ _PANDA = {
     "envelope_lower": -np.inf,
     "envelope_upper": np.inf,
 }
+PANDA_RANGES = (
+    *((-2.8973, 2.8973), (-1.7628, 1.7628), (-2.8973, 2.8973), (-3.0718, -0.0698)),
+    *((-2.8973, 2.8973), (-0.0175, 3.7525), (-2.8973, 2.8973)),
+)
 # libfranka's filter and rate limiter work from the echo, which protocol 10 sends as float32. So a command may be off by
 # this share of the echoed value, and its n-th difference by that over DT^n. The filter can stack up 3.1 roundings.
 _FLOAT32_ROUNDING = 3.2 * 2.0**-24

@@ -114,8 +114,8 @@ def check_measured(arm: ArmData, state: State, breaches: Breaches) -> None:
         if abs(state.tau_ext_hat_filtered[i]) > upper[i]:
             state.joint_collision[i] = 1.0
     for axis in range(6):
-        bound(breaches, Rule.MEASURED_WRENCH.value, axis, state.K_F_ext_hat_K[axis], upper[7 + axis], 0.0)
-        if abs(state.K_F_ext_hat_K[axis]) > upper[7 + axis]:
+        bound(breaches, Rule.MEASURED_WRENCH.value, axis, state.O_F_ext_hat_K[axis], upper[7 + axis], 0.0)
+        if abs(state.O_F_ext_hat_K[axis]) > upper[7 + axis]:
             state.cartesian_collision[axis] = 1.0
     if power > POWER:
         note(breaches, Rule.POWER.value, 0, power, POWER)

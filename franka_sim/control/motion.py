@@ -15,7 +15,10 @@ Reply: TypeAlias = Callable[[int], None]
 
 MOST_LOST = 20
 """Commands lost in a row at which the robot aborts."""
-_FILTER_MEMORY = 12  # cycles in which libfranka's low-pass filter forgets a jump
+FILTER_MEMORY = 12
+"""Cycles in which libfranka's low-pass filter forgets a jump."""
+START_DELAY = 20
+"""Milliseconds from MotionStarted to the first state that shows the motion. Robots are reported to take tens."""
 _WINDOW = (1 << 100) - 1
 
 
@@ -27,7 +30,7 @@ class Rejected(Exception):
 
 class Phase(Enum):
     QUEUED = auto()  # the robot is still braking from the last motion
-    GRANTED = auto()  # MotionStarted is on its way; it must arrive before a state shows the new modes
+    GRANTED = auto()  # libfranka must have noted MotionStarted before any of its threads reads the new modes
     OPEN = auto()  # no command yet; nothing counts as lost
     RUNNING = auto()
     ENDING = auto()  # braking, before the final response
@@ -48,6 +51,8 @@ class Motion:
     """Who commands it from inside the tick, if not an FCI client."""
 
     phase: Phase = Phase.QUEUED
+    opens_in: float = START_DELAY
+    """Milliseconds that it still has to stay GRANTED."""
     first_id: int = 0
     cycles: int = 0
     late: int = 0
@@ -65,12 +70,18 @@ class Motion:
     leniency: float = 1.0
     lenient_until: int = 0
     """Up to this cycle, the smoothness limits are widened by `leniency`, because robot time ran without the client."""
+    skips: int = 0
+    """Commands that broke a rate limit only because they follow the wall clock, and our clock did not."""
     warned: int = 0
     """The mask of rules already reported, while limits are not enforced."""
 
     @property
     def is_cartesian(self) -> bool:
         return self.generator in (Generator.CartesianPosition, Generator.CartesianVelocity)
+
+    @property
+    def commands_positions(self) -> bool:
+        return self.generator in (Generator.JointPosition, Generator.CartesianPosition)
 
     @property
     def is_cyclic(self) -> bool:
@@ -117,10 +128,12 @@ class Motion:
     def forgive(self, leniency: float) -> None:
         if self.cycles <= self.lenient_until:
             leniency = max(leniency, self.leniency)
-        self.leniency, self.lenient_until = leniency, self.cycles + _FILTER_MEMORY
+        self.leniency, self.lenient_until = leniency, self.cycles + FILTER_MEMORY
 
     def summary(self, outcome: str) -> str:
         timing = f"; {self.late} of {self.cycles} answers would have been late on a robot, {self.lost} lost here"
+        if self.skips:
+            timing += f"; {self.skips} jumps in its commands were put down to our clock's waiting or catching up"
         return f"{self} {outcome} after {self.cycles * DT:.3f} s{timing if self.is_cyclic else ''}"
 
     def __str__(self) -> str:

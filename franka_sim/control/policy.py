@@ -1,6 +1,8 @@
 """How strictly the robots treat their clients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from franka_sim.control.cadence import Cadence
 
 
 @dataclass(frozen=True)
@@ -9,3 +11,4 @@ class Policy:
     abort_on_lost_packets: bool = True
     joint_discontinuity_scale: float = 1.0
     forgive_hiccups: bool = True
+    cadence: Cadence = field(default_factory=Cadence)

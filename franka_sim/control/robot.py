@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from franka_sim._jit import new_record
+from franka_sim.control.cadence import rates_of
 from franka_sim.control.explain import breach_of, explain
 from franka_sim.control.inbox import Inbox
 from franka_sim.control.journal import Journal
@@ -15,7 +16,7 @@ from franka_sim.control.ledger import Ledger
 from franka_sim.control.motion import MOST_LOST, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.control.packet_faults import PacketFaults
 from franka_sim.control.policy import Policy
-from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported
+from franka_sim.control.rules import SKIPPING, SMOOTHNESS, Rule, errors_of, reported, rules_in
 from franka_sim.wire.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode, Status
 from franka_sim.wire.robot import STATE
 from franka_sim.wire.sim_answers import Breach, Packets
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 IDENTITY = np.eye(4).ravel()
 # A client that starts, stops or sets something reads up to this many states before it writes again.
 _STATES_PER_CALL = 3
+_IN_ERROR = (RobotMode.Reflex, RobotMode.AutomaticErrorRecovery)
 
 
 class Robot(ABC):
@@ -106,6 +108,17 @@ class Robot(ABC):
         """Prepares to brake, and says whether it must. After a reflex (`abruptly`) the last command must not act."""
 
     @abstractmethod
+    def _is_moving(self) -> bool: ...
+
+    @abstractmethod
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
+
+    def _cause(self, rule: Rule) -> str:
+        """The likely cause of a breach, if the robot's pose says more than the rule does."""
+        return ""
+
+    @abstractmethod
     def _actuate(self) -> None:
         """Writes the motor torques. While `braking`, slows down, and clears that flag at rest."""
 
@@ -127,7 +140,13 @@ class Robot(ABC):
     @property
     def needs_tick(self) -> bool:
         """Whether the client is probably blocked until further states come."""
-        return bool(self._states_owed or self._at_rest or (self.answered and self._finishing()))
+        starting = self.motion and self.motion.phase is Phase.GRANTED
+        return bool(self._states_owed or self._at_rest or starting or (self.answered and self._finishing()))
+
+    def hurry(self) -> None:
+        """Shows a granted motion in the next state, because the thread that started it leaves other robots waiting."""
+        if self.motion:
+            self.motion.opens_in = 0
 
     @property
     def busy(self) -> bool:
@@ -144,7 +163,7 @@ class Robot(ABC):
         self.protocol, self.connected = protocol, True
         self._states_owed = _STATES_PER_CALL
 
-    def disconnect(self) -> None:
+    def disconnect(self, by_client: bool = True) -> None:
         self._setters.clear()
         self.connected = False
         if self.owner:
@@ -152,9 +171,16 @@ class Robot(ABC):
         self._at_rest.clear()
         if self.mode is RobotMode.AutomaticErrorRecovery:
             self._show(RobotMode.Reflex)
-        if self.motion:
+        if not (motion := self.motion):
+            return
+        running = motion.is_cyclic and motion.phase is Phase.RUNNING
+        if running and by_client and self.policy.abort_on_lost_packets and self._is_moving():
+            error = Error.communication_constraints_violation
+            cause = "it crashed or was killed, or it exited without finishing or stopping the motion"
+            self.trip([error], f"{error.name}\n    the client left while the robot moved\n    likely cause: {cause}")
+        else:
             self._start_braking(abruptly=False)
-            self._end(self.motion, MoveStatus.Preempted, "stopped because the client left")
+            self._end(motion, MoveStatus.Preempted, "stopped because the client left")
 
     def give_back(self) -> None:
         """Its owner is done."""
@@ -186,18 +212,19 @@ class Robot(ABC):
         log.warning("%s: reflex: %s", self.role, explanation)
         self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
         for error in errors:
-            self.state["errors"][error] = self.state["reflex_reason"][error] = 1
+            self.state["errors"][error] = 1
         self._start_braking(abruptly=True)
         if self.motion:
             self._end(self.motion, MoveStatus.ReflexAborted, "aborted by a reflex")
+        self.state["reflex_reason"] = self.state["errors"]
         self._show(RobotMode.Reflex)
 
     def interrupt(self, cause: str) -> None:
-        """Answers all that is open, because the rig is about to jump to another instant."""
+        """Answers all that is open and drops its owner, because the rig is about to jump to another instant."""
         if self.motion:
             self._end(self.motion, MoveStatus.Preempted, f"preempted by {cause}")
         self._answer_calls()
-        self.packet_faults, self.answered = None, False
+        self.packet_faults, self.answered, self.owner = None, False, ""
         self._ledger.take()
 
     def resume(self, keep_settings: bool) -> None:
@@ -228,27 +255,15 @@ class Robot(ABC):
 
     def request(self, command: Command, fields: Any, reply: Reply, by: str = "") -> None:
         """Handles any TCP request that acts on the robot."""
+        if obstacle := self._obstacle(command, by):
+            return self.refuse(command, obstacle, reply)
         try:
-            if self.owner != by:
-                status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
-                raise Rejected(status, f"{self.role} is owned by {self.owner}")
             if command is Command.StopMove:
                 if self.motion:
                     self._wind_down(self.motion, MoveStatus.Preempted, "stopped")
-            elif (
-                self.motion
-                or self.mode is RobotMode.Guiding
-                or (command is Command.Move and self.mode is not RobotMode.Idle)
-            ):
-                status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
-                fix = "call automaticErrorRecovery first" if self.mode is RobotMode.Reflex else self._not_ready
-                mode = f"the mode is {self.mode.name}{fix and '; '}{fix}"
-                raise Rejected(status, f"a {self.motion} is open" if self.motion else mode)
             elif command is Command.Move:
                 return self.move(parse_move(fields, reply, self.protocol))
             elif command is Command.AutomaticErrorRecovery:
-                if self._stop_pressed:
-                    raise Rejected(Status.CommandNotPossibleRejected, "the user stop is pressed")
                 if self.mode is RobotMode.Reflex:
                     self._show(RobotMode.AutomaticErrorRecovery)
                     self._at_rest.append(self._recover)
@@ -259,6 +274,34 @@ class Robot(ABC):
             return self._reject(command.name, rejection, reply)
         # Answering after the next state means that a read which follows the call shows its effect.
         self._at_rest.append(lambda: reply(Status.Success))
+
+    def refuse(self, command: Command, reason: str, reply: Reply) -> None:
+        """Answers a request that is not possible now.
+
+        A Move gets MotionStarted first, as on a robot. Only then does libfranka throw ControlException, which is the
+        one that franka_ros2 recovers from.
+        """
+        if command is Command.Move:
+            reply(MoveStatus.MotionStarted)
+        status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
+        self._reject(command.name, Rejected(status, reason), reply)
+
+    def _obstacle(self, command: Command, by: str) -> str:
+        """Why the mode or the owner forbids this request, if they do."""
+        if self.owner != by:
+            return f"{self.role} is owned by {self.owner}"
+        if command is Command.StopMove:
+            return ""
+        if self.motion:
+            return f"a {self.motion} is open"
+        if command is Command.AutomaticErrorRecovery:
+            if self._stop_pressed:
+                return "the user stop is pressed"
+        elif self.mode in _IN_ERROR:
+            return f"the mode is {self.mode.name}; call automaticErrorRecovery first"
+        if self.mode is RobotMode.Guiding or (command is Command.Move and self.mode is not RobotMode.Idle):
+            return f"the mode is {self.mode.name}{self._not_ready and '; '}{self._not_ready}"
+        return ""
 
     def receive(self, datagram: bytes, answers: int) -> None:
         """Takes a RobotCommand that answers the state of that time. The newest one before a tick counts."""
@@ -332,13 +375,14 @@ class Robot(ABC):
 
     def _open(self, motion: Motion, first_id: int) -> None:
         motion.phase, motion.first_id = Phase.OPEN, first_id
-        self.state["reflex_reason"] = 0
         self._show(RobotMode.Move, motion)
         self._journal.add("motion_started", self.role, str(motion))
 
     def _advance(self, motion: Motion) -> None:
         if motion.phase is Phase.GRANTED:
-            self._open(motion, self.time + 1)
+            motion.opens_in -= min(1.0, self.policy.cadence.last)  # catching up must not shorten the delay
+            if motion.opens_in <= 0 or motion.owner:
+                self._open(motion, self.time + 1)
         elif self.answered and motion.phase is not Phase.ENDING:
             first, motion.phase = motion.phase is Phase.OPEN, Phase.RUNNING
             if self._lag or motion.lag:
@@ -355,6 +399,8 @@ class Robot(ABC):
                     self._wind_down(motion, MoveStatus.Success, "finished")
             else:
                 self._follow(motion, first)
+                if self._ledger and motion.is_cyclic:
+                    self._excuse_skip(motion)
                 self._judge(motion)
         elif motion.phase is Phase.RUNNING:
             self._count(motion)
@@ -375,6 +421,17 @@ class Robot(ABC):
         if motion.recent_losses != before:
             self.state["control_command_success_rate"] = motion.success_rate
 
+    def _excuse_skip(self, motion: Motion) -> None:
+        """Waives a jump that is within the limits on the wall clock, if our clock has just been out of step with it."""
+        ledger, rates = self._ledger, rates_of(motion.generator)
+        span = self.policy.cadence.span(motion.skips > 0)
+        if not span or not any(rule in SMOOTHNESS for rule in rules_in(ledger.broken)):
+            return
+        within = all(ledger.is_within(rule, span) for rule in rules_in(ledger.broken & rates.first))
+        if within and self._absorb_skip(motion, span):
+            ledger.waive(rules_in(rates.first | rates.higher))
+            motion.skips += 1
+
     def _judge(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion goes on."""
         if not self._ledger:
@@ -386,15 +443,18 @@ class Robot(ABC):
             return True
         if not self.policy.enforce_motion_limits and not broken >> Rule.LOST_PACKETS & 1:
             if fresh := broken & ~motion.warned:
-                text = explain(reported(fresh, motion.generator), self._breaches, motion)
+                text = self._explain(reported(fresh), motion)
                 log.warning("%s: a robot would stop here with a reflex: %s", self.role, text)
                 self._journal.add("limit_warning", self.role, text)
                 motion.warned |= broken
             self._clear_collisions()
             return True
-        rules = reported(broken, motion.generator)
-        self.trip(errors_of(rules, motion), explain(rules, self._breaches, motion), breach_of(rules[0], self._breaches))
+        rules = reported(broken)
+        self.trip(errors_of(rules, motion), self._explain(rules, motion), breach_of(rules[0], self._breaches))
         return False
+
+    def _explain(self, rules: list[Rule], motion: Motion) -> str:
+        return explain(rules, self._breaches, motion, self._cause(rules[0]))
 
     def _start_braking(self, abruptly: bool) -> None:
         self.braking = self._halt(abruptly)
@@ -412,7 +472,7 @@ class Robot(ABC):
         self._totals = self.packets
         self.motion, motion.phase = None, Phase.ENDING
         self.answered = self.state_lost = False
-        self.state["tau_J_d"] = 0
+        self.state["tau_J_d"] = self.state["reflex_reason"] = 0
         self._show(RobotMode.Idle)
         self._states_owed = _STATES_PER_CALL
         motion.reply(status)

@@ -9,11 +9,11 @@ import numpy as np
 
 from franka_sim._jit import Record, helper
 from franka_sim.control.motion import Motion
-from franka_sim.wire.enums import Error, Generator
+from franka_sim.wire.enums import Error
 
 
 class Rule(IntEnum):
-    """In order of precedence. Of the rules that break in one tick, the robot reports the first."""
+    """In order of precedence. `reported` says which of those that break in one tick the robot reports."""
 
     LOST_PACKETS = 0
     INVALID_FRAME = auto()
@@ -176,7 +176,7 @@ WORDING = {
         "Nm/s",
         "a torque may differ from state.tau_J_d by 1 Nm at most, and the first one from zero",
     ),
-    Rule.MEASURED_WRENCH: _rule(_E.cartesian_reflex, "the external {axis} of the stiffness frame", "", _TOUCH),
+    Rule.MEASURED_WRENCH: _rule(_E.cartesian_reflex, "the external {axis} of the base frame", "", _TOUCH),
     Rule.MEASURED_TORQUE: _rule(_E.joint_reflex, "the external torque on {joint}", "Nm", _TOUCH),
     Rule.TORQUE_RANGE: _rule(
         _E.tau_j_range_violation, "the measured torque of {joint}", "Nm", "the arm hit something hard"
@@ -219,6 +219,8 @@ def errors_of(rules: Iterable[Rule], motion: Motion) -> list[Error]:
         for rule in rules
         for error in WORDING[rule].errors
     ]
+    if _JOINT_STEP in errors:  # the arm never reaches the speed of a step
+        errors = [error for error in errors if error is not _E.joint_velocity_violation]
     return list(dict.fromkeys(errors))
 
 
@@ -226,23 +228,32 @@ def mask(rules: Iterable[Rule]) -> int:
     return sum(1 << rule for rule in rules)
 
 
-# A step in a velocity command is reported as too much jerk, although it breaks the acceleration limit as well.
-_JERK_FIRST = {
-    Rule.JOINT_ACCELERATION: Rule.JOINT_JERK,
-    Rule.TRANSLATION_ACCELERATION: Rule.TRANSLATION_JERK,
-    Rule.ROTATION_ACCELERATION: Rule.ROTATION_JERK,
-}
-_TOGETHER = ({Rule.IK_ACCELERATION, Rule.IK_JERK}, {Rule.MEASURED_WRENCH, Rule.MEASURED_TORQUE})
+def rules_in(broken: int) -> list[Rule]:
+    return [rule for rule in Rule if broken >> rule & 1]
 
 
-def reported(broken: int, generator: Generator) -> list[Rule]:
-    """Which of the rules in the mask `broken` the robot reports."""
-    rules = [rule for rule in Rule if broken >> rule & 1]
-    first = rules[0]
-    if generator in (Generator.JointVelocity, Generator.CartesianVelocity) and _JERK_FIRST.get(first) in rules:
-        first = _JERK_FIRST[first]
-    group = next((group for group in _TOGETHER if first in group), {first})
-    return [rule for rule in rules if rule in group]
+def _between(first: Rule, last: Rule) -> set[Rule]:
+    return {rule for rule in Rule if first <= rule <= last}
+
+
+_TOGETHER = (_between(Rule.JOINT_ACCELERATION, Rule.TORQUE_RATE), {Rule.MEASURED_WRENCH, Rule.MEASURED_TORQUE})
+_CARTESIAN = _between(Rule.TRANSLATION_ACCELERATION, Rule.ELBOW_VELOCITY)
+_AFTER_IK_RULES = _between(Rule.IK_ACCELERATION, Rule.IK_ENVELOPE)
+
+
+def reported(broken: int) -> list[Rule]:
+    """Which of the rules in the mask `broken` the robot reports: every limit of a command, and else the first rule.
+
+    Robots are reported to name only the jerk after inverse kinematics beside a Cartesian limit, and none of those
+    rules beside the elbow's reach.
+    """
+    rules = rules_in(broken)
+    shown = next((group for group in _TOGETHER if rules[0] in group), {rules[0]})
+    if Rule.ELBOW_REACH in rules:
+        shown = shown - _AFTER_IK_RULES
+    elif _CARTESIAN.intersection(rules):
+        shown = shown - (_AFTER_IK_RULES - {Rule.IK_JERK})
+    return [rule for rule in rules if rule in shown]
 
 
 BREACHES = np.dtype(

@@ -41,7 +41,7 @@ def refresh_poses(arm: ArmData, state: State) -> None:
     store_pose(state.O_T_EE, load_pose(arm.measured.frames[7]))
     store_pose(state.O_T_EE_d, load_pose(arm.desired.frames[7]))
     store_pose(state.O_T_EE_c, load_pose(arm.desired.frames[7]))
-    state.elbow_d[0] = state.elbow_c[0] = state.q_d[ELBOW]
+    state.elbow_d[0] = state.q_d[ELBOW]
 
 
 @kernel
@@ -70,4 +70,4 @@ def estimate_forces(arm: ArmData, state: State, expected: Array) -> None:
     for i in range(7):
         state.joint_contact[i] = abs(external[i]) > lower[i]
     for axis in range(6):
-        state.cartesian_contact[axis] = abs(state.K_F_ext_hat_K[axis]) > lower[7 + axis]
+        state.cartesian_contact[axis] = abs(state.O_F_ext_hat_K[axis]) > lower[7 + axis]

@@ -1,6 +1,5 @@
 """The arm's setters: what they accept, and how each one reaches the controller."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ _THRESHOLDS = (20, 20, 18, 18, 16, 14, 12, 30, 30, 30, 25, 25, 25)
 # Damping is ours: near critical for these typical inertias, with a floor so that a limp arm still stops.
 _JOINT_INERTIA = np.array([0.6, 0.75, 0.5, 0.5, 0.06, 0.06, 0.04])
 _CARTESIAN_INERTIA = np.array([5, 5, 5, 0.06, 0.06, 0.04])
-_SOFT = (600, 600, 600, 600, 250, 150, 50)
+_SOFT = np.array([600, 600, 600, 600, 250, 150, 50], float)
 _K_NULLSPACE = 500.0
 _STIFFEST = 14250.0
 
@@ -26,7 +25,7 @@ _STIFFEST = 14250.0
 class Settings:
     """They belong to the arm, so they outlive a connection."""
 
-    REMEMBERED = ("_K_x", "_K_theta", "_free_axes", "_free_elbow", "_brakes_locked", "cutoffs")
+    REMEMBERED = ("_K_x", "_K_theta", "_thresholds", "_free_axes", "_free_elbow", "_brakes_locked", "cutoffs")
 
     def __init__(self, data: Record, state: Record, link7: Inertial, flange: Array) -> None:
         self._data, self._state, self._link7, self._flange = data, state, link7, flange
@@ -34,15 +33,15 @@ class Settings:
         self._free_axes, self._free_elbow = np.ones(6, bool), True
         self._K_theta, self._brakes_locked = np.array(_K_THETA, float), False
         self.cutoffs: dict[str, float] = {}
-        data["thresholds"] = _THRESHOLDS
-        self.lock_brakes(False)
+        self._thresholds = np.full((2, 2, 13), _THRESHOLDS, float)
+        self.soften(False)
         self.use_cartesian_impedance(guiding=False)
 
     def apply(self, command: Command, fields: Any) -> None:
         state = self._state
         match command:
             case Command.SetCollisionBehavior:
-                self._data["thresholds"] = [
+                self._thresholds[:] = [
                     [
                         np.concatenate(
                             [
@@ -56,7 +55,6 @@ class Settings:
                 ]
             case Command.SetJointImpedance:
                 self._K_theta = _within(fields, "K_theta", 0, _STIFFEST)
-                self.lock_brakes(self._brakes_locked)
             case Command.SetCartesianImpedance:
                 self._K_x = _within(fields, "K_x", np.repeat([10, 1], 3), np.repeat([3000, 300], 3))
                 self.use_cartesian_impedance(guiding=False)
@@ -76,19 +74,20 @@ class Settings:
                     raise Rejected(
                         Status.InvalidArgumentRejected, "I_load must be symmetric and positive semi-definite"
                     )
+                if mass[0] and not inertia.any():
+                    fix = "for a small load, put 0.001 on its diagonal"
+                    raise Rejected(Status.InvalidArgumentRejected, f"I_load is zero, and m_load is not; {fix}")
                 state["m_load"], state["F_x_Cload"], state["I_load"] = mass[0], com, inertia.ravel()
         self._update_model()
+        self._update_gains()
 
-    def soften(self) -> Callable[[], None]:
-        """For an operator who cannot feel: a yielding arm with high thresholds. Returns a function that undoes it."""
-        K_theta, thresholds = self._K_theta, self._data["thresholds"].copy()
+    def soften(self, soft: bool) -> None:
+        """Makes the arm yield, with high thresholds, for an operator who cannot feel.
 
-        def apply(K_theta: Array, thresholds: Array) -> None:
-            self._K_theta, self._data["thresholds"] = K_theta, thresholds
-            self.lock_brakes(self._brakes_locked)
-
-        apply(np.array(_SOFT, float), 4 * np.array(_THRESHOLDS, float))
-        return lambda: apply(K_theta, thresholds)
+        It overrides the client's settings without changing them, so no snapshot holds it.
+        """
+        self._soft = soft
+        self._update_gains()
 
     def use_cartesian_impedance(self, guiding: bool) -> None:
         """The set stiffness or, for guiding, none along the free axes and full stiffness along the others."""
@@ -106,7 +105,12 @@ class Settings:
     def lock_brakes(self, locked: bool) -> None:
         """The stiffest joint impedance stands in for the brakes."""
         self._brakes_locked = locked
-        self._data["K_theta"] = K_theta = np.full(7, _STIFFEST) if locked else self._K_theta
+        self._update_gains()
+
+    def _update_gains(self) -> None:
+        K_theta = np.full(7, _STIFFEST) if self._brakes_locked else _SOFT if self._soft else self._K_theta
+        self._data["thresholds"] = 4 * np.array(_THRESHOLDS) if self._soft else self._thresholds
+        self._data["K_theta"] = K_theta
         self._data["D_theta"] = 2 * np.sqrt(np.maximum(K_theta, 50) * _JOINT_INERTIA)
 
     def _update_model(self) -> None:

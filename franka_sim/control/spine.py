@@ -7,14 +7,14 @@ from enum import Enum
 from typing import Any
 
 from franka_sim._joints import Joints
+from franka_sim.control.mobile_limits import LiftLimits
 from franka_sim.wire.channel import Answer, Respond, refusal
 from franka_sim.wire.robot import DT
 
 log = logging.getLogger(__name__)
 
-# Our choices. Faster ramps than this are slowed, which keeps the arms' force estimates below their thresholds.
-MOST_ACCELERATION = 1.0  # m/s^2, also that of a stop
-_GOAL_ACCELERATION = 0.5
+# Our choices.
+_GOAL_ACCELERATION = 0.5  # m/s^2
 _FOLLOWING_ERROR = 0.01  # m
 _STIFFNESS, _DAMPING, _MOST_FORCE = 2e6, 2e4, 1000.0
 _MOVE_FIELDS = ("position", "velocity", "acceleration", "deceleration")
@@ -59,11 +59,19 @@ class _Move:
 class Spine:
     """The drive alone: `position` is its setpoint. `Lift` adds a carriage."""
 
-    def __init__(self, lower: float, upper: float, speed: float, position: float = 0.0) -> None:
+    def __init__(
+        self,
+        lower: float,
+        upper: float,
+        speed: float,
+        position: float = 0.0,
+        acceleration: float = LiftLimits.acceleration,
+    ) -> None:
+        """A move that asks for more speed or acceleration is slowed."""
         self.state = SpineState.SwitchedOff
         self.position, self.velocity = position, 0.0
         self._limits = (round(lower * 1000), round(upper * 1000))
-        self._speed = speed
+        self._speed, self._acceleration = speed, acceleration
         self._move: _Move | None = None
         self._stopped_by = ""
 
@@ -86,7 +94,7 @@ class Spine:
                 self.state = SpineState.SwitchedOff
             return
         if self._stopped_by:
-            step = MOST_ACCELERATION * DT
+            step = self._acceleration * DT
             self.velocity -= max(-step, min(step, self.velocity))
             self.position += self.velocity * DT
             done = self.velocity == 0
@@ -153,10 +161,10 @@ class Spine:
         if self._move:
             return refusal(424, "Busy", "the spine is moving; wait for that move, or POST motion:quick-stop")
         target, *asked = (body[name] / 1000 for name in _MOVE_FIELDS)
-        velocity, acceleration, deceleration = map(min, asked, (self._speed, MOST_ACCELERATION, MOST_ACCELERATION))
+        velocity, acceleration, deceleration = map(min, asked, (self._speed, self._acceleration, self._acceleration))
         if asked != [velocity, acceleration, deceleration]:
             log.warning(
-                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, MOST_ACCELERATION * 1000
+                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, self._acceleration * 1000
             )
         self._move = _Move(self.position, target, velocity, acceleration, deceleration, respond)
         return None
@@ -167,8 +175,10 @@ class Lift(Spine):
 
     REMEMBERED = ("state", "position", "_reported")
 
-    def __init__(self, lower: float, upper: float, speed: float, weight: float, joint: Joints) -> None:
-        super().__init__(lower, upper, speed)
+    def __init__(
+        self, lower: float, upper: float, speed: float, acceleration: float, weight: float, joint: Joints
+    ) -> None:
+        super().__init__(lower, upper, speed, acceleration=acceleration)
         self._weight, self._joint = weight, joint
         self._reported = 0
         self._goal: float | None = None
@@ -221,8 +231,9 @@ class Lift(Spine):
         self._joint.tau[0] = self._weight + max(-_MOST_FORCE, min(_MOST_FORCE, force))
 
     def _approach(self, goal: float) -> None:
-        gap, step = (goal - self.position) * (self.state is SpineState.SwitchedOn), _GOAL_ACCELERATION * DT
-        wanted = math.copysign(min(self._speed, math.sqrt(_GOAL_ACCELERATION * abs(gap)), abs(gap) / DT), gap)
+        ramp = min(_GOAL_ACCELERATION, self._acceleration)
+        gap, step = (goal - self.position) * (self.state is SpineState.SwitchedOn), ramp * DT
+        wanted = math.copysign(min(self._speed, math.sqrt(ramp * abs(gap)), abs(gap) / DT), gap)
         self.velocity += max(-step, min(step, wanted - self.velocity))
         self.position += self.velocity * DT
         if self._move or (abs(gap) < 1e-7 and abs(self.velocity) <= step):

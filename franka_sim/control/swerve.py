@@ -19,15 +19,15 @@ BASE = np.dtype(
         *reals((), "radius"),
         *reals(3, "twist odometry desired_odometry"),  # the twist that the wheels are given; x, y, heading
         *reals(4, "inertia"),
+        *reals(2, "speed_limit acceleration_limit"),  # of translation, then of rotation
+        ("outrun", np.int64),  # whether a command has asked more than the wheels can do
     ]
 )
 BaseData = Annotated[Record, BASE]
 
-# Franka publishes none of these. The command limits leave room for all that franka_ros2 sends.
-SPEED = 1.0  # m/s (the wheels' rating) and rad/s
-ACCELERATION = 1.0  # m/s^2 and rad/s^2
-_CATCH_UP = 2.0  # the same units: the drives can make up for the time spent steering
-_WHEEL_RATE = 20.0  # rad/s
+WHEEL_RATE = 20.0  # rad/s, from the description
+# Our guesses.
+_CATCH_UP = 2.0  # m/s^2 and rad/s^2 with which the drives at least make up for the time spent steering
 STEERING_RATE = 15.0  # rad/s
 _STEERING_ACCELERATION = 600.0
 _ALIGNED = 0.02  # rad
@@ -36,12 +36,13 @@ _BANDWIDTH = 200.0  # rad/s of the servos
 
 
 @kernel
-def follow_twist(state: State, twist: Array, breaches: Breaches) -> None:
+def follow_twist(base: BaseData, state: State, twist: Array, breaches: Breaches) -> None:
     for axis in range(6):
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
     for part in range(2):
-        bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, 3 * part, SPEED, 1e-6)
-        bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, 3 * part, ACCELERATION, 1e-3)
+        speed, acceleration = base.speed_limit[part], base.acceleration_limit[part]
+        bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, 3 * part, speed, 1e-6)
+        bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, 3 * part, acceleration, 1e-3)
 
 
 @kernel
@@ -52,7 +53,9 @@ def drive(base: BaseData, state: State, tau: Array) -> None:
         state.O_dP_EE_c[1] - base.twist[1],
         state.O_dP_EE_c[5] - base.twist[2],
     )
-    step = _CATCH_UP * DT
+    linear = clamp(math.hypot(state.O_ddP_EE_c[0], state.O_ddP_EE_c[1]), 0.0, base.acceleration_limit[0])
+    angular = clamp(abs(state.O_ddP_EE_c[5]), 0.0, base.acceleration_limit[1])
+    step = max(_CATCH_UP, 1.1 * max(linear, angular)) * DT
     share = step / clamp(max(math.hypot(x, y), abs(turn)), step, math.inf)
     x, y, turn = base.twist[0] + share * x, base.twist[1] + share * y, base.twist[2] + share * turn
     fastest = 0.0
@@ -71,7 +74,8 @@ def drive(base: BaseData, state: State, tau: Array) -> None:
         differentiate(state.dq_d, state.ddq_d, 2 * m, steering)
         aligned = aligned and abs(travel - steering * DT) < _ALIGNED
     if aligned:
-        share = _WHEEL_RATE / max(_WHEEL_RATE, fastest)
+        share = WHEEL_RATE / max(WHEEL_RATE, fastest)
+        base.outrun |= share < 1.0
         base.twist[0], base.twist[1], base.twist[2] = share * x, share * y, share * turn
     x, y, turn = base.twist[0], base.twist[1], base.twist[2]
     for m in range(2):

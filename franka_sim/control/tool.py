@@ -27,6 +27,11 @@ class Tool(ABC):
         return self._action is not None
 
     @property
+    def is_settled(self) -> bool:
+        """Whether passing time would change nothing."""
+        return not self.busy
+
+    @property
     @abstractmethod
     def is_grasped(self) -> bool: ...
 
@@ -37,6 +42,14 @@ class Tool(ABC):
     @abstractmethod
     def state(self) -> dict[str, Any]:
         """The fields of its datagram, but for the id."""
+
+    @abstractmethod
+    def go_to(self, value: float) -> None:
+        """Takes a set-point from one of our own drivers, in the unit of `telemetry`."""
+
+    def _declines(self, command: IntEnum) -> str:
+        """Why it answers Unsuccessful and goes on as it was, if it does."""
+        return ""
 
     @abstractmethod
     def _problem(self, command: Any, fields: Any) -> str:
@@ -61,11 +74,18 @@ class Tool(ABC):
         if problem := self._problem(command, fields) if self.powered else "Desk has switched its power off":
             log.warning("%s: %s failed: %s", self.role, command.name, problem)
             return reply(GripperStatus.Fail)
-        self.interrupt()
-        if action := self._begin(command, fields):
-            self._action = (action, reply, command)
-        else:
-            reply(GripperStatus.Success)
+        if reason := self._declines(command):
+            log.warning("%s: %s is unsuccessful: %s", self.role, command.name, reason)
+            return reply(GripperStatus.Unsuccessful)
+        self._start(command, self._begin(command, fields), reply)
+
+    def _start(self, command: IntEnum, action: Action | None, reply: Reply = lambda _: None) -> None:
+        if self.powered:
+            self.interrupt()
+            if action:
+                self._action = (action, reply, command)
+            else:
+                reply(GripperStatus.Success)
 
     def adopt(self) -> None:
         """Holds still where it is, as at power-on."""

@@ -12,12 +12,14 @@ from franka_sim.wire.vacuum import VacuumCommand
 
 log = logging.getLogger(__name__)
 
-DEEPEST = 800.0  # mbar
+DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
+_ATMOSPHERE = 1013.0
 NEWTONS_PER_MBAR = 100 * math.pi * 0.02**2  # a cup of 40 mm
 _OPEN = 20.0  # mbar that the pump holds with nothing on the cup
 _PART_PRESENT = 50.0
 _PUMPING, _VENTING = DT / 0.1, DT / 0.02
 _GREEN, _YELLOW = 0, 1
+_FOR_EVER = 2**62  # ms
 
 
 class VacuumGripper(Tool):
@@ -47,6 +49,9 @@ class VacuumGripper(Tool):
             "vacuum": round(self._vacuum),
         }
 
+    def go_to(self, value: float) -> None:
+        self._start(VacuumCommand.Vacuum, self._suck(value, _FOR_EVER) if value else None)
+
     def _problem(self, command: Any, fields: Any) -> str:
         if fields.get("timeout", 0) < 0 or fields.get("profile", 0) > 3:
             return "the timeout cannot be negative, and the profiles are 0 to 3"
@@ -67,7 +72,7 @@ class VacuumGripper(Tool):
         if self._setpoint or self._vacuum:
             sealed = self._cup.sealed()
             if self._setpoint and sealed:
-                self._vacuum = min(self._setpoint, self._vacuum + _PUMPING * (DEEPEST - self._vacuum))
+                self._vacuum = min(self._setpoint, DEEPEST, self._vacuum + _PUMPING * (_ATMOSPHERE - self._vacuum))
             else:
                 level = min(self._setpoint, _OPEN)
                 self._vacuum = (

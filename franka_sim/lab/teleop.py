@@ -42,17 +42,13 @@ class Teleop:
             raise Invalid("leader.dataset_path", "it is missing")
         self._roles = roles if request["follower"] == "all" else [request["follower"]]
         self._arms = [role for role in self._roles if role in arms]
-        self._request, self._jumps = request, look["jumps"]
+        self._request = request
         self._ik = Ik(self._config, self._arms, 1 / request["hz"])
         self._lead()
         return self._roles
 
     def step(self, look: Any, controllers: Any) -> tuple[dict[str, Any], str]:
         """The body for the pilots, and a word for the status."""
-        if look["jumps"] != self._jumps:  # a reset has moved the arms from under the leader's anchors
-            self._jumps = look["jumps"]
-            self._ik.targets.clear()
-            self._lead()
         wish = self._leader.wish(look, controllers)
         robots: dict[str, Any] = dict.fromkeys(self._roles) | self._ik.step(look, wish.poses, wish.joints)
         drives = "base" in self._roles

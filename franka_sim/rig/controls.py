@@ -9,13 +9,13 @@ import numpy as np
 from franka_sim._errors import ReflexError
 from franka_sim._jit import Array
 from franka_sim._schema import Invalid, one_of
-from franka_sim.control import swerve
 from franka_sim.control.generators import ASYNC_ACCELERATION
 from franka_sim.control.motion import Phase
 from franka_sim.control.spine import Lift
 from franka_sim.control.tool import Tool
+from franka_sim.control.vacuum import DEEPEST
 from franka_sim.rig.local_client import LocalClient
-from franka_sim.rig.owners import grip
+from franka_sim.rig.pilots import BASE_SPEED
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.enums import Command, Controller, Generator, RobotMode
 from franka_sim.wire.robot import DT
@@ -39,6 +39,8 @@ class _Pilot:
         self.kind: str | None = None
         self._target: Array = np.zeros(0)
         self._recovers = False
+        base = rig.config.scene.limits.base
+        self._base_step = _MARGIN * min(base.acceleration / math.sqrt(2), base.angular_acceleration) * DT
 
     def aim(self, kind: str, index: int, value: float) -> None:
         robot = self.client.robot
@@ -55,6 +57,8 @@ class _Pilot:
             return
         client, robot = self.client, self.client.robot
         generator, field, echo, step = _KINDS[self.kind]
+        if self.kind == "twist":
+            step = min(step, self._base_step)
         if robot.mode is RobotMode.Reflex and self._recovers:
             client.send(Command.AutomaticErrorRecovery)
         robot.settle()
@@ -93,10 +97,16 @@ class Controls:
             for finger in arm.fingers:
                 self._setters[f"{finger.name}.position"] = (self._tool(role, 2), 0, finger.limits["upper"])
             if arm.cup:
-                self._setters[f"{role}.vacuum"] = (self._tool(role, 1), 0, 800)
+                self._setters[f"{role}.vacuum"] = (self._tool(role, 1), 0, DEEPEST)
         if base := rig.description.base:
-            for name, index in (("vx", 0), ("vy", 1), ("wz", 5)):
-                self._add_motion(f"base.{name}", "base", "twist", index, (-swerve.SPEED, swerve.SPEED))
+            limits = rig.config.scene.limits.base
+            for name, index, most in (
+                ("vx", 0, limits.speed),
+                ("vy", 1, limits.speed),
+                ("wz", 5, limits.angular_speed),
+            ):
+                speed = min(BASE_SPEED, most)
+                self._add_motion(f"base.{name}", "base", "twist", index, (-speed, speed))
             self._setters[f"{base.lift.name}.position"] = (
                 self._raise,
                 base.lift.limits["lower"],
@@ -165,7 +175,7 @@ class Controls:
             tool = self._rig.tools[role]
             if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
                 self._tool_targets[tool] = value
-                grip(tool, scale * value)
+                tool.go_to(scale * value)
 
         return set_point
 

@@ -33,7 +33,7 @@ class Devices:
         self.tools: dict[str, Tool] = {}
         self.desks: dict[str, Desk] = {}
         self.lift: Lift | None = None
-        policy = Policy(
+        self.policy = policy = Policy(
             enforce_motion_limits=config.enforce_motion_limits,
             abort_on_lost_packets=config.enforce_comm_constraints is not False,
             joint_discontinuity_scale=config.joint_discontinuity_scale,
@@ -63,11 +63,22 @@ class Devices:
             inertia.append(WHEEL_DRIVE.armature + moving)
         served, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
         truth = functools.partial(self._plant.pose, BASE_LINK)
+        limits = self._config.scene.limits
         self.robots["base"] = Base(
-            served, policy, self._journal, base.modules, base.wheel_radius, inertia, _GRAVITY, wheels, truth
+            served,
+            policy,
+            self._journal,
+            base.modules,
+            base.wheel_radius,
+            inertia,
+            _GRAVITY,
+            wheels,
+            truth,
+            limits.base,
         )
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
-        self.lift = Lift(lower, upper, speed, base.lifted_mass * GRAVITY, self._plant.joints([LIFT_JOINT]))
+        carriage = self._plant.joints([LIFT_JOINT])
+        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, base.lifted_mass * GRAVITY, carriage)
 
     def _add_arm(self, role: str, arm: ArmDescription, policy: Policy, drives: ArmDrives) -> None:
         model = ArmModel(

@@ -56,8 +56,9 @@ def _joints(key: str, keyframe: Keyframe, description: Description) -> dict[str,
             raise Invalid(f"{key}.hands.{role}", f"the width must be from 0 to {travel:g} m")
         joints |= {finger.name: width / 2 for finger in arm.fingers}
     if description.base:
-        joints[description.base.lift.name] = keyframe.lift or 0.0
-        if problem := _outside(description.base.lift, keyframe.lift or 0.0):
+        lift = description.base.lift
+        joints[lift.name] = max(0.0, lift.limits["lower"]) if keyframe.lift is None else keyframe.lift
+        if problem := _outside(lift, joints[lift.name]):
             raise Invalid(f"{key}.lift", f"it is {problem}")
     elif keyframe.lift is not None or keyframe.base:
         raise Invalid(f"{key}.{'base' if keyframe.base else 'lift'}", 'it needs rig = "mobile-duo"')

@@ -31,15 +31,19 @@ class LocalClient:
 
     def call(self, command: Command, **fields: Any) -> int:
         """Ticks until the first response."""
-        return self._first(self.send(command, **fields))
+        responses = self.send(command, **fields)
+        while not responses:
+            self.rig.tick()
+        return responses[0]
 
     def start(
         self, generator: Generator, controller: Controller = Controller.JointImpedance, **fields: Any
     ) -> MoveStatus:
         """Ticks until the state shows the motion, unless it is rejected."""
-        status = MoveStatus(self._first(self.ask_to_move(generator, controller, **fields)))
-        self.rig.tick()
-        return status
+        responses = self.ask_to_move(generator, controller, **fields)
+        while not responses or (responses == [MoveStatus.MotionStarted] and not self.moving):
+            self.rig.tick()
+        return MoveStatus(responses[-1])
 
     def ask_to_move(self, generator: Generator, controller: Controller, **fields: Any) -> list[int]:
         usual = {
@@ -64,8 +68,3 @@ class LocalClient:
     def step(self, **fields: Any) -> None:
         self.write(**fields)
         self.rig.tick()
-
-    def _first(self, responses: list[int]) -> int:
-        while not responses:
-            self.rig.tick()
-        return responses[0]

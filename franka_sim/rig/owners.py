@@ -1,18 +1,15 @@
 """Who moves each robot: an FCI motion, ROS, teleoperation, homing or the mirror. Only one does at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from construct import Container
-
 from franka_sim.control.arm import Arm
-from franka_sim.control.hand import MOST_SPEED, Hand
+from franka_sim.control.base import Base
+from franka_sim.control.hand import CLOSED
 from franka_sim.control.robot import Robot
 from franka_sim.control.tool import Tool
 from franka_sim.rig.pilots import ArmPilot, BasePilot, Pilot
 from franka_sim.wire.channel import Refused
-from franka_sim.wire.gripper import GripperCommand
-from franka_sim.wire.vacuum import VacuumCommand
 
 TELEOP, MIRROR = "teleop", "the mirror"
 LASTING = (TELEOP, MIRROR)
@@ -20,24 +17,11 @@ LASTING = (TELEOP, MIRROR)
 STALE = 500
 """Ticks after which an unrenewed twist or teleoperation target turns into a stop."""
 _LINGER = 200  # ticks at rest, so that a stream of targets is one motion
-_GRIP = 40.0  # N
-_CLOSED = 0.002  # m
-
-
-def grip(tool: Tool, value: float) -> None:
-    """A hand's width or a vacuum's mbar. Only a grasp keeps pressing, so a width of zero is one."""
-    if isinstance(tool, Hand):
-        fields = Container(width=value, speed=MOST_SPEED, force=_GRIP, epsilon=Container(inner=1.0, outer=1.0))
-        tool.request(GripperCommand.Move if value > _CLOSED else GripperCommand.Grasp, fields, lambda _: None)
-    else:
-        fields = Container(vacuum=value / 10, timeout=2**62)
-        tool.request(VacuumCommand.Vacuum if value else VacuumCommand.Stop, fields, lambda _: None)
 
 
 @dataclass
 class _Claim:
     pilot: Pilot
-    restore: Callable[[], None] | None
     age: int = 0
     """Ticks since its last target."""
     rested: int = 0
@@ -67,9 +51,11 @@ class Owners:
         for robot in robots:
             if claim := self._claims.get(robot.role):
                 claim.leaving = False
-            elif owner != MIRROR:
-                soft = robot.settings.soften() if isinstance(robot, Arm) and owner == TELEOP else None
-                self._claims[robot.role] = _Claim(ArmPilot(robot) if isinstance(robot, Arm) else BasePilot(robot), soft)
+            elif isinstance(robot, Arm) and owner != MIRROR:
+                robot.settings.soften(owner == TELEOP)
+                self._claims[robot.role] = _Claim(ArmPilot(robot))
+            elif isinstance(robot, Base) and owner != MIRROR:
+                self._claims[robot.role] = _Claim(BasePilot(robot))
             robot.owner = owner
 
     def release(self, owner: str) -> None:
@@ -86,9 +72,9 @@ class Owners:
 
     def grip(self, role: str, value: float) -> None:
         """Unless the tool is at it already: a repeated command would let go for a moment."""
-        tool, value = self._tools.get(role), value * (value > _CLOSED)
-        if tool and abs(value - tool.telemetry()[2]) > _CLOSED / 2:
-            grip(tool, value)
+        tool, value = self._tools.get(role), value * (value > CLOSED)
+        if tool and abs(value - tool.telemetry()[2]) > CLOSED / 2:
+            tool.go_to(value)
 
     def lease(self, ticks: int) -> None:
         self._lease = ticks
@@ -98,15 +84,10 @@ class Owners:
             claim.pilot.aim(None)
             claim.pilot.moving = False
 
-    def close(self) -> None:
-        """At the end of the process, where ruckig would complain of planners that are still alive."""
+    def clear(self) -> None:
+        """Drops every claim, as a reset does. At the end of the process, ruckig would complain of live planners."""
         self._claims.clear()
-
-    def resume(self) -> None:
-        """After a reset or a snapshot, which has undone the soft settings."""
-        for claim in self._claims.values():
-            if claim.restore and isinstance(robot := claim.pilot.robot, Arm):
-                robot.settings.soften()
+        self._lease = 0
 
     def before_step(self) -> None:
         if not self._claims:
@@ -123,5 +104,3 @@ class Owners:
             if claim.rested >= _LINGER and (claim.leaving or robot.owner not in LASTING):
                 robot.give_back()
                 del self._claims[role]
-                if claim.restore:
-                    claim.restore()

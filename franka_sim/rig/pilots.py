@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from franka_sim.control import swerve
 from franka_sim.control.arm import Arm
+from franka_sim.control.base import Base
 from franka_sim.control.limit_sets import limit_set
 from franka_sim.control.motion import Motion, Phase
 from franka_sim.control.robot import Robot
@@ -20,6 +20,7 @@ SPEEDS = (1.0, 1.0, 1.0, 1.2, 1.8, 1.8, 1.8)  # rad/s
 _ACCELERATION, _JERK = 5.0, 200.0
 _BRAKING, _SHARE, _LOOKAHEAD = 3.0, 0.8, 0.01  # how the velocity envelope is kept at a distance
 _REPLAN = 4  # ticks
+BASE_SPEED = 1.0  # m/s, the wheels' rating, and rad/s
 _BASE_RAMP = 0.5  # m/s^2 and rad/s^2; more would trip the arms' usual collision thresholds
 
 
@@ -110,13 +111,17 @@ class ArmPilot(Pilot):
 class BasePilot(Pilot):
     """Ramps to a twist: vx, vy and wz."""
 
-    def __init__(self, base: Robot) -> None:
+    def __init__(self, base: Base) -> None:
         super().__init__(base, Generator.CartesianVelocity, "O_dP_EE_c")
+        limits = base.limits
+        self._speed, self._angular_speed = min(BASE_SPEED, limits.speed), min(BASE_SPEED, limits.angular_speed)
+        self._step = min(_BASE_RAMP, limits.acceleration, limits.angular_acceleration) * DT
         self._target = np.zeros(6)
 
     def aim(self, target: Sequence[float] | None) -> None:
         vx, vy, wz = target or (0.0, 0.0, 0.0)
-        scale = min(1.0, 0.999 * swerve.SPEED / max(math.hypot(vx, vy), abs(wz), 1e-9))  # the path keeps its curve
+        share = max(math.hypot(vx, vy) / self._speed, abs(wz) / self._angular_speed, 1e-9)
+        scale = min(1.0, 0.999 / share)  # the path keeps its curve
         self._target = scale * np.array([vx, vy, 0, 0, 0, wz])
         self.moving |= bool(self._target.any())
 
@@ -125,4 +130,4 @@ class BasePilot(Pilot):
         gap = self._target - last
         size = max(math.hypot(gap[0], gap[1]), abs(gap[5]))
         self.moving = bool(last.any() or self._target.any())
-        return self._target if size <= _BASE_RAMP * DT else last + gap * (_BASE_RAMP * DT / size)
+        return self._target if size <= self._step else last + gap * (self._step / size)

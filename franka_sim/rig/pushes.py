@@ -29,7 +29,8 @@ class Pushes:
         self._pull_left = 0
         self.guided: Arm | None = None
         """A leading arm, whose guiding buttons a pull on it presses."""
-        self._guiding: Arm | None = None
+        self.guiding: Arm | None = None
+        """That arm, while it is pulled."""
 
     def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
         """At the end effector, in the robot's base frame. It replaces that robot's last push."""
@@ -50,9 +51,9 @@ class Pushes:
         self._plant.pull((body, point, target) if target else None)
         arm = self.guided
         mine = arm if arm and target and body.startswith(self._arms[arm.role].prefix) and not arm.owner else None
-        if self._guiding and self._guiding is not mine:
-            self._guiding.guide(False)
-        self._guiding = mine
+        if self.guiding and self.guiding is not mine:
+            self.guiding.guide(False)
+        self.guiding = mine
         if mine:
             mine.guide(True)
 

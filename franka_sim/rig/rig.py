@@ -65,6 +65,7 @@ class Rig:
         self.journal = Journal(lambda: self.time / 1000)
         devices = Devices(config, description, self.plant, arm_drives, self.journal)
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
+        self.cadence = devices.policy.cadence
         self.pushes = Pushes(self.plant, description)
         self.referee = Referee(scene.task, scene, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors != Sensors() else {}
@@ -152,7 +153,6 @@ class Rig:
         self.elapsed -= SETTLING
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
-        self.owners.resume()
         for noisy in self.noisy.values():
             noisy.restart(seed, self.time)
         if self.referee:
@@ -161,6 +161,7 @@ class Rig:
 
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
+        dragged = self.pushes.guiding
         recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers))
 
         def restore() -> None:
@@ -169,9 +170,10 @@ class Rig:
                 recall()
             for robot in self.robots.values():
                 robot.resume(keep_settings=True)
+            if dragged:
+                dragged.guide(False)  # the mouse that pressed its buttons has let go
             for tool in self.tools.values():
                 tool.resume()
-            self.owners.resume()
             if self.referee:
                 self.referee.resume()
             for desk in self.desks.values():
@@ -181,9 +183,12 @@ class Rig:
         return restore
 
     def _interrupt(self, cause: str) -> None:
+        """Ends all that acts on the rig. Resets and snapshots both begin here, so that nothing outlasts either."""
         self.jumps += 1
         for robot in self.robots.values():
             robot.interrupt(cause)
+        self.owners.clear()
+        self.pushes.guided = None
         self._stop_the_rest()
 
     def _stop_after(self, error: Diverged) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from annotated_types import Interval
 
 from franka_sim._schema import Coordinate, Strict, Triple
+from franka_sim.control.mobile_limits import BaseLimits, LiftLimits
 from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, Props
 
 VERSION = 1
@@ -49,6 +50,12 @@ class Sensors(Strict):
 
 
 @dataclass(frozen=True)
+class Limits(Strict):
+    base: BaseLimits = field(default_factory=BaseLimits)
+    lift: LiftLimits = field(default_factory=LiftLimits)
+
+
+@dataclass(frozen=True)
 class Task(Strict):
     place: dict[str, str]
     """For each object, its zone."""
@@ -69,6 +76,7 @@ class Scene(Strict):
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
     randomize: dict[str, Randomization] = field(default_factory=dict)
     sensors: Sensors = Sensors()
+    limits: Limits = Limits()
     task: Task | None = None
 
     @property

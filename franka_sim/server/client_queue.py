@@ -7,13 +7,13 @@ import struct
 import sys
 from pathlib import Path
 
-_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
+NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
 _RQUEUE_AT = 72  # in nlmsghdr and inet_diag_msg
 
 
 @functools.cache
 def _netlink() -> socket.socket:
-    link = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG)
+    link = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG)
     link.setblocking(False)  # the kernel answers within the request
     return link
 

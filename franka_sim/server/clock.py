@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from franka_sim.control.cadence import Cadence
 from franka_sim.control.robot import Robot
+from franka_sim.server.lag import Lag
 from franka_sim.wire.robot import DT
 
 SLACK = 0.25
@@ -11,7 +13,6 @@ _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
 COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, or for a core
 _SLICE = 0.005
-_MOST_DEBT = 2.0  # seconds of wall time; a longer stall, such as a laptop's sleep, is not caught up
 
 
 class World(Protocol):
@@ -29,16 +30,20 @@ class World(Protocol):
 
 
 class Clock:
-    def __init__(self, world: World, robots: Sequence[Robot], rate: float, slack: float) -> None:
+    def __init__(
+        self, world: World, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
+    ) -> None:
         self._world, self._robots, self._period, self._most_slack = world, robots, DT / rate, slack
         self._slack = dict.fromkeys(robots, slack)
-        self._deadline = world.now()
+        self._deadline = self._last_tick = world.now()
+        self._cadence, self._lag = cadence, lag
+        self._cycle = max(DT, self._period)  # above real time, a stall counts only once it is one on a robot
 
     def wait(self) -> None:
         """Call it when the states are out; it returns when the next tick is due."""
         world = self._world
         sent = world.now()
-        self._deadline = deadline = max(self._deadline + self._period, sent - _MOST_DEBT)
+        self._deadline = deadline = self._lag.deadline(self._deadline + self._period, sent)
         due = max(sent + _WINDOW, min(deadline, sent + DT))
         # Sleep through the answers: waking for each would cost more than reading it.
         if deadline > sent:
@@ -62,13 +67,16 @@ class Clock:
         else:
             for robot in silent:
                 robot.answered = False
+        last, self._last_tick = self._last_tick, world.now()
+        self._cadence.count((self._last_tick - last) / self._cycle, self._period / self._cycle)
 
     def take_due(self) -> int:
         """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
-        now = self._world.now()
-        self._deadline = max(self._deadline, now - _MOST_DEBT)
+        self._last_tick = now = self._world.now()
+        self._deadline = self._lag.deadline(self._deadline, now)
         ticks = max(0, int((now - self._deadline) / self._period))
         self._deadline += ticks * self._period
+        self._lag.behind = 0.0
         return ticks
 
     def _spend_slack(self, late: list[Robot]) -> None:
@@ -79,9 +87,10 @@ class Clock:
             if robot.awaits_answer and self._slack[robot] > 1e-6 and (waited < COURTESY or not robot.answered)
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
-            if any(robot.needs_tick for robot in self._robots if robot not in late) and (
-                waited >= COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)
-            ):
+            blocking = [robot for robot in self._robots if robot not in late and robot.needs_tick]
+            if blocking and (waited >= COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)):
+                for robot in blocking:
+                    robot.hurry()
                 for robot in late:
                     robot.excused = True
                     self._slack[robot] = min(

@@ -1,8 +1,9 @@
-"""One TCP port of the FCI, with its one client and that client's UDP stream."""
+"""One TCP port of the FCI, with its clients and their UDP streams."""
 
 import contextlib
 import functools
 import logging
+import math
 import socket
 import struct
 import time
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 MOST_SILENT = 16
 """Connections that have not sent Connect yet. One more pushes out the oldest."""
+_UNREACHABLE = 0.2  # s of failing datagrams; a client that is leaving causes a few too
+_TIMED_OUT = (0.95, 3.0)  # s after which a client leaves whose first state has not come
 
 
 @dataclass(eq=False)
@@ -30,66 +33,94 @@ class Connection:
     udp: socket.socket | None = None
     outbox: bytearray = field(default_factory=bytearray)
     opened: float = field(default_factory=time.monotonic)
+    requests: int = 0
+    """Since its Connect."""
+    failing_since: float | None = None
+    """When a datagram to it first failed; infinite once that is logged."""
 
 
 class Endpoint(ABC):
+    """Accepts connections, frames their requests and does the handshake. A subclass joins them to a device."""
+
+    MOST_CLIENTS = 1
+
     def __init__(self, name: str, protocols: Sequence[Protocol], port: Port, poller: Poller) -> None:
-        self._name, self._port, self._poller = name, port, poller
+        self._name, self.port, self._poller = name, port, poller
         self._protocols = {protocol.version: protocol for protocol in protocols}
         self._silent: list[Connection] = []
-        self._closed_because: set[str] = set()
-        self.client: Connection | None = None
+        self.closed_because: set[str] = set()
+        self.clients: list[Connection] = []
+        """In the order of their handshakes. Only the first may command the device."""
 
     def listen(self) -> None:
-        self._poller.watch(self._port.listen(), self._accept)
+        self._poller.watch(self.port.listen(), self._accept)
 
     @abstractmethod
     def _ticked(self) -> None:
         """Sends the tick's state, if it has one."""
 
     @abstractmethod
-    def _serve(self, request: Request, reply: Callable[..., None]) -> None: ...
+    def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None: ...
 
     @abstractmethod
-    def _connected(self, udp: socket.socket, version: int) -> None: ...
+    def _connected(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _disconnected(self) -> None: ...
+    def _disconnected(self, connection: Connection, by_client: bool) -> None: ...
 
     def publish(self) -> None:
         """Sends the tick's state, then the responses that the tick produced."""
-        client = self.client
-        if client:
+        if self.clients:
             self._ticked()
-            if client.outbox:
-                self._flush(client)
+            for client in self.clients:
+                if client.outbox:
+                    self._flush(client)
 
     def allow(self, obstacle: str, allowed: bool) -> None:
         """The port refuses connections while any obstacle stands, such as Desk's FCI switch."""
-        was_open = not self._closed_because
-        (self._closed_because.discard if allowed else self._closed_because.add)(obstacle)
+        was_open = not self.closed_because
+        (self.closed_because.discard if allowed else self.closed_because.add)(obstacle)
         try:
-            if was_open and self._closed_because:
+            if was_open and self.closed_because:
                 self.close(obstacle)
-                self._port.rebind()
-            elif not was_open and not self._closed_because:
+                self.port.rebind()
+            elif not was_open and not self.closed_because:
                 self.listen()
         except SetupError as error:
             log.error("%s: %s", self._name, error)
 
     def close(self, reason: str = "the server is stopping") -> None:
-        for connection in [*self._silent, self.client]:
-            if connection:
-                self._drop(connection, f"was reset because {reason}")
-        self._poller.forget(self._port.socket)
-        self._port.socket.close()
+        for connection in [*self._silent, *reversed(self.clients)]:
+            self._drop(connection, f"was reset because {reason}", by_client=False)
+        self._poller.forget(self.port.socket)
+        self.port.socket.close()
 
-    def _send(self, datagram: bytes | bytearray) -> None:
-        if self.client and self.client.udp:
-            try:  # noqa: SIM105 (contextlib.suppress costs as much as a kernel)
-                self.client.udp.send(datagram)
-            except OSError:
-                pass  # a lost datagram; TCP tells when the client is gone
+    def _send(self, connection: Connection, datagram: bytes | bytearray) -> None:
+        if connection.udp:
+            try:
+                connection.udp.send(datagram)
+            except OSError as error:
+                self._lost_datagram(connection, error)
+
+    def _lost_datagram(self, connection: Connection, error: OSError) -> None:
+        """TCP tells when a client is gone. Until then, the log says once why it gets no states."""
+        now = time.monotonic()
+        if connection.failing_since is None:
+            connection.failing_since = now
+        elif now > connection.failing_since + _UNREACHABLE:
+            connection.failing_since = math.inf
+            self._blame_network(connection, f"states cannot reach {connection.name} ({error.strerror})")
+
+    def _blame_network(self, connection: Connection, symptom: str) -> None:
+        assert connection.udp
+        log.warning(
+            "%s: %s. They go from %s:%d to its UDP port %d: open the firewall for that, and give a container the "
+            "host's network",
+            *(self._name, symptom, *connection.udp.getsockname(), connection.udp.getpeername()[1]),
+        )
+
+    def _gets_states(self, connection: Connection) -> bool:
+        return True
 
     def _fitting(self) -> str:
         """What to tell a user whose client speaks another version."""
@@ -97,7 +128,7 @@ class Endpoint(ABC):
 
     def _accept(self) -> None:
         try:
-            tcp, (host, port) = self._port.socket.accept()
+            tcp, (host, port) = self.port.socket.accept()
             tcp.setblocking(False)
             tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             # Every close is a reset, even when this process is killed: after an orderly one, a libfranka client
@@ -121,13 +152,19 @@ class Endpoint(ABC):
         if data is None:
             return
         if not data:
+            lasted = time.monotonic() - connection.opened
+            unheard = connection in self.clients and not connection.requests and connection.failing_since != math.inf
+            if unheard and self._gets_states(connection) and _TIMED_OUT[0] < lasted < _TIMED_OUT[1]:
+                symptom = f"{connection.name} left after {lasted:.1f} s without a request"
+                self._blame_network(connection, f"{symptom}. If it said `UDP receive: Timeout`, states do not reach it")
             return self._drop(connection, "disconnected")
         try:
             for request in connection.decoder.feed(data):
-                if (request.command == 0) == (connection is self.client):
+                if (request.command == 0) == (connection in self.clients):
                     raise MalformedFrame(f"{request.command.name} came, but Connect must come first, and only once")
-                if connection is self.client:
-                    self._serve(request, functools.partial(self._reply, connection, request))
+                if connection in self.clients:
+                    connection.requests += 1
+                    self._serve(connection, request, functools.partial(self._reply, connection, request))
                 elif not self._handshake(connection, request):
                     return
         except MalformedFrame as error:
@@ -136,12 +173,12 @@ class Endpoint(ABC):
         self._flush(connection)
 
     def _handshake(self, connection: Connection, request: Request) -> bool:
-        if self.client:
-            self._read(self.client)  # it may have left an instant ago
-        if self.client:
+        for client in self.clients:
+            self._read(client)  # it may have left an instant ago
+        if len(self.clients) == self.MOST_CLIENTS:
+            most = "one client" if self.MOST_CLIENTS == 1 else f"{self.MOST_CLIENTS} clients"
             log.warning(
-                "%s: refused %s: it takes one client at a time, and %s has been connected for %.1f s",
-                *(self._name, connection.name, self.client.name, time.monotonic() - self.client.opened),
+                "%s: refused %s: it takes %s at a time, and %s", self._name, connection.name, most, self._first()
             )
             self._drop(connection)
             return False
@@ -165,11 +202,14 @@ class Endpoint(ABC):
         except OSError as error:
             raise MalformedFrame(f"cannot send to UDP port {request.fields.udp_port}: {error.strerror}") from None
         self._silent.remove(connection)
-        self.client, connection.decoder.protocol = connection, self._protocols[version]
+        self.clients, connection.decoder.protocol = [*self.clients, connection], self._protocols[version]
         self._reply(connection, request, ConnectStatus.Success)
-        self._connected(udp, version)
         log.info("%s: %s connected (protocol %d)", self._name, connection.name, version)
+        self._connected(connection)
         return True
+
+    def _first(self) -> str:
+        return f"{self.clients[0].name} has been connected for {time.monotonic() - self.clients[0].opened:.1f} s"
 
     def _reply(self, connection: Connection, request: Request, status: int, tail: bytes = b"") -> None:
         connection.outbox += connection.decoder.protocol.response(request, status, tail)
@@ -180,15 +220,15 @@ class Endpoint(ABC):
         if len(connection.outbox) > 1 << 20:
             self._drop(connection, "was dropped because it does not read its responses")
 
-    def _drop(self, connection: Connection, outcome: str = "was dropped") -> None:
+    def _drop(self, connection: Connection, outcome: str = "was dropped", by_client: bool = True) -> None:
         self._poller.forget(connection.tcp)
         connection.tcp.close()
         if connection.udp:
             self._poller.forget(connection.udp)
             connection.udp.close()
-        if connection is self.client:
-            self.client = None
+        if connection in self.clients:
+            self.clients = [client for client in self.clients if client is not connection]  # callers may be iterating
             log.info("%s: %s %s", self._name, connection.name, outcome)
-            self._disconnected()
+            self._disconnected(connection, by_client)
         elif connection in self._silent:
             self._silent.remove(connection)

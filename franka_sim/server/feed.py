@@ -6,7 +6,6 @@ import numpy as np
 
 from franka_sim.control.arm import Arm
 from franka_sim.control.limit_sets import limit_set
-from franka_sim.control.swerve import ACCELERATION, SPEED
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.feed import Ring, slot_dtype
 from franka_sim.wire.sim_answers import Event
@@ -47,7 +46,13 @@ class Feed:
 
     def describe(self) -> dict[str, Any]:
         """What a reader needs in order to make sense of the samples."""
-        limits: dict[str, Any] = {"base": {"velocity": SPEED, "acceleration": ACCELERATION}} if self._rig.lift else {}
+        limits: dict[str, Any] = {}
+        if self._rig.lift:
+            base = self._rig.config.scene.limits.base
+            limits["base"] = {  # for vx, vy and wz
+                "velocity": [base.speed, base.speed, base.angular_speed],
+                "acceleration": [base.acceleration, base.acceleration, base.angular_acceleration],
+            }
         for role, arm in self._rig.robots.items():
             if isinstance(arm, Arm):
                 known = limit_set(arm.model.limits, arm.model.is_panda, LATEST)

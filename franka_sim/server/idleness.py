@@ -25,4 +25,5 @@ class Idleness:
 
     def lasts(self) -> bool:
         rig = self._rig
-        return self._calls() == self._seen and not (self._attended() or rig.busy or rig.pushes.active)
+        settled = all(tool.is_settled for tool in rig.tools.values())
+        return self._calls() == self._seen and settled and not (self._attended() or rig.busy or rig.pushes.active)

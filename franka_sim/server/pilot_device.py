@@ -19,8 +19,12 @@ class PilotDevice:
         self._mirror: Mirror | None = None
         self.mirror_status: MirrorStatus | None = None
         self._gizmo: dict[str, Any] | None = None
+        self._teleop_since: int | None = None
+        """The rig's count of resets and restored snapshots when teleoperation began. The next one ends it."""
 
     def call(self, route: str, body: Any, respond: Respond) -> None:
+        if self._teleop_since not in (None, self._rig.jumps):
+            self._stop_teleop()
         try:
             respond(Answer(200, getattr(self, f"_{route}")(**body or {})))
         except Refused as refused:
@@ -28,8 +32,6 @@ class PilotDevice:
 
     def _look(self) -> Any:
         rig = self._rig
-        if self._gizmo and self._gizmo["jumps"] != rig.jumps:  # a reset ends the last drag's hold on the arm
-            self._gizmo |= {"jumps": rig.jumps, "poses": {}}
         robots = {
             role: {
                 "mode": robot.mode.name,
@@ -55,6 +57,8 @@ class PilotDevice:
     ) -> None:
         """`robots` has joint positions or the base's twist, or None for a stop. It takes them if they are free."""
         rig, owners = self._rig, self._rig.owners
+        if owner == TELEOP and not self._teleop_runs():
+            raise Refused(409, "Ended", "a reset or a restored snapshot has ended teleoperation")
         wanted = {*robots, *tools, *(["base"] if lift is not None else [])}
         for role, target in robots.items() if owner != TELEOP else ():  # before the claim, which would bar a recovery
             if target is not None and (mode := rig.robots[role].mode) not in (RobotMode.Idle, RobotMode.Move):
@@ -75,13 +79,17 @@ class PilotDevice:
 
     def _start_teleop(self, roles: list[str], leader: str | None, gizmo: bool) -> None:
         self._rig.owners.claim(TELEOP, roles)
+        self._teleop_since = self._rig.jumps
         robot = self._rig.robots.get(leader or "")
         self._rig.pushes.guided = robot if isinstance(robot, Arm) else None
-        self._gizmo = {"roles": roles, "poses": {}, "keys": [0, None], "jumps": self._rig.jumps} if gizmo else None
+        self._gizmo = {"roles": roles, "poses": {}, "keys": [0, None]} if gizmo else None
 
     def _stop_teleop(self) -> None:
         self._rig.owners.release(TELEOP)
-        self._rig.pushes.guided = self._gizmo = None
+        self._rig.pushes.guided = self._gizmo = self._teleop_since = None
+
+    def _teleop_runs(self) -> bool:
+        return self._teleop_since is not None
 
     def _gizmo_roles(self) -> Any:
         return self._gizmo["roles"] if self._gizmo else []

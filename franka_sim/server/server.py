@@ -11,22 +11,31 @@ from typing import Any
 
 from franka_sim.rig.owners import LASTING
 from franka_sim.rig.rig import Rig
-from franka_sim.server.bridges import RobotBridge, ToolBridge
 from franka_sim.server.clock import SLACK, Clock
+from franka_sim.server.closed_ports import ClosedPorts
 from franka_sim.server.endpoint import Endpoint
 from franka_sim.server.feed import Feed
 from franka_sim.server.idleness import LOOK_EVERY, Idleness
+from franka_sim.server.lag import Lag
 from franka_sim.server.lockstep import Lockstep, Pace
 from franka_sim.server.meter import Meter
 from franka_sim.server.pilot_device import PilotDevice
+from franka_sim.server.robot_bridge import RobotBridge
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sim_device import SideJobs, SimDevice
 from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.tool_bridge import ToolBridge
 from franka_sim.server.view_device import ViewDevice
+from franka_sim.wire import gripper, vacuum
 from franka_sim.wire.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, Respond, refusal
 from franka_sim.wire.sim_answers import Event
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
+_REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
+_UNSERVED = {
+    gripper.PORT: "no Franka Hand is served there; see --hands and --no-gripper",
+    vacuum.PORT: "no vacuum gripper is served there; see --vacuum and --no-gripper",
+}
 _NAP = 0.05  # s
 
 
@@ -43,7 +52,7 @@ class Server:
         together: Sequence[str],
     ) -> None:
         self.rig, self.pace, self.meter = rig, pace, Meter(time.monotonic())
-        self._stopping = False
+        self._stopping, self._lag = False, Lag()
         self._poller = poller = Poller()
         self.now, self.poll_in_order = poller.now, poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
@@ -61,9 +70,11 @@ class Server:
                 endpoint.listen()
             else:
                 endpoint.allow(_FCI_OFF, False)
+        ports = {*_UNSERVED, *(port.number for port in robot_ports.values())}
+        self._closed_ports = ClosedPorts(ports, self._why_closed, poller)
         self._view, self._recorder = ViewDevice(rig), services.get("recorder")
         self._pilot = PilotDevice(rig)
-        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._set_link, self._side_jobs, together)
+        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
         devices = {SIM: sim.call, VIEW: self._view.call, PILOT: self._pilot.call, SPINE: self._spine}
         devices |= {role: desk.call for role, desk in rig.desks.items()}
         feed = Feed(rig, ring) if ring is not None else None
@@ -88,7 +99,7 @@ class Server:
                 else:
                     self._run_at(self.pace.rate)
         finally:
-            self.rig.owners.close()
+            self.rig.owners.clear()
             for _, endpoint in self._endpoints:
                 endpoint.close()
 
@@ -106,7 +117,7 @@ class Server:
 
     def _run_at(self, rate: float) -> None:
         pace, slack = self.pace, 0.0 if self.rig.config.enforce_comm_constraints else SLACK
-        clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack)
+        clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self._lag)
         idleness = Idleness(self.rig, self._attended, lambda: sum(each.calls for each in self._services.values()))
         while True:
             clock.wait()
@@ -132,6 +143,8 @@ class Server:
 
     def _run_on_demand(self) -> None:
         pace, lockstep = self.pace, self._lockstep
+        self.rig.cadence.forget()
+        self._lag.behind = 0.0
         while pace.stands and not self._stopping:
             if lockstep.due():
                 self._tick()
@@ -156,7 +169,17 @@ class Server:
                 service.look_after()
 
     def _attended(self) -> bool:
-        return any(endpoint.client for _, endpoint in self._endpoints)
+        return any(endpoint.clients for _, endpoint in self._endpoints)
+
+    def _why_closed(self, host: str, port: int) -> str:
+        there = {
+            endpoint.port.number: endpoint
+            for _, endpoint in self._endpoints
+            if endpoint.port.host == host or (endpoint.port.host == "0.0.0.0" and host.startswith("127."))
+        }
+        if endpoint := there.get(port):
+            return "; and ".join(f"{reason}: {_REMEDIES[reason]}" for reason in sorted(endpoint.closed_because))
+        return _UNSERVED.get(port, "") if there else ""
 
     def _tell(self, service: ServiceLink, event: Event) -> None:
         service.tell(event=event, elapsed=self.rig.elapsed)

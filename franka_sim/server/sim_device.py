@@ -9,6 +9,7 @@ from typing import Any
 from franka_sim._schema import Invalid, one_of
 from franka_sim.rig import faults, report
 from franka_sim.rig.rig import Rig
+from franka_sim.server.lag import Lag
 from franka_sim.server.lockstep import Lockstep, Pace
 from franka_sim.server.meter import Meter
 from franka_sim.wire import sim_answers as answers
@@ -28,12 +29,13 @@ class SimDevice:
         pace: Pace,
         lockstep: Lockstep,
         meter: Meter,
+        lag: Lag,
         set_link: Callable[[str, bool], None],
         side_jobs: Callable[[], SideJobs],
         together: Sequence[str],
     ) -> None:
         """The roles in `together` start on one tick, at first and after every reset."""
-        self._rig, self._pace, self._lockstep, self._meter = rig, pace, lockstep, meter
+        self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
         self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
         self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
         lockstep.start_together(together)
@@ -77,6 +79,7 @@ class SimDevice:
             paused=pace.paused,
             rate=self._meter.rate(time.monotonic()),
             target_rate=None if pace.lockstep else pace.rate,
+            clock=self._lag.status(),
             tick_us=self._meter.tick_times(),
             waiting_for=self._lockstep.waiting_for,
             packets={role: robot.packets for role, robot in self._rig.robots.items()},
@@ -87,6 +90,7 @@ class SimDevice:
 
     def _pause(self, _: object) -> answers.Done:
         self._pace.paused = True
+        self._lockstep.cancel_steps()
         return self._done()
 
     def _resume(self, _: object) -> answers.Done:
@@ -98,7 +102,7 @@ class SimDevice:
     def _step(self, request: requests.Step, respond: Respond) -> None:
         if not self._pace.stands:
             raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
-        cut_short = refusal(409, "Interrupted", "a reset or a resume came before the last tick")
+        cut_short = refusal(409, "Interrupted", "a pause, a resume or a reset came before the last tick")
         self._lockstep.step(request.ticks, lambda ran: respond(Answer(200, self._done()) if ran else cut_short))
 
     def _set_rate(self, request: requests.Rate) -> answers.Done:

@@ -39,7 +39,7 @@ class Port:
         self._about = (host, port, what, port_flag)
         self.rebind()
         self.host: str = self.socket.getsockname()[0]
-        self.address = f"{host}:{port}"
+        self.number, self.address = port, f"{host}:{port}"
 
     def rebind(self) -> None:
         """Takes the address with a new socket, as is needed after closing the last one."""

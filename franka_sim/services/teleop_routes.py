@@ -39,11 +39,19 @@ class TeleopRoutes:
         return answer.body
 
     async def _report(self, *_: Any) -> web.Response:
+        await self._follow_rig()
         return web.json_response(self.status)
+
+    async def _follow_rig(self) -> None:
+        """A reset ends teleoperation at once, and the loop learns of that only in its next cycle."""
+        loop = self._loop
+        if loop and not loop.done() and not await self._ask("teleop_runs"):
+            await asyncio.shield(loop)
 
     async def _start(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
         async with self._turn:
             source = fields["leader"]["source"]
+            await self._follow_rig()
             if self.status["running"]:
                 raise Refused(409, "Running", "teleoperation is running; POST /teleop/sim/stop first")
             if not self._offers.get(source, True):

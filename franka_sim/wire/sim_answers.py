@@ -152,6 +152,13 @@ class TeleopStatus(TypedDict):
 Condition = Literal["running", "silent", "ended"]
 
 
+class ClockLag(TypedDict):
+    """In wall seconds: what robot time has still to catch up, and what it has given up since the server started."""
+
+    behind_s: float
+    given_up_s: float
+
+
 class Health(TypedDict):
     """`rate` is measured over the last second, and `target_rate` is null in lockstep."""
 
@@ -160,6 +167,7 @@ class Health(TypedDict):
     paused: bool
     rate: float
     target_rate: float | None
+    clock: ClockLag
     tick_us: TickTimes
     waiting_for: list[str]
     packets: dict[str, Packets]

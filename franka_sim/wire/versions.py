@@ -12,3 +12,5 @@ LIBFRANKA = {
 LATEST = max(LIBFRANKA)
 LAST_PANDA = 5
 """Up to this version, the robot is a Panda."""
+STARTS_ANYWHERE = 9
+"""From this version on, a motion's first position is its starting point. Before, it must continue `q_d`."""

@@ -4,7 +4,6 @@ Usage: sockets_only.py [--lockstep] HOST...
 """
 
 import contextlib
-import socket
 import sys
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from franka_sim._paths import SCENES
 from franka_sim.physics.description import load_description
 from franka_sim.physics.served import arm_urdf
 from franka_sim.physics.sources import Variant
-from franka_sim.server.endpoint import Endpoint
+from franka_sim.server.endpoint import Connection, Endpoint
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.wire.enums import Command, MoveStatus, RobotMode, Status
 from franka_sim.wire.framing import Request
@@ -36,14 +35,14 @@ class Echo(Endpoint):
 
     def _ticked(self) -> None:
         self._ticks += 1
-        self._send(self._ticks.to_bytes(8, "little") + self._rest)
+        self._send(self.clients[0], self._ticks.to_bytes(8, "little") + self._rest)
 
     def _show(self, *modes: int) -> None:
         for name, mode in zip(("robot_mode", "motion_generator_mode", "controller_mode"), modes, strict=True):
             self._record[name] = mode
         self._rest = self._record.tobytes()[8:]
 
-    def _serve(self, request: Request, reply: Callable[..., None]) -> None:
+    def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
         if request.command is Command.Move:
             self._move = reply
             self._show(RobotMode.Move, request.fields.motion_generator_mode + 1, request.fields.controller_mode)
@@ -54,7 +53,10 @@ class Echo(Endpoint):
             self._show(RobotMode.Idle, 0, 0)
         reply(Status.Success, URDF if request.command is Command.GetRobotModel else b"")
 
-    def _connected(self, udp: socket.socket, version: int) -> None:
+    def _connected(self, connection: Connection) -> None:
+        udp = connection.udp
+        assert udp
+
         def drain() -> None:
             with contextlib.suppress(OSError):
                 udp.recv(2048)
@@ -65,7 +67,7 @@ class Echo(Endpoint):
         self._poller.watch(udp, drain)
         self._show(RobotMode.Idle, 0, 0)
 
-    def _disconnected(self) -> None:
+    def _disconnected(self, connection: Connection, by_client: bool) -> None:
         self._move, self.driven = None, False
 
 

@@ -52,6 +52,6 @@ def test_a_grasped_cube_weighs_deflects_and_sags_until_it_is_declared(tmp_path, 
         assert state.O_T_EE_d[14] - state.O_T_EE[14] == pytest.approx(20 / 1000, rel=0.03)
         assert sag() > 0.02
 
-        robot.set_load(KG, [0, 0, 0.1044], [0] * 9)
+        robot.set_load(KG, [0, 0, 0.1044], [1e-4, 0, 0, 0, 1e-4, 0, 0, 0, 1e-4])
         assert move([0, 0, 0], 0.5).O_F_ext_hat_K == pytest.approx([0] * 6, abs=0.1)
         assert abs(sag()) < 0.001
