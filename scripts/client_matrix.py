@@ -51,6 +51,7 @@ def passes(python: Path, job: str, flags: list[str]) -> bool:
         # Clients keep tokens under HOME, and these two variables would make them verify the certificate.
         variables = {name: value for name, value in os.environ.items() if not name.endswith("_CA_BUNDLE")}
         variables |= {"HOME": home, "XDG_STATE_HOME": home, **{role.upper(): host for role, host in HOSTS.items()}}
+        variables["PYTHONPATH"] = str(ROOT / "tests")
         with subprocess.Popen(
             [sys.executable, "-m", "franka_sim.run_server", *flags], cwd=ROOT, stdout=log, stderr=log
         ) as server:

@@ -119,6 +119,12 @@ def test_a_path_on_robot_time_that_stops_dead_at_a_stall_trips(kind, stop_at):
     assert errors(world.run(400, late={300: 0.015}).robot)
 
 
+def test_a_first_command_has_skipped_nothing():
+    world = World("torque", lambda start, t, cycle: unit(1) * 5)
+    world.rig.cadence.count(15)
+    assert errors(world.run(5).robot)
+
+
 def test_the_base_s_skip_does_not_jolt_the_arms_into_a_reflex():
     world = World("base", lambda start, t, cycle: unit(0, 6) * 0.4 * t)
     arms = [LocalClient(world.rig, role) for role in ("left", "right")]

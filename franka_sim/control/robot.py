@@ -399,7 +399,7 @@ class Robot(ABC):
                     self._wind_down(motion, MoveStatus.Success, "finished")
             else:
                 self._follow(motion, first)
-                if self._ledger and motion.is_cyclic:
+                if self._ledger and motion.is_cyclic and not first:
                     self._excuse_skip(motion)
                 self._judge(motion)
         elif motion.phase is Phase.RUNNING:

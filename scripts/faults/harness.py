@@ -62,11 +62,17 @@ def footprint(server: FrankaSimProcess) -> tuple[float, int]:
 
 
 class Mover:
-    """mover.py in a process of its own."""
+    """mover.py, or another client with its habits, in a process of its own."""
 
-    def __init__(self, server: FrankaSimProcess, role: str, seconds: float) -> None:
+    def __init__(self, server: FrankaSimProcess, role: str, *arguments: float, program: str = "mover.py") -> None:
         job = "base" if role == "base" else "arm"
-        command = [sys.executable, str(Path(__file__).with_name("mover.py")), server.hosts[role], job, str(seconds)]
+        command = [
+            sys.executable,
+            str(Path(__file__).with_name(program)),
+            server.hosts[role],
+            job,
+            *map(str, arguments),
+        ]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.moving = threading.Event()
         self.motions: list[dict[str, Any]] = []

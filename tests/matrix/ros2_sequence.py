@@ -1,19 +1,30 @@
-"""The calls of franka_ros2's hardware interface, for an arm and the base, 200 times each.
+"""The calls of franka_ros2's hardware interface, for an arm and the base.
 
-It starts a motion during a controller switch, reads for some cycles before the first write, never finishes but
-cancels at speed, and starts the next mode at once.
+It starts a motion during a controller switch, and if that throws ControlException, recovers and tries once more. It
+reads for some cycles before the first write, never finishes but cancels at speed, and starts the next mode at once.
+Its PTP action starts a motion while another thread reads, and its mobile controller ramps by the wall clock.
 """
 
+import itertools
 import os
+import threading
+import time
 
 import numpy as np
 import pylibfranka as franka
+from common import raises
+from support.libfranka import CppRobot
 
 IMPEDANCE = franka.ControllerMode.JointImpedance
 
 
-def switch(start, command, gap):
-    control = start()
+def switch(robot, start, command, gap):
+    try:
+        control = start()
+    except franka.ControlException as error:
+        assert '"Reflex"' in str(error), error
+        recoveries.append(robot.automatic_error_recovery())
+        control = start()
     for _ in range(gap):
         first, _ = control.readOnce()
     for cycle in range(60):
@@ -22,6 +33,29 @@ def switch(start, command, gap):
     return state
 
 
+def drive_by_the_wall_clock(start):
+    """The controller ramps in one thread. The hardware sends from another, and is held up now and then."""
+    control, speed, began = start(), [0.0], time.monotonic()
+
+    def ramp():
+        while (elapsed := time.monotonic() - began) < 2:
+            speed[0] = 0.25 * min(elapsed, 2 - elapsed)
+            time.sleep(0.001)
+
+    (controller := threading.Thread(target=ramp)).start()
+    for cycle in itertools.count(1):
+        control.readOnce()
+        time.sleep(0.06 if cycle % 1000 == 0 else 0)
+        control.writeOnce(franka.CartesianVelocities([speed[0], 0, 0, 0, 0, 0]))
+        if not controller.is_alive():
+            return
+
+
+with CppRobot(os.environ["LEFT"]) as threaded:
+    for _ in range(20):
+        threaded.start_beside_a_reader()
+
+recoveries = []
 arm = franka.Robot(os.environ["LEFT"], franka.RealtimeConfig.kIgnore)
 base = franka.Robot(os.environ["BASE"], franka.RealtimeConfig.kIgnore)
 arm.load_model()
@@ -48,5 +82,12 @@ twist = (
 )
 for round_ in range(200):
     sign, gap = (-1) ** (round_ // 5), 2000 if round_ % 50 == 0 else 30
-    assert np.abs(switch(*modes[round_ % 5], gap).dq).max() > 0.03
-    assert switch(*twist, gap).dq[1] > 0.3
+    if round_ % 21 == 1:  # the last controller has ended in a reflex
+        with raises("controller_torque_discontinuity"):
+            switch(arm, arm.start_torque_control, lambda _, t: franka.Torques(1000 * (t > 0.03) * joint_4), 1)
+        with raises("velocity_discontinuity"):
+            switch(base, twist[0], lambda _, t: franka.CartesianVelocities([2.5 * (t > 0.03), 0, 0, 0, 0, 0]), 1)
+    assert np.abs(switch(arm, *modes[round_ % 5], gap).dq).max() > 0.03
+    assert switch(base, *twist, gap).dq[1] > 0.3
+assert len(recoveries) == 20
+drive_by_the_wall_clock(twist[0])

@@ -7,10 +7,11 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
+import unittest
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 # The leading members of franka::RobotState.
 _MEMBERS = """O_T_EE:16 O_T_EE_d:16 F_T_EE:16 F_T_NE:16 NE_T_EE:16 EE_T_K:16 ee:13 load:13 total:13 elbow:2 elbow_d:2
@@ -33,7 +34,7 @@ def drop_priority():
 def _shim():
     spec = importlib.util.find_spec("pylibfranka")
     if not spec or not shutil.which("g++"):
-        pytest.skip("libfranka's C++ API needs pylibfranka and g++")
+        raise unittest.SkipTest("libfranka's C++ API needs pylibfranka and g++")  # the matrix has no pytest
     library = next(Path(spec.origin).parents[1].glob("pylibfranka.libs/libfranka*"))
     with tempfile.TemporaryDirectory() as folder:
         source = Path(__file__).with_name("shim.cpp")
@@ -99,6 +100,30 @@ class CppRobot:
             if failures:
                 raise failures[0]
         return np.array(states)
+
+    def start_beside_a_reader(self):
+        """Starts and finishes a motion while another thread reads, as franka_ros2's PTP action does."""
+        started, failures = threading.Event(), []
+
+        def read():
+            try:
+                while not started.is_set():
+                    self.read()
+            except FrankaError as failure:
+                failures.append(failure)
+
+        def stand(t, state):
+            started.set()
+            reader.join()
+            return [0] * 7, [0] * 7
+
+        (reader := threading.Thread(target=read)).start()
+        try:
+            self.control(2, 0, stand, 0.01, callbacks=False)
+        finally:
+            started.set()
+            reader.join()
+        assert not failures, failures
 
     def __enter__(self):
         return self
