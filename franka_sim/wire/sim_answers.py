@@ -295,8 +295,12 @@ class Imu(TypedDict):
     linear_acceleration: list[float]
 
 
+EpisodeEnd = Literal["limit", "reset"]
+
+
 class RecordStatus(TypedDict):
-    """Of the open episode, or else of the last. `backlog` counts the frames that are taken and not yet drawn."""
+    """Of the open episode, or else of the last. `backlog` counts the frames that are taken and not yet drawn.
+    `ended_by` says why it ended before /record/stop, and `unsaved` that this route can still save or discard it."""
 
     recording: bool
     repo_id: str | None
@@ -308,6 +312,8 @@ class RecordStatus(TypedDict):
     saved: bool
     success: bool | None
     error: str | None
+    ended_by: EpisodeEnd | None
+    unsaved: bool
 
 
 class Done(TypedDict):
