@@ -1,6 +1,5 @@
 """What a follower is asked to do, by each kind of leader."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -169,20 +168,6 @@ class ReplayLeader:
 
 def _read_actions(root: Path, episode: int) -> tuple[int, list[dict[str, float]]]:
     require("datasets", "replaying an episode")
-    import pyarrow.parquet as pq
+    from franka_sim.recording.dataset_actions import read_actions
 
-    try:
-        info = json.loads((root / "meta/info.json").read_bytes())
-        if not episode < info["total_episodes"]:
-            raise Invalid("leader.episode", f"the dataset has {info['total_episodes']}, counted from 0")
-        table = pq.read_table(
-            root / "data", columns=["frame_index", "action"], filters=[("episode_index", "=", episode)]
-        )
-        rows, names = table.sort_by("frame_index")["action"].to_pylist(), info["features"]["action"]["names"]
-        if not (rows and np.isfinite(rows).all()):
-            raise ValueError("the episode has no finite actions")
-        return int(info["fps"]), [dict(zip(names, row, strict=True)) for row in rows]
-    except Invalid:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Invalid("leader.dataset_path", f"{root} is not a LeRobot v3 dataset that can be read: {error}") from None
+    return read_actions(root, episode)

@@ -30,7 +30,7 @@ def of_pixels(histogram: NDArray[np.int64], frames: int) -> Stats:
 
 
 def pooled(episodes: Sequence[Stats]) -> Stats:
-    """Quantiles are averaged, as LeRobot itself does."""
+    """Quantiles are averaged, as LeRobot itself does. An earlier result may stand for the episodes behind it."""
     columns = {name: np.array([episode[name] for episode in episodes]) for name in episodes[0]}
     counts = columns["count"][:, 0]
     stats = {name: np.average(columns[name], axis=0, weights=counts) for name in ("mean", *_QUANTILES)}
@@ -38,3 +38,10 @@ def pooled(episodes: Sequence[Stats]) -> Stats:
     stats |= {"min": columns["min"].min(axis=0), "max": columns["max"].max(axis=0)}
     stats["std"] = np.sqrt(np.average(variances, axis=0, weights=counts))
     return {name: column.tolist() for name, column in stats.items()} | {"count": [int(counts.sum())]}
+
+
+def agree(ours: Stats, theirs: Stats) -> bool:
+    """Up to rounding, which depends on the order of pooling."""
+    first, second = (np.array([each[name] for name in ours if name != "count"], float) for each in (ours, theirs))
+    same_size = ours["count"] == theirs["count"] and first.shape == second.shape
+    return same_size and np.allclose(first, second, rtol=1e-7, atol=1e-9, equal_nan=True)

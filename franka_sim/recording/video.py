@@ -1,7 +1,7 @@
 """One camera's video, as LeRobot reads it."""
 
-from pathlib import Path
-from typing import Any
+import contextlib
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -31,8 +31,8 @@ def video_feature(width: int, height: int, fps: int) -> dict[str, Any]:
 
 
 class Video:
-    def __init__(self, path: Path, width: int, height: int, fps: int) -> None:
-        self._file = av.open(str(path), "w", "mp4")
+    def __init__(self, file: IO[bytes], width: int, height: int, fps: int) -> None:
+        self._target, self._file = file, av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
         # A keyframe every two frames, because training reads single frames at random.
         self._stream = self._file.add_stream(
             "libx264", fps, {"g": "2", "crf": "23", "preset": "ultrafast", "threads": "1"}
@@ -47,10 +47,11 @@ class Video:
         ]
         self._frames += 1
 
-    def finish(self) -> statistics.Stats:
+    def finish(self) -> tuple[IO[bytes], statistics.Stats]:
         self._file.mux(self._stream.encode())
-        self.close()
-        return statistics.of_pixels(self._histogram, self._frames)
+        self._file.close()
+        return self._target, statistics.of_pixels(self._histogram, self._frames)
 
     def close(self) -> None:
-        self._file.close()
+        with self._target, contextlib.suppress(OSError):  # a full disk
+            self._file.close()

@@ -1,13 +1,21 @@
 """Keeps what a dataset needs of each frame's tick, until a writer takes it."""
 
+import logging
 import math
 from collections import deque
 from typing import Any
 
 from franka_sim.control.hand import Hand
+from franka_sim.rig import report
 from franka_sim.rig.rig import Rig
+from franka_sim.wire.sim_answers import EpisodeEnd
+from franka_sim.wire.task import THRESHOLDS
+
+log = logging.getLogger(__name__)
 
 MOST_SECONDS = 3600
+FEWEST_TICKS = 100
+"""A reset that comes sooner is taken to prepare the episode, which then begins anew."""
 
 
 def pose(rig: Rig) -> dict[str, Any]:
@@ -45,30 +53,68 @@ def columns(rig: Rig) -> dict[str, dict[str, float]]:
 
 
 class EpisodeTap:
+    """One episode's rows. None is from after a reset or a restored snapshot, because every method looks for one."""
+
     def __init__(self, rig: Rig, fps: int) -> None:
-        self._rig, self._fps, self._first = rig, fps, rig.elapsed
+        self._rig, self._fps = rig, fps
         self.rows: deque[dict[str, Any]] = deque()
         self.ended = False
+        self.ended_by: EpisodeEnd | None = None
+        self.jumps_at_start = rig.jumps
         self._frames = self._due = 0
-        self.publish()
+        self._begin()
 
     def publish(self) -> None:
         """Call it after each tick. A frame is taken at the tick nearest to its time."""
-        if self._rig.elapsed >= self._due and not self.ended:
+        self.notice_jump()
+        if self.ended:
+            return
+        rig = self._rig
+        self._seen, self._success = rig.elapsed, rig.referee.success if rig.referee else None
+        if rig.elapsed >= self._due:
             self._frames += 1
             self._due = self._first + round(self._frames * 1000 / self._fps)
             self._take()
             if self._frames >= MOST_SECONDS * self._fps:
                 self.end()
+                self.ended_by = "limit"
+                log.warning(
+                    "the episode has reached its limit of %d s, and takes no more frames; POST /record/stop saves it",
+                    MOST_SECONDS,
+                )
+
+    def notice_jump(self) -> None:
+        if self.ended or self._rig.jumps == self._jumps:
+            return
+        if self._seen - self._first < FEWEST_TICKS:
+            log.info("the episode begins anew, because a reset or a snapshot came right after its start")
+            return self._begin()
+        # The instant before the jump is gone, so the last frame's own set-points are its action.
+        self.rows.append(self._last | {"success": self._success})
+        self.ended, self.ended_by = True, "reset"
+        log.warning(
+            "a reset or a snapshot has ended the episode after %d frames; "
+            "POST /record/stop saves them, and the next POST /record/start discards them",
+            self._frames,
+        )
 
     def end(self) -> None:
         """One more row gives the last frame its action and its reward."""
+        self.notice_jump()
         if not self.ended:
             self.ended = True
             self._take()
 
-    def _take(self) -> None:
+    def _begin(self) -> None:
         rig = self._rig
-        values = {name: list(column.values()) for name, column in columns(rig).items()}
-        success = rig.referee.success if rig.referee else None
-        self.rows.append({**pose(rig), **values, "success": success, "resets": rig.jumps})
+        self.about: Any = {"scene": report.scene(rig), "thresholds": THRESHOLDS if rig.referee else None}
+        """For the episode's notes. The reader clears it, so it is set only before an episode's first row."""
+        self.rows.clear()
+        self._first, self._jumps = rig.elapsed, rig.jumps
+        self._frames = self._due = 0
+        self.publish()
+
+    def _take(self) -> None:
+        values = {name: list(column.values()) for name, column in columns(self._rig).items()}
+        self._last: dict[str, Any] = {**pose(self._rig), **values, "success": self._success}
+        self.rows.append(self._last)

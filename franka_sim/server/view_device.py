@@ -3,13 +3,12 @@
 import logging
 from typing import Any
 
-from franka_sim.rig import episode_tap, report
+from franka_sim.rig import episode_tap
 from franka_sim.rig.episode_tap import EpisodeTap
 from franka_sim.rig.rig import Rig
 from franka_sim.wire.channel import Answer, Respond
 from franka_sim.wire.enums import Command, RobotMode
 from franka_sim.wire.sim_answers import Recording
-from franka_sim.wire.task import THRESHOLDS
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +44,13 @@ class ViewDevice:
     def _columns(self, _: None) -> Any:
         return {name: list(column) for name, column in episode_tap.columns(self._rig).items()}
 
-    def _start_episode(self, fps: int) -> Any:
+    def _start_episode(self, fps: int) -> None:
         self.tap = EpisodeTap(self._rig, fps)
-        return {"scene": report.scene(self._rig), "thresholds": THRESHOLDS if self._rig.referee else None}
+
+    def _episode(self, _: None = None) -> Any:
+        assert self.tap
+        self.tap.notice_jump()
+        return {"ended_by": self.tap.ended_by, "jumped": self._rig.jumps != self.tap.jumps_at_start}
 
     def _stop_episode(self, keep: bool) -> None:
         if self.tap:
@@ -57,9 +60,12 @@ class ViewDevice:
 
     def _take_rows(self, _: None) -> Any:
         assert self.tap
-        rows = self.tap.rows
+        ended_by, tap = self._episode()["ended_by"], self.tap
+        about, tap.about = tap.about, None
         return {
-            "rows": [rows.popleft() for _ in range(min(_BATCH, len(rows)))],
-            "left": len(rows),
-            "ended": self.tap.ended,
+            "about": about,
+            "rows": [tap.rows.popleft() for _ in range(min(_BATCH, len(tap.rows)))],
+            "left": len(tap.rows),
+            "ended": tap.ended,
+            "ended_by": ended_by,
         }

@@ -11,6 +11,10 @@ from typing import Any
 from franka_sim.wire.channel import Answer, Refused
 
 
+class WorkerLost(Refused):
+    """The process has ended, and all that it held with it."""
+
+
 class Worker:
     def __init__(self, target: str, *arguments: Any, patience: float = 30) -> None:
         """`target` names a class as `module:Class`. Calls run one at a time, in their order, for `patience` s."""
@@ -41,11 +45,11 @@ class Worker:
                 problem = (
                     f"the process that does this was silent for {self._patience:g} s; the next request restarts it"
                 )
-                raise Refused(503, "WorkerFroze", problem)
+                raise WorkerLost(503, "WorkerFroze", problem)
             return connection.recv()
         except (EOFError, OSError):
             self.close()
-            raise Refused(
+            raise WorkerLost(
                 503, "WorkerDied", "the process that does this has died; the next request restarts it"
             ) from None
 

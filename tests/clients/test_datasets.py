@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import av
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
-from support.process import Server, needs_gl
+from support.process import Server, needs_gl, wait_until
 
 from franka_sim.client import SimError
 
@@ -154,3 +155,98 @@ def test_the_mobile_rig_in_real_time_has_its_base_and_lift(tmp_path):
     features = json.loads((tmp_path / "mobile/meta/info.json").read_text())["features"]
     assert features["action"]["names"][-4:] == ["franka_spine_vertical_joint", "base.vx", "base.vy", "base.wz"]
     assert pq.read_table(tmp_path / f"mobile/data/{FIRST}.parquet")["action"].type.list_size == 20
+
+
+def lengths(root):
+    return [pq.read_metadata(path).num_rows for path in sorted(root.glob("data/*/*.parquet"))]
+
+
+@pytest.mark.parametrize("jump", ["reset", "restore_snapshot"])
+def test_a_jump_ends_the_episode_and_a_late_stop_saves_it(running, jump):
+    api = running.api
+    api.reset(1)
+    api.save_snapshot()
+    api.record_start(jump, **SMALL)
+    api.step(500)
+    getattr(api, jump)()
+    status = api.record_status()
+    assert (status["recording"], status["ended_by"], status["unsaved"]) == (False, "reset", True)
+    api.step(500)
+    with pytest.raises(SimError, match="repo_id"):
+        api.record_start("../refused")
+    status = api.record_stop()
+    assert (status["saved"], status["frames"], status["unsaved"]) == (True, 16, False)
+    rows = pq.read_table(running.folder / jump / f"data/{FIRST}.parquet").to_pydict()
+    assert np.array(rows["sim_time"]) - 0.1 == pytest.approx(rows["timestamp"], abs=5e-4)
+    running.expect("has ended the episode after 16 frames")
+
+
+def test_a_reset_right_after_the_start_only_prepares_the_episode(running):
+    api, root = running.api, running.folder / "anew"
+    api.reset(1)
+    api.record_start("anew", **SMALL)
+    api.step(50)
+    wait_until(lambda: api.record_status()["frames"])
+    api.reset(2)
+    assert api.record_status()["recording"]
+    api.step(200)
+    assert api.record_stop()["frames"] == 7 and lengths(root) == [7]
+    assert json.loads((root / "meta/franka_sim.json").read_text())["episodes"][0]["seed"] == 2
+    with av.open(root / f"videos/observation.images.front/{FIRST}.mp4") as video:
+        assert len(list(video.decode())) == 7
+
+
+@pytest.mark.parametrize("ticks", [1, 500])
+def test_after_a_reset_a_new_start_discards_what_nobody_saved(running, ticks):
+    api, name = running.api, f"unclaimed-{ticks}"
+    api.record_start(name, **SMALL)
+    api.step(ticks)
+    api.reset()
+    assert api.record_start(name, **SMALL)["episode_index"] == 0
+    api.step(100)
+    api.record_stop()
+    assert lengths(running.folder / name) == [4]
+    running.expect(f"the last episode for {name} is discarded")
+
+
+def test_two_servers_record_into_one_dataset_at_once(running):
+    with Server("--scene", "pick-place", "--lockstep", "--dataset-dir", running.folder) as other:
+        for api, ticks in ((running.api, 100), (other.api, 200)):
+            assert api.record_start("both", cameras=[])["episode_index"] == 0
+            api.step(ticks)
+        assert [api.record_stop()["episode_index"] for api in (other.api, running.api)] == [0, 1]
+    assert lengths(running.folder / "both") == [7, 4]
+
+
+def test_damage_is_refused_and_the_episode_waits_for_the_repair(running):
+    api, root = running.api, running.folder / "damaged"
+    api.record_start("damaged", **SMALL)
+    api.record_stop()
+    api.record_start("damaged", **SMALL)
+    api.step(100)
+    info = (root / "meta/info.json").rename(running.folder / "info.json")
+    before = contents(root)
+    with pytest.raises(SimError, match=r"meta/info\.json is missing; restore"):
+        api.record_stop()
+    with pytest.raises(SimError, match=r"meta/info\.json is missing; restore"):
+        api.record_start("damaged", **SMALL)
+    with pytest.raises(SimError, match=r"leader\.dataset_path: .*meta/info\.json is missing; restore"):
+        api.teleop_start({"source": "replay", "dataset_path": str(root)})
+    assert contents(root) == before and api.record_status()["unsaved"]
+    info.rename(root / "meta/info.json")
+    status = api.record_stop()
+    assert (status["saved"], status["error"], lengths(root)) == (True, None, [1, 4])
+
+
+def test_an_episode_at_its_limit_says_so_and_can_be_saved(tmp_path):
+    with Server(
+        "--dataset-dir", tmp_path, command=[sys.executable, Path(__file__).with_name("short_limit.py")]
+    ) as server:
+        api = server.api
+        api.record_start("long", "Wait.", cameras=[], fps=10)
+        wait_until(lambda: not api.record_status()["recording"])
+        server.expect("the episode has reached its limit of 1 s")
+        with pytest.raises(SimError, match="POST /record/stop first"):
+            api.record_start("long", "Wait.", cameras=[], fps=10)
+        status = api.record_stop()
+    assert (status["ended_by"], status["saved"], lengths(tmp_path / "long")) == ("limit", True, [10])
