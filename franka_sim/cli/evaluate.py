@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import hashlib
 import os
 import re
 import shlex
@@ -14,8 +13,10 @@ from typing import Any
 
 from franka_sim._errors import SetupError
 from franka_sim.cli import values
+from franka_sim.cli.options import parse_options
 from franka_sim.client import SimError
 from franka_sim.evaluation.episode import Job, Runner
+from franka_sim.evaluation.inputs import digests, server_digests
 from franka_sim.evaluation.results import Results
 from franka_sim.evaluation.workers import Worker, ray_workers, run_all
 
@@ -82,8 +83,7 @@ def _workers(args: argparse.Namespace, job: Job, most: int) -> list[Worker]:
 
 
 def _evaluate(workers: list[Worker], results: Results) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with the first ignored
-        signal.signal(number, signal.default_int_handler)
+    _stop_on_signals()
     seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
     with contextlib.closing(run_all(workers, seeds)) as episodes:
         for count, (episode, output) in enumerate(episodes, 1):
@@ -99,20 +99,28 @@ def _evaluate(workers: list[Worker], results: Results) -> None:
             _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}")
 
 
+def _stop_on_signals() -> None:
+    """Each acts as Ctrl-C. A shell's background job starts with SIGINT ignored, and only nohup ignores SIGHUP."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal sends two, and the results are yet to save
+        raise KeyboardInterrupt
+
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hangup):
+        signal.signal(number, stop)
+
+
 def _setup(scene: str, job: Job) -> dict[str, Any]:
     """With digests of the files named, so that the results of an edited program are never mixed with older ones."""
-    files = {}
-    for word in (scene, *job.command):
-        with contextlib.suppress(OSError, ValueError):
-            if Path(word).is_file():
-                with open(word, "rb") as file:
-                    files[word] = hashlib.file_digest(file, "sha256").hexdigest()
+    rig = parse_options(job.server_args, {}).rig
     return {
         "scene": scene,
         "command": job.command,
         "server_args": job.server_args,
         "timeout": job.timeout,
-        "files": files,
+        "files": digests([scene, *job.command]),
+        "server_files": server_digests(job.server_args, rig),
     }
 
 
@@ -128,4 +136,9 @@ def _seeds(text: str) -> list[int]:
 
 
 def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    """When nothing reads it any more, the evaluation ends as after Ctrl-C."""
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        raise KeyboardInterrupt from None

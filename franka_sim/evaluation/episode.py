@@ -1,9 +1,7 @@
 """One run of the program on one rig."""
 
-import contextlib
 import os
 import re
-import signal
 import subprocess
 import tempfile
 import threading
@@ -12,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from franka_sim._errors import SetupError
-from franka_sim.client import SimClient, SimError
+from franka_sim.client import SimError
+from franka_sim.evaluation.program import Program
 from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
+from franka_sim.testing.aftermath import discard_episode, events_since
 from franka_sim.wire.task import unmet
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
@@ -46,7 +46,8 @@ class Runner:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._server: FrankaSimProcess | None = None
-        self._program: subprocess.Popen[bytes] | None = None
+        self._program: Program | None = None
+        self._rate: float | None = None
         self._lock, self._closed = threading.Lock(), False
 
     def start(self) -> None:
@@ -57,6 +58,7 @@ class Runner:
                 self._server = start_server(self._job.server_args)
             except (FrankaSimStartupError, OSError) as error:
                 raise SetupError(f"cannot start a rig: {error}") from None
+            self._rate = self._server.api.health()["target_rate"]
 
     def run(self, seed: int) -> tuple[Episode, str]:
         """Returns the program's output too."""
@@ -65,15 +67,21 @@ class Runner:
         server, api = self._server, self._server.api
         for role in server.hosts:
             api.link(role, False)  # no setting of the last program may outlast the reset
-        api.resume()
+        last_event = api.events(2**52)["last_id"]
         has_task = api.reset(seed)["task"] is not None
-        first, last_event, began = api.health()["time"], api.events(2**52)["last_id"], time.monotonic()
+        if self._rate:
+            api.set_rate(self._rate)
+        api.resume()
+        first, began = api.health()["time"], time.monotonic()
         code, output = self._execute(server, seed)
         wall = round(time.monotonic() - began, 3)
         try:
             robot_s = round(api.pause()["time"] - first, 3)
-            events = api.events(last_event)["events"]
-            task = _score(api) if has_task else None
+            if discard_episode(api):
+                output += "\nfranka-sim eval: the program did not stop its dataset episode, which is discarded\n"
+            api.step(_SETTLING)
+            task = api.task_status() if has_task else None
+            events = list(events_since(api, last_event))
         except SimError:
             reason = f"the server stopped: {server.log_path.read_text(errors='replace')[-500:]}"
             self._stop_server()
@@ -101,13 +109,11 @@ class Runner:
                 with self._lock:
                     if self._closed:
                         raise SetupError("the evaluation has ended")
-                    self._program = program = subprocess.Popen(
-                        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, process_group=0
-                    )
+                    self._program = program = Program(command, environment, log)
             except OSError as error:
                 raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
             try:
-                code: int | None = program.wait(self._job.timeout)
+                code: int | None = program.process.wait(self._job.timeout)
             except subprocess.TimeoutExpired:
                 code = None
             self._kill_program()
@@ -115,23 +121,16 @@ class Runner:
             return code, log.read().decode(errors="replace")
 
     def _kill_program(self) -> None:
-        """With all that it has started."""
-        program, self._program = self._program, None
-        if program:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(program.pid, signal.SIGKILL)
-            program.wait()
+        with self._lock:
+            program, self._program = self._program, None
+            if program:
+                program.kill()
 
     def _stop_server(self) -> None:
         server, self._server = self._server, None
         if server:
             stop_server(server)
             server.log_path.unlink(missing_ok=True)
-
-
-def _score(api: SimClient) -> Any:
-    api.step(_SETTLING)
-    return api.task_status()
 
 
 def _verdict(code: int | None, task: Any, timeout: float) -> tuple[Any, str]:

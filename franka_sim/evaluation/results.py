@@ -28,6 +28,17 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
 
 
+def _differences(earlier: dict[str, Any], setup: dict[str, Any]) -> list[str]:
+    """The keys that differ, with the names of the files that do. The first release wrote no `server_files`."""
+    earlier = {"server_files": setup["server_files"], **earlier}
+    changed = []
+    for key, value in setup.items():
+        if earlier[key] != value:
+            pairs = dict(earlier[key]).items() ^ value.items() if isinstance(value, dict) else ()
+            changed.append(f"{key} ({', '.join(sorted({name for name, _ in pairs}))})" if pairs else key)
+    return changed
+
+
 class Results:
     def __init__(self, folder: Path, setup: dict[str, Any], seeds: Sequence[int], restart: bool) -> None:
         """`setup` is all that must be the same for earlier episodes to count."""
@@ -85,7 +96,7 @@ class Results:
                 raise SetupError(
                     f"{self.json} has version {content['version']}, and this release reads {VERSION}; {fix}"
                 )
-            if changed := [key for key, value in self._setup.items() if content["setup"][key] != value]:
+            if changed := _differences(content["setup"], self._setup):
                 raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
             return {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
         except (OSError, ValueError, KeyError, TypeError) as error:

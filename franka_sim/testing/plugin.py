@@ -9,10 +9,12 @@ from typing import Any
 import pytest
 
 from franka_sim.client import SimError
+from franka_sim.testing.aftermath import discard_episode, events_since
 from franka_sim.testing.launcher import FrankaSimProcess, start_server, stop_server
 
 _MOST_SERVERS = 4  # kept for later tests, in each worker
 _TOLD = ("reflex", "rejected", "limit_warning")
+_MOST_TOLD = 20  # reflexes in a report, and as many of the other kinds
 
 
 @dataclass
@@ -102,16 +104,20 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     asked: dict[str, Any] = {"seed": seed}
     for mark in list(item.iter_markers("franka_sim"))[::-1]:
         asked |= mark.kwargs
+    last_event = api.events(since=2**52)["last_id"]
     api.reset(**asked)
     api.resume()
     if rate:
         api.set_rate(rate)
     lasting = _connected(server)  # those of fixtures with a wider scope
-    use = _Use(server, api.events(since=2**52)["last_id"])
+    lasting_episode = _unsaved_episode(server)
+    use = _Use(server, last_event)
     item.stash.setdefault(_USES, []).append(use)
     yield
     if server.process.poll() is not None:
         return
+    if _unsaved_episode(server) not in (None, lasting_episode):
+        discard_episode(api)
     if _connected(server) - lasting:
         gc.collect()
     # A failed test's traceback keeps its Robot and Gripper alive.
@@ -122,6 +128,11 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
 
 def _connected(server: FrankaSimProcess) -> set[str]:
     return {role for role, robot in server.api.state()["robots"].items() if robot["connected"]}
+
+
+def _unsaved_episode(server: FrankaSimProcess) -> tuple[object, ...] | None:
+    status = server.api.record_status()
+    return (status["repo_id"], status["task"], status["episode_index"]) if status["unsaved"] else None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -141,9 +152,11 @@ def pytest_runtest_makereport(
 
 def _explanation(use: _Use) -> str:
     try:
-        events = use.server.api.events(use.last_event)["events"]
+        told = [event for event in events_since(use.server.api, use.last_event) if event["kind"] in _TOLD]
     except SimError:
         return f"the server does not answer. Its log ends:\n{use.server.log_path.read_text(errors='replace')[-2000:]}"
-    told = [event for event in events if event["kind"] in _TOLD]
-    lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in told]
-    return "\n".join([*lines[:20], f"server log: {use.server.log_path}"])
+    reflexes, others = ([event for event in told if (event["kind"] == "reflex") == wanted] for wanted in (True, False))
+    shown = sorted(reflexes[:_MOST_TOLD] + others[:_MOST_TOLD], key=lambda event: event["id"])
+    lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in shown]
+    more = [f"and {len(told) - len(shown)} more"] if len(told) > len(shown) else []
+    return "\n".join([*lines, *more, f"server log: {use.server.log_path}"])

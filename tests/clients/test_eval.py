@@ -8,15 +8,17 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from support.netns import isolated
-from support.process import PATIENCE, PHYSICS, ROOT, Process, script
+from support.process import PATIENCE, PHYSICS, ROOT, Process, script, wait_until
 
 from franka_sim.evaluation.results import wilson_interval
 
 pytestmark = pytest.mark.slow
 
 SEEDS = os.environ.get("FRANKA_TEST_SEEDS", "0:2")
+CARELESS = ROOT / "tests/clients/careless_program.py"
 
 
 def command(folder, scene, seeds, *rest):
@@ -66,6 +68,61 @@ def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
     program.write_text("exit 1")
     refused = subprocess.run(evaluation, capture_output=True, text=True)
     assert refused.returncode == 2 and "differs in: files" in refused.stderr
+
+
+def test_no_seed_inherits_an_episode_and_no_reflex_is_lost(tmp_path):
+    program = ("--jobs", "1", "--", sys.executable, CARELESS)
+    subprocess.run(command(tmp_path, "single", "0:3", *program), cwd=tmp_path, check=True)
+    episodes = results(tmp_path)["episodes"]
+    assert [each["outcome"] for each in episodes] == ["error", "success", "success"]
+    assert "episode, which is discarded" in (tmp_path / "logs/seed-0.log").read_text()
+    notes = json.loads((tmp_path / "datasets/d/meta/franka_sim.json").read_text())
+    assert [each["task"] for each in notes["episodes"]] == ["kept"]
+    assert [each.splitlines()[0] for each in episodes[2]["reflexes"]] == ["arm: joint_reflex", "arm: cartesian_reflex"]
+
+
+def test_reflexes_before_and_after_the_program_are_listed(franka, tmp_path):
+    """A light flap on a stiff spring diverges while the reset settles, and again after the program has recovered."""
+    flap = '<body><joint axis="0 1 0" stiffness="1000"/><geom size="0.01" pos="0.05 0 0" mass="0.001"/></body>'
+    (tmp_path / "flap.xml").write_text(f'<mujoco><worldbody><geom size="0.005"/>{flap}</worldbody></mujoco>')
+    scene = tmp_path / "scene.toml"
+    scene.write_text('version = 1\nrig = "single"\nfurniture.flap = { mjcf = "flap.xml", position = [2, 0, 2] }')
+    subprocess.run(command(tmp_path, scene, "3", "--", sys.executable, CARELESS), check=True)
+    (episode,) = results(tmp_path)["episodes"]
+    assert [each.splitlines()[0] for each in episode["reflexes"]] == ["arm: instability_detected"] * 2
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("stop", ["SIGHUP", "SIGTERM", "SIGQUIT", "SIGKILL", "a closed stderr"])
+def test_no_process_outlives_it(tmp_path, stop):
+    program = "if [ {seed} = 0 ]; then sleep 100 & touch started; wait; else until [ -e go ]; do sleep 0.1; done; fi"
+    seeds = "0" if stop.startswith("SIG") else "0:2"
+    words = command(tmp_path, "single", seeds, "--jobs", "2", "--", "sh", "-c", program)
+    with subprocess.Popen(["env", "--default-signal", *words], cwd=tmp_path, stderr=subprocess.PIPE) as evaluation:
+        wait_until((tmp_path / "started").exists, 120)
+        family = psutil.Process(evaluation.pid).children(recursive=True)
+        if stop.startswith("SIG"):
+            evaluation.send_signal(signal.Signals[stop])
+        else:
+            evaluation.stderr.close()
+            (tmp_path / "go").touch()
+        assert evaluation.wait(60) == (-signal.SIGKILL if stop == "SIGKILL" else 130)
+    wait_until(lambda: all(map(has_ended, family)), 30)
+
+
+def test_under_nohup_it_goes_on(tmp_path):
+    program = ("--", "sh", "-c", "touch started; until [ -e go ]; do sleep 0.1; done")
+    with Process(["nohup", *command(tmp_path, "single", "0", *program)], cwd=tmp_path) as evaluation:
+        wait_until((tmp_path / "started").exists, 120)
+        evaluation.process.send_signal(signal.SIGHUP)
+        (tmp_path / "go").touch()
+        assert evaluation.process.wait(60) == 0
 
 
 def test_a_missing_program_is_one_error(tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,6 +82,11 @@ def test_failures_are_explained_and_leave_the_next_test_a_fresh_robot(franka, tm
 def test_the_session_server_is_reset_too(franka, tmp_path):
     output = run_pytest(tmp_path, SESSION_TESTS)
     assert "1 failed, 1 passed" in output and "call automaticErrorRecovery first" in output, output
+
+
+def test_an_open_episode_ends_with_its_test_and_no_flood_of_events_hides_a_reflex(tmp_path):
+    output = run_pytest(tmp_path, Path(__file__).with_name("careless_tests.py").read_text())
+    assert "1 failed, 1 passed" in output and "s: reflex: joint_reflex" in output, output
 
 
 def test_start_server_takes_a_port_and_explains_a_failed_start():

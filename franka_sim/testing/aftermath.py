@@ -1,0 +1,26 @@
+"""What a test or a program has left on a server: its events, and a dataset episode that it did not stop."""
+
+from collections.abc import Iterator
+
+from franka_sim.client import SimClient, SimError
+from franka_sim.wire.sim_answers import Event
+
+
+def events_since(api: SimClient, seen: int) -> Iterator[Event]:
+    """With every reflex, rejection and limit warning that the server keeps, however many events followed them."""
+    while (answer := api.events(seen))["missed"]:
+        complete = answer["events"][: len(answer["events"]) // 2]  # only the first half is sure to skip none
+        yield from complete
+        seen = complete[-1]["id"]
+    yield from answer["events"]
+
+
+def discard_episode(api: SimClient) -> bool:
+    """Returns whether there was one. Otherwise a later program's `record_stop` could save it."""
+    try:
+        api.record_stop(save=False)
+    except SimError as error:
+        if error.status is None:
+            raise
+        return error.status != 409
+    return True
