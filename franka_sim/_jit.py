@@ -1,25 +1,21 @@
-"""Numba for the tick: typed decorators, compilation ahead of use, and a cache that cannot go stale.
+"""Numba for the tick: typed decorators, and compilation ahead of use.
 
 Kernels use scalar loops, tuples and preallocated records only. Array expressions and slice assignments would
 multiply the compile time of the first start. Each function is compiled for its annotations and nothing else, so
 nothing can compile during a motion.
 """
 
-import contextlib
 import functools
-import hashlib
 import inspect
 import logging
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from franka_sim._paths import PACKAGE, cache_dir
+from franka_sim._kernel_cache import load_kernels
 
 log = logging.getLogger(__name__)
 
@@ -37,29 +33,9 @@ _helpers: list[Any] = []
 _from_dtype = functools.cache(numba.from_dtype)
 
 
-@functools.cache
-def _cache() -> Path:
-    """Named after all the sources, because Numba alone does not notice a change in a called function's file."""
-    # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
-    processor = numba.config.CPU_NAME or numba.core.codegen.get_host_cpu_features()
-    digest = hashlib.sha256(f"{PACKAGE} {sys.version} {numba.__version__} {processor}".encode())
-    for layer in (".", "wire", "control", "physics"):
-        for source in sorted((PACKAGE / layer).glob("*.py")):
-            digest.update(source.read_bytes())
-    return cache_dir() / "kernels" / digest.hexdigest()[:16]
-
-
 def kernel(function: _F) -> _F:
     """A function that Python calls in the tick. It is compiled once and kept on disk."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache())
-    try:
-        _kernels.append(numba.njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
-    finally:
-        numba.config.CACHE_DIR = users_folder
-    with contextlib.suppress(AttributeError):  # private, so another Numba may take the slow way
-        # The public method first imports all that compiling would need, which is a quarter of a start.
-        _kernels[-1]._cache.load_overload = _kernels[-1]._cache._load_overload
+    _kernels.append(numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
     return cast(_F, _kernels[-1])
 
 
@@ -127,9 +103,12 @@ def _compile(functions: list[Any], array: Any) -> None:
 
 def compile_kernels() -> None:
     """Compiles every kernel imported so far, or loads it from the cache."""
-    marker = _cache() / "complete"
-    if not marker.exists():
-        log.info("compiling the 1 kHz kernels; this takes about 10 s, once (they are kept in %s)", cache_dir())
-        _compile(_helpers, numba.float64[:])
+    if pending := [function for function in _kernels if not function.signatures]:
+        load_kernels(pending, _compile_all)
+        _compile(pending, numba.float64[::1])
+
+
+def _compile_all() -> None:
+    log.info("compiling the 1 kHz kernels, which are not in the cache; this takes about 10 s")
+    _compile(_helpers, numba.float64[:])
     _compile(_kernels, numba.float64[::1])
-    marker.touch()

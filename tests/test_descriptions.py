@@ -12,7 +12,6 @@ from support.rigs import client, idle
 from franka_sim._errors import SetupError
 from franka_sim._paths import SCENES
 from franka_sim._rigid import roll_pitch_yaw, transform
-from franka_sim.physics import meshes
 from franka_sim.physics.mujoco_scene import MujocoScene
 from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.physics.urdf import Urdf
@@ -147,13 +146,15 @@ def test_hands_are_not_silently_left_out(tmp_path):
 
 def test_dae_is_converted_once_and_missing_visuals_are_fine(tmp_path, monkeypatch):
     trimesh = pytest.importorskip("trimesh")
-    monkeypatch.setattr(meshes, "cache_dir", lambda: tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     dae = trimesh.exchange.dae.export_collada(trimesh.creation.box((10, 20, 30))).decode()
     (tmp_path / "part.dae").write_text(dae.replace("<up_axis>", '<unit name="cm" meter="0.01"/><up_axis>'))
     visuals = "".join(
         f'<visual><geometry><mesh filename="package://p/{n}.dae"/></geometry></visual>' for n in ("part", "gone")
     )
     text = builtin(SINGLE).replace('<link name="fr3_link8"/>', f'<link name="fr3_link8">{visuals}</link>')
+    load(tmp_path, text, SINGLE)
+    next(tmp_path.rglob("0.obj")).write_text("v 0 0")  # damage, which the next load mends
     load(tmp_path, text, SINGLE)
     monkeypatch.setitem(sys.modules, "trimesh", None)
     description = load(tmp_path, text, SINGLE)

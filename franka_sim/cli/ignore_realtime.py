@@ -2,7 +2,10 @@
 
 import argparse
 import os
+import shutil
+from pathlib import Path
 
+from franka_sim._cache import is_temporary
 from franka_sim._errors import SetupError
 from franka_sim._paths import PACKAGE
 from franka_sim.cli import values
@@ -17,10 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     command = args.command
-    library = str(shared_object((PACKAGE / "native" / "ignore_realtime.c").read_text(), libraries=("-ldl",)))
+    path = shared_object((PACKAGE / "native" / "ignore_realtime.c").read_text(), libraries=("-ldl",))
+    library = _held_open(path) if is_temporary(path.parent) else str(path)
     if " " in library or ":" in library:
         raise SetupError(f"LD_PRELOAD cannot hold {library}; set XDG_CACHE_HOME to a path without spaces or colons")
     try:
         os.execvpe(command[0], command, os.environ | {"LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}"})
     except OSError as error:
         raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def _held_open(path: Path) -> str:
+    """Deletes a temporary library now, since nothing can after exec. The program and its children get it from /proc."""
+    descriptor = os.open(path, os.O_RDONLY)
+    os.set_inheritable(descriptor, True)
+    shutil.rmtree(path.parent)
+    return f"/proc/{os.getpid()}/fd/{descriptor}"

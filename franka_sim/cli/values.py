@@ -2,8 +2,10 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from franka_sim.wire.versions import LIBFRANKA
@@ -70,6 +72,14 @@ def host(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]{0,62}", text) or ".." in text:
         raise argparse.ArgumentTypeError(f"{text!r} is not an IPv4 address or a host name, without a port")
     return text
+
+
+def path(text: str) -> Path:
+    """Expands `~`, which a shell leaves as it is in `--flag=~/name` and in quotes."""
+    expanded = Path(os.path.expanduser(text))
+    if expanded.parts[:1] == ("~",) and text.startswith("~"):
+        raise argparse.ArgumentTypeError(f"there is no home folder for {text!r}; give the full path")
+    return expanded
 
 
 def numbers(text: str) -> list[float]:

@@ -1,16 +1,13 @@
 """Finds a description's mesh files, and converts those that MuJoCo cannot read."""
 
-import hashlib
 import json
 import logging
 import re
-import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from franka_sim._cache import Files, cached_folder, digest
 from franka_sim._errors import SetupError
-from franka_sim._paths import cache_dir
 from franka_sim.physics.urdf import Shape, Urdf
 
 log = logging.getLogger(__name__)
@@ -43,9 +40,7 @@ def _resolved(shape: Shape, folder: Path, mesh_root: Path) -> list[Shape]:
         raise SetupError(f"mesh {shape.mesh} is not at {path}; --mesh-root names the folder that package://NAME/ means")
     if path.suffix.lower() in (".stl", ".obj"):
         return [replace(shape, mesh=str(path.resolve()))]
-    converted = cache_dir() / "meshes" / hashlib.sha256(path.read_bytes()).hexdigest()[:24]
-    if not converted.is_dir():
-        _convert(path, converted)
+    converted = cached_folder(f"mesh-{digest(path.read_bytes())}", lambda: _convert(path))
     colours = json.loads((converted / "colours.json").read_text())
     return [
         replace(shape, mesh=str(converted / f"{index}.obj"), colour=tuple(colour) if colour else shape.colour)
@@ -53,14 +48,14 @@ def _resolved(shape: Shape, folder: Path, mesh_root: Path) -> list[Shape]:
     ]
 
 
-def _convert(source: Path, target: Path) -> None:
-    """Writes one OBJ file for each part, because a MuJoCo mesh has one colour."""
+def _convert(source: Path) -> Files:
+    """One OBJ file for each part, because a MuJoCo mesh has one colour."""
     try:
         import collada  # type: ignore[import-untyped,import-not-found,unused-ignore]  # noqa: F401
         import trimesh
     except ImportError:
         raise SetupError(f"converting {source.name} needs: pip install trimesh pycollada") from None
-    log.info("converting %s, once", source)
+    log.info("converting %s", source)
     try:
         scene = trimesh.load(source, force="scene")
         parts = (scene.convert_units("meters") if scene.units else scene).dump()
@@ -68,15 +63,9 @@ def _convert(source: Path, target: Path) -> None:
         raise SetupError(f"cannot convert mesh {source}: {error}") from None
     if not parts:
         raise SetupError(f"mesh {source} holds no triangles")
-    target.parent.mkdir(exist_ok=True)
-    draft = Path(tempfile.mkdtemp(dir=target.parent))
-    colours = []
+    files, colours = {}, []
     for index, part in enumerate(parts):
         material = getattr(part.visual, "material", None)
         colours.append(None if material is None else [channel / 255 for channel in material.main_color.tolist()])
-        trimesh.Trimesh(part.vertices, part.faces).export(draft / f"{index}.obj")
-    (draft / "colours.json").write_text(json.dumps(colours))
-    try:
-        draft.rename(target)
-    except OSError:  # another server converted the same file meanwhile
-        shutil.rmtree(draft)
+        files[f"{index}.obj"] = trimesh.Trimesh(part.vertices, part.faces).export(file_type="obj").encode()
+    return files | {"colours.json": json.dumps(colours).encode()}

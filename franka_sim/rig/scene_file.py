@@ -1,6 +1,7 @@
 """Finds, reads and checks a scene file."""
 
 import contextlib
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ def load_scene(source: str | Path) -> RigConfig:
     source = str(source)
     if source in PRESETS:
         return RigConfig(PRESETS[source])
-    path = SCENES / f"{source}.toml" if source in scene_names() else Path(source).expanduser()
+    path = SCENES / f"{source}.toml" if source in scene_names() else Path(os.path.expanduser(source))
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
         scene = _located(parse(Scene, read_toml(path, advice)), path.parent)
@@ -79,7 +80,7 @@ def read_toml(path: Path, advice: str = "") -> dict[str, Any]:
 def _located(scene: Scene, folder: Path) -> Scene:
     def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
         return {
-            name: replace(prop, mjcf=str((folder / Path(prop.mjcf).expanduser()).absolute())) if prop.mjcf else prop
+            name: replace(prop, mjcf=str((folder / os.path.expanduser(prop.mjcf)).absolute())) if prop.mjcf else prop
             for name, prop in props.items()
         }
 

@@ -3,14 +3,12 @@
 import datetime
 import hashlib
 import ipaddress
-import shutil
 import ssl
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from franka_sim._cache import Files, cache_dir, cached_folder
 from franka_sim._errors import SetupError
-from franka_sim._paths import cache_dir
 
 
 def server_context(hosts: Sequence[str], cert: Path | None, key: Path | None) -> tuple[ssl.SSLContext, Path]:
@@ -30,20 +28,30 @@ def server_context(hosts: Sequence[str], cert: Path | None, key: Path | None) ->
 
 def _self_signed(hosts: Sequence[str]) -> tuple[Path, Path]:
     """Kept in the cache, so that a client which trusts it once goes on trusting it."""
-    folder = cache_dir() / f"certificate-{hashlib.sha256(' '.join(hosts).encode()).hexdigest()[:8]}"
-    if not folder.is_dir():
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))  # only its owner can enter it
-        cert, key = _generate(hosts)
-        (draft / "cert.pem").write_bytes(cert)
-        (draft / "key.pem").write_bytes(key)
-        try:
-            draft.rename(folder)
-        except OSError:  # another server made one meanwhile
-            shutil.rmtree(draft)
+    name = f"certificate-{hashlib.sha256(' '.join(hosts).encode()).hexdigest()[:8]}"
+    folder = cached_folder(name, lambda: _intact_pair(name) or _generate(hosts), private=True)
     return folder / "cert.pem", folder / "key.pem"
 
 
-def _generate(hosts: Sequence[str]) -> tuple[bytes, bytes]:
+def _intact_pair(name: str) -> Files | None:
+    """The pair in a cache entry that lacks a valid checksum, if its own signature and key show that it is whole."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import serialization
+
+    if not (root := cache_dir()):
+        return None
+    try:
+        files = {file: (root / name / file).read_bytes() for file in ("cert.pem", "key.pem")}
+        cert = x509.load_pem_x509_certificate(files["cert.pem"])
+        cert.verify_directly_issued_by(cert)
+        key = serialization.load_pem_private_key(files["key.pem"], None)
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(root / name / "cert.pem", root / name / "key.pem")
+        return files if key.public_key() == cert.public_key() else None
+    except Exception:  # each kind of damage has an error of its own
+        return None
+
+
+def _generate(hosts: Sequence[str]) -> Files:
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -61,6 +69,5 @@ def _generate(hosts: Sequence[str]) -> tuple[bytes, bytes]:
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    return cert.public_bytes(pem), key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return {"cert.pem": cert.public_bytes(pem), "key.pem": secret}

@@ -1,0 +1,1 @@
+"""A package with one kernel, which compiles in a moment."""

@@ -1,0 +1,8 @@
+from tiny import nested
+
+from franka_sim._jit import kernel
+
+
+@kernel
+def scaled(value: float) -> float:
+    return nested.GAIN * value

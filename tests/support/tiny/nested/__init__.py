@@ -1,0 +1,3 @@
+from .constants import GAIN
+
+__all__ = ["GAIN"]
