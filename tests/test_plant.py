@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import subprocess
+import tracemalloc
 
 import numpy as np
 import pytest
 from support.process import script
 
 import franka_sim
+from franka_sim.cli.control_csv import read_controls
 from franka_sim.cli.main import main
 
 CLEAN = "time,fr3_joint1,fr3_finger_joint1\n0,0.25,0.04\n0.05,,0.01\n0.1,-0.125,\n"
@@ -96,12 +98,44 @@ def test_a_spreadsheets_file_gives_the_same_result(plant, saved):
         ("time,fr3_joint1\n#REF!,0\n", "line 2: time: '#REF!'"),
         ("time,fr3_joint1\n1,0\n0,0\n", "line 3: time: "),
         ("time,fr3_joint1\n0,90\n", "line 2: fr3_joint1.position: it must be a number from"),
+        ("time,fr3_joint1,joint2\n0,0,\n1,0,go\n2,0,1\n", "line 1: control: 'joint2' is unknown"),
+        ("time,fr3_joint1,fr3_joint2.torque\n0,0,\n0,,1\n", "line 3: fr3_joint2.torque: an arm takes one kind"),
+        ("time,fr3_joint1\n", "no row below its header"),
+        pytest.param("time,fr3_joint1\n0,0" + "," * 1_000_000, "line 2: a line may have 1,000,000", id="long"),
         (b"PK\3\4...", "save it as CSV"),
     ],
 )
 def test_a_bad_table_is_refused_by_line_before_anything_is_written(plant, tmp_path, capsys, content, message):
     assert plant(content) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "out.csv").exists()
+
+
+def test_rows_act_at_their_tick_and_those_of_one_tick_are_merged(tmp_path):
+    (tmp_path / "in.csv").write_text("time,a,b\n0.001,1,2\n0.0012,3,\n0.002,,\n0.004,,4")
+    schedule = read_controls(tmp_path / "in.csv", str, dict)
+    assert (list(schedule), schedule.last_tick) == ([{}, {"a": 3, "b": 2}, {}, {}, {"b": 4}], 4)
+
+
+def test_a_table_takes_a_few_times_its_size_in_memory(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("time,a\n0,0\n")
+    read_controls(path, str, dict)  # the imports
+    size = path.write_text("time,a,b,c\n" + "".join(f"{tick / 1000},0.123456,1.234567,-0.5\n" for tick in range(3000)))
+    tracemalloc.start()
+    try:
+        schedule = read_controls(path, str, dict)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert schedule.last_tick == 2999 and peak < 6 * size
+
+
+def test_a_json_line_past_the_limit_gets_one_answer(monkeypatch, capsys):
+    lines = b'{"ticks": 2' + b" " * 2_500_000 + b'}\n\n{"ticks": 3}'
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines)))
+    assert main(["plant", "--stdio"]) == 0
+    _, refused, last = map(json.loads, capsys.readouterr().out.splitlines())
+    assert "1,000,000 bytes at most" in refused["error"] and last["time"] == 0.003
 
 
 def test_a_reflex_keeps_the_rows_before_it(plant, tmp_path, capsys):

@@ -1,10 +1,12 @@
 """Reads a table of controls over time, as people and spreadsheets save it."""
 
 import csv
-import io
+import itertools
 import logging
 import math
 import re
+from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,41 +17,90 @@ from franka_sim._text import MB, read_text
 log = logging.getLogger(__name__)
 
 Check = Callable[[dict[str, float]], dict[str, float]]
+MOST_LINE = MB
 _NOTES = "#"
+_LINE = re.compile(r"(?!\Z)([^\r\n]*)(\r\n?|\n|\Z)")
 _TIME = re.compile(r"(t|time)\s*(\(s\)|\[s\])?", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> dict[int, dict[str, float]]:
-    """The controls that begin at each tick. An empty cell keeps the value above it."""
+class Schedule:
+    """The controls that begin at each tick, in flat arrays: 10 bytes for a value, and 10 for a tick."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        self._ticks, self._counts = array("q"), array("H")
+        self._controls, self._values = array("H"), array("d")
+
+    @property
+    def last_tick(self) -> int:
+        return self._ticks[-1]
+
+    def append(self, tick: int, controls: dict[str, float]) -> None:
+        """Ticks must rise."""
+        self._ticks.append(tick)
+        self._counts.append(len(controls))
+        self._controls.extend(map(self._numbers.__getitem__, controls))
+        self._values.extend(controls.values())
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        """The new controls of every tick from 0 to the last."""
+        names = list(self._numbers)
+        pairs, now = zip(map(names.__getitem__, self._controls), self._values, strict=True), 0
+        for tick, count in zip(self._ticks, self._counts, strict=True):
+            yield from itertools.repeat({}, tick - now)
+            yield dict(itertools.islice(pairs, count))
+            now = tick + 1
+
+
+def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> Schedule:
+    """Checks the whole table, one row at a time. An empty cell keeps the value above it."""
     rows = _from_header(path, read_text(path, 200 * MB))
-    (line, header), *body = rows
-    schedule: dict[int, dict[str, float]] = {}
+    header_line, header = next(rows, (0, [""]))
+    line, tick, last = header_line, -1, 0.0
+    names, unknown = _names(header, full_name)
+    schedule = Schedule(names)
+    controls: dict[str, float] = {}
     try:
-        names = [_name(cell, [cells[at : at + 1] for _, cells in body], full_name) for at, cell in enumerate(header)]
-        if twice := [name for name in names if name not in ("", _NOTES) and names.count(name) > 1]:
+        if twice := [name for name, count in Counter(names).items() if name not in ("", _NOTES) and count > 1]:
             raise Invalid(twice[0], "it has two columns")
-        last = 0.0
-        for line, cells in body:  # noqa: B007 (for the message)
+        for line, cells in rows:  # noqa: B007 (for the message)
             if cells == header:  # repeated, as in tables that were pasted together
                 continue
+            for column, cell in enumerate(cells) if unknown else ():
+                if column in unknown and _NUMBER.fullmatch(cell):  # so it is a misspelt control, not remarks
+                    raise SetupError(f"{path}, line {header_line}: {unknown[column]}")
             values = _values(names, cells)
             time = values.pop("time", math.nan)
             if not last <= time < 1e9:
                 raise Invalid("time", f"it must be given in seconds, and not be below {last:g}")
-            last = time
-            schedule.setdefault(round(time * 1000), {}).update(values)
-            check(schedule[round(time * 1000)])
+            if round(time * 1000) > tick >= 0:
+                schedule.append(tick, controls)
+                controls = {}
+            last, tick = time, round(time * 1000)
+            controls |= values
+            check(controls)
     except Invalid as error:
         raise SetupError(f"{path}, line {line}: {error}") from None
-    if not schedule:
+    if tick < 0:
         raise SetupError(f"{path} has no row below its header")
+    schedule.append(tick, controls)
+    for column in unknown:
+        log.warning("ignoring the column %r, which names no control and holds no number", header[column])
     return schedule
+
+
+def _lines(path: Path, text: str) -> Iterator[str]:
+    """One at a time, with any line ending as LF. StringIO would copy the text at four bytes a character."""
+    for number, match in enumerate(_LINE.finditer(text), 1):
+        if match.end(1) - match.start() > MOST_LINE:
+            raise SetupError(f"{path}, line {number}: a line may have {MOST_LINE:,} characters at most")
+        yield f"{match[1]}\n"
 
 
 def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank. The header is the first with a time column, and it shows the delimiter."""
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = _lines(path, text)
     try:
         for skipped, line in enumerate(lines):
             for delimiter in ",;\t|":
@@ -57,7 +108,7 @@ def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                     cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 ]
                 if sum(map(bool, cells)) > 1 and any(map(_TIME.fullmatch, cells)):
-                    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+                    reader = csv.reader(itertools.chain([line], lines), delimiter=delimiter, skipinitialspace=True)
                     for row in reader:
                         if any(cells := [cell.strip() for cell in row]) and not re.match(r"#(\s|$)", cells[0]):
                             yield skipped + reader.line_num, cells
@@ -67,16 +118,16 @@ def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     raise SetupError(f"{path} has no header; it needs a row such as `time,fr3_joint1,fr3_joint2`")
 
 
-def _name(heading: str, column: list[list[str]], full_name: Callable[[str], str]) -> str:
-    if _TIME.fullmatch(heading):
-        return "time"
-    try:
-        return heading and full_name(heading)
-    except Invalid:
-        if any(_NUMBER.fullmatch(cell) for cells in column for cell in cells):
-            raise
-        log.warning("ignoring the column %r, which names no control and holds no number", heading)
-        return _NOTES
+def _names(header: list[str], full_name: Callable[[str], str]) -> tuple[list[str], dict[int, str]]:
+    """Each column's control, and by column, why a heading names none."""
+    names, unknown = [], {}
+    for column, heading in enumerate(header):
+        try:
+            names.append("time" if _TIME.fullmatch(heading) else heading and full_name(heading))
+        except Invalid as error:
+            names.append(_NOTES)
+            unknown[column] = str(error)
+    return names, unknown
 
 
 def _values(names: list[str], cells: list[str]) -> dict[str, float]:

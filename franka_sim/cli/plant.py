@@ -6,15 +6,14 @@ import csv
 import json
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from franka_sim._errors import ReflexError, SetupError
 from franka_sim._schema import Invalid, parse
 from franka_sim.cli import values
-from franka_sim.cli.control_csv import read_controls
+from franka_sim.cli.control_csv import MOST_LINE, read_controls
 from franka_sim.rig.config import ENGINES
 from franka_sim.wire.sim_requests import Reset, Step
 
@@ -34,10 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keyframe", metavar="K", help="where to start (the scene's own start)")
     add("--no-enforce-motion-limits", action="store_true", help="only warn where a robot would raise a reflex")
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
-    mode("--csv", metavar="OUT", help="writes the readings here, or to standard output for -")
+    mode("--csv", type=values.path, metavar="OUT", help="writes the readings here, or to standard output for -")
     mode("--stdio", action="store_true", help="answers each JSON line of controls with one of readings")
     mode("--list", action="store_true", help="prints the names of the controls")
-    add("--control", type=Path, metavar="IN", help="a CSV file with a time column, and a column for each control")
+    add(
+        "--control", type=values.path, metavar="IN", help="a CSV file with a time column, and a column for each control"
+    )
     add("--for", type=values.ticks, dest="ticks", metavar="TIME", help="such as 2s or 500ms (until the last row of IN)")
     add("--every", type=values.ticks, metavar="TIME", help="the time between rows of OUT (1ms)")
 
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--control, --for and --every go with --csv")
     if args.csv and not (args.control or args.ticks):
         raise SetupError("--csv needs --for, --control or both")
-    if args.control and args.control.exists() and Path(args.csv).exists() and args.control.samefile(args.csv):
+    if args.control and args.control.exists() and args.csv.exists() and args.control.samefile(args.csv):
         raise SetupError(f"--csv would overwrite the controls in {args.control}; give it another name")
 
     from franka_sim.rig.controls import Controls
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         if args.list:
             print("\n".join(controls.names))
         elif args.stdio:
-            _converse(rig, controls, readings, sys.stdin.buffer, args.keyframe)
+            _converse(rig, controls, readings, _lines(sys.stdin.buffer), args.keyframe)
         else:
             _tabulate(controls, readings, args)
     except Invalid as error:
@@ -78,20 +79,21 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespace) -> None:
-    schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else {}
-    ticks, every = args.ticks or max(schedule), args.every or 1
+    schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else None
+    ticks, every = args.ticks or (schedule.last_tick if schedule else 0), args.every or 1
+    changes = iter(schedule or ())
     try:
         with contextlib.ExitStack() as stack:
             out = (
                 sys.stdout
-                if args.csv == "-"
+                if str(args.csv) == "-"
                 else stack.enter_context(open(args.csv, "w", newline="", encoding="utf-8"))
             )
             first, writer = readings.take(), csv.writer(out, lineterminator="\n")
             # A spreadsheet would run a joint's name that starts like a formula.
             writer.writerows([[f"'{name}" if name[0] in "=+-@\t\r" else name for name in first], first.values()])
             for tick in range(ticks):
-                controls.set(schedule.get(tick, {}))
+                controls.set(next(changes, {}))
                 controls.tick()
                 if (tick + 1) % every == 0:
                     writer.writerow(readings.take().values())
@@ -104,7 +106,7 @@ def _converse(
 ) -> None:
     """One line comes first, and then one for each line read, whatever was wrong with it."""
     print(json.dumps(readings.take()), flush=True)
-    for line in filter(bytes.strip, lines):
+    for line in lines:
         problem = {}
         try:
             request = _request(line)
@@ -124,7 +126,18 @@ def _converse(
         print(json.dumps(readings.take() | problem), flush=True)
 
 
+def _lines(stream: BinaryIO) -> Iterator[bytes]:
+    """The lines that are not blank. Of one that is too long, only enough is kept to refuse it."""
+    while line := (part := stream.readline(MOST_LINE + 1)):
+        while len(part) > MOST_LINE and not part.endswith(b"\n"):
+            part = stream.readline(MOST_LINE + 1)
+        if line.strip() or len(line) > MOST_LINE:
+            yield line
+
+
 def _request(line: bytes) -> dict[str, Any]:
+    if len(line) > MOST_LINE:
+        raise Invalid("the line", f"it may have {MOST_LINE:,} bytes at most")
     try:
         request = json.loads(line)
     except (ValueError, RecursionError) as error:
