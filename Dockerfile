@@ -2,9 +2,12 @@
 FROM python:3.12-slim-bookworm
 
 # Clients before libfranka 0.18 download a model library, which the server compiles. Cameras need OSMesa.
+# The copy of setpriv may bind port 443, and hands that on to the server, whichever user runs it.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libosmesa6 \
-    && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libcap2-bin libosmesa6 \
+    && rm -rf /var/lib/apt/lists/* \
+    && cp /usr/bin/setpriv /usr/local/bin/setpriv-bind \
+    && setcap cap_net_bind_service=p /usr/local/bin/setpriv-bind
 
 # Kernels for any processor, because the image is built on one machine and run on another.
 ENV NUMBA_CPU_NAME=generic XDG_CACHE_HOME=/var/cache/sim
@@ -12,11 +15,13 @@ ENV NUMBA_CPU_NAME=generic XDG_CACHE_HOME=/var/cache/sim
 COPY pyproject.toml README.md /src/
 COPY franka_sim /src/franka_sim
 COPY scenes /src/scenes
-# Numba checks its cache against file times, of which a layer keeps only whole seconds.
+COPY scripts/container_entrypoint.sh /usr/local/bin/
+# Any user may add to the cache, because --user is how recordings reach a folder of the host.
 RUN pip install --no-cache-dir "/src[datasets,meshes,ros2,teleop,viewer]" \
-    && find /usr/local/lib -path '*/franka_sim/*.py' -exec touch --date=@1700000000 {} + \
-    && useradd --uid 1000 --create-home sim \
-    && install --directory --owner sim "$XDG_CACHE_HOME"
+    && chmod 755 /usr/local/bin/container_entrypoint.sh \
+    && useradd --uid 1000 sim \
+    && install --directory --owner sim /home/sim \
+    && install --directory --mode 1777 "$XDG_CACHE_HOME/franka-rig-sim"
 
 USER 1000
 WORKDIR /home/sim
@@ -25,4 +30,4 @@ RUN franka-sim plant --scene fetch --for 1ms --csv /dev/null
 # Not franka-sim-check: that is a client, and a robot takes only one.
 HEALTHCHECK --interval=10s --start-period=30s \
     CMD ["python", "-c", "from franka_sim.client import SimClient; SimClient(timeout=5).health()"]
-ENTRYPOINT ["run-franka-sim-server"]
+ENTRYPOINT ["container_entrypoint.sh"]

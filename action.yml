@@ -9,13 +9,15 @@ inputs:
     description: The image's tag.
     default: latest
   args:
-    description: Flags for run-franka-sim-server, split at white space. The workspace is its working folder.
+    description: >-
+      Flags for run-franka-sim-server, split at white space. It runs as the runner's user in the workspace, and sees no
+      other folder of the runner, so give paths relative to the workspace.
     default: ""
   port:
     description: The robots' command port. libfranka dials only 1337.
     default: "1337"
   container-name:
-    description: For `docker logs` and `docker stop` in later steps.
+    description: For `docker logs` in later steps, and for `docker stop`, which completes a recording.
     default: franka-sim
   wait-timeout:
     description: Seconds to wait for the first state.

@@ -9,8 +9,9 @@ if [ -z "${IMAGE:-}" ]; then
 fi
 read -r -d '' -a flags <<<"${ARGS:-}" || true
 # The host's network, because states come back by UDP, and each robot has an address of its own.
-docker run --detach --name "$NAME" --network host --volume "$PWD:/workspace:ro" --workdir /workspace \
-  "$IMAGE:$TAG" --port "$PORT" "${flags[@]}"
+# The runner's user, so that recordings and datasets can be written to the workspace, and belong to later steps.
+docker run --detach --name "$NAME" --network host --user "$(id -u):$(id -g)" \
+  --volume "$PWD:/workspace" --workdir /workspace "$IMAGE:$TAG" --port "$PORT" "${flags[@]}"
 
 fail() {
   docker logs "$NAME"
@@ -24,6 +25,7 @@ until log=$(docker logs "$NAME" 2>&1) && grep --quiet '^ready: ' <<<"$log"; do
   [ "$SECONDS" -lt "$WAIT" ] || fail "the server was not ready after $WAIT s"
   sleep 0.5
 done
+sed -n 's/^warning: /::warning::/p' <<<"$log"
 address=$(awk '/^  (arm|base|left) / { print $2; exit }' <<<"$log")
 address=${address/0.0.0.0/127.0.0.1}
 # After a cold start, FCI is off until Desk activates it.
