@@ -14,6 +14,9 @@ VERSION = 1
 METADATA = "franka-rig-sim"
 WORLD_TOPIC, EVENTS_TOPIC = "/sim/world", "/sim/events"
 CDR = b"\0\1\0\0"
+# The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
+# spells as an empty string, so a player offers its default: reliable and volatile.
+CHANNEL_METADATA = {"offered_qos_profiles": ""}
 _ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
 
 

@@ -39,7 +39,10 @@ class FlightWriter:
         }
         for role in shape["roles"]:
             topics |= {f"/{role}/state": schemas["RobotState"], f"/{role}/command": schemas["RobotCommand"]}
-        self._channels = {topic: mcap.register_channel(topic, "cdr", schema) for topic, schema in topics.items()}
+        self._channels = {
+            topic: mcap.register_channel(topic, "cdr", schema, form.CHANNEL_METADATA)
+            for topic, schema in topics.items()
+        }
         self._commands = dict.fromkeys(shape["roles"], 0)
         mcap.flush()
 
