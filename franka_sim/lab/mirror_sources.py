@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import socket
 import time
@@ -130,7 +131,9 @@ def _play(flight: Flight, emit: Emit) -> None:
         for (name, size), end in zip(sizes.items(), np.cumsum(list(sizes.values())), strict=True)
         if size == 1
     }
-    began = time.monotonic() - flight.world_times[0] / 1000
-    for elapsed, world in zip(flight.world_times[::2], flight.worlds[::2], strict=True):
-        time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
-        emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)
+    began = time.monotonic() - flight.first / 1000
+    poses = (pose for piece in flight.pieces() for pose in zip(piece.world_times, piece.worlds, strict=True))
+    with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
+        for elapsed, world in itertools.islice(poses, 0, None, 2):
+            time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
+            emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)

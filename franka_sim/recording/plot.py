@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from franka_sim.recording.envelope import Envelope
 from franka_sim.recording.flight import Flight
 from franka_sim.viewing.trace import Reflex, Trace, lead_up
 from franka_sim.wire.enums import RobotMode
@@ -17,22 +18,32 @@ _LIMIT = {"color": "crimson", "linestyle": "--", "linewidth": 1}
 
 
 def draw(flight: Flight, title: str, path: Path) -> None:
-    driven = [role for role, trace in flight.traces.items() if (trace["robot_mode"] != RobotMode.Idle).any()]
-    roles = driven or list(flight.traces)
-    reflexes = {role: [each for each in flight.reflexes if each.event["role"] == role] for role in roles}
+    traces = outlines(flight)
+    roles = [role for role, trace in traces.items() if (trace["robot_mode"] != RobotMode.Idle).any()] or flight.roles
+    reflexes = {role: [n for n, (_, event) in enumerate(flight.reflexes) if event["role"] == role] for role in roles}
     extra = min(_MOST_REFLEXES, max(map(len, reflexes.values())))
     figure = Figure((max(9, 6.5 * len(roles)), 1.8 * _ROWS + 2.3 * extra), layout="constrained")
     grid = figure.subplots(_ROWS + extra, len(roles), squeeze=False, height_ratios=[1] * _ROWS + [1.2] * extra)
     figure.suptitle(title + (f" ({flight.dropped} samples were dropped)" if flight.dropped else ""), parse_math=False)
     for role, axes in zip(roles, grid.T, strict=True):
         axes[0].set_title(role)
-        _history(axes[:_ROWS], flight.traces[role], flight.about["limits"][role], role == "base")
+        _history(axes[:_ROWS], traces[role], flight.about["limits"][role], role == "base")
+        seconds = [flight.reflexes[index][0] / 1000 for index in reflexes[role]]
         for plot in axes[:_ROWS]:
-            for reflex in reflexes[role]:
-                plot.axvline(reflex.elapsed / 1000, color="crimson", linewidth=1, alpha=0.6)
+            plot.vlines(seconds, 0, 1, transform=plot.get_xaxis_transform(), color="crimson", linewidth=1, alpha=0.6)
         for index, plot in enumerate(axes[_ROWS:]):
-            _reflex(plot, reflexes[role][index] if index < len(reflexes[role]) else None)
+            _reflex(plot, flight.reflex(reflexes[role][index]) if index < len(reflexes[role]) else None)
     figure.savefig(path, dpi=100)
+
+
+def outlines(flight: Flight) -> dict[str, Trace]:
+    """Each robot's envelope, whose success rate is NaN outside motions."""
+    envelopes = {role: Envelope(flight.first, flight.last) for role in flight.roles}
+    for piece in flight.pieces():
+        for role, trace in piece.traces.items():
+            trace["control_command_success_rate"][trace["robot_mode"] != RobotMode.Move] = np.nan
+            envelopes[role].add(trace)
+    return {role: envelope.trace() for role, envelope in envelopes.items()}
 
 
 def _history(axes: Any, trace: Trace, limits: dict[str, Any], is_base: bool) -> None:
@@ -82,11 +93,7 @@ def _history(axes: Any, trace: Trace, limits: dict[str, Any], is_base: bool) -> 
         axes[3].set_prop_cycle(None)
         axes[3].plot(seconds, 100 * trace["tau_J_d"] / limits["effort"], ":", linewidth=1.5)
         lines(axes[4], "external force (N)", trace["K_F_ext_hat_K"][:, :3], ["x", "y", "z"])
-    lines(
-        axes[5],
-        "success rate, in\nmotions",
-        np.where(trace["robot_mode"] == RobotMode.Move, trace["control_command_success_rate"], np.nan),
-    )
+    lines(axes[5], "success rate, in\nmotions", trace["control_command_success_rate"])
     axes[5].set(xlabel="robot time since the server started (s)", ylim=(-0.05, 1.05))
 
 

@@ -1,5 +1,7 @@
 """A flight recording, as the browser viewer's source."""
 
+import bisect
+import functools
 import time
 from typing import Any
 
@@ -16,7 +18,8 @@ _SPEEDS = ("0.1", "0.25", "1", "4")
 class ReplaySource:
     def __init__(self, flight: Flight) -> None:
         self._flight = flight
-        self._first, self._last = int(flight.world_times[0]), int(next(iter(flight.traces.values()))["elapsed"][-1])
+        self._first, self._last = flight.first, flight.last
+        self._reflex = functools.lru_cache(1)(flight.reflex)  # the panel redraws when it gets another object
         self._at, self._wall, self._held = float(self._first), time.monotonic(), 0
 
     def add_controls(self, gui: Any) -> None:
@@ -37,17 +40,16 @@ class ReplaySource:
                 else min(self._last, self._at + (self._wall - before) * 1000 * float(self._speed.value))
             )
         self._slider.value = round(self._at) / 1000
-        world = self._flight.worlds[max(0, int(np.searchsorted(self._flight.world_times, self._at, "right")) - 1)]
+        world = self._flight.world(self._at)
         self._held = int(world["held"])
         return Moment(world["positions"], world["looks"] if "looks" in world.dtype.names else np.zeros(0))
 
     def history(self, role: str, ticks: int, stride: int) -> Trace:
-        trace = self._flight.traces[role]
-        end = max(1, int(np.searchsorted(trace["elapsed"], self._at, "right")))
-        return trace[max(0, end - ticks) : end][::-stride][::-1]
+        return self._flight.trace(role, max(self._at, self._first), ticks)[::-stride][::-1]
 
     def reflex(self) -> Reflex | None:
-        return next((reflex for reflex in reversed(self._flight.reflexes) if reflex.elapsed <= self._at), None)
+        count = bisect.bisect_right(self._flight.reflexes, self._at, key=lambda reflex: reflex[0])
+        return self._reflex(count - 1) if count else None
 
     def status(self) -> list[tuple[str, str]]:
         rows = [
@@ -62,6 +64,6 @@ class ReplaySource:
             self._at = self._slider.value * 1000
 
     def _to_next_reflex(self, _: Any) -> None:
-        times = [min(self._last, reflex.elapsed + 1) for reflex in self._flight.reflexes]
+        times = [min(self._last, at + 1) for at, _ in self._flight.reflexes]
         self._playing.value = False
         self._at = next((at for at in times if at > self._at), times[0])

@@ -27,6 +27,10 @@ def messages(path):
     return found | {"events": [json.loads(message.data) for message in found["/sim/events"]]}
 
 
+def states(flight):
+    return np.concatenate([piece.traces["arm"] for piece in flight.pieces()])
+
+
 def recorded(server, ticks):
     wait_until(lambda: (status := server.api.health()["recording"]) and status["ticks"] + status["dropped"] >= ticks)
     return server.api.health()["recording"]
@@ -58,7 +62,9 @@ def test_every_command_state_and_event_is_kept(tmp_path, franka, connect):
     assert all(text in told for text in ("K_theta=[1234.0", "torque rate of joint 4", "Move(width=0.07, speed=0.1)"))
     assert found["events"][-1]["kind"] == "reset"
     with path.open("rb") as file:
-        assert make_reader(file).get_summary().statistics.message_count > 3 * ticks
+        summary = make_reader(file).get_summary()
+    assert summary.statistics.message_count > 3 * ticks
+    assert [channel.metadata for channel in summary.channels.values()] == [{"offered_qos_profiles": ""}] * 6
 
     assert main(["plot", str(path)]) == 0
     picture = np.array(Image.open(path.with_suffix(".png")).convert("RGB"))
@@ -78,7 +84,7 @@ def test_a_kill_leaves_a_file_that_opens(tmp_path, victims):
         wait_until(lambda: not recorder.is_running() or recorder.status() == "zombie")
     assert len(messages(path)["/arm/state"]) == 1500
     path.write_bytes(path.read_bytes()[:-5000])  # as if the power had gone during a write
-    assert len(Flight(path).traces["arm"]) >= 750
+    assert len(states(Flight(path))) >= 750
 
 
 def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
@@ -105,7 +111,7 @@ def test_a_stalled_recorder_counts_what_it_dropped(tmp_path):
         status = recorded(server, 10_000)
         server.expect(f"dropped {status['dropped']} samples")
     flight = Flight(path)
-    assert flight.dropped == status["dropped"] == 10_000 - len(flight.traces["arm"]) > 5000
+    assert flight.dropped == status["dropped"] == 10_000 - len(states(flight)) > 5000
 
 
 def test_no_file_is_overwritten_and_a_strange_one_is_refused(tmp_path, capsys):
