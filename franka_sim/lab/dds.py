@@ -4,11 +4,14 @@ import dataclasses
 import functools
 import os
 import struct
-from collections.abc import Iterator, Mapping
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+from uuid import UUID
 from xml.sax.saxutils import quoteattr
 
-from cyclonedds.core import Policy, Qos
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
+from cyclonedds.core import InstanceState, Policy, Qos
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.idl import make_idl_struct, types
 from cyclonedds.pub import DataWriter
@@ -27,6 +30,12 @@ QOS = {
     # A reliable writer also suits a best-effort reader, and a best-effort reader takes from any writer.
     "latest": (_RELIABLE, Policy.History.KeepLast(1)),
     "sensor": (Policy.Reliability.BestEffort, Policy.History.KeepLast(5)),
+    # For readers of topics that this node also publishes.
+    "others": (Policy.Reliability.BestEffort, Policy.History.KeepLast(5), Policy.IgnoreLocal.Participant),
+    "others latched": (
+        *(_RELIABLE, Policy.History.KeepLast(100), Policy.Durability.TransientLocal),
+        Policy.IgnoreLocal.Participant,
+    ),
 }
 _PRIMITIVES = {"string": str, "bool": bool, "byte": types.uint8, "char": types.uint8}
 
@@ -71,9 +80,11 @@ def configuration(environment: Mapping[str, str]) -> tuple[int, str]:
     listed = "".join(f"<Peer address={quoteattr(peer)}/>" for peer in (["127.0.0.1", *peers] if reach != "OFF" else []))
     discovery = f"<Tag>off-{os.getpid()}</Tag>" if reach == "OFF" else f"<Peers>{listed}</Peers>"
     # Cyclone would reject the type descriptions of Fast DDS, whose vendor id this is, and no data would flow.
+    # A deleted writer would linger, and go on delivering what Publisher.hand_over has withdrawn.
     ours = f"""<CycloneDDS><Domain id="any"><General>{general}</General>
         <Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>60</MaxAutoParticipantIndex>{discovery}
-        </Discovery><Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility></Domain></CycloneDDS>"""
+        </Discovery><Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
+        <Internal><WriterLingerDuration>0 s</WriterLingerDuration></Internal></Domain></CycloneDDS>"""
     users = environment.get("CYCLONEDDS_URI") if reach == "SYSTEM_DEFAULT" else None
     return int(domain), f"{ours},{users}" if users else ours
 
@@ -89,10 +100,13 @@ class Node:
 
     def publisher(self, topic: str, kind: str, qos: str = "default") -> "Publisher":
         kind = kind.replace("/", "/msg/")
-        return Publisher(DataWriter(*self._endpoint(topic, kind, qos)), kind)
+        return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos)), kind)
 
-    def subscriber(self, topic: str, kind: str) -> "Subscriber":
-        return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), "sensor")))
+    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber":
+        return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos)))
+
+    def graph(self) -> "Graph":
+        return Graph(self._participant)
 
     def _endpoint(self, topic: str, kind: str, qos: str) -> tuple[Any, Any, Any]:
         type_hash = Policy.Userdata(f"typehash={STORE.hash_rihs01(kind)};".encode())
@@ -101,8 +115,8 @@ class Node:
 
 
 class Publisher:
-    def __init__(self, writer: Any, kind: str) -> None:
-        self._writer, self._kind = writer, kind
+    def __init__(self, new_writer: Callable[[], Any], kind: str) -> None:
+        self._new_writer, self._writer, self._kind = new_writer, new_writer(), kind
         self._sample = _idl(kind)(*[None] * len(dataclasses.fields(_idl(kind))))
 
     @property
@@ -118,10 +132,34 @@ class Publisher:
             if "TIMEOUT" not in str(error):  # a reader that is full loses this one
                 raise
 
+    def hand_over(self, content: Any, is_safe: Callable[[], bool], seconds: float) -> bool:
+        """Publishes to the present subscribers of a latched topic, and keeps nothing for later ones.
+
+        Returns whether all have it. It gives up after that many seconds, or as soon as `is_safe` fails.
+        """
+        deadline, delivered = time.monotonic() + seconds, False
+        if is_safe():
+            self.publish(content)
+            while not (delivered := self._is_acknowledged()) and time.monotonic() < deadline and is_safe():
+                pass
+            del self._writer  # DDS has no other way to drop a writer's history
+            self._writer = self._new_writer()
+        return delivered
+
+    def _is_acknowledged(self) -> bool:
+        try:
+            return bool(self._writer.wait_for_acks(1_000_000))
+        except AttributeError:  # how cyclonedds 11.0 reports the timeout
+            return False
+
 
 class Subscriber:
     def __init__(self, reader: Any) -> None:
         self._reader = reader
+
+    def publishers(self) -> set[int]:
+        """Those that are still there, each by the `publication_handle` that its samples have."""
+        return {handle % 2**64 for handle in self._reader.get_matched_publications()}  # signed here, but not there
 
     def take(self) -> Iterator[Any]:
         try:
@@ -129,3 +167,35 @@ class Subscriber:
         except (struct.error, UnicodeError):  # another type under this one's name
             return
         yield from (sample for sample in samples if sample.sample_info.valid_data)
+
+
+class Endpoint(NamedTuple):
+    process: UUID
+    """Its DDS participant, which all nodes of a process share."""
+    topic: str
+    """As ROS names it. A service has two, which end in Request and Reply."""
+    kind: str
+    publishes: bool
+
+
+class Graph:
+    """The publishers and subscribers of other processes, as DDS discovery tells of them."""
+
+    def __init__(self, participant: Any) -> None:
+        self._own = participant.guid
+        self._readers = {
+            True: BuiltinDataReader(participant, BuiltinTopicDcpsPublication),
+            False: BuiltinDataReader(participant, BuiltinTopicDcpsSubscription),
+        }
+        self._endpoints: dict[UUID, Endpoint] = {}
+
+    def endpoints(self) -> dict[UUID, Endpoint]:
+        for publishes, reader in self._readers.items():
+            while samples := reader.take(64):
+                for each in samples:
+                    if each.sample_info.instance_state != InstanceState.Alive:
+                        self._endpoints.pop(each.key, None)
+                    elif each.participant_key != self._own:
+                        topic = each.topic_name[2:]  # without rt, rq or rr
+                        self._endpoints[each.key] = Endpoint(each.participant_key, topic, each.type_name, publishes)
+        return self._endpoints

@@ -5,20 +5,19 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from franka_sim._errors import SetupError
 from franka_sim._rigid import Matrix
 from franka_sim.lab import ros_messages as messages
 from franka_sim.lab.dds import Node, message
 from franka_sim.lab.ros_commands import RosCommands
+from franka_sim.lab.ros_frames import WORLD, Frames
+from franka_sim.lab.ros_neighbours import Neighbours
 from franka_sim.physics.description import BASE_LINK
 from franka_sim.viewing.link import Link
-from franka_sim.viewing.mounts import IMU, LIDARS
+from franka_sim.viewing.mounts import LIDARS
 from franka_sim.viewing.sensors import Sensors
 from franka_sim.wire.channel import PILOT, VIEW
 
-WORLD = "odom"
 _POLL = 0.004
 _CAMERA = (640, 480)
 
@@ -51,16 +50,14 @@ class RosBridge:
             topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
         self._topics = {name: self.node.publisher(f"{self._space}/{name}", kind) for name, kind in topics.items()}
         self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
-        self._moving = [
-            joint
-            for joint in description.urdf.joints.values()
-            if joint.name in description.driven_joints() or joint.kind == "floating"
-        ]
         self._look: Any = None
 
     def run(self) -> None:
         self._look = self._link.call(PILOT, "look")
-        self._publish_what_stays()
+        self._posed(self._look)
+        self._frames = Frames(self._scenery)
+        self._neighbours = Neighbours(self.node, self._space, self._description, self._frames)
+        threading.Thread(target=self._neighbours.watch, args=[self._link], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()
         jobs = {"joint_states": self._joint_states, "tf": self._tf}
         jobs |= {"odom": self._odometry, "imu": self._imu, "lidars": self._lidars} if self._description.base else {}
@@ -84,46 +81,15 @@ class RosBridge:
         self._scenery.show(look["positions"], look["looks"])
         return self._scenery.pose
 
-    def _publish_what_stays(self) -> None:
-        urdf, pose = self._description.urdf, self._posed(self._look)
-        fixed = [
-            joint
-            for joint in urdf.joints.values()
-            if joint not in self._moving and not (self._description.base and joint.child == BASE_LINK)
-        ]
-        frames = [(joint.parent, joint.child, joint.origin) for joint in fixed]
-        if not (self._description.base and urdf.root() == BASE_LINK):
-            frames.append((WORLD, urdf.root(), np.eye(4)))
-        if self._description.base:
-            frames += [
-                (BASE_LINK, "imu", IMU),
-                *((BASE_LINK, f"lidar_{name}", mount) for name, mount in LIDARS.items()),
-            ]
-        for name, link in self._scenery.camera_links.items():
-            frame = self._scenery.stage.camera(name)[0]
-            frames.append(
-                (link or WORLD, f"{name}_optical_frame", np.linalg.inv(pose(link)) @ frame if link else frame)
-            )
-        for topic, kind, content in (
-            ("tf_static", "tf2_msgs/TFMessage", messages.transforms(0, frames)),
-            ("robot_description", "std_msgs/String", message("std_msgs/String", data=self._description.text)),
-        ):
-            self._topics[topic] = self.node.publisher(f"{self._space}/{topic}", kind, "latched")
-            self._topics[topic].publish(content)
-
     def _joint_states(self, look: Any) -> None:
-        self._topics["joint_states"].publish(messages.joint_state(look["elapsed"], look["joints"]))
+        if joints := self._neighbours.own_joints(look["joints"]):
+            self._topics["joint_states"].publish(messages.joint_state(look["elapsed"], joints))
 
     def _tf(self, look: Any) -> None:
         if self._topics["tf"].is_wanted:
-            pose = self._posed(look)
-            frames = [
-                (joint.parent, joint.child, np.linalg.inv(pose(joint.parent)) @ pose(joint.child))
-                for joint in self._moving
-            ]
-            frames += [(WORLD, BASE_LINK, pose(BASE_LINK))] if self._description.base else []
-            frames += [(WORLD, name, self._scenery.stage.pose(name)) for name in self._scenery.config.scene.objects]
-            self._topics["tf"].publish(messages.transforms(look["elapsed"], frames))
+            self._posed(look)
+            if frames := self._neighbours.own_frames(self._frames.moving()):
+                self._topics["tf"].publish(messages.transforms(look["elapsed"], frames))
 
     def _odometry(self, look: Any) -> None:
         if self._topics["odom"].is_wanted:
@@ -138,7 +104,7 @@ class RosBridge:
     def _lidars(self, look: Any) -> None:
         for name in LIDARS:
             if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted:
-                scan = self._sensors.lidar(look, {"name": name})
+                scan = self._sensors.scan(look, name)
                 topic.publish(messages.laser_scan(look["elapsed"], f"lidar_{name}", scan, 1 / self._rates["lidars"]))
 
     def _run_cameras(self) -> None:

@@ -81,7 +81,7 @@ def imu(ticks: int, frame: str, reading: Imu) -> Any:
 
 
 def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Any:
-    ranges = np.array([np.inf if each is None else each for each in scan["ranges"]], np.float32)
+    ranges = np.array(scan["ranges"], np.float32)
     return message(
         "sensor_msgs/LaserScan",
         header=header(ticks, frame),

@@ -18,11 +18,12 @@ _AROUND_THE_BASE = {
     "right": transform((0, -0.272712, 0.1145), (pi, 0, -pi / 2)),
 }
 IMU = transform((0.26, 0, 0.1478), (pi, 0, 0))
-# Half a turn from their mounting points, which makes the scan from -45 to 225 degrees face away from the chassis.
-LIDARS = {
-    "front": transform((0.3275, 0.2175, 0.19065), (0, pi, -pi / 4)),
-    "rear": transform((-0.3275, -0.2175, 0.19065), (0, pi, 3 * pi / 4)),
+LIDAR_MOUNTS = {
+    "front": transform((0.3275, 0.2175, 0.19065), (0, pi, 3 * pi / 4)),
+    "rear": transform((-0.3275, -0.2175, 0.19065), (0, pi, 7 * pi / 4)),
 }
+# Turned by -90 degrees, as in franka_ros2's nanoscan3_macro.xacro, so that x points out of the chassis's corner.
+LIDARS = {name: mount @ transform(rpy=(0, 0, -pi / 2)) for name, mount in LIDAR_MOUNTS.items()}
 
 
 @dataclass(frozen=True)

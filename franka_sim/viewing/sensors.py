@@ -20,7 +20,7 @@ from franka_sim.viewing.scenery import DRAWN_GROUPS, Scenery
 from franka_sim.wire import sim_answers as answers
 from franka_sim.wire.channel import Refused
 
-_BEAMS = np.linspace(math.radians(-45), math.radians(225), 500)
+_BEAMS = np.linspace(math.radians(-135), math.radians(135), 500)
 _NEAREST, _FARTHEST = 0.05, 10.0
 _JPEG_QUALITY = 85
 
@@ -60,9 +60,16 @@ class Sensors:
         return answers.Lidars(lidars={name: pose_json(self._base(pose) @ mount) for name, mount in mounts.items()})
 
     def lidar(self, pose: Any, fields: Any) -> answers.Scan:
+        """JSON has no infinity, so each range outside the lidar's limits is null."""
+        scan = self.scan(pose, fields["name"])
+        scan["ranges"] = [each if each and math.isfinite(each) else None for each in scan["ranges"]]
+        return scan
+
+    def scan(self, pose: Any, name: str) -> answers.Scan:
+        """With the ranges of REP 117: -Inf for a beam that ends too near, and +Inf for one that meets nothing."""
         base, model = self._base(pose), self.scenery.model
-        _find(fields["name"], LIDARS)
-        frame, count = base @ LIDARS[fields["name"]], len(_BEAMS)
+        _find(name, LIDARS)
+        frame, count = base @ LIDARS[name], len(_BEAMS)
         directions = np.column_stack([np.cos(_BEAMS), np.sin(_BEAMS)]) @ frame[:3, :2].T
         ranges, groups = np.empty(count), np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)
         mujoco.mj_multiRay(
@@ -77,13 +84,15 @@ class Sensors:
             ),
             *(np.empty(count, np.int32), ranges, None, count, _FARTHEST),
         )
+        ranges[(ranges < 0) | (ranges > _FARTHEST)] = np.inf
+        ranges[ranges < _NEAREST] = -np.inf
         return answers.Scan(
             time=pose["time"],
             angle_min=float(_BEAMS[0]),
             angle_increment=float(_BEAMS[1] - _BEAMS[0]),
             range_min=_NEAREST,
             range_max=_FARTHEST,
-            ranges=[each if _NEAREST <= each <= _FARTHEST else None for each in ranges.tolist()],
+            ranges=[*ranges.tolist()],
         )
 
     def imu(self, pose: Any, _: Any) -> answers.Imu:

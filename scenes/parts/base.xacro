@@ -9,11 +9,11 @@
   </xacro:macro>
 
   <!-- s is 1 at the front and -1 at the rear. -->
-  <xacro:macro name="drive_module" params="name n s">
+  <xacro:macro name="drive_module" params="name n s parent at">
     <link name="${name}_fixed_link">
       <xacro:weight kg="7" at="-0.00019 ${s * 0.04522} 0.02947" inertia="0.070605 -0.000255 ${s * -0.000063} 0.034338 ${s * 0.002496} 0.089263"/>
     </link>
-    <xacro:weld child="${name}_fixed_link" parent="base_link" at="${s * 0.3} ${s * -0.2} 0.05"/>
+    <xacro:weld child="${name}_fixed_link" parent="${parent}" at="${at}"/>
     <link name="${name}_steering_link"><xacro:weight kg="2" at="0 0 0" inertia="0.001 0 0 0.001 0 0.001"/></link>
     <xacro:spinner n="${n}" parent="${name}_fixed_link" child="${name}_steering_link" axis="0 0 1"/>
     <link name="${name}_link">
@@ -52,12 +52,12 @@
       <xacro:drum r="0.04" length="0.03" at="-0.3275 -0.2175 0.19" look="yellow"/>
       <xacro:block size="0.8 0.58 0.321" at="0 0 0.1895" look=""/>
     </link>
+    <xacro:drive_module name="argo_drive_front" n="0" s="1" parent="base_link" at="0.3 -0.2 0.05"/>
     <link name="rocker_arm_link">
       <xacro:weight kg="5.183973" at="-0.000344 -0.021232 0.038239" inertia="0.067088 -0.000078 0.000042 0.023113 0.007148 0.081148"/>
     </link>
     <xacro:weld child="rocker_arm_link" parent="base_link" at="-0.3 0 0.0845"/>
-    <xacro:drive_module name="argo_drive_front" n="0" s="1"/>
-    <xacro:drive_module name="argo_drive_rear" n="2" s="-1"/>
+    <xacro:drive_module name="argo_drive_rear" n="2" s="-1" parent="rocker_arm_link" at="0 0.2 -0.0345"/>
     <xacro:caster name="caster_front_left" at="0.3 0.2 0.08"/>
     <xacro:caster name="caster_rear_right" at="-0.3 -0.2 0.08"/>
   </xacro:macro>
