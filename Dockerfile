@@ -27,7 +27,7 @@ USER 1000
 WORKDIR /home/sim
 RUN franka-sim plant --scene fetch --for 1ms --csv /dev/null
 
-# Not franka-sim-check: that is a client, and a robot takes only one.
+# Not franka-sim-check: that is a client, and while it is the first, no other may command the robot.
 HEALTHCHECK --interval=10s --start-period=30s \
     CMD ["python", "-c", "from franka_sim.client import SimClient; SimClient(timeout=5).health()"]
 ENTRYPOINT ["container_entrypoint.sh"]

@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", type=_seeds, required=True, help="0:100 is 0 to 99; also a list, such as 3,7,20:30")
     add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
     add("--timeout", type=values.ticks, default=120_000, metavar="TIME", help="wall time for one run (120s)")
-    add("--out", type=Path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)")
+    add(
+        "--out", type=values.path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)"
+    )
     add("--restart", action="store_true", help="discard the results in that folder, and do not resume")
     add("--min-rate", type=values.number(0, 1), default=0.0, metavar="R", help="exit with 1 below this success rate")
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")

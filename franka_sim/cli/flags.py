@@ -1,7 +1,6 @@
 """The flags of run-franka-sim-server, and which of them go together."""
 
 import argparse
-from pathlib import Path
 
 from franka_sim.cli import lab_options, values
 from franka_sim.rig.config import DUO, ENGINES, MOBILE_DUO, ROBOTS, SINGLE, RigConfig
@@ -26,11 +25,21 @@ def build_parser() -> argparse.ArgumentParser:
     add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
-    add("--urdf", type=Path, metavar="FILE", help="the URDF that arms serve to clients; it does not change the physics")
+    add(
+        "--urdf",
+        type=values.path,
+        metavar="FILE",
+        help="the URDF that arms serve to clients; it does not change the physics",
+    )
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
-    add("--scene-urdf", type=Path, metavar="FILE", help="a URDF or xacro file, in place of the built-in description")
-    add("--mesh-root", type=Path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
+    add(
+        "--scene-urdf",
+        type=values.path,
+        metavar="FILE",
+        help="a URDF or xacro file, in place of the built-in description",
+    )
+    add("--mesh-root", type=values.path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
     add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
 
     add = parser.add_argument_group("addresses").add_argument
@@ -56,8 +65,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--spine", action="store_true", help="serve the lift's HTTPS API, also on the base's address")
     add("--spine-host", type=values.host, metavar="HOST", help=f"its own address ({SPINE_HOST})")
     add("--spine-port", type=values.port, metavar="PORT", help=f"its port ({SPINE_PORT})")
-    add("--spine-cert", type=Path, metavar="PEM", help="a certificate in place of a generated one, for Desk too")
-    add("--spine-key", type=Path, metavar="PEM", help="its key, if that is in another file")
+    add("--spine-cert", type=values.path, metavar="PEM", help="a certificate in place of a generated one, for Desk too")
+    add("--spine-key", type=values.path, metavar="PEM", help="its key, if that is in another file")
 
     add = parser.add_argument_group("Desk").add_argument
     add("--desk", action="store_true", help="serve Desk's HTTPS APIs on each robot's address")
@@ -76,8 +85,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--web-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
     add("--web-port", type=values.port, metavar="PORT", help=f"its port ({WEB_PORT})")
     add("-v", "--vis", action="store_true", help="open MuJoCo's window")
-    add("--record", type=Path, metavar="FILE.mcap", help="record every command, state and event to this new file")
-    add("--dataset-dir", type=Path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
+    add(
+        "--record", type=values.path, metavar="FILE.mcap", help="record every command, state and event to this new file"
+    )
+    add("--dataset-dir", type=values.path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
 
     lab_options.add_arguments(parser)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from franka_sim._errors import SetupError
+from franka_sim.cli import values
 from franka_sim.physics.description import load_description
 from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.rig.config import MOBILE_DUO
@@ -18,8 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "generate_mobile_duo_urdf.sh", description="Expands the Mobile FR3 Duo of a franka_description checkout."
     )
-    parser.add_argument("description", type=Path, metavar="DESCRIPTION_DIR")
-    parser.add_argument("out", type=Path, metavar="OUT.urdf")
+    parser.add_argument("description", type=values.path, metavar="DESCRIPTION_DIR")
+    parser.add_argument("out", type=values.path, metavar="OUT.urdf")
     parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
     parser.add_argument("--force", action="store_true", help="accept any version")
     args = parser.parse_args(argv)

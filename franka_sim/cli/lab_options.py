@@ -3,7 +3,6 @@
 import argparse
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from franka_sim.cli import values
@@ -34,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ros2-rate", type=_rate, action="append", default=[], metavar="NAME=HZ", help=f"for {', '.join(_RATES)}")
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
-    add("--mirror-map", type=Path, metavar="TOML", help="other names, scales and offsets for the source's joints")
+    add(
+        "--mirror-map", type=values.path, metavar="TOML", help="other names, scales and offsets for the source's joints"
+    )
     add("--vr", action="store_true", help="serve the WebXR page for teleoperation")
     add("--vr-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
     add("--vr-port", type=values.port, metavar="PORT", help=f"its port ({VR_PORT})")

@@ -1,10 +1,10 @@
 """franka-sim plot."""
 
 import argparse
-from pathlib import Path
 
 from franka_sim._errors import SetupError
 from franka_sim._extras import require
+from franka_sim.cli import values
 from franka_sim.cli.replay import add_span
 
 SUMMARY = "draws a flight recording's commands, limits and reflexes"
@@ -12,7 +12,7 @@ SUMMARY = "draws a flight recording's commands, limits and reflexes"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_span(parser)
-    parser.add_argument("-o", "--out", type=Path, metavar="PNG", help="by default FILE, ending in .png")
+    parser.add_argument("-o", "--out", type=values.path, metavar="PNG", help="by default FILE, ending in .png")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from franka_sim._errors import SetupError
 from franka_sim._extras import require
@@ -22,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_span(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="from run-franka-sim-server --record")
+    parser.add_argument("file", type=values.path, metavar="FILE", help="from run-franka-sim-server --record")
     parser.add_argument("--from", type=values.instant, default=0, dest="first", metavar="TIME", help="such as 90s")
     parser.add_argument("--to", type=values.instant, dest="last", metavar="TIME")
 

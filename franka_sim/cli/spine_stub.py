@@ -6,7 +6,6 @@ import contextlib
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from franka_sim._errors import SetupError
@@ -29,8 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("--host", type=values.host, default=SPINE_HOST, help="the address (%(default)s)")
     add("--port", type=values.port, default=SPINE_PORT, help="the port (%(default)s)")
-    add("--cert", type=Path, metavar="PEM", help="a certificate, in place of a generated one")
-    add("--key", type=Path, metavar="PEM", help="its key, if that is in another file")
+    add("--cert", type=values.path, metavar="PEM", help="a certificate, in place of a generated one")
+    add("--key", type=values.path, metavar="PEM", help="its key, if that is in another file")
     add("--no-tls", action="store_true", help="serve plain HTTP")
     add("--initial-position", type=values.number(0, _TRAVEL), default=0.0, metavar="M", help="in metres (0)")
     args = parser.parse_args(argv)

@@ -1,5 +1,6 @@
 """What a follower is asked to do, by each kind of leader."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -122,7 +123,7 @@ class ReplayLeader:
 
     def __init__(self, ik: Ik, roles: Sequence[str], path: str, episode: int) -> None:
         self._description, self._roles = ik.scenery.description, roles
-        self._fps, self._actions = _read_actions(Path(path).expanduser(), episode)
+        self._fps, self._actions = _read_actions(Path(os.path.expanduser(path)), episode)
         for role in roles:
             if missing := [
                 joint.name for joint in self._description.arms[role].joints[:7] if joint.name not in self._actions[0]

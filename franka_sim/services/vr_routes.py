@@ -131,5 +131,7 @@ class VrRoutes:
             return f"{modes} | saving, with {episode['backlog']} frames to draw"
         if episode["recording"]:
             return f"{modes} | recording episode {episode['episode_index']}: B saves, X discards"
+        if episode["unsaved"]:
+            return f"{modes} | episode {episode['episode_index']} has ended: B saves, X discards"
         saved = f"saved episode {episode['episode_index']}; " if episode["saved"] else ""
         return f"{modes} | {saved}A records"
