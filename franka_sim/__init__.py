@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from franka_sim._errors import ReflexError, SetupError
+from franka_sim._util.errors import ReflexError, SetupError
 
 if TYPE_CHECKING:
     from franka_sim.in_process import Rig

@@ -8,8 +8,8 @@ import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from franka_sim.wire import sim_answers as answers
-from franka_sim.wire.sim_requests import PORT, ROUTES
+from franka_sim.api import answers
+from franka_sim.api.requests import PORT, ROUTES
 
 __all__ = ["SimClient", "SimError"]
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from franka_sim._schema import Invalid, one_of, parse
+from franka_sim._util.schema import Invalid, one_of, parse
+from franka_sim.api import answers, requests
+from franka_sim.fci.robot import STATE
 from franka_sim.rig import faults, report, rig
-from franka_sim.rig.config import ENGINES
-from franka_sim.rig.controls import Controls
-from franka_sim.rig.scene_file import load_scene
-from franka_sim.wire import sim_answers as answers
-from franka_sim.wire import sim_requests as requests
-from franka_sim.wire.robot import STATE
+from franka_sim.rig.drivers.controls import Controls
+from franka_sim.scene.config import ENGINES
+from franka_sim.scene.loader import load_scene
 
 
 class Rig:
@@ -30,7 +29,7 @@ class Rig:
         seed = parse(requests.Reset, {"seed": seed}).seed or 0
         one_of("physics", physics, ENGINES)
         config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
-        self._rig = rig.Rig(config)
+        self._rig = rig.SimulatedRig(config)
         self._controls = Controls(self._rig)
 
     @property

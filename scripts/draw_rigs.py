@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from franka_sim.physics.mujoco_scene import MujocoScene
-from franka_sim.rig.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
-from franka_sim.rig.describe import describe
+from franka_sim.physics.mujoco.scene import MujocoScene
 from franka_sim.rig.drives import FR3_DRIVES, all_drives
+from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
+from franka_sim.scene.describe import describe
 
 pictures = []
 for preset, target, distance in (

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from franka_sim.wire.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
-from franka_sim.wire.framing import Protocol
-from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
-from franka_sim.wire.records import record_dtype
-from franka_sim.wire.robot import PROTOCOLS, robot_command, robot_state
-from franka_sim.wire.sim_requests import PORT, ROUTES, Empty, Route
-from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.api.requests import PORT, ROUTES, Empty, Route
+from franka_sim.fci.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
+from franka_sim.fci.framing import Protocol
+from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
+from franka_sim.fci.records import record_dtype
+from franka_sim.fci.robot import PROTOCOLS, robot_command, robot_state
+from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
 
 TARGET = Path(__file__).parents[1] / "protocols" / "fci-layouts.json"
 OPENAPI = TARGET.with_name("control.openapi.json")

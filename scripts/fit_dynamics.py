@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import least_squares
 from trials import TICKS_PER_ROW, Array, Trial, load_trials
 
-from franka_sim.rig.config import RigConfig
+from franka_sim.fci.enums import Controller, Generator
+from franka_sim.rig.drivers.local_client import LocalClient
 from franka_sim.rig.drives import ArmDrives
-from franka_sim.rig.local_client import LocalClient
-from franka_sim.rig.rig import Rig
-from franka_sim.wire.enums import Controller, Generator
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.config import RigConfig
 
 # The start is MuJoCo Menagerie's identified FR3. A weak pull towards it settles what the trials do not excite.
 PRIOR = np.array([*[0.195] * 4, *[0.074] * 3, *[1.137] * 4, 0.763, 0.44, 0.248, *[0.21] * 7, 0.003])
@@ -31,7 +31,7 @@ def drives(x: Array) -> ArmDrives:
 
 def replay(trial: Trial, arm_drives: ArmDrives) -> Array:
     config = RigConfig(initial_q={"arm": trial.q[0].tolist()}, enforce_motion_limits=False)
-    client = LocalClient(Rig(config, arm_drives), "arm")
+    client = LocalClient(SimulatedRig(config, arm_drives), "arm")
     client.start(Generator.NoGenerator, Controller.ExternalController)
     q, dq, last = (client.state[name] for name in ("q", "dq", "tau_J_d"))
     rows = []

@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 python=${PYTHON:-python3}
-if ! "$python" -P -c 'import franka_sim._paths, numpy, xacro' 2>/dev/null; then
+if ! "$python" -P -c 'import franka_sim._util.paths, numpy, xacro' 2>/dev/null; then
   set_up_environment examples
   python=$venv/bin/python
 fi

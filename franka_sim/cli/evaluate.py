@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
-from franka_sim.cli.options import parse_options
+from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
 from franka_sim.evaluation.episode import Job, Runner
 from franka_sim.evaluation.inputs import digests, server_digests
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from franka_sim.rig.scene_file import load_scene
+    from franka_sim.scene.loader import load_scene
 
     rig = load_scene(args.scene)
     if "--no-api" in args.server_args:

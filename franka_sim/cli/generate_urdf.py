@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
-from franka_sim.physics.description import load_description
-from franka_sim.physics.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
-from franka_sim.rig.config import MOBILE_DUO
+from franka_sim.physics.description.robots import load_description
+from franka_sim.physics.description.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
+from franka_sim.scene.config import MOBILE_DUO
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
 

@@ -5,9 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
-from franka_sim._cache import is_temporary
-from franka_sim._errors import SetupError
-from franka_sim._paths import PACKAGE
+from franka_sim._util.cache import is_temporary
+from franka_sim._util.errors import SetupError
+from franka_sim._util.paths import PACKAGE
 from franka_sim.cli import values
 from franka_sim.native.compiler import shared_object
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 from franka_sim.cli import evaluate, ignore_realtime, plant, plot, replay
 
 _COMMANDS = {"eval": evaluate, "plant": plant, "replay": replay, "plot": plot, "ignore-realtime": ignore_realtime}

@@ -10,17 +10,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from franka_sim._errors import ReflexError, SetupError
-from franka_sim._schema import Invalid, parse
+from franka_sim._util.errors import ReflexError, SetupError
+from franka_sim._util.schema import Invalid, parse
+from franka_sim.api.requests import Reset, Step
 from franka_sim.cli import values
 from franka_sim.cli.control_csv import MOST_LINE, read_controls
-from franka_sim.rig.config import ENGINES
-from franka_sim.wire.sim_requests import Reset, Step
+from franka_sim.scene.config import ENGINES
 
 if TYPE_CHECKING:
-    from franka_sim.rig.controls import Controls
+    from franka_sim.rig.drivers.controls import Controls
     from franka_sim.rig.readings import Readings
-    from franka_sim.rig.rig import Rig
+    from franka_sim.rig.rig import SimulatedRig
 
 SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON lines"
 
@@ -51,15 +51,17 @@ def run(args: argparse.Namespace) -> int:
     if args.control and args.control.exists() and args.csv.exists() and args.control.samefile(args.csv):
         raise SetupError(f"--csv would overwrite the controls in {args.control}; give it another name")
 
-    from franka_sim.rig.controls import Controls
+    from franka_sim.rig.drivers.controls import Controls
     from franka_sim.rig.readings import Readings
-    from franka_sim.rig.rig import Rig
-    from franka_sim.rig.scene_file import load_scene
+    from franka_sim.rig.rig import SimulatedRig
+    from franka_sim.scene.loader import load_scene
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("franka_sim.physics.engines").setLevel(logging.INFO)  # Genesis's progress
     limits = not args.no_enforce_motion_limits
-    rig = Rig(replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics))
+    rig = SimulatedRig(
+        replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)
+    )
     controls, readings = Controls(rig), Readings(rig)
     try:
         if args.keyframe is not None:
@@ -102,7 +104,7 @@ def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespa
 
 
 def _converse(
-    rig: "Rig", controls: "Controls", readings: "Readings", lines: Iterable[bytes], keyframe: str | None
+    rig: "SimulatedRig", controls: "Controls", readings: "Readings", lines: Iterable[bytes], keyframe: str | None
 ) -> None:
     """One line comes first, and then one for each line read, whatever was wrong with it."""
     print(json.dumps(readings.take()), flush=True)

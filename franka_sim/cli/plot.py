@@ -2,8 +2,8 @@
 
 import argparse
 
-from franka_sim._errors import SetupError
-from franka_sim._extras import require
+from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.cli import values
 from franka_sim.cli.replay import add_span
 
@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require("plot", "plot")
-    from franka_sim.recording.flight import Flight
-    from franka_sim.recording.plot import draw
+    from franka_sim.recording.flight.plot import draw
+    from franka_sim.recording.flight.reader import Flight
 
     flight, out = Flight(args.file, args.first, args.last), args.out or args.file.with_suffix(".png")
     if out.suffix.lower() not in (".png", ".svg", ".pdf") or out.resolve() == args.file.resolve():

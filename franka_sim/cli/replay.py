@@ -3,11 +3,11 @@
 import argparse
 import os
 
-from franka_sim._errors import SetupError
-from franka_sim._extras import require
-from franka_sim._schema import Invalid
+from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
+from franka_sim._util.schema import Invalid
 from franka_sim.cli import values
-from franka_sim.cli.flags import WEB_PORT
+from franka_sim.cli.server.flags import WEB_PORT
 from franka_sim.server.sockets import Port
 
 SUMMARY = "plays a flight recording in the browser viewer"
@@ -29,11 +29,11 @@ def add_span(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
-    from franka_sim.recording.flight import Flight
-    from franka_sim.recording.replay import ReplaySource
-    from franka_sim.rig.portable import import_rig
-    from franka_sim.viewing import web
-    from franka_sim.viewing.scenery import Scenery
+    from franka_sim.recording.flight.reader import Flight
+    from franka_sim.recording.flight.replay import ReplaySource
+    from franka_sim.scene.export import import_rig
+    from franka_sim.sensors.scenery import Scenery
+    from franka_sim.viewer import web
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
     flight = Flight(args.file, args.first, args.last)

@@ -8,17 +8,17 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
-from franka_sim.cli.console import Console
-from franka_sim.cli.flags import SPINE_HOST, SPINE_PORT
-from franka_sim.control.spine import Spine
+from franka_sim.cli.server.console import Console
+from franka_sim.cli.server.flags import SPINE_HOST, SPINE_PORT
+from franka_sim.fci.robot import DT
+from franka_sim.firmware.mobile.spine import Spine
+from franka_sim.ipc.channel import Answer
 from franka_sim.server.sockets import Port
 from franka_sim.services.device_routes import spine_routes
 from franka_sim.services.site import Site
 from franka_sim.services.tls import server_context
-from franka_sim.wire.channel import Answer
-from franka_sim.wire.robot import DT
 
 _TRAVEL, _SPEED = 0.85, 0.1  # as in the built-in description
 

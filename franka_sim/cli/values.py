@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from franka_sim.wire.versions import LIBFRANKA
+from franka_sim.fci.versions import LIBFRANKA
 
 
 def number(low: float, high: float) -> Callable[[str], float]:

@@ -9,12 +9,12 @@ import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
+from franka_sim.api.task import unmet
 from franka_sim.client import SimError
 from franka_sim.evaluation.program import Program
 from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
 from franka_sim.testing.aftermath import discard_episode, events_since
-from franka_sim.wire.task import unmet
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _MOST_OUTPUT = 1 << 20

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from unittest import mock
 from xml.etree.ElementTree import canonicalize
 
-from franka_sim.rig.config import RigConfig
+from franka_sim.scene.config import RigConfig
 
 _OUTPUTS = ("--record", "--dataset-dir")
 
@@ -55,7 +55,7 @@ def _mjcf_files(rig: RigConfig) -> Iterator[str]:
 
 def _description_digest(rig: RigConfig) -> str:
     """Of the expanded URDF without its comments, where xacro notes the path, and of its collision meshes."""
-    from franka_sim.rig.describe import describe
+    from franka_sim.scene.describe import describe
 
     description = describe(rig)
     meshes = digests(shape.mesh for link in description.urdf.links.values() for shape in link.collisions)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 from franka_sim.evaluation.episode import Episode
 
 VERSION = 1

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Generator, Sequence
 from typing import Any, Protocol
 
-from franka_sim._errors import SetupError
-from franka_sim._extras import require
+from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.evaluation.episode import Episode, Job, Runner
 
 

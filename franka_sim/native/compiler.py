@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from franka_sim._cache import cached_folder, digest
-from franka_sim._errors import SetupError
+from franka_sim._util.cache import cached_folder, digest
+from franka_sim._util.errors import SetupError
 
 NATIVE = (platform.system(), {"AMD64": "x86_64", "arm64": "aarch64"}.get(platform.machine(), platform.machine()))
 # For another system and machine: the cross compiler, and the Debian package that has it.

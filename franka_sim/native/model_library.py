@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from franka_sim._errors import SetupError
-from franka_sim._rigid import Inertial, Matrix
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.native.compiler import shared_object
 
 _MACHINES, _SYSTEMS = ("x86_64", "i686", "arm", "aarch64"), ("Linux", "Windows")

@@ -2,7 +2,7 @@
 
 from math import pi
 
-from franka_sim._rigid import transform
+from franka_sim._util.rigid import transform
 
 _H = pi / 2
 _TOP = (

@@ -1,6 +1,6 @@
 """Which links may touch. Everything collides, except pairs that overlap by construction or cannot reach."""
 
-from franka_sim.physics.description import BASE_LINK, WHEEL_JOINTS, Description
+from franka_sim.physics.description.robots import BASE_LINK, WHEEL_JOINTS, Description
 
 FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
 _ARM_SECTIONS = ("root", "root", "shoulder", "elbow", "elbow", "wrist", "wrist", "wrist")

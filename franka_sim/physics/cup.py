@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from franka_sim._rigid import Matrix
+from franka_sim._util.rigid import Matrix
 
 Wrench = tuple[int, Matrix, Matrix, Matrix]
 """A body, the point of the world at which the force acts, the force, and a torque."""

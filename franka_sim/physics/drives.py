@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
-from franka_sim._jit import Array, Record, kernel
+from franka_sim._util.jit import Array, Record, kernel
 from franka_sim.physics.plant import TIMESTEP
 
 DRIVE = np.dtype(

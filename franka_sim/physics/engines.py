@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 
-from franka_sim._errors import SetupError
-from franka_sim._extras import require
-from franka_sim.physics.description import Description
-from franka_sim.physics.mujoco_plant import MujocoPlant
+from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
+from franka_sim.physics.description.robots import Description
+from franka_sim.physics.mujoco.plant import MujocoPlant
 from franka_sim.physics.plant import Drive, Plant
 from franka_sim.physics.props import Props
 
@@ -34,7 +34,7 @@ def build_plant(
         "starting Genesis on the %s; it compiles for minutes the first time, and keeps the result", backend.upper()
     )
     with _progress() as stages:
-        from franka_sim.physics.genesis_plant import GenesisPlant
+        from franka_sim.physics.genesis.plant import GenesisPlant
 
         return GenesisPlant(description, drives, floor, props, backend == "gpu", stages.append)
 

@@ -12,17 +12,17 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from franka_sim._jit import bind, new_record
-from franka_sim._joints import Joints
-from franka_sim._memory import remember
-from franka_sim._rigid import Inertial, Matrix
+from franka_sim._util.jit import bind, new_record
+from franka_sim._util.joints import Joints
+from franka_sim._util.memory import remember
+from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.cup import Cup
-from franka_sim.physics.description import WHEEL_JOINTS, Description
+from franka_sim.physics.description.robots import WHEEL_JOINTS, Description
 from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives, watch
-from franka_sim.physics.mujoco_props import add_props, body_name
-from franka_sim.physics.mujoco_scene import CHASSIS_JOINT, MujocoScene
-from franka_sim.physics.mujoco_stage import MujocoStage, copy_positions, position_names
+from franka_sim.physics.mujoco.props import add_props, body_name
+from franka_sim.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
+from franka_sim.physics.mujoco.stage import MujocoStage, copy_positions, position_names
 from franka_sim.physics.plant import Diverged, Drive, Pull
 from franka_sim.physics.props import Props
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from franka_sim._joints import Joints, Suction
-from franka_sim._rigid import Inertial, Matrix
+from franka_sim._util.joints import Joints, Suction
+from franka_sim._util.rigid import Inertial, Matrix
 
 GRAVITY = 9.81
 TIMESTEP = 0.001

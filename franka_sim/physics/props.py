@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
-from franka_sim._schema import Share, Strict, Triple
+from franka_sim._util.schema import Share, Strict, Triple
 
 Colour = tuple[Share, Share, Share]
 Intensity = Annotated[float, Interval(ge=0, le=2)]

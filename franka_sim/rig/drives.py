@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from franka_sim.physics.description import LIFT_JOINT, WHEEL_JOINTS, Description
+from franka_sim.physics.description.robots import LIFT_JOINT, WHEEL_JOINTS, Description
 from franka_sim.physics.plant import Drive
 
 

@@ -5,45 +5,45 @@ import random
 
 import numpy as np
 
-from franka_sim._rigid import Inertial
-from franka_sim._schema import Invalid, one_of
-from franka_sim.control.arm import Arm
-from franka_sim.control.packet_faults import PacketFaults
-from franka_sim.control.robot import Robot
-from franka_sim.rig.rig import Rig
-from franka_sim.wire import sim_requests as requests
-from franka_sim.wire.channel import Refused
-from franka_sim.wire.enums import Error, RobotMode
+from franka_sim._util.rigid import Inertial
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api import requests
+from franka_sim.fci.enums import Error, RobotMode
+from franka_sim.firmware.arm.arm import Arm
+from franka_sim.firmware.packet_faults import PacketFaults
+from franka_sim.firmware.robot import Robot
+from franka_sim.ipc.channel import Refused
+from franka_sim.rig.rig import SimulatedRig
 
 
-def push(rig: Rig, robot: Robot, request: requests.Push) -> None:
+def push(rig: SimulatedRig, robot: Robot, request: requests.Push) -> None:
     rig.pushes.start(robot, request.force, request.torque, round(request.duration * 1000))
 
 
-def payload(rig: Rig, robot: Robot, request: requests.Payload) -> None:
+def payload(rig: SimulatedRig, robot: Robot, request: requests.Payload) -> None:
     _arm(robot, "a flange")
     if any(request.inertia) and not request.mass:
         raise Invalid("inertia", "it needs a mass")
     rig.plant.attach_payload(robot.role, Inertial(request.mass, np.array(request.centre), np.diag(request.inertia)))
 
 
-def user_stop(rig: Rig, robot: Robot, request: requests.Button) -> None:
+def user_stop(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
     robot.press_stop(request.pressed)
 
 
-def guide(rig: Rig, robot: Robot, request: requests.Button) -> None:
+def guide(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
     arm = _arm(robot, "guiding buttons")
     if request.pressed and (arm.motion or arm.owner or arm.mode not in (RobotMode.Idle, RobotMode.Guiding)):
         raise Refused(409, "NotIdle", f"pressed: the buttons act on an idle arm, and {arm.role} is in {arm.mode.name}")
     arm.guide(request.pressed)
 
 
-def reflex(rig: Rig, robot: Robot, request: requests.Reflex) -> None:
+def reflex(rig: SimulatedRig, robot: Robot, request: requests.Reflex) -> None:
     one_of("error", request.error, Error.__members__)
     robot.trip([Error[request.error]], f"{request.error}\n    raised through the control API")
 
 
-def packets(rig: Rig, robot: Robot, request: requests.BadNetwork) -> None:
+def packets(rig: SimulatedRig, robot: Robot, request: requests.BadNetwork) -> None:
     delay = round(request.delay * 1000)
     if abs(delay - request.delay * 1000) > 1e-6:
         raise Invalid("delay", "it must be whole milliseconds, in seconds, such as 0.003")
@@ -52,7 +52,7 @@ def packets(rig: Rig, robot: Robot, request: requests.BadNetwork) -> None:
     robot.packet_faults = PacketFaults(request.drop, request.drop_states, delay, request.delay_share, dice, until)
 
 
-def home(rig: Rig, robot: Robot, request: requests.Home) -> None:
+def home(rig: SimulatedRig, robot: Robot, request: requests.Home) -> None:
     arm, scene = _arm(robot, "a home pose"), rig.config.scene
     one_of("keyframe", name := scene.start if request.keyframe is None else request.keyframe, scene.all_keyframes)
     if arm.mode not in (RobotMode.Idle, RobotMode.Move):
@@ -61,7 +61,7 @@ def home(rig: Rig, robot: Robot, request: requests.Home) -> None:
     rig.owners.aim(arm.role, [rig.keyframes[name][joint.name] for joint in rig.description.arms[arm.role].joints[:7]])
 
 
-def link(rig: Rig, robot: Robot, request: requests.Link) -> None:
+def link(rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
     """The robot's side of it. The server closes the ports."""
     if not request.connected and robot.motion and robot.motion.is_cyclic:
         error = Error.communication_constraints_violation

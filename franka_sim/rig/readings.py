@@ -1,16 +1,16 @@
 """The rig as one flat row of numbers. An arm's joints read as a client sees them, and the rest is the truth."""
 
-from franka_sim._rigid import quaternion, roll_pitch_yaw
-from franka_sim.control.settings import matrix
-from franka_sim.physics.description import BASE_LINK
-from franka_sim.rig.rig import SETTLING, Rig
+from franka_sim._util.rigid import quaternion, roll_pitch_yaw
+from franka_sim.firmware.arm.settings import matrix
+from franka_sim.physics.description.robots import BASE_LINK
+from franka_sim.rig.rig import SETTLING, SimulatedRig
 
 _POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 _FIELDS = {"position": "q", "velocity": "dq", "torque": "tau_J"}
 
 
 class Readings:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: SimulatedRig) -> None:
         self._rig = rig
         self._joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
 

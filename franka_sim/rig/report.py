@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from franka_sim._rigid import pose_json
-from franka_sim.control.hand import Hand
-from franka_sim.control.settings import matrix
-from franka_sim.physics.description import BASE_LINK, WHEEL_JOINTS
+from franka_sim._util.rigid import pose_json
+from franka_sim.api import answers
+from franka_sim.fci.enums import Error
+from franka_sim.firmware.arm.settings import matrix
+from franka_sim.firmware.tools.hand import Hand
+from franka_sim.physics.description.robots import BASE_LINK, WHEEL_JOINTS
 from franka_sim.physics.props import Furniture, LooseObject
-from franka_sim.rig.rig import Rig
-from franka_sim.wire import sim_answers as answers
-from franka_sim.wire.enums import Error
+from franka_sim.rig.rig import SimulatedRig
 
 
-def state(rig: Rig) -> answers.State:
+def state(rig: SimulatedRig) -> answers.State:
     joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
     return answers.State(
         time=rig.time / 1000,
@@ -26,7 +26,7 @@ def state(rig: Rig) -> answers.State:
     )
 
 
-def scene(rig: Rig) -> answers.Scene:
+def scene(rig: SimulatedRig) -> answers.Scene:
     file, stage = rig.config.scene, rig.plant.stage
     lights = {name: stage.light(name) for name in file.lights}
     cameras = {name: stage.camera(name) for name in file.cameras}
@@ -49,7 +49,7 @@ def scene(rig: Rig) -> answers.Scene:
     )
 
 
-def _robot(rig: Rig, role: str) -> answers.RobotState:
+def _robot(rig: SimulatedRig, role: str) -> answers.RobotState:
     robot, arm, tool = rig.robots[role], rig.description.arms.get(role), rig.tools.get(role)
     count = 7 if arm else len(WHEEL_JOINTS)
     return answers.RobotState(
@@ -69,7 +69,7 @@ def _robot(rig: Rig, role: str) -> answers.RobotState:
     )
 
 
-def _object(rig: Rig, name: str) -> answers.ObjectState:
+def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:
     stage = rig.plant.stage
     centre, velocity, turning = stage.motion(name)
     touching = sorted(stage.touching(name))
@@ -78,7 +78,7 @@ def _object(rig: Rig, name: str) -> answers.ObjectState:
     )
 
 
-def _prop(rig: Rig, name: str, prop: Furniture) -> answers.Prop:
+def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:
     stage = rig.plant.stage
     return answers.Prop(
         **pose_json(stage.pose(name)),

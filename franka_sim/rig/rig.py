@@ -3,30 +3,30 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from franka_sim._jit import Record, compile_kernels
-from franka_sim._memory import remember
-from franka_sim._rigid import roll_pitch_yaw
-from franka_sim._schema import one_of
-from franka_sim.control.desk import Desk
-from franka_sim.control.journal import Journal
-from franka_sim.control.robot import Robot
-from franka_sim.control.spine import Lift
-from franka_sim.control.tool import Tool
-from franka_sim.physics.description import BASE_LINK
+from franka_sim._util.jit import Record, compile_kernels
+from franka_sim._util.memory import remember
+from franka_sim._util.rigid import roll_pitch_yaw
+from franka_sim._util.schema import one_of
+from franka_sim.fci.enums import Error, RobotMode
+from franka_sim.firmware.desk.desk import Desk
+from franka_sim.firmware.journal import Journal
+from franka_sim.firmware.mobile.spine import Lift
+from franka_sim.firmware.robot import Robot
+from franka_sim.firmware.tools.tool import Tool
+from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.physics.engines import build_plant
 from franka_sim.physics.plant import Diverged
-from franka_sim.rig.config import RigConfig
-from franka_sim.rig.describe import describe
-from franka_sim.rig.devices import Devices
+from franka_sim.rig.builder import Devices
+from franka_sim.rig.drivers.owners import Owners
+from franka_sim.rig.drivers.pushes import Pushes
 from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
-from franka_sim.rig.layout import Layout, keyframe_joints, lay_out
-from franka_sim.rig.owners import Owners
-from franka_sim.rig.pushes import Pushes
-from franka_sim.rig.scene import Sensors
-from franka_sim.rig.scene_file import blaming
-from franka_sim.rig.sensors import NoisyState
-from franka_sim.rig.task import Referee
-from franka_sim.wire.enums import Error, RobotMode
+from franka_sim.rig.noise import NoisyState
+from franka_sim.scene.config import RigConfig
+from franka_sim.scene.describe import describe
+from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
+from franka_sim.scene.loader import blaming
+from franka_sim.scene.schema import Sensors
+from franka_sim.scene.tasks.referee import Referee
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
@@ -40,7 +40,7 @@ class Driver(Protocol):
     def before_step(self) -> None: ...
 
 
-class Rig:
+class SimulatedRig:
     REMEMBERED = ("time", "layout")
 
     def __init__(self, config: RigConfig, arm_drives: ArmDrives = FR3_DRIVES) -> None:

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from franka_sim.control.arm import Arm
-from franka_sim.control.limit_sets import limit_set
-from franka_sim.rig.rig import Rig
-from franka_sim.wire.feed import Ring, slot_dtype
-from franka_sim.wire.sim_answers import Event
-from franka_sim.wire.versions import LATEST
+from franka_sim.api.answers import Event
+from franka_sim.fci.versions import LATEST
+from franka_sim.firmware.arm.arm import Arm
+from franka_sim.firmware.safety.limit_sets import limit_set
+from franka_sim.ipc.ring import Ring, slot_dtype
+from franka_sim.rig.rig import SimulatedRig
 
 
 class Feed:
-    def __init__(self, rig: Rig, descriptor: int) -> None:
+    def __init__(self, rig: SimulatedRig, descriptor: int) -> None:
         self._rig = rig
         self._shape: Any = {
             "roles": list(rig.robots),

@@ -9,26 +9,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from franka_sim.rig.owners import LASTING
-from franka_sim.rig.rig import Rig
-from franka_sim.server.clock import SLACK, Clock
-from franka_sim.server.closed_ports import ClosedPorts
-from franka_sim.server.endpoint import Endpoint
+from franka_sim.api.answers import Event
+from franka_sim.fci import gripper, vacuum
+from franka_sim.ipc.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, Respond, refusal
+from franka_sim.rig.drivers.owners import LASTING
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.fci.closed_ports import ClosedPorts
+from franka_sim.server.fci.endpoint import Endpoint
+from franka_sim.server.fci.robot_endpoint import RobotEndpoint
+from franka_sim.server.fci.tool_endpoint import ToolEndpoint
 from franka_sim.server.feed import Feed
-from franka_sim.server.idleness import LOOK_EVERY, Idleness
-from franka_sim.server.lag import Lag
-from franka_sim.server.lockstep import Lockstep, Pace
-from franka_sim.server.meter import Meter
-from franka_sim.server.pilot_device import PilotDevice
-from franka_sim.server.robot_bridge import RobotBridge
+from franka_sim.server.handlers.drive import PilotDevice
+from franka_sim.server.handlers.sim import SideJobs, SimDevice
+from franka_sim.server.handlers.view import ViewDevice
 from franka_sim.server.service_link import ServiceLink
-from franka_sim.server.sim_device import SideJobs, SimDevice
 from franka_sim.server.sockets import Poller, Port
-from franka_sim.server.tool_bridge import ToolBridge
-from franka_sim.server.view_device import ViewDevice
-from franka_sim.wire import gripper, vacuum
-from franka_sim.wire.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, Respond, refusal
-from franka_sim.wire.sim_answers import Event
+from franka_sim.server.time.clock import SLACK, Clock
+from franka_sim.server.time.idleness import LOOK_EVERY, Idleness
+from franka_sim.server.time.lag import Lag
+from franka_sim.server.time.lockstep import Lockstep, Pace
+from franka_sim.server.time.meter import Meter
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
@@ -42,7 +42,7 @@ _NAP = 0.05  # s
 class Server:
     def __init__(
         self,
-        rig: Rig,
+        rig: SimulatedRig,
         robot_ports: Mapping[str, Port],
         tool_ports: Mapping[str, Port],
         services: Mapping[str, ServiceLink],
@@ -56,12 +56,12 @@ class Server:
         self._poller = poller = Poller()
         self.now, self.poll_in_order = poller.now, poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
-        self.bridges = [RobotBridge(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
-        tools = [ToolBridge(role, rig, pace, port, poller) for role, port in tool_ports.items()]
+        self.bridges = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
+        tools = [ToolEndpoint(role, rig, pace, port, poller) for role, port in tool_ports.items()]
         self._endpoints: list[tuple[str, Endpoint]] = list(
             zip([*robot_ports, *tool_ports], [*self.bridges, *tools], strict=True)
         )
-        self._senders: list[RobotBridge | ToolBridge | ServiceLink | Feed] = [*self.bridges, *tools]
+        self._senders: list[RobotEndpoint | ToolEndpoint | ServiceLink | Feed] = [*self.bridges, *tools]
         for role, endpoint in self._endpoints:
             desk = rig.desks.get(role)
             if desk:

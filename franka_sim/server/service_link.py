@@ -10,11 +10,11 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
+from franka_sim.api.answers import Condition
+from franka_sim.ipc import channel
+from franka_sim.ipc.channel import Answer, Respond
 from franka_sim.server.sockets import Poller, receive
-from franka_sim.wire import channel
-from franka_sim.wire.channel import Answer, Respond
-from franka_sim.wire.sim_answers import Condition
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
 
 _MOST_BATCHES = 8
 

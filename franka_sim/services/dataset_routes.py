@@ -6,11 +6,11 @@ from typing import Any
 
 from aiohttp import web
 
+from franka_sim.api.answers import EpisodeEnd, RecordStatus
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.http import Call
 from franka_sim.services.sim_routes import Handler
 from franka_sim.services.worker import Worker, WorkerLost
-from franka_sim.wire.channel import Refused
-from franka_sim.wire.sim_answers import EpisodeEnd, RecordStatus
 
 _POLL = 0.05
 
@@ -20,7 +20,7 @@ class DatasetRoutes:
 
     def __init__(self, view: Call, rig: Any, folder: str) -> None:
         self._view = view
-        self.worker = Worker("franka_sim.recording.episodes:EpisodeWriter", rig, folder, patience=600)
+        self.worker = Worker("franka_sim.recording.datasets.episodes:EpisodeWriter", rig, folder, patience=600)
         self.status = _idle()
         self._pump: asyncio.Task[None] | None = None
         self._turn, self._stopping = asyncio.Lock(), asyncio.Event()

@@ -12,7 +12,8 @@ from typing import Any
 
 from aiohttp import web
 
-from franka_sim._errors import SetupError
+from franka_sim._util.errors import SetupError
+from franka_sim.ipc.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, VR, Answer, encode
 from franka_sim.services.dataset_routes import DatasetRoutes
 from franka_sim.services.desk.access import Logins
 from franka_sim.services.desk.current_api import current_routes
@@ -27,7 +28,6 @@ from franka_sim.services.sim_routes import sim_routes
 from franka_sim.services.site import Site
 from franka_sim.services.teleop_routes import TeleopRoutes
 from franka_sim.services.vr_routes import VrRoutes
-from franka_sim.wire.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, VR, Answer, encode
 
 _LONGEST_ANSWER = 1 << 26
 

@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from franka_sim.wire.channel import Answer, Refused, refusal
+from franka_sim.ipc.channel import Answer, Refused, refusal
 
 MOST_BODY = 4096
 MOST_NESTING = 8

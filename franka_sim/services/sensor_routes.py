@@ -15,7 +15,7 @@ from franka_sim.services.worker import Worker
 class SensorRoutes:
     def __init__(self, view: Call, rig: Any) -> None:
         self._view = view
-        self.worker = Worker("franka_sim.viewing.sensors:Sensors", rig)
+        self.worker = Worker("franka_sim.sensors.sensors:Sensors", rig)
 
     def handlers(self) -> dict[str, Handler]:
         plain = {

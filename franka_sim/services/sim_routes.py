@@ -8,11 +8,11 @@ from typing import Any
 
 from aiohttp import web
 
-from franka_sim._schema import Invalid, parse
+from franka_sim._util.schema import Invalid, parse
+from franka_sim.api.access import admit
+from franka_sim.api.requests import ROUTES
+from franka_sim.ipc.channel import bad_field
 from franka_sim.services.http import Call, read_json, respond
-from franka_sim.wire.access import admit
-from franka_sim.wire.channel import bad_field
-from franka_sim.wire.sim_requests import ROUTES
 
 Handler = Callable[[web.Request, dict[str, Any]], Awaitable[web.StreamResponse]]
 """Takes the request, and its checked fields."""

@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from franka_sim.ipc.channel import refusal
 from franka_sim.services.http import MOST_BODY, errors_as_json, respond
-from franka_sim.wire.channel import refusal
 
 log = logging.getLogger(__name__)
 _CALLERS_FAULTS = (HttpProcessingError, ConnectionError)  # bad HTTP has had its 400, and needs no traceback

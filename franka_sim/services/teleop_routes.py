@@ -6,11 +6,11 @@ from typing import Any
 
 from aiohttp import web
 
+from franka_sim.api.answers import TeleopStatus
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.http import Call
 from franka_sim.services.sim_routes import Handler
 from franka_sim.services.worker import Worker
-from franka_sim.wire.channel import Refused
-from franka_sim.wire.sim_answers import TeleopStatus
 
 _LOST = 0.25  # s without a word from the headset
 
@@ -19,7 +19,7 @@ class TeleopRoutes:
     def __init__(self, pilot: Call, rig: Any, offers: dict[str, bool]) -> None:
         """`offers` says whether the server has the pages that the sources `vr` and `gizmo` need."""
         self._pilot, self._offers = pilot, offers
-        self.worker = Worker("franka_sim.lab.teleop:Teleop", rig)
+        self.worker = Worker("franka_sim.teleop.session:Teleop", rig)
         self.status = TeleopStatus(running=False, source=None, followers={}, state="stopped", hz=0.0, error=None)
         self.leader: Any = None
         self._loop: asyncio.Task[None] | None = None

@@ -7,8 +7,8 @@ import ssl
 from collections.abc import Sequence
 from pathlib import Path
 
-from franka_sim._cache import Files, cache_dir, cached_folder
-from franka_sim._errors import SetupError
+from franka_sim._util.cache import Files, cache_dir, cached_folder
+from franka_sim._util.errors import SetupError
 
 
 def server_context(hosts: Sequence[str], cert: Path | None, key: Path | None) -> tuple[ssl.SSLContext, Path]:

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 from aiohttp import WSMsgType, web
 from annotated_types import Interval
 
-from franka_sim._schema import Invalid, Strict, Triple, parse
+from franka_sim._util.schema import Invalid, Strict, Triple, parse
+from franka_sim.api.access import admit
+from franka_sim.api.requests import RecordStart
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.dataset_routes import DatasetRoutes
 from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.teleop_routes import TeleopRoutes
-from franka_sim.wire.access import admit
-from franka_sim.wire.channel import Refused
-from franka_sim.wire.sim_requests import RecordStart
 
 _PAGE = Path(__file__).with_name("vr.html")
 _FRAME = 1 / 30

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
-from franka_sim.wire.channel import Answer, Refused
+from franka_sim.ipc.channel import Answer, Refused
 
 
 class WorkerLost(Refused):
@@ -56,7 +56,7 @@ class Worker:
     def _start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-P", "-m", "franka_sim.viewing.worker", str(theirs.fileno())]
+            command = [sys.executable, "-P", "-m", "franka_sim.cli.server.worker", str(theirs.fileno())]
             process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
         self._running = (process, Connection(ours.detach()))
         self._running[1].send(self._setup)

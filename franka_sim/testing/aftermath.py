@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from franka_sim.api.answers import Event
 from franka_sim.client import SimClient, SimError
-from franka_sim.wire.sim_answers import Event
 
 
 def events_since(api: SimClient, seen: int) -> Iterator[Event]:

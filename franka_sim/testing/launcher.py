@@ -62,7 +62,7 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
             flags += [f"{device}-port", "8443"]
     with lock, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "franka_sim.cli.tethered", *flags, *args],  # the caller's flags win
+            [sys.executable, "-P", "-m", "franka_sim.cli.server.child", *flags, *args],  # the caller's flags win
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=subprocess.STDOUT,

@@ -8,10 +8,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from franka_sim.physics.mujoco_plant import MujocoPlant
-from franka_sim.rig.controls import Controls
-from franka_sim.rig.rig import Rig
-from franka_sim.rig.scene_file import load_scene
+from franka_sim.physics.mujoco.plant import MujocoPlant
+from franka_sim.rig.drivers.controls import Controls
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.loader import load_scene
 
 CUBE = '[objects.cube{}]\nshape = "box"\nsize = [0.04, 0.04, 0.04]\nposition = [{}, {}, 0.02]\n'
 
@@ -21,7 +21,7 @@ def measure(cubes: int, seconds: float, start: float = 0.0) -> tuple[float, floa
     with tempfile.TemporaryDirectory() as folder:
         objects = "".join(CUBE.format(each, 0.3 + each // 10 * 0.06, each % 10 * 0.06) for each in range(cubes))
         (scene := Path(folder, "cubes.toml")).write_text(f'version = 1\nrig = "single"\n{objects}')
-        rig = Rig(load_scene(scene))
+        rig = SimulatedRig(load_scene(scene))
     controls, ticks = Controls(rig), 0
     time.sleep(max(0.0, start - time.monotonic()))
     cpu, began = time.process_time(), time.monotonic()

@@ -21,28 +21,29 @@ from typing import Any
 import atheris
 import numpy as np
 
-from franka_sim._errors import SetupError
-from franka_sim._paths import SCENES
+from franka_sim._util.errors import SetupError
+from franka_sim._util.paths import SCENES
 from franka_sim.cli.control_csv import read_controls
-from franka_sim.rig.config import MOBILE_DUO, RigConfig
-from franka_sim.rig.controls import Controls
-from franka_sim.rig.describe import describe
-from franka_sim.rig.local_client import LocalClient
-from franka_sim.rig.rig import Rig
-from franka_sim.rig.scene_file import load_scene
-from franka_sim.wire.enums import Command, Controller, Generator
-from franka_sim.wire.framing import Decoder, MalformedFrame, Protocol, Request
-from franka_sim.wire.gripper import GRIPPER, GRIPPER_STATE
-from franka_sim.wire.records import Packer
-from franka_sim.wire.robot import COMMAND, PROTOCOLS, WIRE_STATE
-from franka_sim.wire.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.fci.enums import Command, Controller, Generator
+from franka_sim.fci.framing import Decoder, MalformedFrame, Protocol, Request
+from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE
+from franka_sim.fci.records import Packer
+from franka_sim.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
+from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.rig.drivers.controls import Controls
+from franka_sim.rig.drivers.local_client import LocalClient
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.config import MOBILE_DUO, RigConfig
+from franka_sim.scene.describe import describe
+from franka_sim.scene.loader import load_scene
 
 # Numba cannot compile instrumented code, so the modules with kernels are left out.
 _WATCHED = {
-    "wire": "framing",
-    "control": "arm base robot motion settings tool hand vacuum",
-    "rig": "scene_file layout controls",
-    "physics": "urdf description meshes mujoco_scene mujoco_props",
+    "fci": "framing",
+    "firmware": "robot motion arm.arm arm.settings mobile.base tools.tool tools.hand tools.vacuum",
+    "scene": "loader layout",
+    "rig": "drivers.controls",
+    "physics": "description.urdf description.robots description.meshes mujoco.scene mujoco.props",
     "cli": "control_csv",
 }
 _ANSWERED_BY_THE_BRIDGE = (Command.GetRobotModel, Command.GetCartesianLimit, Command.LoadModelLibrary)
@@ -52,11 +53,11 @@ scratch = Path(tempfile.mkdtemp(prefix="franka-fuzz-"))
 
 
 @functools.cache
-def _rig(vacuum: bool = False) -> Rig:
-    return Rig(RigConfig(MOBILE_DUO, hands=not vacuum, vacuum=vacuum))
+def _rig(vacuum: bool = False) -> SimulatedRig:
+    return SimulatedRig(RigConfig(MOBILE_DUO, hands=not vacuum, vacuum=vacuum))
 
 
-def _run(rig: Rig, ticks: int, may_diverge: bool = False) -> None:
+def _run(rig: SimulatedRig, ticks: int, may_diverge: bool = False) -> None:
     for _ in range(ticks):
         rig.tick()
     assert may_diverge or not rig.divergences, rig.divergence
@@ -69,7 +70,7 @@ def _replying(protocol: Protocol, request: Request) -> Callable[[int], Any]:
     return functools.partial(protocol.response, request)
 
 
-def _converse(source: Any, rig: Rig, protocol: Protocol, serve: Callable[[Request], None]) -> None:
+def _converse(source: Any, rig: SimulatedRig, protocol: Protocol, serve: Callable[[Request], None]) -> None:
     """Chance would hardly ever get a header right, so most frames are given one."""
     decoder, layouts = Decoder(protocol), list(protocol.requests.values())
     with contextlib.suppress(MalformedFrame):
@@ -150,8 +151,8 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "hand": functools.partial(_tool, False),
     "vacuum": functools.partial(_tool, True),
     "datagrams": datagrams,
-    "scene": functools.partial(_file, "scene.toml", lambda path: _run(Rig(load_scene(path)), 1, True)),
-    "urdf": functools.partial(_file, "rig.urdf", lambda path: _run(Rig(RigConfig(scene_urdf=path)), 1, True)),
+    "scene": functools.partial(_file, "scene.toml", lambda path: _run(SimulatedRig(load_scene(path)), 1, True)),
+    "urdf": functools.partial(_file, "rig.urdf", lambda path: _run(SimulatedRig(RigConfig(scene_urdf=path)), 1, True)),
     "csv": functools.partial(_file, "in.csv", _table),
 }
 

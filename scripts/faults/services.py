@@ -34,7 +34,7 @@ def logs(server: FrankaSimProcess, text: str) -> bool:
 def break_the_cameras(server: FrankaSimProcess) -> None:
     for harm in ("kill", "suspend"):
         server.api.frame("head")
-        getattr(find(server, "franka_sim.viewing.worker"), harm)()
+        getattr(find(server, "franka_sim.cli.server.worker"), harm)()
         began, status = time.monotonic(), None
         try:
             server.api.frame("head")

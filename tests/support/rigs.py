@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from franka_sim._paths import SCENES
-from franka_sim.rig.config import SINGLE, RigConfig
-from franka_sim.rig.local_client import LocalClient
-from franka_sim.rig.rig import Rig
-from franka_sim.wire.enums import Command, Error, Generator
+from franka_sim._util.paths import SCENES
+from franka_sim.fci.enums import Command, Error, Generator
+from franka_sim.rig.drivers.local_client import LocalClient
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.config import SINGLE, RigConfig
 from support.process import PHYSICS
 
 FIELD = {
@@ -20,7 +20,9 @@ KP, KD = np.array([600, 600, 600, 600, 250, 150, 50]), np.array([30, 30, 30, 30,
 
 
 def client(preset=SINGLE, role=None, protocol=10, **config):
-    return LocalClient(Rig(RigConfig(preset, physics=PHYSICS, **config)), role or list(preset.hosts)[-1], protocol)
+    return LocalClient(
+        SimulatedRig(RigConfig(preset, physics=PHYSICS, **config)), role or list(preset.hosts)[-1], protocol
+    )
 
 
 def idle(rig, ticks):

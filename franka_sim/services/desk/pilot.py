@@ -6,9 +6,9 @@ import time
 
 from aiohttp import web
 
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.desk.state import DeskState
 from franka_sim.services.http import read_json
-from franka_sim.wire.channel import Refused
 
 BUTTONS = ("circle", "cross", "check", "up", "down", "left", "right")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from aiohttp import web
 
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.desk.state import DeskState
 from franka_sim.services.http import read_json
-from franka_sim.wire.channel import Refused
 
 _PATH = "/admin/api/end-effector/profiles"
 _NONE, _FIRST = "ee-no-profile", "ee-0"

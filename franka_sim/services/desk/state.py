@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 from aiohttp import web
 
+from franka_sim.ipc.channel import Refused
 from franka_sim.services.desk.access import ControlToken, Logins
 from franka_sim.services.http import Call
-from franka_sim.wire.channel import Refused
 
 Action: TypeAlias = Callable[[web.Request], Awaitable[Any]]
 """Returns a response, a JSON body, or None for an empty object."""

@@ -1,6 +1,6 @@
 from tiny import nested
 
-from franka_sim._jit import kernel
+from franka_sim._util.jit import kernel
 
 
 @kernel

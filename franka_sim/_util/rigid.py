@@ -1,0 +1,84 @@
+"""Rigid transforms and inertias, for use outside the tick."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import atan2, cos, hypot, sin
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from franka_sim.api.answers import Pose
+
+Matrix = NDArray[np.float64]
+
+
+def transform(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)) -> Matrix:
+    """The 4x4 matrix of a URDF origin: R = Rz Ry Rx."""
+    (cr, sr), (cp, sp), (cy, sy) = ((cos(angle), sin(angle)) for angle in rpy)
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, xyz[0]],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, xyz[1]],
+            [-sp, cp * sr, cp * cr, xyz[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def nearest_rotation(matrix: Matrix) -> Matrix:
+    u, _, vt = np.linalg.svd(matrix)
+    return np.asarray(u @ vt)
+
+
+def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
+    yaw = atan2(pose[1, 0], pose[0, 0])
+    # Roll comes from what the yaw leaves over, which stays right at a pitch of 90 degrees.
+    rest = transform(rpy=(0, 0, -yaw)) @ pose
+    return atan2(-rest[1, 2], rest[1, 1]), atan2(-pose[2, 0], hypot(pose[0, 0], pose[1, 0])), yaw
+
+
+def quaternion(pose: Matrix) -> list[float]:
+    """w, x, y, z, with w not negative."""
+    (cr, sr), (cp, sp), (cy, sy) = ((cos(angle / 2), sin(angle / 2)) for angle in roll_pitch_yaw(pose))
+    w = cr * cp * cy + sr * sp * sy
+    parts = (w, sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy)
+    return [-part if w < 0 else part for part in parts]
+
+
+def rotation_of(wxyz: Sequence[float] | Matrix) -> Matrix:
+    """The 3x3 matrix of a quaternion, which need not have unit length."""
+    w, x, y, z = np.divide(wxyz, np.linalg.norm(wxyz))
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.asarray(np.eye(3) + 2 * w * cross + 2 * cross @ cross)
+
+
+def pose_json(pose: Matrix) -> "Pose":
+    return {"position": pose[:3, 3].tolist(), "quaternion": quaternion(pose), "rpy": list(roll_pitch_yaw(pose))}
+
+
+@dataclass(frozen=True)
+class Inertial:
+    """Mass, centre of mass, and the inertia about that centre, in one frame."""
+
+    mass: float = 0.0
+    com: Matrix = field(default_factory=lambda: np.zeros(3))
+    inertia: Matrix = field(default_factory=lambda: np.zeros((3, 3)))
+
+    def moved(self, pose: Matrix) -> "Inertial":
+        rotation = pose[:3, :3]
+        return Inertial(self.mass, rotation @ self.com + pose[:3, 3], rotation @ self.inertia @ rotation.T)
+
+
+def combined(inertials: Iterable[Inertial]) -> Inertial:
+    parts = [part for part in inertials if part.mass > 0]
+    if not parts:
+        return Inertial()
+    mass = sum(part.mass for part in parts)
+    com = np.sum([part.mass * part.com for part in parts], axis=0) / mass
+    inertia = np.zeros((3, 3))
+    for part in parts:
+        r = part.com - com
+        inertia += part.inertia + part.mass * (r @ r * np.eye(3) - np.outer(r, r))
+    return Inertial(mass, com, inertia)

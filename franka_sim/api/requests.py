@@ -1,0 +1,220 @@
+"""What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, Len
+
+from franka_sim._util.schema import Seed, Share, Strict
+from franka_sim.api import answers
+
+PORT = 8337
+_Force = Annotated[float, Interval(ge=-1000, le=1000)]
+_Torque = Annotated[float, Interval(ge=-200, le=200)]
+_Offset = Annotated[float, Interval(ge=-1, le=1)]
+_Inertia = Annotated[float, Interval(ge=0, le=1)]
+_Duration = Annotated[float, Interval(ge=0.001, le=3600)]
+
+
+@dataclass(frozen=True)
+class Empty(Strict):
+    pass
+
+
+@dataclass(frozen=True)
+class Since(Strict):
+    since: Seed = 0
+    """Only the events after this id."""
+
+
+@dataclass(frozen=True)
+class Step(Strict):
+    ticks: Annotated[int, Interval(ge=1, le=3_600_000)] = 1
+
+
+@dataclass(frozen=True)
+class Rate(Strict):
+    rate: Annotated[float, Interval(ge=0.01, le=100)]
+
+
+@dataclass(frozen=True)
+class StartTogether(Strict):
+    roles: list[str]
+    """No Move of theirs is granted until each has asked for one. An empty list calls that off."""
+
+
+@dataclass(frozen=True)
+class Reset(Strict):
+    seed: Seed | None = None
+    """By default the last one or, with `randomize: true`, the one after it."""
+    randomize: bool | None = None
+    """False puts everything where the scene file has it."""
+    home_arms: bool = True
+    """False leaves the arms, the fingers, the lift and the base where they are."""
+    keyframe: str | None = None
+    """By default the scene's `start`."""
+
+
+@dataclass(frozen=True)
+class Snapshot(Strict):
+    name: Annotated[str, Len(1, 64)] = "default"
+
+
+@dataclass(frozen=True)
+class Push(Strict):
+    duration: _Duration
+    force: tuple[_Force, _Force, _Force] = (0.0, 0.0, 0.0)
+    torque: tuple[_Torque, _Torque, _Torque] = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Payload(Strict):
+    mass: Annotated[float, Interval(ge=0, le=20)]
+    """Zero takes it off."""
+    centre: tuple[_Offset, _Offset, _Offset] = (0.0, 0.0, 0.1)
+    """In the flange frame, as setLoad's F_x_Cload."""
+    inertia: tuple[_Inertia, _Inertia, _Inertia] = (0.0, 0.0, 0.0)
+    """About that centre, along the flange's axes."""
+
+
+@dataclass(frozen=True)
+class Button(Strict):
+    pressed: bool
+
+
+@dataclass(frozen=True)
+class Reflex(Strict):
+    error: str
+    """As franka::Errors names it."""
+
+
+@dataclass(frozen=True)
+class BadNetwork(Strict):
+    drop: Share = 0.0
+    """The share of commands that are lost."""
+    drop_states: Share = 0.0
+    delay: Annotated[float, Interval(ge=0, le=10)] = 0.0
+    """How late a delayed command is, in whole milliseconds."""
+    delay_share: Share = 1.0
+    duration: _Duration | None = None
+    """By default, until the next such request or reset."""
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class LinkState(Strict):
+    connected: bool
+
+
+@dataclass(frozen=True)
+class Size(Strict):
+    width: Annotated[int, Interval(ge=16, le=1920)] = 640
+    height: Annotated[int, Interval(ge=16, le=1080)] = 480
+
+
+@dataclass(frozen=True)
+class Frame(Size):
+    depth: bool = False
+    """A 16-bit PNG of millimetres along the optical axis, with 0 for nothing, in place of the JPEG."""
+
+
+@dataclass(frozen=True)
+class Stream(Size):
+    fps: Annotated[float, Interval(ge=0.1, le=60)] = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordStart(Size):
+    repo_id: Annotated[str, Len(1, 200)]
+    """NAME or OWNER/NAME: the dataset's folder, under --dataset-dir."""
+    task: Annotated[str, Len(1, 1000)] | None = None
+    """By default the scene's."""
+    cameras: list[str] | None = None
+    """By default the scene's own, the wrists' and the head's."""
+    fps: Annotated[int, Interval(ge=1, le=200)] = 30
+
+
+@dataclass(frozen=True)
+class RecordStop(Strict):
+    save: bool = True
+
+
+@dataclass(frozen=True)
+class Home(Strict):
+    keyframe: str | None = None
+
+
+@dataclass(frozen=True)
+class Leader(Strict):
+    source: Literal["arm", "mirror", "gizmo", "replay", "vr"]
+    arm_name: str | None = None
+    dataset_path: str | None = None
+    episode: Seed = 0
+    record: RecordStart | None = None
+    """For the episodes that the VR controllers' buttons record."""
+
+
+@dataclass(frozen=True)
+class TeleopStart(Strict):
+    leader: Leader
+    follower: str = "all"
+    hz: Annotated[float, Interval(ge=10, le=200)] = 60
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    request: type
+    answer: Any
+    """A type, or the media types of a binary answer."""
+    summary: str
+
+
+_ROBOT = "/sim/robots/{role}"
+ROUTES = {
+    "state": Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes"),
+    "events": Route("GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults"),
+    "health": Route("GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets"),
+    "pause": Route("POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected"),
+    "resume": Route("POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again"),
+    "step": Route("POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers"),
+    "set_rate": Route("POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second"),
+    "start_together": Route(
+        "POST", "/sim/start-together", StartTogether, answers.Done, "Starts the next motions on one tick, in lockstep"
+    ),
+    "scene": Route("GET", "/sim/scene", Empty, answers.Scene, "The scene, read back from the simulator"),
+    "reset": Route(
+        "POST", "/sim/scene/reset", Reset, answers.Scene, "Preempts all motions and lays the scene out anew"
+    ),
+    "task_status": Route("GET", "/sim/task/status", Empty, answers.TaskStatus, "Whether the task is solved"),
+    "snapshots": Route("GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved snapshots"),
+    "save_snapshot": Route("POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory"),
+    "restore_snapshot": Route("POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant"),
+    "delete_snapshot": Route("POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot"),
+    "push": Route("POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame"),
+    "payload": Route("POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced"),
+    "user_stop": Route("POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop"),
+    "guide": Route("POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons"),
+    "reflex": Route("POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex"),
+    "packets": Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets"),
+    "link": Route(
+        "POST", f"{_ROBOT}/link", LinkState, answers.Done, "Cuts or restores the link to a robot and its gripper"
+    ),
+    "spine_fault": Route("POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault"),
+    "home": Route("POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose"),
+    "teleop_start": Route("POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow"),
+    "teleop_stop": Route("POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them"),
+    "teleop_status": Route("GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what"),
+    "cameras": Route("GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics"),
+    "frame": Route("GET", "/cameras/{name}/frame", Frame, ("image/jpeg", "image/png"), "One image, or its depth"),
+    "stream": Route("GET", "/cameras/{name}/stream", Stream, ("multipart/x-mixed-replace",), "MJPEG"),
+    "intrinsics": Route("GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"),
+    "lidars": Route("GET", "/lidars", Empty, answers.Lidars, "The base's lidars"),
+    "lidar": Route("GET", "/lidars/{name}", Empty, answers.Scan, "One scan"),
+    "imu": Route("GET", "/imu", Empty, answers.Imu, "The base's IMU"),
+    "record_start": Route("POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode"),
+    "record_stop": Route("POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"),
+    "record_status": Route("GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"),
+}
+"""By the names of the Python client's methods."""

@@ -1,0 +1,149 @@
+"""The flags of run-franka-sim-server, and which of them go together."""
+
+import argparse
+
+from franka_sim.api import requests
+from franka_sim.cli import values
+from franka_sim.cli.server import lab_options
+from franka_sim.scene.config import DUO, ENGINES, MOBILE_DUO, ROBOTS, SINGLE, RigConfig
+from franka_sim.scene.loader import scene_names
+
+SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
+WEB_PORT = 8080
+SCALE = values.number(1e-6, 1e6)
+OBJECT_WIDTH = values.number(0, 0.08)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "run-franka-sim-server", description="Serves emulated Franka robots to libfranka clients.", allow_abbrev=False
+    )
+    switch = argparse.BooleanOptionalAction
+
+    add = parser.add_argument_group("rig (by default, one FR3 with its hand)").add_argument
+    add("--duo", action="store_true", help="the stationary FR3 Duo: roles left and right")
+    add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
+    add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
+    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
+    add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
+    add(
+        "--urdf",
+        type=values.path,
+        metavar="FILE",
+        help="the URDF that arms serve to clients; it does not change the physics",
+    )
+    add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
+    add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
+    add(
+        "--scene-urdf",
+        type=values.path,
+        metavar="FILE",
+        help="a URDF or xacro file, in place of the built-in description",
+    )
+    add("--mesh-root", type=values.path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
+    add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
+
+    add = parser.add_argument_group("addresses").add_argument
+    add("--host", type=values.host, help="the single arm's address (127.0.0.1)")
+    add(
+        "--bind",
+        action="append",
+        default=[],
+        metavar="ROLE=HOST",
+        help="a robot's address (base .10, left .11, right .12)",
+    )
+    add("--address-block", type=values.block, metavar="127.X.Y", help="moves every usual address out of 127.0.0")
+    add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
+
+    add = parser.add_argument_group("end effectors").add_argument
+    add("--hands", action="store_true", help="put a Franka Hand on each arm of a duo")
+    add("--vacuum", action="store_true", help="put a vacuum gripper on each arm, in place of a hand")
+    add("--no-gripper", action="store_true", help="leave ports 1338 and 1339 closed; the tool's mass stays")
+    add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
+    add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
+
+    add = parser.add_argument_group("spine").add_argument
+    add("--spine", action="store_true", help="serve the lift's HTTPS API, also on the base's address")
+    add("--spine-host", type=values.host, metavar="HOST", help=f"its own address ({SPINE_HOST})")
+    add("--spine-port", type=values.port, metavar="PORT", help=f"its port ({SPINE_PORT})")
+    add("--spine-cert", type=values.path, metavar="PEM", help="a certificate in place of a generated one, for Desk too")
+    add("--spine-key", type=values.path, metavar="PEM", help="its key, if that is in another file")
+
+    add = parser.add_argument_group("Desk").add_argument
+    add("--desk", action="store_true", help="serve Desk's HTTPS APIs on each robot's address")
+    add("--desk-port", type=values.port, metavar="PORT", help="their port (443)")
+    add("--desk-login", type=values.login, metavar="USER:PASSWORD", help="the one account (admin:admin)")
+    add("--cold-start", action="store_true", help="start with the brakes locked and FCI off, as after power-on")
+
+    add = parser.add_argument_group("control API").add_argument
+    add("--api-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
+    add("--api-port", type=values.port, metavar="PORT", help=f"its port ({requests.PORT})")
+    add("--api-token", type=values.token, metavar="TOKEN", help="what clients must send; off loopback one is made up")
+    add("--no-api", action="store_true", help="do not serve it")
+
+    add = parser.add_argument_group("seeing and recording").add_argument
+    add("--web", action="store_true", help="serve the browser viewer")
+    add("--web-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
+    add("--web-port", type=values.port, metavar="PORT", help=f"its port ({WEB_PORT})")
+    add("-v", "--vis", action="store_true", help="open MuJoCo's window")
+    add(
+        "--record", type=values.path, metavar="FILE.mcap", help="record every command, state and event to this new file"
+    )
+    add("--dataset-dir", type=values.path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
+
+    lab_options.add_arguments(parser)
+
+    add = parser.add_argument_group("time and limits").add_argument
+    add("--lockstep", action="store_true", help="run as fast as the clients answer, and stand still between motions")
+    add("--start-together", nargs="*", metavar="ROLE", help="in lockstep, start their first motions on one tick (all)")
+    add("--rate", type=values.number(0.01, 100), metavar="R", help="robot seconds per wall second (1)")
+    add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
+    add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
+    add(
+        "--joint-discontinuity-scale",
+        type=SCALE,
+        metavar="F",
+        help="scales joint acceleration and jerk limits after IK",
+    )
+    return parser
+
+
+def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
+    preset, hands, vacuum = scene.preset, args.hands or scene.hands, args.vacuum or scene.vacuum
+    duo = preset is not SINGLE
+    spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
+    for wrong, message in (
+        (args.duo and args.mobile_duo, "choose one of --duo and --mobile-duo"),
+        (
+            (args.duo and preset is not DUO) or (args.mobile_duo and preset is not MOBILE_DUO),
+            f"the scene is for the rig {preset.name}; leave out --duo and --mobile-duo",
+        ),
+        (args.lockstep and args.rate, "--lockstep has no --rate: the clients set the pace"),
+        (args.lockstep and args.enforce_comm_constraints, "--lockstep has no deadline for --enforce-comm-constraints"),
+        (args.start_together is not None and not args.lockstep, "--start-together needs --lockstep"),
+        (
+            args.no_api and (args.api_host or args.api_port or args.dataset_dir or (args.api_token and not args.web)),
+            "--no-api excludes --dataset-dir and the --api-... flags",
+        ),
+        ((args.web_host or args.web_port) and not args.web, "the --web-... flags need --web"),
+        (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
+        (args.spine and preset is not MOBILE_DUO, "--spine needs --mobile-duo"),
+        (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
+        (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
+        (
+            (args.desk_port or args.desk_login or args.cold_start) and not args.desk,
+            "--cold-start and --desk-... need --desk",
+        ),
+        (
+            args.robot and args.scene_urdf,
+            "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
+        ),
+        (vacuum and (hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
+        (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
+        (
+            args.gripper_object_width is not None and duo and not hands,
+            "on a duo, --gripper-object-width needs --hands",
+        ),
+    ):
+        if wrong:
+            raise argparse.ArgumentTypeError(message)

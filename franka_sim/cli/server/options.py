@@ -1,0 +1,212 @@
+"""What the flags and environment variables of run-franka-sim-server ask for."""
+
+import argparse
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from franka_sim.api import requests
+from franka_sim.cli import values
+from franka_sim.cli.server import lab_options
+from franka_sim.cli.server.flags import (
+    OBJECT_WIDTH,
+    SCALE,
+    SPINE_HOST,
+    SPINE_PORT,
+    WEB_PORT,
+    build_parser,
+    check_combinations,
+)
+from franka_sim.scene.config import SINGLE, Preset, RigConfig
+from franka_sim.scene.loader import load_scene
+
+log = logging.getLogger(__name__)
+
+_USUAL_BLOCK = "127.0.0"
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Api:
+    host: str
+    port: int
+    asked_for: bool
+    """If not, the server goes on without it where the usual address is taken."""
+
+
+@dataclass(frozen=True)
+class Options:
+    rig: RigConfig
+    hosts: Mapping[str, str]
+    port: int
+    serve_hands: bool
+    rate: float
+    spine_hosts: Sequence[str]
+    """Empty without --spine."""
+    spine_port: int
+    spine_cert: Path | None
+    spine_key: Path | None
+    protocol: int | None
+    desk_port: int
+    desk_login: Sequence[str]
+    lockstep: bool
+    together: Sequence[str]
+    api: Api | None
+    token: str | None
+    web: tuple[str, int] | None
+    window: bool
+    record: Path | None
+    datasets: Path
+    lab: lab_options.LabOptions
+
+
+def parse_options(argv: Sequence[str], environment: Mapping[str, str]) -> Options:
+    """Exits with status 2 on a bad flag or combination."""
+    parser = build_parser()
+    # The space keeps argparse from taking "-0.1,0.2,..." for a flag.
+    args = parser.parse_args([f" {word}" if re.match(r"-[\d.].*,", word) else word for word in argv])
+    try:
+        return _options(args, environment)
+    except argparse.ArgumentTypeError as error:
+        parser.error(str(error))
+
+
+def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Options:
+    def setting(flag: _T | None, variable: str, parse: Callable[[str], _T]) -> _T | None:
+        if flag is None and environment.get(variable, "").strip():
+            try:
+                return parse(environment[variable].strip())
+            except argparse.ArgumentTypeError as error:
+                log.warning("ignoring %s: %s", variable, error)
+        return flag
+
+    scene = load_scene(args.scene or ("mobile-duo" if args.mobile_duo else "duo" if args.duo else "single"))
+    preset = scene.preset
+    check_combinations(args, scene)
+    for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
+        if environment.get(variable):
+            log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
+    block = args.address_block or _USUAL_BLOCK
+    hosts = _hosts(preset, block, [f"arm={args.host}", *args.bind] if args.host else args.bind)
+    limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
+    scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", SCALE)
+    rig = replace(
+        scene,
+        scene_urdf=args.scene_urdf or (args.mesh_root and _frankas_own(args.mesh_root, preset, args.robot)),
+        mesh_root=args.mesh_root,
+        initial_q=_initial_q(preset, args.initial_q),
+        hands=args.hands or scene.hands,
+        gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", OBJECT_WIDTH),
+        joint_damping=setting(None, "FR3_JOINT_DAMPING", values.damping),
+        enforce_motion_limits=limits is not False,
+        enforce_comm_constraints=setting(
+            args.enforce_comm_constraints, "FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS", values.switch
+        ),
+        joint_discontinuity_scale=scale or 1.0,
+        robot=args.robot,
+        robot_model_urdf=args.urdf,
+        vacuum=args.vacuum or scene.vacuum,
+        desk=args.desk,
+        cold_start=args.cold_start,
+        seed=args.seed,
+        physics=args.physics,
+    )
+    if args.lockstep and rig.enforce_comm_constraints and not args.enforce_comm_constraints:
+        log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")
+        rig = replace(rig, enforce_comm_constraints=None)
+    spine_hosts = (
+        list(dict.fromkeys([args.spine_host or _moved(SPINE_HOST, block), hosts["base"]])) if args.spine else []
+    )
+    api = Api(
+        args.api_host or f"{block}.1",
+        args.api_port or requests.PORT,
+        bool(args.api_host or args.api_port or args.api_token or args.address_block),
+    )
+    return Options(
+        rig,
+        hosts,
+        args.port,
+        not args.no_gripper,
+        args.rate or 1.0,
+        ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
+        args.spine_port or SPINE_PORT,
+        args.spine_cert,
+        args.spine_key,
+        args.protocol,
+        args.desk_port or 443,
+        args.desk_login or ("admin", "admin"),
+        args.lockstep,
+        _together(args.start_together, list(hosts)),
+        None if args.no_api else api,
+        setting(args.api_token, "FRANKA_SIM_API_TOKEN", values.token),
+        (args.web_host or f"{block}.1", args.web_port or WEB_PORT) if args.web else None,
+        args.vis,
+        args.record,
+        args.dataset_dir or Path("datasets"),
+        lab_options.lab_options(args, block, list(hosts.values())),
+    )
+
+
+def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for entry in entries:
+        role, equals, value = (part.strip() for part in entry.partition("="))
+        if not equals or role not in roles:
+            raise argparse.ArgumentTypeError(
+                f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}"
+            )
+        if role in given:
+            raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
+        given[role] = value
+    return given
+
+
+def _frankas_own(package: Path, preset: Preset, robot: str | None) -> Path:
+    if robot and preset is not SINGLE:
+        raise argparse.ArgumentTypeError("on a duo, Franka's description chooses the arms; leave out --robot")
+    name = {"single": "fer" if robot == "panda" else robot or "fr3", "duo": "fr3_duo"}.get(
+        preset.name, "mobile_fr3_duo_v0_2"
+    )
+    if not (path := package / "robots" / name / f"{name}.urdf.xacro").is_file():
+        raise argparse.ArgumentTypeError(
+            f"--mesh-root: there is no {path}; give franka_description, or add --scene-urdf"
+        )
+    return path
+
+
+def _moved(host: str, block: str) -> str:
+    return block + host.removeprefix(_USUAL_BLOCK)
+
+
+def _together(named: Sequence[str] | None, roles: list[str]) -> list[str]:
+    together = [role.strip() for entry in named or () for role in entry.split(",") if role.strip()]
+    if unknown := [role for role in together if role not in roles]:
+        raise argparse.ArgumentTypeError(f"--start-together: {unknown[0]} is not one of {', '.join(roles)}")
+    return roles if named == [] else together
+
+
+def _hosts(preset: Preset, block: str, entries: Sequence[str]) -> dict[str, str]:
+    given = _by_role("--bind", entries, list(preset.hosts))
+    hosts = {role: values.host(given.get(role, _moved(usual, block))) for role, usual in preset.hosts.items()}
+    if len(set(hosts.values())) < len(hosts):
+        listed = ", ".join(f"{role}={host}" for role, host in hosts.items())
+        raise argparse.ArgumentTypeError(f"each robot needs an address of its own, because all use one port: {listed}")
+    return hosts
+
+
+def _initial_q(preset: Preset, groups: Sequence[Sequence[str]]) -> dict[str, list[float]]:
+    arms = [role for role in preset.hosts if role != "base"]
+    entries = [entry for group in groups for entry in re.split(r"\s+(?=\w+=)", " ".join(group).strip())]
+    common = [entry for entry in entries if "=" not in entry]
+    if len(common) > 1:
+        raise argparse.ArgumentTypeError("--initial-q is given twice without a role")
+    texts = {role: text for text in common for role in arms}
+    texts |= _by_role("--initial-q", [entry for entry in entries if "=" in entry], arms)
+    poses = {role: values.numbers(text) for role, text in texts.items()}
+    for role, pose in poses.items():
+        if len(pose) != 7:
+            raise argparse.ArgumentTypeError(f"--initial-q: {role} needs 7 angles in rad, not {len(pose)}")
+    return poses

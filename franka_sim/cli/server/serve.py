@@ -1,0 +1,101 @@
+"""run-franka-sim-server."""
+
+import contextlib
+import functools
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from franka_sim._util.errors import SetupError
+from franka_sim.cli.server.console import Console
+from franka_sim.cli.server.launch import launch
+from franka_sim.cli.server.options import Options, parse_options
+from franka_sim.server.sockets import Port
+
+if TYPE_CHECKING:
+    from franka_sim.server.server import Server
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Until the loop runs there is nothing to tidy, and Python's own handler would have to wait for the compiler.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+    os.environ.setdefault("FRANKA_SIM_USERS_GL", os.environ.get("MUJOCO_GL", ""))  # for the processes that draw
+    os.environ["MUJOCO_GL"] = "disable"  # nothing is drawn, and a missing GL library must not stop the import
+    console = Console()
+    try:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(console.finish)
+            return _serve(parse_options(sys.argv[1:] if argv is None else argv, os.environ), console, cleanup)
+    except SetupError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+
+
+def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) -> int:
+    ports = {role: Port(host, options.port, role) for role, host in options.hosts.items()}
+    # The services' ports accept connections at once, which they must not during Genesis's minutes.
+    services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
+
+    # These take a second, which --help and bad flags should not, and in which the services start too.
+    from franka_sim.fci import gripper, vacuum
+    from franka_sim.firmware.tools.hand import Hand
+    from franka_sim.rig.rig import SimulatedRig
+    from franka_sim.server.server import Server
+    from franka_sim.server.time.lockstep import Pace
+
+    rig = SimulatedRig(options.rig)
+    services = services or launch(options, cleanup)
+    tool_ports = {
+        role: Port(
+            options.hosts[role],
+            (gripper if isinstance(tool, Hand) else vacuum).PORT,
+            f"the {tool.role} (--no-gripper skips it)",
+        )
+        for role, tool in rig.tools.items()
+        if options.serve_hands
+    }
+    rows = {role: port.address for role, port in ports.items()}
+    rows |= {rig.tools[role].role: port.address for role, port in tool_ports.items()}
+    rows |= services.rows
+    for link in services.links.values():
+        rows |= link.wait_until_ready()
+    pace = Pace(options.rate, options.lockstep)
+    server = Server(rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together)
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: server.stop())
+    console.say(_banner(options, rows))
+    console.status = functools.partial(_status, server)
+    server.run()
+    console.say("stopped")
+    return 0
+
+
+def _banner(options: Options, rows: Mapping[str, str]) -> str:
+    clock = "the hardware's deadline" if options.rig.enforce_comm_constraints else "250 ms of slack"
+    lost = ", lost packets never abort" if options.rig.enforce_comm_constraints is False else ""
+    limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
+    cold = "; FCI is off until Desk activates it" if options.rig.cold_start else ""
+    table = "".join(f"  {name:<12} {address}\n" for name, address in {"role": "address", **rows}.items())
+    engine = " on Genesis" if options.rig.physics == "genesis" else ""
+    pace = "in lockstep" if options.lockstep else f"at {options.rate:g}x real time, with {clock}"
+    together = f"; the first motions of {' and '.join(options.together)} start together" if options.together else ""
+    name = options.rig.scene_name or options.rig.preset.name
+    return f"{table}ready: {name}{engine} {pace}{lost}{limits}{cold}{together}"
+
+
+def _status(server: "Server") -> str:
+    rate = "paused" if server.pace.paused else f"rate {server.meter.rate(time.monotonic()):.3f}"
+    parts = [rate, f"tick {server.meter.tick_times()['mean']:.0f} us"]
+    parts += [
+        f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.clients else ''}" for bridge in server.bridges
+    ]
+    if lift := server.rig.lift:
+        parts.append(f"lift {lift.position * 1000:.0f} mm")
+    return " | ".join(parts)

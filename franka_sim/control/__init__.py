@@ -1,1 +1,0 @@
-"""What the firmware does: modes, motion generators, limits and controllers."""

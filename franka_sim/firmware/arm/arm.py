@@ -1,0 +1,399 @@
+"""The arm's firmware: picks the kernels that each kind of motion needs."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from franka_sim._util.jit import Array, bind, new_record
+from franka_sim._util.joints import Joints
+from franka_sim._util.rigid import Inertial
+from franka_sim.api.answers import Breach
+from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
+from franka_sim.fci.robot import COMMAND, DT
+from franka_sim.fci.versions import LAST_PANDA, STARTS_ANYWHERE
+from franka_sim.firmware.arm import generators, impedance, sensing
+from franka_sim.firmware.arm.filters import low_pass
+from franka_sim.firmware.arm.model import SINGULAR, inverse_dynamics, inverse_kinematics
+from franka_sim.firmware.arm.records import ARM
+from franka_sim.firmware.arm.settings import Settings, columns, matrix
+from franka_sim.firmware.journal import Journal
+from franka_sim.firmware.motion import MOST_LOST, Motion, Phase, Rejected
+from franka_sim.firmware.policy import Policy
+from franka_sim.firmware.robot import Robot
+from franka_sim.firmware.safety import checks
+from franka_sim.firmware.safety.explain import beyond_range
+from franka_sim.firmware.safety.limit_sets import limit_set
+from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule, mask
+from franka_sim.firmware.safety.self_collision import CAPSULES, check_clearance
+
+log = logging.getLogger(__name__)
+
+# Franka publishes none of these tolerances.
+START_ANGLE, START_DISTANCE = 0.02, 0.01
+FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
+_AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
+_SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
+_ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
+_IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
+_JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
+_ENVELOPE = (Rule.JOINT_VELOCITY, Rule.IK_ENVELOPE, Rule.MEASURED_VELOCITY)
+_RANGE = (Rule.JOINT_RANGE, Rule.GOAL_RANGE, Rule.MEASURED_RANGE)
+_SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
+
+
+@dataclass(frozen=True)
+class ArmModel:
+    """What the controller knows of its arm: the served URDF and the configured end effector."""
+
+    origins: Sequence[Array]
+    """Of joints 1 to 7 and of the flange, each in its parent."""
+    links: Sequence[Inertial]
+    limits: Sequence[Mapping[str, float]]
+    armature: Sequence[float]
+    torque_lag: float
+    gravity: Array
+    end_effector: Inertial
+    F_T_NE: Array
+    has_hand: bool
+    is_panda: bool
+
+
+class Arm(Robot):
+    REMEMBERED = (
+        *Robot.REMEMBERED,
+        *("settings", "_data", "_controller", "_commands_pose", "_commands_elbow", "_braked_for", "_moved_at"),
+    )
+
+    def __init__(
+        self,
+        role: str,
+        urdfs: Mapping[int, str],
+        policy: Policy,
+        journal: Journal,
+        model: ArmModel,
+        joints: Joints,
+        accelerometers: Array,
+    ) -> None:
+        super().__init__(role, urdfs, policy, journal)
+        self._data = data = new_record(ARM)
+        state = self.state
+        self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
+        self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
+        self._bind_kernels(joints.tau)
+        self._controller = Controller.JointImpedance
+        self._commands_pose = self._commands_elbow = False
+        self._braked_for = self._moved_at = self._goal_busy_until = 0
+
+        for i, link in enumerate(model.links):
+            data["origins"][i] = columns(model.origins[i])
+            data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
+        self.model = model
+        self._load_limits()
+        data["lowest"], data["highest"], data["armature"] = data["lower"], data["upper"], model.armature
+        data["torque_gain"] = DT / (DT + model.torque_lag)
+        data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
+        data["capsules"] = CAPSULES
+        data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
+        state["O_ddP_O"] = model.gravity
+        self.settings = Settings(data, state, model.links[6], model.origins[7])
+        self.settings.set_end_effector(model.end_effector, model.F_T_NE)
+
+    @property
+    def busy(self) -> bool:
+        return self.braking or self.state_lost or self.time < self._goal_busy_until
+
+    def adopt(self) -> None:
+        data, q = self._data, self._sensors[0]
+        self.state["q_d"] = q
+        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
+        self._measure()
+
+    def interrupt(self, cause: str) -> None:
+        super().interrupt(cause)
+        self._goal_busy_until = 0
+        self.settings.soften(False)
+
+    def resume(self, keep_settings: bool) -> None:
+        self._load_limits()
+        self.settings.soften(False)  # a snapshot holds the gains that were in force
+        super().resume(keep_settings)
+
+    def give_back(self) -> None:
+        super().give_back()
+        self.settings.soften(False)
+
+    def connect(self, protocol: int) -> None:
+        super().connect(protocol)
+        self._load_limits()
+        if protocol <= LAST_PANDA and not self.model.is_panda:
+            log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
+
+    def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
+        self.guide(False)
+        super().trip(errors, explanation, breach)
+
+    def press_stop(self, pressed: bool) -> None:
+        if pressed:
+            self.guide(False)
+        super().press_stop(pressed)
+
+    def track(self, joint: int, q: float, dq: float) -> None:
+        """Moves the set-point of an idle arm, with no motion and so with no reflex."""
+        self.state["q_d"][joint], self.state["dq_d"][joint] = q, dq
+
+    def guide(self, pressed: bool) -> None:
+        """Presses or releases the guiding buttons. They act while the arm is idle."""
+        if self.motion is None and self.mode is (RobotMode.Idle if pressed else RobotMode.Guiding):
+            self.settings.use_cartesian_impedance(guiding=pressed)
+            self._start_braking(abruptly=True)
+            self._show(RobotMode.Guiding if pressed else RobotMode.Idle)
+            if pressed:
+                self.braking, self._controller = False, Controller.CartesianImpedance
+                self.state["dq_d"] = 0
+
+    def _bind_kernels(self, tau: Array) -> None:
+        """Those that run in every tick."""
+        data, state, breaches, expected = self._data, self.state, self._breaches, np.zeros(7)
+        self._follow_torque = bind(checks.follow_torque, data, state, self._command, breaches)
+        self._follow_positions = bind(generators.follow_positions, data, state, self._q_c)
+        self._follow_velocities = bind(generators.follow_velocities, data, state, self._command["dq_c"])
+        self._check_joints = bind(checks.check_joints, data, state, breaches)
+        self._update_desired = bind(impedance.update_desired, data, state)
+        gravity = bind(inverse_dynamics, data, state, data["zeros"], data["zeros"], tau)
+        dynamics = bind(inverse_dynamics, data, state, state["dq"], data["feed_forward"], tau)
+        self._control_laws = {
+            Controller.ExternalController: (gravity, bind(impedance.external_controller, data, state, tau)),
+            Controller.JointImpedance: (dynamics, bind(impedance.joint_impedance, data, state, tau)),
+            Controller.CartesianImpedance: (dynamics, bind(impedance.cartesian_impedance, data, state, tau)),
+        }
+        self._measure = bind(sensing.measure, data, state, *self._sensors)
+        self._expect_torques = bind(inverse_dynamics, data, state, state["dq"], data["ddq"], expected)
+        self._estimate_forces = bind(sensing.estimate_forces, data, state, expected)
+        self._check_measured = bind(checks.check_measured, data, state, breaches)
+        self._check_clearance = bind(check_clearance, data, breaches)
+
+    def _load_limits(self) -> None:
+        for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
+            self._data[name] = values
+
+    def _show(self, mode: RobotMode, motion: Motion | None = None) -> None:
+        super()._show(mode, motion)
+        self.state["elbow_c"] = self.state["elbow_d"] if motion else 0
+
+    def _refresh(self) -> None:
+        sensing.refresh_poses(self._data, self.state)
+
+    def _configure(self, command: Command, fields: Any) -> None:
+        self.settings.apply(command, fields)
+
+    def _admit(self, motion: Motion) -> None:
+        data, state = self._data, self.state
+        if motion.is_cartesian:
+            least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
+            if least < SINGULAR:
+                reason = (
+                    f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+                )
+                raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
+        # An arm that braked to rest beyond a limit may move back from there.
+        data["lowest"] = np.minimum(data["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
+        data["highest"] = np.maximum(data["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
+        data["least_clearance"] = -np.inf
+        data["least_clearance"] = min(0.0, self._check_clearance() - 1e-3)
+        data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
+        data["speed_cap"] = (
+            np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
+        )
+        data["goal"], data["tau_lagged"] = state["q_d"], 0
+
+    def _follow(self, motion: Motion, first: bool) -> None:
+        if first:
+            self._begin(motion)
+        if motion.is_async:
+            self._set_goal()
+            return self._coast(motion)
+        if self.settings.cutoffs and motion.protocol <= LAST_PANDA:
+            low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
+        if self._controller is Controller.ExternalController:
+            self._follow_torque()
+        if motion.generator is Generator.JointPosition:
+            self._follow_positions()
+            self._check_joints(True)
+        elif motion.generator is Generator.JointVelocity:
+            self._follow_velocities()
+            self._check_joints(False)
+        elif self._commands_pose:
+            reach = _IK_REACH * max(1.0, self.policy.cadence.span(False))
+            self._follow_cartesian(self._command, motion.commands_positions, reach)
+        if motion.cycles <= 3 and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+            # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
+            self._ledger.waive(_JERKS, 1.25)
+
+    def _follow_cartesian(self, command: Any, is_pose: bool, reach: float = _IK_REACH) -> None:
+        data, state = self._data, self.state
+        self._commands_elbow = bool(command["valid_elbow"])
+        generators.follow_cartesian(data, state, command, is_pose)
+        inverse_kinematics(data, state, self._commands_elbow, reach)
+        generators.follow_positions(data, state, self._q_ik)
+        checks.check_cartesian(data, state, command, self._breaches, is_pose)
+
+    def _begin(self, motion: Motion) -> None:
+        """Checks that the first command is near the measured or the desired pose."""
+        state, command = self.state, self._command
+        self._controller, self._commands_pose = motion.controller, motion.is_cartesian
+        if motion.generator is Generator.JointPosition and not motion.is_async:
+            offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
+            self._ledger.bound(Rule.START_JOINTS, offsets, START_ANGLE)
+        if motion.generator is Generator.CartesianPosition:
+            gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
+            self._ledger.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
+            self._ledger.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
+        if self._commands_pose and command["valid_elbow"]:
+            offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
+            self._ledger.bound(Rule.START_ELBOW, [offset], START_ANGLE)
+        if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
+            self._start_at_command(motion)
+
+    def _start_at_command(self, motion: Motion) -> None:
+        """The echo jumps to the first command, and the controller gets there gradually."""
+        data, state, command = self._data, self.state, self._command
+        start = self._q_c if motion.generator is Generator.JointPosition else state["q_d"]
+        if self._commands_pose:
+            if motion.commands_positions:
+                state["O_T_EE_c"] = command["O_T_EE_c"]
+            if command["valid_elbow"]:
+                state["elbow_c"] = command["elbow_c"]
+            inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
+            start = self._q_ik
+        data["start_offset"] += state["q_d"] - start
+        state["q_d"] = start
+
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        data, state = self._data, self.state
+        if motion.commands_positions and self._ledger.broken != mask([Rule.TORQUE_RATE]):
+            dq, ddq = state["dq_d"], state["ddq_d"]
+            before = dq - ddq * DT
+            now, last, earlier = np.abs([dq, before, before - (ddq - data["dddq_d"] * DT) * DT]).max(axis=1)
+            # The first skip must be ahead, and by no more than the time allows: a path that stops dead is none.
+            reachable = (earlier + data["acceleration"].max() * span * DT / 2) * span
+            if not motion.skips and not _SURGE * earlier < max(now, last) <= reachable:
+                return False
+            data["start_offset"] -= np.where(np.abs(dq) > np.abs(before), dq - before, 0) * DT
+        # A lost packet would continue these accelerations.
+        state["ddq_d"] = np.clip(state["ddq_d"], -data["acceleration"], data["acceleration"])
+        most = np.repeat(data["cartesian"][:, 1], 3)
+        state["O_ddP_EE_c"] = np.clip(state["O_ddP_EE_c"], -most, most)
+        return True
+
+    def _cause(self, rule: Rule) -> str:
+        data, joint = self._data, int(self._breaches["index"][rule])
+        if rule in _ENVELOPE and abs(self._breaches["limit"][rule]) == data["velocity"][joint]:
+            return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
+        if rule not in (*_ENVELOPE, *_RANGE):
+            return ""
+        measured = rule in (Rule.MEASURED_VELOCITY, Rule.MEASURED_RANGE)
+        q = self._breaches["value"][rule] if rule in _RANGE else self.state["q" if measured else "q_d"][joint]
+        return beyond_range(joint, q, data["lower"][joint], data["upper"][joint], self.model.is_panda)
+
+    def _is_moving(self) -> bool:
+        return bool(np.abs([self.state["dq_d"], self.state["dq"]]).max() > FINISH_ANGULAR_SPEED)
+
+    def _set_goal(self) -> None:
+        data = self._data
+        margin = data["velocity_offset"] ** 2 / (2 * data["deceleration_limit"])
+        data["goal"] = np.clip(self._q_c, data["lower"] + margin, data["upper"] - margin)
+        worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
+        if self._q_c[worst] != data["goal"][worst]:
+            self._ledger.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+
+    def _coast(self, motion: Motion) -> None:
+        """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
+        data, state = self._data, self.state
+        stopping = motion.lost_in_a_row >= MOST_LOST
+        if motion.is_async:
+            generators.follow_goal(data, state)
+            if max(map(abs, state["dq_d"].tolist())) > 1e-9:
+                self._goal_busy_until = self.time + _ARRIVING
+        elif self._commands_pose and not stopping:
+            command = new_record(COMMAND)
+            command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
+            command["elbow_c"] = state["elbow_c"] + (state["delbow_c"] + state["ddelbow_c"] * DT) * DT
+            command["valid_elbow"] = self._commands_elbow
+            self._follow_cartesian(command, False)
+        elif stopping:
+            generators.brake(data, state)
+            self._clear_cartesian_rates()
+            self._update_desired(False, False)
+        else:
+            generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
+            self._check_joints(True)
+        # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
+        self._ledger.waive(SMOOTHNESS)
+
+    def _finish(self, motion: Motion, first: bool) -> None:
+        """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
+        state = self.state
+        if motion.is_async or motion.generator is Generator.NoGenerator:
+            return
+        speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
+        if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
+            self._follow(motion, first)
+            self._ledger.waive(SMOOTHNESS)
+            speeds.append((state["dq_d"], state["O_dP_EE_c"]))
+        for dq, twist in speeds:
+            if motion.is_cartesian:
+                self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+                self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
+            else:
+                self._ledger.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+        distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
+        self._ledger.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
+        self._ledger.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
+
+    def _halt(self, abruptly: bool) -> bool:
+        data, state = self._data, self.state
+        strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
+        if abruptly or strayed or self._controller is Controller.ExternalController:
+            state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
+        moving = self._is_moving()
+        if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
+            state["dq_d"] = state["ddq_d"] = 0
+        self._controller = Controller.JointImpedance
+        self._commands_pose = self._commands_elbow = False
+        self._braked_for = self._moved_at = 0
+        self._clear_cartesian_rates()
+        return moving or abruptly  # after a reflex, the force estimate needs time to fall
+
+    def _clear_cartesian_rates(self) -> None:
+        for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):
+            self.state[name] = 0
+
+    def _actuate(self) -> None:
+        if self.braking:
+            self._braked_for += 1
+            if generators.brake(self._data, self.state) > _AT_REST:
+                self._moved_at = self._braked_for
+            self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
+        self._update_desired(self._commands_pose, self._commands_elbow)
+        model, feedback = self._control_laws[self._controller]
+        model()
+        feedback()
+
+    def _observe(self) -> None:
+        self._measure()
+        self._expect_torques()
+        self._estimate_forces()
+        # Not in a motion's first state: libfranka names the errors only once it has seen the motion begin.
+        if (motion := self.motion) and motion.phase in (Phase.OPEN, Phase.RUNNING) and self.time > motion.first_id:
+            self._check_measured()
+            self._check_clearance()
+
+
+def _gap(a: Array, b: Array) -> tuple[float, float]:
+    """The distance and the angle between two poses of the wire."""
+    first, second = matrix(a), matrix(b)
+    chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
+    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))

@@ -1,0 +1,115 @@
+"""The arm's controllers: from the desired motion, or the client's torque, to motor torques."""
+
+from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.spatial import (
+    add,
+    clamp,
+    compose,
+    cross,
+    load,
+    load_pose,
+    rotate,
+    store,
+    store_pose,
+    turn_between,
+    unrotate,
+)
+from franka_sim.fci.enums import RobotMode
+from franka_sim.fci.robot import DT
+from franka_sim.firmware.arm.model import (
+    ALL_JOINTS,
+    ELBOW,
+    forward,
+    joint_share,
+    solve_gram,
+    times_jacobian,
+)
+from franka_sim.firmware.arm.records import ArmData, State
+
+ELBOW_FLIP = -0.467002423653011
+"""The elbow's sign is that of joint 4 less this angle."""
+_OFFSET_DECAY = 1.0 - DT / 0.05
+_FEED_FORWARD_GAIN = 0.3  # smooths the noise that the float32 echo puts into a filtered client's acceleration
+_MOST_FEED_FORWARD = 25.0  # rad/s^2; only commands beyond the limits get here
+_NULLSPACE_DAMPING = 20.0
+_MOVE = RobotMode.Move.value
+
+
+@kernel
+def update_desired(arm: ArmData, state: State, keep_pose: bool, keep_elbow: bool) -> None:
+    """Derives the other desired fields from q_d. What the client does not command follows q_d too."""
+    forward(arm, state.q_d, arm.desired)
+    times_jacobian(arm.desired, state.dq_d, state.O_dP_EE_d)
+    store_pose(state.O_T_EE_d, load_pose(arm.desired.frames[7]))
+    state.elbow_d[0], state.elbow_d[1] = state.q_d[ELBOW], 1.0 if state.q_d[3] > ELBOW_FLIP else -1.0
+    if not keep_pose:
+        store_pose(state.O_T_EE_c, load_pose(state.O_T_EE_d))
+    if not keep_elbow and state.robot_mode == _MOVE:
+        state.elbow_c[0], state.elbow_c[1] = state.elbow_d[0], state.elbow_d[1]
+    for i in range(7):
+        arm.start_offset[i] *= _OFFSET_DECAY
+        wanted = clamp(state.ddq_d[i], -_MOST_FEED_FORWARD, _MOST_FEED_FORWARD)
+        arm.feed_forward[i] += _FEED_FORWARD_GAIN * (wanted - arm.feed_forward[i])
+        if abs(arm.feed_forward[i]) < 1e-12:  # else it decays into denormals, which some processors crawl through
+            arm.feed_forward[i] = 0.0
+
+
+@helper
+def _lead(arm: ArmData, state: State, i: int) -> float:
+    """How far the reference lies from q_d, which is where the joint should be after this tick."""
+    return float(arm.start_offset[i]) - clamp(state.dq_d[i], -arm.velocity[i], arm.velocity[i]) * DT
+
+
+@helper
+def _output(arm: ArmData, tau: Array, i: int, feedback: float) -> None:
+    """Adds to the model's torque in tau[i]. Friction is cancelled, so that a push meets the set stiffness alone."""
+    total = tau[i] + feedback + arm.armature[i] * arm.feed_forward[i] + arm.friction[i]
+    tau[i] = clamp(total, -arm.effort[i], arm.effort[i])
+
+
+@kernel
+def joint_impedance(arm: ArmData, state: State, tau: Array) -> None:
+    for i in range(7):
+        error = clamp(state.q_d[i], arm.lowest[i], arm.highest[i]) + _lead(arm, state, i) - state.q[i]
+        _output(arm, tau, i, arm.K_theta[i] * error + arm.D_theta[i] * (state.dq_d[i] - state.dq[i]))
+
+
+@kernel
+def cartesian_impedance(arm: ArmData, state: State, tau: Array) -> None:
+    """A spring along the axes of the stiffness frame K, and another in the Jacobian's nullspace."""
+    chain, vector, joints = arm.measured, arm.vector, arm.torque
+    EE_T_K = load_pose(state.EE_T_K)
+    K, K_d = compose(load_pose(state.O_T_EE), EE_T_K), compose(load_pose(state.O_T_EE_d), EE_T_K)
+    lever = add(K[3], load(state.O_T_EE, 12), -1.0)
+    force, moment = add(K_d[3], K[3], -1.0), turn_between(K, K_d)
+    # The first pass weighs the pose error by the stiffness, the second the velocity error by the damping.
+    spring = (force, moment)
+    for damper in range(2):
+        for i in range(7):
+            joints[i] = state.dq_d[i] - state.dq[i] if damper else _lead(arm, state, i)
+        times_jacobian(chain, joints, vector)
+        linear, angular = add(load(vector, 0), cross(load(vector, 3), lever), 1.0), load(vector, 3)
+        store(vector, 0, unrotate(K_d, add(linear, spring[0], 1.0 - damper)))
+        store(vector, 3, unrotate(K_d, add(angular, spring[1], 1.0 - damper)))
+        for axis in range(6):
+            vector[axis] *= arm.D_x[axis] if damper else arm.K_x[axis]
+        force = add(rotate(K_d, load(vector, 0)), force, float(damper))
+        moment = add(rotate(K_d, load(vector, 3)), moment, float(damper))
+
+    for i in range(7):
+        error = state.q_d[i] + _lead(arm, state, i) - state.q[i]
+        joints[i] = arm.K_nullspace * error + _NULLSPACE_DAMPING * (state.dq_d[i] - state.dq[i])
+    times_jacobian(chain, joints, vector)
+    solve_gram(arm, chain, ALL_JOINTS, 1e-6)
+    store(vector, 0, add(force, load(vector, 0), -1.0))
+    store(vector, 3, add(add(moment, cross(lever, force), 1.0), load(vector, 3), -1.0))
+    for i in range(7):
+        _output(arm, tau, i, joints[i] + joint_share(chain, i, vector))
+
+
+@kernel
+def external_controller(arm: ArmData, state: State, tau: Array) -> None:
+    """Adds the client's torque, through the lag of the joints' torque loops, to the gravity torque in tau."""
+    for i in range(7):
+        arm.tau_lagged[i] += arm.torque_gain * (state.tau_J_d[i] - arm.tau_lagged[i])
+        tau[i] = clamp(tau[i] + arm.tau_lagged[i], -arm.effort[i], arm.effort[i])

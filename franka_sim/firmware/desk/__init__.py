@@ -1,0 +1,1 @@
+"""What Desk's switches and settings do to a robot."""

@@ -1,0 +1,72 @@
+"""The latest events of a rig, numbered, so that a reader can ask for those that it has not seen."""
+
+import bisect
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from franka_sim.api.answers import Breach, Event, EventKind, Events
+
+KEPT = 1000
+KEPT_LONGER: dict[EventKind, int] = {"reflex": 100_000, "rejected": 1000, "limit_warning": 1000}
+"""The kinds that explain a failure, and how many of each are kept whatever else happens."""
+
+
+class Journal:
+    def __init__(self, seconds: Callable[[], float]) -> None:
+        self._seconds = seconds
+        self._events: deque[Event] = deque(maxlen=KEPT)
+        self._failures = {kind: deque[Event](maxlen=most) for kind, most in KEPT_LONGER.items()}
+        self._last = 0
+        self.listeners: list[Callable[[Event], None]] = []
+
+    def follow(self, listener: Callable[[Event], None]) -> None:
+        """Tells it of the events so far, and of all to come."""
+        for event in self._events:
+            listener(event)
+        self.listeners.append(listener)
+
+    def add(
+        self, kind: EventKind, role: str | None, message: str, errors: Iterable[str] = (), breach: Breach | None = None
+    ) -> None:
+        self._last += 1
+        event = Event(
+            id=self._last,
+            time=self._seconds(),
+            kind=kind,
+            role=role,
+            message=message,
+            errors=list(errors),
+            breach=breach,
+        )
+        self._events.append(event)
+        if kind in self._failures:
+            self._failures[kind].append(event)
+        for listener in self.listeners:
+            listener(event)
+
+    def since(self, seen: int) -> Events:
+        """At most KEPT events, in order.
+
+        If there were more, failures take the place of the oldest others. The first half of the answer then skips no
+        failure that is kept, so a reader gets them all by asking again from there.
+        """
+        events = [event for event in self._events if event["id"] > seen]
+        if self._last - seen > KEPT:
+            half = KEPT // 2
+            older, newer = events[:half], events[half:]
+            kept = heapq.merge(*(_after(seen, each) for each in self._failures.values()), key=_id)
+            failures = [event for event in itertools.islice(kept, half) if event["id"] < newer[0]["id"]]
+            known = set(map(_id, failures))
+            others = [event for event in reversed(older) if event["id"] not in known][: half - len(failures)]
+            events = sorted(failures + others, key=_id) + newer
+        return Events(events=events, last_id=self._last, missed=max(0, self._last - seen - len(events)))
+
+
+def _id(event: Event) -> int:
+    return event["id"]
+
+
+def _after(seen: int, events: deque[Event]) -> Iterable[Event]:
+    return itertools.islice(events, bisect.bisect_right(events, seen, key=_id), None)

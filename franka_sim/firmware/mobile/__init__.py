@@ -1,0 +1,1 @@
+"""The firmware of the mobile rig's base, lift and battery."""

@@ -1,0 +1,137 @@
+"""The firmware of the TMR base."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from franka_sim._util.jit import Array, bind, new_record
+from franka_sim._util.joints import Joints
+from franka_sim.fci.enums import Command, Controller, Generator, MoveStatus, Status
+from franka_sim.fci.robot import DT
+from franka_sim.fci.versions import LATEST
+from franka_sim.firmware.journal import Journal
+from franka_sim.firmware.mobile import swerve
+from franka_sim.firmware.mobile.limits import BaseLimits
+from franka_sim.firmware.motion import MOST_LOST, Motion, Rejected
+from franka_sim.firmware.policy import Policy
+from franka_sim.firmware.robot import Robot
+from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule
+
+log = logging.getLogger(__name__)
+
+FINISH_SPEED = 0.02  # m/s and rad/s; our guess
+_BRAKING = 1.0  # m/s^2 and rad/s^2; likewise
+_SLIPPED = 0.02  # m
+# Helpers written for arms send these to every robot that they connect to.
+_TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
+
+
+class Base(Robot):
+    REMEMBERED = (*Robot.REMEMBERED, "_data")
+
+    def __init__(
+        self,
+        urdf: str,
+        policy: Policy,
+        journal: Journal,
+        modules: Array,
+        radius: float,
+        inertia: Sequence[float],
+        gravity: Array,
+        joints: Joints,
+        true_pose: Callable[[], Array],
+        limits: BaseLimits,
+    ) -> None:
+        """`true_pose` is for the log and for resets: the base itself cannot know it."""
+        super().__init__("base", {LATEST: urdf}, policy, journal)
+        self._data = data = new_record(swerve.BASE)
+        data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
+        self.limits, self._braking = limits, min(_BRAKING, limits.acceleration, limits.angular_acceleration)
+        data["speed_limit"] = limits.speed, limits.angular_speed
+        data["acceleration_limit"] = limits.acceleration, limits.angular_acceleration
+        self.state["O_ddP_O"] = gravity
+        self._joints, self._true_pose = joints, true_pose
+        self._twist_c = self._command["O_dP_EE_c"]
+        self._follow_twist = bind(swerve.follow_twist, data, self.state, self._twist_c, self._breaches)
+        self._drive = bind(swerve.drive, data, self.state, joints.tau)
+        self._measure = bind(swerve.measure_wheels, data, self.state, joints.q, joints.dq, joints.tau_J)
+
+    def adopt(self) -> None:
+        pose = self._true_pose()
+        self._data["odometry"] = self._data["desired_odometry"] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
+        self.state["q_d"][:4] = self._joints.q
+        self._observe()
+
+    def _refresh(self) -> None:
+        """No setting moves its frame."""
+
+    def _configure(self, command: Command, fields: Any) -> None:
+        if command not in _TOLERATED:
+            raise Rejected(Status.CommandNotPossibleRejected, "the base has no end effector, load or guiding mode")
+        log.warning("base: %s has no effect: the base has no force sensing and no impedance", command.name)
+
+    def _admit(self, motion: Motion) -> None:
+        if motion.generator is not Generator.CartesianVelocity or motion.controller is Controller.ExternalController:
+            reason = "the base takes Cartesian velocities only: (vx, vy, 0, 0, 0, wz) in its own frame"
+            raise Rejected(MoveStatus.CommandNotPossibleRejected, reason)
+
+    def _follow(self, motion: Motion, first: bool) -> None:
+        self._follow_twist()
+
+    def _finish(self, motion: Motion, first: bool) -> None:
+        for twist in (self.state["O_dP_EE_c"], self._twist_c):
+            self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
+            self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_SPEED)
+
+    def _coast(self, motion: Motion) -> None:
+        if motion.lost_in_a_row >= MOST_LOST:
+            self._slow_down()
+        else:
+            self._follow_own(self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT)
+            self._ledger.waive(SMOOTHNESS)
+
+    def _follow_own(self, twist: Array) -> None:
+        swerve.follow_twist(self._data, self.state, twist, self._breaches)
+
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        self.state["O_ddP_EE_c"] /= span  # a lost packet would continue it
+        return True
+
+    def _is_moving(self) -> bool:
+        return bool(np.abs(self.state["O_dP_EE_d"]).max() > FINISH_SPEED)
+
+    def _halt(self, abruptly: bool) -> bool:
+        self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
+        pose, odometry = self._true_pose(), self._data["odometry"]
+        if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
+            log.warning(
+                "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
+                *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
+            )
+        if self._data["outrun"]:
+            self._data["outrun"] = False
+            rim = swerve.WHEEL_RATE * self._data["radius"]
+            log.warning("base: it fell behind its commands, because its wheels roll at %g m/s at most", rim)
+        if np.abs(self.state["O_dP_EE_c"]).max() > self._braking * DT:
+            return True
+        self.state["O_dP_EE_c"] = self.state["O_ddP_EE_c"] = 0  # so that the client's other robots need not wait
+        return False
+
+    def _slow_down(self) -> None:
+        """Shrinks the twist as a whole, so that the modules keep their angles."""
+        twist = self.state["O_dP_EE_d"]
+        size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), self._braking * DT)
+        self._follow_own(twist * (1 - self._braking * DT / size))
+        self._ledger.take()  # our own ramp breaks no rule
+
+    def _actuate(self) -> None:
+        if self.braking:
+            self._slow_down()
+            self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
+        self._drive()
+
+    def _observe(self) -> None:
+        self._measure()

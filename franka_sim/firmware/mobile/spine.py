@@ -1,0 +1,247 @@
+"""The lift's drive: its CiA 402 states and its ramps, behind the routes of the spine API."""
+
+import logging
+import math
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from franka_sim._util.joints import Joints
+from franka_sim.fci.robot import DT
+from franka_sim.firmware.mobile.limits import LiftLimits
+from franka_sim.ipc.channel import Answer, Respond, refusal
+
+log = logging.getLogger(__name__)
+
+# Our choices.
+_GOAL_ACCELERATION = 0.5  # m/s^2
+_FOLLOWING_ERROR = 0.01  # m
+_STIFFNESS, _DAMPING, _MOST_FORCE = 2e6, 2e4, 1000.0
+_MOVE_FIELDS = ("position", "velocity", "acceleration", "deceleration")
+
+
+class SpineState(Enum):
+    SwitchedOff = "SwitchedOff"
+    SwitchedOn = "SwitchedOn"
+    QuickStopActive = "QuickStopActive"
+    Fault = "Fault"
+
+
+@dataclass
+class _Move:
+    """A trapezoid of speed, in SI units."""
+
+    start: float
+    target: float
+    velocity: float
+    acceleration: float
+    deceleration: float
+    respond: Respond
+    elapsed: float = 0.0
+
+    def advance(self) -> tuple[float, bool]:
+        """The next position, and whether it is the last."""
+        self.elapsed += DT
+        distance, ramps = abs(self.target - self.start), 1 / self.acceleration + 1 / self.deceleration
+        peak = min(self.velocity, math.sqrt(2 * distance / ramps))
+        left = distance / peak + peak * ramps / 2 - self.elapsed if distance else 0.0
+        if left <= 0:
+            return self.target, True
+        if self.elapsed < peak / self.acceleration:
+            covered = self.acceleration * self.elapsed**2 / 2
+        elif left < peak / self.deceleration:
+            covered = distance - self.deceleration * left**2 / 2
+        else:
+            covered = peak * (self.elapsed - peak / self.acceleration / 2)
+        return self.start + math.copysign(covered, self.target - self.start), False
+
+
+class Spine:
+    """The drive alone: `position` is its setpoint. `Lift` adds a carriage."""
+
+    def __init__(
+        self,
+        lower: float,
+        upper: float,
+        speed: float,
+        position: float = 0.0,
+        acceleration: float = LiftLimits.acceleration,
+    ) -> None:
+        """A move that asks for more speed or acceleration is slowed."""
+        self.state = SpineState.SwitchedOff
+        self.position, self.velocity = position, 0.0
+        self._limits = (round(lower * 1000), round(upper * 1000))
+        self._speed, self._acceleration = speed, acceleration
+        self._move: _Move | None = None
+        self._stopped_by = ""
+
+    @property
+    def busy(self) -> bool:
+        return self._move is not None or self.state is SpineState.QuickStopActive
+
+    def call(self, route: str, body: Any, respond: Respond) -> None:
+        """Serves one route. A move is answered when it has ended, anything else at once."""
+        answer = self._start(body, respond) if route == "motion-mm:start" else self._answer(route)
+        if answer:
+            if answer.status != 200:
+                log.warning("spine: %s refused with %d: %s", route, answer.status, answer.body["message"])
+            respond(answer)
+
+    def tick(self) -> None:
+        move = self._move
+        if move is None:
+            if self.state is SpineState.QuickStopActive:
+                self.state = SpineState.SwitchedOff
+            return
+        if self._stopped_by:
+            step = self._acceleration * DT
+            self.velocity -= max(-step, min(step, self.velocity))
+            self.position += self.velocity * DT
+            done = self.velocity == 0
+        else:
+            position, done = move.advance()
+            self.position, self.velocity = position, 0.0 if done else (position - self.position) / DT
+        if done:
+            self._end(self._stopped_by or "Finished")
+
+    def _millimetres(self) -> int:
+        return round(self.position * 1000)
+
+    def _end(self, reason: str) -> None:
+        move, self._move, self._stopped_by = self._move, None, ""
+        if self.state is SpineState.QuickStopActive:
+            self.state = SpineState.SwitchedOff
+        if move:
+            log.info(
+                "spine: move to %.0f mm ended with %s at %.0f mm", move.target * 1000, reason, self.position * 1000
+            )
+            move.respond(Answer(200, reason))
+
+    def _stop(self, reason: str) -> None:
+        if self._move:
+            self._stopped_by = reason
+
+    def _answer(self, route: str) -> Answer:
+        faulted = self.state is SpineState.Fault
+        match route:
+            case "position-mm":
+                return Answer(200, {"position": self._millimetres()})
+            case "parameters":
+                lower, upper = self._limits
+                return Answer(200, {"user_limits": {"lower_limit_in_mm": lower, "upper_limit_in_mm": upper}})
+            case "spine:switch-on":
+                if faulted or self.state is SpineState.QuickStopActive:
+                    fix = "POST spine:fault-reset first" if faulted else "wait for SwitchedOff"
+                    return refusal(424, "WrongState", f"the spine is {self.state.value}; {fix}")
+                self.state = SpineState.SwitchedOn
+            case "spine:switch-off" if not faulted:
+                self.state = SpineState.SwitchedOff
+                self._stop("SwitchedOff")
+            case "spine:fault-reset" if faulted:
+                self.state = SpineState.SwitchedOff
+            case "motion:quick-stop" if not faulted:
+                self.state = SpineState.QuickStopActive
+                self._stop("QuickStop")
+            case "motion:halt":
+                log.warning("spine: a real spine answers motion:halt with 404 and moves on; use motion:quick-stop")
+                self._stop("Halt")
+        return Answer(200, self.state.value)
+
+    def _start(self, body: Any, respond: Respond) -> Answer | None:
+        if not isinstance(body, dict):
+            return refusal(400, "BadRequest", f"the body must be a JSON object with {', '.join(_MOVE_FIELDS)}")
+        for name in _MOVE_FIELDS:
+            value = body.get(name)
+            least, most = self._limits if name == "position" else (1, 10**9)
+            if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most or value % 1:
+                wanted = f"from {least} to {most} mm" if name == "position" else "above 0, in mm/s or mm/s^2"
+                return refusal(400, "BadRequest", f"{name} must be a whole number {wanted}, not {value!r}")
+        if self.state is not SpineState.SwitchedOn:
+            return refusal(424, "WrongState", f"the spine is {self.state.value}; a move needs SwitchedOn")
+        if self._move:
+            return refusal(424, "Busy", "the spine is moving; wait for that move, or POST motion:quick-stop")
+        target, *asked = (body[name] / 1000 for name in _MOVE_FIELDS)
+        velocity, acceleration, deceleration = map(min, asked, (self._speed, self._acceleration, self._acceleration))
+        if asked != [velocity, acceleration, deceleration]:
+            log.warning(
+                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, self._acceleration * 1000
+            )
+        self._move = _Move(self.position, target, velocity, acceleration, deceleration, respond)
+        return None
+
+
+class Lift(Spine):
+    """The drive with its carriage. Switched off, its brake holds it just as the servo does."""
+
+    REMEMBERED = ("state", "position", "_reported")
+
+    def __init__(
+        self, lower: float, upper: float, speed: float, acceleration: float, weight: float, joint: Joints
+    ) -> None:
+        super().__init__(lower, upper, speed, acceleration=acceleration)
+        self._weight, self._joint = weight, joint
+        self._reported = 0
+        self._goal: float | None = None
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self._goal is not None
+
+    def head_for(self, height: float) -> None:
+        """For ROS and teleoperation, whose goal may change at any moment. It switches the drive on."""
+        if self._move is None and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
+            self.state, self._goal = (
+                SpineState.SwitchedOn,
+                min(max(height, self._limits[0] / 1000), self._limits[1] / 1000),
+            )
+
+    @property
+    def height(self) -> float:
+        return self._joint.q.item()
+
+    def telemetry(self) -> tuple[float, float, float]:
+        """The height, the force, and the height that it is going to."""
+        return (
+            self.height,
+            self._joint.tau.item(),
+            self._move.target if self._move else self.position if self._goal is None else self._goal,
+        )
+
+    def adopt(self) -> None:
+        self.position = self.height
+        self._reported = round(self.position * 1000)
+
+    def interrupt(self) -> None:
+        self.velocity, self._goal = 0.0, None
+        self._end("SwitchedOff")
+
+    def fault(self, cause: str) -> None:
+        log.warning("spine: Fault: %s", cause)
+        self.state, self.position, self.velocity = SpineState.Fault, self._joint.q.item(), 0.0
+        self._end("Fault")
+
+    def before_step(self) -> None:
+        lag = self.position - self._joint.q.item()
+        if (self._move or self._goal is not None) and abs(lag) > _FOLLOWING_ERROR:
+            self.fault(f"the carriage is blocked, {lag * 1000:.0f} mm from its setpoint")
+        self.tick()
+        if self._goal is not None:
+            self._approach(self._goal)
+        force = _STIFFNESS * lag + _DAMPING * (self.velocity - self._joint.dq.item())
+        self._joint.tau[0] = self._weight + max(-_MOST_FORCE, min(_MOST_FORCE, force))
+
+    def _approach(self, goal: float) -> None:
+        ramp = min(_GOAL_ACCELERATION, self._acceleration)
+        gap, step = (goal - self.position) * (self.state is SpineState.SwitchedOn), ramp * DT
+        wanted = math.copysign(min(self._speed, math.sqrt(ramp * abs(gap)), abs(gap) / DT), gap)
+        self.velocity += max(-step, min(step, wanted - self.velocity))
+        self.position += self.velocity * DT
+        if self._move or (abs(gap) < 1e-7 and abs(self.velocity) <= step):
+            self._goal, self.velocity = None, 0.0
+
+    def _millimetres(self) -> int:
+        # With hysteresis: old clients wait for four equal readings, and a stop can end between two values.
+        measured = self._joint.q.item() * 1000
+        if self._move or abs(measured - self._reported) > 0.7:
+            self._reported = round(measured)
+        return self._reported

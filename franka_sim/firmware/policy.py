@@ -1,0 +1,14 @@
+"""How strictly the robots treat their clients."""
+
+from dataclasses import dataclass, field
+
+from franka_sim.firmware.cadence import Cadence
+
+
+@dataclass(frozen=True)
+class Policy:
+    enforce_motion_limits: bool = True
+    abort_on_lost_packets: bool = True
+    joint_discontinuity_scale: float = 1.0
+    forgive_hiccups: bool = True
+    cadence: Cadence = field(default_factory=Cadence)

@@ -1,0 +1,126 @@
+"""The checks of every tick. They note each broken rule; `rules.reported` picks what the robot would say."""
+
+from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.spatial import add, cross, dot, load, load_pose, norm, turn_between
+from franka_sim.fci.robot import DT
+from franka_sim.firmware.arm.generators import speed_limit
+from franka_sim.firmware.arm.model import ALL_JOINTS, ELBOW, solve_gram, times_jacobian
+from franka_sim.firmware.arm.records import ArmData, Command, State
+from franka_sim.firmware.safety.rules import Breaches, Rule, bound, note
+
+TORQUE_RATE = 1000.0  # Nm/s, documented
+# Our guesses.
+POWER = 400.0  # W
+_RIGID = 1e-4
+_FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
+_CRAMPED = 0.1  # a least singular value of the Jacobian
+_TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
+
+
+@helper
+def bound_norm(breaches: Breaches, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
+    """Bounds the length of three values, and names the largest."""
+    largest = 0
+    for axis in range(1, 3):
+        if abs(values[at + axis]) > abs(values[at + largest]):
+            largest = axis
+    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)
+
+
+@helper
+def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float, dq: float, slack: float) -> None:
+    # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
+    limit = speed_limit(arm, i, q, dq)
+    falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
+    bound(breaches, rule, i, dq, limit, slack + falling)
+
+
+@helper
+def _bound_position(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float) -> None:
+    if q < arm.lowest[i] or q > arm.highest[i]:
+        note(breaches, rule, i, q, arm.lower[i] if q < arm.lowest[i] else arm.upper[i])
+
+
+@helper
+def _roomy(arm: ArmData, without: int) -> bool:
+    return solve_gram(arm, arm.desired, without, -(_CRAMPED**2))
+
+
+@kernel
+def check_joints(arm: ArmData, state: State, breaches: Breaches, is_position: bool) -> None:
+    for i in range(7):
+        slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
+        bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.JOINT_JERK.value, i, arm.dddq_d[i], arm.jerk[i], slack / DT**2)
+        _bound_velocity(arm, breaches, Rule.JOINT_VELOCITY.value, i, state.q_d[i], state.dq_d[i], slack)
+        _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
+
+
+@kernel
+def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Breaches, is_pose: bool) -> None:
+    if is_pose:
+        matrix = command.O_T_EE_c
+        x, y, z, _ = load_pose(matrix)
+        flaw = norm(add(cross(x, y), z, -1.0)) + abs(norm(x) - 1.0) + abs(norm(y) - 1.0) + abs(dot(x, y))
+        flaw += abs(matrix[3]) + abs(matrix[7]) + abs(matrix[11]) + abs(matrix[15] - 1.0)
+        bound(breaches, Rule.INVALID_FRAME.value, 0, flaw, _RIGID, 0.0)
+    slack = 1e-9 + arm.rounding * (1.0 / DT if is_pose else 8.0)
+    for part in range(2):  # each rotation rule follows its translation rule
+        velocity, acceleration, jerk = load(arm.cartesian[part], 0)
+        at = 3 * part
+        bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, at, velocity, slack)
+        bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, at, acceleration, slack / DT)
+        bound_norm(breaches, Rule.TRANSLATION_JERK.value + part, arm.dddP_c, at, jerk, slack / DT**2)
+
+    slack = 1e-9 + 2.0 * arm.rounding / DT if is_pose or command.valid_elbow else slack
+    if command.valid_elbow:
+        if command.elbow_c[1] != state.elbow[1]:
+            note(breaches, Rule.ELBOW_SIGN.value, 0, command.elbow_c[1], state.elbow[1])
+        bound(breaches, Rule.ELBOW_ACCELERATION.value, 0, state.ddelbow_c[0], arm.acceleration[ELBOW], slack / DT)
+        bound(breaches, Rule.ELBOW_JERK.value, 0, arm.dddelbow_c, arm.jerk[ELBOW], slack / DT**2)
+        _bound_velocity(arm, breaches, Rule.ELBOW_VELOCITY.value, ELBOW, state.elbow_c[0], state.delbow_c[0], slack)
+    scale = arm.joint_discontinuity_scale
+    for i in range(7):
+        bound(breaches, Rule.IK_ACCELERATION.value, i, state.ddq_d[i], scale * arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.IK_JERK.value, i, arm.dddq_d[i], scale * arm.jerk[i], slack / DT**2)
+        bound(breaches, Rule.IK_VELOCITY.value, i, state.dq_d[i], arm.velocity[i], slack)
+        _bound_velocity(arm, breaches, Rule.IK_ENVELOPE.value, i, state.q_d[i], state.dq_d[i], slack)
+        _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
+    # Where joint 3 can turn no further without moving the tool, the others race. The robot blames the elbow.
+    racing = breaches.broken >> Rule.IK_ACCELERATION.value and command.valid_elbow
+    if racing and _roomy(arm, ALL_JOINTS) and not _roomy(arm, ELBOW):
+        note(breaches, Rule.ELBOW_REACH.value, 0, state.elbow_c[0], state.elbow_c[0] - state.delbow_c[0] * DT)
+
+
+@kernel
+def follow_torque(arm: ArmData, state: State, command: Command, breaches: Breaches) -> None:
+    for i in range(7):
+        rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
+        bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
+        state.tau_J_d[i] = command.tau_J_d[i]
+
+
+@kernel
+def check_measured(arm: ArmData, state: State, breaches: Breaches) -> None:
+    """What the arm really does. A force above its upper threshold also sets its collision flag."""
+    upper = arm.thresholds[arm.phase, 1]
+    power = 0.0
+    for i in range(7):
+        power += state.tau_J[i] * state.dq[i]
+        _bound_velocity(arm, breaches, Rule.MEASURED_VELOCITY.value, i, state.q[i], state.dq[i], _TRACKING)
+        _bound_position(arm, breaches, Rule.MEASURED_RANGE.value, i, state.q[i])
+        bound(breaches, Rule.TORQUE_RANGE.value, i, state.tau_J[i], arm.effort[i], _FRICTION * arm.effort[i])
+        bound(breaches, Rule.MEASURED_TORQUE.value, i, state.tau_ext_hat_filtered[i], upper[i], 0.0)
+        if abs(state.tau_ext_hat_filtered[i]) > upper[i]:
+            state.joint_collision[i] = 1.0
+    for axis in range(6):
+        bound(breaches, Rule.MEASURED_WRENCH.value, axis, state.O_F_ext_hat_K[axis], upper[7 + axis], 0.0)
+        if abs(state.O_F_ext_hat_K[axis]) > upper[7 + axis]:
+            state.cartesian_collision[axis] = 1.0
+    if power > POWER:
+        note(breaches, Rule.POWER.value, 0, power, POWER)
+    times_jacobian(arm.measured, state.dq, arm.vector)
+    bound_norm(breaches, Rule.MEASURED_SPEED.value, arm.vector, 0, arm.cartesian[0, 0], _TRACKING)
+    pose, desired = load_pose(state.O_T_EE), load_pose(state.O_T_EE_d)
+    bound(breaches, Rule.PATH_POSITION.value, 0, norm(add(pose[3], desired[3], -1.0)), arm.maximum_deviation[0], 0.0)
+    bound(breaches, Rule.PATH_ORIENTATION.value, 0, norm(turn_between(pose, desired)), arm.maximum_deviation[1], 0.0)

@@ -1,0 +1,1 @@
+"""Calls and data between the real-time process and the processes beside it."""

@@ -1,0 +1,1 @@
+"""A twin that follows another rig's joint positions."""

@@ -1,0 +1,139 @@
+"""Where a mirror's joint positions come from. Each source only listens."""
+
+import contextlib
+import functools
+import itertools
+import math
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim.fci import gripper
+from franka_sim.fci.enums import ConnectStatus
+from franka_sim.fci.framing import Protocol
+from franka_sim.fci.records import record_dtype
+from franka_sim.fci.robot import PORT, PROTOCOLS, robot_state
+from franka_sim.fci.versions import LATEST
+from franka_sim.physics.description.robots import Description
+from franka_sim.recording.flight.reader import Flight
+
+Emit = Callable[[Mapping[str, float], float], None]
+"""Takes positions by name, and their age in seconds."""
+_FCI_STRIDE = 10  # states
+_RETRY = 0.5
+_CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.yaw"}
+
+
+def open_source(source: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
+    """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server."""
+    kind, _, rest = source.partition(":")
+    if kind == "ros2":
+        return [_ros("/" + (rest.strip("/") or "joint_states"), own, emit)]
+    if kind == "fci":
+        return _fci(rest, description, own, emit)
+    if not Path(source).is_file():
+        raise SetupError(f"--mirror: {source} is not ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording's file")
+    flight = Flight(Path(source))
+    return [lambda: _play(flight, emit)]
+
+
+def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
+    from franka_sim._util.extras import require
+
+    require("ros2", "--mirror ros2")
+    from franka_sim.ros.dds import Node
+
+    if topic in own:
+        raise SetupError(f"--mirror: --ros2 publishes {topic} itself; move that with --ros2-namespace")
+    node = Node()
+    subscriber = node.subscriber(topic, "sensor_msgs/JointState")
+
+    def listen(_: Any = node) -> None:
+        while True:
+            for sample in subscriber.take():
+                age = time.time() - sample.header.stamp.sec - sample.header.stamp.nanosec / 1e9
+                emit(dict(zip(sample.name, sample.position, strict=False)), age if 0 < age < 60 else 0.0)
+            time.sleep(0.002)
+
+    return listen
+
+
+def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
+    roles = [*description.arms, *(["base"] if description.base else [])]
+    loops: list[Callable[[], None]] = []
+    for entry in entries.split(","):
+        role, _, host = (part.strip() for part in entry.rpartition("="))
+        role = role or roles[0] * (len(roles) == 1)
+        if role not in roles or not host or host in own:
+            raise SetupError(
+                f"--mirror: {entry!r} must be ROLE=HOST, with a role of {', '.join(roles)} and another rig's host"
+            )
+        loops.append(functools.partial(_read_robot, host, description.arms.get(role), emit))
+        if role != "base" and description.arms[role].fingers:
+            loops.append(functools.partial(_read_hand, host, description.arms[role].fingers[0].name, emit))
+    return loops
+
+
+def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Iterator[tuple[int, bytes]]:
+    """Connects, again and again if need be. Connect is the only thing that it ever sends."""
+    version = max(protocols)
+    while True:
+        with (
+            contextlib.suppress(OSError),
+            socket.create_connection((host, port), 2) as tcp,
+            socket.socket(type=socket.SOCK_DGRAM) as udp,
+        ):
+            udp.bind((tcp.getsockname()[0], 0))
+            udp.settimeout(2)
+            protocol = protocols[version]
+            tcp.sendall(
+                protocol.request(next(iter(protocol.requests)), 0, version=version, udp_port=udp.getsockname()[1])
+            )
+            with tcp.makefile("rb") as stream:
+                response = stream.read(protocol.header.sizeof() + protocol.status.sizeof() + 2)[
+                    protocol.header.sizeof() :
+                ]
+            if response[:1] == bytes([ConnectStatus.Success]):
+                while True:
+                    yield version, udp.recv(4096)
+            if (offered := int.from_bytes(response[-2:], "little")) in protocols:
+                version = offered
+        time.sleep(_RETRY)
+
+
+def _read_robot(host: str, arm: Any, emit: Emit) -> None:
+    layouts = {version: record_dtype(robot_state(version)) for version in PROTOCOLS}
+    for count, (version, data) in enumerate(_datagrams(host, PORT, PROTOCOLS if arm else {LATEST: PROTOCOLS[LATEST]})):
+        if count % _FCI_STRIDE == 0 and len(data) == layouts[version].itemsize:
+            state = np.frombuffer(data, layouts[version])[0]
+            if arm:
+                emit({joint.name: q for joint, q in zip(arm.joints, state["q"].tolist(), strict=False)}, 0.0)
+            else:
+                pose = state["O_T_EE"].tolist()
+                emit({"base.x": pose[12], "base.y": pose[13], "base.yaw": math.atan2(pose[1], pose[0])}, 0.0)
+
+
+def _read_hand(host: str, finger: str, emit: Emit) -> None:
+    for _, data in _datagrams(host, gripper.PORT, {gripper.GRIPPER.version: gripper.GRIPPER}):
+        if len(data) == gripper.GRIPPER_STATE.sizeof():
+            emit({finger: gripper.GRIPPER_STATE.parse(data).width / 2}, 0.0)
+
+
+def _play(flight: Flight, emit: Emit) -> None:
+    sizes = flight.about["joints"]
+    places = {
+        _CHASSIS.get(name, name): int(end) - 1
+        for (name, size), end in zip(sizes.items(), np.cumsum(list(sizes.values())), strict=True)
+        if size == 1
+    }
+    began = time.monotonic() - flight.first / 1000
+    poses = (pose for piece in flight.pieces() for pose in zip(piece.world_times, piece.worlds, strict=True))
+    with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
+        for elapsed, world in itertools.islice(poses, 0, None, 2):
+            time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
+            emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)

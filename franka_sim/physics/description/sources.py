@@ -1,0 +1,89 @@
+"""URDF text from a file, expanding xacro without ROS."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from franka_sim._util.cache import cached_files, digest
+from franka_sim._util.errors import SetupError
+from franka_sim._util.paths import SCENES
+from franka_sim._util.text import MB, read_text
+
+MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
+FRANKA_HAND, COBOT_PUMP = "franka_hand", "cobot_pump"
+_MOST_BYTES = 10 * MB
+_DECLARED_ENCODING = re.compile(r"""^(<\?xml[^>]*?)\s+encoding\s*=\s*["'](?!utf-8)[\w.-]+["']""", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a xacro file is asked for."""
+
+    tool: str | None = None
+    robot: str | None = None
+
+
+def package_root(path: Path) -> Path:
+    """The ROS package that holds the file, or else the file's folder."""
+    return next((folder for folder in path.resolve().parents if (folder / "package.xml").is_file()), path.parent)
+
+
+def read_urdf(path: Path, package: Path, variant: Variant) -> str:
+    """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
+    text = read_text(path, _MOST_BYTES).lstrip()
+    if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
+        return _DECLARED_ENCODING.sub(r"\1", text)  # it is passed on as UTF-8, which is the default of XML
+    arguments = {"hand": str(variant.tool is not None).lower(), "ros2_control": "false"}
+    if variant.tool:
+        arguments["ee_id"] = variant.tool
+    if variant.tool == COBOT_PUMP:
+        arguments |= {"rpy_ee": "0 0 0", "tcp_xyz": "0 0 0.105"}
+    if variant.robot:
+        arguments["arm"] = variant.robot
+    if path.name == Path(MOBILE_DUO_XACRO).name:
+        arguments["robot_types"] = "['tmrv0_2','fr3v2','fr3v2']"  # as franka_ros2's bring-up has it
+    if SCENES not in path.parents:
+        return _expand(text, path, package, arguments)
+    # Expanding takes a tenth of the start-up time, and only for our own files do we know all the inputs.
+    inputs = [source.read_bytes() for source in sorted(SCENES.rglob("*.xacro"))]
+    name = f"description-{digest(text.encode(), repr(arguments).encode(), *inputs)}"
+    return cached_files(name, lambda: {"urdf": _expand(text, path, package, arguments).encode()})["urdf"].decode()
+
+
+def _open_included(name: str) -> io.StringIO:
+    os.stat(name)  # xacro skips an optional include on OSError
+    file = io.StringIO(read_text(Path(name), _MOST_BYTES), newline=None)
+    file.name = name  # for YAML's error messages
+    return file
+
+
+def _expand(text: str, path: Path, package: Path, arguments: Mapping[str, str]) -> str:
+    import xacro
+
+    # xacro asks ROS's package index for $(find ...). This stands in for it, also where ROS is installed.
+    index: Any = SimpleNamespace(get_package_share_directory=lambda _name: str(package.resolve()))
+    name = "ament_index_python.packages"
+    real = sys.modules.get(name)
+    sys.modules[name] = index
+    xacro.open = _open_included  # the built-in would read includes and YAML files in the locale's encoding
+    try:
+        xacro.init_stacks(str(path))
+        document = xacro.parse(text)
+        xacro.process_doc(document, mappings=dict(arguments))
+        return str(document.toprettyxml(indent="  "))
+    except SetupError:
+        raise
+    except Exception as error:  # xacro evaluates the file's own Python expressions
+        raise SetupError(
+            f"xacro cannot expand it: {error}. $(find ...) stood for {package}; --mesh-root changes that"
+        ) from None
+    finally:
+        del sys.modules[name], xacro.open
+        if real:
+            sys.modules[name] = real

@@ -1,0 +1,1 @@
+"""Steps that model with Genesis instead."""

@@ -1,0 +1,142 @@
+"""The worker behind /record: turns an episode's rows into frames of a dataset."""
+
+import contextlib
+import functools
+import importlib.metadata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from franka_sim._util.extras import require
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.ipc.channel import Refused
+from franka_sim.scene.export import import_rig
+from franka_sim.sensors.cameras import Cameras
+from franka_sim.sensors.gl import require_gl
+from franka_sim.sensors.scenery import Scenery
+
+if TYPE_CHECKING:
+    from franka_sim.recording.datasets.lerobot import Dataset
+    from franka_sim.recording.datasets.video import Video
+
+_KEPT_DATASETS = 16  # whose files need not be read again
+_VECTORS = {"observation.state": "state", "observation.effort": "effort", "action": "action"}
+
+
+class EpisodeWriter:
+    def __init__(self, rig: Any, folder: str) -> None:
+        require("datasets", "recording a dataset")
+        self._scenery, self._folder = Scenery(import_rig(rig)), Path(folder)
+        self._cameras = Cameras(self._scenery)
+        self._open = contextlib.ExitStack()
+        self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
+        self._videos: dict[str, Video] = {}
+        self._columns: dict[str, list[Any]] = defaultdict(list)
+        self._last: Any = None
+
+    def plan(self, request: Any, names: dict[str, list[str]]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Checks the request and its dataset, and leaves an earlier episode as it is.
+
+        Returns the plan for `begin`, and fields for the status.
+        """
+        from franka_sim.recording.datasets.lerobot import feature, new_info
+        from franka_sim.recording.datasets.video import video_feature
+
+        config, size, fps = self._scenery.config, (request["width"], request["height"]), request["fps"]
+        task: str = request["task"] or (config.scene.task.description if config.scene.task else "")
+        if not task:
+            raise Invalid("task", "it is missing, and the scene describes none")
+        keys = {name: f"observation.images.{name}" for name in self._chosen(request)}
+        features = {key: feature("float32", names[column]) for key, column in _VECTORS.items()}
+        features |= {"next.reward": feature("float32"), "next.done": feature("bool"), "sim_time": feature("float64")}
+        features |= {key: video_feature(*size, fps) for key in keys.values()}
+        info = new_info(f"franka-{config.preset.name}", fps, features)
+        with self._guarded():
+            dataset = self._dataset(request["repo_id"])
+            index = dataset.next_index(info)
+        shared = {"repo_id": request["repo_id"], "task": task}
+        plan = shared | {"info": info, "size": size, "keys": keys}
+        return plan, shared | {"root": str(dataset.root), "episode_index": index}
+
+    def begin(self, plan: Any, about: Any) -> None:
+        """Drops the frames so far."""
+        from franka_sim.recording.datasets.video import Video
+
+        self.discard()
+        self._plan, self._about = plan, about
+        with self._guarded():
+            for name in plan["keys"]:
+                file = self._dataset(plan["repo_id"]).scratch_file()
+                self._videos[name] = video = Video(file, plan["size"][0], plan["size"][1], plan["info"]["fps"])
+                self._open.callback(video.close)
+
+    def add(self, rows: list[Any]) -> int:
+        """A frame is one row's observation, with the next row's set-points as its action. Returns the frames so far."""
+        with self._guarded():
+            for row in rows:
+                seen, self._last = self._last, row
+                if seen is None:
+                    continue
+                frame = {
+                    "observation.state": seen["state"],
+                    "observation.effort": seen["effort"],
+                    "action": row["action"],
+                }
+                frame |= {"next.reward": float(bool(row["success"])), "next.done": False, "sim_time": seen["time"]}
+                for name, value in frame.items():
+                    self._columns[name].append(value)
+                self._scenery.show(seen["positions"], seen["looks"])
+                for name, video in self._videos.items():
+                    video.add(self._cameras.colour(name, *self._plan["size"]))
+        return len(self._columns["action"])
+
+    def finish(self) -> None:
+        """Completes the videos, after the last row."""
+        with self._guarded():
+            self._films = {self._plan["keys"][name]: video.finish() for name, video in self._videos.items()}
+
+    def save(self) -> dict[str, Any]:
+        """Returns fields for the status. After a refusal, it may be called again."""
+        plan, scene, success = self._plan, self._about["scene"], self._last["success"]
+        self._columns["next.done"][-1] = True
+        remarks = {"seed": scene["seed"], "success": success, "resets": 0, **self._about}
+        remarks["versions"] = _versions(scene["physics"])
+        with self._guarded():
+            dataset = self._dataset(plan["repo_id"])
+            index = dataset.save(plan["info"], plan["task"], self._columns, self._films, remarks)
+        self.discard()
+        return {"episode_index": index, "success": success}
+
+    def discard(self) -> None:
+        self._open.close()
+        self._videos, self._columns, self._last = {}, defaultdict(list), None
+
+    def _new_dataset(self, repo_id: str) -> "Dataset":
+        from franka_sim.recording.datasets.lerobot import Dataset
+
+        return Dataset(self._folder, repo_id)
+
+    def _chosen(self, request: Any) -> list[str]:
+        known = self._scenery.camera_links
+        usual = [name for name in known if name in self._scenery.config.scene.cameras or not name.startswith("base_")]
+        chosen: list[str] = usual if request["cameras"] is None else request["cameras"]
+        for name in chosen:
+            one_of("cameras", name, known)
+            require_gl()
+            if odd := [side for side in ("width", "height") if request[side] % 2]:
+                raise Invalid(odd[0], "H.264 needs an even number")
+        return chosen
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Refused(507, "CannotWrite", f"cannot write under {self._folder}: {error.strerror or error}") from None
+
+
+@functools.cache
+def _versions(physics: str) -> dict[str, str]:
+    engine = ["genesis-world"] if physics == "genesis" else []
+    return {name: importlib.metadata.version(name) for name in ("franka-rig-sim", "mujoco", *engine)}

@@ -1,0 +1,159 @@
+"""A LeRobot v3 dataset on disk, to which episodes are added.
+
+Each episode has files of its own, and no earlier one's are ever opened for writing. The dataset is locked only while
+it is checked or an episode is saved, so several servers can record into it.
+"""
+
+import contextlib
+import dataclasses
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from franka_sim._util.schema import Invalid
+from franka_sim.recording.datasets import statistics
+from franka_sim.recording.datasets.check import LAYOUT, Checker, Unusable, checksum
+from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, Folder, episode_files, inside, place
+
+_PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
+_COUNTERS = ("frame_index", "episode_index", "index", "task_index")
+# pandas' note that the text is the index. Without it, every sample's task comes back as a number.
+_TASKS_INDEX = {
+    "index_columns": ["task"],
+    "column_indexes": [],
+    "columns": [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": held, "metadata": None}
+        for name, kind, held in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ],
+}
+
+
+def feature(dtype: str, names: list[str] | None = None) -> dict[str, Any]:
+    return {"dtype": dtype, "shape": [len(names) if names else 1], "names": names}
+
+
+class Dataset:
+    def __init__(self, folder: Path, repo_id: str) -> None:
+        if not re.fullmatch(f"{_PART}(/{_PART})?", repo_id):
+            raise Invalid("repo_id", "it must be NAME or OWNER/NAME, of letters, digits, dots, hyphens and underscores")
+        self._bounds = folder.resolve()
+        self.root = self._bounds / repo_id
+        self._folder = Folder(self.root, self._bounds)
+        self._checker = Checker(self._folder)
+
+    def next_index(self, info: Mapping[str, Any]) -> int:
+        """Raises Invalid unless the dataset is whole, and takes episodes as `new_info` describes them."""
+        self._make_root()
+        with self._folder.locked(writing=False) as descriptor:
+            index: int = self._checked(descriptor, info)["total_episodes"]
+        self.scratch_file().close()  # so that a read-only folder is refused before the episode, and not after it
+        return index
+
+    def scratch_file(self) -> IO[bytes]:
+        """On the dataset's disk, but without a name, so that no crash leaves it behind."""
+        return tempfile.TemporaryFile(dir=self.root)
+
+    def save(
+        self,
+        info: Mapping[str, Any],
+        task: str,
+        columns: dict[str, Any],
+        videos: Mapping[str, tuple[IO[bytes], statistics.Stats]],
+        remarks: dict[str, Any],
+    ) -> int:
+        """Adds an episode, and returns its index. After an error, the dataset is as it was."""
+        self._make_root()
+        folder = self._folder
+        with folder.locked(writing=True) as descriptor:
+            info, earlier = self._checked(descriptor, info), self._checker.notes
+            index, tasks = earlier.episodes, list(dict.fromkeys([*earlier.tasks, task]))
+            columns = _all_columns(info, columns, tasks.index(task))
+            stats = {name: statistics.of_rows(values) for name, values in columns.items()}
+            stats |= {key: pixels for key, (_, pixels) in videos.items()}
+            names = data, row, *films = episode_files(index, videos)
+            with folder.drafting():
+                pq.write_table(pa.table({name: _column(each) for name, each in columns.items()}), folder.draft(data))
+                pq.write_table(_row(info, task, len(columns["index"]), list(videos), stats), folder.draft(row))
+                for name, (file, _) in zip(films, videos.values(), strict=True):
+                    file.seek(0)
+                    with folder.draft(name).open("wb") as draft:
+                        shutil.copyfileobj(file, draft)
+                files = {name: dataclasses.asdict(checksum(folder.draft(name))) for name in names}
+                entry = {"episode_index": index, "task": task, **remarks, "stats": stats, "files": files}
+                notes, entries = earlier.plus([entry])
+                with folder.draft(NOTES).open("wb") as draft:
+                    draft.writelines(notes.content())
+                table = {"task_index": range(len(tasks)), "task": tasks}
+                pq.write_table(pa.table(table, metadata={"pandas": json.dumps(_TASKS_INDEX)}), folder.draft(TASKS))
+                folder.draft(STATS).write_text(json.dumps(notes.stats))
+                totals = {"total_episodes": notes.episodes, "total_frames": notes.frames, "total_tasks": len(tasks)}
+                folder.draft(INFO).write_text(json.dumps({**info, **totals, "splits": {"train": f"0:{index + 1}"}}))
+            with contextlib.suppress(OSError):  # the episode is committed, and the next save moves what is left
+                folder.settle()
+                self._checker.saved(notes, entries)
+        return index
+
+    def _make_root(self) -> None:
+        parent = inside(self.root, self._bounds).parent
+        if parent != self._bounds and any((parent / name).exists() for name in (INFO, NOTES)):
+            raise Invalid("repo_id", f"{parent} is itself a dataset")
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def _checked(self, descriptor: int, wanted: Mapping[str, Any]) -> Any:
+        try:
+            found = self._checker.check(descriptor) or wanted
+        except Unusable as error:
+            raise Invalid("repo_id", f"{error}; restore the dataset from a copy, or choose another name") from None
+        ours, theirs = ({"fps": each["fps"], **each["features"]} for each in (wanted, found))
+        if changed := sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name)):
+            problem = f"its episodes differ in {', '.join(changed)}, by {self.root / INFO}"
+            raise Invalid("repo_id", f"{problem}; match them, or choose another name")
+        return found
+
+
+def new_info(robot_type: str, fps: int, features: Mapping[str, Any]) -> dict[str, Any]:
+    """The info.json of a dataset without episodes."""
+    return {
+        **LAYOUT,
+        "robot_type": robot_type,
+        **{"total_episodes": 0, "total_frames": 0, "total_tasks": 0, "fps": fps, "splits": {}},
+        **{"data_files_size_in_mb": 100, "video_files_size_in_mb": 200},
+        "features": {**features, "timestamp": feature("float32"), **{name: feature("int64") for name in _COUNTERS}},
+    }
+
+
+def _all_columns(info: Mapping[str, Any], columns: dict[str, Any], task_index: int) -> dict[str, Any]:
+    """Those of the next episode, with LeRobot's own counters."""
+    length = len(next(iter(columns.values())))
+    frames = np.arange(length)
+    counters = (frames, np.full(length, info["total_episodes"]), info["total_frames"] + frames, [task_index] * length)
+    columns = columns | {"timestamp": frames / info["fps"]} | dict(zip(_COUNTERS, counters, strict=True))
+    return {name: np.asarray(values, info["features"][name]["dtype"]) for name, values in columns.items()}
+
+
+def _row(info: Mapping[str, Any], task: str, length: int, videos: list[str], stats: Mapping[str, Any]) -> Any:
+    """The next episode's table under meta/episodes."""
+    index, first = info["total_episodes"], info["total_frames"]
+    row = {"episode_index": index, "tasks": [task], "length": length}
+    row |= {"dataset_from_index": first, "dataset_to_index": first + length}
+    for part in ("data", "meta/episodes", *(f"videos/{key}" for key in videos)):
+        row |= {f"{part}/{name}": number for name, number in place(index).items()}
+    for key in videos:
+        row |= {f"videos/{key}/from_timestamp": 0.0, f"videos/{key}/to_timestamp": length / info["fps"]}
+    row |= {f"stats/{name}/{kind}": value for name, each in stats.items() for kind, value in each.items()}
+    return pa.Table.from_pylist([row])
+
+
+def _column(values: Any) -> Any:
+    """LeRobot keeps a feature of one number as a plain column."""
+    if values.ndim == 1:
+        return pa.array(values)
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])

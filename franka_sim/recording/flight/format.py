@@ -1,0 +1,65 @@
+"""The messages of a flight recording, in ROS 2's CDR. docs/recording.md describes the format.
+
+CDR aligns each field to its own size, as NumPy does with `align=True`, so a message is a record behind a header.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from franka_sim.fci.robot import COMMAND, STATE
+
+VERSION = 1
+METADATA = "franka-rig-sim"
+WORLD_TOPIC, EVENTS_TOPIC = "/sim/world", "/sim/events"
+CDR = b"\0\1\0\0"
+# The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
+# spells as an empty string, so a player offers its default: reliable and volatile.
+CHANNEL_METADATA = {"offered_qos_profiles": ""}
+_ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
+
+
+def _aligned(source: np.dtype[Any], *more: tuple[str, str]) -> np.dtype[Any]:
+    return np.dtype([*((name, source[name]) for name in source.names or ()), *more], align=True)
+
+
+STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"))
+COMMAND_MESSAGE = _aligned(COMMAND)
+
+
+def world_message(positions: int, looks: int) -> np.dtype[Any]:
+    arrays = [(name, "f8", (size,)) for name, size in (("positions", positions), ("looks", looks)) if size]
+    return np.dtype([*arrays, ("held", "u4")], align=True)
+
+
+def payload_size(dtype: np.dtype[Any]) -> int:
+    """Without the padding at the end, which CDR does not have."""
+    return max(int(field[1]) + field[0].itemsize for field in (dtype.fields or {}).values())
+
+
+def definition(dtype: np.dtype[Any]) -> bytes:
+    """As a .msg file, whose names are in lower case."""
+    kinds = {np.dtype(code): name for name, code in _ROS_TYPES.items()}
+    sizes = {name: f"[{dtype[name].shape[0]}]" if dtype[name].shape else "" for name in dtype.names or ()}
+    return "".join(f"{kinds[dtype[name].base]}{size} {name.lower()}\n" for name, size in sizes.items()).encode()
+
+
+def dtype_of(text: bytes) -> np.dtype[Any]:
+    """The opposite, so that a file is read by its own definitions, whichever release wrote it."""
+    spelling = {name.lower(): name for dtype in (STATE, COMMAND) for name in dtype.names or ()}
+    fields = []
+    for line in text.decode().splitlines():
+        kind, name = line.split()
+        kind, _, size = kind.rstrip("]").partition("[")
+        fields.append((spelling.get(name, name), _ROS_TYPES[kind], (int(size),) if size else ()))
+    return np.dtype(fields, align=True)
+
+
+def string_message(text: str) -> bytes:
+    data = text.encode() + b"\0"
+    return CDR + struct.pack("<I", len(data)) + data
+
+
+def string_of(message: bytes) -> str:
+    return message[8 : 7 + struct.unpack_from("<I", message, 4)[0]].decode()

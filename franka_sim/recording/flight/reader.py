@@ -1,0 +1,183 @@
+"""Reads a flight recording, also one that a kill has cut short.
+
+Opening it notes where each of its chunks lies, and keeps the events. States and poses stay on disk until they are
+asked for, so memory does not grow with the recording's length.
+"""
+
+import functools
+import io
+import json
+import logging
+import math
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from mcap import records
+from mcap.stream_reader import StreamReader, breakup_chunk, get_chunk_data_stream
+from numpy.typing import NDArray
+
+from franka_sim._util.errors import SetupError
+from franka_sim.recording.flight import format as form
+from franka_sim.viewer.trace import TRACE, WINDOW, Reflex, Trace, between, trace_of
+
+log = logging.getLogger(__name__)
+
+_WORLD_EVERY = 10  # ticks; nobody watches more than 100 frames a second
+_STRAY = 4096  # ticks by which an event may be written ahead of the states
+_KEPT = 64  # decoded chunks, of at most 1 MB each; more than the viewer's plots span
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one chunk holds, which is a fifth of a second or so. Any part may be empty."""
+
+    traces: dict[str, Trace]
+    world_times: NDArray[np.int64]
+    worlds: NDArray[Any]
+
+
+class Flight:
+    def __init__(self, path: Path, first: int = 0, last: int | None = None) -> None:
+        """Shows what lies between those elapsed ticks."""
+        self.about: dict[str, Any] = {}
+        self.events: list[tuple[int, Any]] = []
+        self._path, self._span = path, (first, math.inf if last is None else last)
+        self._definitions: dict[int, bytes] = {}
+        self._topics: dict[int, str] = {}
+        self._dtypes: dict[str, np.dtype[Any]] = {}
+        self._chunks = np.array(self._scan(), np.int64).reshape(-1, 4)
+        self._recent = functools.lru_cache(_KEPT)(self._piece)
+        self.roles: list[str] = self.about["shape"]["roles"]
+        begins, ends = (self._edge(backwards) for backwards in (False, True))
+        if begins is None or ends is None or not any(len(piece.worlds) for piece in self.pieces()):
+            raise SetupError(f"{path} holds no ticks{' in that span' if first or last else ''}")
+        self.first, self.last = begins, ends
+        self.dropped = sum(event["count"] for _, event in self.events if event["kind"] == "dropped")
+        self.reflexes = [(at, event) for at, event in self.events if event["kind"] == "reflex"]
+
+    def pieces(self) -> Iterator[Piece]:
+        return map(self._piece, range(len(self._chunks)))
+
+    def trace(self, role: str, at: float, count: int) -> Trace:
+        """The last `count` states up to that tick, or as many as there are."""
+        parts, missing = [np.zeros(0, TRACE)], count
+        for piece in self._back_from(at):
+            parts.append(between(piece.traces[role], 0, math.floor(at))[-missing:])
+            if not (missing := missing - len(parts[-1])):
+                break
+        return np.concatenate(parts[::-1])
+
+    def world(self, at: float) -> Any:
+        """The last pose up to that tick, or else the first."""
+        for piece in self._back_from(at):
+            if count := int(np.searchsorted(piece.world_times, at, "right")):
+                return piece.worlds[count - 1]
+        return next(piece.worlds[0] for piece in self.pieces() if len(piece.worlds))
+
+    def reflex(self, index: int) -> Reflex:
+        at, event = self.reflexes[index]
+        return Reflex(event, at, between(self.trace(event["role"], at, WINDOW + 1), at - WINDOW, at))
+
+    def _back_from(self, at: float) -> Iterator[Piece]:
+        return (self._recent(int(index)) for index in np.flatnonzero(self._chunks[:, 2] <= at)[::-1])
+
+    def _edge(self, backwards: bool) -> int | None:
+        """The tick of the first or the last state."""
+        for index in range(len(self._chunks))[:: -1 if backwards else 1]:
+            if len(trace := self._piece(index).traces[self.roles[0]]):
+                return int(trace["elapsed"][-1 if backwards else 0])
+        return None
+
+    def _piece(self, index: int) -> Piece:
+        offset, size, *_ = self._chunks[index].tolist()
+        data = io.BytesIO(os.pread(self._file.fileno(), size, offset))
+        try:
+            chunk = next(StreamReader(data, skip_magic=True, emit_chunks=True).records)
+            assert isinstance(chunk, records.Chunk)
+            contents = breakup_chunk(chunk, validate_crc=True)
+        except Exception:  # it was sound when the file was opened
+            raise SetupError(f"{self._path} has changed since it was opened") from None
+        found: dict[str, list[tuple[int, bytes]]] = defaultdict(list)
+        for topic, elapsed, message in self._messages(contents):
+            if topic != form.WORLD_TOPIC or elapsed % _WORLD_EVERY == 0:
+                found[topic].append((elapsed, message))
+
+        def table(topic: str) -> tuple[NDArray[np.int64], NDArray[Any]]:
+            dtype = self._dtypes[topic]
+            rows = b"".join(message[len(form.CDR) :].ljust(dtype.itemsize, b"\0") for _, message in found[topic])
+            return np.array([at for at, _ in found[topic]], np.int64), np.frombuffer(rows, dtype)
+
+        states = {role: table(f"/{role}/state") for role in self.roles}
+        return Piece({role: trace_of(at, rows, rows) for role, (at, rows) in states.items()}, *table(form.WORLD_TOPIC))
+
+    def _messages(self, contents: list[records.McapRecord]) -> Iterator[tuple[str, int, bytes]]:
+        first, last = self._span
+        for record in contents:
+            if isinstance(record, records.Message) and first <= (elapsed := self._elapsed(record.log_time)) <= last:
+                yield self._topics[record.channel_id], elapsed, record.data
+
+    def _elapsed(self, stamp: int) -> int:
+        return int((stamp - self.about["began"]) // 1_000_000)
+
+    def _scan(self) -> list[tuple[int, int, int, int]]:
+        """Returns the offset, size, first tick and last tick of each chunk in the span."""
+        chunks: list[tuple[int, int, int, int]] = []
+        try:
+            self._file = self._path.open("rb")
+            weakref.finalize(self, self._file.close)
+            chunks.extend(self._index(self._file))  # keeps those before any damage
+        except OSError as error:
+            raise SetupError(f"cannot read {self._path}: {error.strerror}") from None
+        except SetupError:
+            raise
+        except Exception as error:  # the container, its compression and its checksums each have their own
+            if self.about:
+                log.warning("%s ends in a damaged part (%r), which is left out", self._path, error)
+        if not self.about:
+            raise SetupError(f"{self._path} is not a recording from run-franka-sim-server --record")
+        return chunks
+
+    def _index(self, file: BinaryIO) -> Iterator[tuple[int, int, int, int]]:
+        offset = 0
+        for record in StreamReader(file, emit_chunks=True, validate_crcs=True).records:
+            if isinstance(record, records.Metadata) and record.name == form.METADATA:
+                self.about = _about(self._path, record.metadata)
+            elif isinstance(record, records.Chunk) and self.about:
+                first, last = self._elapsed(record.message_start_time), self._elapsed(record.message_end_time)
+                if first > self._span[1] + _STRAY:
+                    return
+                in_span = first <= self._span[1] and last >= self._span[0]
+                if in_span or not self._topics:
+                    self._note(record)
+                if in_span:
+                    yield offset, file.tell() - offset, first, last
+            offset = file.tell()
+
+    def _note(self, chunk: records.Chunk) -> None:
+        """Checks a chunk, and takes its definitions and events."""
+        stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+        if self._topics and b'"kind"' not in stream.read(size):  # every event has that key, and few chunks have one
+            return
+        contents = breakup_chunk(chunk)
+        for record in contents:
+            if isinstance(record, records.Schema):
+                self._definitions[record.id] = record.data
+            elif isinstance(record, records.Channel):
+                self._topics[record.id] = record.topic
+                if record.topic != form.EVENTS_TOPIC:
+                    self._dtypes[record.topic] = form.dtype_of(self._definitions[record.schema_id])
+        for topic, elapsed, message in self._messages(contents):
+            if topic == form.EVENTS_TOPIC:
+                self.events.append((elapsed, json.loads(form.string_of(message))))
+
+
+def _about(path: Path, metadata: dict[str, str]) -> Any:
+    if int(metadata["version"]) > form.VERSION:
+        raise SetupError(f"{path} has version {metadata['version']}, and this release reads {form.VERSION}; upgrade it")
+    return json.loads(metadata["about"])

@@ -1,0 +1,80 @@
+"""Writes samples and events to a flight recording."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.writer import Writer
+from numpy.lib import recfunctions
+from numpy.typing import NDArray
+
+from franka_sim.fci.robot import STATE
+from franka_sim.recording.flight import format as form
+from franka_sim.recording.flight.sealed_file import SealedFile
+
+_TICK = 1_000_000  # ns
+
+
+class FlightWriter:
+    def __init__(self, path: Path) -> None:
+        self._file = SealedFile(path)
+        self._mcap = Writer(self._file)  # type: ignore[arg-type]
+        self._mcap.start("ros2", form.METADATA)
+        self._mcap.flush()
+
+    def begin(self, about: dict[str, Any], began: int) -> None:
+        """`about` has the rig and the feed's description, and `began` is the wall time in ns."""
+        mcap, shape, self._began = self._mcap, about["shape"], began
+        mcap.add_metadata(form.METADATA, {"version": str(form.VERSION), "about": json.dumps(about | {"began": began})})
+        self._world = form.world_message(shape["positions"], shape["looks"])
+        kinds = {"RobotState": form.STATE_MESSAGE, "RobotCommand": form.COMMAND_MESSAGE, "World": self._world}
+        schemas = {
+            name: mcap.register_schema(f"franka_sim/msg/{name}", "ros2msg", form.definition(dtype))
+            for name, dtype in kinds.items()
+        }
+        topics = {
+            form.WORLD_TOPIC: schemas["World"],
+            form.EVENTS_TOPIC: mcap.register_schema("std_msgs/msg/String", "ros2msg", b"string data\n"),
+        }
+        for role in shape["roles"]:
+            topics |= {f"/{role}/state": schemas["RobotState"], f"/{role}/command": schemas["RobotCommand"]}
+        self._channels = {
+            topic: mcap.register_channel(topic, "cdr", schema, form.CHANNEL_METADATA)
+            for topic, schema in topics.items()
+        }
+        self._commands = dict.fromkeys(shape["roles"], 0)
+        mcap.flush()
+
+    def add(self, samples: NDArray[Any], events: list[tuple[int, Any]]) -> None:
+        """Each event comes with its elapsed ticks. All of it is on disk when this returns."""
+        elapsed, ticked = samples["elapsed"].astype(np.int64), samples["ticked"] == 1
+        messages = [(at, form.EVENTS_TOPIC, form.string_message(json.dumps(event))) for at, event in events]
+        for role, last in self._commands.items():
+            robot = samples[role]
+            fresh = np.diff(robot["commands"].astype(np.int64), prepend=last) != 0
+            self._commands[role] = int(robot["commands"][-1]) if len(robot) else last
+            messages += _messages(
+                elapsed[fresh], f"/{role}/command", robot["command"][fresh].astype(form.COMMAND_MESSAGE)
+            )
+            states = np.zeros(len(robot), form.STATE_MESSAGE)
+            for name in form.STATE_MESSAGE.names or ():
+                states[name] = (robot["state"] if name in (STATE.names or ()) else robot)[name]
+            messages += _messages(elapsed[ticked], f"/{role}/state", states[ticked])
+        messages += _messages(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
+        messages.sort(key=lambda message: message[0])
+        for at, topic, data in messages:
+            stamp = self._began + at * _TICK
+            self._mcap.add_message(self._channels[topic], stamp, data, stamp)
+        self._mcap.flush()
+
+    def close(self) -> None:
+        self._mcap.finish()
+        self._file.close()
+
+
+def _messages(elapsed: NDArray[np.int64], topic: str, records: NDArray[Any]) -> list[tuple[int, str, bytes]]:
+    data, step, size = records.tobytes(), records.dtype.itemsize, form.payload_size(records.dtype)
+    return [
+        (at, topic, form.CDR + data[index * step : index * step + size]) for index, at in enumerate(elapsed.tolist())
+    ]

@@ -1,0 +1,113 @@
+"""Builds each device's firmware from the description, on the plant's joints."""
+
+import functools
+
+import numpy as np
+
+from franka_sim.firmware.arm.arm import Arm, ArmModel
+from franka_sim.firmware.desk.desk import Desk
+from franka_sim.firmware.journal import Journal
+from franka_sim.firmware.mobile.base import Base
+from franka_sim.firmware.mobile.spine import Lift
+from franka_sim.firmware.policy import Policy
+from franka_sim.firmware.robot import Robot
+from franka_sim.firmware.safety.limit_sets import limit_set
+from franka_sim.firmware.tools.hand import Hand
+from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tools.vacuum import VacuumGripper
+from franka_sim.physics.description.robot_model import arm_urdf, base_urdf, read_robot_model
+from franka_sim.physics.description.robots import (
+    ARM_LIMITS,
+    BASE_LINK,
+    LIFT_JOINT,
+    WHEEL_JOINTS,
+    ArmDescription,
+    Description,
+)
+from franka_sim.physics.plant import GRAVITY, Plant
+from franka_sim.rig.drives import WHEEL_DRIVE, ArmDrives
+from franka_sim.scene.config import RigConfig
+
+_GRAVITY = np.array([0.0, 0.0, -GRAVITY])
+
+
+class Devices:
+    def __init__(
+        self, config: RigConfig, description: Description, plant: Plant, arm_drives: ArmDrives, journal: Journal
+    ) -> None:
+        self._config, self._description, self._plant, self._journal = config, description, plant, journal
+        self.robots: dict[str, Robot] = {}
+        self.tools: dict[str, Tool] = {}
+        self.desks: dict[str, Desk] = {}
+        self.lift: Lift | None = None
+        self.policy = policy = Policy(
+            enforce_motion_limits=config.enforce_motion_limits,
+            abort_on_lost_packets=config.enforce_comm_constraints is not False,
+            joint_discontinuity_scale=config.joint_discontinuity_scale,
+            forgive_hiccups=config.enforce_comm_constraints is not True,
+        )
+        if description.base:
+            self._add_base(policy)
+        for role, arm in description.arms.items():
+            self._add_arm(role, arm, policy, arm_drives)
+            if arm.fingers:
+                fingers = self._plant.joints([finger.name for finger in arm.fingers])
+                max_width = sum(finger.limits["upper"] for finger in arm.fingers)
+                self.tools[role] = Hand(role, fingers, max_width, config.gripper_object_width)
+            elif arm.cup:
+                self.tools[role] = VacuumGripper(role, self._plant.suction(role))
+        for role, robot in self.robots.items() if config.desk else ():
+            mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
+            self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
+
+    def _add_base(self, policy: Policy) -> None:
+        base, urdf = self._description.base, self._description.urdf
+        assert base is not None
+        inertia = []
+        for name in WHEEL_JOINTS:
+            joint, axis = urdf.joints[name], np.array(urdf.joints[name].axis)
+            moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
+            inertia.append(WHEEL_DRIVE.armature + moving)
+        served, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
+        truth = functools.partial(self._plant.pose, BASE_LINK)
+        limits = self._config.scene.limits
+        self.robots["base"] = Base(
+            served,
+            policy,
+            self._journal,
+            base.modules,
+            base.wheel_radius,
+            inertia,
+            _GRAVITY,
+            wheels,
+            truth,
+            limits.base,
+        )
+        lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
+        carriage = self._plant.joints([LIFT_JOINT])
+        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, base.lifted_mass * GRAVITY, carriage)
+
+    def _add_arm(self, role: str, arm: ArmDescription, policy: Policy, drives: ArmDrives) -> None:
+        model = ArmModel(
+            origins=[joint.origin for joint in arm.joints],
+            links=[self._description.urdf.links[arm.link(number)].inertial for number in range(1, 8)],
+            limits=[joint.limits for joint in arm.joints[:7]],
+            armature=drives.armature,
+            torque_lag=drives.torque_lag,
+            gravity=arm.mounting[:3, :3].T @ _GRAVITY,
+            end_effector=arm.end_effector,
+            F_T_NE=arm.F_T_NE,
+            has_hand=bool(arm.fingers),
+            is_panda=arm.is_panda,
+        )
+        joints = self._plant.joints([joint.name for joint in arm.joints[:7]])
+        urdfs = {
+            version: self._robot_model_urdf(role, model, version) for version in (8, 9, 10)
+        }  # those that ask for one
+        self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, self._plant.accelerometers(role))
+
+    def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:
+        if self._config.robot_model_urdf:
+            return read_robot_model(self._config.robot_model_urdf)
+        limits = limit_set(model.limits, model.is_panda, version)
+        return arm_urdf(self._description, role, [{name: limits[name][i] for name in ARM_LIMITS} for i in range(7)])

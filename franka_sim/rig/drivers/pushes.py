@@ -1,0 +1,82 @@
+"""Wrenches that act on robots for a while."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from franka_sim._util.rigid import Matrix
+from franka_sim.firmware.arm.arm import Arm
+from franka_sim.firmware.arm.settings import matrix
+from franka_sim.firmware.robot import Robot
+from franka_sim.physics.description.robots import BASE_LINK, Description
+from franka_sim.physics.plant import Plant
+
+_PULL_LASTS = 400  # ticks, unless it is renewed, so that a viewer that dies lets go
+
+
+@dataclass
+class _Push:
+    force: Matrix
+    torque: Matrix
+    ticks: int
+
+
+class Pushes:
+    def __init__(self, plant: Plant, description: Description) -> None:
+        self._plant, self._arms = plant, description.arms
+        self._active: dict[Robot, _Push] = {}
+        self._pull_left = 0
+        self.guided: Arm | None = None
+        """A leading arm, whose guiding buttons a pull on it presses."""
+        self.guiding: Arm | None = None
+        """That arm, while it is pulled."""
+
+    def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
+        """At the end effector, in the robot's base frame. It replaces that robot's last push."""
+        self._active[robot] = _Push(np.array(force, float), np.array(torque, float), ticks)
+
+    @property
+    def busy(self) -> bool:
+        """A mouse makes time pass in lockstep, or it could not move anything."""
+        return self._pull_left > 0
+
+    @property
+    def active(self) -> bool:
+        return bool(self._active)
+
+    def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:
+        """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
+        self._pull_left = _PULL_LASTS if target else 0
+        self._plant.pull((body, point, target) if target else None)
+        arm = self.guided
+        mine = arm if arm and target and body.startswith(self._arms[arm.role].prefix) and not arm.owner else None
+        if self.guiding and self.guiding is not mine:
+            self.guiding.guide(False)
+        self.guiding = mine
+        if mine:
+            mine.guide(True)
+
+    def clear(self) -> None:
+        self._active.clear()
+        self._pull_left = 0
+
+    def before_step(self) -> None:
+        if self._pull_left:
+            self._pull_left -= 1
+            if not self._pull_left:
+                self.pull("", (), None)
+        if not self._active:
+            return
+        for robot, push in list(self._active.items()):
+            arm = self._arms.get(robot.role)
+            frame, link = (arm.link(0), arm.link(8)) if arm else (BASE_LINK, BASE_LINK)
+            if push.ticks == 0:
+                self._plant.push(link, (0, 0, 0))
+                del self._active[robot]
+                continue
+            push.ticks -= 1
+            axes = self._plant.pose(frame)[:3, :3]
+            lever = self._plant.pose(link)[:3, :3] @ matrix(robot.state["F_T_EE"])[:3, 3]
+            force = axes @ push.force
+            self._plant.push(link, force.tolist(), (axes @ push.torque + np.cross(lever, force)).tolist())

@@ -1,0 +1,1 @@
+"""What to simulate: the rigs, scene files, and the layout that a seed draws."""

@@ -1,0 +1,107 @@
+"""Where everything stands after a reset: a keyframe, and the draws of a seed."""
+
+import colorsys
+import logging
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import transform
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.physics.description.robots import Description
+from franka_sim.physics.description.urdf import Joint
+from franka_sim.physics.plant import Stage
+from franka_sim.scene.config import START_POSE
+from franka_sim.scene.schema import Keyframe, Randomization, Scene
+
+log = logging.getLogger(__name__)
+
+_DRAWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    seed: int
+    randomized: bool
+    keyframe: str
+
+
+def keyframe_joints(
+    scene: Scene, description: Description, initial_q: Mapping[str, Sequence[float]]
+) -> dict[str, dict[str, float]]:
+    """The joints' positions in each keyframe. `initial_q` overrides the one that the scene starts in."""
+    joints = {name: _joints(f"keyframes.{name}", frame, description) for name, frame in scene.all_keyframes.items()}
+    for role, pose in initial_q.items():
+        for number, (joint, q) in enumerate(zip(description.arms[role].joints[:7], pose, strict=True), 1):
+            if problem := _outside(joint, q):
+                raise SetupError(f"--initial-q: joint {number} of {role} is {problem}")
+            joints[scene.start][joint.name] = q
+    return joints
+
+
+def _joints(key: str, keyframe: Keyframe, description: Description) -> dict[str, float]:
+    arms, joints = description.arms, {}
+    for role in keyframe.arms:
+        one_of(f"{key}.arms", role, arms)
+    for role in keyframe.hands:
+        one_of(f"{key}.hands", role, (each for each, arm in arms.items() if arm.fingers))
+    for role, arm in arms.items():
+        for index, (joint, q) in enumerate(zip(arm.joints, keyframe.arms.get(role, START_POSE), strict=False)):
+            if role in keyframe.arms and (problem := _outside(joint, q)):
+                raise Invalid(f"{key}.arms.{role}[{index}]", f"it is {problem}")
+            joints[joint.name] = q
+        travel = sum(finger.limits["upper"] for finger in arm.fingers)
+        if not 0 <= (width := keyframe.hands.get(role, travel)) <= travel:
+            raise Invalid(f"{key}.hands.{role}", f"the width must be from 0 to {travel:g} m")
+        joints |= {finger.name: width / 2 for finger in arm.fingers}
+    if description.base:
+        lift = description.base.lift
+        joints[lift.name] = max(0.0, lift.limits["lower"]) if keyframe.lift is None else keyframe.lift
+        if problem := _outside(lift, joints[lift.name]):
+            raise Invalid(f"{key}.lift", f"it is {problem}")
+    elif keyframe.lift is not None or keyframe.base:
+        raise Invalid(f"{key}.{'base' if keyframe.base else 'lift'}", 'it needs rig = "mobile-duo"')
+    return joints
+
+
+def _outside(joint: Joint, q: float) -> str:
+    lower, upper, unit = joint.limits["lower"], joint.limits["upper"], "m" if joint.kind == "prismatic" else "rad"
+    return "" if lower <= q <= upper else f"{q:g}, outside its range of {lower:g} to {upper:g} {unit}"
+
+
+def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
+    """Each name has dice of its own, so a new entry in the file leaves the others' draws as they were."""
+    moved = scene.all_keyframes[layout.keyframe].objects
+    ranges = scene.randomize if layout.randomized else {}
+    dice = {name: random.Random(f"{layout.seed} {name}") for name in ranges}
+
+    def position(name: str, nominal: Sequence[float]) -> list[float]:
+        spans = (ranges[name].x, ranges[name].y, ranges[name].z)
+        return [value + dice[name].uniform(*span) for value, span in zip(nominal, spans, strict=True)]
+
+    def place(name: str) -> None:
+        nominal = moved.get(name) or (scene.furniture | scene.objects)[name]
+        if name in ranges:
+            roll, pitch, yaw = nominal.rpy
+            turned = (roll, pitch, yaw + dice[name].uniform(*ranges[name].yaw))
+            stage.place(name, transform(position(name, nominal.position), turned))
+        else:
+            stage.place(name, transform(nominal.position, nominal.rpy))
+
+    for name in (*scene.furniture, *scene.objects):
+        if ranges.get(name, Randomization()).colour:
+            stage.paint(name, colorsys.hsv_to_rgb(dice[name].random(), *(dice[name].uniform(0.6, 1) for _ in "sv")))
+        place(name)
+    for name, light in scene.lights.items():
+        if name in ranges:
+            intensity = dice[name].uniform(*ranges[name].intensity or (light.intensity,) * 2)
+            stage.set_light(name, position(name, light.position), light.look_at, intensity)
+    for _ in range(_DRAWS):
+        again = ranges.keys() & {name for pair in stage.overlaps() for name in pair} if ranges else set()
+        if not again:
+            break
+        for name in again:
+            place(name)
+    for first, second in stage.overlaps() if scene.furniture or scene.objects else ():
+        log.warning("%s and %s start inside each other; move one, or narrow its random ranges", first, second)

@@ -1,0 +1,149 @@
+"""Finds, reads and checks a scene file."""
+
+import contextlib
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.paths import SCENES
+from franka_sim._util.schema import Invalid, one_of, parse
+from franka_sim._util.text import MB, read_text
+from franka_sim.physics.props import SIZES, Camera, Furniture, Light, LooseObject
+from franka_sim.scene.config import PRESETS, RigConfig
+from franka_sim.scene.schema import VERSION, Randomization, Scene
+
+MOST_ENTRIES = 500
+NOISY = (
+    "q",
+    "dq",
+    "theta",
+    "dtheta",
+    "tau_J",
+    "dtau_J",
+    "tau_ext_hat_filtered",
+    "O_F_ext_hat_K",
+    "K_F_ext_hat_K",
+    "O_T_EE",
+)
+_RESERVED = ("floor", "mount", "arm", "base", "left", "right")
+_Prop = TypeVar("_Prop", bound=Furniture)
+
+
+def scene_names() -> list[str]:
+    return [*PRESETS, *sorted(path.stem for path in SCENES.glob("*.toml"))]
+
+
+def load_scene(source: str | Path) -> RigConfig:
+    """The rig for a built-in scene's name, or for a file."""
+    source = str(source)
+    if source in PRESETS:
+        return RigConfig(PRESETS[source])
+    path = SCENES / f"{source}.toml" if source in scene_names() else Path(os.path.expanduser(source))
+    advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
+    with blaming(source):
+        scene = _located(parse(Scene, read_toml(path, advice)), path.parent)
+        _check(scene)
+    tool = scene.tool
+    return RigConfig(PRESETS[scene.rig], hands=tool == "hand", vacuum=tool == "vacuum", scene=scene, scene_name=source)
+
+
+@contextlib.contextmanager
+def blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise SetupError(f"{source}: {error}") from None
+
+
+def read_toml(path: Path, advice: str = "") -> dict[str, Any]:
+    text = re.sub("\r\n?", "\n", read_text(path, MB, advice))
+    try:
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = "; a URDF goes with --scene-urdf" if text.lstrip().startswith("<") else ""
+        if stray := re.search("[\u2018\u2019\u201c\u201d\u00a0\u2212]", text):
+            hint = f"; it has {stray[0]!a} from a word processor, where TOML needs plain quotes, spaces and hyphens"
+        raise SetupError(f"{path} is not TOML: {error}{hint}") from None
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise Invalid("version", f"the file must start with `version = {VERSION}`")
+    if version > VERSION:
+        raise Invalid("version", f"this release reads version {VERSION}, not {version}; upgrade franka-rig-sim")
+    return data
+
+
+def _located(scene: Scene, folder: Path) -> Scene:
+    def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
+        return {
+            name: replace(prop, mjcf=str((folder / os.path.expanduser(prop.mjcf)).absolute())) if prop.mjcf else prop
+            for name, prop in props.items()
+        }
+
+    return replace(scene, furniture=located(scene.furniture), objects=located(scene.objects))
+
+
+def _check(scene: Scene) -> None:
+    """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
+    seen: set[str] = set()
+    for table in ("furniture", "objects", "lights", "cameras"):
+        if len(getattr(scene, table)) > MOST_ENTRIES:
+            raise Invalid(table, f"it may have {MOST_ENTRIES} entries at most")
+        for name, entry in getattr(scene, table).items():
+            key = f"{table}.{name}"
+            if not re.fullmatch(r"\w[\w-]{0,63}", name):
+                raise Invalid(key, "a name has 1 to 64 letters, digits, underscores and, after the first, hyphens")
+            if table != "cameras" and (name in seen or name in _RESERVED):
+                raise Invalid(key, f"the name is taken, by another entry or as one of {', '.join(_RESERVED)}")
+            seen.add(name)
+            if not isinstance(entry, Camera | Light):
+                _check_prop(key, entry)
+            elif entry.position == entry.look_at:
+                raise Invalid(f"{key}.look_at", "it must differ from position")
+    one_of("start", scene.start, scene.all_keyframes)
+    for name, keyframe in scene.keyframes.items():
+        for moved in keyframe.objects:
+            one_of(f"keyframes.{name}.objects", moved, scene.objects)
+    for name, ranges in scene.randomize.items():
+        one_of("randomize", name, [*scene.furniture, *scene.objects, *scene.lights])
+        _check_ranges(f"randomize.{name}", ranges, name in scene.lights)
+    for name in scene.sensors.noise:
+        one_of("sensors.noise", name, NOISY)
+    if abs(scene.sensors.latency * 1000 - round(scene.sensors.latency * 1000)) > 1e-6:
+        raise Invalid("sensors.latency", "it must be whole milliseconds, in seconds, such as 0.002")
+    if task := scene.task:
+        if not task.place:
+            raise Invalid("task.place", 'name an object and its zone, as in { cube = "tray" }')
+        if task.handover and scene.rig == "single":
+            raise Invalid("task.handover", "it needs two arms: a rig of duo or mobile-duo")
+        zones = [name for name, prop in (scene.furniture | scene.objects).items() if prop.shape in ("box", "cylinder")]
+        for name, zone in task.place.items():
+            one_of("task.place", name, scene.objects)
+            one_of(f"task.place.{name}", zone, [other for other in zones if other != name])
+
+
+def _check_prop(key: str, prop: Furniture) -> None:
+    if prop.mjcf:
+        for name in ("shape", "size", "mass") if isinstance(prop, LooseObject) else ("shape", "size"):
+            if getattr(prop, name):
+                raise Invalid(f"{key}.{name}", "leave it out, because the MJCF file gives it")
+        if not Path(prop.mjcf).is_file():
+            raise Invalid(f"{key}.mjcf", f"there is no file {prop.mjcf}; a path counts from the scene file's folder")
+    elif not prop.shape:
+        raise Invalid(f"{key}.shape", f"give one of {', '.join(SIZES)}, or a file as mjcf")
+    elif len(prop.size) != len(SIZES[prop.shape]):
+        raise Invalid(f"{key}.size", f"a {prop.shape} needs [{', '.join(SIZES[prop.shape])}] in m")
+
+
+def _check_ranges(key: str, ranges: Randomization, is_light: bool) -> None:
+    for name in ("x", "y", "z", "yaw", "intensity"):
+        if (bounds := getattr(ranges, name)) and bounds[0] > bounds[1]:
+            raise Invalid(f"{key}.{name}", "a range is [lowest, highest]")
+    if is_light and (ranges.colour or any(ranges.yaw)):
+        raise Invalid(f"{key}.{'colour' if ranges.colour else 'yaw'}", "a light takes x, y, z and intensity")
+    if ranges.intensity and not is_light:
+        raise Invalid(f"{key}.intensity", "it is for lights; this takes x, y, z, yaw and colour")

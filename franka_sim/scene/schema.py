@@ -1,0 +1,88 @@
+"""What a scene file may hold. docs/scenes.md describes it for users."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from annotated_types import Interval
+
+from franka_sim._util.schema import Coordinate, Strict, Triple
+from franka_sim.firmware.mobile.limits import BaseLimits, LiftLimits
+from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, Props
+
+VERSION = 1
+HOME = "home"
+"""The keyframe that every scene has."""
+Range = tuple[Coordinate, Coordinate]
+_STILL = (0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Randomization(Strict):
+    """Ranges to draw from. Those of x, y, z and yaw are added to the pose in the file."""
+
+    x: Range = _STILL
+    y: Range = _STILL
+    z: Range = _STILL
+    yaw: Range = _STILL
+    colour: bool = False
+    intensity: tuple[Intensity, Intensity] | None = None
+
+
+@dataclass(frozen=True)
+class Pose(Strict):
+    position: Triple
+    rpy: Triple = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Keyframe(Strict):
+    arms: dict[str, tuple[float, float, float, float, float, float, float]] = field(default_factory=dict)
+    hands: dict[str, float] = field(default_factory=dict)
+    lift: float | None = None
+    base: Triple | None = None
+    objects: dict[str, Pose] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sensors(Strict):
+    noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
+    latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
+
+
+@dataclass(frozen=True)
+class Limits(Strict):
+    base: BaseLimits = field(default_factory=BaseLimits)
+    lift: LiftLimits = field(default_factory=LiftLimits)
+
+
+@dataclass(frozen=True)
+class Task(Strict):
+    place: dict[str, str]
+    """For each object, its zone."""
+    description: str = ""
+    handover: bool = False
+
+
+@dataclass(frozen=True)
+class Scene(Strict):
+    version: int
+    rig: Literal["single", "duo", "mobile-duo"]
+    tool: Literal["hand", "vacuum"] | None = None
+    start: str = HOME
+    furniture: dict[str, Furniture] = field(default_factory=dict)
+    objects: dict[str, LooseObject] = field(default_factory=dict)
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    lights: dict[str, Light] = field(default_factory=dict)
+    keyframes: dict[str, Keyframe] = field(default_factory=dict)
+    randomize: dict[str, Randomization] = field(default_factory=dict)
+    sensors: Sensors = Sensors()
+    limits: Limits = Limits()
+    task: Task | None = None
+
+    @property
+    def props(self) -> Props:
+        return Props(self.furniture, self.objects, self.cameras, self.lights)
+
+    @property
+    def all_keyframes(self) -> dict[str, Keyframe]:
+        return {HOME: Keyframe(), **self.keyframes}

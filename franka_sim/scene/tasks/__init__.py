@@ -1,0 +1,1 @@
+"""A scene's task, and its scoring."""

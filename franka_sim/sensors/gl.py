@@ -1,0 +1,33 @@
+"""Finds an OpenGL that works without a screen."""
+
+import os
+import subprocess
+import sys
+
+from franka_sim._util.errors import SetupError
+
+_BACKENDS = ("egl", "osmesa")
+_PROBE = "import mujoco; context = mujoco.GLContext(16, 16); context.make_current(); context.free()"
+
+
+def choose_backend() -> None:
+    """Call it before MuJoCo is imported. Each is tried in a process of its own, because a failed one stays loaded."""
+    asked = os.environ.get("FRANKA_SIM_USERS_GL", "").lower()
+    for name in ("PYOPENGL_PLATFORM", "MUJOCO_GL"):
+        os.environ.pop(name, None)
+    for backend in [asked] if asked in _BACKENDS else _BACKENDS:
+        trial = subprocess.run(
+            [sys.executable, "-P", "-c", _PROBE], env=os.environ | {"MUJOCO_GL": backend}, capture_output=True
+        )
+        if trial.returncode == 0:
+            os.environ["MUJOCO_GL"] = backend
+            return
+    os.environ["MUJOCO_GL"] = "disable"
+
+
+def require_gl() -> None:
+    if os.environ.get("MUJOCO_GL") == "disable":
+        raise SetupError(
+            "cameras need EGL or OSMesa, and neither loads. On Debian and Ubuntu, run `apt install libegl1 "
+            "libegl-mesa0 libgl1-mesa-dri libopengl0 libgl1` or `apt install libosmesa6`, and restart the server"
+        )

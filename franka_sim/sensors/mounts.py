@@ -1,0 +1,48 @@
+"""Where the rig's own sensors sit. docs/sensors.md says which figures are Franka's."""
+
+from dataclasses import dataclass
+from math import pi, radians
+
+from franka_sim._util.rigid import Matrix, transform
+from franka_sim.physics.description.robots import BASE_LINK, Description
+
+_OPTICAL = transform(rpy=(-pi / 2, 0, -pi / 2))  # from a mounting point, which looks along x with z up
+_HEAD = transform((0.0498, -0.02, 0.2345), (0, 0.7156, 0))
+_HEAD_ON_MOUNT = transform((0, 0, 0.167))
+# Ahead of the hand, tilted towards the fingertips, which show at the bottom of the image.
+_WRIST = transform(rpy=(0, 0, -pi / 4)) @ transform((0.065, 0, 0.025), (0, -0.42, 0)) @ transform(rpy=(0, 0, pi / 2))
+_AROUND_THE_BASE = {
+    "front": transform((0.380705, 0, 0.2345), (pi, 0, 0)),
+    "rear": transform((-0.380705, 0, 0.2345), (pi, 0, pi)),
+    "left": transform((0, 0.272712, 0.1145), (pi, 0, pi / 2)),
+    "right": transform((0, -0.272712, 0.1145), (pi, 0, -pi / 2)),
+}
+IMU = transform((0.26, 0, 0.1478), (pi, 0, 0))
+LIDAR_MOUNTS = {
+    "front": transform((0.3275, 0.2175, 0.19065), (0, pi, 3 * pi / 4)),
+    "rear": transform((-0.3275, -0.2175, 0.19065), (0, pi, 7 * pi / 4)),
+}
+# Turned by -90 degrees, as in franka_ros2's nanoscan3_macro.xacro, so that x points out of the chassis's corner.
+LIDARS = {name: mount @ transform(rpy=(0, 0, -pi / 2)) for name, mount in LIDAR_MOUNTS.items()}
+
+
+@dataclass(frozen=True)
+class Mount:
+    link: str
+    pose: Matrix
+    """Of the optical frame: z ahead and y down."""
+    fovy: float
+
+
+def built_in_cameras(description: Description) -> dict[str, Mount]:
+    cameras = {
+        "wrist" if role == "arm" else f"{role}_wrist": Mount(arm.link(8), _WRIST, radians(70))
+        for role, arm in description.arms.items()
+    }
+    if "head_link" in description.urdf.links:
+        cameras["head"] = Mount("head_link", _HEAD @ _OPTICAL, radians(70))
+    elif len(description.arms) == 2 and not description.base:
+        cameras["head"] = Mount(description.urdf.root(), _HEAD_ON_MOUNT @ _HEAD @ _OPTICAL, radians(70))
+    for side, pose in _AROUND_THE_BASE.items() if description.base else ():
+        cameras[f"base_{side}"] = Mount(BASE_LINK, pose @ _OPTICAL, radians(65))
+    return cameras

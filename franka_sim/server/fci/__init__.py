@@ -1,0 +1,1 @@
+"""The FCI ports: connections, handshakes and state streams."""

@@ -1,0 +1,67 @@
+"""The endpoint of a hand or a vacuum gripper."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from franka_sim.fci.framing import Request
+from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
+from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.firmware.tools.hand import Hand
+from franka_sim.rig.drivers.owners import LASTING
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.fci.endpoint import Connection, Endpoint
+from franka_sim.server.fci.state_stream import RisingIds
+from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.time.lockstep import Pace
+
+log = logging.getLogger(__name__)
+
+_TOOL_PERIOD = 67  # ms; a real hand is reported to send about 15 states a second
+_TOOL_PAUSE = 0.01  # wall seconds between its states while time stands
+_TOOL_SILENCE = 0.2  # wall seconds between them at most
+
+
+class ToolEndpoint(Endpoint):
+    def __init__(self, role: str, rig: SimulatedRig, pace: Pace, port: Port, poller: Poller) -> None:
+        tool = rig.tools[role]
+        protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
+        super().__init__(tool.role, [protocol], port, poller)
+        self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
+        self._next_state = self._overdue = 0.0
+        self._ids = RisingIds()
+
+    def tend(self, now: float, ticking: bool) -> float:
+        for client in self.clients:
+            if client.outbox:
+                self._flush(client)
+        if not self.clients:
+            return math.inf
+        if now >= self._next_state:
+            self._next_state = now + _TOOL_PAUSE
+            self._send_state()
+        return self._next_state
+
+    def _ticked(self) -> None:
+        # A reader gives up after 1 s of wall time, however slow the rate or the engine.
+        if not self._pace.stands and (self._rig.time % _TOOL_PERIOD == 0 or time.monotonic() > self._overdue):
+            self._send_state()
+
+    def _send_state(self) -> None:
+        self._overdue = time.monotonic() + _TOOL_SILENCE
+        state = {"message_id": self._ids.next(self._rig.time) % 2**32, **self._tool.state()}
+        self._send(self.clients[0], self._layout.build(state))
+
+    def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
+        self._rig.journal.add("command", self._tool.role, str(request))
+        if (owner := self._robot.owner) in LASTING:
+            log.warning("%s: %s failed: it is owned by %s", self._name, request.command.name, owner)
+            return reply(GripperStatus.Fail)
+        self._tool.request(request.command, request.fields, reply)
+
+    def _connected(self, connection: Connection) -> None:
+        """The client sends no datagrams."""
+
+    def _disconnected(self, connection: Connection, by_client: bool) -> None:
+        """The tool finishes its action, and keeps its grip."""

@@ -1,0 +1,1 @@
+"""The real-time process's answers to the other processes' calls."""

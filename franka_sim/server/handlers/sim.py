@@ -1,0 +1,168 @@
+"""The control API's end in the real-time process. Its calls run between ticks."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api import answers, requests
+from franka_sim.ipc.channel import Answer, Refused, Respond, bad_field, refusal
+from franka_sim.rig import faults, report
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.time.lag import Lag
+from franka_sim.server.time.lockstep import Lockstep, Pace
+from franka_sim.server.time.meter import Meter
+
+log = logging.getLogger(__name__)
+
+MOST_SNAPSHOTS = 64
+SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
+
+
+class SimDevice:
+    def __init__(
+        self,
+        rig: SimulatedRig,
+        pace: Pace,
+        lockstep: Lockstep,
+        meter: Meter,
+        lag: Lag,
+        set_link: Callable[[str, bool], None],
+        side_jobs: Callable[[], SideJobs],
+        together: Sequence[str],
+    ) -> None:
+        """The roles in `together` start on one tick, at first and after every reset."""
+        self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
+        self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
+        self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
+        lockstep.start_together(together)
+
+    def call(self, route: str, body: Any, respond: Respond) -> None:
+        """The service has checked the body's types and ranges."""
+        role = body.pop("role", None)
+        request = requests.ROUTES[route].request(**body)
+        try:
+            if route == "step":
+                return self._step(request, respond)
+            answer = self._fault(route, role, request) if role else getattr(self, f"_{route}")(request)
+            respond(Answer(200, answer))
+        except Invalid as invalid:
+            respond(bad_field(invalid))
+        except Refused as refused:
+            respond(refused.answer)
+
+    def _done(self) -> answers.Done:
+        return answers.Done(time=self._rig.time / 1000)
+
+    def _state(self, _: object) -> answers.State:
+        return report.state(self._rig)
+
+    def _scene(self, _: object = None) -> answers.Scene:
+        return report.scene(self._rig)
+
+    def _events(self, request: requests.Since) -> answers.Events:
+        return self._rig.journal.since(request.since)
+
+    def _task_status(self, _: object) -> answers.TaskStatus:
+        if not self._rig.referee:
+            raise Refused(404, "NoTask", "this scene has no [task]; try --scene pick-place")
+        return self._rig.referee.status()
+
+    def _health(self, _: object) -> answers.Health:
+        pace, (recording, mirror, services) = self._pace, self._side_jobs()
+        return answers.Health(
+            time=self._rig.time / 1000,
+            lockstep=pace.lockstep,
+            paused=pace.paused,
+            rate=self._meter.rate(time.monotonic()),
+            target_rate=None if pace.lockstep else pace.rate,
+            clock=self._lag.status(),
+            tick_us=self._meter.tick_times(),
+            waiting_for=self._lockstep.waiting_for,
+            packets={role: robot.packets for role, robot in self._rig.robots.items()},
+            recording=recording,
+            mirror=mirror,
+            services=services,
+        )
+
+    def _pause(self, _: object) -> answers.Done:
+        self._pace.paused = True
+        self._lockstep.cancel_steps()
+        return self._done()
+
+    def _resume(self, _: object) -> answers.Done:
+        self._pace.paused = False
+        if not self._pace.lockstep:
+            self._lockstep.cancel_steps()
+        return self._done()
+
+    def _step(self, request: requests.Step, respond: Respond) -> None:
+        if not self._pace.stands:
+            raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
+        cut_short = refusal(409, "Interrupted", "a pause, a resume or a reset came before the last tick")
+        self._lockstep.step(request.ticks, lambda ran: respond(Answer(200, self._done()) if ran else cut_short))
+
+    def _set_rate(self, request: requests.Rate) -> answers.Done:
+        if self._pace.lockstep:
+            raise Refused(409, "Lockstep", "rate: in lockstep the clients set the pace; start without --lockstep")
+        self._pace.rate = request.rate
+        return self._done()
+
+    def _start_together(self, request: requests.StartTogether) -> answers.Done:
+        for role in request.roles:
+            one_of("roles", role, self._rig.robots)
+        if not self._pace.lockstep:
+            raise Refused(409, "NotLockstep", "a common start needs --lockstep")
+        self._lockstep.start_together(request.roles)
+        return self._done()
+
+    def _reset(self, request: requests.Reset) -> answers.Scene:
+        self._rig.reset(request.seed, request.randomize, request.home_arms, request.keyframe)
+        log.info("reset: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+        return self._after_jump()
+
+    def _snapshots(self, _: object = None) -> answers.Snapshots:
+        return answers.Snapshots(snapshots={name: saved[0] for name, saved in self._saved.items()})
+
+    def _save_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
+        if len(self._saved) >= MOST_SNAPSHOTS and request.name not in self._saved:
+            raise Refused(409, "Full", f"name: {MOST_SNAPSHOTS} snapshots are kept; delete one, or use its name again")
+        self._saved[request.name] = (self._rig.time / 1000, self._rig.snapshot())
+        return self._snapshots()
+
+    def _restore_snapshot(self, request: requests.Snapshot) -> answers.Scene:
+        one_of("name", request.name, self._saved)
+        self._saved[request.name][1]()
+        log.info("restored the snapshot %r", request.name)
+        return self._after_jump()
+
+    def _delete_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
+        one_of("name", request.name, self._saved)
+        del self._saved[request.name]
+        return self._snapshots()
+
+    def _after_jump(self) -> answers.Scene:
+        self._lockstep.cancel_steps()
+        self._lockstep.start_together(self._together)
+        for role in self._rig.robots:
+            self._set_link(role, True)
+        return self._scene()
+
+    def _spine_fault(self, _: object) -> answers.Done:
+        if not self._rig.lift:
+            raise Refused(404, "NoSpine", "this rig has no spine; only the mobile one does")
+        self._rig.lift.fault("raised through the control API")
+        self._rig.journal.add("fault", None, "spine fault")
+        return self._done()
+
+    def _fault(self, name: str, role: str, request: Any) -> answers.Done:
+        if role not in self._rig.robots:
+            raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(self._rig.robots)}")
+        faults.ON_ROBOTS[name](self._rig, self._rig.robots[role], request)
+        if name == "link":
+            self._set_link(role, request.connected)
+        message = f"{name} " + ", ".join(f"{key} {value}" for key, value in dataclasses.asdict(request).items())
+        self._rig.journal.add("fault", role, message)
+        return self._done()

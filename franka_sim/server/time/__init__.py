@@ -1,0 +1,1 @@
+"""When the next tick runs: in real time, in lockstep, and while idle."""

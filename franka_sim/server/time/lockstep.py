@@ -1,0 +1,150 @@
+"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from franka_sim.firmware.motion import Motion, Phase
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.time.clock import COURTESY
+
+log = logging.getLogger(__name__)
+
+STANDOFF = 5.0
+"""Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
+_SPIN = 0.00015  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
+_LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
+
+
+@dataclass
+class Pace:
+    rate: float
+    lockstep: bool
+    paused: bool = False
+
+    @property
+    def stands(self) -> bool:
+        """Whether time passes only when something needs it."""
+        return self.lockstep or self.paused
+
+
+class World(Protocol):
+    def now(self) -> float: ...
+
+    def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
+
+    def tend(self, now: float, ticking: bool, /) -> float:
+        """Sends the responses that are ready, and states to whoever waits for one. Returns when to call again."""
+
+
+@dataclass
+class _Steps:
+    left: int
+    done: Callable[[bool], None]
+
+
+class Lockstep:
+    def __init__(self, world: World, rig: SimulatedRig, pace: Pace) -> None:
+        self._world, self._rig, self._pace = world, rig, pace
+        self._robots = list(rig.robots.values())
+        self._steps: deque[_Steps] = deque()
+        self._together: list[str] = []
+        self._holders: list[str] = []
+        self._given_up: dict[str, tuple[Motion | None, bool]] = {}
+        self._held_since: float | None = None
+        self._polled = self._warned = False
+
+    @property
+    def waiting_for(self) -> list[str]:
+        """The roles whose clients hold up the next tick, or a common start."""
+        missing = [role for role in self._together if not self._is_queued(role)]
+        return [*self._holders, *missing] if self._pace.stands else []
+
+    def step(self, ticks: int, done: Callable[[bool], None]) -> None:
+        """`done` learns whether they all ran."""
+        self._steps.append(_Steps(ticks, done))
+
+    def cancel_steps(self) -> None:
+        while self._steps:
+            self._steps.popleft().done(False)
+
+    def start_together(self, roles: Sequence[str]) -> None:
+        self._together = list(roles)
+        for robot in self._robots:
+            robot.held_back = robot.role in roles
+
+    def due(self) -> bool:
+        """Returns True if a tick is to run now. Otherwise it serves the sockets for a moment."""
+        world = self._world
+        if self._together and all(map(self._is_queued, self._together)):
+            self.start_together([])
+        answered, holders, opened = False, [], []
+        for robot in self._robots:
+            robot.settle()
+            if robot.answered:
+                answered = True
+            elif (motion := robot.motion) and motion.is_cyclic and not robot.state_lost:
+                if motion.phase is Phase.RUNNING:
+                    holders.append(robot.role)
+                elif motion.phase is Phase.OPEN:
+                    opened.append(robot.role)
+        if answered:
+            holders += opened
+        if self._given_up:
+            holders = self._still_awaited(holders)
+        self._holders = holders
+        ready = not holders and (bool(self._steps) or (not self._pace.paused and (answered or self._rig.busy)))
+        if ready and self._polled:
+            self._polled, self._held_since, self._warned = False, None, False
+            return True
+        now = world.now()
+        if not holders:
+            self._held_since = None
+        elif self._held_since is None:
+            self._held_since = now
+        elif now - self._held_since >= COURTESY:
+            self._held_up(now - self._held_since, answered, opened)
+        wake = min(world.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
+        world.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
+        self._polled = True
+        return False
+
+    def ticked(self) -> None:
+        if self._steps:
+            self._steps[0].left -= 1
+            if not self._steps[0].left:
+                self._steps.popleft().done(True)
+
+    def _is_queued(self, role: str) -> bool:
+        robot = self._rig.robots[role]
+        return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
+
+    def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
+        """The silent client may be the very thread that is blocked in a call to another device."""
+        for robot in self._robots:
+            robot.settle(hurried=True)  # braking goes on later, just as it would have
+        restarting = any(robot.braking and robot.motion for robot in self._robots)
+        blocked = bool(self._steps) or (
+            not self._pace.paused and (restarting or any(device.busy for device in self._rig.helpers))
+        )
+        if not (blocked or answered) or (self._pace.paused and not self._steps):
+            self._held_since = self._world.now() - COURTESY  # nobody is kept waiting yet
+        elif waited >= STANDOFF:
+            for role in self._holders:
+                if blocked or role in opened:
+                    log.warning("%s: no command for %g s, while others need time; going on without", role, STANDOFF)
+                    self._given_up[role] = (self._rig.robots[role].motion, restarting)
+                elif not self._warned:
+                    log.warning("%s: no command for %g s; all robots wait until it writes or leaves", role, STANDOFF)
+            self._warned = True
+
+    def _still_awaited(self, holders: list[str]) -> list[str]:
+        for role, (motion, excused) in list(self._given_up.items()):
+            robot = self._rig.robots[role]
+            if robot.answered or robot.motion is not motion or (excused and not self._rig.busy):
+                del self._given_up[role]
+            else:
+                robot.excused = excused
+        return [role for role in holders if role not in self._given_up]

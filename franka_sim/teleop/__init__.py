@@ -1,0 +1,1 @@
+"""Teleoperation: from a leader's wish, through inverse kinematics, to joint targets."""

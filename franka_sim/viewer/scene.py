@@ -1,0 +1,162 @@
+"""The 3D part of the browser viewer."""
+
+import functools
+import time
+from collections import defaultdict
+from typing import Any
+
+import mujoco
+import numpy as np
+import trimesh
+
+from franka_sim._util.rigid import rotation_of
+from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
+from franka_sim.viewer.source import Moment, Pull
+
+_RED, _ORANGE = (230, 30, 30), (255, 140, 0)
+_MOVED = 1e-5
+_RENEW = 0.05  # s between pulls
+_CREASE = 0.6  # rad from which an edge stays sharp
+
+
+class WebScene:
+    def __init__(self, server: Any, scenery: Scenery, pull: Pull | None) -> None:
+        self._server, self._scenery, self._pull = server, scenery, pull
+        scene, model = server.scene, scenery.model
+        floor = (0, 0, scenery.config.preset.floor - 0.001)
+        scene.add_grid(
+            "/floor",
+            60,
+            60,
+            plane_color=(176, 186, 200),
+            plane_opacity=1.0,
+            cell_color=(160, 170, 186),
+            section_color=(140, 152, 170),
+            fade_distance=30,
+            shadow_opacity=0.25,
+            position=floor,
+        )
+        groups: dict[tuple[int, Any], list[int]] = defaultdict(list)
+        for geom in range(model.ngeom):
+            if model.geom_group[geom] in DRAWN_GROUPS and self._rgba(geom)[3] > 0:
+                groups[int(model.geom_bodyid[geom]), self._rgba(geom)].append(geom)
+        self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _ in groups}
+        self._meshes = []
+        for (body, _), geoms in groups.items():
+            if parts := [part for geom in geoms if (part := _mesh(model, geom)) is not None]:
+                mesh = trimesh.util.concatenate(parts)
+                handle = scene.add_mesh_simple(f"/bodies/{body}/{geoms[0]}", mesh.vertices, mesh.faces)
+                self._meshes.append((handle, geoms[0]))
+                if pull and model.body_dofnum[model.body_weldid[body]]:
+                    handle.on_drag("left")(functools.partial(self._dragged, body))
+        self._contacts = scene.add_point_cloud(
+            "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
+        )
+        self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
+        self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
+        self._mark = scene.add_icosphere("/mark", 0.1, _RED, opacity=0.45, cast_shadow=False, visible=False)
+        self._label = scene.add_label("/mark/label", "", position=(0, 0, 0.11), anchor="bottom-center")
+        self._marked: str | None = None
+        self._drag: tuple[int, Any, Any] | None = None
+        self._pulled_at = 0.0
+        self._shown = np.full((model.nbody, 7), np.inf)
+
+    def look_at_it_all(self) -> None:
+        centre, distance = self._scenery.overview()
+        camera = self._server.initial_camera
+        camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), 0.75
+
+    def show(self, moment: Moment) -> None:
+        scenery = self._scenery
+        if scenery.show(moment.positions, moment.looks):
+            for handle, geom in self._meshes:
+                *colour, opacity = self._rgba(geom)
+                handle.color, handle.opacity = (
+                    tuple(round(255 * part) for part in colour),
+                    opacity if opacity < 1 else None,
+                )
+        poses = np.hstack([scenery.data.xpos, scenery.data.xquat])
+        moved = np.flatnonzero(np.abs(poses - self._shown).max(axis=1) > _MOVED)
+        with self._server.atomic():
+            for body in self._bodies.keys() & moved.tolist():
+                self._bodies[body].position, self._bodies[body].wxyz = poses[body, :3], poses[body, 3:]
+            if len(moved):
+                self._shown[moved] = poses[moved]
+                self._contacts.points = scenery.contact_points().astype(np.float32)
+            if self._marked:
+                self._mark.position = scenery.pose(self._marked)[:3, 3]
+        self._follow_the_mouse()
+
+    def show_clearances(self, shown: bool) -> list[tuple[str, str]]:
+        """Returns rows for the panel."""
+        gaps = self._scenery.clearances() if shown else {}
+        self._gaps.visible = bool(gaps)
+        if gaps:
+            self._gaps.points = np.array([points for _, _, points in gaps.values()], np.float32)
+        return [("clearance", f"{role}: {1000 * gap:.0f} mm to {other}") for role, (gap, other, _) in gaps.items()]
+
+    def mark(self, link: str | None, text: str) -> None:
+        self._marked, self._mark.visible, self._label.text = link, link is not None, text
+
+    def _rgba(self, geom: int) -> tuple[float, ...]:
+        model = self._scenery.model
+        return tuple(
+            (model.geom_rgba[geom] if model.geom_matid[geom] < 0 else model.mat_rgba[model.geom_matid[geom]]).tolist()
+        )
+
+    async def _dragged(self, body: int, event: Any) -> None:
+        """A coroutine, because viser runs only those in their order."""
+        if event.phase == "start":
+            pose = self._shown[body]
+            self._drag = (body, (event.start_position - pose[:3]) @ rotation_of(pose[3:]), event.end_position)
+        elif self._drag:
+            self._drag = (*self._drag[:2], event.end_position if event.phase == "update" else None)
+
+    def _follow_the_mouse(self) -> None:
+        drag = self._drag
+        if drag is None or self._pull is None or time.monotonic() < self._pulled_at + _RENEW:
+            return
+        (body, point, target), self._pulled_at = drag, time.monotonic()
+        held = self._scenery.data.body(body)
+        self._pull(held.name, point.tolist(), target and list(target))
+        self._rope.visible = target is not None
+        if target is not None:
+            self._rope.points = np.array([[held.xpos + held.xmat.reshape(3, 3) @ point, target]], np.float32)
+        elif self._drag is drag:
+            self._drag = None
+
+
+def _mesh(model: Any, geom: int) -> Any:
+    """In its body's frame."""
+    kind, size = mujoco.mjtGeom(int(model.geom_type[geom])).name.removeprefix("mjGEOM_"), model.geom_size[geom]
+    if kind == "MESH":
+        source = model.mesh(model.geom_dataid[geom])
+        vertices = model.mesh_vert[source.vertadr[0] :][: source.vertnum[0]]
+        mesh = trimesh.Trimesh(vertices, model.mesh_face[source.faceadr[0] :][: source.facenum[0]])
+    elif kind == "BOX":
+        mesh = trimesh.creation.box(2 * size)
+    elif kind == "CYLINDER":
+        mesh = trimesh.creation.cylinder(size[0], 2 * size[1], sections=32)
+    elif kind == "CAPSULE":
+        mesh = trimesh.creation.capsule(2 * size[1], size[0], count=(16, 16))
+    elif kind in ("SPHERE", "ELLIPSOID"):
+        mesh = trimesh.creation.icosphere(3).apply_scale(size[0] if kind == "SPHERE" else size)
+    else:
+        return None
+    pose = trimesh.transformations.quaternion_matrix(model.geom_quat[geom])
+    pose[:3, 3] = model.geom_pos[geom]
+    return (_creased(mesh) if kind in ("MESH", "BOX", "CYLINDER") else mesh).apply_transform(pose)
+
+
+def _creased(mesh: Any) -> Any:
+    """The browser averages normals at each vertex, so the faces that lean far from that average get their own."""
+    normals, corners = mesh.face_normals, mesh.faces.ravel()
+    sums = np.zeros((len(mesh.vertices), 3))
+    np.add.at(sums, corners, np.repeat(normals, 3, axis=0))
+    leans = np.einsum("ij,ij->i", np.repeat(normals, 3, axis=0), trimesh.util.unitize(sums)[corners]) < np.cos(
+        _CREASE / 2
+    )
+    sharp = np.isin(corners, corners[leans])
+    sides = np.where(sharp[:, None], np.repeat(np.rint(normals / _CREASE), 3, axis=0), 0)
+    keys, faces = np.unique(np.column_stack([corners, sides]).astype(int), axis=0, return_inverse=True)
+    return trimesh.Trimesh(mesh.vertices[keys[:, 0]], faces.reshape(-1, 3), process=False)

@@ -1,1 +1,0 @@
-"""Shows the rig, from outside the real-time process: viewers, cameras and lidars."""

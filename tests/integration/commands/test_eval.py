@@ -1,0 +1,150 @@
+"""franka-sim eval, and the shipped tasks' solutions through it."""
+
+import importlib.util
+import json
+import os
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+from support.netns import isolated
+from support.process import PATIENCE, PHYSICS, ROOT, Process, script, wait_until
+
+from franka_sim.evaluation.results import wilson_interval
+
+pytestmark = pytest.mark.slow
+
+SEEDS = os.environ.get("FRANKA_TEST_SEEDS", "0:2")
+CARELESS = ROOT / "tests/integration/commands/careless_program.py"
+
+
+def command(folder, scene, seeds, *rest):
+    return [script("franka-sim"), "eval", "--out", folder, "--scene", scene, "--seeds", seeds, *rest]
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.mark.parametrize("scene", ["pick-place", "handover", "fetch"])
+@pytest.mark.conformance
+def test_each_shipped_task_is_solved(franka, tmp_path, scene):
+    solution = ROOT / "examples" / f"{scene.replace('-', '_')}.py"
+    flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS}", "--timeout", f"{120 * PATIENCE}s")
+    subprocess.run(command(tmp_path, scene, SEEDS, *flags, "--", sys.executable, solution), check=True)
+    assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= 0.5
+
+
+def test_each_outcome_is_told_apart(tmp_path):
+    program = "case {seed} in 1) echo broken; exit 3;; 2) sleep 100;; esac"
+    flags = ("--timeout", "1s", "--min-rate", "0.5", "--", "sh", "-c", program)
+    result = subprocess.run(command(tmp_path, "pick-place", "0:3", *flags), capture_output=True, text=True)
+    assert result.returncode == 1 and "0 of 3 succeeded: 0.0% (95% interval 0.0% to 56.1%)" in result.stdout
+    assert "seed 0: failure: cube is not inside tray" in result.stderr
+    assert [each["outcome"] for each in results(tmp_path)["episodes"]] == ["failure", "error", "timeout"]
+    assert (tmp_path / "logs" / "seed-1.log").read_text() == "broken\n"
+    suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "2"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
+    program, gate = tmp_path / "program.sh", tmp_path / "gate"
+    program.write_text(
+        f"echo $FRANKA_SIM_SEED >>{tmp_path}/ran; [ $FRANKA_SIM_SEED -lt 2 ] || [ -e {gate} ] || sleep 5"
+    )
+    evaluation = command(tmp_path, "single", "0:4", "--jobs", "1", "--", "sh", program)
+    with Process(evaluation) as first:
+        first.expect("seed 1: success", 120)
+        first.process.send_signal(stop)
+        assert first.process.wait(30) != 0
+    gate.touch()
+    assert "resuming: 2 of 4" in subprocess.run(evaluation, check=True, capture_output=True, text=True).stderr
+    assert results(tmp_path)["summary"]["successes"] == 4
+    assert [(tmp_path / "ran").read_text().count(seed) for seed in "013"] == [1, 1, 1]
+    program.write_text("exit 1")
+    refused = subprocess.run(evaluation, capture_output=True, text=True)
+    assert refused.returncode == 2 and "differs in: files" in refused.stderr
+
+
+def test_no_seed_inherits_an_episode_and_no_reflex_is_lost(tmp_path):
+    program = ("--jobs", "1", "--", sys.executable, CARELESS)
+    subprocess.run(command(tmp_path, "single", "0:3", *program), cwd=tmp_path, check=True)
+    episodes = results(tmp_path)["episodes"]
+    assert [each["outcome"] for each in episodes] == ["error", "success", "success"]
+    assert "episode, which is discarded" in (tmp_path / "logs/seed-0.log").read_text()
+    notes = json.loads((tmp_path / "datasets/d/meta/franka_sim.json").read_text())
+    assert [each["task"] for each in notes["episodes"]] == ["kept"]
+    assert [each.splitlines()[0] for each in episodes[2]["reflexes"]] == ["arm: joint_reflex", "arm: cartesian_reflex"]
+
+
+def test_reflexes_before_and_after_the_program_are_listed(franka, tmp_path):
+    """A light flap on a stiff spring diverges while the reset settles, and again after the program has recovered."""
+    flap = '<body><joint axis="0 1 0" stiffness="1000"/><geom size="0.01" pos="0.05 0 0" mass="0.001"/></body>'
+    (tmp_path / "flap.xml").write_text(f'<mujoco><worldbody><geom size="0.005"/>{flap}</worldbody></mujoco>')
+    scene = tmp_path / "scene.toml"
+    scene.write_text('version = 1\nrig = "single"\nfurniture.flap = { mjcf = "flap.xml", position = [2, 0, 2] }')
+    subprocess.run(command(tmp_path, scene, "3", "--", sys.executable, CARELESS), check=True)
+    (episode,) = results(tmp_path)["episodes"]
+    assert [each.splitlines()[0] for each in episode["reflexes"]] == ["arm: instability_detected"] * 2
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("stop", ["SIGHUP", "SIGTERM", "SIGQUIT", "SIGKILL", "a closed stderr"])
+def test_no_process_outlives_it(tmp_path, stop):
+    program = "if [ {seed} = 0 ]; then sleep 100 & touch started; wait; else until [ -e go ]; do sleep 0.1; done; fi"
+    seeds = "0" if stop.startswith("SIG") else "0:2"
+    words = command(tmp_path, "single", seeds, "--jobs", "2", "--", "sh", "-c", program)
+    with subprocess.Popen(["env", "--default-signal", *words], cwd=tmp_path, stderr=subprocess.PIPE) as evaluation:
+        wait_until((tmp_path / "started").exists, 120)
+        family = psutil.Process(evaluation.pid).children(recursive=True)
+        if stop.startswith("SIG"):
+            evaluation.send_signal(signal.Signals[stop])
+        else:
+            evaluation.stderr.close()
+            (tmp_path / "go").touch()
+        assert evaluation.wait(60) == (-signal.SIGKILL if stop == "SIGKILL" else 130)
+    wait_until(lambda: all(map(has_ended, family)), 30)
+
+
+def test_under_nohup_it_goes_on(tmp_path):
+    program = ("--", "sh", "-c", "touch started; until [ -e go ]; do sleep 0.1; done")
+    with Process(["nohup", *command(tmp_path, "single", "0", *program)], cwd=tmp_path) as evaluation:
+        wait_until((tmp_path / "started").exists, 120)
+        evaluation.process.send_signal(signal.SIGHUP)
+        (tmp_path / "go").touch()
+        assert evaluation.process.wait(60) == 0
+
+
+def test_a_missing_program_is_one_error(tmp_path):
+    result = subprocess.run(command(tmp_path, "single", "0:9", "--", "./nothing"), capture_output=True, text=True)
+    assert result.returncode == 2 and "error: cannot run ./nothing" in result.stderr
+
+
+def test_the_interval_is_wilsons():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe's worked example
+    assert wilson_interval(20, 20) == pytest.approx((0.8389, 1), abs=1e-4)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the ray extra")
+def test_a_ray_cluster_gives_the_same_episodes(franka, tmp_path):
+    solution = ("--", sys.executable, ROOT / "examples" / "pick_place.py")
+    subprocess.run(command(tmp_path / "local", "pick-place", "0:3", *solution), check=True)
+    cluster = """import ray, subprocess, sys
+address = ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1").address_info["gcs_address"]
+sys.exit(subprocess.run([address if word == "ADDRESS" else word for word in sys.argv[1:]]).returncode)"""
+    remote = command(tmp_path / "ray", "pick-place", "0:3", "--ray", "ADDRESS", *solution)
+    subprocess.run(isolated(sys.executable, "-c", cluster, *remote), check=True, timeout=150)
+    local, spread = (
+        [each | {"wall_s": 0} for each in results(tmp_path / name)["episodes"]] for name in ("local", "ray")
+    )
+    assert local == spread and len(local) == 3

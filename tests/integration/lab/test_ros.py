@@ -1,0 +1,218 @@
+"""ROS 2 topics, against other DDS implementations and stand-ins for franka_ros2's nodes."""
+
+import contextlib
+import math
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from support.own_network import in_own_network
+from support.process import ROOT, Process, Server, wait_until
+from trimesh.transformations import quaternion_matrix
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import transform
+
+pytest.importorskip("cyclonedds")
+from ros import bring_up
+
+from franka_sim.ros.dds import Node, configuration
+
+pytestmark = pytest.mark.slow
+
+PEERS = ROOT / "tests" / "ros"
+needs_rclpy = pytest.mark.skipif(not os.environ.get("FRANKA_TEST_RCLPY"), reason="FRANKA_TEST_RCLPY is not set")
+
+
+def stand_in(name):
+    return Process([sys.executable, PEERS / "bring_up.py", name])
+
+
+def rclpy_peer(script, *arguments):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    return Process([os.environ["FRANKA_TEST_RCLPY"], PEERS / script, *arguments], env=environment)
+
+
+class Listener:
+    """Hears TF and the joint states through our own DDS layer, because neither other peer has tf2_msgs."""
+
+    def __init__(self):
+        self.node, self.frames, self.parents = Node(), {}, defaultdict(set)
+        self._tf = self.node.subscriber("/tf", "tf2_msgs/TFMessage")
+        self._static = self.static()
+        self._joints = self.node.subscriber("/joint_states", "sensor_msgs/JointState")
+        self.our_frames, self.our_joints = set(), set()
+
+    def static(self):
+        return self.node.subscriber("/tf_static", "tf2_msgs/TFMessage", "others latched")
+
+    def listen(self):
+        """Notes what the last messages that are stamped in robot time, and so are ours, had in them."""
+        for subscriber in (self._static, self._tf):
+            for sample in subscriber.take():
+                for each in sample.transforms:
+                    self.frames[each.child_frame_id] = each
+                    self.parents[each.child_frame_id].add(each.header.frame_id)
+                if subscriber is self._tf and is_ours(sample.transforms[0]):
+                    self.our_frames = {each.child_frame_id for each in sample.transforms}
+        for sample in filter(is_ours, self._joints.take()):
+            self.our_joints = set(sample.name)
+        return self
+
+    def pose(self, name):
+        if name == "odom":
+            return np.eye(4)
+        shift, turn = self.frames[name].transform.translation, self.frames[name].transform.rotation
+        own = quaternion_matrix([turn.w, turn.x, turn.y, turn.z])
+        own[:3, 3] = shift.x, shift.y, shift.z
+        return self.pose(self.frames[name].header.frame_id) @ own
+
+
+def is_ours(stamped):
+    return stamped.header.stamp.sec < 1e6
+
+
+@pytest.mark.skipif(not shutil.which("fastddsgen"), reason="needs libfastrtps-dev and fastddsgen")
+@in_own_network
+def test_fast_dds_moves_an_arm_and_sees_it_in_lockstep(tmp_path):
+    subprocess.run(["fastddsgen", "-d", tmp_path, PEERS / "joint_states.idl"], check=True, cwd=tmp_path)
+    sources = [PEERS / "fast_dds_peer.cpp", *tmp_path.glob("*.cxx")]
+    subprocess.run(["g++", "-I", tmp_path, *sources, "-lfastrtps", "-lfastcdr", "-o", tmp_path / "peer"], check=True)
+    with Server("--ros2", "--lockstep") as server:
+        assert subprocess.check_output([tmp_path / "peer", "fr3_joint1", "0.5"]) == b"reached, of 9 joints\n"
+        wait_until(lambda: server.api.state()["robots"]["arm"]["owner"] is None)
+
+
+@needs_rclpy
+@pytest.mark.parametrize("pace", ["--rate=1", "--lockstep"])
+@in_own_network
+def test_rclpy_gets_every_topic_and_drives_the_base(pace, monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", "7")
+    with Server("--scene", "fetch", "--ros2", "--ros2-namespace", "rig", pace), rclpy_peer("rclpy_peer.py") as peer:
+        assert peer.process.wait(120) == 0
+
+
+@needs_rclpy
+@in_own_network
+def test_an_rclpy_node_gets_the_description_unless_it_is_a_controller_manager():
+    with Server("--ros2") as server:
+        with rclpy_peer("rclpy_description.py", "viewer") as viewer:
+            viewer.expect("got <")
+        with rclpy_peer("rclpy_description.py", "controller_manager") as manager:
+            manager.expect("got nothing")
+        server.expect("no robot_description while a controller manager is there")
+
+
+@in_own_network
+def test_tf_joins_every_frame_to_the_world_where_it_truly_is():
+    with Server("--scene", "fetch", "--ros2") as server:
+        listener = Listener()
+        wait_until(lambda: {"can", "imu"} <= listener.listen().frames.keys())
+        poses = {name: listener.pose(name) for name in listener.frames}
+        truths = {f"{name}_optical_frame": pose for name, pose in server.api.cameras()["cameras"].items()}
+        truths |= {f"lidar_{name}": pose for name, pose in server.api.lidars()["lidars"].items()}
+        for name, truth in truths.items():
+            assert poses[name] == pytest.approx(transform(truth["position"], truth["rpy"]), abs=1e-3), name
+
+
+@in_own_network
+def test_a_scan_is_centred_on_the_corner_and_turns_clockwise(tmp_path):
+    (tmp_path / "scene.toml").write_text(
+        'version = 1\nrig = "mobile-duo"\n'
+        'furniture.post = { shape = "sphere", size = [0.1], position = [1.3275, 0.2175, 0.19065] }\n'
+    )
+    with Server("--scene", tmp_path / "scene.toml", "--ros2", "--lockstep") as server:
+        node = Node()
+        scans = node.subscriber("/lidar_front/scan", "sensor_msgs/LaserScan")
+        scan = wait_until(lambda: next(scans.take(), None) or not server.api.step(70))
+        assert (scan.angle_min, scan.angle_max) == pytest.approx((-0.75 * math.pi, 0.75 * math.pi))
+        beams = [round((math.radians(angle) - scan.angle_min) / scan.angle_increment) for angle in (45, -45)]
+        assert [scan.ranges[beam] for beam in beams] == pytest.approx([0.9, math.inf], abs=0.01)
+        ranges = server.api.lidar("front")["ranges"]
+        assert [ranges[beam] for beam in beams] == [pytest.approx(0.9, abs=0.01), None]
+
+
+@in_own_network
+def test_every_subscriber_gets_the_description_however_late_it_comes():
+    with Server("--ros2"), stand_in("viewer") as early:
+        early.expect("got ours")
+        with stand_in("viewer") as late:
+            late.expect("got ours")
+
+
+@pytest.mark.parametrize("manager", ["controller_manager", "renamed_manager"])
+@in_own_network
+def test_a_controller_manager_never_gets_our_description_even_after_a_viewer_did(manager):
+    with Server("--ros2") as server, stand_in("viewer") as viewer:
+        viewer.expect("got ours")
+        with stand_in(manager) as node, stand_in("viewer") as second:
+            server.expect("no robot_description while a controller manager is there")
+            second.expect("subscribed")
+            time.sleep(2)  # twice the wait before a hand-over
+            assert "subscribed" in node.log and "got" not in node.log
+            node.process.terminate()
+            second.expect("got ours")
+
+
+@pytest.mark.parametrize("first", ["we", "they"])
+@in_own_network
+def test_beside_the_bring_up_no_frame_has_two_parents_and_nothing_is_said_twice(first):
+    listener, theirs = Listener(), {*bring_up.MOVING, *bring_up.ODOMETRY}
+    with contextlib.ExitStack() as stack:
+
+        def start_ours():
+            server = stack.enter_context(Server("--scene", "fetch", "--ros2"))
+            wait_until(lambda: "can" in listener.listen().our_frames and "imu" in listener.frames)
+            return server
+
+        server = first == "we" and start_ours()
+        names = ("controller_manager", "joint_state_publisher", "viewer", "robot_state_publisher")
+        nodes = [stack.enter_context(stand_in(name)) for name in names]
+        nodes[0].expect("got theirs")
+        server = server or start_ours()
+
+        wait_until(lambda: not listener.listen().our_frames & theirs)
+        wait_until(lambda: listener.listen().our_joints and not listener.our_joints & set(bring_up.JOINTS))
+        assert {"can", "right_fr3v2_link1"} <= listener.our_frames and "right_fr3v2_joint1" in listener.our_joints
+        late = listener.static()
+        latched = wait_until(lambda: [m.transforms for m in late.take() if is_ours(m.transforms[0])])[0]
+        assert {"imu", "lidar_front"} & {each.child_frame_id for each in latched} == {"imu"}
+        assert all(np.isfinite(listener.pose(name)).all() for name in listener.frames)  # each leads to odom
+        time.sleep(2)  # twice the wait before a hand-over
+        assert "got ours" not in nodes[0].log
+        server.expect("we leave out the TF frames")
+
+        for node in nodes:
+            node.process.terminate()
+        wait_until(lambda: theirs <= listener.listen().our_frames and set(bring_up.JOINTS) <= listener.our_joints)
+        wait_until(lambda: is_ours(listener.listen().frames["lidar_front"]))
+    assert {child: parents for child, parents in listener.parents.items() if len(parents) > 1} == {}
+
+
+@in_own_network
+def test_a_twin_mirrors_another_emulators_joint_states():
+    def q(server):
+        return server.api.state()["robots"]["left"]["q"]
+
+    flags = ("--ros2", "--ros2-namespace", "real", "--ros2-rate", "joint_states=25")
+    with (
+        Server("--mobile-duo", *flags, "--initial-q", "0.3,-0.5,0,-2,0,1.5,0") as real,
+        Server("--duo", "--mirror", "ros2:/real/joint_states") as twin,
+    ):
+        wait_until(lambda: q(twin) == pytest.approx(q(real), abs=1e-3))
+        assert twin.api.health()["mirror"]["unknown"] == ["franka_spine_vertical_joint"]
+
+
+def test_discovery_stays_on_this_machine_unless_ros_is_told_otherwise():
+    local = 'NetworkInterface address="127.0.0.1"'
+    assert configuration({})[0] == 0 and local in configuration({})[1]
+    assert local not in configuration({"ROS_AUTOMATIC_DISCOVERY_RANGE": "subnet"})[1]
+    assert local in configuration({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_LOCALHOST_ONLY": "1"})[1]
+    with pytest.raises(SetupError, match="from 0 to 232"):
+        configuration({"ROS_DOMAIN_ID": "x"})

@@ -1,0 +1,253 @@
+"""Teleoperation from each kind of leader."""
+
+import io
+import json
+import ssl
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from browser import CHROMIUM, browser_page
+from PIL import Image
+from support.process import ROOT, Server, needs_gl, wait_until
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect as open_socket
+
+from franka_sim.client import SimClient, SimError
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.export import export_rig
+from franka_sim.scene.loader import load_scene
+from franka_sim.server.handlers.drive import PilotDevice
+from franka_sim.teleop.session import Teleop
+
+pytestmark = pytest.mark.slow
+
+IWER = next(iter(sorted((ROOT / ".venv").glob("iwer/package/build/iwer.min.js"))), None)
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+
+
+def robot(server, role="arm"):
+    return server.api.state()["robots"][role]
+
+
+def come_to_rest(server):
+    """For 0.4 s of robot time."""
+    history = []
+
+    def rests():
+        state = server.api.state()
+        history.append((state["time"], state["robots"]["arm"]["q"]))
+        recent = [q for time, q in history if time > state["time"] - 0.4]
+        return len(recent) < len(history) and np.ptp(recent, axis=0).max() < 0.001
+
+    wait_until(rests, 60)
+
+
+@pytest.mark.parametrize("scene", ["single", "handover"])
+def test_a_jumpy_hand_causes_no_reflex(scene):
+    config = load_scene(scene)
+    rig = SimulatedRig(replace(config, scene=replace(config.scene, objects={}, task=None, randomize={})))
+    device, teleop, dice, answers = PilotDevice(rig), Teleop(export_rig(rig.config)), np.random.default_rng(0), []
+
+    def ask(route, **body):
+        device.call(route, body, answers.append)
+        return answers.pop().body
+
+    leader = {"source": "vr", "arm_name": None}
+    ask(
+        "start_teleop",
+        roles=teleop.begin({"leader": leader, "follower": "all", "hz": 60}, ask("look")),
+        leader=None,
+        gizmo=False,
+    )
+    first, travel = {role: each.state["q"].copy() for role, each in rig.robots.items()}, 0
+    hands = {
+        side: {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": True, "trigger": False, "stick": [0, 0]}
+        for side in ("left", "right")
+    }
+    for cycle in range(1500):
+        ask("aim", owner="teleop", **teleop.step(ask("look"), hands)[0])
+        if cycle % 100 in (0, 3, 7):  # into the table, the floor, each other, themselves and out of reach
+            for hand in hands.values():
+                hand |= {"position": dice.uniform(-0.8, 0.8, 3), "orientation": [*dice.normal(0, 0.4, 3), 1]}
+        for _ in range(17):
+            rig.tick()
+        travel = max(travel, *(np.abs(each.state["q"] - first[role]).max() for role, each in rig.robots.items()))
+    assert [event["message"] for event in rig.journal.since(0)["events"] if event["kind"] == "reflex"] == []
+    assert travel > 1
+
+
+def test_an_arm_follows_one_that_a_client_drives_and_refuses_clients_of_its_own(franka, connect):
+    with Server("--duo", "--hands") as server:
+        api = server.api
+        for leader, follower, message in (
+            ({"source": "arm", "arm_name": "left"}, "left", "follower: it must be an arm other"),
+            ({"source": "arm"}, "right", "leader.arm_name"),
+            ({"source": "mirror", "arm_name": "left"}, "right", "mirrors nothing"),
+            ({"source": "vr"}, "right", "needs a server with --vr"),
+            ({"source": "replay", "dataset_path": "nowhere"}, "right", "leader.dataset_path"),
+            ({"source": "glove"}, "right", "leader.source: it must be 'arm'"),
+        ):
+            with pytest.raises(SimError, match=message):
+                api.teleop_start(leader, follower)
+        assert api.teleop_start({"source": "arm", "arm_name": "left"}, "right")["running"]
+        follower = connect(server.hosts["right"])
+        with pytest.raises(franka.CommandException):
+            follower.set_joint_impedance([100.0] * 7)
+        server.expect("right is owned by teleop")
+        franka.Gripper(server.hosts["left"]).move(0.03, 0.1)
+        mover = connect(server.hosts["left"])
+        control = mover.start_joint_velocity_control(franka.ControllerMode.JointImpedance)
+        for cycle in range(1001):
+            control.readOnce()
+            command = franka.JointVelocities([0, 0, 0, 0.6 * np.sin(np.pi * cycle / 1000) ** 2, 0, 0, 0])
+            command.motion_finished = cycle == 1000
+            control.writeOnce(command)
+        wait_until(lambda: follower.read_once().q == pytest.approx(mover.read_once().q, abs=3e-3))
+        assert robot(server, "right")["hand_width"] == pytest.approx(0.03, abs=1e-3)
+        api.teleop_stop()
+        wait_until(lambda: robot(server, "right")["owner"] is None)
+        api.home("right")
+        wait_until(lambda: robot(server, "right")["q"][3] == pytest.approx(-3 * np.pi / 4, abs=1e-3))
+
+
+def test_a_pulled_leader_gives_way():
+    rig = SimulatedRig(load_scene("duo"))
+    PilotDevice(rig).call("start_teleop", {"roles": ["right"], "leader": "left", "gizmo": False}, lambda _: None)
+    start = rig.plant.pose("left_fr3v2_link7")[:3, 3]
+    for target in [np.add(start, (0, 0, 0.1)).tolist()] * 5 + [None]:
+        rig.pushes.pull("left_fr3v2_link7", (0, 0, 0), target)
+        for _ in range(300):
+            rig.tick()
+    assert rig.plant.pose("left_fr3v2_link7")[2, 3] > start[2] + 0.07 and rig.robots["left"].mode.name == "Idle"
+
+
+@needs_chromium
+def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
+    with Server("--web") as server, browser_page(900, 640) as page:
+        page.goto(server.expect(r"viewer +(\S+)")[1])
+        server.api.teleop_start({"source": "gizmo"})
+        page.get_by_text("grip or let go").first.wait_for()
+        page.get_by_label("Clearances").dispatch_event("click")
+
+        def blue_arrow():
+            red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, :480].T
+            columns, rows = np.nonzero((blue > 200) & (red < 90) & (green < 190))
+            return len(rows) > 20 and (int(np.median(columns[rows > rows.max() - 12])), int(rows.max()) - 10)
+
+        (x, y), before = wait_until(blue_arrow, 60), robot(server)["end_effector"]["position"]
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x, y + 130, steps=4)
+        page.mouse.up()
+
+        def straight_below():  # on the way there the joints move, and the hand follows an arc
+            *across, height = robot(server)["end_effector"]["position"]
+            return height < before[2] - 0.1 and across == pytest.approx(before[:2], abs=0.01)
+
+        wait_until(straight_below, 40)
+        page.get_by_text("mm to floor").wait_for()
+
+
+@needs_chromium
+def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
+    with Server("--scene", "fetch", "--web") as server, browser_page(700, 500) as page:
+        page.goto(server.expect(r"viewer +(\S+)")[1])
+        server.api.teleop_start({"source": "gizmo"})
+        page.get_by_text("turn left").first.wait_for()
+        for key, done in (
+            ("s", lambda state: state["robots"]["base"]["base"]["position"][0] < -0.02),
+            ("r", lambda state: state["spine"]["position"] > 0.02),
+        ):
+            wait_until(lambda: page.keyboard.press(key) or done(server.api.state()), 60)  # noqa: B023
+        page.keyboard.press("g")
+        wait_until(lambda: robot(server, "left")["hand_width"] < 0.01)
+
+
+def test_the_vr_socket_needs_the_token_and_a_silent_link_stops_the_base():
+    with Server("--scene", "fetch", "--vr", "--api-token", "key") as server:
+        api, address = SimClient(server.api.url, "key"), server.expect(r"VR +https://([^/]+)")[1]
+        trust = {"ssl": ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1]), "proxy": None}
+        for query, origin, status in (("", None, 401), ("?token=key", "https://example.test", 403)):
+            with pytest.raises(InvalidStatus, match=str(status)):
+                open_socket(f"wss://{address}/socket{query}", origin=origin, **trust)
+        api.teleop_start({"source": "vr"})
+        hand = {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": False, "trigger": False}
+        sticks = json.dumps(
+            {side: hand | {"stick": [0, y], "buttons": [False] * 2} for side, y in (("left", 1), ("right", -1))}
+        )
+        with open_socket(f"wss://{address}/socket?token=key", max_queue=None, **trust) as headset:
+            wait_until(lambda: headset.send(sticks) or api.state()["robots"]["base"]["base"]["position"][0] < -0.1)
+            wait_until(lambda: api.teleop_status()["state"] == "waiting for the headset")
+            wait_until(lambda: np.abs(api.state()["robots"]["base"]["dq"]).max() < 1e-3)
+            assert api.state()["spine"]["position"] > 0.02
+
+
+@needs_chromium
+@needs_gl
+@pytest.mark.skipif(not IWER, reason="scripts/test.sh fetches Meta's headset emulator where npm is installed")
+def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
+    with Server("--scene", "pick-place", "--vr", "--dataset-dir", tmp_path, "--seed", 2) as server:
+        api = server.api
+        cube, tray = api.scene()["objects"]["cube"], api.scene()["furniture"]["tray"]
+        tcp = lambda: np.array(robot(server)["end_effector"]["position"])  # noqa: E731
+        api.teleop_start(
+            {"source": "vr", "record": {"repo_id": "demo", "cameras": ["front"], "width": 64, "height": 48}}
+        )
+        with browser_page(320, 240) as page:
+            page.add_init_script(
+                IWER.read_text()
+                + ";(window.quest = new IWER.XRDevice(IWER.metaQuest3)).installRuntime({forceInstall: true})"
+            )
+            page.goto(server.expect(r"VR +(\S+)")[1])
+            page.get_by_text("A records").wait_for()
+            page.get_by_role("button", name="Enter VR").click()
+            hand, held = lambda code: page.evaluate(f"quest.controllers.right.{code}"), np.zeros(3)
+
+            def press(button, shown):
+                hand(f"updateButtonValue('{button}', 1)")
+                page.get_by_text(shown).wait_for()
+                hand(f"updateButtonValue('{button}', 0)")
+
+            def reach(point, above, yaw):
+                """As an operator does: move, look, and correct."""
+                hand(f"quaternion.set(0, {np.sin(yaw / 2)}, 0, {np.cos(yaw / 2)})")
+                for _ in range(60):
+                    if np.linalg.norm(gap := np.add(point, (0, 0, above)) - tcp()) < 0.003:
+                        return
+                    held[:] += gap
+                    hand(f"position.set({-held[1]}, {held[2]}, {-held[0]})")
+                    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+                    come_to_rest(server)
+                pytest.fail(f"it stays {gap} away")
+
+            hand("position.set(0, 0, 0)")
+            hand("quaternion.set(0, 0, 0, 1)")
+            press("a-button", "recording episode 0")
+            hand("updateButtonValue('squeeze', 1)")
+            wait_until(lambda: robot(server)["mode"] == "Move")
+            yaw = np.remainder(cube["rpy"][2] + np.pi / 4, np.pi / 2) - np.pi / 4
+            reach(cube["position"], 0.08, yaw)
+            reach(cube["position"], 0.003, yaw)
+            hand("updateButtonValue('trigger', 1)")
+            wait_until(lambda: robot(server)["grasped"])
+            reach(cube["position"], 0.08, yaw)
+            reach(tray["position"], 0.1, yaw)
+            reach(tray["position"], 0.032, yaw)
+            hand("updateButtonValue('trigger', 0)")
+            wait_until(lambda: api.task_status()["success"])
+            press("b-button", "saved episode 0")
+            assert page.evaluate("view.getContext('2d').getImageData(320, 200, 1, 1).data[3]") == 255
+
+            wait_until(lambda: hand("position.y += 0.3") and tcp()[2] > 0.12)
+            page.evaluate("quest.controllers.right.connected = false")
+            come_to_rest(server)
+            assert tcp()[2] < 0.8  # far short of where it was going
+        assert api.record_status()["success"]
+
+        api.teleop_stop()
+        api.reset(2)
+        api.teleop_start({"source": "replay", "dataset_path": str(tmp_path / "demo")})
+        wait_until(lambda: api.teleop_status()["state"] == "finished", 120)
+        wait_until(lambda: api.task_status()["success"])
+        assert "reflex" not in server.log

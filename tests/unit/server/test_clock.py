@@ -1,0 +1,168 @@
+"""The clock's rules, on made-up time."""
+
+import heapq
+
+import numpy as np
+import pytest
+from support.rigs import client, errors
+
+from franka_sim.fci.enums import Command, Controller, Error, Generator
+from franka_sim.rig.drivers.local_client import LocalClient
+from franka_sim.scene.config import DUO
+from franka_sim.server.time.clock import SLACK, Clock
+from franka_sim.server.time.lag import Lag
+
+
+class World:
+    """Runs the server's loop against a client that takes `delay(cycle)` seconds to answer the newest state."""
+
+    def __init__(self, delay, rate=1.0, slack=SLACK, **config):
+        self.time, self._delay, self._events, self._busy, self._cycle, self._read = 0.0, delay, [], False, 0, 0
+        self.arm = client(DUO, "left", **config)
+        self.rig, self.sent = self.arm.rig, []
+        self.arm.start(Generator.JointVelocity)
+        self.motion = self.arm.robot.motion
+        self.arm.write()
+        self.lag = Lag()
+        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag)
+
+    is_crowded = False
+
+    def crowded(self):
+        return self.is_crowded
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += seconds
+
+    def poll(self, timeout):
+        self.time = max(self.time, min(self.time + timeout, self._events[0][0] if self._events else np.inf))
+        while self._events and self._events[0][0] <= self.time:
+            when, answers = heapq.heappop(self._events)
+            self.arm.write(message_id=answers)
+            self._busy = False
+            self._read_state(when)
+
+    def _read_state(self, when):
+        if not self._busy and self._read < self.rig.time:
+            self._busy, self._read, self._cycle = True, self.rig.time, self._cycle + 1
+            heapq.heappush(self._events, (when + self._delay(self._cycle), self._read))
+
+    def run(self, ticks, stall=0.0):
+        for _ in range(ticks):
+            self.rig.tick()
+            self.time, stall = self.time + 0.0001 + stall, 0.0
+            self.sent.append(self.time)
+            self._read_state(self.time)
+            self._clock.wait()
+        return self
+
+
+@pytest.mark.parametrize("rate", [0.25, 1, 2])
+def test_the_rate_is_kept(rate):
+    world = World(lambda cycle: 0.0002, rate).run(500)
+    assert np.diff(world.sent) == pytest.approx(0.001 / rate)
+    assert (world.motion.late, world.motion.lost) == (0, 0)
+
+
+def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
+    world = World(lambda cycle: 0.1 if cycle == 50 else 0.0002).run(500)
+    assert (world.motion.late, world.motion.lost) == (1, 0)
+    assert world.time == pytest.approx(0.5)
+
+
+def test_slack_refills_between_hiccups():
+    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).motion.lost == 0
+    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).motion.lost > 0
+
+
+def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
+    world = World(lambda cycle: 0.0015).run(300)
+    assert world.motion.lost == 0
+    assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
+
+
+@pytest.mark.parametrize(("delay", "loses"), [(0.004, False), (0.04, False), (0.1, True)])
+def test_on_a_crowded_host_short_waits_slow_time_and_cost_no_slack(delay, loses):
+    world = World(lambda cycle: delay)
+    world.is_crowded = True
+    assert (world.run(300).motion.lost > 0) == loses
+    assert loses or (world.motion.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
+
+
+def test_without_aborts_it_goes_on_at_full_rate():
+    world = World(lambda cycle: 0.0015, enforce_comm_constraints=False).run(4000)
+    assert (world.arm.moving, world.arm.state["control_command_success_rate"]) == (True, 0)
+    assert world.time == pytest.approx(4, abs=0.001)
+
+
+@pytest.mark.parametrize(("rate", "lost"), [(1, 6), (0.1, 1)])
+def test_the_hardware_s_deadline_gives_no_slack(rate, lost):
+    world = World(lambda cycle: 0.0055 if cycle == 50 else 0.0002, rate, slack=0).run(100)
+    assert world.motion.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
+    assert world.time == pytest.approx(0.1 / rate)
+
+
+@pytest.mark.parametrize("slack", [0, SLACK])
+def test_the_server_s_own_stall_is_never_charged_and_is_caught_up(slack):
+    world = World(lambda cycle: 0.0006, slack=slack).run(10).run(2000, stall=0.5)
+    assert (world.motion.late, world.motion.lost) == (0, 0)
+    assert np.diff(world.sent).min() == pytest.approx(0.0007)
+    assert world.time == pytest.approx(2.01)
+
+
+def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
+    world = World(lambda cycle: 1e9 if cycle == 301 else 0.0002)
+    other = LocalClient(world.rig, "right")
+    other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    other.robot.settle()
+    for tick in range(300):
+        other.write(dq_c=[0.003 * tick, 0, 0, 0, 0, 0, 0])
+        world.run(1)
+    stopped, began = other.send(Command.StopMove), world.time
+    while not stopped:
+        world.run(1)
+    assert world.motion.lost > 50
+    assert world.arm.moving
+    assert world.time - began < 0.001 * world.motion.lost + 0.055
+
+
+def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_commands_for_the_whole_delay():
+    world = World(lambda cycle: 1e9 if cycle == 11 else 0.0002).run(10)
+    other = LocalClient(world.rig, "right")
+    other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    while not other.moving:
+        world.run(1)
+    assert world.arm.moving and world.motion.lost < 5
+
+
+def test_catching_up_does_not_shorten_the_delay_before_a_motion_shows():
+    world = World(lambda cycle: 0.0001).run(10, stall=0.5)
+    other = LocalClient(world.rig, "right")
+    responses = other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    granted = world.run(1).sent[-1]
+    assert responses
+    while not other.moving:
+        world.run(1)
+    assert world.sent[-1] - granted == pytest.approx(0.02, abs=0.001)
+
+
+def test_time_that_is_given_up_is_counted_and_logged_sparingly(caplog):
+    world = World(lambda cycle: 0.0002).run(10, stall=1.5)
+    assert (world.lag.status(), caplog.text) == ({"behind_s": pytest.approx(1.5, abs=0.02), "given_up_s": 0}, "")
+    for _ in range(100):
+        world.run(1, stall=1.0)
+    assert world.lag.status() == {"behind_s": 2, "given_up_s": pytest.approx(99.4, abs=0.2)}
+    assert 1 <= caplog.text.count("has given up") <= 10
+
+
+def test_being_blocked_on_another_robot_uses_no_slack():
+    world = World(lambda cycle: 0.06 if cycle % 30 == 0 else 0.0002)
+    other = LocalClient(world.rig, "right")
+    for _ in range(300):
+        other.send(Command.StopMove)
+        world.run(1)
+        assert world.motion.charged_in_a_row == 0
+    assert world.motion.lost > 30
