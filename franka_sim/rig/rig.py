@@ -27,6 +27,7 @@ from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
 from franka_sim.scene.loader import blaming
 from franka_sim.scene.schema import Sensors
 from franka_sim.scene.tasks.referee import Referee
+from franka_sim.scene.tasks.task import task_of
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
@@ -67,7 +68,7 @@ class SimulatedRig:
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.cadence = devices.policy.cadence
         self.pushes = Pushes(self.plant, description)
-        self.referee = Referee(scene.task, scene, self.plant.stage, self.journal) if scene.task else None
+        self.referee = Referee(task_of(config), config, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors != Sensors() else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
@@ -162,7 +163,8 @@ class SimulatedRig:
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
         dragged = self.pushes.guiding
-        recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers))
+        conditions = self.referee.conditions if self.referee else []
+        recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers, *conditions))
 
         def restore() -> None:
             self._interrupt("a snapshot")

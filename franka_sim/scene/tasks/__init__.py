@@ -1,1 +1,1 @@
-"""A scene's task, and its scoring."""
+"""A scene's task: the conditions that it is made of, and their scoring."""
