@@ -11,6 +11,7 @@ from franka_sim.cli import values
 from franka_sim.physics.description.robots import load_description
 from franka_sim.physics.description.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.scene.config import MOBILE_DUO
+from franka_sim.tools.kinds import KINDS
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
 
@@ -36,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise SetupError(
                 f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
             )
-        load_description(source, list(MOBILE_DUO.hosts), variant, args.description)
+        load_description(
+            source, list(MOBILE_DUO.hosts), variant, args.description, [kind.find for kind in KINDS.values()]
+        )
         args.out.write_text(read_urdf(source, args.description, variant), encoding="utf-8")
     except (SetupError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

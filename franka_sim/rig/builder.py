@@ -12,9 +12,7 @@ from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.limit_sets import limit_set
-from franka_sim.firmware.tools.hand import Hand
 from franka_sim.firmware.tools.tool import Tool
-from franka_sim.firmware.tools.vacuum import VacuumGripper
 from franka_sim.physics.description.robot_model import arm_urdf, base_urdf, read_robot_model
 from franka_sim.physics.description.robots import (
     ARM_LIMITS,
@@ -27,6 +25,7 @@ from franka_sim.physics.description.robots import (
 from franka_sim.physics.plant import GRAVITY, Plant
 from franka_sim.rig.drives import WHEEL_DRIVE, ArmDrives
 from franka_sim.scene.config import RigConfig
+from franka_sim.tools.kinds import KINDS
 
 _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
 
@@ -50,12 +49,8 @@ class Devices:
             self._add_base(policy)
         for role, arm in description.arms.items():
             self._add_arm(role, arm, policy, arm_drives)
-            if arm.fingers:
-                fingers = self._plant.joints([finger.name for finger in arm.fingers])
-                max_width = sum(finger.limits["upper"] for finger in arm.fingers)
-                self.tools[role] = Hand(role, fingers, max_width, config.gripper_object_width)
-            elif arm.cup:
-                self.tools[role] = VacuumGripper(role, self._plant.suction(role))
+            if tool := arm.tool:
+                self.tools[role] = KINDS[tool.kind].firmware(role, tool, plant, config.gripper_object_width)
         for role, robot in self.robots.items() if config.desk else ():
             mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
             self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
@@ -97,7 +92,7 @@ class Devices:
             gravity=arm.mounting[:3, :3].T @ _GRAVITY,
             end_effector=arm.end_effector,
             F_T_NE=arm.F_T_NE,
-            has_hand=bool(arm.fingers),
+            has_hand=arm.has_franka_hand,
             is_panda=arm.is_panda,
         )
         joints = self._plant.joints([joint.name for joint in arm.joints[:7]])

@@ -8,6 +8,8 @@ from pathlib import Path
 from franka_sim.scene.schema import VERSION, Scene
 
 ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
+MOUNT = "mount"
+DEFAULT_RIG = "single"
 ENGINES = ("mujoco", "genesis")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 
@@ -23,13 +25,28 @@ class Preset:
     base: str | None = None
     """The role of its mobile base, if it has one."""
 
+    camera: str = "head"
+    """The camera that VR shows at first."""
+
     @property
     def arms(self) -> list[str]:
         """The roles of its arms."""
         return [role for role in self.hosts if role != self.base]
 
+    @property
+    def bodies(self) -> frozenset[str]:
+        """The names that stand for the robot in contacts."""
+        return frozenset((*self.hosts, MOUNT))
 
-SINGLE = Preset("single", {"arm": "127.0.0.1"}, hands=True)
+    def side(self, role: str) -> str:
+        """The hand of an operator that leads that arm."""
+        return role if len(self.arms) > 1 else "right"
+
+    def wrist_camera(self, role: str) -> str:
+        return f"{role}_wrist" if len(self.arms) > 1 else "wrist"
+
+
+SINGLE = Preset("single", {"arm": "127.0.0.1"}, hands=True, camera="wrist")
 DUO = Preset("duo", {"left": "127.0.0.11", "right": "127.0.0.12"}, floor=-0.5)
 MOBILE_DUO = Preset("mobile-duo", {"base": "127.0.0.10", **DUO.hosts}, base="base")
 PRESETS = {preset.name: preset for preset in (SINGLE, DUO, MOBILE_DUO)}

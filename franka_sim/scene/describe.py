@@ -8,13 +8,16 @@ from franka_sim.physics.description.robots import Description, load_description
 from franka_sim.physics.description.sources import COBOT_PUMP, FRANKA_HAND, Variant
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.schema import Limits
+from franka_sim.tools.kinds import KINDS
 
 
 def describe(config: RigConfig) -> Description:
     preset = config.preset
     path = config.scene_urdf or SCENES / f"{preset.name}.urdf.xacro"
     tool = COBOT_PUMP if config.vacuum else FRANKA_HAND if config.hands or preset.hands else None
-    description = load_description(path, list(preset.hosts), Variant(tool, config.robot), config.mesh_root)
+    description = load_description(
+        path, list(preset.hosts), Variant(tool, config.robot), config.mesh_root, [kind.find for kind in KINDS.values()]
+    )
     for arm in description.arms.values():
         if config.hands and not arm.fingers:
             raise SetupError(f"{path}: --hands needs joint {arm.prefix}finger_joint1; generate the file with hands")

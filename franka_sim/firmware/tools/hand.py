@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from enum import IntEnum
 from typing import Any
 
@@ -34,6 +34,7 @@ _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 class Hand(Tool):
     REMEMBERED = ("max_width", "_setpoint", "_goal", "_speed", "_force", "_grasp_window", "_lets_go_in")
+    can_home = True
 
     def __init__(self, role: str, fingers: Joints, max_width: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers."""
@@ -70,8 +71,11 @@ class Hand(Tool):
             "temperature": _TEMPERATURE,
         }
 
-    def track(self, width: float) -> None:
-        self._setpoint = self._goal = width
+    def track(self, value: float) -> None:
+        self._setpoint = self._goal = value
+
+    def home(self, done: Callable[[bool], None]) -> None:
+        self.request(GripperCommand.Homing, None, lambda status: done(status == GripperStatus.Success))
 
     def go_to(self, value: float) -> None:
         if value > CLOSED:

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -11,12 +11,15 @@ from franka_sim.firmware.motion import Reply
 
 log = logging.getLogger(__name__)
 
+DEADBAND = 0.002
+
 Action: TypeAlias = Generator[None, None, GripperStatus]
 """Yields once a tick, and returns the answer."""
 
 
 class Tool(ABC):
     REMEMBERED: tuple[str, ...]
+    can_home = False
 
     def __init__(self, role: str) -> None:
         self.role, self.powered = role, True
@@ -46,6 +49,25 @@ class Tool(ABC):
     @abstractmethod
     def go_to(self, value: float) -> None:
         """Takes a set-point from one of our own drivers, in the unit of `telemetry`."""
+
+    @property
+    def width(self) -> float | None:
+        """The distance between its fingers in m, if it has any."""
+        return None
+
+    def aim(self, value: float) -> None:
+        """`go_to` for a stream of set-points. It skips repeats, each of which would let go for a moment."""
+        value *= value > DEADBAND
+        if abs(value - self.telemetry()[2]) > DEADBAND / 2:
+            self.go_to(value)
+
+    def track(self, value: float) -> None:
+        """Servos to a mirrored value, with no speed limit."""
+        self.aim(value)
+
+    def home(self, done: Callable[[bool], None]) -> None:
+        """Runs Desk's homing if it `can_home`, and reports at the end whether that succeeded."""
+        done(False)
 
     def _declines(self, command: IntEnum) -> str:
         """Why it answers Unsuccessful and goes on as it was, if it does."""

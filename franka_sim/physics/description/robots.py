@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.description.meshes import resolve_meshes
 from franka_sim.physics.description.sources import Variant, package_root, read_urdf
+from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.physics.description.urdf import Joint, Urdf
 
 log = logging.getLogger(__name__)
@@ -25,20 +27,42 @@ ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "decele
 _FLAT = {"velocity_offset": 0.0, "deceleration_limit": 1e4}
 _ARM_JOINT = re.compile(r"(.*)(?<!finger_)joint[1-7]")
 
+ToolFinder: TypeAlias = Callable[[Urdf, str, str], ToolDescription | None]
+"""Looks for one kind of tool on an arm, given its role and the prefix of its names."""
+
 
 @dataclass(frozen=True)
 class ArmDescription:
     prefix: str
     joints: list[Joint]
     """Joints 1 to 7, then the fixed joint to the flange."""
-    fingers: list[Joint]
+    tool: ToolDescription | None
     end_effector: Inertial
     """All that hangs on the flange, fingers open, in the flange frame."""
     F_T_NE: Matrix
     mounting: Matrix
     """The pose of link0 in the root link."""
-    cup: str | None
-    """The link of the vacuum gripper, which sucks along its z axis."""
+
+    @property
+    def tool_joints(self) -> Sequence[Joint]:
+        return self.tool.joints if self.tool else ()
+
+    @property
+    def driven_joints(self) -> list[Joint]:
+        """Joints 1 to 7, then the tool's."""
+        return [*self.joints[:7], *self.tool_joints]
+
+    @property
+    def has_franka_hand(self) -> bool:
+        return bool(self.tool and self.tool.is_franka_hand)
+
+    @property
+    def fingers(self) -> list[Joint]:
+        return list(self.tool_joints)
+
+    @property
+    def cup(self) -> str | None:
+        return self.tool.cup if self.tool else None
 
     @property
     def is_panda(self) -> bool:
@@ -55,6 +79,7 @@ class BaseDescription:
     wheel_radius: float
     lift: Joint
     lifted_mass: float
+    role: str = "base"
 
 
 @dataclass(frozen=True)
@@ -65,13 +90,24 @@ class Description:
     text: str
     """The URDF, expanded."""
 
+    @property
+    def roles(self) -> list[str]:
+        """Those of the arms, then the base's."""
+        return [*self.arms, self.base.role] if self.base else list(self.arms)
+
     def driven_joints(self) -> list[str]:
         """The joints that have a drive. Each device's joints are neighbours."""
-        arms = [joint.name for arm in self.arms.values() for joint in (*arm.joints[:7], *arm.fingers)]
+        arms = [joint.name for arm in self.arms.values() for joint in arm.driven_joints]
         return [*arms, *WHEEL_JOINTS, LIFT_JOINT] if self.base else arms
 
 
-def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_root: Path | None = None) -> Description:
+def load_description(
+    path: Path,
+    roles: Sequence[str],
+    variant: Variant,
+    mesh_root: Path | None = None,
+    finders: Sequence[ToolFinder] = (),
+) -> Description:
     """Reads a URDF or xacro file that must hold exactly the robots in `roles`."""
     try:
         mesh_root = mesh_root or package_root(path)
@@ -81,9 +117,9 @@ def load_description(path: Path, roles: Sequence[str], variant: Variant, mesh_ro
         needed |= {f"{prefix}joint8": "fixed" for prefix in prefixes.values()}
         if "base" in roles:
             needed |= dict.fromkeys(WHEEL_JOINTS, "continuous") | {LIFT_JOINT: "prismatic"}
-        _require(urdf, needed)
+        urdf.require(needed)
         mountings = dict(urdf.subtree(urdf.root()))
-        arms = {role: _arm(urdf, prefix, mountings) for role, prefix in prefixes.items()}
+        arms = {role: _arm(urdf, role, prefix, mountings, finders) for role, prefix in prefixes.items()}
         description = Description(urdf, arms, _base(urdf) if "base" in roles else None, text)
         resolve_meshes(urdf, path.parent, mesh_root)
     except SetupError as error:
@@ -116,20 +152,9 @@ def _arm_prefixes(urdf: Urdf, roles: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _require(urdf: Urdf, kinds: dict[str, str]) -> None:
-    if missing := [name for name in kinds if name not in urdf.joints]:
-        raise SetupError(f"it lacks joints that this rig needs: {', '.join(missing)}")
-    for name, kind in kinds.items():
-        if urdf.joints[name].kind != kind:
-            raise SetupError(f"joint {name} must be {kind}, not {urdf.joints[name].kind}")
-
-
-def _require_limits(joint: Joint, names: Sequence[str]) -> None:
-    if missing := [name for name in names if name not in joint.limits]:
-        raise SetupError(f"joint {joint.name} lacks these limits: {', '.join(missing)}")
-
-
-def _arm(urdf: Urdf, prefix: str, mountings: dict[str, Matrix]) -> ArmDescription:
+def _arm(
+    urdf: Urdf, role: str, prefix: str, mountings: dict[str, Matrix], finders: Sequence[ToolFinder]
+) -> ArmDescription:
     joints = [urdf.joints[f"{prefix}joint{n}"] for n in range(1, 9)]
     for n, joint in enumerate(joints):
         if (joint.parent, joint.child) != (f"{prefix}link{n}", f"{prefix}link{n + 1}"):
@@ -137,21 +162,15 @@ def _arm(urdf: Urdf, prefix: str, mountings: dict[str, Matrix]) -> ArmDescriptio
     for joint in joints[:7]:
         if _is_panda(prefix):
             joint.limits.update(_FLAT)
-        _require_limits(joint, ARM_LIMITS)
+        joint.require_limits(ARM_LIMITS)
         if joint.axis != (0, 0, 1):
             raise SetupError(f"joint {joint.name} must turn about its z axis")
-    finger_names = [f"{prefix}finger_joint{n}" for n in (1, 2)]
-    fingers = []
-    if any(name in urdf.joints for name in finger_names):
-        _require(urdf, dict.fromkeys(finger_names, "prismatic"))
-        fingers = [urdf.joints[name] for name in finger_names]
-    for finger in fingers:
-        _require_limits(finger, ("lower", "upper"))
-    tool = dict(urdf.subtree(f"{prefix}link8", {finger.name: finger.limits["upper"] for finger in fingers}))
-    end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in tool.items())
-    tcp = next((pose for name, pose in tool.items() if name.endswith("_tcp")), np.eye(4))
-    cup = next((name for name in tool if name.endswith("cobot_pump")), None)
-    return ArmDescription(prefix, joints, fingers, end_effector, tcp, mountings[f"{prefix}link0"], cup)
+    tool = next((found for find in finders if (found := find(urdf, role, prefix))), None)
+    opened = {joint.name: joint.limits["upper"] for joint in tool.joints if joint.kind == "prismatic"} if tool else {}
+    links = dict(urdf.subtree(f"{prefix}link8", opened))
+    end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in links.items())
+    tcp = next((pose for name, pose in links.items() if name.endswith("_tcp")), np.eye(4))
+    return ArmDescription(prefix, joints, tool, end_effector, tcp, mountings[f"{prefix}link0"])
 
 
 def _is_panda(prefix: str) -> bool:
@@ -164,7 +183,7 @@ def _base(urdf: Urdf) -> BaseDescription:
     for name in (*WHEEL_JOINTS, LIFT_JOINT):
         if urdf.joints[name].child not in poses:
             raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
-    _require_limits(lift, ("lower", "upper", "velocity"))
+    lift.require_limits(("lower", "upper", "velocity"))
     hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
     lifted_mass = sum(urdf.links[name].inertial.mass for name, _ in urdf.subtree(lift.child))
     # The base link lies on the floor, so a hub's height is its wheel's radius.

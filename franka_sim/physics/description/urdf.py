@@ -1,7 +1,7 @@
 """A URDF as plain data: reading it, and walking its tree."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -51,8 +51,14 @@ class Joint:
     limits: dict[str, float]
     """The attributes of <limit> and <position_based_velocity_limits>."""
 
+    def require_limits(self, names: Sequence[str]) -> None:
+        if missing := [name for name in names if name not in self.limits]:
+            raise SetupError(f"joint {self.name} lacks these limits: {', '.join(missing)}")
+
 
 class Urdf:
+    """The links and joints of a URDF, by name. Lengths are in m, and poses are 4x4 matrices."""
+
     def __init__(self, text: str) -> None:
         try:
             robot = ElementTree.fromstring(text)
@@ -100,6 +106,14 @@ class Urdf:
         if level:
             raise SetupError(f"link {level[0]} hangs {MOST_DEPTH} joints deep, which is too many; flatten the chain")
         return roots[0]
+
+    def require(self, kinds: Mapping[str, str]) -> None:
+        """Refuses a URDF that does not have these joints, each of that type."""
+        if missing := [name for name in kinds if name not in self.joints]:
+            raise SetupError(f"it lacks joints that this rig needs: {', '.join(missing)}")
+        for name, kind in kinds.items():
+            if self.joints[name].kind != kind:
+                raise SetupError(f"joint {name} must be {kind}, not {self.joints[name].kind}")
 
     def children(self, link: str) -> list[Joint]:
         return [joint for joint in self.joints.values() if joint.parent == link]

@@ -3,18 +3,19 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from franka_sim.fci.framing import Request
-from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
-from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
-from franka_sim.firmware.tools.hand import Hand
+from franka_sim.fci.gripper import GripperStatus
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.endpoint import Connection, Endpoint
 from franka_sim.server.fci.state_stream import RisingIds
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.lockstep import Pace
+from franka_sim.tools.kind import FciChannel
+from franka_sim.tools.kinds import KINDS, fci_channel
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +25,14 @@ _TOOL_SILENCE = 0.2  # wall seconds between them at most
 
 
 class ToolEndpoint(Endpoint):
-    def __init__(self, role: str, rig: SimulatedRig, pace: Pace, port: Port, poller: Poller) -> None:
+    def __init__(
+        self, role: str, rig: SimulatedRig, pace: Pace, port: Port, poller: Poller, channel: FciChannel | None = None
+    ) -> None:
         tool = rig.tools[role]
-        protocol, self._layout = (GRIPPER, GRIPPER_STATE) if isinstance(tool, Hand) else (VACUUM, VACUUM_STATE)
+        description = rig.description.arms[role].tool
+        channel = channel or (fci_channel(description) if description else None)
+        assert channel
+        protocol, self._layout = channel.protocol, channel.state
         super().__init__(tool.role, [protocol], port, poller)
         self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
         self._next_state = self._overdue = 0.0
@@ -65,3 +71,41 @@ class ToolEndpoint(Endpoint):
 
     def _disconnected(self, connection: Connection, by_client: bool) -> None:
         """The tool finishes its action, and keeps its grip."""
+
+
+@dataclass(frozen=True)
+class ToolPort:
+    """One channel of one arm's tool, with its address reserved."""
+
+    role: str
+    name: str
+    """Its row in the start-up table, such as "left hand"."""
+    channel: FciChannel
+    port: Port
+
+    @property
+    def address(self) -> str:
+        return self.port.address
+
+    def endpoint(self, rig: SimulatedRig, pace: Pace, poller: Poller) -> ToolEndpoint:
+        return ToolEndpoint(self.role, rig, pace, self.port, poller, self.channel)
+
+
+def bind_tools(rig: SimulatedRig, hosts: Mapping[str, str]) -> list[ToolPort]:
+    """Reserves the address of every channel of every tool. `hosts` has each arm's address."""
+    ports = []
+    for role, arm in rig.description.arms.items():
+        for channel in KINDS[arm.tool.kind].channels() if arm.tool else ():
+            name = rig.tools[role].role
+            port = Port(hosts[role], channel.port, f"the {name} (--no-gripper skips it)")
+            ports.append(ToolPort(role, name, channel, port))
+    return ports
+
+
+def unserved_ports() -> dict[int, str]:
+    """For each port of any kind of tool: what to tell a client that finds it closed."""
+    return {
+        channel.port: f"no {kind.title} is served there; see {kind.flag} and --no-gripper"
+        for kind in KINDS.values()
+        for channel in kind.channels()
+    }
