@@ -73,7 +73,7 @@ def _json(name: str) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
 
 
-def _operation(name: str, route: Route, request: Any) -> dict[str, Any]:
+def _operation(name: str, route: Route[Any, Any], request: Any) -> dict[str, Any]:
     operation: dict[str, Any] = {"operationId": name, "summary": route.summary}
     known = {"role": {"enum": ["arm", "base", "left", "right"]}, "name": _TEXT}
     operation["parameters"] = [
@@ -88,7 +88,7 @@ def _operation(name: str, route: Route, request: Any) -> dict[str, Any]:
             "required": "required" in request,
             "content": {"application/json": {"schema": request}},
         }
-    content = {media: {} for media in route.answer} if isinstance(route.answer, tuple) else _json(route.answer.__name__)
+    content: dict[str, Any] = {media: {} for media in route.media} or _json(route.answer.__name__)
     answer = {"description": "Done", "content": content}
     return operation | {"responses": {"200": answer, "4XX": {"$ref": "#/components/responses/Refused"}}}
 
@@ -96,7 +96,7 @@ def _operation(name: str, route: Route, request: Any) -> dict[str, Any]:
 def openapi() -> dict[str, Any]:
     paths, schemas = {}, {"Refusal": _REFUSAL}
     for name, route in ROUTES.items():
-        if not isinstance(route.answer, tuple):
+        if not route.media:
             answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
             schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
         request = _untitled(TypeAdapter(route.request).json_schema(ref_template="#/components/schemas/{model}"))

@@ -1,7 +1,7 @@
 """What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from annotated_types import Interval, Len
 
@@ -9,6 +9,8 @@ from franka_sim._util.schema import Seed, Share, Strict
 from franka_sim.api import answers
 
 PORT = 8337
+_Request = TypeVar("_Request")
+_Answer = TypeVar("_Answer")
 _Force = Annotated[float, Interval(ge=-1000, le=1000)]
 _Torque = Annotated[float, Interval(ge=-200, le=200)]
 _Offset = Annotated[float, Interval(ge=-1, le=1)]
@@ -162,59 +164,96 @@ class TeleopStart(Strict):
 
 
 @dataclass(frozen=True)
-class Route:
+class Route(Generic[_Request, _Answer]):
+    """One route. mypy checks its handler and its client's method against the two types."""
+
+    name: str
+    """That of the Python client's method."""
     method: str
     path: str
-    request: type
-    answer: Any
-    """A type, or the media types of a binary answer."""
+    request: type[_Request]
+    answer: type[_Answer]
     summary: str
+    media: tuple[str, ...] = ()
+    """The media types of an answer that is not JSON."""
 
+    def __post_init__(self) -> None:
+        ROUTES[self.name] = self
+
+
+ROUTES: dict[str, Route[Any, Any]] = {}
+"""Every route below, by name."""
 
 _ROBOT = "/sim/robots/{role}"
-ROUTES = {
-    "state": Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes"),
-    "events": Route("GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults"),
-    "health": Route("GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets"),
-    "pause": Route("POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected"),
-    "resume": Route("POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again"),
-    "step": Route("POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers"),
-    "set_rate": Route("POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second"),
-    "start_together": Route(
-        "POST", "/sim/start-together", StartTogether, answers.Done, "Starts the next motions on one tick, in lockstep"
-    ),
-    "scene": Route("GET", "/sim/scene", Empty, answers.Scene, "The scene, read back from the simulator"),
-    "reset": Route(
-        "POST", "/sim/scene/reset", Reset, answers.Scene, "Preempts all motions and lays the scene out anew"
-    ),
-    "task_status": Route("GET", "/sim/task/status", Empty, answers.TaskStatus, "Whether the task is solved"),
-    "snapshots": Route("GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved snapshots"),
-    "save_snapshot": Route("POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory"),
-    "restore_snapshot": Route("POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant"),
-    "delete_snapshot": Route("POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot"),
-    "push": Route("POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame"),
-    "payload": Route("POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced"),
-    "user_stop": Route("POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop"),
-    "guide": Route("POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons"),
-    "reflex": Route("POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex"),
-    "packets": Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets"),
-    "link": Route(
-        "POST", f"{_ROBOT}/link", LinkState, answers.Done, "Cuts or restores the link to a robot and its gripper"
-    ),
-    "spine_fault": Route("POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault"),
-    "home": Route("POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose"),
-    "teleop_start": Route("POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow"),
-    "teleop_stop": Route("POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them"),
-    "teleop_status": Route("GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what"),
-    "cameras": Route("GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics"),
-    "frame": Route("GET", "/cameras/{name}/frame", Frame, ("image/jpeg", "image/png"), "One image, or its depth"),
-    "stream": Route("GET", "/cameras/{name}/stream", Stream, ("multipart/x-mixed-replace",), "MJPEG"),
-    "intrinsics": Route("GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"),
-    "lidars": Route("GET", "/lidars", Empty, answers.Lidars, "The base's lidars"),
-    "lidar": Route("GET", "/lidars/{name}", Empty, answers.Scan, "One scan"),
-    "imu": Route("GET", "/imu", Empty, answers.Imu, "The base's IMU"),
-    "record_start": Route("POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode"),
-    "record_stop": Route("POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"),
-    "record_status": Route("GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"),
-}
-"""By the names of the Python client's methods."""
+STATE = Route("state", "GET", "/sim/state", Empty, answers.State, "Ground truth and modes")
+EVENTS = Route(
+    "events", "GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults"
+)
+HEALTH = Route("health", "GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
+PAUSE = Route("pause", "POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
+RESUME = Route("resume", "POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")
+STEP = Route("step", "POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers")
+SET_RATE = Route("set_rate", "POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second")
+START_TOGETHER = Route(
+    "start_together",
+    "POST",
+    "/sim/start-together",
+    StartTogether,
+    answers.Done,
+    "Starts the next motions on one tick, in lockstep",
+)
+SCENE = Route("scene", "GET", "/sim/scene", Empty, answers.Scene, "The scene, read back from the simulator")
+RESET = Route(
+    "reset", "POST", "/sim/scene/reset", Reset, answers.Scene, "Preempts all motions and lays the scene out anew"
+)
+TASK_STATUS = Route("task_status", "GET", "/sim/task/status", Empty, answers.TaskStatus, "Whether the task is solved")
+SNAPSHOTS = Route("snapshots", "GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved snapshots")
+SAVE_SNAPSHOT = Route(
+    "save_snapshot", "POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory"
+)
+RESTORE_SNAPSHOT = Route(
+    "restore_snapshot", "POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant"
+)
+DELETE_SNAPSHOT = Route(
+    "delete_snapshot", "POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot"
+)
+PUSH = Route("push", "POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame")
+PAYLOAD = Route(
+    "payload", "POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced"
+)
+USER_STOP = Route("user_stop", "POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop")
+GUIDE = Route("guide", "POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons")
+REFLEX = Route("reflex", "POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex")
+PACKETS = Route("packets", "POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets")
+LINK = Route(
+    "link", "POST", f"{_ROBOT}/link", LinkState, answers.Done, "Cuts or restores the link to a robot and its gripper"
+)
+SPINE_FAULT = Route("spine_fault", "POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault")
+HOME = Route("home", "POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose")
+TELEOP_START = Route(
+    "teleop_start", "POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow"
+)
+TELEOP_STOP = Route(
+    "teleop_stop", "POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them"
+)
+TELEOP_STATUS = Route("teleop_status", "GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what")
+CAMERAS = Route("cameras", "GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics")
+FRAME = Route(
+    "frame", "GET", "/cameras/{name}/frame", Frame, bytes, "One image, or its depth", ("image/jpeg", "image/png")
+)
+STREAM = Route("stream", "GET", "/cameras/{name}/stream", Stream, bytes, "MJPEG", ("multipart/x-mixed-replace",))
+INTRINSICS = Route(
+    "intrinsics", "GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"
+)
+LIDARS = Route("lidars", "GET", "/lidars", Empty, answers.Lidars, "The base's lidars")
+LIDAR = Route("lidar", "GET", "/lidars/{name}", Empty, answers.Scan, "One scan")
+IMU = Route("imu", "GET", "/imu", Empty, answers.Imu, "The base's IMU")
+RECORD_START = Route(
+    "record_start", "POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode"
+)
+RECORD_STOP = Route(
+    "record_stop", "POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"
+)
+RECORD_STATUS = Route(
+    "record_status", "GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"
+)

@@ -1,19 +1,90 @@
-"""Messages between the real-time process and a service process, one JSON object a line."""
+"""The one wire format between our processes: pickled frames, each after its length, on a socket pair.
 
+Both ends of a pair are this program, and nothing else can connect to it, which is what makes pickle safe here.
+"""
+
+import io
 import json
+import pickle
+import socket
+import struct
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from franka_sim._util.schema import Invalid
+from franka_sim.api.errors import Refused as Refused
 
+_T = TypeVar("_T")
+_LENGTH = struct.Struct("<I")
+READ_SIZE = 1 << 16  # bytes
+
+HEARTBEAT = 1.0
+"""Seconds between the heartbeats of a service."""
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """Shows the real-time process that a service still runs."""
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """NumPy's floats go as plain ones, or the HTTP service would have to load NumPy in order to read them."""
+        return (float, (float(value),)) if isinstance(value, float) else NotImplemented
+
+
+def pack(frame: object) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(frame)
+    return _LENGTH.pack(file.tell()) + file.getvalue()
+
+
+class Unpacker:
+    """Turns a stream of bytes, cut anywhere, back into frames. They wait in `frames`, oldest first."""
+
+    def __init__(self) -> None:
+        self.frames: deque[object] = deque()
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= _LENGTH.size and len(buffer) >= (end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]):
+            self.frames.append(pickle.loads(buffer[_LENGTH.size : end]))
+            del buffer[:end]
+
+
+class Channel(Unpacker):
+    """One end of a socket pair, which blocks. Its methods raise ConnectionError once the peer is gone."""
+
+    def __init__(self, end: socket.socket) -> None:
+        super().__init__()
+        self.socket = end
+
+    def send(self, frame: object) -> None:
+        self.socket.sendall(pack(frame))
+
+    def receive(self) -> object:
+        while not self.frames:
+            if not (data := self.socket.recv(READ_SIZE)):
+                raise ConnectionError("the server has stopped")
+            self.feed(data)
+        return self.frames.popleft()
+
+
+def expect(kind: type[_T], frame: object) -> _T:
+    if not isinstance(frame, kind):
+        raise TypeError(f"expected {kind.__name__}, and got {type(frame).__name__}")
+    return frame
+
+
+# OLD
 SPINE = "spine"
 SIM, VIEW, PILOT, VR = "sim", "view", "pilot", "vr"
 """The spine, the control API, what viewers ask, what moves robots
 other than FCI, and the VR page. Every other device is a robot's Desk, and goes by its role."""
-
-HEARTBEAT = 1.0
-"""Seconds between the empty messages by which a service shows that it runs."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +104,6 @@ def refusal(status: int, code: str, message: str, field: str | None = None) -> A
 
 def bad_field(invalid: Invalid) -> Answer:
     return refusal(400, "BadRequest", str(invalid), invalid.key)
-
-
-class Refused(Exception):
-    def __init__(self, status: int, code: str, message: str, field: str | None = None) -> None:
-        super().__init__(message)
-        self.answer = refusal(status, code, message, field)
 
 
 def encode(**message: Any) -> bytes:

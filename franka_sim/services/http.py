@@ -41,7 +41,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Refused as refused:
-        return respond(refused.answer)
+        return respond(refusal(refused.status, refused.code, str(refused), refused.field))
     except web.HTTPClientError as error:
         message = {
             404: f"{request.path} is not served here",

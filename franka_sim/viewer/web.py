@@ -39,7 +39,7 @@ def open_server(listener: socket.socket, token: str | None) -> Any:
             try:
                 admit(headers.get("host", ""), headers.get("origin"), offered, token)
             except Refused as refused:
-                status = refused.answer.status
+                status = refused.status
                 return connection.respond(status, "add ?token=TOKEN to the address" if status == 401 else str(refused))
             response = process_request(connection, request)
             if response and token:

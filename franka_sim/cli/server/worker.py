@@ -25,7 +25,7 @@ def _serve(connection: Connection) -> None:
         except Invalid as invalid:
             result = bad_field(invalid)
         except Refused as refused:
-            result = refused.answer
+            result = refusal(refused.status, refused.code, str(refused), refused.field)
         except SetupError as error:
             result = refusal(503, "Unavailable", str(error))
         connection.send(result)

@@ -19,7 +19,7 @@ from franka_sim.firmware.mobile.battery import Battery
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.tools.hand import Hand
 from franka_sim.firmware.tools.tool import Tool
-from franka_sim.ipc.channel import Answer, Refused, Respond
+from franka_sim.ipc.channel import Answer, Refused, Respond, refusal
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Desk:
                 log.info("%s desk: %s%s", self._robot.role, route, f" {body}" if isinstance(body, str | bool) else "")
         except Refused as refused:
             log.warning("%s desk: %s refused: %s", self._robot.role, route, refused)
-            return respond(refused.answer)
+            return respond(refusal(refused.status, refused.code, str(refused), refused.field))
         if route == "self-test" and body:
             self._self_test_waiters.append(respond)
         else:

@@ -5,7 +5,7 @@ from typing import Any
 from franka_sim.api.answers import MirrorStatus
 from franka_sim.fci.enums import Command, RobotMode
 from franka_sim.firmware.arm.arm import Arm
-from franka_sim.ipc.channel import Answer, Refused, Respond
+from franka_sim.ipc.channel import Answer, Refused, Respond, refusal
 from franka_sim.rig import episode_sampler
 from franka_sim.rig.drivers.mirror import Mirror
 from franka_sim.rig.drivers.owners import TELEOP
@@ -28,7 +28,7 @@ class PilotDevice:
         try:
             respond(Answer(200, getattr(self, f"_{route}")(**body or {})))
         except Refused as refused:
-            respond(refused.answer)
+            respond(refusal(refused.status, refused.code, str(refused), refused.field))
 
     def _look(self) -> Any:
         rig = self._rig

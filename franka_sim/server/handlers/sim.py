@@ -51,7 +51,7 @@ class SimDevice:
         except Invalid as invalid:
             respond(bad_field(invalid))
         except Refused as refused:
-            respond(refused.answer)
+            respond(refusal(refused.status, refused.code, str(refused), refused.field))
 
     def _done(self) -> answers.Done:
         return answers.Done(time=self._rig.time / 1000)

@@ -1,0 +1,29 @@
+"""The errors with which a call is answered. They are pickled, so that they can cross to the caller's process."""
+
+from franka_sim._util.schema import Invalid
+
+
+class CallError(Exception):
+    """An expected refusal: a short `code` for programs, and a message for people. It is not logged as a failure."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.code, str(self))
+
+
+class Refused(CallError):
+    """A refusal with its HTTP status. `field` names what was wrong in the request, if anything was."""
+
+    def __init__(self, status: int, code: str, message: str, field: str | None = None) -> None:
+        super().__init__(code, message)
+        self.status, self.field = status, field
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.status, self.code, str(self), self.field)
+
+
+def bad_field(invalid: Invalid) -> Refused:
+    return Refused(400, "BadRequest", str(invalid), invalid.key)

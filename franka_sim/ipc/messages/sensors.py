@@ -1,0 +1,55 @@
+"""What the HTTP service asks of the worker that draws cameras, lidars and the IMU."""
+
+from dataclasses import dataclass
+
+from franka_sim.api import answers
+from franka_sim.ipc.dispatcher import Message
+from franka_sim.ipc.messages.view import Instant
+
+
+@dataclass(frozen=True)
+class OpenSensors(Message[None]):
+    """A new worker's first call."""
+
+    rig: dict[str, object]
+
+
+@dataclass(frozen=True)
+class ListCameras(Message[answers.Cameras]):
+    instant: Instant
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class GetIntrinsics(Message[answers.Intrinsics]):
+    name: str
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class DrawFrame(Message[bytes]):
+    """A JPEG file or, for depth, a PNG file."""
+
+    instant: Instant
+    name: str
+    width: int
+    height: int
+    depth: bool = False
+
+
+@dataclass(frozen=True)
+class ListLidars(Message[answers.Lidars]):
+    instant: Instant
+
+
+@dataclass(frozen=True)
+class ScanLidar(Message[answers.Scan]):
+    instant: Instant
+    name: str
+
+
+@dataclass(frozen=True)
+class ReadImu(Message[answers.Imu]):
+    instant: Instant

@@ -1,0 +1,133 @@
+"""How a service starts: it gets its setup, answers Ready or Failed, and gets Started once the rig is built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, TypedDict
+
+from franka_sim.api.answers import Event
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The first frame that a service gets. File descriptors in it are inherited."""
+
+    rig: dict[str, object]
+    """From `scene.export.export_rig`."""
+    key: ClassVar[str]
+    """The service's name in /sim/health, and on its command line."""
+    follows_events: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class SiteSetup:
+    """One listening port of the HTTP service, and what is served on it."""
+
+    listener: int
+    host: str
+    control_api: bool = False
+    vr: bool = False
+    spine: bool = False
+    desks: tuple[str, ...] = ()
+    """By the roles of their robots."""
+
+
+@dataclass(frozen=True)
+class HttpSetup(Setup):
+    key = "http"
+    sites: list[SiteSetup]
+    cert: Path | None
+    cert_key: Path | None
+    desk_login: tuple[str, str]
+    token: str | None
+    has_viewer: bool
+    datasets: str
+    """The folder."""
+
+
+@dataclass(frozen=True)
+class ViewerSetup(Setup):
+    key, follows_events = "web", True
+    ring: int
+    listener: int
+    token: str | None
+    mirrors: bool
+
+
+@dataclass(frozen=True)
+class RecorderSetup(Setup):
+    key, follows_events = "recorder", True
+    ring: int
+    path: str
+
+
+@dataclass(frozen=True)
+class WindowSetup(Setup):
+    key = "window"
+
+
+@dataclass(frozen=True)
+class RosSetup(Setup):
+    key = "ros"
+    namespace: str
+    rates: dict[str, float]
+    """Hz of robot time, by topic."""
+
+
+@dataclass(frozen=True)
+class MirrorSetup(Setup):
+    key = "mirror"
+    source: str
+    mode: str
+    table: str | None
+    """The path of the joint table."""
+    own: list[str]
+    """This server's addresses and topics, which it must not follow."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    rows: dict[str, str]
+    """For the banner."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+class FeedShape(TypedDict):
+    """The arguments of `ring.slot_dtype`."""
+
+    roles: list[str]
+    positions: int
+    looks: int
+
+
+class FeedLayout(TypedDict):
+    """What a reader needs in order to make sense of the ring's samples. Flight recordings store it as it is."""
+
+    shape: FeedShape
+    joints: list[str]
+    limits: dict[str, dict[str, list[float]]]
+    task: str | None
+
+
+@dataclass(frozen=True)
+class Started:
+    feed: FeedLayout | None
+    """None if no service reads the ring."""
+    pandas: list[str]
+    """The roles of the arms that have a Panda's Desk."""
+    base: str | None
+    """The role of the mobile base."""
+    vr_camera: str
+    """The camera that a headset shows."""
+
+
+@dataclass(frozen=True)
+class TimedEvent:
+    """An entry of the journal, sent as it happens."""
+
+    elapsed: int
+    """Ticks since the server started."""
+    event: Event
