@@ -1,4 +1,4 @@
-"""Tells whether a robot is ready, by doing what a client does."""
+"""The readiness check: connects to a robot over FCI as a client does, and waits for one state."""
 
 import socket
 import time
@@ -17,6 +17,8 @@ class HealthCheckError(Exception):
 
 @dataclass(frozen=True)
 class HealthReport:
+    """What a ready robot answered: its protocol version, and the size of its state datagram in bytes."""
+
     server_version: int
     state_bytes: int
 

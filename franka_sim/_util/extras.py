@@ -1,4 +1,4 @@
-"""Optional dependencies."""
+"""Checks that the packages of an optional extra are installed, without importing them."""
 
 import importlib.util
 
@@ -16,5 +16,6 @@ _MODULES = {
 
 
 def require(extra: str, use: str) -> None:
+    """Raises SetupError, with the command that installs the extra. `use` is the flag or feature that needs it."""
     if missing := [module for module in _MODULES[extra] if not importlib.util.find_spec(module)]:
         raise SetupError(f"{use} needs {' and '.join(missing)}: in the project's folder, run pip install '.[{extra}]'")

@@ -1,4 +1,4 @@
-"""Numba for the tick: typed decorators, and compilation ahead of use.
+"""Kernels: the functions of the 1 kHz tick that Numba compiles, and the records (C structs) that hold their state.
 
 Kernels use scalar loops, tuples and preallocated records only. Array expressions and slice assignments would
 multiply the compile time of the first start. Each function is compiled for its annotations and nothing else, so
@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origi
 
 import numba
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 from numpy.typing import NDArray
 
 from franka_sim._util.kernel_cache import load_kernels
@@ -26,10 +27,10 @@ Record: TypeAlias = Any
 An argument is annotated `Annotated[Record, dtype]`, and an array of them `Annotated[Record, dtype, "array"]`.
 """
 
-_F = TypeVar("_F", bound=Callable[..., Any])
+_F = TypeVar("_F", bound=Callable[..., object])
 _R = TypeVar("_R")
-_kernels: list[Any] = []
-_helpers: list[Any] = []
+_kernels: list[Dispatcher] = []
+_helpers: list[Dispatcher] = []
 _from_dtype = functools.cache(numba.from_dtype)
 
 
@@ -46,12 +47,12 @@ def helper(function: _F) -> _F:
     return cast(_F, _helpers[-1])
 
 
-def bind(function: Callable[..., _R], *arguments: Any) -> Callable[..., _R]:
+def bind(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
     """A compiled kernel with its first arguments, for the tick. Any further ones must be numbers.
 
     Their types are checked once, here. Numba's own check at every call takes longer than most kernels do.
     """
-    dispatcher = cast(Any, function)
+    dispatcher = cast(Dispatcher, function)
     (signature,) = dispatcher.signatures
     given, rest = signature[: len(arguments)], signature[len(arguments) :]
     assert tuple(map(numba.typeof, arguments)) == given, f"{function.__name__} takes {signature}"
@@ -62,26 +63,27 @@ def bind(function: Callable[..., _R], *arguments: Any) -> Callable[..., _R]:
 class _Record:
     """Stands in for a NumPy record, which would rebuild its buffer's format string at every call: 10 us each."""
 
-    def __init__(self, dtype: np.dtype[Any]) -> None:
+    def __init__(self, dtype: np.dtype[np.void]) -> None:
         self.array = np.zeros(1, dtype)
         self._fields = self.array[0]
         # The two attributes by which Numba takes a record.
         self.data = self.array.view(np.uint8).data
         self._numba_type_ = _from_dtype(dtype)
 
-    def __getitem__(self, field: str) -> Any:
+    def __getitem__(self, field: str) -> object:
         return self._fields[field]
 
-    def __setitem__(self, field: str, value: Any) -> None:
+    def __setitem__(self, field: str, value: object) -> None:
         self._fields[field] = value
 
 
-def new_record(dtype: np.dtype[Any]) -> Record:
+def new_record(dtype: np.dtype[np.void]) -> Record:
     """A zeroed record that kernels change in place. `.data` is its bytes, and `.array` an array of it alone."""
     return _Record(dtype)
 
 
-def _numba_type(annotation: Any, array: Any) -> Any:
+def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Type:
+    """Numba's type for a parameter's annotation. `array` is the type that `Array` stands for."""
     arguments = get_args(annotation)
     if annotation == Array:
         return array
@@ -90,10 +92,11 @@ def _numba_type(annotation: Any, array: Any) -> Any:
         return element[::1] if arguments[2:] else element
     if get_origin(annotation) is tuple:
         return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
-    return {float: numba.float64, int: numba.int64, bool: numba.boolean}[annotation]
+    scalars: dict[object, numba.types.Type] = {float: numba.float64, int: numba.int64, bool: numba.boolean}
+    return scalars[annotation]
 
 
-def _compile(functions: list[Any], array: Any) -> None:
+def _compile(functions: list[Dispatcher], array: numba.types.Array) -> None:
     for function in functions:
         if not function.signatures:
             parameters = inspect.signature(function.py_func).parameters.values()

@@ -10,19 +10,20 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.base import BaseContext
+from numba.core.dispatcher import Dispatcher
 
 from franka_sim._util.cache import Files, cached_files, digest
 
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def load_kernels(kernels: Sequence[Any], compile_all: Callable[[], None]) -> None:
+def load_kernels(kernels: Sequence[Dispatcher], compile_all: Callable[[], None]) -> None:
     """Makes each dispatcher's `compile` take its code from the cache. On a miss, `compile_all` must compile them."""
     named = {f"{kernel.__module__}.{kernel.__name__}.nbc": kernel for kernel in kernels}
 
@@ -38,7 +39,7 @@ def load_kernels(kernels: Sequence[Any], compile_all: Callable[[], None]) -> Non
         named[name]._cache = _Stored(code)
 
 
-def _machine_code(kernel: Any) -> bytes:
+def _machine_code(kernel: Dispatcher) -> bytes:
     (result,) = kernel.overloads.values()
     assert not result.library.has_dynamic_globals, f"{kernel.__name__} holds an address, so it cannot be cached"
     return bytes(serialize.dumps(result._reduce()))
@@ -50,7 +51,7 @@ class _Stored(caching.NullCache):  # type: ignore[misc]
     def __init__(self, code: bytes) -> None:
         self._code = code
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: object, target_context: BaseContext) -> compiler.CompileResult:
         # Numba's own cache first imports all that compiling would need, which is a quarter of a start.
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(self._code))
 

@@ -1,13 +1,21 @@
-"""Copies of a device's state, for resets and snapshots."""
+"""Saves and restores the attributes of objects, for resets and snapshots."""
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
 
-def remember(*owners: Any) -> Callable[[], None]:
+class Remembered(Protocol):
+    """An object whose state `remember` can save."""
+
+    @property
+    def REMEMBERED(self) -> tuple[str, ...]:
+        """The names of the attributes that hold its state. Such an attribute may itself be `Remembered`."""
+
+
+def remember(*owners: Remembered) -> Callable[[], None]:
     """Copies the attributes that each owner lists in REMEMBERED. Returns a function that puts them back.
 
     Arrays and records are written in place, because kernels and packers hold views of them.

@@ -1,4 +1,4 @@
-"""Rigid transforms and inertias, for use outside the tick."""
+"""Homogeneous transforms (4x4, metres and radians), rotations and inertias in NumPy, for use outside the tick."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -28,11 +28,13 @@ def transform(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)
 
 
 def nearest_rotation(matrix: Matrix) -> Matrix:
+    """The orthonormal 3x3 matrix that is closest to this one."""
     u, _, vt = np.linalg.svd(matrix)
     return np.asarray(u @ vt)
 
 
 def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
+    """The angles that `transform` takes for this pose's rotation."""
     yaw = atan2(pose[1, 0], pose[0, 0])
     # Roll comes from what the yaw leaves over, which stays right at a pitch of 90 degrees.
     rest = transform(rpy=(0, 0, -yaw)) @ pose
@@ -40,7 +42,7 @@ def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
 
 
 def quaternion(pose: Matrix) -> list[float]:
-    """w, x, y, z, with w not negative."""
+    """The pose's rotation as a unit quaternion: w, x, y, z, with w not negative."""
     (cr, sr), (cp, sp), (cy, sy) = ((cos(angle / 2), sin(angle / 2)) for angle in roll_pitch_yaw(pose))
     w = cr * cp * cy + sr * sp * sy
     parts = (w, sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy)
@@ -60,18 +62,20 @@ def pose_json(pose: Matrix) -> "Pose":
 
 @dataclass(frozen=True)
 class Inertial:
-    """Mass, centre of mass, and the inertia about that centre, in one frame."""
+    """A rigid body's mass (kg), centre of mass (m) and 3x3 inertia about that centre (kg m^2), in one frame."""
 
     mass: float = 0.0
     com: Matrix = field(default_factory=lambda: np.zeros(3))
     inertia: Matrix = field(default_factory=lambda: np.zeros((3, 3)))
 
     def moved(self, pose: Matrix) -> "Inertial":
+        """The same body in the frame in which its present frame has this 4x4 pose."""
         rotation = pose[:3, :3]
         return Inertial(self.mass, rotation @ self.com + pose[:3, 3], rotation @ self.inertia @ rotation.T)
 
 
 def combined(inertials: Iterable[Inertial]) -> Inertial:
+    """Bodies in one frame as one rigid body, by the parallel axis theorem."""
     parts = [part for part in inertials if part.mass > 0]
     if not parts:
         return Inertial()

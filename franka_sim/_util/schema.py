@@ -1,13 +1,16 @@
-"""Checks what users write against dataclasses. pydantic does the work, and loads only when there is some."""
+"""Validates TOML and JSON input against dataclasses. pydantic is imported at first use to keep the start quick."""
 
 import dataclasses
 import difflib
 import functools
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 
 from annotated_types import Interval
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _T = TypeVar("_T")
 
@@ -24,17 +27,21 @@ class Invalid(ValueError):
         super().__init__(f"{key}: {problem}")
         self.key, self.problem = key, problem
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Invalid"], tuple[str, str]]:
         return type(self), (self.key, self.problem)
 
 
 class Strict:
     """A base for dataclasses that refuse unknown keys, and numbers that are not finite."""
 
-    __pydantic_config__: Any = {"extra": "forbid", "allow_inf_nan": False, "use_attribute_docstrings": True}  # noqa: RUF012
+    __pydantic_config__: ClassVar[dict[str, object]] = {
+        "extra": "forbid",
+        "allow_inf_nan": False,
+        "use_attribute_docstrings": True,
+    }
 
 
-def one_of(key: str, value: Any, valid: Iterable[str]) -> None:
+def one_of(key: str, value: object, valid: Iterable[str]) -> None:
     """Raises Invalid unless the value is among the valid ones."""
     if value not in (valid := list(valid)):
         raise Invalid(key, f"{value!r} is unknown; {_choices(str(value), valid)}")
@@ -48,13 +55,13 @@ def _choices(value: str, valid: list[str]) -> str:
 
 
 @functools.cache
-def _adapter(kind: type) -> Any:
+def _adapter(kind: type[_T]) -> "TypeAdapter[_T]":
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
 
 
-def parse(kind: type[_T], data: Any) -> _T:
+def parse(kind: type[_T], data: object) -> _T:
     """Builds the dataclass from JSON-like data, or raises Invalid."""
     from pydantic import ValidationError
 
@@ -77,14 +84,15 @@ def parse(kind: type[_T], data: Any) -> _T:
     raise Invalid(key.lstrip(".") or "the body", problem)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
+    """What JSON has no type for: a NumPy value becomes a list or a number, and anything else text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _keys(kind: Any, path: Iterable[Any]) -> list[str]:
+def _keys(kind: type, path: Iterable[int | str]) -> list[str]:
     """The fields of the dataclass at the end of the path."""
     for part in path:
-        kind = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[part]
+        kind = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[str(part)]
         if type(None) in get_args(kind):
             kind = get_args(kind)[0]
     return [field.name for field in dataclasses.fields(kind)]

@@ -1,4 +1,4 @@
-"""Vectors and poses as tuples, which kernels keep in registers."""
+"""Vector and pose arithmetic for kernels. Both are tuples, which compiled code keeps in registers."""
 
 import math
 from typing import TypeAlias

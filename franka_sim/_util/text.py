@@ -1,4 +1,4 @@
-"""Text from a file as editors and spreadsheets save it."""
+"""Reads users' text files, in the encodings that editors and spreadsheets save."""
 
 import logging
 from pathlib import Path

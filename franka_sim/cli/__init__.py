@@ -1,1 +1,1 @@
-"""The commands."""
+"""The command-line programs: their flags, their output and their exit codes."""

@@ -1,4 +1,4 @@
-"""franka-sim-check."""
+"""franka-sim-check: waits until a robot is ready, for scripts and container health checks."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""franka-sim ignore-realtime."""
+"""franka-sim ignore-realtime: runs a program with a preloaded library that passes libfranka's real-time check."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""franka-sim: the tools around the server."""
+"""franka-sim: the command that holds the subcommands, such as eval and replay."""
 
 import argparse
 import sys

@@ -1,12 +1,11 @@
-"""Argument types whose errors say what would be right."""
+"""argparse types for the values of flags. Each error says what a valid value is."""
 
 import argparse
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from franka_sim.fci.versions import LIBFRANKA
 
@@ -52,6 +51,7 @@ def ticks(text: str) -> int:
 
 
 def instant(text: str) -> int:
+    """A time as for `ticks`, which may also be 0."""
     return 0 if re.fullmatch(r"0(ms|s|min)?", text.strip()) else ticks(text)
 
 
@@ -59,9 +59,14 @@ class Command(argparse.Action):
     """The rest of the line, as a program to run."""
 
     def __call__(
-        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option_string: Any = None
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[object] | None,
+        option_string: str | None = None,
     ) -> None:
-        command = values[1:] if values[:1] == ["--"] else values
+        words = list(values or ())
+        command = words[1:] if words[:1] == ["--"] else words
         if not command:
             parser.error("give the program to run")
         setattr(namespace, self.dest, command)
@@ -100,6 +105,7 @@ def protocol(text: str) -> int:
 
 
 def block(text: str) -> str:
+    """The first three numbers of a block of loopback addresses."""
     match = re.fullmatch(r"127\.([0-9]{1,3})\.([0-9]{1,3})", text)
     if not match or max(map(int, match.groups())) > 255:
         raise argparse.ArgumentTypeError(f"{text!r} is not the first three numbers of a loopback address, as 127.0.1")
@@ -129,6 +135,7 @@ def switch(text: str) -> bool:
 
 
 def damping(text: str) -> list[float]:
+    """Seven joints' viscous damping in Nm s/rad. One value stands for all seven."""
     given = numbers(text)
     if len(given) not in (1, 7) or not all(0 <= value <= 30 for value in given):
         raise argparse.ArgumentTypeError(f"{text!r} is not one value, or seven, from 0 to 30 Nm s/rad")

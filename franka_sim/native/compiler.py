@@ -25,7 +25,10 @@ _FILE = "library.so"
 
 
 def shared_object(source: str, target: tuple[str, str] = NATIVE, libraries: tuple[str, ...] = ("-lm",)) -> Path:
-    """Blocks while the compiler runs. Raises SetupError if there is none for the target."""
+    """The path of the C source as a shared object for a (system, machine).
+
+    Blocks while the compiler runs. Raises SetupError if there is none for the target.
+    """
     name = f"library-{digest(repr((target, libraries)).encode(), source.encode())}"
     return cached_folder(name, lambda: {_FILE: _compile(source, target, libraries)}) / _FILE
 

@@ -1,4 +1,4 @@
-"""The answer to LoadModelLibrary."""
+"""Builds the shared library of an arm's kinematics and dynamics, which libfranka downloads with LoadModelLibrary."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,10 @@ _MACHINES, _SYSTEMS = ("x86_64", "i686", "arm", "aarch64"), ("Linux", "Windows")
 
 
 def model_library(origins: Sequence[Matrix], links: Sequence[Inertial], architecture: int, system: int) -> Path:
-    """The shared object for a client's platform, given by the request's two numbers."""
+    """The shared object for a client's platform, given by the request's two numbers.
+
+    `origins` are the 4x4 poses of joints 1 to 7 and the flange, each in its parent. `links` are the seven moving links.
+    """
     if architecture >= len(_MACHINES) or system >= len(_SYSTEMS):
         raise SetupError(f"architecture {architecture} with system {system} is no platform of libfranka's")
     tables = {
