@@ -1,3 +1,5 @@
+"""Settings for all tests: seeded Hypothesis, and full assertion reports from `support`."""
+
 import pytest
 from hypothesis import settings
 

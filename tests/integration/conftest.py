@@ -1,3 +1,5 @@
+"""Fixtures: one server of each built-in rig for a test module, and pylibfranka."""
+
 import gc
 
 import pytest

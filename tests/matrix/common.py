@@ -1,3 +1,5 @@
+"""What the clients' jobs share: the robot's address, Desk's login, and two checks."""
+
 import contextlib
 import os
 import socket

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
@@ -195,10 +196,6 @@ def test_a_long_list_of_events_arrives_whole_while_time_stands(server):
 
 
 def test_off_loopback_a_token_is_made_up():
-    program = """from franka_sim.client import SimClient
-from franka_sim.testing import start_server
-server = start_server(["--api-host", "0.0.0.0"])
-print("with it:", server.api.health()["paused"], flush=True)
-SimClient(server.api.url).health()"""
-    result = subprocess.run(isolated(sys.executable, "-c", program), capture_output=True, text=True, timeout=120)
+    program = Path(__file__).with_name("programs") / "with_and_without_token.py"
+    result = subprocess.run(isolated(sys.executable, program), capture_output=True, text=True, timeout=120)
     assert result.stdout == "with it: False\n" and "SimError: Authorization" in result.stderr

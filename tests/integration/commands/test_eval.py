@@ -3,9 +3,11 @@
 import importlib.util
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import psutil
@@ -18,7 +20,8 @@ from franka_sim.evaluation.results import wilson_interval
 pytestmark = pytest.mark.slow
 
 SEEDS = os.environ.get("FRANKA_TEST_SEEDS", "0:2")
-CARELESS = ROOT / "tests/integration/commands/careless_program.py"
+PROGRAMS = Path(__file__).with_name("programs")
+CARELESS = PROGRAMS / "careless.py"
 
 
 def command(folder, scene, seeds, *rest):
@@ -39,8 +42,7 @@ def test_each_shipped_task_is_solved(franka, tmp_path, scene):
 
 
 def test_each_outcome_is_told_apart(tmp_path):
-    program = "case {seed} in 1) echo broken; exit 3;; 2) sleep 100;; esac"
-    flags = ("--timeout", "1s", "--min-rate", "0.5", "--", "sh", "-c", program)
+    flags = ("--timeout", "1s", "--min-rate", "0.5", "--", "sh", PROGRAMS / "outcomes.sh", "seed={seed}")
     result = subprocess.run(command(tmp_path, "pick-place", "0:3", *flags), capture_output=True, text=True)
     assert result.returncode == 1 and "0 of 3 succeeded: 0.0% (95% interval 0.0% to 56.1%)" in result.stdout
     assert "seed 0: failure: cube is not inside tray" in result.stderr
@@ -53,9 +55,7 @@ def test_each_outcome_is_told_apart(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
     program, gate = tmp_path / "program.sh", tmp_path / "gate"
-    program.write_text(
-        f"echo $FRANKA_SIM_SEED >>{tmp_path}/ran; [ $FRANKA_SIM_SEED -lt 2 ] || [ -e {gate} ] || sleep 5"
-    )
+    shutil.copy(PROGRAMS / "slow_from_seed_2.sh", program)
     evaluation = command(tmp_path, "single", "0:4", "--jobs", "1", "--", "sh", program)
     with Process(evaluation) as first:
         first.expect("seed 1: success", 120)
@@ -101,9 +101,8 @@ def has_ended(process):
 
 @pytest.mark.parametrize("stop", ["SIGHUP", "SIGTERM", "SIGQUIT", "SIGKILL", "a closed stderr"])
 def test_no_process_outlives_it(tmp_path, stop):
-    program = "if [ {seed} = 0 ]; then sleep 100 & touch started; wait; else until [ -e go ]; do sleep 0.1; done; fi"
     seeds = "0" if stop.startswith("SIG") else "0:2"
-    words = command(tmp_path, "single", seeds, "--jobs", "2", "--", "sh", "-c", program)
+    words = command(tmp_path, "single", seeds, "--jobs", "2", "--", "sh", PROGRAMS / "child_on_seed_0.sh", "{seed}")
     with subprocess.Popen(["env", "--default-signal", *words], cwd=tmp_path, stderr=subprocess.PIPE) as evaluation:
         wait_until((tmp_path / "started").exists, 120)
         family = psutil.Process(evaluation.pid).children(recursive=True)
@@ -117,7 +116,7 @@ def test_no_process_outlives_it(tmp_path, stop):
 
 
 def test_under_nohup_it_goes_on(tmp_path):
-    program = ("--", "sh", "-c", "touch started; until [ -e go ]; do sleep 0.1; done")
+    program = ("--", "sh", PROGRAMS / "wait_for_go.sh")
     with Process(["nohup", *command(tmp_path, "single", "0", *program)], cwd=tmp_path) as evaluation:
         wait_until((tmp_path / "started").exists, 120)
         evaluation.process.send_signal(signal.SIGHUP)
@@ -139,11 +138,8 @@ def test_the_interval_is_wilsons():
 def test_a_ray_cluster_gives_the_same_episodes(franka, tmp_path):
     solution = ("--", sys.executable, ROOT / "examples" / "pick_place.py")
     subprocess.run(command(tmp_path / "local", "pick-place", "0:3", *solution), check=True)
-    cluster = """import ray, subprocess, sys
-address = ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1").address_info["gcs_address"]
-sys.exit(subprocess.run([address if word == "ADDRESS" else word for word in sys.argv[1:]]).returncode)"""
     remote = command(tmp_path / "ray", "pick-place", "0:3", "--ray", "ADDRESS", *solution)
-    subprocess.run(isolated(sys.executable, "-c", cluster, *remote), check=True, timeout=150)
+    subprocess.run(isolated(sys.executable, PROGRAMS / "with_ray_cluster.py", *remote), check=True, timeout=150)
     local, spread = (
         [each | {"wall_s": 0} for each in results(tmp_path / name)["episodes"]] for name in ("local", "ray")
     )

@@ -1,5 +1,6 @@
 """The pytest plugin, in a user's project."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,56 +14,11 @@ from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_serve
 
 pytestmark = pytest.mark.slow
 
-USERS_TESTS = """
-import pytest
-from pylibfranka import ControllerMode, Gripper, JointVelocities, RealtimeConfig, Robot
-
-pytestmark = pytest.mark.franka_sim("--lockstep", "--scene", "pick-place")
-
-@pytest.mark.parametrize("n", range(2))
-def test_a_step_fails(franka_rig, n):
-    robot, hand = Robot(franka_rig.host, RealtimeConfig.kIgnore), Gripper(franka_rig.host)
-    hand.move(0.01, 0.1)
-    control = robot.start_joint_velocity_control(ControllerMode.JointImpedance)
-    for _ in range(10):
-        control.readOnce()
-        control.writeOnce(JointVelocities([1.0] * 7))
-
-def test_a_failure_inside_a_motion(franka_rig):
-    robot = Robot(franka_rig.host, RealtimeConfig.kIgnore)
-    control = robot.start_joint_velocity_control(ControllerMode.JointImpedance)
-    control.readOnce()
-    control.writeOnce(JointVelocities([0.0] * 7))
-    assert not "done"
-
-@pytest.mark.franka_sim(seed=7)
-@pytest.mark.parametrize("n", range(4))
-def test_a_fresh_robot(franka_rig, worker_id, n):
-    assert franka_rig.api.scene()["seed"] == 7
-    assert Robot(franka_rig.host, RealtimeConfig.kIgnore).read_once().robot_mode.name == "Idle"
-    assert Gripper(franka_rig.host).read_once().width > 0.079
-    open(f"{worker_id} {franka_rig.address}.seen", "w").close()
-"""
-SESSION_TESTS = """
-import pytest
-from pylibfranka import RealtimeConfig, Robot
-
-@pytest.fixture(scope="module")
-def robot(franka_sim_server):
-    return Robot(franka_sim_server.host, RealtimeConfig.kIgnore)
-
-def test_fails(franka_sim_server, robot):
-    franka_sim_server.api.reflex("arm", "joint_reflex")
-    robot.start_torque_control()
-
-def test_the_modules_robot_is_reset_and_still_connected(franka_sim_server, robot):
-    robot.start_torque_control()
-    assert franka_sim_server.process.poll() is None and "hand" not in franka_sim_server.log_path.read_text()
-"""
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 def run_pytest(folder, tests, *flags):
-    (folder / "test_mine.py").write_text(tests)
+    shutil.copy(PROGRAMS / tests, folder / "test_mine.py")
     command = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "--junitxml=out.xml", *flags]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=150)
     assert result.returncode == 1, result
@@ -71,7 +27,7 @@ def run_pytest(folder, tests, *flags):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_failures_are_explained_and_leave_the_next_test_a_fresh_robot(franka, tmp_path, workers):
-    output = run_pytest(tmp_path, USERS_TESTS, *(["-n", "2", "--dist", "each"] if workers == 2 else []))
+    output = run_pytest(tmp_path, "rig_tests.py", *(["-n", "2", "--dist", "each"] if workers == 2 else []))
     assert f"{3 * workers} failed, {4 * workers} passed" in output, output
     for report in (output, (tmp_path / "out.xml").read_text()):
         assert report.count("the commanded jerk of joint 1") == 2 * workers
@@ -80,12 +36,12 @@ def test_failures_are_explained_and_leave_the_next_test_a_fresh_robot(franka, tm
 
 
 def test_the_session_server_is_reset_too(franka, tmp_path):
-    output = run_pytest(tmp_path, SESSION_TESTS)
+    output = run_pytest(tmp_path, "session_tests.py")
     assert "1 failed, 1 passed" in output and "call automaticErrorRecovery first" in output, output
 
 
 def test_an_open_episode_ends_with_its_test_and_no_flood_of_events_hides_a_reflex(tmp_path):
-    output = run_pytest(tmp_path, Path(__file__).with_name("careless_tests.py").read_text())
+    output = run_pytest(tmp_path, "careless_tests.py")
     assert "1 failed, 1 passed" in output and "s: reflex: joint_reflex" in output, output
 
 
@@ -102,10 +58,7 @@ def test_start_server_takes_a_port_and_explains_a_failed_start():
 
 
 def test_a_server_does_not_outlive_a_killed_launcher():
-    program = """import time, franka_sim.testing
-    print("pid", franka_sim.testing.start_server().process.pid, flush=True)
-    time.sleep(100)""".replace("\n    ", "\n")
-    with Process([sys.executable, "-c", program]) as launcher:
+    with Process([sys.executable, PROGRAMS / "launcher.py"]) as launcher:
         server = psutil.Process(int(launcher.expect(r"pid (\d+)", 120)[1]))
         launcher.process.kill()
         wait_until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)

@@ -7,14 +7,16 @@ import time
 from pathlib import Path
 
 import pytest
+from support.interpreter import CPU_HOG, python_call
 from support.process import ROOT, Process, Server, wait_until
 
-PROGRAM = [sys.executable, Path(__file__).with_name("lockstep_program.py")]
+PROGRAMS = Path(__file__).with_name("programs")
 pytestmark = pytest.mark.usefixtures("franka")
 
 
 def digest(pause, *hosts):
-    return subprocess.run([*PROGRAM, str(pause), *hosts], stdout=subprocess.PIPE, check=True, timeout=90).stdout
+    command = [sys.executable, PROGRAMS / "lockstep.py", str(pause), *hosts]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=90).stdout
 
 
 def test_states_are_bit_identical_on_a_fresh_server_after_a_reset_and_on_a_busy_host():
@@ -25,8 +27,7 @@ def test_states_are_bit_identical_on_a_fresh_server_after_a_reset_and_on_a_busy_
         assert digest(0, server.hosts["arm"]) != first[0]
         server.api.reset(5)
         assert (digest(0.03, server.hosts["arm"]), server.api.state()["objects"]) == first
-    hog = [sys.executable, "-c", "while True: pass"]
-    with Server(*flags) as server, Process(hog), Process(hog), Process(hog):
+    with Server(*flags) as server, Process(CPU_HOG), Process(CPU_HOG), Process(CPU_HOG):
         assert (digest(0.2, server.hosts["arm"]), server.api.state()["objects"]) == first
 
 
@@ -110,16 +111,11 @@ def test_lost_states_show_in_the_period_and_repeat_with_their_seed(franka, conne
 
 
 def test_franky_moves_in_lockstep():
-    program = """import franky, sys
-robot = franky.Robot(sys.argv[1], realtime_config=franky.RealtimeConfig.Ignore, relative_dynamics_factor=0.2)
-robot.move(franky.CartesianMotion(franky.Affine([0.1, 0, 0]), franky.ReferenceType.Relative))
-franky.Gripper(sys.argv[1]).move(0.02, 0.1)
-robot.move(franky.JointMotion([0.3, -0.5, 0.0, -2.0, 0.0, 1.5, 0.7]))
-print(robot.state.q.tolist())"""
     with Server("--lockstep") as server:
+        program = python_call(PROGRAMS / "franky_client.py", "move_the_arm_and_the_hand", server.hosts["arm"])
         outputs = []
         for _ in range(2):
             server.api.reset()
-            outputs.append(subprocess.check_output([sys.executable, "-c", program, server.hosts["arm"]], timeout=60))
+            outputs.append(subprocess.check_output(program, timeout=60))
         assert outputs[0] == outputs[1]
         assert server.api.state()["robots"]["arm"]["q"] == pytest.approx([0.3, -0.5, 0, -2, 0, 1.5, 0.7], abs=2e-3)

@@ -6,10 +6,11 @@ import json
 import os
 import shutil
 import subprocess
-import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from support.interpreter import python_call
 from support.process import Server, script
 from support.rigs import smooth
 from support.wire_client import WireClient
@@ -19,6 +20,7 @@ from franka_sim.fci.robot import PROTOCOLS
 from franka_sim.health_check import check_server
 from franka_sim.scene.config import ROBOTS
 
+PROGRAMS = Path(__file__).with_name("programs")
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
 
@@ -93,14 +95,8 @@ def test_the_model_library_agrees_with_pylibfranka(name, connect, franka, tmp_pa
 def test_every_frame_of_the_model_library_agrees_with_libfranka_s_own_model(single, tmp_path):
     """pylibfranka binds no frames, so this asks the same model through franky."""
     q = [0.3, -0.5, 0.7, -1.9, 1.1, 2.2, -0.4]
-    program = f"""
-import json, franky as f
-model = f.Robot("{single.hosts["arm"]}", realtime_config=f.RealtimeConfig.Ignore).model
-tool = f.Affine([.1, .2, .3], [0, .6, 0, .8])
-frames = [(frame, {q}, tool, f.Affine()) for frame in list(f.Frame.__members__.values())[:9]]
-rows = [(model.pose(*each).matrix, model.zero_jacobian(*each), model.body_jacobian(*each)) for each in frames]
-print(json.dumps([tool.matrix.T.ravel().tolist(), [[matrix.T.ravel().tolist() for matrix in row] for row in rows]]))"""
-    tool, rows = json.loads(subprocess.check_output([sys.executable, "-c", program], timeout=60))
+    program = python_call(PROGRAMS / "franky_client.py", "print_the_model_s_frames", single.hosts["arm"], q)
+    tool, rows = json.loads(subprocess.check_output(program, timeout=60))
     library = download(single.hosts["arm"], tmp_path)
     for number, row in enumerate(rows, 1):
         for name, expected in zip(("O_T_J", "O_J_J", "Ji_J_J"), row, strict=True):
@@ -118,7 +114,7 @@ def test_without_a_compiler_the_client_gets_the_error_and_the_log_the_cure():
 
 @needs_compiler
 def test_ignore_realtime_gets_an_unchanged_program_past_libfranka_s_check(single, franka):
-    program = [sys.executable, "-c", f"import pylibfranka; pylibfranka.Robot('{single.hosts['arm']}').read_once()"]
+    program = python_call(PROGRAMS / "pylibfranka_client.py", "read_once_with_the_realtime_check", single.hosts["arm"])
     if not os.path.exists("/sys/kernel/realtime"):
         assert b"RealtimeException" in subprocess.run(program, capture_output=True, timeout=60).stderr
     assert subprocess.run([script("franka-sim"), "ignore-realtime", *program], timeout=60).returncode == 0

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.interpreter import python_call
 from support.process import Process, Server
 from support.rigs import smooth, unit
 
+CLIENT = Path(__file__).with_name("programs") / "pylibfranka_client.py"
 OLD_CLIENT = Path(os.environ.get("OLD_PYLIBFRANKA", Path(sys.prefix) / "pylibfranka-0.20.2"))
 
 
@@ -180,15 +182,7 @@ def test_the_three_clock_modes(connect, franka, flags, pause, aborts):
 
 
 def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, connect, franka):
-    program = f"""
-import pylibfranka as p
-robot = p.Robot("{mobile.hosts["base"]}", p.RealtimeConfig.kIgnore)
-control = robot.start_cartesian_velocity_control(p.ControllerMode.JointImpedance)
-for cycle in range(10**6):
-    control.readOnce()
-    control.writeOnce(p.CartesianVelocities([min(cycle / 2000, 0.2), 0, 0, 0, 0, 0]))
-    if cycle == 500: print("rolling", flush=True)"""
-    with Process([sys.executable, "-c", program]) as driver:
+    with Process(python_call(CLIENT, "drive_the_base_until_killed", mobile.hosts["base"])) as driver:
         driver.expect("rolling")
         driver.process.kill()
     mobile.expect("stopped because the client left")
@@ -205,21 +199,9 @@ for cycle in range(10**6):
 
 @pytest.mark.skipif(not OLD_CLIENT.is_dir(), reason="scripts/test.sh installs pylibfranka 0.20.2")
 def test_pylibfranka_0_20_connects_to_every_robot_and_drives_the_base(mobile):
-    program = f"""
-import pylibfranka as p
-for host in {list(mobile.hosts.values())[::-1]}:
-    robot = p.Robot(host, p.RealtimeConfig.kIgnore)
-    robot.load_model()
-start = robot.read_once().O_T_EE[12]
-control = robot.start_cartesian_velocity_control(p.ControllerMode.JointImpedance)
-for cycle in range(1001):
-    control.readOnce()
-    command = p.CartesianVelocities([min(cycle, 1000 - cycle) * 0.0004, 0, 0, 0, 0, 0])
-    command.motion_finished = cycle == 1000
-    control.writeOnce(command)
-print(p.__version__, round(robot.read_once().O_T_EE[12] - start, 2))"""
+    program = python_call(CLIENT, "load_each_model_and_drive_the_last_robot", list(mobile.hosts.values())[::-1])
     environment = os.environ | {"PYTHONPATH": str(OLD_CLIENT)}
-    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True, timeout=60)
+    output = subprocess.check_output(program, env=environment, text=True, timeout=60)
     assert output.split() == ["0.20.2", "0.1"]
 
 

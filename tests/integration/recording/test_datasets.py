@@ -17,6 +17,7 @@ from support.process import Server, needs_gl, wait_until
 
 from franka_sim.client import SimError
 
+PROGRAMS = Path(__file__).with_name("programs")
 SMALL = {"width": 160, "height": 120}
 FIRST = "chunk-000/file-000"
 pytestmark = [pytest.mark.slow, needs_gl]
@@ -87,7 +88,7 @@ def test_the_real_lerobot_loads_it(demonstrations, tmp_path, crashed):
         totals = {"total_episodes": 1, "total_frames": first.num_rows, "total_tasks": 1, "splits": {"train": "0:1"}}
         (root / "meta/info.json").write_text(json.dumps(info | totals))
         (root / "meta/episodes/chunk-000/file-001.parquet").unlink()
-    command = [os.environ["FRANKA_TEST_LEROBOT"], Path(__file__).with_name("load_in_lerobot.py"), "lab/cubes", root]
+    command = [os.environ["FRANKA_TEST_LEROBOT"], PROGRAMS / "load_in_lerobot.py", "lab/cubes", root]
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
     loaded = json.loads(subprocess.check_output(command, env=environment, timeout=170).splitlines()[-1])
     samples = loaded["samples"]
@@ -239,9 +240,7 @@ def test_damage_is_refused_and_the_episode_waits_for_the_repair(running):
 
 
 def test_an_episode_at_its_limit_says_so_and_can_be_saved(tmp_path):
-    with Server(
-        "--dataset-dir", tmp_path, command=[sys.executable, Path(__file__).with_name("short_limit.py")]
-    ) as server:
+    with Server("--dataset-dir", tmp_path, command=[sys.executable, PROGRAMS / "short_limit.py"]) as server:
         api = server.api
         api.record_start("long", "Wait.", cameras=[], fps=10)
         wait_until(lambda: not api.record_status()["recording"])
