@@ -7,12 +7,12 @@ from construct import Array, Construct, Flag, Struct
 from numpy.typing import NDArray
 
 
-def record_dtype(struct: Struct, align: bool = False) -> np.dtype[Any]:
+def record_dtype(struct: Struct, align: bool = False) -> np.dtype[np.void]:
     """The structured dtype with the struct's fields; unless aligned, with its exact bytes too."""
     return np.dtype([(field.name, _field_dtype(field.subcon)) for field in struct.subcons], align=align)
 
 
-def _field_dtype(field: Construct) -> np.dtype[Any]:
+def _field_dtype(field: Construct) -> np.dtype[np.generic]:
     if isinstance(field, Struct):
         return record_dtype(field)
     if isinstance(field, Array):
@@ -29,7 +29,7 @@ class Packer:
     Neighbouring fields of one type move as one run, so a RobotState takes four copies.
     """
 
-    def __init__(self, source: NDArray[Any], wire: np.dtype[Any]) -> None:
+    def __init__(self, source: NDArray[np.void], wire: np.dtype[np.void]) -> None:
         self._datagram = bytearray(wire.itemsize)
         runs: list[list[Any]] = []  # source type, source offset, wire type, wire offset, count
         assert source.dtype.fields and wire.fields

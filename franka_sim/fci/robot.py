@@ -1,7 +1,5 @@
 """Layouts of robot protocols 4 to 10: little-endian, packed, matrices column-major."""
 
-from typing import Any
-
 from construct import Construct, Flag, Float32l, Float64l, Int8ul, Int16ul, Int32sl, Int32ul, Int64ul, Struct
 
 from franka_sim.fci.enums import Command, Error, MoveStatus
@@ -36,7 +34,7 @@ def _requests(version: int) -> dict[Command, Struct]:
         "maximum_goal_pose_deviation" / _DEVIATION,
         *(["use_async_motion_generator" / Flag, "maximum_velocity" / Float64l[7]] if version >= 10 else []),
     ]
-    table: Any = (  # command, first and last version, fields
+    table: tuple[tuple[Command, int, int, list[Construct]], ...] = (  # command, first and last version, fields
         (Command.Connect, 4, 10, CONNECT_REQUEST.subcons),
         (Command.Move, 4, 10, move),
         (Command.StopMove, 4, 10, []),

@@ -1,4 +1,4 @@
-"""Tells a discontinuity in a client's commands from one that our clock has put there.
+"""The wall time between ticks, which tells a client's own discontinuity from one that our clock has put there.
 
 A robot ticks once a millisecond. Our clock waits and then catches up, so a client that computes its commands from the
 wall clock, as franka_ros2's asynchronous hardware does, seems to skip ahead and then to slow down.
@@ -8,10 +8,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from franka_sim.fci.enums import Generator
-from franka_sim.firmware.motion import FILTER_MEMORY
-from franka_sim.firmware.safety.rules import Rule, mask
-
+FILTER_MEMORY = 12
+"""Cycles in which libfranka's low-pass filter forgets a jump."""
 _USUAL_SPAN = 2.0  # one command may be computed at the start of its cycle, and the next at the end of its own
 _STALL = 2.5  # a span from which the clock counts as having stalled
 _UNEVEN = 0.1  # the share by which a cycle may differ from the period
@@ -54,24 +52,3 @@ class Cadence:
             return 0.0
         stalls = (stall.span for stall in self._stalls if stall.forgotten_at >= self._now)
         return max(stalls, default=_USUAL_SPAN if follows_wall_clock else 0.0)
-
-
-class Rates(NamedTuple):
-    """The rules on a motion's commands, as masks."""
-
-    first: int
-    """On their first derivative, which uneven timing stretches by the span at most."""
-    higher: int
-    """On higher derivatives, which it can break by any amount."""
-
-
-_VELOCITIES = mask(rule for rule in Rule if rule.name.endswith("_VELOCITY") and rule < Rule.MEASURED_WRENCH)
-_ACCELERATIONS = mask(rule for rule in Rule if rule.name.endswith("_ACCELERATION"))
-_JERKS = mask(rule for rule in Rule if rule.name.endswith("_JERK"))
-_TORQUE, _ELBOW = mask([Rule.TORQUE_RATE]), mask([Rule.ELBOW_ACCELERATION])
-_OF_POSITIONS = Rates(_VELOCITIES | mask([Rule.IK_ENVELOPE]) | _TORQUE, _ACCELERATIONS | _JERKS)
-_OF_VELOCITIES = Rates(_ACCELERATIONS & ~_ELBOW | mask([Rule.ELBOW_VELOCITY]) | _TORQUE, _JERKS | _ELBOW)
-
-
-def rates_of(generator: Generator) -> Rates:
-    return _OF_POSITIONS if generator in (Generator.JointPosition, Generator.CartesianPosition) else _OF_VELOCITIES

@@ -1,13 +1,12 @@
 """A robot's latest RobotCommand."""
 
-from typing import Any, cast
-
 from franka_sim._util.jit import bind, kernel, new_record
 from franka_sim.fci.robot import COMMAND
 from franka_sim.firmware.arm.records import Command as CommandRecord
 
+assert COMMAND.fields
 _MOTION_FINISHED, _TORQUE_FINISHED = (
-    cast(Any, COMMAND.fields)[name][1] for name in ("motion_generation_finished", "torque_command_finished")
+    COMMAND.fields[name][1] for name in ("motion_generation_finished", "torque_command_finished")
 )
 _ABSURD = 1e9  # a command this large would overflow on its way to the echo
 
@@ -22,6 +21,8 @@ def _is_finite(command: CommandRecord) -> bool:
 
 
 class Inbox:
+    """Holds it as a record that kernels read."""
+
     def __init__(self) -> None:
         self.command = new_record(COMMAND)
         self.is_finite = bind(_is_finite, self.command)

@@ -8,21 +8,20 @@ from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
 from franka_sim.fci.enums import Controller, Generator, MoveStatus
-from franka_sim.fci.robot import DT
 
 Reply: TypeAlias = Callable[[int], None]
 """Sends a status in response to one request."""
 
-MOST_LOST = 20
-"""Commands lost in a row at which the robot aborts."""
-FILTER_MEMORY = 12
-"""Cycles in which libfranka's low-pass filter forgets a jump."""
+Fields: TypeAlias = Any
+"""A request's arguments, as the untyped library `construct` parses them: read by attribute or by key."""
+
 START_DELAY = 20
 """Milliseconds from MotionStarted to the first state that shows the motion. Robots are reported to take tens."""
-_WINDOW = (1 << 100) - 1
 
 
 class Rejected(Exception):
+    """A request gets this status, and the log gets the reason."""
+
     def __init__(self, status: IntEnum, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -38,6 +37,8 @@ class Phase(Enum):
 
 @dataclass
 class Motion:
+    """What a Move asked for, and how far it has got. Deviations are in m and rad, and speed caps in rad/s."""
+
     generator: Generator
     controller: Controller
     reply: Reply
@@ -54,22 +55,8 @@ class Motion:
     opens_in: float = START_DELAY
     """Milliseconds that it still has to stay GRANTED."""
     first_id: int = 0
-    cycles: int = 0
-    late: int = 0
-    """Answers that missed the hardware's deadline, whether or not the clock waited for them."""
-    lag: int = 0
-    """By how many states the last command was behind."""
-    lagged_in_a_row: int = 0
-    lost: int = 0
-    lost_in_a_row: int = 0
-    charged_in_a_row: int = 0
-    """Of those, the ones that count towards an abort."""
-    recent_losses: int = 0
-    """One bit for each of the last 100 cycles; bit 0 is the latest."""
     commands: deque[bytes] = field(default_factory=lambda: deque(maxlen=4))
-    leniency: float = 1.0
-    lenient_until: int = 0
-    """Up to this cycle, the smoothness limits are widened by `leniency`, because robot time ran without the client."""
+    """The latest, for explanations."""
     skips: int = 0
     """Commands that broke a rate limit only because they follow the wall clock, and our clock did not."""
     warned: int = 0
@@ -95,47 +82,6 @@ class Motion:
         external = self.controller is Controller.ExternalController
         return not external or self.generator not in (standing, Generator.NoGenerator)
 
-    @property
-    def success_rate(self) -> float:
-        return 1.0 - self.recent_losses.bit_count() / 100
-
-    def takes(self, answers: int, now: int) -> bool:
-        """Whether a command counts that answers the state of that time."""
-        if self.phase not in (Phase.OPEN, Phase.RUNNING) or not self.first_id <= answers <= now:
-            return False  # a straggler from the last motion
-        # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
-        # After a miss, though, an old id means a late answer, which the robot drops.
-        return answers == now or not self.charged_in_a_row
-
-    def note_lag(self, lag: int, forgiving: bool) -> None:
-        self.lagged_in_a_row = self.lagged_in_a_row + 1 if lag else 0
-        if lag < self.lag and forgiving:
-            self.forgive(math.inf)  # the client has caught up, so its trajectory skips ahead
-        self.lag = lag
-
-    def count(self, received: bool, excused: bool) -> None:
-        self.cycles += 1
-        self.recent_losses = (self.recent_losses << 1 | (not received)) & _WINDOW
-        if received:
-            self.lost_in_a_row = self.charged_in_a_row = 0
-        else:
-            self.lost += 1
-            self.lost_in_a_row += 1
-            self.charged_in_a_row += not excused
-            if excused:
-                self.forgive(math.inf)
-
-    def forgive(self, leniency: float) -> None:
-        if self.cycles <= self.lenient_until:
-            leniency = max(leniency, self.leniency)
-        self.leniency, self.lenient_until = leniency, self.cycles + FILTER_MEMORY
-
-    def summary(self, outcome: str) -> str:
-        timing = f"; {self.late} of {self.cycles} answers would have been late on a robot, {self.lost} lost here"
-        if self.skips:
-            timing += f"; {self.skips} jumps in its commands were put down to our clock's waiting or catching up"
-        return f"{self} {outcome} after {self.cycles * DT:.3f} s{timing if self.is_cyclic else ''}"
-
     def __str__(self) -> str:
         if self.owner:
             return f"motion of {self.owner}"
@@ -144,7 +90,7 @@ class Motion:
         return f"{'async ' if self.is_async else ''}{self.generator.name} motion with {self.controller.name}"
 
 
-def parse_move(fields: Any, reply: Reply, protocol: int) -> Motion:
+def parse_move(fields: Fields, reply: Reply, protocol: int) -> Motion:
     invalid = MoveStatus.InvalidArgumentRejected
     last = Generator.NoGenerator if protocol >= 7 else Generator.CartesianVelocity
     if fields.motion_generator_mode >= last or fields.controller_mode >= Controller.Other:

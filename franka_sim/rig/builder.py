@@ -67,6 +67,7 @@ class Devices:
         truth = functools.partial(self._plant.pose, BASE_LINK)
         limits = self._config.scene.limits
         self.robots["base"] = Base(
+            "base",
             served,
             policy,
             self._journal,

@@ -49,7 +49,7 @@ def packets(rig: SimulatedRig, robot: Robot, request: requests.BadNetwork) -> No
         raise Invalid("delay", "it must be whole milliseconds, in seconds, such as 0.003")
     until = rig.time + round(request.duration * 1000) if request.duration else math.inf
     dice = random.Random(request.seed)
-    robot.packet_faults = PacketFaults(request.drop, request.drop_states, delay, request.delay_share, dice, until)
+    robot.timing.inject(PacketFaults(request.drop, request.drop_states, delay, request.delay_share, dice, until))
 
 
 def home(rig: SimulatedRig, robot: Robot, request: requests.Home) -> None:

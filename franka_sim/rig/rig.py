@@ -116,7 +116,7 @@ class SimulatedRig:
         self.time += 1
         self.elapsed += 1
         for robot in self.robots.values():
-            robot.time = robot.state["message_id"] = self.time
+            robot.doze(self.time)
         for observer in self._observers:
             observer.after_step(self.time)
 

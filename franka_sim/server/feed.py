@@ -68,15 +68,15 @@ class Feed:
         self._positions[:] = rig.plant.positions
         for robot, state, lost, connected, commands, command in self._parts:
             state[:] = rig.shown(robot.role).data
-            lost[0], connected[0] = robot.motion.lost_in_a_row if robot.motion else 0, robot.connected
-            if commands[0] != robot.commands_taken:
-                commands[0], command[:] = robot.commands_taken, robot.last_command
+            lost[0], connected[0] = robot.timing.lost_in_a_row, robot.connected
+            if commands[0] != robot.timing.commands_taken:
+                commands[0], command[:] = robot.timing.commands_taken, robot.timing.last_command
         self._ring.write(self._bytes)
 
     def tend(self, now: float, ticking: bool) -> float:
         """While time stands, what changes between ticks gets a sample of its own."""
         if self._stale or any(
-            commands[0] != robot.commands_taken or connected[0] != robot.connected
+            commands[0] != robot.timing.commands_taken or connected[0] != robot.connected
             for robot, _, _, connected, commands, _ in self._parts
         ):
             self.publish(ticked=False)

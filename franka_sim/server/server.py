@@ -25,7 +25,7 @@ from franka_sim.server.handlers.view import ViewDevice
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.clock import SLACK, Clock
-from franka_sim.server.time.idleness import LOOK_EVERY, Idleness
+from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.time.lag import Lag
 from franka_sim.server.time.lockstep import Lockstep, Pace
 from franka_sim.server.time.meter import Meter
@@ -124,7 +124,7 @@ class Server:
             if self._stopping or pace.paused or pace.rate != rate:
                 return
             self._tick()
-            if self.rig.elapsed % LOOK_EVERY == 0 and idleness.has_set_in():
+            if self.rig.elapsed % CHECK_EVERY == 0 and idleness.has_set_in():
                 self._doze(clock, idleness)
 
     def _doze(self, clock: Clock, idleness: Idleness) -> None:

@@ -1,17 +1,17 @@
 """The arm's firmware: picks the kernels that each kind of motion needs."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from franka_sim._util.jit import Array, bind, new_record
+from franka_sim._util.jit import Array, Record, bind, new_record
 from franka_sim._util.joints import Joints
 from franka_sim._util.rigid import Inertial
 from franka_sim.api.answers import Breach
-from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
+from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus
 from franka_sim.fci.robot import COMMAND, DT
 from franka_sim.fci.versions import LAST_PANDA, STARTS_ANYWHERE
 from franka_sim.firmware.arm import generators, impedance, sensing
@@ -20,14 +20,16 @@ from franka_sim.firmware.arm.model import SINGULAR, inverse_dynamics, inverse_ki
 from franka_sim.firmware.arm.records import ARM
 from franka_sim.firmware.arm.settings import Settings, columns, matrix
 from franka_sim.firmware.journal import Journal
-from franka_sim.firmware.motion import MOST_LOST, Motion, Phase, Rejected
+from franka_sim.firmware.modes import Trigger
+from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety import checks
 from franka_sim.firmware.safety.explain import beyond_range
 from franka_sim.firmware.safety.limit_sets import limit_set
-from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule, mask
+from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule, Trait, having, mask
 from franka_sim.firmware.safety.self_collision import CAPSULES, check_clearance
+from franka_sim.firmware.timing import MOST_LOST
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +40,7 @@ _AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes th
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
 _ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
-_JERKS = [rule for rule in SMOOTHNESS if rule.name.endswith("_JERK")]
-_ENVELOPE = (Rule.JOINT_VELOCITY, Rule.IK_ENVELOPE, Rule.MEASURED_VELOCITY)
-_RANGE = (Rule.JOINT_RANGE, Rule.GOAL_RANGE, Rule.MEASURED_RANGE)
+_JERKS = having(Trait.JERK)
 _SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
 
 
@@ -62,6 +62,8 @@ class ArmModel:
 
 
 class Arm(Robot):
+    """A seven-joint arm. It reads only its joint sensors and its own model, as the real controller does."""
+
     REMEMBERED = (
         *Robot.REMEMBERED,
         *("settings", "_data", "_controller", "_commands_pose", "_commands_elbow", "_braked_for", "_moved_at"),
@@ -103,7 +105,7 @@ class Arm(Robot):
 
     @property
     def busy(self) -> bool:
-        return self.braking or self.state_lost or self.time < self._goal_busy_until
+        return super().busy or self.time < self._goal_busy_until
 
     def adopt(self) -> None:
         data, q = self._data, self._sensors[0]
@@ -146,17 +148,16 @@ class Arm(Robot):
 
     def guide(self, pressed: bool) -> None:
         """Presses or releases the guiding buttons. They act while the arm is idle."""
-        if self.motion is None and self.mode is (RobotMode.Idle if pressed else RobotMode.Guiding):
+        if self.motion is None and self._modes.fire(Trigger.GUIDING_BEGINS if pressed else Trigger.GUIDING_ENDS):
             self.settings.use_cartesian_impedance(guiding=pressed)
             self._start_braking(abruptly=True)
-            self._show(RobotMode.Guiding if pressed else RobotMode.Idle)
             if pressed:
                 self.braking, self._controller = False, Controller.CartesianImpedance
                 self.state["dq_d"] = 0
 
     def _bind_kernels(self, tau: Array) -> None:
         """Those that run in every tick."""
-        data, state, breaches, expected = self._data, self.state, self._breaches, np.zeros(7)
+        data, state, breaches, expected = self._data, self.state, self._breaches.record, np.zeros(7)
         self._follow_torque = bind(checks.follow_torque, data, state, self._command, breaches)
         self._follow_positions = bind(generators.follow_positions, data, state, self._q_c)
         self._follow_velocities = bind(generators.follow_velocities, data, state, self._command["dq_c"])
@@ -179,14 +180,10 @@ class Arm(Robot):
         for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
             self._data[name] = values
 
-    def _show(self, mode: RobotMode, motion: Motion | None = None) -> None:
-        super()._show(mode, motion)
-        self.state["elbow_c"] = self.state["elbow_d"] if motion else 0
-
     def _refresh(self) -> None:
         sensing.refresh_poses(self._data, self.state)
 
-    def _configure(self, command: Command, fields: Any) -> None:
+    def _configure(self, command: Command, fields: Fields) -> None:
         self.settings.apply(command, fields)
 
     def _admit(self, motion: Motion) -> None:
@@ -228,17 +225,17 @@ class Arm(Robot):
         elif self._commands_pose:
             reach = _IK_REACH * max(1.0, self.policy.cadence.span(False))
             self._follow_cartesian(self._command, motion.commands_positions, reach)
-        if motion.cycles <= 3 and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+        if self.timing.cycle.cycles <= 3 and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
-            self._ledger.waive(_JERKS, 1.25)
+            self._breaches.waive(_JERKS, 1.25)
 
-    def _follow_cartesian(self, command: Any, is_pose: bool, reach: float = _IK_REACH) -> None:
+    def _follow_cartesian(self, command: Record, is_pose: bool, reach: float = _IK_REACH) -> None:
         data, state = self._data, self.state
         self._commands_elbow = bool(command["valid_elbow"])
         generators.follow_cartesian(data, state, command, is_pose)
         inverse_kinematics(data, state, self._commands_elbow, reach)
         generators.follow_positions(data, state, self._q_ik)
-        checks.check_cartesian(data, state, command, self._breaches, is_pose)
+        checks.check_cartesian(data, state, command, self._breaches.record, is_pose)
 
     def _begin(self, motion: Motion) -> None:
         """Checks that the first command is near the measured or the desired pose."""
@@ -246,14 +243,14 @@ class Arm(Robot):
         self._controller, self._commands_pose = motion.controller, motion.is_cartesian
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
-            self._ledger.bound(Rule.START_JOINTS, offsets, START_ANGLE)
+            self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
         if motion.generator is Generator.CartesianPosition:
             gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
-            self._ledger.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
-            self._ledger.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
+            self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
+            self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
         if self._commands_pose and command["valid_elbow"]:
             offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
-            self._ledger.bound(Rule.START_ELBOW, [offset], START_ANGLE)
+            self._breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
         if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
             self._start_at_command(motion)
 
@@ -273,7 +270,7 @@ class Arm(Robot):
 
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
         data, state = self._data, self.state
-        if motion.commands_positions and self._ledger.broken != mask([Rule.TORQUE_RATE]):
+        if motion.commands_positions and self._breaches.broken != mask(Rule.TORQUE_RATE):
             dq, ddq = state["dq_d"], state["ddq_d"]
             before = dq - ddq * DT
             now, last, earlier = np.abs([dq, before, before - (ddq - data["dddq_d"] * DT) * DT]).max(axis=1)
@@ -289,13 +286,12 @@ class Arm(Robot):
         return True
 
     def _cause(self, rule: Rule) -> str:
-        data, joint = self._data, int(self._breaches["index"][rule])
-        if rule in _ENVELOPE and abs(self._breaches["limit"][rule]) == data["velocity"][joint]:
+        data, (joint, value, limit) = self._data, self._breaches.worst(rule)
+        if rule.has(Trait.ENVELOPE) and abs(limit) == data["velocity"][joint]:
             return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
-        if rule not in (*_ENVELOPE, *_RANGE):
+        if not rule.has(Trait.ENVELOPE | Trait.RANGE):
             return ""
-        measured = rule in (Rule.MEASURED_VELOCITY, Rule.MEASURED_RANGE)
-        q = self._breaches["value"][rule] if rule in _RANGE else self.state["q" if measured else "q_d"][joint]
+        q = value if rule.has(Trait.RANGE) else self.state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
         return beyond_range(joint, q, data["lower"][joint], data["upper"][joint], self.model.is_panda)
 
     def _is_moving(self) -> bool:
@@ -307,12 +303,12 @@ class Arm(Robot):
         data["goal"] = np.clip(self._q_c, data["lower"] + margin, data["upper"] - margin)
         worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
         if self._q_c[worst] != data["goal"][worst]:
-            self._ledger.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+            self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
         data, state = self._data, self.state
-        stopping = motion.lost_in_a_row >= MOST_LOST
+        stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
         if motion.is_async:
             generators.follow_goal(data, state)
             if max(map(abs, state["dq_d"].tolist())) > 1e-9:
@@ -331,7 +327,7 @@ class Arm(Robot):
             generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
             self._check_joints(True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
-        self._ledger.waive(SMOOTHNESS)
+        self._breaches.waive(SMOOTHNESS)
 
     def _finish(self, motion: Motion, first: bool) -> None:
         """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
@@ -341,17 +337,17 @@ class Arm(Robot):
         speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
-            self._ledger.waive(SMOOTHNESS)
+            self._breaches.waive(SMOOTHNESS)
             speeds.append((state["dq_d"], state["O_dP_EE_c"]))
         for dq, twist in speeds:
             if motion.is_cartesian:
-                self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
-                self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_ANGULAR_SPEED)
+                self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
+                self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_ANGULAR_SPEED)
             else:
-                self._ledger.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+                self._breaches.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
         distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
-        self._ledger.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
-        self._ledger.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
+        self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
+        self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
     def _halt(self, abruptly: bool) -> bool:
         data, state = self._data, self.state

@@ -1,6 +1,6 @@
 """The memory that the arm's kernels work in."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from franka_sim._util.jit import Record
 from franka_sim.fci.robot import COMMAND, STATE
 
 
-def reals(shape: int | tuple[int, ...], names: str) -> list[tuple[str, Any]]:
+def reals(shape: int | tuple[int, ...], names: str) -> list[tuple[str, np.dtype[np.generic]]]:
     return [(name, np.dtype((np.float64, shape))) for name in names.split()]
 
 

@@ -1,14 +1,13 @@
 """The arm's setters: what they accept, and how each one reaches the controller."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from franka_sim._util.jit import Array, Record
 from franka_sim._util.rigid import Inertial, combined, nearest_rotation
 from franka_sim.fci.enums import Command, Status
 from franka_sim.firmware.arm.filters import OFF
-from franka_sim.firmware.motion import Rejected
+from franka_sim.firmware.motion import Fields, Rejected
 
 # Reported defaults. Franka publishes no power-on thresholds: these are franka_ros's torques and franky's forces.
 _K_THETA = (3000, 3000, 3000, 2500, 2500, 2000, 2000)
@@ -23,7 +22,7 @@ _STIFFEST = 14250.0
 
 
 class Settings:
-    """They belong to the arm, so they outlive a connection."""
+    """An arm's impedances, collision thresholds, frames and load. They outlive a connection."""
 
     REMEMBERED = ("_K_x", "_K_theta", "_thresholds", "_free_axes", "_free_elbow", "_brakes_locked", "cutoffs")
 
@@ -37,7 +36,7 @@ class Settings:
         self.soften(False)
         self.use_cartesian_impedance(guiding=False)
 
-    def apply(self, command: Command, fields: Any) -> None:
+    def apply(self, command: Command, fields: Fields) -> None:
         state = self._state
         match command:
             case Command.SetCollisionBehavior:
@@ -134,7 +133,7 @@ def columns(pose: Array) -> Array:
     return pose.T.ravel()
 
 
-def _within(fields: Any, name: str, low: Any, high: Any) -> Array:
+def _within(fields: Fields, name: str, low: ArrayLike, high: ArrayLike) -> Array:
     values = np.atleast_1d(np.array(fields[name], float))
     for index, (value, least, most) in enumerate(np.broadcast(values, low, high)):
         if not least <= value <= most:
@@ -143,7 +142,7 @@ def _within(fields: Any, name: str, low: Any, high: Any) -> Array:
     return values
 
 
-def _rigid(fields: Any, name: str) -> Array:
+def _rigid(fields: Fields, name: str) -> Array:
     values = _within(fields, name, -10, 10)
     rotation = matrix(values)[:3, :3]
     # Loose enough for a rotation typed with three decimals, such as 0.707.

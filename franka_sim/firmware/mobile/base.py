@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,11 @@ from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.mobile import swerve
 from franka_sim.firmware.mobile.limits import BaseLimits
-from franka_sim.firmware.motion import MOST_LOST, Motion, Rejected
+from franka_sim.firmware.motion import Fields, Motion, Rejected
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule
+from franka_sim.firmware.timing import MOST_LOST
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,13 @@ _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.S
 
 
 class Base(Robot):
+    """A swerve base with two driven modules. It takes twists (vx, vy, 0, 0, 0, wz) in its own frame."""
+
     REMEMBERED = (*Robot.REMEMBERED, "_data")
 
     def __init__(
         self,
+        role: str,
         urdf: str,
         policy: Policy,
         journal: Journal,
@@ -46,7 +49,7 @@ class Base(Robot):
         limits: BaseLimits,
     ) -> None:
         """`true_pose` is for the log and for resets: the base itself cannot know it."""
-        super().__init__("base", {LATEST: urdf}, policy, journal)
+        super().__init__(role, {LATEST: urdf}, policy, journal)
         self._data = data = new_record(swerve.BASE)
         data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
         self.limits, self._braking = limits, min(_BRAKING, limits.acceleration, limits.angular_acceleration)
@@ -55,7 +58,7 @@ class Base(Robot):
         self.state["O_ddP_O"] = gravity
         self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
-        self._follow_twist = bind(swerve.follow_twist, data, self.state, self._twist_c, self._breaches)
+        self._follow_twist = bind(swerve.follow_twist, data, self.state, self._twist_c, self._breaches.record)
         self._drive = bind(swerve.drive, data, self.state, joints.tau)
         self._measure = bind(swerve.measure_wheels, data, self.state, joints.q, joints.dq, joints.tau_J)
 
@@ -68,10 +71,10 @@ class Base(Robot):
     def _refresh(self) -> None:
         """No setting moves its frame."""
 
-    def _configure(self, command: Command, fields: Any) -> None:
+    def _configure(self, command: Command, fields: Fields) -> None:
         if command not in _TOLERATED:
             raise Rejected(Status.CommandNotPossibleRejected, "the base has no end effector, load or guiding mode")
-        log.warning("base: %s has no effect: the base has no force sensing and no impedance", command.name)
+        log.warning("%s: %s has no effect: the base has no force sensing and no impedance", self.role, command.name)
 
     def _admit(self, motion: Motion) -> None:
         if motion.generator is not Generator.CartesianVelocity or motion.controller is Controller.ExternalController:
@@ -83,18 +86,18 @@ class Base(Robot):
 
     def _finish(self, motion: Motion, first: bool) -> None:
         for twist in (self.state["O_dP_EE_c"], self._twist_c):
-            self._ledger.bound(Rule.FINISH_TRANSLATION, [np.linalg.norm(twist[:3])], FINISH_SPEED)
-            self._ledger.bound(Rule.FINISH_ROTATION, [np.linalg.norm(twist[3:])], FINISH_SPEED)
+            self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
+            self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_SPEED)
 
     def _coast(self, motion: Motion) -> None:
-        if motion.lost_in_a_row >= MOST_LOST:
+        if self.timing.cycle.lost_in_a_row >= MOST_LOST:
             self._slow_down()
         else:
             self._follow_own(self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT)
-            self._ledger.waive(SMOOTHNESS)
+            self._breaches.waive(SMOOTHNESS)
 
     def _follow_own(self, twist: Array) -> None:
-        swerve.follow_twist(self._data, self.state, twist, self._breaches)
+        swerve.follow_twist(self._data, self.state, twist, self._breaches.record)
 
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
         self.state["O_ddP_EE_c"] /= span  # a lost packet would continue it
@@ -108,13 +111,13 @@ class Base(Robot):
         pose, odometry = self._true_pose(), self._data["odometry"]
         if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
             log.warning(
-                "base: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
-                *(*odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
+                "%s: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
+                *(self.role, *odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
         if self._data["outrun"]:
             self._data["outrun"] = False
             rim = swerve.WHEEL_RATE * self._data["radius"]
-            log.warning("base: it fell behind its commands, because its wheels roll at %g m/s at most", rim)
+            log.warning("%s: it fell behind its commands, because its wheels roll at %g m/s at most", self.role, rim)
         if np.abs(self.state["O_dP_EE_c"]).max() > self._braking * DT:
             return True
         self.state["O_dP_EE_c"] = self.state["O_ddP_EE_c"] = 0  # so that the client's other robots need not wait
@@ -125,7 +128,7 @@ class Base(Robot):
         twist = self.state["O_dP_EE_d"]
         size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), self._braking * DT)
         self._follow_own(twist * (1 - self._braking * DT / size))
-        self._ledger.take()  # our own ramp breaks no rule
+        self._breaches.take()  # our own ramp breaks no rule
 
     def _actuate(self) -> None:
         if self.braking:

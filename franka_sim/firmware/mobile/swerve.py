@@ -10,8 +10,8 @@ from franka_sim._util.spatial import clamp, store_pose
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.generators import approach, differentiate
 from franka_sim.firmware.arm.records import State, reals
-from franka_sim.firmware.safety.checks import bound_norm
-from franka_sim.firmware.safety.rules import Breaches, Rule
+from franka_sim.firmware.safety.breaches import BreachData
+from franka_sim.firmware.safety.checks import ACCELERATION_RULES, VELOCITY_RULES, bound_norm
 
 BASE = np.dtype(
     [
@@ -36,13 +36,13 @@ _BANDWIDTH = 200.0  # rad/s of the servos
 
 
 @kernel
-def follow_twist(base: BaseData, state: State, twist: Array, breaches: Breaches) -> None:
+def follow_twist(base: BaseData, state: State, twist: Array, breaches: BreachData) -> None:
     for axis in range(6):
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
     for part in range(2):
         speed, acceleration = base.speed_limit[part], base.acceleration_limit[part]
-        bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, 3 * part, speed, 1e-6)
-        bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, 3 * part, acceleration, 1e-3)
+        bound_norm(breaches, VELOCITY_RULES[part], state.O_dP_EE_c, 3 * part, speed, 1e-6)
+        bound_norm(breaches, ACCELERATION_RULES[part], state.O_ddP_EE_c, 3 * part, acceleration, 1e-3)
 
 
 @kernel

@@ -6,7 +6,8 @@ from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.generators import speed_limit
 from franka_sim.firmware.arm.model import ALL_JOINTS, ELBOW, solve_gram, times_jacobian
 from franka_sim.firmware.arm.records import ArmData, Command, State
-from franka_sim.firmware.safety.rules import Breaches, Rule, bound, note
+from franka_sim.firmware.safety.breaches import BreachData, bound, note
+from franka_sim.firmware.safety.rules import Rule, Trait, having
 
 TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
@@ -15,10 +16,15 @@ _RIGID = 1e-4
 _FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
 _CRAMPED = 0.1  # a least singular value of the Jacobian
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
+# Of translation, then of rotation.
+VELOCITY_RULES = (Rule.TRANSLATION_VELOCITY.value, Rule.ROTATION_VELOCITY.value)
+ACCELERATION_RULES = (Rule.TRANSLATION_ACCELERATION.value, Rule.ROTATION_ACCELERATION.value)
+_JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
+_RACING = having(Trait.AFTER_IK | Trait.RANGE)
 
 
 @helper
-def bound_norm(breaches: Breaches, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
+def bound_norm(breaches: BreachData, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
     """Bounds the length of three values, and names the largest."""
     largest = 0
     for axis in range(1, 3):
@@ -28,7 +34,7 @@ def bound_norm(breaches: Breaches, rule: int, values: Array, at: int, limit: flo
 
 
 @helper
-def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float, dq: float, slack: float) -> None:
+def _bound_velocity(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float, dq: float, slack: float) -> None:
     # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
     limit = speed_limit(arm, i, q, dq)
     falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
@@ -36,18 +42,19 @@ def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: floa
 
 
 @helper
-def _bound_position(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float) -> None:
+def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float) -> None:
     if q < arm.lowest[i] or q > arm.highest[i]:
         note(breaches, rule, i, q, arm.lower[i] if q < arm.lowest[i] else arm.upper[i])
 
 
 @helper
 def _roomy(arm: ArmData, without: int) -> bool:
+    """Whether the desired pose is far from a singularity when that joint is held."""
     return solve_gram(arm, arm.desired, without, -(_CRAMPED**2))
 
 
 @kernel
-def check_joints(arm: ArmData, state: State, breaches: Breaches, is_position: bool) -> None:
+def check_joints(arm: ArmData, state: State, breaches: BreachData, is_position: bool) -> None:
     for i in range(7):
         slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
         bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
@@ -57,7 +64,7 @@ def check_joints(arm: ArmData, state: State, breaches: Breaches, is_position: bo
 
 
 @kernel
-def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Breaches, is_pose: bool) -> None:
+def check_cartesian(arm: ArmData, state: State, command: Command, breaches: BreachData, is_pose: bool) -> None:
     if is_pose:
         matrix = command.O_T_EE_c
         x, y, z, _ = load_pose(matrix)
@@ -65,12 +72,12 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
         flaw += abs(matrix[3]) + abs(matrix[7]) + abs(matrix[11]) + abs(matrix[15] - 1.0)
         bound(breaches, Rule.INVALID_FRAME.value, 0, flaw, _RIGID, 0.0)
     slack = 1e-9 + arm.rounding * (1.0 / DT if is_pose else 8.0)
-    for part in range(2):  # each rotation rule follows its translation rule
+    for part in range(2):
         velocity, acceleration, jerk = load(arm.cartesian[part], 0)
         at = 3 * part
-        bound_norm(breaches, Rule.TRANSLATION_VELOCITY.value + part, state.O_dP_EE_c, at, velocity, slack)
-        bound_norm(breaches, Rule.TRANSLATION_ACCELERATION.value + part, state.O_ddP_EE_c, at, acceleration, slack / DT)
-        bound_norm(breaches, Rule.TRANSLATION_JERK.value + part, arm.dddP_c, at, jerk, slack / DT**2)
+        bound_norm(breaches, VELOCITY_RULES[part], state.O_dP_EE_c, at, velocity, slack)
+        bound_norm(breaches, ACCELERATION_RULES[part], state.O_ddP_EE_c, at, acceleration, slack / DT)
+        bound_norm(breaches, _JERK_RULES[part], arm.dddP_c, at, jerk, slack / DT**2)
 
     slack = 1e-9 + 2.0 * arm.rounding / DT if is_pose or command.valid_elbow else slack
     if command.valid_elbow:
@@ -87,13 +94,13 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
         _bound_velocity(arm, breaches, Rule.IK_ENVELOPE.value, i, state.q_d[i], state.dq_d[i], slack)
         _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
     # Where joint 3 can turn no further without moving the tool, the others race. The robot blames the elbow.
-    racing = breaches.broken >> Rule.IK_ACCELERATION.value and command.valid_elbow
+    racing = breaches.broken & _RACING and command.valid_elbow
     if racing and _roomy(arm, ALL_JOINTS) and not _roomy(arm, ELBOW):
         note(breaches, Rule.ELBOW_REACH.value, 0, state.elbow_c[0], state.elbow_c[0] - state.delbow_c[0] * DT)
 
 
 @kernel
-def follow_torque(arm: ArmData, state: State, command: Command, breaches: Breaches) -> None:
+def follow_torque(arm: ArmData, state: State, command: Command, breaches: BreachData) -> None:
     for i in range(7):
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
         bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
@@ -101,7 +108,7 @@ def follow_torque(arm: ArmData, state: State, command: Command, breaches: Breach
 
 
 @kernel
-def check_measured(arm: ArmData, state: State, breaches: Breaches) -> None:
+def check_measured(arm: ArmData, state: State, breaches: BreachData) -> None:
     """What the arm really does. A force above its upper threshold also sets its collision flag."""
     upper = arm.thresholds[arm.phase, 1]
     power = 0.0

@@ -5,7 +5,8 @@ import math
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import Vector, add, clamp, dot, load, load_pose, norm, rotate
 from franka_sim.firmware.arm.records import ArmData
-from franka_sim.firmware.safety.rules import Breaches, Rule, note
+from franka_sim.firmware.safety.breaches import BreachData, note
+from franka_sim.firmware.safety.rules import Rule
 
 _S = math.sqrt(0.5)
 # Link, radius and both ends. The first three can meet the others; the last two are the Franka Hand.
@@ -33,7 +34,7 @@ def _end(arm: ArmData, capsule: int, at: int) -> Vector:
 
 
 @kernel
-def check_clearance(arm: ArmData, breaches: Breaches) -> float:
+def check_clearance(arm: ArmData, breaches: BreachData) -> float:
     """Returns the least distance between two capsules."""
     least = math.inf
     for lower in range(3):

@@ -56,7 +56,7 @@ class Owners:
                 self._claims[robot.role] = _Claim(ArmPilot(robot))
             elif isinstance(robot, Base) and owner != MIRROR:
                 self._claims[robot.role] = _Claim(BasePilot(robot))
-            robot.owner = owner
+            robot.take(owner)
 
     def release(self, owner: str) -> None:
         """Each robot is free once it has stopped."""

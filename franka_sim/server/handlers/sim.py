@@ -81,7 +81,7 @@ class SimDevice:
             clock=self._lag.status(),
             tick_us=self._meter.tick_times(),
             waiting_for=self._lockstep.waiting_for,
-            packets={role: robot.packets for role, robot in self._rig.robots.items()},
+            packets={role: robot.timing.packets for role, robot in self._rig.robots.items()},
             recording=recording,
             mirror=mirror,
             services=services,

@@ -30,6 +30,8 @@ class World(Protocol):
 
 
 class Clock:
+    """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds."""
+
     def __init__(
         self, world: World, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
     ) -> None:
@@ -49,14 +51,16 @@ class Clock:
         if deadline > sent:
             world.sleep(min(deadline, due) - sent)
         world.poll(0.0)
-        while (late := [robot for robot in self._robots if robot.awaits_answer]) and (left := due - world.now()) > 0:
+        while (late := [robot for robot in self._robots if robot.timing.awaits_answer]) and (
+            left := due - world.now()
+        ) > 0:
             world.poll(left)
-        silent = late and [robot for robot in late if not robot.answered]
+        silent = late and [robot for robot in late if not robot.timing.cycle.answered]
         for robot in self._robots:
             if robot.motion is None:
                 self._slack[robot] = self._most_slack
             elif robot in silent:
-                robot.motion.late += 1
+                robot.timing.note_late()
             elif self._slack[robot] < self._most_slack:
                 self._slack[robot] = min(self._most_slack, self._slack[robot] + _REFILL)
         if deadline > due and (left := deadline - world.now()) > 0:  # only below real time
@@ -66,7 +70,7 @@ class Clock:
             self._spend_slack(late)
         else:
             for robot in silent:
-                robot.answered = False
+                robot.timing.drop_answer()
         last, self._last_tick = self._last_tick, world.now()
         self._cadence.count((self._last_tick - last) / self._cycle, self._period / self._cycle)
 
@@ -84,15 +88,17 @@ class Clock:
         while late := [
             robot
             for robot in late
-            if robot.awaits_answer and self._slack[robot] > 1e-6 and (waited < COURTESY or not robot.answered)
+            if robot.timing.awaits_answer
+            and self._slack[robot] > 1e-6
+            and (waited < COURTESY or not robot.timing.cycle.answered)
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
             blocking = [robot for robot in self._robots if robot not in late and robot.needs_tick]
-            if blocking and (waited >= COURTESY or all(robot.motion and robot.motion.lost_in_a_row for robot in late)):
+            if blocking and (waited >= COURTESY or all(robot.timing.lost_in_a_row for robot in late)):
                 for robot in blocking:
                     robot.hurry()
                 for robot in late:
-                    robot.excused = True
+                    robot.timing.excuse()
                     self._slack[robot] = min(
                         self._most_slack, self._slack[robot] + waited
                     )  # it was not slow, only blocked

@@ -6,8 +6,8 @@ import numpy as np
 
 from franka_sim.rig.rig import SimulatedRig
 
-LOOK_EVERY = 500  # ticks
-_STILL = 1e-7  # m or rad between two looks
+CHECK_EVERY = 500  # ticks
+_STILL = 1e-7  # m or rad between two checks
 
 
 class Idleness:
@@ -17,7 +17,7 @@ class Idleness:
         self._positions, self._seen = np.full_like(rig.plant.positions, np.inf), calls()
 
     def has_set_in(self) -> bool:
-        """Call it every LOOK_EVERY ticks."""
+        """Call it every CHECK_EVERY ticks."""
         positions = self._rig.plant.positions
         idle = self.lasts() and bool(np.abs(positions - self._positions).max() < _STILL)
         self._positions[:], self._seen = np.inf if self._attended() else positions, self._calls()

@@ -46,6 +46,8 @@ class _Steps:
 
 
 class Lockstep:
+    """Lets a tick run only when something needs one, and no client in a motion still owes its answer."""
+
     def __init__(self, world: World, rig: SimulatedRig, pace: Pace) -> None:
         self._world, self._rig, self._pace = world, rig, pace
         self._robots = list(rig.robots.values())
@@ -73,7 +75,7 @@ class Lockstep:
     def start_together(self, roles: Sequence[str]) -> None:
         self._together = list(roles)
         for robot in self._robots:
-            robot.held_back = robot.role in roles
+            robot.hold_back(robot.role in roles)
 
     def due(self) -> bool:
         """Returns True if a tick is to run now. Otherwise it serves the sockets for a moment."""
@@ -83,9 +85,9 @@ class Lockstep:
         answered, holders, opened = False, [], []
         for robot in self._robots:
             robot.settle()
-            if robot.answered:
+            if robot.timing.cycle.answered:
                 answered = True
-            elif (motion := robot.motion) and motion.is_cyclic and not robot.state_lost:
+            elif (motion := robot.motion) and motion.is_cyclic and not robot.timing.cycle.state_lost:
                 if motion.phase is Phase.RUNNING:
                     holders.append(robot.role)
                 elif motion.phase is Phase.OPEN:
@@ -143,8 +145,8 @@ class Lockstep:
     def _still_awaited(self, holders: list[str]) -> list[str]:
         for role, (motion, excused) in list(self._given_up.items()):
             robot = self._rig.robots[role]
-            if robot.answered or robot.motion is not motion or (excused and not self._rig.busy):
+            if robot.timing.cycle.answered or robot.motion is not motion or (excused and not self._rig.busy):
                 del self._given_up[role]
             else:
-                robot.excused = excused
+                robot.timing.excuse(excused)
         return [role for role in holders if role not in self._given_up]

@@ -97,7 +97,7 @@ def test_async_goals_are_reached_within_the_speed_caps(offsets, cap):
         arm.write(q_c=start + offset)
         for _ in range(ticks):
             arm.rig.tick()
-            assert not arm.robot.awaits_answer
+            assert not arm.robot.timing.awaits_answer
             assert all(np.abs(arm.state["dq_d"]) <= caps + 1e-12)
             assert np.abs(arm.state["ddq_d"]).max() < 2.5001
     assert arm.state["q_d"] == pytest.approx(start + offsets[-1], abs=1e-9)

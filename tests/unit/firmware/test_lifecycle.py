@@ -30,7 +30,7 @@ def test_a_long_gap_before_the_first_command_loses_nothing_and_holds_the_arm():
     start = arm.state["q"].copy()
     arm.start(Generator.NoGenerator, Controller.ExternalController)
     idle(arm.rig, 2000)
-    assert (arm.moving, arm.robot.awaits_answer, arm.state["control_command_success_rate"]) == (True, False, 1)
+    assert (arm.moving, arm.robot.timing.awaits_answer, arm.state["control_command_success_rate"]) == (True, False, 1)
     assert arm.state["q"] == pytest.approx(start, abs=1e-6)
 
 
@@ -197,7 +197,7 @@ def test_a_client_that_lags_a_state_but_misses_no_cycle_loses_nothing():
     arm = at_speed()
     for _ in range(50):
         arm.step(message_id=arm.rig.time - 1, dq_c=unit(0))
-    assert (arm.moving, arm.robot.motion.lost) == (True, 0)
+    assert (arm.moving, arm.robot.timing.cycle.lost) == (True, 0)
 
 
 def test_where_losses_never_abort_a_silent_client_s_arm_stops():

@@ -10,7 +10,7 @@ from support.process import ROOT
 from support.rigs import client, errors, idle, move_by, move_joints, run, set_thresholds, shifted, smooth, unit
 
 from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
-from franka_sim.firmware.safety.rules import WORDING, Rule
+from franka_sim.firmware.safety.rules import Rule
 
 JOINT_POSITION, JOINT_VELOCITY, POSE, TWIST, TORQUE = list(Generator)[1:]
 both_sides = pytest.mark.parametrize("share", [0.9, 1.1], ids=["inside", "outside"])
@@ -355,5 +355,5 @@ def test_the_docs_table_says_which_bits_can_be_raised():
         12,
         27,
         35,
-        *(bit for rule in Rule for bit in WORDING[rule].errors),
+        *(bit for rule in Rule for bit in rule.spec.errors),
     }

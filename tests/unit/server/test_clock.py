@@ -21,7 +21,7 @@ class World:
         self.arm = client(DUO, "left", **config)
         self.rig, self.sent = self.arm.rig, []
         self.arm.start(Generator.JointVelocity)
-        self.motion = self.arm.robot.motion
+        self.cycle = self.arm.robot.timing.cycle
         self.arm.write()
         self.lag = Lag()
         self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag)
@@ -64,23 +64,23 @@ class World:
 def test_the_rate_is_kept(rate):
     world = World(lambda cycle: 0.0002, rate).run(500)
     assert np.diff(world.sent) == pytest.approx(0.001 / rate)
-    assert (world.motion.late, world.motion.lost) == (0, 0)
+    assert (world.cycle.late, world.cycle.lost) == (0, 0)
 
 
 def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
     world = World(lambda cycle: 0.1 if cycle == 50 else 0.0002).run(500)
-    assert (world.motion.late, world.motion.lost) == (1, 0)
+    assert (world.cycle.late, world.cycle.lost) == (1, 0)
     assert world.time == pytest.approx(0.5)
 
 
 def test_slack_refills_between_hiccups():
-    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).motion.lost == 0
-    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).motion.lost > 0
+    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).cycle.lost == 0
+    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).cycle.lost > 0
 
 
 def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
     world = World(lambda cycle: 0.0015).run(300)
-    assert world.motion.lost == 0
+    assert world.cycle.lost == 0
     assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
 
 
@@ -88,8 +88,8 @@ def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
 def test_on_a_crowded_host_short_waits_slow_time_and_cost_no_slack(delay, loses):
     world = World(lambda cycle: delay)
     world.is_crowded = True
-    assert (world.run(300).motion.lost > 0) == loses
-    assert loses or (world.motion.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
+    assert (world.run(300).cycle.lost > 0) == loses
+    assert loses or (world.cycle.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
 
 
 def test_without_aborts_it_goes_on_at_full_rate():
@@ -101,14 +101,14 @@ def test_without_aborts_it_goes_on_at_full_rate():
 @pytest.mark.parametrize(("rate", "lost"), [(1, 6), (0.1, 1)])
 def test_the_hardware_s_deadline_gives_no_slack(rate, lost):
     world = World(lambda cycle: 0.0055 if cycle == 50 else 0.0002, rate, slack=0).run(100)
-    assert world.motion.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
+    assert world.cycle.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
     assert world.time == pytest.approx(0.1 / rate)
 
 
 @pytest.mark.parametrize("slack", [0, SLACK])
 def test_the_server_s_own_stall_is_never_charged_and_is_caught_up(slack):
     world = World(lambda cycle: 0.0006, slack=slack).run(10).run(2000, stall=0.5)
-    assert (world.motion.late, world.motion.lost) == (0, 0)
+    assert (world.cycle.late, world.cycle.lost) == (0, 0)
     assert np.diff(world.sent).min() == pytest.approx(0.0007)
     assert world.time == pytest.approx(2.01)
 
@@ -124,9 +124,9 @@ def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
     stopped, began = other.send(Command.StopMove), world.time
     while not stopped:
         world.run(1)
-    assert world.motion.lost > 50
+    assert world.cycle.lost > 50
     assert world.arm.moving
-    assert world.time - began < 0.001 * world.motion.lost + 0.055
+    assert world.time - began < 0.001 * world.cycle.lost + 0.055
 
 
 def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_commands_for_the_whole_delay():
@@ -135,7 +135,7 @@ def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_command
     other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
     while not other.moving:
         world.run(1)
-    assert world.arm.moving and world.motion.lost < 5
+    assert world.arm.moving and world.cycle.lost < 5
 
 
 def test_catching_up_does_not_shorten_the_delay_before_a_motion_shows():
@@ -164,5 +164,5 @@ def test_being_blocked_on_another_robot_uses_no_slack():
     for _ in range(300):
         other.send(Command.StopMove)
         world.run(1)
-        assert world.motion.charged_in_a_row == 0
-    assert world.motion.lost > 30
+        assert world.cycle.charged_in_a_row == 0
+    assert world.cycle.lost > 30

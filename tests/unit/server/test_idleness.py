@@ -8,7 +8,7 @@ from franka_sim.api.requests import Push
 from franka_sim.rig import faults
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.loader import load_scene
-from franka_sim.server.time.idleness import LOOK_EVERY, Idleness
+from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 
 
 class Watched:
@@ -17,7 +17,7 @@ class Watched:
         self.idleness = Idleness(self.rig, lambda: self.attended, lambda: self.calls)
 
     def dozes_within(self, looks):
-        return any(idle(self.rig, LOOK_EVERY) or self.idleness.has_set_in() for _ in range(looks))
+        return any(idle(self.rig, CHECK_EVERY) or self.idleness.has_set_in() for _ in range(looks))
 
 
 @pytest.mark.parametrize("scene", ["single", "mobile-duo", "pick-place", "handover", "fetch"])

@@ -71,7 +71,7 @@ def test_a_tick_waits_for_every_client_however_long():
     assert world.run(100) == 0
     assert world.lockstep.waiting_for == ["right"]
     assert world.cycle(world.right) == 1
-    assert world.right.robot.motion.lost == 0
+    assert world.right.robot.timing.cycle.lost == 0
 
 
 def test_a_common_start_holds_the_first_move_back():
@@ -173,11 +173,11 @@ def test_a_read_without_an_answer_costs_a_cycle():
     reader.arm.step()
     reader.read()
     reader.wait(10)
-    assert not reader.arm.robot.state_lost  # it is only slow
+    assert not reader.arm.robot.timing.cycle.state_lost  # it is only slow
     for _ in range(8):
         reader.queue.clear()
         reader.wait(0.02)
-    assert reader.arm.robot.state_lost
+    assert reader.arm.robot.timing.cycle.state_lost
 
 
 def test_the_state_that_shows_a_reflex_follows_the_motion_s_last():

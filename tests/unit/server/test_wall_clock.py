@@ -35,7 +35,7 @@ class World:
         self.rig = self.robot.rig
         self._start, self._law = self.robot.state.array.copy()[0], law
         self.robot.start(self.generator, Controller.ExternalController if kind == "torque" else 0)
-        self.motion = self.robot.robot.motion
+        self.motion, self.cycle = self.robot.robot.motion, self.robot.robot.timing.cycle
         self.time, self._due, self._cycle = 0.0, math.inf, 0
         self._clock = Clock(self, list(self.rig.robots.values()), 1.0, slack, self.rig.cadence, Lag())
 
@@ -84,7 +84,9 @@ def test_waiting_and_catching_up_raise_no_reflex(kind, late, stalled):
 def test_the_server_s_own_stall_is_excused_under_the_hardware_s_deadline_too(kind):
     world = World(kind, on_the_wall_clock(kind), slack=0).run(400, stalled={105: 0.03})
     assert world.robot.moving and world.motion.skips
-    assert f"{world.motion.skips} jumps in its commands were put down to our clock" in world.motion.summary("")
+    assert f"{world.motion.skips} jumps in its commands were put down to our clock" in world.robot.robot.timing.summary(
+        world.motion, ""
+    )
 
 
 @pytest.mark.parametrize("kind", ["base", "joint velocity"])
@@ -103,7 +105,7 @@ def test_a_real_step_trips_whenever_it_comes(kind, step_at):
         return KINDS[kind][1](start, t) + KINDS[kind][2] * (cycle >= step_at)
 
     world = World(kind, law).run(300, late={100: 0.015})
-    assert errors(world.robot) and world.motion.cycles == step_at + 1
+    assert errors(world.robot) and world.cycle.cycles == step_at + 1
 
 
 @pytest.mark.parametrize(("step_at", "trips"), [(99, True), (100, False), (140, True)])
