@@ -12,6 +12,8 @@ from franka_sim.testing import free_tcp_port
 from released.comparing import assert_kept, outline
 from released.running import ask, needs_gl, serving, wait_until
 
+pytestmark = pytest.mark.slow
+
 _VARYING = ("message", "token", "serialNumber", "controlSerialNumber")
 _LOGIN = {"Authorization": f"Basic {base64.b64encode(b'admin:admin').decode()}"}
 _ANGLES = {"roll": 0.0, "pitch": 0.0, "yaw": 0.1}
@@ -188,12 +190,10 @@ def test_the_spine_the_battery_and_desk(release):
     assert_kept(release.pinned("devices"), mobile_rig())
 
 
-@pytest.mark.slow
 def test_desk_on_a_panda_after_a_cold_start(release):
     assert_kept(release.pinned("panda_desk"), panda())
 
 
-@pytest.mark.slow
 @needs_gl
 def test_the_vr_page_takes_controllers_and_sends_a_camera_and_a_status():
     hand = {"position": [0, 1, 0], "orientation": [0, 0, 0, 1], "stick": [0, 0], "buttons": [False, False]}

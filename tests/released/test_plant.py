@@ -8,6 +8,8 @@ import pytest
 from released.comparing import assert_kept, outline
 from released.running import run
 
+pytestmark = pytest.mark.slow
+
 _LINES = [
     {"left_fr3v2_joint1": -0.28, "left_fr3v2_finger_joint1": 0.03, "base.vx": 0.01, "ticks": 400},
     {},
@@ -46,12 +48,10 @@ def test_json_lines(release):
     assert answers[1]["left_fr3v2_joint1.position"] == pytest.approx(-0.28, abs=0.002)
 
 
-@pytest.mark.slow
 def test_controls(release, files):
     assert_kept(release.pinned("plant")["controls"], controls())
 
 
-@pytest.mark.slow
 def test_tables(release, files):
     columns, rows = release.pinned("plant")["columns"], table("--control", "controls.csv")
     assert [name for name in rows[0] if name in columns] == columns and len(rows) == 1001
