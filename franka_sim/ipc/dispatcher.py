@@ -31,7 +31,7 @@ class Message(Generic[R]):
     """The base of every call. A subclass is a frozen dataclass of plain values, and `R` is the type of its reply."""
 
     @property
-    def key(self) -> Key:
+    def handler_key(self) -> Key:
         """Selects the handler."""
         return type(self)
 
@@ -87,12 +87,12 @@ class Dispatcher:
                 try:
                     respond(cast("R | CallError", value))
                 except Exception as error:  # such as a reply that cannot be pickled
-                    respond(_as_refusal(message.key, error))
+                    respond(_as_refusal(message.handler_key, error))
 
         try:
-            self._handlers[message.key].run(message, respond_once)
+            self._handlers[message.handler_key].run(message, respond_once)
         except Exception as error:
-            respond_once(_as_refusal(message.key, error))
+            respond_once(_as_refusal(message.handler_key, error))
 
 
 def _as_refusal(key: Key, error: Exception) -> CallError:

@@ -17,7 +17,7 @@ class _RouteCall(Message[R]):
     subject: str
 
     @property
-    def key(self) -> str:
+    def handler_key(self) -> str:
         return self.name
 
 
