@@ -10,16 +10,20 @@ from franka_sim.api import answers, requests
 from franka_sim.fci.robot import STATE
 from franka_sim.rig import faults, report, rig
 from franka_sim.rig.drivers.controls import Controls
-from franka_sim.scene.config import ENGINES
+from franka_sim.scene.config import DEFAULT_RIG, ENGINES
 from franka_sim.scene.loader import load_scene
 
 
 class Rig:
-    """The server's robots and physics, ticked by the caller. Bad arguments raise ValueError and change nothing."""
+    """The server's robots and physics in this process, ticked by the caller, 1 ms at a time.
+
+    `tick` takes named set-points, and the robots' limits and reflexes apply as they do over FCI. Bad arguments raise
+    ValueError and change nothing.
+    """
 
     def __init__(
         self,
-        scene: str | Path = "single",
+        scene: str | Path = DEFAULT_RIG,
         *,
         seed: int = 0,
         enforce_motion_limits: bool = True,

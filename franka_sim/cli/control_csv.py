@@ -25,7 +25,10 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class Schedule:
-    """The controls that begin at each tick, in flat arrays: 10 bytes for a value, and 10 for a tick."""
+    """A parsed table: the controls that change at each tick.
+
+    It is kept in flat arrays, at 10 bytes for a value and 10 for a tick, so that a long table fits in memory.
+    """
 
     def __init__(self, names: list[str]) -> None:
         self._numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
@@ -37,7 +40,7 @@ class Schedule:
         return self._ticks[-1]
 
     def append(self, tick: int, controls: dict[str, float]) -> None:
-        """Ticks must rise."""
+        """Adds the controls of a tick that is later than all before it."""
         self._ticks.append(tick)
         self._counts.append(len(controls))
         self._controls.extend(map(self._numbers.__getitem__, controls))
@@ -91,7 +94,7 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
 
 
 def _lines(path: Path, text: str) -> Iterator[str]:
-    """One at a time, with any line ending as LF. StringIO would copy the text at four bytes a character."""
+    """Yields the lines, each ending in LF. StringIO would copy the text at four bytes a character."""
     for number, match in enumerate(_LINE.finditer(text), 1):
         if match.end(1) - match.start() > MOST_LINE:
             raise SetupError(f"{path}, line {number}: a line may have {MOST_LINE:,} characters at most")

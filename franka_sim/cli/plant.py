@@ -8,14 +8,14 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from franka_sim._util.errors import ReflexError, SetupError
 from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.requests import Reset, Step
 from franka_sim.cli import values
 from franka_sim.cli.control_csv import MOST_LINE, read_controls
-from franka_sim.scene.config import ENGINES
+from franka_sim.scene.config import DEFAULT_RIG, ENGINES
 
 if TYPE_CHECKING:
     from franka_sim.rig.drivers.controls import Controls
@@ -27,7 +27,7 @@ SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--scene", default="single", metavar="NAME|FILE", help="as for the server (%(default)s)")
+    add("--scene", default=DEFAULT_RIG, metavar="NAME|FILE", help="as for the server (%(default)s)")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the layout and the sensor noise (0)")
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     add("--keyframe", metavar="K", help="where to start (the scene's own start)")
@@ -69,9 +69,9 @@ def run(args: argparse.Namespace) -> int:
         if args.list:
             print("\n".join(controls.names))
         elif args.stdio:
-            _converse(rig, controls, readings, _lines(sys.stdin.buffer), args.keyframe)
+            _answer_lines(rig, controls, readings, _lines(sys.stdin.buffer), args.keyframe)
         else:
-            _tabulate(controls, readings, args)
+            _run_table(controls, readings, args)
     except Invalid as error:
         raise SetupError(f"--{error}") from None
     except ReflexError as error:
@@ -80,7 +80,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespace) -> None:
+def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namespace) -> None:
+    """Runs the table of controls, and writes the readings as CSV."""
     schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else None
     ticks, every = args.ticks or (schedule.last_tick if schedule else 0), args.every or 1
     changes = iter(schedule or ())
@@ -103,10 +104,10 @@ def _tabulate(controls: "Controls", readings: "Readings", args: argparse.Namespa
         raise SetupError(f"cannot write {args.csv}: {error.strerror}") from None
 
 
-def _converse(
+def _answer_lines(
     rig: "SimulatedRig", controls: "Controls", readings: "Readings", lines: Iterable[bytes], keyframe: str | None
 ) -> None:
-    """One line comes first, and then one for each line read, whatever was wrong with it."""
+    """Prints the readings as a JSON line at the start, and again after each line read, even a bad one."""
     print(json.dumps(readings.take()), flush=True)
     for line in lines:
         problem = {}
@@ -137,7 +138,7 @@ def _lines(stream: BinaryIO) -> Iterator[bytes]:
             yield line
 
 
-def _request(line: bytes) -> dict[str, Any]:
+def _request(line: bytes) -> dict[str, object]:
     if len(line) > MOST_LINE:
         raise Invalid("the line", f"it may have {MOST_LINE:,} bytes at most")
     try:

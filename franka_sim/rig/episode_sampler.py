@@ -1,15 +1,13 @@
-"""Keeps what a dataset needs of each frame's tick, until a writer takes it."""
+"""Samples the readout at a dataset's frame rate, and keeps the rows until a writer takes them."""
 
 import logging
-import math
 from collections import deque
 from typing import Any
 
 from franka_sim.api.answers import EpisodeEnd
-from franka_sim.api.task import THRESHOLDS
-from franka_sim.firmware.tools.hand import Hand
 from franka_sim.rig import report
 from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.tasks.condition import THRESHOLDS
 
 log = logging.getLogger(__name__)
 
@@ -20,40 +18,60 @@ FEWEST_TICKS = 100
 
 def pose(rig: SimulatedRig) -> dict[str, Any]:
     """All that is needed to draw this instant."""
-    plant = rig.plant
-    motion = plant.base_motion() if rig.lift else None
+    instant = rig.readout.instant()
     return {
-        "time": rig.time / 1000,
-        "positions": plant.positions.tolist(),
-        "looks": plant.stage.looks(),
-        "base": motion,
+        "time": instant.time,
+        "positions": instant.positions,
+        "looks": instant.appearance,
+        "base": instant.base_motion,
     }
 
 
-def columns(rig: SimulatedRig) -> dict[str, dict[str, float]]:
-    """`state` and `effort` are as clients read them. `action` has the set-points in force."""
-    table: dict[str, dict[str, float]] = {"state": {}, "effort": {}, "action": {}}
-    state, effort, action = table.values()
-    for role, arm in rig.description.arms.items():
-        shown, motion, names = rig.shown(role), rig.robots[role].motion, [joint.name for joint in arm.joints[:7]]
-        # Under torque control alone q_d stands still, so the position reached is the best account of the intent.
-        aim = shown["q" if motion and not motion.has_path else "q_d"]
-        for column, values in ((state, shown["q"]), (effort, shown["tau_J"]), (action, aim)):
-            column.update(zip(names, values.tolist(), strict=True))
-        if tool := rig.tools.get(role):
-            name = f"{role}.{'gripper' if isinstance(tool, Hand) else 'vacuum'}"
-            state[name], effort[name], action[name] = tool.telemetry()
-    if rig.lift and rig.description.base:
-        name, base = rig.description.base.lift.name, rig.shown("base")
-        state[name], effort[name], action[name] = rig.lift.telemetry()
-        odometry, twist = base["O_T_EE"].tolist(), base["O_dP_EE_c"].tolist()
-        state |= {"base.x": odometry[12], "base.y": odometry[13], "base.yaw": math.atan2(odometry[1], odometry[0])}
-        action |= {"base.vx": twist[0], "base.vy": twist[1], "base.wz": twist[5]}
-    return table
+def columns(rig: SimulatedRig) -> dict[str, list[str]]:
+    """The names of the elements of `vectors`."""
+    drives, base = [], rig.description.base
+    for arm in rig.description.arms.values():
+        drives += [joint.name for joint in arm.joints[:7]] + ([arm.tool.column] if arm.tool else [])
+    if not base:
+        return {"state": drives, "effort": drives, "action": drives}
+    drives.append(base.lift.name)
+    return {
+        "state": [*drives, "base.x", "base.y", "base.yaw"],
+        "effort": drives,
+        "action": [*drives, "base.vx", "base.vy", "base.wz"],
+    }
+
+
+def vectors(rig: SimulatedRig) -> tuple[list[float], list[float], list[float]]:
+    """A frame's state and effort, as clients read them, and its action, which is the set-points in force."""
+    state: list[float] = []
+    effort: list[float] = []
+    action: list[float] = []
+    readout, base = rig.readout, rig.description.base
+    tools = readout.tools()
+    for role in rig.description.arms:
+        arm = readout.sensed_arm(role)
+        state += arm.q
+        effort += arm.tau_J
+        action += arm.goal
+        if tool := tools.get(role):
+            state.append(tool.measured)
+            effort.append(tool.force)
+            action.append(tool.goal)
+    if base and (lift := readout.lift()):
+        odometry = readout.odometry(base.role)
+        state += (lift.measured, odometry.x, odometry.y, odometry.yaw)
+        effort.append(lift.force)
+        action += (lift.goal, odometry.vx, odometry.vy, odometry.wz)
+    return state, effort, action
 
 
 class EpisodeSampler:
-    """One episode's rows. None is from after a reset or a restored snapshot, because every method looks for one."""
+    """Collects one episode: a row for each frame, and one more at the end.
+
+    A reset or a restored snapshot (a jump) ends the episode. Every method checks for one first, so no row is from after
+    it.
+    """
 
     def __init__(self, rig: SimulatedRig, fps: int) -> None:
         self._rig, self._fps = rig, fps
@@ -70,7 +88,7 @@ class EpisodeSampler:
         if self.ended:
             return
         rig = self._rig
-        self._seen, self._success = rig.elapsed, rig.referee.success if rig.referee else None
+        self._seen, self._success = rig.elapsed, rig.readout.success
         if rig.elapsed >= self._due:
             self._frames += 1
             self._due = self._first + round(self._frames * 1000 / self._fps)
@@ -115,6 +133,6 @@ class EpisodeSampler:
         self.publish()
 
     def _take(self) -> None:
-        values = {name: list(column.values()) for name, column in columns(self._rig).items()}
+        values = dict(zip(("state", "effort", "action"), vectors(self._rig), strict=True))
         self._last: dict[str, Any] = {**pose(self._rig), **values, "success": self._success}
         self.rows.append(self._last)

@@ -1,4 +1,7 @@
-"""What one can hardly cause in a lab. Each function checks its request first, so a refused one changes nothing."""
+"""Fault injection: the control API's pushes, payloads, buttons, reflexes and bad networks, and its homing move.
+
+Each function acts on one robot. It checks its request first, so a refused one changes nothing.
+"""
 
 import math
 import random
@@ -8,11 +11,12 @@ import numpy as np
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import requests
+from franka_sim.api.errors import Refused
 from franka_sim.fci.enums import Error, RobotMode
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.packet_faults import PacketFaults
 from franka_sim.firmware.robot import Robot
-from franka_sim.ipc.channel import Refused
+from franka_sim.rig.drivers.owners import HOMING
 from franka_sim.rig.rig import SimulatedRig
 
 
@@ -57,12 +61,12 @@ def home(rig: SimulatedRig, robot: Robot, request: requests.Home) -> None:
     one_of("keyframe", name := scene.start if request.keyframe is None else request.keyframe, scene.all_keyframes)
     if arm.mode not in (RobotMode.Idle, RobotMode.Move):
         raise Refused(409, "NotReady", f"role: {arm.role} is in {arm.mode.name}")
-    rig.owners.claim("homing", [arm.role])
+    rig.owners.claim(HOMING, [arm.role])
     rig.owners.aim(arm.role, [rig.keyframes[name][joint.name] for joint in rig.description.arms[arm.role].joints[:7]])
 
 
 def link(rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
-    """The robot's side of it. The server closes the ports."""
+    """Aborts a 1 kHz motion when its link is cut. The server closes the ports."""
     if not request.connected and robot.motion and robot.motion.is_cyclic:
         error = Error.communication_constraints_violation
         robot.trip([error], f"{error.name}\n    the link was cut through the control API")

@@ -19,6 +19,8 @@ _POSITION = slice(12, 15)  # of a pose, whose rotation must stay orthonormal
 
 
 class NoisyState:
+    """A robot's state as its client reads it: the measured fields are delayed, and an arm's get Gaussian noise."""
+
     REMEMBERED = ("_history", "_error", "_dice")
 
     def __init__(self, robot: Robot, sensors: Sensors) -> None:

@@ -1,41 +1,40 @@
-"""The rig as one flat row of numbers. An arm's joints read as a client sees them, and the rest is the truth."""
+"""The readout as one flat row of numbers, for `franka-sim plant`."""
 
-from franka_sim._util.rigid import quaternion, roll_pitch_yaw
-from franka_sim.firmware.arm.settings import matrix
-from franka_sim.physics.description.robots import BASE_LINK
+from franka_sim._util.rigid import quaternion
 from franka_sim.rig.rig import SETTLING, SimulatedRig
 
+_JOINT = ("position", "velocity", "torque")
 _POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
-_FIELDS = {"position": "q", "velocity": "dq", "torque": "tau_J"}
+_CHASSIS = ("base.x", "base.y", "base.yaw")
 
 
 class Readings:
+    """Time counts from the end of the last reset. An arm's joints read as a client sees them; the rest is the truth."""
+
     def __init__(self, rig: SimulatedRig) -> None:
         self._rig = rig
-        self._joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
+        self._arms = {role: [joint.name for joint in arm.joints[:7]] for role, arm in rig.description.arms.items()}
+        self._objects = list(rig.config.scene.objects)
+        self._names = [
+            "time",
+            *(f"{name}.{part}" for name in rig.readout.joint_names for part in _JOINT),
+            *(f"{name}.{part}" for name in (*self._arms, *self._objects) for part in _POSE),
+            *(_CHASSIS if rig.description.base else ()),
+            *(["task.success"] if rig.referee else []),
+        ]
 
     def take(self) -> dict[str, float]:
-        rig = self._rig
-        row = {"time": (rig.time - SETTLING) / 1000}
-        for name, joint in self._joints.items():
-            row |= {f"{name}.{kind}": getattr(joint, field).item() for kind, field in _FIELDS.items()}
-        poses = {}
-        for role, arm in rig.description.arms.items():
-            state = rig.shown(role)
-            for kind, field in _FIELDS.items() if rig.noisy else ():
-                row |= {
-                    f"{joint.name}.{kind}": value
-                    for joint, value in zip(arm.joints, state[field].tolist(), strict=False)
-                }
-            poses[role] = rig.plant.pose(arm.link(8)) @ matrix(state["F_T_EE"])
-        for name, pose in (poses | {name: rig.plant.stage.pose(name) for name in rig.config.scene.objects}).items():
-            row |= {
-                f"{name}.{part}": value
-                for part, value in zip(_POSE, [*pose[:3, 3].tolist(), *quaternion(pose)], strict=True)
-            }
-        if rig.description.base:
-            pose = rig.plant.pose(BASE_LINK)
-            row |= {"base.x": pose.item(0, 3), "base.y": pose.item(1, 3), "base.yaw": roll_pitch_yaw(pose)[2]}
-        if rig.referee:
-            row["task.success"] = int(rig.referee.success)
-        return row
+        rig, readout = self._rig, self._rig.readout
+        joints: dict[str, tuple[float, float, float]] = {**readout.joints()}
+        for role, names in self._arms.items() if rig.noisy else ():
+            arm = readout.sensed_arm(role)
+            joints.update(zip(names, zip(arm.q, arm.dq, arm.tau_J, strict=True), strict=True))
+        values = [(rig.time - SETTLING) / 1000]
+        for joint in joints.values():
+            values += joint
+        for pose in (*map(readout.end_effector, self._arms), *map(readout.prop_pose, self._objects)):
+            values += [*pose[:3, 3].tolist(), *quaternion(pose)]
+        values += readout.chassis() or ()
+        if (success := readout.success) is not None:
+            values.append(int(success))
+        return dict(zip(self._names, values, strict=True))

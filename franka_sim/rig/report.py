@@ -1,32 +1,51 @@
-"""The rig's ground truth as plain data, read back from the plant."""
-
-import numpy as np
+"""The readout as the control API answers it, and as ROS and teleoperation observe it. All of it is ground truth."""
 
 from franka_sim._util.rigid import pose_json
 from franka_sim.api import answers
-from franka_sim.fci.enums import Error
-from franka_sim.firmware.arm.settings import matrix
-from franka_sim.firmware.tools.hand import Hand
-from franka_sim.physics.description.robots import BASE_LINK, WHEEL_JOINTS
+from franka_sim.ipc.messages.drive import Gizmo, Observation, RobotObservation
+from franka_sim.physics.description.robots import WHEEL_JOINTS
 from franka_sim.physics.props import Furniture, LooseObject
+from franka_sim.rig.drivers.owners import MIRROR
+from franka_sim.rig.readout import Readout
 from franka_sim.rig.rig import SimulatedRig
 
 
 def state(rig: SimulatedRig) -> answers.State:
-    joints = {name: rig.plant.joints([name]) for name in rig.description.driven_joints()}
+    """The answer to GET /sim/state."""
+    readout = rig.readout
+    lift, lift_state = readout.lift(), readout.lift_state()
     return answers.State(
-        time=rig.time / 1000,
-        robots={role: _robot(rig, role) for role in rig.robots},
-        spine=answers.SpineState(state=rig.lift.state.value, position=rig.lift.height) if rig.lift else None,
+        time=readout.time,
+        robots={role: _robot(readout, role, role in rig.description.arms) for role in rig.robots},
+        spine=answers.SpineState(state=lift_state, position=lift.measured) if lift and lift_state else None,
         joints={
-            name: answers.JointState(position=joint.q.item(), velocity=joint.dq.item(), torque=joint.tau_J.item())
-            for name, joint in joints.items()
+            name: answers.JointState(position=position, velocity=velocity, torque=torque)
+            for name, (position, velocity, torque) in readout.joints().items()
         },
-        objects={name: _object(rig, name) for name in rig.config.scene.objects},
+        objects={name: _object(readout, name) for name in rig.config.scene.objects},
+    )
+
+
+def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
+    """The answer to `Observe`."""
+    readout = rig.readout
+    robots = {role: readout.robot(role) for role in rig.robots}
+    return Observation(
+        **vars(readout.instant()),
+        elapsed=rig.elapsed,
+        robots={
+            role: RobotObservation(robot.mode.name, robot.owner, robot.owner == MIRROR, robot.q, robot.q_d)
+            for role, robot in robots.items()
+        },
+        # Plain tuples, so that the receiver need not import the rig.
+        joints={name: joint[:] for name, joint in readout.joints().items()},
+        tools={role: tool.goal for role, tool in readout.tools().items()},
+        gizmo=gizmo,
     )
 
 
 def scene(rig: SimulatedRig) -> answers.Scene:
+    """The answer to GET /sim/scene: the scene as the last reset has laid it out."""
     file, stage = rig.config.scene, rig.plant.stage
     lights = {name: stage.light(name) for name in file.lights}
     cameras = {name: stage.camera(name) for name in file.cameras}
@@ -49,39 +68,41 @@ def scene(rig: SimulatedRig) -> answers.Scene:
     )
 
 
-def _robot(rig: SimulatedRig, role: str) -> answers.RobotState:
-    robot, arm, tool = rig.robots[role], rig.description.arms.get(role), rig.tools.get(role)
-    count = 7 if arm else len(WHEEL_JOINTS)
+def _robot(readout: Readout, role: str, is_arm: bool) -> answers.RobotState:
+    robot, activity, grip = readout.robot(role), readout.activity(role), readout.grip(role)
+    count = 7 if is_arm else len(WHEEL_JOINTS)
     return answers.RobotState(
         mode=robot.mode.name,
-        motion=str(robot.motion) if robot.motion else None,
-        errors=[Error(int(bit)).name for bit in np.flatnonzero(robot.state["errors"])],
-        explanation=robot.explanation,
-        connected=robot.connected,
-        owner=robot.owner or ("FCI" if robot.motion else None),
-        q=robot.state["q"][:count].tolist(),
-        dq=robot.state["dq"][:count].tolist(),
-        tau_J=robot.state["tau_J"][:count].tolist(),
-        base=pose_json(rig.plant.pose(arm.link(0) if arm else BASE_LINK)),
-        end_effector=pose_json(rig.plant.pose(arm.link(8)) @ matrix(robot.state["F_T_EE"])) if arm else None,
-        hand_width=tool.width if isinstance(tool, Hand) else None,
-        grasped=tool.is_grasped if tool else None,
+        motion=activity.motion,
+        errors=[error.name for error in activity.errors],
+        explanation=activity.explanation,
+        connected=activity.connected,
+        owner=robot.owner or ("FCI" if activity.motion else None),
+        q=robot.q[:count],
+        dq=robot.dq[:count],
+        tau_J=robot.tau_J[:count],
+        base=pose_json(readout.base_pose(role)),
+        end_effector=pose_json(readout.end_effector(role)) if is_arm else None,
+        hand_width=grip.width if grip else None,
+        grasped=grip.is_grasped if grip else None,
     )
 
 
-def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:
-    stage = rig.plant.stage
-    centre, velocity, turning = stage.motion(name)
-    touching = sorted(stage.touching(name))
+def _object(readout: Readout, name: str) -> answers.ObjectState:
+    motion = readout.object_motion(name)
     return answers.ObjectState(
-        **pose_json(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
+        **pose_json(readout.prop_pose(name)),
+        centre=motion.centre,
+        velocity=motion.velocity,
+        angular_velocity=motion.angular_velocity,
+        touching=sorted(motion.touching),
     )
 
 
 def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:
     stage = rig.plant.stage
     return answers.Prop(
-        **pose_json(stage.pose(name)),
+        **pose_json(rig.readout.prop_pose(name)),
         shape=prop.shape or "mjcf",
         size=list(prop.size),
         colour=stage.colour(name),

@@ -1,11 +1,10 @@
-"""Joins the devices to a plant, ticks them together, and moves them all to another instant."""
+"""The simulated rig: every device's firmware on one physics plant, with its tick, resets and snapshots."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from franka_sim._util.jit import Record, compile_kernels
 from franka_sim._util.memory import remember
-from franka_sim._util.rigid import roll_pitch_yaw
 from franka_sim._util.schema import one_of
 from franka_sim.fci.enums import Error, RobotMode
 from franka_sim.firmware.desk.desk import Desk
@@ -13,7 +12,6 @@ from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.tools.tool import Tool
-from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.physics.engines import build_plant
 from franka_sim.physics.plant import Diverged
 from franka_sim.rig.builder import Devices
@@ -21,6 +19,7 @@ from franka_sim.rig.drivers.owners import Owners
 from franka_sim.rig.drivers.pushes import Pushes
 from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
 from franka_sim.rig.noise import NoisyState
+from franka_sim.rig.readout import Readout
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
@@ -35,6 +34,8 @@ _QUIET = 1000  # ticks without a divergence, after which the next one is news ag
 
 
 class Driver(Protocol):
+    """Something that acts on the rig before each tick. While it is `busy`, lockstep keeps ticking."""
+
     @property
     def busy(self) -> bool: ...
 
@@ -42,6 +43,14 @@ class Driver(Protocol):
 
 
 class SimulatedRig:
+    """One scene's robots, tools, lift and Desks, joined to a physics plant and stepped together, 1 ms a tick.
+
+    `robots`, `tools` and `desks` are keyed by role. A tick runs the drivers, then the firmware's controllers, then one
+    physics step, and then the robots' sensing, the sensor noise and the task's referee. `readout` reads the result.
+
+    It has no socket and no clock: the server, or `Rig` in the caller's process, decides when it ticks.
+    """
+
     REMEMBERED = ("time", "layout")
 
     def __init__(self, config: RigConfig, arm_drives: ArmDrives = FR3_DRIVES) -> None:
@@ -67,13 +76,14 @@ class SimulatedRig:
         devices = Devices(config, description, self.plant, arm_drives, self.journal)
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.cadence = devices.policy.cadence
+        self.readout = Readout(self)
         self.pushes = Pushes(self.plant, description)
         self.referee = Referee(task_of(config), config, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors != Sensors() else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
         self.helpers: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
-        """The devices that work without a 1 kHz client."""
+        """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
         self._before = [each.before_step for group in (self.desks.values(), self._firmware) for each in group]
@@ -91,7 +101,7 @@ class SimulatedRig:
         self._before.insert(0, driver.before_step)
 
     def tick(self) -> None:
-        """One millisecond of robot time."""
+        """Runs one millisecond of robot time."""
         self.plant.prepare()  # so that it makes no difference whether the server has done so
         for before_step in self._before:
             before_step()
@@ -110,7 +120,7 @@ class SimulatedRig:
         return any(each.busy for group in (self.robots.values(), self.helpers, self.drivers) for each in group)
 
     def doze(self) -> None:
-        """One millisecond in which only clocks run. It is for a rig that is at rest, with nothing to disturb it."""
+        """Passes one millisecond in which only clocks run. The rig must be at rest, with nothing to disturb it."""
         for desk in self.desks.values():
             desk.before_step()
         self.time += 1
@@ -121,7 +131,7 @@ class SimulatedRig:
             observer.after_step(self.time)
 
     def shown(self, role: str) -> Record:
-        """The state that a client gets."""
+        """The robot's state as a client gets it, with the scene's noise and latency."""
         return self.noisy[role].update() if self.noisy else self.robots[role].state
 
     def reset(
@@ -131,7 +141,10 @@ class SimulatedRig:
         home_arms: bool = True,
         keyframe: str | None = None,
     ) -> None:
-        """The first state comes from here too, which is what makes a reset equal a fresh start."""
+        """Ends all motions, powers the firmware on anew and lays the scene out, as POST /sim/scene/reset does.
+
+        The constructor ends with this too, so a reset equals a fresh start.
+        """
         scene = self.config.scene
         keyframe = scene.start if keyframe is None else keyframe
         one_of("keyframe", keyframe, scene.all_keyframes)
@@ -194,6 +207,7 @@ class SimulatedRig:
         self._stop_the_rest()
 
     def _stop_after(self, error: Diverged) -> None:
+        """Turns a diverged physics step into a reflex on every robot."""
         self.divergences += 1
         self.divergence = (
             f"{Error.instability_detected.name}\n    the physics has diverged, which a robot cannot do: {error}\n"
@@ -209,6 +223,7 @@ class SimulatedRig:
                 robot.trip([Error.instability_detected], self.divergence)
 
     def _stop_the_rest(self) -> None:
+        """Stops all but the robots: tools, the lift, pushes and the owners' set-points."""
         for tool in self.tools.values():
             tool.interrupt()
         if self.lift:
@@ -216,9 +231,7 @@ class SimulatedRig:
         self.pushes.clear()
         self.owners.interrupt()
 
-    def _posture(self) -> tuple[dict[str, float], Any]:
-        joints = {name: self.plant.joints([name]).q.item() for name in self.description.driven_joints()}
-        if not self.description.base:
-            return joints, (0.0, 0.0, 0.0)
-        pose = self.plant.pose(BASE_LINK)
-        return joints, (*pose[:2, 3], roll_pitch_yaw(pose)[2])
+    def _posture(self) -> tuple[dict[str, float], tuple[float, float, float]]:
+        """Where the joints are now, and the base's x, y and yaw."""
+        joints = {name: joint.position for name, joint in self.readout.joints().items()}
+        return joints, self.readout.chassis() or (0.0, 0.0, 0.0)

@@ -1,12 +1,12 @@
-"""Makes the scene follow a real rig's joint positions."""
+"""Makes the simulated rig follow a real rig's joint positions."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.arm import Arm
-from franka_sim.firmware.tools.hand import Hand
 from franka_sim.rig.drivers.owners import MIRROR
 
 if TYPE_CHECKING:
@@ -16,51 +16,67 @@ BASE_POSE = ("base.x", "base.y", "base.yaw")
 _FASTEST = 3.0  # rad/s or m/s at which a servoed joint closes a gap, such as the first
 
 
+@dataclass(slots=True)
+class _Segment:
+    """One joint's straight line to the latest sample."""
+
+    position: float
+    step: float
+    """Per tick."""
+    ticks_left: int
+    """It is -1 once a tick has passed at rest."""
+
+
 class Mirror:
+    """Interpolates between a source's samples, and moves the joints along.
+
+    If `kinematic`, it writes positions into the plant, so nothing can block them. Otherwise they are set-points of the
+    joints' servos. A base's pose is always written.
+    """
+
     def __init__(self, rig: "SimulatedRig", kinematic: bool) -> None:
         self._rig, self._kinematic, self._jumps = rig, kinematic, rig.jumps
-        self.roles = {
-            joint.name: role for role, arm in rig.description.arms.items() for joint in (*arm.joints[:7], *arm.fingers)
-        }
-        """For each name that it can follow, the robot that this takes."""
+        self.roles = {joint.name: role for role, arm in rig.description.arms.items() for joint in arm.driven_joints}
+        """For each name that it can follow, the robot that it must own for that."""
         if base := rig.description.base:
-            self.roles |= dict.fromkeys((base.lift.name, *BASE_POSE), "base")
-        self._ramps: dict[str, list[float]] = {}  # position, step, ticks left
+            self.roles |= dict.fromkeys((base.lift.name, *BASE_POSE), base.role)
+        self._segments: dict[str, _Segment] = {}
 
     @property
     def busy(self) -> bool:
-        return any(ramp[2] >= 0 for ramp in self._ramps.values())
+        return any(segment.ticks_left >= 0 for segment in self._segments.values())
 
     def follow(self, positions: Mapping[str, float], ticks: int) -> None:
-        """Goes there in a straight line over that many ticks, by when the next sample should have come."""
+        """Goes to these positions in a straight line over that many ticks, by when the next sample should have come."""
         rig = self._rig
         rig.owners.claim(MIRROR, {self.roles[name] for name in positions})
         for name, target in positions.items():
             pinned = self._kinematic or name in BASE_POSE
-            now = (
-                self._ramps[name][0] if name in self._ramps else target if pinned else rig.plant.joints([name]).q.item()
-            )
+            if name in self._segments:
+                now = self._segments[name].position
+            else:
+                now = target if pinned else rig.plant.joints([name]).q.item()
             gap = math.remainder(target - now, math.tau) if name == "base.yaw" else target - now
             count = ticks if pinned else max(ticks, math.ceil(abs(gap) / (_FASTEST * DT)))
-            self._ramps[name] = [now, gap / count, count]
+            self._segments[name] = _Segment(now, gap / count, count)
 
     def before_step(self) -> None:
         rig, now = self._rig, {}
         if rig.jumps != self._jumps:  # after a reset, the next sample is approached as the first was
-            self._jumps, self._ramps = rig.jumps, {}
-        for name, ramp in self._ramps.items():
-            ramp[2] = max(-1, ramp[2] - 1)
-            step = ramp[1] if ramp[2] >= 0 else 0.0
-            ramp[0] += step
-            now[name] = (ramp[0], step / DT)
+            self._jumps, self._segments = rig.jumps, {}
+        for name, segment in self._segments.items():
+            segment.ticks_left = max(-1, segment.ticks_left - 1)
+            step = segment.step if segment.ticks_left >= 0 else 0.0
+            segment.position += step
+            now[name] = (segment.position, step / DT)
         for role, arm in rig.description.arms.items():
-            robot, hand = rig.robots[role], rig.tools.get(role)
+            robot, tool = rig.robots[role], arm.tool
             for index, joint in enumerate(arm.joints[:7]):
                 if joint.name in now and isinstance(robot, Arm):
                     robot.track(index, *now[joint.name])
-            if isinstance(hand, Hand) and (given := [now[finger.name] for finger in arm.fingers if finger.name in now]):
-                hand.track(2 * given[0][0])
-                now |= {finger.name: given[0] for finger in arm.fingers}  # they are geared together
+            if tool and (given := [now[joint.name] for joint in tool.joints if joint.name in now]):
+                rig.tools[role].track(tool.scale * given[0][0])
+                now |= {joint.name: given[0] for joint in tool.joints}  # they are geared together
         if rig.lift and rig.description.base and (height := now.get(rig.description.base.lift.name)):
             rig.lift.position, rig.lift.velocity = height
         # Each is written a step short, because the step that follows adds that.

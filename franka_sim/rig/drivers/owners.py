@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from franka_sim.api.errors import Refused
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.mobile.base import Base
 from franka_sim.firmware.robot import Robot
-from franka_sim.firmware.tools.hand import CLOSED
 from franka_sim.firmware.tools.tool import Tool
-from franka_sim.ipc.channel import Refused
-from franka_sim.rig.drivers.pilots import ArmPilot, BasePilot, Pilot
+from franka_sim.rig.drivers.ramps import JerkLimitedPositions, Ramp, ScaledTwist
+from franka_sim.rig.drivers.set_points import SetPointDriver
 
-TELEOP, MIRROR = "teleop", "the mirror"
+TELEOP, MIRROR, HOMING = "teleop", "the mirror", "homing"
 LASTING = (TELEOP, MIRROR)
-"""These keep a robot, with its gripper or lift, until they stop. The others let go once it rests."""
+"""The owners that keep a robot, with its gripper or lift, until they stop. The others lose it once it rests."""
 STALE = 500
 """Ticks after which an unrenewed twist or teleoperation target turns into a stop."""
 _LINGER = 200  # ticks at rest, so that a stream of targets is one motion
@@ -21,14 +21,23 @@ _LINGER = 200  # ticks at rest, so that a stream of targets is one motion
 
 @dataclass
 class _Claim:
-    pilot: Pilot
+    driver: SetPointDriver
+    ramp: Ramp
     age: int = 0
     """Ticks since its last target."""
     rested: int = 0
+    """Ticks since it last moved."""
     leaving: bool = False
+    """Whether its owner has released it."""
 
 
 class Owners:
+    """Gives robots to owners other than FCI, drives them to those owners' set-points, and frees them again.
+
+    An owner is the name that messages and the state show. Each robot that it claims gets a set-point driver, except
+    under the mirror, which writes to the joints' servos itself.
+    """
+
     def __init__(self, robots: Mapping[str, Robot], tools: Mapping[str, Tool]) -> None:
         self._robots, self._tools = robots, tools
         self._claims: dict[str, _Claim] = {}
@@ -36,13 +45,13 @@ class Owners:
 
     @property
     def busy(self) -> bool:
-        """In lockstep, teleoperation gets the time that it leases, and the others run until they rest."""
+        """Whether lockstep should tick: teleoperation gets the time that it leases, and the others run until rest."""
         return self._lease > 0 or any(
-            claim.leaving or claim.pilot.robot.owner not in LASTING for claim in self._claims.values()
+            claim.leaving or claim.driver.owner not in LASTING for claim in self._claims.values()
         )
 
     def claim(self, owner: str, roles: Iterable[str]) -> None:
-        """All of them, or none."""
+        """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none."""
         robots = [self._robots[role] for role in roles]
         for robot in robots:
             if robot.owner != owner and (robot.owner or robot.motion):
@@ -51,38 +60,39 @@ class Owners:
         for robot in robots:
             if claim := self._claims.get(robot.role):
                 claim.leaving = False
-            elif isinstance(robot, Arm) and owner != MIRROR:
-                robot.settings.soften(owner == TELEOP)
-                self._claims[robot.role] = _Claim(ArmPilot(robot))
-            elif isinstance(robot, Base) and owner != MIRROR:
-                self._claims[robot.role] = _Claim(BasePilot(robot))
+            elif owner != MIRROR:
+                if isinstance(robot, Arm):
+                    robot.settings.soften(owner == TELEOP)
+                ramp = _ramp_for(robot)
+                self._claims[robot.role] = _Claim(SetPointDriver(robot, owner, ramp), ramp)
             robot.take(owner)
 
     def release(self, owner: str) -> None:
-        """Each robot is free once it has stopped."""
+        """Stops that owner's robots. Each is free once it rests."""
         for claim in self._claims.values():
-            if claim.pilot.robot.owner == owner:
+            if claim.driver.owner == owner:
                 claim.leaving = True
-                claim.pilot.aim(None)
+                claim.ramp.aim(None)
 
     def aim(self, role: str, target: Sequence[float] | None) -> None:
+        """Gives a claimed robot its set-point: an arm's joint positions, a base's vx, vy and wz, or None to stop."""
         claim = self._claims[role]
-        claim.pilot.aim(target)
+        claim.ramp.aim(target)
         claim.age = claim.rested = 0
 
     def grip(self, role: str, value: float) -> None:
-        """Unless the tool is at it already: a repeated command would let go for a moment."""
-        tool, value = self._tools.get(role), value * (value > CLOSED)
-        if tool and abs(value - tool.telemetry()[2]) > CLOSED / 2:
-            tool.go_to(value)
+        """Gives that arm's tool its set-point, if it has a tool."""
+        if tool := self._tools.get(role):
+            tool.aim(value)
 
     def lease(self, ticks: int) -> None:
+        """Lets lockstep run that many ticks for teleoperation."""
         self._lease = ticks
 
     def interrupt(self) -> None:
+        """Drops every set-point, and keeps the claims."""
         for claim in self._claims.values():
-            claim.pilot.aim(None)
-            claim.pilot.moving = False
+            claim.driver.interrupt()
 
     def clear(self) -> None:
         """Drops every claim, as a reset does. At the end of the process, ruckig would complain of live planners."""
@@ -95,12 +105,19 @@ class Owners:
             return
         self._lease = max(0, self._lease - 1)
         for role, claim in list(self._claims.items()):
-            pilot, robot = claim.pilot, claim.pilot.robot
+            driver, ramp = claim.driver, claim.ramp
             claim.age += 1
-            if claim.age == STALE and (robot.owner == TELEOP or isinstance(pilot, BasePilot)):
-                pilot.aim(None)
-            pilot.before_step()
-            claim.rested = 0 if pilot.moving else claim.rested + 1
-            if claim.rested >= _LINGER and (claim.leaving or robot.owner not in LASTING):
-                robot.give_back()
+            if claim.age == STALE and (driver.owner == TELEOP or ramp.runs_away):
+                ramp.aim(None)
+            driver.before_step()
+            claim.rested = 0 if ramp.moving else claim.rested + 1
+            if claim.rested >= _LINGER and (claim.leaving or driver.owner not in LASTING):
+                driver.robot.give_back()
                 del self._claims[role]
+
+
+def _ramp_for(robot: Robot) -> Ramp:
+    if isinstance(robot, Arm):
+        return JerkLimitedPositions(robot)
+    assert isinstance(robot, Base)
+    return ScaledTwist(robot)

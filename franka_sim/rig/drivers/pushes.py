@@ -1,4 +1,4 @@
-"""Wrenches that act on robots for a while."""
+"""External forces: timed wrenches from the control API, and a viewer's mouse pulling on a body."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +23,11 @@ class _Push:
 
 
 class Pushes:
+    """Applies each robot's timed push, and the one pull, to the plant before each tick.
+
+    A pull on the arm that leads teleoperation also presses its guiding buttons, as a hand on that arm would.
+    """
+
     def __init__(self, plant: Plant, description: Description) -> None:
         self._plant, self._arms = plant, description.arms
         self._active: dict[Robot, _Push] = {}
@@ -33,16 +38,17 @@ class Pushes:
         """That arm, while it is pulled."""
 
     def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
-        """At the end effector, in the robot's base frame. It replaces that robot's last push."""
+        """Pushes the end effector, in N and Nm along the robot's base frame. It replaces that robot's last push."""
         self._active[robot] = _Push(np.array(force, float), np.array(torque, float), ticks)
 
     @property
     def busy(self) -> bool:
-        """A mouse makes time pass in lockstep, or it could not move anything."""
+        """Whether a pull is on. Lockstep ticks meanwhile, because a drag moves nothing while time stands."""
         return self._pull_left > 0
 
     @property
     def active(self) -> bool:
+        """Whether a timed push is on."""
         return bool(self._active)
 
     def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:

@@ -23,7 +23,7 @@ class Placing(Condition[dict[str, str]]):
         self._zones = {name: (scene.furniture | scene.objects)[zone] for name, zone in setting.items()}
         self._fixed = {zone for zone in setting.values() if zone in scene.furniture}
         self._frames: dict[str, list[list[float]]] = {}
-        self._robot_parts = {*world.config.preset.hosts, "mount"}
+        self._robot_parts = world.config.preset.bodies
         self.subjects = list(setting)
         self.description = "; ".join(f"put {name} on {zone}" for name, zone in setting.items())
 

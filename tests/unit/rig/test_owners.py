@@ -5,8 +5,8 @@ import pytest
 from support.rigs import client, errors, idle
 
 from franka_sim.api import requests
+from franka_sim.api.errors import Refused
 from franka_sim.fci.enums import Command, Generator, MoveStatus, RobotMode, Status
-from franka_sim.ipc.channel import Refused
 from franka_sim.rig import faults
 from franka_sim.rig.drivers.mirror import Mirror
 from franka_sim.rig.drivers.owners import STALE, TELEOP
