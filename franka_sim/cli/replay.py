@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.scene.export import import_rig
     from franka_sim.sensors.scenery import Scenery
     from franka_sim.viewer import web
+    from franka_sim.viewer.server import open_server
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
     flight = Flight(args.file, args.first, args.last)
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(
             f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"
         ) from None
-    server = web.open_server(port.listen(), None)
+    server = open_server(port.listen(), None)
     print(f"ready: http://{port.address}", flush=True)
     web.show(server, scenery, ReplaySource(flight), None)
     return 0
