@@ -1,4 +1,4 @@
-"""franka-sim eval."""
+"""`franka-sim eval`: runs a user's program once for each seed of a scene, and reports its success rate."""
 
 import argparse
 import contextlib
@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
@@ -17,8 +16,8 @@ from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
 from franka_sim.evaluation.episode import Job, Runner
 from franka_sim.evaluation.inputs import digests, server_digests
-from franka_sim.evaluation.results import Results
-from franka_sim.evaluation.workers import Worker, ray_workers, run_all
+from franka_sim.evaluation.results import Results, Setup
+from franka_sim.evaluation.workers import EpisodeRunner, ray_workers, run_all
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
@@ -50,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if "--no-api" in args.server_args:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
     flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
-    flags += ["--spine"] if "base" in rig.preset.hosts else []
+    flags += ["--spine"] if rig.preset.base else []
     job = Job(args.command, flags, args.timeout / 1000, os.getcwd())
     results = Results(args.out, _setup(args.scene, job), args.seeds, args.restart)
     if rig.scene.task is None:
@@ -69,22 +68,22 @@ def run(args: argparse.Namespace) -> int:
         if results.episodes:
             results.save()
     summary = results.summary()
-    low, high = summary["interval"]
+    (low, high), rate = summary["interval"], summary["successes"] / summary["done"]
     print(
-        f"{summary['successes']} of {summary['done']} succeeded: {summary['success_rate']:.1%} "
+        f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} "
         f"({summary['confidence']:.0%} interval {low:.1%} to {high:.1%})\n{results.json}\n{results.junit}"
     )
-    return int(summary["success_rate"] < args.min_rate)
+    return int(rate < args.min_rate)
 
 
-def _workers(args: argparse.Namespace, job: Job, most: int) -> list[Worker]:
+def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunner]:
     if args.ray:
         return ray_workers(args.ray, job, args.jobs, most)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return [Runner(job) for _ in range(min(args.jobs or min(cpus, _USUAL_JOBS), most))]
 
 
-def _evaluate(workers: list[Worker], results: Results) -> None:
+def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
     _stop_on_signals()
     seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
     with contextlib.closing(run_all(workers, seeds)) as episodes:
@@ -102,7 +101,7 @@ def _evaluate(workers: list[Worker], results: Results) -> None:
 
 
 def _stop_on_signals() -> None:
-    """Each acts as Ctrl-C. A shell's background job starts with SIGINT ignored, and only nohup ignores SIGHUP."""
+    """Makes each act as Ctrl-C. A shell's background job starts with SIGINT ignored, and only nohup ignores SIGHUP."""
 
     def stop(*_: object) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal sends two, and the results are yet to save
@@ -113,8 +112,8 @@ def _stop_on_signals() -> None:
         signal.signal(number, stop)
 
 
-def _setup(scene: str, job: Job) -> dict[str, Any]:
-    """With digests of the files named, so that the results of an edited program are never mixed with older ones."""
+def _setup(scene: str, job: Job) -> Setup:
+    """It has digests of the files named, so that the results of an edited program are never mixed with older ones."""
     rig = parse_options(job.server_args, {}).rig
     return {
         "scene": scene,
@@ -138,7 +137,7 @@ def _seeds(text: str) -> list[int]:
 
 
 def _say(text: str) -> None:
-    """When nothing reads it any more, the evaluation ends as after Ctrl-C."""
+    """Reports progress. When nothing reads it any more, the evaluation ends as after Ctrl-C."""
     try:
         print(text, file=sys.stderr, flush=True)
     except OSError:

@@ -1,4 +1,4 @@
-"""franka-sim plot."""
+"""`franka-sim plot`: draws a flight recording as a figure."""
 
 import argparse
 

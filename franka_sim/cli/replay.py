@@ -1,4 +1,4 @@
-"""franka-sim replay."""
+"""`franka-sim replay`: plays a flight recording in the browser viewer."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""One run of the program on one rig."""
+"""One run of the user's program on one rig, and its score."""
 
 import os
 import re
@@ -7,9 +7,10 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.answers import TaskStatus
 from franka_sim.api.task import unmet
 from franka_sim.client import SimError
 from franka_sim.evaluation.program import Program
@@ -17,11 +18,14 @@ from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_se
 from franka_sim.testing.aftermath import discard_episode, events_since
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
-_MOST_OUTPUT = 1 << 20
+_MOST_OUTPUT = 1 << 20  # bytes
+Outcome = Literal["success", "failure", "error", "timeout"]
 
 
 @dataclass(frozen=True)
 class Job:
+    """What to run for each seed. `timeout` is in wall seconds, and `folder` is the working directory."""
+
     command: list[str]
     server_args: list[str]
     timeout: float
@@ -30,18 +34,20 @@ class Job:
 
 @dataclass(frozen=True)
 class Episode:
+    """The result of one seed, as results.json holds it. `exit_code` is None after a timeout."""
+
     seed: int
-    outcome: Literal["success", "failure", "error", "timeout"]
+    outcome: Outcome
     reason: str
     exit_code: int | None
     wall_s: float
     robot_s: float
     reflexes: list[str]
-    task: Any
+    task: TaskStatus | None
 
 
 class Runner:
-    """Owns a server, which it resets for each episode."""
+    """Runs episodes one after another on a server of its own, which it resets for each."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -61,7 +67,7 @@ class Runner:
             self._rate = self._server.api.health()["target_rate"]
 
     def run(self, seed: int) -> tuple[Episode, str]:
-        """Returns the program's output too."""
+        """Returns the result, and the program's output."""
         self.start()
         assert self._server
         server, api = self._server, self._server.api
@@ -90,7 +96,7 @@ class Runner:
         return Episode(seed, *_verdict(code, task, self._job.timeout), code, wall, robot_s, reflexes, task), output
 
     def close(self) -> None:
-        """May be called while another thread runs an episode."""
+        """Stops the program and the server. It may be called while another thread runs an episode."""
         with self._lock:
             self._closed = True
         self._kill_program()
@@ -133,7 +139,7 @@ class Runner:
             server.log_path.unlink(missing_ok=True)
 
 
-def _verdict(code: int | None, task: Any, timeout: float) -> tuple[Any, str]:
+def _verdict(code: int | None, task: TaskStatus | None, timeout: float) -> tuple[Outcome, str]:
     if code is None:
         return "timeout", f"the program was still running after {timeout:g} s"
     if code:

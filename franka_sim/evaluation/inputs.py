@@ -14,7 +14,7 @@ _OUTPUTS = ("--record", "--dataset-dir")
 
 
 def digests(words: Iterable[str]) -> dict[str, str]:
-    """Of those words that name a file."""
+    """The digests of those words that name a file."""
     found = {}
     for word in words:
         with contextlib.suppress(OSError, ValueError):
@@ -25,7 +25,7 @@ def digests(words: Iterable[str]) -> dict[str, str]:
 
 
 def server_digests(flags: Sequence[str], rig: RigConfig) -> dict[str, str]:
-    """Of the files that the flags name, and of those that the scene and the description name in turn."""
+    """The digests of the files that the flags name, and of those that the scene and the description name in turn."""
     found = digests([*_values(flags), *_mjcf_files(rig)])
     if rig.scene_urdf:
         found[f"what {rig.scene_urdf} includes"] = _description_digest(rig)
@@ -43,7 +43,7 @@ def _values(flags: Sequence[str]) -> Iterator[str]:
 
 
 def _mjcf_files(rig: RigConfig) -> Iterator[str]:
-    """With their includes, meshes and textures. Paths are relative, so that a project's folder may move."""
+    """The props' files, with all that they include. Paths are relative, so that a project's folder may move."""
     for path in {prop.mjcf for prop in (*rig.scene.furniture.values(), *rig.scene.objects.values()) if prop.mjcf}:
         with mock.patch.dict(os.environ, MUJOCO_GL="disable"):  # a missing GL library must not stop the import
             import mujoco
@@ -54,7 +54,7 @@ def _mjcf_files(rig: RigConfig) -> Iterator[str]:
 
 
 def _description_digest(rig: RigConfig) -> str:
-    """Of the expanded URDF without its comments, where xacro notes the path, and of its collision meshes."""
+    """One digest of the expanded URDF without its comments, where xacro notes the path, and of its collision meshes."""
     from franka_sim.scene.describe import describe
 
     description = describe(rig)

@@ -28,7 +28,7 @@ class Program:
         self._watchdog.stdin.write(b"%d\n" % self.process.pid)
 
     def kill(self) -> None:
-        """With all that it has started in its group."""
+        """Kills it, with all that it has started in its group."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self._watchdog.kill()

@@ -6,9 +6,9 @@ import json
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from xml.etree import ElementTree
 
 from franka_sim._util.errors import SetupError
@@ -19,8 +19,28 @@ CONFIDENCE = 0.95
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
+class Setup(TypedDict):
+    """All that must be the same for earlier episodes to count. The two tables of files hold SHA-256 digests."""
+
+    scene: str
+    command: list[str]
+    server_args: list[str]
+    timeout: float
+    files: dict[str, str]
+    server_files: dict[str, str]
+
+
+class Summary(TypedDict):
+    seeds: int
+    done: int
+    successes: int
+    success_rate: float | None
+    confidence: float
+    interval: tuple[float, float]
+
+
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """Unlike the normal approximation, it holds at rates near 0 and 1."""
+    """The success rate's confidence interval. Unlike the normal approximation, it holds at rates near 0 and 1."""
     if not trials:
         return 0.0, 1.0
     z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
@@ -28,20 +48,21 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
 
 
-def _differences(earlier: dict[str, Any], setup: dict[str, Any]) -> list[str]:
+def _differences(earlier: Mapping[str, object], setup: Setup) -> list[str]:
     """The keys that differ, with the names of the files that do. The first release wrote no `server_files`."""
     earlier = {"server_files": setup["server_files"], **earlier}
     changed = []
     for key, value in setup.items():
-        if earlier[key] != value:
-            pairs = dict(earlier[key]).items() ^ value.items() if isinstance(value, dict) else ()
+        if (old := earlier[key]) != value:
+            pairs = old.items() ^ value.items() if isinstance(old, dict) and isinstance(value, dict) else ()
             changed.append(f"{key} ({', '.join(sorted({name for name, _ in pairs}))})" if pairs else key)
     return changed
 
 
 class Results:
-    def __init__(self, folder: Path, setup: dict[str, Any], seeds: Sequence[int], restart: bool) -> None:
-        """`setup` is all that must be the same for earlier episodes to count."""
+    """The episodes in an evaluation's folder, which it keeps locked. Earlier ones count, unless `restart` is set."""
+
+    def __init__(self, folder: Path, setup: Setup, seeds: Sequence[int], restart: bool) -> None:
         self._folder, self._setup, self._seeds = folder, setup, seeds
         self.json, self.junit = folder / "results.json", folder / "junit.xml"
         try:
@@ -56,14 +77,14 @@ class Results:
 
     @property
     def episodes(self) -> list[Episode]:
-        """Those of the seeds that were asked for. The file keeps those of other seeds too."""
+        """The episodes of the seeds that were asked for. The file keeps those of other seeds too."""
         return [self._episodes[seed] for seed in self._seeds if seed in self._episodes]
 
     @property
     def missing(self) -> list[int]:
         return [seed for seed in self._seeds if seed not in self._episodes]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         episodes = self.episodes
         successes = sum(episode.outcome == "success" for episode in episodes)
         return {
@@ -103,7 +124,7 @@ class Results:
             raise SetupError(f"{self.json} does not hold results ({error!r}); {fix}") from None
 
     def _replace(self, path: Path, content: bytes) -> None:
-        """In one step, so that a kill leaves the old file or the new one."""
+        """Writes the file in one step, so that a kill leaves the old file or the new one."""
         try:
             draft = path.with_name(f".{path.name}")
             draft.write_bytes(content)

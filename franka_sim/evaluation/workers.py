@@ -4,14 +4,19 @@ import contextlib
 import queue
 import threading
 from collections.abc import Generator, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.evaluation.episode import Episode, Job, Runner
 
+if TYPE_CHECKING:
+    from ray import ObjectRef
 
-class Worker(Protocol):
+
+class EpisodeRunner(Protocol):
+    """A Runner, in this process or on a cluster."""
+
     def start(self) -> None: ...
 
     def run(self, seed: int) -> tuple[Episode, str]: ...
@@ -19,12 +24,12 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
-def run_all(workers: Sequence[Worker], seeds: Sequence[int]) -> Generator[tuple[Episode, str], None, None]:
+def run_all(workers: Sequence[EpisodeRunner], seeds: Sequence[int]) -> Generator[tuple[Episode, str], None, None]:
     """Yields each episode with its output as it ends. Closing the generator stops those that still run."""
     waiting = iter(list(seeds))
     ended: queue.SimpleQueue[tuple[Episode, str] | Exception] = queue.SimpleQueue()
 
-    def work(worker: Worker) -> None:
+    def work(worker: EpisodeRunner) -> None:
         try:
             worker.start()  # before it takes a seed, because a full cluster may never find room for it
             for seed in waiting:
@@ -44,8 +49,10 @@ def run_all(workers: Sequence[Worker], seeds: Sequence[int]) -> Generator[tuple[
             worker.close()
 
 
-class _RayWorker:
-    def __init__(self, ray: Any, job: Job) -> None:
+class _RayRunner:
+    def __init__(self, job: Job) -> None:
+        import ray
+
         # A second thread lets `close` in while an episode runs. If a node dies, its episode runs again elsewhere.
         self._ray = ray
         self._actor = ray.remote(num_cpus=1, max_concurrency=2, max_restarts=3, max_task_retries=3)(Runner).remote(job)
@@ -54,15 +61,14 @@ class _RayWorker:
         self._get(self._actor.start.remote())
 
     def run(self, seed: int) -> tuple[Episode, str]:
-        episode, output = self._get(self._actor.run.remote(seed))
-        return episode, output
+        return cast("tuple[Episode, str]", self._get(self._actor.run.remote(seed)))
 
     def close(self) -> None:
         with contextlib.suppress(self._ray.exceptions.RayError):
             self._ray.get(self._actor.close.remote(), timeout=2)
         self._ray.kill(self._actor)
 
-    def _get(self, future: Any) -> Any:
+    def _get(self, future: "ObjectRef") -> object:
         try:
             return self._ray.get(future)
         except self._ray.exceptions.RayError as error:
@@ -70,8 +76,8 @@ class _RayWorker:
             raise SetupError(f"on the cluster: {getattr(error, 'cause', error)}\n({hint})") from None
 
 
-def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[Worker]:
-    """By default, one for each of the cluster's CPUs."""
+def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[EpisodeRunner]:
+    """Connects, and returns up to `most` runners: by default, one for each of the cluster's CPUs."""
     require("ray", "--ray")
     import ray
 
@@ -80,4 +86,4 @@ def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[Wo
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise SetupError(f"cannot reach a Ray cluster at {address}: {error}") from None
     count = count or max(1, int(ray.cluster_resources().get("CPU", 1)))
-    return [_RayWorker(ray, job) for _ in range(min(count, most))]
+    return [_RayRunner(job) for _ in range(min(count, most))]

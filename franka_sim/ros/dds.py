@@ -6,7 +6,7 @@ import os
 import struct
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, overload
 from uuid import UUID
 from xml.sax.saxutils import quoteattr
 
@@ -18,9 +18,11 @@ from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 from rosbags.interfaces import Nodetype
+from rosbags.interfaces.typing import FieldDesc
 from rosbags.typesys import Stores, get_typestore
 
 from franka_sim._util.errors import SetupError
+from franka_sim.ros import samples
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 _RELIABLE = Policy.Reliability.Reliable(100_000_000)
@@ -40,15 +42,26 @@ QOS = {
 _PRIMITIVES = {"string": str, "bool": bool, "byte": types.uint8, "char": types.uint8}
 
 
-def message(kind: str, **fields: Any) -> Any:
-    return STORE.types[kind.replace("/", "/msg/")](**fields)
+_S = TypeVar("_S", bound=samples.Sample, covariant=True)
+
+
+class Message(Protocol):
+    """An outgoing message, of one of rosbags' classes."""
+
+    __msgtype__: ClassVar[str]
+
+
+def message(kind: str, **fields: object) -> Message:
+    """`kind` is as in std_msgs/String."""
+    built: Message = STORE.types[kind.replace("/", "/msg/")](**fields)
+    return built
 
 
 @functools.cache
 def _idl(kind: str) -> Any:
     """The type as DDS names it. Only readers use its fields: a writer's bytes come from rosbags, which is quicker."""
 
-    def member(node: Any) -> Any:
+    def member(node: FieldDesc) -> object:
         what, detail = node
         if what == Nodetype.BASE:
             return _PRIMITIVES.get(detail[0]) or getattr(types, detail[0])
@@ -90,6 +103,8 @@ def configuration(environment: Mapping[str, str]) -> tuple[int, str]:
 
 
 class Node:
+    """A DDS participant in the ROS domain that the environment names. `qos` is always a key of QOS."""
+
     def __init__(self) -> None:
         self.domain, settings = configuration(os.environ)
         try:
@@ -102,20 +117,38 @@ class Node:
         kind = kind.replace("/", "/msg/")
         return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos)), kind)
 
-    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber":
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["sensor_msgs/JointState"], qos: str = ...
+    ) -> "Subscriber[samples.JointState]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["geometry_msgs/Twist"], qos: str = ...
+    ) -> "Subscriber[samples.Twist]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["geometry_msgs/TwistStamped"], qos: str = ...
+    ) -> "Subscriber[samples.TwistStamped]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["tf2_msgs/TFMessage"], qos: str = ...
+    ) -> "Subscriber[samples.TFMessage]": ...
+    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber[samples.Sample]":
         return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos)))
 
     def graph(self) -> "Graph":
         return Graph(self._participant)
 
-    def _endpoint(self, topic: str, kind: str, qos: str) -> tuple[Any, Any, Any]:
+    def _endpoint(self, topic: str, kind: str, qos: str) -> tuple[DomainParticipant, Topic, Qos]:
         type_hash = Policy.Userdata(f"typehash={STORE.hash_rihs01(kind)};".encode())
         xcdr1 = Policy.DataRepresentation(use_cdrv0_representation=True)
         return self._participant, Topic(self._participant, f"rt{topic}", _idl(kind)), Qos(*QOS[qos], type_hash, xcdr1)
 
 
 class Publisher:
-    def __init__(self, new_writer: Callable[[], Any], kind: str) -> None:
+    """Writes messages to one topic."""
+
+    def __init__(self, new_writer: Callable[[], DataWriter], kind: str) -> None:
         self._new_writer, self._writer, self._kind = new_writer, new_writer(), kind
         self._sample = _idl(kind)(*[None] * len(dataclasses.fields(_idl(kind))))
 
@@ -123,7 +156,7 @@ class Publisher:
     def is_wanted(self) -> bool:
         return bool(self._writer.get_publication_matched_status().current_count)
 
-    def publish(self, content: Any) -> None:
+    def publish(self, content: Message) -> None:
         data = bytes(STORE.serialize_cdr(content, self._kind))
         self._sample.serialize = lambda *_, **__: data
         try:
@@ -132,7 +165,7 @@ class Publisher:
             if "TIMEOUT" not in str(error):  # a reader that is full loses this one
                 raise
 
-    def hand_over(self, content: Any, is_safe: Callable[[], bool], seconds: float) -> bool:
+    def hand_over(self, content: Message, is_safe: Callable[[], bool], seconds: float) -> bool:
         """Publishes to the present subscribers of a latched topic, and keeps nothing for later ones.
 
         Returns whether all have it. It gives up after that many seconds, or as soon as `is_safe` fails.
@@ -153,20 +186,20 @@ class Publisher:
             return False
 
 
-class Subscriber:
-    def __init__(self, reader: Any) -> None:
+class Subscriber(Generic[_S]):
+    def __init__(self, reader: DataReader) -> None:
         self._reader = reader
 
     def publishers(self) -> set[int]:
-        """Those that are still there, each by the `publication_handle` that its samples have."""
+        """The publishers that are still there, each by the `publication_handle` that its samples have."""
         return {handle % 2**64 for handle in self._reader.get_matched_publications()}  # signed here, but not there
 
-    def take(self) -> Iterator[Any]:
+    def take(self) -> Iterator[_S]:
         try:
-            samples = self._reader.take(16)
+            taken = self._reader.take(16)
         except (struct.error, UnicodeError):  # another type under this one's name
             return
-        yield from (sample for sample in samples if sample.sample_info.valid_data)
+        yield from (sample for sample in taken if sample.sample_info.valid_data)
 
 
 class Endpoint(NamedTuple):
@@ -181,7 +214,7 @@ class Endpoint(NamedTuple):
 class Graph:
     """The publishers and subscribers of other processes, as DDS discovery tells of them."""
 
-    def __init__(self, participant: Any) -> None:
+    def __init__(self, participant: DomainParticipant) -> None:
         self._own = participant.guid
         self._readers = {
             True: BuiltinDataReader(participant, BuiltinTopicDcpsPublication),
@@ -191,8 +224,8 @@ class Graph:
 
     def endpoints(self) -> dict[UUID, Endpoint]:
         for publishes, reader in self._readers.items():
-            while samples := reader.take(64):
-                for each in samples:
+            while taken := reader.take(64):
+                for each in taken:
                     if each.sample_info.instance_state != InstanceState.Alive:
                         self._endpoints.pop(each.key, None)
                     elif each.participant_key != self._own:

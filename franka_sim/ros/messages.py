@@ -1,31 +1,33 @@
-"""The rig's state as ROS messages."""
+"""Builds the ROS messages that we publish. Each is stamped with `ticks`, in milliseconds of robot time."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from franka_sim._util.rigid import Matrix, quaternion
 from franka_sim.api.answers import Imu, Intrinsics, Scan
-from franka_sim.ros.dds import message
+from franka_sim.ros.dds import Message, message
 
 
-def time_of(ticks: int) -> Any:
+def time_of(ticks: int) -> Message:
     return message("builtin_interfaces/Time", sec=ticks // 1000, nanosec=ticks % 1000 * 1_000_000)
 
 
-def header(ticks: int, frame: str = "") -> Any:
+def header(ticks: int, frame: str = "") -> Message:
     return message("std_msgs/Header", stamp=time_of(ticks), frame_id=frame)
 
 
-def _xyz(kind: str, values: Any) -> Any:
+def _xyz(kind: str, values: Iterable[float]) -> Message:
     return message(f"geometry_msgs/{kind}", **dict(zip("xyz", map(float, values), strict=True)))
 
 
-def _rotation(wxyz: list[float]) -> Any:
+def _rotation(wxyz: list[float]) -> Message:
     return message("geometry_msgs/Quaternion", **dict(zip("wxyz", wxyz, strict=True)))
 
 
-def joint_state(ticks: int, joints: dict[str, Any]) -> Any:
+def joint_state(ticks: int, joints: Mapping[str, Sequence[float]]) -> Message:
+    """Each joint comes with its position, velocity and effort."""
     position, velocity, effort = np.array(list(joints.values())).T.copy()
     return message(
         "sensor_msgs/JointState",
@@ -37,8 +39,8 @@ def joint_state(ticks: int, joints: dict[str, Any]) -> Any:
     )
 
 
-def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> Any:
-    """Each is a parent, a child, and the child's pose in the parent."""
+def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> Message:
+    """Each frame is a parent, a child, and the child's pose in the parent."""
     stamped = [
         message(
             "geometry_msgs/TransformStamped",
@@ -55,7 +57,7 @@ def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> Any:
     return message("tf2_msgs/TFMessage", transforms=stamped)
 
 
-def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: list[float]) -> Any:
+def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> Message:
     placed = message("geometry_msgs/Pose", position=_xyz("Point", pose[:3, 3]), orientation=_rotation(quaternion(pose)))
     linear, angular = (motion[0], motion[1], 0) @ pose[:3, :3], (0, 0, motion[2])
     twist = message("geometry_msgs/Twist", linear=_xyz("Vector3", linear), angular=_xyz("Vector3", angular))
@@ -68,7 +70,7 @@ def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: list[flo
     )
 
 
-def imu(ticks: int, frame: str, reading: Imu) -> Any:
+def imu(ticks: int, frame: str, reading: Imu) -> Message:
     exact = {f"{name}_covariance": np.zeros(9) for name in ("orientation", "angular_velocity", "linear_acceleration")}
     return message(
         "sensor_msgs/Imu",
@@ -80,7 +82,7 @@ def imu(ticks: int, frame: str, reading: Imu) -> Any:
     )
 
 
-def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Any:
+def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Message:
     ranges = np.array(scan["ranges"], np.float32)
     return message(
         "sensor_msgs/LaserScan",
@@ -97,7 +99,7 @@ def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Any:
     )
 
 
-def image(ticks: int, frame: str, pixels: Any) -> Any:
+def image(ticks: int, frame: str, pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> Message:
     height, width = pixels.shape[:2]
     data, encoding = np.ascontiguousarray(pixels).view(np.uint8).ravel(), "rgb8" if pixels.ndim == 3 else "16UC1"
     return message(
@@ -112,7 +114,7 @@ def image(ticks: int, frame: str, pixels: Any) -> Any:
     )
 
 
-def camera_info(ticks: int, frame: str, lens: Intrinsics) -> Any:
+def camera_info(ticks: int, frame: str, lens: Intrinsics) -> Message:
     k = np.array([[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]])
     return message(
         "sensor_msgs/CameraInfo",

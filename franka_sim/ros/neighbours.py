@@ -4,8 +4,8 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Generic, TypeVar
 from uuid import UUID
 
 from franka_sim._util.rigid import Matrix
@@ -15,10 +15,12 @@ from franka_sim.physics.description.robots import Description
 from franka_sim.ros.dds import Endpoint, Node, Subscriber, message
 from franka_sim.ros.frames import Frames, Tree
 from franka_sim.ros.messages import transforms
+from franka_sim.ros.samples import Sample
 
 _POLL = 0.1
 _SETTLE, _HAND_OVER, _RETRY = 1.0, 0.5, 5.0  # s
 _PUBLISHER, _MANAGER = "another node publishes one", "a controller manager is there"
+_S = TypeVar("_S", bound=Sample)
 
 
 class DescriptionOffer:
@@ -71,10 +73,10 @@ class DescriptionOffer:
         return subscribers, _MANAGER if has_manager else None
 
 
-class _Claims:
+class _Claims(Generic[_S]):
     """The names, of frames or of joints, that other publishers have sent, for as long as each publisher lasts."""
 
-    def __init__(self, names_in: Callable[[Any], Iterable[str]], *subscribers: Subscriber) -> None:
+    def __init__(self, names_in: Callable[[_S], Iterable[str]], *subscribers: Subscriber[_S]) -> None:
         self._names_in, self._subscribers = names_in, subscribers
         self._claims: dict[int, set[str]] = {}
         self.names: set[str] = set()
@@ -111,7 +113,7 @@ class Neighbours:
     def own_frames(self, tree: Tree) -> list[tuple[str, str, Matrix]]:
         return [(parent, name, pose) for name, (parent, pose) in tree.items() if name not in self._their_frames.names]
 
-    def own_joints(self, joints: dict[str, Any]) -> dict[str, Any]:
+    def own_joints(self, joints: Mapping[str, Sequence[float]]) -> dict[str, Sequence[float]]:
         return {name: state for name, state in joints.items() if name not in self._their_joints.names}
 
     def watch(self, link: Link) -> None:

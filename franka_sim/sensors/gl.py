@@ -11,7 +11,10 @@ _PROBE = "import mujoco; context = mujoco.GLContext(16, 16); context.make_curren
 
 
 def choose_backend() -> None:
-    """Call it before MuJoCo is imported. Each is tried in a process of its own, because a failed one stays loaded."""
+    """Sets MUJOCO_GL, so call it before MuJoCo is imported.
+
+    Each backend is tried in a process of its own, because a failed one stays loaded.
+    """
     asked = os.environ.get("FRANKA_SIM_USERS_GL", "").lower()
     for name in ("PYOPENGL_PLATFORM", "MUJOCO_GL"):
         os.environ.pop(name, None)

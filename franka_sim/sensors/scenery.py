@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -25,13 +24,21 @@ _FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
 
 
 class Scenery:
+    """The rig's MuJoCo model with its visual meshes, its cameras, a sky and a light.
+
+    `show` poses it, and the other methods then answer for that pose. Poses are 4x4 matrices in the world, in metres.
+    """
+
     def __init__(
         self,
         config: RigConfig,
         joints: Mapping[str, int] | None = None,
         extend: Callable[[MujocoScene], None] | None = None,
     ) -> None:
-        """`joints` names the positions that `show` will get, if they may come from another release."""
+        """`joints` gives the names and sizes of the positions that `show` will get, if another release wrote them.
+
+        `extend` may add to the model before it is compiled.
+        """
         self.config, self.description = config, describe(config)
         props = config.scene.props
         scene = MujocoScene(
@@ -59,7 +66,7 @@ class Scenery:
         self._to, self._from = np.array(shared).T
 
     def show(self, positions: Sequence[float] | Matrix, looks: Sequence[float] | Matrix) -> bool:
-        """Returns whether the looks have changed."""
+        """Takes the model's qpos, and the props' colours and sizes. Returns whether those looks have changed."""
         if changed := list(looks) != self._looks:
             self._looks = list(looks)
             self._as_built()
@@ -110,8 +117,8 @@ def _places(joints: Mapping[str, int]) -> dict[tuple[str, int], int]:
     return {key: place for place, key in enumerate((name, at) for name, size in joints.items() for at in range(size))}
 
 
-def _decorate(spec: Any, lit: bool) -> None:
-    """Kept cheap, because without a GPU, shadows and multisampling take twenty times as long as the rest."""
+def _decorate(spec: mujoco.MjSpec, lit: bool) -> None:
+    """Adds the sky and the light. Shadows and multisampling are off: without a GPU they take twenty times as long."""
     spec.stat.extent = 1.0
     visual = spec.visual
     visual.map.znear, visual.map.zfar = NEAR, FAR

@@ -16,7 +16,7 @@ from franka_sim.ipc.channel import Refused
 from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.physics.plant import GRAVITY
 from franka_sim.scene.export import import_rig
-from franka_sim.sensors.cameras import Cameras
+from franka_sim.sensors.cameras import CameraRenderer
 from franka_sim.sensors.mounts import IMU, LIDARS
 from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
 
@@ -28,7 +28,7 @@ _JPEG_QUALITY = 85
 class Sensors:
     def __init__(self, rig: Any) -> None:
         self.scenery = Scenery(import_rig(rig))
-        self.renderer = Cameras(self.scenery)
+        self.renderer = CameraRenderer(self.scenery)
         self._last_frame: tuple[Any, bytes] = (None, b"")
 
     def cameras(self, pose: Any, size: Any) -> answers.Cameras:

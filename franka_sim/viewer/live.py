@@ -9,14 +9,14 @@ from franka_sim.ipc.channel import SIM, VIEW
 from franka_sim.ipc.link import Link
 from franka_sim.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.viewer.source import Moment
-from franka_sim.viewer.trace import WINDOW, Reflex, Trace, between, trace_of
+from franka_sim.viewer.trace import WINDOW, ReflexTrace, Trace, between, trace_of
 
 
 class LiveSource:
     def __init__(self, link: Link, feed: Any) -> None:
         self._link, self._roles, self._task = link, feed["shape"]["roles"], feed["task"]
         self._ring = Ring(link.setup["ring"], slot_dtype(**feed["shape"]))
-        self._reflex: Reflex | None = None
+        self._reflex: ReflexTrace | None = None
         self._buttons: dict[str, Any] = {}
         self._stopped = False
 
@@ -42,7 +42,7 @@ class LiveSource:
         samples = self._latest(ticks, stride)
         return trace_of(samples["elapsed"], samples[role]["state"], samples[role])
 
-    def reflex(self) -> Reflex | None:
+    def reflex(self) -> ReflexTrace | None:
         return self._reflex
 
     def status(self) -> list[tuple[str, str]]:
@@ -88,7 +88,7 @@ class LiveSource:
             samples = self._latest(min(SLOTS, max(0, behind) + 2 * WINDOW))
             samples = samples[samples["ticked"] == 1]
             trace = trace_of(samples["elapsed"], samples[role]["state"], samples[role])
-            self._reflex = Reflex(event, elapsed, between(trace, elapsed - WINDOW, elapsed))
+            self._reflex = ReflexTrace(event, elapsed, between(trace, elapsed - WINDOW, elapsed))
 
     def _press(self, label: str, _: Any) -> None:
         call = self._link.call

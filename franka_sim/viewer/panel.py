@@ -1,14 +1,14 @@
 """The side panel of the browser viewer: modes, plots, and the last reflex."""
 
 import html
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import viser
 
 from franka_sim.fci.enums import RobotMode
 from franka_sim.viewer.source import Source
-from franka_sim.viewer.trace import Reflex, lead_up
+from franka_sim.viewer.trace import ReflexTrace, lead_up
 
 _PLOTTED, _STRIDE = 3000, 25  # ticks
 _COLOURS = ("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2")
@@ -17,14 +17,16 @@ _ALL = "all"
 
 
 class WebPanel:
-    def __init__(self, gui: Any, roles: Sequence[str], source: Source, clearances: bool) -> None:
+    """A table of the robots' modes, the source's own controls, the last reflex, and plots of the last 3 s."""
+
+    def __init__(self, gui: viser.GuiApi, roles: Sequence[str], source: Source, clearances: bool) -> None:
         self._gui, self._roles, self._source = gui, roles, source
         self._status = gui.add_html("")
         source.add_controls(gui)
         self.clearances = gui.add_checkbox("Clearances", clearances)
-        self._reflex: Reflex | None = None
+        self._reflex: ReflexTrace | None = None
         self._reflex_folder = gui.add_folder("Last reflex", visible=False)
-        self._reflex_parts: list[Any] = []
+        self._reflex_parts: list[viser.GuiHtmlHandle | viser.GuiUplotHandle] = []
         with gui.add_folder("Plots"):
             self._role = gui.add_dropdown("Robot", list(roles), initial_value=roles[-1], visible=len(roles) > 1)
             self._joint = gui.add_dropdown("Joint", [_ALL, *map(str, range(1, 8))])
@@ -34,7 +36,7 @@ class WebPanel:
             self._forces = self._plot("External force in N, in the stiffness frame", lines)
 
     def update(self, more: Sequence[tuple[str, str]]) -> RobotMode | None:
-        """Returns the present mode of the robot whose reflex it shows."""
+        """Redraws, with `more` rows in the table. Returns the present mode of the robot whose reflex it shows."""
         latest = {role: self._source.history(role, 1, 1)[-1] for role in self._roles}
         rows = [(html.escape(name), html.escape(text)) for name, text in (*self._source.status(), *more)]
         self._status.content = _table([*((role, _describe(state)) for role, state in latest.items()), *rows])
@@ -51,7 +53,7 @@ class WebPanel:
         self._joints.data = (seconds, *(trace["q"] + hidden).T, *(trace["q_d"] + hidden).T)
         self._forces.data = (seconds, *trace["K_F_ext_hat_K"][:, :3].round(2).T.astype(float))
 
-    def _explain(self, reflex: Reflex | None) -> None:
+    def _explain(self, reflex: ReflexTrace | None) -> None:
         while self._reflex_parts:
             self._reflex_parts.pop().remove()
         self._reflex_folder.visible = reflex is not None
@@ -59,10 +61,8 @@ class WebPanel:
             return
         event, breach = reflex.event, reflex.event["breach"]
         title, *lines = (html.escape(line.strip()) for line in event["message"].splitlines())
-        commands = "<br>".join(line for line in lines if line.startswith("command at"))
         text = f"<b style='color:#e03131'>{event['role']} at {event['time']:.3f} s: {title}</b>"
-        text += "".join(f"<br>{line}" for line in lines if not line.startswith("command at"))
-        text += f"<details><summary>the last commands</summary>{commands}</details>" if commands else ""
+        text += f"<div style='max-height:9em;overflow-y:auto'>{'<br>'.join(lines)}</div>"  # the last commands are long
         with self._reflex_folder:
             self._reflex_parts.append(self._gui.add_html(_block(text)))
             if breach:
@@ -75,7 +75,9 @@ class WebPanel:
                 plot.data = (times, values, np.full(len(times), breach["limit"]))
                 self._reflex_parts.append(plot)
 
-    def _plot(self, title: str, lines: list[Any], unit: str = "s", legend: bool = True) -> Any:
+    def _plot(
+        self, title: str, lines: Sequence[Mapping[str, object]], unit: str = "s", legend: bool = True
+    ) -> viser.GuiUplotHandle:
         return self._gui.add_uplot(
             tuple(np.zeros((len(lines) + 1, 1))),
             ({"label": unit}, *lines),
@@ -86,7 +88,7 @@ class WebPanel:
         )
 
 
-def _describe(state: Any) -> str:
+def _describe(state: np.void) -> str:
     mode = RobotMode(int(state["robot_mode"]))
     text = f"<b style='color:{_MODE_COLOURS.get(mode, 'inherit')}'>{mode.name}</b>, "
     text += "client connected" if state["connected"] else "no client"

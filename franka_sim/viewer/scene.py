@@ -3,13 +3,14 @@
 import functools
 import time
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 import trimesh
+import viser
 
-from franka_sim._util.rigid import rotation_of
+from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
 from franka_sim.viewer.source import Moment, Pull
 
@@ -20,7 +21,12 @@ _CREASE = 0.6  # rad from which an edge stays sharp
 
 
 class WebScene:
-    def __init__(self, server: Any, scenery: Scenery, pull: Pull | None) -> None:
+    """The scenery's bodies as viser's meshes, with contact points, clearances and a mark on a reflex's link.
+
+    With `pull`, a body that can move may be dragged with the mouse.
+    """
+
+    def __init__(self, server: viser.ViserServer, scenery: Scenery, pull: Pull | None) -> None:
         self._server, self._scenery, self._pull = server, scenery, pull
         scene, model = server.scene, scenery.model
         floor = (0, 0, scenery.config.preset.floor - 0.001)
@@ -36,7 +42,7 @@ class WebScene:
             shadow_opacity=0.25,
             position=floor,
         )
-        groups: dict[tuple[int, Any], list[int]] = defaultdict(list)
+        groups: dict[tuple[int, tuple[float, ...]], list[int]] = defaultdict(list)
         for geom in range(model.ngeom):
             if model.geom_group[geom] in DRAWN_GROUPS and self._rgba(geom)[3] > 0:
                 groups[int(model.geom_bodyid[geom]), self._rgba(geom)].append(geom)
@@ -57,11 +63,11 @@ class WebScene:
         self._mark = scene.add_icosphere("/mark", 0.1, _RED, opacity=0.45, cast_shadow=False, visible=False)
         self._label = scene.add_label("/mark/label", "", position=(0, 0, 0.11), anchor="bottom-center")
         self._marked: str | None = None
-        self._drag: tuple[int, Any, Any] | None = None
+        self._drag: tuple[int, Matrix, Sequence[float] | None] | None = None
         self._pulled_at = 0.0
         self._shown = np.full((model.nbody, 7), np.inf)
 
-    def look_at_it_all(self) -> None:
+    def frame_all(self) -> None:
         centre, distance = self._scenery.overview()
         camera = self._server.initial_camera
         camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), 0.75
@@ -88,7 +94,7 @@ class WebScene:
         self._follow_the_mouse()
 
     def show_clearances(self, shown: bool) -> list[tuple[str, str]]:
-        """Returns rows for the panel."""
+        """Draws or hides each arm's smallest gap. Returns rows for the panel."""
         gaps = self._scenery.clearances() if shown else {}
         self._gaps.visible = bool(gaps)
         if gaps:
@@ -104,7 +110,7 @@ class WebScene:
             (model.geom_rgba[geom] if model.geom_matid[geom] < 0 else model.mat_rgba[model.geom_matid[geom]]).tolist()
         )
 
-    async def _dragged(self, body: int, event: Any) -> None:
+    async def _dragged(self, body: int, event: viser.SceneNodeDragEvent[viser.MeshHandle]) -> None:
         """A coroutine, because viser runs only those in their order."""
         if event.phase == "start":
             pose = self._shown[body]
@@ -118,7 +124,7 @@ class WebScene:
             return
         (body, point, target), self._pulled_at = drag, time.monotonic()
         held = self._scenery.data.body(body)
-        self._pull(held.name, point.tolist(), target and list(target))
+        self._pull(held.name, point.tolist(), None if target is None else list(target))
         self._rope.visible = target is not None
         if target is not None:
             self._rope.points = np.array([[held.xpos + held.xmat.reshape(3, 3) @ point, target]], np.float32)
@@ -126,8 +132,8 @@ class WebScene:
             self._drag = None
 
 
-def _mesh(model: Any, geom: int) -> Any:
-    """In its body's frame."""
+def _mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
+    """A geom's mesh in its body's frame, or None for a plane or a height field."""
     kind, size = mujoco.mjtGeom(int(model.geom_type[geom])).name.removeprefix("mjGEOM_"), model.geom_size[geom]
     if kind == "MESH":
         source = model.mesh(model.geom_dataid[geom])
@@ -148,8 +154,8 @@ def _mesh(model: Any, geom: int) -> Any:
     return (_creased(mesh) if kind in ("MESH", "BOX", "CYLINDER") else mesh).apply_transform(pose)
 
 
-def _creased(mesh: Any) -> Any:
-    """The browser averages normals at each vertex, so the faces that lean far from that average get their own."""
+def _creased(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """The mesh with its vertices split along sharp edges, because the browser averages the normals at each vertex."""
     normals, corners = mesh.face_normals, mesh.faces.ravel()
     sums = np.zeros((len(mesh.vertices), 3))
     np.add.at(sums, corners, np.repeat(normals, 3, axis=0))

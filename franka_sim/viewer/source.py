@@ -2,33 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from franka_sim._util.rigid import Matrix
-from franka_sim.viewer.trace import Reflex, Trace
+from franka_sim.viewer.trace import ReflexTrace, Trace
+
+if TYPE_CHECKING:
+    from viser import GuiApi
 
 Pull = Callable[[str, list[float], list[float] | None], None]
-"""Draws a point of a body towards a point of the world, or lets go."""
+"""Takes a body, a point in its frame, and a target in the world, towards which a spring pulls. None lets go."""
 
 
 @dataclass(frozen=True)
 class Moment:
+    """What to draw: the model's joint positions, and the props' colours and sizes, as `Scenery.show` takes them."""
+
     positions: Matrix
     looks: Matrix
 
 
 class Source(Protocol):
-    def add_controls(self, gui: Any) -> None:
-        """Its own buttons, on viser's panel."""
+    def add_controls(self, gui: "GuiApi") -> None:
+        """Adds its own buttons to viser's panel."""
 
     def moment(self) -> Moment | None:
-        """None once there is no more to show."""
+        """What to draw now, or None once there is no more to show."""
 
     def history(self, role: str, ticks: int, stride: int) -> Trace:
-        """Up to that moment."""
+        """Every `stride`th state of a robot, over the `ticks` up to that moment."""
 
-    def reflex(self) -> Reflex | None:
-        """The one to show."""
+    def reflex(self) -> ReflexTrace | None:
+        """The last reflex before that moment."""
 
     def status(self) -> list[tuple[str, str]]:
-        """Rows for the panel."""
+        """Rows for the panel, each a name and a text."""

@@ -1,10 +1,9 @@
 """A robot's history, with just the fields that plots need."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from franka_sim.api.answers import Breach, Event
 from franka_sim.fci.robot import DT, STATE
@@ -19,18 +18,21 @@ TRACE = np.dtype(
         *((name, "f4", STATE[name].shape) for name in _FIELDS),
     ]
 )
-Trace = NDArray[Any]
+Trace = NDArray[np.void]
+"""Rows of TRACE, in the order of their ticks."""
 
 
 @dataclass(frozen=True)
-class Reflex:
+class ReflexTrace:
+    """A reflex, the tick at which it happened, and its robot's states in the WINDOW before."""
+
     event: Event
     elapsed: int
     before: Trace
 
 
-def trace_of(elapsed: Any, states: NDArray[Any], extras: NDArray[Any]) -> Trace:
-    """`extras` has `lost_in_a_row` and `connected`."""
+def trace_of(elapsed: ArrayLike, states: NDArray[np.void], extras: NDArray[np.void]) -> Trace:
+    """From whole robot states. `extras` has `lost_in_a_row` and `connected`."""
     trace = np.zeros(len(states), TRACE)
     trace["elapsed"], trace["lost_in_a_row"][:, 0], trace["connected"] = (
         elapsed,

@@ -1,4 +1,4 @@
-"""The browser viewer, on viser."""
+"""The browser viewer's loop: it draws a source's moments in viser, 30 times a second."""
 
 import time
 
@@ -13,7 +13,7 @@ from franka_sim.viewer.panel import WebPanel
 from franka_sim.viewer.scene import WebScene
 from franka_sim.viewer.server import open_server as open_server
 from franka_sim.viewer.source import Pull, Source
-from franka_sim.viewer.trace import Reflex
+from franka_sim.viewer.trace import ReflexTrace
 
 _FRAME, _PANEL = 1 / 30, 0.25  # s between updates
 
@@ -36,11 +36,11 @@ def show(
                     gizmo.update()
                 scene.mark(*_culprit(scenery, source.reflex() if mode is RobotMode.Reflex else None))
         if first:
-            scene.look_at_it_all()
+            scene.frame_all()
         time.sleep(max(0.0, began + _FRAME - time.monotonic()))
 
 
-def _culprit(scenery: Scenery, reflex: Reflex | None) -> tuple[str | None, str]:
+def _culprit(scenery: Scenery, reflex: ReflexTrace | None) -> tuple[str | None, str]:
     """The link to mark, and its label."""
     if reflex is None:
         return None, ""

@@ -1,4 +1,4 @@
-"""MuJoCo's own window."""
+"""MuJoCo's own window, for --vis. It draws a posed copy of the model, and sends mouse drags to the rig."""
 
 import os
 import sys

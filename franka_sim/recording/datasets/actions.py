@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -35,7 +36,7 @@ def _read(folder: Folder, episode: int) -> tuple[int, list[dict[str, float]]]:
     if not episode < info["total_episodes"]:
         raise Invalid("episode", f"the dataset has {info['total_episodes']}, counted from 0")
     with reading(folder, INFO):
-        names = [str(name) for name in info["features"]["action"]["names"]]
+        names = [str(name) for name in cast("list[object]", info["features"]["action"]["names"])]
     actions: dict[int, dict[str, float]] = {}
     for name in files:
         with reading(folder, name) as path:

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import av
 import numpy as np
@@ -18,27 +18,16 @@ from annotated_types import Gt
 
 from franka_sim._util.schema import Invalid, Seed, parse
 from franka_sim.recording.datasets import statistics
-from franka_sim.recording.datasets.folder import (
-    CHUNK,
-    DATA,
-    INFO,
-    NOTES,
-    STATS,
-    TASKS,
-    UNSAVED,
-    VIDEO,
-    Folder,
-    episode_files,
-)
+from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, UNSAVED, Folder, episode_files
+from franka_sim.recording.datasets.info import LAYOUT, Info
 from franka_sim.recording.datasets.notes import Checksum, Entry, LaterVersion, Notes
 
-LAYOUT = {"codebase_version": "v3.0", "chunks_size": CHUNK, "data_path": DATA, "video_path": VIDEO}
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ArithmeticError)
 _Stamp = tuple[int, int, int]
 
 
 class Unusable(Exception):
-    """Its message names the file and the cause."""
+    """A dataset is damaged. The message names the file and the cause."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +37,9 @@ class _Feature:
 
 
 @dataclass(frozen=True)
-class _Info:
+class _Essentials:
+    """What any info.json must have, whichever program wrote it."""
+
     total_episodes: Seed
     fps: Annotated[float, Gt(0)]
     features: dict[str, _Feature]
@@ -78,13 +69,14 @@ def reading(folder: Folder, name: str) -> Iterator[Path]:
     raise Unusable(f"{folder.root / name} {problem}")
 
 
-def read_info(folder: Folder) -> Any:
+def read_info(folder: Folder) -> Info:
     with reading(folder, INFO) as path:
-        parse(_Info, info := json.loads(path.read_bytes()))
+        info: Info = json.loads(path.read_bytes())
+        parse(_Essentials, info)
     return info
 
 
-def read_table(path: Path) -> Any:
+def read_table(path: Path) -> pa.Table:
     with pq.ParquetFile(path) as file:
         table = file.read(use_threads=False)
     table.validate(full=True)
@@ -101,7 +93,7 @@ def _video_keys(stats: Mapping[str, statistics.Stats]) -> list[str]:
 
 
 class Checker:
-    """Reads each episode's files once, and again only if their size or their times change."""
+    """Checks one dataset against its notes. It reads an episode's files again only if their size or times change."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -112,7 +104,7 @@ class Checker:
         self._notes_stamp: _Stamp | None = None
         self._files: dict[str, tuple[Entry, _Stamp | None]] = {}
 
-    def check(self, descriptor: int, only: int | None = None) -> Any:
+    def check(self, descriptor: int, only: int | None = None) -> Info | None:
         """Returns info.json, or None for a dataset without episodes, or raises Unusable. Hold the folder's lock.
 
         With `only`, the files of all other episodes are checked by size alone.
@@ -124,7 +116,7 @@ class Checker:
             return None
         with reading(folder, NOTES) as path:
             stamp = _stamp(path.stat())
-            notes, added = (self.notes, []) if stamp == self._notes_stamp else self.notes.news(path.read_bytes())
+            notes, added = (self.notes, []) if stamp == self._notes_stamp else self.notes.split(path.read_bytes())
             listed, entries = notes.plus(added)
         info = read_info(folder) if os.path.lexists(folder.source(INFO)) else None
         counted = listed
@@ -162,7 +154,7 @@ class Checker:
             if os.path.lexists(path := self._folder.root / name):
                 raise Unusable(f"{path} belongs to an episode that {INFO} and {NOTES} do not list")
 
-    def _was_cut_short(self, last: Entry, info: Any) -> bool:
+    def _was_cut_short(self, last: Entry, info: Info | None) -> bool:
         """Whether the notes' last episode is one whose save crashed under the first release.
 
         That one moved the notes first, the episode's row of metadata after its data, and info.json, its draft 5, last.
@@ -176,12 +168,12 @@ class Checker:
         data, row = episode_files(index, [])
         return not any(os.path.lexists(root / name) for name in ([row] if info else [data, row]))
 
-    def _check_totals(self, info: Any, notes: Notes, listed: Notes) -> None:
+    def _check_totals(self, info: Info, notes: Notes, listed: Notes) -> None:
         """After a crash, the tasks and the statistics may already be those of `listed`."""
         folder = self._folder
         with reading(folder, INFO):
             totals = {"total_episodes": notes.episodes, "total_frames": notes.frames, "total_tasks": len(notes.tasks)}
-            for key, value in (LAYOUT | totals).items():
+            for key, value in {**LAYOUT, **totals}.items():
                 if info.get(key) != value:
                     raise ValueError(f"{key} is {info.get(key)!r:.60}, where {NOTES} implies {value!r}")
             if changed := sorted(info["features"].keys() ^ notes.stats.keys()):
@@ -224,7 +216,7 @@ def _stamp(status: os.stat_result) -> _Stamp:
 
 
 def _check_content(name: str, path: Path, entry: Entry) -> None:
-    """For a file without a checksum: tables are compared with the notes, and a video's frames are counted."""
+    """Checks a file that has no checksum: a table is compared with the notes, and a video's frames are counted."""
     if name.endswith(".mp4"):
         with av.open(str(path), format="mp4") as video:
             frames = sum(1 for packet in video.demux(video=0) if packet.size and not packet.is_corrupt)

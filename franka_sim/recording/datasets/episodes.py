@@ -12,7 +12,7 @@ from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.ipc.channel import Refused
 from franka_sim.scene.export import import_rig
-from franka_sim.sensors.cameras import Cameras
+from franka_sim.sensors.cameras import CameraRenderer
 from franka_sim.sensors.gl import require_gl
 from franka_sim.sensors.scenery import Scenery
 
@@ -28,7 +28,7 @@ class EpisodeWriter:
     def __init__(self, rig: Any, folder: str) -> None:
         require("datasets", "recording a dataset")
         self._scenery, self._folder = Scenery(import_rig(rig)), Path(folder)
-        self._cameras = Cameras(self._scenery)
+        self._cameras = CameraRenderer(self._scenery)
         self._open = contextlib.ExitStack()
         self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
         self._videos: dict[str, Video] = {}
@@ -40,7 +40,7 @@ class EpisodeWriter:
 
         Returns the plan for `begin`, and fields for the status.
         """
-        from franka_sim.recording.datasets.lerobot import feature, new_info
+        from franka_sim.recording.datasets.info import feature, new_info
         from franka_sim.recording.datasets.video import video_feature
 
         config, size, fps = self._scenery.config, (request["width"], request["height"]), request["fps"]

@@ -42,6 +42,8 @@ def inside(path: Path, bounds: Path) -> Path:
 
 
 class Folder:
+    """Locks a dataset, finds the committed content of its files, and commits a set of new ones."""
+
     def __init__(self, root: Path, bounds: Path) -> None:
         """No write follows a link out of `bounds`."""
         self.root, self._bounds = root, bounds

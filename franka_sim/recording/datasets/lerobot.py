@@ -12,19 +12,20 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike, NDArray
 
 from franka_sim._util.schema import Invalid
 from franka_sim.recording.datasets import statistics
-from franka_sim.recording.datasets.check import LAYOUT, Checker, Unusable, checksum
+from franka_sim.recording.datasets.check import Checker, Unusable, checksum
 from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, Folder, episode_files, inside, place
+from franka_sim.recording.datasets.info import COUNTERS, Info
 
 _PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
-_COUNTERS = ("frame_index", "episode_index", "index", "task_index")
 # pandas' note that the text is the index. Without it, every sample's task comes back as a number.
 _TASKS_INDEX = {
     "index_columns": ["task"],
@@ -36,11 +37,9 @@ _TASKS_INDEX = {
 }
 
 
-def feature(dtype: str, names: list[str] | None = None) -> dict[str, Any]:
-    return {"dtype": dtype, "shape": [len(names) if names else 1], "names": names}
-
-
 class Dataset:
+    """The dataset `repo_id` under `folder`. Both are made when they are first needed."""
+
     def __init__(self, folder: Path, repo_id: str) -> None:
         if not re.fullmatch(f"{_PART}(/{_PART})?", repo_id):
             raise Invalid("repo_id", "it must be NAME or OWNER/NAME, of letters, digits, dots, hyphens and underscores")
@@ -49,25 +48,25 @@ class Dataset:
         self._folder = Folder(self.root, self._bounds)
         self._checker = Checker(self._folder)
 
-    def next_index(self, info: Mapping[str, Any]) -> int:
+    def next_index(self, info: Info) -> int:
         """Raises Invalid unless the dataset is whole, and takes episodes as `new_info` describes them."""
         self._make_root()
         with self._folder.locked(writing=False) as descriptor:
-            index: int = self._checked(descriptor, info)["total_episodes"]
+            index = self._checked(descriptor, info)["total_episodes"]
         self.scratch_file().close()  # so that a read-only folder is refused before the episode, and not after it
         return index
 
     def scratch_file(self) -> IO[bytes]:
-        """On the dataset's disk, but without a name, so that no crash leaves it behind."""
+        """A file on the dataset's disk, but without a name, so that no crash leaves it behind."""
         return tempfile.TemporaryFile(dir=self.root)
 
     def save(
         self,
-        info: Mapping[str, Any],
+        info: Info,
         task: str,
-        columns: dict[str, Any],
+        columns: Mapping[str, ArrayLike],
         videos: Mapping[str, tuple[IO[bytes], statistics.Stats]],
-        remarks: dict[str, Any],
+        remarks: Mapping[str, object],
     ) -> int:
         """Adds an episode, and returns its index. After an error, the dataset is as it was."""
         self._make_root()
@@ -75,13 +74,13 @@ class Dataset:
         with folder.locked(writing=True) as descriptor:
             info, earlier = self._checked(descriptor, info), self._checker.notes
             index, tasks = earlier.episodes, list(dict.fromkeys([*earlier.tasks, task]))
-            columns = _all_columns(info, columns, tasks.index(task))
-            stats = {name: statistics.of_rows(values) for name, values in columns.items()}
+            arrays = _all_columns(info, columns, tasks.index(task))
+            stats = {name: statistics.of_rows(values) for name, values in arrays.items()}
             stats |= {key: pixels for key, (_, pixels) in videos.items()}
             names = data, row, *films = episode_files(index, videos)
             with folder.drafting():
-                pq.write_table(pa.table({name: _column(each) for name, each in columns.items()}), folder.draft(data))
-                pq.write_table(_row(info, task, len(columns["index"]), list(videos), stats), folder.draft(row))
+                pq.write_table(pa.table({name: _column(each) for name, each in arrays.items()}), folder.draft(data))
+                pq.write_table(_row(info, task, len(arrays["index"]), list(videos), stats), folder.draft(row))
                 for name, (file, _) in zip(films, videos.values(), strict=True):
                     file.seek(0)
                     with folder.draft(name).open("wb") as draft:
@@ -107,7 +106,7 @@ class Dataset:
             raise Invalid("repo_id", f"{parent} is itself a dataset")
         self.root.mkdir(parents=True, exist_ok=True)
 
-    def _checked(self, descriptor: int, wanted: Mapping[str, Any]) -> Any:
+    def _checked(self, descriptor: int, wanted: Info) -> Info:
         try:
             found = self._checker.check(descriptor) or wanted
         except Unusable as error:
@@ -119,30 +118,20 @@ class Dataset:
         return found
 
 
-def new_info(robot_type: str, fps: int, features: Mapping[str, Any]) -> dict[str, Any]:
-    """The info.json of a dataset without episodes."""
-    return {
-        **LAYOUT,
-        "robot_type": robot_type,
-        **{"total_episodes": 0, "total_frames": 0, "total_tasks": 0, "fps": fps, "splits": {}},
-        **{"data_files_size_in_mb": 100, "video_files_size_in_mb": 200},
-        "features": {**features, "timestamp": feature("float32"), **{name: feature("int64") for name in _COUNTERS}},
-    }
-
-
-def _all_columns(info: Mapping[str, Any], columns: dict[str, Any], task_index: int) -> dict[str, Any]:
-    """Those of the next episode, with LeRobot's own counters."""
-    length = len(next(iter(columns.values())))
+def _all_columns(info: Info, columns: Mapping[str, ArrayLike], task_index: int) -> dict[str, NDArray[np.generic]]:
+    """The columns of the next episode, with LeRobot's own counters."""
+    length = len(np.asarray(next(iter(columns.values()))))
     frames = np.arange(length)
-    counters = (frames, np.full(length, info["total_episodes"]), info["total_frames"] + frames, [task_index] * length)
-    columns = columns | {"timestamp": frames / info["fps"]} | dict(zip(_COUNTERS, counters, strict=True))
+    episodes, tasks = np.full(length, info["total_episodes"]), np.full(length, task_index)
+    counters = dict(zip(COUNTERS, (frames, episodes, info["total_frames"] + frames, tasks), strict=True))
+    columns = {**columns, "timestamp": frames / info["fps"], **counters}
     return {name: np.asarray(values, info["features"][name]["dtype"]) for name, values in columns.items()}
 
 
-def _row(info: Mapping[str, Any], task: str, length: int, videos: list[str], stats: Mapping[str, Any]) -> Any:
+def _row(info: Info, task: str, length: int, videos: list[str], stats: Mapping[str, statistics.Stats]) -> pa.Table:
     """The next episode's table under meta/episodes."""
     index, first = info["total_episodes"], info["total_frames"]
-    row = {"episode_index": index, "tasks": [task], "length": length}
+    row: dict[str, object] = {"episode_index": index, "tasks": [task], "length": length}
     row |= {"dataset_from_index": first, "dataset_to_index": first + length}
     for part in ("data", "meta/episodes", *(f"videos/{key}" for key in videos)):
         row |= {f"{part}/{name}": number for name, number in place(index).items()}
@@ -152,7 +141,7 @@ def _row(info: Mapping[str, Any], task: str, length: int, videos: list[str], sta
     return pa.Table.from_pylist([row])
 
 
-def _column(values: Any) -> Any:
+def _column(values: NDArray[np.generic]) -> pa.Array:
     """LeRobot keeps a feature of one number as a plain column."""
     if values.ndim == 1:
         return pa.array(values)

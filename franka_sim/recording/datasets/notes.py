@@ -1,9 +1,12 @@
-"""meta/franka_sim.json, with running totals, so that one more episode does not mean parsing all the others again."""
+"""meta/franka_sim.json: each episode's seed, scene, statistics and checksums.
+
+Running totals are kept, so that one more episode does not mean parsing all the others again.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import cast
 
 from franka_sim._util.schema import parse
 from franka_sim.recording.datasets import statistics
@@ -30,21 +33,23 @@ class Entry:
 
     @property
     def length(self) -> int:
-        return int(self.stats["index"]["count"][0])
+        return int(cast("list[int]", self.stats["index"]["count"])[0])
 
 
 @dataclass(frozen=True)
 class _Header:
     version: int
-    episodes: list[dict[str, Any]]
+    episodes: list[dict[str, object]]
 
 
 class LaterVersion(Exception):
-    pass
+    """The file is from a later release than this one."""
 
 
 @dataclass(frozen=True)
 class Notes:
+    """The file as bytes, with the totals of its episodes: their frames, their tasks and their statistics."""
+
     parts: tuple[bytes, ...] = (json.dumps({"version": VERSION, "episodes": []}).encode().removesuffix(_END),)
     """The file, without its closing brackets."""
     episodes: int = 0
@@ -56,7 +61,7 @@ class Notes:
     def content(self) -> tuple[bytes, ...]:
         return (*self.parts, _END)
 
-    def plus(self, added: Sequence[Any]) -> tuple["Notes", list[Entry]]:
+    def plus(self, added: Sequence[object]) -> tuple["Notes", list[Entry]]:
         """These notes with more entries, and those entries, checked."""
         if not added:
             return self, []
@@ -72,7 +77,7 @@ class Notes:
             {name: statistics.pooled([each[name] for each in stats]) for name in stats[0]},
         ), entries
 
-    def news(self, data: bytes) -> tuple["Notes", list[Any]]:
+    def split(self, data: bytes) -> tuple["Notes", list[object]]:
         """Splits a file into notes that it starts with, which are these if it only grew, and the entries after them."""
         head = b"".join(self.parts)
         if self.episodes and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):

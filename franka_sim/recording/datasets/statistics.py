@@ -1,16 +1,16 @@
 """The statistics with which LeRobot's policies normalise a dataset."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Stats = dict[str, Any]
+Stats = dict[str, object]
+"""One feature's min, max, mean, std, quantiles and count, each as a list that is nested like the feature."""
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 
 
-def of_rows(values: NDArray[Any]) -> Stats:
+def of_rows(values: NDArray[np.generic]) -> Stats:
     rows = values.reshape(len(values), -1).astype(float)
     stats = {"min": rows.min(axis=0), "max": rows.max(axis=0), "mean": rows.mean(axis=0), "std": rows.std(axis=0)}
     stats |= {name: np.quantile(rows, share, axis=0) for name, share in _QUANTILES.items()}
@@ -41,7 +41,7 @@ def pooled(episodes: Sequence[Stats]) -> Stats:
 
 
 def agree(ours: Stats, theirs: Stats) -> bool:
-    """Up to rounding, which depends on the order of pooling."""
+    """Whether they are equal up to rounding, which depends on the order of pooling."""
     first, second = (np.array([each[name] for name in ours if name != "count"], float) for each in (ours, theirs))
     same_size = ours["count"] == theirs["count"] and first.shape == second.shape
     return same_size and np.allclose(first, second, rtol=1e-7, atol=1e-9, equal_nan=True)

@@ -1,19 +1,20 @@
 """One camera's video, as LeRobot reads it."""
 
 import contextlib
-from typing import IO, Any
+from typing import IO
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim.recording.datasets import statistics
+from franka_sim.recording.datasets.info import Feature
 
 _SAMPLED = 8  # every so many rows and columns count towards the statistics
 
 
-def video_feature(width: int, height: int, fps: int) -> dict[str, Any]:
-    info = {
+def video_feature(width: int, height: int, fps: int) -> Feature:
+    info: dict[str, object] = {
         "height": height,
         "width": width,
         "codec": "h264",
@@ -31,6 +32,8 @@ def video_feature(width: int, height: int, fps: int) -> dict[str, Any]:
 
 
 class Video:
+    """Encodes RGB images of shape (height, width, 3) to H.264 in an open file, and keeps their statistics."""
+
     def __init__(self, file: IO[bytes], width: int, height: int, fps: int) -> None:
         self._target, self._file = file, av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
         # A keyframe every two frames, because training reads single frames at random.

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from franka_sim.fci.enums import RobotMode
 from franka_sim.recording.flight.envelope import Envelope
 from franka_sim.recording.flight.reader import Flight
-from franka_sim.viewer.trace import Reflex, Trace, lead_up
+from franka_sim.viewer.trace import ReflexTrace, Trace, lead_up
 
 _MOST_REFLEXES = 3  # with a panel of their own, for each robot
 _ROWS = 6
@@ -97,7 +97,7 @@ def _history(axes: Any, trace: Trace, limits: dict[str, Any], is_base: bool) -> 
     axes[5].set(xlabel="robot time since the server started (s)", ylim=(-0.05, 1.05))
 
 
-def _reflex(plot: Any, reflex: Reflex | None) -> None:
+def _reflex(plot: Any, reflex: ReflexTrace | None) -> None:
     if reflex:
         name, *lines = (line.strip() for line in reflex.event["message"].splitlines())
         text = [f"{reflex.elapsed / 1000:.3f} s: {name}", *lines[:1]]

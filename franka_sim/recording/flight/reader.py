@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim.recording.flight import format as form
-from franka_sim.viewer.trace import TRACE, WINDOW, Reflex, Trace, between, trace_of
+from franka_sim.viewer.trace import TRACE, WINDOW, ReflexTrace, Trace, between, trace_of
 
 log = logging.getLogger(__name__)
 
@@ -80,9 +80,9 @@ class Flight:
                 return piece.worlds[count - 1]
         return next(piece.worlds[0] for piece in self.pieces() if len(piece.worlds))
 
-    def reflex(self, index: int) -> Reflex:
+    def reflex(self, index: int) -> ReflexTrace:
         at, event = self.reflexes[index]
-        return Reflex(event, at, between(self.trace(event["role"], at, WINDOW + 1), at - WINDOW, at))
+        return ReflexTrace(event, at, between(self.trace(event["role"], at, WINDOW + 1), at - WINDOW, at))
 
     def _back_from(self, at: float) -> Iterator[Piece]:
         return (self._recent(int(index)) for index in np.flatnonzero(self._chunks[:, 2] <= at)[::-1])

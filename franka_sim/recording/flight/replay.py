@@ -10,7 +10,7 @@ import numpy as np
 from franka_sim.api.task import THRESHOLDS
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.viewer.source import Moment
-from franka_sim.viewer.trace import Reflex, Trace
+from franka_sim.viewer.trace import ReflexTrace, Trace
 
 _SPEEDS = ("0.1", "0.25", "1", "4")
 
@@ -47,7 +47,7 @@ class ReplaySource:
     def history(self, role: str, ticks: int, stride: int) -> Trace:
         return self._flight.trace(role, max(self._at, self._first), ticks)[::-stride][::-1]
 
-    def reflex(self) -> Reflex | None:
+    def reflex(self) -> ReflexTrace | None:
         count = bisect.bisect_right(self._flight.reflexes, self._at, key=lambda reflex: reflex[0])
         return self._reflex(count - 1) if count else None
 

@@ -16,7 +16,8 @@ from franka_sim.recording.datasets import check as dataset_check
 from franka_sim.recording.datasets import statistics
 from franka_sim.recording.datasets.actions import read_actions
 from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, episode_files
-from franka_sim.recording.datasets.lerobot import Dataset, feature, new_info
+from franka_sim.recording.datasets.info import feature, new_info
+from franka_sim.recording.datasets.lerobot import Dataset
 from franka_sim.recording.datasets.video import Video, video_feature
 
 KEY = "observation.images.front"
