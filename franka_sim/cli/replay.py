@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(
             f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"
         ) from None
-    server = open_server(port.listen(), None)
+    page = open_server(port.listen(), None)
     print(f"ready: http://{port.address}", flush=True)
-    web.show(server, scenery, ReplaySource(flight), None)
+    web.show(page, scenery, ReplaySource(flight), None)
     return 0

@@ -11,7 +11,7 @@ from typing import Literal
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.answers import TaskStatus
-from franka_sim.api.task import unmet
+from franka_sim.scene.tasks.task import unmet
 from franka_sim.client import SimError
 from franka_sim.evaluation.program import Program
 from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server

@@ -11,8 +11,11 @@ from pathlib import Path
 
 from franka_sim._util.schema import Strict, one_of, parse
 from franka_sim.api.answers import MirrorStatus
-from franka_sim.ipc.channel import PILOT, VIEW, Refused
-from franka_sim.ipc.link import Link
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.messages.drive import Follow, StartMirror
+from franka_sim.ipc.messages.startup import MirrorSetup
+from franka_sim.ipc.messages.view import Warn
 from franka_sim.mirror.sources import open_source
 from franka_sim.physics.description.robots import WHEEL_JOINTS
 from franka_sim.scene.describe import describe
@@ -26,6 +29,8 @@ _STRETCH = 1.25  # of the source's period, so that a sample that is a little lat
 
 @dataclass(frozen=True)
 class Alias(Strict):
+    """A source's joint is our joint `to`, at `scale` times its position plus `offset`."""
+
     to: str
     scale: float = 1.0
     offset: float = 0.0
@@ -33,36 +38,40 @@ class Alias(Strict):
 
 @dataclass(frozen=True)
 class JointTable(Strict):
+    """The file of --mirror-map, by the source's names."""
+
     version: int
     joints: dict[str, Alias] = field(default_factory=dict)
 
 
 class Relay:
-    def __init__(self, link: Link) -> None:
-        self._link, setup = link, link.setup
-        description = describe(import_rig(setup["rig"]))
+    """Renames, scales and clips each sample, and gives it a ramp that suits its source's rate."""
+
+    def __init__(self, server: ServerCaller, setup: MirrorSetup) -> None:
+        self._server = server
+        description = describe(import_rig(setup.rig))
         self._ranges = {
             name: (joint.limits["lower"], joint.limits["upper"])
             for name in description.driven_joints()
             if name not in WHEEL_JOINTS and (joint := description.urdf.joints[name])
         } | {f"base.{axis}": (-math.inf, math.inf) for axis in ("x", "y", "yaw") if description.base}
         self._aliases: dict[str, Alias] = {}
-        if table := setup["table"]:
+        if table := setup.table:
             with blaming(table):
                 self._aliases = parse(JointTable, read_toml(Path(table))).joints
                 for name, alias in self._aliases.items():
                     one_of(f"joints.{name}.to", alias.to, self._ranges)
         self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float]] = queue.SimpleQueue()
-        self._loops = open_source(setup["source"], description, setup["own"], self._emit)
+        self._loops = open_source(setup.source, description, setup.own, self._emit)
         self._arrivals: dict[frozenset[str], deque[float]] = {}
         self._sent: dict[frozenset[str], float] = {}
         self._said: set[str] = set()
         self._status = MirrorStatus(
-            source=setup["source"], mode=setup["mode"], stale=True, rate=0.0, lag=0.0, unknown=[]
+            source=setup.source, mode=setup.mode, stale=True, rate=0.0, lag=0.0, unknown=[]
         )
 
     def run(self) -> None:
-        self._link.call(PILOT, "start_mirror", {"kinematic": self._status["mode"] == "kinematic"})
+        self._server.call(StartMirror(kinematic=self._status["mode"] == "kinematic"))
         for loop in self._loops:
             threading.Thread(target=loop, daemon=True).start()
         self._send({}, 1)
@@ -115,11 +124,11 @@ class Relay:
 
     def _send(self, positions: dict[str, float], ticks: int) -> None:
         try:
-            self._link.call(PILOT, "follow", {"positions": positions, "ticks": ticks, "status": self._status})
+            self._server.call(Follow(positions, ticks, self._status))
         except Refused as refused:
             self._once(str(refused))
 
     def _once(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._link.call(VIEW, "warn", f"mirror: {text}")
+            self._server.call(Warn(f"mirror: {text}"))

@@ -8,18 +8,19 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim.fci import gripper
 from franka_sim.fci.enums import ConnectStatus
 from franka_sim.fci.framing import Protocol
 from franka_sim.fci.records import record_dtype
 from franka_sim.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.fci.versions import LATEST
-from franka_sim.physics.description.robots import Description
+from franka_sim.physics.description.robots import ArmDescription, Description
+from franka_sim.physics.description.tool import ToolDescription
+from franka_sim.tools.kind import FciChannel
+from franka_sim.tools.kinds import fci_channel
 from franka_sim.recording.flight.reader import Flight
 
 Emit = Callable[[Mapping[str, float], float], None]
@@ -53,7 +54,7 @@ def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
     node = Node()
     subscriber = node.subscriber(topic, "sensor_msgs/JointState")
 
-    def listen(_: Any = node) -> None:
+    def listen(_: Node = node) -> None:
         while True:
             for sample in subscriber.take():
                 age = time.time() - sample.header.stamp.sec - sample.header.stamp.nanosec / 1e9
@@ -64,7 +65,7 @@ def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
 
 
 def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
-    roles = [*description.arms, *(["base"] if description.base else [])]
+    roles = description.roles
     loops: list[Callable[[], None]] = []
     for entry in entries.split(","):
         role, _, host = (part.strip() for part in entry.rpartition("="))
@@ -73,14 +74,15 @@ def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit)
             raise SetupError(
                 f"--mirror: {entry!r} must be ROLE=HOST, with a role of {', '.join(roles)} and another rig's host"
             )
-        loops.append(functools.partial(_read_robot, host, description.arms.get(role), emit))
-        if role != "base" and description.arms[role].fingers:
-            loops.append(functools.partial(_read_hand, host, description.arms[role].fingers[0].name, emit))
+        arm = description.arms.get(role)
+        loops.append(functools.partial(_read_robot, host, arm, emit))
+        if arm and arm.tool and arm.tool.joints and (channel := fci_channel(arm.tool)):
+            loops.append(functools.partial(_read_tool, host, arm.tool, channel, emit))
     return loops
 
 
 def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Iterator[tuple[int, bytes]]:
-    """Connects, again and again if need be. Connect is the only thing that it ever sends."""
+    """Yields each state datagram with its protocol version. It reconnects if need be, and sends only Connect."""
     version = max(protocols)
     while True:
         with (
@@ -106,7 +108,8 @@ def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Itera
         time.sleep(_RETRY)
 
 
-def _read_robot(host: str, arm: Any, emit: Emit) -> None:
+def _read_robot(host: str, arm: ArmDescription | None, emit: Emit) -> None:
+    """Follows an arm's joints or, without one, a mobile base's odometry."""
     layouts = {version: record_dtype(robot_state(version)) for version in PROTOCOLS}
     for count, (version, data) in enumerate(_datagrams(host, PORT, PROTOCOLS if arm else {LATEST: PROTOCOLS[LATEST]})):
         if count % _FCI_STRIDE == 0 and len(data) == layouts[version].itemsize:
@@ -118,10 +121,10 @@ def _read_robot(host: str, arm: Any, emit: Emit) -> None:
                 emit({"base.x": pose[12], "base.y": pose[13], "base.yaw": math.atan2(pose[1], pose[0])}, 0.0)
 
 
-def _read_hand(host: str, finger: str, emit: Emit) -> None:
-    for _, data in _datagrams(host, gripper.PORT, {gripper.GRIPPER.version: gripper.GRIPPER}):
-        if len(data) == gripper.GRIPPER_STATE.sizeof():
-            emit({finger: gripper.GRIPPER_STATE.parse(data).width / 2}, 0.0)
+def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit) -> None:
+    for _, data in _datagrams(host, channel.port, {channel.protocol.version: channel.protocol}):
+        if len(data) == channel.state.sizeof():
+            emit(tool.positions(channel.state.parse(data)[channel.value_field]), 0.0)
 
 
 def _play(flight: Flight, emit: Emit) -> None:

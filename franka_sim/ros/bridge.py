@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.rigid import Matrix
-from franka_sim.ipc.channel import PILOT, VIEW
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.messages.drive import Observation, Observe
+from franka_sim.ipc.messages.startup import RosSetup
+from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.ros import messages
 from franka_sim.ros.commands import RosCommands
@@ -25,91 +25,87 @@ _CAMERA = (640, 480)
 class _Schedule:
     """Runs each job when its period of robot time has passed."""
 
-    def __init__(self, rates: dict[str, float], jobs: Mapping[str, Callable[[Any], None]]) -> None:
-        self._jobs = [[jobs[name], 1000 / rates[name], 0.0] for name in jobs if rates[name]]
+    def __init__(self, rates: dict[str, float], jobs: Mapping[str, Callable[[Observation], None]]) -> None:
+        self._jobs = {name: (job, 1000 / rates[name]) for name, job in jobs.items() if rates[name]}
+        self._due = dict.fromkeys(self._jobs, 0.0)
 
-    def run(self, look: Any) -> None:
-        entry: Any
-        for entry in self._jobs:
-            job, period, due = entry
-            if look["elapsed"] >= due:
-                entry[2] = max(due + period, look["elapsed"] + 1)
-                job(look)
+    def run(self, seen: Observation) -> None:
+        for name, (job, period) in self._jobs.items():
+            if seen.elapsed >= self._due[name]:
+                self._due[name] = max(self._due[name] + period, seen.elapsed + 1)
+                job(seen)
 
 
 class RosBridge:
-    def __init__(self, link: Link) -> None:
-        self._link, self._space, self._rates = link, link.setup["namespace"], link.setup["rates"]
-        self._sensors, self.node = Sensors(link.setup["rig"]), Node()
+    """A ROS node that observes the rig every few ms, publishes the topics that are due, and passes commands on."""
+
+    def __init__(self, server: ServerCaller, setup: RosSetup) -> None:
+        self._server, self._rig, self._space, self._rates = server, setup.rig, setup.namespace, setup.rates
+        self._sensors, self.node = Sensors(setup.rig), Node()
         self._scenery = scenery = self._sensors.scenery
         self._description = description = scenery.description
-        self._commands = RosCommands(self.node, self._space, description, link)
+        self._commands = RosCommands(self.node, self._space, description, server)
         topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
         if description.base:
             topics |= {"odom": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
             topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
         self._topics = {name: self.node.publisher(f"{self._space}/{name}", kind) for name, kind in topics.items()}
         self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
-        self._look: Any = None
 
     def run(self) -> None:
-        self._look = self._link.call(PILOT, "look")
-        self._posed(self._look)
+        self._latest = self._server.call(Observe())
+        self._sensors.at(self._latest)
         self._frames = Frames(self._scenery)
         self._neighbours = Neighbours(self.node, self._space, self._description, self._frames)
-        threading.Thread(target=self._neighbours.watch, args=[self._link], daemon=True).start()
+        threading.Thread(target=self._neighbours.watch, args=[self._server], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()
         jobs = {"joint_states": self._joint_states, "tf": self._tf}
         jobs |= {"odom": self._odometry, "imu": self._imu, "lidars": self._lidars} if self._description.base else {}
         schedule, ticked_at, said_at, last = _Schedule(self._rates, jobs), -1, 0.0, -1
         while True:
-            self._look = look = self._link.call(PILOT, "look")
-            now, elapsed = time.monotonic(), look["elapsed"]
+            self._latest = seen = self._server.call(Observe())
+            now, elapsed = time.monotonic(), seen.elapsed
             # While time stands, the last instant is repeated, for those who have just joined.
             standing = elapsed == last and now > said_at + 0.2
             if standing or elapsed >= ticked_at + 1000 / self._rates["clock"]:
                 self._clock.publish(message("rosgraph_msgs/Clock", clock=messages.time_of(elapsed)))
                 ticked_at, said_at = elapsed, now
             if standing and self._rates["joint_states"]:
-                self._joint_states(look)
+                self._joint_states(seen)
             last = elapsed
-            schedule.run(look)
-            self._commands.serve(look)
+            schedule.run(seen)
+            self._commands.serve(seen)
             time.sleep(_POLL)
 
-    def _posed(self, look: Any) -> Callable[[str], Matrix]:
-        self._scenery.show(look["positions"], look["looks"])
-        return self._scenery.pose
+    def _joint_states(self, seen: Observation) -> None:
+        if joints := self._neighbours.own_joints(seen.joints):
+            self._topics["joint_states"].publish(messages.joint_state(seen.elapsed, joints))
 
-    def _joint_states(self, look: Any) -> None:
-        if joints := self._neighbours.own_joints(look["joints"]):
-            self._topics["joint_states"].publish(messages.joint_state(look["elapsed"], joints))
-
-    def _tf(self, look: Any) -> None:
+    def _tf(self, seen: Observation) -> None:
         if self._topics["tf"].is_wanted:
-            self._posed(look)
+            self._sensors.at(seen)
             if frames := self._neighbours.own_frames(self._frames.moving()):
-                self._topics["tf"].publish(messages.transforms(look["elapsed"], frames))
+                self._topics["tf"].publish(messages.transforms(seen.elapsed, frames))
 
-    def _odometry(self, look: Any) -> None:
+    def _odometry(self, seen: Observation) -> None:
         if self._topics["odom"].is_wanted:
-            self._topics["odom"].publish(
-                messages.odometry(look["elapsed"], WORLD, BASE_LINK, self._posed(look)(BASE_LINK), look["base"])
-            )
+            assert seen.base_motion
+            pose = self._sensors.at(seen).pose(BASE_LINK)
+            self._topics["odom"].publish(messages.odometry(seen.elapsed, WORLD, BASE_LINK, pose, seen.base_motion))
 
-    def _imu(self, look: Any) -> None:
+    def _imu(self, seen: Observation) -> None:
         if self._topics["imu"].is_wanted:
-            self._topics["imu"].publish(messages.imu(look["elapsed"], "imu", self._sensors.imu(look, None)))
+            self._topics["imu"].publish(messages.imu(seen.elapsed, "imu", self._sensors.imu(seen)))
 
-    def _lidars(self, look: Any) -> None:
+    def _lidars(self, seen: Observation) -> None:
         for name in LIDARS:
             if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted:
-                scan = self._sensors.scan(look, name)
-                topic.publish(messages.laser_scan(look["elapsed"], f"lidar_{name}", scan, 1 / self._rates["lidars"]))
+                scan = self._sensors.scan(seen, name)
+                topic.publish(messages.laser_scan(seen.elapsed, f"lidar_{name}", scan, 1 / self._rates["lidars"]))
 
     def _run_cameras(self) -> None:
-        """On a model of its own, because a frame takes longer than the other topics may wait."""
-        sensors = Sensors(self._link.setup["rig"])
+        """Publishes the cameras from a model of its own, because a frame takes longer than the other topics may wait."""
+        sensors = Sensors(self._rig)
         cameras, kinds = sensors.renderer, {"image_raw": "Image", "depth": "Image", "camera_info": "CameraInfo"}
         topics = {
             (name, part): self.node.publisher(
@@ -119,11 +115,11 @@ class RosBridge:
             for part, kind in kinds.items()
         }
 
-        def publish(look: Any) -> None:
+        def publish(seen: Observation) -> None:
             for (name, part), topic in topics.items():
                 if topic.is_wanted:
-                    sensors.scenery.show(look["positions"], look["looks"])
-                    stamp = (look["elapsed"], f"{name}_optical_frame")
+                    sensors.at(seen)
+                    stamp = (seen.elapsed, f"{name}_optical_frame")
                     if part == "camera_info":
                         topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *_CAMERA)))
                     else:
@@ -132,7 +128,7 @@ class RosBridge:
 
         schedule = _Schedule(self._rates, {"cameras": publish})
         try:
-            while not self._link.closed.wait(_POLL):
-                schedule.run(self._look)
+            while not self._server.closed.wait(_POLL):
+                schedule.run(self._latest)
         except SetupError as error:
-            self._link.call(VIEW, "warn", f"ROS: {error}")
+            self._server.call(Warn(f"ROS: {error}"))

@@ -57,10 +57,11 @@ class Frames:
 
 def _duo_mount(description: Description, tree: Tree) -> Tree:
     """The frames that franka_description 2.7 and 2.8 have where the built-in duos have one link."""
-    if _OUR_MOUNT not in tree or _MOUNT in description.urdf.links or len(description.arms) != 2:
+    sides = {role: arm for role, arm in description.arms.items() if arm.prefix.startswith(f"{role}_")}
+    if _OUR_MOUNT not in tree or _MOUNT in description.urdf.links or not sides:
         return {}
     frames = {_MOUNT: tree[_OUR_MOUNT], _MOUNT_ORIGIN: (_MOUNT, _BETWEEN_THE_ARMS)}
-    for side, arm in description.arms.items():
+    for side, arm in sides.items():
         parent, pose = tree.get(arm.link(0), ("", np.eye(4)))
         if parent == _OUR_MOUNT:
             frames[f"fr3_duo_mount_{side}"] = (_MOUNT_ORIGIN, np.linalg.inv(_BETWEEN_THE_ARMS) @ pose)

@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 from uuid import UUID
 
 from franka_sim._util.rigid import Matrix
-from franka_sim.ipc.channel import VIEW
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import Description
 from franka_sim.ros.dds import Endpoint, Node, Subscriber, message
 from franka_sim.ros.frames import Frames, Tree
@@ -116,11 +116,12 @@ class Neighbours:
     def own_joints(self, joints: Mapping[str, Sequence[float]]) -> dict[str, Sequence[float]]:
         return {name: state for name, state in joints.items() if name not in self._their_joints.names}
 
-    def watch(self, link: Link) -> None:
+    def watch(self, server: ServerCaller) -> None:
+        """Follows the other nodes until the server stops, and logs what we leave to them."""
         latched: set[str] | None = None
         said: list[str] = []
         with contextlib.suppress(ConnectionError):
-            while not link.closed.wait(_POLL):
+            while not server.closed.wait(_POLL):
                 self._their_frames.update()
                 self._their_joints.update()
                 if (fixed := self._frames.fixed.keys() - self._their_frames.names) != latched:
@@ -129,7 +130,7 @@ class Neighbours:
                 self._offer.serve(time.monotonic())
                 concessions = self._concessions()
                 for line in (line for line in concessions if line not in said):
-                    link.call(VIEW, "warn", f"ROS: {line}")
+                    server.call(Warn(f"ROS: {line}"))
                 said = concessions
 
     def _concessions(self) -> list[str]:

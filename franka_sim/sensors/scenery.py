@@ -46,7 +46,7 @@ class Scenery:
         )
         add_props(scene, props)
         self.camera_links = {name: camera.link for name, camera in props.cameras.items()}
-        for name, mount in built_in_cameras(self.description).items():
+        for name, mount in built_in_cameras(self.description, config.preset).items():
             if name not in props.cameras:
                 body, frame = scene.placed[mount.link]
                 body.add_camera(
@@ -60,17 +60,17 @@ class Scenery:
         self.data = mujoco.MjData(self.model)
         probe = mujoco.MjData(self.model)
         self.stage = MujocoStage(self.model, self.data, probe, self.description, props, lambda: self.data.contact.geom)
-        self._as_built, self._looks = remember(self.stage), [math.nan]
+        self._as_built, self._appearance = remember(self.stage), [math.nan]
         ours = _places(position_names(self.model))
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
         self._to, self._from = np.array(shared).T
 
-    def show(self, positions: Sequence[float] | Matrix, looks: Sequence[float] | Matrix) -> bool:
-        """Takes the model's qpos, and the props' colours and sizes. Returns whether those looks have changed."""
-        if changed := list(looks) != self._looks:
-            self._looks = list(looks)
+    def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
+        """Takes the model's qpos, and its furniture, colours and lights. Returns whether that appearance has changed."""
+        if changed := list(appearance) != self._appearance:
+            self._appearance = list(appearance)
             self._as_built()
-            self.stage.show(np.array(looks, float))
+            self.stage.show(np.array(appearance, float))
         self.data.qpos[self._to] = np.asarray(positions)[self._from]
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)

@@ -1,1 +1,1 @@
-"""Teleoperation: from a leader's wish, through inverse kinematics, to joint targets."""
+"""Teleoperation: from a leader's goals, through inverse kinematics, to joint targets."""

@@ -1,7 +1,6 @@
-"""Turns a leader's wishes into joint targets that keep clear of limits and collisions."""
+"""Inverse kinematics: turns a leader's goals into joint targets that keep clear of limits and collisions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import mink
 import mujoco
@@ -9,13 +8,14 @@ import numpy as np
 
 from franka_sim._util.rigid import Matrix
 from franka_sim.firmware.safety.self_collision import CAPSULES
+from franka_sim.ipc.messages.drive import Observation
 from franka_sim.physics.mujoco.scene import MujocoScene, placement
 from franka_sim.rig.drivers.pilots import SPEEDS
 from franka_sim.scene.config import RigConfig
 from franka_sim.sensors.scenery import Scenery
 
 _CAPSULE_BIT = 1 << 30
-_SPEED_SHARE = 0.7  # of the pilot's, so that the arm keeps close to the path that was checked
+_SPEED_SHARE = 0.7  # of the set-point driver's, so that the arm keeps close to the path that was checked
 _LEASH = 0.12  # rad by which a target may lead the arm
 _LIMIT_MARGIN = 0.05
 _REACH = (0.05, 0.4)  # m and rad: a far goal is approached along a straight line
@@ -25,11 +25,11 @@ _APPROACH = 3.0  # m/s at which a gap of 1 m may close; it slows in step with th
 
 
 def _add_frames(scene: MujocoScene) -> None:
-    """The end effectors, and the safety capsules with which the robot itself checks for self-collision."""
+    """Adds the end effectors, and the safety capsules with which the robot itself checks for self-collision."""
     for role, arm in scene.description.arms.items():
         body, pose = scene.placed[arm.link(8)]
         body.add_site(name=f"{role}_tcp", group=5, **placement(pose @ arm.F_T_NE))
-        for index, (link, radius, *ends) in enumerate(np.array(CAPSULES)[: None if arm.fingers else -2]):
+        for index, (link, radius, *ends) in enumerate(np.array(CAPSULES)[: None if arm.has_franka_hand else -2]):
             body, pose = scene.placed[arm.link(int(link))]
             points = np.reshape(ends, (2, 3)) @ pose[:3, :3].T + pose[:3, 3]
             bits = {"contype": _CAPSULE_BIT, "conaffinity": _CAPSULE_BIT}
@@ -44,6 +44,11 @@ def _add_frames(scene: MujocoScene) -> None:
 
 
 class Ik:
+    """Differential inverse kinematics for the arms in `roles`, as one quadratic program a step, on mink.
+
+    Goals are 4x4 end-effector poses or 7 joint positions. Each step starts from the last step's targets.
+    """
+
     def __init__(self, config: RigConfig, roles: Sequence[str], seconds: float) -> None:
         """`seconds` is the time from one step to the next."""
         self._seconds = seconds
@@ -78,24 +83,24 @@ class Ik:
         self._joint_limit = mink.ConfigurationLimit(model, gain=0.2)
         self.targets: dict[str, Matrix] = {}
 
-    def tcp(self, role: str, look: Any) -> Matrix:
+    def tcp(self, role: str, observation: Observation) -> Matrix:
         """Where the end effector is told to be, in its arm's base frame."""
-        self._update(look)
+        self._update(observation)
         return np.asarray(
             np.linalg.inv(self._base(role))
             @ self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site").as_matrix()
         )
 
     def step(
-        self, look: Any, poses: Mapping[str, Matrix], joints: Mapping[str, Sequence[float]]
+        self, observation: Observation, poses: Mapping[str, Matrix], joints: Mapping[str, Sequence[float]]
     ) -> dict[str, list[float]]:
-        """Poses are in each arm's base frame. An arm with no goal holds still, and gets no target."""
+        """Returns joint targets in rad. Poses are in each arm's base frame. An arm with no goal gets no target."""
         for role in self.targets.keys() - {*poses, *joints}:
             del self.targets[role]
         if not (poses or joints):
             return {}
         configuration, model, seconds = self._configuration, self.scenery.model, self._seconds
-        self._update(look)
+        self._update(observation)
         rest, costs, tasks = configuration.q.copy(), np.zeros(model.nv), []
         for role, goal in joints.items():
             rest[self._places[role]], costs[self._dofs[role]] = np.clip(goal, *self._ranges[role]), 1.0
@@ -125,14 +130,17 @@ class Ik:
         return {role: self.targets[role].tolist() for role in (*poses, *joints)}
 
     def _safe_share(self, step: Matrix) -> float:
-        """The solver sees one point of each pair, so another corner could swing in. Near things, it goes slowly."""
+        """The share of a step, from 0 to 1, that keeps every gap open. It is less than 1 near any obstacle.
+
+        The solver sees one point of each pair of shapes, so another corner could swing in.
+        """
         model, data, probe = self.scenery.model, self._configuration.data, self._probe
         first, second = self._pairs.T
         apart = np.linalg.norm(data.geom_xpos[first] - data.geom_xpos[second], axis=1)
         reach = np.where(model.geom_rbound > 0, model.geom_rbound, np.inf)  # a plane has no bounds
         near = self._pairs[apart - reach[first] - reach[second] < _SLOW_WITHIN].tolist()
 
-        def gaps(state: Any) -> Matrix:
+        def gaps(state: mujoco.MjData) -> Matrix:
             return np.array(
                 [_SLOW_WITHIN, *(mujoco.mj_geomDistance(model, state, *pair, _SLOW_WITHIN, None) for pair in near)]
             )
@@ -152,26 +160,26 @@ class Ik:
     def _base(self, role: str) -> Matrix:
         return self.scenery.pose(self.scenery.description.arms[role].link(0))
 
-    def _update(self, look: Any) -> None:
+    def _update(self, observation: Observation) -> None:
         scenery, data = self.scenery, self._configuration.data
-        scenery.show(look["positions"], look["looks"])
+        scenery.show(observation.positions, observation.appearance)
         q = np.clip(scenery.data.qpos, *self._bounds())
         for role, places in self._places.items():
-            q_d = np.array(look["robots"][role]["q_d"])
+            q_d = np.array(observation.robots[role].q_d)
             lead = self.targets.get(role, q_d) - q_d
             q[places] = q_d + lead * min(1.0, _LEASH / max(np.abs(lead).max(), 1e-9))
         data.mocap_pos, data.mocap_quat = scenery.data.mocap_pos, scenery.data.mocap_quat
         self._configuration.update(q)
 
     def _bounds(self) -> tuple[Matrix, Matrix]:
-        """A finger that presses on its stop would make the problem infeasible."""
+        """The joints' ranges. A finger that presses past its stop would make the problem infeasible."""
         model = self.scenery.model
         low, high = np.full((2, model.nq), [[-np.inf], [np.inf]])
         limited = model.jnt_limited.astype(bool)
         low[model.jnt_qposadr[limited]], high[model.jnt_qposadr[limited]] = model.jnt_range[limited].T
         return low, high
 
-    def _within_reach(self, role: str, goal: Any) -> Any:
+    def _within_reach(self, role: str, goal: mink.SE3) -> mink.SE3:
         now = self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site")
         gaps = (goal.translation() - now.translation(), (now.rotation().inverse() @ goal.rotation()).log())
         shift, turn = (
@@ -179,8 +187,8 @@ class Ik:
         )
         return mink.SE3.from_rotation_and_translation(now.rotation() @ mink.SO3.exp(turn), now.translation() + shift)
 
-    def _collision_limits(self, roles: Sequence[str]) -> list[Any]:
-        """Against all but the objects, which are there to be touched."""
+    def _collision_limits(self, roles: Sequence[str]) -> list[mink.CollisionAvoidanceLimit]:
+        """Keeps the arms clear of themselves and of all but the objects, which are there to be touched."""
         model, owners, objects = self.scenery.model, self.scenery.stage.owners, self.scenery.config.scene.objects
         solid = [geom for geom in range(model.ngeom) if model.geom_contype[geom] not in (0, _CAPSULE_BIT)]
         own, others = [], []

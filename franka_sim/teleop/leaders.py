@@ -1,19 +1,21 @@
-"""What a follower is asked to do, by each kind of leader."""
+"""The leaders of teleoperation: another arm, the viewer's handles, VR controllers, and a recorded episode."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from franka_sim._util.extras import require
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim._util.schema import Invalid
+from franka_sim.ipc.messages.drive import Observation
+from franka_sim.ipc.messages.teleop import VrController
+from franka_sim.physics.description.robots import Description
 from franka_sim.teleop.ik import Ik
 
-_OPEN, _VACUUM = 0.08, 600.0
 _DRIVE, _TURN, _LIFT_LEAD = 0.4, 0.5, 0.03  # m/s, rad/s, and m by which the lift's target leads it
 _DEAD_ZONE = 0.15
 _KEY_LASTS = 300  # ticks; a held key repeats
@@ -33,28 +35,35 @@ KEYS = {
 
 
 @dataclass
-class Wish:
+class Goals:
+    """What a leader asks for in one cycle. Each table is by role."""
+
     poses: dict[str, Matrix] = field(default_factory=dict)
-    """In each arm's base frame."""
+    """4x4 end-effector poses, in each arm's base frame."""
     joints: dict[str, Sequence[float]] = field(default_factory=dict)
     tools: dict[str, float] = field(default_factory=dict)
     twist: Sequence[float] | None = None
+    """The base's vx and vy in m/s, and wz in rad/s."""
     lift: float | None = None
+    """The lift's height in m."""
     state: str = "following"
 
 
 class Leader(Protocol):
-    def wish(self, look: Any, controllers: Any) -> Wish: ...
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals: ...
 
 
-def _squeezed(ik: Ik, role: str, closed: bool) -> float:
-    return _VACUUM * closed if ik.scenery.description.arms[role].cup else _OPEN * (not closed)
+def _grip(goals: Goals, description: Description, role: str, closed: bool) -> None:
+    if tool := description.arms[role].tool:
+        goals.tools[role] = tool.closed if closed else tool.open
 
 
-def _drive(wish: Wish, ik: Ik, look: Any, ahead: float, left: float, turn: float, up: float) -> None:
-    if base := ik.scenery.description.base:
-        wish.twist = (_DRIVE * ahead, _DRIVE * left, _TURN * turn)
-        wish.lift = look["joints"][base.lift.name][0] + _LIFT_LEAD * up if up else None
+def _drive(goals: Goals, description: Description, observation: Observation, push: Sequence[float]) -> None:
+    """`push` has the shares, from -1 to 1, of the speeds ahead, to the left, about z, and of the lift."""
+    ahead, left, turn, up = push
+    if base := description.base:
+        goals.twist = (_DRIVE * ahead, _DRIVE * left, _TURN * turn)
+        goals.lift = observation.joints[base.lift.name][0] + _LIFT_LEAD * up if up else None
 
 
 class ArmLeader:
@@ -63,66 +72,76 @@ class ArmLeader:
     def __init__(self, leader: str, roles: Sequence[str]) -> None:
         self._leader, self._roles = leader, roles
 
-    def wish(self, look: Any, controllers: Any) -> Wish:
-        wish = Wish(joints=dict.fromkeys(self._roles, look["robots"][self._leader]["q"]))
-        wish.tools = dict.fromkeys(self._roles, look["tools"][self._leader]) if look["tools"] else {}
-        return wish
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        goals = Goals(joints=dict.fromkeys(self._roles, observation.robots[self._leader].q))
+        if self._leader in observation.tools:
+            goals.tools = dict.fromkeys(self._roles, observation.tools[self._leader])
+        return goals
 
 
 class GizmoLeader:
-    def __init__(self, ik: Ik, roles: Sequence[str]) -> None:
-        self._ik, self._roles = ik, roles
+    """The browser viewer's handles for the arms, its key G for the grippers, and KEYS for the base and the lift."""
+
+    def __init__(self, description: Description, roles: Sequence[str]) -> None:
+        self._description, self._roles = description, roles
         self._presses, self._until, self._closed = 0, 0, False
 
-    def wish(self, look: Any, controllers: Any) -> Wish:
-        gizmo, wish = look["gizmo"], Wish()
-        wish.poses = {role: np.array(pose) for role, pose in gizmo["poses"].items() if role in self._roles and pose}
-        presses, key = gizmo["keys"]
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        gizmo, goals = observation.gizmo, Goals()
+        if gizmo is None:  # a reset has ended teleoperation, and these targets will be refused
+            return goals
+        goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self._roles and pose}
+        presses, key = gizmo.presses, gizmo.key
         if presses != self._presses:
-            self._presses, self._until = presses, look["elapsed"] + _KEY_LASTS
+            self._presses, self._until = presses, observation.elapsed + _KEY_LASTS
             self._closed ^= key == "g"
-            wish.tools = {role: _squeezed(self._ik, role, self._closed) for role in self._roles if key == "g"}
-        if key in KEYS and look["elapsed"] < self._until:
-            _drive(wish, self._ik, look, *KEYS[key])
-        return wish
+            for role in self._roles if key == "g" else ():
+                _grip(goals, self._description, role, self._closed)
+        if key in KEYS and observation.elapsed < self._until:
+            _drive(goals, self._description, observation, KEYS[key])
+        return goals
 
 
 class VrLeader:
-    """While its grip is squeezed, a controller's motion since then is the end effector's."""
+    """Two VR controllers. While one's grip is squeezed, its motion since then is the end effector's.
+
+    The triggers close the grippers. The left stick drives the base, and the right one turns it and moves the lift.
+    """
 
     def __init__(self, ik: Ik, roles: Sequence[str]) -> None:
         self._ik, self._roles = ik, roles
+        self._description, self._preset = ik.scenery.description, ik.scenery.config.preset
         self._anchors: dict[str, tuple[Matrix, Matrix, Matrix]] = {}
         self._triggers: dict[str, bool] = {}
 
-    def wish(self, look: Any, controllers: Any) -> Wish:
-        wish = Wish(state="following" if controllers else "waiting for the headset")
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        goals = Goals(state="following" if controllers else "waiting for the headset")
         for role in self._roles:
-            hand = (controllers or {}).get("right" if role == "arm" else role)
-            if hand and hand["trigger"] != self._triggers.get(role, False):
-                self._triggers[role] = hand["trigger"]
-                wish.tools[role] = _squeezed(self._ik, role, hand["trigger"])
-            if not (hand and hand["squeeze"]):
+            hand = controllers.get(self._preset.side(role))
+            if hand and hand.trigger != self._triggers.get(role, False):
+                self._triggers[role] = hand.trigger
+                _grip(goals, self._description, role, hand.trigger)
+            if not (hand and hand.squeeze):
                 self._anchors.pop(role, None)
                 continue
-            to_arm = self._ik.scenery.description.arms[role].mounting[:3, :3].T @ _FROM_XR
-            position, axes = to_arm @ hand["position"], to_arm @ rotation_of(np.roll(hand["orientation"], 1))
+            to_arm = self._description.arms[role].mounting[:3, :3].T @ _FROM_XR
+            position, axes = to_arm @ hand.position, to_arm @ rotation_of(np.roll(hand.orientation, 1))
             if role not in self._anchors:
-                self._anchors[role] = (position, axes, self._ik.tcp(role, look))
+                self._anchors[role] = (position, axes, self._ik.tcp(role, observation))
             origin, first_axes, start = self._anchors[role]
-            wish.poses[role] = pose = start.copy()
+            goals.poses[role] = pose = start.copy()
             pose[:3, 3], pose[:3, :3] = start[:3, 3] + position - origin, axes @ first_axes.T @ start[:3, :3]
-        sticks = np.array([((controllers or {}).get(side) or {"stick": (0, 0)})["stick"] for side in ("left", "right")])
+        sticks = np.array([controllers[side].stick if side in controllers else (0, 0) for side in ("left", "right")])
         (left, ahead), (turn, up) = np.where(np.abs(sticks) > _DEAD_ZONE, -sticks, 0).tolist()
-        _drive(wish, self._ik, look, ahead, left, turn, up)
-        return wish
+        _drive(goals, self._description, observation, (ahead, left, turn, up))
+        return goals
 
 
 class ReplayLeader:
     """An episode's actions, by robot time, once the arms have reached its first."""
 
-    def __init__(self, ik: Ik, roles: Sequence[str], path: str, episode: int) -> None:
-        self._description, self._roles = ik.scenery.description, roles
+    def __init__(self, description: Description, roles: Sequence[str], path: str, episode: int) -> None:
+        self._description, self._roles = description, roles
         self._fps, self._actions = _read_actions(Path(os.path.expanduser(path)), episode)
         for role in roles:
             if missing := [
@@ -135,36 +154,35 @@ class ReplayLeader:
         self._seen = self._waited = 0
         self._tools: dict[str, float] = {}
 
-    def wish(self, look: Any, controllers: Any) -> Wish:
-        passed, self._seen = min(_LONGEST_STEP, look["elapsed"] - self._seen), look["elapsed"]
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        passed, self._seen = min(_LONGEST_STEP, observation.elapsed - self._seen), observation.elapsed
         frame, description = (self._clock or 0) * self._fps // 1000, self._description
         action = self._actions[min(frame, len(self._actions) - 1)]
-        wish = Wish(
+        goals = Goals(
             joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
         )
-        gaps = [np.abs(np.subtract(goal, look["robots"][role]["q_d"])).max() for role, goal in wish.joints.items()]
+        gaps = [np.abs(np.subtract(goal, observation.robots[role].q_d)).max() for role, goal in goals.joints.items()]
         behind = max(gaps, default=0.0)
         if self._clock is None:
-            wish.state, self._clock = "homing", 0 if behind < _ARRIVED else None
-            return wish
+            goals.state, self._clock = "homing", 0 if behind < _ARRIVED else None
+            return goals
         tools = {
-            role: action[name]
+            role: action[tool.column]
             for role in self._roles
-            for name in (f"{role}.gripper", f"{role}.vacuum")
-            if name in action
+            if (tool := description.arms[role].tool) and tool.column in action
         }
         twist = [action.get(f"base.{name}", 0.0) for name in ("vx", "vy", "wz")]
         # The episode waits for arms that lag, above all before a grip changes. A moving base cannot wait.
         if behind > (_BEHIND if tools == self._tools else _ARRIVED) and not any(twist) and self._waited < _PATIENCE:
             self._waited += passed
-            return wish
+            return goals
         self._clock, self._waited = self._clock + passed, 0
-        wish.tools = self._tools = tools
+        goals.tools = self._tools = tools
         if frame >= len(self._actions):
-            wish.state = "finished"
+            goals.state = "finished"
         elif description.base:
-            wish.twist, wish.lift = twist, action.get(description.base.lift.name)
-        return wish
+            goals.twist, goals.lift = twist, action.get(description.base.lift.name)
+        return goals
 
 
 def _read_actions(root: Path, episode: int) -> tuple[int, list[dict[str, float]]]:

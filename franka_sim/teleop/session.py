@@ -1,11 +1,19 @@
-"""The worker behind /teleop: from a leader's wish to targets for the robots' pilots."""
+"""The worker behind /teleop. In each cycle it asks the leader for goals, and turns them into the robots' set-points."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api import requests
+from franka_sim.ipc.dispatcher import Handler
+from franka_sim.ipc.messages.drive import Observation, Targets
+from franka_sim.ipc.messages.teleop import BeginTeleop, StepTeleop, TeleopCycle
 from franka_sim.scene.describe import describe
 from franka_sim.scene.export import import_rig
+
+if TYPE_CHECKING:
+    from franka_sim.teleop.leaders import Leader
 
 _KEYS = {
     "arm": ["arm_name"],
@@ -14,56 +22,66 @@ _KEYS = {
     "vr": ["record"],
     "gizmo": [],
 }
+"""The keys of a request's `leader` that each source takes."""
 
 
 class Teleop:
-    def __init__(self, rig: Any) -> None:
+    """One session at a time: `begin` checks a request and makes its leader, and each `step` is one cycle."""
+
+    def __init__(self, rig: dict[str, object]) -> None:
         require("teleop", "teleoperation")
         self._config = import_rig(rig)
         self._description = describe(self._config)
 
-    def begin(self, request: Any, look: Any) -> list[str]:
-        """Returns the roles that it needs."""
+    def handlers(self) -> list[Handler]:
+        return [BeginTeleop.handled_by(self.begin), StepTeleop.handled_by(self.step)]
+
+    def begin(self, message: BeginTeleop) -> list[str]:
+        """Returns the roles that follow."""
         from franka_sim.teleop.ik import Ik
 
-        leader, arms, roles = request["leader"], self._description.arms, list(self._config.preset.hosts)
-        source, named = leader["source"], leader["arm_name"]
-        if stray := [key for key, value in leader.items() if value and key not in ("source", *_KEYS[source])]:
-            raise Invalid(f"leader.{stray[0]}", f"the source {source} does not take it")
-        one_of("follower", request["follower"], ["all", *roles])
-        if source in ("arm", "mirror"):
-            one_of("leader.arm_name", named, arms)
-            if request["follower"] in (named, "base") or len(arms) == 1:
-                raise Invalid("follower", "it must be an arm other than the leader")
-            if source == "mirror" and look["robots"][named]["owner"] != "the mirror":
-                raise Invalid("leader.arm_name", f"{named} mirrors nothing yet; start the server with --mirror")
-            roles = [role for role in arms if role != named]
-        if source == "replay" and not leader["dataset_path"]:
-            raise Invalid("leader.dataset_path", "it is missing")
-        self._roles = roles if request["follower"] == "all" else [request["follower"]]
-        self._arms = [role for role in self._roles if role in arms]
-        self._request = request
-        self._ik = Ik(self._config, self._arms, 1 / request["hz"])
-        self._lead()
+        request = message.request
+        self._roles = self._followers(request, message.observation)
+        arms = [role for role in self._roles if role in self._description.arms]
+        self._ik = Ik(self._config, arms, 1 / request.hz)
+        self._leader = self._new_leader(request.leader, arms)
         return self._roles
 
-    def step(self, look: Any, controllers: Any) -> tuple[dict[str, Any], str]:
-        """The body for the pilots, and a word for the status."""
-        wish = self._leader.wish(look, controllers)
-        robots: dict[str, Any] = dict.fromkeys(self._roles) | self._ik.step(look, wish.poses, wish.joints)
-        drives = "base" in self._roles
-        if drives and wish.twist and any(wish.twist):
-            robots["base"] = wish.twist
-        return {"robots": robots, "tools": wish.tools, "lift": wish.lift if drives else None}, wish.state
+    def step(self, message: StepTeleop) -> TeleopCycle:
+        goals = self._leader.goals(message.observation, message.controllers)
+        robots: dict[str, Sequence[float] | None] = dict.fromkeys(self._roles)
+        robots |= self._ik.step(message.observation, goals.poses, goals.joints)
+        lift, base = None, self._config.preset.base
+        if base and base in self._roles:
+            robots[base], lift = goals.twist if goals.twist and any(goals.twist) else None, goals.lift
+        return TeleopCycle(Targets(robots, goals.tools, lift), goals.state)
 
-    def _lead(self) -> None:
+    def _followers(self, request: requests.TeleopStart, observation: Observation) -> list[str]:
+        """Raises Invalid if the request does not suit its source or this rig."""
+        leader, preset = request.leader, self._config.preset
+        source, roles = leader.source, list(preset.hosts)
+        if stray := [key for key, value in vars(leader).items() if value and key not in ("source", *_KEYS[source])]:
+            raise Invalid(f"leader.{stray[0]}", f"the source {source} does not take it")
+        one_of("follower", request.follower, ["all", *roles])
+        if "arm_name" in _KEYS[source]:
+            one_of("leader.arm_name", leader.arm_name, preset.arms)
+            roles = [role for role in preset.arms if role != leader.arm_name]
+            if not roles or request.follower not in ("all", *roles):
+                raise Invalid("follower", "it must be an arm other than the leader")
+            if source == "mirror" and not observation.robots[str(leader.arm_name)].mirrored:
+                problem = f"{leader.arm_name} mirrors nothing yet; start the server with --mirror"
+                raise Invalid("leader.arm_name", problem)
+        if source == "replay" and not leader.dataset_path:
+            raise Invalid("leader.dataset_path", "it is missing")
+        return roles if request.follower == "all" else [request.follower]
+
+    def _new_leader(self, leader: requests.Leader, arms: list[str]) -> "Leader":
         from franka_sim.teleop import leaders
 
-        leader, ik, arms = self._request["leader"], self._ik, self._arms
-        self._leader: leaders.Leader
-        if leader["source"] == "replay":
-            self._leader = leaders.ReplayLeader(ik, arms, leader["dataset_path"], leader["episode"])
-        elif leader["source"] in ("vr", "gizmo"):
-            self._leader = (leaders.VrLeader if leader["source"] == "vr" else leaders.GizmoLeader)(ik, arms)
-        else:
-            self._leader = leaders.ArmLeader(leader["arm_name"], arms)
+        if leader.dataset_path:
+            return leaders.ReplayLeader(self._description, arms, leader.dataset_path, leader.episode)
+        if leader.arm_name:
+            return leaders.ArmLeader(leader.arm_name, arms)
+        if leader.source == "vr":
+            return leaders.VrLeader(self._ik, arms)
+        return leaders.GizmoLeader(self._description, arms)

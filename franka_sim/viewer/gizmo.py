@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
-from typing import Any
 
 import numpy as np
 import trimesh
+import viser
 
 from franka_sim._util.rigid import quaternion
-from franka_sim.ipc.channel import PILOT
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.messages.drive import GetGizmoRoles, GizmoInput
 from franka_sim.sensors.scenery import Scenery
 
 _KEYS = {
@@ -25,15 +25,17 @@ _KEYS = {
 
 
 class WebGizmo:
-    def __init__(self, server: Any, scenery: Scenery, link: Link) -> None:
-        self._server, self._scenery, self._link = server, scenery, link
+    """A handle at the end effector of each arm that follows, and keys for the grippers, the base and the lift."""
+
+    def __init__(self, page: viser.ViserServer, scenery: Scenery, server: ServerCaller) -> None:
+        self._page, self._scenery, self._server = page, scenery, server
         self._roles: list[str] = []
-        self._handles: dict[str, Any] = {}
-        self._extras: list[Any] = []
+        self._handles: dict[str, viser.TransformControlsHandle] = {}
+        self._extras: list[viser.CommandHandle | viser.GuiMarkdownHandle] = []
         self._held: set[str] = set()
 
     def update(self) -> None:
-        if (roles := self._link.call(PILOT, "gizmo_roles")) != self._roles:
+        if (roles := self._server.call(GetGizmoRoles())) != self._roles:
             self._roles = roles
             self._rebuild()
         for role in self._handles.keys() - self._held:  # so that each drag starts from where the hand is
@@ -46,17 +48,18 @@ class WebGizmo:
             each.remove()
         self._handles, self._extras, self._held = {}, [], set()
         for role in self._scenery.description.arms.keys() & self._roles:
-            self._handles[role] = self._server.scene.add_transform_controls(f"/gizmo/{role}", 0.18, depth_test=False)
+            self._handles[role] = self._page.scene.add_transform_controls(f"/gizmo/{role}", 0.18, depth_test=False)
             self._handles[role].on_update(functools.partial(self._moved, role))
-        keys = ({"g": "grip or let go"} if self._handles else {}) | (_KEYS if "base" in self._roles else {})
+        drives = self._scenery.config.preset.base in self._roles
+        keys = ({"g": "grip or let go"} if self._handles else {}) | (_KEYS if drives else {})
         for key, meaning in keys.items():
-            self._extras.append(self._server.gui.add_command(meaning, hotkey=key.upper()))
+            self._extras.append(self._page.gui.add_command(meaning, hotkey=key.upper()))
             self._extras[-1].on_trigger(functools.partial(self._pressed, key))
         if keys:
             text = ", ".join(f"**{key.upper()}** {meaning}" for key, meaning in keys.items())
-            self._extras.append(self._server.gui.add_markdown(f"Teleoperation: {text}", order=-1))
+            self._extras.append(self._page.gui.add_markdown(f"Teleoperation: {text}", order=-1))
 
-    async def _moved(self, role: str, event: Any) -> None:
+    async def _moved(self, role: str, event: viser.TransformControlsEvent) -> None:
         handle = event.target
         self._held.discard(role) if event.phase == "end" else self._held.add(role)
         pose = trimesh.transformations.quaternion_matrix(handle.wxyz)
@@ -64,9 +67,9 @@ class WebGizmo:
         base = self._scenery.pose(self._scenery.description.arms[role].link(0))
         self._send({role: (np.linalg.inv(base) @ pose).tolist()}, None)
 
-    def _pressed(self, key: str, _: Any) -> None:
+    def _pressed(self, key: str, _: object) -> None:
         self._send({}, key)
 
-    def _send(self, poses: dict[str, Any], key: str | None) -> None:
+    def _send(self, poses: dict[str, list[list[float]]], key: str | None) -> None:
         with contextlib.suppress(ConnectionError):
-            self._link.call(PILOT, "gizmo_input", {"poses": poses, "key": key})
+            self._server.call(GizmoInput(poses, key))

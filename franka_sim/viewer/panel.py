@@ -67,7 +67,7 @@ class WebPanel:
             self._reflex_parts.append(self._gui.add_html(_block(text)))
             if breach:
                 times, values = lead_up(reflex.before, reflex.elapsed, breach)
-                series = [
+                series: list[dict[str, object]] = [
                     {"stroke": _COLOURS[0], "width": 2, "label": "value"},
                     {"stroke": "#e03131", "dash": [6, 4], "label": "limit"},
                 ]

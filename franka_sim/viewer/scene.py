@@ -11,8 +11,9 @@ import trimesh
 import viser
 
 from franka_sim._util.rigid import Matrix, rotation_of
+from franka_sim.ipc.messages.view import Pull
 from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
-from franka_sim.viewer.source import Moment, Pull
+from franka_sim.viewer.source import Moment, Puller
 
 _RED, _ORANGE = (230, 30, 30), (255, 140, 0)
 _MOVED = 1e-5
@@ -26,9 +27,9 @@ class WebScene:
     With `pull`, a body that can move may be dragged with the mouse.
     """
 
-    def __init__(self, server: viser.ViserServer, scenery: Scenery, pull: Pull | None) -> None:
-        self._server, self._scenery, self._pull = server, scenery, pull
-        scene, model = server.scene, scenery.model
+    def __init__(self, page: viser.ViserServer, scenery: Scenery, pull: Puller | None) -> None:
+        self._page, self._scenery, self._pull = page, scenery, pull
+        scene, model = page.scene, scenery.model
         floor = (0, 0, scenery.config.preset.floor - 0.001)
         scene.add_grid(
             "/floor",
@@ -69,12 +70,12 @@ class WebScene:
 
     def frame_all(self) -> None:
         centre, distance = self._scenery.overview()
-        camera = self._server.initial_camera
+        camera = self._page.initial_camera
         camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), 0.75
 
     def show(self, moment: Moment) -> None:
         scenery = self._scenery
-        if scenery.show(moment.positions, moment.looks):
+        if scenery.show(moment.positions, moment.appearance):
             for handle, geom in self._meshes:
                 *colour, opacity = self._rgba(geom)
                 handle.color, handle.opacity = (
@@ -83,7 +84,7 @@ class WebScene:
                 )
         poses = np.hstack([scenery.data.xpos, scenery.data.xquat])
         moved = np.flatnonzero(np.abs(poses - self._shown).max(axis=1) > _MOVED)
-        with self._server.atomic():
+        with self._page.atomic():
             for body in self._bodies.keys() & moved.tolist():
                 self._bodies[body].position, self._bodies[body].wxyz = poses[body, :3], poses[body, 3:]
             if len(moved):
@@ -124,7 +125,7 @@ class WebScene:
             return
         (body, point, target), self._pulled_at = drag, time.monotonic()
         held = self._scenery.data.body(body)
-        self._pull(held.name, point.tolist(), None if target is None else list(target))
+        self._pull(Pull(held.name, point.tolist(), None if target is None else list(target)))
         self._rope.visible = target is not None
         if target is not None:
             self._rope.points = np.array([[held.xpos + held.xmat.reshape(3, 3) @ point, target]], np.float32)

@@ -19,7 +19,7 @@ from websockets.http11 import Request, Response
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.access import admit
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
 
 _COOKIE = "franka-sim-token"
 _LOOPBACK = "127.0.0.1"
@@ -60,7 +60,7 @@ def _checking(process_request: _ProcessRequest, token: str | None) -> _ProcessRe
         try:
             admit(headers.get("host", ""), headers.get("origin"), offered, token)
         except Refused as refused:
-            status = refused.answer.status
+            status = refused.status
             return connection.respond(status, "add ?token=TOKEN to the address" if status == 401 else str(refused))
         response = process_request(connection, request)
         if response and token:

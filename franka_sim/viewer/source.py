@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from franka_sim._util.rigid import Matrix
+from franka_sim.ipc.messages.view import Pull
 from franka_sim.viewer.trace import ReflexTrace, Trace
 
 if TYPE_CHECKING:
     from viser import GuiApi
 
-Pull = Callable[[str, list[float], list[float] | None], None]
-"""Takes a body, a point in its frame, and a target in the world, towards which a spring pulls. None lets go."""
+Puller = Callable[[Pull], None]
+"""Passes a drag with the mouse on to the rig."""
 
 
 @dataclass(frozen=True)
 class Moment:
-    """What to draw: the model's joint positions, and the props' colours and sizes, as `Scenery.show` takes them."""
+    """What to draw: the model's joint positions, and its furniture, colours and lights, as `Scenery.show` takes them."""
 
     positions: Matrix
-    looks: Matrix
+    appearance: Matrix
 
 
 class Source(Protocol):

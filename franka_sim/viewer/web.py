@@ -5,30 +5,28 @@ import time
 import viser
 
 from franka_sim.fci.enums import RobotMode
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
 from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.sensors.scenery import Scenery
 from franka_sim.viewer.gizmo import WebGizmo
 from franka_sim.viewer.panel import WebPanel
 from franka_sim.viewer.scene import WebScene
 from franka_sim.viewer.server import open_server as open_server
-from franka_sim.viewer.source import Pull, Source
+from franka_sim.viewer.source import Puller, Source
 from franka_sim.viewer.trace import ReflexTrace
 
 _FRAME, _PANEL = 1 / 30, 0.25  # s between updates
 
 
-def show(
-    server: viser.ViserServer, scenery: Scenery, source: Source, pull: Pull | None, link: Link | None = None
-) -> None:
-    """Runs until the source ends."""
-    scene = WebScene(server, scenery, pull)
-    panel = WebPanel(server.gui, list(scenery.config.preset.hosts), source, bool(link and link.setup["mirrors"]))
-    gizmo = WebGizmo(server, scenery, link) if link else None
+def show(page: viser.ViserServer, scenery: Scenery, source: Source, pull: Puller | None, server: ServerCaller | None = None, mirrors: bool = False) -> None:
+    """Runs until the source ends. A replay has no `pull` and no `server`. A rig that `mirrors` shows its clearances."""
+    scene = WebScene(page, scenery, pull)
+    panel = WebPanel(page.gui, list(scenery.config.preset.hosts), source, mirrors)
+    gizmo = WebGizmo(page, scenery, server) if server else None
     next_panel = 0.0
     while moment := source.moment():
         began, first = time.monotonic(), not next_panel
-        if first or server.get_clients():
+        if first or page.get_clients():
             scene.show(moment)
             if began >= next_panel:
                 next_panel, mode = began + _PANEL, panel.update(scene.show_clearances(panel.clearances.value))

@@ -9,8 +9,8 @@ import mujoco
 import mujoco.viewer
 
 from franka_sim._util.errors import SetupError
-from franka_sim.ipc.channel import VIEW
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.messages.view import GetInstant, Pull
 from franka_sim.sensors.scenery import Scenery
 
 _FRAME = 1 / 30
@@ -35,22 +35,22 @@ def require_display() -> None:
     raise SetupError(f"--vis cannot open a window ({complaints[0].message if complaints else 'no OpenGL'}); {_INSTEAD}")
 
 
-def show(link: Link, scenery: Scenery) -> None:
+def show(server: ServerCaller, scenery: Scenery) -> None:
     """Runs until the window or the server is closed."""
-    pose = link.call(VIEW, "pose")
-    scenery.show(pose["positions"], pose["looks"])
+    instant = server.call(GetInstant())
+    scenery.show(instant.positions, instant.appearance)
     with mujoco.viewer.launch_passive(scenery.model, scenery.data, show_left_ui=False, show_right_ui=False) as window:
         window.cam.lookat, window.cam.distance = scenery.overview()
         window.cam.azimuth, window.cam.elevation, pulling = 140, -25, False
         while window.is_running():
-            pose = link.call(VIEW, "pose")
+            instant = server.call(GetInstant())
             with window.lock():
-                scenery.show(pose["positions"], pose["looks"])
+                scenery.show(instant.positions, instant.appearance)
             window.sync()
             mouse = window.perturb
             dragged = bool(mouse.select > 0 and mouse.active & int(mujoco.mjtPertBit.mjPERT_TRANSLATE))
             if dragged or pulling:
                 body, target = scenery.model.body(mouse.select).name, mouse.refselpos.tolist() if dragged else None
-                link.call(VIEW, "pull", {"body": body, "point": mouse.localpos.tolist(), "target": target})
+                server.call(Pull(body, mouse.localpos.tolist(), target))
             pulling = dragged
             time.sleep(_FRAME)

@@ -107,7 +107,8 @@ class FeedLayout(TypedDict):
     """What a reader needs in order to make sense of the ring's samples. Flight recordings store it as it is."""
 
     shape: FeedShape
-    joints: list[str]
+    joints: dict[str, int]
+    """The names in `positions`, each with its count of numbers."""
     limits: dict[str, dict[str, list[float]]]
     task: str | None
 

@@ -6,11 +6,17 @@ import importlib.metadata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid, one_of
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
+from franka_sim.api.requests import RecordStart
+from franka_sim.ipc.dispatcher import Handler
+from franka_sim.ipc.messages.datasets import AddRows, BeginEpisode, DiscardEpisode, EpisodePlan, FinishEpisode, PlanEpisode, SavedEpisode, SaveEpisode
+from franka_sim.ipc.messages.view import EpisodeRow
+from franka_sim.recording.datasets.info import Info, feature, new_info
+from franka_sim.sensors.mounts import BASE_CAMERAS
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.cameras import CameraRenderer
 from franka_sim.sensors.gl import require_gl
@@ -25,26 +31,38 @@ _VECTORS = {"observation.state": "state", "observation.effort": "effort", "actio
 
 
 class EpisodeWriter:
-    def __init__(self, rig: Any, folder: str) -> None:
+    """Gathers one episode at a time: it keeps the rows' numbers, and draws and encodes each camera's frames.
+
+    Nothing reaches the dataset before `save`.
+    """
+
+    def __init__(self, rig: dict[str, object], folder: str) -> None:
         require("datasets", "recording a dataset")
         self._scenery, self._folder = Scenery(import_rig(rig)), Path(folder)
         self._cameras = CameraRenderer(self._scenery)
         self._open = contextlib.ExitStack()
         self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
         self._videos: dict[str, Video] = {}
-        self._columns: dict[str, list[Any]] = defaultdict(list)
-        self._last: Any = None
+        self._columns: dict[str, list[list[float] | float]] = defaultdict(list)
+        self._last: EpisodeRow | None = None
 
-    def plan(self, request: Any, names: dict[str, list[str]]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Checks the request and its dataset, and leaves an earlier episode as it is.
+    def handlers(self) -> list[Handler]:
+        return [
+            PlanEpisode.handled_by(self.plan),
+            BeginEpisode.handled_by(self.begin),
+            AddRows.handled_by(self.add),
+            FinishEpisode.handled_by(lambda _: self.finish()),
+            SaveEpisode.handled_by(lambda _: self.save()),
+            DiscardEpisode.handled_by(lambda _: self.discard()),
+        ]
 
-        Returns the plan for `begin`, and fields for the status.
-        """
-        from franka_sim.recording.datasets.info import feature, new_info
+    def plan(self, message: PlanEpisode) -> EpisodePlan:
+        """Checks the request and its dataset, and leaves an earlier episode as it is."""
         from franka_sim.recording.datasets.video import video_feature
 
-        config, size, fps = self._scenery.config, (request["width"], request["height"]), request["fps"]
-        task: str = request["task"] or (config.scene.task.description if config.scene.task else "")
+        request, names = message.request, message.columns
+        config, size, fps = self._scenery.config, (request.width, request.height), request.fps
+        task = request.task or (config.scene.task.description if config.scene.task else "")
         if not task:
             raise Invalid("task", "it is missing, and the scene describes none")
         keys = {name: f"observation.images.{name}" for name in self._chosen(request)}
@@ -53,60 +71,60 @@ class EpisodeWriter:
         features |= {key: video_feature(*size, fps) for key in keys.values()}
         info = new_info(f"franka-{config.preset.name}", fps, features)
         with self._guarded():
-            dataset = self._dataset(request["repo_id"])
+            dataset = self._dataset(request.repo_id)
             index = dataset.next_index(info)
-        shared = {"repo_id": request["repo_id"], "task": task}
-        plan = shared | {"info": info, "size": size, "keys": keys}
-        return plan, shared | {"root": str(dataset.root), "episode_index": index}
+        return EpisodePlan(request.repo_id, task, str(dataset.root), index, size, fps, keys, dict(info))
 
-    def begin(self, plan: Any, about: Any) -> None:
+    def begin(self, message: BeginEpisode) -> None:
         """Drops the frames so far."""
         from franka_sim.recording.datasets.video import Video
 
         self.discard()
-        self._plan, self._about = plan, about
+        self._plan = plan = message.plan
+        self._about = message.about
         with self._guarded():
-            for name in plan["keys"]:
-                file = self._dataset(plan["repo_id"]).scratch_file()
-                self._videos[name] = video = Video(file, plan["size"][0], plan["size"][1], plan["info"]["fps"])
+            for name in plan.keys:
+                file = self._dataset(plan.repo_id).scratch_file()
+                self._videos[name] = video = Video(file, *plan.size, plan.fps)
                 self._open.callback(video.close)
 
-    def add(self, rows: list[Any]) -> int:
+    def add(self, message: AddRows) -> int:
         """A frame is one row's observation, with the next row's set-points as its action. Returns the frames so far."""
         with self._guarded():
-            for row in rows:
+            for row in message.rows:
                 seen, self._last = self._last, row
                 if seen is None:
                     continue
-                frame = {
-                    "observation.state": seen["state"],
-                    "observation.effort": seen["effort"],
-                    "action": row["action"],
+                frame: dict[str, list[float] | float] = {
+                    "observation.state": seen.state,
+                    "observation.effort": seen.effort,
+                    "action": row.action,
                 }
-                frame |= {"next.reward": float(bool(row["success"])), "next.done": False, "sim_time": seen["time"]}
+                frame |= {"next.reward": float(bool(row.success)), "next.done": False, "sim_time": seen.instant.time}
                 for name, value in frame.items():
                     self._columns[name].append(value)
-                self._scenery.show(seen["positions"], seen["looks"])
+                self._scenery.show(seen.instant.positions, seen.instant.appearance)
                 for name, video in self._videos.items():
-                    video.add(self._cameras.colour(name, *self._plan["size"]))
+                    video.add(self._cameras.colour(name, *self._plan.size))
         return len(self._columns["action"])
 
     def finish(self) -> None:
         """Completes the videos, after the last row."""
         with self._guarded():
-            self._films = {self._plan["keys"][name]: video.finish() for name, video in self._videos.items()}
+            self._films = {self._plan.keys[name]: video.finish() for name, video in self._videos.items()}
 
-    def save(self) -> dict[str, Any]:
-        """Returns fields for the status. After a refusal, it may be called again."""
-        plan, scene, success = self._plan, self._about["scene"], self._last["success"]
+    def save(self) -> SavedEpisode:
+        """Adds the episode to its dataset. After a refusal, it may be called again."""
+        assert self._last
+        plan, scene, success = self._plan, self._about["scene"], self._last.success
         self._columns["next.done"][-1] = True
         remarks = {"seed": scene["seed"], "success": success, "resets": 0, **self._about}
         remarks["versions"] = _versions(scene["physics"])
         with self._guarded():
-            dataset = self._dataset(plan["repo_id"])
-            index = dataset.save(plan["info"], plan["task"], self._columns, self._films, remarks)
+            dataset = self._dataset(plan.repo_id)
+            index = dataset.save(cast(Info, plan.info), plan.task, self._columns, self._films, remarks)
         self.discard()
-        return {"episode_index": index, "success": success}
+        return SavedEpisode(index, success)
 
     def discard(self) -> None:
         self._open.close()
@@ -117,14 +135,15 @@ class EpisodeWriter:
 
         return Dataset(self._folder, repo_id)
 
-    def _chosen(self, request: Any) -> list[str]:
+    def _chosen(self, request: RecordStart) -> list[str]:
+        """The cameras to record."""
         known = self._scenery.camera_links
-        usual = [name for name in known if name in self._scenery.config.scene.cameras or not name.startswith("base_")]
-        chosen: list[str] = usual if request["cameras"] is None else request["cameras"]
+        usual = [name for name in known if name in self._scenery.config.scene.cameras or name not in BASE_CAMERAS]
+        chosen = usual if request.cameras is None else request.cameras
         for name in chosen:
             one_of("cameras", name, known)
             require_gl()
-            if odd := [side for side in ("width", "height") if request[side] % 2]:
+            if odd := [side for side, pixels in (("width", request.width), ("height", request.height)) if pixels % 2]:
                 raise Invalid(odd[0], "H.264 needs an even number")
         return chosen
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from franka_sim._util.schema import Invalid
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
 
 INFO, STATS, TASKS = "meta/info.json", "meta/stats.json", "meta/tasks.parquet"
 NOTES = "meta/franka_sim.json"

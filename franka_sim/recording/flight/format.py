@@ -4,7 +4,6 @@ CDR aligns each field to its own size, as NumPy does with `align=True`, so a mes
 """
 
 import struct
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ CHANNEL_METADATA = {"offered_qos_profiles": ""}
 _ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
 
 
-def _aligned(source: np.dtype[Any], *more: tuple[str, str]) -> np.dtype[Any]:
+def _aligned(source: np.dtype[np.void], *more: tuple[str, str]) -> np.dtype[np.void]:
     return np.dtype([*((name, source[name]) for name in source.names or ()), *more], align=True)
 
 
@@ -28,25 +27,25 @@ STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"))
 COMMAND_MESSAGE = _aligned(COMMAND)
 
 
-def world_message(positions: int, looks: int) -> np.dtype[Any]:
+def world_message(positions: int, looks: int) -> np.dtype[np.void]:
     arrays = [(name, "f8", (size,)) for name, size in (("positions", positions), ("looks", looks)) if size]
     return np.dtype([*arrays, ("held", "u4")], align=True)
 
 
-def payload_size(dtype: np.dtype[Any]) -> int:
-    """Without the padding at the end, which CDR does not have."""
+def payload_size(dtype: np.dtype[np.void]) -> int:
+    """A record's size without the padding at the end, which CDR does not have."""
     return max(int(field[1]) + field[0].itemsize for field in (dtype.fields or {}).values())
 
 
-def definition(dtype: np.dtype[Any]) -> bytes:
-    """As a .msg file, whose names are in lower case."""
+def definition(dtype: np.dtype[np.void]) -> bytes:
+    """A record's type as a .msg file, whose names are in lower case."""
     kinds = {np.dtype(code): name for name, code in _ROS_TYPES.items()}
     sizes = {name: f"[{dtype[name].shape[0]}]" if dtype[name].shape else "" for name in dtype.names or ()}
     return "".join(f"{kinds[dtype[name].base]}{size} {name.lower()}\n" for name, size in sizes.items()).encode()
 
 
-def dtype_of(text: bytes) -> np.dtype[Any]:
-    """The opposite, so that a file is read by its own definitions, whichever release wrote it."""
+def dtype_of(text: bytes) -> np.dtype[np.void]:
+    """The record type of a .msg file. So a recording is read by its own definitions, whichever release wrote it."""
     spelling = {name.lower(): name for dtype in (STATE, COMMAND) for name in dtype.names or ()}
     fields = []
     for line in text.decode().splitlines():

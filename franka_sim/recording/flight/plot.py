@@ -1,11 +1,13 @@
 """Draws a flight recording: a column for each robot that was driven, and the lead-up to its reflexes."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from franka_sim.fci.enums import RobotMode
 from franka_sim.recording.flight.envelope import Envelope
@@ -27,7 +29,7 @@ def draw(flight: Flight, title: str, path: Path) -> None:
     figure.suptitle(title + (f" ({flight.dropped} samples were dropped)" if flight.dropped else ""), parse_math=False)
     for role, axes in zip(roles, grid.T, strict=True):
         axes[0].set_title(role)
-        _history(axes[:_ROWS], traces[role], flight.about["limits"][role], role == "base")
+        _history(axes[:_ROWS], traces[role], flight.about["limits"][role])
         seconds = [flight.reflexes[index][0] / 1000 for index in reflexes[role]]
         for plot in axes[:_ROWS]:
             plot.vlines(seconds, 0, 1, transform=plot.get_xaxis_transform(), color="crimson", linewidth=1, alpha=0.6)
@@ -46,12 +48,14 @@ def outlines(flight: Flight) -> dict[str, Trace]:
     return {role: envelope.trace() for role, envelope in envelopes.items()}
 
 
-def _history(axes: Any, trace: Trace, limits: dict[str, Any], is_base: bool) -> None:
+def _history(axes: Sequence[Axes], trace: Trace, limits: Mapping[str, list[float]]) -> None:
+    """Fills a robot's column. A mobile base is the robot whose limits have no joint ranges."""
+    is_base = "lower" not in limits
     seconds = trace["elapsed"] / 1000
     count, planar = 4 if is_base else 7, [0, 1, 5]
     joints = [f"joint {number}" for number in range(1, count + 1)]
 
-    def lines(plot: Any, label: str, values: Any, names: list[str] | None = None, limited: bool = False) -> None:
+    def lines(plot: Axes, label: str, values: ArrayLike, names: list[str] | None = None, limited: bool = False) -> None:
         plot.plot(seconds, values, linewidth=1, label=names)
         plot.set_ylabel(label, fontsize=8)
         plot.grid(alpha=0.3)
@@ -97,7 +101,7 @@ def _history(axes: Any, trace: Trace, limits: dict[str, Any], is_base: bool) -> 
     axes[5].set(xlabel="robot time since the server started (s)", ylim=(-0.05, 1.05))
 
 
-def _reflex(plot: Any, reflex: ReflexTrace | None) -> None:
+def _reflex(plot: Axes, reflex: ReflexTrace | None) -> None:
     if reflex:
         name, *lines = (line.strip() for line in reflex.event["message"].splitlines())
         text = [f"{reflex.elapsed / 1000:.3f} s: {name}", *lines[:1]]

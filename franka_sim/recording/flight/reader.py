@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 from mcap import records
@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim.recording.flight import format as form
+from franka_sim.recording.flight.about import About, RecordedEvent
 from franka_sim.viewer.trace import TRACE, WINDOW, ReflexTrace, Trace, between, trace_of
 
 log = logging.getLogger(__name__)
@@ -39,21 +40,25 @@ class Piece:
 
     traces: dict[str, Trace]
     world_times: NDArray[np.int64]
-    worlds: NDArray[Any]
+    worlds: NDArray[np.void]
 
 
 class Flight:
+    """An open recording, or the part of it from `first` to `last`. Times are ticks since its server started."""
+
+    about: About
+
     def __init__(self, path: Path, first: int = 0, last: int | None = None) -> None:
-        """Shows what lies between those elapsed ticks."""
-        self.about: dict[str, Any] = {}
-        self.events: list[tuple[int, Any]] = []
+        self.events: list[RecordedEvent] = []
+        self._began: int | None = None
+        """The wall time of tick 0 in ns, once the metadata is read."""
         self._path, self._span = path, (first, math.inf if last is None else last)
         self._definitions: dict[int, bytes] = {}
         self._topics: dict[int, str] = {}
-        self._dtypes: dict[str, np.dtype[Any]] = {}
+        self._dtypes: dict[str, np.dtype[np.void]] = {}
         self._chunks = np.array(self._scan(), np.int64).reshape(-1, 4)
         self._recent = functools.lru_cache(_KEPT)(self._piece)
-        self.roles: list[str] = self.about["shape"]["roles"]
+        self.roles = self.about["shape"]["roles"]
         begins, ends = (self._edge(backwards) for backwards in (False, True))
         if begins is None or ends is None or not any(len(piece.worlds) for piece in self.pieces()):
             raise SetupError(f"{path} holds no ticks{' in that span' if first or last else ''}")
@@ -73,16 +78,16 @@ class Flight:
                 break
         return np.concatenate(parts[::-1])
 
-    def world(self, at: float) -> Any:
+    def world(self, at: float) -> np.void:
         """The last pose up to that tick, or else the first."""
         for piece in self._back_from(at):
             if count := int(np.searchsorted(piece.world_times, at, "right")):
-                return piece.worlds[count - 1]
-        return next(piece.worlds[0] for piece in self.pieces() if len(piece.worlds))
+                return cast(np.void, piece.worlds[count - 1])
+        return cast(np.void, next(piece.worlds[0] for piece in self.pieces() if len(piece.worlds)))
 
     def reflex(self, index: int) -> ReflexTrace:
         at, event = self.reflexes[index]
-        return ReflexTrace(event, at, between(self.trace(event["role"], at, WINDOW + 1), at - WINDOW, at))
+        return ReflexTrace(event, at, between(self.trace(str(event["role"]), at, WINDOW + 1), at - WINDOW, at))
 
     def _back_from(self, at: float) -> Iterator[Piece]:
         return (self._recent(int(index)) for index in np.flatnonzero(self._chunks[:, 2] <= at)[::-1])
@@ -108,7 +113,7 @@ class Flight:
             if topic != form.WORLD_TOPIC or elapsed % _WORLD_EVERY == 0:
                 found[topic].append((elapsed, message))
 
-        def table(topic: str) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        def table(topic: str) -> tuple[NDArray[np.int64], NDArray[np.void]]:
             dtype = self._dtypes[topic]
             rows = b"".join(message[len(form.CDR) :].ljust(dtype.itemsize, b"\0") for _, message in found[topic])
             return np.array([at for at, _ in found[topic]], np.int64), np.frombuffer(rows, dtype)
@@ -123,7 +128,7 @@ class Flight:
                 yield self._topics[record.channel_id], elapsed, record.data
 
     def _elapsed(self, stamp: int) -> int:
-        return int((stamp - self.about["began"]) // 1_000_000)
+        return (stamp - (self._began or 0)) // 1_000_000
 
     def _scan(self) -> list[tuple[int, int, int, int]]:
         """Returns the offset, size, first tick and last tick of each chunk in the span."""
@@ -137,9 +142,9 @@ class Flight:
         except SetupError:
             raise
         except Exception as error:  # the container, its compression and its checksums each have their own
-            if self.about:
+            if self._began is not None:
                 log.warning("%s ends in a damaged part (%r), which is left out", self._path, error)
-        if not self.about:
+        if self._began is None:
             raise SetupError(f"{self._path} is not a recording from run-franka-sim-server --record")
         return chunks
 
@@ -147,8 +152,8 @@ class Flight:
         offset = 0
         for record in StreamReader(file, emit_chunks=True, validate_crcs=True).records:
             if isinstance(record, records.Metadata) and record.name == form.METADATA:
-                self.about = _about(self._path, record.metadata)
-            elif isinstance(record, records.Chunk) and self.about:
+                self.about, self._began = _about(self._path, record.metadata)
+            elif isinstance(record, records.Chunk) and self._began is not None:
                 first, last = self._elapsed(record.message_start_time), self._elapsed(record.message_end_time)
                 if first > self._span[1] + _STRAY:
                     return
@@ -177,7 +182,8 @@ class Flight:
                 self.events.append((elapsed, json.loads(form.string_of(message))))
 
 
-def _about(path: Path, metadata: dict[str, str]) -> Any:
+def _about(path: Path, metadata: dict[str, str]) -> tuple[About, int]:
     if int(metadata["version"]) > form.VERSION:
         raise SetupError(f"{path} has version {metadata['version']}, and this release reads {form.VERSION}; upgrade it")
-    return json.loads(metadata["about"])
+    about = json.loads(metadata["about"])
+    return about, int(about["began"])

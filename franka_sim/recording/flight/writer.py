@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from mcap.writer import Writer
@@ -11,22 +10,25 @@ from numpy.typing import NDArray
 
 from franka_sim.fci.robot import STATE
 from franka_sim.recording.flight import format as form
+from franka_sim.recording.flight.about import About, RecordedEvent
 from franka_sim.recording.flight.sealed_file import SealedFile
 
 _TICK = 1_000_000  # ns
 
 
 class FlightWriter:
+    """A new MCAP file, with a state and a command topic for each robot, one for the poses, and one for events."""
+
     def __init__(self, path: Path) -> None:
         self._file = SealedFile(path)
         self._mcap = Writer(self._file)  # type: ignore[arg-type]
         self._mcap.start("ros2", form.METADATA)
         self._mcap.flush()
 
-    def begin(self, about: dict[str, Any], began: int) -> None:
-        """`about` has the rig and the feed's description, and `began` is the wall time in ns."""
+    def begin(self, about: About, began: int) -> None:
+        """Writes the metadata and the definitions. `began` is the wall time of tick 0, in ns."""
         mcap, shape, self._began = self._mcap, about["shape"], began
-        mcap.add_metadata(form.METADATA, {"version": str(form.VERSION), "about": json.dumps(about | {"began": began})})
+        mcap.add_metadata(form.METADATA, {"version": str(form.VERSION), "about": json.dumps({**about, "began": began})})
         self._world = form.world_message(shape["positions"], shape["looks"])
         kinds = {"RobotState": form.STATE_MESSAGE, "RobotCommand": form.COMMAND_MESSAGE, "World": self._world}
         schemas = {
@@ -46,8 +48,8 @@ class FlightWriter:
         self._commands = dict.fromkeys(shape["roles"], 0)
         mcap.flush()
 
-    def add(self, samples: NDArray[Any], events: list[tuple[int, Any]]) -> None:
-        """Each event comes with its elapsed ticks. All of it is on disk when this returns."""
+    def add(self, samples: NDArray[np.void], events: list[RecordedEvent]) -> None:
+        """Takes samples of the ring. All of it is on disk when this returns."""
         elapsed, ticked = samples["elapsed"].astype(np.int64), samples["ticked"] == 1
         messages = [(at, form.EVENTS_TOPIC, form.string_message(json.dumps(event))) for at, event in events]
         for role, last in self._commands.items():
@@ -73,7 +75,7 @@ class FlightWriter:
         self._file.close()
 
 
-def _messages(elapsed: NDArray[np.int64], topic: str, records: NDArray[Any]) -> list[tuple[int, str, bytes]]:
+def _messages(elapsed: NDArray[np.int64], topic: str, records: NDArray[np.void]) -> list[tuple[int, str, bytes]]:
     data, step, size = records.tobytes(), records.dtype.itemsize, form.payload_size(records.dtype)
     return [
         (at, topic, form.CDR + data[index * step : index * step + size]) for index, at in enumerate(elapsed.tolist())

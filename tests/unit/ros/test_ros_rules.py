@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support.process import DATA, needs_data
 
+from franka_sim.ipc.messages.sensors import ScanLidar
+from franka_sim.ipc.messages.view import Instant
 from franka_sim.physics.description.urdf import Urdf
 from franka_sim.scene.config import PRESETS, RigConfig
 from franka_sim.scene.export import export_rig
@@ -59,11 +61,11 @@ def test_a_scan_tells_too_near_from_nothing_and_json_has_null_for_both(tmp_path)
         'furniture.far = { shape = "sphere", size = [1], position = [0.3275, 11.3, 0.19065] }\n'
     )
     sensors = Sensors(export_rig(load_scene(tmp_path / "scene.toml")))
-    pose = {"positions": sensors.scenery.model.qpos0, "looks": sensors.scenery.stage.looks(), "time": 0.0}
+    pose = Instant(0.0, sensors.scenery.model.qpos0, sensors.scenery.stage.looks(), None)
     scan = laser_scan(0, "lidar_front", sensors.scan(pose, "front"), 0.1)
     beams = [round((math.radians(angle) - scan.angle_min) / scan.angle_increment) for angle in (0, 45, -45, 90)]
     assert scan.ranges[beams] == pytest.approx([-math.inf, 0.9, math.inf, math.inf], abs=0.01)
-    ranges = sensors.lidar(pose, {"name": "front"})["ranges"]
+    ranges = sensors.lidar(ScanLidar(pose, "front"))["ranges"]
     assert [ranges[beam] for beam in beams] == [None, pytest.approx(0.9, abs=0.01), None, None]
 
 
