@@ -11,9 +11,9 @@ from typing import Literal
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.answers import TaskStatus
-from franka_sim.scene.tasks.task import unmet
 from franka_sim.client import SimError
 from franka_sim.evaluation.program import Program
+from franka_sim.scene.tasks.task import unmet
 from franka_sim.testing import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
 from franka_sim.testing.aftermath import discard_episode, events_since
 

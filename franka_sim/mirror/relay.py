@@ -66,9 +66,7 @@ class Relay:
         self._arrivals: dict[frozenset[str], deque[float]] = {}
         self._sent: dict[frozenset[str], float] = {}
         self._said: set[str] = set()
-        self._status = MirrorStatus(
-            source=setup.source, mode=setup.mode, stale=True, rate=0.0, lag=0.0, unknown=[]
-        )
+        self._status = MirrorStatus(source=setup.source, mode=setup.mode, stale=True, rate=0.0, lag=0.0, unknown=[])
 
     def run(self) -> None:
         self._server.call(StartMirror(kinematic=self._status["mode"] == "kinematic"))

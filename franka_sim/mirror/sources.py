@@ -19,9 +19,9 @@ from franka_sim.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.fci.versions import LATEST
 from franka_sim.physics.description.robots import ArmDescription, Description
 from franka_sim.physics.description.tool import ToolDescription
+from franka_sim.recording.flight.reader import Flight
 from franka_sim.tools.kind import FciChannel
 from franka_sim.tools.kinds import fci_channel
-from franka_sim.recording.flight.reader import Flight
 
 Emit = Callable[[Mapping[str, float], float], None]
 """Takes positions by name, and their age in seconds."""

@@ -24,9 +24,7 @@ class RosCommands:
         if description.base:
             self._twists = node.subscriber(f"{namespace}/cmd_vel", "geometry_msgs/Twist")
             self._stamped_twists = node.subscriber(f"{namespace}/cmd_vel_stamped", "geometry_msgs/TwistStamped")
-        self._joints = {
-            joint.name: joint for arm in description.arms.values() for joint in arm.driven_joints
-        }
+        self._joints = {joint.name: joint for arm in description.arms.values() for joint in arm.driven_joints}
         self._joints |= {description.base.lift.name: description.base.lift} if description.base else {}
         self._goals: dict[str, list[float]] = {}
         self._warned: dict[str, float] = {}

@@ -89,7 +89,18 @@ class Sensors:
         ranges, groups = np.empty(count), np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)
         origin, chassis, geoms = frame[:3, 3].copy(), model.body(BASE_LINK).id, np.empty(count, np.int32)
         mujoco.mj_multiRay(
-            model, self.scenery.data, origin, directions.ravel(), groups, True, chassis, geoms, ranges, None, count, _FARTHEST
+            model,
+            self.scenery.data,
+            origin,
+            directions.ravel(),
+            groups,
+            True,
+            chassis,
+            geoms,
+            ranges,
+            None,
+            count,
+            _FARTHEST,
         )
         ranges[(ranges < 0) | (ranges > _FARTHEST)] = np.inf
         ranges[ranges < _NEAREST] = -np.inf

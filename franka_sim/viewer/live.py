@@ -28,7 +28,9 @@ class LiveSource:
         self._reflex: ReflexTrace | None = None
 
     def add_controls(self, gui: viser.GuiApi) -> None:
-        def button(label: str, hint: str, action: Callable[[], None], color: str | None = None) -> viser.GuiButtonHandle:
+        def button(
+            label: str, hint: str, action: Callable[[], None], color: str | None = None
+        ) -> viser.GuiButtonHandle:
             handle = gui.add_button(label, hint=hint, color=color)
             handle.on_click(functools.partial(_click, action))
             return handle

@@ -18,7 +18,14 @@ from franka_sim.viewer.trace import ReflexTrace
 _FRAME, _PANEL = 1 / 30, 0.25  # s between updates
 
 
-def show(page: viser.ViserServer, scenery: Scenery, source: Source, pull: Puller | None, server: ServerCaller | None = None, mirrors: bool = False) -> None:
+def show(
+    page: viser.ViserServer,
+    scenery: Scenery,
+    source: Source,
+    pull: Puller | None,
+    server: ServerCaller | None = None,
+    mirrors: bool = False,
+) -> None:
     """Runs until the source ends. A replay has no `pull` and no `server`. A rig that `mirrors` shows its clearances."""
     scene = WebScene(page, scenery, pull)
     panel = WebPanel(page.gui, list(scenery.config.preset.hosts), source, mirrors)

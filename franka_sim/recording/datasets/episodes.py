@@ -13,13 +13,22 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
 from franka_sim.ipc.dispatcher import Handler
-from franka_sim.ipc.messages.datasets import AddRows, BeginEpisode, DiscardEpisode, EpisodePlan, FinishEpisode, PlanEpisode, SavedEpisode, SaveEpisode
+from franka_sim.ipc.messages.datasets import (
+    AddRows,
+    BeginEpisode,
+    DiscardEpisode,
+    EpisodePlan,
+    FinishEpisode,
+    PlanEpisode,
+    SavedEpisode,
+    SaveEpisode,
+)
 from franka_sim.ipc.messages.view import EpisodeRow
 from franka_sim.recording.datasets.info import Info, feature, new_info
-from franka_sim.sensors.mounts import BASE_CAMERAS
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.cameras import CameraRenderer
 from franka_sim.sensors.gl import require_gl
+from franka_sim.sensors.mounts import BASE_CAMERAS
 from franka_sim.sensors.scenery import Scenery
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from franka_sim.api.answers import Recording
 from franka_sim.ipc.caller import ServerCaller
 from franka_sim.ipc.messages.startup import RecorderSetup, TimedEvent
 from franka_sim.ipc.messages.view import ReportRecording, Warn
-from franka_sim.recording.flight.about import About, Dropped, RecordedEvent
 from franka_sim.ipc.ring import SLOTS, Ring, slot_dtype
+from franka_sim.recording.flight.about import About, Dropped, RecordedEvent
 from franka_sim.recording.flight.writer import FlightWriter
 
 _PERIOD, _BATCH = 0.2, 1000  # s, and samples

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from franka_sim.scene.tasks.condition import HOLD
 from franka_sim.recording.flight.reader import Flight
+from franka_sim.scene.tasks.condition import HOLD
 from franka_sim.viewer.source import Moment
 from franka_sim.viewer.trace import ReflexTrace, Trace
 
