@@ -6,14 +6,16 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import TypeVar, cast
 
-from franka_sim.api import answers
-from franka_sim.api.requests import PORT, ROUTES
+from franka_sim.api import answers, requests
+from franka_sim.api.requests import PORT, Route
 
 __all__ = ["SimClient", "SimError"]
 
-_LENGTHY = ("step", "record_start", "record_stop")
+_LENGTHY = (requests.STEP, requests.RECORD_START, requests.RECORD_STOP)
+_Request = TypeVar("_Request")
+_Answer = TypeVar("_Answer")
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -26,6 +28,8 @@ class SimError(Exception):
 
 
 class SimClient:
+    """One method for each route. A refusal, or no answer within `timeout` seconds, raises SimError."""
+
     def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 60.0) -> None:
         """The defaults are $FRANKA_SIM_API, or else the usual address, and $FRANKA_SIM_API_TOKEN."""
         url = url or os.environ.get("FRANKA_SIM_API") or f"127.0.0.1:{PORT}"
@@ -34,34 +38,34 @@ class SimClient:
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # a lab's proxy cannot reach it
 
     def state(self) -> answers.State:
-        return cast(answers.State, self._call("state"))
+        return self._call(requests.STATE)
 
     def events(self, since: int = 0) -> answers.Events:
-        return cast(answers.Events, self._call("events", since=since))
+        return self._call(requests.EVENTS, since=since)
 
     def health(self) -> answers.Health:
-        return cast(answers.Health, self._call("health"))
+        return self._call(requests.HEALTH)
 
     def scene(self) -> answers.Scene:
-        return cast(answers.Scene, self._call("scene"))
+        return self._call(requests.SCENE)
 
     def task_status(self) -> answers.TaskStatus:
-        return cast(answers.TaskStatus, self._call("task_status"))
+        return self._call(requests.TASK_STATUS)
 
     def pause(self) -> answers.Done:
-        return self._do("pause")
+        return self._call(requests.PAUSE)
 
     def resume(self) -> answers.Done:
-        return self._do("resume")
+        return self._call(requests.RESUME)
 
     def step(self, ticks: int = 1) -> answers.Done:
-        return self._do("step", ticks=ticks)
+        return self._call(requests.STEP, ticks=ticks)
 
     def set_rate(self, rate: float) -> answers.Done:
-        return self._do("set_rate", rate=rate)
+        return self._call(requests.SET_RATE, rate=rate)
 
     def start_together(self, roles: Sequence[str]) -> answers.Done:
-        return self._do("start_together", roles=roles)
+        return self._call(requests.START_TOGETHER, roles=roles)
 
     def reset(
         self,
@@ -71,39 +75,38 @@ class SimClient:
         home_arms: bool = True,
         keyframe: str | None = None,
     ) -> answers.Scene:
-        scene = self._call("reset", seed=seed, randomize=randomize, home_arms=home_arms, keyframe=keyframe)
-        return cast(answers.Scene, scene)
+        return self._call(requests.RESET, seed=seed, randomize=randomize, home_arms=home_arms, keyframe=keyframe)
 
     def snapshots(self) -> answers.Snapshots:
-        return cast(answers.Snapshots, self._call("snapshots"))
+        return self._call(requests.SNAPSHOTS)
 
     def save_snapshot(self, name: str = "default") -> answers.Snapshots:
-        return cast(answers.Snapshots, self._call("save_snapshot", name=name))
+        return self._call(requests.SAVE_SNAPSHOT, name=name)
 
     def restore_snapshot(self, name: str = "default") -> answers.Scene:
-        return cast(answers.Scene, self._call("restore_snapshot", name=name))
+        return self._call(requests.RESTORE_SNAPSHOT, name=name)
 
     def delete_snapshot(self, name: str = "default") -> answers.Snapshots:
-        return cast(answers.Snapshots, self._call("delete_snapshot", name=name))
+        return self._call(requests.DELETE_SNAPSHOT, name=name)
 
     def push(
         self, role: str, force: Sequence[float] = _ZERO, torque: Sequence[float] = _ZERO, *, duration: float
     ) -> answers.Done:
-        return self._do("push", role, force=force, torque=torque, duration=duration)
+        return self._call(requests.PUSH, role, force=force, torque=torque, duration=duration)
 
     def payload(
         self, role: str, mass: float, centre: Sequence[float] | None = None, inertia: Sequence[float] | None = None
     ) -> answers.Done:
-        return self._do("payload", role, mass=mass, centre=centre, inertia=inertia)
+        return self._call(requests.PAYLOAD, role, mass=mass, centre=centre, inertia=inertia)
 
     def user_stop(self, role: str, pressed: bool = True) -> answers.Done:
-        return self._do("user_stop", role, pressed=pressed)
+        return self._call(requests.USER_STOP, role, pressed=pressed)
 
     def guide(self, role: str, pressed: bool = True) -> answers.Done:
-        return self._do("guide", role, pressed=pressed)
+        return self._call(requests.GUIDE, role, pressed=pressed)
 
     def reflex(self, role: str, error: str) -> answers.Done:
-        return self._do("reflex", role, error=error)
+        return self._call(requests.REFLEX, role, error=error)
 
     def packets(
         self,
@@ -117,44 +120,44 @@ class SimClient:
         seed: int = 0,
     ) -> answers.Done:
         shares = {"drop": drop, "drop_states": drop_states, "delay_share": delay_share}
-        return self._do("packets", role, **shares, delay=delay, duration=duration, seed=seed)
+        return self._call(requests.PACKETS, role, **shares, delay=delay, duration=duration, seed=seed)
 
     def link(self, role: str, connected: bool) -> answers.Done:
-        return self._do("link", role, connected=connected)
+        return self._call(requests.LINK, role, connected=connected)
 
     def spine_fault(self) -> answers.Done:
-        return self._do("spine_fault")
+        return self._call(requests.SPINE_FAULT)
 
     def home(self, role: str, keyframe: str | None = None) -> answers.Done:
-        return self._do("home", role, keyframe=keyframe)
+        return self._call(requests.HOME, role, keyframe=keyframe)
 
-    def teleop_start(self, leader: Mapping[str, Any], follower: str = "all", hz: float = 60) -> answers.TeleopStatus:
-        return cast(answers.TeleopStatus, self._call("teleop_start", leader=dict(leader), follower=follower, hz=hz))
+    def teleop_start(self, leader: Mapping[str, object], follower: str = "all", hz: float = 60) -> answers.TeleopStatus:
+        return self._call(requests.TELEOP_START, leader=dict(leader), follower=follower, hz=hz)
 
     def teleop_stop(self) -> answers.TeleopStatus:
-        return cast(answers.TeleopStatus, self._call("teleop_stop"))
+        return self._call(requests.TELEOP_STOP)
 
     def teleop_status(self) -> answers.TeleopStatus:
-        return cast(answers.TeleopStatus, self._call("teleop_status"))
+        return self._call(requests.TELEOP_STATUS)
 
     def cameras(self, width: int | None = None, height: int | None = None) -> answers.Cameras:
-        return cast(answers.Cameras, self._call("cameras", width=width, height=height))
+        return self._call(requests.CAMERAS, width=width, height=height)
 
     def frame(self, name: str, width: int | None = None, height: int | None = None, *, depth: bool = False) -> bytes:
         """A JPEG file's bytes or, for depth, a PNG's."""
-        return cast(bytes, self._call("frame", name, width=width, height=height, depth=depth))
+        return self._call(requests.FRAME, name, width=width, height=height, depth=depth)
 
     def intrinsics(self, name: str, width: int | None = None, height: int | None = None) -> answers.Intrinsics:
-        return cast(answers.Intrinsics, self._call("intrinsics", name, width=width, height=height))
+        return self._call(requests.INTRINSICS, name, width=width, height=height)
 
     def lidars(self) -> answers.Lidars:
-        return cast(answers.Lidars, self._call("lidars"))
+        return self._call(requests.LIDARS)
 
     def lidar(self, name: str) -> answers.Scan:
-        return cast(answers.Scan, self._call("lidar", name))
+        return self._call(requests.LIDAR, name)
 
     def imu(self) -> answers.Imu:
-        return cast(answers.Imu, self._call("imu"))
+        return self._call(requests.IMU)
 
     def record_start(
         self,
@@ -167,23 +170,21 @@ class SimClient:
         height: int | None = None,
     ) -> answers.RecordStatus:
         video = {"cameras": cameras, "fps": fps, "width": width, "height": height}
-        return cast(answers.RecordStatus, self._call("record_start", repo_id=repo_id, task=task, **video))
+        return self._call(requests.RECORD_START, repo_id=repo_id, task=task, **video)
 
     def record_stop(self, save: bool = True) -> answers.RecordStatus:
         """Waits, without a timeout, until every frame is drawn."""
-        return cast(answers.RecordStatus, self._call("record_stop", save=save))
+        return self._call(requests.RECORD_STOP, save=save)
 
     def record_status(self) -> answers.RecordStatus:
-        return cast(answers.RecordStatus, self._call("record_status"))
+        return self._call(requests.RECORD_STATUS)
 
-    def _do(self, route: str, role: str = "", /, **body: Any) -> answers.Done:
-        return cast(answers.Done, self._call(route, role, **body))
-
-    def _call(self, route: str, subject: str = "", /, **body: Any) -> object:
+    def _call(self, route: Route[_Request, _Answer], subject: str = "", /, **body: object) -> _Answer:
+        """Fields that are None are left out, so the server's defaults hold."""
         subject = urllib.parse.quote(subject, safe="")
-        method, path = ROUTES[route].method, ROUTES[route].path.format(role=subject, name=subject)
+        path = route.path.format(role=subject, name=subject)
         body = {key: value for key, value in body.items() if value is not None}
-        if method == "GET":
+        if route.method == "GET":
             request = urllib.request.Request(f"{self.url}{path}?{urllib.parse.urlencode(body)}")
         else:
             data = json.dumps(body, default=lambda value: value.tolist()).encode()  # NumPy's arrays and numbers
@@ -192,7 +193,7 @@ class SimClient:
             request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
             with self._opener.open(request, timeout=None if route in _LENGTHY else self._timeout) as response:
-                return response.read() if route == "frame" else json.load(response)
+                return cast(_Answer, response.read() if route.media else json.load(response))
         except urllib.error.HTTPError as error:
             with error:
                 text = error.read().decode(errors="replace")

@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 import urllib.parse
 
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
 
 
 def admit(host: str, origin: str | None, offered: str, token: str | None, scheme: str = "http") -> None:

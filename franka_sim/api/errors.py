@@ -11,7 +11,12 @@ class CallError(Exception):
         self.code = code
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.code, str(self))
+        return _blank, (type(self), str(self)), vars(self)
+
+
+def _blank(kind: type[CallError], message: str) -> CallError:
+    """Skips `__init__`, whose arguments differ between the subclasses."""
+    return kind.__new__(kind, message)
 
 
 class Refused(CallError):
@@ -21,9 +26,24 @@ class Refused(CallError):
         super().__init__(code, message)
         self.status, self.field = status, field
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.status, self.code, str(self), self.field)
-
 
 def bad_field(invalid: Invalid) -> Refused:
     return Refused(400, "BadRequest", str(invalid), invalid.key)
+
+
+class DeviceError(CallError):
+    """A refusal by the spine's or Desk's firmware. `services.http` gives each kind its status."""
+
+
+class WrongState(DeviceError):
+    """The device cannot do that now."""
+
+
+class BadValue(DeviceError):
+    def __init__(self, message: str) -> None:
+        super().__init__("BadRequest", message)
+
+
+class NoSuchPart(DeviceError):
+    def __init__(self, message: str) -> None:
+        super().__init__("NotFound", message)

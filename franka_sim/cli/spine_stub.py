@@ -3,24 +3,44 @@
 import argparse
 import asyncio
 import contextlib
+import logging
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.errors import CallError
 from franka_sim.cli import values
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.flags import SPINE_HOST, SPINE_PORT
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.mobile.spine import Spine
-from franka_sim.ipc.channel import Answer
+from franka_sim.ipc.dispatcher import Dispatcher, Message, R
+from franka_sim.ipc.messages.view import Warn
+from franka_sim.server.handlers.spine import spine_handlers
 from franka_sim.server.sockets import Port
 from franka_sim.services.device_routes import spine_routes
 from franka_sim.services.site import Site
 from franka_sim.services.tls import server_context
 
+log = logging.getLogger("franka_sim.spine")  # not __name__, which may be __main__
+
 _TRAVEL, _SPEED = 0.85, 0.1  # as in the built-in description
+
+
+class _LocalCaller:
+    """Takes the place of the real-time process."""
+
+    def __init__(self, spine: Spine) -> None:
+        warn = Warn.handled_by(lambda warning: log.warning("%s", warning.text))
+        self._dispatcher = Dispatcher([*spine_handlers(spine), warn])
+
+    async def call(self, message: Message[R]) -> R:
+        reply: asyncio.Future[R | CallError] = asyncio.get_running_loop().create_future()
+        self._dispatcher.dispatch(message, lambda value: None if reply.cancelled() else reply.set_result(value))
+        if isinstance(value := await reply, CallError):
+            raise value
+        return value
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,14 +72,9 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     spine = Spine(0.0, _TRAVEL, _SPEED, args.initial_position)
 
-    async def call(route: str, body: Any) -> Answer:
-        answer: asyncio.Future[Answer] = loop.create_future()
-        spine.call(route, body, answer.set_result)
-        return await answer
-
     port = Port(args.host, args.port, "the spine")
     tls, cert = (None, None) if args.no_tls else server_context([port.host], args.cert, args.key)
-    site = Site(spine_routes(call), port.listen(), tls)
+    site = Site(spine_routes(_LocalCaller(spine)), port.listen(), tls)
     await site.start()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)

@@ -56,23 +56,23 @@ _STOP_PRESSED = "the user stop is pressed"
 class Modes:
     """Follows the tables, and is the only writer of the state's three mode fields."""
 
-    REMEMBERED = ("mode", "_stop_pressed")
+    REMEMBERED = ("mode", "stop_pressed")
 
     def __init__(self, state: Record) -> None:
         self._state = state
-        self._readiness, self._stop_pressed = (RobotMode.Idle, ""), False
+        self._readiness, self.stop_pressed = (RobotMode.Idle, ""), False
         self._show(RobotMode.Idle, None)
 
     @property
     def readiness(self) -> tuple[RobotMode, str]:
         """The mode between motions, and why if that is not Idle."""
-        return (RobotMode.UserStopped, _STOP_PRESSED) if self._stop_pressed else self._readiness
+        return (RobotMode.UserStopped, _STOP_PRESSED) if self.stop_pressed else self._readiness
 
     def set_ready(self, mode: RobotMode, reason: str) -> None:
         self._readiness = (mode, reason)
 
     def press_stop(self, pressed: bool) -> None:
-        self._stop_pressed = pressed
+        self.stop_pressed = pressed
 
     def fire(self, trigger: Trigger, motion: Motion | None = None) -> bool:
         """Returns whether the present mode lists the trigger. MOTION_SHOWS needs its motion."""
@@ -84,7 +84,7 @@ class Modes:
 
     def obstacle(self, command: Command) -> str:
         """Why the mode forbids this request, if it does."""
-        if command is Command.AutomaticErrorRecovery and self._stop_pressed:
+        if command is Command.AutomaticErrorRecovery and self.stop_pressed:
             return _STOP_PRESSED
         if command is Command.StopMove or command in ACCEPTED[self.mode]:
             return ""

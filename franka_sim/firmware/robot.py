@@ -166,6 +166,10 @@ class Robot(ABC):
         self._modes.set_ready(mode, reason)
         self._apply_readiness()
 
+    @property
+    def stop_pressed(self) -> bool:
+        return self._modes.stop_pressed
+
     def press_stop(self, pressed: bool) -> None:
         self._modes.press_stop(pressed)
         self._apply_readiness()

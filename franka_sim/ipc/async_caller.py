@@ -16,7 +16,7 @@ class Caller(Protocol):
 
 
 class AsyncCaller:
-    """Any number of calls may be open at once. They are answered while `listen` runs."""
+    """Any number of calls may be open at once. They are answered while `hand_out_replies` or `listen` runs."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer, self._unpacker = reader, writer, Unpacker()
@@ -47,12 +47,16 @@ class AsyncCaller:
             self._unpacker.feed(data)
         return self._unpacker.frames.popleft()
 
+    async def hand_out_replies(self) -> None:
+        """Runs until the peer is gone, raises ConnectionError then, and leaves the open calls waiting."""
+        while True:
+            reply = expect(Reply, await self.receive())
+            self._settle(reply.id, reply.value)
+
     async def listen(self) -> None:
-        """Hands out the replies. It returns when the peer is gone, and the open calls then fail."""
+        """As `hand_out_replies`, for a process that outlives its peer: the open calls fail, and it returns."""
         try:
-            while True:
-                reply = expect(Reply, await self.receive())
-                self._settle(reply.id, reply.value)
+            await self.hand_out_replies()
         except ConnectionError:
             self._ended = True
             for call_id in list(self._open):

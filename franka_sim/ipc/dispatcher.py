@@ -9,6 +9,7 @@ from typing import Generic, Self, TypeVar, cast
 from franka_sim._util.errors import SetupError
 from franka_sim._util.schema import Invalid
 from franka_sim.api.errors import CallError, Refused, bad_field
+from franka_sim.ipc.channel import pack
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +75,9 @@ class Dispatcher:
             if self._handlers.setdefault(handler.key, handler) is not handler:
                 raise ValueError(f"{handler.key} has two handlers")
 
-    def serve(self, call: Call[R], send: Callable[[Reply], None]) -> None:
-        self.dispatch(call.message, lambda value: send(Reply(call.id, value)))
+    def serve(self, call: Call[R], send: Callable[[bytes], None]) -> None:
+        """`send` gets the packed reply, now or later."""
+        self.dispatch(call.message, lambda value: send(pack(Reply(call.id, value))))
 
     def dispatch(self, message: Message[R], respond: Respond[R]) -> None:
         answered = False

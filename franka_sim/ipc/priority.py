@@ -1,4 +1,4 @@
-"""What every process beside the tick does first."""
+"""Lowers the scheduling priority of a process that works beside the real-time one."""
 
 import contextlib
 import logging

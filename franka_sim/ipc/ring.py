@@ -1,9 +1,8 @@
-"""Every tick, in shared memory. The writer never waits: a reader that falls behind learns how much it has missed."""
+"""A ring buffer of ticks in shared memory. The writer never waits: a slow reader learns how much it has missed."""
 
 import mmap
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +23,7 @@ ROBOT = np.dtype(
 )
 
 
-def slot_dtype(roles: Sequence[str], positions: int, looks: int) -> np.dtype[Any]:
+def slot_dtype(roles: Sequence[str], positions: int, looks: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("elapsed", "u8"),  # ticks since the server started; a reset does not rewind it
@@ -39,7 +38,9 @@ def slot_dtype(roles: Sequence[str], positions: int, looks: int) -> np.dtype[Any
 
 
 class Ring:
-    def __init__(self, descriptor: int, dtype: np.dtype[Any], writer: bool = False) -> None:
+    """The last SLOTS samples, after a header that counts them. There is one writer, and any number of readers."""
+
+    def __init__(self, descriptor: int, dtype: np.dtype[np.void], writer: bool = False) -> None:
         size = _HEADER + SLOTS * dtype.itemsize
         if writer:
             os.ftruncate(descriptor, size)
@@ -60,7 +61,7 @@ class Ring:
         self._memory[start : start + self._size] = sample
         self._count[0] = count + 1
 
-    def read(self, first: int, end: int, stride: int = 1) -> NDArray[Any]:
+    def read(self, first: int, end: int, stride: int = 1) -> NDArray[np.void]:
         """Copies of the samples from `first` up to `end`, less the oldest ones if those have been overwritten."""
         numbers = np.arange(max(first, end - SLOTS, 0), end, stride)
         raw = self._slots.view(np.dtype((np.void, self._size)))  # copying field by field is many times slower

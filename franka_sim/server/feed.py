@@ -1,21 +1,25 @@
 """Copies each tick into the ring that the viewer and the recorder read."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from franka_sim.api.answers import Event
 from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.safety.limit_sets import limit_set
+from franka_sim.ipc.messages.startup import FeedLayout, FeedShape
 from franka_sim.ipc.ring import Ring, slot_dtype
 from franka_sim.rig.rig import SimulatedRig
 
 
 class Feed:
+    """Writes one sample a tick: the joint positions, and each robot's state and last command."""
+
     def __init__(self, rig: SimulatedRig, descriptor: int) -> None:
         self._rig = rig
-        self._shape: Any = {
+        self._shape: FeedShape = {
             "roles": list(rig.robots),
             "positions": len(rig.plant.positions),
             "looks": len(rig.plant.stage.looks()),
@@ -24,7 +28,7 @@ class Feed:
         self._ring, self._bytes = Ring(descriptor, sample.dtype, writer=True), sample.view(np.uint8).data
         self._positions = sample["positions"][0]
 
-        def part(field: Any, form: Any = "B") -> Any:
+        def part(field: NDArray[np.void], form: Literal["B", "I", "Q"] = "B") -> memoryview:
             """A memoryview, because it is several times quicker to write to than a NumPy field."""
             start = field.ctypes.data - sample.ctypes.data
             return self._bytes[start : start + field.nbytes].cast(form)
@@ -34,9 +38,15 @@ class Feed:
             part(sample["ticked"], "I"),
             part(sample["held"], "I"),
         )
-        forms = {"state": "B", "lost_in_a_row": "I", "connected": "I", "commands": "Q", "command": "B"}
-        self._parts: list[tuple[Any, ...]] = [
-            (robot, *(part(sample[role][name], form) for name, form in forms.items()))
+        self._parts = [
+            (
+                robot,
+                part(sample[role]["state"]),
+                part(sample[role]["lost_in_a_row"], "I"),
+                part(sample[role]["connected"], "I"),
+                part(sample[role]["commands"], "Q"),
+                part(sample[role]["command"]),
+            )
             for role, robot in rig.robots.items()
         ]
         self._stale = True
@@ -44,12 +54,11 @@ class Feed:
         rig.journal.listeners.append(self._heard)
         self.tend(0.0, False)
 
-    def describe(self) -> dict[str, Any]:
-        """What a reader needs in order to make sense of the samples."""
-        limits: dict[str, Any] = {}
-        if self._rig.lift:
+    def describe(self) -> FeedLayout:
+        limits: dict[str, dict[str, list[float]]] = {}
+        if base_role := self._rig.config.preset.base:
             base = self._rig.config.scene.limits.base
-            limits["base"] = {  # for vx, vy and wz
+            limits[base_role] = {  # for vx, vy and wz
                 "velocity": [base.speed, base.speed, base.angular_speed],
                 "acceleration": [base.acceleration, base.acceleration, base.angular_acceleration],
             }

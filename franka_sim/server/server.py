@@ -1,4 +1,4 @@
-"""The loop: wait, tick, send every state."""
+"""The real-time process's loop: wait, tick, send every state."""
 
 import contextlib
 import functools
@@ -7,21 +7,25 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from franka_sim.api.answers import Event
-from franka_sim.fci import gripper, vacuum
-from franka_sim.ipc.channel import HEARTBEAT, PILOT, SIM, SPINE, VIEW, Respond, refusal
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.channel import HEARTBEAT
+from franka_sim.ipc.dispatcher import Dispatcher
+from franka_sim.ipc.messages.spine import CommandSpine, MoveSpine
+from franka_sim.ipc.messages.startup import RecorderSetup, Started, TimedEvent
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.closed_ports import ClosedPorts
 from franka_sim.server.fci.endpoint import Endpoint
 from franka_sim.server.fci.robot_endpoint import RobotEndpoint
-from franka_sim.server.fci.tool_endpoint import ToolEndpoint
+from franka_sim.server.fci.tool_endpoint import ToolEndpoint, ToolPort, unserved_ports
 from franka_sim.server.feed import Feed
-from franka_sim.server.handlers.drive import PilotDevice
-from franka_sim.server.handlers.sim import SideJobs, SimDevice
-from franka_sim.server.handlers.view import ViewDevice
+from franka_sim.server.handlers.desk import DeskHandlers
+from franka_sim.server.handlers.drive import DriveHandlers
+from franka_sim.server.handlers.sim import SideJobs, SimHandlers
+from franka_sim.server.handlers.spine import spine_handlers
+from franka_sim.server.handlers.view import ViewHandlers
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.clock import SLACK, Clock
@@ -32,19 +36,20 @@ from franka_sim.server.time.meter import Meter
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
-_UNSERVED = {
-    gripper.PORT: "no Franka Hand is served there; see --hands and --no-gripper",
-    vacuum.PORT: "no vacuum gripper is served there; see --vacuum and --no-gripper",
-}
 _NAP = 0.05  # s
 
 
 class Server:
+    """Joins a rig to its FCI endpoints and its services, and ticks it, all on one thread.
+
+    Time runs at a rate, or on demand while paused or in lockstep. Sockets are served between ticks.
+    """
+
     def __init__(
         self,
         rig: SimulatedRig,
         robot_ports: Mapping[str, Port],
-        tool_ports: Mapping[str, Port],
+        tool_ports: Sequence[ToolPort],
         services: Mapping[str, ServiceLink],
         ring: int | None,
         pace: Pace,
@@ -57,9 +62,9 @@ class Server:
         self.now, self.poll_in_order = poller.now, poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
         self.bridges = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
-        tools = [ToolEndpoint(role, rig, pace, port, poller) for role, port in tool_ports.items()]
+        tools = [port.endpoint(rig, pace, poller) for port in tool_ports]
         self._endpoints: list[tuple[str, Endpoint]] = list(
-            zip([*robot_ports, *tool_ports], [*self.bridges, *tools], strict=True)
+            zip([*robot_ports, *(port.role for port in tool_ports)], [*self.bridges, *tools], strict=True)
         )
         self._senders: list[RobotEndpoint | ToolEndpoint | ServiceLink | Feed] = [*self.bridges, *tools]
         for role, endpoint in self._endpoints:
@@ -70,18 +75,23 @@ class Server:
                 endpoint.listen()
             else:
                 endpoint.allow(_FCI_OFF, False)
-        ports = {*_UNSERVED, *(port.number for port in robot_ports.values())}
+        self._unserved = unserved_ports()
+        ports = {*self._unserved, *(port.number for port in robot_ports.values())}
         self._closed_ports = ClosedPorts(ports, self._why_closed, poller)
-        self._view, self._recorder = ViewDevice(rig), services.get("recorder")
-        self._pilot = PilotDevice(rig)
-        sim = SimDevice(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
-        devices = {SIM: sim.call, VIEW: self._view.call, PILOT: self._pilot.call, SPINE: self._spine}
-        devices |= {role: desk.call for role, desk in rig.desks.items()}
+        self._view, self._recorder = ViewHandlers(rig), services.get(RecorderSetup.key)
+        self._drive = DriveHandlers(rig)
+        sim = SimHandlers(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
+        dispatcher = Dispatcher()
+        for group in (sim, self._view, self._drive, DeskHandlers(rig.desks)):
+            dispatcher.add(group.handlers())
+        if rig.lift:
+            dispatcher.add(spine_handlers(rig.lift, self._admit_to_spine))
         feed = Feed(rig, ring) if ring is not None else None
         pandas = [role for role, arm in rig.description.arms.items() if arm.is_panda]
-        for key, service in services.items():
-            service.serve(devices, poller, pandas=pandas, feed=feed and feed.describe())
-            if key in ("web", "recorder"):
+        started = Started(feed.describe() if feed else None, pandas, rig.config.preset.base, rig.config.preset.camera)
+        for service in services.values():
+            service.serve(dispatcher, poller, started)
+            if service.follows_events:
                 rig.journal.follow(functools.partial(self._tell, service))
         self._services, self._next_round = services, 0.0
         self._readers: list[ServiceLink | Feed] = [*services.values(), *([feed] if feed else [])]
@@ -110,7 +120,7 @@ class Server:
     def tend(self, now: float, ticking: bool) -> float:
         wake = math.inf
         if now >= self._next_round:
-            self._look_after_services(now)
+            self._check_services(now)
         for sender in self._senders:
             wake = min(wake, sender.tend(now, ticking))
         return wake
@@ -135,11 +145,11 @@ class Server:
                 self.rig.doze()
                 for reader in self._readers:
                     reader.publish()
-                if self._view.tap:
-                    self._view.tap.publish()
+                if self._view.sampler:
+                    self._view.sampler.publish()
             self.meter.count_dozed(ticks, now := time.monotonic())
             self._poller.poll(0.0)
-            self._look_after_services(now)
+            self._check_services(now)
 
     def _run_on_demand(self) -> None:
         pace, lockstep = self.pace, self._lockstep
@@ -155,18 +165,18 @@ class Server:
         self.rig.tick()
         for sender in self._senders:
             sender.publish()
-        if self._view.tap:
-            self._view.tap.publish()
+        if self._view.sampler:
+            self._view.sampler.publish()
         self.rig.plant.prepare()  # while the clients work on their answers
         self.meter.count(began, time.monotonic())
         if began >= self._next_round:
-            self._look_after_services(began)
+            self._check_services(began)
 
-    def _look_after_services(self, now: float) -> None:
+    def _check_services(self, now: float) -> None:
         if now >= self._next_round:
             self._next_round = now + HEARTBEAT
             for service in self._services.values():
-                service.look_after()
+                service.check()
 
     def _attended(self) -> bool:
         return any(endpoint.clients for _, endpoint in self._endpoints)
@@ -179,24 +189,22 @@ class Server:
         }
         if endpoint := there.get(port):
             return "; and ".join(f"{reason}: {_REMEDIES[reason]}" for reason in sorted(endpoint.closed_because))
-        return _UNSERVED.get(port, "") if there else ""
+        return self._unserved.get(port, "") if there else ""
 
     def _tell(self, service: ServiceLink, event: Event) -> None:
-        service.tell(event=event, elapsed=self.rig.elapsed)
+        service.tell(TimedEvent(self.rig.elapsed, event))
 
-    def _spine(self, route: str, body: Any, respond: Respond) -> None:
-        assert self.rig.lift
-        if route == "motion-mm:start" and (owner := self.rig.robots["base"].owner) in LASTING:
-            return respond(refusal(424, "Owned", f"the spine is owned by {owner}"))
-        if ":" in route:
-            self.rig.journal.add("command", SPINE, f"{route} {body or ''}".strip())
-        self.rig.lift.call(route, body, respond)
+    def _admit_to_spine(self, message: CommandSpine | MoveSpine) -> None:
+        base = self.rig.config.preset.base
+        if isinstance(message, MoveSpine) and base and (owner := self.rig.robots[base].owner) in LASTING:
+            raise Refused(424, "Owned", f"the spine is owned by {owner}")
+        self.rig.journal.add("command", "spine", message.label)
 
     def _side_jobs(self) -> SideJobs:
         status = self._view.recording
         if status and not status["error"] and self._recorder and not self._recorder.alive:
             status["error"] = "the recorder has died"
-        return status, self._pilot.mirror_status, {key: each.condition for key, each in self._services.items()}
+        return status, self._drive.mirror_status, {key: each.condition for key, each in self._services.items()}
 
     def _set_link(self, role: str, connected: bool) -> None:
         for owner, endpoint in self._endpoints:

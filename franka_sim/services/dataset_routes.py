@@ -1,59 +1,68 @@
-"""Records episodes. The real-time process keeps a row for each frame, and a worker draws and writes them."""
+"""The routes of datasets. The real-time process keeps a row for each frame, and a worker draws and writes them."""
 
 import asyncio
 import contextlib
-from typing import Any
 
-from aiohttp import web
-
+from franka_sim.api import requests
 from franka_sim.api.answers import EpisodeEnd, RecordStatus
-from franka_sim.ipc.channel import Refused
-from franka_sim.services.http import Call
-from franka_sim.services.sim_routes import Handler
-from franka_sim.services.worker import Worker, WorkerLost
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.async_caller import Caller
+from franka_sim.ipc.dispatcher import Message, R
+from franka_sim.ipc.messages import datasets, view
+from franka_sim.services.sim_routes import LocalRoute, json_route
+from franka_sim.services.worker import WorkerLost
 
 _POLL = 0.05
 
 
 class DatasetRoutes:
-    """An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended."""
+    """Moves an episode's rows from the real-time process to the worker, and keeps its status.
 
-    def __init__(self, view: Call, rig: Any, folder: str) -> None:
-        self._view = view
-        self.worker = Worker("franka_sim.recording.datasets.episodes:EpisodeWriter", rig, folder, patience=600)
+    An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended.
+    """
+
+    def __init__(self, server: Caller, worker: Caller) -> None:
+        self._server, self._worker = server, worker
         self.status = _idle()
         self._pump: asyncio.Task[None] | None = None
         self._turn, self._stopping = asyncio.Lock(), asyncio.Event()
 
-    def handlers(self) -> dict[str, Handler]:
-        return {"record_start": self._start, "record_stop": self._stop, "record_status": self._report}
+    def routes(self) -> list[LocalRoute]:
+        return [
+            json_route(requests.RECORD_START, self._start),
+            json_route(requests.RECORD_STOP, self._stop),
+            json_route(requests.RECORD_STATUS, self._report),
+        ]
 
-    async def _report(self, *_: Any) -> web.Response:
+    async def _report(self, *_: object) -> RecordStatus:
         if (status := self.status)["recording"]:
-            _note_end(status, (await self._view("episode", None)).body["ended_by"])
-        return web.json_response(status)
+            _note_end(status, (await self._server.call(view.GetEpisodeProgress())).ended_by)
+        return status
 
-    async def _start(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
-        await self.start(fields)
+    async def _start(self, request: requests.RecordStart, _: str) -> RecordStatus:
+        await self.start(request)
         return await self._report()
 
-    async def _stop(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
-        await self.stop(fields["save"])
+    async def _stop(self, request: requests.RecordStop, _: str) -> RecordStatus:
+        await self.stop(request.save)
         return await self._report()
 
-    async def start(self, fields: dict[str, Any]) -> None:
+    async def start(self, request: requests.RecordStart) -> None:
         async with self._turn:
             earlier = self.status
-            if earlier["unsaved"] and not earlier["error"] and not (await self._view("episode", None)).body["jumped"]:
+            is_open = earlier["unsaved"] and not earlier["error"]
+            if is_open and not (await self._server.call(view.GetEpisodeProgress())).jumped:
                 raise Refused(409, "Recording", "an episode is open; POST /record/stop first")
-            plan, known = await self._call("plan", fields, (await self._view("columns", None)).body)
+            plan = await self._call(datasets.PlanEpisode(request, await self._server.call(view.GetColumns())))
             await self._drain(keep=False)
             if earlier["unsaved"]:
                 text = f"the last episode for {earlier['repo_id']} is discarded, because no POST /record/stop saved it"
-                await self._view("warn", text)
-            await self._view("start_episode", fields["fps"])
-            self.status = _idle() | known
-            self.status["recording"] = self.status["unsaved"] = True
+                await self._server.call(view.Warn(text))
+            await self._server.call(view.StartEpisode(request.fps))
+            self.status = status = _idle()
+            status["repo_id"], status["task"] = plan.repo_id, plan.task
+            status["root"], status["episode_index"] = plan.root, plan.episode_index
+            status["recording"] = status["unsaved"] = True
             self._stopping.clear()
             self._pump = asyncio.create_task(self._relay(plan))
 
@@ -67,15 +76,18 @@ class DatasetRoutes:
                 if save and not status["unsaved"]:
                     raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
                 if save:
-                    status.update(await self._call("save"))
+                    saved = await self._call(datasets.SaveEpisode())
+                    status["episode_index"], status["success"] = saved.episode_index, saved.success
                     status["saved"], status["error"] = True, None
                 elif status["unsaved"]:
-                    await self._call("discard")
+                    await self._call(datasets.DiscardEpisode())
                 status["unsaved"] = False
             except Refused as refused:
                 status["error"] = status["error"] or str(refused)
                 if status["unsaved"]:
-                    await self._view("warn", f"the episode is not saved: {refused}. POST /record/stop tries again")
+                    await self._server.call(
+                        view.Warn(f"the episode is not saved: {refused}. POST /record/stop tries again")
+                    )
                 raise
             finally:
                 status["recording"] = False
@@ -85,13 +97,13 @@ class DatasetRoutes:
     async def _drain(self, keep: bool) -> None:
         """Ends the episode, and waits until the worker has all of its rows that are kept."""
         if self._pump:
-            await self._view("stop_episode", keep)
+            await self._server.call(view.StopEpisode(keep))
             self._stopping.set()
             await self._pump
 
-    async def _call(self, method: str, *arguments: Any) -> Any:
+    async def _call(self, message: Message[R]) -> R:
         try:
-            return await self.worker.call(method, *arguments)
+            return await self._worker.call(message)
         except WorkerLost as lost:
             await self._lose(lost)
             raise
@@ -99,24 +111,24 @@ class DatasetRoutes:
     async def _lose(self, cause: Refused) -> None:
         if (status := self.status)["unsaved"]:
             status["error"], status["recording"], status["unsaved"] = str(cause), False, False
-            await self._view("stop_episode", False)
-            await self._view("warn", f"the episode is lost: {cause}")
+            await self._server.call(view.StopEpisode(False))
+            await self._server.call(view.Warn(f"the episode is lost: {cause}"))
 
-    async def _relay(self, plan: Any) -> None:
+    async def _relay(self, plan: datasets.EpisodePlan) -> None:
         status = self.status
         try:
             while status["unsaved"]:
-                batch = (await self._view("take_rows", None)).body
-                status["backlog"] = batch["left"]
-                _note_end(status, batch["ended_by"])
-                if batch["about"]:
-                    await self.worker.call("begin", plan, batch["about"])
+                batch = await self._server.call(view.TakeRows())
+                status["backlog"] = batch.left
+                _note_end(status, batch.ended_by)
+                if batch.about:
+                    await self._worker.call(datasets.BeginEpisode(plan, batch.about))
                     status["frames"] = 0
-                if batch["rows"]:
-                    status["frames"] = await self.worker.call("add", batch["rows"])
-                elif batch["ended"]:
+                if batch.rows:
+                    status["frames"] = await self._worker.call(datasets.AddRows(batch.rows))
+                elif batch.ended:
                     if status["frames"]:
-                        await self.worker.call("finish")
+                        await self._worker.call(datasets.FinishEpisode())
                     return
                 else:
                     with contextlib.suppress(TimeoutError):
@@ -125,7 +137,7 @@ class DatasetRoutes:
             await self._lose(refused)
             if not isinstance(refused, WorkerLost):
                 with contextlib.suppress(Refused):
-                    await self.worker.call("discard")  # which frees a full disk
+                    await self._worker.call(datasets.DiscardEpisode())  # which frees a full disk
 
 
 def _note_end(status: RecordStatus, cause: EpisodeEnd | None) -> None:

@@ -1,33 +1,76 @@
-"""The routes of the spine and the battery, which need no login. The devices behind them decide every answer."""
+"""The routes of the spine and of the base's battery, which need no login."""
 
 import functools
-from collections.abc import Mapping
 
 from aiohttp import web
 
-from franka_sim.services.http import Call, read_json, respond
+from franka_sim.api.errors import DeviceError
+from franka_sim.ipc.async_caller import Caller
+from franka_sim.ipc.messages import spine
+from franka_sim.ipc.messages.desk import GetBattery, SetCharging
+from franka_sim.ipc.messages.view import Warn
+from franka_sim.services.http import read_json, status_of
 
-ROUTES = {
-    **dict.fromkeys(("state", "position-mm", "parameters"), "GET"),
-    **dict.fromkeys(("spine:switch-on", "spine:switch-off", "spine:fault-reset"), "POST"),
-    **dict.fromkeys(("motion-mm:start", "motion:quick-stop", "motion:halt"), "POST"),
+_MOVE = "motion-mm:start"
+_COMMANDS = {
+    "spine:switch-on": spine.SpineCommand.SWITCH_ON,
+    "spine:switch-off": spine.SpineCommand.SWITCH_OFF,
+    "spine:fault-reset": spine.SpineCommand.FAULT_RESET,
+    "motion:quick-stop": spine.SpineCommand.QUICK_STOP,
+    "motion:halt": spine.SpineCommand.HALT,
 }
+ROUTES = dict.fromkeys(("state", "position-mm", "parameters"), "GET") | dict.fromkeys((*_COMMANDS, _MOVE), "POST")
 _BATTERY = {
     **dict.fromkeys(("system-states", "is-charging", "mobile-charging-system-status", "system-info"), "GET"),
     **dict.fromkeys(("wireless-charging:try-start", "wireless-charging:stop"), "POST"),
 }
+_VERSIONS = [f"sw_version_mobile_{part}" for part in ("major", "minor", "revision")]
 
 
-def spine_routes(call: Call) -> list[web.RouteDef]:
-    return _relayed(call, "/spine/api/", ROUTES, "")
+def spine_routes(server: Caller) -> list[web.RouteDef]:
+    async def answer(route: str, request: web.Request) -> object:
+        if route in _COMMANDS:
+            return await server.call(spine.CommandSpine(_COMMANDS[route], route))
+        if route == _MOVE:
+            move = await read_json(request)
+            return await server.call(spine.MoveSpine(move, f"{route} {move}" if move else route))
+        if route == "position-mm":
+            return {"position": await server.call(spine.GetSpinePosition())}
+        if route == "parameters":
+            lower, upper = await server.call(spine.GetSpineLimits())
+            return {"user_limits": {"lower_limit_in_mm": lower, "upper_limit_in_mm": upper}}
+        return await server.call(spine.GetSpineState())
 
-
-def battery_routes(call: Call) -> list[web.RouteDef]:
-    return _relayed(call, "/battery/api/", _BATTERY, "battery/")
-
-
-def _relayed(call: Call, path: str, routes: Mapping[str, str], prefix: str) -> list[web.RouteDef]:
     async def handle(route: str, request: web.Request) -> web.Response:
-        return respond(await call(prefix + route, await read_json(request) if route == "motion-mm:start" else None))
+        try:
+            return web.json_response(await answer(route, request))
+        except DeviceError as error:
+            await server.call(Warn(f"spine: {route} refused with {status_of(error)}: {error}"))
+            raise
 
-    return [web.route(method, path + route, functools.partial(handle, route)) for route, method in routes.items()]
+    return [web.route(verb, f"/spine/api/{route}", functools.partial(handle, route)) for route, verb in ROUTES.items()]
+
+
+def battery_routes(server: Caller, role: str) -> list[web.RouteDef]:
+    async def handle(route: str, request: web.Request) -> web.Response:
+        if request.method == "POST":
+            await server.call(SetCharging(role, route == "wireless-charging:try-start"))
+            return web.json_response({})
+        battery = await server.call(GetBattery(role))
+        answers = {
+            "system-states": {
+                "battery_level_rsoc": round(battery.level),
+                "mob_charging_unit_errors": [],
+                "wireless_charging_active": battery.charging,
+                "wired_charging_active": False,
+                "temperatures": dict.fromkeys(("heatsink", "coil_mobile", "hf1_terminal", "batt_pos_terminal"), 25),
+            },
+            "is-charging": battery.charging,
+            "mobile-charging-system-status": "Charging" if battery.charging else "Idle",
+            "system-info": dict.fromkeys(("serial_number_mobile", "serial_number_station", *_VERSIONS), 0),
+        }
+        return web.json_response(answers[route])
+
+    return [
+        web.route(verb, f"/battery/api/{route}", functools.partial(handle, route)) for route, verb in _BATTERY.items()
+    ]

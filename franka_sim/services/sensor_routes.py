@@ -1,43 +1,65 @@
-"""Cameras and lidars. Each frame is drawn on request, from the pose that the real-time process has just then."""
+"""The routes of cameras, lidars and the IMU. A worker draws each answer from the rig's latest instant."""
 
 import asyncio
 import contextlib
-import functools
-from typing import Any
 
 from aiohttp import web
 
-from franka_sim.services.http import Call
-from franka_sim.services.sim_routes import Handler
-from franka_sim.services.worker import Worker
+from franka_sim.api import answers, requests
+from franka_sim.ipc.async_caller import Caller
+from franka_sim.ipc.messages import sensors
+from franka_sim.ipc.messages.view import GetInstant, Instant
+from franka_sim.services.sim_routes import LocalRoute, json_route, media_route, subject
 
 
 class SensorRoutes:
-    def __init__(self, view: Call, rig: Any) -> None:
-        self._view = view
-        self.worker = Worker("franka_sim.sensors.sensors:Sensors", rig)
+    """Fetches an instant from the real-time process, and has the worker draw it."""
 
-    def handlers(self) -> dict[str, Handler]:
-        plain = {
-            name: functools.partial(self._json, name) for name in ("cameras", "intrinsics", "lidars", "lidar", "imu")
-        }
-        return {**plain, "frame": self._frame, "stream": self._stream}
+    def __init__(self, server: Caller, worker: Caller) -> None:
+        self._server, self._worker = server, worker
 
-    async def ask(self, method: str, fields: dict[str, Any]) -> tuple[Any, float]:
-        pose = (await self._view("pose", None)).body
-        return await self.worker.call(method, pose, fields), pose["time"]
+    def routes(self) -> list[LocalRoute]:
+        return [
+            json_route(requests.CAMERAS, self._cameras),
+            json_route(requests.INTRINSICS, self._intrinsics),
+            json_route(requests.LIDARS, self._lidars),
+            json_route(requests.LIDAR, self._lidar),
+            json_route(requests.IMU, self._imu),
+            media_route(requests.FRAME, self._frame),
+            media_route(requests.STREAM, self._stream),
+        ]
 
-    async def _json(self, method: str, _: web.Request, fields: dict[str, Any]) -> web.Response:
-        return web.json_response((await self.ask(method, fields))[0])
+    async def draw(self, camera: str, size: requests.Size, depth: bool = False) -> tuple[bytes, float]:
+        """An image file, and its robot time."""
+        instant = await self._now()
+        return await self._worker.call(sensors.DrawFrame(instant, camera, size.width, size.height, depth)), instant.time
 
-    async def _frame(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
-        image, time = await self.ask("frame", fields)
+    async def _now(self) -> Instant:
+        return await self._server.call(GetInstant())
+
+    async def _cameras(self, size: requests.Size, _: str) -> answers.Cameras:
+        return await self._worker.call(sensors.ListCameras(await self._now(), size.width, size.height))
+
+    async def _intrinsics(self, size: requests.Size, name: str) -> answers.Intrinsics:
+        return await self._worker.call(sensors.GetIntrinsics(name, size.width, size.height))
+
+    async def _lidars(self, *_: object) -> answers.Lidars:
+        return await self._worker.call(sensors.ListLidars(await self._now()))
+
+    async def _lidar(self, _: requests.Empty, name: str) -> answers.Scan:
+        return await self._worker.call(sensors.ScanLidar(await self._now(), name))
+
+    async def _imu(self, *_: object) -> answers.Imu:
+        return await self._worker.call(sensors.ReadImu(await self._now()))
+
+    async def _frame(self, request: web.Request, frame: requests.Frame) -> web.Response:
+        image, time = await self.draw(subject(request), frame, frame.depth)
         headers = {"X-Sim-Time": str(time), "Cache-Control": "no-store"}
-        return web.Response(body=image, content_type="image/png" if fields["depth"] else "image/jpeg", headers=headers)
+        return web.Response(body=image, content_type="image/png" if frame.depth else "image/jpeg", headers=headers)
 
-    async def _stream(self, request: web.Request, fields: dict[str, Any]) -> web.StreamResponse:
-        loop, period = asyncio.get_running_loop(), 1 / fields.pop("fps")
-        image, time = await self.ask("frame", fields)  # first, so that a refusal can still be an HTTP status
+    async def _stream(self, request: web.Request, stream: requests.Stream) -> web.StreamResponse:
+        loop, period, camera = asyncio.get_running_loop(), 1 / stream.fps, subject(request)
+        image, time = await self.draw(camera, stream)  # first, so that a refusal can still be an HTTP status
         headers = {"Content-Type": "multipart/x-mixed-replace; boundary=frame", "Cache-Control": "no-store"}
         response, due = web.StreamResponse(headers=headers), loop.time()
         await response.prepare(request)
@@ -49,5 +71,5 @@ class SensorRoutes:
                 await response.write(head.encode() + image + b"\r\n")
                 due = max(due + period, loop.time() - 3 * period)
                 await asyncio.sleep(due - loop.time())
-                image, time = await self.ask("frame", fields)
+                image, time = await self.draw(camera, stream)
         return response

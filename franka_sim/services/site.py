@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from franka_sim.ipc.channel import refusal
-from franka_sim.services.http import MOST_BODY, errors_as_json, respond
+from franka_sim.api.errors import Refused
+from franka_sim.services.http import MOST_BODY, errors_as_json, refusal
 
 log = logging.getLogger(__name__)
 _CALLERS_FAULTS = (HttpProcessingError, ConnectionError)  # bad HTTP has had its 400, and needs no traceback
@@ -24,6 +24,8 @@ MOST_CONNECTIONS = 96
 
 
 class Site:
+    """Accepts connections on one listener, and bounds their number and that of the open requests."""
+
     def __init__(self, routes: Iterable[web.RouteDef], listener: socket.socket, tls: ssl.SSLContext | None) -> None:
         app = web.Application(client_max_size=MOST_BODY, middlewares=[self._counted, errors_as_json])
         app.add_routes(routes)
@@ -67,7 +69,7 @@ class Site:
     @web.middleware
     async def _counted(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if len(self._busy) >= MOST_REQUESTS:
-            return respond(refusal(503, "Busy", f"{MOST_REQUESTS} requests are open, which is the most; try again"))
+            return refusal(Refused(503, "Busy", f"{MOST_REQUESTS} requests are open, which is the most; try again"))
         connection = request.get_extra_info("socket")
         self._busy.append(descriptor := connection.fileno() if connection else -1)
         try:

@@ -1,65 +1,64 @@
-"""Runs teleoperation's loop: look at the rig, ask the worker, and hand its targets to the real-time process."""
+"""The routes of teleoperation, and its loop: observe the rig, ask the worker, and pass its targets on."""
 
 import asyncio
 import time
-from typing import Any
+from collections.abc import Mapping
 
-from aiohttp import web
-
+from franka_sim.api import requests
 from franka_sim.api.answers import TeleopStatus
-from franka_sim.ipc.channel import Refused
-from franka_sim.services.http import Call
-from franka_sim.services.sim_routes import Handler
-from franka_sim.services.worker import Worker
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.async_caller import Caller
+from franka_sim.ipc.messages import drive
+from franka_sim.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
+from franka_sim.services.sim_routes import LocalRoute, json_route
 
 _LOST = 0.25  # s without a word from the headset
 
 
 class TeleopRoutes:
-    def __init__(self, pilot: Call, rig: Any, offers: dict[str, bool]) -> None:
+    """Runs one session of teleoperation at a time, and keeps its status."""
+
+    def __init__(self, server: Caller, worker: Caller, offers: Mapping[str, bool]) -> None:
         """`offers` says whether the server has the pages that the sources `vr` and `gizmo` need."""
-        self._pilot, self._offers = pilot, offers
-        self.worker = Worker("franka_sim.teleop.session:Teleop", rig)
+        self._server, self._worker, self._offers = server, worker, offers
         self.status = TeleopStatus(running=False, source=None, followers={}, state="stopped", hz=0.0, error=None)
-        self.leader: Any = None
+        self.leader: requests.Leader | None = None
         self._loop: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
-        self._controllers: tuple[Any, float] = (None, 0.0)
+        self._controllers: tuple[dict[str, VrController], float] = ({}, 0.0)
 
-    def handlers(self) -> dict[str, Handler]:
-        return {"teleop_start": self._start, "teleop_stop": self._stop, "teleop_status": self._report}
+    def routes(self) -> list[LocalRoute]:
+        return [
+            json_route(requests.TELEOP_START, self._start),
+            json_route(requests.TELEOP_STOP, self._stop),
+            json_route(requests.TELEOP_STATUS, self._report),
+        ]
 
-    def hear(self, controllers: Any) -> None:
+    def hear(self, controllers: dict[str, VrController]) -> None:
         self._controllers = (controllers, time.monotonic())
 
-    async def _ask(self, route: str, **body: Any) -> Any:
-        answer = await self._pilot(route, body)
-        if answer.status != 200:
-            raise Refused(answer.status, answer.body["code"], answer.body["message"])
-        return answer.body
-
-    async def _report(self, *_: Any) -> web.Response:
+    async def _report(self, *_: object) -> TeleopStatus:
         await self._follow_rig()
-        return web.json_response(self.status)
+        return self.status
 
     async def _follow_rig(self) -> None:
         """A reset ends teleoperation at once, and the loop learns of that only in its next cycle."""
         loop = self._loop
-        if loop and not loop.done() and not await self._ask("teleop_runs"):
+        if loop and not loop.done() and not await self._server.call(drive.IsTeleopRunning()):
             await asyncio.shield(loop)
 
-    async def _start(self, _: web.Request, fields: dict[str, Any]) -> web.Response:
+    async def _start(self, request: requests.TeleopStart, _: str) -> TeleopStatus:
         async with self._turn:
-            source = fields["leader"]["source"]
+            source = request.leader.source
             await self._follow_rig()
             if self.status["running"]:
                 raise Refused(409, "Running", "teleoperation is running; POST /teleop/sim/stop first")
             if not self._offers.get(source, True):
                 flag = "--vr" if source == "vr" else "--web"
                 raise Refused(409, "NotServed", f"leader.source: {source} needs a server with {flag}", "leader.source")
-            roles = await self.worker.call("begin", fields, await self._ask("look"))
-            await self._ask("start_teleop", roles=roles, leader=fields["leader"]["arm_name"], gizmo=source == "gizmo")
-            self.leader = fields["leader"]
+            roles = await self._worker.call(BeginTeleop(request, await self._server.call(drive.Observe())))
+            await self._server.call(drive.StartTeleop(roles, request.leader.arm_name, gizmo=source == "gizmo"))
+            self.leader = request.leader
             self.status = TeleopStatus(
                 running=True,
                 source=source,
@@ -68,10 +67,10 @@ class TeleopRoutes:
                 hz=0.0,
                 error=None,
             )
-            self._loop = asyncio.create_task(self._run(fields["hz"]))
+            self._loop = asyncio.create_task(self._run(request.hz))
         return await self._report()
 
-    async def _stop(self, *_: Any) -> web.Response:
+    async def _stop(self, *_: object) -> TeleopStatus:
         async with self._turn:
             self.status["running"] = False
             if self._loop:
@@ -83,12 +82,13 @@ class TeleopRoutes:
         since, cycles = due, 0
         try:
             while status["running"]:
-                look, (controllers, heard) = await self._ask("look"), self._controllers
-                targets, status["state"] = await self.worker.call(
-                    "step", look, controllers if time.monotonic() < heard + _LOST else None
+                seen, (controllers, heard) = await self._server.call(drive.Observe()), self._controllers
+                cycle = await self._worker.call(
+                    StepTeleop(seen, controllers if time.monotonic() < heard + _LOST else {})
                 )
-                await self._ask("aim", owner="teleop", lease=round(1000 / hz), **targets)
-                status["followers"] = {role: look["robots"][role]["mode"] for role in status["followers"]}
+                status["state"] = cycle.state
+                await self._server.call(drive.AimTeleop(cycle.targets, lease=round(1000 / hz)))
+                status["followers"] = {role: seen.robots[role].mode for role in status["followers"]}
                 now, cycles = time.monotonic(), cycles + 1
                 if now > since + 0.5:
                     status["hz"], since, cycles = round(cycles / (now - since), 1), now, 0
@@ -98,4 +98,4 @@ class TeleopRoutes:
             status["error"] = str(refused)
         finally:
             status["running"], status["state"], status["hz"] = False, "stopped", 0.0
-            await self._ask("stop_teleop")
+            await self._server.call(drive.StopTeleop())

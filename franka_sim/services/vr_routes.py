@@ -3,45 +3,35 @@
 import asyncio
 import contextlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
 
 from aiohttp import WSMsgType, web
-from annotated_types import Interval
 
-from franka_sim._util.schema import Invalid, Strict, Triple, parse
+from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.api.access import admit
-from franka_sim.api.requests import RecordStart
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
+from franka_sim.api.requests import RecordStart, Size
+from franka_sim.ipc.messages.teleop import VrController
 from franka_sim.services.dataset_routes import DatasetRoutes
 from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.teleop_routes import TeleopRoutes
 
 _PAGE = Path(__file__).with_name("vr.html")
 _FRAME = 1 / 30
-_Unit = Annotated[float, Interval(ge=-1.001, le=1.001)]
-
-
-@dataclass(frozen=True)
-class Controller(Strict):
-    position: Triple
-    orientation: tuple[_Unit, _Unit, _Unit, _Unit]
-    squeeze: bool
-    trigger: bool
-    stick: tuple[_Unit, _Unit]
-    buttons: tuple[bool, bool]
 
 
 @dataclass(frozen=True)
 class Controllers(Strict):
-    """One that is not tracked is left out."""
+    """One message from the page, by the operator's hands. A controller that is not tracked is left out."""
 
-    left: Controller | None = None
-    right: Controller | None = None
+    left: VrController | None = None
+    right: VrController | None = None
 
 
 class VrRoutes:
+    """Serves one headset at a time. Its controllers lead teleoperation, and its buttons record episodes."""
+
     def __init__(
         self, teleop: TeleopRoutes, sensors: SensorRoutes, datasets: DatasetRoutes, camera: str, token: str | None
     ) -> None:
@@ -53,7 +43,7 @@ class VrRoutes:
             token,
         )
         self._operator: web.WebSocketResponse | None = None
-        self._errand: asyncio.Task[None] | None = None
+        self._button_task: asyncio.Task[None] | None = None
         self._notice = ""
 
     def routes(self) -> list[web.RouteDef]:
@@ -79,31 +69,32 @@ class VrRoutes:
             async for message in socket:
                 with contextlib.suppress(ValueError, RecursionError, Invalid):  # a bad one counts as lost tracking
                     if message.type is WSMsgType.TEXT:
-                        pressed = self._hear(asdict(parse(Controllers, json.loads(message.data))), pressed)
+                        pressed = self._hear(parse(Controllers, json.loads(message.data)), pressed)
             showing.cancel()
         finally:
             self._operator = None
-            self._teleop.hear(None)
+            self._teleop.hear({})
         return socket
 
-    def _hear(self, controllers: dict[str, Any], before: set[str]) -> set[str]:
-        tracked = {side: hand for side, hand in controllers.items() if hand and any(hand["orientation"])}
+    def _hear(self, controllers: Controllers, before: set[str]) -> set[str]:
+        hands = {"left": controllers.left, "right": controllers.right}
+        tracked = {side: hand for side, hand in hands.items() if hand and any(hand.orientation)}
         self._teleop.hear(tracked)
         pressed = {
             name
             for side, hand in tracked.items()
-            for name, down in zip("AB" if side == "right" else "XY", hand["buttons"], strict=True)
+            for name, down in zip("AB" if side == "right" else "XY", hand.buttons, strict=True)
             if down
         }
-        if (fresh := pressed - before) and (self._errand is None or self._errand.done()):
-            self._errand = asyncio.create_task(self._press(min(fresh)))
+        if (fresh := pressed - before) and (self._button_task is None or self._button_task.done()):
+            self._button_task = asyncio.create_task(self._press(min(fresh)))
         return pressed
 
     async def _press(self, button: str) -> None:
-        leader, self._notice = self._teleop.leader or {}, ""
+        leader, self._notice = self._teleop.leader, ""
         try:
             if button == "A":
-                await self._datasets.start(leader.get("record") or asdict(RecordStart(repo_id="vr")))
+                await self._datasets.start((leader.record if leader else None) or RecordStart(repo_id="vr"))
             elif button in "BX":
                 await self._datasets.stop(save=button == "B")
         except Refused as refused:
@@ -114,9 +105,7 @@ class VrRoutes:
             while not socket.closed:
                 due = asyncio.get_running_loop().time() + _FRAME
                 try:
-                    await socket.send_bytes(
-                        (await self._sensors.ask("frame", {"name": self._camera, "width": 640, "height": 480}))[0]
-                    )
+                    await socket.send_bytes((await self._sensors.draw(self._camera, Size(640, 480)))[0])
                 except Refused as refused:
                     self._notice = str(refused)
                 await socket.send_str(self._notice or self._summary())
@@ -127,7 +116,7 @@ class VrRoutes:
         if not (teleop["running"] and teleop["source"] == "vr"):
             return "teleoperation is off: POST /teleop/sim/start with the source vr"
         modes = ", ".join(f"{role} {mode}" for role, mode in teleop["followers"].items())
-        if episode["recording"] and self._errand and not self._errand.done():
+        if episode["recording"] and self._button_task and not self._button_task.done():
             return f"{modes} | saving, with {episode['backlog']} frames to draw"
         if episode["recording"]:
             return f"{modes} | recording episode {episode['episode_index']}: B saves, X discards"

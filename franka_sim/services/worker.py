@@ -1,14 +1,13 @@
-"""A process that does slow work for the routes. It starts at its first call, and ends when this one does."""
+"""The HTTP service's end of a worker: a process that draws, writes datasets or solves IK for the routes."""
 
 import asyncio
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.connection import Connection
-from typing import Any
 
-from franka_sim.ipc.channel import Answer, Refused
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.async_caller import AsyncCaller
+from franka_sim.ipc.dispatcher import Message, R
 
 
 class WorkerLost(Refused):
@@ -16,48 +15,44 @@ class WorkerLost(Refused):
 
 
 class Worker:
-    def __init__(self, target: str, *arguments: Any, patience: float = 30) -> None:
-        """`target` names a class as `module:Class`. Calls run one at a time, in their order, for `patience` s."""
-        self._setup, self._patience = (target, arguments), patience
-        self._thread = ThreadPoolExecutor(1)
-        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+    """Starts the process at the first call, and again after it has died or frozen. It ends when this one does."""
 
-    async def call(self, method: str, *arguments: Any) -> Any:
-        result = await asyncio.get_running_loop().run_in_executor(self._thread, self._call, method, arguments)
-        if isinstance(result, Answer):
-            raise Refused(result.status, result.body["code"], result.body["message"], result.body.get("field"))
-        return result
+    def __init__(self, module: str, opening: Message[None], patience: float = 30) -> None:
+        """A new process runs `module` and gets `opening` first. Calls run one at a time, for `patience` s at most."""
+        self._module, self._opening, self._patience = module, opening, patience
+        self._turn = asyncio.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._caller: AsyncCaller | None = None
+        self._opened = False
+
+    async def call(self, message: Message[R]) -> R:
+        async with self._turn:
+            try:
+                async with asyncio.timeout(self._patience):
+                    caller = self._caller or await self._start()
+                    if not self._opened:
+                        await caller.call(self._opening)
+                        self._opened = True
+                    return await caller.call(message)
+            except TimeoutError:
+                code, problem = "WorkerFroze", f"was silent for {self._patience:g} s"
+            except OSError:
+                code, problem = "WorkerDied", "has died"
+            self.close()
+            raise WorkerLost(503, code, f"the process that does this {problem}; the next request restarts it")
 
     def close(self) -> None:
-        if self._running:
-            process, connection = self._running
-            self._running = None
-            process.kill()
-            process.wait()
-            connection.close()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._process, self._caller, self._opened = None, None, False
 
-    def _call(self, method: str, arguments: Any) -> Any:
-        try:
-            connection = (self._running or self._start())[1]
-            connection.send((method, arguments))
-            if not connection.poll(self._patience):
-                self.close()
-                problem = (
-                    f"the process that does this was silent for {self._patience:g} s; the next request restarts it"
-                )
-                raise WorkerLost(503, "WorkerFroze", problem)
-            return connection.recv()
-        except (EOFError, OSError):
-            self.close()
-            raise WorkerLost(
-                503, "WorkerDied", "the process that does this has died; the next request restarts it"
-            ) from None
-
-    def _start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
+    async def _start(self) -> AsyncCaller:
+        self.close()  # a cancelled call may have left a process without a caller
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-P", "-m", "franka_sim.cli.server.worker", str(theirs.fileno())]
-            process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
-        self._running = (process, Connection(ours.detach()))
-        self._running[1].send(self._setup)
-        return self._running
+            command = [sys.executable, "-P", "-m", self._module, str(theirs.fileno())]
+            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+        self._caller = caller = await AsyncCaller.on(ours)
+        self._listening = asyncio.create_task(caller.listen())
+        return caller

@@ -1,7 +1,7 @@
 """Starts a server on a block of loopback addresses of its own, where real clients find it on the standard ports."""
 
+import contextlib
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from franka_sim.client import SimClient
+from franka_sim.ipc.channel import Channel, expect
+from franka_sim.ipc.messages.startup import Listening, StillStarting
 
 _LOCK_PORT = 8336  # whoever has bound it on a block's first address owns that block
 
@@ -60,30 +62,29 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
     for device in ("--spine", "--desk"):
         if device in args and not _may_bind(f"{block}.2", 443):
             flags += [f"{device}-port", "8443"]
-    with lock, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "franka_sim.cli.server.child", *flags, *args],  # the caller's flags win
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            pass_fds=[lock.fileno()],  # so the block is taken for as long as the server lives
-            process_group=0,
-        )
-    path, deadline, reports = Path(log.name), time.monotonic() + timeout, 0
-    try:
-        while not re.search(r"(?m)^ready: ", output := path.read_text(errors="replace")):
-            if process.poll() is not None:
-                raise FrankaSimStartupError(f"the server exited with {process.returncode}:\n{path.read_text()}")
-            if output.count("Genesis, after") > reports:  # it is compiling, which can take longer
-                reports, deadline = reports + 1, time.monotonic() + timeout
-            if time.monotonic() > deadline:
-                raise FrankaSimStartupError(f"the server was not ready after {timeout:g} s:\n{output}")
-            time.sleep(0.02)
-    except BaseException:
-        _stop(process, 0)
-        path.unlink()
-        raise
-    return _from_banner(process, path, output, args)
+    ours, theirs = socket.socketpair()
+    with ours:
+        with lock, theirs, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
+            child = [sys.executable, "-P", "-m", "franka_sim.cli.server.child", str(theirs.fileno())]
+            process = subprocess.Popen(
+                [*child, *flags, *args],  # the caller's flags win
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno(), lock.fileno()],  # so the block is taken for as long as the server lives
+                process_group=0,
+            )
+        path = Path(log.name)
+        try:
+            at = _wait_until_listening(Channel(ours), process, path, timeout)
+        except BaseException:
+            _stop(process, 0)
+            path.unlink()
+            raise
+    hosts = {role: _reachable(host) for role, host in at.hosts.items()}
+    api = SimClient(_reachable(at.api), at.token) if at.api else None
+    spine = _reachable(at.spine) if at.spine else None
+    return FrankaSimProcess(next(iter(hosts.values())), at.port, process, path, hosts, spine, api)
 
 
 def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
@@ -102,16 +103,32 @@ def _stop(process: "subprocess.Popen[bytes]", grace: float) -> None:
         process.stdin.close()
 
 
-def _from_banner(process: "subprocess.Popen[bytes]", log: Path, banner: str, args: list[str]) -> FrankaSimProcess:
-    rows = dict(re.findall(r"(?m)^  (\w+(?: \w+)?) +(\S+)", banner.replace("0.0.0.0:", "127.0.0.1:")))
-    robots = {role: rows[role].split(":") for role in ("arm", "base", "left", "right") if role in rows}
-    host, port = next(iter(robots.values()))
-    given = re.search(r"--api-token[ =](\S+)", " ".join(args))
-    api = (
-        SimClient(rows["control API"], given[1] if given else rows.get("API token")) if "control API" in rows else None
-    )
-    spine = rows["spine"].split("/")[2] if "spine" in rows else None
-    return FrankaSimProcess(host, int(port), process, log, {role: at[0] for role, at in robots.items()}, spine, api)
+def _wait_until_listening(channel: Channel, process: "subprocess.Popen[bytes]", log: Path, timeout: float) -> Listening:
+    """The timeout starts anew with each sign of progress, because Genesis can compile for longer."""
+    channel.socket.settimeout(0.02)
+    deadline = time.monotonic() + timeout
+    while time.monotonic() <= deadline:
+        try:
+            frame = channel.receive()
+        except TimeoutError:
+            continue
+        except ConnectionError:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                code = process.wait(0.02)
+                raise FrankaSimStartupError(
+                    f"the server exited with {code}:\n{log.read_text(errors='replace')}"
+                ) from None
+            continue
+        if not isinstance(frame, StillStarting):
+            return expect(Listening, frame)
+        deadline = time.monotonic() + timeout
+    raise FrankaSimStartupError(f"the server was not ready after {timeout:g} s:\n{log.read_text(errors='replace')}")
+
+
+def _reachable(address: str) -> str:
+    """A host or a host:port, with loopback in the place of "all addresses"."""
+    host, colon, port = address.partition(":")
+    return f"127.0.0.1{colon}{port}" if host == "0.0.0.0" else address
 
 
 def _reserve_block() -> tuple[socket.socket, str]:

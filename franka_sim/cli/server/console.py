@@ -16,11 +16,13 @@ _ERASE = "\r\x1b[K"
 
 
 class Console(logging.Handler):
+    """Writes the package's log to standard output and, on a terminal, `status` below it twice a second."""
+
     def __init__(self) -> None:
         super().__init__()
         self.status: Callable[[], str] | None = None
         self._live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-        self._lines: queue.Queue[str | None] = queue.Queue()
+        self._lines: queue.Queue[str | Callable[[], None] | None] = queue.Queue()
         self._dropped = 0
         self._writer = threading.Thread(target=self._write_lines, daemon=True)
         self._writer.start()
@@ -41,6 +43,10 @@ class Console(logging.Handler):
     def say(self, text: str) -> None:
         self._lines.put(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
 
+    def then(self, action: Callable[[], None]) -> None:
+        """Runs it in the writer's thread, once all that was said so far is written."""
+        self._lines.put(action)
+
     def finish(self) -> None:
         self._lines.put(None)
         self._writer.join(0.3)
@@ -54,6 +60,9 @@ class Console(logging.Handler):
                 line = ""
             if line is None:
                 return _write(erase)
+            if callable(line):
+                line()
+                continue
             if self._live and self.status and time.monotonic() >= next_status:
                 status, next_status = self.status()[: shutil.get_terminal_size().columns - 1], time.monotonic() + 0.45
             _write(f"{erase}{line and line + os.linesep}{status}")

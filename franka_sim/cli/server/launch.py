@@ -6,12 +6,11 @@ import os
 import secrets
 import tempfile
 from dataclasses import dataclass, field
-from typing import Any
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.access import is_loopback, with_token
 from franka_sim.cli.server.options import Api, Options
-from franka_sim.ipc.channel import SIM, SPINE, VR
+from franka_sim.ipc.messages import startup
 from franka_sim.scene.export import export_rig
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Port
@@ -19,16 +18,23 @@ from franka_sim.server.sockets import Port
 log = logging.getLogger(__name__)
 
 _OBSERVER = "franka_sim.cli.server.observer"
+_HTTP, _WORKER = "franka_sim.services.host", "franka_sim.cli.server.worker"
 _RECORDER_GRACE = 10.0
 
 
 @dataclass
 class Services:
+    """The processes that were started, and where they listen."""
+
     links: dict[str, ServiceLink] = field(default_factory=dict)
     rows: dict[str, str] = field(default_factory=dict)
     """For the banner."""
     ring: int | None = None
     """The file that holds the feed, if anything reads one."""
+    api: str | None = None
+    spine: str | None = None
+    """Each is a host:port."""
+    token: str | None = None
 
 
 def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
@@ -38,62 +44,51 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     lab = options.lab
     vr = Port(*lab.vr, "the VR page", "--vr-port") if lab.vr else None
     exposed = any(port and not is_loopback(port.host) for port in (api, web, vr))
-    token = options.token or (secrets.token_urlsafe(24) if exposed else None)
+    services.token = token = options.token or (secrets.token_urlsafe(24) if exposed else None)
 
-    def start(key: str, name: str, module: str, inherit: list[int], grace: float = 0.3, **setup: Any) -> None:
-        services.links[key] = ServiceLink(name, module, {"kind": key, "rig": rig, **setup}, inherit, grace)
-        cleanup.callback(services.links[key].close)
+    def start(name: str, module: str, setup: startup.Setup, inherit: list[int], grace: float = 0.3) -> None:
+        services.links[setup.key] = link = ServiceLink(name, module, setup, inherit, grace)
+        cleanup.callback(link.close)
 
-    if spines := [f"https://{port.address}/spine/api" for port, names in sites.items() if SPINE in names]:
-        services.rows[SPINE] = "  ".join(spines)
-    services.rows |= {
-        f"{name} desk": f"https://{port.address}" for port, names in sites.items() for name in names if name != SPINE
-    }
+    if spines := [port.address for port, site in sites.items() if site.spine]:
+        services.spine, services.rows["spine"] = spines[0], "  ".join(f"https://{each}/spine/api" for each in spines)
+    services.rows |= {f"{role} desk": f"https://{port.address}" for port, site in sites.items() for role in site.desks}
     if api:
-        sites[api], services.rows["control API"] = [SIM], f"http://{api.address}"
+        sites[api] = startup.SiteSetup(api.socket.fileno(), api.host, control_api=True)
+        services.api, services.rows["control API"] = api.address, f"http://{api.address}"
     if vr:
-        sites[vr], services.rows["VR"] = [VR], with_token(f"https://{vr.address}", token)
+        sites[vr] = startup.SiteSetup(vr.socket.fileno(), vr.host, vr=True)
+        services.rows["VR"] = with_token(f"https://{vr.address}", token)
     if token and not options.token:
         services.rows["API token"] = token
     if sites:
-        start(
-            "http",
-            "the HTTP service",
-            "franka_sim.services.host",
-            [port.listen().fileno() for port in sites],
-            sites=[
-                {"listener": port.socket.fileno(), "host": port.host, "devices": names} for port, names in sites.items()
-            ],
-            cert=options.spine_cert and str(options.spine_cert),
-            key_file=options.spine_key and str(options.spine_key),
-            login=options.desk_login,
+        http = startup.HttpSetup(
+            rig,
+            list(sites.values()),
+            cert=options.spine_cert,
+            cert_key=options.spine_key,
+            desk_login=options.desk_login,
             token=token,
-            offers={"vr": bool(vr), "gizmo": bool(web)},
+            has_viewer=bool(web),
             datasets=str(options.datasets.absolute()),
+            worker_module=_WORKER,
         )
+        start("the HTTP service", _HTTP, http, [port.listen().fileno() for port in sites])
     if web or options.record:
         services.ring = ring = _shared_memory()
         if web:
             listener = web.listen().fileno()
-            start(
-                "web",
-                "the viewer",
-                _OBSERVER,
-                [ring, listener],
-                ring=ring,
-                listener=listener,
-                token=token,
-                mirrors=bool(lab.mirror),
-            )
+            viewer = startup.ViewerSetup(rig, ring, listener, token, mirrors=bool(lab.mirror))
+            start("the viewer", _OBSERVER, viewer, [ring, listener])
         if options.record:
-            path = str(options.record)
-            start("recorder", "the recorder", _OBSERVER, [ring], _RECORDER_GRACE, ring=ring, path=path)
+            recorder = startup.RecorderSetup(rig, ring, str(options.record))
+            start("the recorder", _OBSERVER, recorder, [ring], _RECORDER_GRACE)
     if options.window:
-        start("window", "the window", _OBSERVER, [])
+        start("the window", _OBSERVER, startup.WindowSetup(rig), [])
     if lab.ros:
-        start("ros", "the ROS bridge", _OBSERVER, [], **lab.ros)
+        start("the ROS bridge", _OBSERVER, startup.RosSetup(rig, **lab.ros), [])
     if lab.mirror:
-        start("mirror", "the mirror", _OBSERVER, [], **lab.mirror)
+        start("the mirror", _OBSERVER, startup.MirrorSetup(rig, **lab.mirror), [])
     for port in (*sites, *([web] if web else [])):
         port.socket.close()
     return services
@@ -107,15 +102,17 @@ def _shared_memory() -> int:
         return os.dup(file.fileno())
 
 
-def _sites(options: Options) -> dict[Port, list[str]]:
-    """The HTTPS ports with their devices. The base's Desk and the spine can share one, as on hardware."""
-    devices = {(host, options.spine_port): [SPINE] for host in options.spine_hosts}
+def _sites(options: Options) -> dict[Port, startup.SiteSetup]:
+    """The HTTPS ports of the spine and the Desks. The base's Desk and the spine can share one, as on hardware."""
+    spines = [(host, options.spine_port) for host in options.spine_hosts]
+    desks: dict[tuple[str, int], list[str]] = {address: [] for address in spines}
     for role, host in options.hosts.items() if options.rig.desk else ():
-        devices.setdefault((host, options.desk_port), []).append(role)
-    return {
-        Port(*address, *(("the spine", "--spine-port") if SPINE in names else ("Desk", "--desk-port"))): names
-        for address, names in devices.items()
-    }
+        desks.setdefault((host, options.desk_port), []).append(role)
+    sites = {}
+    for address, roles in desks.items():
+        port = Port(*address, *(("the spine", "--spine-port") if address in spines else ("Desk", "--desk-port")))
+        sites[port] = startup.SiteSetup(port.socket.fileno(), port.host, spine=address in spines, desks=tuple(roles))
+    return sites
 
 
 def _api_port(api: Api | None) -> Port | None:

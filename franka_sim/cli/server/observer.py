@@ -1,4 +1,4 @@
-"""A process beside the tick, such as a viewer. The server starts it, and it ends when the server does."""
+"""The process of a viewer, the recorder, ROS or the mirror. The server starts it, and it ends when the server does."""
 
 import contextlib
 import os
@@ -8,68 +8,85 @@ import sys
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
-from franka_sim.ipc.link import Link
+from franka_sim.ipc.caller import ServerCaller
+from franka_sim.ipc.channel import Channel
+from franka_sim.ipc.messages.startup import Failed, MirrorSetup, RecorderSetup, RosSetup, ViewerSetup, WindowSetup
 from franka_sim.ipc.priority import step_back
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.gl import choose_backend
 
 
-def _web(link: Link) -> None:
+def _web(server: ServerCaller, setup: ViewerSetup) -> None:
     require("viewer", "--web")
     from franka_sim.sensors.scenery import Scenery
     from franka_sim.viewer import web
     from franka_sim.viewer.live import LiveSource
+    from franka_sim.viewer.server import open_server
 
-    listener, token = socket.socket(fileno=link.setup["listener"]), link.setup["token"]
-    scenery, (host, port) = Scenery(import_rig(link.setup["rig"])), listener.getsockname()
-    server = web.open_server(listener, token)
-    source = LiveSource(link, link.ready({"viewer": with_token(f"http://{host}:{port}", token)})["feed"])
-    web.show(server, scenery, source, source.pull, link)
+    listener = socket.socket(fileno=setup.listener)
+    scenery, (host, port) = Scenery(import_rig(setup.rig)), listener.getsockname()
+    page = open_server(listener, setup.token)
+    feed = server.ready({"viewer": with_token(f"http://{host}:{port}", setup.token)}).feed
+    assert feed
+    source = LiveSource(server, setup, feed)
+    web.show(page, scenery, source, source.pull, server, setup.mirrors)
 
 
-def _window(link: Link) -> None:
+def _window(server: ServerCaller, setup: WindowSetup) -> None:
     os.environ["MUJOCO_GL"] = "glfw"
     from franka_sim.sensors.scenery import Scenery
     from franka_sim.viewer import window
 
     window.require_display()
-    scenery = Scenery(import_rig(link.setup["rig"]))
-    link.ready({})
-    window.show(link, scenery)
+    scenery = Scenery(import_rig(setup.rig))
+    server.ready({})
+    window.show(server, scenery)
 
 
-def _recorder(link: Link) -> None:
+def _recorder(server: ServerCaller, setup: RecorderSetup) -> None:
     from franka_sim.recording.flight.recorder import record
 
-    record(link)
+    record(server, setup)
 
 
-def _ros(link: Link) -> None:
+def _ros(server: ServerCaller, setup: RosSetup) -> None:
     require("ros2", "--ros2")
     choose_backend()
     from franka_sim.ros.bridge import RosBridge
 
-    bridge = RosBridge(link)
-    link.ready({"ROS": f"domain {bridge.node.domain}, namespace {link.setup['namespace'] or '/'}"})
+    bridge = RosBridge(server, setup)
+    server.ready({"ROS": f"domain {bridge.node.domain}, namespace {setup.namespace or '/'}"})
     bridge.run()
 
 
-def _mirror(link: Link) -> None:
+def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
     from franka_sim.mirror.relay import Relay
 
-    relay = Relay(link)
-    link.ready({"mirror": link.setup["source"]})
+    relay = Relay(server, setup)
+    server.ready({"mirror": setup.source})
     relay.run()
 
 
-_KINDS = {"web": _web, "window": _window, "recorder": _recorder, "ros": _ros, "mirror": _mirror}
+def _run(channel: Channel) -> None:
+    setup, server = channel.receive(), ServerCaller(channel)
+    step_back()
+    try:
+        match setup:
+            case ViewerSetup():
+                _web(server, setup)
+            case WindowSetup():
+                _window(server, setup)
+            case RecorderSetup():
+                _recorder(server, setup)
+            case RosSetup():
+                _ros(server, setup)
+            case MirrorSetup():
+                _mirror(server, setup)
+    except SetupError as error:
+        channel.send(Failed(str(error)))
+
 
 if __name__ == "__main__":
     with contextlib.suppress(ConnectionError):
-        link = Link(int(sys.argv[1]))
-        step_back()
-        try:
-            _KINDS[link.setup["kind"]](link)
-        except SetupError as error:
-            link.fail(str(error))
+        _run(Channel(socket.socket(fileno=int(sys.argv[1]))))
     os._exit(0)  # the viewers' threads would keep it alive

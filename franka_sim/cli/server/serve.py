@@ -1,4 +1,4 @@
-"""run-franka-sim-server."""
+"""run-franka-sim-server: binds the ports, starts the services, builds the rig and runs it."""
 
 import contextlib
 import functools
@@ -6,13 +6,14 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
 from franka_sim.cli.server.options import Options, parse_options
+from franka_sim.ipc.messages.startup import Listening
 from franka_sim.server.sockets import Port
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, on_ready: Callable[[Listening], None] = lambda _: None) -> int:
+    """`on_ready` is called once the banner is written."""
     # Until the loop runs there is nothing to tidy, and Python's own handler would have to wait for the compiler.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -32,37 +34,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(console.finish)
-            return _serve(parse_options(sys.argv[1:] if argv is None else argv, os.environ), console, cleanup)
+            return _serve(parse_options(sys.argv[1:] if argv is None else argv, os.environ), console, cleanup, on_ready)
     except SetupError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
 
 
-def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) -> int:
+def _serve(
+    options: Options, console: Console, cleanup: contextlib.ExitStack, on_ready: Callable[[Listening], None]
+) -> int:
     ports = {role: Port(host, options.port, role) for role, host in options.hosts.items()}
     # The services' ports accept connections at once, which they must not during Genesis's minutes.
     services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
-    from franka_sim.fci import gripper, vacuum
-    from franka_sim.firmware.tools.hand import Hand
     from franka_sim.rig.rig import SimulatedRig
+    from franka_sim.server.fci.tool_endpoint import bind_tools
     from franka_sim.server.server import Server
     from franka_sim.server.time.lockstep import Pace
 
     rig = SimulatedRig(options.rig)
     services = services or launch(options, cleanup)
-    tool_ports = {
-        role: Port(
-            options.hosts[role],
-            (gripper if isinstance(tool, Hand) else vacuum).PORT,
-            f"the {tool.role} (--no-gripper skips it)",
-        )
-        for role, tool in rig.tools.items()
-        if options.serve_hands
-    }
+    tool_ports = bind_tools(rig, options.hosts) if options.serve_hands else []
     rows = {role: port.address for role, port in ports.items()}
-    rows |= {rig.tools[role].role: port.address for role, port in tool_ports.items()}
+    rows |= {port.name: port.address for port in tool_ports}
     rows |= services.rows
     for link in services.links.values():
         rows |= link.wait_until_ready()
@@ -71,6 +66,8 @@ def _serve(options: Options, console: Console, cleanup: contextlib.ExitStack) ->
     for number in _SIGNALS:
         signal.signal(number, lambda *_: server.stop())
     console.say(_banner(options, rows))
+    listening = Listening(dict(options.hosts), options.port, services.api, services.token, services.spine)
+    console.then(functools.partial(on_ready, listening))
     console.status = functools.partial(_status, server)
     server.run()
     console.say("stopped")

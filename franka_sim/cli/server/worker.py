@@ -1,37 +1,56 @@
-"""The far end of `services.worker.Worker`. It builds one object, and runs the calls that come over the pipe."""
+"""A worker of the HTTP service (see `services.worker`). Its first call says which kind it is to be."""
 
 import contextlib
-import pkgutil
+import logging
+import socket
 import sys
-from multiprocessing.connection import Connection
-from typing import Any
 
-from franka_sim._util.errors import SetupError
-from franka_sim._util.schema import Invalid
-from franka_sim.ipc.channel import Refused, bad_field, refusal
+from franka_sim.ipc import dispatcher
+from franka_sim.ipc.channel import Channel, expect
+from franka_sim.ipc.dispatcher import Call, Dispatcher, Handler
+from franka_sim.ipc.messages.datasets import OpenDatasets
+from franka_sim.ipc.messages.sensors import OpenSensors
+from franka_sim.ipc.messages.teleop import OpenTeleop
 from franka_sim.ipc.priority import step_back
 from franka_sim.sensors.gl import choose_backend
 
 
-def _serve(connection: Connection) -> None:
-    target, setup = connection.recv()
-    choose_backend()
-    instance: Any = None
+def _sensors(opening: OpenSensors) -> list[Handler]:
+    from franka_sim.sensors.sensors import Sensors
+
+    return Sensors(opening.rig).handlers()
+
+
+def _datasets(opening: OpenDatasets) -> list[Handler]:
+    from franka_sim.recording.datasets.episodes import EpisodeWriter
+
+    return EpisodeWriter(opening.rig, opening.folder).handlers()
+
+
+def _teleop(opening: OpenTeleop) -> list[Handler]:
+    from franka_sim.teleop.session import Teleop
+
+    return Teleop(opening.rig).handlers()
+
+
+def _serve(channel: Channel) -> None:
+    calls = Dispatcher()
+    calls.add(
+        [
+            OpenSensors.handled_by(lambda opening: calls.add(_sensors(opening))),
+            OpenDatasets.handled_by(lambda opening: calls.add(_datasets(opening))),
+            OpenTeleop.handled_by(lambda opening: calls.add(_teleop(opening))),
+        ]
+    )
+    replies: list[bytes] = []
     while True:
-        method, arguments = connection.recv()
-        try:
-            instance = instance or pkgutil.resolve_name(target)(*setup)
-            result = getattr(instance, method)(*arguments)
-        except Invalid as invalid:
-            result = bad_field(invalid)
-        except Refused as refused:
-            result = refusal(refused.status, refused.code, str(refused), refused.field)
-        except SetupError as error:
-            result = refusal(503, "Unavailable", str(error))
-        connection.send(result)
+        calls.serve(expect(Call, channel.receive()), replies.append)
+        channel.socket.sendall(replies.pop())
 
 
 if __name__ == "__main__":
     step_back()
-    with contextlib.suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])))
+    dispatcher.log.addHandler(logging.StreamHandler())
+    choose_backend()
+    with contextlib.suppress(ConnectionError):
+        _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))

@@ -3,25 +3,20 @@
 Logins and the control token are in `services/`, and both of Desk's HTTP APIs call this one state.
 """
 
-import logging
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from franka_sim._util.rigid import transform
+from franka_sim._util.rigid import Inertial, Matrix, transform
+from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.fci.enums import RobotMode
-from franka_sim.fci.gripper import GripperCommand
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.desk import values
 from franka_sim.firmware.mobile.battery import Battery
 from franka_sim.firmware.robot import Robot
-from franka_sim.firmware.tools.hand import Hand
 from franka_sim.firmware.tools.tool import Tool
-from franka_sim.ipc.channel import Answer, Refused, Respond, refusal
-
-log = logging.getLogger(__name__)
+from franka_sim.ipc.messages.desk import DeskStatus, EndEffector
 
 _PERIOD = 100  # ticks
 _SELF_TEST_INTERVAL, _SELF_TEST_WARNING = 24 * 3600.0, 2 * 3600.0
@@ -29,17 +24,20 @@ _SELF_TEST_PERIODS = 10
 
 
 class Desk:
-    def __init__(self, robot: Robot, tool: Tool | None, mounting: Any, cold: bool) -> None:
+    """One robot's switches and settings. A method that refuses raises a DeviceError, and changes nothing."""
+
+    def __init__(self, robot: Robot, tool: Tool | None, mounting: Matrix, cold: bool) -> None:
         self._robot, self._tool = robot, tool
         self.on_fci: list[Callable[[bool], None]] = []
         self.fci_active, self._locked = not cold, cold
         self._mode, self._safety_error = "Execution", False
         self._self_test_due, self._self_test_left = _SELF_TEST_INTERVAL, 0
-        self._self_test_waiters: list[Respond] = []
+        self._self_test_waiters: list[Callable[[], None]] = []
         self._mounting = values.angles_json(mounting)
-        self._configured: dict[str, Any] = {}
+        self._configured_tool: tuple[Inertial, Matrix] | None = None
+        self._configured_mounting: Matrix | None = None
         self._battery = None if isinstance(robot, Arm) else Battery()
-        self._end_effector: dict[str, Any] = {"name": "None"}
+        self._end_effector = EndEffector(name="None")
         if isinstance(robot, Arm):
             model = robot.model
             name = "FrankaHand" if model.has_hand else "Other" if model.end_effector.mass else "None"
@@ -50,36 +48,34 @@ class Desk:
     def busy(self) -> bool:
         return bool(self._self_test_left)
 
+    @property
+    def battery(self) -> Battery:
+        if self._battery is None:
+            raise NoSuchPart("only the base has a battery")
+        return self._battery
+
+    def status(self) -> DeskStatus:
+        due, running = self._self_test_due, self._self_test_left
+        return DeskStatus(
+            locked=self._locked,
+            mode=self._mode,
+            fci=self.fci_active,
+            self_test="Running" if running else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
+            self_test_remaining=int(due),
+            safety_error=self._safety_error,
+            end_effector=self._end_effector,
+            mounting=self._mounting,
+            tool_powered=bool(self._tool and self._tool.powered),
+            q=self._robot.state["q"].tolist(),
+        )
+
     def reapply(self) -> None:
         """Desk outlasts a reset of the scene, so its brakes and configuration are put on the robot again."""
-        for route, body in self._configured.items():
-            self._change(route, body)
+        if self._configured_tool:
+            self._arm().settings.set_end_effector(*self._configured_tool)
+        if self._configured_mounting is not None:
+            _mount(self._arm(), self._configured_mounting)
         self._apply()
-
-    def call(self, route: str, body: Any, respond: Respond) -> None:
-        """Most routes answer with the status, after the change."""
-        try:
-            if route.startswith("battery/") and self._battery:
-                return respond(Answer(200, self._battery.answer(route.removeprefix("battery/"))))
-            if route == "homing":
-                if not isinstance(self._tool, Hand):
-                    raise Refused(424, "NoGripper", "this robot has no Franka Hand")
-                return self._tool.request(
-                    GripperCommand.Homing, None, lambda status: respond(Answer(424 if status else 200, {}))
-                )
-            if route == "check-end-effector":
-                values.parse_tool(body["params"])
-            elif route != "status":
-                self._change(route, body)
-                self._apply()
-                log.info("%s desk: %s%s", self._robot.role, route, f" {body}" if isinstance(body, str | bool) else "")
-        except Refused as refused:
-            log.warning("%s desk: %s refused: %s", self._robot.role, route, refused)
-            return respond(refusal(refused.status, refused.code, str(refused), refused.field))
-        if route == "self-test" and body:
-            self._self_test_waiters.append(respond)
-        else:
-            respond(Answer(200, self._status()))
 
     def before_step(self) -> None:
         if self._robot.time % _PERIOD:
@@ -91,69 +87,93 @@ class Desk:
             self._self_test_left -= 1
             self._self_test_due = _SELF_TEST_INTERVAL
         while self._self_test_waiters and not self._self_test_left:
-            self._self_test_waiters.pop()(Answer(200, self._status()))
+            self._self_test_waiters.pop()()
         if self._readiness() != self._applied:
             self._apply()
 
-    def _change(self, route: str, body: Any) -> None:
-        match route:
-            case "locked":
-                if not body:
-                    self._require(not self._safety_error, "SafetyError", "confirm the safety error first")
-                    self._require(self._self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
-                self._locked = body
-            case "mode":
-                if body not in ("Execution", "Programming"):
-                    raise Refused(
-                        400, "BadRequest", f"desiredOperatingMode must be Execution or Programming, not {body!r}"
-                    )
-                self._mode = body
-            case "fci":
-                self._require(not body or self._mode == "Execution", "NotInExecutionMode", "change to Execution first")
-                self._set_fci(body)
-            case "self-test":
-                self._require_rest()
-                self._self_test_left = _SELF_TEST_PERIODS
-            case "recover":
-                self._safety_error = False
-            case "reboot":
-                self._locked, self._mode, self._safety_error = True, "Execution", False
-                self._set_fci(False)
-            case "power":
-                self._require(self._tool is not None, "NoEndEffector", "this robot has no gripper")
-                assert self._tool
-                self._tool.set_power(body)
-            case "end-effector":
-                arm, config = self._arm(), values.merged(self._end_effector, body)
-                name = values.member(config, "name")
-                arm.settings.set_end_effector(*values.parse_tool(values.member(config, "params")))
-                self._end_effector = config | {"name": str(name)}
-                self._configured[route] = self._end_effector
-            case "mounting":
-                arm, pose = self._arm(), transform(rpy=values.angles(body, "orientation"))
-                arm.state["O_ddP_O"] = -np.linalg.norm(arm.model.gravity) * pose[2, :3]
-                self._mounting, self._configured[route] = values.angles_json(pose), body
-            case "simulate":
-                self._simulate(body)
-            case _:
-                raise Refused(404, "NotFound", "only the base has a battery")
+    def set_brakes(self, locked: bool) -> None:
+        if not locked:
+            self._require(not self._safety_error, "SafetyError", "confirm the safety error first")
+            self._require(self._self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
+        self._locked = locked
+        self._apply()
 
-    def _simulate(self, body: dict[str, Any]) -> None:
-        """What happens to a robot, as opposed to what a client asks of it."""
+    def set_mode(self, mode: object) -> None:
+        if mode not in ("Execution", "Programming"):
+            raise BadValue(f"desiredOperatingMode must be Execution or Programming, not {mode!r}")
+        self._mode = str(mode)
+        self._apply()
+
+    def set_fci(self, active: bool) -> None:
+        self._require(not active or self._mode == "Execution", "NotInExecutionMode", "change to Execution first")
+        if active != self.fci_active:
+            self.fci_active = active
+            for listener in self.on_fci:
+                listener(active)
+        self._apply()
+
+    def start_self_test(self, on_end: Callable[[], None]) -> None:
+        self._require_rest()
+        self._self_test_left = _SELF_TEST_PERIODS
+        self._self_test_waiters.append(on_end)
+        self._apply()
+
+    def confirm_safety_error(self) -> None:
+        self._safety_error = False
+        self._apply()
+
+    def reboot(self) -> None:
+        self._locked, self._mode, self._safety_error = True, "Execution", False
+        self.set_fci(False)
+
+    def set_tool_power(self, on: bool) -> None:
+        if self._tool is None:
+            raise WrongState("NoEndEffector", "this robot has no gripper")
+        self._tool.set_power(on)
+        self._apply()
+
+    def home_tool(self, on_end: Callable[[bool], None]) -> None:
+        """`on_end` is told whether it has succeeded."""
+        if not (self._tool and self._tool.can_home):
+            raise WrongState("NoGripper", "this robot has no Franka Hand")
+        self._tool.home(on_end)
+
+    def set_end_effector(self, patch: Mapping[str, object]) -> None:
+        """`patch` is Desk's JSON for an end effector. What it leaves out stays as it is."""
+        arm, config = self._arm(), values.merged(self._end_effector, patch)
+        params = values.member(config, "params")
+        self._configured_tool = values.parse_tool(params)
+        assert isinstance(params, dict)
+        arm.settings.set_end_effector(*self._configured_tool)
+        self._end_effector = EndEffector(name=str(values.member(config, "name")), params=params)
+        self._apply()
+
+    def set_mounting(self, mounting: Mapping[str, object]) -> None:
+        """`mounting` is Desk's JSON: an `orientation` with roll, pitch and yaw."""
+        arm, pose = self._arm(), transform(rpy=values.angles(mounting, "orientation"))
+        _mount(arm, pose)
+        self._mounting, self._configured_mounting = values.angles_json(pose), pose
+        self._apply()
+
+    def simulate(self, happenings: Mapping[str, object]) -> None:
+        """Raises a safety error, or sets the time until the self-test or the battery's level."""
         bounds = {"self_test_remaining": _SELF_TEST_INTERVAL} | ({"battery_level": 100} if self._battery else {})
-        if unknown := body.keys() - {"safety_error", *bounds}:
-            raise Refused(400, "BadRequest", f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
-        numbers = {name: values.number(body, name, 0, most) for name, most in bounds.items() if name in body}
-        if body.get("safety_error", True) is not True:
-            raise Refused(400, "BadRequest", "safety_error can only be true; Desk's recovery clears it")
+        if unknown := happenings.keys() - {"safety_error", *bounds}:
+            raise BadValue(f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
+        numbers = {
+            name: values.number(happenings, name, 0, most) for name, most in bounds.items() if name in happenings
+        }
+        if happenings.get("safety_error", True) is not True:
+            raise BadValue("safety_error can only be true; Desk's recovery clears it")
         self._self_test_due = numbers.get("self_test_remaining", self._self_test_due)
-        self._safety_error |= "safety_error" in body
+        self._safety_error |= "safety_error" in happenings
         if self._battery:
             self._battery.level = numbers.get("battery_level", self._battery.level)
+        self._apply()
 
     def _require(self, condition: bool, code: str, fix: str) -> None:
         if not condition:
-            raise Refused(424, code, fix)
+            raise WrongState(code, fix)
 
     def _require_rest(self) -> None:
         self._require(self._robot.motion is None, "MotionRunning", "end the FCI motion first")
@@ -161,14 +181,8 @@ class Desk:
     def _arm(self) -> Arm:
         self._require_rest()
         if not isinstance(self._robot, Arm):
-            raise Refused(404, "NotFound", "the base has no such configuration")
+            raise NoSuchPart("the base has no such configuration")
         return self._robot
-
-    def _set_fci(self, active: bool) -> None:
-        if active != self.fci_active:
-            self.fci_active = active
-            for listener in self.on_fci:
-                listener(active)
 
     def _readiness(self) -> tuple[RobotMode, str]:
         for blocked, mode, reason in (
@@ -190,19 +204,7 @@ class Desk:
         if isinstance(self._robot, Arm):
             self._robot.settings.lock_brakes(self._locked)
 
-    def _status(self) -> dict[str, Any]:
-        due = self._self_test_due
-        self_test = (
-            "Running" if self._self_test_left else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed"
-        )
-        return {
-            "brakes": ["Locked" if self._locked else "Unlocked"] * 7,
-            "mode": self._mode,
-            "fci": self.fci_active,
-            "self_test": {"status": self_test, "remaining": int(due)},
-            "safety_error": self._safety_error,
-            "end_effector": self._end_effector,
-            "mounting": self._mounting,
-            "power": bool(self._tool and self._tool.powered),
-            "q": self._robot.state["q"].tolist(),
-        }
+
+def _mount(arm: Arm, pose: Matrix) -> None:
+    """Turns the gravity that the controller assumes. The simulated world stays as it is."""
+    arm.state["O_ddP_O"] = -np.linalg.norm(arm.model.gravity) * pose[2, :3]

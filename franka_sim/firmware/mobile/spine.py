@@ -1,15 +1,16 @@
-"""The lift's drive: its CiA 402 states and its ramps, behind the routes of the spine API."""
+"""The lift's drive: its CiA 402 states and its ramps."""
 
 import logging
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 from franka_sim._util.joints import Joints
+from franka_sim.api.errors import BadValue, WrongState
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.mobile.limits import LiftLimits
-from franka_sim.ipc.channel import Answer, Respond, refusal
+from franka_sim.ipc.messages.spine import SpineCommand
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class _Move:
     velocity: float
     acceleration: float
     deceleration: float
-    respond: Respond
+    on_end: Callable[[str], None]
     elapsed: float = 0.0
 
     def advance(self) -> tuple[float, bool]:
@@ -57,7 +58,7 @@ class _Move:
 
 
 class Spine:
-    """The drive alone: `position` is its setpoint. `Lift` adds a carriage."""
+    """The spine's drive alone, whose `position` is its set-point in m. `Lift` adds the carriage."""
 
     def __init__(
         self,
@@ -70,7 +71,8 @@ class Spine:
         """A move that asks for more speed or acceleration is slowed."""
         self.state = SpineState.SwitchedOff
         self.position, self.velocity = position, 0.0
-        self._limits = (round(lower * 1000), round(upper * 1000))
+        self.limits = (round(lower * 1000), round(upper * 1000))
+        """Of the position, in mm."""
         self._speed, self._acceleration = speed, acceleration
         self._move: _Move | None = None
         self._stopped_by = ""
@@ -79,13 +81,39 @@ class Spine:
     def busy(self) -> bool:
         return self._move is not None or self.state is SpineState.QuickStopActive
 
-    def call(self, route: str, body: Any, respond: Respond) -> None:
-        """Serves one route. A move is answered when it has ended, anything else at once."""
-        answer = self._start(body, respond) if route == "motion-mm:start" else self._answer(route)
-        if answer:
-            if answer.status != 200:
-                log.warning("spine: %s refused with %d: %s", route, answer.status, answer.body["message"])
-            respond(answer)
+    def command(self, command: SpineCommand) -> None:
+        faulted = self.state is SpineState.Fault
+        match command:
+            case SpineCommand.SWITCH_ON:
+                if faulted or self.state is SpineState.QuickStopActive:
+                    fix = "POST spine:fault-reset first" if faulted else "wait for SwitchedOff"
+                    raise WrongState("WrongState", f"the spine is {self.state.value}; {fix}")
+                self.state = SpineState.SwitchedOn
+            case SpineCommand.SWITCH_OFF if not faulted:
+                self.state = SpineState.SwitchedOff
+                self._stop("SwitchedOff")
+            case SpineCommand.FAULT_RESET if faulted:
+                self.state = SpineState.SwitchedOff
+            case SpineCommand.QUICK_STOP if not faulted:
+                self.state = SpineState.QuickStopActive
+                self._stop("QuickStop")
+            case SpineCommand.HALT:
+                log.warning("spine: a real spine answers motion:halt with 404 and moves on; use motion:quick-stop")
+                self._stop("Halt")
+
+    def start(self, move: Mapping[str, object], on_end: Callable[[str], None]) -> None:
+        """Starts a move, whose four fields are in whole mm, mm/s and mm/s^2. `on_end` is told how it has ended."""
+        target, *asked = (self._checked(name, move.get(name)) / 1000 for name in _MOVE_FIELDS)
+        if self.state is not SpineState.SwitchedOn:
+            raise WrongState("WrongState", f"the spine is {self.state.value}; a move needs SwitchedOn")
+        if self._move:
+            raise WrongState("Busy", "the spine is moving; wait for that move, or POST motion:quick-stop")
+        velocity, acceleration, deceleration = map(min, asked, (self._speed, self._acceleration, self._acceleration))
+        if asked != [velocity, acceleration, deceleration]:
+            log.warning(
+                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, self._acceleration * 1000
+            )
+        self._move = _Move(self.position, target, velocity, acceleration, deceleration, on_end)
 
     def tick(self) -> None:
         move = self._move
@@ -104,7 +132,7 @@ class Spine:
         if done:
             self._end(self._stopped_by or "Finished")
 
-    def _millimetres(self) -> int:
+    def millimetres(self) -> int:
         return round(self.position * 1000)
 
     def _end(self, reason: str) -> None:
@@ -115,59 +143,18 @@ class Spine:
             log.info(
                 "spine: move to %.0f mm ended with %s at %.0f mm", move.target * 1000, reason, self.position * 1000
             )
-            move.respond(Answer(200, reason))
+            move.on_end(reason)
 
     def _stop(self, reason: str) -> None:
         if self._move:
             self._stopped_by = reason
 
-    def _answer(self, route: str) -> Answer:
-        faulted = self.state is SpineState.Fault
-        match route:
-            case "position-mm":
-                return Answer(200, {"position": self._millimetres()})
-            case "parameters":
-                lower, upper = self._limits
-                return Answer(200, {"user_limits": {"lower_limit_in_mm": lower, "upper_limit_in_mm": upper}})
-            case "spine:switch-on":
-                if faulted or self.state is SpineState.QuickStopActive:
-                    fix = "POST spine:fault-reset first" if faulted else "wait for SwitchedOff"
-                    return refusal(424, "WrongState", f"the spine is {self.state.value}; {fix}")
-                self.state = SpineState.SwitchedOn
-            case "spine:switch-off" if not faulted:
-                self.state = SpineState.SwitchedOff
-                self._stop("SwitchedOff")
-            case "spine:fault-reset" if faulted:
-                self.state = SpineState.SwitchedOff
-            case "motion:quick-stop" if not faulted:
-                self.state = SpineState.QuickStopActive
-                self._stop("QuickStop")
-            case "motion:halt":
-                log.warning("spine: a real spine answers motion:halt with 404 and moves on; use motion:quick-stop")
-                self._stop("Halt")
-        return Answer(200, self.state.value)
-
-    def _start(self, body: Any, respond: Respond) -> Answer | None:
-        if not isinstance(body, dict):
-            return refusal(400, "BadRequest", f"the body must be a JSON object with {', '.join(_MOVE_FIELDS)}")
-        for name in _MOVE_FIELDS:
-            value = body.get(name)
-            least, most = self._limits if name == "position" else (1, 10**9)
-            if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most or value % 1:
-                wanted = f"from {least} to {most} mm" if name == "position" else "above 0, in mm/s or mm/s^2"
-                return refusal(400, "BadRequest", f"{name} must be a whole number {wanted}, not {value!r}")
-        if self.state is not SpineState.SwitchedOn:
-            return refusal(424, "WrongState", f"the spine is {self.state.value}; a move needs SwitchedOn")
-        if self._move:
-            return refusal(424, "Busy", "the spine is moving; wait for that move, or POST motion:quick-stop")
-        target, *asked = (body[name] / 1000 for name in _MOVE_FIELDS)
-        velocity, acceleration, deceleration = map(min, asked, (self._speed, self._acceleration, self._acceleration))
-        if asked != [velocity, acceleration, deceleration]:
-            log.warning(
-                "spine: this move is slowed to %g mm/s and %g mm/s^2", self._speed * 1000, self._acceleration * 1000
-            )
-        self._move = _Move(self.position, target, velocity, acceleration, deceleration, respond)
-        return None
+    def _checked(self, name: str, value: object) -> float:
+        least, most = self.limits if name == "position" else (1, 10**9)
+        if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most or value % 1:
+            wanted = f"from {least} to {most} mm" if name == "position" else "above 0, in mm/s or mm/s^2"
+            raise BadValue(f"{name} must be a whole number {wanted}, not {value!r}")
+        return value
 
 
 class Lift(Spine):
@@ -192,7 +179,7 @@ class Lift(Spine):
         if self._move is None and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
             self.state, self._goal = (
                 SpineState.SwitchedOn,
-                min(max(height, self._limits[0] / 1000), self._limits[1] / 1000),
+                min(max(height, self.limits[0] / 1000), self.limits[1] / 1000),
             )
 
     @property
@@ -239,7 +226,7 @@ class Lift(Spine):
         if self._move or (abs(gap) < 1e-7 and abs(self.velocity) <= step):
             self._goal, self.velocity = None, 0.0
 
-    def _millimetres(self) -> int:
+    def millimetres(self) -> int:
         # With hysteresis: old clients wait for four equal readings, and a stop can end between two values.
         measured = self._joint.q.item() * 1000
         if self._move or abs(measured - self._reported) > 0.7:

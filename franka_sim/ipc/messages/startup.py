@@ -1,5 +1,6 @@
 """How a service starts: it gets its setup, answers Ready or Failed, and gets Started once the rig is built."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, TypedDict
@@ -37,11 +38,14 @@ class HttpSetup(Setup):
     sites: list[SiteSetup]
     cert: Path | None
     cert_key: Path | None
-    desk_login: tuple[str, str]
+    desk_login: Sequence[str]
+    """The user and the password."""
     token: str | None
     has_viewer: bool
     datasets: str
     """The folder."""
+    worker_module: str
+    """The program that its workers run."""
 
 
 @dataclass(frozen=True)
@@ -132,3 +136,22 @@ class TimedEvent:
     elapsed: int
     """Ticks since the server started."""
     event: Event
+
+
+@dataclass(frozen=True)
+class StillStarting:
+    """From a server to the launcher that started it: it is making progress."""
+
+
+@dataclass(frozen=True)
+class Listening:
+    """From a server to the launcher that started it: it is ready, at these addresses."""
+
+    hosts: dict[str, str]
+    """By role."""
+    port: int
+    api: str | None
+    """host:port"""
+    token: str | None
+    spine: str | None
+    """host:port"""

@@ -1,14 +1,16 @@
-"""The control API's end in the real-time process. Its calls run between ticks."""
+"""The control API's routes in the real-time process. They run between ticks, with requests that are checked."""
 
-import dataclasses
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
-from franka_sim._util.schema import Invalid, one_of
+from franka_sim._util.schema import one_of
 from franka_sim.api import answers, requests
-from franka_sim.ipc.channel import Answer, Refused, Respond, bad_field, refusal
+from franka_sim.api.errors import Refused
+from franka_sim.firmware.robot import Robot
+from franka_sim.ipc.dispatcher import Handler, Respond
+from franka_sim.ipc.messages.control import later_route_handler, route_handler
 from franka_sim.rig import faults, report
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.time.lag import Lag
@@ -18,10 +20,13 @@ from franka_sim.server.time.meter import Meter
 log = logging.getLogger(__name__)
 
 MOST_SNAPSHOTS = 64
+_Request = TypeVar("_Request")
 SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
 
 
-class SimDevice:
+class SimHandlers:
+    """Reads the rig, steers its time, resets it, keeps its snapshots and causes faults."""
+
     def __init__(
         self,
         rig: SimulatedRig,
@@ -39,31 +44,36 @@ class SimDevice:
         self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
         lockstep.start_together(together)
 
-    def call(self, route: str, body: Any, respond: Respond) -> None:
-        """The service has checked the body's types and ranges."""
-        role = body.pop("role", None)
-        request = requests.ROUTES[route].request(**body)
-        try:
-            if route == "step":
-                return self._step(request, respond)
-            answer = self._fault(route, role, request) if role else getattr(self, f"_{route}")(request)
-            respond(Answer(200, answer))
-        except Invalid as invalid:
-            respond(bad_field(invalid))
-        except Refused as refused:
-            respond(refusal(refused.status, refused.code, str(refused), refused.field))
+    def handlers(self) -> list[Handler]:
+        return [
+            route_handler(requests.STATE, lambda _: report.state(self._rig)),
+            route_handler(requests.EVENTS, lambda request: self._rig.journal.since(request.since)),
+            route_handler(requests.HEALTH, self._health),
+            route_handler(requests.PAUSE, self._pause),
+            route_handler(requests.RESUME, self._resume),
+            later_route_handler(requests.STEP, self._step),
+            route_handler(requests.SET_RATE, self._set_rate),
+            route_handler(requests.START_TOGETHER, self._start_together),
+            route_handler(requests.SCENE, lambda _: report.scene(self._rig)),
+            route_handler(requests.RESET, self._reset),
+            route_handler(requests.TASK_STATUS, self._task_status),
+            route_handler(requests.SNAPSHOTS, self._snapshots),
+            route_handler(requests.SAVE_SNAPSHOT, self._save_snapshot),
+            route_handler(requests.RESTORE_SNAPSHOT, self._restore_snapshot),
+            route_handler(requests.DELETE_SNAPSHOT, self._delete_snapshot),
+            route_handler(requests.SPINE_FAULT, self._spine_fault),
+            self._fault(requests.PUSH, faults.push),
+            self._fault(requests.PAYLOAD, faults.payload),
+            self._fault(requests.USER_STOP, faults.user_stop),
+            self._fault(requests.GUIDE, faults.guide),
+            self._fault(requests.REFLEX, faults.reflex),
+            self._fault(requests.PACKETS, faults.packets),
+            self._fault(requests.HOME, faults.home),
+            self._fault(requests.LINK, self._link),
+        ]
 
     def _done(self) -> answers.Done:
         return answers.Done(time=self._rig.time / 1000)
-
-    def _state(self, _: object) -> answers.State:
-        return report.state(self._rig)
-
-    def _scene(self, _: object = None) -> answers.Scene:
-        return report.scene(self._rig)
-
-    def _events(self, request: requests.Since) -> answers.Events:
-        return self._rig.journal.since(request.since)
 
     def _task_status(self, _: object) -> answers.TaskStatus:
         if not self._rig.referee:
@@ -98,11 +108,11 @@ class SimDevice:
             self._lockstep.cancel_steps()
         return self._done()
 
-    def _step(self, request: requests.Step, respond: Respond) -> None:
+    def _step(self, request: requests.Step, _: str, respond: Respond[answers.Done]) -> None:
         if not self._pace.stands:
             raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
-        cut_short = refusal(409, "Interrupted", "a pause, a resume or a reset came before the last tick")
-        self._lockstep.step(request.ticks, lambda ran: respond(Answer(200, self._done()) if ran else cut_short))
+        cut_short = Refused(409, "Interrupted", "a pause, a resume or a reset came before the last tick")
+        self._lockstep.step(request.ticks, lambda ran: respond(self._done() if ran else cut_short))
 
     def _set_rate(self, request: requests.Rate) -> answers.Done:
         if self._pace.lockstep:
@@ -148,7 +158,7 @@ class SimDevice:
         self._lockstep.start_together(self._together)
         for role in self._rig.robots:
             self._set_link(role, True)
-        return self._scene()
+        return report.scene(self._rig)
 
     def _spine_fault(self, _: object) -> answers.Done:
         if not self._rig.lift:
@@ -157,12 +167,24 @@ class SimDevice:
         self._rig.journal.add("fault", None, "spine fault")
         return self._done()
 
-    def _fault(self, name: str, role: str, request: Any) -> answers.Done:
-        if role not in self._rig.robots:
-            raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(self._rig.robots)}")
-        faults.ON_ROBOTS[name](self._rig, self._rig.robots[role], request)
-        if name == "link":
-            self._set_link(role, request.connected)
-        message = f"{name} " + ", ".join(f"{key} {value}" for key, value in dataclasses.asdict(request).items())
-        self._rig.journal.add("fault", role, message)
-        return self._done()
+    def _link(self, rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
+        faults.link(rig, robot, request)
+        self._set_link(robot.role, request.connected)
+
+    def _fault(
+        self, route: requests.Route[_Request, answers.Done], cause: Callable[[SimulatedRig, Robot, _Request], None]
+    ) -> Handler:
+        """For a route that acts on the robot in its path. The journal gets the request's fields."""
+
+        def run(request: _Request, role: str, respond: Respond[answers.Done]) -> None:
+            rig = self._rig
+            if role not in rig.robots:
+                raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(rig.robots)}")
+            cause(rig, rig.robots[role], request)
+            fields = (
+                f"{key} {list(value) if isinstance(value, tuple) else value}" for key, value in vars(request).items()
+            )
+            rig.journal.add("fault", role, f"{route.name} {', '.join(fields)}")
+            respond(self._done())
+
+        return later_route_handler(route, run)

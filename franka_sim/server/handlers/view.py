@@ -1,11 +1,11 @@
-"""What viewers, cameras and recorders ask of the real-time process. None of it is public."""
+"""The calls of viewers, cameras and recorders."""
 
 import logging
-from typing import Any
 
 from franka_sim.api.answers import Recording
 from franka_sim.fci.enums import Command, RobotMode
-from franka_sim.ipc.channel import Answer, Respond
+from franka_sim.ipc.dispatcher import Handler
+from franka_sim.ipc.messages import view
 from franka_sim.rig import episode_sampler
 from franka_sim.rig.episode_sampler import EpisodeSampler
 from franka_sim.rig.rig import SimulatedRig
@@ -15,57 +15,59 @@ log = logging.getLogger(__name__)
 _BATCH = 4  # rows, which take a fraction of a tick to encode
 
 
-class ViewDevice:
+class ViewHandlers:
+    """Shows the rig to other processes, and holds the sampler of the open dataset episode."""
+
     def __init__(self, rig: SimulatedRig) -> None:
         self._rig = rig
-        self.tap: EpisodeSampler | None = None
+        self.sampler: EpisodeSampler | None = None
         self.recording: Recording | None = None
+        """The flight recorder's last report."""
 
-    def call(self, route: str, body: Any, respond: Respond) -> None:
-        respond(Answer(200, getattr(self, f"_{route}")(body)))
+    def handlers(self) -> list[Handler]:
+        rig = self._rig
+        return [
+            view.GetInstant.handled_by(lambda _: rig.readout.instant()),
+            view.Pull.handled_by(lambda pull: rig.pushes.pull(pull.body, pull.point, pull.target)),
+            view.RecoverAll.handled_by(self._recover),
+            view.IsUserStopPressed.handled_by(lambda _: any(robot.stop_pressed for robot in rig.robots.values())),
+            view.Warn.handled_by(lambda warning: log.warning("%s", warning.text)),
+            view.ReportRecording.handled_by(self._note_recording),
+            view.GetColumns.handled_by(lambda _: episode_sampler.columns(rig)),
+            view.StartEpisode.handled_by(self._start_episode),
+            view.GetEpisodeProgress.handled_by(self._progress),
+            view.StopEpisode.handled_by(self._stop_episode),
+            view.TakeRows.handled_by(self._take_rows),
+        ]
 
-    def _pose(self, _: None) -> Any:
-        return episode_sampler.pose(self._rig)
-
-    def _pull(self, body: Any) -> None:
-        self._rig.pushes.pull(**body)
-
-    def _recover(self, _: None) -> None:
+    def _recover(self, _: view.RecoverAll) -> None:
         for robot in self._rig.robots.values():
             if robot.mode is RobotMode.Reflex:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, robot.owner)
 
-    def _warn(self, message: str) -> None:
-        log.warning("%s", message)
+    def _note_recording(self, report: view.ReportRecording) -> None:
+        self.recording = report.status
 
-    def _recording(self, status: Recording) -> None:
-        self.recording = status
+    def _start_episode(self, start: view.StartEpisode) -> None:
+        self.sampler = EpisodeSampler(self._rig, start.fps)
 
-    def _columns(self, _: None) -> Any:
-        return {name: list(column) for name, column in episode_sampler.columns(self._rig).items()}
+    def _progress(self, _: view.GetEpisodeProgress) -> view.EpisodeProgress:
+        sampler = self._current()
+        return view.EpisodeProgress(sampler.ended_by, self._rig.jumps != sampler.jumps_at_start)
 
-    def _start_episode(self, fps: int) -> None:
-        self.tap = EpisodeSampler(self._rig, fps)
+    def _stop_episode(self, stop: view.StopEpisode) -> None:
+        if self.sampler:
+            self.sampler.end()
+            if not stop.keep:
+                self.sampler.rows.clear()
 
-    def _episode(self, _: None = None) -> Any:
-        assert self.tap
-        self.tap.notice_jump()
-        return {"ended_by": self.tap.ended_by, "jumped": self._rig.jumps != self.tap.jumps_at_start}
+    def _take_rows(self, _: view.TakeRows) -> view.RowBatch:
+        sampler = self._current()
+        about, sampler.about = sampler.about, None
+        rows = [sampler.rows.popleft() for _ in range(min(_BATCH, len(sampler.rows)))]
+        return view.RowBatch(about, rows, len(sampler.rows), sampler.ended, sampler.ended_by)
 
-    def _stop_episode(self, keep: bool) -> None:
-        if self.tap:
-            self.tap.end()
-            if not keep:
-                self.tap.rows.clear()
-
-    def _take_rows(self, _: None) -> Any:
-        assert self.tap
-        ended_by, tap = self._episode()["ended_by"], self.tap
-        about, tap.about = tap.about, None
-        return {
-            "about": about,
-            "rows": [tap.rows.popleft() for _ in range(min(_BATCH, len(tap.rows)))],
-            "left": len(tap.rows),
-            "ended": tap.ended,
-            "ended_by": ended_by,
-        }
+    def _current(self) -> EpisodeSampler:
+        assert self.sampler
+        self.sampler.notice_jump()
+        return self.sampler

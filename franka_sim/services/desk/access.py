@@ -8,7 +8,7 @@ import secrets
 from collections import deque
 from dataclasses import dataclass, field
 
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
 
 FORCE_TIMEOUT = 30
 """Seconds in which the circle button confirms a forced request."""

@@ -1,4 +1,4 @@
-"""Desk's WebSockets, and the emulator's own route that stands in for a person at the robot."""
+"""Desk's WebSockets for the Pilot's buttons and the joint angles, and our own route that presses those buttons."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,8 @@ import time
 
 from aiohttp import web
 
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.messages.desk import Simulate
 from franka_sim.services.desk.state import DeskState
 from franka_sim.services.http import read_json
 
@@ -32,7 +33,7 @@ def pilot_routes(desk: DeskState) -> list[web.RouteDef]:
         await socket.prepare(request)
         with contextlib.suppress(ConnectionError):
             while not socket.closed:
-                await socket.send_json({"jointAngles": (await desk.ask())["q"]})
+                await socket.send_json({"jointAngles": (await desk.status()).q})
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(socket.receive(), 0.1)
         return socket
@@ -44,7 +45,7 @@ def pilot_routes(desk: DeskState) -> list[web.RouteDef]:
             key in BUTTONS and isinstance(on, bool) for key, on in pressed.items()
         ):
             raise Refused(400, "BadRequest", f"buttons must map some of {', '.join(BUTTONS)} to true or false")
-        await desk.ask("simulate", body)
+        await desk.server.call(Simulate(desk.role, body))
         if pressed.get("circle") and desk.token.is_forced(time.monotonic()):
             await desk.release()
         for socket in list(listeners) if pressed else ():

@@ -1,34 +1,42 @@
 """Named end effectors. The active profile is the robot's configured end effector."""
 
 import itertools
-from typing import Any
 
 from aiohttp import web
 
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.messages.desk import CheckEndEffector, SetEndEffector
 from franka_sim.services.desk.state import DeskState
-from franka_sim.services.http import read_json
+from franka_sim.services.http import read_json, read_json_string
 
 _PATH = "/admin/api/end-effector/profiles"
 _NONE, _FIRST = "ee-no-profile", "ee-0"
 _MOST = 100
 
 
-def _profile(params: dict[str, Any]) -> dict[str, Any]:
+def _profile(params: dict[str, object]) -> dict[str, object]:
     return {
         "inertial": {key: params[key] for key in ("mass", "centerOfMass", "inertia")},
         "tcp": params["transformation"],
     }
 
 
-def _zeroed(value: Any) -> Any:
-    return {key: _zeroed(each) for key, each in value.items()} if isinstance(value, dict) else 0.0
+def _params(profile: dict[str, object]) -> dict[str, object]:
+    if not isinstance(profile["inertial"], dict):
+        raise Refused(400, "BadRequest", "inertial must be an object")
+    return profile["inertial"] | {"transformation": profile["tcp"]}
+
+
+def _zeroed(values: dict[str, object]) -> dict[str, object]:
+    return {key: _zeroed(each) if isinstance(each, dict) else 0.0 for key, each in values.items()}
 
 
 class Profiles:
+    """One robot's profiles by id, as Desk's JSON, and their routes."""
+
     def __init__(self, desk: DeskState) -> None:
         self._desk, self._active, self._ids = desk, _FIRST, itertools.count(1)
-        self._profiles: dict[str, dict[str, Any]] = {}
+        self._profiles: dict[str, dict[str, object]] = {}
 
     def routes(self) -> list[web.RouteDef]:
         route = self._desk.route
@@ -41,9 +49,9 @@ class Profiles:
             route("DELETE", f"{_PATH}/{{id}}", self._delete, control=True),
         ]
 
-    async def _list(self, _: web.Request) -> list[dict[str, Any]]:
+    async def _list(self, _: web.Request) -> list[dict[str, object]]:
         """Also takes in what the other API has configured meanwhile."""
-        config = (await self._desk.ask())["end_effector"]
+        config = (await self._desk.status()).end_effector
         if "params" not in config:
             raise Refused(404, "NotFound", "the base has no end effector")
         current = _profile(config["params"])
@@ -53,7 +61,7 @@ class Profiles:
         self._profiles.setdefault(self._active, {"name": config["name"], "deviceId": "ee-no-gripper"}).update(current)
         return [{**profile, "id": key, "active": key == self._active} for key, profile in self._profiles.items()]
 
-    async def _show_active(self, request: web.Request) -> Any:
+    async def _show_active(self, request: web.Request) -> object:
         return next(profile for profile in await self._list(request) if profile["active"])
 
     async def _known(self, request: web.Request, key: str) -> str:
@@ -62,19 +70,15 @@ class Profiles:
             raise Refused(404, "NotFound", f"the profiles are {', '.join(self._profiles)}")
         return key
 
-    async def _configure(self, profile: dict[str, Any], route: str) -> None:
-        if not isinstance(profile["inertial"], dict):
-            raise Refused(400, "BadRequest", "inertial must be an object")
-        await self._desk.ask(
-            route, {"name": "Other", "params": profile["inertial"] | {"transformation": profile["tcp"]}}
-        )
+    async def _configure(self, profile: dict[str, object]) -> None:
+        await self._desk.server.call(SetEndEffector(self._desk.role, {"name": "Other", "params": _params(profile)}))
 
     async def _activate(self, request: web.Request) -> None:
-        key = await self._known(request, await read_json(request, str))
-        await self._configure(self._profiles[key], "end-effector")
+        key = await self._known(request, await read_json_string(request))
+        await self._configure(self._profiles[key])
         self._active = key
 
-    async def _save(self, request: web.Request) -> Any:
+    async def _save(self, request: web.Request) -> object:
         body = await read_json(request)
         key = await self._known(request, request.match_info.get("id", _NONE))
         if "id" not in request.match_info and len(self._profiles) < _MOST:
@@ -84,9 +88,9 @@ class Profiles:
                 400, "BadRequest", f"the built-in profile is fixed, and there can be {_MOST} profiles at most"
             )
         profile = {name: body.get(name) for name in ("name", "deviceId", "inertial", "tcp")}
-        await self._configure(profile, "check-end-effector")
+        await self._desk.server.call(CheckEndEffector(self._desk.role, _params(profile)))
         if key == self._active:
-            await self._configure(profile, "end-effector")
+            await self._configure(profile)
         self._profiles[key] = profile
         return {**profile, "id": key}
 

@@ -2,45 +2,44 @@
 
 import functools
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from aiohttp import web
 
-from franka_sim.ipc.channel import Refused
+from franka_sim.api.errors import Refused
+from franka_sim.ipc.async_caller import Caller
+from franka_sim.ipc.dispatcher import Message
+from franka_sim.ipc.messages.desk import DeskStatus, GetDeskStatus, Reboot, SetFci
 from franka_sim.services.desk.access import ControlToken, Logins
-from franka_sim.services.http import Call
 
-Action: TypeAlias = Callable[[web.Request], Awaitable[Any]]
+Action: TypeAlias = Callable[[web.Request], Awaitable[object]]
 """Returns a response, a JSON body, or None for an empty object."""
 
 
 class DeskState:
-    def __init__(self, role: str, is_panda: bool, logins: Logins, call: Call) -> None:
-        self.role, self.is_panda, self.logins, self._call = role, is_panda, logins, call
-        self.token = ControlToken()
-        self._fci_is_the_token_s = False
+    """Holds the logins and the control token, and makes the routes that check them."""
 
-    async def ask(self, route: str = "status", body: Any = None) -> Any:
-        answer = await self._call(route, body)
-        if answer.status != 200:
-            raise Refused(
-                answer.status, answer.body.get("code", "Failed"), answer.body.get("message", f"{route} failed")
-            )
-        return answer.body
+    def __init__(self, role: str, is_panda: bool, logins: Logins, server: Caller) -> None:
+        self.role, self.is_panda, self.logins, self.server = role, is_panda, logins, server
+        self.token = ControlToken()
+        self._fci_ends_with_token = False
+
+    async def status(self) -> DeskStatus:
+        return await self.server.call(GetDeskStatus(self.role))
 
     async def set_fci(self, active: bool) -> None:
-        await self.ask("fci", active)
-        self._fci_is_the_token_s = active
+        await self.server.call(SetFci(self.role, active))
+        self._fci_ends_with_token = active
 
     async def release(self) -> None:
         """FCI ends with the token that activated it. A robot that started ready stays so."""
         self.token.pass_on()
-        if self._fci_is_the_token_s:
+        if self._fci_ends_with_token:
             await self.set_fci(False)
 
     async def reboot(self, _: web.Request) -> None:
         self.token = ControlToken()
-        await self.ask("reboot")
+        await self.server.call(Reboot(self.role))
 
     def route(self, method: str, path: str, action: Action, control: bool = False) -> web.RouteDef:
         """A route for a logged-in user; with `control`, only for the holder of the token."""
@@ -58,19 +57,19 @@ class DeskState:
 
         return web.route(method, path, handle)
 
-    def view(self, path: str, show: Callable[[Any], Any]) -> web.RouteDef:
+    def view(self, path: str, show: Callable[[DeskStatus], object]) -> web.RouteDef:
         """A GET of something in the status."""
 
-        async def action(_: web.Request) -> Any:
-            return show(await self.ask())
+        async def action(_: web.Request) -> object:
+            return show(await self.status())
 
         return self.route("GET", path, action)
 
-    def command(self, path: str, route: str, body: Any = None, control: bool = True) -> web.RouteDef:
+    def command(self, path: str, message: Message[None], control: bool = True) -> web.RouteDef:
         """A POST that passes a fixed change to the robot."""
 
         async def action(_: web.Request) -> None:
-            await self.ask(route, body)
+            await self.server.call(message)
 
         return self.route("POST", path, action, control)
 

@@ -1,10 +1,10 @@
 """The undocumented API of Desk's own web page, under /admin/api and /desk/api. The Panda has only this one."""
 
 import time
-from typing import Any
 
 from aiohttp import web
 
+from franka_sim.ipc.messages import desk as messages
 from franka_sim.services.desk.access import FORCE_TIMEOUT, decoded
 from franka_sim.services.desk.state import DeskState
 from franka_sim.services.http import read_json
@@ -18,7 +18,7 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
     async def log_out(request: web.Request) -> None:
         desk.logins.log_out(request.cookies.get("authorization", ""))
 
-    async def request_token(request: web.Request) -> Any:
+    async def request_token(request: web.Request) -> object:
         owner = str((await read_json(request)).get("requestedBy"))
         token = desk.token.request(owner, "force" in request.query, time.monotonic())
         return {"id": token.id, "token": token.secret}
@@ -35,23 +35,26 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         desk.token.check(decoded(str((await request.post()).get("token", ""))))
         await desk.set_fci(True)
 
-    async def self_test(_: web.Request) -> Any:
-        await desk.ask("self-test", False)
+    async def self_test(_: web.Request) -> object:
+        await desk.server.call(messages.RunSelfTest(desk.role, wait=False))
         return {"code": "SuccessResponse"}
 
-    def holder(status: Any) -> Any:
-        token = desk.token.active
-        return {"activeToken": token and {"id": token.id, "ownedBy": token.owner}, "fciActive": status["fci"]}
+    async def acknowledge(_: web.Request) -> None:
+        """Only running the self-test clears its timeout, so there is nothing to acknowledge."""
 
-    def system_status(status: Any) -> Any:
-        self_test = status["self_test"]["status"]
-        working = "Idle" if "Locked" in status["brakes"] else "Work"
+    def holder(status: messages.DeskStatus) -> object:
+        token = desk.token.active
+        return {"activeToken": token and {"id": token.id, "ownedBy": token.owner}, "fciActive": status.fci}
+
+    def system_status(status: messages.DeskStatus) -> object:
+        self_test = status.self_test
+        working = "Idle" if status.locked else "Work"
         safety = {
-            "brakeState": status["brakes"],
+            "brakeState": status.brakes,
             "safetyControllerStatus": "SelfTest" if self_test == "Running" else working,
             "recoverableErrors": {"td2Timeout": self_test == "Elapsed"},
         }
-        return {"controlToken": holder(status), "derived": {"operatingMode": status["mode"]}, "safety": safety}
+        return {"controlToken": holder(status), "derived": {"operatingMode": status.mode}, "safety": safety}
 
     # Clients tell the robots apart by which pair exists.
     unlock, lock = ("robot/open-brakes", "robot/close-brakes") if desk.is_panda else ("joints/unlock", "joints/lock")
@@ -65,16 +68,15 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         route("POST", "/admin/api/control-token/fci", fci),
         route("DELETE", "/admin/api/control-token/fci", fci),
         route("POST", "/desk/api/system/fci", fci_by_form),
-        command(f"/desk/api/{unlock}", "locked", False),
-        command(f"/desk/api/{lock}", "locked", True, control=False),  # panda-python sends no token
-        command("/desk/api/operating-mode/execution", "mode", "Execution"),
-        command("/desk/api/operating-mode/programming", "mode", "Programming"),
+        command(f"/desk/api/{unlock}", messages.SetBrakes(desk.role, False)),
+        command(f"/desk/api/{lock}", messages.SetBrakes(desk.role, True), control=False),  # panda-python sends no token
+        command("/desk/api/operating-mode/execution", messages.SetMode(desk.role, "Execution")),
+        command("/desk/api/operating-mode/programming", messages.SetMode(desk.role, "Programming")),
         view("/admin/api/system-status", system_status),
         view("/admin/api/safety", lambda _: {"tokenForceTimeout": FORCE_TIMEOUT}),
-        # Only running the self-test clears its timeout, so there is nothing to acknowledge.
-        command("/admin/api/safety/recoverable-safety-errors/acknowledge", "status"),
+        route("POST", "/admin/api/safety/recoverable-safety-errors/acknowledge", acknowledge, control=True),
         route("POST", "/admin/api/safety/td2-tests/execute", self_test, control=True),
-        command("/desk/api/gripper/homing", "homing"),
+        command("/desk/api/gripper/homing", messages.HomeTool(desk.role)),
         route("POST", "/admin/api/reboot", desk.reboot, control=True),
         desk.unsupported("/admin/api/shutdown", "shutdown; stop the server instead"),
         desk.unsupported("/desk/api/execution", "Desk tasks"),

@@ -9,15 +9,19 @@ import numpy as np
 import pytest
 from browser import CHROMIUM, browser_page
 from PIL import Image
+from support.calls import ask
 from support.process import ROOT, Server, needs_gl, wait_until
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as open_socket
 
+from franka_sim.api.requests import Leader, TeleopStart
 from franka_sim.client import SimClient, SimError
+from franka_sim.ipc.messages.drive import AimTeleop, Observe, StartTeleop
+from franka_sim.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.export import export_rig
 from franka_sim.scene.loader import load_scene
-from franka_sim.server.handlers.drive import PilotDevice
+from franka_sim.server.handlers.drive import DriveHandlers
 from franka_sim.teleop.session import Teleop
 
 pytestmark = pytest.mark.slow
@@ -47,29 +51,17 @@ def come_to_rest(server):
 def test_a_jumpy_hand_causes_no_reflex(scene):
     config = load_scene(scene)
     rig = SimulatedRig(replace(config, scene=replace(config.scene, objects={}, task=None, randomize={})))
-    device, teleop, dice, answers = PilotDevice(rig), Teleop(export_rig(rig.config)), np.random.default_rng(0), []
-
-    def ask(route, **body):
-        device.call(route, body, answers.append)
-        return answers.pop().body
-
-    leader = {"source": "vr", "arm_name": None}
-    ask(
-        "start_teleop",
-        roles=teleop.begin({"leader": leader, "follower": "all", "hz": 60}, ask("look")),
-        leader=None,
-        gizmo=False,
-    )
+    server, teleop = DriveHandlers(rig).handlers(), Teleop(export_rig(rig.config)).handlers()
+    dice, roles = np.random.default_rng(0), ask(teleop, BeginTeleop(TeleopStart(Leader("vr")), ask(server, Observe())))
+    ask(server, StartTeleop(roles, leader=None, gizmo=False))
     first, travel = {role: each.state["q"].copy() for role, each in rig.robots.items()}, 0
-    hands = {
-        side: {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": True, "trigger": False, "stick": [0, 0]}
-        for side in ("left", "right")
-    }
+    hands = dict.fromkeys(("left", "right"), VrController((0, 0, 0), (0, 0, 0, 1), True, False, (0, 0), (False, False)))
     for cycle in range(1500):
-        ask("aim", owner="teleop", **teleop.step(ask("look"), hands)[0])
+        ask(server, AimTeleop(ask(teleop, StepTeleop(ask(server, Observe()), hands)).targets))
         if cycle % 100 in (0, 3, 7):  # into the table, the floor, each other, themselves and out of reach
-            for hand in hands.values():
-                hand |= {"position": dice.uniform(-0.8, 0.8, 3), "orientation": [*dice.normal(0, 0.4, 3), 1]}
+            for side, hand in hands.items():
+                position, orientation = tuple(dice.uniform(-0.8, 0.8, 3)), (*dice.normal(0, 0.4, 3), 1)
+                hands[side] = replace(hand, position=position, orientation=orientation)
         for _ in range(17):
             rig.tick()
         travel = max(travel, *(np.abs(each.state["q"] - first[role]).max() for role, each in rig.robots.items()))
@@ -113,7 +105,7 @@ def test_an_arm_follows_one_that_a_client_drives_and_refuses_clients_of_its_own(
 
 def test_a_pulled_leader_gives_way():
     rig = SimulatedRig(load_scene("duo"))
-    PilotDevice(rig).call("start_teleop", {"roles": ["right"], "leader": "left", "gizmo": False}, lambda _: None)
+    ask(DriveHandlers(rig).handlers(), StartTeleop(["right"], leader="left", gizmo=False))
     start = rig.plant.pose("left_fr3v2_link7")[:3, 3]
     for target in [np.add(start, (0, 0, 0.1)).tolist()] * 5 + [None]:
         rig.pushes.pull("left_fr3v2_link7", (0, 0, 0), target)

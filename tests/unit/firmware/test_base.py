@@ -8,8 +8,10 @@ from support.process import PHYSICS
 from support.rigs import client, errors, idle, matrix, run, smooth
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.errors import BadValue
 from franka_sim.fci.enums import Command, Generator, MoveStatus, Status
 from franka_sim.firmware.mobile.swerve import STEERING_RATE
+from franka_sim.ipc.messages.spine import SpineCommand
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.rig.drivers.local_client import LocalClient
 from franka_sim.rig.rig import SimulatedRig
@@ -169,12 +171,13 @@ def test_our_own_drivers_keep_to_a_scene_s_limits(tmp_path):
 def test_a_scene_sets_the_lift_s_limits(tmp_path):
     rig, answers = limited(tmp_path, "limits.lift = { lower = 0.1, upper = 0.77, speed = 0.2, acceleration = 0.4 }"), []
     move = {"velocity": 1000, "acceleration": 9000, "deceleration": 9000}
-    for route, body in (("spine:switch-on", None), ("parameters", None), ("motion-mm:start", move | {"position": 780})):
-        rig.lift.call(route, body, answers.append)
-    assert answers[1].body["user_limits"] == {"lower_limit_in_mm": 100, "upper_limit_in_mm": 770}
-    assert (answers[2].status, rig.lift.height) == (400, pytest.approx(0.1, abs=1e-4))
+    rig.lift.command(SpineCommand.SWITCH_ON)
+    assert rig.lift.limits == (100, 770)
+    with pytest.raises(BadValue):
+        rig.lift.start(move | {"position": 780}, answers.append)
+    assert rig.lift.height == pytest.approx(0.1, abs=1e-4)
     began = rig.time
-    rig.lift.call("motion-mm:start", move | {"position": 300}, answers.append)
+    rig.lift.start(move | {"position": 300}, answers.append)
     while rig.lift.busy:
         rig.tick()
     assert rig.time - began == pytest.approx(1500, abs=2)

@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
+from support.calls import send
+from support.calls import status as http_status
 from support.rigs import client, idle, run, unit
 
 from franka_sim.fci.enums import Command, Generator, MoveStatus, RobotMode
+from franka_sim.ipc.messages import desk as messages
 from franka_sim.scene.config import DUO, MOBILE_DUO
+from franka_sim.server.handlers.desk import DeskHandlers
 from franka_sim.services.desk.access import FORCE_TIMEOUT, ControlToken
 
 
-def desk(arm, route, body=None):
-    answers = []
-    arm.rig.desks[arm.robot.role].call(route, body, answers.append)
+def desk(arm, kind, *fields):
+    answers = send(DeskHandlers(arm.rig.desks).handlers(), kind(arm.robot.role, *fields))
     while not answers:
         arm.rig.tick()
     return answers[0]
@@ -19,26 +22,26 @@ def desk(arm, route, body=None):
 
 def test_a_cold_robot_is_locked_and_refuses_a_move_until_unlocked():
     arm = client(desk=True, cold_start=True)
-    assert (arm.state["robot_mode"], desk(arm, "status").body["fci"]) == (RobotMode.Other, False)
+    assert (arm.state["robot_mode"], desk(arm, messages.GetDeskStatus).fci) == (RobotMode.Other, False)
     assert arm.start(Generator.JointPosition) is MoveStatus.CommandNotPossibleRejected
-    desk(arm, "locked", False)
+    desk(arm, messages.SetBrakes, False)
     assert arm.start(Generator.JointPosition) is MoveStatus.MotionStarted
 
 
 @pytest.mark.parametrize(
-    ("route", "body", "status", "mode"),
+    ("kind", "body", "status", "mode"),
     [
-        ("locked", True, MoveStatus.Aborted, RobotMode.Other),
-        ("mode", "Programming", MoveStatus.EmergencyAborted, RobotMode.UserStopped),
+        (messages.SetBrakes, True, MoveStatus.Aborted, RobotMode.Other),
+        (messages.SetMode, "Programming", MoveStatus.EmergencyAborted, RobotMode.UserStopped),
     ],
 )
 @pytest.mark.parametrize("stopping", [False, True])
-def test_locking_or_leaving_execution_aborts_a_motion(route, body, status, mode, stopping):
+def test_locking_or_leaving_execution_aborts_a_motion(kind, body, status, mode, stopping):
     arm = client(desk=True)
     run(arm, Generator.JointVelocity, lambda t: unit(0) * 3 * t, 0.3, finish=False)
-    assert desk(arm, "self-test", True).status == 424
+    assert http_status(desk(arm, messages.RunSelfTest, True)) == 424
     stopped = arm.send(Command.StopMove) if stopping else [0]
-    desk(arm, route, body)
+    desk(arm, kind, body)
     idle(arm.rig, 400)
     assert (arm.move_responses[1:], stopped, arm.state["robot_mode"]) == ([status], [0], mode)
     assert np.abs(arm.state["dq"]).max() < 0.005
@@ -48,28 +51,32 @@ def test_locked_brakes_hold_an_arm_that_was_set_limp():
     arm = client(desk=True)
     start = arm.state["q"].copy()
     arm.call(Command.SetJointImpedance, K_theta=[0] * 7)
-    desk(arm, "locked", True)
+    desk(arm, messages.SetBrakes, True)
     arm.rig.plant.push("fr3_link8", [20, 20, 0])
     idle(arm.rig, 500)
     assert arm.state["q"] == pytest.approx(start, abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("event", "cure"), [({"self_test_remaining": 0.2}, "self-test"), ({"safety_error": True}, "recover")]
+    ("event", "cure"),
+    [
+        ({"self_test_remaining": 0.2}, (messages.RunSelfTest, True)),
+        ({"safety_error": True}, (messages.ConfirmSafetyError,)),
+    ],
 )
 def test_an_overdue_self_test_or_a_safety_error_locks_the_arm_until_cured(event, cure):
     arm = client(desk=True)
-    desk(arm, "simulate", event)
+    desk(arm, messages.Simulate, event)
     idle(arm.rig, 400)
-    assert (arm.state["robot_mode"], desk(arm, "locked", False).status) == (RobotMode.Other, 424)
-    assert desk(arm, cure, True).status == desk(arm, "locked", False).status == 200
+    assert (arm.state["robot_mode"], http_status(desk(arm, messages.SetBrakes, False))) == (RobotMode.Other, 424)
+    assert http_status(desk(arm, *cure)) == http_status(desk(arm, messages.SetBrakes, False)) == 200
     assert arm.start(Generator.JointPosition) is MoveStatus.MotionStarted
 
 
 def test_the_configured_end_effector_changes_the_model_and_not_the_world():
     arm = client(desk=True)
-    assert desk(arm, "end-effector", {"params": {"mass": 3.5}}).status == 400
-    desk(arm, "end-effector", {"params": {"mass": 1.73, "transformation": {"translation": {"z": 0.2}}}})
+    assert http_status(desk(arm, messages.SetEndEffector, {"params": {"mass": 3.5}})) == 400
+    desk(arm, messages.SetEndEffector, {"params": {"mass": 1.73, "transformation": {"translation": {"z": 0.2}}}})
     idle(arm.rig, 500)
     assert (arm.state["m_ee"], arm.state["F_T_EE"][14]) == (1.73, 0.2)
     assert arm.state["O_F_ext_hat_K"][2] == pytest.approx(-9.81, abs=0.05)
@@ -77,28 +84,28 @@ def test_the_configured_end_effector_changes_the_model_and_not_the_world():
 
 def test_the_mounting_sets_the_controller_s_gravity():
     arm = client(DUO, "left", desk=True)
-    tilted, orientation = arm.state["O_ddP_O"].copy(), desk(arm, "status").body["mounting"]
+    tilted, orientation = arm.state["O_ddP_O"].copy(), desk(arm, messages.GetDeskStatus).mounting
     assert list(orientation.values()) == pytest.approx([-0.89334809, -0.17456074, -0.46334506])
-    desk(arm, "mounting", {"orientation": dict.fromkeys(orientation, 0)})
+    desk(arm, messages.SetMounting, {"orientation": dict.fromkeys(orientation, 0)})
     assert arm.state["O_ddP_O"] == pytest.approx([0, 0, -9.81])
-    desk(arm, "mounting", {"orientation": orientation})
+    desk(arm, messages.SetMounting, {"orientation": orientation})
     assert arm.state["O_ddP_O"] == pytest.approx(tilted)
 
 
 def test_the_battery_drains_charges_and_stops_the_base_when_empty():
     base = client(MOBILE_DUO, "base", desk=True)
-    level = lambda: desk(base, "battery/system-states").body["battery_level_rsoc"]  # noqa: E731
-    desk(base, "simulate", {"battery_level": 41.502})
+    level = lambda: round(desk(base, messages.GetBattery).level)  # noqa: E731
+    desk(base, messages.Simulate, {"battery_level": 41.502})
     assert level() == 42
     idle(base.rig, 1000)
     assert level() == 41
-    desk(base, "simulate", {"battery_level": 0})
+    desk(base, messages.Simulate, {"battery_level": 0})
     assert base.start(Generator.CartesianVelocity) is MoveStatus.CommandNotPossibleRejected
-    desk(base, "battery/wireless-charging:try-start")
+    desk(base, messages.SetCharging, True)
     idle(base.rig, 200)
-    assert desk(base, "battery/is-charging").body is True
+    assert desk(base, messages.GetBattery).charging is True
     run(base, Generator.CartesianVelocity, lambda t: unit(0, 6) * t / 2, 0.2, finish=False)
-    assert desk(base, "battery/is-charging").body is False
+    assert desk(base, messages.GetBattery).charging is False
 
 
 def test_a_waiting_request_gets_the_token_and_a_forced_one_expires():

@@ -3,8 +3,8 @@ import pytest
 from support.rigs import client, errors, idle, matrix, run
 
 from franka_sim.api import requests
+from franka_sim.api.errors import Refused
 from franka_sim.fci.enums import Command, Error, Generator, MoveStatus, RobotMode, Status
-from franka_sim.ipc.channel import Refused
 from franka_sim.rig import faults, report
 from franka_sim.scene.config import DUO, MOBILE_DUO
 
@@ -43,7 +43,7 @@ def test_the_user_stop_aborts_and_refuses_until_released_whatever_desk_says():
     arm = client(desk=True)
     arm.start(Generator.JointVelocity)
     arm.robot.press_stop(True)
-    arm.rig.desks["arm"].call("mode", "Execution", lambda _: None)
+    arm.rig.desks["arm"].set_mode("Execution")
     assert (arm.move_responses[-1], arm.robot.mode) == (MoveStatus.EmergencyAborted, RobotMode.UserStopped)
     assert arm.start(Generator.JointVelocity) is MoveStatus.CommandNotPossibleRejected
     assert arm.call(Command.AutomaticErrorRecovery) == Status.CommandNotPossibleRejected

@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
+from support.calls import ask, send, status
 from support.rigs import client, errors, idle
 
 from franka_sim.api import requests
 from franka_sim.api.errors import Refused
 from franka_sim.fci.enums import Command, Generator, MoveStatus, RobotMode, Status
+from franka_sim.ipc.messages.drive import Aim, AimTeleop, StartTeleop, Targets
 from franka_sim.rig import faults
 from franka_sim.rig.drivers.mirror import Mirror
 from franka_sim.rig.drivers.owners import STALE, TELEOP
 from franka_sim.scene.config import DUO, MOBILE_DUO, START_POSE
-from franka_sim.server.handlers.drive import PilotDevice
+from franka_sim.server.handlers.drive import DriveHandlers
 
 
 def test_a_robot_has_one_owner_and_the_others_are_told_which(caplog):
@@ -69,8 +71,7 @@ def test_homing_is_a_smooth_move_that_frees_the_arm():
 
 def test_a_stale_twist_stops_the_base():
     base = client(MOBILE_DUO, "base")
-    aim = {"owner": "ROS", "robots": {"base": [5, 0, 0]}, "tools": {}, "lift": 0.05}
-    PilotDevice(base.rig).call("aim", aim, lambda _: None)
+    ask(DriveHandlers(base.rig).handlers(), Aim("ROS", Targets({"base": [5, 0, 0]}, lift=0.05)))
     idle(base.rig, STALE)
     assert base.state["O_dP_EE_c"][0] == pytest.approx(0.25, abs=0.01)
     idle(base.rig, 1000)
@@ -103,23 +104,17 @@ def test_only_a_servoed_mirror_is_stopped_by_the_floor(kinematic):
     assert (arm.state["q"][1] == pytest.approx(0.9, abs=0.01)) == kinematic
 
 
-def aim(device, **body):
-    answers = []
-    device.call("aim", {"robots": {}, "tools": {}, "lift": None, **body}, answers.append)
-    return answers[0].status
-
-
 def test_ros_targets_for_an_arm_in_a_reflex_do_not_bar_its_recovery():
     arm = client()
     faults.reflex(arm.rig, arm.robot, requests.Reflex("joint_reflex"))
-    assert aim(PilotDevice(arm.rig), owner="ROS", robots={"arm": START_POSE}) == 409
+    assert status(*send(DriveHandlers(arm.rig).handlers(), Aim("ROS", Targets({"arm": START_POSE})))) == 409
     assert arm.call(Command.AutomaticErrorRecovery) == Status.Success
 
 
 def test_ros_leaves_teleoperation_the_time_that_it_has_leased():
     rig = client(DUO, hands=True).rig
-    device = PilotDevice(rig)
-    device.call("start_teleop", {"roles": ["left"], "leader": None, "gizmo": False}, lambda _: None)
-    aim(device, owner=TELEOP, robots={"left": START_POSE}, lease=17)
-    aim(device, owner="ROS", tools={"right": 0.08})
+    handlers = DriveHandlers(rig).handlers()
+    ask(handlers, StartTeleop(["left"], leader=None, gizmo=False))
+    ask(handlers, AimTeleop(Targets({"left": START_POSE}), lease=17))
+    ask(handlers, Aim("ROS", Targets(tools={"right": 0.08})))
     assert rig.owners.busy

@@ -11,6 +11,7 @@ from franka_sim._util.schema import Invalid
 from franka_sim.api import requests
 from franka_sim.fci.enums import Command, Generator, MoveStatus, RobotMode
 from franka_sim.fci.gripper import GripperCommand, GripperStatus
+from franka_sim.ipc.messages.spine import SpineCommand
 from franka_sim.rig import faults, report
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.rig.drivers.local_client import LocalClient
@@ -113,9 +114,9 @@ def test_a_reset_answers_all_that_is_open_and_keeps_the_present_clients_settings
     set_thresholds(arm, 1, 2)
     arm.start(Generator.JointVelocity)
     rig.tools["left"].request(GripperCommand.Homing, None, answers.append)
-    rig.lift.call("spine:switch-on", None, lambda _: None)
+    rig.lift.command(SpineCommand.SWITCH_ON)
     move = {"position": 100, "velocity": 100, "acceleration": 100, "deceleration": 100}
-    rig.lift.call("motion-mm:start", move, lambda answer: answers.append(answer.body))
+    rig.lift.start(move, answers.append)
     rig.reset()
     assert (arm.move_responses[-1], answers) == (MoveStatus.Preempted, [GripperStatus.Aborted, "SwitchedOff"])
     faults.push(rig, arm.robot, requests.Push(1, (5, 0, 0)))
@@ -156,6 +157,6 @@ def test_arms_stay_unless_homed_and_a_bad_keyframe_changes_nothing():
 
 def test_desk_outlasts_a_reset():
     rig = SimulatedRig(replace(load("single"), desk=True))
-    rig.desks["arm"].call("locked", True, lambda _: None)
+    rig.desks["arm"].set_brakes(True)
     rig.reset()
     assert rig.robots["arm"].mode is RobotMode.Other

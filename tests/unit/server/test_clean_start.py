@@ -1,19 +1,21 @@
 """Whatever was called before, a reset or a restored snapshot leaves no owner, softened setting or running step."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.calls import send, status
 
 from franka_sim.api.requests import ROUTES
+from franka_sim.ipc.messages import drive
+from franka_sim.ipc.messages.control import route_call
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import MOBILE_DUO, START_POSE, RigConfig
-from franka_sim.server.handlers.drive import PilotDevice
-from franka_sim.server.handlers.sim import SimDevice
+from franka_sim.server.handlers.drive import DriveHandlers
+from franka_sim.server.handlers.sim import SimHandlers
 from franka_sim.server.time.lag import Lag
 from franka_sim.server.time.lockstep import Lockstep, Pace
 from franka_sim.server.time.meter import Meter
@@ -22,14 +24,14 @@ AWAY = list(np.add(START_POSE, 0.2))
 
 
 class Server:
-    """The control API and the pilots' calls in lockstep, without sockets."""
+    """The control API and the drivers' calls in lockstep, without sockets."""
 
     def __init__(self):
         self.rig, pace = SimulatedRig(RigConfig(MOBILE_DUO, hands=True)), Pace(1.0, lockstep=True)
         self._lockstep = Lockstep(self, self.rig, pace)
-        self._sim = SimDevice(self.rig, pace, self._lockstep, Meter(0), Lag(), lambda *_: None, None, [])
-        self._pilot = PilotDevice(self.rig)
-        self._pilot.call("start_mirror", {"kinematic": False}, lambda _: None)
+        self._sim = SimHandlers(self.rig, pace, self._lockstep, Meter(0), Lag(), lambda *_: None, None, []).handlers()
+        self._drive = DriveHandlers(self.rig).handlers()
+        self.drive(drive.StartMirror(kinematic=False))
 
     def now(self):
         return 0.0
@@ -40,19 +42,20 @@ class Server:
     def tend(self, now, ticking):
         return math.inf
 
-    def sim(self, route, role=None, **fields):
+    def sim(self, route, role="", **fields):
         """Returns the list to which the answer will be added."""
-        body, answers = asdict(ROUTES[route].request(**fields)), []
-        self._sim.call(route, body | ({"role": role} if role else {}), answers.append)
+        answers = send(self._sim, route_call(ROUTES[route], ROUTES[route].request(**fields), role))
+        assert 500 not in map(status, answers)
         return answers
 
-    def pilot(self, route, **body):
-        answers = []
-        self._pilot.call(route, body, answers.append)
-        return answers[0]
+    def drive(self, message):
+        (reply,) = send(self._drive, message)
+        assert status(reply) != 500
+        return reply
 
     def aim(self, owner, robots, lift=None):
-        return self.pilot("aim", owner=owner, robots=robots, tools={"right": 0.03}, lift=lift, lease=10_000)
+        targets = drive.Targets(robots, {"right": 0.03}, lift)
+        return self.drive(drive.AimTeleop(targets, lease=10_000) if owner == "teleop" else drive.Aim(owner, targets))
 
     def run(self, turns=60):
         """Returns the number of ticks that wanted to run."""
@@ -76,11 +79,11 @@ class Server:
 
 CALLS = {
     "home": lambda server: server.sim("home", "left"),
-    "teleop": lambda server: server.pilot("start_teleop", roles=["right", "base"], leader="left", gizmo=True),
+    "teleop": lambda server: server.drive(drive.StartTeleop(["right", "base"], leader="left", gizmo=True)),
     "teleop aims": lambda server: server.aim("teleop", {"right": AWAY, "base": [0.1, 0, 0]}, 0.2),
-    "teleop stops": lambda server: server.pilot("stop_teleop"),
+    "teleop stops": lambda server: server.drive(drive.StopTeleop()),
     "ROS aims": lambda server: server.aim("ROS", {"left": AWAY, "base": [0, 0.1, 0]}, 0.1),
-    "mirror": lambda server: server.pilot("follow", positions={"left_fr3v2_joint2": -0.5}, ticks=500, status=None),
+    "mirror": lambda server: server.drive(drive.Follow({"left_fr3v2_joint2": -0.5}, ticks=500, status=None)),
     "drag": lambda server: server.rig.pushes.pull("left_fr3v2_link7", (0, 0, 0), (1, 0, 1)),
     "step": lambda server: server.sim("step", ticks=100_000),
     "pause": lambda server: server.sim("pause"),
