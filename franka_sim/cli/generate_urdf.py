@@ -1,4 +1,4 @@
-"""Behind scripts/generate_mobile_duo_urdf.sh."""
+"""Expands Franka's xacro of the Mobile FR3 Duo into a URDF, for scripts/generate_mobile_duo_urdf.sh."""
 
 import argparse
 import re
@@ -9,9 +9,10 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
 from franka_sim.physics.description.robots import load_description
-from franka_sim.physics.description.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
+from franka_sim.physics.description.sources import MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.scene.config import MOBILE_DUO
-from franka_sim.tools.kinds import KINDS
+from franka_sim.scene.describe import expected_robots
+from franka_sim.tools.hand import HandKind
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
 
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
     parser.add_argument("--force", action="store_true", help="accept any version")
     args = parser.parse_args(argv)
-    variant = Variant(FRANKA_HAND if args.hands else None)
+    variant = Variant(HandKind.xacro if args.hands else None)
     source = args.description / MOBILE_DUO_XACRO
     try:
         if not source.is_file():
@@ -37,9 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise SetupError(
                 f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
             )
-        load_description(
-            source, list(MOBILE_DUO.hosts), variant, args.description, [kind.find for kind in KINDS.values()]
-        )
+        load_description(source, expected_robots(MOBILE_DUO), variant, args.description)
         args.out.write_text(read_urdf(source, args.description, variant), encoding="utf-8")
     except (SetupError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

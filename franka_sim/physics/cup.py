@@ -1,17 +1,20 @@
 """A suction cup in the composed model, where it is an adhesion actuator."""
 
-from typing import Any
 
+import mujoco
 import numpy as np
 
 from franka_sim._util.rigid import Matrix
+from franka_sim.physics.plant import Ids
 
 Wrench = tuple[int, Matrix, Matrix, Matrix]
 """A body, the point of the world at which the force acts, the force, and a torque."""
 
 
 class Cup:
-    def __init__(self, model: Any, data: Any, role: str) -> None:
+    """Implements `Suction` for one arm. It is sealed by three contacts whose normals lie along its axis."""
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, role: str) -> None:
         pump = model.actuator(f"{role}_pump")
         self._data, self._control, self._body = data, model.actuator_ctrladr[pump.id], pump.trnid[0]
         self._axis, self._geom_bodies = data.xmat[self._body, 2::3], model.geom_bodyid
@@ -33,7 +36,7 @@ class Cup:
             wrenches += [(body, point, force, np.zeros(3)), (self._body, point, -force, np.zeros(3))]
         return wrenches
 
-    def _touches(self) -> tuple[Any, Matrix, Matrix]:
+    def _touches(self) -> tuple[Ids, Matrix, Matrix]:
         """For each contact: the other body, the point, and the normal towards the cup."""
         contact = self._data.contact
         bodies = self._geom_bodies[contact.geom]

@@ -1,4 +1,4 @@
-"""All of a plant but its engine.
+"""The part of the plant that both engines share.
 
 The scene is composed once, as a MuJoCo model, which is also what Genesis reads. That model's data holds the state and
 answers questions of geometry, so a seed gives the same layout on any engine. The engine works out what happens next.
@@ -7,7 +7,6 @@ answers questions of geometry, so a seed gives the same layout on any engine. Th
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -23,7 +22,7 @@ from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_tractio
 from franka_sim.physics.mujoco.props import add_props, body_name
 from franka_sim.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.physics.mujoco.stage import MujocoStage, copy_positions, position_names
-from franka_sim.physics.plant import Diverged, Drive, Pull
+from franka_sim.physics.plant import Diverged, Drive, Ids, Pull
 from franka_sim.physics.props import Props
 
 log = logging.getLogger(__name__)
@@ -32,6 +31,8 @@ _PULLED_MASS, _PULL_RATE, _MOST_PULL = 2.0, 10.0, 40.0  # kg, rad/s and m/s^2: o
 
 
 class ModelPlant(ABC):
+    """The state, drives, pushes, payloads and resets of a `Plant`. A subclass adds an engine's step and contacts."""
+
     REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_drives", "_wheels", "_calm", "stage")
 
     def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, props: Props) -> None:
@@ -92,7 +93,7 @@ class ModelPlant(ABC):
         """Takes `data` one step on, under its applied forces, and leaves accelerations and sensors as mj_step does."""
 
     @abstractmethod
-    def contacts(self) -> Any:
+    def contacts(self) -> Ids:
         """The pairs of geoms that touch, by their ids. Any geom may stand for its body."""
 
     def suction(self, role: str) -> Cup:

@@ -4,12 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from franka_sim._util.joints import Joints, Suction
 from franka_sim._util.rigid import Inertial, Matrix
 
 GRAVITY = 9.81
 TIMESTEP = 0.001
 
+
+Ids = NDArray[np.integer]
+"""An array of the engine's ids of geoms or bodies."""
 
 Pull = tuple[str, Sequence[float], Sequence[float]]
 """A body, a point in its frame, and the point of the world to which a spring draws it."""
@@ -67,6 +73,8 @@ class Stage(Protocol):
 
 
 class Plant(Protocol):
+    """The simulated mechanics: joint torques go in, and positions, velocities and sensor readings come out."""
+
     @property
     def stage(self) -> Stage: ...
 

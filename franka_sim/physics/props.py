@@ -8,6 +8,8 @@ from annotated_types import Interval
 
 from franka_sim._util.schema import Share, Strict, Triple
 
+MOUNT = "mount"
+"""In contacts, the name of what carries fixed arms. No prop may have it."""
 Colour = tuple[Share, Share, Share]
 Intensity = Annotated[float, Interval(ge=0, le=2)]
 SIZES = {

@@ -28,9 +28,12 @@ from franka_sim.scene.config import RigConfig
 from franka_sim.tools.kinds import KINDS
 
 _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
+_PROTOCOLS_WITH_URDF = (8, 9, 10)
 
 
 class Devices:
+    """A rig's emulated hardware: robots, tools and Desks by role, and the lift."""
+
     def __init__(
         self, config: RigConfig, description: Description, plant: Plant, arm_drives: ArmDrives, journal: Journal
     ) -> None:
@@ -63,12 +66,12 @@ class Devices:
             joint, axis = urdf.joints[name], np.array(urdf.joints[name].axis)
             moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
             inertia.append(WHEEL_DRIVE.armature + moving)
-        served, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
+        robot_model, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
         truth = functools.partial(self._plant.pose, BASE_LINK)
         limits = self._config.scene.limits
-        self.robots["base"] = Base(
-            "base",
-            served,
+        self.robots[base.role] = Base(
+            base.role,
+            robot_model,
             policy,
             self._journal,
             base.modules,
@@ -97,9 +100,7 @@ class Devices:
             is_panda=arm.is_panda,
         )
         joints = self._plant.joints([joint.name for joint in arm.joints[:7]])
-        urdfs = {
-            version: self._robot_model_urdf(role, model, version) for version in (8, 9, 10)
-        }  # those that ask for one
+        urdfs = {version: self._robot_model_urdf(role, model, version) for version in _PROTOCOLS_WITH_URDF}
         self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, self._plant.accelerometers(role))
 
     def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:

@@ -31,13 +31,13 @@ FR3_DRIVES = ArmDrives(
 # Our guesses at geared motors.
 WHEEL_DRIVE = Drive(armature=0.05)
 _LIFT_DRIVE = Drive(armature=50.0)
-_FINGER_DRIVE = Drive(armature=1.0)
 
 
 def all_drives(description: Description, arm_drives: ArmDrives) -> dict[str, Drive]:
     drives = dict.fromkeys(WHEEL_JOINTS, WHEEL_DRIVE) | {LIFT_JOINT: _LIFT_DRIVE} if description.base else {}
     for arm in description.arms.values():
-        drives |= {finger.name: _FINGER_DRIVE for finger in arm.fingers}
+        if arm.tool:
+            drives |= {name: Drive(armature) for name, armature in arm.tool.armatures.items()}
         for i, joint in enumerate(arm.joints[:7]):
             drives[joint.name] = Drive(arm_drives.armature[i], arm_drives.coulomb[i], arm_drives.viscous[i])
     return drives

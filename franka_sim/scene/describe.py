@@ -3,27 +3,35 @@
 from dataclasses import replace
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.paths import SCENES
-from franka_sim.physics.description.robots import Description, load_description
-from franka_sim.physics.description.sources import COBOT_PUMP, FRANKA_HAND, Variant
+from franka_sim.physics.description.robots import ArmPrefix, Description, ExpectedRobots, load_description
+from franka_sim.physics.description.sources import Variant
 from franka_sim.scene.config import RigConfig
+from franka_sim.scene.presets import PRESETS, Preset, mobile_presets, needs_base
 from franka_sim.scene.schema import Limits
 from franka_sim.tools.kinds import KINDS
 
 
 def describe(config: RigConfig) -> Description:
     preset = config.preset
-    path = config.scene_urdf or SCENES / f"{preset.name}.urdf.xacro"
-    tool = COBOT_PUMP if config.vacuum else FRANKA_HAND if config.hands or preset.hands else None
-    description = load_description(
-        path, list(preset.hosts), Variant(tool, config.robot), config.mesh_root, [kind.find for kind in KINDS.values()]
-    )
+    path, name = config.scene_urdf or preset.description, config.tool or preset.tool
+    variant = Variant(KINDS[name].xacro if name else None, config.robot)
+    description = load_description(path, expected_robots(preset), variant, config.mesh_root)
     for arm in description.arms.values():
-        if config.hands and not arm.fingers:
-            raise SetupError(f"{path}: --hands needs joint {arm.prefix}finger_joint1; generate the file with hands")
-        if config.vacuum and not arm.cup:
-            raise SetupError(f"{path}: --vacuum needs link {arm.prefix}{COBOT_PUMP}")
+        if config.tool and not (arm.tool and arm.tool.kind == config.tool):
+            kind = KINDS[config.tool]
+            raise SetupError(f"{path}: {kind.flag} needs {kind.needs(arm.prefix)}")
     return _with_limits(description, config.scene.limits, config.scene_name)
+
+
+def expected_robots(preset: Preset) -> ExpectedRobots:
+    with_arms = [each for each in PRESETS.values() if len(each.arms) > 1 and not each.base]
+    return ExpectedRobots(
+        {role: ArmPrefix(preset.robots[role].prefix, preset.robots[role].usual_prefix) for role in preset.arms},
+        preset.base,
+        [kind.find for kind in KINDS.values()],
+        flags_for_base=" or ".join(each.flag for each in mobile_presets()),
+        flags_for_arms=" or ".join(each.flag for each in with_arms),
+    )
 
 
 def _with_limits(description: Description, limits: Limits, scene: str) -> Description:
@@ -31,7 +39,7 @@ def _with_limits(description: Description, limits: Limits, scene: str) -> Descri
     if limits == Limits():
         return description
     if not (base := description.base):
-        raise SetupError(f"{scene}: limits: they are the base's and the lift's, so they need rig = \"mobile-duo\"")
+        raise SetupError(f"{scene}: limits: they are the base's and the lift's, so they need {needs_base()}")
     given = {"lower": limits.lift.lower, "upper": limits.lift.upper, "velocity": limits.lift.speed}
     own = base.lift.limits
     drive = {**own, **{name: value for name, value in given.items() if value is not None}}

@@ -13,6 +13,7 @@ from franka_sim.physics.description.robots import Description
 from franka_sim.physics.description.urdf import Joint
 from franka_sim.physics.plant import Stage
 from franka_sim.scene.config import START_POSE
+from franka_sim.scene.presets import needs_base
 from franka_sim.scene.schema import Keyframe, Randomization, Scene
 
 log = logging.getLogger(__name__)
@@ -45,23 +46,23 @@ def _joints(key: str, keyframe: Keyframe, description: Description) -> dict[str,
     for role in keyframe.arms:
         one_of(f"{key}.arms", role, arms)
     for role in keyframe.hands:
-        one_of(f"{key}.hands", role, (each for each, arm in arms.items() if arm.fingers))
+        one_of(f"{key}.hands", role, (each for each, arm in arms.items() if arm.tool_joints))
     for role, arm in arms.items():
         for index, (joint, q) in enumerate(zip(arm.joints, keyframe.arms.get(role, START_POSE), strict=False)):
             if role in keyframe.arms and (problem := _outside(joint, q)):
                 raise Invalid(f"{key}.arms.{role}[{index}]", f"it is {problem}")
             joints[joint.name] = q
-        travel = sum(finger.limits["upper"] for finger in arm.fingers)
+        travel = arm.tool.travel if arm.tool else 0
         if not 0 <= (width := keyframe.hands.get(role, travel)) <= travel:
             raise Invalid(f"{key}.hands.{role}", f"the width must be from 0 to {travel:g} m")
-        joints |= {finger.name: width / 2 for finger in arm.fingers}
+        joints |= arm.tool.positions(width) if arm.tool else {}
     if description.base:
         lift = description.base.lift
         joints[lift.name] = max(0.0, lift.limits["lower"]) if keyframe.lift is None else keyframe.lift
         if problem := _outside(lift, joints[lift.name]):
             raise Invalid(f"{key}.lift", f"it is {problem}")
     elif keyframe.lift is not None or keyframe.base:
-        raise Invalid(f"{key}.{'base' if keyframe.base else 'lift'}", 'it needs rig = "mobile-duo"')
+        raise Invalid(f"{key}.{'base' if keyframe.base else 'lift'}", f"it needs {needs_base()}")
     return joints
 
 

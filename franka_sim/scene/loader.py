@@ -1,21 +1,25 @@
 """Finds, reads and checks a scene file."""
 
 import contextlib
+import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim._util.text import MB, read_text
-from franka_sim.physics.props import SIZES, Camera, Furniture, Light, LooseObject
-from franka_sim.scene.config import PRESETS, RigConfig
+from franka_sim.physics.props import MOUNT, SIZES, Camera, Furniture, Light, LooseObject
+from franka_sim.scene.config import RigConfig
+from franka_sim.scene.presets import PRESETS
 from franka_sim.scene.schema import VERSION, Randomization, Scene
+from franka_sim.scene.tasks.task import check_task
+from franka_sim.tools.kinds import KINDS
 
 MOST_ENTRIES = 500
 NOISY = (
@@ -30,7 +34,6 @@ NOISY = (
     "K_F_ext_hat_K",
     "O_T_EE",
 )
-_RESERVED = ("floor", "mount", "arm", "base", "left", "right")
 _Prop = TypeVar("_Prop", bound=Furniture)
 
 
@@ -46,10 +49,14 @@ def load_scene(source: str | Path) -> RigConfig:
     path = SCENES / f"{source}.toml" if source in scene_names() else Path(os.path.expanduser(source))
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
-        scene = _located(parse(Scene, read_toml(path, advice)), path.parent)
+        table = read_toml(path, advice)
+        _check_choice(table, "rig", list(PRESETS))
+        _check_choice(table, "tool", list(KINDS))
+        scene = _located(parse(Scene, table), path.parent)
         _check(scene)
-    tool = scene.tool
-    return RigConfig(PRESETS[scene.rig], hands=tool == "hand", vacuum=tool == "vacuum", scene=scene, scene_name=source)
+        config = RigConfig(PRESETS[scene.rig], tool=scene.tool, scene=scene, scene_name=source)
+        check_task(config)
+    return config
 
 
 @contextlib.contextmanager
@@ -60,7 +67,7 @@ def blaming(source: str) -> Iterator[None]:
         raise SetupError(f"{source}: {error}") from None
 
 
-def read_toml(path: Path, advice: str = "") -> dict[str, Any]:
+def read_toml(path: Path, advice: str = "") -> dict[str, object]:
     text = re.sub("\r\n?", "\n", read_text(path, MB, advice))
     try:
         data = tomllib.loads(text)
@@ -77,6 +84,13 @@ def read_toml(path: Path, advice: str = "") -> dict[str, Any]:
     return data
 
 
+def _check_choice(table: Mapping[str, object], key: str, valid: Sequence[str]) -> None:
+    if key in table and table[key] not in valid:
+        *others, last = map(repr, valid)
+        given = json.dumps(table[key], default=str)[:80]
+        raise Invalid(key, f"it must be {', '.join(others)} or {last}; got {given}")
+
+
 def _located(scene: Scene, folder: Path) -> Scene:
     def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
         return {
@@ -90,6 +104,7 @@ def _located(scene: Scene, folder: Path) -> Scene:
 def _check(scene: Scene) -> None:
     """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
     seen: set[str] = set()
+    reserved = ["floor", MOUNT, *sorted({role for preset in PRESETS.values() for role in preset.robots})]
     for table in ("furniture", "objects", "lights", "cameras"):
         if len(getattr(scene, table)) > MOST_ENTRIES:
             raise Invalid(table, f"it may have {MOST_ENTRIES} entries at most")
@@ -97,8 +112,8 @@ def _check(scene: Scene) -> None:
             key = f"{table}.{name}"
             if not re.fullmatch(r"\w[\w-]{0,63}", name):
                 raise Invalid(key, "a name has 1 to 64 letters, digits, underscores and, after the first, hyphens")
-            if table != "cameras" and (name in seen or name in _RESERVED):
-                raise Invalid(key, f"the name is taken, by another entry or as one of {', '.join(_RESERVED)}")
+            if table != "cameras" and (name in seen or name in reserved):
+                raise Invalid(key, f"the name is taken, by another entry or as one of {', '.join(reserved)}")
             seen.add(name)
             if not isinstance(entry, Camera | Light):
                 _check_prop(key, entry)
@@ -115,15 +130,6 @@ def _check(scene: Scene) -> None:
         one_of("sensors.noise", name, NOISY)
     if abs(scene.sensors.latency * 1000 - round(scene.sensors.latency * 1000)) > 1e-6:
         raise Invalid("sensors.latency", "it must be whole milliseconds, in seconds, such as 0.002")
-    if task := scene.task:
-        if not task.place:
-            raise Invalid("task.place", 'name an object and its zone, as in { cube = "tray" }')
-        if task.handover and scene.rig == "single":
-            raise Invalid("task.handover", "it needs two arms: a rig of duo or mobile-duo")
-        zones = [name for name, prop in (scene.furniture | scene.objects).items() if prop.shape in ("box", "cylinder")]
-        for name, zone in task.place.items():
-            one_of("task.place", name, scene.objects)
-            one_of(f"task.place.{name}", zone, [other for other in zones if other != name])
 
 
 def _check_prop(key: str, prop: Furniture) -> None:

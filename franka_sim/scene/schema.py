@@ -1,13 +1,14 @@
 """What a scene file may hold. docs/scenes.md describes it for users."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated
 
 from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Strict, Triple
 from franka_sim.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, Props
+from franka_sim.scene.tasks.task import Task
 
 VERSION = 1
 HOME = "home"
@@ -56,18 +57,12 @@ class Limits(Strict):
 
 
 @dataclass(frozen=True)
-class Task(Strict):
-    place: dict[str, str]
-    """For each object, its zone."""
-    description: str = ""
-    handover: bool = False
-
-
-@dataclass(frozen=True)
 class Scene(Strict):
+    """A scene file. The loader checks `rig` against the presets, and `tool` against the kinds of tool."""
+
     version: int
-    rig: Literal["single", "duo", "mobile-duo"]
-    tool: Literal["hand", "vacuum"] | None = None
+    rig: str
+    tool: str | None = None
     start: str = HOME
     furniture: dict[str, Furniture] = field(default_factory=dict)
     objects: dict[str, LooseObject] = field(default_factory=dict)

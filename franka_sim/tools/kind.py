@@ -46,6 +46,8 @@ class ToolKind(ABC):
     """The server's flag that puts it on each arm, and that flag's help."""
     xacro: Mapping[str, str]
     """The arguments with which a xacro file, ours or Franka's, adds it to each arm."""
+    takes_object_width = False
+    """Whether --gripper-object-width acts on it."""
 
     @abstractmethod
     def find(self, urdf: "Urdf", role: str, prefix: str) -> ToolDescription | None:

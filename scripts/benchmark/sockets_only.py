@@ -11,17 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from franka_sim._util.paths import SCENES
 from franka_sim.fci.enums import Command, MoveStatus, RobotMode, Status
 from franka_sim.fci.framing import Request
 from franka_sim.fci.robot import DT, PORT, ROBOT, WIRE_STATE
 from franka_sim.physics.description.robot_model import arm_urdf
-from franka_sim.physics.description.robots import load_description
-from franka_sim.physics.description.sources import Variant
+from franka_sim.scene.config import RigConfig
+from franka_sim.scene.describe import describe
 from franka_sim.server.fci.endpoint import Connection, Endpoint
 from franka_sim.server.sockets import Poller, Port
 
-URDF = arm_urdf(load_description(SCENES / "single.urdf.xacro", ["arm"], Variant()), "arm").encode()
+URDF = arm_urdf(describe(RigConfig()), "arm").encode()
 
 
 class Echo(Endpoint):

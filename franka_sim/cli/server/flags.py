@@ -1,12 +1,16 @@
 """The flags of run-franka-sim-server, and which of them go together."""
 
 import argparse
+from collections.abc import Sequence
 
 from franka_sim.api import requests
 from franka_sim.cli import values
 from franka_sim.cli.server import lab_options
-from franka_sim.scene.config import DUO, ENGINES, MOBILE_DUO, ROBOTS, SINGLE, RigConfig
+from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
 from franka_sim.scene.loader import scene_names
+from franka_sim.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
+from franka_sim.tools.kind import ToolKind
+from franka_sim.tools.kinds import KINDS
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
 WEB_PORT = 8080
@@ -20,9 +24,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     switch = argparse.BooleanOptionalAction
 
-    add = parser.add_argument_group("rig (by default, one FR3 with its hand)").add_argument
-    add("--duo", action="store_true", help="the stationary FR3 Duo: roles left and right")
-    add("--mobile-duo", action="store_true", help="the Mobile FR3 Duo: roles base, left and right")
+    add = parser.add_argument_group(f"rig (by default, {DEFAULT.title})").add_argument
+    for preset in _flagged_presets():
+        add(preset.flag, action="store_true", help=f"{preset.title}: roles {_listed(list(preset.robots))}")
     add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
@@ -50,14 +54,14 @@ def build_parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="ROLE=HOST",
-        help="a robot's address (base .10, left .11, right .12)",
+        help=f"a robot's address ({_usual_hosts()})",
     )
     add("--address-block", type=values.block, metavar="127.X.Y", help="moves every usual address out of 127.0.0")
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
     add = parser.add_argument_group("end effectors").add_argument
-    add("--hands", action="store_true", help="put a Franka Hand on each arm of a duo")
-    add("--vacuum", action="store_true", help="put a vacuum gripper on each arm, in place of a hand")
+    for kind in KINDS.values():
+        add(kind.flag, action="store_true", help=kind.help)
     add("--no-gripper", action="store_true", help="leave ports 1338 and 1339 closed; the tool's mass stays")
     add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
     add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
@@ -108,16 +112,55 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def asked_presets(args: argparse.Namespace) -> list[Preset]:
+    return [preset for preset in _flagged_presets() if _is_given(args, preset.flag)]
+
+
+def asked_tools(args: argparse.Namespace, scene: RigConfig) -> list[ToolKind]:
+    """By a flag or by the scene, in the order of their table."""
+    return [kind for kind in KINDS.values() if _is_given(args, kind.flag) or kind.name == scene.tool]
+
+
+def _flagged_presets() -> list[Preset]:
+    return [preset for preset in PRESETS.values() if not preset.default]
+
+
+def _is_given(args: argparse.Namespace, flag: str) -> bool:
+    return bool(getattr(args, flag.removeprefix("--").replace("-", "_")))
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _usual_hosts() -> str:
+    """The last number of each address that --bind is needed to change."""
+    numbers = {
+        role: int(host.rpartition(".")[2]) for preset in _flagged_presets() for role, host in preset.hosts.items()
+    }
+    return ", ".join(f"{role} .{numbers[role]}" for role in sorted(numbers, key=numbers.__getitem__))
+
+
+def _tool_conflict(args: argparse.Namespace, scene: RigConfig) -> str:
+    """Why the tools that are asked for do not go together, or not with an imaginary object."""
+    asked = asked_tools(args, scene)
+    if len(asked) > 1:
+        return f"{asked[-1].flag} takes the place of the {asked[0].name}"
+    takers = [kind for kind in KINDS.values() if kind.takes_object_width]
+    if asked and args.gripper_object_width is not None and asked[0] not in takers:
+        return f"{asked[0].flag} takes the place of the {takers[0].name}"
+    return ""
+
+
 def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
-    preset, hands, vacuum = scene.preset, args.hands or scene.hands, args.vacuum or scene.vacuum
-    duo = preset is not SINGLE
+    preset, presets, tool_conflict = scene.preset, asked_presets(args), _tool_conflict(args, scene)
+    rig_flags = _listed([each.flag for each in _flagged_presets()])
+    mobile_flags = " or ".join(each.flag for each in mobile_presets())
+    finger_flags = " or ".join(kind.flag for kind in KINDS.values() if kind.takes_object_width)
     spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
     for wrong, message in (
-        (args.duo and args.mobile_duo, "choose one of --duo and --mobile-duo"),
-        (
-            (args.duo and preset is not DUO) or (args.mobile_duo and preset is not MOBILE_DUO),
-            f"the scene is for the rig {preset.name}; leave out --duo and --mobile-duo",
-        ),
+        (len(presets) > 1, f"choose one of {rig_flags}"),
+        (presets and preset not in presets, f"the scene is for the rig {preset.name}; leave out {rig_flags}"),
         (args.lockstep and args.rate, "--lockstep has no --rate: the clients set the pace"),
         (args.lockstep and args.enforce_comm_constraints, "--lockstep has no deadline for --enforce-comm-constraints"),
         (args.start_together is not None and not args.lockstep, "--start-together needs --lockstep"),
@@ -126,9 +169,9 @@ def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
             "--no-api excludes --dataset-dir and the --api-... flags",
         ),
         ((args.web_host or args.web_port) and not args.web, "the --web-... flags need --web"),
-        (args.host and duo, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
-        (args.spine and preset is not MOBILE_DUO, "--spine needs --mobile-duo"),
-        (spine_flags and not args.spine, "the --spine-... flags need --mobile-duo --spine"),
+        (args.host and len(preset.robots) > 1, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
+        (args.spine and not preset.base, f"--spine needs {mobile_flags}"),
+        (spine_flags and not args.spine, f"the --spine-... flags need {mobile_flags} --spine"),
         (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
         (
             (args.desk_port or args.desk_login or args.cold_start) and not args.desk,
@@ -138,11 +181,11 @@ def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
             args.robot and args.scene_urdf,
             "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
         ),
-        (vacuum and (hands or args.gripper_object_width is not None), "--vacuum takes the place of the hand"),
+        (tool_conflict, tool_conflict),
         (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
         (
-            args.gripper_object_width is not None and duo and not hands,
-            "on a duo, --gripper-object-width needs --hands",
+            args.gripper_object_width is not None and not (preset.tool or asked_tools(args, scene)),
+            f"on a duo, --gripper-object-width needs {finger_flags}",
         ),
     ):
         if wrong:

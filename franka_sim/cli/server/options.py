@@ -17,11 +17,14 @@ from franka_sim.cli.server.flags import (
     SPINE_HOST,
     SPINE_PORT,
     WEB_PORT,
+    asked_presets,
+    asked_tools,
     build_parser,
     check_combinations,
 )
-from franka_sim.scene.config import SINGLE, Preset, RigConfig
+from franka_sim.scene.config import RigConfig
 from franka_sim.scene.loader import load_scene
+from franka_sim.scene.presets import DEFAULT, Preset
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,8 @@ class Api:
 
 @dataclass(frozen=True)
 class Options:
+    """The checked settings of one server: its rig, its addresses and the services that it starts."""
+
     rig: RigConfig
     hosts: Mapping[str, str]
     port: int
@@ -83,14 +88,14 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
                 log.warning("ignoring %s: %s", variable, error)
         return flag
 
-    scene = load_scene(args.scene or ("mobile-duo" if args.mobile_duo else "duo" if args.duo else "single"))
+    scene = load_scene(args.scene or next(iter(asked_presets(args)), DEFAULT).name)
     preset = scene.preset
     check_combinations(args, scene)
     for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
         if environment.get(variable):
             log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
     block = args.address_block or _USUAL_BLOCK
-    hosts = _hosts(preset, block, [f"arm={args.host}", *args.bind] if args.host else args.bind)
+    hosts = _hosts(preset, block, [f"{preset.arms[0]}={args.host}", *args.bind] if args.host else args.bind)
     limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
     scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", SCALE)
     rig = replace(
@@ -98,7 +103,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         scene_urdf=args.scene_urdf or (args.mesh_root and _frankas_own(args.mesh_root, preset, args.robot)),
         mesh_root=args.mesh_root,
         initial_q=_initial_q(preset, args.initial_q),
-        hands=args.hands or scene.hands,
+        tool=next((kind.name for kind in asked_tools(args, scene)), None),
         gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", OBJECT_WIDTH),
         joint_damping=setting(None, "FR3_JOINT_DAMPING", values.damping),
         enforce_motion_limits=limits is not False,
@@ -108,7 +113,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         joint_discontinuity_scale=scale or 1.0,
         robot=args.robot,
         robot_model_urdf=args.urdf,
-        vacuum=args.vacuum or scene.vacuum,
         desk=args.desk,
         cold_start=args.cold_start,
         seed=args.seed,
@@ -118,7 +122,9 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")
         rig = replace(rig, enforce_comm_constraints=None)
     spine_hosts = (
-        list(dict.fromkeys([args.spine_host or _moved(SPINE_HOST, block), hosts["base"]])) if args.spine else []
+        list(dict.fromkeys([args.spine_host or _moved(SPINE_HOST, block), hosts[preset.base]]))
+        if args.spine and preset.base
+        else []
     )
     api = Api(
         args.api_host or f"{block}.1",
@@ -165,11 +171,11 @@ def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[st
 
 
 def _frankas_own(package: Path, preset: Preset, robot: str | None) -> Path:
-    if robot and preset is not SINGLE:
+    if not (name := preset.franka_description):
+        raise argparse.ArgumentTypeError(f"--mesh-root: franka_description has no rig {preset.name}; add --scene-urdf")
+    if robot and len(preset.robots) > 1:
         raise argparse.ArgumentTypeError("on a duo, Franka's description chooses the arms; leave out --robot")
-    name = {"single": "fer" if robot == "panda" else robot or "fr3", "duo": "fr3_duo"}.get(
-        preset.name, "mobile_fr3_duo_v0_2"
-    )
+    name = "fer" if robot == "panda" else robot or name
     if not (path := package / "robots" / name / f"{name}.urdf.xacro").is_file():
         raise argparse.ArgumentTypeError(
             f"--mesh-root: there is no {path}; give franka_description, or add --scene-urdf"
@@ -198,7 +204,7 @@ def _hosts(preset: Preset, block: str, entries: Sequence[str]) -> dict[str, str]
 
 
 def _initial_q(preset: Preset, groups: Sequence[Sequence[str]]) -> dict[str, list[float]]:
-    arms = [role for role in preset.hosts if role != "base"]
+    arms = preset.arms
     entries = [entry for group in groups for entry in re.split(r"\s+(?=\w+=)", " ".join(group).strip())]
     common = [entry for entry in entries if "=" not in entry]
     if len(common) > 1:

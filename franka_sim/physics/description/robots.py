@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,9 +31,33 @@ ToolFinder: TypeAlias = Callable[[Urdf, str, str], ToolDescription | None]
 """Looks for one kind of tool on an arm, given its role and the prefix of its names."""
 
 
+class ArmPrefix(NamedTuple):
+    """How an arm is found: its names start with `start`. If none do, the error names joints with the `usual` prefix."""
+
+    start: str
+    usual: str
+
+
+@dataclass(frozen=True)
+class ExpectedRobots:
+    """What to look for in a description."""
+
+    arms: Mapping[str, ArmPrefix]
+    """By role."""
+    base: str | None
+    """The role of the mobile base, if there must be one."""
+    tools: Sequence[ToolFinder]
+    flags_for_base: str
+    flags_for_arms: str
+    """What to advise for a description that has an unexpected base, or several arms in place of one."""
+
+
 @dataclass(frozen=True)
 class ArmDescription:
+    """One arm with all that hangs on its flange. Poses are 4x4 matrices."""
+
     prefix: str
+    """What precedes `joint1` and `link0` in its names."""
     joints: list[Joint]
     """Joints 1 to 7, then the fixed joint to the flange."""
     tool: ToolDescription | None
@@ -74,16 +98,20 @@ class ArmDescription:
 
 @dataclass(frozen=True)
 class BaseDescription:
+    """The mobile base and its lift. Lengths are in m, and masses in kg."""
+
+    role: str
     modules: Matrix
     """x and y of the front and the rear drive module in the base link."""
     wheel_radius: float
     lift: Joint
     lifted_mass: float
-    role: str = "base"
 
 
 @dataclass(frozen=True)
 class Description:
+    """A URDF, and the robots that were found in it, by role."""
+
     urdf: Urdf
     arms: dict[str, ArmDescription]
     base: BaseDescription | None
@@ -95,6 +123,11 @@ class Description:
         """Those of the arms, then the base's."""
         return [*self.arms, self.base.role] if self.base else list(self.arms)
 
+    @property
+    def tools(self) -> dict[str, ToolDescription]:
+        """By the role of their arm."""
+        return {role: arm.tool for role, arm in self.arms.items() if arm.tool}
+
     def driven_joints(self) -> list[str]:
         """The joints that have a drive. Each device's joints are neighbours."""
         arms = [joint.name for arm in self.arms.values() for joint in arm.driven_joints]
@@ -102,29 +135,25 @@ class Description:
 
 
 def load_description(
-    path: Path,
-    roles: Sequence[str],
-    variant: Variant,
-    mesh_root: Path | None = None,
-    finders: Sequence[ToolFinder] = (),
+    path: Path, expected: ExpectedRobots, variant: Variant, mesh_root: Path | None = None
 ) -> Description:
-    """Reads a URDF or xacro file that must hold exactly the robots in `roles`."""
+    """Reads a URDF or xacro file that must hold the expected robots."""
     try:
         mesh_root = mesh_root or package_root(path)
         urdf = Urdf(text := read_urdf(path, mesh_root, variant))
-        prefixes = _arm_prefixes(urdf, roles)
+        prefixes = _arm_prefixes(urdf, expected)
         needed = {f"{prefix}joint{n}": "revolute" for prefix in prefixes.values() for n in range(1, 8)}
         needed |= {f"{prefix}joint8": "fixed" for prefix in prefixes.values()}
-        if "base" in roles:
+        if expected.base:
             needed |= dict.fromkeys(WHEEL_JOINTS, "continuous") | {LIFT_JOINT: "prismatic"}
         urdf.require(needed)
         mountings = dict(urdf.subtree(urdf.root()))
-        arms = {role: _arm(urdf, role, prefix, mountings, finders) for role, prefix in prefixes.items()}
-        description = Description(urdf, arms, _base(urdf) if "base" in roles else None, text)
+        arms = {role: _arm(urdf, role, prefix, mountings, expected.tools) for role, prefix in prefixes.items()}
+        description = Description(urdf, arms, _base(urdf, expected.base) if expected.base else None, text)
         resolve_meshes(urdf, path.parent, mesh_root)
     except SetupError as error:
         raise SetupError(str(error) if str(path) in str(error).partition(":")[0] else f"{path}: {error}") from None
-    known = set(description.driven_joints())
+    known = {*description.driven_joints(), *(name for tool in description.tools.values() for name in tool.armatures)}
     if undriven := [
         joint.name
         for joint in urdf.joints.values()
@@ -136,19 +165,17 @@ def load_description(
     return description
 
 
-def _arm_prefixes(urdf: Urdf, roles: Sequence[str]) -> dict[str, str]:
+def _arm_prefixes(urdf: Urdf, expected: ExpectedRobots) -> dict[str, str]:
     names = [match[1] for name in urdf.joints if (match := _ARM_JOINT.fullmatch(name))]
     found = sorted(set(names), key=lambda prefix: (-names.count(prefix), prefix))
-    if "base" not in roles and LIFT_JOINT in urdf.joints:
-        raise SetupError("it describes the mobile rig; add --mobile-duo")
-    if "arm" in roles:
-        if sum(f"{prefix}joint7" in urdf.joints for prefix in found) > 1:
-            raise SetupError(f"it describes several arms ({', '.join(found)}); add --duo")
-        return {"arm": found[0] if found else "fr3_"}
+    if not expected.base and LIFT_JOINT in urdf.joints:
+        raise SetupError(f"it describes the mobile rig; add {expected.flags_for_base}")
+    wants_the_only_arm = any(not arm.start for arm in expected.arms.values())
+    if wants_the_only_arm and sum(f"{prefix}joint7" in urdf.joints for prefix in found) > 1:
+        raise SetupError(f"it describes several arms ({', '.join(found)}); add {expected.flags_for_arms}")
     return {
-        role: next((prefix for prefix in found if prefix.startswith(f"{role}_")), f"{role}_fr3v2_")
-        for role in roles
-        if role != "base"
+        role: next((prefix for prefix in found if prefix.startswith(arm.start)), arm.usual or arm.start)
+        for role, arm in expected.arms.items()
     }
 
 
@@ -177,7 +204,7 @@ def _is_panda(prefix: str) -> bool:
     return bool(re.search(r"(^|_)(panda|fer)_", prefix))
 
 
-def _base(urdf: Urdf) -> BaseDescription:
+def _base(urdf: Urdf, role: str) -> BaseDescription:
     poses = dict(urdf.subtree(BASE_LINK))
     lift = urdf.joints[LIFT_JOINT]
     for name in (*WHEEL_JOINTS, LIFT_JOINT):
@@ -187,4 +214,4 @@ def _base(urdf: Urdf) -> BaseDescription:
     hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
     lifted_mass = sum(urdf.links[name].inertial.mass for name, _ in urdf.subtree(lift.child))
     # The base link lies on the floor, so a hub's height is its wheel's radius.
-    return BaseDescription(hubs[:, :2].copy(), float(hubs[0, 2]), lift, lifted_mass)
+    return BaseDescription(role, hubs[:, :2].copy(), float(hubs[0, 2]), lift, lifted_mass)

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from types import ModuleType
 
 from franka_sim._util.cache import cached_files, digest
 from franka_sim._util.errors import SetupError
@@ -16,7 +15,6 @@ from franka_sim._util.paths import SCENES
 from franka_sim._util.text import MB, read_text
 
 MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
-FRANKA_HAND, COBOT_PUMP = "franka_hand", "cobot_pump"
 _MOST_BYTES = 10 * MB
 _DECLARED_ENCODING = re.compile(r"""^(<\?xml[^>]*?)\s+encoding\s*=\s*["'](?!utf-8)[\w.-]+["']""", re.IGNORECASE)
 
@@ -25,7 +23,8 @@ _DECLARED_ENCODING = re.compile(r"""^(<\?xml[^>]*?)\s+encoding\s*=\s*["'](?!utf-
 class Variant:
     """What a xacro file is asked for."""
 
-    tool: str | None = None
+    tool: Mapping[str, str] | None = None
+    """The arguments that add a tool to each arm."""
     robot: str | None = None
 
 
@@ -39,11 +38,7 @@ def read_urdf(path: Path, package: Path, variant: Variant) -> str:
     text = read_text(path, _MOST_BYTES).lstrip()
     if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
         return _DECLARED_ENCODING.sub(r"\1", text)  # it is passed on as UTF-8, which is the default of XML
-    arguments = {"hand": str(variant.tool is not None).lower(), "ros2_control": "false"}
-    if variant.tool:
-        arguments["ee_id"] = variant.tool
-    if variant.tool == COBOT_PUMP:
-        arguments |= {"rpy_ee": "0 0 0", "tcp_xyz": "0 0 0.105"}
+    arguments = {"hand": "false", "ros2_control": "false", **(variant.tool or {})}
     if variant.robot:
         arguments["arm"] = variant.robot
     if path.name == Path(MOBILE_DUO_XACRO).name:
@@ -67,8 +62,8 @@ def _expand(text: str, path: Path, package: Path, arguments: Mapping[str, str]) 
     import xacro
 
     # xacro asks ROS's package index for $(find ...). This stands in for it, also where ROS is installed.
-    index: Any = SimpleNamespace(get_package_share_directory=lambda _name: str(package.resolve()))
-    name = "ament_index_python.packages"
+    index = ModuleType(name := "ament_index_python.packages")
+    vars(index)["get_package_share_directory"] = lambda _name: str(package.resolve())
     real = sys.modules.get(name)
     sys.modules[name] = index
     xacro.open = _open_included  # the built-in would read includes and YAML files in the locale's encoding

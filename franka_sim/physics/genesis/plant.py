@@ -5,7 +5,6 @@ one copy in, one step, and one copy out.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import genesis as gs
 import mujoco
@@ -19,11 +18,13 @@ from franka_sim.physics.description.robots import Description
 from franka_sim.physics.genesis.releases import contact_geoms, note_written, stepper
 from franka_sim.physics.genesis.scene import NO_MASS, build_scene, refuse_unsupported, start_genesis
 from franka_sim.physics.model_plant import ModelPlant
-from franka_sim.physics.plant import Diverged, Drive
+from franka_sim.physics.plant import Diverged, Drive, Ids
 from franka_sim.physics.props import Props
 
 
 class GenesisPlant(ModelPlant):
+    """Steps the composed model with Genesis's rigid solver, and copies each result into MuJoCo's data."""
+
     def __init__(
         self,
         description: Description,
@@ -48,15 +49,16 @@ class GenesisPlant(ModelPlant):
         self._pairs = [_view(geoms) for geoms in contact_geoms(collider.contact_data)]
         self._step = stepper(solver)
         self._furniture = np.flatnonzero(model.body_mocapid >= 0)
-        self._cups = [self.suction(role) for role, arm in description.arms.items() if arm.cup]
+        self._cups = [self.suction(role) for role, tool in description.tools.items() if tool.cup]
         report("compiling resets, pushes and payloads")
         self._warm_up(next(iter(description.arms)))
 
     def prepare(self) -> None:
         """Genesis steps in one piece."""
 
-    def contacts(self) -> Any:
-        return self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()]
+    def contacts(self) -> Ids:
+        pairs: Ids = self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()]
+        return pairs
 
     def attach_payload(self, role: str, payload: Inertial) -> None:
         super().attach_payload(role, payload)
@@ -141,6 +143,6 @@ class GenesisPlant(ModelPlant):
             self._solver.apply_links_external_wrench(force, torque, int(link), pos=point)
 
 
-def _view(array: Any) -> Any:
-    """Of the one environment that there is."""
+def _view(array: object) -> torch.Tensor:
+    """A tensor that shares its memory with a solver's array, for the one environment that there is."""
     return qd_to_torch(array, transpose=True, copy=False)[0]

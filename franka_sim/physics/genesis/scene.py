@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import sys
-from typing import Any
 
 import genesis as gs
 import mujoco
@@ -12,7 +11,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim.physics.contacts import FLOOR
-from franka_sim.physics.plant import GRAVITY, TIMESTEP
+from franka_sim.physics.plant import GRAVITY, TIMESTEP, Ids
 
 NO_MASS = 1e-9  # kg
 _SHAPES = [
@@ -30,7 +29,7 @@ _AS_WRITTEN = {
 _EQUALITIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_JOINT)
 
 
-def refuse_unsupported(model: Any) -> None:
+def refuse_unsupported(model: mujoco.MjModel) -> None:
     """Only a prop's MJCF file can bring these in. Genesis would drop them without a word."""
     ball = model.jnt_type == mujoco.mjtJoint.mjJNT_BALL
     found = {
@@ -63,7 +62,7 @@ def start_genesis(gpu: bool) -> None:
         )
 
 
-def build_scene(spec: Any, model: Any, gpu: bool) -> tuple[Any, Any]:
+def build_scene(spec: mujoco.MjSpec, model: mujoco.MjModel, gpu: bool) -> tuple[gs.Scene, Ids]:
     """Returns the scene, and for each of its geoms one of the model's with the same owner."""
     for body in spec.bodies:
         if body.explicitinertial and not body.mass:  # a payload; Genesis would refuse to give it a mass later

@@ -5,8 +5,9 @@ centripetal acceleration of a swinging hand, and an object slips by millimetres 
 is gripped. This puts the term back into the friction rows.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
+import mujoco
 import numpy as np
 
 from franka_sim._util.jit import Array, Record, helper, kernel
@@ -52,14 +53,14 @@ def _correct(
 class GripCorrection:
     """Call it between mj_step1 and mj_step2."""
 
-    def __init__(self, model: Any, data: Any) -> None:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self._bodies = np.zeros(model.nbody, _BODY)
         self._bodies["parent"], self._bodies["root"] = model.body_parentid, model.body_rootid
         self._bodies["first_dof"], self._bodies["dofs"] = model.body_dofadr, model.body_dofnum
         self._geom_body = model.geom_bodyid.astype(float)
         self._motion = [array.ravel() for array in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel)]
 
-    def __call__(self, data: Any) -> None:
+    def __call__(self, data: mujoco.MjData) -> None:
         if data.ncon:
             contact = data.contact
             columns = (self._geom_body[contact.geom], contact.efc_address[:, None], contact.pos, contact.frame)

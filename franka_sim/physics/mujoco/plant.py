@@ -1,7 +1,6 @@
 """The plant on MuJoCo."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.model_plant import ModelPlant
 from franka_sim.physics.mujoco.grip import GripCorrection
-from franka_sim.physics.plant import Drive
+from franka_sim.physics.plant import Drive, Ids
 from franka_sim.physics.props import Props
 
 
@@ -38,5 +37,6 @@ class MujocoPlant(ModelPlant):
         self._known = b""
         mujoco.mj_step2(self.model, self.data)
 
-    def contacts(self) -> Any:
-        return self.data.contact.geom
+    def contacts(self) -> Ids:
+        pairs: Ids = self.data.contact.geom
+        return pairs

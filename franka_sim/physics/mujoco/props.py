@@ -1,7 +1,6 @@
 """Adds a scene's furniture, objects, cameras and lights to a MuJoCo model."""
 
 import math
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -49,7 +48,7 @@ def add_props(scene: MujocoScene, props: Props) -> None:
         spec.worldbody.add_light(name=name, pos=light.position, dir=direction, diffuse=[light.intensity] * 3)
 
 
-def _add_primitive(body: Any, prop: Furniture, mask: tuple[int, int]) -> None:
+def _add_primitive(body: mujoco.MjsBody, prop: Furniture, mask: tuple[int, int]) -> None:
     geom = body.add_geom(contype=mask[0], conaffinity=mask[1], rgba=(*(prop.colour or _GREY), 1), **HARD)
     geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{str(prop.shape).upper()}")
     geom.size = np.divide(prop.size, 2) if prop.shape == "box" else (prop.size[0], prop.size[-1] / 2, 0)
@@ -60,7 +59,7 @@ def _add_primitive(body: Any, prop: Furniture, mask: tuple[int, int]) -> None:
             geom.mass = prop.mass
 
 
-def _attach(spec: Any, body: Any, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
+def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
     """Takes the file's bodies, and leaves out what belongs to the world around them: floor, lights and keyframes."""
     try:
         child = mujoco.MjSpec.from_file(prop.mjcf)

@@ -1,7 +1,6 @@
 """Builds a MuJoCo model from a description. Links that cannot move against each other become one body."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,6 +10,7 @@ from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.contacts import FLOOR, collision_masks
 from franka_sim.physics.description.robots import BASE_LINK, Description
+from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.physics.description.urdf import Joint, Shape
 from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
 
@@ -19,18 +19,24 @@ CHASSIS_JOINT = "chassis_x"
 CONTACT_TIME = 0.004
 HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. A contact takes the higher of its two shapes' coefficients.
-FRICTION, _FINGER_FRICTION = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
+FRICTION, _RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
 class MujocoScene:
+    """An MjSpec of the floor and the robots, to which props and cameras can be added before it is compiled.
+
+    A joint moves only if it is floating or in `drives`. `placed` has each link's body, and its 4x4 pose in that body.
+    """
+
     def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, visuals: bool) -> None:
         self.description, self._drives, self._visuals = description, drives, visuals
+        self._tools = description.tools.values()
         self._masks, self.group_masks = collision_masks(description)
         floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
-        self.placed: dict[str, tuple[Any, Matrix]] = {}
+        self.placed: dict[str, tuple[mujoco.MjsBody, Matrix]] = {}
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree = False
         spec.compiler.balanceinertia = True
@@ -60,31 +66,33 @@ class MujocoScene:
             # Massless until a payload is attached. The offset keeps MuJoCo from assuming that it has none.
             body, pose = self.placed[arm.link(8)]
             body.add_body(name=f"{role}_payload", explicitinertial=True, ipos=(0, 0, 0.1), **placement(pose))
-            if arm.cup:
-                for geom in self.placed[arm.cup][0].geoms:
-                    geom.gap, geom.friction = _CUP_REACH, _FINGER_FRICTION
-                pump = spec.add_actuator(name=f"{role}_pump", trntype=mujoco.mjtTrn.mjTRN_BODY, target=arm.cup)
-                pump.set_to_adhesion(gain=1)
-                pump.ctrlrange = (0, 1000)
-            if arm.fingers:
-                first, second = (finger.name for finger in arm.fingers)
-                gears = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=first, name2=second, **HARD)
-                gears.data[:5] = (0, 1, 0, 0, 0)
+            if arm.tool:
+                self._add_tool(role, arm.tool)
         self.frames = {link: (body.name, pose) for link, (body, pose) in self.placed.items()}
         """For each link: its body, and its pose in that body."""
 
-    def compile(self) -> Any:
+    def compile(self) -> mujoco.MjModel:
         try:
             return self.spec.compile()
         except ValueError as error:
             raise SetupError(f"MuJoCo cannot simulate this description: {error}") from None
 
-    def _add_link(self, name: str, joint: Joint | None, body: Any, pose: Matrix) -> list[Inertial]:
+    def _add_tool(self, role: str, tool: ToolDescription) -> None:
+        if tool.cup:
+            for geom in self.placed[tool.cup][0].geoms:
+                geom.gap, geom.friction = _CUP_REACH, _RUBBER
+            pump = self.spec.add_actuator(name=f"{role}_pump", trntype=mujoco.mjtTrn.mjTRN_BODY, target=tool.cup)
+            pump.set_to_adhesion(gain=1)
+            pump.ctrlrange = (0, 1000)
+        for gear in tool.gears:
+            equality = self.spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=gear.joint, name2=gear.other, **HARD)
+            equality.data[:5] = (0, gear.ratio, 0, 0, 0)
+
+    def _add_link(self, name: str, joint: Joint | None, body: mujoco.MjsBody, pose: Matrix) -> list[Inertial]:
         """Adds the link and all below it. Returns the masses that `body` takes on."""
         chassis = name == BASE_LINK and self.description.base is not None
         moves = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
-        cup = any(name == arm.cup for arm in self.description.arms.values())  # adhesion acts on a whole body
-        own_body = moves or cup
+        own_body = moves or any(name == tool.cup for tool in self._tools)  # adhesion acts on a whole body
         if own_body:
             body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
         if moves:
@@ -92,7 +100,8 @@ class MujocoScene:
         self.placed[name] = (body, pose)
         link = self.description.urdf.links[name]
         contype, conaffinity = self._masks[name]
-        friction = _FINGER_FRICTION if name.endswith("finger") else FRICTION
+        # The fingers of a user's own rigid tool are rubber too.
+        friction = _RUBBER if name.endswith("finger") or any(name in tool.pads for tool in self._tools) else FRICTION
         group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
         for shape in link.collisions:
             self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, friction=friction, group=group)
@@ -110,7 +119,7 @@ class MujocoScene:
         body.fullinertia = total.inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
         return []
 
-    def _add_joints(self, body: Any, joint: Joint | None) -> None:
+    def _add_joints(self, body: mujoco.MjsBody, joint: Joint | None) -> None:
         if joint is None:
             body.add_joint(name=CHASSIS_JOINT, type=_SLIDE, axis=(1, 0, 0))
             body.add_joint(name="chassis_y", type=_SLIDE, axis=(0, 1, 0))
@@ -126,7 +135,7 @@ class MujocoScene:
                 added.range = (joint.limits["lower"] - beyond, joint.limits["upper"] + beyond)
                 added.solref_limit, added.solimp_limit = HARD["solref"], HARD["solimp"]
 
-    def _add_geom(self, body: Any, pose: Matrix, shape: Shape, **settings: Any) -> None:
+    def _add_geom(self, body: mujoco.MjsBody, pose: Matrix, shape: Shape, **settings: object) -> None:
         geom = body.add_geom(**placement(pose @ shape.origin), **HARD, **settings)
         geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
         geom.rgba = shape.colour or (0.9, 0.9, 0.9, 1)
@@ -143,7 +152,7 @@ class MujocoScene:
             geom.size = (shape.size[0], shape.size[-1] / 2, 0)
 
 
-def placement(pose: Matrix) -> dict[str, Any]:
+def placement(pose: Matrix) -> dict[str, Matrix]:
     quat = np.empty(4)
     mujoco.mju_mat2Quat(quat, pose[:3, :3].ravel())
     return {"pos": pose[:3, 3], "quat": quat}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -12,16 +11,25 @@ from franka_sim.physics.contacts import FLOOR
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.mujoco.props import body_name
 from franka_sim.physics.mujoco.scene import placement
-from franka_sim.physics.props import Props
+from franka_sim.physics.plant import Ids
+from franka_sim.physics.props import MOUNT, Props
 
 _OVERLAP = 0.001  # m
 
 
 class MujocoStage:
+    """Places, paints and reads the props, lights and cameras of a compiled model. It implements `Stage`."""
+
     REMEMBERED = ("_painted", "_rgba", "_materials", "_light_positions", "_light_directions", "_light_colours")
 
     def __init__(
-        self, model: Any, data: Any, probe: Any, description: Description, props: Props, contacts: Callable[[], Any]
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        probe: mujoco.MjData,
+        description: Description,
+        props: Props,
+        contacts: Callable[[], Ids],
     ) -> None:
         """`probe` is for questions that need computing, so that asking never disturbs `data`."""
         self._model, self._data, self._probe, self._contacts = model, data, probe, contacts
@@ -128,18 +136,19 @@ class MujocoStage:
         for joint in description.urdf.joints.values():
             if joint.kind == "floating":
                 roots[model.body(joint.child).id] = joint.child
-        owners = ["base" if description.base else "mount"]  # of each body; a parent comes before its children
+        # The owner of each body. A parent comes before its children.
+        owners = [description.base.role if description.base else MOUNT]
         for body in range(1, model.nbody):
             owners.append(roots.get(body, owners[model.body_parentid[body]]))
         return [FLOOR if geom == model.geom(FLOOR).id else owners[body] for geom, body in enumerate(model.geom_bodyid)]
 
 
-def position_names(model: Any) -> dict[str, int]:
+def position_names(model: mujoco.MjModel) -> dict[str, int]:
     sizes = np.diff([*model.jnt_qposadr, model.nq]).tolist()
     return {model.joint(index).name or f"joint {index}": size for index, size in enumerate(sizes)}
 
 
-def copy_positions(model: Any, data: Any, probe: Any) -> Any:
+def copy_positions(model: mujoco.MjModel, data: mujoco.MjData, probe: mujoco.MjData) -> mujoco.MjData:
     """Gives the probe the poses of now. A step leaves `data` with those from before it."""
     probe.qpos, probe.mocap_pos, probe.mocap_quat = data.qpos, data.mocap_pos, data.mocap_quat
     mujoco.mj_kinematics(model, probe)

@@ -20,6 +20,7 @@ class HandKind(ToolKind):
     name, title = "hand", "Franka Hand"
     flag, help = "--hands", "put a Franka Hand on each arm of a duo"
     xacro = MappingProxyType({"hand": "true", "ee_id": "franka_hand"})
+    takes_object_width = True
 
     def find(self, urdf: "Urdf", role: str, prefix: str) -> ToolDescription | None:
         names = [f"{prefix}finger_joint{n}" for n in (1, 2)]

@@ -12,12 +12,13 @@ from support.rigs import client, idle
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.rigid import roll_pitch_yaw, transform
-from franka_sim.physics.description.sources import FRANKA_HAND, MOBILE_DUO_XACRO, Variant, read_urdf
+from franka_sim.physics.description.sources import MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.physics.description.urdf import Urdf
 from franka_sim.physics.mujoco.scene import MujocoScene
 from franka_sim.rig.drives import FR3_DRIVES, all_drives
 from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.scene.describe import describe
+from franka_sim.tools.kinds import KINDS
 
 UPSTREAM = DATA / "franka_description"
 upstream = needs_data("franka_description")
@@ -28,7 +29,7 @@ GRAVITY_TORQUES = {
 
 
 def builtin(preset):
-    return read_urdf(SCENES / f"{preset.name}.urdf.xacro", SCENES, Variant(FRANKA_HAND if preset.hands else None))
+    return read_urdf(preset.description, SCENES, Variant(preset.tool and KINDS[preset.tool].xacro))
 
 
 def load(folder, text, preset=MOBILE_DUO, **config):
@@ -194,4 +195,4 @@ def test_the_generator_script_refuses_an_unknown_version_unless_forced(tmp_path,
     assert re.search(rb"3\.1\.0.*--force", generate().stderr)
     assert not out.exists()
     assert generate("--force", "--hands").returncode == 0
-    assert describe(RigConfig(MOBILE_DUO, out, checkout)).arms["left"].fingers
+    assert describe(RigConfig(MOBILE_DUO, out, checkout)).arms["left"].tool_joints

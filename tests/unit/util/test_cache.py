@@ -76,7 +76,7 @@ def never():
 @damages
 def test_a_damaged_urdf_is_rebuilt_with_one_line(cache, caplog, damage):
     def read_both():
-        return [read_urdf(SCENES / "single.urdf.xacro", SCENES, Variant(tool)) for tool in (None, "franka_hand")]
+        return [read_urdf(SCENES / "single.urdf.xacro", SCENES, Variant(tool)) for tool in (None, {"hand": "true"})]
 
     good = read_both()
     for path in cache.glob("*/urdf"):
