@@ -1,7 +1,7 @@
 """The record of a robot's command timing, and the kernel that counts a cycle in it."""
 
 import ctypes
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Cycle(ctypes.Structure):
 
 _C_TYPES = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double, list[int]: ctypes.c_uint8 * WINDOW}
 Cycle._fields_ = [(name, _C_TYPES[kind]) for name, kind in Cycle.__annotations__.items()]  # type: ignore[misc]
-CYCLE = np.dtype(Cycle)
+CYCLE = cast("np.dtype[np.void]", np.dtype(Cycle))
 CycleData = Annotated[Record, CYCLE]
 
 

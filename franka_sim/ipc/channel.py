@@ -4,17 +4,12 @@ Both ends of a pair are this program, and nothing else can connect to it, which 
 """
 
 import io
-import json
 import pickle
 import socket
 import struct
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
-
-from franka_sim._util.schema import Invalid
-from franka_sim.api.errors import Refused as Refused
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _LENGTH = struct.Struct("<I")
@@ -78,40 +73,3 @@ def expect(kind: type[_T], frame: object) -> _T:
     if not isinstance(frame, kind):
         raise TypeError(f"expected {kind.__name__}, and got {type(frame).__name__}")
     return frame
-
-
-# OLD
-SPINE = "spine"
-SIM, VIEW, PILOT, VR = "sim", "view", "pilot", "vr"
-"""The spine, the control API, what viewers ask, what moves robots
-other than FCI, and the VR page. Every other device is a robot's Desk, and goes by its role."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a device says to a call: an HTTP status and a JSON body."""
-
-    status: int
-    body: Any
-
-
-Respond: TypeAlias = Callable[[Answer], None]
-
-
-def refusal(status: int, code: str, message: str, field: str | None = None) -> Answer:
-    return Answer(status, {"code": code, "message": message, "details": [code]} | ({"field": field} if field else {}))
-
-
-def bad_field(invalid: Invalid) -> Answer:
-    return refusal(400, "BadRequest", str(invalid), invalid.key)
-
-
-def encode(**message: Any) -> bytes:
-    return json.dumps(message).encode() + b"\n"
-
-
-def decode(buffer: bytearray) -> list[dict[str, Any]]:
-    """Takes the complete messages out of the buffer."""
-    *lines, rest = buffer.split(b"\n")
-    buffer[:] = rest
-    return [json.loads(line) for line in lines]

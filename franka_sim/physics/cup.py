@@ -1,6 +1,5 @@
 """A suction cup in the composed model, where it is an adhesion actuator."""
 
-
 import mujoco
 import numpy as np
 

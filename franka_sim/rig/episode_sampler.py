@@ -2,9 +2,10 @@
 
 import logging
 from collections import deque
-from typing import Any
+from dataclasses import replace
 
 from franka_sim.api.answers import EpisodeEnd
+from franka_sim.ipc.messages.view import EpisodeAbout, EpisodeRow
 from franka_sim.rig import report
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.tasks.condition import THRESHOLDS
@@ -14,17 +15,6 @@ log = logging.getLogger(__name__)
 MOST_SECONDS = 3600
 FEWEST_TICKS = 100
 """A reset that comes sooner is taken to prepare the episode, which then begins anew."""
-
-
-def pose(rig: SimulatedRig) -> dict[str, Any]:
-    """All that is needed to draw this instant."""
-    instant = rig.readout.instant()
-    return {
-        "time": instant.time,
-        "positions": instant.positions,
-        "looks": instant.appearance,
-        "base": instant.base_motion,
-    }
 
 
 def columns(rig: SimulatedRig) -> dict[str, list[str]]:
@@ -75,7 +65,7 @@ class EpisodeSampler:
 
     def __init__(self, rig: SimulatedRig, fps: int) -> None:
         self._rig, self._fps = rig, fps
-        self.rows: deque[dict[str, Any]] = deque()
+        self.rows: deque[EpisodeRow] = deque()
         self.ended = False
         self.ended_by: EpisodeEnd | None = None
         self.jumps_at_start = rig.jumps
@@ -108,7 +98,7 @@ class EpisodeSampler:
             log.info("the episode begins anew, because a reset or a snapshot came right after its start")
             return self._begin()
         # The instant before the jump is gone, so the last frame's own set-points are its action.
-        self.rows.append(self._last | {"success": self._success})
+        self.rows.append(replace(self._last, success=self._success))
         self.ended, self.ended_by = True, "reset"
         log.warning(
             "a reset or a snapshot has ended the episode after %d frames; "
@@ -125,7 +115,8 @@ class EpisodeSampler:
 
     def _begin(self) -> None:
         rig = self._rig
-        self.about: Any = {"scene": report.scene(rig), "thresholds": THRESHOLDS if rig.referee else None}
+        thresholds = THRESHOLDS if rig.referee else None
+        self.about: EpisodeAbout | None = {"scene": report.scene(rig), "thresholds": thresholds}
         """For the episode's notes. The reader clears it, so it is set only before an episode's first row."""
         self.rows.clear()
         self._first, self._jumps = rig.elapsed, rig.jumps
@@ -133,6 +124,5 @@ class EpisodeSampler:
         self.publish()
 
     def _take(self) -> None:
-        values = dict(zip(("state", "effort", "action"), vectors(self._rig), strict=True))
-        self._last: dict[str, Any] = {**pose(self._rig), **values, "success": self._success}
+        self._last: EpisodeRow = EpisodeRow(self._rig.readout.instant(), *vectors(self._rig), self._success)
         self.rows.append(self._last)

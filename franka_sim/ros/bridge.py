@@ -104,7 +104,7 @@ class RosBridge:
                 topic.publish(messages.laser_scan(seen.elapsed, f"lidar_{name}", scan, 1 / self._rates["lidars"]))
 
     def _run_cameras(self) -> None:
-        """Publishes the cameras from a model of its own, because a frame takes longer than the other topics may wait."""
+        """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""
         sensors = Sensors(self._rig)
         cameras, kinds = sensors.renderer, {"image_raw": "Image", "depth": "Image", "camera_info": "CameraInfo"}
         topics = {

@@ -66,7 +66,7 @@ class Scenery:
         self._to, self._from = np.array(shared).T
 
     def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
-        """Takes the model's qpos, and its furniture, colours and lights. Returns whether that appearance has changed."""
+        """Takes the model's qpos, and its furniture, colours and lights. Returns whether those three have changed."""
         if changed := list(appearance) != self._appearance:
             self._appearance = list(appearance)
             self._as_built()

@@ -17,7 +17,7 @@ Puller = Callable[[Pull], None]
 
 @dataclass(frozen=True)
 class Moment:
-    """What to draw: the model's joint positions, and its furniture, colours and lights, as `Scenery.show` takes them."""
+    """What to draw: the model's joint positions, furniture, colours and lights, as `Scenery.show` takes them."""
 
     positions: Matrix
     appearance: Matrix

@@ -1,5 +1,6 @@
 """Named controls, such as `fr3_joint1.position` or `base.vx`: what `Rig.tick` and `franka-sim plant` take."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -7,13 +8,17 @@ from numbers import Real
 
 from franka_sim._util.errors import ReflexError
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api.errors import WrongState
 from franka_sim.fci.enums import RobotMode
 from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.tools.tool import Tool
+from franka_sim.ipc.messages.spine import SpineCommand
 from franka_sim.physics.description.robots import ArmDescription, BaseDescription
 from franka_sim.rig.drivers import ramps
 from franka_sim.rig.drivers.set_points import SetPointDriver
 from franka_sim.rig.rig import SimulatedRig
+
+log = logging.getLogger(__name__)
 
 _RAMPS: dict[str, type[ramps.ClippedRamp]] = {
     "position": ramps.AsyncPositions,
@@ -144,8 +149,11 @@ class Controls:
         assert self._rig.description.base
         speed, ramp = self._rig.description.base.lift.limits["velocity"], ramps.GENTLE_ACCELERATION
         move = {"position": height, "velocity": speed, "acceleration": ramp, "deceleration": ramp}
-        lift.call("spine:switch-on", None, lambda _: None)
-        lift.call("motion-mm:start", {name: round(value * 1000) for name, value in move.items()}, lambda _: None)
+        try:
+            lift.command(SpineCommand.SWITCH_ON)
+            lift.start({name: round(value * 1000) for name, value in move.items()}, lambda _: None)
+        except WrongState as refusal:
+            log.warning("spine: the move is refused: %s", refusal)
         self._height = None
 
 
