@@ -29,9 +29,13 @@ class Cadence:
         self._uneven_until = -math.inf
         self._stalls: deque[_Stall] = deque(maxlen=64)
 
-    def count(self, cycles: float, planned: float = 1.0) -> None:
-        """Call it before each tick, with the wall time since the last one and the time that was planned."""
-        span, self.last = self.last + cycles, cycles
+    def count(self, cycles: float, planned: float = 1.0, delay: float = 0.0) -> None:
+        """Call it before each tick, with the wall time since the last one and the time that was planned.
+
+        `delay` is the part of it before the commands can have been computed: until the states were out, or until a late
+        answer came. It puts two commands further apart even if the tick itself is nearly on time.
+        """
+        span, self.last = self.last + max(cycles, 1.0 + delay), cycles
         self._now += min(cycles, 1.0)
         if span > _STALL or abs(cycles - planned) > _UNEVEN:
             self._uneven_until = self._now + FILTER_MEMORY

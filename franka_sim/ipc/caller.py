@@ -36,10 +36,12 @@ class ServerCaller:
     def call(self, message: Message[R]) -> R:
         """Returns the reply. Raises the handler's CallError, or ConnectionError once the server has gone."""
         with self._turn:
+            reply = None
             if not self.closed.is_set():
                 self._channel.send(Call(next(self._ids), message))
-            if self.closed.is_set() or (reply := self._replies.get()) is None:
-                raise ConnectionError("the server has stopped")
+                reply = self._replies.get()
+        if reply is None:
+            raise ConnectionError("the server has stopped")
         if isinstance(reply.value, CallError):
             raise reply.value
         return cast(R, reply.value)

@@ -71,8 +71,9 @@ class Clock:
         else:
             for robot in silent:
                 robot.timing.drop_answer()
-        last, self._last_tick = self._last_tick, world.now()
-        self._cadence.count((self._last_tick - last) / self._cycle, self._period / self._cycle)
+        last, self._last_tick, cycle = self._last_tick, world.now(), self._cycle
+        computed = self._last_tick if silent and self._most_slack else sent
+        self._cadence.count((self._last_tick - last) / cycle, self._period / cycle, (computed - last) / cycle)
 
     def take_due(self) -> int:
         """In place of `wait`, for a rig that dozes: the ticks whose time has come."""

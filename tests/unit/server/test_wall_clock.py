@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.rigs import FIELD, client, errors, shifted, smooth, unit
 
@@ -75,6 +75,8 @@ stalls = st.dictionaries(st.integers(2, 500), st.sampled_from([0.001, 0.004, 0.0
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=6)
 @given(stalls, stalls)
+@example({}, {15: 0.001})
+@example({23: 0.001, 51: 0.001}, {})
 def test_waiting_and_catching_up_raise_no_reflex(kind, late, stalled):
     world = World(kind, on_the_wall_clock(kind)).run(700, late, {190: 0.03} | stalled)
     assert world.robot.moving, world.robot.robot.explanation
