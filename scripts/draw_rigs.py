@@ -17,7 +17,7 @@ for preset, target, distance in (
     (DUO, (0.15, 0, 0.0), 2.5),
     (MOBILE_DUO, (0.3, 0.1, 0.7), 3.1),
 ):
-    description = describe(RigConfig(preset, hands=True))
+    description = describe(RigConfig(preset, tool="hand"))
     scene = MujocoScene(description, all_drives(description, FR3_DRIVES), preset.floor, visuals=True)
     scene.spec.geom("floor").rgba = (0.42, 0.48, 0.56, 1)
     scene.spec.worldbody.add_light(
@@ -27,7 +27,7 @@ for preset, target, distance in (
     model = scene.compile()
     data = mujoco.MjData(model)
     for arm in description.arms.values():
-        for joint, q in zip([*arm.joints[:7], *arm.fingers], (*START_POSE, 0.04, 0.04), strict=True):
+        for joint, q in zip(arm.driven_joints, (*START_POSE, 0.04, 0.04), strict=True):
             data.joint(joint.name).qpos = q
     if description.base:
         data.joint(description.base.lift.name).qpos = 0.35

@@ -16,7 +16,7 @@ from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
 from franka_sim.evaluation.episode import Job, Runner
 from franka_sim.evaluation.inputs import digests, server_digests
-from franka_sim.evaluation.results import Results, Setup
+from franka_sim.evaluation.results import Results, RunSetup
 from franka_sim.evaluation.workers import EpisodeRunner, ray_workers, run_all
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
-    add("command", nargs=argparse.REMAINDER, action=values.Command, metavar="-- COMMAND...")
+    add("command", nargs=argparse.REMAINDER, action=values.RestOfLine, metavar="-- COMMAND...")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -112,7 +112,7 @@ def _stop_on_signals() -> None:
         signal.signal(number, stop)
 
 
-def _setup(scene: str, job: Job) -> Setup:
+def _setup(scene: str, job: Job) -> RunSetup:
     """It has digests of the files named, so that the results of an edited program are never mixed with older ones."""
     rig = parse_options(job.server_args, {}).rig
     return {

@@ -15,7 +15,7 @@ SUMMARY = "runs a libfranka program as if the kernel were real-time; for the emu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs=argparse.REMAINDER, action=values.Command, metavar="COMMAND...")
+    parser.add_argument("command", nargs=argparse.REMAINDER, action=values.RestOfLine, metavar="COMMAND...")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -55,7 +55,7 @@ def instant(text: str) -> int:
     return 0 if re.fullmatch(r"0(ms|s|min)?", text.strip()) else ticks(text)
 
 
-class Command(argparse.Action):
+class RestOfLine(argparse.Action):
     """The rest of the line, as a program to run."""
 
     def __call__(

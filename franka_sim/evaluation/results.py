@@ -19,7 +19,7 @@ CONFIDENCE = 0.95
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-class Setup(TypedDict):
+class RunSetup(TypedDict):
     """All that must be the same for earlier episodes to count. The two tables of files hold SHA-256 digests."""
 
     scene: str
@@ -48,7 +48,7 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
 
 
-def _differences(earlier: Mapping[str, object], setup: Setup) -> list[str]:
+def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
     """The keys that differ, with the names of the files that do. The first release wrote no `server_files`."""
     earlier = {"server_files": setup["server_files"], **earlier}
     changed = []
@@ -62,7 +62,7 @@ def _differences(earlier: Mapping[str, object], setup: Setup) -> list[str]:
 class Results:
     """The episodes in an evaluation's folder, which it keeps locked. Earlier ones count, unless `restart` is set."""
 
-    def __init__(self, folder: Path, setup: Setup, seeds: Sequence[int], restart: bool) -> None:
+    def __init__(self, folder: Path, setup: RunSetup, seeds: Sequence[int], restart: bool) -> None:
         self._folder, self._setup, self._seeds = folder, setup, seeds
         self.json, self.junit = folder / "results.json", folder / "junit.xml"
         try:

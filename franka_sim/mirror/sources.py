@@ -20,7 +20,7 @@ from franka_sim.fci.versions import LATEST
 from franka_sim.physics.description.robots import ArmDescription, Description
 from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.recording.flight.reader import Flight
-from franka_sim.tools.kind import FciChannel
+from franka_sim.tools.channels import FciChannel
 from franka_sim.tools.kinds import fci_channel
 
 Emit = Callable[[Mapping[str, float], float], None]

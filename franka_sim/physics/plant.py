@@ -54,7 +54,7 @@ class Stage(Protocol):
     def overlaps(self) -> list[tuple[str, str]]:
         """The props that lie inside something else."""
 
-    def looks(self) -> list[float]:
+    def appearance(self) -> list[float]:
         """All that a reset can change, other than positions of joints and objects.
 
         For each furniture, its position and quaternion. For each prop, the colour that it was painted, or -1 three

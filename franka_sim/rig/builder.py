@@ -12,7 +12,7 @@ from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.limit_sets import limit_set
-from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tool import Tool
 from franka_sim.physics.description.robot_model import arm_urdf, base_urdf, read_robot_model
 from franka_sim.physics.description.robots import (
     ARM_LIMITS,

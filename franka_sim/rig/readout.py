@@ -117,7 +117,7 @@ class Readout:
         """All that is needed to draw this tick."""
         plant = self._plant
         motion = plant.base_motion() if self._description.base else None
-        return Instant(self.time, plant.positions.tolist(), plant.stage.looks(), motion)
+        return Instant(self.time, plant.positions.tolist(), plant.stage.appearance(), motion)
 
     def joints(self) -> dict[str, JointReading]:
         """Every driven joint, by name."""

@@ -11,7 +11,7 @@ from franka_sim.firmware.desk.desk import Desk
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.robot import Robot
-from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tool import Tool
 from franka_sim.physics.engines import build_plant
 from franka_sim.physics.plant import Diverged
 from franka_sim.rig.builder import Devices
@@ -26,7 +26,6 @@ from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
 from franka_sim.scene.loader import blaming
 from franka_sim.scene.schema import Sensors
 from franka_sim.scene.tasks.referee import Referee
-from franka_sim.scene.tasks.task import task_of
 
 SETTLING = 100
 """Ticks that every reset runs, so that the first state shows torques and filters at rest."""
@@ -78,11 +77,11 @@ class SimulatedRig:
         self.cadence = devices.policy.cadence
         self.readout = Readout(self)
         self.pushes = Pushes(self.plant, description)
-        self.referee = Referee(task_of(config), config, self.plant.stage, self.journal) if scene.task else None
+        self.referee = Referee(scene.task, config, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors != Sensors() else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
-        self.helpers: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
+        self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
         """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
@@ -117,7 +116,7 @@ class SimulatedRig:
     @property
     def busy(self) -> bool:
         """Whether a device has something to do that needs time, and no word from a client."""
-        return any(each.busy for group in (self.robots.values(), self.helpers, self.drivers) for each in group)
+        return any(each.busy for group in (self.robots.values(), self.accessories, self.drivers) for each in group)
 
     def doze(self) -> None:
         """Passes one millisecond in which only clocks run. The rig must be at rest, with nothing to disturb it."""

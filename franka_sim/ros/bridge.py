@@ -16,7 +16,7 @@ from franka_sim.ros.dds import Node, message
 from franka_sim.ros.frames import WORLD, Frames
 from franka_sim.ros.neighbours import Neighbours
 from franka_sim.sensors.mounts import LIDARS
-from franka_sim.sensors.sensors import Sensors
+from franka_sim.sensors.sensors import SensorRenderer
 
 _POLL = 0.004
 _CAMERA = (640, 480)
@@ -41,7 +41,7 @@ class RosBridge:
 
     def __init__(self, server: ServerCaller, setup: RosSetup) -> None:
         self._server, self._rig, self._space, self._rates = server, setup.rig, setup.namespace, setup.rates
-        self._sensors, self.node = Sensors(setup.rig), Node()
+        self._sensors, self.node = SensorRenderer(setup.rig), Node()
         self._scenery = scenery = self._sensors.scenery
         self._description = description = scenery.description
         self._commands = RosCommands(self.node, self._space, description, server)
@@ -105,7 +105,7 @@ class RosBridge:
 
     def _run_cameras(self) -> None:
         """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""
-        sensors = Sensors(self._rig)
+        sensors = SensorRenderer(self._rig)
         cameras, kinds = sensors.renderer, {"image_raw": "Image", "depth": "Image", "camera_info": "CameraInfo"}
         topics = {
             (name, part): self.node.publisher(

@@ -45,15 +45,15 @@ _PRIMITIVES = {"string": str, "bool": bool, "byte": types.uint8, "char": types.u
 _S = TypeVar("_S", bound=samples.Sample, covariant=True)
 
 
-class Message(Protocol):
+class RosMessage(Protocol):
     """An outgoing message, of one of rosbags' classes."""
 
     __msgtype__: ClassVar[str]
 
 
-def message(kind: str, **fields: object) -> Message:
+def message(kind: str, **fields: object) -> RosMessage:
     """`kind` is as in std_msgs/String."""
-    built: Message = STORE.types[kind.replace("/", "/msg/")](**fields)
+    built: RosMessage = STORE.types[kind.replace("/", "/msg/")](**fields)
     return built
 
 
@@ -156,7 +156,7 @@ class Publisher:
     def is_wanted(self) -> bool:
         return bool(self._writer.get_publication_matched_status().current_count)
 
-    def publish(self, content: Message) -> None:
+    def publish(self, content: RosMessage) -> None:
         data = bytes(STORE.serialize_cdr(content, self._kind))
         self._sample.serialize = lambda *_, **__: data
         try:
@@ -165,7 +165,7 @@ class Publisher:
             if "TIMEOUT" not in str(error):  # a reader that is full loses this one
                 raise
 
-    def hand_over(self, content: Message, is_safe: Callable[[], bool], seconds: float) -> bool:
+    def hand_over(self, content: RosMessage, is_safe: Callable[[], bool], seconds: float) -> bool:
         """Publishes to the present subscribers of a latched topic, and keeps nothing for later ones.
 
         Returns whether all have it. It gives up after that many seconds, or as soon as `is_safe` fails.
@@ -202,7 +202,7 @@ class Subscriber(Generic[_S]):
         yield from (sample for sample in taken if sample.sample_info.valid_data)
 
 
-class Endpoint(NamedTuple):
+class DdsEndpoint(NamedTuple):
     process: UUID
     """Its DDS participant, which all nodes of a process share."""
     topic: str
@@ -220,9 +220,9 @@ class Graph:
             True: BuiltinDataReader(participant, BuiltinTopicDcpsPublication),
             False: BuiltinDataReader(participant, BuiltinTopicDcpsSubscription),
         }
-        self._endpoints: dict[UUID, Endpoint] = {}
+        self._endpoints: dict[UUID, DdsEndpoint] = {}
 
-    def endpoints(self) -> dict[UUID, Endpoint]:
+    def endpoints(self) -> dict[UUID, DdsEndpoint]:
         for publishes, reader in self._readers.items():
             while taken := reader.take(64):
                 for each in taken:
@@ -230,5 +230,5 @@ class Graph:
                         self._endpoints.pop(each.key, None)
                     elif each.participant_key != self._own:
                         topic = each.topic_name[2:]  # without rt, rq or rr
-                        self._endpoints[each.key] = Endpoint(each.participant_key, topic, each.type_name, publishes)
+                        self._endpoints[each.key] = DdsEndpoint(each.participant_key, topic, each.type_name, publishes)
         return self._endpoints

@@ -7,26 +7,26 @@ from numpy.typing import NDArray
 
 from franka_sim._util.rigid import Matrix, quaternion
 from franka_sim.api.answers import Imu, Intrinsics, Scan
-from franka_sim.ros.dds import Message, message
+from franka_sim.ros.dds import RosMessage, message
 
 
-def time_of(ticks: int) -> Message:
+def time_of(ticks: int) -> RosMessage:
     return message("builtin_interfaces/Time", sec=ticks // 1000, nanosec=ticks % 1000 * 1_000_000)
 
 
-def header(ticks: int, frame: str = "") -> Message:
+def header(ticks: int, frame: str = "") -> RosMessage:
     return message("std_msgs/Header", stamp=time_of(ticks), frame_id=frame)
 
 
-def _xyz(kind: str, values: Iterable[float]) -> Message:
+def _xyz(kind: str, values: Iterable[float]) -> RosMessage:
     return message(f"geometry_msgs/{kind}", **dict(zip("xyz", map(float, values), strict=True)))
 
 
-def _rotation(wxyz: list[float]) -> Message:
+def _rotation(wxyz: list[float]) -> RosMessage:
     return message("geometry_msgs/Quaternion", **dict(zip("wxyz", wxyz, strict=True)))
 
 
-def joint_state(ticks: int, joints: Mapping[str, Sequence[float]]) -> Message:
+def joint_state(ticks: int, joints: Mapping[str, Sequence[float]]) -> RosMessage:
     """Each joint comes with its position, velocity and effort."""
     position, velocity, effort = np.array(list(joints.values())).T.copy()
     return message(
@@ -39,7 +39,7 @@ def joint_state(ticks: int, joints: Mapping[str, Sequence[float]]) -> Message:
     )
 
 
-def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> Message:
+def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> RosMessage:
     """Each frame is a parent, a child, and the child's pose in the parent."""
     stamped = [
         message(
@@ -57,7 +57,7 @@ def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> Message:
     return message("tf2_msgs/TFMessage", transforms=stamped)
 
 
-def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> Message:
+def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> RosMessage:
     placed = message("geometry_msgs/Pose", position=_xyz("Point", pose[:3, 3]), orientation=_rotation(quaternion(pose)))
     linear, angular = (motion[0], motion[1], 0) @ pose[:3, :3], (0, 0, motion[2])
     twist = message("geometry_msgs/Twist", linear=_xyz("Vector3", linear), angular=_xyz("Vector3", angular))
@@ -70,7 +70,7 @@ def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence
     )
 
 
-def imu(ticks: int, frame: str, reading: Imu) -> Message:
+def imu(ticks: int, frame: str, reading: Imu) -> RosMessage:
     exact = {f"{name}_covariance": np.zeros(9) for name in ("orientation", "angular_velocity", "linear_acceleration")}
     return message(
         "sensor_msgs/Imu",
@@ -82,7 +82,7 @@ def imu(ticks: int, frame: str, reading: Imu) -> Message:
     )
 
 
-def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Message:
+def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> RosMessage:
     ranges = np.array(scan["ranges"], np.float32)
     return message(
         "sensor_msgs/LaserScan",
@@ -99,7 +99,7 @@ def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> Message:
     )
 
 
-def image(ticks: int, frame: str, pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> Message:
+def image(ticks: int, frame: str, pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> RosMessage:
     height, width = pixels.shape[:2]
     data, encoding = np.ascontiguousarray(pixels).view(np.uint8).ravel(), "rgb8" if pixels.ndim == 3 else "16UC1"
     return message(
@@ -114,7 +114,7 @@ def image(ticks: int, frame: str, pixels: NDArray[np.uint8] | NDArray[np.uint16]
     )
 
 
-def camera_info(ticks: int, frame: str, lens: Intrinsics) -> Message:
+def camera_info(ticks: int, frame: str, lens: Intrinsics) -> RosMessage:
     k = np.array([[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]])
     return message(
         "sensor_msgs/CameraInfo",

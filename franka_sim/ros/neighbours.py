@@ -12,7 +12,7 @@ from franka_sim._util.rigid import Matrix
 from franka_sim.ipc.caller import ServerCaller
 from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import Description
-from franka_sim.ros.dds import Endpoint, Node, Subscriber, message
+from franka_sim.ros.dds import DdsEndpoint, Node, Subscriber, message
 from franka_sim.ros.frames import Frames, Tree
 from franka_sim.ros.messages import transforms
 from franka_sim.ros.samples import Sample
@@ -34,7 +34,7 @@ class DescriptionOffer:
     def __init__(
         self,
         namespace: str,
-        endpoints: Callable[[], Mapping[UUID, Endpoint]],
+        endpoints: Callable[[], Mapping[UUID, DdsEndpoint]],
         hand_over: Callable[[Callable[[], bool], float], bool],
     ) -> None:
         self._topic, self._manager = f"{namespace}/robot_description", f"{namespace}/controller_manager/"

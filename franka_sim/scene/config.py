@@ -1,13 +1,11 @@
 """What to build: a rig, and the choices that a user makes about it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from math import pi
 from pathlib import Path
 
-from franka_sim.scene.presets import DEFAULT
-from franka_sim.scene.presets import PRESETS as PRESETS
-from franka_sim.scene.presets import Preset as Preset
+from franka_sim.scene.presets import DEFAULT, PRESETS, Preset
 from franka_sim.scene.schema import VERSION, Scene
 
 ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
@@ -46,9 +44,3 @@ class RigConfig:
     scene_name: str = ""
     seed: int = 0
     physics: str = "mujoco"
-    hands: InitVar[bool] = False
-    vacuum: InitVar[bool] = False
-
-    def __post_init__(self, hands: bool, vacuum: bool) -> None:
-        if hands or vacuum:
-            object.__setattr__(self, "tool", "vacuum" if vacuum else "hand")

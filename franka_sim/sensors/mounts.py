@@ -5,7 +5,7 @@ from math import pi, radians
 
 from franka_sim._util.rigid import Matrix, transform
 from franka_sim.physics.description.robots import BASE_LINK, Description
-from franka_sim.scene.config import Preset
+from franka_sim.scene.presets import Preset
 
 _OPTICAL = transform(rpy=(-pi / 2, 0, -pi / 2))  # from a mounting point, which looks along x with z up
 _HEAD = transform((0.0498, -0.02, 0.2345), (0, 0.7156, 0))

@@ -27,7 +27,7 @@ _NEAREST, _FARTHEST = 0.05, 10.0  # m
 _JPEG_QUALITY = 85
 
 
-class Sensors:
+class SensorRenderer:
     """Poses its own copy of the model as each request's instant has it, and then draws or casts rays in it."""
 
     def __init__(self, rig: dict[str, object]) -> None:

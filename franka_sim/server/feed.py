@@ -22,7 +22,7 @@ class Feed:
         self._shape: FeedShape = {
             "roles": list(rig.robots),
             "positions": len(rig.plant.positions),
-            "looks": len(rig.plant.stage.looks()),
+            "looks": len(rig.plant.stage.appearance()),
         }
         self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
         self._ring, self._bytes = Ring(descriptor, sample.dtype, writer=True), sample.view(np.uint8).data
@@ -50,7 +50,7 @@ class Feed:
             for role, robot in rig.robots.items()
         ]
         self._stale = True
-        sample["looks"] = rig.plant.stage.looks()
+        sample["looks"] = rig.plant.stage.appearance()
         rig.journal.listeners.append(self._heard)
         self.tend(0.0, False)
 
@@ -94,4 +94,4 @@ class Feed:
     def _heard(self, event: Event) -> None:
         self._stale = True
         if event["kind"] == "reset":
-            self._sample["looks"] = self._rig.plant.stage.looks()
+            self._sample["looks"] = self._rig.plant.stage.appearance()

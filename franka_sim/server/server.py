@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from franka_sim.api.answers import Event
 from franka_sim.api.errors import Refused
@@ -17,15 +18,14 @@ from franka_sim.ipc.messages.startup import RecorderSetup, Started, TimedEvent
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.closed_ports import ClosedPorts
-from franka_sim.server.fci.endpoint import Endpoint
 from franka_sim.server.fci.robot_endpoint import RobotEndpoint
-from franka_sim.server.fci.tool_endpoint import ToolEndpoint, ToolPort, unserved_ports
 from franka_sim.server.feed import Feed
 from franka_sim.server.handlers.desk import DeskHandlers
 from franka_sim.server.handlers.drive import DriveHandlers
 from franka_sim.server.handlers.sim import SideJobs, SimHandlers
 from franka_sim.server.handlers.spine import spine_handlers
 from franka_sim.server.handlers.view import ViewHandlers
+from franka_sim.server.listener import Listener
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.clock import SLACK, Clock
@@ -33,10 +33,21 @@ from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.time.lag import Lag
 from franka_sim.server.time.lockstep import Lockstep, Pace
 from franka_sim.server.time.meter import Meter
+from franka_sim.server.tool_ports import ToolPort, unserved_ports
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
 _NAP = 0.05  # s
+
+
+class Sender(Protocol):
+    """What has something to send: an endpoint, a service's channel or the feed."""
+
+    def publish(self) -> None:
+        """Called after each tick."""
+
+    def tend(self, now: float, ticking: bool) -> float:
+        """Called while time stands. Returns when to call it again."""
 
 
 class Server:
@@ -61,12 +72,13 @@ class Server:
         self._poller = poller = Poller()
         self.now, self.poll_in_order = poller.now, poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
-        self.bridges = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
+        robots = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
+        self.robot_endpoints = robots
         tools = [port.endpoint(rig, pace, poller) for port in tool_ports]
-        self._endpoints: list[tuple[str, Endpoint]] = list(
-            zip([*robot_ports, *(port.role for port in tool_ports)], [*self.bridges, *tools], strict=True)
+        self._endpoints: list[tuple[str, Listener]] = list(
+            zip([*robot_ports, *(port.role for port in tool_ports)], [*robots, *tools], strict=True)
         )
-        self._senders: list[RobotEndpoint | ToolEndpoint | ServiceLink | Feed] = [*self.bridges, *tools]
+        self._senders: list[Sender] = [*robots, *tools]
         for role, endpoint in self._endpoints:
             desk = rig.desks.get(role)
             if desk:
@@ -179,7 +191,7 @@ class Server:
                 service.check()
 
     def _attended(self) -> bool:
-        return any(endpoint.clients for _, endpoint in self._endpoints)
+        return any(endpoint.attended for _, endpoint in self._endpoints)
 
     def _why_closed(self, host: str, port: int) -> str:
         there = {

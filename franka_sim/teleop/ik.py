@@ -10,7 +10,7 @@ from franka_sim._util.rigid import Matrix
 from franka_sim.firmware.safety.self_collision import CAPSULES
 from franka_sim.ipc.messages.drive import Observation
 from franka_sim.physics.mujoco.scene import MujocoScene, placement
-from franka_sim.rig.drivers.pilots import SPEEDS
+from franka_sim.rig.drivers.ramps import SPEEDS
 from franka_sim.scene.config import RigConfig
 from franka_sim.sensors.scenery import Scenery
 

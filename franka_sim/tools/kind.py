@@ -6,37 +6,20 @@ inside the methods that need them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from franka_sim.physics.description.tool import ToolDescription
+from franka_sim.tools.channels import Channel
 
 if TYPE_CHECKING:
-    from construct import Struct
-
-    from franka_sim.fci.framing import Protocol
-    from franka_sim.firmware.tools.tool import Tool
+    from franka_sim.firmware.tool import Tool
     from franka_sim.physics.description.urdf import Urdf
     from franka_sim.physics.plant import Plant
 
 
-@dataclass(frozen=True)
-class FciChannel:
-    """libfranka's framing on a TCP port at the arm's address, with states over UDP. The firmware is an FciTool."""
-
-    port: int
-    protocol: "Protocol"
-    state: "Struct"
-    """The layout of a state datagram."""
-    value_field: str
-    """The field of that datagram which holds the tool's value."""
-
-
-Channel: TypeAlias = FciChannel
-"""How clients reach a tool. server/fci/tool_endpoint.py has an endpoint for each type of channel."""
-
-
 class ToolKind(ABC):
+    """A kind of gripper: how to ask for it, find it in a description, control it and reach it."""
+
     name: str
     """A scene's `tool`."""
     title: str

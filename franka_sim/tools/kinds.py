@@ -1,8 +1,9 @@
 """The table of the kinds of gripper. A scene's `tool`, the flags and the search of a description derive from it."""
 
 from franka_sim.physics.description.tool import ToolDescription
+from franka_sim.tools.channels import FciChannel
 from franka_sim.tools.hand import HandKind
-from franka_sim.tools.kind import FciChannel, ToolKind
+from franka_sim.tools.kind import ToolKind
 from franka_sim.tools.vacuum import VacuumKind
 
 KINDS: dict[str, ToolKind] = {kind.name: kind for kind in (HandKind(), VacuumKind())}

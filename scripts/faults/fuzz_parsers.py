@@ -36,17 +36,19 @@ from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import MOBILE_DUO, RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.scene.loader import load_scene
+from franka_sim.tools.fci_tool import FciTool
 
 # Numba cannot compile instrumented code, so the modules with kernels are left out.
 _WATCHED = {
     "fci": "framing",
-    "firmware": "robot motion arm.arm arm.settings mobile.base tools.tool tools.hand tools.vacuum",
+    "firmware": "robot motion arm.arm arm.settings mobile.base tool",
+    "tools": "fci_tool hand.firmware vacuum.firmware",
     "scene": "loader layout",
     "rig": "drivers.controls",
     "physics": "description.urdf description.robots description.meshes mujoco.scene mujoco.props",
     "cli": "control_csv",
 }
-_ANSWERED_BY_THE_BRIDGE = (Command.GetRobotModel, Command.GetCartesianLimit, Command.LoadModelLibrary)
+_ANSWERED_BY_THE_ENDPOINT = (Command.GetRobotModel, Command.GetCartesianLimit, Command.LoadModelLibrary)
 _ECHOES = {"q_c": "q_d", "dq_c": "dq_d", **{name: name for name in ("tau_J_d", "O_T_EE_c", "O_dP_EE_c", "elbow_c")}}
 _AWKWARD = b"0 -1 1e-300 1e-9 1e5 1e30 1e308 nan inf 99999999999999999999".split()
 scratch = Path(tempfile.mkdtemp(prefix="franka-fuzz-"))
@@ -54,7 +56,7 @@ scratch = Path(tempfile.mkdtemp(prefix="franka-fuzz-"))
 
 @functools.cache
 def _rig(vacuum: bool = False) -> SimulatedRig:
-    return SimulatedRig(RigConfig(MOBILE_DUO, hands=not vacuum, vacuum=vacuum))
+    return SimulatedRig(RigConfig(MOBILE_DUO, tool="vacuum" if vacuum else "hand"))
 
 
 def _run(rig: SimulatedRig, ticks: int, may_diverge: bool = False) -> None:
@@ -98,7 +100,7 @@ def fci(data: bytes) -> None:
     robot.connect(protocol.version)
 
     def serve(request: Request) -> None:
-        if request.command not in _ANSWERED_BY_THE_BRIDGE:
+        if request.command not in _ANSWERED_BY_THE_ENDPOINT:
             robot.request(Command(request.command), request.fields, _replying(protocol, request))
 
     _converse(source, rig, protocol, serve)
@@ -109,6 +111,7 @@ def fci(data: bytes) -> None:
 def _tool(vacuum: bool, data: bytes) -> None:
     rig, (protocol, state) = _rig(vacuum), (VACUUM, VACUUM_STATE) if vacuum else (GRIPPER, GRIPPER_STATE)
     tool = rig.tools["left"]
+    assert isinstance(tool, FciTool)
 
     def serve(request: Request) -> None:
         state.build({"message_id": 0, **tool.state()})

@@ -49,9 +49,9 @@ def _serve(
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
     from franka_sim.rig.rig import SimulatedRig
-    from franka_sim.server.fci.tool_endpoint import bind_tools
     from franka_sim.server.server import Server
     from franka_sim.server.time.lockstep import Pace
+    from franka_sim.server.tool_ports import bind_tools
 
     rig = SimulatedRig(options.rig)
     services = services or launch(options, cleanup)
@@ -90,9 +90,7 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
 def _status(server: "Server") -> str:
     rate = "paused" if server.pace.paused else f"rate {server.meter.rate(time.monotonic()):.3f}"
     parts = [rate, f"tick {server.meter.tick_times()['mean']:.0f} us"]
-    parts += [
-        f"{bridge.robot.role} {bridge.robot.mode.name}{'*' if bridge.clients else ''}" for bridge in server.bridges
-    ]
+    parts += [f"{each.robot.role} {each.robot.mode.name}{'*' * each.attended}" for each in server.robot_endpoints]
     if lift := server.rig.lift:
         parts.append(f"lift {lift.position * 1000:.0f} mm")
     return " | ".join(parts)

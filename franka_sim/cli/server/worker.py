@@ -16,9 +16,9 @@ from franka_sim.sensors.gl import choose_backend
 
 
 def _sensors(opening: OpenSensors) -> list[Handler]:
-    from franka_sim.sensors.sensors import Sensors
+    from franka_sim.sensors.sensors import SensorRenderer
 
-    return Sensors(opening.rig).handlers()
+    return SensorRenderer(opening.rig).handlers()
 
 
 def _datasets(opening: OpenDatasets) -> list[Handler]:

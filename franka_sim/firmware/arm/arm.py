@@ -46,7 +46,7 @@ _SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
 
 @dataclass(frozen=True)
 class ArmModel:
-    """What the controller knows of its arm: the served URDF and the configured end effector."""
+    """What the controller knows of its arm: the URDF that it gives its clients, and the configured end effector."""
 
     origins: Sequence[Array]
     """Of joints 1 to 7 and of the flange, each in its parent."""

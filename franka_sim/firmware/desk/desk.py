@@ -15,7 +15,7 @@ from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.desk import values
 from franka_sim.firmware.mobile.battery import Battery
 from franka_sim.firmware.robot import Robot
-from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tool import Tool
 from franka_sim.ipc.messages.desk import DeskStatus, EndEffector
 
 _PERIOD = 100  # ticks

@@ -28,7 +28,7 @@ from franka_sim.firmware.timing import CommandTiming
 log = logging.getLogger(__name__)
 
 
-class Reflex(NamedTuple):
+class Verdict(NamedTuple):
     errors: list[Error]
     explanation: str
     breach: Breach
@@ -77,7 +77,7 @@ class Judge:
             self.breaches.waive(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
         return self.breaches.take()
 
-    def verdict(self, motion: Motion, broken: int) -> Reflex | None:
+    def verdict(self, motion: Motion, broken: int) -> Verdict | None:
         """Where limits are not enforced, it warns of each rule once in a motion instead."""
         if self._policy.enforce_motion_limits or broken & mask(Rule.LOST_PACKETS):
             return self._reflex(motion, broken)
@@ -88,8 +88,8 @@ class Judge:
             motion.warned |= broken
         return None
 
-    def _reflex(self, motion: Motion, broken: int) -> Reflex:
+    def _reflex(self, motion: Motion, broken: int) -> Verdict:
         rules = reported(broken)
         errors = errors_of(rules, motion.protocol, motion.is_cartesian)
         text = explain(errors, rules, self.breaches, motion, self._timing, self._cause(rules[0]))
-        return Reflex(errors, text, breach_of(rules[0], self.breaches))
+        return Verdict(errors, text, breach_of(rules[0], self.breaches))

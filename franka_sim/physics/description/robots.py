@@ -81,14 +81,6 @@ class ArmDescription:
         return bool(self.tool and self.tool.is_franka_hand)
 
     @property
-    def fingers(self) -> list[Joint]:
-        return list(self.tool_joints)
-
-    @property
-    def cup(self) -> str | None:
-        return self.tool.cup if self.tool else None
-
-    @property
     def is_panda(self) -> bool:
         return _is_panda(self.prefix)
 

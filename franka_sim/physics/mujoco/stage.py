@@ -55,7 +55,7 @@ class MujocoStage:
         self._rgba[self._geoms[name], :3], self._materials[self._geoms[name]] = colour, -1
         self._painted[name] = (colour[0], colour[1], colour[2])
 
-    def looks(self) -> list[float]:
+    def appearance(self) -> list[float]:
         lights = [self._light_positions, self._light_directions, self._light_colours[:, :1]]
         parts = (
             np.hstack([self._data.mocap_pos, self._data.mocap_quat]),
@@ -64,9 +64,9 @@ class MujocoStage:
         )
         return [float(value) for part in parts for value in np.ravel(part)]
 
-    def show(self, looks: Matrix) -> None:
-        """The opposite of `looks`, for a model that is only drawn. It must be as built."""
-        furniture, colours, lights = np.split(looks, np.cumsum([7 * self._model.nmocap, 3 * len(self._painted)]))
+    def show(self, appearance: Matrix) -> None:
+        """The opposite of `appearance`, for a model that is only drawn. It must be as built."""
+        furniture, colours, lights = np.split(appearance, np.cumsum([7 * self._model.nmocap, 3 * len(self._painted)]))
         self._data.mocap_pos, self._data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
         for name, colour in zip(self._bodies, colours.reshape(-1, 3).tolist(), strict=True):
             if colour[0] >= 0:

@@ -18,7 +18,7 @@ class Feature(TypedDict):
     info: NotRequired[dict[str, object]]
 
 
-class Layout(TypedDict):
+class FileLayout(TypedDict):
     codebase_version: str
     chunks_size: int
     data_path: str
@@ -31,7 +31,7 @@ class Totals(TypedDict):
     total_tasks: int
 
 
-class Info(Layout, Totals):
+class Info(FileLayout, Totals):
     """A user's own keys may stand beside these, and are kept."""
 
     robot_type: str
@@ -42,7 +42,7 @@ class Info(Layout, Totals):
     features: dict[str, Feature]
 
 
-LAYOUT = Layout(codebase_version="v3.0", chunks_size=CHUNK, data_path=DATA, video_path=VIDEO)
+LAYOUT = FileLayout(codebase_version="v3.0", chunks_size=CHUNK, data_path=DATA, video_path=VIDEO)
 
 
 def feature(dtype: str, names: list[str] | None = None) -> Feature:

@@ -11,7 +11,7 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.errors import WrongState
 from franka_sim.fci.enums import RobotMode
 from franka_sim.firmware.mobile.spine import Lift
-from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tool import Tool
 from franka_sim.ipc.messages.spine import SpineCommand
 from franka_sim.physics.description.robots import ArmDescription, BaseDescription
 from franka_sim.rig.drivers import ramps

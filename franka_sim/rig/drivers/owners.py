@@ -7,7 +7,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.mobile.base import Base
 from franka_sim.firmware.robot import Robot
-from franka_sim.firmware.tools.tool import Tool
+from franka_sim.firmware.tool import Tool
 from franka_sim.rig.drivers.ramps import JerkLimitedPositions, Ramp, ScaledTwist
 from franka_sim.rig.drivers.set_points import SetPointDriver
 

@@ -53,16 +53,11 @@ def check_task(config: "RigConfig") -> None:
     """Raises Invalid if the scene has a task that is malformed, or that its rig and props cannot meet."""
     if config.scene.task is None:
         return
-    used = settings(task_of(config))
+    used = settings(config.scene.task)
     if all(kind.IS_PREREQUISITE for kind in used):
         raise Invalid(f"task.{CONDITIONS[0].KEY}", "it is missing")
     for kind, setting in used.items():
         kind.check(setting, config)
-
-
-def task_of(config: "RigConfig") -> Task:
-    task: object = config.scene.task
-    return task if isinstance(task, Task) else Task(vars(task))
 
 
 def unmet(status: TaskStatus) -> str:

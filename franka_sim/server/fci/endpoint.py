@@ -7,13 +7,13 @@ import math
 import socket
 import struct
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from franka_sim._util.errors import SetupError
 from franka_sim.fci.enums import ConnectStatus
 from franka_sim.fci.framing import Decoder, MalformedFrame, Protocol, Request
+from franka_sim.server.listener import MOST_UNREAD, Listener
 from franka_sim.server.sockets import Poller, Port, receive
 
 log = logging.getLogger(__name__)
@@ -39,21 +39,21 @@ class Connection:
     """When a datagram to it first failed; infinite once that is logged."""
 
 
-class Endpoint(ABC):
-    """Accepts connections, frames their requests and does the handshake. A subclass joins them to a device."""
+class Endpoint(Listener):
+    """Frames its connections' requests and does the handshake. A subclass joins them to a device."""
 
     MOST_CLIENTS = 1
 
     def __init__(self, name: str, protocols: Sequence[Protocol], port: Port, poller: Poller) -> None:
-        self._name, self.port, self._poller = name, port, poller
+        super().__init__(name, port, poller)
         self._protocols = {protocol.version: protocol for protocol in protocols}
         self._silent: list[Connection] = []
-        self.closed_because: set[str] = set()
         self.clients: list[Connection] = []
         """In the order of their handshakes. Only the first may command the device."""
 
-    def listen(self) -> None:
-        self._poller.watch(self.port.listen(), self._accept)
+    @property
+    def attended(self) -> bool:
+        return bool(self.clients)
 
     @abstractmethod
     def _ticked(self) -> None:
@@ -76,24 +76,9 @@ class Endpoint(ABC):
                 if client.outbox:
                     self._flush(client)
 
-    def allow(self, obstacle: str, allowed: bool) -> None:
-        """The port refuses connections while any obstacle stands, such as Desk's FCI switch."""
-        was_open = not self.closed_because
-        (self.closed_because.discard if allowed else self.closed_because.add)(obstacle)
-        try:
-            if was_open and self.closed_because:
-                self.close(obstacle)
-                self.port.rebind()
-            elif not was_open and not self.closed_because:
-                self.listen()
-        except SetupError as error:
-            log.error("%s: %s", self._name, error)
-
-    def close(self, reason: str = "the server is stopping") -> None:
+    def _drop_all(self, outcome: str) -> None:
         for connection in [*self._silent, *reversed(self.clients)]:
-            self._drop(connection, f"was reset because {reason}", by_client=False)
-        self._poller.forget(self.port.socket)
-        self.port.socket.close()
+            self._drop(connection, outcome, by_client=False)
 
     def _send(self, connection: Connection, datagram: bytes | bytearray) -> None:
         if connection.udp:
@@ -126,21 +111,7 @@ class Endpoint(ABC):
         """What to tell a user whose client speaks another version."""
         return ""
 
-    def _accept(self) -> None:
-        try:
-            tcp, (host, port) = self.port.socket.accept()
-            tcp.setblocking(False)
-            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            # Every close is a reset, even when this process is killed: after an orderly one, a libfranka client
-            # that awaits a response spins for ever.
-            tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            # Frees the robot within seconds when a remote client's machine vanishes.
-            for option in ("TCP_KEEPIDLE", "TCP_KEEPINTVL"):
-                if hasattr(socket, option):
-                    tcp.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), 1)
-        except OSError:
-            return
+    def _accepted(self, tcp: socket.socket, host: str, port: int) -> None:
         if len(self._silent) == MOST_SILENT:
             self._drop(self._silent[0])
         connection = Connection(tcp, host, f"{host}:{port}", Decoder(self._protocols[max(self._protocols)]))
@@ -217,7 +188,7 @@ class Endpoint(ABC):
     def _flush(self, connection: Connection) -> None:
         with contextlib.suppress(OSError):  # a broken connection shows at the next read
             del connection.outbox[: connection.tcp.send(connection.outbox)]
-        if len(connection.outbox) > 1 << 20:
+        if len(connection.outbox) > MOST_UNREAD:
             self._drop(connection, "was dropped because it does not read its responses")
 
     def _drop(self, connection: Connection, outcome: str = "was dropped", by_client: bool = True) -> None:

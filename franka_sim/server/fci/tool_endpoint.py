@@ -1,10 +1,9 @@
-"""The endpoint of a hand or a vacuum gripper."""
+"""The endpoint of a gripper that libfranka drives."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from franka_sim.fci.framing import Request
 from franka_sim.fci.gripper import GripperStatus
@@ -14,8 +13,8 @@ from franka_sim.server.fci.endpoint import Connection, Endpoint
 from franka_sim.server.fci.state_stream import RisingIds
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.lockstep import Pace
-from franka_sim.tools.kind import FciChannel
-from franka_sim.tools.kinds import KINDS, fci_channel
+from franka_sim.tools.channels import FciChannel
+from franka_sim.tools.fci_tool import FciTool
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +25,10 @@ _TOOL_SILENCE = 0.2  # wall seconds between them at most
 
 class ToolEndpoint(Endpoint):
     def __init__(
-        self, role: str, rig: SimulatedRig, pace: Pace, port: Port, poller: Poller, channel: FciChannel | None = None
+        self, role: str, rig: SimulatedRig, pace: Pace, port: Port, poller: Poller, channel: FciChannel
     ) -> None:
         tool = rig.tools[role]
-        description = rig.description.arms[role].tool
-        channel = channel or (fci_channel(description) if description else None)
-        assert channel
+        assert isinstance(tool, FciTool)
         protocol, self._layout = channel.protocol, channel.state
         super().__init__(tool.role, [protocol], port, poller)
         self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
@@ -71,41 +68,3 @@ class ToolEndpoint(Endpoint):
 
     def _disconnected(self, connection: Connection, by_client: bool) -> None:
         """The tool finishes its action, and keeps its grip."""
-
-
-@dataclass(frozen=True)
-class ToolPort:
-    """One channel of one arm's tool, with its address reserved."""
-
-    role: str
-    name: str
-    """Its row in the start-up table, such as "left hand"."""
-    channel: FciChannel
-    port: Port
-
-    @property
-    def address(self) -> str:
-        return self.port.address
-
-    def endpoint(self, rig: SimulatedRig, pace: Pace, poller: Poller) -> ToolEndpoint:
-        return ToolEndpoint(self.role, rig, pace, self.port, poller, self.channel)
-
-
-def bind_tools(rig: SimulatedRig, hosts: Mapping[str, str]) -> list[ToolPort]:
-    """Reserves the address of every channel of every tool. `hosts` has each arm's address."""
-    ports = []
-    for role, arm in rig.description.arms.items():
-        for channel in KINDS[arm.tool.kind].channels() if arm.tool else ():
-            name = rig.tools[role].role
-            port = Port(hosts[role], channel.port, f"the {name} (--no-gripper skips it)")
-            ports.append(ToolPort(role, name, channel, port))
-    return ports
-
-
-def unserved_ports() -> dict[int, str]:
-    """For each port of any kind of tool: what to tell a client that finds it closed."""
-    return {
-        channel.port: f"no {kind.title} is served there; see {kind.flag} and --no-gripper"
-        for kind in KINDS.values()
-        for channel in kind.channels()
-    }

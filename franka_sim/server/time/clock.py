@@ -15,7 +15,7 @@ COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, 
 _SLICE = 0.005
 
 
-class World(Protocol):
+class Host(Protocol):
     """Time and sockets."""
 
     def now(self) -> float: ...
@@ -33,28 +33,28 @@ class Clock:
     """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds."""
 
     def __init__(
-        self, world: World, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
+        self, host: Host, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
     ) -> None:
-        self._world, self._robots, self._period, self._most_slack = world, robots, DT / rate, slack
+        self._host, self._robots, self._period, self._most_slack = host, robots, DT / rate, slack
         self._slack = dict.fromkeys(robots, slack)
-        self._deadline = self._last_tick = world.now()
+        self._deadline = self._last_tick = host.now()
         self._cadence, self._lag = cadence, lag
         self._cycle = max(DT, self._period)  # above real time, a stall counts only once it is one on a robot
 
     def wait(self) -> None:
         """Call it when the states are out; it returns when the next tick is due."""
-        world = self._world
-        sent = world.now()
+        host = self._host
+        sent = host.now()
         self._deadline = deadline = self._lag.deadline(self._deadline + self._period, sent)
         due = max(sent + _WINDOW, min(deadline, sent + DT))
         # Sleep through the answers: waking for each would cost more than reading it.
         if deadline > sent:
-            world.sleep(min(deadline, due) - sent)
-        world.poll(0.0)
+            host.sleep(min(deadline, due) - sent)
+        host.poll(0.0)
         while (late := [robot for robot in self._robots if robot.timing.awaits_answer]) and (
-            left := due - world.now()
+            left := due - host.now()
         ) > 0:
-            world.poll(left)
+            host.poll(left)
         silent = late and [robot for robot in late if not robot.timing.cycle.answered]
         for robot in self._robots:
             if robot.motion is None:
@@ -63,21 +63,21 @@ class Clock:
                 robot.timing.note_late()
             elif self._slack[robot] < self._most_slack:
                 self._slack[robot] = min(self._most_slack, self._slack[robot] + _REFILL)
-        if deadline > due and (left := deadline - world.now()) > 0:  # only below real time
-            world.sleep(left)
-            world.poll(0.0)
+        if deadline > due and (left := deadline - host.now()) > 0:  # only below real time
+            host.sleep(left)
+            host.poll(0.0)
         if self._most_slack:
             self._spend_slack(late)
         else:
             for robot in silent:
                 robot.timing.drop_answer()
-        last, self._last_tick, cycle = self._last_tick, world.now(), self._cycle
+        last, self._last_tick, cycle = self._last_tick, host.now(), self._cycle
         computed = self._last_tick if silent and self._most_slack else sent
         self._cadence.count((self._last_tick - last) / cycle, self._period / cycle, (computed - last) / cycle)
 
     def take_due(self) -> int:
         """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
-        self._last_tick = now = self._world.now()
+        self._last_tick = now = self._host.now()
         self._deadline = self._lag.deadline(self._deadline, now)
         ticks = max(0, int((now - self._deadline) / self._period))
         self._deadline += ticks * self._period
@@ -85,7 +85,7 @@ class Clock:
         return ticks
 
     def _spend_slack(self, late: list[Robot]) -> None:
-        world, waited = self._world, 0.0
+        host, waited = self._host, 0.0
         while late := [
             robot
             for robot in late
@@ -105,9 +105,9 @@ class Clock:
                     )  # it was not slow, only blocked
                 return
             timeout = min(_SLICE, *(self._slack[robot] for robot in late))
-            queued, began = waited < COURTESY and world.crowded(), world.now()
-            world.poll(timeout)
-            spent = min(timeout, world.now() - began)  # any more is the server's own stall
+            queued, began = waited < COURTESY and host.crowded(), host.now()
+            host.poll(timeout)
+            spent = min(timeout, host.now() - began)  # any more is the server's own stall
             waited += spent
             for robot in () if queued else late:  # a client that waits for a core is not slow
                 self._slack[robot] -= spent

@@ -30,7 +30,7 @@ class Pace:
         return self.lockstep or self.paused
 
 
-class World(Protocol):
+class Loop(Protocol):
     def now(self) -> float: ...
 
     def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
@@ -48,8 +48,8 @@ class _Steps:
 class Lockstep:
     """Lets a tick run only when something needs one, and no client in a motion still owes its answer."""
 
-    def __init__(self, world: World, rig: SimulatedRig, pace: Pace) -> None:
-        self._world, self._rig, self._pace = world, rig, pace
+    def __init__(self, loop: Loop, rig: SimulatedRig, pace: Pace) -> None:
+        self._loop, self._rig, self._pace = loop, rig, pace
         self._robots = list(rig.robots.values())
         self._steps: deque[_Steps] = deque()
         self._together: list[str] = []
@@ -79,7 +79,7 @@ class Lockstep:
 
     def due(self) -> bool:
         """Returns True if a tick is to run now. Otherwise it serves the sockets for a moment."""
-        world = self._world
+        loop = self._loop
         if self._together and all(map(self._is_queued, self._together)):
             self.start_together([])
         answered, holders, opened = False, [], []
@@ -101,15 +101,15 @@ class Lockstep:
         if ready and self._polled:
             self._polled, self._held_since, self._warned = False, None, False
             return True
-        now = world.now()
+        now = loop.now()
         if not holders:
             self._held_since = None
         elif self._held_since is None:
             self._held_since = now
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
-        wake = min(world.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        world.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
+        wake = min(loop.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
+        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
         self._polled = True
         return False
 
@@ -129,10 +129,10 @@ class Lockstep:
             robot.settle(hurried=True)  # braking goes on later, just as it would have
         restarting = any(robot.braking and robot.motion for robot in self._robots)
         blocked = bool(self._steps) or (
-            not self._pace.paused and (restarting or any(device.busy for device in self._rig.helpers))
+            not self._pace.paused and (restarting or any(device.busy for device in self._rig.accessories))
         )
         if not (blocked or answered) or (self._pace.paused and not self._steps):
-            self._held_since = self._world.now() - COURTESY  # nobody is kept waiting yet
+            self._held_since = self._loop.now() - COURTESY  # nobody is kept waiting yet
         elif waited >= STANDOFF:
             for role in self._holders:
                 if blocked or role in opened:

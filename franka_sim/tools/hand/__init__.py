@@ -5,10 +5,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from franka_sim.physics.description.tool import Gear, SetPoint, ToolDescription
-from franka_sim.tools.kind import Channel, FciChannel, ToolKind
+from franka_sim.tools.channels import Channel, FciChannel
+from franka_sim.tools.kind import ToolKind
 
 if TYPE_CHECKING:
-    from franka_sim.firmware.tools.tool import Tool
+    from franka_sim.firmware.tool import Tool
     from franka_sim.physics.description.urdf import Urdf
     from franka_sim.physics.plant import Plant
 
@@ -48,7 +49,7 @@ class HandKind(ToolKind):
         return f"joint {prefix}finger_joint1; generate the file with hands"
 
     def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
-        from franka_sim.firmware.tools.hand import Hand
+        from franka_sim.tools.hand.firmware import Hand
 
         return Hand(role, plant.joints([finger.name for finger in tool.joints]), tool.travel, object_width)
 

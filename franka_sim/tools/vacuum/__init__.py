@@ -5,10 +5,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from franka_sim.physics.description.tool import SetPoint, ToolDescription
-from franka_sim.tools.kind import Channel, FciChannel, ToolKind
+from franka_sim.tools.channels import Channel, FciChannel
+from franka_sim.tools.kind import ToolKind
 
 if TYPE_CHECKING:
-    from franka_sim.firmware.tools.tool import Tool
+    from franka_sim.firmware.tool import Tool
     from franka_sim.physics.description.urdf import Urdf
     from franka_sim.physics.plant import Plant
 
@@ -35,7 +36,7 @@ class VacuumKind(ToolKind):
         return f"link {prefix}{_LINK}"
 
     def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
-        from franka_sim.firmware.tools.vacuum import VacuumGripper
+        from franka_sim.tools.vacuum.firmware import VacuumGripper
 
         return VacuumGripper(role, plant.suction(role))
 

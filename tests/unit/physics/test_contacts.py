@@ -21,7 +21,7 @@ def touching(rig):
 
 @pytest.mark.parametrize("preset", [SINGLE, DUO, MOBILE_DUO], ids=lambda preset: preset.name)
 def test_nothing_touches_or_creeps_at_rest(preset):
-    rig = client(preset, hands=True).rig
+    rig = client(preset, tool="hand").rig
     idle(rig, 1000)
     before = rig.plant.data.qpos.copy()
     idle(rig, 5000)

@@ -142,7 +142,7 @@ def test_a_urdf_loads_however_an_editor_saved_it(tmp_path, save):
 
 def test_hands_are_not_silently_left_out(tmp_path):
     with pytest.raises(SetupError, match="--hands needs joint left_fr3v2_finger_joint1"):
-        load(tmp_path, builtin(DUO), DUO, hands=True)
+        load(tmp_path, builtin(DUO), DUO, tool="hand")
 
 
 def test_dae_is_converted_once_and_missing_visuals_are_fine(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.conformance
 
 
 def test_a_push_acts_at_the_end_effector_in_a_tilted_arms_frame_for_its_duration():
-    arm = client(DUO, "left", hands=True)
+    arm = client(DUO, "left", tool="hand")
     force, torque = np.array([3, -4, 5]), np.array([0.2, 0, -0.3])
     faults.push(arm.rig, arm.robot, requests.Push(0.5, force, torque))
     idle(arm.rig, 499)

@@ -112,7 +112,7 @@ def test_ros_targets_for_an_arm_in_a_reflex_do_not_bar_its_recovery():
 
 
 def test_ros_leaves_teleoperation_the_time_that_it_has_leased():
-    rig = client(DUO, hands=True).rig
+    rig = client(DUO, tool="hand").rig
     handlers = DriveHandlers(rig).handlers()
     ask(handlers, StartTeleop(["left"], leader=None, gizmo=False))
     ask(handlers, AimTeleop(Targets({"left": START_POSE}), lease=17))

@@ -9,14 +9,15 @@ from support.process import DATA, needs_data
 from franka_sim.ipc.messages.sensors import ScanLidar
 from franka_sim.ipc.messages.view import Instant
 from franka_sim.physics.description.urdf import Urdf
-from franka_sim.scene.config import PRESETS, RigConfig
+from franka_sim.scene.config import RigConfig
 from franka_sim.scene.export import export_rig
 from franka_sim.scene.loader import load_scene
+from franka_sim.scene.presets import PRESETS
 from franka_sim.sensors.scenery import Scenery
-from franka_sim.sensors.sensors import Sensors
+from franka_sim.sensors.sensors import SensorRenderer
 
 pytest.importorskip("cyclonedds")
-from franka_sim.ros.dds import Endpoint
+from franka_sim.ros.dds import DdsEndpoint
 from franka_sim.ros.frames import Frames
 from franka_sim.ros.messages import laser_scan
 from franka_sim.ros.neighbours import DescriptionOffer
@@ -60,8 +61,8 @@ def test_a_scan_tells_too_near_from_nothing_and_json_has_null_for_both(tmp_path)
         'furniture.post = { shape = "sphere", size = [0.1], position = [1.3275, 0.2175, 0.19065] }\n'
         'furniture.far = { shape = "sphere", size = [1], position = [0.3275, 11.3, 0.19065] }\n'
     )
-    sensors = Sensors(export_rig(load_scene(tmp_path / "scene.toml")))
-    pose = Instant(0.0, sensors.scenery.model.qpos0, sensors.scenery.stage.looks(), None)
+    sensors = SensorRenderer(export_rig(load_scene(tmp_path / "scene.toml")))
+    pose = Instant(0.0, sensors.scenery.model.qpos0, sensors.scenery.stage.appearance(), None)
     scan = laser_scan(0, "lidar_front", sensors.scan(pose, "front"), 0.1)
     beams = [round((math.radians(angle) - scan.angle_min) / scan.angle_increment) for angle in (0, 45, -45, 90)]
     assert scan.ranges[beams] == pytest.approx([-math.inf, 0.9, math.inf, math.inf], abs=0.01)
@@ -78,7 +79,7 @@ class Graph:
         self._offer = DescriptionOffer("/rig", lambda: self.endpoints, self._hand_over)
 
     def add(self, name, topic="/rig/robot_description", publishes=False):
-        self.endpoints[name] = Endpoint(name, topic, "", publishes)
+        self.endpoints[name] = DdsEndpoint(name, topic, "", publishes)
 
     def run(self, until):
         for self.now in range(self.now, until):  # noqa: B020

@@ -27,7 +27,7 @@ class Server:
     """The control API and the drivers' calls in lockstep, without sockets."""
 
     def __init__(self):
-        self.rig, pace = SimulatedRig(RigConfig(MOBILE_DUO, hands=True)), Pace(1.0, lockstep=True)
+        self.rig, pace = SimulatedRig(RigConfig(MOBILE_DUO, tool="hand")), Pace(1.0, lockstep=True)
         self._lockstep = Lockstep(self, self.rig, pace)
         self._sim = SimHandlers(self.rig, pace, self._lockstep, Meter(0), Lag(), lambda *_: None, None, []).handlers()
         self._drive = DriveHandlers(self.rig).handlers()

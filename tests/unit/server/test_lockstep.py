@@ -16,7 +16,7 @@ from franka_sim.server.time.meter import Meter
 
 class World:
     def __init__(self):
-        self.left = client(DUO, "left", hands=True)
+        self.left = client(DUO, "left", tool="hand")
         self.rig, self.time, self.pace = self.left.rig, 0.0, Pace(1.0, lockstep=True)
         self.right = LocalClient(self.rig, "right")
         self.lockstep = Lockstep(self, self.rig, self.pace)

@@ -2,17 +2,18 @@
 
 import logging
 import math
-from typing import Any
+from enum import IntEnum
 
 from franka_sim._util.joints import Suction
 from franka_sim.fci.gripper import GripperStatus
 from franka_sim.fci.robot import DT
 from franka_sim.fci.vacuum import VacuumCommand
-from franka_sim.firmware.tools.tool import Action, Tool
+from franka_sim.firmware.motion import Fields
+from franka_sim.tools.fci_tool import Action, FciTool
+from franka_sim.tools.vacuum import DEEPEST
 
 log = logging.getLogger(__name__)
 
-DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
 _ATMOSPHERE = 1013.0
 NEWTONS_PER_MBAR = 100 * math.pi * 0.02**2  # a cup of 40 mm
 _OPEN = 20.0  # mbar that the pump holds with nothing on the cup
@@ -22,7 +23,7 @@ _GREEN, _YELLOW = 0, 1
 _FOR_EVER = 2**62  # ms
 
 
-class VacuumGripper(Tool):
+class VacuumGripper(FciTool):
     REMEMBERED = ("_setpoint", "_vacuum", "_detached")
 
     def __init__(self, role: str, cup: Suction) -> None:
@@ -38,7 +39,7 @@ class VacuumGripper(Tool):
     def telemetry(self) -> tuple[float, float, float]:
         return self._vacuum, self._vacuum * NEWTONS_PER_MBAR, self._setpoint
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, float]:
         regulating = 0 < self._setpoint <= self._vacuum
         return {
             "in_control_range": regulating,
@@ -52,18 +53,15 @@ class VacuumGripper(Tool):
     def go_to(self, value: float) -> None:
         self._start(VacuumCommand.Vacuum, self._suck(value, _FOR_EVER) if value else None)
 
-    def _problem(self, command: Any, fields: Any) -> str:
+    def _problem(self, command: IntEnum, fields: Fields) -> str:
         if fields.get("timeout", 0) < 0 or fields.get("profile", 0) > 3:
             return "the timeout cannot be negative, and the profiles are 0 to 3"
         return ""
 
-    def resume(self) -> None:
-        """The pump goes on regulating."""
-
     def _release(self) -> None:
         self._setpoint = 0.0
 
-    def _begin(self, command: Any, fields: Any) -> Action | None:
+    def _begin(self, command: IntEnum, fields: Fields) -> Action | None:
         if command is VacuumCommand.Vacuum:
             return self._suck(fields.vacuum * 10.0, fields.timeout)
         return self._drop(fields.timeout) if command is VacuumCommand.DropOff else None

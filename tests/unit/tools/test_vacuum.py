@@ -22,7 +22,7 @@ def suck(arm, setpoint=60):
 
 
 def above_cube(folder, gap, kg=0.1):
-    arm = client(vacuum=True, scene_urdf=scene_with(folder, SINGLE, cube("fr3_link0", "0.45 0 0.02", kg)))
+    arm = client(tool="vacuum", scene_urdf=scene_with(folder, SINGLE, cube("fr3_link0", "0.45 0 0.02", kg)))
     move_by(arm, [0.45, 0, 0.04 + gap] - arm.state["O_T_EE"][12:15], 3)
     return arm
 

@@ -4,12 +4,12 @@ import logging
 import math
 from collections.abc import Callable, Generator
 from enum import IntEnum
-from typing import Any
 
 from franka_sim._util.joints import Joints
 from franka_sim.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.fci.robot import DT
-from franka_sim.firmware.tools.tool import Action, Tool
+from franka_sim.firmware.motion import Fields
+from franka_sim.tools.fci_tool import Action, FciTool
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,12 @@ _STALLED, _STALL_TICKS = 1e-4, 50  # less progress than this, in m, in that many
 _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 
-class Hand(Tool):
+class Hand(FciTool):
+    """Its commands are libfranka's homing, move, grasp and stop. Widths are in m, between the fingers.
+
+    The fingers follow a set-point through a stiff spring whose force is capped, so they stall on an object.
+    """
+
     REMEMBERED = ("max_width", "_setpoint", "_goal", "_speed", "_force", "_grasp_window", "_lets_go_in")
     can_home = True
 
@@ -63,7 +68,7 @@ class Hand(Tool):
     def telemetry(self) -> tuple[float, float, float]:
         return self.width, -self._fingers.tau.item(0), self._goal
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, float]:
         return {
             "width": self.width,
             "max_width": self.max_width,
@@ -103,7 +108,7 @@ class Hand(Tool):
             return "the hand holds something already, and keeps it; call move or stop before the next grasp"
         return ""
 
-    def _begin(self, command: Any, fields: Any) -> Action | None:
+    def _begin(self, command: IntEnum, fields: Fields) -> Action | None:
         match command:
             case GripperCommand.Homing:
                 return self._home()
@@ -128,7 +133,7 @@ class Hand(Tool):
     def _opening(self) -> float:
         return float(self._fingers.q.item(0) + self._fingers.q.item(1))
 
-    def _problem(self, command: Any, fields: Any) -> str:
+    def _problem(self, command: IntEnum, fields: Fields) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):
             if not 0 <= fields.width < math.inf:
                 return f"the width is {fields.width:g} m; it cannot be negative"

@@ -1,0 +1,79 @@
+"""The endpoint of a gripper that has a protocol of its own. It carries bytes, and the gripper's kind reads them."""
+
+import contextlib
+import functools
+import logging
+import math
+import socket
+from dataclasses import dataclass, field
+
+from franka_sim.rig.drivers.owners import LASTING
+from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.listener import MOST_UNREAD, Listener
+from franka_sim.server.sockets import Poller, Port, receive
+from franka_sim.tools.channels import Conversation, StreamChannel
+
+log = logging.getLogger(__name__)
+
+MOST_CLIENTS = 4
+"""One more pushes out the oldest."""
+
+
+@dataclass(eq=False)
+class _Client:
+    tcp: socket.socket
+    name: str
+    conversation: Conversation
+    outbox: bytearray = field(default_factory=bytearray)
+
+
+class StreamEndpoint(Listener):
+    def __init__(self, role: str, rig: SimulatedRig, port: Port, poller: Poller, channel: StreamChannel) -> None:
+        self._tool, self._robot, self._channel = rig.tools[role], rig.robots[role], channel
+        super().__init__(self._tool.role, port, poller)
+        self._clients: list[_Client] = []
+
+    @property
+    def attended(self) -> bool:
+        return bool(self._clients)
+
+    def publish(self) -> None:
+        for client in self._clients:
+            if client.outbox:
+                self._flush(client)
+
+    def tend(self, now: float, ticking: bool) -> float:
+        self.publish()
+        return math.inf
+
+    def _accepted(self, tcp: socket.socket, host: str, port: int) -> None:
+        if len(self._clients) == MOST_CLIENTS:
+            self._drop(self._clients[0], f"was dropped for a newer client; {MOST_CLIENTS} may be connected")
+        client = _Client(tcp, f"{host}:{port}", self._channel.converse(self._tool))
+        self._clients = [*self._clients, client]
+        self._poller.watch(tcp, functools.partial(self._read, client))
+        log.info("%s: %s connected", self._name, client.name)
+
+    def _read(self, client: _Client) -> None:
+        if data := receive(client.tcp):
+            owner = self._robot.owner
+            client.outbox += client.conversation.feed(data, owner if owner in LASTING else "")
+            self._flush(client)
+        elif data is not None:
+            self._drop(client, "disconnected")
+
+    def _flush(self, client: _Client) -> None:
+        with contextlib.suppress(OSError):  # a broken connection shows at the next read
+            del client.outbox[: client.tcp.send(client.outbox)]
+        if len(client.outbox) > MOST_UNREAD:
+            self._drop(client, "was dropped because it does not read its responses")
+
+    def _drop_all(self, outcome: str) -> None:
+        for client in self._clients:
+            self._drop(client, outcome)
+
+    def _drop(self, client: _Client, outcome: str) -> None:
+        self._poller.forget(client.tcp)
+        client.tcp.close()
+        self._clients = [each for each in self._clients if each is not client]  # callers may be iterating
+        log.info("%s: %s %s", self._name, client.name, outcome)
