@@ -43,6 +43,17 @@ class _Rates(NamedTuple):
     """On higher derivatives, which it can break by any amount."""
 
 
+class _Level(NamedTuple):
+    """A rate that has kept its value from the first to the last of these cycles."""
+
+    rule: Rule
+    value: float
+    first: int
+    last: int
+
+
+_LEVEL, _SUSTAINED = 0.05, 5  # a rate is sustained once it has kept within this share of its value for so many cycles
+_JERK = having(Trait.JERK)
 _ELBOW = having(Trait.ELBOW)  # a position, whatever the generator
 _OF_POSITIONS = _Rates(having(Trait.VELOCITY | Trait.TORQUE_RATE), having(Trait.ACCELERATION | Trait.JERK))
 _OF_VELOCITIES = _Rates(
@@ -60,16 +71,32 @@ class Judge:
         """`cause` gives the robot's own account of a breach, or nothing."""
         self._role, self._policy, self._journal, self._timing, self._cause = role, policy, journal, timing, cause
         self.breaches = Breaches()
+        self._level: _Level | None = None
 
     def excuse_skip(self, motion: Motion, absorb: Callable[[Motion, float], bool]) -> None:
         """Waives a jump that is within the limits on the wall clock, if our clock has just been out of step with it."""
         breaches, rates = self.breaches, _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
         span = self._policy.cadence.span(motion.skips > 0)
-        if span and breaches.broken & SMOOTHNESS:
+        if span and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
             within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & rates.first))
             if within and absorb(motion, span):
                 breaches.waive(rates.first | rates.higher)
                 motion.skips += 1
+
+    def _is_sustained(self, rates: _Rates) -> bool:
+        """Whether one rate has stood beyond its limit for some cycles, by more than slow ticks explain.
+
+        A skip is a spike, and a filter makes it decay. A rate that stays level is the client's own plan.
+        """
+        rule = next(iter(rules_in(self.breaches.broken & SMOOTHNESS & ~_JERK)), None)
+        if rule is None:
+            return False
+        value, cycle, level = self.breaches.worst(rule)[1], self._timing.cycle.cycles, self._level
+        if not (level and level.rule is rule and level.last == cycle - 1 and abs(value / level.value - 1) < _LEVEL):
+            level = _Level(rule, value, cycle, cycle)
+        self._level = level._replace(last=cycle)
+        stretch = self._policy.cadence.last ** (1 if mask(rule) & rates.first else 2)
+        return cycle - level.first >= _SUSTAINED and not self.breaches.is_within(rule, max(1.0, stretch))
 
     def take_broken(self) -> int:
         """The mask of the rules that count as broken. It clears the record."""

@@ -123,6 +123,16 @@ def test_a_path_on_robot_time_that_stops_dead_at_a_stall_trips(kind, stop_at):
     assert errors(world.run(400, late={300: 0.015}).robot)
 
 
+@pytest.mark.parametrize(("kind", "power"), [("joint velocity", 1), ("joint position", 2)])
+def test_a_plan_beyond_the_limit_trips_though_the_clock_stalls_again_and_again(kind, power):
+    def law(start, t, cycle):
+        planned = unit(0) * 15 * (max(0, cycle - 100) / 1000) ** power / power  # 15 rad/s^2
+        return planned + start["q_d"] * (power == 2)
+
+    world = World(kind, law).run(160, late=dict.fromkeys(range(99, 160, 8), 0.004))
+    assert errors(world.robot) and world.cycle.cycles < 110
+
+
 def test_a_first_command_has_skipped_nothing():
     world = World("torque", lambda start, t, cycle: unit(1) * 5)
     world.rig.cadence.count(15)
