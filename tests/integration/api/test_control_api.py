@@ -89,7 +89,7 @@ def test_a_push_ends_in_an_explained_reflex_that_a_reset_clears(server, franka, 
         hold(franka, robot, 5000, lambda cycle: cycle or api.push("arm", [0, 0, 35], duration=5))
     events = {event["kind"]: event for event in api.events(seen)["events"]}
     assert list(events) == ["motion_started", "fault", "reflex", "motion_ended"]
-    assert "cartesian_reflex" in events["reflex"]["errors"] and "the limit is 30 N" in events["reflex"]["message"]
+    assert "cartesian_reflex" in events["reflex"]["errors"] and "limit is -30 N" in events["reflex"]["message"]
     assert api.state()["robots"]["arm"]["mode"] == "Reflex"
     api.reset()
     hold(franka, robot, 200)

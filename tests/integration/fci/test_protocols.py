@@ -37,7 +37,7 @@ def test_the_server_adopts_the_client_s_version(single, version):
         assert wire.response() == bytes([6 if version < 6 else 8])
         while (state := wire.read())["robot_mode"] != RobotMode.Reflex:
             pass
-        assert list(np.flatnonzero(state["reflex_reason"])) == [15]
+        assert list(np.flatnonzero(state["reflex_reason"])) == [14, 15]
         assert wire.call(Command.AutomaticErrorRecovery) == b"\0"
         if version < 6:
             assert len(wire.call(Command.GetCartesianLimit, id=1)) == 154

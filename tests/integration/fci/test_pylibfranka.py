@@ -149,7 +149,7 @@ def test_a_reflex_explains_itself_and_outlives_the_connection(single, connect, f
     del control, robot
     robot = connect(single.hosts["arm"])
     assert robot.read_once().robot_mode == franka.RobotMode.Reflex
-    with pytest.raises(franka.CommandException, match="Reflex"):
+    with pytest.raises(franka.ControlException, match="Reflex"):
         robot.start_torque_control()
     robot.automatic_error_recovery()
     state = robot.read_once()
@@ -185,8 +185,9 @@ def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, con
     with Process(python_call(CLIENT, "drive_the_base_until_killed", mobile.hosts["base"])) as driver:
         driver.expect("rolling")
         driver.process.kill()
-    mobile.expect("stopped because the client left")
+    mobile.expect("the client left while the robot moved")
     robot = connect(mobile.hosts["base"])
+    robot.automatic_error_recovery()
     control = robot.start_cartesian_velocity_control(franka.ControllerMode.JointImpedance)
     start = control.readOnce()[0]
     assert start.dq == pytest.approx([0] * 7, abs=0.01)

@@ -23,7 +23,7 @@ def test_it_follows_over_fci_and_never_commands_the_source(mode, franka, connect
             status = twin.api.health()["mirror"]
             assert not status["stale"] and status["rate"] > 0 and status["lag"] > 0
             assert not [each for each in real.api.events()["events"] if each["kind"] not in ("reset", "fault")]
-            with pytest.raises(franka.CommandException):
+            with pytest.raises(franka.ControlException):
                 connect(twin.hosts["left"]).start_torque_control()
             twin.expect("left is owned by the mirror")
 

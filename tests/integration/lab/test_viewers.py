@@ -76,7 +76,7 @@ def test_the_viewer_shows_and_drives_the_rig_and_a_replay_shows_it_again(scene, 
 
             robot = connect(server.hosts["arm"])
             step_in_velocity(franka, robot)
-            for text in ("client connected", "the commanded jerk of joint 4", "The last 200 ms, in rad/s^3"):
+            for text in ("client connected", "the commanded jerk of joint 4", "The last 200 ms, in rad/s^2"):
                 page.get_by_text(text).wait_for()
             for label, done in (
                 ("Recover", lambda: mode() == "Idle"),
