@@ -7,6 +7,7 @@ Its PTP action starts a motion while another thread reads, and its mobile contro
 
 import itertools
 import os
+import sys
 import threading
 import time
 
@@ -35,6 +36,9 @@ def switch(robot, start, command, gap):
 
 def drive_by_the_wall_clock(start):
     """The controller ramps in one thread. The hardware sends from another, and is held up now and then."""
+    # pylibfranka keeps the interpreter's lock, and as root a real-time priority. Either would starve the ramp.
+    sys.setswitchinterval(2e-4)
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     control, speed, began = start(), [0.0], time.monotonic()
 
     def ramp():
