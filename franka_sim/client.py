@@ -43,6 +43,9 @@ class SimClient:
     def events(self, since: int = 0) -> answers.Events:
         return self._call(requests.EVENTS, since=since)
 
+    def contacts(self) -> answers.Contacts:
+        return self._call(requests.CONTACTS)
+
     def health(self) -> answers.Health:
         return self._call(requests.HEALTH)
 

@@ -11,7 +11,7 @@ from franka_sim.fci.robot import STATE
 from franka_sim.rig import faults, report, rig
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.scene.config import DEFAULT_RIG, ENGINES
-from franka_sim.scene.loader import load_scene
+from franka_sim.scene.loader import load_scene, with_arms
 
 
 class Rig:
@@ -28,12 +28,18 @@ class Rig:
         seed: int = 0,
         enforce_motion_limits: bool = True,
         physics: str = "mujoco",
+        sensors: str | None = None,
+        dynamics: str | Path | Mapping[str, str | Path] | None = None,
     ) -> None:
-        """`scene` is what --scene takes. A bad file raises SetupError."""
+        """`scene` and `sensors` are what the server's flags take. `dynamics` is a file for all arms, or one by role.
+
+        A bad file raises SetupError.
+        """
         seed = parse(requests.Reset, {"seed": seed}).seed or 0
         one_of("physics", physics, ENGINES)
         config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
-        self._rig = rig.SimulatedRig(config)
+        files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
+        self._rig = rig.SimulatedRig(with_arms(config, sensors, files))
         self._controls = Controls(self._rig)
 
     @property
@@ -74,6 +80,9 @@ class Rig:
 
     def state(self) -> answers.State:
         return report.state(self._rig)
+
+    def contacts(self) -> answers.Contacts:
+        return report.contacts(self._rig)
 
     def scene(self) -> answers.Scene:
         return report.scene(self._rig)

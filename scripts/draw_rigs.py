@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from franka_sim.physics.mujoco.scene import MujocoScene
-from franka_sim.rig.drives import FR3_DRIVES, all_drives
+from franka_sim.rig.drives import armatures
 from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
 from franka_sim.scene.describe import describe
 
@@ -18,7 +18,7 @@ for preset, target, distance in (
     (MOBILE_DUO, (0.3, 0.1, 0.7), 3.1),
 ):
     description = describe(RigConfig(preset, tool="hand"))
-    scene = MujocoScene(description, all_drives(description, FR3_DRIVES), preset.floor, visuals=True)
+    scene = MujocoScene(description, armatures(description), preset.floor, visuals=True)
     scene.spec.geom("floor").rgba = (0.42, 0.48, 0.56, 1)
     scene.spec.worldbody.add_light(
         pos=(1.5, 1, 4), dir=(-0.35, -0.25, -1), diffuse=(0.45, 0.45, 0.45), castshadow=False

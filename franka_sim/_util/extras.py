@@ -7,6 +7,7 @@ from franka_sim._util.errors import SetupError
 _MODULES = {
     "viewer": ("viser",),
     "plot": ("matplotlib",),
+    "calibrate": ("scipy", "matplotlib", "tomlkit"),
     "datasets": ("pyarrow", "av"),
     "ray": ("ray",),
     "genesis": ("genesis", "torch"),

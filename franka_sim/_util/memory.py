@@ -18,7 +18,8 @@ class Remembered(Protocol):
 def remember(*owners: Remembered) -> Callable[[], None]:
     """Copies the attributes that each owner lists in REMEMBERED. Returns a function that puts them back.
 
-    Arrays and records are written in place, because kernels and packers hold views of them.
+    Arrays and records are written in place, because kernels and packers hold views of them. An array that has
+    changed its length is replaced.
     """
     saved, parts = [], []
     for owner in owners:
@@ -31,9 +32,9 @@ def remember(*owners: Remembered) -> Callable[[], None]:
 
     def recall() -> None:
         for owner, name, value in saved:
-            if isinstance(value, np.ndarray):
-                target = getattr(owner, name)
-                getattr(target, "array", target)[...] = value
+            target = getattr(present := getattr(owner, name), "array", present)
+            if isinstance(value, np.ndarray) and np.shape(target) == value.shape:
+                target[...] = value
             else:
                 setattr(owner, name, copy.deepcopy(value))
         for part in parts:

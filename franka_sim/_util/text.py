@@ -1,6 +1,8 @@
 """Reads users' text files, in the encodings that editors and spreadsheets save."""
 
+import gzip
 import logging
+import zlib
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
@@ -12,15 +14,20 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Windows-1252 has every printable c
 
 
 def read_text(path: Path, most: int, advice: str = "") -> str:
-    """A file of up to `most` bytes in UTF-8, in UTF-16 with its byte-order mark, or in Windows-1252."""
+    """A file of up to `most` bytes in UTF-8, in UTF-16 with its byte-order mark, or in Windows-1252.
+
+    One whose name ends in .gz is unpacked, and the limit is for what it holds.
+    """
     import charset_normalizer
 
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             # One read would reserve the whole limit, however small the file is.
             data = bytearray()
             while len(data) <= most and (block := file.read(1 << 16)):
                 data += block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise SetupError(f"{path} is damaged, or is not a gzip file: {error}") from None
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}{advice}") from None
     if len(data) > most:

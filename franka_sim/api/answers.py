@@ -70,6 +70,33 @@ class State(TypedDict):
     objects: dict[str, ObjectState]
 
 
+class Contact(TypedDict):
+    """One point. `bodies` are links, props or "floor", and `owners` has a link's role, or "mount", in its place.
+    `point` and `force` are in the world, and the force acts on the second body."""
+
+    bodies: list[str]
+    owners: list[str]
+    point: list[float]
+    force: list[float]
+
+
+class ContactPeak(TypedDict):
+    """The largest force between two bodies, summed over their points, and when it was."""
+
+    bodies: list[str]
+    owners: list[str]
+    force: float
+    time: float
+
+
+class Contacts(TypedDict):
+    """`peaks` has every pair that has touched since the reset, the largest first."""
+
+    time: float
+    contacts: list[Contact]
+    peaks: list[ContactPeak]
+
+
 class Breach(TypedDict):
     """The limit behind a reflex. Where the state shows the quantity, it is those `elements` of `field` (the norm, if
     there are several), or their rate of change if `differentiated`."""

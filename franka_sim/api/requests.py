@@ -189,6 +189,9 @@ STATE = Route("state", "GET", "/sim/state", Empty, answers.State, "Ground truth 
 EVENTS = Route(
     "events", "GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults"
 )
+CONTACTS = Route(
+    "contacts", "GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force"
+)
 HEALTH = Route("health", "GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
 PAUSE = Route("pause", "POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
 RESUME = Route("resume", "POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")

@@ -1,6 +1,5 @@
 """Reads a table of controls over time, as people and spreadsheets save it."""
 
-import csv
 import itertools
 import logging
 import math
@@ -12,16 +11,14 @@ from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.schema import Invalid
+from franka_sim._util.table import NUMBER, number_in, rows_from_header
 from franka_sim._util.text import MB, read_text
 
 log = logging.getLogger(__name__)
 
 Check = Callable[[dict[str, float]], dict[str, float]]
-MOST_LINE = MB
 _NOTES = "#"
-_LINE = re.compile(r"(?!\Z)([^\r\n]*)(\r\n?|\n|\Z)")
 _TIME = re.compile(r"(t|time)\s*(\(s\)|\[s\])?", re.IGNORECASE)
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class Schedule:
@@ -58,7 +55,7 @@ class Schedule:
 
 def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> Schedule:
     """Checks the whole table, one row at a time. An empty cell keeps the value above it."""
-    rows = _from_header(path, read_text(path, 200 * MB))
+    rows = rows_from_header(path, read_text(path, 200 * MB), _TIME, "time,fr3_joint1,fr3_joint2")
     header_line, header = next(rows, (0, [""]))
     line, tick, last = header_line, -1, 0.0
     names, unknown = _names(header, full_name)
@@ -71,7 +68,7 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
             if cells == header:  # repeated, as in tables that were pasted together
                 continue
             for column, cell in enumerate(cells) if unknown else ():
-                if column in unknown and _NUMBER.fullmatch(cell):  # so it is a misspelt control, not remarks
+                if column in unknown and NUMBER.fullmatch(cell):  # so it is a misspelt control, not remarks
                     raise SetupError(f"{path}, line {header_line}: {unknown[column]}")
             values = _values(names, cells)
             time = values.pop("time", math.nan)
@@ -93,34 +90,6 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
     return schedule
 
 
-def _lines(path: Path, text: str) -> Iterator[str]:
-    """Yields the lines, each ending in LF. StringIO would copy the text at four bytes a character."""
-    for number, match in enumerate(_LINE.finditer(text), 1):
-        if match.end(1) - match.start() > MOST_LINE:
-            raise SetupError(f"{path}, line {number}: a line may have {MOST_LINE:,} characters at most")
-        yield f"{match[1]}\n"
-
-
-def _from_header(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank. The header is the first with a time column, and it shows the delimiter."""
-    lines = _lines(path, text)
-    try:
-        for skipped, line in enumerate(lines):
-            for delimiter in ",;\t|":
-                cells = [
-                    cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                ]
-                if sum(map(bool, cells)) > 1 and any(map(_TIME.fullmatch, cells)):
-                    reader = csv.reader(itertools.chain([line], lines), delimiter=delimiter, skipinitialspace=True)
-                    for row in reader:
-                        if any(cells := [cell.strip() for cell in row]) and not re.match(r"#(\s|$)", cells[0]):
-                            yield skipped + reader.line_num, cells
-                    return
-    except csv.Error as error:
-        raise SetupError(f"{path} is not CSV: {error}") from None
-    raise SetupError(f"{path} has no header; it needs a row such as `time,fr3_joint1,fr3_joint2`")
-
-
 def _names(header: list[str], full_name: Callable[[str], str]) -> tuple[list[str], dict[int, str]]:
     """Each column's control, and by column, why a heading names none."""
     names, unknown = [], {}
@@ -140,7 +109,5 @@ def _values(names: list[str], cells: list[str]) -> dict[str, float]:
             continue
         if column >= len(names) or not names[column]:
             raise Invalid(f"column {column + 1}", "it has a value but no name; decimal commas need quotes or `;`")
-        if not _NUMBER.fullmatch(text := cell.replace("\u2212", "-")):
-            raise Invalid(names[column], f"{cell!r} is not a plain number")
-        values[names[column]] = float(text.replace(",", "."))
+        values[names[column]] = number_in(names[column], cell)
     return values

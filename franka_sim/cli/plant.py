@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from franka_sim._util.errors import ReflexError, SetupError
 from franka_sim._util.schema import Invalid, parse
+from franka_sim._util.table import MOST_LINE
 from franka_sim.api.requests import Reset, Step
-from franka_sim.cli import values
-from franka_sim.cli.control_csv import MOST_LINE, read_controls
+from franka_sim.cli import arm_options, values
+from franka_sim.cli.control_csv import read_controls
 from franka_sim.scene.config import DEFAULT_RIG, ENGINES
 
 if TYPE_CHECKING:
@@ -28,8 +29,9 @@ SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--scene", default=DEFAULT_RIG, metavar="NAME|FILE", help="as for the server (%(default)s)")
-    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the layout and the sensor noise (0)")
+    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the layout and the sensors' errors (0)")
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
+    arm_options.add_arguments(add)
     add("--keyframe", metavar="K", help="where to start (the scene's own start)")
     add("--no-enforce-motion-limits", action="store_true", help="only warn where a robot would raise a reflex")
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
@@ -59,9 +61,11 @@ def run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("franka_sim.physics.engines").setLevel(logging.INFO)  # Genesis's progress
     limits = not args.no_enforce_motion_limits
-    rig = SimulatedRig(
-        replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)
-    )
+    config = replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)
+    try:
+        rig = SimulatedRig(arm_options.apply(args, config))
+    except argparse.ArgumentTypeError as error:
+        raise SetupError(str(error)) from None
     controls, readings = Controls(rig), Readings(rig)
     try:
         if args.keyframe is not None:

@@ -134,9 +134,31 @@ def switch(text: str) -> bool:
     raise argparse.ArgumentTypeError(f"{text!r} is neither on nor off")
 
 
-def damping(text: str) -> list[float]:
-    """Seven joints' viscous damping in Nm s/rad. One value stands for all seven."""
-    given = numbers(text)
-    if len(given) not in (1, 7) or not all(0 <= value <= 30 for value in given):
-        raise argparse.ArgumentTypeError(f"{text!r} is not one value, or seven, from 0 to 30 Nm s/rad")
-    return given * (7 // len(given))
+def per_joint(low: float, high: float, unit: str) -> Callable[[str], list[float]]:
+    """Seven joints' values. One stands for all seven."""
+
+    def parse(text: str) -> list[float]:
+        given = numbers(text)
+        if len(given) not in (1, 7) or not all(low <= value <= high for value in given):
+            raise argparse.ArgumentTypeError(f"{text!r} is not one value, or seven, from {low:g} to {high:g} {unit}")
+        return given * (7 // len(given))
+
+    return parse
+
+
+damping = per_joint(0, 30, "Nm s/rad")
+
+
+def by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
+    """The values of entries such as `left=...`."""
+    given: dict[str, str] = {}
+    for entry in entries:
+        role, equals, value = (part.strip() for part in entry.partition("="))
+        if not equals or role not in roles:
+            raise argparse.ArgumentTypeError(
+                f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}"
+            )
+        if role in given:
+            raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
+        given[role] = value
+    return given

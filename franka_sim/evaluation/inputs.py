@@ -26,7 +26,7 @@ def digests(words: Iterable[str]) -> dict[str, str]:
 
 def server_digests(flags: Sequence[str], rig: RigConfig) -> dict[str, str]:
     """The digests of the files that the flags name, and of those that the scene and the description name in turn."""
-    found = digests([*_values(flags), *_mjcf_files(rig)])
+    found = digests([*_values(flags), *_mjcf_files(rig), *map(os.path.relpath, rig.dynamics.values())])
     if rig.scene_urdf:
         found[f"what {rig.scene_urdf} includes"] = _description_digest(rig)
     return found

@@ -27,6 +27,9 @@ _SOONEST = 0.009  # s between samples of one joint, so that a 1 kHz source does 
 _STRETCH = 1.25  # of the source's period, so that a sample that is a little late causes no halt
 
 
+_TABLE_VERSION = 1
+
+
 @dataclass(frozen=True)
 class Alias(Strict):
     """A source's joint is our joint `to`, at `scale` times its position plus `offset`."""
@@ -58,7 +61,7 @@ class Relay:
         self._aliases: dict[str, Alias] = {}
         if table := setup.table:
             with blaming(table):
-                self._aliases = parse(JointTable, read_toml(Path(table))).joints
+                self._aliases = parse(JointTable, read_toml(Path(table), _TABLE_VERSION)).joints
                 for name, alias in self._aliases.items():
                     one_of(f"joints.{name}.to", alias.to, self._ranges)
         self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float]] = queue.SimpleQueue()

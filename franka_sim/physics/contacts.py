@@ -1,77 +1,134 @@
-"""Which links may touch. Everything collides, except pairs that overlap by construction or cannot reach.
+"""The contacts of the last step, and the peak force of each pair of bodies since the reset.
 
-Two geoms collide if the `contype` of one shares a bit with the `conaffinity` of the other. Ten bits stand for groups
-of links, which all arms share, and twenty tell the arms apart. Bit 30 is left for the capsules of teleop/ik.py.
+A *body* is a link of the description, a prop or the floor. Its *owner* is its robot's role, or else itself.
 """
 
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple
 
-from franka_sim.physics.description.robots import BASE_LINK, WHEEL_JOINTS, Description
+import numpy as np
 
-FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
-_ARM_SECTIONS = ("root", "root", "shoulder", "elbow", "elbow", "wrist", "wrist", "wrist")
-_GROUPS = (FLOOR, FURNITURE, OBJECTS, "structure", "surroundings", "wheels", *dict.fromkeys(_ARM_SECTIONS))
-_APART = {
-    *(("structure", other) for other in ("structure", FLOOR, "wheels")),
-    ("wheels", FLOOR),
-    *((FURNITURE, other) for other in (FURNITURE, FLOOR, "surroundings")),
-    # As in Franka's SRDF: within an arm, only links 0 to 2 can meet links 5 to 7 and the tool.
-    *((section, other) for section in _ARM_SECTIONS for other in (section, "elbow")),
-    *(("root", other) for other in ("shoulder", "structure", FLOOR)),
-}
-_CODE_BITS = 10
-_CODES = [sum(1 << bit for bit in bits) for bits in combinations(range(_CODE_BITS), _CODE_BITS // 2)]
-"""One for each of 252 arms, which is more than the elements of a URDF allow."""
+from franka_sim._util.jit import Array, Record, helper, kernel
+from franka_sim._util.spatial import add, load, norm, store
 
-Mask = tuple[int, int]
-"""MuJoCo's `contype` and `conaffinity`."""
-
-
-def collision_masks(description: Description) -> tuple[dict[str, Mask], dict[str, Mask]]:
-    """The masks of each link, and of each group of links."""
-    urdf = description.urdf
-    groups = dict.fromkeys(urdf.links, "surroundings" if description.base else "structure")
-    arm_masks: dict[str, Mask] = {}
-
-    def assign(link: str, group: str, between_arms: Mask = (0, 0)) -> None:
-        for name, _ in urdf.subtree(link):
-            groups[name], arm_masks[name] = group, between_arms
-
-    apart = set(_APART)
-    if description.base:
-        assign(BASE_LINK, "structure")
-        for name in WHEEL_JOINTS:
-            assign(urdf.joints[name].child, "wheels")
-    else:  # a fixed robot may stand on its table
-        apart |= {(FURNITURE, "structure"), (FURNITURE, "root")}
-    for index, arm in enumerate(description.arms.values()):
-        for number, section in enumerate(_ARM_SECTIONS):
-            assign(arm.link(number), section, _between_arms(_CODES[index], section == "root"))
-    for joint in urdf.joints.values():
-        if joint.kind == "floating":
-            assign(joint.child, OBJECTS)
-
-    bits = {group: 1 << index for index, group in enumerate(_GROUPS)}
-    masks = {
-        group: (bit, sum(bits[other] for other in bits if (group, other) not in apart and (other, group) not in apart))
-        for group, bit in bits.items()
-    }
-    links = {}
-    for link, group in groups.items():
-        own, meets = arm_masks.get(link, (0, 0))
-        links[link] = (masks[group][0] | own, masks[group][1] | meets)
-    return links, masks
+ROW = 8
+"""The numbers of one contact: both geoms' ids, the point, and the force on the second geom, in the world."""
+_PAIR = np.dtype(
+    [
+        ("key", "i8"),  # 0 for an empty slot
+        *((name, "i8") for name in ("began", "seen", "peaked")),  # robot time in ms
+        ("force", "f8", 3),  # the sum over its contacts, when it was last seen
+        ("point", "f8", 3),
+        ("peak", "f8"),
+    ]
+)
+_Pairs = Annotated[Record, _PAIR, "array"]
+_PAIRS_A_BODY = 64  # so there is room for every pair of 128 bodies, and for more pairs than ever meet in a larger scene
+_RECENT = 50  # ms. A force estimate lags, so the contact behind a reflex may have bounced off by then
+_MOST_NAMED = 3
 
 
-def _between_arms(code: int, is_root: bool) -> Mask:
-    """The bits by which a link meets every other arm, and not its own.
+class Contact(NamedTuple):
+    bodies: tuple[str, str]
+    owners: tuple[str, str]
+    point: list[float]
+    force: list[float]
+    """On the second body."""
 
-    No arm's code contains another's, so a code meets the complement of every code but itself. Roots overlap on a
-    shared mount and cannot move away, so they stay apart: they have their code in one field and the complement in a
-    second, and the other links have both in both.
-    """
-    first, second = len(_GROUPS), len(_GROUPS) + _CODE_BITS
-    others = code ^ (1 << _CODE_BITS) - 1
-    if is_root:
-        return code << first, others << second
-    return code << first | code << second, others << first | others << second
+
+class Peak(NamedTuple):
+    bodies: tuple[str, str]
+    owners: tuple[str, str]
+    force: float
+    time: int
+
+
+@helper
+def _slot(pairs: _Pairs, body_of: Array, rows: Array, at: int) -> int:
+    """The place of a contact's pair in the hash table, or -1 if that is full."""
+    first, second = int(body_of[int(rows[at])]), int(body_of[int(rows[at + 1])])
+    key = 1 + (min(first, second) << 16 | max(first, second))
+    for step in range(len(pairs)):
+        slot = (key * 40503 + step) % len(pairs)
+        if pairs[slot].key == 0 or pairs[slot].key == key:
+            pairs[slot].key = key
+            return slot
+    return -1
+
+
+@kernel
+def _note(pairs: _Pairs, body_of: Array, rows: Array, time: int) -> None:
+    for summed in range(2):
+        for at in range(0, len(rows), ROW):
+            force = load(rows, at + 5)
+            slot = _slot(pairs, body_of, rows, at) if norm(force) > 0.0 else -1
+            if slot >= 0:
+                pair = pairs[slot]
+                if not summed:
+                    if pair.seen == 0 or time - pair.seen > _RECENT:
+                        pair.began = time
+                    kept = load(pair.force, 0) if pair.seen == time else (0.0, 0.0, 0.0)
+                    order = 1.0 if body_of[int(rows[at])] < body_of[int(rows[at + 1])] else -1.0
+                    store(pair.force, 0, add(kept, force, order))
+                    store(pair.point, 0, load(rows, at + 2))
+                    pair.seen = time
+                elif norm(load(pair.force, 0)) > pair.peak:
+                    pair.peak, pair.peaked = norm(load(pair.force, 0)), time
+
+
+class ContactLog:
+    """The engine writes `rows` in every step, and `after_step` adds them to the pairs' record."""
+
+    REMEMBERED = ("_pairs", "rows", "_time")
+
+    def __init__(self, bodies: Sequence[str], owners: Sequence[str], loose: Sequence[str]) -> None:
+        """`bodies` and `owners` name each geom's. `loose` are the owners that an arm can carry."""
+        self._bodies, self._loose = list(dict.fromkeys(zip(bodies, owners, strict=True))), set(loose)
+        numbers = {body: float(number) for number, body in enumerate(self._bodies)}
+        self._body_of = np.array([numbers[body] for body in zip(bodies, owners, strict=True)])
+        self._pairs = np.zeros(_PAIRS_A_BODY * len(self._bodies) + 1, _PAIR)
+        self.rows: Array = np.empty(0)
+        self._time = 0
+
+    def after_step(self, time: int) -> None:
+        self._time = time
+        if len(self.rows):
+            _note(self._pairs, self._body_of, self.rows, time)
+
+    def now(self) -> Iterator[Contact]:
+        """Those that carry a force."""
+        for row in self.rows.reshape(-1, ROW):
+            if row[5:].any():
+                first, second = self._body_of[row[:2].astype(int)].astype(int).tolist()
+                force = row[5:] if first < second else -row[5:]
+                yield Contact(*self._names(*sorted((first, second))), row[2:5].tolist(), force.tolist())
+
+    def peaks(self) -> list[Peak]:
+        """The largest first."""
+        pairs = self._pairs[self._pairs["key"] > 0]
+        peaks = (Peak(*self._names_of(pair), float(pair["peak"]), int(pair["peaked"])) for pair in pairs)
+        return sorted(peaks, key=lambda peak: (-peak.force, peak.bodies))
+
+    def describe(self, role: str) -> list[str]:
+        """In words: what that robot, or an object that it touches, has just touched. The newest contact is first."""
+        pairs = self._pairs[(self._pairs["key"] > 0) & (self._pairs["seen"] >= self._time - _RECENT)]
+        named = [(pair, *self._names_of(pair)) for pair in np.sort(pairs, order=["began", "peak"])[::-1]]
+        involved = {role} | {owner for *_, owners in named if role in owners for owner in self._loose & {*owners}}
+        lines = []
+        for pair, bodies, owners in named:
+            if involved & {*owners}:
+                first, second = sorted(range(2), key=lambda side: (owners[side] != role, owners[side] not in involved))
+                x, y, z = np.round(pair["point"], 3) + 0.0
+                lines.append(
+                    f"{bodies[first]} touches {bodies[second]} with {np.linalg.norm(pair['force']):.1f} N at "
+                    f"[{x:.3f} {y:.3f} {z:.3f}] m, since {pair['began'] / 1000:.3f} s"
+                )
+        return lines[:_MOST_NAMED]
+
+    def _names_of(self, pair: np.void) -> tuple[tuple[str, str], tuple[str, str]]:
+        return self._names(*divmod(int(pair["key"]) - 1, 1 << 16))
+
+    def _names(self, first: int, second: int) -> tuple[tuple[str, str], tuple[str, str]]:
+        """Both bodies, and both owners."""
+        one, other = self._bodies[first], self._bodies[second]
+        return (one[0], other[0]), (one[1], other[1])

@@ -1,7 +1,7 @@
-"""Joint friction and wheel traction, computed outside the engine.
+"""The kernels between the devices and the engine: the joints' drives, wheel traction, and the watch for divergence.
 
-Both are springs that slip at a limit (elasto-plastic friction). Unlike a solver's soft constraints they hold a
-load without creeping, and they cost no solver time.
+A tyre is a spring that slips at a limit (elasto-plastic friction). Unlike a solver's soft constraints it holds a load
+without creeping, and it costs no solver time.
 """
 
 import math
@@ -10,11 +10,11 @@ from typing import Annotated
 import numpy as np
 
 from franka_sim._util.jit import Array, Record, kernel
+from franka_sim._util.joints import ArmJoints
+from franka_sim.physics.gears import Gears, place, pull, turn
 from franka_sim.physics.plant import TIMESTEP
 
-DRIVE = np.dtype(
-    [("qpos", "i8"), ("dof", "i8"), *((name, "f8") for name in ("armature", "coulomb", "viscous", "spring", "passed"))]
-)
+DRIVE = np.dtype([("qpos", "i8"), ("dof", "i8"), ("armature", "f8")])
 WHEELS = np.dtype(
     [
         ("qpos", "i8"),  # of the chassis: x, y, yaw
@@ -29,7 +29,6 @@ Drives = Annotated[Record, DRIVE, "array"]
 Wheels = Annotated[Record, WHEELS]
 
 # Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
-_PRESLIDING = 2e-4  # rad that a joint gives before it slips
 _TYRE_STIFFNESS = 5e5  # N/m
 _TYRE_DAMPING = 1.2e4  # N s/m
 _TYRE_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the rig's weight
@@ -37,24 +36,39 @@ _SANE, _RUNAWAY = 100.0, 1e5  # m/s or rad/s
 
 
 @kernel
-def apply_drives(drives: Drives, tau: Array, dq: Array, applied: Array) -> None:
+def apply_drives(drives: Drives, gears: Gears, arms: ArmJoints, dq: Array, tau: Array, applied: Array) -> None:
+    for i in range(len(gears)):
+        tau[gears[i].drive] = pull(gears[i], arms[i], dq[gears[i].drive])
     for i in range(len(drives)):
-        drive = drives[i]
-        limit = drive.coulomb
-        stiffness = limit / _PRESLIDING
-        drive.spring = min(limit, max(-limit, drive.spring + stiffness * dq[i] * TIMESTEP))
-        dry = min(limit, max(-limit, drive.spring + 2.0 * math.sqrt(stiffness * drive.armature) * dq[i]))
-        drive.passed = tau[i] - dry - drive.viscous * dq[i]
-        applied[drive.dof] = drive.passed
+        applied[drives[i].dof] = tau[i]
 
 
 @kernel
-def read_drives(drives: Drives, qpos: Array, qvel: Array, qacc: Array, q: Array, dq: Array, tau_J: Array) -> None:
+def read_drives(
+    drives: Drives,
+    gears: Gears,
+    arms: ArmJoints,
+    noise: Array,
+    qpos: Array,
+    qvel: Array,
+    qacc: Array,
+    tau: Array,
+    q: Array,
+    dq: Array,
+    tau_J: Array,
+) -> None:
     for i in range(len(drives)):
         drive = drives[i]
-        q[i] = qpos[drive.qpos]
-        dq[i] = qvel[drive.dof]
-        tau_J[i] = drive.passed - drive.armature * qacc[drive.dof]
+        q[i], dq[i], tau_J[i] = qpos[drive.qpos], qvel[drive.dof], tau[i] - drive.armature * qacc[drive.dof]
+    for i in range(len(gears)):
+        at = gears[i].drive
+        turn(gears[i], arms[i], q[at], dq[at], tau_J[at], noise)
+        tau_J[at] = gears[i].spring
+
+
+@kernel
+def place_motor(gears: Gears, arms: ArmJoints, noise: Array, i: int, q: float, dq: float, spring: float) -> None:
+    place(gears[i], arms[i], q, dq, spring, noise)
 
 
 @kernel

@@ -5,13 +5,13 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.mujoco.plant import MujocoPlant
-from franka_sim.physics.plant import Drive, Plant
+from franka_sim.physics.plant import Drives, Plant
 from franka_sim.physics.props import Props
 
 log = logging.getLogger(__name__)
@@ -19,9 +19,7 @@ log = logging.getLogger(__name__)
 _REPORT_EVERY = 10.0  # s
 
 
-def build_plant(
-    engine: str, description: Description, drives: Mapping[str, Drive], floor: float, props: Props
-) -> Plant:
+def build_plant(engine: str, description: Description, drives: Drives, floor: float, props: Props) -> Plant:
     backend = os.environ.get("FRANKA_SIM_BACKEND", "").strip().lower() or "cpu"
     if engine == "mujoco":
         if backend != "cpu":

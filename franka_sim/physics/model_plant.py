@@ -5,6 +5,7 @@ answers questions of geometry, so a seed gives the same layout on any engine. Th
 """
 
 import logging
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,17 +13,19 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.jit import bind, new_record
-from franka_sim._util.joints import Joints
+from franka_sim._util.joints import ARM_JOINT, ArmJoints, Joints
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.physics.accelerometers import ACCELEROMETERS
+from franka_sim.physics.contacts import ContactLog
 from franka_sim.physics.cup import Cup
 from franka_sim.physics.description.robots import WHEEL_JOINTS, Description
-from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, read_drives, watch
+from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, place_motor, read_drives, watch
+from franka_sim.physics.gears import GEAR, noise_samples, set_mechanics, set_real_sensors
 from franka_sim.physics.mujoco.props import add_props, body_name
 from franka_sim.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.physics.mujoco.stage import MujocoStage, copy_positions, position_names
-from franka_sim.physics.plant import Diverged, Drive, Ids, Pull
+from franka_sim.physics.plant import Diverged, Drives, Ids, Pull
 from franka_sim.physics.props import Props
 
 log = logging.getLogger(__name__)
@@ -33,12 +36,15 @@ _PULLED_MASS, _PULL_RATE, _MOST_PULL = 2.0, 10.0, 40.0  # kg, rad/s and m/s^2: o
 class ModelPlant(ABC):
     """The state, drives, pushes, payloads and resets of a `Plant`. A subclass adds an engine's step and contacts."""
 
-    REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_drives", "_wheels", "_calm", "stage")
+    REMEMBERED: tuple[str, ...] = (
+        *("_q", "_dq", "_tau_J", "_tau", "_gears", "_arms", "_wheels", "_calm"),
+        *("stage", "contact_log"),
+    )
 
-    def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, props: Props) -> None:
+    def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         # By default MuJoCo writes its warnings to a file in the working directory.
         mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
-        scene = MujocoScene(description, drives, floor, visuals=False)
+        scene = MujocoScene(description, drives.armatures, floor, visuals=False)
         add_props(scene, props)
         self._spec = scene.spec
         self._frames = scene.frames
@@ -46,6 +52,9 @@ class ModelPlant(ABC):
         self.data = data = mujoco.MjData(model)
         self._probe = mujoco.MjData(model)
         self.stage = MujocoStage(model, data, self._probe, description, props, self.contacts)
+        links, owners = {geom.id: link for geom, link in scene.solids}, self.stage.owners
+        loose = [*props.objects, *(joint.child for joint in description.urdf.joints.values() if joint.kind == "floating")]
+        self.contact_log = ContactLog([links.get(geom, owner) for geom, owner in enumerate(owners)], owners, loose)
         self._payloads: dict[str, Inertial] = {}
         self.positions = self._qpos = data.qpos
         self._qvel = data.qvel
@@ -57,16 +66,16 @@ class ModelPlant(ABC):
 
         self._drives = np.zeros(len(self._names), DRIVE)
         for index, name in enumerate(self._names):
-            joint, drive = model.joint(name), drives[name]
-            self._drives[index] = (
-                joint.qposadr[0],
-                joint.dofadr[0],
-                drive.armature,
-                drive.coulomb,
-                drive.viscous,
-                0,
-                0,
-            )
+            joint = model.joint(name)
+            self._drives[index] = (joint.qposadr[0], joint.dofadr[0], drives.armatures[name])
+        geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
+        self._gear_of = {name: index for index, name in enumerate(geared)}
+        self._gears, self._arms = np.zeros(len(geared), GEAR), np.zeros(len(geared), ARM_JOINT)
+        self._gears["drive"] = [self._names.index(name) for name in geared]
+        self._arm_parts = {role: slice(7 * index, 7 * index + 7) for index, role in enumerate(description.arms)}
+        for role, part in self._arm_parts.items():
+            set_mechanics(self._gears[part], drives.arms[role])
+        self._real_sensors = drives.arms if drives.real_sensors else {}
         self._wheels = None
         if description.base:
             self._wheels = wheels = new_record(WHEELS)
@@ -75,9 +84,13 @@ class ModelPlant(ABC):
             wheels["first"] = self._names.index(WHEEL_JOINTS[0])
             wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
         q, dq, qpos, qvel, applied = self._q, self._dq, self._qpos, data.qvel, data.qfrc_applied
-        self._apply_drives = bind(apply_drives, self._drives, self._tau, dq, applied)
+        drives_and_gears, noise = (self._drives, self._gears, self._arms), noise_samples()
+        self._apply_drives = bind(apply_drives, *drives_and_gears, dq, self._tau, applied)
         self._apply_traction = self._wheels and bind(apply_traction, self._wheels, q, dq, qpos, qvel, applied)
-        self._read_drives = bind(read_drives, self._drives, qpos, qvel, data.qacc, q, dq, self._tau_J)
+        self._read_drives = bind(
+            read_drives, *drives_and_gears, noise, qpos, qvel, data.qacc, self._tau, q, dq, self._tau_J
+        )
+        self._place_motor = bind(place_motor, self._gears, self._arms, noise)
         self._calm = np.zeros(model.nq)
         self._watch = bind(watch, qpos, qvel, self._calm)
         self._state = (qpos, qvel, data.mocap_pos, data.mocap_quat)
@@ -90,11 +103,14 @@ class ModelPlant(ABC):
 
     @abstractmethod
     def _advance(self) -> None:
-        """Takes `data` one step on, under its applied forces, and leaves accelerations and sensors as mj_step does."""
+        """Takes `data` one step on, under its applied forces, and writes the contact log's rows.
+
+        It leaves accelerations and sensors as mj_step does.
+        """
 
     @abstractmethod
     def contacts(self) -> Ids:
-        """The pairs of geoms that touch, by their ids. Any geom may stand for its body."""
+        """The pairs of geoms that touch, by their ids."""
 
     def suction(self, role: str) -> Cup:
         return Cup(self.model, self.data, role)
@@ -113,6 +129,9 @@ class ModelPlant(ABC):
                 self._addresses[name] = (int(joint.qposadr[0]), int(joint.dofadr[0]))
             position, velocity = self._addresses[name]
             self._qpos[position], self._qvel[velocity] = q, dq
+            if (gear := self._gear_of.get(name)) is not None:
+                self._dq[self._gears[gear]["drive"]] = dq
+                self._place_motor(gear, q, dq, self._gears[gear]["spring"])
 
     def pull(self, pull: Pull | None) -> None:
         self._pull = pull
@@ -123,6 +142,9 @@ class ModelPlant(ABC):
         part = slice(first, first + len(names))
         assert self._names[part] == list(names)
         return Joints(self._q[part], self._dq[part], self._tau_J[part], self._tau[part])
+
+    def arm_joints(self, role: str) -> ArmJoints:
+        return self._arms[self._arm_parts[role]]
 
     def accelerometers(self, role: str) -> Matrix:
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
@@ -165,15 +187,18 @@ class ModelPlant(ABC):
         mujoco.mj_setConst(self.model, self._probe)
         self._known = b""
 
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
         self._as_built()
         self._set_payloads({})
         self._pushes, self._pull, self._known = {}, None, b""
         mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
-        self._qpos[self._drives["qpos"]] = self._q[:] = [joints.get(name, 0.0) for name in self._names]
+        self._qpos[self._drives["qpos"]] = [joints.get(name, 0.0) for name in self._names]
         if self._wheels is not None:
             self._qpos[self._wheels["qpos"] :][:3] = base
         self._calm[:] = self._qpos
+        for role, dynamics in self._real_sensors.items():
+            set_real_sensors(self._gears[self._arm_parts[role]], dynamics, [seed, zlib.crc32(role.encode()), 1])
+        self._rest()
 
     def remember(self) -> Callable[[], None]:
         data, payloads, recall_own = mujoco.MjData(self.model), dict(self._payloads), remember(self)
@@ -198,10 +223,21 @@ class ModelPlant(ABC):
         self._pushes, self._pull, self._known = {}, None, b""
         mujoco.mj_resetData(self.model, data)
         data.qpos, (data.mocap_pos, data.mocap_quat) = self._calm, furniture
-        self._drives["spring"] = self._drives["passed"] = 0
+        self.contact_log.rows = np.empty(0)
         if self._wheels is not None:
             self._wheels["spring"] = 0
-        self._read_drives()
+        self._rest()
+
+    def _rest(self) -> None:
+        """Brings the drives up to date with joints that stand still, and winds each gear up to carry its link."""
+        model, probe, weights = self.model, copy_positions(self.model, self.data, self._probe), np.zeros(self.model.nv)
+        mujoco.mj_comPos(model, probe)
+        mujoco.mj_comVel(model, probe)
+        mujoco.mj_rne(model, probe, 0, weights)
+        self._q[:], self._dq[:], self._tau_J[:], self._gears["drag"] = self._qpos[self._drives["qpos"]], 0, 0, 0
+        for gear, drive in enumerate(self._gears["drive"].tolist()):
+            self._tau_J[drive] = weight = weights[self._drives[drive]["dof"]]
+            self._place_motor(gear, self._q[drive], 0.0, weight)
 
     def _set_payloads(self, payloads: Mapping[str, Inertial]) -> None:
         for role in {*self._payloads, *payloads}:

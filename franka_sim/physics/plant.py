@@ -7,8 +7,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from franka_sim._util.joints import Joints, Suction
+from franka_sim._util.joints import ArmJoints, Joints, Suction
 from franka_sim._util.rigid import Inertial, Matrix
+from franka_sim.physics.contacts import ContactLog
+from franka_sim.physics.dynamics import ArmDynamics
 
 GRAVITY = 9.81
 TIMESTEP = 0.001
@@ -26,12 +28,14 @@ class Diverged(Exception):
 
 
 @dataclass(frozen=True)
-class Drive:
-    """A motor and gear as the joint feels them."""
+class Drives:
+    """What moves a rig's joints."""
 
-    armature: float
-    coulomb: float = 0.0
-    viscous: float = 0.0
+    armatures: Mapping[str, float]
+    """For each joint that moves, the inertia that its drive adds in the engine."""
+    arms: Mapping[str, ArmDynamics]
+    """By role."""
+    real_sensors: bool
 
 
 class Stage(Protocol):
@@ -79,6 +83,9 @@ class Plant(Protocol):
     def stage(self) -> Stage: ...
 
     @property
+    def contact_log(self) -> ContactLog: ...
+
+    @property
     def positions(self) -> Matrix:
         """A live view of the position of every joint, loose objects' included."""
 
@@ -94,7 +101,10 @@ class Plant(Protocol):
     def pull(self, pull: Pull | None) -> None:
         """It acts until it is replaced."""
 
-    def joints(self, names: Sequence[str]) -> Joints: ...
+    def joints(self, names: Sequence[str]) -> Joints:
+        """Of an arm's joints, it shows the true link side, and `tau` is not to be written."""
+
+    def arm_joints(self, role: str) -> ArmJoints: ...
 
     def accelerometers(self, role: str) -> Matrix:
         """A live view: x, y, z of an arm's six top sensors, then of its six bottom ones."""
@@ -116,8 +126,11 @@ class Plant(Protocol):
     def attach_payload(self, role: str, payload: Inertial) -> None:
         """Replaces the load on an arm's flange. Its inertia is diagonal."""
 
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
-        """Forgets all that has happened. The joints are at rest at these positions, and a base at x, y and yaw."""
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
+        """Forgets all that has happened. The joints are at rest at these positions, and a base at x, y and yaw.
+
+        The seed draws the errors of real sensors.
+        """
 
     def remember(self) -> Callable[[], None]:
         """Returns a function that brings back this instant, bit for bit, but for the pushes."""

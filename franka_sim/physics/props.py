@@ -32,6 +32,12 @@ class Furniture(Strict):
     mjcf: str | None = None
     colour: Colour | None = None
     friction: Annotated[float, Interval(ge=0.01, le=5)] | None = None
+    stiffness: Annotated[float, Interval(ge=10, le=1e6)] | None = None
+    """In N/m, for a soft surface."""
+    damping: Annotated[float, Interval(ge=0.001, le=1e5)] | None = None
+    """In N s/m."""
+    contact: Literal["hard", "own"] = "hard"
+    """`own` keeps the contact settings of its MJCF file."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Builds each device's firmware from the description, on the plant's joints."""
 
 import functools
+from dataclasses import fields
 
 import numpy as np
 
-from franka_sim.firmware.arm.arm import Arm, ArmModel
+from franka_sim.firmware.arm.arm import Arm
+from franka_sim.firmware.arm.nominal import ArmModel, Servos
 from franka_sim.firmware.desk.desk import Desk
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.mobile.base import Base
@@ -19,11 +21,11 @@ from franka_sim.physics.description.robots import (
     BASE_LINK,
     LIFT_JOINT,
     WHEEL_JOINTS,
-    ArmDescription,
     Description,
 )
-from franka_sim.physics.plant import GRAVITY, Plant
-from franka_sim.rig.drives import WHEEL_DRIVE, ArmDrives
+from franka_sim.physics.dynamics import ArmDynamics
+from franka_sim.physics.plant import GRAVITY, Drives, Plant
+from franka_sim.rig.drives import WHEEL_ARMATURE
 from franka_sim.scene.config import RigConfig
 from franka_sim.tools.kinds import KINDS
 
@@ -35,7 +37,7 @@ class Devices:
     """A rig's emulated hardware: robots, tools and Desks by role, and the lift."""
 
     def __init__(
-        self, config: RigConfig, description: Description, plant: Plant, arm_drives: ArmDrives, journal: Journal
+        self, config: RigConfig, description: Description, plant: Plant, drives: Drives, journal: Journal
     ) -> None:
         self._config, self._description, self._plant, self._journal = config, description, plant, journal
         self.robots: dict[str, Robot] = {}
@@ -51,7 +53,7 @@ class Devices:
         if description.base:
             self._add_base(policy)
         for role, arm in description.arms.items():
-            self._add_arm(role, arm, policy, arm_drives)
+            self._add_arm(role, policy, drives)
             if tool := arm.tool:
                 self.tools[role] = KINDS[tool.kind].firmware(role, tool, plant, config.gripper_object_width)
         for role, robot in self.robots.items() if config.desk else ():
@@ -65,7 +67,7 @@ class Devices:
         for name in WHEEL_JOINTS:
             joint, axis = urdf.joints[name], np.array(urdf.joints[name].axis)
             moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
-            inertia.append(WHEEL_DRIVE.armature + moving)
+            inertia.append(WHEEL_ARMATURE + moving)
         robot_model, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
         truth = functools.partial(self._plant.pose, BASE_LINK)
         limits = self._config.scene.limits
@@ -86,25 +88,36 @@ class Devices:
         carriage = self._plant.joints([LIFT_JOINT])
         self.lift = Lift(lower, upper, speed, limits.lift.acceleration, base.lifted_mass * GRAVITY, carriage)
 
-    def _add_arm(self, role: str, arm: ArmDescription, policy: Policy, drives: ArmDrives) -> None:
-        model = ArmModel(
-            origins=[joint.origin for joint in arm.joints],
-            links=[self._description.urdf.links[arm.link(number)].inertial for number in range(1, 8)],
-            limits=[joint.limits for joint in arm.joints[:7]],
-            armature=drives.armature,
-            torque_lag=drives.torque_lag,
-            gravity=arm.mounting[:3, :3].T @ _GRAVITY,
-            end_effector=arm.end_effector,
-            F_T_NE=arm.F_T_NE,
-            has_hand=arm.has_franka_hand,
-            is_panda=arm.is_panda,
-        )
-        joints = self._plant.joints([joint.name for joint in arm.joints[:7]])
+    def _add_arm(self, role: str, policy: Policy, drives: Drives) -> None:
+        model = arm_model(self._description, role, drives.arms[role], not drives.real_sensors)
+        joints = self._plant.arm_joints(role)
         urdfs = {version: self._robot_model_urdf(role, model, version) for version in _PROTOCOLS_WITH_URDF}
-        self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, self._plant.accelerometers(role))
+        accelerometers = self._plant.accelerometers(role)
+        contacts = functools.partial(self._plant.contact_log.describe, role)
+        self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, accelerometers, contacts)
 
     def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:
         if self._config.robot_model_urdf:
             return read_robot_model(self._config.robot_model_urdf)
         limits = limit_set(model.limits, model.is_panda, version)
         return arm_urdf(self._description, role, [{name: limits[name][i] for name in ARM_LIMITS} for i in range(7)])
+
+
+def arm_model(description: Description, role: str, dynamics: ArmDynamics, ideal_sensors: bool) -> ArmModel:
+    arm = description.arms[role]
+    return ArmModel(
+        origins=[joint.origin for joint in arm.joints],
+        links=[description.urdf.links[arm.link(number)].inertial for number in range(1, 8)],
+        limits=[joint.limits for joint in arm.joints[:7]],
+        servos=servos_of(dynamics),
+        gravity=arm.mounting[:3, :3].T @ _GRAVITY,
+        end_effector=arm.end_effector,
+        F_T_NE=arm.F_T_NE,
+        has_hand=arm.has_franka_hand,
+        is_panda=arm.is_panda,
+        ideal_sensors=ideal_sensors,
+    )
+
+
+def servos_of(dynamics: ArmDynamics) -> Servos:
+    return Servos(**{field.name: getattr(dynamics, field.name) for field in fields(Servos)})

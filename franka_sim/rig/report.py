@@ -26,6 +26,22 @@ def state(rig: SimulatedRig) -> answers.State:
     )
 
 
+def contacts(rig: SimulatedRig) -> answers.Contacts:
+    """The answer to GET /sim/contacts."""
+    log = rig.plant.contact_log
+    return answers.Contacts(
+        time=rig.readout.time,
+        contacts=[
+            answers.Contact(bodies=list(bodies), owners=list(owners), point=point, force=force)
+            for bodies, owners, point, force in log.now()
+        ],
+        peaks=[
+            answers.ContactPeak(bodies=list(bodies), owners=list(owners), force=force, time=time / 1000)
+            for bodies, owners, force, time in log.peaks()
+        ],
+    )
+
+
 def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
     """The answer to `Observe`."""
     readout = rig.readout

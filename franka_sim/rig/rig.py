@@ -13,18 +13,18 @@ from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.tool import Tool
 from franka_sim.physics.engines import build_plant
-from franka_sim.physics.plant import Diverged
+from franka_sim.physics.plant import Diverged, Drives
 from franka_sim.rig.builder import Devices
 from franka_sim.rig.drivers.owners import Owners
 from franka_sim.rig.drivers.pushes import Pushes
-from franka_sim.rig.drives import FR3_DRIVES, ArmDrives, all_drives
+from franka_sim.rig.drives import armatures
 from franka_sim.rig.noise import NoisyState
 from franka_sim.rig.readout import Readout
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
+from franka_sim.scene.dynamics import arm_dynamics
 from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
 from franka_sim.scene.loader import blaming
-from franka_sim.scene.schema import Sensors
 from franka_sim.scene.tasks.referee import Referee
 
 SETTLING = 100
@@ -52,14 +52,14 @@ class SimulatedRig:
 
     REMEMBERED = ("time", "layout")
 
-    def __init__(self, config: RigConfig, arm_drives: ArmDrives = FR3_DRIVES) -> None:
+    def __init__(self, config: RigConfig) -> None:
         self.config, scene = config, config.scene
         self.description = description = describe(config)
-        arm_drives = arm_drives.with_damping(config.joint_damping)
+        dynamics = arm_dynamics(config, description)
+        drives = Drives(armatures(description, dynamics), dynamics, config.sensors == "real")
         compile_kernels()
         with blaming(config.scene_name):
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
-            drives = all_drives(description, arm_drives)
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
@@ -72,13 +72,13 @@ class SimulatedRig:
         self._diverged_at = -_QUIET
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
-        devices = Devices(config, description, self.plant, arm_drives, self.journal)
+        devices = Devices(config, description, self.plant, drives, self.journal)
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.cadence = devices.policy.cadence
         self.readout = Readout(self)
         self.pushes = Pushes(self.plant, description)
         self.referee = Referee(scene.task, config, self.plant.stage, self.journal) if scene.task else None
-        imperfect = self.robots if scene.sensors != Sensors() else {}
+        imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
         self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
@@ -91,7 +91,8 @@ class SimulatedRig:
         """What moves the rig from inside the tick."""
         self.add_driver(self.pushes)
         self.add_driver(self.owners)
-        self._after = [each.after_step for group in (self.robots.values(), self._observers) for each in group]
+        self._after = [self.plant.contact_log.after_step]  # first, so that a reflex can name this tick's contacts
+        self._after += (each.after_step for group in (self.robots.values(), self._observers) for each in group)
         self._power_on = remember(*self._firmware)
         self.reset()
 
@@ -155,7 +156,7 @@ class SimulatedRig:
         self._interrupt("a reset")
         self._power_on()
         self.time, self.layout = 0, Layout(seed, randomize is not False, keyframe)
-        self.plant.rewind(joints, base)
+        self.plant.rewind(joints, base, seed)
         lay_out(scene, self.plant.stage, self.layout)
         for device in self._firmware:
             device.adopt()

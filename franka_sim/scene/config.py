@@ -6,7 +6,7 @@ from math import pi
 from pathlib import Path
 
 from franka_sim.scene.presets import DEFAULT, PRESETS, Preset
-from franka_sim.scene.schema import VERSION, Scene
+from franka_sim.scene.schema import VERSION, Scene, SensorKind
 
 ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
 DEFAULT_RIG = DEFAULT.name
@@ -44,3 +44,6 @@ class RigConfig:
     scene_name: str = ""
     seed: int = 0
     physics: str = "mujoco"
+    sensors: SensorKind = "ideal"
+    dynamics: Mapping[str, Path] = field(default_factory=dict)
+    """By role, the file of each arm that does not have its family's figures."""

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
@@ -17,7 +17,7 @@ from franka_sim._util.text import MB, read_text
 from franka_sim.physics.props import MOUNT, SIZES, Camera, Furniture, Light, LooseObject
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.presets import PRESETS
-from franka_sim.scene.schema import VERSION, Randomization, Scene
+from franka_sim.scene.schema import VERSION, Randomization, Scene, SensorKind
 from franka_sim.scene.tasks.task import check_task
 from franka_sim.tools.kinds import KINDS
 
@@ -49,14 +49,30 @@ def load_scene(source: str | Path) -> RigConfig:
     path = SCENES / f"{source}.toml" if source in scene_names() else Path(os.path.expanduser(source))
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
-        table = read_toml(path, advice)
+        table = read_toml(path, VERSION, advice)
         _check_choice(table, "rig", list(PRESETS))
         _check_choice(table, "tool", list(KINDS))
+        preset = PRESETS.get(str(table.get("rig")))
+        if isinstance(kind := table.get("sensors"), str):
+            table["sensors"] = {"kind": kind}
+        if preset and isinstance(file := table.get("dynamics"), str):
+            table["dynamics"] = dict.fromkeys(preset.arms, file)
         scene = _located(parse(Scene, table), path.parent)
         _check(scene)
         config = RigConfig(PRESETS[scene.rig], tool=scene.tool, scene=scene, scene_name=source)
+        config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
     return config
+
+
+def with_arms(config: RigConfig, sensors: str | None, dynamics: Mapping[str, str | Path]) -> RigConfig:
+    """The configuration with this kind of sensors, and with these dynamics files by role. The rest stays as it is."""
+    kind = config.sensors if sensors is None else sensors
+    one_of("sensors", kind, get_args(SensorKind))
+    for role in dynamics:
+        one_of("dynamics", role, config.preset.arms)
+    files = {role: Path(os.path.expanduser(file)) for role, file in dynamics.items()}
+    return replace(config, sensors=cast(SensorKind, kind), dynamics={**config.dynamics, **files})
 
 
 @contextlib.contextmanager
@@ -67,7 +83,8 @@ def blaming(source: str) -> Iterator[None]:
         raise SetupError(f"{source}: {error}") from None
 
 
-def read_toml(path: Path, advice: str = "") -> dict[str, object]:
+def read_toml(path: Path, newest: int, advice: str = "") -> dict[str, object]:
+    """A file in one of our formats, of which this release knows the versions up to `newest`."""
     text = re.sub("\r\n?", "\n", read_text(path, MB, advice))
     try:
         data = tomllib.loads(text)
@@ -78,9 +95,9 @@ def read_toml(path: Path, advice: str = "") -> dict[str, object]:
         raise SetupError(f"{path} is not TOML: {error}{hint}") from None
     version = data.get("version")
     if type(version) is not int or version < 1:
-        raise Invalid("version", f"the file must start with `version = {VERSION}`")
-    if version > VERSION:
-        raise Invalid("version", f"this release reads version {VERSION}, not {version}; upgrade franka-rig-sim")
+        raise Invalid("version", f"the file must start with `version = {newest}`")
+    if version > newest:
+        raise Invalid("version", f"this release reads version {newest}, not {version}; upgrade franka-rig-sim")
     return data
 
 
@@ -92,13 +109,14 @@ def _check_choice(table: Mapping[str, object], key: str, valid: Sequence[str]) -
 
 
 def _located(scene: Scene, folder: Path) -> Scene:
-    def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
-        return {
-            name: replace(prop, mjcf=str((folder / os.path.expanduser(prop.mjcf)).absolute())) if prop.mjcf else prop
-            for name, prop in props.items()
-        }
+    def full(file: str) -> str:
+        return str((folder / os.path.expanduser(file)).absolute())
 
-    return replace(scene, furniture=located(scene.furniture), objects=located(scene.objects))
+    def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
+        return {name: replace(prop, mjcf=full(prop.mjcf)) if prop.mjcf else prop for name, prop in props.items()}
+
+    dynamics = {role: full(file) for role, file in scene.dynamics.items()}
+    return replace(scene, furniture=located(scene.furniture), objects=located(scene.objects), dynamics=dynamics)
 
 
 def _check(scene: Scene) -> None:
@@ -133,6 +151,10 @@ def _check(scene: Scene) -> None:
 
 
 def _check_prop(key: str, prop: Furniture) -> None:
+    if prop.damping and not prop.stiffness:
+        raise Invalid(f"{key}.damping", "it is for a soft surface; give its stiffness too, in N/m")
+    if prop.contact == "own" and (prop.stiffness or not prop.mjcf):
+        raise Invalid(f"{key}.contact", "'own' keeps the settings of an MJCF file, so it needs mjcf, and no stiffness")
     if prop.mjcf:
         for name in ("shape", "size", "mass") if isinstance(prop, LooseObject) else ("shape", "size"):
             if getattr(prop, name):

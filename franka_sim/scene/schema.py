@@ -1,7 +1,7 @@
 """What a scene file may hold. docs/scenes.md describes it for users."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Interval
 
@@ -14,6 +14,7 @@ VERSION = 1
 HOME = "home"
 """The keyframe that every scene has."""
 Range = tuple[Coordinate, Coordinate]
+SensorKind = Literal["ideal", "real"]
 _STILL = (0.0, 0.0)
 
 
@@ -48,6 +49,7 @@ class Keyframe(Strict):
 class Sensors(Strict):
     noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
     latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
+    kind: SensorKind = "ideal"
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Scene(Strict):
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
     randomize: dict[str, Randomization] = field(default_factory=dict)
     sensors: Sensors = Sensors()
+    dynamics: dict[str, str] = field(default_factory=dict)
+    """A dynamics file for each of these roles."""
     limits: Limits = Limits()
     task: Task | None = None
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Matrix, transform
-from franka_sim.physics.contacts import FLOOR
+from franka_sim.physics.collision_masks import FLOOR
 from franka_sim.physics.mujoco.props import add_props
 from franka_sim.physics.mujoco.scene import MujocoScene, placement
 from franka_sim.physics.mujoco.stage import MujocoStage, position_names
-from franka_sim.rig.drives import FR3_DRIVES, all_drives
+from franka_sim.rig.drives import armatures
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.sensors.mounts import built_in_cameras
@@ -41,9 +41,7 @@ class Scenery:
         """
         self.config, self.description = config, describe(config)
         props = config.scene.props
-        scene = MujocoScene(
-            self.description, all_drives(self.description, FR3_DRIVES), config.preset.floor, visuals=True
-        )
+        scene = MujocoScene(self.description, armatures(self.description), config.preset.floor, visuals=True)
         add_props(scene, props)
         self.camera_links = {name: camera.link for name, camera in props.cameras.items()}
         for name, mount in built_in_cameras(self.description, config.preset).items():

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from franka_sim.api import requests
-from franka_sim.cli import values
+from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import lab_options
 from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
 from franka_sim.scene.loader import scene_names
@@ -28,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     for preset in _flagged_presets():
         add(preset.flag, action="store_true", help=f"{preset.title}: roles {_listed(list(preset.robots))}")
     add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
-    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensor noise (0)")
+    add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensors' errors (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
     add(
         "--urdf",
@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="the URDF that arms serve to clients; it does not change the physics",
     )
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
+    arm_options.add_arguments(add)
     add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add(
         "--scene-urdf",

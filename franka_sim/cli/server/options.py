@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from franka_sim.api import requests
-from franka_sim.cli import values
+from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import lab_options
 from franka_sim.cli.server.flags import (
     OBJECT_WIDTH,
@@ -99,7 +99,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
     scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", SCALE)
     rig = replace(
-        scene,
+        arm_options.apply(args, scene),
         scene_urdf=args.scene_urdf or (args.mesh_root and _frankas_own(args.mesh_root, preset, args.robot)),
         mesh_root=args.mesh_root,
         initial_q=_initial_q(preset, args.initial_q),
@@ -156,20 +156,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     )
 
 
-def _by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
-    given: dict[str, str] = {}
-    for entry in entries:
-        role, equals, value = (part.strip() for part in entry.partition("="))
-        if not equals or role not in roles:
-            raise argparse.ArgumentTypeError(
-                f"{flag} {entry}: expected ROLE=..., where ROLE is one of {', '.join(roles)}"
-            )
-        if role in given:
-            raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
-        given[role] = value
-    return given
-
-
 def _frankas_own(package: Path, preset: Preset, robot: str | None) -> Path:
     if not (name := preset.franka_description):
         raise argparse.ArgumentTypeError(f"--mesh-root: franka_description has no rig {preset.name}; add --scene-urdf")
@@ -195,7 +181,7 @@ def _together(named: Sequence[str] | None, roles: list[str]) -> list[str]:
 
 
 def _hosts(preset: Preset, block: str, entries: Sequence[str]) -> dict[str, str]:
-    given = _by_role("--bind", entries, list(preset.hosts))
+    given = values.by_role("--bind", entries, list(preset.hosts))
     hosts = {role: values.host(given.get(role, _moved(usual, block))) for role, usual in preset.hosts.items()}
     if len(set(hosts.values())) < len(hosts):
         listed = ", ".join(f"{role}={host}" for role, host in hosts.items())
@@ -210,7 +196,7 @@ def _initial_q(preset: Preset, groups: Sequence[Sequence[str]]) -> dict[str, lis
     if len(common) > 1:
         raise argparse.ArgumentTypeError("--initial-q is given twice without a role")
     texts = {role: text for text in common for role in arms}
-    texts |= _by_role("--initial-q", [entry for entry in entries if "=" in entry], arms)
+    texts |= values.by_role("--initial-q", [entry for entry in entries if "=" in entry], arms)
     poses = {role: values.numbers(text) for role, text in texts.items()}
     for role, pose in poses.items():
         if len(pose) != 7:

@@ -2,23 +2,22 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from franka_sim._util.jit import Array, Record, bind, new_record
-from franka_sim._util.joints import Joints
-from franka_sim._util.rigid import Inertial
+from franka_sim._util.joints import ArmJoints
 from franka_sim.api.answers import Breach
 from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus
 from franka_sim.fci.robot import COMMAND, DT
 from franka_sim.fci.versions import LAST_PANDA, STARTS_ANYWHERE
 from franka_sim.firmware.arm import generators, impedance, sensing
 from franka_sim.firmware.arm.filters import low_pass
-from franka_sim.firmware.arm.model import SINGULAR, inverse_dynamics, inverse_kinematics
+from franka_sim.firmware.arm.model import SINGULAR, inverse_kinematics
+from franka_sim.firmware.arm.nominal import ArmModel
 from franka_sim.firmware.arm.records import ARM
-from franka_sim.firmware.arm.settings import Settings, columns, matrix
+from franka_sim.firmware.arm.settings import matrix
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.modes import Trigger
 from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected
@@ -41,24 +40,8 @@ _SETTLING = 1000  # ticks of braking after which an arm that something keeps mov
 _ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
 _JERKS = having(Trait.JERK)
+_COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
 _SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
-
-
-@dataclass(frozen=True)
-class ArmModel:
-    """What the controller knows of its arm: the URDF that it gives its clients, and the configured end effector."""
-
-    origins: Sequence[Array]
-    """Of joints 1 to 7 and of the flange, each in its parent."""
-    links: Sequence[Inertial]
-    limits: Sequence[Mapping[str, float]]
-    armature: Sequence[float]
-    torque_lag: float
-    gravity: Array
-    end_effector: Inertial
-    F_T_NE: Array
-    has_hand: bool
-    is_panda: bool
 
 
 class Arm(Robot):
@@ -67,6 +50,7 @@ class Arm(Robot):
     REMEMBERED = (
         *Robot.REMEMBERED,
         *("settings", "_data", "_controller", "_commands_pose", "_commands_elbow", "_braked_for", "_moved_at"),
+        "_gives_way",
     )
 
     def __init__(
@@ -76,42 +60,39 @@ class Arm(Robot):
         policy: Policy,
         journal: Journal,
         model: ArmModel,
-        joints: Joints,
+        joints: ArmJoints,
         accelerometers: Array,
+        contacts: Callable[[], list[str]],
     ) -> None:
+        """`contacts` says what it touches. Only explanations use that, because no robot knows it."""
         super().__init__(role, urdfs, policy, journal)
+        self._contacts = contacts
         self._data = data = new_record(ARM)
         state = self.state
-        self._sensors = (joints.q, joints.dq, joints.tau_J, joints.tau, accelerometers)
         self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
-        self._bind_kernels(joints.tau)
+        self._bind_kernels(joints, accelerometers)
         self._controller = Controller.JointImpedance
-        self._commands_pose = self._commands_elbow = False
+        self._commands_pose = self._commands_elbow = self._gives_way = False
         self._braked_for = self._moved_at = self._goal_busy_until = 0
 
-        for i, link in enumerate(model.links):
-            data["origins"][i] = columns(model.origins[i])
-            data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
         self.model = model
+        self.settings = model.power_on(data, state)
         self._load_limits()
-        data["lowest"], data["highest"], data["armature"] = data["lower"], data["upper"], model.armature
-        data["torque_gain"] = DT / (DT + model.torque_lag)
+        data["lowest"], data["highest"] = data["lower"], data["upper"]
         data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
         data["capsules"] = CAPSULES
         data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
-        state["O_ddP_O"] = model.gravity
-        self.settings = Settings(data, state, model.links[6], model.origins[7])
-        self.settings.set_end_effector(model.end_effector, model.F_T_NE)
 
     @property
     def busy(self) -> bool:
         return super().busy or self.time < self._goal_busy_until
 
     def adopt(self) -> None:
-        data, q = self._data, self._sensors[0]
-        self.state["q_d"] = q
-        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
+        data, state = self._data, self.state
         self._measure()
+        state["q_d"] = q = state["q"]
+        state["dq"] = state["dtau_J"] = 0  # the jump to here was no motion
+        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
 
     def interrupt(self, cause: str) -> None:
         super().interrupt(cause)
@@ -136,6 +117,8 @@ class Arm(Robot):
     def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
         self.guide(False)
         super().trip(errors, explanation, breach)
+        self._gives_way = not _COLLISIONS.isdisjoint(errors)
+        self._data["stopped_at"] = self.state["q"]
 
     def press_stop(self, pressed: bool) -> None:
         if pressed:
@@ -155,24 +138,21 @@ class Arm(Robot):
                 self.braking, self._controller = False, Controller.CartesianImpedance
                 self.state["dq_d"] = 0
 
-    def _bind_kernels(self, tau: Array) -> None:
+    def _bind_kernels(self, joints: ArmJoints, accelerometers: Array) -> None:
         """Those that run in every tick."""
-        data, state, breaches, expected = self._data, self.state, self._breaches.record, np.zeros(7)
+        data, state, breaches = self._data, self.state, self._breaches.record
         self._follow_torque = bind(checks.follow_torque, data, state, self._command, breaches)
         self._follow_positions = bind(generators.follow_positions, data, state, self._q_c)
         self._follow_velocities = bind(generators.follow_velocities, data, state, self._command["dq_c"])
         self._check_joints = bind(checks.check_joints, data, state, breaches)
         self._update_desired = bind(impedance.update_desired, data, state)
-        gravity = bind(inverse_dynamics, data, state, data["zeros"], data["zeros"], tau)
-        dynamics = bind(inverse_dynamics, data, state, state["dq"], data["feed_forward"], tau)
         self._control_laws = {
-            Controller.ExternalController: (gravity, bind(impedance.external_controller, data, state, tau)),
-            Controller.JointImpedance: (dynamics, bind(impedance.joint_impedance, data, state, tau)),
-            Controller.CartesianImpedance: (dynamics, bind(impedance.cartesian_impedance, data, state, tau)),
+            Controller.ExternalController: bind(impedance.external_controller, data, state, joints),
+            Controller.JointImpedance: bind(impedance.joint_impedance, data, state, joints),
+            Controller.CartesianImpedance: bind(impedance.cartesian_impedance, data, state, joints),
         }
-        self._measure = bind(sensing.measure, data, state, *self._sensors)
-        self._expect_torques = bind(inverse_dynamics, data, state, state["dq"], data["ddq"], expected)
-        self._estimate_forces = bind(sensing.estimate_forces, data, state, expected)
+        self._measure = bind(sensing.measure, data, state, joints, accelerometers)
+        self._estimate_forces = bind(sensing.estimate_forces, data, state, joints)
         self._check_measured = bind(checks.check_measured, data, state, breaches)
         self._check_clearance = bind(check_clearance, data, breaches)
 
@@ -204,7 +184,7 @@ class Arm(Robot):
         data["speed_cap"] = (
             np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
         )
-        data["goal"], data["tau_lagged"] = state["q_d"], 0
+        data["goal"], data["tau_lagged"], data["tau_step"], data["tau_history"] = state["q_d"], 0, 0, 0
 
     def _follow(self, motion: Motion, first: bool) -> None:
         if first:
@@ -289,6 +269,9 @@ class Arm(Robot):
         data, (joint, value, limit) = self._data, self._breaches.worst(rule)
         if rule.has(Trait.ENVELOPE) and abs(limit) == data["velocity"][joint]:
             return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
+        if not _COLLISIONS.isdisjoint(rule.spec.errors):
+            contacts = self._contacts() or ["none; nothing in the scene touches the arm"]
+            return "\n    contact: ".join([rule.spec.advice, *contacts])
         if not rule.has(Trait.ENVELOPE | Trait.RANGE):
             return ""
         q = value if rule.has(Trait.RANGE) else self.state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
@@ -359,7 +342,7 @@ class Arm(Robot):
             state["dq_d"] = state["ddq_d"] = 0
         self._controller = Controller.JointImpedance
         self._commands_pose = self._commands_elbow = False
-        self._braked_for = self._moved_at = 0
+        self._braked_for, self._moved_at, self._gives_way = 0, 0, False
         self._clear_cartesian_rates()
         return moving or abruptly  # after a reflex, the force estimate needs time to fall
 
@@ -370,17 +353,16 @@ class Arm(Robot):
     def _actuate(self) -> None:
         if self.braking:
             self._braked_for += 1
+            if self._gives_way:
+                generators.give_way(self._data, self.state)
             if generators.brake(self._data, self.state) > _AT_REST:
                 self._moved_at = self._braked_for
             self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
         self._update_desired(self._commands_pose, self._commands_elbow)
-        model, feedback = self._control_laws[self._controller]
-        model()
-        feedback()
+        self._control_laws[self._controller]()
 
     def _observe(self) -> None:
         self._measure()
-        self._expect_torques()
         self._estimate_forces()
         # Not in a motion's first state: libfranka names the errors only once it has seen the motion begin.
         if (motion := self.motion) and motion.phase in (Phase.OPEN, Phase.RUNNING) and self.time > motion.first_id:

@@ -19,12 +19,17 @@ _GENERATORS = {
 }
 
 
+def low_pass_gain(cutoff: float) -> float:
+    """The share of a new value that passes in one tick, for a first-order filter with this cut-off in Hz."""
+    return DT / (DT + 1 / (math.tau * cutoff))
+
+
 def low_pass(cutoffs: Mapping[str, float], generator: Generator, command: Record, state: Record) -> None:
     """Filters the command in place, against the echo, as libfranka's own filter does."""
     for name, field, echo in (_TORQUE, _GENERATORS[generator]):
         cutoff = cutoffs[f"{name}_filter_frequency"]
         if cutoff < OFF:
-            gain = DT / (DT + 1 / (math.tau * cutoff))
+            gain = low_pass_gain(cutoff)
             command[field] = state[echo] + gain * (command[field] - state[echo])
             if field == "O_T_EE_c":
                 axes = command[field].reshape(4, 4)[:3, :3]

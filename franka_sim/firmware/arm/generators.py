@@ -12,6 +12,7 @@ from franka_sim.firmware.arm.records import ArmData, Command, State
 
 ASYNC_ACCELERATION = 2.5
 """rad/s^2, our choice: reversing it within a tick just meets the jerk limit."""
+_GIVE = 0.03  # rad; our guess
 
 
 @helper
@@ -77,8 +78,22 @@ def brake(arm: ArmData, state: State) -> float:
         step = arm.braking[i] * DT
         _advance(arm, state, i, clamp(0.0, state.dq_d[i] - step, state.dq_d[i] + step))
         state.q_d[i] = clamp(state.q_d[i], arm.lowest[i], arm.highest[i])
-        speed = clamp(abs(state.ddq_d[i]) + abs(state.dq[i]), speed, math.inf)
+        speed = clamp(abs(state.ddq_d[i]) + abs(state.dtheta[i]), speed, math.inf)
     return speed
+
+
+@kernel
+def give_way(arm: ArmData, state: State) -> None:
+    """After a collision, between the steps of `brake`: lets the set-point go with the arm, so that it presses no more.
+
+    Once a joint has stopped, it gives a little further and no more, so that a steady push cannot carry it off.
+    """
+    for i in range(7):
+        wanted = state.dq_d[i]
+        if wanted != 0.0:  # no faster than the joint goes, or the damper would push
+            state.dq_d[i] = wanted * clamp(state.dtheta[i] / wanted, 0.0, 1.0)
+            arm.stopped_at[i] = state.q[i]
+        state.q_d[i] = clamp(state.q[i], arm.stopped_at[i] - _GIVE, arm.stopped_at[i] + _GIVE)
 
 
 @kernel

@@ -83,10 +83,10 @@ def solve_gram(arm: ArmData, chain: Chain, without: int, damping: float) -> bool
     return True
 
 
-@kernel
-def inverse_dynamics(arm: ArmData, state: State, dq: Array, ddq: Array, tau: Array) -> None:
-    """Newton-Euler at the measured pose: the link-side torques for this motion, gravity included."""
-    frames = arm.measured.frames
+@helper
+def inverse_dynamics(arm: ArmData, state: State, chain: Chain, dq: Array, ddq: Array, tau: Array) -> None:
+    """Newton-Euler at the pose of the chain: the link-side torques for this motion, gravity included."""
+    frames = chain.frames
     omega, alpha, origin = ZERO, ZERO, ZERO
     acceleration = add(ZERO, load(state.O_ddP_O, 0), -1.0)
     for i in range(7):

@@ -1,31 +1,53 @@
 """From joint readings to the state's measured fields and force estimates.
 
-The estimate is the measured torque less the nominal model's, as on the robot. It never sees the plant's contacts.
+The estimate is a joint's torque less the nominal model's for the links' true motion. It never sees the plant's
+contacts. With real sensors that torque is tau_J, so their errors and the links' friction show in it, as on the robot.
 """
 
-import math
-
-from franka_sim._util.jit import Array, kernel
+from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.joints import ArmJoints
 from franka_sim._util.spatial import add, compose, cross, load, load_pose, store, store_pose, unrotate
 from franka_sim.fci.robot import DT
+from franka_sim.firmware.arm.filters import low_pass_gain
 from franka_sim.firmware.arm.impedance import ELBOW_FLIP
-from franka_sim.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, forward, solve_gram, times_jacobian
+from franka_sim.firmware.arm.model import (
+    ALL_JOINTS,
+    ELBOW,
+    SINGULAR,
+    forward,
+    inverse_dynamics,
+    solve_gram,
+    times_jacobian,
+)
 from franka_sim.firmware.arm.records import ArmData, State
 
-_ESTIMATE_GAIN = DT / (DT + 1.0 / (2.0 * math.pi * 30.0))  # a 30 Hz low-pass; Franka does not publish theirs
+DQ_GAIN = 1 / 3  # of the low-pass on the difference of q; measured on a Panda
+_ESTIMATE_GAIN = low_pass_gain(30.0)  # Franka does not publish theirs
 _FRICTION_GAIN = DT / 0.01
 _ACCELERATING = 0.1  # rad/s^2 from which the acceleration thresholds apply; our guess
 
 
-@kernel
-def measure(arm: ArmData, state: State, q: Array, dq: Array, tau_J: Array, tau: Array, accelerometers: Array) -> None:
+@helper
+def read_joints(arm: ArmData, state: State, joints: ArmJoints) -> None:
+    """Makes q and dq as a robot does. It has no encoder on the link, so it takes the gear's twist off theta."""
     for i in range(7):
-        arm.ddq[i] = (dq[i] - state.dq[i]) / DT
-        state.dtau_J[i] = (tau_J[i] - state.tau_J[i]) / DT
-        state.tau_J[i] = tau_J[i]
-        state.q[i] = state.theta[i] = q[i]
-        state.dq[i] = state.dtheta[i] = dq[i]
-        arm.friction[i] += _FRICTION_GAIN * (tau[i] - arm.armature[i] * arm.ddq[i] - tau_J[i] - arm.friction[i])
+        joint = joints[i]
+        q = joint.theta - joint.tau_J / arm.stiffness[i]
+        dq = state.dq[i] + DQ_GAIN * ((q - state.q[i]) / DT - state.dq[i])
+        state.q[i], state.dq[i] = q, dq if abs(dq) > 1e-15 else 0.0  # else it decays into slow denormals
+        state.theta[i], state.dtheta[i] = joint.theta, joint.dtheta
+        state.tau_J[i], state.dtau_J[i] = joint.tau_J, (joint.tau_J - state.tau_J[i]) / DT
+
+
+@kernel
+def measure(arm: ArmData, state: State, joints: ArmJoints, accelerometers: Array) -> None:
+    read_joints(arm, state, joints)
+    q = state.q
+    for i in range(7):
+        joint = joints[i]
+        arm.link_ddq[i] = (joint.link_dq - arm.link_dq[i]) / DT
+        arm.link_q[i], arm.link_dq[i] = joint.link_q, joint.link_dq
+        arm.friction[i] += _FRICTION_GAIN * (joint.friction - arm.friction[i])
     for i in range(18):
         state.accelerometer_top[i], state.accelerometer_bottom[i] = accelerometers[i], accelerometers[18 + i]
     forward(arm, q, arm.measured)
@@ -45,12 +67,15 @@ def refresh_poses(arm: ArmData, state: State) -> None:
 
 
 @kernel
-def estimate_forces(arm: ArmData, state: State, expected: Array) -> None:
+def estimate_forces(arm: ArmData, state: State, joints: ArmJoints) -> None:
     """Fills the estimates and the contact flags. Wrenches are what the robot exerts on its surroundings."""
-    external, wrench = state.tau_ext_hat_filtered, arm.vector
+    external, wrench, expected = state.tau_ext_hat_filtered, arm.vector, arm.torque
+    forward(arm, arm.link_q, arm.links)
+    inverse_dynamics(arm, state, arm.links, arm.link_dq, arm.link_ddq, expected)
     arm.phase = 1
     for i in range(7):
-        external[i] += _ESTIMATE_GAIN * (state.tau_J[i] - expected[i] - external[i])
+        torque = joints[i].link_torque if arm.ideal_sensors else state.tau_J[i]
+        external[i] += _ESTIMATE_GAIN * (torque - expected[i] - external[i])
         if abs(arm.feed_forward[i]) > _ACCELERATING:
             arm.phase = 0
 

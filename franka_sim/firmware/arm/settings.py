@@ -53,7 +53,7 @@ class Settings:
                     for phase in ("acceleration", "nominal")
                 ]
             case Command.SetJointImpedance:
-                self._K_theta = _within(fields, "K_theta", 0, _STIFFEST)
+                self.set_joint_impedance(_within(fields, "K_theta", 0, _STIFFEST))
             case Command.SetCartesianImpedance:
                 self._K_x = _within(fields, "K_x", np.repeat([10, 1], 3), np.repeat([3000, 300], 3))
                 self.use_cartesian_impedance(guiding=False)
@@ -78,6 +78,10 @@ class Settings:
                     raise Rejected(Status.InvalidArgumentRejected, f"I_load is zero, and m_load is not; {fix}")
                 state["m_load"], state["F_x_Cload"], state["I_load"] = mass[0], com, inertia.ravel()
         self._update_model()
+        self._update_gains()
+
+    def set_joint_impedance(self, K_theta: Array) -> None:
+        self._K_theta = K_theta
         self._update_gains()
 
     def soften(self, soft: bool) -> None:

@@ -15,6 +15,7 @@ from franka_sim.physics.description.meshes import resolve_meshes
 from franka_sim.physics.description.sources import Variant, package_root, read_urdf
 from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.physics.description.urdf import Joint, Urdf
+from franka_sim.physics.dynamics import Family
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +84,10 @@ class ArmDescription:
     @property
     def is_panda(self) -> bool:
         return _is_panda(self.prefix)
+
+    @property
+    def family(self) -> Family:
+        return "panda" if self.is_panda else "fr3v2" if "fr3v2" in self.prefix else "fr3"
 
     def link(self, number: int) -> str:
         return f"{self.prefix}link{number}"

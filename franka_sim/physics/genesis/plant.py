@@ -12,13 +12,14 @@ import numpy as np
 import torch
 from genesis.utils.misc import qd_to_torch
 
-from franka_sim._util.rigid import Inertial
+from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.physics.cup import Wrench
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.genesis.releases import contact_geoms, note_written, stepper
-from franka_sim.physics.genesis.scene import NO_MASS, build_scene, refuse_unsupported, start_genesis
+from franka_sim.physics.genesis.scene import NO_MASS, build_scene, check_surfaces, refuse_unsupported, start_genesis
 from franka_sim.physics.model_plant import ModelPlant
-from franka_sim.physics.plant import Diverged, Drive, Ids
+from franka_sim.physics.mujoco.contact_laws import set_frictions
+from franka_sim.physics.plant import Diverged, Drives, Ids
 from franka_sim.physics.props import Props
 
 
@@ -28,7 +29,7 @@ class GenesisPlant(ModelPlant):
     def __init__(
         self,
         description: Description,
-        drives: Mapping[str, Drive],
+        drives: Drives,
         floor: float,
         props: Props,
         gpu: bool,
@@ -37,6 +38,7 @@ class GenesisPlant(ModelPlant):
         super().__init__(description, drives, floor, props)
         model, data = self.model, self.data
         refuse_unsupported(model)
+        check_surfaces(props, set_frictions(model, self.stage.owners, props), self.stage.owners)
         start_genesis(gpu)
         report("building the scene and compiling its step")
         self._scene, self._geoms = build_scene(self._spec, model, gpu)
@@ -47,6 +49,7 @@ class GenesisPlant(ModelPlant):
         self._errors = qd_to_torch(solver._errno, copy=False)
         self._count, self._order = qd_to_torch(collider.n_contacts, copy=False), _view(collider.contact_sort_idx)
         self._pairs = [_view(geoms) for geoms in contact_geoms(collider.contact_data)]
+        self._points, self._forces = _view(collider.contact_data.pos), _view(collider.contact_data.force)
         self._step = stepper(solver)
         self._furniture = np.flatnonzero(model.body_mocapid >= 0)
         self._cups = [self.suction(role) for role, tool in description.tools.items() if tool.cup]
@@ -67,8 +70,8 @@ class GenesisPlant(ModelPlant):
         self._solver.set_links_COM(payload.com, link)
         self._solver.set_links_inertia(payload.inertia + NO_MASS / 1000 * np.eye(3), link)
 
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float]) -> None:
-        super().rewind(joints, base)
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
+        super().rewind(joints, base, seed)
         self._solver.__setstate__(self._fresh)
 
     def remember(self) -> Callable[[], None]:
@@ -117,12 +120,20 @@ class GenesisPlant(ModelPlant):
                 solver.check_errno()
             except gs.GenesisException as error:
                 raise Diverged(f"Genesis says: {error}") from None
+        self.contact_log.rows = self._contact_rows()
         after = torch.cat(self._outputs).cpu().numpy()
         data.qacc = after[model.nq + model.nv :]
         data.flg_rnepost = False
         mujoco.mj_sensorAcc(model, data)
         data.qpos, data.qvel = after[: model.nq], after[model.nq : model.nq + model.nv]
         self._known = self._fingerprint()
+
+    def _contact_rows(self) -> Matrix:
+        if not (count := int(self._count)):
+            return np.empty(0)
+        order = self._order[:count].cpu().numpy()
+        first, second, points, forces = (each.cpu().numpy()[order] for each in (*self._pairs, self._points, self._forces))
+        return np.column_stack([self._geoms[first], self._geoms[second], points, forces]).ravel()
 
     def _fall_back(self) -> None:
         super()._fall_back()

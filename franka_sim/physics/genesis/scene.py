@@ -4,14 +4,19 @@ import contextlib
 import logging
 import math
 import sys
+from collections.abc import Sequence
 
 import genesis as gs
 import mujoco
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim.physics.contacts import FLOOR
+from franka_sim._util.jit import Array
+from franka_sim.physics.mujoco.scene import RUBBER
 from franka_sim.physics.plant import GRAVITY, TIMESTEP, Ids
+from franka_sim.physics.props import Props
+
+log = logging.getLogger(__name__)
 
 NO_MASS = 1e-9  # kg
 _SHAPES = [
@@ -51,6 +56,20 @@ def refuse_unsupported(model: mujoco.MjModel) -> None:
         )
 
 
+def check_surfaces(props: Props, frictions: Array, owners: Sequence[str]) -> None:
+    """Genesis mixes two shapes' settings by rules of its own, and we cannot step in between."""
+    for name, prop in (*props.furniture.items(), *props.objects.items()):
+        if prop.stiffness or prop.contact == "own":
+            key = "stiffness" if prop.stiffness else "contact"
+            raise SetupError(f"Genesis cannot simulate the {key} of {name}; leave it out, or use --physics mujoco")
+    if low := sorted({owners[geom] for geom in np.flatnonzero((frictions > 0) & (frictions < RUBBER[0]))}):
+        log.warning(
+            "Genesis takes the higher friction of two shapes, so that of %s does not act against a rougher one, "
+            "such as a finger; --physics mujoco applies it",
+            ", ".join(low),
+        )
+
+
 def start_genesis(gpu: bool) -> None:
     """Genesis starts once in a process, so the first plant chooses the backend."""
     if not gs._initialized:
@@ -63,7 +82,7 @@ def start_genesis(gpu: bool) -> None:
 
 
 def build_scene(spec: mujoco.MjSpec, model: mujoco.MjModel, gpu: bool) -> tuple[gs.Scene, Ids]:
-    """Returns the scene, and for each of its geoms one of the model's with the same owner."""
+    """Returns the scene, and the model's id of each of its geoms."""
     for body in spec.bodies:
         if body.explicitinertial and not body.mass:  # a payload; Genesis would refuse to give it a mass later
             body.mass, body.inertia = NO_MASS, [NO_MASS / 1000] * 3
@@ -86,5 +105,9 @@ def build_scene(spec: mujoco.MjSpec, model: mujoco.MjModel, gpu: bool) -> tuple[
         raise SetupError(f"Genesis cannot simulate this scene: {error}") from None
     solver = scene.rigid_solver
     assert [link.name for link in solver.links] == [model.body(body).name for body in range(model.nbody)]
-    last, floor = model.body_geomadr + model.body_geomnum - 1, model.geom(FLOOR).id
-    return scene, np.array([floor if each.type == gs.GEOM_TYPE.PLANE else last[each.link.idx] for each in solver.geoms])
+    ids: list[int] = []
+    for link in solver.links:
+        own = np.flatnonzero((model.geom_bodyid == link.idx) & (model.geom_contype | model.geom_conaffinity != 0))
+        # Where Genesis has split or merged a body's shapes, the last stands for them all.
+        ids += own.tolist() if len(own) == len(link.geoms) else own[-1:].tolist() * len(link.geoms)
+    return scene, np.array(ids)

@@ -8,7 +8,7 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Matrix, transform
 from franka_sim._util.schema import one_of
-from franka_sim.physics.contacts import FURNITURE, OBJECTS
+from franka_sim.physics.collision_masks import FURNITURE, OBJECTS
 from franka_sim.physics.mujoco.scene import FRICTION, HARD, MujocoScene, placement
 from franka_sim.physics.props import Furniture, LooseObject, Props
 
@@ -79,7 +79,10 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture
     for geom in child.geoms:
         if geom.contype or geom.conaffinity:
             geom.contype, geom.conaffinity, geom.condim = *mask, max(geom.condim, 3)
-            geom.solref, geom.solimp = HARD["solref"], HARD["solimp"]
+            if prop.contact == "own":
+                geom.priority = max(geom.priority, 0) + 1  # or MuJoCo would mix its settings with the other shape's
+            else:
+                geom.solref, geom.solimp = HARD["solref"], HARD["solimp"]
         if prop.friction:
             geom.friction[0] = prop.friction
         if prop.colour:

@@ -8,18 +8,18 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.accelerometers import ACCELEROMETERS
-from franka_sim.physics.contacts import FLOOR, collision_masks
+from franka_sim.physics.collision_masks import FLOOR, collision_masks
 from franka_sim.physics.description.robots import BASE_LINK, Description
 from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.physics.description.urdf import Joint, Shape
-from franka_sim.physics.plant import GRAVITY, TIMESTEP, Drive
+from franka_sim.physics.plant import GRAVITY, TIMESTEP
 
 CHASSIS_JOINT = "chassis_x"
 """The first of the three joints that let the base move in the plane."""
 CONTACT_TIME = 0.004
 HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
-# Our choices. A contact takes the higher of its two shapes' coefficients.
-FRICTION, _RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
+# Our choices. Where a scene sets neither, a contact takes the higher of its two shapes' coefficients.
+FRICTION, RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
@@ -27,16 +27,18 @@ _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 class MujocoScene:
     """An MjSpec of the floor and the robots, to which props and cameras can be added before it is compiled.
 
-    A joint moves only if it is floating or in `drives`. `placed` has each link's body, and its 4x4 pose in that body.
+    A joint moves only if it floats or has an armature. `placed` has each link's body, and its 4x4 pose in that body.
     """
 
-    def __init__(self, description: Description, drives: Mapping[str, Drive], floor: float, visuals: bool) -> None:
-        self.description, self._drives, self._visuals = description, drives, visuals
+    def __init__(self, description: Description, armatures: Mapping[str, float], floor: float, visuals: bool) -> None:
+        self.description, self._armatures, self._visuals = description, armatures, visuals
         self._tools = description.tools.values()
         self._masks, self.group_masks = collision_masks(description)
         floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
         self.placed: dict[str, tuple[mujoco.MjsBody, Matrix]] = {}
+        self.solids: list[tuple[mujoco.MjsGeom, str]] = []
+        """The links' collision geoms, each with its link."""
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree = False
         spec.compiler.balanceinertia = True
@@ -80,7 +82,7 @@ class MujocoScene:
     def _add_tool(self, role: str, tool: ToolDescription) -> None:
         if tool.cup:
             for geom in self.placed[tool.cup][0].geoms:
-                geom.gap, geom.friction = _CUP_REACH, _RUBBER
+                geom.gap, geom.friction = _CUP_REACH, RUBBER
             pump = self.spec.add_actuator(name=f"{role}_pump", trntype=mujoco.mjtTrn.mjTRN_BODY, target=tool.cup)
             pump.set_to_adhesion(gain=1)
             pump.ctrlrange = (0, 1000)
@@ -91,7 +93,7 @@ class MujocoScene:
     def _add_link(self, name: str, joint: Joint | None, body: mujoco.MjsBody, pose: Matrix) -> list[Inertial]:
         """Adds the link and all below it. Returns the masses that `body` takes on."""
         chassis = name == BASE_LINK and self.description.base is not None
-        moves = chassis or (joint is not None and (joint.name in self._drives or joint.kind == "floating"))
+        moves = chassis or (joint is not None and (joint.name in self._armatures or joint.kind == "floating"))
         own_body = moves or any(name == tool.cup for tool in self._tools)  # adhesion acts on a whole body
         if own_body:
             body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
@@ -101,10 +103,11 @@ class MujocoScene:
         link = self.description.urdf.links[name]
         contype, conaffinity = self._masks[name]
         # The fingers of a user's own rigid tool are rubber too.
-        friction = _RUBBER if name.endswith("finger") or any(name in tool.pads for tool in self._tools) else FRICTION
+        friction = RUBBER if name.endswith("finger") or any(name in tool.pads for tool in self._tools) else FRICTION
         group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
         for shape in link.collisions:
-            self._add_geom(body, pose, shape, contype=contype, conaffinity=conaffinity, friction=friction, group=group)
+            settings = {"contype": contype, "conaffinity": conaffinity, "friction": friction, "group": group}
+            self.solids.append((self._add_geom(body, pose, shape, **settings), name))
         for shape in link.visuals if self._visuals else ():
             self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
         masses = [link.inertial.moved(pose)]
@@ -127,7 +130,7 @@ class MujocoScene:
         elif joint.kind == "floating":
             body.add_freejoint(name=joint.name)
         else:
-            kind, armature = _SLIDE if joint.kind == "prismatic" else _HINGE, self._drives[joint.name].armature
+            kind, armature = _SLIDE if joint.kind == "prismatic" else _HINGE, self._armatures[joint.name]
             added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=armature)
             if joint.kind != "continuous":
                 # The hard stop lies a little beyond the range, so that resting at an end costs no solver time.
@@ -135,7 +138,7 @@ class MujocoScene:
                 added.range = (joint.limits["lower"] - beyond, joint.limits["upper"] + beyond)
                 added.solref_limit, added.solimp_limit = HARD["solref"], HARD["solimp"]
 
-    def _add_geom(self, body: mujoco.MjsBody, pose: Matrix, shape: Shape, **settings: object) -> None:
+    def _add_geom(self, body: mujoco.MjsBody, pose: Matrix, shape: Shape, **settings: object) -> mujoco.MjsGeom:
         geom = body.add_geom(**placement(pose @ shape.origin), **HARD, **settings)
         geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
         geom.rgba = shape.colour or (0.9, 0.9, 0.9, 1)
@@ -150,6 +153,7 @@ class MujocoScene:
             geom.size = np.divide(shape.size, 2)
         else:
             geom.size = (shape.size[0], shape.size[-1] / 2, 0)
+        return geom
 
 
 def placement(pose: Matrix) -> dict[str, Matrix]:

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.rigid import Matrix, rotation_of
-from franka_sim.physics.contacts import FLOOR
+from franka_sim.physics.collision_masks import FLOOR
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.mujoco.props import body_name
 from franka_sim.physics.mujoco.scene import placement

@@ -69,6 +69,11 @@ class Flight:
     def pieces(self) -> Iterator[Piece]:
         return map(self._piece, range(len(self._chunks)))
 
+    def states(self, role: str) -> Iterator[NDArray[np.void]]:
+        """A robot's whole states, a chunk at a time."""
+        topic = f"/{role}/state"
+        return (self._tables(index, [topic])[topic][1] for index in range(len(self._chunks)))
+
     def trace(self, role: str, at: float, count: int) -> Trace:
         """The last `count` states up to that tick, or as many as there are."""
         parts, missing = [np.zeros(0, TRACE)], count
@@ -100,6 +105,12 @@ class Flight:
         return None
 
     def _piece(self, index: int) -> Piece:
+        *states, worlds = self._tables(index, [*(f"/{role}/state" for role in self.roles), form.WORLD_TOPIC]).values()
+        traces = {role: trace_of(at, rows, rows) for role, (at, rows) in zip(self.roles, states, strict=True)}
+        return Piece(traces, *worlds)
+
+    def _tables(self, index: int, topics: list[str]) -> dict[str, tuple[NDArray[np.int64], NDArray[np.void]]]:
+        """The ticks and the messages of these topics in one chunk."""
         offset, size, *_ = self._chunks[index].tolist()
         data = io.BytesIO(os.pread(self._file.fileno(), size, offset))
         try:
@@ -118,8 +129,7 @@ class Flight:
             rows = b"".join(message[len(form.CDR) :].ljust(dtype.itemsize, b"\0") for _, message in found[topic])
             return np.array([at for at, _ in found[topic]], np.int64), np.frombuffer(rows, dtype)
 
-        states = {role: table(f"/{role}/state") for role in self.roles}
-        return Piece({role: trace_of(at, rows, rows) for role, (at, rows) in states.items()}, *table(form.WORLD_TOPIC))
+        return {topic: table(topic) for topic in topics}
 
     def _messages(self, contents: list[records.McapRecord]) -> Iterator[tuple[str, int, bytes]]:
         first, last = self._span

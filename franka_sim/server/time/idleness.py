@@ -7,7 +7,7 @@ import numpy as np
 from franka_sim.rig.rig import SimulatedRig
 
 CHECK_EVERY = 500  # ticks
-_STILL = 1e-7  # m or rad between two checks
+_STILL = {"ideal": 1e-7, "real": 1e-5}  # m or rad between two checks; real sensors keep the joints trembling
 
 
 class Idleness:
@@ -19,7 +19,7 @@ class Idleness:
     def has_set_in(self) -> bool:
         """Call it every CHECK_EVERY ticks."""
         positions = self._rig.plant.positions
-        idle = self.lasts() and bool(np.abs(positions - self._positions).max() < _STILL)
+        idle = self.lasts() and bool(np.abs(positions - self._positions).max() < _STILL[self._rig.config.sensors])
         self._positions[:], self._seen = np.inf if self._attended() else positions, self._calls()
         return idle
 

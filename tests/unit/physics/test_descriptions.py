@@ -15,7 +15,7 @@ from franka_sim._util.rigid import roll_pitch_yaw, transform
 from franka_sim.physics.description.sources import MOBILE_DUO_XACRO, Variant, read_urdf
 from franka_sim.physics.description.urdf import Urdf
 from franka_sim.physics.mujoco.scene import MujocoScene
-from franka_sim.rig.drives import FR3_DRIVES, all_drives
+from franka_sim.rig.drives import armatures
 from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.tools.kinds import KINDS
@@ -159,7 +159,7 @@ def test_dae_is_converted_once_and_missing_visuals_are_fine(tmp_path, monkeypatc
     load(tmp_path, text, SINGLE)
     monkeypatch.setitem(sys.modules, "trimesh", None)
     description = load(tmp_path, text, SINGLE)
-    model = MujocoScene(description, all_drives(description, FR3_DRIVES), 0, visuals=True).compile()
+    model = MujocoScene(description, armatures(description), 0, visuals=True).compile()
     assert sorted(np.ptp(model.mesh_vert, axis=0)) == pytest.approx([0.1, 0.2, 0.3])
     (tmp_path / "part.dae").write_text(dae)
     with pytest.raises(SetupError, match="pip install trimesh pycollada"):
