@@ -5,9 +5,16 @@ import sys
 from collections.abc import Sequence
 
 from franka_sim._util.errors import SetupError
-from franka_sim.cli import evaluate, ignore_realtime, plant, plot, replay
+from franka_sim.cli import calibrate, evaluate, ignore_realtime, plant, plot, replay
 
-_COMMANDS = {"eval": evaluate, "plant": plant, "replay": replay, "plot": plot, "ignore-realtime": ignore_realtime}
+_COMMANDS = {
+    "eval": evaluate,
+    "plant": plant,
+    "replay": replay,
+    "plot": plot,
+    "calibrate": calibrate,
+    "ignore-realtime": ignore_realtime,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,1 @@
+"""Fits an arm's dynamics to logs of its motions."""

@@ -1,0 +1,98 @@
+"""Turns the files that a user names into replays: it finds which arm made them, and what that arm carried."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial
+from franka_sim.calibration.logs import MOST_TICKS, Log, read_csv, read_recording
+from franka_sim.calibration.replay import Client, Replay
+from franka_sim.firmware.arm.nominal import ArmModel
+from franka_sim.physics.description.robots import Description
+from franka_sim.physics.dynamics import ArmDynamics, Family
+from franka_sim.recording.flight.reader import Flight
+from franka_sim.rig.builder import arm_model
+from franka_sim.scene.config import RigConfig
+from franka_sim.scene.describe import describe
+from franka_sim.scene.dynamics import shipped_dynamics
+from franka_sim.scene.export import import_rig
+
+log = logging.getLogger(__name__)
+
+_STILL = 0.001  # rad
+
+
+class Inputs:
+    """The logs of one arm. A recording says which arm it is; for CSV files, `robot` does."""
+
+    def __init__(self, paths: Sequence[Path], robot: str | None, role: str | None) -> None:
+        self._logs: list[tuple[Log, Description, str]] = []
+        usual = describe(RigConfig(robot=robot))
+        for path in paths:
+            log.info("reading %s", path)
+            if path.suffix.lower() == ".mcap":
+                flight = Flight(path)
+                description = describe(import_rig(flight.about["rig"]))
+                arm = _chosen_arm(path, list(description.arms), role)
+                self._logs += ((each, description, arm) for each in read_recording(path, flight, arm))
+            else:
+                self._logs += ((each, usual, next(iter(usual.arms))) for each in read_csv(path))
+            if sum(each.ticks[-1] for each, *_ in self._logs) > MOST_TICKS:
+                raise SetupError(f"the logs may hold {MOST_TICKS // 1000} s of motion at most; leave some out")
+        if role and all(description is usual for _, description, _ in self._logs):
+            raise SetupError("--role is for recordings, and none is given")
+        families = {description.arms[arm].family for _, description, arm in self._logs}
+        families |= {arm.family for arm in usual.arms.values() if robot}
+        if len(families) > 1:
+            raise SetupError(
+                f"the logs and --robot must be of one kind of arm, not of {' and '.join(sorted(families))}"
+            )
+        if all(np.ptp(each.signals["q"], axis=0).max() < _STILL for each, *_ in self._logs):
+            raise SetupError("the arm does not move in these logs; examples/record_excitation.py records one that does")
+        self.family: Family = families.pop()
+
+    def measure_stiffness(self, start: ArmDynamics) -> ArmDynamics:
+        """The robot makes q as theta - tau_J / stiffness, so logs with theta give that figure without a replay."""
+        logs = [each.signals for each, *_ in self._logs if each.signals.keys() >= {"theta", "tau_J"}]
+        if not logs:
+            return start
+        torque = np.vstack([each["tau_J"] for each in logs]).T
+        twist = np.vstack([each["theta"] - each["q"] for each in logs]).T
+        with np.errstate(all="ignore"):
+            found = (torque * torque).sum(axis=1) / (torque * twist).sum(axis=1)
+            clear = np.std(twist * found[:, None] - torque, axis=1) < 0.2 * np.sqrt(np.mean(torque**2, axis=1))
+        if not (clear := clear & (found > 2000) & (found < 40000)).any():
+            return start
+        source = f"measured as tau_J / (theta - q) for joints {', '.join(map(str, np.flatnonzero(clear) + 1))}"
+        stiffness = tuple(np.where(clear, found, start.stiffness).tolist())
+        return replace(start, stiffness=stiffness, sources=start.sources | {"stiffness": source})
+
+    def replays(self, clients: Mapping[Path, Client], end_effector: Inertial | str | None, hold_out: bool) -> list[Replay]:
+        """`end_effector` is "hand", "none" or a body in the flange frame. Without it, the logs decide."""
+        replays = []
+        for each, description, arm in self._logs:
+            model = arm_model(description, arm, shipped_dynamics(self.family), ideal_sensors=True)
+            named = {"hand": model.end_effector, "none": Inertial()}
+            carried = named[end_effector] if isinstance(end_effector, str) else end_effector or each.end_effector
+            carried = carried or _likelier(each, model, clients[each.path], named)
+            replays.append(Replay(each, replace(model, end_effector=carried), clients[each.path], hold_out))
+        return replays
+
+
+def _likelier(each: Log, model: ArmModel, client: Client, named: Mapping[str, Inertial]) -> Inertial:
+    """The end effector whose weight explains tau_J best, or the first if there is no tau_J."""
+    replays = {name: Replay(each, replace(model, end_effector=body), client) for name, body in named.items()}
+    name = min(replays, key=lambda name: float(np.nansum(replays[name].unexplained_torque ** 2)))
+    reason = "which fits its tau_J best" if "tau_J" in each.signals else "as it has no tau_J to tell by"
+    log.info("%s: taking --end-effector %s, %s", each.name, name, reason)
+    return named[name]
+
+
+def _chosen_arm(path: Path, arms: list[str], role: str | None) -> str:
+    if role in arms or (role is None and len(arms) == 1):
+        return role or arms[0]
+    raise SetupError(f"{path}: choose its arm with --role: {' or '.join(arms)}")
