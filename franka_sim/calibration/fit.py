@@ -39,7 +39,9 @@ PARAMETERS = {
     "link_friction": Parameter("Nm", _by_size(0.6, 0.4), 0, 20),
     "presliding": Parameter("rad", [0.004] * 7, 2e-4, 0.05),
     **dict.fromkeys(("ripple_sin", "ripple_cos"), Parameter("rad", _by_size(2e-4, 4e-5), -MOST_RIPPLE, MOST_RIPPLE)),
-    **dict.fromkeys(("overtone_sin", "overtone_cos"), Parameter("rad", _by_size(1e-4, 2e-5), -MOST_RIPPLE, MOST_RIPPLE)),
+    **dict.fromkeys(
+        ("overtone_sin", "overtone_cos"), Parameter("rad", _by_size(1e-4, 2e-5), -MOST_RIPPLE, MOST_RIPPLE)
+    ),
     "torque_delay": Parameter("s", [0.0015], 0, MOST_DELAY),
     "torque_frequency": Parameter("Hz", [30] * 7, 10, 300),
     "torque_damping": Parameter("", [0.2], 0.15, 3),

@@ -71,7 +71,9 @@ class Inputs:
         stiffness = tuple(np.where(clear, found, start.stiffness).tolist())
         return replace(start, stiffness=stiffness, sources=start.sources | {"stiffness": source})
 
-    def replays(self, clients: Mapping[Path, Client], end_effector: Inertial | str | None, hold_out: bool) -> list[Replay]:
+    def replays(
+        self, clients: Mapping[Path, Client], end_effector: Inertial | str | None, hold_out: bool
+    ) -> list[Replay]:
         """`end_effector` is "hand", "none" or a body in the flange frame. Without it, the logs decide."""
         replays = []
         for each, description, arm in self._logs:

@@ -53,7 +53,10 @@ class ModelPlant(ABC):
         self._probe = mujoco.MjData(model)
         self.stage = MujocoStage(model, data, self._probe, description, props, self.contacts)
         links, owners = {geom.id: link for geom, link in scene.solids}, self.stage.owners
-        loose = [*props.objects, *(joint.child for joint in description.urdf.joints.values() if joint.kind == "floating")]
+        loose = [
+            *props.objects,
+            *(joint.child for joint in description.urdf.joints.values() if joint.kind == "floating"),
+        ]
         self.contact_log = ContactLog([links.get(geom, owner) for geom, owner in enumerate(owners)], owners, loose)
         self._payloads: dict[str, Inertial] = {}
         self.positions = self._qpos = data.qpos

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import published
 import pylibfranka as franka
-from client import Arm, Array, States
+from emulated import Arm, Array, States
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.signal import savgol_filter
@@ -35,12 +35,17 @@ def rms(values: Array) -> Array:
 def ringing(dq: Array) -> tuple[float, float]:
     """The frequency in Hz and the amplitude of one joint's oscillation, about its smooth motion."""
     shaking = dq - savgol_filter(dq, 301, 2)
-    return float(np.fft.rfftfreq(len(dq), 0.001)[np.abs(np.fft.rfft(shaking)).argmax()]), float(np.quantile(np.abs(shaking), 0.99))
+    return float(np.fft.rfftfreq(len(dq), 0.001)[np.abs(np.fft.rfft(shaking)).argmax()]), float(
+        np.quantile(np.abs(shaking), 0.99)
+    )
 
 
 def quintic(start: Array, end: Array, ticks: int) -> tuple[Array, Array, Array]:
     """Positions, velocities and accelerations."""
-    curve, seconds = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6], [0, ticks / 1000], [0, 1]), np.arange(ticks + 1) / 1000
+    curve, seconds = (
+        np.polynomial.Polynomial([0, 0, 0, 10, -15, 6], [0, ticks / 1000], [0, 1]),
+        np.arange(ticks + 1) / 1000,
+    )
     q, dq, ddq = (np.outer(curve.deriv(order)(seconds), end - start) for order in range(3))
     return start + q, dq, ddq
 
@@ -50,7 +55,9 @@ def _table(data: Path, name: str) -> tuple[Array, dict[str, Array]]:
     table = np.genfromtxt(data / "real_panda" / f"{name}.csv.gz", delimiter=",", names=True)
     time, *names = table.dtype.names or ()
     groups = {stem: [each for each in names if each[:-1] == stem] for stem in {each[:-1] for each in names}}
-    return np.rint(1000 * table[time]).astype(int), {stem: np.array([table[each] for each in group]).T for stem, group in groups.items()}
+    return np.rint(1000 * table[time]).astype(int), {
+        stem: np.array([table[each] for each in group]).T for stem, group in groups.items()
+    }
 
 
 def _at(states: States, ticks: Array) -> States:
@@ -66,7 +73,9 @@ def panda_quintic_pd(arm: Arm, data: Path, name: str) -> Pair:
     def law(tick: int, state: franka.RobotState, model: franka.Model) -> Array:
         torque = kp * (q[tick] - state.q) + kd * (dq[tick] - state.dq) + model.coriolis(state)
         torque += np.reshape(model.mass(state), (7, 7)) @ ddq[tick]
-        return np.asarray(state.tau_J_d + np.clip(torque + model.gravity(state) - state.tau_J_d, -1, 1) if is_a else torque)
+        return np.asarray(
+            state.tau_J_d + np.clip(torque + model.gravity(state) - state.tau_J_d, -1, 1) if is_a else torque
+        )
 
     real = {"q": columns["q_actual_"], "dq": columns["dq_actual_"], "tau_J": columns["tau_J_"]}
     return Pair(ticks / 1000, target, real, _at(arm.torques(real["q"][0], len(q), law, filtered=True), ticks))
@@ -80,7 +89,9 @@ def panda_circle_pd(arm: Arm, data: Path) -> Pair:
         return np.asarray(kp * (path[tick] - state.q) - np.multiply(kd, state.dq) + model.coriolis(state))
 
     real = {"q": columns["q"], "tau_J": columns["tau"]}
-    return Pair(ticks / 1000, columns["q_d"], real, _at(arm.torques(real["q"][0], len(path), law, filtered=True), ticks))
+    return Pair(
+        ticks / 1000, columns["q_d"], real, _at(arm.torques(real["q"][0], len(path), law, filtered=True), ticks)
+    )
 
 
 def panda_internal(arm: Arm, data: Path) -> Pair:
@@ -128,7 +139,9 @@ def posture_change(arm: Arm, kp: ArrayLike, kd: ArrayLike, filtered: bool) -> Ar
     return np.array([ringing(column)[1] for column in dq.T])
 
 
-def pd(arm: Arm, start: ArrayLike, targets: Array, kp: ArrayLike, kd: ArrayLike, filtered: bool, slew: float = 0.999) -> States:
+def pd(
+    arm: Arm, start: ArrayLike, targets: Array, kp: ArrayLike, kd: ArrayLike, filtered: bool, slew: float = 0.999
+) -> States:
     def law(tick: int, state: franka.RobotState, model: franka.Model) -> Array:
         return np.asarray(np.multiply(kp, targets[tick] - state.q) - np.multiply(kd, state.dq))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import experiments
 import numpy as np
 import published
-from client import Arm
+from emulated import Arm
 from experiments import Pair
 from matplotlib.figure import Figure
 
@@ -25,13 +25,18 @@ def score_panda(data: Path, flags: list[str]) -> dict[str, Pair]:
     runs = {name: experiments.panda_quintic_pd(arm, data, name) for name in ("joint_torque_pd_a", "joint_torque_pd_b")}
     for name, run in runs.items():
         real, ours = (experiments.ringing(states["dq"][:, 4]) for states in (run.real, run.ours))
-        print(f"Panda, {name}: joint 5 shakes at {ours[0]:.1f} Hz by {ours[1]:.3f} rad/s; real {real[0]:.1f}, {real[1]:.3f}")
+        print(f"Panda, {name}: joint 5 at {ours[0]:.1f} Hz by {ours[1]:.3f} rad/s; real {real[0]:.1f}, {real[1]:.3f}")
     runs["circle_torque_pd_a"] = experiments.panda_circle_pd(arm, data)
     for name, run in runs.items():
-        print(f"Panda, {name}: q {1000 * run.distance('q').mean():.2f} mrad, tau_J {run.distance('tau_J').mean():.2f} Nm")
+        print(
+            f"Panda, {name}: q {1000 * run.distance('q').mean():.2f} mrad, tau_J {run.distance('tau_J').mean():.2f} Nm"
+        )
     runs["joint_position_internal_b"] = experiments.panda_internal(arm, data)
-    print(f"Panda, joint positions: tracking error over the real {runs['joint_position_internal_b'].tracking_ratio():.2f}")
-    print(f"Panda, Cartesian poses: tracking error over the real {experiments.panda_cartesian(arm, data).tracking_ratio():.2f}")
+    print(
+        f"Panda, joint positions: tracking error over the real {runs['joint_position_internal_b'].tracking_ratio():.2f}"
+    )
+    poses = experiments.panda_cartesian(arm, data)
+    print(f"Panda, Cartesian poses: tracking error over the real {poses.tracking_ratio():.2f}")
     return runs
 
 

@@ -132,7 +132,9 @@ class GenesisPlant(ModelPlant):
         if not (count := int(self._count)):
             return np.empty(0)
         order = self._order[:count].cpu().numpy()
-        first, second, points, forces = (each.cpu().numpy()[order] for each in (*self._pairs, self._points, self._forces))
+        first, second, points, forces = (
+            each.cpu().numpy()[order] for each in (*self._pairs, self._points, self._forces)
+        )
         return np.column_stack([self._geoms[first], self._geoms[second], points, forces]).ravel()
 
     def _fall_back(self) -> None:

@@ -23,7 +23,8 @@ LIBFRANKA_FILTER = low_pass_gain(100)
 _FIELDS = ("q", "dq", "q_d", "tau_J", "O_T_EE")
 _BARE = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro" name="bare">
 <xacro:include filename="{parts}/shapes.xacro"/><xacro:include filename="{parts}/arm.xacro"/>
-<xacro:macro name="franka_hand" params="p"/><xacro:arg name="hand" default="true"/><xacro:arm p="{robot}_" type="{robot}"/></robot>"""
+<xacro:macro name="franka_hand" params="p"/><xacro:arg name="hand" default="true"/>
+<xacro:arm p="{robot}_" type="{robot}"/></robot>"""
 
 
 @dataclass(frozen=True)
