@@ -112,7 +112,8 @@ class _Problem:
 
     def dynamics(self, moves: Array) -> ArmDynamics:
         figures = {name: part.tolist() for name, part in self.by_name(self._origin + moves * self.spread).items()}
-        return replace(self._start, **{name: tuple(part) if part[1:] else part[0] for name, part in figures.items()})
+        figures = {name: tuple(part) if part[1:] else part[0] for name, part in figures.items()}
+        return replace(self._start, **figures)
 
     def weigh(self, moves: Array) -> None:
         for replay, errors, weights in zip(self._replays, self._errors(moves), self._weights, strict=True):

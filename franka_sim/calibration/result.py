@@ -46,11 +46,11 @@ def report(replays: Sequence[Replay], start: ArmDynamics, result: Fit) -> Iterat
     yield f"\nthe logs cannot determine: {', '.join(unknown) or 'nothing of these'}"
     yield "\nRMS error, mean of the joints: with the start -> fitted"
     for replay in replays:
-        out, errors = replay.held_out, [replay.run(each) - replay.real for each in (start, result.dynamics)]
+        out, misses = replay.held_out, [replay.run(each) - replay.real for each in (start, result.dynamics)]
         yield f"{replay.log.name}: {replay.controller}, {replay.log.ticks[-1] / 1000:.1f} s"
         for label, rows in (("fitted on", ~out), ("held out", out)):
             if rows.any():
-                before, after = (rms(each[rows]).mean(axis=1) for each in errors)
+                before, after = (rms(each[rows]).mean(axis=1) for each in misses)
                 torque = "" if np.isnan(after[2]) else f"   tau_J {before[2]:.3f} -> {after[2]:.3f} Nm"
                 yield f"  {label:<10} q {1000 * before[0]:.3f} -> {1000 * after[0]:.3f} mrad{torque}"
     if np.abs(result.dynamics.torque_offset or 0).max() > _LARGEST_OFFSET:

@@ -47,7 +47,7 @@ _WIDEST = 2.0  # standard deviations of a drawn offset
 
 def gear_armature(dynamics: ArmDynamics) -> Array:
     """What the implicit spring adds to each link's inertia in the engine, in kg m^2."""
-    return TIMESTEP * (np.array(dynamics.gear_damping) + TIMESTEP * np.array(dynamics.stiffness))
+    return np.asarray(TIMESTEP * (np.array(dynamics.gear_damping) + TIMESTEP * np.array(dynamics.stiffness)))
 
 
 @functools.cache

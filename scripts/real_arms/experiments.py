@@ -7,7 +7,7 @@ import numpy as np
 import published
 import pylibfranka as franka
 from emulated import Arm, Array, States
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 from scipy.signal import savgol_filter
 
@@ -35,32 +35,28 @@ def rms(values: Array) -> Array:
 def ringing(dq: Array) -> tuple[float, float]:
     """The frequency in Hz and the amplitude of one joint's oscillation, about its smooth motion."""
     shaking = dq - savgol_filter(dq, 301, 2)
-    return float(np.fft.rfftfreq(len(dq), 0.001)[np.abs(np.fft.rfft(shaking)).argmax()]), float(
-        np.quantile(np.abs(shaking), 0.99)
-    )
+    frequency = np.fft.rfftfreq(len(dq), 0.001)[np.abs(np.fft.rfft(shaking)).argmax()]
+    return float(frequency), float(np.quantile(np.abs(shaking), 0.99))
 
 
 def quintic(start: Array, end: Array, ticks: int) -> tuple[Array, Array, Array]:
     """Positions, velocities and accelerations."""
-    curve, seconds = (
-        np.polynomial.Polynomial([0, 0, 0, 10, -15, 6], [0, ticks / 1000], [0, 1]),
-        np.arange(ticks + 1) / 1000,
-    )
+    curve = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6], [0, ticks / 1000], [0, 1])
+    seconds = np.arange(ticks + 1) / 1000
     q, dq, ddq = (np.outer(curve.deriv(order)(seconds), end - start) for order in range(3))
     return start + q, dq, ddq
 
 
-def _table(data: Path, name: str) -> tuple[Array, dict[str, Array]]:
+def _table(data: Path, name: str) -> tuple[NDArray[np.int64], dict[str, Array]]:
     """The ticks, and the columns grouped by their names without the last character."""
     table = np.genfromtxt(data / "real_panda" / f"{name}.csv.gz", delimiter=",", names=True)
     time, *names = table.dtype.names or ()
     groups = {stem: [each for each in names if each[:-1] == stem] for stem in {each[:-1] for each in names}}
-    return np.rint(1000 * table[time]).astype(int), {
-        stem: np.array([table[each] for each in group]).T for stem, group in groups.items()
-    }
+    columns = {stem: np.array([table[each] for each in group]).T for stem, group in groups.items()}
+    return np.rint(1000 * table[time]).astype(np.int64), columns
 
 
-def _at(states: States, ticks: Array) -> States:
+def _at(states: States, ticks: NDArray[np.int64]) -> States:
     return {name: values[ticks] for name, values in states.items()}
 
 

@@ -62,7 +62,7 @@ def check_surfaces(props: Props, frictions: Array, owners: Sequence[str]) -> Non
         if prop.stiffness or prop.contact == "own":
             key = "stiffness" if prop.stiffness else "contact"
             raise SetupError(f"Genesis cannot simulate the {key} of {name}; leave it out, or use --physics mujoco")
-    if low := sorted({owners[geom] for geom in np.flatnonzero((frictions > 0) & (frictions < RUBBER[0]))}):
+    if low := sorted({owner for owner, friction in zip(owners, frictions, strict=True) if 0 < friction < RUBBER[0]}):
         log.warning(
             "Genesis takes the higher friction of two shapes, so that of %s does not act against a rougher one, "
             "such as a finger; --physics mujoco applies it",

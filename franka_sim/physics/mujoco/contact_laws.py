@@ -199,7 +199,8 @@ class ContactLaws:
                 own, damping = np.array(owners) == name, prop.damping or _RELAXATION * prop.stiffness
                 surfaces["give"][own], surfaces["flow"][own] = 1 / prop.stiffness, 1 / damping
         self._has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
-        self._motion = (bodies, surfaces, *(a.ravel() for a in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel)))
+        com, cvel, cdof_dot, qvel = (each.ravel() for each in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel))
+        self._motion = (bodies, surfaces, com, cvel, cdof_dot, qvel)
         self._none = self._contacts = np.empty(0)
 
     def apply(self, last: Array) -> None:
