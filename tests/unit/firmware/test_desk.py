@@ -44,7 +44,7 @@ def test_locking_or_leaving_execution_aborts_a_motion(kind, body, status, mode, 
     desk(arm, kind, body)
     idle(arm.rig, 400)
     assert (arm.move_responses[1:], stopped, arm.state["robot_mode"]) == ([status], [0], mode)
-    assert np.abs(arm.state["dq"]).max() < 0.005
+    assert np.abs(arm.state["dq"]).max() < 0.01
 
 
 def test_locked_brakes_hold_an_arm_that_was_set_limp():

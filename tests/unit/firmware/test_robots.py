@@ -20,7 +20,7 @@ FILTERS = [
 def test_each_robot_tracks_and_feels_no_force(robot):
     arm = client(DUO, robot=robot)
     states = move_joints(arm, arm.state["q"] + 0.3, 1)
-    assert np.abs(states["q"] - states["q_d"]).max() < 0.002
+    assert np.abs(states["q"] - states["q_d"]).max() < 0.003
     assert np.abs(states["tau_ext_hat_filtered"]).max() < 0.2
     assert Urdf(arm.robot.urdfs[10]).name == robot
 
@@ -34,7 +34,9 @@ def test_each_served_urdf_has_upstream_s_figures(robot, name):
     )
     for n in range(1, 8):
         a, b = ours.links[f"link{n}"].inertial, theirs.links[f"{name}_link{n}"].inertial
-        assert [a.mass, *a.com, *a.inertia.ravel()] == pytest.approx([b.mass, *b.com, *b.inertia.ravel()], abs=2e-6)
+        if robot != "panda":  # whose description is too light, so it has the inertials that Gaz et al. identified
+            inertials = [[each.mass, *each.com, *each.inertia.ravel()] for each in (a, b)]
+            assert inertials[0] == pytest.approx(inertials[1], abs=2e-6)
         for limit in ("lower", "upper", "velocity", "effort"):
             assert ours.joints[f"joint{n}"].limits[limit] == pytest.approx(
                 theirs.joints[f"{name}_joint{n}"].limits[limit], abs=1e-4

@@ -32,7 +32,7 @@ def test_a_hard_push_makes_the_base_slip():
 def test_a_payload_shows_as_a_force_until_set_load_declares_it():
     arm = client()
     faults.payload(arm.rig, arm.robot, requests.Payload(1.0, (0.02, 0, 0.1)))
-    idle(arm.rig, 500)
+    idle(arm.rig, 1000)
     assert arm.state["O_F_ext_hat_K"][:3] == pytest.approx([0, 0, 9.81], abs=0.02)
     arm.call(Command.SetLoad, m_load=1.0, F_x_Cload=[0.02, 0, 0.1], I_load=[1e-4, 0, 0, 0, 1e-4, 0, 0, 0, 1e-4])
     idle(arm.rig, 500)

@@ -32,7 +32,8 @@ def test_a_robot_has_one_owner_and_the_others_are_told_which(caplog):
     assert arm.call(Command.StopMove) == Status.CommandNotPossibleRejected and "left is owned by teleop" in caplog.text
     arm.robot.disconnect()
     idle(arm.rig, 450)
-    assert arm.state["q"] == pytest.approx(np.add(START_POSE, 0.1), abs=5e-3)
+    assert arm.state["q_d"] == pytest.approx(np.add(START_POSE, 0.1))
+    assert arm.state["q"] == pytest.approx(arm.state["q_d"], abs=0.015)  # a follower is soft, so friction shows
     owners.release(TELEOP)
     idle(arm.rig, 300)
     assert arm.start(Generator.JointVelocity) is MoveStatus.MotionStarted

@@ -1,0 +1,48 @@
+"""The whole loop: record an emulated arm with other figures and real sensors, calibrate, and load the result."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support.process import ROOT, Server, script
+
+from franka_sim.scene.dynamics import read_dynamics
+
+pytestmark = pytest.mark.slow
+
+TRUTH = {
+    "motor_inertia": [0.26, 0.22, 0.25, 0.17, 0.09, 0.125, 0.075],
+    "motor_friction": [0.9, 0.25, 0.6, 0.8, 0.2, 0.6, 0.15],
+    "link_friction": [0.2, 0.8, 0.3, 0.6, 0.6, 0.35, 0.3],
+    "torque_offset": [0.4, -0.6, 0.2, 0.5, -0.2, 0.3, 0.1],
+    "torque_delay": 0.0015,
+    "tracking_lag": 0.0035,
+}
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    pytest.importorskip("pylibfranka")
+    folder = tmp_path_factory.mktemp("logs")
+    truth = folder / "truth.toml"
+    truth.write_text('version = 1\nrobot = "fr3"\n' + "".join(f"{name} = {value}\n" for name, value in TRUTH.items()))
+    with Server("--lockstep", "--sensors=real", "--dynamics", truth, "--record", folder / "log.mcap") as server:
+        record = [sys.executable, ROOT / "examples/record_excitation.py", server.hosts["arm"], folder / "log.csv"]
+        subprocess.run([*record, "--yes"], check=True, timeout=300)
+    truth.unlink()  # a recording does not need it
+    return folder
+
+
+@pytest.mark.parametrize("log", ["log.csv", "log.mcap"])
+def test_the_figures_of_an_unknown_arm_are_recovered(tmp_path, franka, connect, logs, log):
+    out = tmp_path / "arm.toml"
+    calibrate = [script("franka-sim"), "calibrate", logs / log, "-o", out, "--only", ",".join(TRUTH)]
+    subprocess.run(calibrate, check=True, timeout=600)
+    found = read_dynamics(out)
+    for name, value in TRUTH.items():
+        assert getattr(found, name) == pytest.approx(value, rel=0.05, abs=0.02 * np.max(value)), name
+
+    with Server("--sensors=real", f"--dynamics=arm={out}") as server:
+        state = connect(server.hosts["arm"]).read_once()
+    assert state.tau_ext_hat_filtered == pytest.approx(TRUTH["torque_offset"], abs=0.2)
