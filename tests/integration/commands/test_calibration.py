@@ -1,5 +1,6 @@
 """The whole loop: record an emulated arm with other figures and real sensors, calibrate, and load the result."""
 
+import re
 import subprocess
 import sys
 
@@ -30,15 +31,24 @@ def logs(tmp_path_factory):
     with Server("--lockstep", "--sensors=real", "--dynamics", truth, "--record", folder / "log.mcap") as server:
         record = [sys.executable, ROOT / "examples/record_excitation.py", server.hosts["arm"], folder / "log.csv"]
         subprocess.run([*record, "--yes"], check=True, timeout=300)
-    truth.unlink()  # a recording does not need it
+    truth.rename(folder / "known.toml")  # a recording does not need it
     return folder
 
 
-@pytest.mark.parametrize("log", ["log.csv", "log.mcap"])
-def test_the_figures_of_an_unknown_arm_are_recovered(tmp_path, franka, connect, logs, log):
-    out = tmp_path / "arm.toml"
-    calibrate = [script("franka-sim"), "calibrate", logs / log, "-o", out, "--only", ",".join(TRUTH)]
-    subprocess.run(calibrate, check=True, timeout=600)
+def calibrate(log, out, *flags):
+    command = [script("franka-sim"), "calibrate", log, "-o", out, *flags]
+    return subprocess.check_output(command, text=True, timeout=170)
+
+
+def test_a_recording_replays_as_it_was_made(tmp_path, logs):
+    report = calibrate(logs / "log.mcap", tmp_path / "arm.toml", "--start", logs / "known.toml", "--only=tracking_lag")
+    assert re.findall(r"log.mcap \(\d\): ([a-z ]+), ", report) == ["joint impedance", "torque control"]
+    errors = [float(mrad) for mrad in re.findall(r"held out +q \S+ -> (\S+) mrad", report)]
+    assert errors == pytest.approx([0, 0], abs=0.05)
+
+
+def test_the_figures_of_an_unknown_arm_are_recovered(tmp_path, connect, logs):
+    calibrate(logs / "log.csv", out := tmp_path / "arm.toml", "--only", ",".join(TRUTH))
     found = read_dynamics(out)
     for name, value in TRUTH.items():
         assert getattr(found, name) == pytest.approx(value, rel=0.05, abs=0.02 * np.max(value)), name

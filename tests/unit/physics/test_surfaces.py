@@ -50,9 +50,11 @@ def wipe(arm, direction, speed):
     """Presses with 10 N through a spring of 1000 N/m, and slides. Returns the forces at full speed."""
     set_thresholds(arm, 100, 100)
     arm.call(Command.SetCartesianImpedance, K_x=[3000, 3000, 1000, 300, 300, 300])
-    twist = lambda t: np.r_[
-        np.multiply(direction, speed * smooth(t - 0.9, 0.3)), -0.035 * np.sin(np.pi * min(t, 1)) ** 2, 0, 0, 0
-    ]  # noqa: E731
+
+    def twist(t):
+        x, y = np.multiply(direction, speed * smooth(t - 0.9, 0.3))
+        return [x, y, -0.035 * np.sin(np.pi * min(t, 1)) ** 2, 0, 0, 0]
+
     states = run(arm, Generator.CartesianVelocity, twist, 1.9, Controller.CartesianImpedance, finish=False)
     assert not errors(arm)
     return states["O_F_ext_hat_K"][1500:, :3]
