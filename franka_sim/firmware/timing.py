@@ -152,6 +152,11 @@ class CommandTiming:
         motion.commands.append(self.last_command)
         self._count(True)
 
+    def forgive_late_start(self, leniency: float) -> None:
+        """At the first command: widens the limits by this factor, if the clock has run on without that command."""
+        if self.present_leniency() > 1:
+            self._forgive(leniency)
+
     def miss_command(self, motion: Motion) -> None:
         """Counts a cycle without one. An async motion needs none."""
         self._count(motion.is_async)

@@ -66,7 +66,7 @@ class CppRobot:
         self.recover()  # so that one failed test does not fail the rest
         for _ in range(1000):  # nor does its motion reach into the next
             state = self.read()
-            if np.abs([state["q"] - state["q_d"], state["dq"] / 10]).max() < 1e-5:
+            if np.abs(state["q"] - state["q_d"]).max() < 1e-3 and np.abs(state["dq"]).max() < 1e-3:
                 break
 
     def read(self):

@@ -41,6 +41,8 @@ _ARRIVING = 100  # ticks in which the arm catches up with a set-point that has r
 _IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
 _JERKS = having(Trait.JERK)
 _COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
+_STALE_ECHO = 4 / DT**3 / 5000  # jerk limits for each rad by which a motion starts beside q_d
+_USUAL_OFFSET = 0.002  # rad between q and q_d at rest, generously
 _SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
 
 
@@ -245,6 +247,8 @@ class Arm(Robot):
                 state["elbow_c"] = command["elbow_c"]
             inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
             start = self._q_ik
+        # After a late first command, libfranka filters the next towards the old echo, which jerks by about the offset.
+        self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state["q_d"] - start).max(), _USUAL_OFFSET))
         data["start_offset"] += state["q_d"] - start
         state["q_d"] = start
 

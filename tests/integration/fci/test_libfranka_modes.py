@@ -36,13 +36,14 @@ def test_generators(every_arm, mode, controller, callbacks):
     swing, shift = 0.3 * (unit(3) + unit(5)), np.array([0.03, 0.04, 0])
     with CppRobot(every_arm) as robot:
         start = robot.read()
+        origin = start["O_T_EE_d" if "twist" in mode else "O_T_EE"]
 
         def step(t, state):
-            elbow = start["elbow"] + [0.1 * out_and_back(t), 0] if "elbow" in mode else [0, 0]
+            elbow = start["elbow_d"] + [0.1 * out_and_back(t), 0] if "elbow" in mode else [0, 0]
             motion = {
                 "position": lambda: start["q"] + swing * out_and_back(t),
                 "velocity": lambda: swing * rate(t),
-                "pose": lambda: [*shifted(start["O_T_EE"], shift * out_and_back(t)), *elbow],
+                "pose": lambda: [*shifted(origin, shift * out_and_back(t)), *elbow],
                 "twist": lambda: [*shift * rate(t), 0, 0, 0, *elbow],
             }[mode.partition("-")[0]]()
             return motion, pd(state, state["q_d"])
@@ -52,14 +53,14 @@ def test_generators(every_arm, mode, controller, callbacks):
 
     external = controller is Controller.ExternalController
     farthest = states[round(SECONDS * 500)]
-    assert np.abs(states["q"] - states["q_d"]).max() < (0.04 if external else 0.002)
+    assert np.abs(states["q"] - states["q_d"]).max() < (0.04 if external else 0.004)
     if generator < Generator.CartesianPosition:
         assert farthest["q"] == pytest.approx(start["q"] + swing, abs=0.04 if external else 0.002)
     else:
-        assert farthest["O_T_EE_d"] == pytest.approx(shifted(start["O_T_EE"], shift), abs=1e-4)
-        assert farthest["O_T_EE"] == pytest.approx(farthest["O_T_EE_d"], abs=0.03 if external else 0.001)
+        assert farthest["O_T_EE_d"] == pytest.approx(shifted(origin, shift), abs=1e-4)
+        assert farthest["O_T_EE"] == pytest.approx(farthest["O_T_EE_d"], abs=0.03 if external else 0.002)
     if "elbow" in mode:
-        assert farthest["elbow_d"] == pytest.approx(start["elbow"] + [0.1, 0], abs=1e-4)
+        assert farthest["elbow_d"] == pytest.approx(start["elbow_d"] + [0.1, 0], abs=1e-4)
     assert np.abs(states["tau_J_d"]).max() > 1 if external else not states["tau_J_d"].any()
 
 

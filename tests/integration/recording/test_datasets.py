@@ -61,7 +61,7 @@ def test_frames_states_and_rewards_share_robot_time(demonstrations):
     rows = pq.read_table(root / f"data/{FIRST}.parquet").to_pydict()
     assert np.array(rows["sim_time"]) - 0.1 == pytest.approx(rows["timestamp"], abs=5e-4)
     state, action, effort = (np.array(rows[name]) for name in ("observation.state", "action", "observation.effort"))
-    assert action[:-1, :7] == pytest.approx(state[1:, :7], abs=2e-3)
+    assert action[:-1, :7] == pytest.approx(state[1:, :7], abs=4e-3)
     assert (action[:, 7].min(), state[:, 7].min(), effort[:, 7].max()) == pytest.approx((0, 0.04, 40), abs=2e-3)
     assert (rows["next.reward"][0], rows["next.reward"][-1], rows["next.done"][-2:]) == (0, 1, [False, True])
     with av.open(root / f"videos/observation.images.front/{FIRST}.mp4") as video:

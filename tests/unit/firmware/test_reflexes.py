@@ -10,6 +10,7 @@ from support.process import ROOT
 from support.rigs import client, errors, idle, move_by, move_joints, run, set_thresholds, shifted, smooth, unit
 
 from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
+from franka_sim.fci.robot import COMMAND
 from franka_sim.firmware.safety.rules import Rule
 
 JOINT_POSITION, JOINT_VELOCITY, POSE, TWIST, TORQUE = list(Generator)[1:]
@@ -357,3 +358,35 @@ def test_the_docs_table_says_which_bits_can_be_raised():
         35,
         *(bit for rule in Rule for bit in rule.spec.errors),
     }
+
+
+@pytest.mark.parametrize("generator", [Generator.JointPosition, Generator.CartesianPosition])
+@pytest.mark.parametrize(
+    ("late", "strict", "trips"),
+    [("replaced", None, False), ("taken", None, False), ("replaced", True, True), ("", None, True)],
+)
+def test_a_filter_may_settle_from_the_old_echo_only_if_our_clock_ran_on_without_the_first_command(
+    generator, late, strict, trips
+):
+    """The motion starts from the measured pose. libfranka has filtered its second command towards the desired one."""
+    arm = client(enforce_comm_constraints=strict)
+    move_joints(arm, arm.state["q"] + 0.1, 0.5)
+    idle(arm.rig, 300)
+    arm.start(generator)
+    field, measured, echo = (
+        ("q_c", "q", "q_d") if generator is Generator.JointPosition else ("O_T_EE_c", "O_T_EE", "O_T_EE_c")
+    )
+    goal = arm.state[measured].copy()
+    filtered = lambda: {field: arm.state[echo] + 0.386 * (goal - arm.state[echo])}  # noqa: E731
+    second = filtered()
+    if late:
+        arm.rig.tick()
+        command = np.zeros(1, COMMAND)
+        command[field] = goal
+        arm.robot.receive(command.tobytes(), arm.rig.time - 1)
+    if late == "taken":
+        arm.rig.tick()
+    arm.step(**second)
+    for _ in range(30):
+        arm.step(**filtered())
+    assert bool(errors(arm)) == trips

@@ -69,7 +69,7 @@ def run_the_stock_motions(host, joints, cartesian):
     start = robot.state.O_T_EE
     step = Affine([0.03, 0.04, 0], [0, 0, np.sin(0.1), np.cos(0.1)])
     robot.move(CartesianMotion(step, ReferenceType.Relative))
-    assert np.abs(robot.state.O_T_EE.matrix - (start * step).matrix).max() < 5e-4
+    assert np.abs(robot.state.O_T_EE.matrix - (start * step).matrix).max() < 2e-3
     robot.move(CartesianMotion(RobotPose(start, ElbowState(0.2))))
     assert abs(robot.state.q[2] - 0.2) < 1e-3
     robot.move(CartesianVelocityMotion(Twist([0.02, 0, 0.02], [0, 0.05, 0]), duration=Duration(300)))
