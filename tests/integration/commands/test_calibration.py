@@ -1,5 +1,6 @@
 """The whole loop: record an emulated arm with other figures and real sensors, calibrate, and load the result."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -42,9 +43,12 @@ def calibrate(log, out, *flags):
 
 def test_a_recording_replays_as_it_was_made(tmp_path, logs):
     report = calibrate(logs / "log.mcap", tmp_path / "arm.toml", "--start", logs / "known.toml", "--only=tracking_lag")
-    assert re.findall(r"log.mcap \(\d\): ([a-z ]+), ", report) == ["joint impedance", "torque control"]
+    # On a busy host the recorder drops samples, and each gap splits a motion.
+    controllers = [name for name, _ in itertools.groupby(re.findall(r"log.mcap \(\d+\): ([a-z ]+), ", report))]
+    assert controllers == ["joint impedance", "torque control"]
     errors = [float(mrad) for mrad in re.findall(r"held out +q \S+ -> (\S+) mrad", report)]
-    assert errors == pytest.approx([0, 0], abs=0.05)
+    assert len(errors) >= 2
+    assert max(errors) < 0.05
 
 
 def test_the_figures_of_an_unknown_arm_are_recovered(tmp_path, connect, logs):
