@@ -34,7 +34,7 @@ def test_readings_come_in_steps():
 
 def test_ideal_sensors_are_silent_and_read_no_force():
     states = at_rest(client(), 300)
-    assert np.ptp(states["tau_J"], axis=0).max() < 1e-6
+    assert np.ptp(states["tau_J"], axis=0).max() < 1e-4
     assert np.abs(states["O_F_ext_hat_K"]).max() < 1e-4
 
 

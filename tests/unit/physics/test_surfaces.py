@@ -61,7 +61,7 @@ def wipe(arm, direction, speed):
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("speed", [0.01, 0.05, 0.15])
+@pytest.mark.parametrize("speed", [0.01, 0.05, pytest.param(0.15, marks=mujoco_only)])
 @pytest.mark.parametrize("direction", [(1, 0), (0, 1)])
 def test_a_wipe_holds_its_force(build, direction, speed):
     force = wipe(build(), direction, speed)[:, 2]
