@@ -6,6 +6,7 @@
   <xacro:include filename="parts/arm.xacro"/>
   <xacro:arg name="arm" default="fr3"/>
   <xacro:arg name="hand" default="true"/>
+  <xacro:arg name="prefix" default="$(arg arm)_"/>
 
-  <xacro:arm p="$(arg arm)_" type="$(arg arm)"/>
+  <xacro:arm p="$(arg prefix)" type="$(arg arm)"/>
 </robot>

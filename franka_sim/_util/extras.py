@@ -12,6 +12,7 @@ _MODULES = {
     "ray": ("ray",),
     "genesis": ("genesis", "torch"),
     "ros2": ("cyclonedds", "rosbags"),
+    "meshes": ("trimesh", "scipy"),
     "teleop": ("mink", "daqp"),
 }
 

@@ -62,12 +62,20 @@ class ObjectState(Pose):
     touching: list[str]
 
 
+class PropJointState(TypedDict):
+    position: float
+    velocity: float
+
+
 class State(TypedDict):
+    """`prop_joints` has the joints of furniture and objects, such as a drawer's, by prop."""
+
     time: float
     robots: dict[str, RobotState]
     spine: SpineState | None
     joints: dict[str, JointState]
     objects: dict[str, ObjectState]
+    prop_joints: dict[str, dict[str, PropJointState]]
 
 
 class Contact(TypedDict):
@@ -187,7 +195,8 @@ class ClockLag(TypedDict):
 
 
 class Health(TypedDict):
-    """`rate` is measured over the last second, and `target_rate` is null in lockstep."""
+    """`rate` is measured over the last second, and `target_rate` is null in lockstep. `serial_ports` has the path of
+    each Robotiq, by role."""
 
     time: float
     lockstep: bool
@@ -201,10 +210,11 @@ class Health(TypedDict):
     recording: Recording | None
     mirror: MirrorStatus | None
     services: dict[str, Condition]
+    serial_ports: dict[str, str]
 
 
 class Prop(Pose):
-    """`shape` is "mjcf" for a file, and furniture has no mass."""
+    """`shape` is "mesh" or "mjcf" for a file, and furniture has no mass."""
 
     shape: str
     size: list[float]

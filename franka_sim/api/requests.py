@@ -1,5 +1,6 @@
 """What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -8,6 +9,7 @@ from annotated_types import Interval, Len
 from franka_sim._util.schema import Seed, Share, Strict
 from franka_sim.api import answers
 
+USUAL_SIZE = (640, 480)
 PORT = 8337
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
@@ -108,10 +110,25 @@ class LinkState(Strict):
     connected: bool
 
 
+class _Usual(int):
+    """A default that can be told from the same number in a request."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: type, schema_of: Callable[[type], object]) -> object:
+        return schema_of(int)
+
+
 @dataclass(frozen=True)
 class Size(Strict):
-    width: Annotated[int, Interval(ge=16, le=1920)] = 640
-    height: Annotated[int, Interval(ge=16, le=1080)] = 480
+    width: Annotated[int, Interval(ge=16, le=1920)] = _Usual(USUAL_SIZE[0])
+    """A camera with a size of its own has that as the default, and keeps its shape if only one side is given."""
+    height: Annotated[int, Interval(ge=16, le=1080)] = _Usual(USUAL_SIZE[1])
+
+    @property
+    def asked(self) -> tuple[int | None, int | None]:
+        """The width and the height, each only if it was given."""
+        width, height = (None if isinstance(side, _Usual) else side for side in (self.width, self.height))
+        return width, height
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,38 @@
-"""--sensors and --dynamics, which the server and `franka-sim plant` both take."""
+"""--tool, --sensors and --dynamics, which the server and `franka-sim plant` both take."""
 
 import argparse
-import re
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import get_args
 
+from franka_sim._util.schema import Invalid
 from franka_sim.cli import values
+from franka_sim.physics.description.tool import NO_TOOL
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.loader import with_arms
 from franka_sim.scene.schema import SensorKind
+from franka_sim.scene.tool_choice import checked_choice
+from franka_sim.tools.kinds import KINDS
 
 
 def add_arguments(add: Callable[..., object]) -> None:
+    tools = f"{', '.join(KINDS)}, {NO_TOOL}, or a mesh, URDF or MJCF file"
+    add("--tool", action="append", default=[], metavar="[ROLE=]TOOL", help=tools)
     add("--sensors", choices=get_args(SensorKind), help="real adds the measured noise, steps and offsets (ideal)")
     add("--dynamics", action="append", default=[], metavar="[ROLE=]FILE", help="a file from franka-sim calibrate")
 
 
 def apply(args: argparse.Namespace, config: RigConfig) -> RigConfig:
     """The flags have the last word over the scene. Raises ArgumentTypeError."""
-    arms, named = config.preset.arms, [entry for entry in args.dynamics if re.match(r"\s*\w+\s*=", entry)]
-    common = [entry for entry in args.dynamics if entry not in named]
-    if len(common) > 1:
-        raise argparse.ArgumentTypeError("--dynamics is given twice without a role")
-    files = {role: file for file in common for role in arms} | values.by_role("--dynamics", named, arms)
-    return with_arms(config, args.sensors, {role: values.path(file) for role, file in files.items()})
+    arms = config.preset.arms
+    try:
+        given = values.by_optional_role("--tool", args.tool, arms)
+        tools = {role: checked_choice("--tool", tool, config.scene.tools, Path()) for role, tool in given.items()}
+    except Invalid as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if "" in tools:
+        config = replace(config, tool=tools.pop(""), arm_tools={})
+    files = values.by_optional_role("--dynamics", args.dynamics, arms)
+    paths = {role: values.path(file) for role in arms if (file := files.get(role, files.get(""))) is not None}
+    return with_arms(replace(config, arm_tools={**config.arm_tools, **tools}), args.sensors, paths)

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim.cli import values
-from franka_sim.physics.description.robots import load_description
-from franka_sim.physics.description.sources import MOBILE_DUO_XACRO, Variant, read_urdf
-from franka_sim.scene.config import MOBILE_DUO
-from franka_sim.scene.describe import expected_robots
+from franka_sim.physics.description.sources import MOBILE_DUO_XACRO
+from franka_sim.scene.config import MOBILE_DUO, RigConfig
+from franka_sim.scene.describe import describe
 from franka_sim.tools.hand import HandKind
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
@@ -26,7 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
     parser.add_argument("--force", action="store_true", help="accept any version")
     args = parser.parse_args(argv)
-    variant = Variant(HandKind.xacro if args.hands else None)
     source = args.description / MOBILE_DUO_XACRO
     try:
         if not source.is_file():
@@ -38,8 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise SetupError(
                 f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
             )
-        load_description(source, expected_robots(MOBILE_DUO), variant, args.description)
-        args.out.write_text(read_urdf(source, args.description, variant), encoding="utf-8")
+        config = RigConfig(MOBILE_DUO, source, [args.description], tool=HandKind.name if args.hands else None)
+        args.out.write_text(describe(config).urdf.text, encoding="utf-8")
     except (SetupError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -162,3 +162,11 @@ def by_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str
             raise argparse.ArgumentTypeError(f"{flag}: the role {role} is given twice")
         given[role] = value
     return given
+
+
+def by_optional_role(flag: str, entries: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
+    """As `by_role`, but one entry may have no role. Its key is empty."""
+    named = [entry for entry in entries if re.match(r"\s*\w+\s*=", entry)]
+    if len(common := [entry for entry in entries if entry not in named]) > 1:
+        raise argparse.ArgumentTypeError(f"{flag} is given twice without a role")
+    return ({"": common[0]} if common else {}) | by_role(flag, named, roles)

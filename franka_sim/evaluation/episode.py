@@ -103,9 +103,10 @@ class Runner:
         self._stop_server()
 
     def _execute(self, server: FrankaSimProcess, seed: int) -> tuple[int | None, str]:
-        facts = {**server.hosts, "api": server.api.url, "seed": str(seed)} | (
-            {"spine": server.spine} if server.spine else {}
-        )
+        facts = {f"{role}_desk": address for role, address in server.desks.items()}
+        facts |= {f"{role}_serial": path for role, path in server.serial_ports.items()}
+        facts |= {**server.hosts, "api": server.api.url, "seed": str(seed)}
+        facts |= {"spine": server.spine} if server.spine else {}
         command = [
             re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in self._job.command
         ]

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from unittest import mock
 from xml.etree.ElementTree import canonicalize
 
+from franka_sim.physics.props import OwnTool
 from franka_sim.scene.config import RigConfig
+from franka_sim.scene.tool_choice import chosen
 
 _OUTPUTS = ("--record", "--dataset-dir")
 
@@ -26,9 +28,15 @@ def digests(words: Iterable[str]) -> dict[str, str]:
 
 def server_digests(flags: Sequence[str], rig: RigConfig) -> dict[str, str]:
     """The digests of the files that the flags name, and of those that the scene and the description name in turn."""
-    found = digests([*_values(flags), *_mjcf_files(rig), *map(os.path.relpath, rig.dynamics.values())])
+    meshes = [prop.mesh for prop in (*rig.scene.furniture.values(), *rig.scene.objects.values()) if prop.mesh]
+    found = digests(
+        [*_values(flags), *_mjcf_files(rig), *map(os.path.relpath, [*map(str, rig.dynamics.values()), *meshes])]
+    )
     if rig.scene_urdf:
-        found[f"what {rig.scene_urdf} includes"] = _description_digest(rig)
+        name = os.path.relpath(rig.scene_urdf) if rig.scene.description else rig.scene_urdf
+        found[f"what {name} includes"] = _description_digest(rig)
+    elif any(isinstance(chosen(tool, rig.scene.tools), OwnTool) for tool in rig.tools.values()):
+        found["a tool's file"] = _description_digest(rig)
     return found
 
 
@@ -59,4 +67,4 @@ def _description_digest(rig: RigConfig) -> str:
 
     description = describe(rig)
     meshes = digests(shape.mesh for link in description.urdf.links.values() for shape in link.collisions)
-    return hashlib.sha256("".join([canonicalize(description.text), *meshes.values()]).encode()).hexdigest()
+    return hashlib.sha256("".join([canonicalize(description.urdf.text), *meshes.values()]).encode()).hexdigest()

@@ -71,6 +71,11 @@ class ModelPlant(ABC):
         for index, name in enumerate(self._names):
             joint = model.joint(name)
             self._drives[index] = (joint.qposadr[0], joint.dofadr[0], drives.armatures[name])
+        self._followers: dict[str, list[tuple[int, int, float, float]]] = {name: [] for name in self._names}
+        """For each driven joint, those that mimic it: their two addresses, their ratio and their offset."""
+        for name, leader, ratio, offset in description.followers.values():
+            joint = model.joint(name)
+            self._followers[leader].append((int(joint.qposadr[0]), int(joint.dofadr[0]), ratio, offset))
         geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
         self._gear_of = {name: index for index, name in enumerate(geared)}
         self._gears, self._arms = np.zeros(len(geared), GEAR), np.zeros(len(geared), ARM_JOINT)
@@ -132,6 +137,7 @@ class ModelPlant(ABC):
                 self._addresses[name] = (int(joint.qposadr[0]), int(joint.dofadr[0]))
             position, velocity = self._addresses[name]
             self._qpos[position], self._qvel[velocity] = q, dq
+            self._place_followers(name, q, dq)
             if (gear := self._gear_of.get(name)) is not None:
                 self._dq[self._gears[gear]["drive"]] = dq
                 self._place_motor(gear, q, dq, self._gears[gear]["spring"])
@@ -196,6 +202,8 @@ class ModelPlant(ABC):
         self._pushes, self._pull, self._known = {}, None, b""
         mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
         self._qpos[self._drives["qpos"]] = [joints.get(name, 0.0) for name in self._names]
+        for name in self._names:
+            self._place_followers(name, joints.get(name, 0.0), 0.0)
         if self._wheels is not None:
             self._qpos[self._wheels["qpos"] :][:3] = base
         self._calm[:] = self._qpos
@@ -215,6 +223,10 @@ class ModelPlant(ABC):
             mujoco.mj_copyData(self.data, self.model, data)
 
         return recall
+
+    def _place_followers(self, leader: str, q: float, dq: float) -> None:
+        for position, velocity, ratio, offset in self._followers.get(leader, ()):
+            self._qpos[position], self._qvel[velocity] = offset + ratio * q, ratio * dq
 
     def _fingerprint(self) -> bytes:
         return b"".join(self._state)

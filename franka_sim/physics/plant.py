@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,10 +38,29 @@ class Drives:
     real_sensors: bool
 
 
+class PropJoint(NamedTuple):
+    """In m or rad."""
+
+    id: int
+    rest: float
+    """Where its file has it."""
+    lower: float
+    upper: float
+
+
 class Stage(Protocol):
     """A scene's props, by name. Poses and velocities are in the world."""
 
     def place(self, name: str, pose: Matrix) -> None: ...
+
+    @property
+    def joints(self) -> Mapping[str, Mapping[str, PropJoint]]:
+        """By prop, the joints of its MJCF file that slide or turn."""
+
+    def joint_state(self, joint: PropJoint) -> tuple[float, float]:
+        """Its position and velocity."""
+
+    def move_joint(self, joint: PropJoint, position: float) -> None: ...
 
     def paint(self, name: str, colour: Sequence[float]) -> None: ...
 

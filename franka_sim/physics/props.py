@@ -1,5 +1,6 @@
 """What a scene puts around the robots, in terms that suit any engine. Lengths are in m, and angles in rad."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -10,6 +11,10 @@ from franka_sim._util.schema import Share, Strict, Triple
 
 MOUNT = "mount"
 """In contacts, the name of what carries fixed arms. No prop may have it."""
+MESH_SUFFIXES, MJCF_SUFFIXES = (".stl", ".obj"), (".xml", ".mjcf")
+Scale = Annotated[float, Interval(ge=1e-6, le=1000)]
+Mass = Annotated[float, Interval(ge=0.001, le=1000)]
+Pixels = Annotated[float, Interval(ge=0, le=100_000)]
 Colour = tuple[Share, Share, Share]
 Intensity = Annotated[float, Interval(ge=0, le=2)]
 SIZES = {
@@ -23,7 +28,7 @@ SIZES = {
 
 @dataclass(frozen=True)
 class Furniture(Strict):
-    """A primitive or an MJCF file that stays where it is put."""
+    """A primitive, a mesh or an MJCF file that stays where it is put."""
 
     position: Triple
     rpy: Triple = (0.0, 0.0, 0.0)
@@ -38,20 +43,56 @@ class Furniture(Strict):
     """In N s/m."""
     contact: Literal["hard", "own"] = "hard"
     """`own` keeps the contact settings of its MJCF file."""
+    mesh: str | None = None
+    scale: Scale | None = None
+    """The metres in each unit of its mesh."""
 
 
 @dataclass(frozen=True)
 class LooseObject(Furniture):
-    mass: Annotated[float, Interval(ge=0.001, le=1000)] | None = None
+    mass: Mass | None = None
+
+
+@dataclass(frozen=True)
+class OwnTool(Strict):
+    """A user's rigid tool: a mesh, a URDF or an MJCF file. Both poses are in the flange's frame."""
+
+    file: str
+    scale: Scale = 1.0
+    mass: Mass | None = None
+    position: Triple = (0.0, 0.0, 0.0)
+    rpy: Triple = (0.0, 0.0, 0.0)
+    tcp: Triple | None = None
+    tcp_rpy: Triple = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Camera(Strict):
+    """It is aimed by `look_at`, or by the `rpy` or `quaternion` (w, x, y, z) of its optical frame: z ahead, y down."""
+
     position: Triple
-    look_at: Triple
+    look_at: Triple | None = None
     link: str | None = None
-    """The link that carries it, and in whose frame the two points are."""
-    fovy: Annotated[float, Interval(ge=0.01, le=3)] = 0.8
+    """The link that carries it, and in whose frame its pose is. An arm's role stands for its flange."""
+    fovy: Annotated[float, Interval(ge=0.01, le=3)] | None = None
+    rpy: Triple | None = None
+    quaternion: tuple[float, float, float, float] | None = None
+    size: tuple[Annotated[int, Interval(ge=16, le=4096)], Annotated[int, Interval(ge=16, le=4096)]] | None = None
+    """Its own width and height, at which the four figures of its calibration hold."""
+    fx: Annotated[float, Interval(ge=1, le=100_000)] | None = None
+    fy: Annotated[float, Interval(ge=1, le=100_000)] | None = None
+    cx: Pixels | None = None
+    cy: Pixels | None = None
+    frame: str | None = None
+    """In ROS, as are the topics."""
+    image_topic: str | None = None
+    depth_topic: str | None = None
+    info_topic: str | None = None
+
+    @property
+    def field_of_view(self) -> float:
+        """The vertical one."""
+        return 2 * math.atan(self.size[1] / 2 / self.fy) if self.size and self.fy else self.fovy or 0.8
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,9 @@ from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.limit_sets import limit_set
 from franka_sim.firmware.tool import Tool
+from franka_sim.physics.description.completion import ARM_LIMITS
 from franka_sim.physics.description.robot_model import arm_urdf, base_urdf, read_robot_model
-from franka_sim.physics.description.robots import (
-    ARM_LIMITS,
-    BASE_LINK,
-    LIFT_JOINT,
-    WHEEL_JOINTS,
-    Description,
-)
+from franka_sim.physics.description.robots import BASE_LINK, LIFT_JOINT, WHEEL_JOINTS, Description
 from franka_sim.physics.dynamics import ArmDynamics
 from franka_sim.physics.plant import GRAVITY, Drives, Plant
 from franka_sim.rig.drives import WHEEL_ARMATURE
@@ -85,8 +80,8 @@ class Devices:
             limits.base,
         )
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
-        carriage = self._plant.joints([LIFT_JOINT])
-        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, base.lifted_mass * GRAVITY, carriage)
+        carriage, weight = self._plant.joints([LIFT_JOINT]), self._description.lifted_mass * GRAVITY
+        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, weight, carriage)
 
     def _add_arm(self, role: str, policy: Policy, drives: Drives) -> None:
         model = arm_model(self._description, role, drives.arms[role], not drives.real_sensors)

@@ -8,6 +8,8 @@ from franka_sim.scene.dynamics import shipped_dynamics
 # Our guesses at geared motors, in kg m^2 and kg.
 WHEEL_ARMATURE = 0.05
 _LIFT_ARMATURE = 50.0
+# A joint that mimics another, turning and sliding. Its constraint is stiff in proportion to this.
+_FOLLOWER_ARMATURE = (0.002, 0.5)
 
 
 def armatures(description: Description, dynamics: dict[str, ArmDynamics] | None = None) -> dict[str, float]:
@@ -17,4 +19,6 @@ def armatures(description: Description, dynamics: dict[str, ArmDynamics] | None 
         geared = gear_armature(dynamics[role] if dynamics else shipped_dynamics(arm.family)).tolist()
         found |= dict(zip((joint.name for joint in arm.joints[:7]), geared, strict=True))
         found |= arm.tool.armatures if arm.tool else {}
+    for name in description.followers:
+        found[name] = _FOLLOWER_ARMATURE[description.urdf.joints[name].kind == "prismatic"]
     return found

@@ -8,7 +8,7 @@ from franka_sim._util.jit import Record, new_record
 from franka_sim.fci.robot import STATE
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.robot import Robot
-from franka_sim.scene.loader import NOISY
+from franka_sim.scene.checks import NOISY
 from franka_sim.scene.schema import Sensors
 
 _MEASURED = (

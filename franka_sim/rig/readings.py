@@ -21,6 +21,12 @@ class Readings:
             *(f"{name}.{part}" for name in (*self._arms, *self._objects) for part in _POSE),
             *(_CHASSIS if rig.description.base else ()),
             *(["task.success"] if rig.referee else []),
+            *(
+                f"{prop}.{joint}.{part}"
+                for prop, joints in rig.readout.prop_joints().items()
+                for joint in joints
+                for part in _JOINT[:2]
+            ),
         ]
 
     def take(self) -> dict[str, float]:
@@ -37,4 +43,5 @@ class Readings:
         values += readout.chassis() or ()
         if (success := readout.success) is not None:
             values.append(int(success))
+        values += (value for prop in readout.prop_joints().values() for state in prop.values() for value in state)
         return dict(zip(self._names, values, strict=True))

@@ -185,6 +185,14 @@ class Readout:
     def prop_pose(self, name: str) -> Matrix:
         return self._plant.stage.pose(name)
 
+    def prop_joints(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """By prop, each joint's position and velocity."""
+        stage = self._plant.stage
+        return {
+            prop: {name: stage.joint_state(joint) for name, joint in joints.items()}
+            for prop, joints in stage.joints.items()
+        }
+
     def object_motion(self, name: str) -> ObjectMotion:
         stage = self._plant.stage
         return ObjectMotion(*stage.motion(name), stage.touching(name))

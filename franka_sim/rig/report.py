@@ -23,6 +23,10 @@ def state(rig: SimulatedRig) -> answers.State:
             for name, (position, velocity, torque) in readout.joints().items()
         },
         objects={name: _object(readout, name) for name in rig.config.scene.objects},
+        prop_joints={
+            prop: {name: answers.PropJointState(position=q, velocity=dq) for name, (q, dq) in joints.items()}
+            for prop, joints in readout.prop_joints().items()
+        },
     )
 
 
@@ -119,7 +123,7 @@ def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:
     stage = rig.plant.stage
     return answers.Prop(
         **pose_json(rig.readout.prop_pose(name)),
-        shape=prop.shape or "mjcf",
+        shape=prop.shape or ("mesh" if prop.mesh else "mjcf"),
         size=list(prop.size),
         colour=stage.colour(name),
         mass=stage.mass(name) if isinstance(prop, LooseObject) else None,

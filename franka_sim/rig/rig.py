@@ -23,7 +23,7 @@ from franka_sim.rig.readout import Readout
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.scene.dynamics import arm_dynamics
-from franka_sim.scene.layout import Layout, keyframe_joints, lay_out
+from franka_sim.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out
 from franka_sim.scene.loader import blaming
 from franka_sim.scene.tasks.referee import Referee
 
@@ -61,6 +61,7 @@ class SimulatedRig:
         with blaming(config.scene_name):
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
+            check_prop_joints(scene, self.plant.stage)
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
         self.elapsed = 0

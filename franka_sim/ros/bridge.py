@@ -11,6 +11,7 @@ from franka_sim.ipc.messages.startup import RosSetup
 from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.ros import messages
+from franka_sim.ros.camera_names import camera_topics, optical_frame
 from franka_sim.ros.commands import RosCommands
 from franka_sim.ros.dds import Node, message
 from franka_sim.ros.frames import WORLD, Frames
@@ -19,7 +20,7 @@ from franka_sim.sensors.mounts import LIDARS
 from franka_sim.sensors.sensors import SensorRenderer
 
 _POLL = 0.004
-_CAMERA = (640, 480)
+_CAMERA_TYPES = {"camera_info": "sensor_msgs/CameraInfo"}
 
 
 class _Schedule:
@@ -41,6 +42,7 @@ class RosBridge:
 
     def __init__(self, server: ServerCaller, setup: RosSetup) -> None:
         self._server, self._rig, self._space, self._rates = server, setup.rig, setup.namespace, setup.rates
+        self._station = setup.station
         self._sensors, self.node = SensorRenderer(setup.rig), Node()
         self._scenery = scenery = self._sensors.scenery
         self._description = description = scenery.description
@@ -106,25 +108,22 @@ class RosBridge:
     def _run_cameras(self) -> None:
         """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""
         sensors = SensorRenderer(self._rig)
-        cameras, kinds = sensors.renderer, {"image_raw": "Image", "depth": "Image", "camera_info": "CameraInfo"}
+        cameras, config = sensors.renderer, sensors.scenery.config
         topics = {
-            (name, part): self.node.publisher(
-                f"{self._space}/cameras/{name.replace('-', '_')}/{part}", f"sensor_msgs/{kind}", "latest"
-            )
-            for name in sensors.scenery.camera_links
-            for part, kind in kinds.items()
+            topic: self.node.publisher(topic.name, _CAMERA_TYPES.get(topic.part, "sensor_msgs/Image"), "latest")
+            for topic in camera_topics(config, sensors.scenery.camera_links, self._space, self._station)
         }
 
         def publish(seen: Observation) -> None:
-            for (name, part), topic in topics.items():
+            for (_, name, part), topic in topics.items():
                 if topic.is_wanted:
                     sensors.at(seen)
-                    stamp = (seen.elapsed, f"{name}_optical_frame")
+                    stamp, size = (seen.elapsed, optical_frame(config, name)), cameras.size(name)
                     if part == "camera_info":
-                        topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *_CAMERA)))
+                        topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *size)))
                     else:
                         draw = cameras.depth if part == "depth" else cameras.colour
-                        topic.publish(messages.image(*stamp, draw(name, *_CAMERA)))
+                        topic.publish(messages.image(*stamp, draw(name, *size)))
 
         schedule = _Schedule(self._rates, {"cameras": publish})
         try:

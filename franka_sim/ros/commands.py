@@ -59,8 +59,8 @@ class RosCommands:
                 held = self._goals.get(role) or observation.robots[role].q_d
                 self._goals[role] = [targets.get(joint.name, q) for joint, q in zip(arm.joints, held, strict=False)]
                 self._aim(Targets(robots={role: self._goals[role]}))
-            if arm.tool and (given := [targets[joint.name] for joint in arm.tool.joints if joint.name in targets]):
-                self._aim(Targets(tools={role: arm.tool.scale * given[0]}))
+            if arm.tool and (given := [joint.name for joint in arm.tool.joints if joint.name in targets]):
+                self._aim(Targets(tools={role: arm.tool.value(given[0], targets[given[0]])}))
         if (base := self._description.base) and base.lift.name in targets:
             self._aim(Targets(lift=targets[base.lift.name]))
 

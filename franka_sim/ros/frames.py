@@ -8,6 +8,7 @@ import numpy as np
 
 from franka_sim._util.rigid import Matrix, transform
 from franka_sim.physics.description.robots import BASE_LINK, Description
+from franka_sim.ros.camera_names import optical_frame
 from franka_sim.sensors.mounts import IMU, LIDAR_MOUNTS, LIDARS
 from franka_sim.sensors.scenery import Scenery
 
@@ -24,7 +25,7 @@ class Frames:
 
     def __init__(self, scenery: Scenery) -> None:
         self._scenery, description = scenery, scenery.description
-        urdf, driven = description.urdf, description.driven_joints()
+        urdf, driven = description.urdf, {*description.driven_joints(), *description.followers}
         tree: Tree = {joint.child: (joint.parent, joint.origin) for joint in urdf.joints.values()}
         if _ROOT in urdf.links:
             tree[urdf.root()] = (WORLD, np.eye(4))
@@ -88,5 +89,6 @@ def _cameras(scenery: Scenery) -> Tree:
     frames = {}
     for name, link in scenery.camera_links.items():
         pose = scenery.stage.camera(name)[0]
-        frames[f"{name}_optical_frame"] = (link, np.linalg.inv(scenery.pose(link)) @ pose) if link else (WORLD, pose)
+        placed = (link, np.linalg.inv(scenery.pose(link)) @ pose) if link else (WORLD, pose)
+        frames[optical_frame(scenery.config, name)] = placed
     return frames

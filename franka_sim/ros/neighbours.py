@@ -98,7 +98,7 @@ class Neighbours:
     def __init__(self, node: Node, namespace: str, description: Description, frames: Frames) -> None:
         self._frames, self._joints = frames, set(description.driven_joints())
         latched = node.publisher(f"{namespace}/robot_description", "std_msgs/String", "latched")
-        hand_over = functools.partial(latched.hand_over, message("std_msgs/String", data=description.text))
+        hand_over = functools.partial(latched.hand_over, message("std_msgs/String", data=description.urdf.text))
         self._offer = DescriptionOffer(namespace, node.graph().endpoints, hand_over)
         self._static = node.publisher(f"{namespace}/tf_static", "tf2_msgs/TFMessage", "latched")
         self._their_frames = _Claims(

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import pi
 from pathlib import Path
+from typing import get_args
 
 from franka_sim.scene.presets import DEFAULT, PRESETS, Preset
-from franka_sim.scene.schema import VERSION, Scene, SensorKind
+from franka_sim.scene.schema import VERSION, RobotType, Scene, SensorKind
 
-ROBOTS = ("fr3", "fr3v2", "fr3v2_1", "panda")
+ROBOTS = get_args(RobotType)
 DEFAULT_RIG = DEFAULT.name
 ENGINES = ("mujoco", "genesis")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
@@ -24,10 +25,12 @@ class RigConfig:
 
     preset: Preset = DEFAULT
     scene_urdf: Path | None = None
-    mesh_root: Path | None = None
+    mesh_roots: Sequence[Path] = ()
     initial_q: Mapping[str, Sequence[float]] = field(default_factory=dict)
     tool: str | None = None
-    """The kind of tool that each arm must have. With none, a built-in description gets the preset's."""
+    """The tool of every arm, as tool_choice.py has it. With none, a built-in description gets the preset's."""
+    arm_tools: Mapping[str, str] = field(default_factory=dict)
+    """By role, in place of `tool`."""
     gripper_object_width: float | None = None
     joint_damping: Sequence[float] | None = None
     enforce_motion_limits: bool = True
@@ -40,10 +43,15 @@ class RigConfig:
     desk: bool = False
     cold_start: bool = False
     scene: Scene = field(default_factory=lambda: Scene(VERSION, DEFAULT_RIG))
-    """What stands around the robots. `preset` and `tool` have the last word on the rig itself."""
+    """What stands around the robots. The other fields have the last word on the rig itself."""
     scene_name: str = ""
     seed: int = 0
     physics: str = "mujoco"
     sensors: SensorKind = "ideal"
     dynamics: Mapping[str, Path] = field(default_factory=dict)
     """By role, the file of each arm that does not have its family's figures."""
+
+    @property
+    def tools(self) -> dict[str, str]:
+        """By role, each tool that is asked for."""
+        return {role: tool for role in self.preset.arms if (tool := self.arm_tools.get(role, self.tool))}

@@ -3,34 +3,56 @@
 from dataclasses import replace
 
 from franka_sim._util.errors import SetupError
-from franka_sim.physics.description.robots import ArmPrefix, Description, ExpectedRobots, load_description
+from franka_sim._util.rigid import transform
+from franka_sim.physics.description.chains import ArmHint
+from franka_sim.physics.description.loading import ExpectedRobots, compose_cell, load_description
+from franka_sim.physics.description.robots import Description
 from franka_sim.physics.description.sources import Variant
-from franka_sim.scene.config import RigConfig
-from franka_sim.scene.presets import PRESETS, Preset, mobile_presets, needs_base
+from franka_sim.scene.cell import CELL, check_placing
+from franka_sim.scene.config import ROBOTS, RigConfig
+from franka_sim.scene.loader import blaming
+from franka_sim.scene.presets import PRESETS, mobile_presets, needs_base
 from franka_sim.scene.schema import Limits
+from franka_sim.scene.tool_choice import chosen
 from franka_sim.tools.kinds import KINDS
+
+_ORIGIN = (0.0, 0.0, 0.0)
 
 
 def describe(config: RigConfig) -> Description:
-    preset = config.preset
-    path, name = config.scene_urdf or preset.description, config.tool or preset.tool
-    variant = Variant(KINDS[name].xacro if name else None, config.robot)
-    description = load_description(path, expected_robots(preset), variant, config.mesh_root)
-    for arm in description.arms.values():
-        if config.tool and not (arm.tool and arm.tool.kind == config.tool):
-            kind = KINDS[config.tool]
-            raise SetupError(f"{path}: {kind.flag} needs {kind.needs(arm.prefix)}")
-    return _with_limits(description, config.scene.limits, config.scene_name)
+    preset, scene = config.preset, config.scene
+    with blaming(config.scene_name):
+        for role, arm in scene.arms.items():
+            check_placing(role, arm, bool(config.scene_urdf))
+    if preset.name == CELL and not config.scene_urdf:
+        arms = {
+            role: (config.robot or arm.robot or ROBOTS[0], transform(arm.position or _ORIGIN, arm.rpy or _ORIGIN))
+            for role, arm in scene.arms.items()
+        }
+        description = compose_cell(arms, _expected(replace(config, tool=config.tool or preset.tool)))
+    else:
+        # A xacro file adds its own version of one of Franka's tools to all arms. Any other then takes its place.
+        names = config.tools.values() if len(config.tools) == len(preset.arms) else [preset.tool]
+        arguments = next((KINDS[name].xacro for name in names if name in KINDS and KINDS[name].xacro), {})
+        variant = Variant({**arguments, **scene.xacro}, config.robot)
+        description = load_description(config.scene_urdf or preset.description, _expected(config), variant)
+    return _with_limits(description, scene.limits, config.scene_name)
 
 
-def expected_robots(preset: Preset) -> ExpectedRobots:
-    with_arms = [each for each in PRESETS.values() if len(each.arms) > 1 and not each.base]
+def _expected(config: RigConfig) -> ExpectedRobots:
+    preset, scene = config.preset, config.scene
+    picked = {role for role, arm in scene.arms.items() if arm.prefix}
+    robots = {role: preset.robots[role] for role in preset.arms}
+    duos = " or ".join(each.flag for each in PRESETS.values() if len(each.arms) > 1 and not each.base)
+    a_cell = f'a scene file with rig = "{CELL}" and a table for each arm'
     return ExpectedRobots(
-        {role: ArmPrefix(preset.robots[role].prefix, preset.robots[role].usual_prefix) for role in preset.arms},
+        {role: ArmHint(each.prefix, each.usual_prefix, each.side, role in picked) for role, each in robots.items()},
         preset.base,
-        [kind.find for kind in KINDS.values()],
-        flags_for_base=" or ".join(each.flag for each in mobile_presets()),
-        flags_for_arms=" or ".join(each.flag for each in with_arms),
+        KINDS,
+        advice_for_base="add " + " or ".join(each.flag for each in mobile_presets()),
+        advice_for_arms=f"add {duos}, or use {a_cell}" if len(robots) == 1 and not scene.arms else f"use {a_cell}",
+        tools={role: chosen(tool, scene.tools) for role, tool in config.tools.items()},
+        mesh_roots=config.mesh_roots,
     )
 
 

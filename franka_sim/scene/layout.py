@@ -71,9 +71,23 @@ def _outside(joint: Joint, q: float) -> str:
     return "" if lower <= q <= upper else f"{q:g}, outside its range of {lower:g} to {upper:g} {unit}"
 
 
+def check_prop_joints(scene: Scene, stage: Stage) -> None:
+    for name, keyframe in scene.keyframes.items():
+        for prop, positions in keyframe.joints.items():
+            one_of(f"keyframes.{name}.joints", prop, stage.joints)
+            for joint, position in positions.items():
+                one_of(key := f"keyframes.{name}.joints.{prop}", joint, stage.joints[prop])
+                _, _, lower, upper = stage.joints[prop][joint]
+                if not lower <= position <= upper:
+                    raise Invalid(f"{key}.{joint}", f"it is outside its range of {lower:g} to {upper:g}, in m or rad")
+    for prop, ranges in scene.randomize.items():
+        for joint in ranges.joints:
+            one_of(f"randomize.{prop}.joints", joint, stage.joints.get(prop, ()))
+
+
 def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
     """Each name has dice of its own, so a new entry in the file leaves the others' draws as they were."""
-    moved = scene.all_keyframes[layout.keyframe].objects
+    keyframe = scene.all_keyframes[layout.keyframe]
     ranges = scene.randomize if layout.randomized else {}
     dice = {name: random.Random(f"{layout.seed} {name}") for name in ranges}
 
@@ -82,13 +96,18 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
         return [value + dice[name].uniform(*span) for value, span in zip(nominal, spans, strict=True)]
 
     def place(name: str) -> None:
-        nominal = moved.get(name) or (scene.furniture | scene.objects)[name]
+        nominal = keyframe.objects.get(name) or (scene.furniture | scene.objects)[name]
         if name in ranges:
             roll, pitch, yaw = nominal.rpy
             turned = (roll, pitch, yaw + dice[name].uniform(*ranges[name].yaw))
             stage.place(name, transform(position(name, nominal.position), turned))
         else:
             stage.place(name, transform(nominal.position, nominal.rpy))
+        for key, joint in stage.joints.get(name, {}).items():
+            q = keyframe.joints.get(name, {}).get(key, joint.rest)
+            if name in ranges and key in ranges[name].joints:
+                q = min(max(q + dice[name].uniform(*ranges[name].joints[key]), joint.lower), joint.upper)
+            stage.move_joint(joint, q)
 
     for name in (*scene.furniture, *scene.objects):
         if ranges.get(name, Randomization()).colour:

@@ -14,26 +14,15 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim._util.text import MB, read_text
-from franka_sim.physics.props import MOUNT, SIZES, Camera, Furniture, Light, LooseObject
+from franka_sim.physics.props import Furniture
+from franka_sim.scene.cell import CELL, check_cell, preset_of
+from franka_sim.scene.checks import check_scene
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.presets import PRESETS
-from franka_sim.scene.schema import VERSION, Randomization, Scene, SensorKind
+from franka_sim.scene.schema import VERSION, Scene, SensorKind
 from franka_sim.scene.tasks.task import check_task
-from franka_sim.tools.kinds import KINDS
+from franka_sim.scene.tool_choice import checked_choice, checked_table
 
-MOST_ENTRIES = 500
-NOISY = (
-    "q",
-    "dq",
-    "theta",
-    "dtheta",
-    "tau_J",
-    "dtau_J",
-    "tau_ext_hat_filtered",
-    "O_F_ext_hat_K",
-    "K_F_ext_hat_K",
-    "O_T_EE",
-)
 _Prop = TypeVar("_Prop", bound=Furniture)
 
 
@@ -50,16 +39,25 @@ def load_scene(source: str | Path) -> RigConfig:
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
         table = read_toml(path, VERSION, advice)
-        _check_choice(table, "rig", list(PRESETS))
-        _check_choice(table, "tool", list(KINDS))
-        preset = PRESETS.get(str(table.get("rig")))
+        _check_choice(table, "rig", [*PRESETS, CELL])
+        tool = table.get("tool", "")
+        if not all(isinstance(each, str) for each in (tool.values() if isinstance(tool, dict) else [tool])):
+            raise Invalid("tool", 'it must be a name or a file in quotes, as tool = "hand" or tool.left = "hand"')
         if isinstance(kind := table.get("sensors"), str):
             table["sensors"] = {"kind": kind}
-        if preset and isinstance(file := table.get("dynamics"), str):
-            table["dynamics"] = dict.fromkeys(preset.arms, file)
-        scene = _located(parse(Scene, table), path.parent)
-        _check(scene)
-        config = RigConfig(PRESETS[scene.rig], tool=scene.tool, scene=scene, scene_name=source)
+        if isinstance(arguments := table.get("xacro"), dict):  # xacro takes all as text
+            table["xacro"] = {
+                name: each if isinstance(each, str) else str(each).lower() for name, each in arguments.items()
+            }
+        for_all = table.pop("dynamics") if isinstance(table.get("dynamics"), str) else None
+        scene = parse(Scene, table)
+        check_cell(scene)
+        preset = preset_of(scene.rig, scene)
+        if for_all is not None:
+            scene = replace(scene, dynamics=dict.fromkeys(preset.arms, str(for_all)))
+        check_scene(scene := _located(scene, path.parent))
+        description, roots = Path(scene.description) if scene.description else None, [*map(Path, scene.mesh_roots)]
+        config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)
         config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
     return config
@@ -109,69 +107,38 @@ def _check_choice(table: Mapping[str, object], key: str, valid: Sequence[str]) -
 
 
 def _located(scene: Scene, folder: Path) -> Scene:
+    """With each path counted from that folder."""
+
     def full(file: str) -> str:
         return str((folder / os.path.expanduser(file)).absolute())
 
     def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
-        return {name: replace(prop, mjcf=full(prop.mjcf)) if prop.mjcf else prop for name, prop in props.items()}
+        return {
+            name: replace(prop, mjcf=prop.mjcf and full(prop.mjcf), mesh=prop.mesh and full(prop.mesh))
+            for name, prop in props.items()
+        }
 
-    dynamics = {role: full(file) for role, file in scene.dynamics.items()}
-    return replace(scene, furniture=located(scene.furniture), objects=located(scene.objects), dynamics=dynamics)
-
-
-def _check(scene: Scene) -> None:
-    """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
-    seen: set[str] = set()
-    reserved = ["floor", MOUNT, *sorted({role for preset in PRESETS.values() for role in preset.robots})]
-    for table in ("furniture", "objects", "lights", "cameras"):
-        if len(getattr(scene, table)) > MOST_ENTRIES:
-            raise Invalid(table, f"it may have {MOST_ENTRIES} entries at most")
-        for name, entry in getattr(scene, table).items():
-            key = f"{table}.{name}"
-            if not re.fullmatch(r"\w[\w-]{0,63}", name):
-                raise Invalid(key, "a name has 1 to 64 letters, digits, underscores and, after the first, hyphens")
-            if table != "cameras" and (name in seen or name in reserved):
-                raise Invalid(key, f"the name is taken, by another entry or as one of {', '.join(reserved)}")
-            seen.add(name)
-            if not isinstance(entry, Camera | Light):
-                _check_prop(key, entry)
-            elif entry.position == entry.look_at:
-                raise Invalid(f"{key}.look_at", "it must differ from position")
-    one_of("start", scene.start, scene.all_keyframes)
-    for name, keyframe in scene.keyframes.items():
-        for moved in keyframe.objects:
-            one_of(f"keyframes.{name}.objects", moved, scene.objects)
-    for name, ranges in scene.randomize.items():
-        one_of("randomize", name, [*scene.furniture, *scene.objects, *scene.lights])
-        _check_ranges(f"randomize.{name}", ranges, name in scene.lights)
-    for name in scene.sensors.noise:
-        one_of("sensors.noise", name, NOISY)
-    if abs(scene.sensors.latency * 1000 - round(scene.sensors.latency * 1000)) > 1e-6:
-        raise Invalid("sensors.latency", "it must be whole milliseconds, in seconds, such as 0.002")
+    return replace(
+        scene,
+        furniture=located(scene.furniture),
+        objects=located(scene.objects),
+        dynamics={role: full(file) for role, file in scene.dynamics.items()},
+        tools={name: checked_table(name, tool, folder) for name, tool in scene.tools.items()},
+        description=scene.description and full(scene.description),
+        mesh_roots=tuple(map(full, scene.mesh_roots)),
+    )
 
 
-def _check_prop(key: str, prop: Furniture) -> None:
-    if prop.damping and not prop.stiffness:
-        raise Invalid(f"{key}.damping", "it is for a soft surface; give its stiffness too, in N/m")
-    if prop.contact == "own" and (prop.stiffness or not prop.mjcf):
-        raise Invalid(f"{key}.contact", "'own' keeps the settings of an MJCF file, so it needs mjcf, and no stiffness")
-    if prop.mjcf:
-        for name in ("shape", "size", "mass") if isinstance(prop, LooseObject) else ("shape", "size"):
-            if getattr(prop, name):
-                raise Invalid(f"{key}.{name}", "leave it out, because the MJCF file gives it")
-        if not Path(prop.mjcf).is_file():
-            raise Invalid(f"{key}.mjcf", f"there is no file {prop.mjcf}; a path counts from the scene file's folder")
-    elif not prop.shape:
-        raise Invalid(f"{key}.shape", f"give one of {', '.join(SIZES)}, or a file as mjcf")
-    elif len(prop.size) != len(SIZES[prop.shape]):
-        raise Invalid(f"{key}.size", f"a {prop.shape} needs [{', '.join(SIZES[prop.shape])}] in m")
-
-
-def _check_ranges(key: str, ranges: Randomization, is_light: bool) -> None:
-    for name in ("x", "y", "z", "yaw", "intensity"):
-        if (bounds := getattr(ranges, name)) and bounds[0] > bounds[1]:
-            raise Invalid(f"{key}.{name}", "a range is [lowest, highest]")
-    if is_light and (ranges.colour or any(ranges.yaw)):
-        raise Invalid(f"{key}.{'colour' if ranges.colour else 'yaw'}", "a light takes x, y, z and intensity")
-    if ranges.intensity and not is_light:
-        raise Invalid(f"{key}.intensity", "it is for lights; this takes x, y, z, yaw and colour")
+def _with_tools(config: RigConfig, folder: Path) -> RigConfig:
+    scene = config.scene
+    by_role = (
+        {role: (f"tool.{role}", tool) for role, tool in scene.tool.items()} if isinstance(scene.tool, dict) else {}
+    )
+    by_role |= {role: (f"arms.{role}.tool", arm.tool) for role, arm in scene.arms.items() if arm.tool is not None}
+    for role in by_role:
+        one_of("tool", role, config.preset.arms)
+    return replace(
+        config,
+        tool=checked_choice("tool", scene.tool, scene.tools, folder) if isinstance(scene.tool, str) else None,
+        arm_tools={role: checked_choice(key, tool, scene.tools, folder) for role, (key, tool) in by_role.items()},
+    )

@@ -6,7 +6,7 @@ They are read without pydantic, which takes too long to load for every command.
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -57,6 +57,8 @@ class Preset:
     """The floor's height in the description's root link, in m."""
     default: bool = False
     """Whether it runs when no rig is asked for. Each of the others has a flag."""
+    station_topics: Mapping[str, str] = field(default_factory=dict)
+    """By camera, the topic of its image in Franka's own station."""
 
     @property
     def flag(self) -> str:

@@ -7,7 +7,7 @@ from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Strict, Triple
 from franka_sim.firmware.mobile.limits import BaseLimits, LiftLimits
-from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, Props
+from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, OwnTool, Props
 from franka_sim.scene.tasks.task import Task
 
 VERSION = 1
@@ -15,6 +15,7 @@ HOME = "home"
 """The keyframe that every scene has."""
 Range = tuple[Coordinate, Coordinate]
 SensorKind = Literal["ideal", "real"]
+RobotType = Literal["fr3", "fr3v2", "fr3v2_1", "panda"]
 _STILL = (0.0, 0.0)
 
 
@@ -28,6 +29,8 @@ class Randomization(Strict):
     yaw: Range = _STILL
     colour: bool = False
     intensity: tuple[Intensity, Intensity] | None = None
+    joints: dict[str, Range] = field(default_factory=dict)
+    """Of a prop's MJCF file. A draw is added to the keyframe's position, within the joint's range."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,19 @@ class Keyframe(Strict):
     lift: float | None = None
     base: Triple | None = None
     objects: dict[str, Pose] = field(default_factory=dict)
+    joints: dict[str, dict[str, Coordinate]] = field(default_factory=dict)
+    """By prop, the positions of its joints."""
+
+
+@dataclass(frozen=True)
+class CellArm(Strict):
+    robot: RobotType | None = None
+    position: Triple | None = None
+    rpy: Triple | None = None
+    tool: str | None = None
+    host: str | None = None
+    prefix: str | None = None
+    """What its names start with in the scene's description."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,8 @@ class Scene(Strict):
 
     version: int
     rig: str
-    tool: str | None = None
+    tool: str | dict[str, str] | None = None
+    """For every arm, or by role."""
     start: str = HOME
     furniture: dict[str, Furniture] = field(default_factory=dict)
     objects: dict[str, LooseObject] = field(default_factory=dict)
@@ -77,6 +94,15 @@ class Scene(Strict):
     """A dynamics file for each of these roles."""
     limits: Limits = Limits()
     task: Task | None = None
+    arms: dict[str, CellArm] = field(default_factory=dict)
+    """Of a cell, by role."""
+    tools: dict[str, OwnTool] = field(default_factory=dict)
+    """The user's own, which `tool` can name."""
+    description: str | None = None
+    """A URDF or xacro file of the whole rig."""
+    mesh_roots: tuple[str, ...] = ()
+    xacro: dict[str, str] = field(default_factory=dict)
+    """The description's arguments."""
 
     @property
     def props(self) -> Props:

@@ -7,20 +7,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim.api.answers import Intrinsics
+from franka_sim.api.requests import USUAL_SIZE
 from franka_sim.sensors.gl import require_gl
 from franka_sim.sensors.scenery import FAR, Scenery
 
-_KEPT_SIZES = 3
+_KEPT_SIZES = 6
+_LONGEST_SIDE = 4096
 
 
 class CameraRenderer:
     """Draws colour and depth images of the scenery as it is posed. It keeps a renderer for each recent size."""
 
     def __init__(self, scenery: Scenery) -> None:
-        self._scenery = scenery
+        self._scenery, self._own = scenery, scenery.config.scene.cameras
         self._renderers: dict[tuple[int, int], mujoco.Renderer] = {}
 
+    def size(self, name: str, width: int | None = None, height: int | None = None) -> tuple[int, int]:
+        """The size of an image, of which either side may be left to the camera."""
+        if not (name in self._own and (own := self._own[name].size)):
+            return width or USUAL_SIZE[0], height or USUAL_SIZE[1]
+        if not (scale := (width or 0) / own[0] or (height or 0) / own[1]):
+            return own
+        across, down = (min(_LONGEST_SIDE, max(2, 2 * round(side * scale / 2))) for side in own)  # even, for videos
+        return width or across, height or down
+
     def intrinsics(self, name: str, width: int, height: int) -> Intrinsics:
+        """A calibration is scaled as its image would be."""
+        own = self._own.get(name)
+        if own and own.size and own.fx and own.fy and own.cx is not None and own.cy is not None:
+            across, down = width / own.size[0], height / own.size[1]
+            cx, cy = own.cx * across + (across - 1) / 2, own.cy * down + (down - 1) / 2
+            return Intrinsics(width=width, height=height, fx=own.fx * across, fy=own.fy * down, cx=cx, cy=cy)
         focal = height / 2 / math.tan(math.radians(self._scenery.model.camera(name).fovy[0]) / 2)
         return Intrinsics(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
 
@@ -49,4 +66,14 @@ class CameraRenderer:
                 renderer.scene.flags[flag] = False
         self._renderers[width, height] = renderer
         renderer.update_scene(self._scenery.data, name)
+        if name in self._own and self._own[name].fx:
+            for eye in renderer.scene.camera:
+                _set_frustum(eye, self.intrinsics(name, width, height))
         return renderer
+
+
+def _set_frustum(eye: mujoco.MjvGLCamera, lens: Intrinsics) -> None:
+    """As in OpenCV, the middle of the top left pixel is at 0, 0."""
+    across, down = eye.frustum_near / lens["fx"], eye.frustum_near / lens["fy"]
+    eye.frustum_width, eye.frustum_center = across * lens["width"] / 2, across * ((lens["width"] - 1) / 2 - lens["cx"])
+    eye.frustum_top, eye.frustum_bottom = down * (lens["cy"] + 0.5), down * (lens["cy"] + 0.5 - lens["height"])

@@ -7,9 +7,9 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.memory import remember
-from franka_sim._util.rigid import Matrix, transform
+from franka_sim._util.rigid import Matrix
 from franka_sim.physics.collision_masks import FLOOR
-from franka_sim.physics.mujoco.props import add_props
+from franka_sim.physics.mujoco.props import FROM_OPTICAL, add_props, camera_link
 from franka_sim.physics.mujoco.scene import MujocoScene, placement
 from franka_sim.physics.mujoco.stage import MujocoStage, position_names
 from franka_sim.rig.drives import armatures
@@ -20,7 +20,6 @@ from franka_sim.sensors.mounts import built_in_cameras
 NEAR, FAR = 0.02, 30.0
 _NEARBY = 0.3  # m
 DRAWN_GROUPS = (0, 1, 2)
-_FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
 
 
 class Scenery:
@@ -43,12 +42,12 @@ class Scenery:
         props = config.scene.props
         scene = MujocoScene(self.description, armatures(self.description), config.preset.floor, visuals=True)
         add_props(scene, props)
-        self.camera_links = {name: camera.link for name, camera in props.cameras.items()}
+        self.camera_links = {name: camera_link(self.description, camera) for name, camera in props.cameras.items()}
         for name, mount in built_in_cameras(self.description, config.preset).items():
             if name not in props.cameras:
                 body, frame = scene.placed[mount.link]
                 body.add_camera(
-                    name=name, fovy=math.degrees(mount.fovy), **placement(frame @ mount.pose @ _FROM_OPTICAL)
+                    name=name, fovy=math.degrees(mount.fovy), **placement(frame @ mount.pose @ FROM_OPTICAL)
                 )
                 self.camera_links[name] = mount.link
         if extend:

@@ -49,19 +49,19 @@ class SensorRenderer:
         scenery, listed = self.at(request.instant), {}
         for name, link in scenery.camera_links.items():
             frame, fovy = scenery.stage.camera(name)
-            intrinsics = self.renderer.intrinsics(name, request.width, request.height)
+            intrinsics = self.intrinsics(GetIntrinsics(name, request.width, request.height))
             listed[name] = answers.CameraInfo(**pose_json(frame), fovy=fovy, link=link, intrinsics=intrinsics)
         return answers.Cameras(cameras=listed)
 
     def intrinsics(self, request: GetIntrinsics) -> answers.Intrinsics:
         _find(request.name, self.scenery.camera_links)
-        return self.renderer.intrinsics(request.name, request.width, request.height)
+        return self.renderer.intrinsics(request.name, *self.renderer.size(request.name, request.width, request.height))
 
     def frame(self, request: DrawFrame) -> bytes:
         _find(request.name, self.scenery.camera_links)
         if request != self._last_frame[0]:  # a stream goes on while time stands
             self.at(request.instant)
-            view, file = (request.name, request.width, request.height), io.BytesIO()
+            view, file = (request.name, *self.renderer.size(request.name, request.width, request.height)), io.BytesIO()
             if request.depth:
                 Image.fromarray(self.renderer.depth(*view)).save(file, "PNG", compress_level=1)
             else:

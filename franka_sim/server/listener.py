@@ -17,6 +17,9 @@ MOST_UNREAD = 1 << 20
 class Listener(ABC):
     """Accepts connections that never block, and hands them to its subclass."""
 
+    follows_fci = True
+    """Whether it is closed while Desk has FCI off."""
+
     def __init__(self, name: str, port: Port, poller: Poller) -> None:
         self._name, self.port, self._poller = name, port, poller
         self.closed_because: set[str] = set()

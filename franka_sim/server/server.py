@@ -33,7 +33,7 @@ from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.time.lag import Lag
 from franka_sim.server.time.lockstep import Lockstep, Pace
 from franka_sim.server.time.meter import Meter
-from franka_sim.server.tool_ports import ToolPort, unserved_ports
+from franka_sim.server.tool_ports import ToolPort, serial_paths, unserved_ports
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
@@ -75,12 +75,13 @@ class Server:
         robots = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
         self.robot_endpoints = robots
         tools = [port.endpoint(rig, pace, poller) for port in tool_ports]
+        self._serial = [port.serial_endpoint(rig, poller) for port in tool_ports if port.terminal]
         self._endpoints: list[tuple[str, Listener]] = list(
             zip([*robot_ports, *(port.role for port in tool_ports)], [*robots, *tools], strict=True)
         )
         self._senders: list[Sender] = [*robots, *tools]
         for role, endpoint in self._endpoints:
-            desk = rig.desks.get(role)
+            desk = rig.desks.get(role) if endpoint.follows_fci else None
             if desk:
                 desk.on_fci.append(functools.partial(endpoint.allow, _FCI_OFF))
             if desk is None or desk.fci_active:
@@ -93,6 +94,7 @@ class Server:
         self._view, self._recorder = ViewHandlers(rig), services.get(RecorderSetup.key)
         self._drive = DriveHandlers(rig)
         sim = SimHandlers(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
+        sim.serial_ports = serial_paths(tool_ports)
         dispatcher = Dispatcher()
         for group in (sim, self._view, self._drive, DeskHandlers(rig.desks)):
             dispatcher.add(group.handlers())
@@ -191,7 +193,7 @@ class Server:
                 service.check()
 
     def _attended(self) -> bool:
-        return any(endpoint.attended for _, endpoint in self._endpoints)
+        return any(endpoint.attended for _, endpoint in self._endpoints) or any(each.attended for each in self._serial)
 
     def _why_closed(self, host: str, port: int) -> str:
         there = {

@@ -7,6 +7,7 @@ import select
 import socket
 import time
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from franka_sim._util.errors import SetupError
 
@@ -65,6 +66,10 @@ def receive(stream: socket.socket) -> bytes | None:
         return b""
 
 
+class Readable(Protocol):
+    def fileno(self) -> int: ...
+
+
 class Poller:
     """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
 
@@ -83,12 +88,12 @@ class Poller:
         """The file's fourth field counts the runnable tasks, this one included."""
         return self._load is not None and int(os.pread(self._load, 64, 0).split()[3].split(b"/")[0]) > self._cores
 
-    def watch(self, source: socket.socket, callback: Callable[[], None], commands: bool = False) -> None:
+    def watch(self, source: Readable, callback: Callable[[], None], commands: bool = False) -> None:
         self._callbacks[source.fileno()] = callback
         if commands:
             self._commands.add(source.fileno())
 
-    def forget(self, source: socket.socket) -> None:
+    def forget(self, source: Readable) -> None:
         self._callbacks.pop(source.fileno(), None)
         self._commands.discard(source.fileno())
 

@@ -5,13 +5,14 @@ import functools
 import logging
 import math
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.listener import MOST_UNREAD, Listener
 from franka_sim.server.sockets import Poller, Port, receive
-from franka_sim.tools.channels import Conversation, StreamChannel
+from franka_sim.tools.channels import StreamChannel
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,23 @@ MOST_CLIENTS = 4
 class _Client:
     tcp: socket.socket
     name: str
-    conversation: Conversation
+    feed: Callable[[bytes], bytes]
     outbox: bytearray = field(default_factory=bytearray)
 
 
+def converse(rig: SimulatedRig, role: str, channel: StreamChannel) -> Callable[[bytes], bytes]:
+    """A new conversation with that arm's gripper: it takes a client's bytes, and returns the answer."""
+    tool, robot = rig.tools[role], rig.robots[role]
+    conversation = channel.converse(tool, functools.partial(rig.journal.add, "command", tool.role))
+    return lambda data: conversation.feed(data, robot.owner if robot.owner in LASTING else "")
+
+
 class StreamEndpoint(Listener):
+    follows_fci = False
+
     def __init__(self, role: str, rig: SimulatedRig, port: Port, poller: Poller, channel: StreamChannel) -> None:
-        self._tool, self._robot, self._channel = rig.tools[role], rig.robots[role], channel
-        super().__init__(self._tool.role, port, poller)
+        super().__init__(rig.tools[role].role, port, poller)
+        self._converse = functools.partial(converse, rig, role, channel)
         self._clients: list[_Client] = []
 
     @property
@@ -49,15 +59,14 @@ class StreamEndpoint(Listener):
     def _accepted(self, tcp: socket.socket, host: str, port: int) -> None:
         if len(self._clients) == MOST_CLIENTS:
             self._drop(self._clients[0], f"was dropped for a newer client; {MOST_CLIENTS} may be connected")
-        client = _Client(tcp, f"{host}:{port}", self._channel.converse(self._tool))
+        client = _Client(tcp, f"{host}:{port}", self._converse())
         self._clients = [*self._clients, client]
         self._poller.watch(tcp, functools.partial(self._read, client))
         log.info("%s: %s connected", self._name, client.name)
 
     def _read(self, client: _Client) -> None:
         if data := receive(client.tcp):
-            owner = self._robot.owner
-            client.outbox += client.conversation.feed(data, owner if owner in LASTING else "")
+            client.outbox += client.feed(data)
             self._flush(client)
         elif data is not None:
             self._drop(client, "disconnected")

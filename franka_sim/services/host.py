@@ -21,6 +21,7 @@ from franka_sim.services.desk.current_api import current_routes
 from franka_sim.services.desk.pilot import pilot_routes
 from franka_sim.services.desk.profiles import Profiles
 from franka_sim.services.desk.state import DeskState
+from franka_sim.services.desk.system_api import system_routes
 from franka_sim.services.desk.web_api import web_routes
 from franka_sim.services.device_routes import battery_routes, spine_routes
 from franka_sim.services.sensor_routes import SensorRoutes
@@ -53,7 +54,7 @@ def _desk_routes(server: Caller, role: str, setup: HttpSetup, started: Started) 
     desk = DeskState(role, role in started.pandas, Logins(*setup.desk_login), server)
     routes = [*web_routes(desk), *pilot_routes(desk)]
     if not desk.is_panda:
-        routes += [*current_routes(desk), *Profiles(desk).routes()]
+        routes += [*current_routes(desk), *system_routes(desk), *Profiles(desk).routes()]
     return routes + battery_routes(server, role) if role == started.base else routes
 
 

@@ -32,16 +32,16 @@ class SensorRoutes:
     async def draw(self, camera: str, size: requests.Size, depth: bool = False) -> tuple[bytes, float]:
         """An image file, and its robot time."""
         instant = await self._now()
-        return await self._worker.call(sensors.DrawFrame(instant, camera, size.width, size.height, depth)), instant.time
+        return await self._worker.call(sensors.DrawFrame(instant, camera, *size.asked, depth)), instant.time
 
     async def _now(self) -> Instant:
         return await self._server.call(GetInstant())
 
     async def _cameras(self, size: requests.Size, _: str) -> answers.Cameras:
-        return await self._worker.call(sensors.ListCameras(await self._now(), size.width, size.height))
+        return await self._worker.call(sensors.ListCameras(await self._now(), *size.asked))
 
     async def _intrinsics(self, size: requests.Size, name: str) -> answers.Intrinsics:
-        return await self._worker.call(sensors.GetIntrinsics(name, size.width, size.height))
+        return await self._worker.call(sensors.GetIntrinsics(name, *size.asked))
 
     async def _lidars(self, *_: object) -> answers.Lidars:
         return await self._worker.call(sensors.ListLidars(await self._now()))

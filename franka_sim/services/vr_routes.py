@@ -105,7 +105,7 @@ class VrRoutes:
             while not socket.closed:
                 due = asyncio.get_running_loop().time() + _FRAME
                 try:
-                    await socket.send_bytes((await self._sensors.draw(self._camera, Size(640, 480)))[0])
+                    await socket.send_bytes((await self._sensors.draw(self._camera, Size(width=640)))[0])
                 except Refused as refused:
                     self._notice = str(refused)
                 await socket.send_str(self._notice or self._summary())

@@ -67,15 +67,20 @@ def _drive(goals: Goals, description: Description, observation: Observation, pus
 
 
 class ArmLeader:
-    """Another arm of the scene, joint for joint."""
+    """Another arm of the scene, joint for joint. A gripper of another kind closes by the same share."""
 
-    def __init__(self, leader: str, roles: Sequence[str]) -> None:
-        self._leader, self._roles = leader, roles
+    def __init__(self, description: Description, leader: str, roles: Sequence[str]) -> None:
+        self._tools, self._leader, self._roles = description.tools, leader, roles
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
         goals = Goals(joints=dict.fromkeys(self._roles, observation.robots[self._leader].q))
-        if self._leader in observation.tools:
-            goals.tools = dict.fromkeys(self._roles, observation.tools[self._leader])
+        if own := self._tools.get(self._leader):
+            value = observation.tools[self._leader]
+            share = (value - own.closed) / (own.open - own.closed)
+            for role in self._roles:
+                if tool := self._tools.get(role):
+                    scaled = tool.closed + share * (tool.open - tool.closed)
+                    goals.tools[role] = value if tool.kind == own.kind else scaled
         return goals
 
 
@@ -110,14 +115,16 @@ class VrLeader:
 
     def __init__(self, ik: Ik, roles: Sequence[str]) -> None:
         self._ik, self._roles = ik, roles
-        self._description, self._preset = ik.scenery.description, ik.scenery.config.preset
+        self._description, preset = ik.scenery.description, ik.scenery.config.preset
+        free = (side for side in ("right", "left") if side not in map(preset.side, roles))
+        self._sides = {role: preset.side(role) or next(free, "") for role in roles}
         self._anchors: dict[str, tuple[Matrix, Matrix, Matrix]] = {}
         self._triggers: dict[str, bool] = {}
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
         goals = Goals(state="following" if controllers else "waiting for the headset")
         for role in self._roles:
-            hand = controllers.get(self._preset.side(role))
+            hand = controllers.get(self._sides[role])
             if hand and hand.trigger != self._triggers.get(role, False):
                 self._triggers[role] = hand.trigger
                 _grip(goals, self._description, role, hand.trigger)

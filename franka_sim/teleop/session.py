@@ -81,7 +81,7 @@ class Teleop:
         if leader.dataset_path:
             return leaders.ReplayLeader(self._description, arms, leader.dataset_path, leader.episode)
         if leader.arm_name:
-            return leaders.ArmLeader(leader.arm_name, arms)
+            return leaders.ArmLeader(self._description, leader.arm_name, arms)
         if leader.source == "vr":
             return leaders.VrLeader(self._ik, arms)
         return leaders.GizmoLeader(self._description, arms)

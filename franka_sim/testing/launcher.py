@@ -34,6 +34,10 @@ class FrankaSimProcess:
     spine: str | None
     """host:port"""
     _api: SimClient | None = field(repr=False)
+    desks: Mapping[str, str] = field(default_factory=dict)
+    """host:port, by role."""
+    serial_ports: Mapping[str, str] = field(default_factory=dict)
+    """The path of each Robotiq, by role."""
 
     @property
     def address(self) -> str:
@@ -84,7 +88,9 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
     hosts = {role: _reachable(host) for role, host in at.hosts.items()}
     api = SimClient(_reachable(at.api), at.token) if at.api else None
     spine = _reachable(at.spine) if at.spine else None
-    return FrankaSimProcess(next(iter(hosts.values())), at.port, process, path, hosts, spine, api)
+    desks = {role: _reachable(address) for role, address in at.desks.items()}
+    first = next(iter(hosts.values()))
+    return FrankaSimProcess(first, at.port, process, path, hosts, spine, api, desks, at.serial_ports)
 
 
 def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:

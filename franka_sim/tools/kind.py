@@ -6,6 +6,7 @@ inside the methods that need them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from franka_sim.physics.description.tool import ToolDescription
@@ -21,24 +22,19 @@ class ToolKind(ABC):
     """A kind of gripper: how to ask for it, find it in a description, control it and reach it."""
 
     name: str
-    """A scene's `tool`."""
+    """In --tool, and in a scene's `tool`."""
     title: str
     """Its name in a sentence."""
-    flag: str
-    help: str
-    """The server's flag that puts it on each arm, and that flag's help."""
-    xacro: Mapping[str, str]
-    """The arguments with which a xacro file, ours or Franka's, adds it to each arm."""
+    macro: str
+    """The macro of scenes/tool.urdf.xacro that puts the built-in one on a flange."""
+    xacro: Mapping[str, str] = MappingProxyType({})
+    """The arguments with which Franka's xacro files add their own to each arm, if they have one."""
     takes_object_width = False
     """Whether --gripper-object-width acts on it."""
 
     @abstractmethod
-    def find(self, urdf: "Urdf", role: str, prefix: str) -> ToolDescription | None:
-        """The tool of the arm whose names start with `prefix`, if it is of this kind. SetupError if it is malformed."""
-
-    @abstractmethod
-    def needs(self, prefix: str) -> str:
-        """What a description without it lacks, to end the sentence "--flag needs ..."."""
+    def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
+        """The tool that hangs on the link `flange`, if it is of this kind. SetupError if it is malformed."""
 
     @abstractmethod
     def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 import trimesh
 import viser
@@ -13,12 +12,12 @@ import viser
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.ipc.messages.view import Pull
 from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
+from franka_sim.viewer.meshes import geom_mesh, texture_of, textured_mesh
 from franka_sim.viewer.source import Moment, Puller
 
 _RED, _ORANGE = (230, 30, 30), (255, 140, 0)
 _MOVED = 1e-5
 _RENEW = 0.05  # s between pulls
-_CREASE = 0.6  # rad from which an edge stays sharp
 
 
 class WebScene:
@@ -43,19 +42,28 @@ class WebScene:
             shadow_opacity=0.25,
             position=floor,
         )
-        groups: dict[tuple[int, tuple[float, ...]], list[int]] = defaultdict(list)
+        groups: dict[tuple[int, tuple[float, ...], int], list[int]] = defaultdict(list)
         for geom in range(model.ngeom):
             if model.geom_group[geom] in DRAWN_GROUPS and self._rgba(geom)[3] > 0:
-                groups[int(model.geom_bodyid[geom]), self._rgba(geom)].append(geom)
-        self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _ in groups}
+                alone = geom if texture_of(model, geom) >= 0 else -1
+                groups[int(model.geom_bodyid[geom]), self._rgba(geom), alone].append(geom)
+        self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _, _ in groups}
         self._meshes = []
-        for (body, _), geoms in groups.items():
-            if parts := [part for geom in geoms if (part := _mesh(model, geom)) is not None]:
+        self._skins: dict[int, viser.GlbHandle] = {}
+        """By geom, its textured mesh, which shows in place of the plain one unless it is painted."""
+        for (body, _, textured), geoms in groups.items():
+            if parts := [part for geom in geoms if (part := geom_mesh(model, geom)) is not None]:
                 mesh = trimesh.util.concatenate(parts)
                 handle = scene.add_mesh_simple(f"/bodies/{body}/{geoms[0]}", mesh.vertices, mesh.faces)
                 self._meshes.append((handle, geoms[0]))
-                if pull and model.body_dofnum[model.body_weldid[body]]:
-                    handle.on_drag("left")(functools.partial(self._dragged, body))
+                handles: list[viser.MeshHandle | viser.GlbHandle] = [handle]
+                if textured >= 0:
+                    self._skins[textured] = scene.add_mesh_trimesh(
+                        f"{handle.name}-skin", textured_mesh(model, textured)
+                    )
+                    handles.append(self._skins[textured])
+                for each in handles if pull and model.body_dofnum[model.body_weldid[body]] else ():
+                    each.on_drag("left")(functools.partial(self._dragged, body))
         self._contacts = scene.add_point_cloud(
             "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
         )
@@ -82,6 +90,9 @@ class WebScene:
                     tuple(round(255 * part) for part in colour),
                     opacity if opacity < 1 else None,
                 )
+                if geom in self._skins:
+                    self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0
+                    handle.visible = not shown
         poses = np.hstack([scenery.data.xpos, scenery.data.xquat])
         moved = np.flatnonzero(np.abs(poses - self._shown).max(axis=1) > _MOVED)
         with self._page.atomic():
@@ -131,39 +142,3 @@ class WebScene:
             self._rope.points = np.array([[held.xpos + held.xmat.reshape(3, 3) @ point, target]], np.float32)
         elif self._drag is drag:
             self._drag = None
-
-
-def _mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
-    """A geom's mesh in its body's frame, or None for a plane or a height field."""
-    kind, size = mujoco.mjtGeom(int(model.geom_type[geom])).name.removeprefix("mjGEOM_"), model.geom_size[geom]
-    if kind == "MESH":
-        source = model.mesh(model.geom_dataid[geom])
-        vertices = model.mesh_vert[source.vertadr[0] :][: source.vertnum[0]]
-        mesh = trimesh.Trimesh(vertices, model.mesh_face[source.faceadr[0] :][: source.facenum[0]])
-    elif kind == "BOX":
-        mesh = trimesh.creation.box(2 * size)
-    elif kind == "CYLINDER":
-        mesh = trimesh.creation.cylinder(size[0], 2 * size[1], sections=32)
-    elif kind == "CAPSULE":
-        mesh = trimesh.creation.capsule(2 * size[1], size[0], count=(16, 16))
-    elif kind in ("SPHERE", "ELLIPSOID"):
-        mesh = trimesh.creation.icosphere(3).apply_scale(size[0] if kind == "SPHERE" else size)
-    else:
-        return None
-    pose = trimesh.transformations.quaternion_matrix(model.geom_quat[geom])
-    pose[:3, 3] = model.geom_pos[geom]
-    return (_creased(mesh) if kind in ("MESH", "BOX", "CYLINDER") else mesh).apply_transform(pose)
-
-
-def _creased(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """The mesh with its vertices split along sharp edges, because the browser averages the normals at each vertex."""
-    normals, corners = mesh.face_normals, mesh.faces.ravel()
-    sums = np.zeros((len(mesh.vertices), 3))
-    np.add.at(sums, corners, np.repeat(normals, 3, axis=0))
-    leans = np.einsum("ij,ij->i", np.repeat(normals, 3, axis=0), trimesh.util.unitize(sums)[corners]) < np.cos(
-        _CREASE / 2
-    )
-    sharp = np.isin(corners, corners[leans])
-    sides = np.where(sharp[:, None], np.repeat(np.rint(normals / _CREASE), 3, axis=0), 0)
-    keys, faces = np.unique(np.column_stack([corners, sides]).astype(int), axis=0, return_inverse=True)
-    return trimesh.Trimesh(mesh.vertices[keys[:, 0]], faces.reshape(-1, 3), process=False)

@@ -124,6 +124,6 @@
     </xacro:arm_stage>
     <link name="${p}link8"/>
     <joint name="${p}joint8" type="fixed"><parent link="${p}link7"/><child link="${p}link8"/><origin xyz="0 0 0.107"/></joint>
-    <xacro:if value="$(arg hand)"><xacro:call macro="$(arg ee_id)" p="${p}"/></xacro:if>
+    <xacro:if value="$(arg hand)"><xacro:call macro="$(arg ee_id)" p="${p}" flange="${p}link8"/></xacro:if>
   </xacro:macro>
 </robot>

@@ -16,7 +16,7 @@
     </joint>
   </xacro:macro>
 
-  <xacro:macro name="franka_hand" params="p">
+  <xacro:macro name="franka_hand" params="p flange">
     <link name="${p}hand">
       <xacro:weight kg="0.6718" at="-0.007683655 -0.007683655 0.025636516"
                     inertia="0.001391536 -0.000746838 0.000022524 0.00156934 0.000022524 0.001512251"/>
@@ -25,24 +25,24 @@
       <xacro:block size="0.044 0.19 0.026" at="0 0 0.053"/>
       <xacro:block size="0.056 0.2 0.058" at="0 0 0.037" look=""/>
     </link>
-    <xacro:weld child="${p}hand" parent="${p}link8" rpy="0 0 ${-pi / 4}"/>
+    <xacro:weld child="${p}hand" parent="${flange}" rpy="0 0 ${-pi / 4}"/>
     <xacro:frame name="${p}hand_tcp" parent="${p}hand" at="0 0 0.1034"/>
     <xacro:finger p="${p}" n="1" side="left" yaw="0"/>
     <xacro:finger p="${p}" n="2" side="right" yaw="${pi}"/>
   </xacro:macro>
 
   <!-- The vacuum gripper. Its mass and length are those of the cobot pump in franka_description. -->
-  <xacro:macro name="cobot_pump" params="p">
+  <xacro:macro name="cobot_pump" params="p flange">
     <link name="${p}pump_housing">
       <xacro:drum r="0.045" length="0.075" at="0 0 0.0375" solid="true"/>
       <xacro:drum r="0.008" length="0.02" at="0 0 0.085" look="grey"/>
     </link>
-    <xacro:weld child="${p}pump_housing" parent="${p}link8"/>
+    <xacro:weld child="${p}pump_housing" parent="${p}cobot_pump"/>
     <link name="${p}cobot_pump">
       <xacro:weight kg="1.01" at="0 0 0.063" inertia="0.001 0 0 0.001 0 0.001"/>
       <xacro:drum r="0.02" length="0.01" at="0 0 0.1" look="dark" solid="true"/>
     </link>
-    <xacro:weld child="${p}cobot_pump" parent="${p}link8"/>
+    <xacro:weld child="${p}cobot_pump" parent="${flange}"/>
     <xacro:frame name="${p}cobot_pump_tcp" parent="${p}cobot_pump" at="0 0 0.105"/>
   </xacro:macro>
 </robot>

@@ -193,7 +193,7 @@ def main() -> None:
     for path in SCENES.glob("*.toml") if target == "scene" else ():
         shutil.copy(path, corpus)
     if target == "urdf":
-        (corpus / "single").write_text(describe(RigConfig()).text)
+        (corpus / "single").write_text(describe(RigConfig()).urdf.text)
     if target == "csv":
         (corpus / "table").write_text('Run 1\ntime (s);left_fr3v2_joint1;base.vx;note\n0;0,3;;"a"\n1.5;-1e-1;0.1\n')
     repeats = any(not word.startswith("-") for word in sys.argv[2:])

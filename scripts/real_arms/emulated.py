@@ -1,16 +1,13 @@
 """Runs an experiment through pylibfranka, against a server in lockstep."""
 
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pylibfranka as franka
 from numpy.typing import ArrayLike, NDArray
 
-from franka_sim._util.paths import SCENES
 from franka_sim.firmware.arm.filters import low_pass_gain
 from franka_sim.testing import start_server, stop_server
 
@@ -21,10 +18,6 @@ States = dict[str, Array]
 
 LIBFRANKA_FILTER = low_pass_gain(100)
 _FIELDS = ("q", "dq", "q_d", "tau_J", "O_T_EE")
-_BARE = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro" name="bare">
-<xacro:include filename="{parts}/shapes.xacro"/><xacro:include filename="{parts}/arm.xacro"/>
-<xacro:macro name="franka_hand" params="p"/><xacro:arg name="hand" default="true"/>
-<xacro:arm p="{robot}_" type="{robot}"/></robot>"""
 
 
 @dataclass(frozen=True)
@@ -65,11 +58,9 @@ class Arm:
         command: Callable[[int, franka.RobotState, franka.Model], object],
     ) -> States:
         """Reflexes only warn, so that an oscillation can be measured to its end."""
-        with tempfile.TemporaryDirectory() as folder:
-            (bare := Path(folder, "bare.urdf.xacro")).write_text(_BARE.format(parts=SCENES / "parts", robot=self.robot))
-            flags = ["--robot", self.robot] if self.hand else ["--scene-urdf", str(bare)]
-            flags += ["--lockstep", "--no-enforce-motion-limits", f"--initial-q={','.join(map(str, np.ravel(start)))}"]
-            server = start_server([*flags, *self.flags])
+        flags = ["--robot", self.robot, "--tool", "hand" if self.hand else "none"]
+        flags += ["--lockstep", "--no-enforce-motion-limits", f"--initial-q={','.join(map(str, np.ravel(start)))}"]
+        server = start_server([*flags, *self.flags])
         try:
             robot = franka.Robot(server.host, franka.RealtimeConfig.kIgnore)
             os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))  # else the next server inherits root's priority

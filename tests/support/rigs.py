@@ -117,3 +117,8 @@ def cube(parent, at, kg=0.1):
     return f"""<link name="cube"><xacro:weight kg="{kg}" at="0 0 0" inertia="3e-5 0 0 3e-5 0 3e-5"/>
         <xacro:block size="0.04 0.04 0.04" at="0 0 0" solid="true"/></link>
         <joint name="cube" type="floating"><parent link="{parent}"/><child link="cube"/><origin xyz="{at}"/></joint>"""
+
+
+def scene_file(folder, text, rig="single"):
+    (path := folder / "scene.toml").write_text(f'version = 1\nrig = "{rig}"\n{text}')
+    return path

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
@@ -9,13 +10,13 @@ from franka_sim.cli.server import lab_options
 from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
 from franka_sim.scene.loader import scene_names
 from franka_sim.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
-from franka_sim.tools.kind import ToolKind
 from franka_sim.tools.kinds import KINDS
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
 WEB_PORT = 8080
 SCALE = values.number(1e-6, 1e6)
 OBJECT_WIDTH = values.number(0, 0.08)
+_TOOL_FLAGS = {"hand": "--hands", "vacuum": "--vacuum"}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,7 +46,14 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="a URDF or xacro file, in place of the built-in description",
     )
-    add("--mesh-root", type=values.path, metavar="DIR", help="franka_description, or what package://NAME/ stands for")
+    add(
+        "--mesh-root",
+        type=values.path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="franka_description, another ROS package, or a folder of packages",
+    )
     add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
 
     add = parser.add_argument_group("addresses").add_argument
@@ -61,9 +69,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
     add = parser.add_argument_group("end effectors").add_argument
-    for kind in KINDS.values():
-        add(kind.flag, action="store_true", help=kind.help)
-    add("--no-gripper", action="store_true", help="leave ports 1338 and 1339 closed; the tool's mass stays")
+    for kind, flag in _TOOL_FLAGS.items():
+        add(flag, action="store_true", help=f"short for --tool {kind}")
+    add("--robotiq-port", action="append", default=[], metavar="[ROLE=]PATH", help="a link to a Robotiq's serial port")
+    add("--no-gripper", action="store_true", help="leave the grippers' ports closed; the tool's mass stays")
     add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
     add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
 
@@ -117,9 +126,14 @@ def asked_presets(args: argparse.Namespace) -> list[Preset]:
     return [preset for preset in _flagged_presets() if _is_given(args, preset.flag)]
 
 
-def asked_tools(args: argparse.Namespace, scene: RigConfig) -> list[ToolKind]:
-    """By a flag or by the scene, in the order of their table."""
-    return [kind for kind in KINDS.values() if _is_given(args, kind.flag) or kind.name == scene.tool]
+def with_short_tool_flags(args: argparse.Namespace, scene: RigConfig) -> RigConfig:
+    """--hands and --vacuum. Unlike --tool, they may not contradict the scene's tool."""
+    flagged = [kind for kind, flag in _TOOL_FLAGS.items() if _is_given(args, flag)]
+    if flagged and any("=" not in entry and entry != flagged[0] for entry in args.tool):
+        raise argparse.ArgumentTypeError(f"choose one of {_TOOL_FLAGS[flagged[0]]} and --tool without a role")
+    if len({*flagged, scene.tool} & _TOOL_FLAGS.keys()) > 1:
+        raise argparse.ArgumentTypeError("--vacuum takes the place of the hand")
+    return replace(scene, tool=flagged[0], arm_tools={}) if flagged else scene
 
 
 def _flagged_presets() -> list[Preset]:
@@ -142,22 +156,13 @@ def _usual_hosts() -> str:
     return ", ".join(f"{role} .{numbers[role]}" for role in sorted(numbers, key=numbers.__getitem__))
 
 
-def _tool_conflict(args: argparse.Namespace, scene: RigConfig) -> str:
-    """Why the tools that are asked for do not go together, or not with an imaginary object."""
-    asked = asked_tools(args, scene)
-    if len(asked) > 1:
-        return f"{asked[-1].flag} takes the place of the {asked[0].name}"
-    takers = [kind for kind in KINDS.values() if kind.takes_object_width]
-    if asked and args.gripper_object_width is not None and asked[0] not in takers:
-        return f"{asked[0].flag} takes the place of the {takers[0].name}"
-    return ""
-
-
 def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
-    preset, presets, tool_conflict = scene.preset, asked_presets(args), _tool_conflict(args, scene)
+    """`scene` has the tools of the flags already."""
+    preset, presets = scene.preset, asked_presets(args)
     rig_flags = _listed([each.flag for each in _flagged_presets()])
     mobile_flags = " or ".join(each.flag for each in mobile_presets())
-    finger_flags = " or ".join(kind.flag for kind in KINDS.values() if kind.takes_object_width)
+    tools = {scene.tools.get(role, preset.tool) for role in preset.arms}
+    has_fingers = any(kind.takes_object_width and name in tools for name, kind in KINDS.items())
     spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
     for wrong, message in (
         (len(presets) > 1, f"choose one of {rig_flags}"),
@@ -170,7 +175,7 @@ def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
             "--no-api excludes --dataset-dir and the --api-... flags",
         ),
         ((args.web_host or args.web_port) and not args.web, "the --web-... flags need --web"),
-        (args.host and len(preset.robots) > 1, "--host is for the single arm; on a duo use --bind ROLE=HOST"),
+        (args.host and len(preset.robots) > 1, "--host is for the single arm; with more robots use --bind ROLE=HOST"),
         (args.spine and not preset.base, f"--spine needs {mobile_flags}"),
         (spine_flags and not args.spine, f"the --spine-... flags need {mobile_flags} --spine"),
         (args.spine_key and not args.spine_cert, "--spine-key needs --spine-cert"),
@@ -179,15 +184,16 @@ def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
             "--cold-start and --desk-... need --desk",
         ),
         (
-            args.robot and args.scene_urdf,
+            args.robot and (args.scene_urdf or scene.scene_urdf),
             "--robot is for the built-in rigs; with --scene-urdf, the file says which arm it is",
         ),
-        (tool_conflict, tool_conflict),
-        (args.mesh_root and not args.mesh_root.is_dir(), f"--mesh-root: {args.mesh_root} is not a folder"),
+        *((not root.is_dir(), f"--mesh-root: {root} is not a folder") for root in args.mesh_root),
         (
-            args.gripper_object_width is not None and not (preset.tool or asked_tools(args, scene)),
-            f"on a duo, --gripper-object-width needs {finger_flags}",
+            args.gripper_object_width is not None and not has_fingers,
+            "--gripper-object-width needs --hands, or another gripper with fingers",
         ),
+        (args.robotiq_port and args.no_gripper, "--no-gripper excludes --robotiq-port"),
+        (args.ros2_station_topics and not preset.station_topics, f"--ros2-station-topics is for {rig_flags}"),
     ):
         if wrong:
             raise argparse.ArgumentTypeError(message)

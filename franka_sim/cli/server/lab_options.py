@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ros2", action="store_true", help="publish ROS 2 topics, and take joint targets and cmd_vel")
     add("--ros2-namespace", type=_namespace, metavar="NS", help="for every topic but /clock")
     add("--ros2-rate", type=_rate, action="append", default=[], metavar="NAME=HZ", help=f"for {', '.join(_RATES)}")
+    add("--ros2-station-topics", action="store_true", help="also give a duo's cameras the topics of Franka's station")
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
     add(
@@ -42,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOptions:
-    for flag, parts in (("ros2", ("namespace", "rate")), ("mirror", ("mode", "map")), ("vr", ("host", "port"))):
+    families = {"ros2": ("namespace", "rate", "station_topics"), "mirror": ("mode", "map"), "vr": ("host", "port")}
+    for flag, parts in families.items():
         if not getattr(args, flag) and any(getattr(args, f"{flag}_{part}") for part in parts):
             raise argparse.ArgumentTypeError(f"the --{flag}-... flags need --{flag}")
     if args.vr and args.no_api:
@@ -56,8 +58,9 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOp
         "table": args.mirror_map and str(args.mirror_map),
         "own": [*(hosts if args.port == 1337 else []), *([f"{namespace}/joint_states"] if args.ros2 else [])],
     }
+    ros = {"namespace": namespace, "rates": _RATES | dict(args.ros2_rate), "station": args.ros2_station_topics}
     return LabOptions(
-        {"namespace": namespace, "rates": _RATES | dict(args.ros2_rate)} if args.ros2 else None,
+        ros if args.ros2 else None,
         mirror if args.mirror else None,
         (args.vr_host or f"{block}.1", args.vr_port or VR_PORT) if args.vr else None,
     )

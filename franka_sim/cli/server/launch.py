@@ -33,6 +33,7 @@ class Services:
     """The file that holds the feed, if anything reads one."""
     api: str | None = None
     spine: str | None = None
+    desks: dict[str, str] = field(default_factory=dict)
     """Each is a host:port."""
     token: str | None = None
 
@@ -52,7 +53,8 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
 
     if spines := [port.address for port, site in sites.items() if site.spine]:
         services.spine, services.rows["spine"] = spines[0], "  ".join(f"https://{each}/spine/api" for each in spines)
-    services.rows |= {f"{role} desk": f"https://{port.address}" for port, site in sites.items() for role in site.desks}
+    services.desks = {role: port.address for port, site in sites.items() for role in site.desks}
+    services.rows |= {f"{role} desk": f"https://{address}" for role, address in services.desks.items()}
     if api:
         sites[api] = startup.SiteSetup(api.socket.fileno(), api.host, control_api=True)
         services.api, services.rows["control API"] = api.address, f"http://{api.address}"

@@ -18,13 +18,16 @@ from franka_sim.cli.server.flags import (
     SPINE_PORT,
     WEB_PORT,
     asked_presets,
-    asked_tools,
     build_parser,
     check_combinations,
+    with_short_tool_flags,
 )
+from franka_sim.physics.description.tool import NO_TOOL
+from franka_sim.scene.cell import FIRST_HOST
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.loader import load_scene
 from franka_sim.scene.presets import DEFAULT, Preset
+from franka_sim.tools.kinds import KINDS
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,8 @@ class Options:
     hosts: Mapping[str, str]
     port: int
     serve_hands: bool
+    serial_links: Mapping[str, Path]
+    """By role, or under an empty one."""
     rate: float
     spine_hosts: Sequence[str]
     """Empty without --spine."""
@@ -89,7 +94,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         return flag
 
     scene = load_scene(args.scene or next(iter(asked_presets(args)), DEFAULT).name)
-    preset = scene.preset
+    scene, preset = arm_options.apply(args, with_short_tool_flags(args, scene)), scene.preset
     check_combinations(args, scene)
     for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
         if environment.get(variable):
@@ -99,11 +104,10 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
     scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", SCALE)
     rig = replace(
-        arm_options.apply(args, scene),
-        scene_urdf=args.scene_urdf or (args.mesh_root and _frankas_own(args.mesh_root, preset, args.robot)),
-        mesh_root=args.mesh_root,
+        scene,
+        scene_urdf=args.scene_urdf or scene.scene_urdf or _frankas_own(args.mesh_root, scene, args.robot),
+        mesh_roots=[*reversed(args.mesh_root), *scene.mesh_roots],  # the last flag wins, as with any other
         initial_q=_initial_q(preset, args.initial_q),
-        tool=next((kind.name for kind in asked_tools(args, scene)), None),
         gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", OBJECT_WIDTH),
         joint_damping=setting(None, "FR3_JOINT_DAMPING", values.damping),
         enforce_motion_limits=limits is not False,
@@ -126,6 +130,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         if args.spine and preset.base
         else []
     )
+    links = values.by_optional_role("--robotiq-port", args.robotiq_port, preset.arms)
     api = Api(
         args.api_host or f"{block}.1",
         args.api_port or requests.PORT,
@@ -136,6 +141,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         hosts,
         args.port,
         not args.no_gripper,
+        {role: values.path(path) for role, path in links.items()},
         args.rate or 1.0,
         ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
         args.spine_port or SPINE_PORT,
@@ -156,7 +162,13 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     )
 
 
-def _frankas_own(package: Path, preset: Preset, robot: str | None) -> Path:
+def _frankas_own(roots: Sequence[Path], scene: RigConfig, robot: str | None) -> Path | None:
+    """The description that --mesh-root asks for, unless it is there for the packages of a user's own tool."""
+    preset, is_for_tool = scene.preset, any(tool not in (*KINDS, NO_TOOL) for tool in scene.tools.values())
+    with_robots = [root for root in roots if (root / "robots").is_dir()]
+    if not roots or (is_for_tool and not (with_robots and preset.franka_description)):
+        return None
+    package = (with_robots or roots)[-1]
     if not (name := preset.franka_description):
         raise argparse.ArgumentTypeError(f"--mesh-root: franka_description has no rig {preset.name}; add --scene-urdf")
     if robot and len(preset.robots) > 1:
@@ -182,7 +194,12 @@ def _together(named: Sequence[str] | None, roles: list[str]) -> list[str]:
 
 def _hosts(preset: Preset, block: str, entries: Sequence[str]) -> dict[str, str]:
     given = values.by_role("--bind", entries, list(preset.hosts))
-    hosts = {role: values.host(given.get(role, _moved(usual, block))) for role, usual in preset.hosts.items()}
+    usual = preset.hosts
+    if all(host.startswith(f"{_USUAL_BLOCK}.") for host in usual.values()):
+        usual = {role: _moved(host, block) for role, host in usual.items()}
+    elif block != _USUAL_BLOCK:  # a cell with addresses of its own, which parallel servers could not share
+        usual = {role: f"{block}.{number}" for number, role in enumerate(usual, FIRST_HOST)}
+    hosts = {role: values.host(given.get(role, host)) for role, host in usual.items()}
     if len(set(hosts.values())) < len(hosts):
         listed = ", ".join(f"{role}={host}" for role, host in hosts.items())
         raise argparse.ArgumentTypeError(f"each robot needs an address of its own, because all use one port: {listed}")

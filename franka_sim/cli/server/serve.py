@@ -51,11 +51,11 @@ def _serve(
     from franka_sim.rig.rig import SimulatedRig
     from franka_sim.server.server import Server
     from franka_sim.server.time.lockstep import Pace
-    from franka_sim.server.tool_ports import bind_tools
+    from franka_sim.server.tool_ports import bind_tools, serial_paths
 
     rig = SimulatedRig(options.rig)
     services = services or launch(options, cleanup)
-    tool_ports = bind_tools(rig, options.hosts) if options.serve_hands else []
+    tool_ports = bind_tools(rig, options.hosts, options.serial_links, cleanup) if options.serve_hands else []
     rows = {role: port.address for role, port in ports.items()}
     rows |= {port.name: port.address for port in tool_ports}
     rows |= services.rows
@@ -66,7 +66,8 @@ def _serve(
     for number in _SIGNALS:
         signal.signal(number, lambda *_: server.stop())
     console.say(_banner(options, rows))
-    listening = Listening(dict(options.hosts), options.port, services.api, services.token, services.spine)
+    others = (services.spine, services.desks, serial_paths(tool_ports))
+    listening = Listening(dict(options.hosts), options.port, services.api, services.token, *others)
     console.then(functools.partial(on_ready, listening))
     console.status = functools.partial(_status, server)
     server.run()
@@ -79,7 +80,8 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
     lost = ", lost packets never abort" if options.rig.enforce_comm_constraints is False else ""
     limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
     cold = "; FCI is off until Desk activates it" if options.rig.cold_start else ""
-    table = "".join(f"  {name:<12} {address}\n" for name, address in {"role": "address", **rows}.items())
+    width = max(12, *map(len, rows))
+    table = "".join(f"  {name:<{width}} {address}\n" for name, address in {"role": "address", **rows}.items())
     engine = " on Genesis" if options.rig.physics == "genesis" else ""
     pace = "in lockstep" if options.lockstep else f"at {options.rate:g}x real time, with {clock}"
     together = f"; the first motions of {' and '.join(options.together)} start together" if options.together else ""

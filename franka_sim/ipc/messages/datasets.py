@@ -22,8 +22,8 @@ class EpisodePlan:
     root: str
     """The dataset's folder."""
     episode_index: int
-    size: tuple[int, int]
-    """The videos' width and height."""
+    sizes: dict[str, tuple[int, int]]
+    """The width and height of each camera's video."""
     fps: int
     keys: dict[str, str]
     """The name of each camera's feature."""

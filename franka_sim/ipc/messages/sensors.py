@@ -17,15 +17,15 @@ class OpenSensors(Message[None]):
 @dataclass(frozen=True)
 class ListCameras(Message[answers.Cameras]):
     instant: Instant
-    width: int
-    height: int
+    width: int | None
+    height: int | None
 
 
 @dataclass(frozen=True)
 class GetIntrinsics(Message[answers.Intrinsics]):
     name: str
-    width: int
-    height: int
+    width: int | None
+    height: int | None
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class DrawFrame(Message[bytes]):
 
     instant: Instant
     name: str
-    width: int
-    height: int
+    width: int | None
+    height: int | None
     depth: bool = False
 
 

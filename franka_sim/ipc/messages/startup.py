@@ -75,6 +75,8 @@ class RosSetup(Setup):
     namespace: str
     rates: dict[str, float]
     """Hz of robot time, by topic."""
+    station: bool
+    """Whether the cameras also have the topics of Franka's station."""
 
 
 @dataclass(frozen=True)
@@ -155,3 +157,7 @@ class Listening:
     token: str | None
     spine: str | None
     """host:port"""
+    desks: dict[str, str]
+    """host:port, by role."""
+    serial_ports: dict[str, str]
+    """By role."""

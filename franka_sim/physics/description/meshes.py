@@ -2,26 +2,26 @@
 
 import json
 import logging
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
+from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.urdf import Shape, Urdf
 
 log = logging.getLogger(__name__)
 
 
-def resolve_meshes(urdf: Urdf, folder: Path, mesh_root: Path) -> None:
+def resolve_meshes(urdf: Urdf, packages: Packages) -> None:
     """Points every mesh at a readable STL or OBJ file. Visual meshes that cannot be had are dropped."""
     dropped: list[str] = []
     for link in urdf.links.values():
-        link.collisions = [part for shape in link.collisions for part in _resolved(shape, folder, mesh_root)]
+        link.collisions = [part for shape in link.collisions for part in _resolved(shape, packages)]
         visuals = []
         for shape in link.visuals:
             try:
-                visuals += _resolved(shape, folder, mesh_root)
+                visuals += _resolved(shape, packages)
             except SetupError as error:
                 dropped.append(str(error))
         link.visuals = visuals
@@ -29,15 +29,13 @@ def resolve_meshes(urdf: Urdf, folder: Path, mesh_root: Path) -> None:
         log.info("%d visual meshes are left out, which changes no behaviour. The first: %s", len(dropped), dropped[0])
 
 
-def _resolved(shape: Shape, folder: Path, mesh_root: Path) -> list[Shape]:
+def _resolved(shape: Shape, packages: Packages) -> list[Shape]:
     if shape.kind != "mesh":
         return [shape]
-    if package := re.match(r"package://[^/]+/", shape.mesh):
-        path = mesh_root / shape.mesh[package.end() :]
-    else:
-        path = folder / shape.mesh.removeprefix("file://")
-    if not path.is_file():
-        raise SetupError(f"mesh {shape.mesh} is not at {path}; --mesh-root names the folder that package://NAME/ means")
+    if not (path := packages.file(shape.mesh)).is_file():
+        raise SetupError(f"mesh {shape.mesh} is not at {path}; give --mesh-root a folder that holds its package")
+    texture = packages.file(shape.texture) if shape.texture.endswith(".png") and path.suffix == ".obj" else None
+    shape = replace(shape, texture=str(texture.resolve()) if texture and texture.is_file() else "")
     if path.suffix.lower() in (".stl", ".obj"):
         return [replace(shape, mesh=str(path.resolve()))]
     converted = cached_folder(f"mesh-{digest(path.read_bytes())}", lambda: _convert(path))

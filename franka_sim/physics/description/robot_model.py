@@ -1,15 +1,17 @@
 """The URDFs that GetRobotModel returns, cut from the description that the physics runs on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.rigid import Inertial, roll_pitch_yaw
-from franka_sim.physics.description.robots import ARM_LIMITS, BASE_LINK, ArmDescription, Description
-from franka_sim.physics.description.sources import Variant, package_root, read_urdf
-from franka_sim.physics.description.urdf import Joint, Urdf
+from franka_sim._util.rigid import Inertial
+from franka_sim.physics.description.elements import add_joint, add_link
+from franka_sim.physics.description.packages import Packages
+from franka_sim.physics.description.robots import BASE_LINK, ArmDescription, Description
+from franka_sim.physics.description.sources import Variant, read_urdf
+from franka_sim.physics.description.urdf import Link, Urdf
 
 _MOST_BYTES = 500_000
 
@@ -36,10 +38,10 @@ def base_urdf(description: Description) -> str:
     lifted = dict(urdf.subtree(description.base.lift.child))
     links = [name for name, _ in urdf.subtree(BASE_LINK) if name not in lifted]
     for name in links:
-        _add_link(robot, name, urdf.links[name].inertial)
+        add_link(robot, Link(name, urdf.links[name].inertial, [], []))
     for joint in urdf.joints.values():
         if joint.parent in links and joint.child in links:
-            _add_joint(robot, joint, "")
+            add_joint(robot, joint)
     _add_arm(robot, description, next(iter(description.arms.values())))
     stand = SubElement(robot, "joint", name="stand_in_arm", type="fixed")
     SubElement(stand, "parent", link=BASE_LINK)
@@ -50,7 +52,7 @@ def base_urdf(description: Description) -> str:
 def read_robot_model(path: Path) -> str:
     """The user's file, in place of an arm's own. Whether it suits a client is for that client to say."""
     try:
-        text = read_urdf(path, package_root(path), Variant())
+        text = read_urdf(path, Packages(path), Variant())
         Urdf(text).root()
         if len(text.encode()) > _MOST_BYTES:
             raise SetupError(f"it is larger than {_MOST_BYTES} bytes; a client needs only the arm's chain")
@@ -60,37 +62,11 @@ def read_robot_model(path: Path) -> str:
 
 
 def _add_arm(robot: Element, description: Description, arm: ArmDescription) -> None:
-    for number in range(8):
-        _add_link(robot, f"link{number}", description.urdf.links[arm.link(number)].inertial)
-    SubElement(robot, "link", name="link8")
-    for joint in arm.joints:
-        _add_joint(robot, joint, arm.prefix)
-
-
-def _add_link(robot: Element, name: str, inertial: Inertial) -> None:
-    link = SubElement(robot, "link", name=name)
-    if inertial.mass > 0:
-        element = SubElement(link, "inertial")
-        SubElement(element, "origin", xyz=_words(inertial.com), rpy="0 0 0")
-        SubElement(element, "mass", value=str(inertial.mass))
-        moments = {f"i{'xyz'[i]}{'xyz'[j]}": str(inertial.inertia[i, j]) for i in range(3) for j in range(i, 3)}
-        SubElement(element, "inertia", moments)
-
-
-def _add_joint(robot: Element, joint: Joint, prefix: str) -> None:
-    element = SubElement(robot, "joint", name=joint.name.removeprefix(prefix), type=joint.kind)
-    SubElement(element, "parent", link=joint.parent.removeprefix(prefix))
-    SubElement(element, "child", link=joint.child.removeprefix(prefix))
-    SubElement(element, "origin", xyz=_words(joint.origin[:3, 3]), rpy=_words(roll_pitch_yaw(joint.origin)))
-    if joint.kind != "fixed":
-        SubElement(element, "axis", xyz=_words(joint.axis))
-    for tag, names in (("limit", ARM_LIMITS[:4]), ("position_based_velocity_limits", ARM_LIMITS[4:])):
-        if limits := {name: str(joint.limits[name]) for name in names if name in joint.limits}:
-            SubElement(element, tag, limits)
-
-
-def _words(numbers: Iterable[float]) -> str:
-    return " ".join(str(float(number) + 0.0) for number in numbers)
+    for number in range(9):
+        inertial = description.urdf.links[arm.link(number)].inertial if number < 8 else Inertial()
+        add_link(robot, Link(f"link{number}", inertial, [], []))
+    for number, joint in enumerate(arm.joints, 1):
+        add_joint(robot, replace(joint, name=f"joint{number}", parent=f"link{number - 1}", child=f"link{number}"))
 
 
 def _text(robot: Element) -> str:

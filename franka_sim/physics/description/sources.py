@@ -13,6 +13,8 @@ from franka_sim._util.cache import cached_files, digest
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.text import MB, read_text
+from franka_sim.physics.description.packages import Packages
+from franka_sim.physics.description.urdf import Urdf
 
 MOBILE_DUO_XACRO = "robots/mobile_fr3_duo_v0_2/mobile_fr3_duo_v0_2.urdf.xacro"
 _MOST_BYTES = 10 * MB
@@ -23,32 +25,41 @@ _DECLARED_ENCODING = re.compile(r"""^(<\?xml[^>]*?)\s+encoding\s*=\s*["'](?!utf-
 class Variant:
     """What a xacro file is asked for."""
 
-    tool: Mapping[str, str] | None = None
-    """The arguments that add a tool to each arm."""
+    arguments: Mapping[str, str] | None = None
     robot: str | None = None
 
 
-def package_root(path: Path) -> Path:
-    """The ROS package that holds the file, or else the file's folder."""
-    return next((folder for folder in path.resolve().parents if (folder / "package.xml").is_file()), path.parent)
+def built_in_arm(robot: str, prefix: str) -> Urdf:
+    """Without a tool."""
+    return _built_in("single", {"arm": robot, "prefix": prefix})
 
 
-def read_urdf(path: Path, package: Path, variant: Variant) -> str:
-    """The file's URDF. A xacro file is expanded, with `package` standing for every $(find ...)."""
+def built_in_tool(macro: str, prefix: str, flange: str) -> Urdf:
+    """Its root is an empty link with the flange's name."""
+    return _built_in("tool", {"macro": macro, "prefix": prefix, "flange": flange})
+
+
+def _built_in(name: str, arguments: Mapping[str, str]) -> Urdf:
+    path = SCENES / f"{name}.urdf.xacro"
+    return Urdf(read_urdf(path, Packages(path), Variant(arguments)))
+
+
+def read_urdf(path: Path, packages: Packages, variant: Variant) -> str:
+    """The file's URDF. A xacro file is expanded."""
     text = read_text(path, _MOST_BYTES).lstrip()
     if path.suffix != ".xacro" and not re.search(r"<xacro:\w", text):
         return _DECLARED_ENCODING.sub(r"\1", text)  # it is passed on as UTF-8, which is the default of XML
-    arguments = {"hand": "false", "ros2_control": "false", **(variant.tool or {})}
+    arguments = {"hand": "false", "ros2_control": "false", **(variant.arguments or {})}
     if variant.robot:
         arguments["arm"] = variant.robot
     if path.name == Path(MOBILE_DUO_XACRO).name:
-        arguments["robot_types"] = "['tmrv0_2','fr3v2','fr3v2']"  # as franka_ros2's bring-up has it
+        arguments.setdefault("robot_types", "['tmrv0_2','fr3v2','fr3v2']")  # as franka_ros2's bring-up has it
     if SCENES not in path.parents:
-        return _expand(text, path, package, arguments)
+        return _expand(text, path, packages, arguments)
     # Expanding takes a tenth of the start-up time, and only for our own files do we know all the inputs.
     inputs = [source.read_bytes() for source in sorted(SCENES.rglob("*.xacro"))]
     name = f"description-{digest(text.encode(), repr(arguments).encode(), *inputs)}"
-    return cached_files(name, lambda: {"urdf": _expand(text, path, package, arguments).encode()})["urdf"].decode()
+    return cached_files(name, lambda: {"urdf": _expand(text, path, packages, arguments).encode()})["urdf"].decode()
 
 
 def _open_included(name: str) -> io.StringIO:
@@ -58,26 +69,26 @@ def _open_included(name: str) -> io.StringIO:
     return file
 
 
-def _expand(text: str, path: Path, package: Path, arguments: Mapping[str, str]) -> str:
+def _expand(text: str, path: Path, packages: Packages, arguments: Mapping[str, str]) -> str:
     import xacro
 
     # xacro asks ROS's package index for $(find ...). This stands in for it, also where ROS is installed.
     index = ModuleType(name := "ament_index_python.packages")
-    vars(index)["get_package_share_directory"] = lambda _name: str(package.resolve())
+    vars(index)["get_package_share_directory"] = lambda package: str(packages.folder(package))
     real = sys.modules.get(name)
     sys.modules[name] = index
     xacro.open = _open_included  # the built-in would read includes and YAML files in the locale's encoding
     try:
-        xacro.init_stacks(str(path))
+        xacro.init_stacks(str(path.absolute()))
         document = xacro.parse(text)
         xacro.process_doc(document, mappings=dict(arguments))
         return str(document.toprettyxml(indent="  "))
     except SetupError:
         raise
     except Exception as error:  # xacro evaluates the file's own Python expressions
-        raise SetupError(
-            f"xacro cannot expand it: {error}. $(find ...) stood for {package}; --mesh-root changes that"
-        ) from None
+        missing = " and ".join(sorted(packages.missing))
+        advice = f". No package is named {missing}; give --mesh-root a folder that holds it" if missing else ""
+        raise SetupError(f"xacro cannot expand it: {error}{advice}") from None
     finally:
         del sys.modules[name], xacro.open
         if real:

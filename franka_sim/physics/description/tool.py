@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from franka_sim.physics.description.urdf import Joint
+    from franka_sim._util.rigid import Matrix
+    from franka_sim.physics.description.urdf import Joint, Urdf
+
+NO_TOOL = "none"
+"""Where a tool is asked for by name: a bare flange."""
 
 
 class SetPoint(NamedTuple):
@@ -17,11 +21,12 @@ class SetPoint(NamedTuple):
 
 
 class Gear(NamedTuple):
-    """A constraint between two joints: the position of `joint` is `ratio` times that of `other`."""
+    """A constraint between two joints: the position of `joint` is `offset` plus `ratio` times that of `other`."""
 
     joint: str
     other: str
     ratio: float = 1.0
+    offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,18 @@ class ToolDescription:
     """The values with which a leader lets go and grips."""
     set_points: Mapping[str, SetPoint]
     """Its controls, by their full names."""
+    body: str
+    """The link on which all its parts hang."""
+    frame: "Matrix"
+    """Its usual TCP, in that link. It holds where the description names none."""
     joints: "Sequence[Joint]" = ()
-    """Those that its firmware drives. They move as one, and are open at their upper limits."""
-    scale: float = 1.0
-    """Its value for each m or rad of one of those joints."""
+    """Those that its firmware drives. They move as one, and the first is open at its upper limit."""
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """Its value for each m or rad of each of those joints."""
     armatures: Mapping[str, float] = field(default_factory=dict)
-    """The inertia of the drive at each joint that moves, in kg or kg m^2. A linkage's passive joints are here too."""
+    """The inertia of the drive at each of those joints, in kg or kg m^2."""
     gears: Sequence[Gear] = ()
+    """Between those joints. Any other joint follows them if it has a <mimic>."""
     pads: Sequence[str] = ()
     """The links that have the friction of rubber."""
     cup: str | None = None
@@ -57,9 +67,22 @@ class ToolDescription:
 
     @property
     def travel(self) -> float:
-        """Its value with the joints at their upper limits."""
-        return self.scale * sum(joint.limits["upper"] for joint in self.joints) / max(1, len(self.joints))
+        """Its value with the joints open."""
+        return self.value(self.joints[0].name, self.joints[0].limits["upper"]) if self.joints else 0.0
+
+    def value(self, joint: str, position: float) -> float:
+        return self.scales[joint] * position
 
     def positions(self, value: float) -> dict[str, float]:
         """Where its joints stand at that value."""
-        return {joint.name: value / self.scale for joint in self.joints}
+        return {joint.name: value / self.scales[joint.name] for joint in self.joints}
+
+
+class ToolSource(Protocol):
+    """What a description needs of a kind of tool."""
+
+    @property
+    def macro(self) -> str:
+        """The xacro macro of the built-in one."""
+
+    def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None: ...

@@ -1,18 +1,25 @@
 """Adds a scene's furniture, objects, cameras and lights to a MuJoCo model."""
 
 import math
+from dataclasses import replace
+from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.rigid import Matrix, transform
-from franka_sim._util.schema import one_of
+from franka_sim._util.rigid import Matrix, rotation_of, transform
+from franka_sim._util.schema import Invalid, one_of
 from franka_sim.physics.collision_masks import FURNITURE, OBJECTS
-from franka_sim.physics.mujoco.scene import FRICTION, HARD, MujocoScene, placement
-from franka_sim.physics.props import Furniture, LooseObject, Props
+from franka_sim.physics.description.robots import Description
+from franka_sim.physics.description.solids import DENSITY, read_solid
+from franka_sim.physics.description.urdf import Link
+from franka_sim.physics.mujoco.scene import FRICTION, HARD, MujocoScene, placement, set_inertial
+from franka_sim.physics.props import Camera, Furniture, LooseObject, Props
 
-_DENSITY = 700.0  # kg/m^3: wood
+FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
+"""MuJoCo's camera frame, which looks along -z with y up, in an optical frame."""
+_LONGEST_OBJECT, _LONGEST_FURNITURE = 3.0, 20.0  # m, of a mesh
 _ROLLING = 0.001  # m; without it a ball never comes to rest
 _GREY = (0.7, 0.7, 0.7)
 
@@ -32,27 +39,61 @@ def add_props(scene: MujocoScene, props: Props) -> None:
         if loose:
             body.add_freejoint(name=body.name)
         mask = scene.group_masks[OBJECTS if loose else FURNITURE]
+        key = f"{'objects' if loose else 'furniture'}.{name}"
         if prop.mjcf:
-            _attach(spec, body, f"{'objects' if loose else 'furniture'}.{name}.mjcf", prop, mask)
+            _attach(spec, body, f"{key}.mjcf", prop, mask)
+        elif prop.mesh:
+            _add_mesh(scene, body, f"{key}.mesh", prop, mask)
         else:
             _add_primitive(body, prop, mask)
     for name, camera in props.cameras.items():
         body, frame = spec.worldbody, np.eye(4)
-        if camera.link is not None:
-            one_of(f"cameras.{name}.link", camera.link, scene.placed)
-            body, frame = scene.placed[camera.link]
-        pose = placement(frame @ looking(np.array(camera.position), np.array(camera.look_at)))
-        body.add_camera(name=name, fovy=math.degrees(camera.fovy), **pose)
+        if (link := camera_link(scene.description, camera)) is not None:
+            one_of(f"cameras.{name}.link", link, [*scene.description.arms, *scene.placed])
+            body, frame = scene.placed[link]
+        body.add_camera(name=name, fovy=math.degrees(camera.field_of_view), **placement(frame @ _aimed(camera)))
     for name, light in props.lights.items():
         direction = np.subtract(light.look_at, light.position)
         spec.worldbody.add_light(name=name, pos=light.position, dir=direction, diffuse=[light.intensity] * 3)
+
+
+def camera_link(description: Description, camera: Camera) -> str | None:
+    is_role = camera.link in description.arms and camera.link not in description.urdf.links
+    return description.arms[str(camera.link)].link(8) if is_role else camera.link
+
+
+def _aimed(camera: Camera) -> Matrix:
+    if camera.look_at:
+        return looking(np.array(camera.position), np.array(camera.look_at))
+    pose = transform(camera.position, camera.rpy or (0, 0, 0))
+    if camera.quaternion:
+        pose[:3, :3] = rotation_of(camera.quaternion)
+    return pose @ FROM_OPTICAL
+
+
+def _add_mesh(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
+    mass, longest = (prop.mass, _LONGEST_OBJECT) if isinstance(prop, LooseObject) else (None, _LONGEST_FURNITURE)
+    try:
+        solid = read_solid(Path(str(prop.mesh)), prop.scale or 1.0, mass, longest)
+    except SetupError as error:
+        raise Invalid(key, str(error)) from None
+    given = prop.colour and (*prop.colour, 1)
+    visuals = [
+        replace(shape, colour=given, texture="") if given else replace(shape, colour=shape.colour or (*_GREY, 1))
+        for shape in solid.visuals
+    ]
+    collisions = [replace(shape, colour=visuals[0].colour) for shape in solid.collisions]
+    friction, condim = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING), 3 + 3 * isinstance(prop, LooseObject)
+    link = Link(body.name, solid.inertial, collisions, visuals)
+    scene.add_shapes(body, np.eye(4), link, contype=mask[0], conaffinity=mask[1], friction=friction, condim=condim)
+    set_inertial(body, solid.inertial)
 
 
 def _add_primitive(body: mujoco.MjsBody, prop: Furniture, mask: tuple[int, int]) -> None:
     geom = body.add_geom(contype=mask[0], conaffinity=mask[1], rgba=(*(prop.colour or _GREY), 1), **HARD)
     geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{str(prop.shape).upper()}")
     geom.size = np.divide(prop.size, 2) if prop.shape == "box" else (prop.size[0], prop.size[-1] / 2, 0)
-    geom.friction, geom.density = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING), _DENSITY
+    geom.friction, geom.density = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING), DENSITY
     if isinstance(prop, LooseObject):
         geom.condim = 3 if prop.shape == "box" else 6
         if prop.mass:

@@ -10,8 +10,8 @@ from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.accelerometers import ACCELEROMETERS
 from franka_sim.physics.collision_masks import FLOOR, collision_masks
 from franka_sim.physics.description.robots import BASE_LINK, Description
-from franka_sim.physics.description.tool import ToolDescription
-from franka_sim.physics.description.urdf import Joint, Shape
+from franka_sim.physics.description.tool import Gear, ToolDescription
+from franka_sim.physics.description.urdf import Joint, Link, Shape
 from franka_sim.physics.plant import GRAVITY, TIMESTEP
 
 CHASSIS_JOINT = "chassis_x"
@@ -21,6 +21,7 @@ HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. Where a scene sets neither, a contact takes the higher of its two shapes' coefficients.
 FRICTION, RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
+_TOKEN = Inertial(1e-4, inertia=1e-9 * np.eye(3))  # for a link without mass that mimics a joint
 _HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
@@ -70,6 +71,8 @@ class MujocoScene:
             body.add_body(name=f"{role}_payload", explicitinertial=True, ipos=(0, 0, 0.1), **placement(pose))
             if arm.tool:
                 self._add_tool(role, arm.tool)
+        for gear in description.followers.values():
+            self._add_gear(gear)
         self.frames = {link: (body.name, pose) for link, (body, pose) in self.placed.items()}
         """For each link: its body, and its pose in that body."""
 
@@ -79,6 +82,14 @@ class MujocoScene:
         except ValueError as error:
             raise SetupError(f"MuJoCo cannot simulate this description: {error}") from None
 
+    def add_shapes(self, body: mujoco.MjsBody, pose: Matrix, link: Link, **settings: object) -> list[mujoco.MjsGeom]:
+        """Returns the geoms that collide, which get these settings."""
+        group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
+        geoms = [self._add_geom(body, pose, shape, group=group, **settings) for shape in link.collisions]
+        for shape in link.visuals if self._visuals else ():
+            self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
+        return geoms
+
     def _add_tool(self, role: str, tool: ToolDescription) -> None:
         if tool.cup:
             for geom in self.placed[tool.cup][0].geoms:
@@ -87,8 +98,11 @@ class MujocoScene:
             pump.set_to_adhesion(gain=1)
             pump.ctrlrange = (0, 1000)
         for gear in tool.gears:
-            equality = self.spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=gear.joint, name2=gear.other, **HARD)
-            equality.data[:5] = (0, gear.ratio, 0, 0, 0)
+            self._add_gear(gear)
+
+    def _add_gear(self, gear: Gear) -> None:
+        equality = self.spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=gear.joint, name2=gear.other, **HARD)
+        equality.data[:5] = (gear.offset, gear.ratio, 0, 0, 0)
 
     def _add_link(self, name: str, joint: Joint | None, body: mujoco.MjsBody, pose: Matrix) -> list[Inertial]:
         """Adds the link and all below it. Returns the masses that `body` takes on."""
@@ -104,22 +118,19 @@ class MujocoScene:
         contype, conaffinity = self._masks[name]
         # The fingers of a user's own rigid tool are rubber too.
         friction = RUBBER if name.endswith("finger") or any(name in tool.pads for tool in self._tools) else FRICTION
-        group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
-        for shape in link.collisions:
-            settings = {"contype": contype, "conaffinity": conaffinity, "friction": friction, "group": group}
-            self.solids.append((self._add_geom(body, pose, shape, **settings), name))
-        for shape in link.visuals if self._visuals else ():
-            self._add_geom(body, pose, shape, contype=0, conaffinity=0, group=1)
+        geoms = self.add_shapes(body, pose, link, contype=contype, conaffinity=conaffinity, friction=friction)
+        self.solids += [(geom, name) for geom in geoms]
         masses = [link.inertial.moved(pose)]
         for child in self.description.urdf.children(name):
             masses += self._add_link(child.child, child, body, pose @ child.origin)
         if not own_body:
             return masses
         total = combined(masses)
+        if total.mass <= 0 and joint and joint.name in self.description.followers:
+            total = _TOKEN
         if total.mass <= 0:
             raise SetupError(f"link {name} moves but has no mass; give it an <inertial>")
-        body.explicitinertial, body.mass, body.ipos = True, total.mass, total.com
-        body.fullinertia = total.inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
+        set_inertial(body, total)
         return []
 
     def _add_joints(self, body: mujoco.MjsBody, joint: Joint | None) -> None:
@@ -132,7 +143,7 @@ class MujocoScene:
         else:
             kind, armature = _SLIDE if joint.kind == "prismatic" else _HINGE, self._armatures[joint.name]
             added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=armature)
-            if joint.kind != "continuous":
+            if joint.kind != "continuous" and joint.name not in self.description.followers:
                 # The hard stop lies a little beyond the range, so that resting at an end costs no solver time.
                 beyond = 0.0005 if joint.kind == "prismatic" else 0.01
                 added.range = (joint.limits["lower"] - beyond, joint.limits["upper"] + beyond)
@@ -149,11 +160,20 @@ class MujocoScene:
                 mesh = self.spec.add_mesh(name=self._meshes[key], file=shape.mesh, scale=shape.size)
                 mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # a flat visual part has no volume
             geom.meshname = self._meshes[key]
+            if shape.texture:
+                geom.material = name = f"texture{len(self.spec.textures)}"
+                self.spec.add_texture(name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, file=shape.texture)
+                self.spec.add_material(name=name).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
         elif shape.kind == "box":
             geom.size = np.divide(shape.size, 2)
         else:
             geom.size = (shape.size[0], shape.size[-1] / 2, 0)
         return geom
+
+
+def set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
+    body.explicitinertial, body.mass, body.ipos = True, inertial.mass, inertial.com
+    body.fullinertia = inertial.inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
 
 
 def placement(pose: Matrix) -> dict[str, Matrix]:

@@ -11,7 +11,7 @@ from franka_sim.physics.collision_masks import FLOOR
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.mujoco.props import body_name
 from franka_sim.physics.mujoco.scene import placement
-from franka_sim.physics.plant import Ids
+from franka_sim.physics.plant import Ids, PropJoint
 from franka_sim.physics.props import MOUNT, Props
 
 _OVERLAP = 0.001  # m
@@ -43,6 +43,14 @@ class MujocoStage:
         self._motion = {name: (data.subtree_com[body], data.cvel[body]) for name, body in self._bodies.items()}
         self.owners = self._name_geoms(description)
         self._geoms = {name: np.array(self.owners) == name for name in self._bodies}
+        self.joints = {name: joints for name in self._bodies if (joints := self._joints_of(name))}
+
+    def joint_state(self, joint: PropJoint) -> tuple[float, float]:
+        state = self._data.joint(joint.id)
+        return state.qpos.item(), state.qvel.item()
+
+    def move_joint(self, joint: PropJoint, position: float) -> None:
+        self._data.joint(joint.id).qpos = position
 
     def place(self, name: str, pose: Matrix) -> None:
         body, placed = self._model.body(self._bodies[name]), placement(pose)
@@ -127,6 +135,17 @@ class MujocoStage:
         carrier = body.xmat.reshape(3, 3)
         pose[:3, :3], pose[:3, 3] = carrier @ rotation_of(camera.quat) * (1, -1, -1), body.xpos + carrier @ camera.pos
         return pose, math.radians(camera.fovy[0])
+
+    def _joints_of(self, prop: str) -> dict[str, PropJoint]:
+        """One without a name is called by its number in the file."""
+        model, found = self._model, dict[str, PropJoint]()
+        own = model.body_rootid[model.jnt_bodyid] == self._bodies[prop]
+        simple = np.isin(model.jnt_type, [int(mujoco.mjtJoint.mjJNT_SLIDE), int(mujoco.mjtJoint.mjJNT_HINGE)])
+        for joint in map(model.joint, np.flatnonzero(own & simple)):
+            lower, upper = joint.range.tolist() if joint.limited[0] else (-math.inf, math.inf)
+            name = joint.name.removeprefix(f"{body_name(prop)}/") or f"joint{len(found)}"
+            found[name] = PropJoint(joint.id, joint.qpos0.item(), lower, upper)
+        return found
 
     def _name_geoms(self, description: Description) -> list[str]:
         """For each geom: its prop, the role of its robot, or the floor."""

@@ -70,19 +70,20 @@ class EpisodeWriter:
         from franka_sim.recording.datasets.video import video_feature
 
         request, names = message.request, message.columns
-        config, size, fps = self._scenery.config, (request.width, request.height), request.fps
+        config, fps = self._scenery.config, request.fps
         task = request.task or (config.scene.task.description if config.scene.task else "")
         if not task:
             raise Invalid("task", "it is missing, and the scene describes none")
-        keys = {name: f"observation.images.{name}" for name in self._chosen(request)}
+        sizes = self._chosen(request)
+        keys = {name: f"observation.images.{name}" for name in sizes}
         features = {key: feature("float32", names[column]) for key, column in _VECTORS.items()}
         features |= {"next.reward": feature("float32"), "next.done": feature("bool"), "sim_time": feature("float64")}
-        features |= {key: video_feature(*size, fps) for key in keys.values()}
+        features |= {key: video_feature(*sizes[name], fps) for name, key in keys.items()}
         info = new_info(f"franka-{config.preset.name}", fps, features)
         with self._guarded():
             dataset = self._dataset(request.repo_id)
             index = dataset.next_index(info)
-        return EpisodePlan(request.repo_id, task, str(dataset.root), index, size, fps, keys, dict(info))
+        return EpisodePlan(request.repo_id, task, str(dataset.root), index, sizes, fps, keys, dict(info))
 
     def begin(self, message: BeginEpisode) -> None:
         """Drops the frames so far."""
@@ -94,7 +95,7 @@ class EpisodeWriter:
         with self._guarded():
             for name in plan.keys:
                 file = self._dataset(plan.repo_id).scratch_file()
-                self._videos[name] = video = Video(file, *plan.size, plan.fps)
+                self._videos[name] = video = Video(file, *plan.sizes[name], plan.fps)
                 self._open.callback(video.close)
 
     def add(self, message: AddRows) -> int:
@@ -114,7 +115,7 @@ class EpisodeWriter:
                     self._columns[name].append(value)
                 self._scenery.show(seen.instant.positions, seen.instant.appearance)
                 for name, video in self._videos.items():
-                    video.add(self._cameras.colour(name, *self._plan.size))
+                    video.add(self._cameras.colour(name, *self._plan.sizes[name]))
         return len(self._columns["action"])
 
     def finish(self) -> None:
@@ -144,15 +145,16 @@ class EpisodeWriter:
 
         return Dataset(self._folder, repo_id)
 
-    def _chosen(self, request: RecordStart) -> list[str]:
-        """The cameras to record."""
+    def _chosen(self, request: RecordStart) -> dict[str, tuple[int, int]]:
+        """The cameras to record, with their videos' sizes."""
         known = self._scenery.camera_links
         usual = [name for name in known if name in self._scenery.config.scene.cameras or name not in BASE_CAMERAS]
-        chosen = usual if request.cameras is None else request.cameras
-        for name in chosen:
+        names = usual if request.cameras is None else request.cameras
+        chosen = {name: self._cameras.size(name, *request.asked) for name in names}
+        for name, size in chosen.items():
             one_of("cameras", name, known)
             require_gl()
-            if odd := [side for side, pixels in (("width", request.width), ("height", request.height)) if pixels % 2]:
+            if odd := [side for side, pixels in zip(("width", "height"), size, strict=True) if pixels % 2]:
                 raise Invalid(odd[0], "H.264 needs an even number")
         return chosen
 

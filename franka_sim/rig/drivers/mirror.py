@@ -74,9 +74,11 @@ class Mirror:
             for index, joint in enumerate(arm.joints[:7]):
                 if joint.name in now and isinstance(robot, Arm):
                     robot.track(index, *now[joint.name])
-            if tool and (given := [now[joint.name] for joint in tool.joints if joint.name in now]):
-                rig.tools[role].track(tool.scale * given[0][0])
-                now |= {joint.name: given[0] for joint in tool.joints}  # they are geared together
+            if tool and (given := next((joint.name for joint in tool.joints if joint.name in now), None)):
+                q, dq = now[given]
+                rig.tools[role].track(value := tool.value(given, q))
+                before = tool.positions(tool.value(given, q - dq * DT))  # its joints are geared together
+                now |= {name: (at, (at - before[name]) / DT) for name, at in tool.positions(value).items()}
         if rig.lift and rig.description.base and (height := now.get(rig.description.base.lift.name)):
             rig.lift.position, rig.lift.velocity = height
         # Each is written a step short, because the step that follows adds that.

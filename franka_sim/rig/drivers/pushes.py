@@ -30,6 +30,7 @@ class Pushes:
 
     def __init__(self, plant: Plant, description: Description) -> None:
         self._plant, self._arms = plant, description.arms
+        self._links = {role: dict(description.urdf.subtree(arm.link(0))) for role, arm in description.arms.items()}
         self._active: dict[Robot, _Push] = {}
         self._pull_left = 0
         self.guided: Arm | None = None
@@ -56,7 +57,7 @@ class Pushes:
         self._pull_left = _PULL_LASTS if target else 0
         self._plant.pull((body, point, target) if target else None)
         arm = self.guided
-        mine = arm if arm and target and body.startswith(self._arms[arm.role].prefix) and not arm.owner else None
+        mine = arm if arm and target and body in self._links[arm.role] and not arm.owner else None
         if self.guiding and self.guiding is not mine:
             self.guiding.guide(False)
         self.guiding = mine

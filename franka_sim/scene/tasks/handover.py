@@ -26,7 +26,7 @@ class Handover(Condition[bool]):
     @staticmethod
     def check(setting: bool, config: "RigConfig") -> None:
         if len(config.preset.arms) < 2:
-            raise Invalid("task.handover", "it needs two arms: a rig of duo or mobile-duo")
+            raise Invalid("task.handover", "it needs two arms: a rig of duo or mobile-duo, or a cell")
 
     def is_met(self, subject: str, time: int) -> bool:
         return time % _PERIOD == 0 and len(touching := self._stage.touching(subject)) == 2 and touching <= self._arms

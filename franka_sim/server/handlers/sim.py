@@ -42,6 +42,7 @@ class SimHandlers:
         self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
         self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
         self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
+        self.serial_ports: dict[str, str] = {}
         lockstep.start_together(together)
 
     def handlers(self) -> list[Handler]:
@@ -96,6 +97,7 @@ class SimHandlers:
             recording=recording,
             mirror=mirror,
             services=services,
+            serial_ports=self.serial_ports,
         )
 
     def _pause(self, _: object) -> answers.Done:

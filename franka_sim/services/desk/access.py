@@ -78,6 +78,12 @@ class ControlToken:
     def pass_on(self) -> None:
         self.active, self.waiting = self.waiting, None
 
+    def withdraw(self, request_id: str, secret: object) -> None:
+        """Drops the waiting request."""
+        if not (self.waiting and request_id == str(self.waiting.id) and _same(str(secret), self.waiting.secret)):
+            raise Refused(404, "ControlTokenUnknown", "no request with this id and token is waiting")
+        self.waiting = None
+
     def is_forced(self, now: float) -> bool:
         return self.waiting is not None and now <= self._forced_until
 

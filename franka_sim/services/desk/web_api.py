@@ -23,6 +23,9 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         token = desk.token.request(owner, "force" in request.query, time.monotonic())
         return {"id": token.id, "token": token.secret}
 
+    async def withdraw(request: web.Request) -> None:
+        desk.token.withdraw(request.match_info["id"], (await read_json(request)).get("token"))
+
     async def release(request: web.Request) -> None:
         desk.token.check((await read_json(request)).get("token"))
         await desk.release()
@@ -32,15 +35,18 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         await desk.set_fci(request.method == "POST")
 
     async def fci_by_form(request: web.Request) -> None:
-        desk.token.check(decoded(str((await request.post()).get("token", ""))))
+        in_form = decoded(str((await request.post()).get("token", "")))
+        desk.token.check(in_form or request.headers.get("X-Control-Token"))
         await desk.set_fci(True)
 
     async def self_test(_: web.Request) -> object:
         await desk.server.call(messages.RunSelfTest(desk.role, wait=False))
         return {"code": "SuccessResponse"}
 
-    async def acknowledge(_: web.Request) -> None:
-        """Only running the self-test clears its timeout, so there is nothing to acknowledge."""
+    async def acknowledge(request: web.Request) -> None:
+        """The self-test's timeout stays until that has run."""
+        if request.query.get("error_id") == "GenericJointError":
+            await desk.server.call(messages.ConfirmSafetyError(desk.role))
 
     def holder(status: messages.DeskStatus) -> object:
         token = desk.token.active
@@ -64,6 +70,7 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         route("POST", "/admin/api/logout", log_out),
         view("/admin/api/control-token", holder),
         route("POST", "/admin/api/control-token/request", request_token),
+        route("DELETE", "/admin/api/control-token/request/{id}", withdraw),
         route("DELETE", "/admin/api/control-token", release),
         route("POST", "/admin/api/control-token/fci", fci),
         route("DELETE", "/admin/api/control-token/fci", fci),
@@ -74,10 +81,25 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         command("/desk/api/operating-mode/programming", messages.SetMode(desk.role, "Programming")),
         view("/admin/api/system-status", system_status),
         view("/admin/api/safety", lambda _: {"tokenForceTimeout": FORCE_TIMEOUT}),
+        view("/admin/api/safety/status", _safety_status),
         route("POST", "/admin/api/safety/recoverable-safety-errors/acknowledge", acknowledge, control=True),
         route("POST", "/admin/api/safety/td2-tests/execute", self_test, control=True),
         command("/desk/api/gripper/homing", messages.HomeTool(desk.role)),
-        route("POST", "/admin/api/reboot", desk.reboot, control=True),
+        route("POST", "/admin/api/reboot", desk.reboot),
         desk.unsupported("/admin/api/shutdown", "shutdown; stop the server instead"),
         desk.unsupported("/desk/api/execution", "Desk tasks"),
     ]
+
+
+def _safety_status(status: messages.DeskStatus) -> object:
+    """Our one safety error counts as a generic joint error. None needs a reboot or a person at the robot."""
+    errors = {"td2Timeout": status.self_test == "Elapsed", "genericJointError": status.safety_error}
+    testing = status.self_test == "Running"
+    return {
+        "brakeState": status.brakes,
+        "timeToTd2": 0 if testing else status.self_test_remaining,  # clients take its rise for the test's end
+        "safetyControllerStatus": "SelfTest" if testing else "Recovery" if any(errors.values()) else "Work",
+        "safetyControllerStatusReason": {},
+        "recoverableErrors": errors | {"jointPositionError": False},
+        "demandedRecoveries": {"jointPositionError": [False] * len(status.brakes)},
+    }

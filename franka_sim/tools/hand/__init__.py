@@ -13,45 +13,56 @@ if TYPE_CHECKING:
     from franka_sim.physics.description.urdf import Urdf
     from franka_sim.physics.plant import Plant
 
+_FINGERS = ("finger_joint1", "finger_joint2")
 _OPEN = 0.08  # m
+_PADS = 0.045  # m from the fingers' joints to the TCP
 _ARMATURE = 1.0  # kg at each finger: our guess at a geared motor
 
 
 class HandKind(ToolKind):
-    name, title = "hand", "Franka Hand"
-    flag, help = "--hands", "put a Franka Hand on each arm of a duo"
-    xacro = MappingProxyType({"hand": "true", "ee_id": "franka_hand"})
+    name, title, macro = "hand", "Franka Hand", "franka_hand"
+    xacro = MappingProxyType({"hand": "true", "ee_id": macro})
     takes_object_width = True
 
-    def find(self, urdf: "Urdf", role: str, prefix: str) -> ToolDescription | None:
-        names = [f"{prefix}finger_joint{n}" for n in (1, 2)]
-        if not any(name in urdf.joints for name in names):
+    def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
+        from franka_sim._util.rigid import transform
+
+        names = [joint.name for joint in urdf.joints_below(flange) if joint.name.endswith(_FINGERS)]
+        if not names:
             return None
+        names = [names[0][: -len(_FINGERS[0])] + finger for finger in _FINGERS]
         urdf.require(dict.fromkeys(names, "prismatic"))
-        fingers = [urdf.joints[name] for name in names]
-        for finger in fingers:
-            finger.require_limits(("lower", "upper"))
+        first, second = fingers = [urdf.joints[name] for name in names]
+        first.limits.setdefault("lower", 0.0)
+        upper = first.limits.setdefault("upper", _OPEN / 2)
+        # Fingers on one axis open in opposite senses.
+        sense = -1 if (second.mimic.ratio < 0 if second.mimic else second.limits.get("upper", upper) <= 0) else 1
+        second.limits["lower"], second.limits["upper"] = sorted((sense * first.limits["lower"], sense * upper))
+        scales = {first.name: 2, second.name: 2 * sense}
         return ToolDescription(
             self.name,
             column=f"{role}.gripper",
             open=_OPEN,
             closed=0.0,
-            set_points={f"{finger.name}.position": SetPoint(0, finger.limits["upper"], 2) for finger in fingers},
+            set_points={
+                f"{name}.position": SetPoint(min(0, upper * scale / 2), max(0, upper * scale / 2), scale)
+                for name, scale in scales.items()
+            },
+            body=first.parent,
+            frame=first.origin @ transform((0, 0, _PADS)),
             joints=fingers,
-            scale=2,
+            scales=scales,
             armatures=dict.fromkeys(names, _ARMATURE),
-            gears=[Gear(names[0], names[1])],
-            pads=[finger.child for finger in fingers if finger.child.endswith("finger")],
+            gears=[Gear(first.name, second.name, sense)],
+            pads=[finger.child for finger in fingers],
             is_franka_hand=True,
         )
-
-    def needs(self, prefix: str) -> str:
-        return f"joint {prefix}finger_joint1; generate the file with hands"
 
     def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
         from franka_sim.tools.hand.firmware import Hand
 
-        return Hand(role, plant.joints([finger.name for finger in tool.joints]), tool.travel, object_width)
+        fingers = plant.joints([finger.name for finger in tool.joints])
+        return Hand(role, fingers, tool.gears[0].ratio, tool.travel, object_width)
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, PORT

@@ -41,11 +41,11 @@ class Hand(FciTool):
     REMEMBERED = ("max_width", "_setpoint", "_goal", "_speed", "_force", "_grasp_window", "_lets_go_in")
     can_home = True
 
-    def __init__(self, role: str, fingers: Joints, max_width: float, object_width: float | None) -> None:
-        """`object_width` puts an imaginary object between the fingers."""
+    def __init__(self, role: str, fingers: Joints, sense: float, max_width: float, object_width: float | None) -> None:
+        """`sense` is -1 if the second finger opens backwards. `object_width` is that of an imaginary object."""
         super().__init__(f"{role} hand")
         self.max_width = self._travel = max_width
-        self._fingers = fingers
+        self._fingers, self._sense = fingers, sense
         self._object = object_width or 0.0
         self._setpoint, self._speed, self._force = max_width, 0.0, _HOLDING_FORCE
         self._goal = max_width
@@ -128,10 +128,11 @@ class Hand(FciTool):
         # The fingers rest on an imaginary object, or on each other, by the setpoint going no further.
         setpoint, speed = (self._setpoint, self._speed) if self._setpoint > self._object else (self._object, 0.0)
         force = _STIFFNESS * (setpoint - self._opening()) + _DAMPING * (speed - 2 * fingers.dq.item(0))
-        fingers.tau[0] = fingers.tau[1] = max(-self._force, min(self._force, force))
+        fingers.tau[0] = force = max(-self._force, min(self._force, force))
+        fingers.tau[1] = self._sense * force
 
     def _opening(self) -> float:
-        return float(self._fingers.q.item(0) + self._fingers.q.item(1))
+        return float(self._fingers.q.item(0) + self._sense * self._fingers.q.item(1))
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):

@@ -15,25 +15,23 @@ if TYPE_CHECKING:
 
 DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
 _HOLDING = 600.0  # mbar with which a leader picks something up
-_LINK = "cobot_pump"
+_LINK, _LENGTH = "cobot_pump", 0.105
 
 
 class VacuumKind(ToolKind):
-    name, title = "vacuum", "vacuum gripper"
-    flag, help = "--vacuum", "put a vacuum gripper on each arm, in place of a hand"
-    xacro = MappingProxyType({"hand": "true", "ee_id": _LINK, "rpy_ee": "0 0 0", "tcp_xyz": "0 0 0.105"})
+    name, title, macro = "vacuum", "vacuum gripper", _LINK
+    xacro = MappingProxyType({"hand": "true", "ee_id": _LINK, "rpy_ee": "0 0 0", "tcp_xyz": f"0 0 {_LENGTH}"})
 
-    def find(self, urdf: "Urdf", role: str, prefix: str) -> ToolDescription | None:
-        cup = next((name for name, _ in urdf.subtree(f"{prefix}link8") if name.endswith(_LINK)), None)
+    def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
+        from franka_sim._util.rigid import transform
+
+        cup = next((name for name, _ in urdf.subtree(flange) if name.endswith(_LINK)), None)
         if cup is None:
             return None
-        name = f"{role}.vacuum"
+        name, frame = f"{role}.vacuum", transform((0, 0, _LENGTH))
         return ToolDescription(
-            self.name, name, open=0.0, closed=_HOLDING, set_points={name: SetPoint(0, DEEPEST)}, pads=[cup], cup=cup
+            self.name, name, 0.0, _HOLDING, {name: SetPoint(0, DEEPEST)}, body=cup, frame=frame, pads=[cup], cup=cup
         )
-
-    def needs(self, prefix: str) -> str:
-        return f"link {prefix}{_LINK}"
 
     def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
         from franka_sim.tools.vacuum.firmware import VacuumGripper

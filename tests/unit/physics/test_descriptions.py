@@ -10,15 +10,13 @@ from support.process import DATA, ROOT, needs_data
 from support.rigs import client, idle
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.paths import SCENES
 from franka_sim._util.rigid import roll_pitch_yaw, transform
-from franka_sim.physics.description.sources import MOBILE_DUO_XACRO, Variant, read_urdf
+from franka_sim.physics.description.sources import MOBILE_DUO_XACRO
 from franka_sim.physics.description.urdf import Urdf
 from franka_sim.physics.mujoco.scene import MujocoScene
 from franka_sim.rig.drives import armatures
 from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.scene.describe import describe
-from franka_sim.tools.kinds import KINDS
 
 UPSTREAM = DATA / "franka_description"
 upstream = needs_data("franka_description")
@@ -29,7 +27,7 @@ GRAVITY_TORQUES = {
 
 
 def builtin(preset):
-    return read_urdf(preset.description, SCENES, Variant(preset.tool and KINDS[preset.tool].xacro))
+    return describe(RigConfig(preset)).urdf.text
 
 
 def load(folder, text, preset=MOBILE_DUO, **config):
@@ -48,7 +46,7 @@ def load(folder, text, preset=MOBILE_DUO, **config):
     ids=["built-in", "xacro", "urdf"],
 )
 def test_the_mobile_rig_reproduces_the_published_check_values(path):
-    rig = client(MOBILE_DUO, scene_urdf=path, mesh_root=path and UPSTREAM).rig
+    rig = client(MOBILE_DUO, scene_urdf=path, mesh_roots=[UPSTREAM] if path else []).rig
     for role, side in (("left", 1), ("right", -1)):
         arm, state = rig.description.arms[role], rig.robots[role].state
         link0 = rig.plant.pose(arm.link(0))
@@ -84,7 +82,7 @@ def test_the_single_arm_carries_desks_hand_preset():
     ],
 )
 def test_upstream_descriptions_stand_still_and_touch_nothing(name, preset):
-    arm = client(preset, scene_urdf=DATA / name, mesh_root=UPSTREAM)
+    arm = client(preset, scene_urdf=DATA / name, mesh_roots=[UPSTREAM])
     start = arm.state["q"].copy()
     idle(arm.rig, 500)
     assert arm.state["q"] == pytest.approx(start, abs=1e-5)
@@ -92,7 +90,7 @@ def test_upstream_descriptions_stand_still_and_touch_nothing(name, preset):
     assert arm.rig.plant.data.ncon == 0
 
 
-@pytest.mark.parametrize("joint", ["tmrv0_2_joint_2", "franka_spine_vertical_joint", "right_fr3v2_joint4"])
+@pytest.mark.parametrize("joint", ["tmrv0_2_joint_2", "franka_spine_vertical_joint"])
 def test_a_missing_joint_is_refused_by_name(tmp_path, joint):
     with pytest.raises(SetupError, match=f"lacks joints that this rig needs: {joint}$"):
         load(tmp_path, builtin(MOBILE_DUO).replace(f'"{joint}"', '"renamed"'))
@@ -113,7 +111,7 @@ def test_a_description_of_another_rig_is_refused(tmp_path, written, served, fix)
         ("0 0 0.333", "0 0 0,333", 'left_fr3v2_joint1: xyz="0 0 0,333" should be 3 numbers'),
         ("</robot>", "", "not well-formed XML"),
         ('<link name="mount">', '<link name="moved">', "refers to link mount"),
-        ('velocity_offset="0.2"', "", "joint3 lacks these limits: velocity_offset"),
+        ('right_fr3v2_joint4" type="revolute"', 'elbow" type="fixed"', "lacks joints .*: right_fr3v2_joint4$"),
         (
             '<box size="0.8 0.58 0.321"/>',
             '<mesh filename="package://x/hull.stl"/>',
@@ -137,12 +135,11 @@ def test_a_broken_description_names_the_cause(tmp_path, old, new, message):
     ids=["bom-crlf", "utf-16", "blank-lines", "cp1252"],
 )
 def test_a_urdf_loads_however_an_editor_saved_it(tmp_path, save):
-    assert load(tmp_path, save(builtin(MOBILE_DUO))).base.lifted_mass == pytest.approx(36.27, abs=0.01)
+    assert load(tmp_path, save(builtin(MOBILE_DUO))).lifted_mass == pytest.approx(36.27, abs=0.01)
 
 
-def test_hands_are_not_silently_left_out(tmp_path):
-    with pytest.raises(SetupError, match="--hands needs joint left_fr3v2_finger_joint1"):
-        load(tmp_path, builtin(DUO), DUO, tool="hand")
+def test_a_description_without_hands_gets_ours(tmp_path):
+    assert {tool.kind for tool in load(tmp_path, builtin(DUO), DUO, tool="hand").tools.values()} == {"hand"}
 
 
 def test_dae_is_converted_once_and_missing_visuals_are_fine(tmp_path, monkeypatch):
@@ -189,10 +186,10 @@ def test_the_generator_script_refuses_an_unknown_version_unless_forced(tmp_path,
         )
 
     assert generate().returncode == 0
-    assert describe(RigConfig(MOBILE_DUO, out, checkout)).arms["left"].prefix == "left_fr3v2_"
+    assert describe(RigConfig(MOBILE_DUO, out, [checkout])).arms["left"].prefix == "left_fr3v2_"
     out.unlink()
     (checkout / "package.xml").write_text("<package><version>3.1.0</version></package>")
     assert re.search(rb"3\.1\.0.*--force", generate().stderr)
     assert not out.exists()
     assert generate("--force", "--hands").returncode == 0
-    assert describe(RigConfig(MOBILE_DUO, out, checkout)).arms["left"].tool_joints
+    assert describe(RigConfig(MOBILE_DUO, out, [checkout])).arms["left"].tool_joints

@@ -44,7 +44,7 @@ def build(tmp_path):
     [
         ("version = 1\n", "", "version: the file must start with `version = 1`"),
         ("version = 1", "version = 2", "version: .*not 2; upgrade"),
-        ('"single"', '"triple"', "rig: it must be 'single', 'duo' or 'mobile-duo'"),
+        ('"single"', '"triple"', "rig: it must be 'single', 'duo', 'mobile-duo' or 'cell'"),
         ('"single"', "\u201csingle\u201d", "not TOML.*line 2.*word processor"),
         ("rpy =", "rpi =", r"furniture.tray.rpi: there is no such key; did you mean rpy\? valid: position, rpy"),
         ("[task]", "[tasks]", r"tasks: there is no such key; did you mean task\?"),
@@ -73,7 +73,7 @@ def test_an_error_names_the_key_and_the_valid_values(build, old, new, message):
 
 
 def test_an_unknown_name_lists_the_scenes():
-    with pytest.raises(franka_sim.SetupError, match="fetch, handover, pick-place"):
+    with pytest.raises(franka_sim.SetupError, match="fetch, handover, mobile-duo-robotiq, pick-place"):
         franka_sim.Rig("pick_place")
 
 

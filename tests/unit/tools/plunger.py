@@ -1,5 +1,7 @@
 """A toy kind of gripper, whole in one module: a plunger that takes lines of text."""
 
+import numpy as np
+
 from franka_sim.firmware.tool import Tool
 from franka_sim.physics.description.tool import SetPoint, ToolDescription
 from franka_sim.tools.channels import StreamChannel
@@ -39,7 +41,7 @@ class Plunger(Tool):
 class Lines:
     """A line with a number sets the goal in mm. Every line is answered with the position."""
 
-    def __init__(self, plunger):
+    def __init__(self, plunger, note):
         self.plunger, self.rest = plunger, b""
 
     def feed(self, data, owner):
@@ -51,17 +53,15 @@ class Lines:
 
 
 class PlungerKind(ToolKind):
-    name = title = "plunger"
-    flag, help = "--plunger", "put a plunger on each arm"
+    name = title = macro = "plunger"
     xacro = {"hand": "true", "ee_id": "plunger"}  # noqa: RUF012
 
-    def find(self, urdf, role, prefix):
-        if joint := urdf.joints.get(f"{prefix}plunger"):
-            set_points = {f"{joint.name}.position": SetPoint(0, STROKE)}
-            return ToolDescription(self.name, f"{role}.plunger", STROKE, 0, set_points, [joint], 1, {joint.name: 1.0})
-
-    def needs(self, prefix):
-        return f"joint {prefix}plunger"
+    def find(self, urdf, role, flange):
+        for joint in urdf.joints_below(flange):
+            if joint.name.endswith("plunger"):
+                set_points, one = {f"{joint.name}.position": SetPoint(0, STROKE)}, {joint.name: 1.0}
+                parts = {"body": joint.child, "frame": np.eye(4), "joints": [joint], "scales": one, "armatures": one}
+                return ToolDescription(self.name, f"{role}.plunger", STROKE, 0, set_points, **parts)
 
     def firmware(self, role, tool, plant, object_width):
         return Plunger(role, plant.joints([tool.joints[0].name]))

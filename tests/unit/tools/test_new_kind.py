@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def rig(monkeypatch, tmp_path):
     monkeypatch.setitem(KINDS, "plunger", PlungerKind())
     urdf = tmp_path / "arm.urdf.xacro"
     urdf.write_text(Path(__file__).with_name("plunger.urdf.xacro").read_text().replace("PARTS", f"{SCENES}/parts"))
-    return SimulatedRig(parse_options(["--plunger", "--scene-urdf", str(urdf)], {}).rig)
+    return SimulatedRig(parse_options(["--tool", "plunger", "--scene-urdf", str(urdf)], {}).rig)
 
 
 @pytest.fixture
@@ -35,7 +36,9 @@ def connect(rig, monkeypatch):
     """Opens connections to the plunger of a server in lockstep."""
     monkeypatch.setattr("gc.freeze", lambda: None)
     host, opened = f"{free_block()}.1", []
-    server = Server(rig, {}, bind_tools(rig, {"arm": host}), {}, None, Pace(1.0, lockstep=True), None, [])
+    server = Server(
+        rig, {}, bind_tools(rig, {"arm": host}, {}, ExitStack()), {}, None, Pace(1.0, lockstep=True), None, []
+    )
     loop = threading.Thread(target=server.run)
     loop.start()
 

@@ -23,6 +23,7 @@ from franka_sim._util.cache import cached_files, cached_folder
 from franka_sim._util.paths import SCENES
 from franka_sim.cli import values
 from franka_sim.native.compiler import shared_object
+from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.sources import Variant, read_urdf
 from franka_sim.scene.loader import load_scene
 from franka_sim.services.tls import server_context
@@ -76,7 +77,8 @@ def never():
 @damages
 def test_a_damaged_urdf_is_rebuilt_with_one_line(cache, caplog, damage):
     def read_both():
-        return [read_urdf(SCENES / "single.urdf.xacro", SCENES, Variant(tool)) for tool in (None, {"hand": "true"})]
+        path = SCENES / "single.urdf.xacro"
+        return [read_urdf(path, Packages(path), Variant(tool)) for tool in (None, {"hand": "true"})]
 
     good = read_both()
     for path in cache.glob("*/urdf"):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from franka_sim import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.text import MB, read_text
+from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.robot_model import read_robot_model
 from franka_sim.physics.description.sources import Variant, read_urdf
 from franka_sim.physics.description.urdf import Urdf
@@ -87,10 +88,10 @@ def test_xacro_reads_its_includes_and_yaml_files_likewise(tmp_path, encoding):
     (tmp_path / "rig.xacro").write_text(robot.format(includes), encoding)
     (tmp_path / "part.xacro").write_text(robot.format(link), encoding)
     (tmp_path / "names.yaml").write_text("side: außen", encoding)
-    assert list(Urdf(read_urdf(tmp_path / "rig.xacro", tmp_path, Variant())).links) == ["Träger außen"]
+    assert list(Urdf(read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())).links) == ["Träger außen"]
     (tmp_path / "part.xacro").write_text(robot.format(link), "utf-32")
     with pytest.raises(SetupError, match=r"part\.xacro is not text"):
-        read_urdf(tmp_path / "rig.xacro", tmp_path, Variant())
+        read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())
 
 
 @pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16", "UTF-8"])

@@ -1,0 +1,43 @@
+"""What `tool` may name, in a scene file and in --tool: a kind, none, a table of [tools], or a file."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.physics.description.tool import NO_TOOL
+from franka_sim.physics.props import MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
+from franka_sim.tools.kinds import KINDS
+
+_SUFFIXES = (*MESH_SUFFIXES, ".urdf", ".xacro", *MJCF_SUFFIXES)
+
+
+def checked_choice(key: str, choice: str, tables: Mapping[str, OwnTool], folder: Path) -> str:
+    """The choice, with a file's path made absolute."""
+    if choice not in tables and Path(choice).suffix:
+        return _checked_file(key, choice, folder)
+    one_of(key, choice, [*KINDS, NO_TOOL, *tables])
+    return choice
+
+
+def checked_table(name: str, tool: OwnTool, folder: Path) -> OwnTool:
+    if name in (*KINDS, NO_TOOL):
+        raise Invalid(f"tools.{name}", "the name is that of a built-in tool; choose another")
+    file = _checked_file(f"tools.{name}.file", tool.file, folder)
+    if tool.scale != 1 and Path(file).suffix.lower() not in MESH_SUFFIXES:
+        raise Invalid(f"tools.{name}.scale", "it is for a mesh; a URDF or MJCF file has its own")
+    return replace(tool, file=file)
+
+
+def chosen(choice: str, tables: Mapping[str, OwnTool]) -> str | OwnTool:
+    return choice if choice in (*KINDS, NO_TOOL) else tables.get(choice) or OwnTool(choice)
+
+
+def _checked_file(key: str, file: str, folder: Path) -> str:
+    path = (folder / os.path.expanduser(file)).absolute()
+    if path.suffix.lower() not in _SUFFIXES:
+        raise Invalid(key, f"a tool's file must end in one of {', '.join(_SUFFIXES)}")
+    if not os.path.isfile(path):
+        raise Invalid(key, f"there is no file {path}")
+    return str(path)
