@@ -1,11 +1,11 @@
-"""What the task solutions share. Robots move through pylibfranka alone, and the control API stands in for a camera.
+"""What the task solutions share. Robots move through their real clients, and the control API stands in for a camera.
 
 Addresses come from the variables that `franka-sim eval` sets, and are otherwise the usual ones.
 """
 
 import math
 import os
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import requests
@@ -22,9 +22,12 @@ _USUAL = {
     "right": "127.0.0.12",
     "spine": "127.0.0.13",
     "api": "http://127.0.0.1:8337",
+    "base_desk": "127.0.0.10",
+    "left_desk": "127.0.0.11",
+    "right_desk": "127.0.0.12",
 }
-_http = requests.Session()
-_http.verify = _http.trust_env = False  # the spine's certificate is self-signed, as the real one is
+http = requests.Session()
+http.verify = http.trust_env = False  # the certificates are self-signed, as the real ones are
 urllib3.disable_warnings()
 
 
@@ -33,8 +36,8 @@ def address(name: str) -> str:
 
 
 def look(what: str) -> Any:
-    """`scene` or `state`."""
-    response = _http.get(f"{address('api')}/sim/{what}")
+    """`scene`, `state` or `health`."""
+    response = http.get(f"{address('api')}/sim/{what}")
     response.raise_for_status()
     return response.json()
 
@@ -49,25 +52,53 @@ def ease(share: float) -> float:
     return share - math.sin(math.tau * share) / math.tau
 
 
-class Arm:
+def rotation_vector(rotation: Array) -> Array:
+    """Its axis, times its angle."""
+    axis = (rotation - rotation.T)[(2, 0, 1), (1, 2, 0)]
+    length = float(np.linalg.norm(axis))
+    return axis / max(length, 1e-12) * math.atan2(length, np.trace(rotation) - 1)
+
+
+def hand_down(role: str, position: ArrayLike, yaw: float) -> tuple[Array, Array]:
+    """In the arm's base frame: that point of the world, and the rotation of a hand that points down."""
+    mount = look("state")["robots"][role]["base"]
+    roll, pitch, heading = mount["rpy"]
+    to_arm = (turn((0, 0, 1), heading) @ turn((0, 1, 0), pitch) @ turn((1, 0, 0), roll)).T
+    return to_arm @ np.subtract(position, mount["position"]), to_arm @ turn((0, 0, 1), yaw) @ turn((1, 0, 0), math.pi)
+
+
+class Fingers(Protocol):
+    def grasp(self, width: float) -> bool: ...
+
+    def open(self) -> None: ...
+
+
+class FrankaHand:
     def __init__(self, role: str) -> None:
+        self._gripper = Gripper(address(role))
+
+    def grasp(self, width: float) -> bool:
+        return bool(self._gripper.grasp(width, 0.1, 40.0))
+
+    def open(self) -> None:
+        self._gripper.move(0.08, 0.1)
+
+
+class Arm:
+    def __init__(self, role: str, hand: Fingers | None = None) -> None:
         self._role = role
-        self._robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), Gripper(address(role))
+        self._robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), hand or FrankaHand(role)
         self._robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
 
     def move(self, position: ArrayLike, yaw: float) -> None:
         """Takes the fingertips to a point of the world in a straight line, pointing down."""
-        mount = look("state")["robots"][self._role]["base"]
-        roll, pitch, heading = mount["rpy"]
-        to_arm = (turn((0, 0, 1), heading) @ turn((0, 1, 0), pitch) @ turn((1, 0, 0), roll)).T
+        point, rotation = hand_down(self._role, position, yaw)
         control = self._robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
         state, _ = control.readOnce()
         start = np.reshape(state.O_T_EE_c, (4, 4)).T
-        shift = to_arm @ np.subtract(position, mount["position"]) - start[:3, 3]
-        change = to_arm @ turn((0, 0, 1), yaw) @ turn((1, 0, 0), math.pi) @ start[:3, :3].T
-        axis = (change - change.T)[(2, 0, 1), (1, 2, 0)]
-        angle = math.atan2(np.linalg.norm(axis), np.trace(change) - 1)
-        axis = axis / max(float(np.linalg.norm(axis)), 1e-12)
+        shift, change = point - start[:3, 3], rotation_vector(rotation @ start[:3, :3].T)
+        angle = float(np.linalg.norm(change))
+        axis = change / max(angle, 1e-12)
         seconds, elapsed, pose = 0.6 + 3 * float(np.linalg.norm(shift)) + angle, 0.0, start.copy()
         while True:
             share = ease(elapsed / seconds)
@@ -82,11 +113,11 @@ class Arm:
     def pick(self, position: ArrayLike, yaw: float, width: float) -> None:
         self.move(np.add(position, (0, 0, 0.1)), yaw)
         self.move(position, yaw)
-        if not self.hand.grasp(width, 0.1, 40.0):
+        if not self.hand.grasp(width):
             raise SystemExit(f"{self._role}: the grasp has failed")
 
     def let_go(self, position: ArrayLike, yaw: float) -> None:
-        self.hand.move(0.08, 0.1)
+        self.hand.open()
         self.move(np.add(position, (0, 0, 0.1)), yaw)
 
     def place(self, position: ArrayLike, yaw: float) -> None:
@@ -117,6 +148,6 @@ class Base:
 
 def lift(height: float) -> None:
     api = f"https://{address('spine')}/spine/api"
-    _http.post(f"{api}/spine:switch-on").raise_for_status()
+    http.post(f"{api}/spine:switch-on").raise_for_status()
     move = {"position": round(height * 1000), "velocity": 100, "acceleration": 300, "deceleration": 300}
-    _http.post(f"{api}/motion-mm:start", json=move).raise_for_status()  # blocks until the move ends
+    http.post(f"{api}/motion-mm:start", json=move).raise_for_status()  # blocks until the move ends

@@ -18,6 +18,7 @@ from franka_sim.services.desk.current_api import current_routes
 from franka_sim.services.desk.pilot import pilot_routes
 from franka_sim.services.desk.profiles import Profiles
 from franka_sim.services.desk.state import DeskState
+from franka_sim.services.desk.system_api import system_routes
 from franka_sim.services.desk.web_api import web_routes
 
 TAKE = "/api/system/control-token:take"
@@ -117,6 +118,26 @@ def test_the_circle_button_reaches_the_websocket_and_confirms_a_forced_request(r
     assert left("DELETE", "/admin/api/control-token", json={"token": forced["token"]}).ok
 
 
+def test_the_safety_status_and_the_requests_that_positronic_makes(rig):
+    base = desk(rig, "base")
+
+    def status():
+        return base("GET", "/admin/api/safety/status").json()
+
+    mine, other = (base("POST", "/admin/api/control-token/request", json={"requestedBy": n}).json() for n in "ab")
+    withdrawals = [
+        base("DELETE", f"/admin/api/control-token/request/{other['id']}", json=each) for each in (mine, other)
+    ]
+    assert [answer.status_code for answer in withdrawals] == [404, 200]
+    assert status()["safetyControllerStatus"] == "Work" and status()["timeToTd2"] > 80_000
+    base("POST", "/sim/desk", json={"safety_error": True})
+    assert status()["recoverableErrors"]["genericJointError"] and set(status()["brakeState"]) == {"Locked"}
+    acknowledge = "/admin/api/safety/recoverable-safety-errors/acknowledge?error_id=GenericJointError"
+    assert base("POST", acknowledge, mine["token"]).ok and status()["safetyControllerStatus"] == "Work"
+    assert base("POST", "/admin/api/reboot").ok
+    assert base("GET", "/admin/api/control-token").json()["activeToken"] is None
+
+
 def test_the_base_serves_desk_spine_and_battery_on_one_port(rig):
     base, anyone = desk(rig, "base"), desk(rig, "base", None)
     assert base("POST", "/sim/desk", json={"battery_level": 37}).ok
@@ -131,6 +152,7 @@ def test_the_base_serves_desk_spine_and_battery_on_one_port(rig):
 def test_no_body_on_any_route_is_a_server_error(role):
     state = DeskState(role, False, Logins("", ""), None)
     routes = [*current_routes(state), *web_routes(state), *Profiles(state).routes(), *pilot_routes(state)]
+    routes += system_routes(state)
     keys = "owner desiredOperatingMode type orientation token login password buttons battery_level inertial tcp name"
     odd = [None, [], {"x": [1]}, "\ud800", -1, 10**400, float("nan")]
     bodies = [b"\xff", b'"ee-0"', *(json.dumps(dict.fromkeys(keys.split(), value)) for value in odd)]

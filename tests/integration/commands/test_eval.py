@@ -32,11 +32,20 @@ def results(folder):
     return json.loads((folder / "results.json").read_text())
 
 
-@pytest.mark.parametrize("scene", ["pick-place", "handover", "fetch"])
+@pytest.mark.parametrize(
+    ("scene", "example", "server_args"),
+    [
+        ("pick-place", "pick_place", ""),
+        ("handover", "handover", ""),
+        ("fetch", "fetch", ""),
+        ("droid", "droid", ""),
+        ("mobile-duo-robotiq", "teleop_stack", "--desk --desk-port 8443 --cold-start"),
+    ],
+)
 @pytest.mark.conformance
-def test_each_shipped_task_is_solved(franka, tmp_path, scene):
-    solution = ROOT / "examples" / f"{scene.replace('-', '_')}.py"
-    flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS}", "--timeout", f"{120 * PATIENCE}s")
+def test_each_shipped_task_is_solved(franka, tmp_path, scene, example, server_args):
+    solution, limit = ROOT / "examples" / f"{example}.py", f"{120 * PATIENCE}s"
+    flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS} {server_args}", "--timeout", limit)
     subprocess.run(command(tmp_path, scene, SEEDS, *flags, "--", sys.executable, solution), check=True)
     assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= 0.5
 

@@ -97,10 +97,17 @@ def test_an_exception_in_a_callback_cancels_at_speed_and_the_next_motion_starts(
             assert np.abs(robot.read()["dq"]).max() < 0.01
 
 
+@pytest.fixture(scope="module")
+def lockstep():
+    """On the wall clock, a step just after a stall would be excused."""
+    with Server("--lockstep") as server:
+        yield server
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("cutoff", [100.0, 1000.0])
 @pytest.mark.parametrize("generator", [Generator.JointPosition, Generator.JointVelocity, Generator.NoGenerator])
-def test_a_client_on_the_rate_limiter_never_trips_and_one_without_it_does(single, generator, cutoff, seed):
+def test_a_client_on_the_rate_limiter_never_trips_and_one_without_it_does(lockstep, generator, cutoff, seed):
     """Random steps keep the limiter saturated, working from the float32 echo."""
     signs = np.random.default_rng(seed).choice([-1, 1], (21, 7))
     torque = generator is Generator.NoGenerator
@@ -115,7 +122,7 @@ def test_a_client_on_the_rate_limiter_never_trips_and_one_without_it_does(single
         wanted = 3 * sign * (1 if int(t / 0.01) % 4 in (0, 3) else -1)
         return wanted if generator is Generator.JointVelocity else state["q_d"] + 0.001 * wanted, []
 
-    with CppRobot(single.hosts["arm"]) as robot:
+    with CppRobot(lockstep.hosts["arm"]) as robot:
         start = robot.read()["q"]
         with pytest.raises(KeyError):
             robot.control(generator, 2 * torque, step, 1, limit_rate=True, cutoff=cutoff)

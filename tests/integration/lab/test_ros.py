@@ -12,7 +12,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 from support.own_network import in_own_network
-from support.process import ROOT, Process, Server, wait_until
+from support.process import ROOT, Process, Server, needs_gl, wait_until
+from support.rigs import scene_file
 from trimesh.transformations import quaternion_matrix
 
 from franka_sim._util.errors import SetupError
@@ -22,6 +23,7 @@ pytest.importorskip("cyclonedds")
 from ros import bring_up
 
 from franka_sim.ros.dds import Node, configuration
+from franka_sim.ros.messages import joint_state
 
 pytestmark = pytest.mark.slow
 
@@ -136,6 +138,55 @@ def test_a_scan_is_centred_on_the_corner_and_turns_clockwise(tmp_path):
         assert [scan.ranges[beam] for beam in beams] == pytest.approx([0.9, math.inf], abs=0.01)
         ranges = server.api.lidar("front")["ranges"]
         assert [ranges[beam] for beam in beams] == [pytest.approx(0.9, abs=0.01), None]
+
+
+@needs_gl
+@in_own_network
+def test_cameras_have_the_scenes_names_and_those_of_frankas_station(tmp_path):
+    camera = """[cameras.side]
+position = [2, 0, 1]
+look_at = [0, 0, 1]
+size = [64, 48]
+fx = 60.0
+fy = 61.0
+cx = 30.0
+cy = 20.0
+frame = "zed_left"
+image_topic = "/zed/rgb/image"
+"""
+    flags = ("--scene", scene_file(tmp_path, camera, "duo"), "--ros2", "--ros2-station-topics", "--lockstep")
+    with Server(*flags) as server:
+        listener = Listener()
+
+        def first(topic, kind):
+            subscriber = listener.node.subscriber(topic, f"sensor_msgs/{kind}")
+            return wait_until(lambda: next(subscriber.take(), None) or not server.api.step(70))
+
+        image, info = first("/zed/rgb/image", "Image"), first("/zed/rgb/camera_info", "CameraInfo")
+        assert (image.header.frame_id, image.width, list(info.k)[:6]) == ("zed_left", 64, [60, 0, 30, 0, 61, 20])
+        wait_until(lambda: "zed_left" in listener.listen().frames)
+        for topic, name in (
+            ("/head_camera/zed_node/rgb/image_rect_color", "head"),
+            ("/wrist_camera_left/camera/color/image_raw", "left_wrist"),
+            ("/wrist_camera_right/camera/color/image_raw", "right_wrist"),
+        ):
+            samples = first(topic, "Image"), first(f"{topic.rpartition('/')[0]}/camera_info", "CameraInfo")
+            assert {sample.header.frame_id for sample in samples} == {f"{name}_optical_frame"}
+
+
+@in_own_network
+def test_a_robotiq_takes_its_knuckles_angle_and_its_fingertips_are_in_tf():
+    with Server("--ros2", "--tool", "robotiq-2f85") as server:
+        listener, knuckle = Listener(), "fr3_robotiq_85_left_knuckle_joint"
+        targets = listener.node.publisher("/joint_targets", "sensor_msgs/JointState")
+
+        def arrived():
+            targets.publish(joint_state(0, {knuckle: (0.5, 0.0, 0.0)}))
+            return server.api.state()["joints"][knuckle]["position"] == pytest.approx(0.5, abs=2e-3)
+
+        wait_until(arrived)
+        assert knuckle in listener.listen().our_joints
+        assert len([name for name in listener.our_frames if "finger_tip" in name]) == 2
 
 
 @in_own_network

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 from browser import CHROMIUM, browser_page
 from PIL import Image, ImageGrab
+from support.meshes import textured_block
 from support.process import DATA, SERVER, Process, Server, free_block, needs_data, script, wait_until
+from support.rigs import scene_file
 
 pytestmark = pytest.mark.slow
 
@@ -52,6 +54,15 @@ def step_in_velocity(franka, robot):
         for cycle in range(1000):
             control.readOnce()
             control.writeOnce(franka.JointVelocities([0, 0, 0, float(cycle > 300), 0, 0, 0]))
+
+
+@needs_chromium
+def test_the_viewer_shows_a_meshs_texture_in_a_cell(tmp_path):
+    textured_block(tmp_path)
+    cell = 'arms.a.tool = "robotiq-2f85"\nobjects.block = { mesh = "block.obj", position = [0.5, -0.3, 0.1] }'
+    with browser_page(900, 640) as page, Server("--scene", scene_file(tmp_path, cell, "cell"), "--web") as server:
+        page.goto(server.expect(r"viewer +(\S+)")[1])
+        assert wait_until(lambda: magenta(shot(page)), 60)
 
 
 @needs_chromium
