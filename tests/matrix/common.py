@@ -1,4 +1,4 @@
-"""What the clients' jobs share: the robot's address, Desk's login, and two checks."""
+"""What the clients' jobs share: the robot's address, Desk's login, the Robotiq's port, and checks."""
 
 import contextlib
 import os
@@ -6,6 +6,9 @@ import socket
 
 ARM = os.environ["ARM"]
 DESK = (f"{ARM}:8443", "admin", "admin")
+ROBOTIQ = os.path.expanduser("~/robotiq")
+GRIPPED = 123
+"""A Robotiq's position on the imaginary object."""
 
 
 @contextlib.contextmanager
@@ -18,6 +21,10 @@ def raises(text):
         raise AssertionError(f"expected {text}")
 
 
+def assert_fci_is_on():
+    socket.create_connection((ARM, 1337)).close()
+
+
 def assert_fci_is_off():
     with raises("ConnectionRefusedError"):
-        socket.create_connection((ARM, 1337))
+        assert_fci_is_on()

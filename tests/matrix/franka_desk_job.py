@@ -1,15 +1,13 @@
 """franka-desk: bring-up, the control token, configuration and tear-down."""
 
-import socket
-
-from common import ARM, DESK, assert_fci_is_off, raises
+from common import DESK, assert_fci_is_off, assert_fci_is_on, raises
 from franka_desk import FrankaDeskClient
 
 assert_fci_is_off()
 with raises("AuthenticationError"):
     FrankaDeskClient(DESK[0], "admin", "wrong").get_system_state()
 with FrankaDeskClient(*DESK) as desk:
-    socket.create_connection((ARM, 1337)).close()
+    assert_fci_is_on()
     assert {joint["brakeStatus"] for joint in desk.get_joints()} == {"Unlocked"}
     with raises("TokenUnavailable"):
         FrankaDeskClient(*DESK, token_owner="someone else").take_control_token()
