@@ -46,6 +46,9 @@ class SimClient:
     def contacts(self) -> answers.Contacts:
         return self._call(requests.CONTACTS)
 
+    def margins(self) -> answers.Margins:
+        return self._call(requests.MARGINS)
+
     def health(self) -> answers.Health:
         return self._call(requests.HEALTH)
 

@@ -84,6 +84,9 @@ class Rig:
     def contacts(self) -> answers.Contacts:
         return report.contacts(self._rig)
 
+    def margins(self) -> answers.Margins:
+        return report.margins(self._rig)
+
     def scene(self) -> answers.Scene:
         return report.scene(self._rig)
 

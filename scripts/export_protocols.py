@@ -73,6 +73,10 @@ def _json(name: str) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
 
 
+def _answer_name(route: Route[Any, Any]) -> str:
+    return route.name.capitalize() if route.answer.__name__ == "dict" else route.answer.__name__
+
+
 def _operation(name: str, route: Route[Any, Any], request: Any) -> dict[str, Any]:
     operation: dict[str, Any] = {"operationId": name, "summary": route.summary}
     known = {"role": {"enum": ["arm", "base", "left", "right"]}, "name": _TEXT}
@@ -88,7 +92,7 @@ def _operation(name: str, route: Route[Any, Any], request: Any) -> dict[str, Any
             "required": "required" in request,
             "content": {"application/json": {"schema": request}},
         }
-    content: dict[str, Any] = {media: {} for media in route.media} or _json(route.answer.__name__)
+    content: dict[str, Any] = {media: {} for media in route.media} or _json(_answer_name(route))
     answer = {"description": "Done", "content": content}
     return operation | {"responses": {"200": answer, "4XX": {"$ref": "#/components/responses/Refused"}}}
 
@@ -98,7 +102,7 @@ def openapi() -> dict[str, Any]:
     for name, route in ROUTES.items():
         if not route.media:
             answer = _untitled(TypeAdapter(route.answer).json_schema(ref_template="#/components/schemas/{model}"))
-            schemas |= answer.pop("$defs", {}) | {route.answer.__name__: answer}
+            schemas |= answer.pop("$defs", {}) | {_answer_name(route): answer}
         request = _untitled(TypeAdapter(route.request).json_schema(ref_template="#/components/schemas/{model}"))
         schemas |= request.pop("$defs", {})
         paths[route.path] = {route.method.lower(): _operation(name, route, request)}

@@ -137,6 +137,23 @@ class Events(TypedDict):
     missed: int
 
 
+class Margin(TypedDict):
+    """How close a robot has come to one limit. `share` is the value over the limit, so that a reflex begins at 1."""
+
+    rule: str
+    share: float
+    quantity: str
+    joint: int | None
+    value: float
+    limit: float
+    unit: str
+    time: float
+
+
+Margins = dict[str, list[Margin]]
+"""By role, the closest first."""
+
+
 class Packets(TypedDict):
     """Totals since the server started. A late answer missed the hardware's deadline, even if it was waited for."""
 

@@ -209,6 +209,7 @@ EVENTS = Route(
 CONTACTS = Route(
     "contacts", "GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force"
 )
+MARGINS = Route("margins", "GET", "/sim/margins", Empty, answers.Margins, "How close each robot has come to its limits")
 HEALTH = Route("health", "GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
 PAUSE = Route("pause", "POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
 RESUME = Route("resume", "POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.margins import MOST_SHARE
 from franka_sim.cli import values
 from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--restart", action="store_true", help="discard the results in that folder, and do not resume")
     add("--min-rate", type=values.number(0, 1), default=0.0, metavar="R", help="exit with 1 below this success rate")
+    add("--max-share", type=values.number(0, MOST_SHARE), metavar="S", help="a run fails above this share of a limit")
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
     flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
     flags += ["--spine"] if rig.preset.base else []
-    job = Job(args.command, flags, args.timeout / 1000, os.getcwd())
+    job = Job(args.command, flags, args.timeout / 1000, os.getcwd(), args.max_share)
     results = Results(args.out, _setup(args.scene, job), args.seeds, args.restart)
     if rig.scene.task is None:
         _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
@@ -67,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
     finally:
         if results.episodes:
             results.save()
+    if closest := results.closest():
+        _say(f"closest to a limit: {closest}")
     summary = results.summary()
     (low, high), rate = summary["interval"], summary["successes"] / summary["done"]
     print(
@@ -120,6 +124,7 @@ def _setup(scene: str, job: Job) -> RunSetup:
         "command": job.command,
         "server_args": job.server_args,
         "timeout": job.timeout,
+        "max_share": job.max_share,
         "files": digests([scene, *job.command]),
         "server_files": server_digests(job.server_args, rig),
     }

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Sequence
 
 from franka_sim._util.errors import SetupError
-from franka_sim.cli import calibrate, evaluate, ignore_realtime, plant, plot, replay
+from franka_sim.cli import calibrate, evaluate, explain, ignore_realtime, plant, plot, replay
 
 _COMMANDS = {
     "eval": evaluate,
     "plant": plant,
     "replay": replay,
     "plot": plot,
+    "explain": explain,
     "calibrate": calibrate,
     "ignore-realtime": ignore_realtime,
 }

@@ -1,6 +1,9 @@
 """`franka-sim plot`: draws a flight recording as a figure."""
 
 import argparse
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -21,11 +24,21 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.recording.flight.reader import Flight
 
     flight, out = Flight(args.file, args.first, args.last), args.out or args.file.with_suffix(".png")
-    if out.suffix.lower() not in (".png", ".svg", ".pdf") or out.resolve() == args.file.resolve():
-        raise SetupError(f"--out: {out} must end in .png, .svg or .pdf, and differ from the recording")
-    try:
+    check_picture("--out", out, args.file)
+    with saving(out):
         draw(flight, args.file.name, out)
-    except OSError as error:
-        raise SetupError(f"cannot write {out}: {error.strerror}") from None
     print(out)
     return 0
+
+
+def check_picture(flag: str, picture: Path, source: Path) -> None:
+    if picture.suffix.lower() not in (".png", ".svg", ".pdf") or picture.resolve() == source.resolve():
+        raise SetupError(f"{flag}: {picture} must end in .png, .svg or .pdf, and differ from the file that is drawn")
+
+
+@contextlib.contextmanager
+def saving(picture: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(f"cannot write {picture}: {error.strerror}") from None

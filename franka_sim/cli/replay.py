@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_span(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=values.path, metavar="FILE", help="from run-franka-sim-server --record")
-    parser.add_argument("--from", type=values.instant, default=0, dest="first", metavar="TIME", help="such as 90s")
+    parser.add_argument(
+        "--from", type=values.instant, default=0, dest="first", metavar="TIME", help="into the file: 90s"
+    )
     parser.add_argument("--to", type=values.instant, dest="last", metavar="TIME")
 
 

@@ -6,11 +6,12 @@ import subprocess
 import tempfile
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from franka_sim._util.errors import SetupError
-from franka_sim.api.answers import TaskStatus
+from franka_sim.api.answers import Margins, TaskStatus
+from franka_sim.api.margins import above
 from franka_sim.client import SimError
 from franka_sim.evaluation.program import Program
 from franka_sim.scene.tasks.task import unmet
@@ -30,6 +31,8 @@ class Job:
     server_args: list[str]
     timeout: float
     folder: str
+    max_share: float | None = None
+    """Of a limit. A run that comes closer fails."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Episode:
     robot_s: float
     reflexes: list[str]
     task: TaskStatus | None
+    margins: Margins = field(default_factory=dict)
 
 
 class Runner:
@@ -87,13 +91,14 @@ class Runner:
                 output += "\nfranka-sim eval: the program did not stop its dataset episode, which is discarded\n"
             api.step(_SETTLING)
             task = api.task_status() if has_task else None
-            events = list(events_since(api, last_event))
+            events, margins = list(events_since(api, last_event)), api.margins()
         except SimError:
             reason = f"the server stopped: {server.log_path.read_text(errors='replace')[-500:]}"
             self._stop_server()
             return Episode(seed, "error", reason, code, wall, 0.0, [], None), output
         reflexes = [f"{event['role']}: {event['message']}" for event in events if event["kind"] == "reflex"]
-        return Episode(seed, *_verdict(code, task, self._job.timeout), code, wall, robot_s, reflexes, task), output
+        verdict = _verdict(code, task, margins, self._job)
+        return Episode(seed, *verdict, code, wall, robot_s, reflexes, task, margins), output
 
     def close(self) -> None:
         """Stops the program and the server. It may be called while another thread runs an episode."""
@@ -140,11 +145,13 @@ class Runner:
             server.log_path.unlink(missing_ok=True)
 
 
-def _verdict(code: int | None, task: TaskStatus | None, timeout: float) -> tuple[Outcome, str]:
+def _verdict(code: int | None, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
     if code is None:
-        return "timeout", f"the program was still running after {timeout:g} s"
+        return "timeout", f"the program was still running after {job.timeout:g} s"
     if code:
         return "error", f"the program exited with {code}"
-    if task is None or task["success"]:
-        return "success", ""
-    return "failure", unmet(task)
+    if task is not None and not task["success"]:
+        return "failure", unmet(task)
+    if job.max_share is not None and (over := above(margins, job.max_share)):
+        return "failure", f"above --max-share {job.max_share:g}: {over[0]}"
+    return "success", ""

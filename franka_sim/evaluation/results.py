@@ -12,6 +12,7 @@ from typing import TypedDict
 from xml.etree import ElementTree
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.margins import in_words
 from franka_sim.evaluation.episode import Episode
 
 VERSION = 1
@@ -26,6 +27,7 @@ class RunSetup(TypedDict):
     command: list[str]
     server_args: list[str]
     timeout: float
+    max_share: float | None
     files: dict[str, str]
     server_files: dict[str, str]
 
@@ -49,8 +51,8 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 
 def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
-    """The keys that differ, with the names of the files that do. The first release wrote no `server_files`."""
-    earlier = {"server_files": setup["server_files"], **earlier}
+    """The keys that differ, with the names of the files that do. The first release wrote two keys less."""
+    earlier = {"server_files": setup["server_files"], "max_share": None, **earlier}
     changed = []
     for key, value in setup.items():
         if (old := earlier[key]) != value:
@@ -95,6 +97,16 @@ class Results:
             "confidence": CONFIDENCE,
             "interval": wilson_interval(successes, len(episodes)),
         }
+
+    def closest(self) -> str:
+        """The greatest share of a limit in any episode, in words. It is empty if there is none."""
+        found = [
+            (own[0]["share"], f"seed {episode.seed}, {role}: {in_words(own[0])}")
+            for episode in self.episodes
+            for role, own in episode.margins.items()
+            if own
+        ]
+        return max(found, key=lambda each: each[0])[1] if found else ""
 
     def log_path(self, seed: int) -> Path:
         return self._folder / "logs" / f"seed-{seed}.log"

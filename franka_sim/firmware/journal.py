@@ -29,22 +29,24 @@ class Journal:
 
     def add(
         self, kind: EventKind, role: str | None, message: str, errors: Iterable[str] = (), breach: Breach | None = None
-    ) -> None:
-        self._last += 1
-        event = Event(
-            id=self._last,
-            time=self._seconds(),
-            kind=kind,
-            role=role,
-            message=message,
-            errors=list(errors),
-            breach=breach,
+    ) -> Event:
+        time = self._seconds()
+        return self._tell(
+            Event(id=0, time=time, kind=kind, role=role, message=message, errors=[*errors], breach=breach)
         )
+
+    def recall(self, reflex: Event) -> None:
+        """Tells of a reflex that a snapshot has brought back. It is a fault, so that nobody counts it twice."""
+        self._tell(reflex | {"kind": "fault"})
+
+    def _tell(self, event: Event) -> Event:
+        self._last = event["id"] = self._last + 1
         self._events.append(event)
-        if kind in self._failures:
-            self._failures[kind].append(event)
+        if event["kind"] in self._failures:
+            self._failures[event["kind"]].append(event)
         for listener in self.listeners:
             listener(event)
+        return event
 
     def since(self, seen: int) -> Events:
         """At most KEPT events, in order.

@@ -55,8 +55,8 @@ class Motion:
     opens_in: float = START_DELAY
     """Milliseconds that it still has to stay GRANTED."""
     first_id: int = 0
-    commands: deque[bytes] = field(default_factory=lambda: deque(maxlen=4))
-    """The latest, for explanations."""
+    commands: deque[tuple[int, bytes]] = field(default_factory=lambda: deque(maxlen=4))
+    """The latest, each with the robot time at which it was taken, for explanations."""
     skips: int = 0
     """Commands that broke a rate limit only because they follow the wall clock, and our clock did not."""
     warned: int = 0

@@ -16,6 +16,9 @@ class PacketFaults:
     until: float = math.inf
     _held_until: int = 0
 
+    def is_active(self, time: int) -> bool:
+        return time < self.until and bool(self.drop or self.drop_states or (self.delay and self.delay_share))
+
     def loses_command(self, time: int) -> bool:
         """A late command is a lost one to the robot, and it holds up those behind it."""
         if time >= self.until:

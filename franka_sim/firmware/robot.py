@@ -1,21 +1,24 @@
 """What every FCI robot does, arm or base: it takes requests, and leads a motion from its grant to its end."""
 
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from franka_sim._util.jit import new_record
-from franka_sim.api.answers import Breach
+from franka_sim.api.answers import Breach, Event
+from franka_sim.api.margins import in_words
 from franka_sim.fci.enums import Command, Error, MoveStatus, RobotMode, Status
-from franka_sim.fci.robot import STATE
+from franka_sim.fci.robot import DT, STATE
 from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.modes import Modes, Trigger
 from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.safety.judge import Judge
+from franka_sim.firmware.safety.margins import Margins
 from franka_sim.firmware.safety.rules import Rule
 from franka_sim.firmware.timing import MOST_LOST, CommandTiming
 
@@ -32,7 +35,7 @@ class Robot(ABC):
     adds the mechanics. Others may read its attributes, and change them only through its methods.
     """
 
-    REMEMBERED: tuple[str, ...] = ("state", "time", "_modes", "explanation", "braking")
+    REMEMBERED: tuple[str, ...] = ("state", "time", "_modes", "last_reflex", "braking", "margins")
 
     def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy, journal: Journal) -> None:
         """`urdfs` has the answer to GetRobotModel for each protocol version."""
@@ -44,10 +47,10 @@ class Robot(ABC):
         self.timing = CommandTiming(self.state, policy.forgive_hiccups)
         self._judge = Judge(role, policy, journal, self.timing, self._cause)
         self._command, self._breaches = self.timing.inbox.command, self._judge.breaches
+        self.margins = Margins(self._breaches)
         self.time, self.protocol = 0, LATEST
         self.motion: Motion | None = None
-        self.explanation = ""
-        """Of the last reflex."""
+        self.last_reflex: Event | None = None
         self.owner = ""
         """Who moves it, if not FCI. Its client may then only read."""
         self.connected = self.braking = self._held_back = False
@@ -110,6 +113,11 @@ class Robot(ABC):
     @property
     def mode(self) -> RobotMode:
         return self._modes.mode
+
+    @property
+    def explanation(self) -> str:
+        """Of the last reflex."""
+        return self.last_reflex["message"] if self.last_reflex else ""
 
     @property
     def needs_tick(self) -> bool:
@@ -176,11 +184,12 @@ class Robot(ABC):
 
     def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
         """Raises a reflex."""
-        self.explanation = explanation
         log.warning("%s: reflex: %s", self.role, explanation)
-        self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
+        self.last_reflex = self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
         for error in errors:
             self.state["errors"][error] = 1
+        if self.motion:
+            self.margins.keep(self.time)
         self._start_braking(abruptly=True)
         if self.motion:
             self._end(self.motion, MoveStatus.ReflexAborted, "aborted by a reflex")
@@ -194,7 +203,7 @@ class Robot(ABC):
         self._answer_calls()
         self.owner = ""
         self.timing.inject(None)
-        self._breaches.take()
+        self._breaches.forget()
 
     def resume(self, keep_settings: bool) -> None:
         """Goes on after such a jump. Without `keep_settings`, only those of the present client hold."""
@@ -260,11 +269,18 @@ class Robot(ABC):
 
         self.motion = motion
         self.timing.begin(motion)
+        self.margins.begin_motion()
         self._at_rest.append(grant)
 
     def receive(self, datagram: bytes, answers: int) -> None:
         """Takes a RobotCommand that answers the state of that time."""
         self.timing.receive(datagram, answers, self.time)
+
+    def note_wait(self, seconds: float) -> None:
+        """The clock has waited that long for its client's answer. A robot would have lost those cycles."""
+        if self.motion and self.motion.phase is Phase.RUNNING:
+            lost = self.timing.lost_in_a_row + math.ceil(seconds / DT)
+            self._breaches.bound(Rule.LOST_PACKETS, [lost], MOST_LOST - 1, math.inf)
 
     def before_step(self) -> None:
         timing = self.timing
@@ -277,8 +293,8 @@ class Robot(ABC):
     def after_step(self, time: int) -> None:
         self.time = self.state["message_id"] = time
         self._observe()
-        if self.motion and self._breaches:
-            self._goes_on(self.motion)
+        if self.motion and (not self._breaches or self._goes_on(self.motion)):
+            self.margins.keep(time)
         self.timing.after_step(time)
         if self._at_rest and not self.braking:
             self._answer_calls()
@@ -340,7 +356,7 @@ class Robot(ABC):
                 self._open(motion, self.time + 1)
         elif timing.cycle.answered and phase is not Phase.ENDING:
             first, motion.phase = phase is Phase.OPEN, Phase.RUNNING
-            timing.take_command(motion, first)
+            timing.take_command(motion, first, self.time)
             if not timing.inbox.is_finite():
                 self._abort(MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
             elif timing.inbox.finishes():
@@ -355,10 +371,11 @@ class Robot(ABC):
                     self._goes_on(motion)
         elif phase is Phase.RUNNING:
             timing.miss_command(motion)
-            if timing.cycle.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets:
-                self._breaches.note(Rule.LOST_PACKETS, 0, timing.cycle.charged_in_a_row, MOST_LOST - 1)
-            else:
+            aborts = timing.cycle.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets
+            if not aborts:
                 self._coast(motion)
+            if lost := timing.cycle.lost_in_a_row:
+                self._breaches.bound(Rule.LOST_PACKETS, [lost], MOST_LOST - 1, 0.0 if aborts else math.inf)
             self._goes_on(motion)
 
     def _goes_on(self, motion: Motion) -> bool:
@@ -383,6 +400,7 @@ class Robot(ABC):
         """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""
         if motion.phase is not Phase.ENDING:
             motion.phase = Phase.ENDING
+            self.margins.keep(self.time)
             self._start_braking(abruptly=False)
             self._at_rest.append(lambda: self._end(motion, status, outcome))
 
@@ -396,6 +414,8 @@ class Robot(ABC):
         self._modes.fire(Trigger.MOTION_ENDS)
         motion.reply(status)
         message = self.timing.summary(motion, outcome)
+        if closest := self.margins.of_motion():
+            message += f"; closest to a limit: {in_words(closest)}"
         log.info("%s: %s", self.role, message)
         self._journal.add("motion_ended", self.role, message)
 

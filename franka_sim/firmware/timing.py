@@ -87,6 +87,10 @@ class CommandTiming:
         """The next tick does not wait for an answer to the last state."""
         self.cycle.state_lost = True
 
+    def faults_at(self, time: int) -> PacketFaults | None:
+        faults = self._faults
+        return faults if faults and faults.is_active(time) else None
+
     def inject(self, faults: PacketFaults | None) -> None:
         self._faults = faults
 
@@ -139,7 +143,7 @@ class CommandTiming:
             cycle.answered = False
         cycle.in_cycle = motion.is_cyclic and (running or cycle.answered)
 
-    def take_command(self, motion: Motion, first: bool) -> None:
+    def take_command(self, motion: Motion, first: bool, time: int) -> None:
         """Counts the cycle of the command that has come."""
         cycle = self.cycle
         if cycle.lag or cycle.last_lag:
@@ -149,7 +153,7 @@ class CommandTiming:
             cycle.last_lag = cycle.lag
         cycle.commands_taken += 1
         self.last_command = bytes(self.inbox.command.data)
-        motion.commands.append(self.last_command)
+        motion.commands.append((time, self.last_command))
         self._count(True)
 
     def forgive_late_start(self, leniency: float) -> None:

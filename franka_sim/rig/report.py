@@ -46,6 +46,11 @@ def contacts(rig: SimulatedRig) -> answers.Contacts:
     )
 
 
+def margins(rig: SimulatedRig) -> answers.Margins:
+    """The answer to GET /sim/margins."""
+    return {role: robot.margins.since_reset() for role, robot in rig.robots.items()}
+
+
 def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
     """The answer to `Observe`."""
     readout = rig.readout

@@ -195,6 +195,9 @@ class SimulatedRig:
             for desk in self.desks.values():
                 desk.reapply()
             self.journal.add("reset", None, "a snapshot was restored")
+            for robot in self.robots.values():
+                if robot.last_reflex and robot.state["errors"].any():
+                    self.journal.recall(robot.last_reflex)
 
         return restore
 

@@ -2,12 +2,16 @@
 
 import contextlib
 import gc
-from collections.abc import Generator, Iterator
+import shutil
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from franka_sim.api.margins import MOST_SHARE, above
 from franka_sim.client import SimError
 from franka_sim.testing.aftermath import discard_episode, events_since
 from franka_sim.testing.launcher import FrankaSimProcess, start_server, stop_server
@@ -23,6 +27,9 @@ class _Use:
 
     server: FrankaSimProcess
     last_event: int
+    max_share: float | None
+    recorded_before: int
+    """Ticks."""
     failed: bool = False
 
 
@@ -30,11 +37,32 @@ _USES = pytest.StashKey[list[_Use]]()
 _Pool = dict[tuple[str, ...], FrankaSimProcess]
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("franka-sim").addoption
+    add("--franka-max-share", type=float, metavar="S", help="fail a test in which a robot passes this share of a limit")
+    add("--franka-keep", type=Path, metavar="DIR", help="keep a recording and a plot of each failed test there")
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    text = (
-        "franka_sim(*flags, seed, randomize, keyframe): the flags of franka_rig's server, and the reset before the test"
-    )
-    config.addinivalue_line("markers", text)
+    text = "the flags of franka_rig's server, the reset before the test, and the share of a limit above which it fails"
+    config.addinivalue_line("markers", f"franka_sim(*flags, seed, randomize, keyframe, max_share): {text}")
+    if problem := _share_problem(config.getoption("franka_max_share")):
+        raise pytest.UsageError(f"--franka-max-share {problem}")
+
+
+def _share_problem(share: object) -> str:
+    if share is None or (isinstance(share, int | float) and 0 <= share <= MOST_SHARE):
+        return ""
+    return f"must be a number from 0 to {MOST_SHARE}, such as 0.8 for 80% of a limit; got {share!r}"
+
+
+def _start(flags: Iterable[object], config: pytest.Config) -> FrankaSimProcess:
+    """To keep failed tests, it records all of them. A `--record` among the flags wins."""
+    if not config.getoption("franka_keep"):
+        return start_server(flags)
+    folder = tempfile.mkdtemp(prefix="franka-sim-")
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    return start_server(["--record", Path(folder, "tests.mcap"), *flags])
 
 
 @pytest.fixture(scope="session")
@@ -44,9 +72,9 @@ def franka_sim_server_args() -> list[str]:
 
 
 @pytest.fixture(scope="session")
-def franka_sim_server(franka_sim_server_args: list[str]) -> Iterator[FrankaSimProcess]:
+def franka_sim_server(franka_sim_server_args: list[str], pytestconfig: pytest.Config) -> Iterator[FrankaSimProcess]:
     """One server for the whole session, reset before each test that uses it."""
-    server = start_server(franka_sim_server_args)
+    server = _start(franka_sim_server_args, pytestconfig)
     yield server
     stop_server(server)
 
@@ -60,7 +88,7 @@ def franka_rig(request: pytest.FixtureRequest, _franka_sim_pool: _Pool) -> Itera
     if server is None or server.process.poll() is not None:
         if len(pool) >= _MOST_SERVERS:
             stop_server(pool.pop(next(iter(pool))))
-        server = start_server(flags)
+        server = _start(flags, request.config)
     pool[flags] = server
     with _fresh(server, request.node):
         yield server
@@ -101,17 +129,19 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     if server.process.pid not in first:
         first[server.process.pid] = (api.scene()["seed"], api.health()["target_rate"])
     seed, rate = first[server.process.pid]
-    asked: dict[str, Any] = {"seed": seed}
+    asked: dict[str, Any] = {"seed": seed, "max_share": item.config.getoption("franka_max_share")}
     for mark in list(item.iter_markers("franka_sim"))[::-1]:
         asked |= mark.kwargs
-    last_event = api.events(since=2**52)["last_id"]
+    if problem := _share_problem(max_share := asked.pop("max_share")):
+        pytest.fail(f"the mark's max_share {problem}", False)
+    last_event, recording = api.events(since=2**52)["last_id"], api.health()["recording"]
     api.reset(**asked)
     api.resume()
     if rate:
         api.set_rate(rate)
     lasting = _connected(server)  # those of fixtures with a wider scope
     lasting_episode = _unsaved_episode(server)
-    use = _Use(server, last_event)
+    use = _Use(server, last_event, max_share, recording["ticks"] if recording else 0)
     item.stash.setdefault(_USES, []).append(use)
     yield
     if server.process.poll() is not None:
@@ -136,13 +166,29 @@ def _unsaved_episode(server: FrankaSimProcess) -> tuple[object, ...] | None:
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    for use in item.stash.get(_USES, []):
+        if use.max_share is not None and (over := above(use.server.api.margins(), use.max_share)):
+            pytest.fail("\n".join([f"a robot went above {use.max_share:.4g} of a limit", *over]), False)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    for use in item.stash.get(_USES, []) if call.excinfo else ():
+    for number, use in enumerate(item.stash.get(_USES, []) if call.excinfo else ()):
         use.failed = True
         if report.failed and (text := _explanation(use)):
+            if (folder := item.config.getoption("franka_keep")) and call.when != "teardown":
+                from franka_sim.testing.evidence import keep
+
+                name, folder = item.nodeid + "+" * number, item.config.invocation_params.dir / folder.expanduser()
+                with contextlib.suppress(SimError):
+                    text = "\n".join(
+                        [text, *keep(use.server.api, folder, name, use.last_event + 1, use.recorded_before)]
+                    )
             if add_section := getattr(report.longrepr, "addsection", None):
                 add_section("franka-sim", text)  # so that it reaches JUnit files too
             else:

@@ -10,11 +10,12 @@ from franka_sim.fci.robot import DT, STATE
 
 WINDOW = 200
 """The ticks before a reflex that its plot shows."""
-_FIELDS = """q q_d dq dq_d ddq_d tau_J tau_J_d tau_ext_hat_filtered K_F_ext_hat_K O_dP_EE_c O_ddP_EE_c elbow_c delbow_c
-ddelbow_c robot_mode control_command_success_rate""".split()  # noqa: SIM905
+_FIELDS = """q q_d dq dq_d ddq_d tau_J tau_J_d tau_ext_hat_filtered K_F_ext_hat_K O_F_ext_hat_K O_dP_EE_c O_ddP_EE_c
+elbow_c delbow_c ddelbow_c robot_mode control_command_success_rate""".split()  # noqa: SIM905
 TRACE = np.dtype(
     [
-        *(("elapsed", "i8"), ("lost_in_a_row", "f4", (1,)), ("connected", "u1"), ("O_T_EE", "f8", (16,))),
+        *(("elapsed", "i8"), ("message_id", "i8"), ("lost_in_a_row", "f4", (1,)), ("connected", "u1")),
+        ("O_T_EE", "f8", (16,)),
         *((name, "f4", STATE[name].shape) for name in _FIELDS),
     ]
 )
@@ -39,7 +40,7 @@ def trace_of(elapsed: ArrayLike, states: NDArray[np.void], extras: NDArray[np.vo
         extras["lost_in_a_row"],
         extras["connected"],
     )
-    for name in ("O_T_EE", *_FIELDS):
+    for name in ("message_id", "O_T_EE", *_FIELDS):
         trace[name] = states[name]
     return trace
 

@@ -58,6 +58,12 @@ def _call(name, *args):
         raise FrankaError(error.decode())
 
 
+def last_log(exact):
+    """That of the last ControlException, as CSV."""
+    _shim().last_log.restype = ctypes.c_char_p
+    return _shim().last_log(ctypes.c_bool(exact)).decode()
+
+
 class CppRobot:
     def __init__(self, host):
         self._robot = ctypes.c_void_p()

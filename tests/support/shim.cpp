@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace research_interface::robot {
 struct Move {
@@ -25,6 +26,11 @@ struct JointPositions { bool finished; std::array<double, 7> values; };
 struct JointVelocities { bool finished; std::array<double, 7> values; };
 struct CartesianPose { bool finished; std::array<double, 16 + 2> values; };  // the elbow comes last
 struct CartesianVelocities { bool finished; std::array<double, 6 + 2> values; };
+
+struct Record;
+struct Exception : std::runtime_error {};
+struct ControlException : Exception { alignas(void*) char log[sizeof(std::vector<char>)]; };
+std::string logToCSV(const std::vector<Record>&);
 
 struct ActiveControl { RobotState readOnce(); ~ActiveControl(); };
 struct ActiveTorqueControl { void writeOnce(const Torques&); };
@@ -94,15 +100,23 @@ void run(const Loop& loop, Handle (Robot::*start)(const MoveController&)) {
   }
 }
 
+#include "../../examples/exact_log.h"
+std::string logs[2];  // of the last ControlException: as logToCSV writes it, and at full precision
+
 template <class F>
 const char* guarded(F action) try {
   return action(), nullptr;
 } catch (const std::exception& error) {
+  if (auto* stop = dynamic_cast<const ControlException*>(&error)) {
+    auto& log = *reinterpret_cast<const std::vector<Record>*>(stop->log);
+    logs[0] = logToCSV(log), logs[1] = logToExactCSV(log);
+  }
   static std::string text;
   return (text = error.what()).c_str();
 }
 
 extern "C" {
+const char* last_log(bool exact) { return logs[exact].c_str(); }
 const char* robot_open(const char* host, Robot** robot) {
   return guarded([&] { *robot = new Robot(host, RealtimeConfig::kIgnore, 50); });
 }

@@ -17,17 +17,16 @@ from franka_sim.firmware.arm.filters import low_pass
 from franka_sim.firmware.arm.model import SINGULAR, inverse_kinematics
 from franka_sim.firmware.arm.nominal import ArmModel
 from franka_sim.firmware.arm.records import ARM
-from franka_sim.firmware.arm.settings import matrix
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.modes import Trigger
 from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety import checks
-from franka_sim.firmware.safety.explain import beyond_range
+from franka_sim.firmware.safety.explain import pose_cause
 from franka_sim.firmware.safety.limit_sets import limit_set
 from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule, Trait, having, mask
-from franka_sim.firmware.safety.self_collision import CAPSULES, check_clearance
+from franka_sim.firmware.safety.self_collision import check_clearance
 from franka_sim.firmware.timing import MOST_LOST
 
 log = logging.getLogger(__name__)
@@ -82,8 +81,6 @@ class Arm(Robot):
         self._load_limits()
         data["lowest"], data["highest"] = data["lower"], data["upper"]
         data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
-        data["capsules"] = CAPSULES
-        data["capsule_count"] = len(CAPSULES) - (0 if model.has_hand else 2)
 
     @property
     def busy(self) -> bool:
@@ -177,11 +174,7 @@ class Arm(Robot):
                     f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
                 )
                 raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
-        # An arm that braked to rest beyond a limit may move back from there.
-        data["lowest"] = np.minimum(data["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
-        data["highest"] = np.maximum(data["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
-        data["least_clearance"] = -np.inf
-        data["least_clearance"] = min(0.0, self._check_clearance() - 1e-3)
+        checks.start_from_here(data, state, self._breaches.record)
         data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
         data["speed_cap"] = (
             np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
@@ -227,7 +220,7 @@ class Arm(Robot):
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
             self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
         if motion.generator is Generator.CartesianPosition:
-            gaps = [_gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
+            gaps = [checks.gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
             self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
             self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
         if self._commands_pose and command["valid_elbow"]:
@@ -270,16 +263,10 @@ class Arm(Robot):
         return True
 
     def _cause(self, rule: Rule) -> str:
-        data, (joint, value, limit) = self._data, self._breaches.worst(rule)
-        if rule.has(Trait.ENVELOPE) and abs(limit) == data["velocity"][joint]:
-            return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
         if not _COLLISIONS.isdisjoint(rule.spec.errors):
             contacts = self._contacts() or ["none; nothing in the scene touches the arm"]
             return "\n    contact: ".join([rule.spec.advice, *contacts])
-        if not rule.has(Trait.ENVELOPE | Trait.RANGE):
-            return ""
-        q = value if rule.has(Trait.RANGE) else self.state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
-        return beyond_range(joint, q, data["lower"][joint], data["upper"][joint], self.model.is_panda)
+        return pose_cause(rule, self._breaches, self._data, self.state, self.model.is_panda)
 
     def _is_moving(self) -> bool:
         return bool(np.abs([self.state["dq_d"], self.state["dq"]]).max() > FINISH_ANGULAR_SPEED)
@@ -332,7 +319,7 @@ class Arm(Robot):
                 self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_ANGULAR_SPEED)
             else:
                 self._breaches.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
-        distance, angle = _gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
+        distance, angle = checks.gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
         self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
@@ -372,10 +359,3 @@ class Arm(Robot):
         if (motion := self.motion) and motion.phase in (Phase.OPEN, Phase.RUNNING) and self.time > motion.first_id:
             self._check_measured()
             self._check_clearance()
-
-
-def _gap(a: Array, b: Array) -> tuple[float, float]:
-    """The distance and the angle between two poses of the wire."""
-    first, second = matrix(a), matrix(b)
-    chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
-    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))

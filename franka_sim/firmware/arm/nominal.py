@@ -11,6 +11,7 @@ from franka_sim._util.rigid import Inertial
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.records import ArmData, State
 from franka_sim.firmware.arm.settings import Settings, columns
+from franka_sim.firmware.safety.self_collision import CAPSULES
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ class ArmModel:
             data["origins"][i] = columns(self.origins[i])
             data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
         self.servos.write(data)
+        data["capsules"], data["capsule_count"] = CAPSULES, len(CAPSULES) - (0 if self.has_hand else 2)
         data["ideal_sensors"], state["O_ddP_O"] = self.ideal_sensors, self.gravity
+        state["NE_T_EE"] = state["EE_T_K"] = columns(np.eye(4))
         settings = Settings(data, state, self.links[6], self.origins[7])
         settings.set_end_effector(self.end_effector, self.F_T_NE)
         return settings

@@ -51,6 +51,7 @@ ARM = np.dtype(
         *reals(2, "maximum_deviation"),
         *reals(7, "lowest highest"),  # the range, widened to hold the pose in which the motion began
         *reals((), "least_clearance"),  # likewise
+        *reals((), "least_singular_value"),  # of the Jacobian, so far
         ("measured", CHAIN),
         ("desired", CHAIN),
         ("links", CHAIN),  # as they truly stand

@@ -128,7 +128,7 @@ class Base(Robot):
         twist = self.state["O_dP_EE_d"]
         size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), self._braking * DT)
         self._follow_own(twist * (1 - self._braking * DT / size))
-        self._breaches.take()  # our own ramp breaks no rule
+        self._breaches.forget()  # our own ramp breaks no rule
 
     def _actuate(self) -> None:
         if self.braking:

@@ -1,13 +1,17 @@
 """The checks of every tick. They note each broken rule; `rules.reported` picks what the robot would say."""
 
+import numpy as np
+
 from franka_sim._util.jit import Array, helper, kernel
 from franka_sim._util.spatial import add, cross, dot, load, load_pose, norm, turn_between
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.generators import speed_limit
-from franka_sim.firmware.arm.model import ALL_JOINTS, ELBOW, solve_gram, times_jacobian
+from franka_sim.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, solve_gram, times_jacobian
 from franka_sim.firmware.arm.records import ArmData, Command, State
-from franka_sim.firmware.safety.breaches import BreachData, bound, note
+from franka_sim.firmware.arm.settings import matrix
+from franka_sim.firmware.safety.breaches import BreachData, bound, note, note_share
 from franka_sim.firmware.safety.rules import Rule, Trait, having
+from franka_sim.firmware.safety.self_collision import check_clearance
 
 TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
@@ -15,12 +19,28 @@ POWER = 400.0  # W
 _RIGID = 1e-4
 _FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
 _CRAMPED = 0.1  # a least singular value of the Jacobian
+_FLATTEST = 1e-4  # a least singular value that counts as zero
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
 # Of translation, then of rotation.
 VELOCITY_RULES = (Rule.TRANSLATION_VELOCITY.value, Rule.ROTATION_VELOCITY.value)
 ACCELERATION_RULES = (Rule.TRANSLATION_ACCELERATION.value, Rule.ROTATION_ACCELERATION.value)
 _JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
 _RACING = having(Trait.AFTER_IK | Trait.RANGE)
+
+
+def start_from_here(arm: ArmData, state: State, breaches: BreachData) -> None:
+    """Readies the checks for a motion. An arm that braked to rest beyond a limit may move back from there."""
+    arm["lowest"] = np.minimum(arm["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
+    arm["highest"] = np.maximum(arm["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
+    arm["least_clearance"], arm["least_singular_value"] = -np.inf, 1.0
+    arm["least_clearance"] = min(0.0, check_clearance(arm, breaches) - 1e-3)
+
+
+def gap(a: Array, b: Array) -> tuple[float, float]:
+    """The distance and the angle between two poses of the wire."""
+    first, second = matrix(a), matrix(b)
+    chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
+    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))
 
 
 @helper
@@ -38,13 +58,32 @@ def _bound_velocity(arm: ArmData, breaches: BreachData, rule: int, i: int, q: fl
     # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
     limit = speed_limit(arm, i, q, dq)
     falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
-    bound(breaches, rule, i, dq, limit, slack + falling)
+    signed = limit if dq > 0.0 else -limit
+    tripping = limit + slack + falling if falling else limit  # where the envelope is zero, a share needs the tolerance
+    note_share(breaches, rule, i, abs(dq) / tripping, dq, signed)
+    if abs(dq) > limit + slack + falling:
+        note(breaches, rule, i, dq, signed)
 
 
 @helper
 def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float) -> None:
+    middle = (arm.lower[i] + arm.upper[i]) / 2.0
+    end = arm.lower[i] if q < middle else arm.upper[i]
+    note_share(breaches, rule, i, (q - middle) / (end - middle), q, end)
     if q < arm.lowest[i] or q > arm.highest[i]:
-        note(breaches, rule, i, q, arm.lower[i] if q < arm.lowest[i] else arm.upper[i])
+        note(breaches, rule, i, q, end)
+
+
+@helper
+def _note_singularity(arm: ArmData, breaches: BreachData) -> None:
+    """J J^T less s^2 is positive definite while s is below the least singular value, so one test shows a new low."""
+    low, high = 0.0, arm.least_singular_value
+    if not solve_gram(arm, arm.measured, ALL_JOINTS, -((0.998 * high) ** 2)):
+        for _ in range(12):
+            middle = (low + high) / 2.0
+            low, high = (middle, high) if solve_gram(arm, arm.measured, ALL_JOINTS, -middle * middle) else (low, middle)
+        arm.least_singular_value = high if high > _FLATTEST else 0.0
+        note_share(breaches, Rule.SINGULARITY.value, 0, SINGULAR / high, high, SINGULAR)
 
 
 @helper
@@ -126,10 +165,11 @@ def check_measured(arm: ArmData, state: State, breaches: BreachData) -> None:
         bound(breaches, Rule.MEASURED_WRENCH.value, axis, state.O_F_ext_hat_K[axis], upper[7 + axis], 0.0)
         if abs(state.O_F_ext_hat_K[axis]) > upper[7 + axis]:
             state.cartesian_collision[axis] = 1.0
-    if power > POWER:
-        note(breaches, Rule.POWER.value, 0, power, POWER)
+    bound(breaches, Rule.POWER.value, 0, power if power > 0.0 else 0.0, POWER, 0.0)
     times_jacobian(arm.measured, arm.link_dq, arm.vector)
     bound_norm(breaches, Rule.MEASURED_SPEED.value, arm.vector, 0, arm.cartesian[0, 0], _TRACKING)
+    if arm.least_singular_value:
+        _note_singularity(arm, breaches)
     pose, desired = load_pose(state.O_T_EE), load_pose(state.O_T_EE_d)
     bound(breaches, Rule.PATH_POSITION.value, 0, norm(add(pose[3], desired[3], -1.0)), arm.maximum_deviation[0], 0.0)
     bound(breaches, Rule.PATH_ORIENTATION.value, 0, norm(turn_between(pose, desired)), arm.maximum_deviation[1], 0.0)

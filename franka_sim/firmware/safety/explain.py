@@ -1,13 +1,13 @@
 """Says why a reflex happened, which the robot never does."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
+from franka_sim._util.jit import Array
 from franka_sim.api.answers import Breach
 from franka_sim.fci.enums import Error, Generator
 from franka_sim.fci.robot import COMMAND
 from franka_sim.fci.versions import STARTS_ANYWHERE
+from franka_sim.firmware.arm.records import ArmData, State
 from franka_sim.firmware.motion import Motion
 from franka_sim.firmware.safety.breaches import Breaches
 from franka_sim.firmware.safety.limit_sets import PANDA_RANGES
@@ -22,7 +22,10 @@ _COMMANDED = {
     Generator.NoGenerator: "tau_J_d",
 }
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
-_WIDER = 0.01  # rad
+_WIDER, _NEAR = 0.01, 0.5  # rad
+OLD_START = "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
+RECENT = 10
+"""Cycles for which a lost one may be the cause of a breach."""
 
 
 def explain(
@@ -32,23 +35,20 @@ def explain(
 
     `cause` is the robot's own account, where it knows more than the rule does.
     """
-    lines = [", ".join(error.name for error in errors), *(_breach(rule, breaches) for rule in rules)]
+    lines = [", ".join(error.name for error in errors), *(sentence(rule, *breaches.worst(rule)) for rule in rules)]
     lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches.worst(rules[0])[1]), motion, timing)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]
-    for datagram in motion.commands:
+    for time, datagram in motion.commands:
         command = np.frombuffer(datagram, COMMAND)[0]
-        values = command[field]
-        shown = _numbers(values)
-        if field == "O_T_EE_c":
-            shown = f"position {_numbers(values[12:15])} x axis {_numbers(values[:3])} z axis {_numbers(values[8:11])}"
+        shown = in_a_line(command[field])
         if command["valid_elbow"]:
-            shown += f" elbow_c {_numbers(command['elbow_c'])}"
-        lines.append(f"command at {command['message_id']} ms: {field} {shown}")
+            shown += f" elbow_c {in_a_line(command['elbow_c'])}"
+        lines.append(f"command at {time / 1000:.3f} s: {field} {shown}")
     return "\n    ".join(lines)
 
 
-def breach_of(rule: Rule, breaches: Breaches) -> Breach:
-    (index, value, limit), spec, signal = breaches.worst(rule), rule.spec, rule.spec.signal
+def describe(rule: Rule, index: int, value: float, limit: float) -> Breach:
+    spec, signal = rule.spec, rule.spec.signal
     axis, unit = _WRENCH[index] if rule is Rule.MEASURED_WRENCH else ("xyz"[index % 3], spec.unit)
     links = f"link {index // 10} and link {index % 10}"
     return Breach(
@@ -63,11 +63,12 @@ def breach_of(rule: Rule, breaches: Breaches) -> Breach:
     )
 
 
-def _breach(rule: Rule, breaches: Breaches) -> str:
-    breach = breach_of(rule, breaches)
+def sentence(rule: Rule, index: int, value: float, limit: float, error: float = 0.0) -> str:
+    """What breaks which limit. `error` is the most by which the value may be off."""
+    breach, spread = describe(rule, index, value, limit), f" ± {float(f'{error:.2g}'):g}" if error else ""
     relation = "the arm's is" if rule is Rule.ELBOW_SIGN else "the limit is"
     unit = breach["unit"] and f" {breach['unit']}"
-    return f"{breach['quantity']} is {breach['value']:.5g}{unit}; {relation} {breach['limit'] + 0.0:.5g}{unit}"
+    return f"{breach['quantity']} is {value:.5g}{spread}{unit}; {relation} {limit + 0.0:.5g}{unit}"
 
 
 def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> str:
@@ -75,25 +76,42 @@ def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> st
         return f"the first command is {size:.3g} {rule.spec.unit} from the arm; {rule.spec.advice}"
     if mask(rule) & SMOOTHNESS:
         if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.cycle.cycles == 1:
-            return (
-                "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
-            )
-        if late := timing.recent_losses(10):
-            packets = "1 packet was" if late == 1 else f"{late} packets were"
-            return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
+            return OLD_START
+        if late := timing.recent_losses(RECENT):
+            return after_losses(late)
     return rule.spec.advice
 
 
-def beyond_range(joint: int, q: float, lower: float, upper: float, is_panda: bool) -> str:
+def after_losses(count: int) -> str:
+    packets = "1 packet was" if count == 1 else f"{count} packets were"
+    return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
+
+
+def pose_cause(rule: Rule, breaches: Breaches, arm: ArmData, state: State, is_panda: bool) -> str:
+    """The cause of a breach of a joint's range or envelope, which depends on where the joint is. Else it is empty."""
+    joint, value, limit = breaches.worst(rule)
+    if not rule.has(Trait.ENVELOPE | Trait.RANGE):
+        return ""
+    if rule.has(Trait.ENVELOPE) and abs(limit) == arm["velocity"][joint]:
+        return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
+    q = value if rule.has(Trait.RANGE) else state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
+    return _beyond_range(joint, q, arm["lower"][joint], arm["upper"][joint], is_panda)
+
+
+def _beyond_range(joint: int, q: float, lower: float, upper: float, is_panda: bool) -> str:
     """The cause of a breach at an end of a joint's range. `joint` counts from 0."""
     text = f"joint {joint + 1} is at {q:.4f} rad, and its range is {lower:g} to {upper:g} rad; " + (
         "the path leaves it" if is_panda else "its speed limit falls to zero towards either end"
     )
     low, high = PANDA_RANGES[joint]
-    if not is_panda and (low < lower - _WIDER if q < (lower + upper) / 2 else high > upper + _WIDER):
+    wider = (q < lower + _NEAR and low < lower - _WIDER) or (q > upper - _NEAR and high > upper + _WIDER)
+    if wider and not is_panda:
         text += f". A Panda reaches {low:g} to {high:g} rad, so a pose that was made for one may lie outside"
     return text
 
 
-def _numbers(values: Iterable[float]) -> str:
+def in_a_line(values: Array) -> str:
+    """A command's numbers. Sixteen are a pose."""
+    if len(values) == 16:
+        return f"position {in_a_line(values[12:15])} x axis {in_a_line(values[:3])} z axis {in_a_line(values[8:11])}"
     return "[" + " ".join(f"{value:.6f}" for value in values) + "]"

@@ -11,7 +11,7 @@ from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.motion import Motion
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.safety.breaches import Breaches
-from franka_sim.firmware.safety.explain import breach_of, explain
+from franka_sim.firmware.safety.explain import describe, explain
 from franka_sim.firmware.safety.rules import (
     SKIPPING,
     SMOOTHNESS,
@@ -80,7 +80,7 @@ class Judge:
         if span and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
             within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & rates.first))
             if within and absorb(motion, span):
-                breaches.waive(rates.first | rates.higher)
+                breaches.excuse(rates.first | rates.higher)
                 motion.skips += 1
 
     def _is_sustained(self, rates: _Rates) -> bool:
@@ -101,7 +101,7 @@ class Judge:
     def take_broken(self) -> int:
         """The mask of the rules that count as broken. It clears the record."""
         if leniency := self._timing.present_leniency():
-            self.breaches.waive(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
+            self.breaches.excuse(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
         return self.breaches.take()
 
     def verdict(self, motion: Motion, broken: int) -> Verdict | None:
@@ -116,7 +116,8 @@ class Judge:
         return None
 
     def _reflex(self, motion: Motion, broken: int) -> Verdict:
+        self.breaches.record["excused_for"] = 0  # what stops a motion counts among its margins
         rules = reported(broken)
         errors = errors_of(rules, motion.protocol, motion.is_cartesian)
         text = explain(errors, rules, self.breaches, motion, self._timing, self._cause(rules[0]))
-        return Verdict(errors, text, breach_of(rules[0], self.breaches))
+        return Verdict(errors, text, describe(rules[0], *self.breaches.worst(rules[0])))

@@ -76,7 +76,10 @@ _ELBOW_LIMIT, _IK_LIMIT = _CARTESIAN_LIMIT | _T.ELBOW, _T.LIMIT | _T.AFTER_IK
 
 
 class Rule(IntEnum):
-    """The table. A row outranks those below it, unless their traits say that they are reported together."""
+    """The table. A row outranks those below it, unless their traits say that they are reported together.
+
+    The names are public, in lower case, as those of margins.
+    """
 
     _value_: int
     spec: Spec
@@ -338,6 +341,8 @@ class Rule(IntEnum):
     PATH_ORIENTATION = Spec(_T.MEASURED, _PATH, "the angle from the path", "rad", _HELD_BACK)
     GOAL_POSITION = Spec(_T.MEASURED, _GOAL, "the distance from the goal", "m", _HELD_BACK)
     GOAL_ORIENTATION = Spec(_T.MEASURED, _GOAL, "the angle from the goal", "rad", _HELD_BACK)
+    # Only a margin: a singular pose stops no motion, and keeps a Cartesian one from starting.
+    SINGULARITY = Spec(_T.MEASURED, (), "the Jacobian's least singular value", "", "")
 
 
 def mask(*rules: Rule) -> int:

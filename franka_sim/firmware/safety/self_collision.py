@@ -5,7 +5,7 @@ import math
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import Vector, add, clamp, dot, load, load_pose, norm, rotate
 from franka_sim.firmware.arm.records import ArmData
-from franka_sim.firmware.safety.breaches import BreachData, note
+from franka_sim.firmware.safety.breaches import BreachData, note, note_share
 from franka_sim.firmware.safety.rules import Rule
 
 _S = math.sqrt(0.5)
@@ -48,8 +48,10 @@ def check_clearance(arm: ArmData, breaches: BreachData) -> float:
             s = clamp((uv * vw - vv * uw) / (uu * vv - uv * uv + 1e-15), 0.0, 1.0)
             t = clamp((uv * s + vw) / vv, 0.0, 1.0)
             s = clamp((uv * t - uw) / uu, 0.0, 1.0)
-            gap = norm(add(add(w, u, s), v, -t)) - arm.capsules[lower, 1] - arm.capsules[upper, 1]
+            apart, radii = norm(add(add(w, u, s), v, -t)), arm.capsules[lower, 1] + arm.capsules[upper, 1]
+            gap, links = apart - radii, 10 * lower + int(arm.capsules[upper, 0])
             least = gap if gap < least else least
+            note_share(breaches, Rule.SELF_COLLISION.value, links, radii / (apart + 1e-9), gap, 0.0)
             if gap < arm.least_clearance:
-                note(breaches, Rule.SELF_COLLISION.value, 10 * lower + int(arm.capsules[upper, 0]), gap, 0.0)
+                note(breaches, Rule.SELF_COLLISION.value, links, gap, 0.0)
     return least

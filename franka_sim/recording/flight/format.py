@@ -12,6 +12,7 @@ from franka_sim.fci.robot import COMMAND, STATE
 VERSION = 1
 METADATA = "franka-rig-sim"
 WORLD_TOPIC, EVENTS_TOPIC = "/sim/world", "/sim/events"
+TICK = 1_000_000  # ns
 CDR = b"\0\1\0\0"
 # The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
 # spells as an empty string, so a player offers its default: reliable and volatile.

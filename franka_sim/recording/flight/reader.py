@@ -4,6 +4,7 @@ Opening it notes where each of its chunks lies, and keeps the events. States and
 asked for, so memory does not grow with the recording's length.
 """
 
+import bisect
 import functools
 import io
 import json
@@ -23,8 +24,10 @@ from mcap.stream_reader import StreamReader, breakup_chunk, get_chunk_data_strea
 from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
+from franka_sim.api.answers import Event
 from franka_sim.recording.flight import format as form
 from franka_sim.recording.flight.about import About, RecordedEvent
+from franka_sim.recording.flight.timeline import Timeline, in_words
 from franka_sim.viewer.trace import TRACE, WINDOW, ReflexTrace, Trace, between, trace_of
 
 log = logging.getLogger(__name__)
@@ -65,6 +68,12 @@ class Flight:
         self.first, self.last = begins, ends
         self.dropped = sum(event["count"] for _, event in self.events if event["kind"] == "dropped")
         self.reflexes = [(at, event) for at, event in self.events if event["kind"] == "reflex"]
+        jumps = [(at, round(1000 * event["time"])) for at, event in self.events if event["kind"] == "reset"]
+        # An event's time is exact, where a scene's latency delays the state's.
+        earlier = [time + begins - at for at, time in jumps if at < begins]
+        time = earlier[-1] if earlier else int(self.trace(self.roles[0], begins, 1)["message_id"][0])
+        self.timeline = Timeline(begins, ends, time, jumps)
+        self._reset_ids = [event["id"] for at, event in self.events if event["kind"] == "reset" and at >= begins]
 
     def pieces(self) -> Iterator[Piece]:
         return map(self._piece, range(len(self._chunks)))
@@ -90,8 +99,11 @@ class Flight:
                 return cast(np.void, piece.worlds[count - 1])
         return cast(np.void, next(piece.worlds[0] for piece in self.pieces() if len(piece.worlds)))
 
-    def reflex(self, index: int) -> ReflexTrace:
-        at, event = self.reflexes[index]
+    def stamp(self, event: Event) -> str:
+        """Its robot time in words, with the number of resets before it."""
+        return in_words(1000 * event["time"], bisect.bisect_right(self._reset_ids, event["id"]))
+
+    def reflex(self, at: int, event: Event) -> ReflexTrace:
         return ReflexTrace(event, at, between(self.trace(str(event["role"]), at, WINDOW + 1), at - WINDOW, at))
 
     def _back_from(self, at: float) -> Iterator[Piece]:
@@ -138,7 +150,7 @@ class Flight:
                 yield self._topics[record.channel_id], elapsed, record.data
 
     def _elapsed(self, stamp: int) -> int:
-        return (stamp - (self._began or 0)) // 1_000_000
+        return (stamp - (self._began or 0)) // form.TICK
 
     def _scan(self) -> list[tuple[int, int, int, int]]:
         """Returns the offset, size, first tick and last tick of each chunk in the span."""

@@ -13,8 +13,6 @@ from franka_sim.recording.flight import format as form
 from franka_sim.recording.flight.about import About, RecordedEvent
 from franka_sim.recording.flight.sealed_file import SealedFile
 
-_TICK = 1_000_000  # ns
-
 
 class FlightWriter:
     """A new MCAP file, with a state and a command topic for each robot, one for the poses, and one for events."""
@@ -66,7 +64,7 @@ class FlightWriter:
         messages += _messages(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
         messages.sort(key=lambda message: message[0])
         for at, topic, data in messages:
-            stamp = self._began + at * _TICK
+            stamp = self._began + at * form.TICK
             self._mcap.add_message(self._channels[topic], stamp, data, stamp)
         self._mcap.flush()
 

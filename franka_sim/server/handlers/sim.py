@@ -50,6 +50,7 @@ class SimHandlers:
             route_handler(requests.STATE, lambda _: report.state(self._rig)),
             route_handler(requests.EVENTS, lambda request: self._rig.journal.since(request.since)),
             route_handler(requests.CONTACTS, lambda _: report.contacts(self._rig)),
+            route_handler(requests.MARGINS, lambda _: report.margins(self._rig)),
             route_handler(requests.HEALTH, self._health),
             route_handler(requests.PAUSE, self._pause),
             route_handler(requests.RESUME, self._resume),

@@ -67,7 +67,7 @@ class Clock:
             host.sleep(left)
             host.poll(0.0)
         if self._most_slack:
-            self._spend_slack(late)
+            self._spend_slack(late, silent)
         else:
             for robot in silent:
                 robot.timing.drop_answer()
@@ -84,8 +84,8 @@ class Clock:
         self._lag.behind = 0.0
         return ticks
 
-    def _spend_slack(self, late: list[Robot]) -> None:
-        host, waited = self._host, 0.0
+    def _spend_slack(self, late: list[Robot], silent: list[Robot]) -> None:
+        host, waited, slack = self._host, 0.0, silent and [(robot, self._slack[robot]) for robot in silent]
         while late := [
             robot
             for robot in late
@@ -111,3 +111,5 @@ class Clock:
             waited += spent
             for robot in () if queued else late:  # a client that waits for a core is not slow
                 self._slack[robot] -= spent
+        for robot, before in slack or ():
+            robot.note_wait(before - self._slack[robot])

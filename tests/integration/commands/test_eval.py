@@ -61,6 +61,18 @@ def test_each_outcome_is_told_apart(tmp_path):
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "2"]
 
 
+def test_margins_are_kept_and_can_fail_a_run(franka, tmp_path):
+    program = ("--", sys.executable, ROOT / "examples/move_arm.py", "{arm}")
+    for most, outcome in (("0.9", "success"), ("0.3", "failure")):
+        line = command(tmp_path / most, "single", "0", "--max-share", most, *program)
+        assert "closest to a limit: seed 0, arm: " in subprocess.run(line, capture_output=True, text=True).stderr
+        (episode,) = results(tmp_path / most)["episodes"]
+        assert episode["outcome"] == outcome and 0.3 < episode["margins"]["arm"][0]["share"] < 0.9
+    assert episode["reason"].startswith(f"above --max-share 0.3: arm: {episode['margins']['arm'][0]['rule']} reached")
+    line = command(tmp_path / "0.3", "single", "0", *program)
+    assert "differs in: max_share" in subprocess.run(line, capture_output=True, text=True).stderr
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
     program, gate = tmp_path / "program.sh", tmp_path / "gate"

@@ -10,6 +10,7 @@ import pytest
 from support.process import Process, wait_until
 
 from franka_sim.health_check import check_server
+from franka_sim.recording.flight.reader import Flight
 from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_server, stop_server
 
 pytestmark = pytest.mark.slow
@@ -43,6 +44,20 @@ def test_the_session_server_is_reset_too(franka, tmp_path):
 def test_an_open_episode_ends_with_its_test_and_no_flood_of_events_hides_a_reflex(tmp_path):
     output = run_pytest(tmp_path, "careless_tests.py")
     assert "1 failed, 1 passed" in output and "s: reflex: joint_reflex" in output, output
+
+
+def test_a_close_call_fails_and_each_failed_test_keeps_its_own_recording_on_the_reports_clock(franka, tmp_path):
+    output = run_pytest(tmp_path, "margin_tests.py", "--franka-max-share=0.7", "--franka-keep=kept")
+    assert "3 failed, 2 passed, 1 error" in output, output
+    assert "arm: joint_acceleration reached 80% at" in output and "max_share must be a number" in output
+    assert "no robot time has passed in this test" in output
+    close, reflex = kept = sorted((tmp_path / "kept").glob("*.mcap"))
+    assert all(f"plot: {path.with_suffix('.png')}" in output and path.with_suffix(".png").exists() for path in kept)
+    close, reflex = Flight(close), Flight(reflex)
+    assert not close.reflexes and close.last >= 400 and close.timeline.stamp(close.first) == "0.101 s"
+    assert [event["kind"] for _, event in close.events] == ["reset", "motion_started", "motion_ended"]
+    ((at, _),) = reflex.reflexes
+    assert f"arm at {reflex.timeline.stamp(at)}: reflex" in output
 
 
 def test_start_server_takes_a_port_and_explains_a_failed_start():

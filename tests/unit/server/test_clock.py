@@ -73,6 +73,12 @@ def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
     assert world.time == pytest.approx(0.5)
 
 
+def test_a_wait_counts_among_the_margins_as_the_cycles_that_a_robot_would_have_lost():
+    world = World(lambda cycle: 0.0105 if cycle == 50 else 0.0002).run(100)
+    (margin,) = (each for each in world.arm.robot.margins.since_reset() if each["rule"] == "lost_packets")
+    assert (margin["value"], margin["share"], world.cycle.lost) == (10, 10 / 19, 0)
+
+
 def test_slack_refills_between_hiccups():
     assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).cycle.lost == 0
     assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).cycle.lost > 0

@@ -1,0 +1,98 @@
+"""`franka-sim explain`: says why a robot stopped, from libfranka's log or from a flight recording."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
+from franka_sim.cli import values
+from franka_sim.cli.plot import check_picture, saving
+from franka_sim.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
+from franka_sim.scene.config import ROBOTS, RigConfig
+
+SUMMARY = "says why a real robot stopped, from the log of its ControlException"
+_FOR_LOGS = ("robot", "protocol", "torque_thresholds", "force_thresholds")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=values.path, metavar="LOG", help="a CSV file from franka::logToCSV, or a recording as .mcap")
+    add("--robot", choices=ROBOTS, help="the arm that made the log (fr3, or panda under its protocols)")
+    add("--protocol", type=values.protocol, metavar="N", help="4 to 10 (the robot's latest)")
+    add("--torque-thresholds", type=_thresholds(7), metavar="NM", help="the program's upper ones: one value, or seven")
+    add("--force-thresholds", type=_thresholds(6), metavar="N", help="likewise: one value, or six")
+    add("--plot", nargs="?", const=True, type=values.path, metavar="PNG", help="draw it (LOG, ending in .png)")
+
+
+def run(args: argparse.Namespace) -> int:
+    picture = args.file.with_suffix(".png") if args.plot is True else args.plot
+    if picture:
+        require("plot", "--plot")
+        check_picture("--plot", picture, args.file)
+    (_explain_recording if args.file.suffix.lower() == ".mcap" else _explain_log)(args, picture)
+    if picture:
+        print(picture)
+    return 0
+
+
+def _explain_log(args: argparse.Namespace, picture: Path | None) -> None:
+    from franka_sim._util.jit import compile_kernels
+    from franka_sim.postmortem.diagnosis import diagnose
+    from franka_sim.postmortem.log import read_log
+    from franka_sim.postmortem.quantities import Kinematics
+    from franka_sim.postmortem.report import report
+    from franka_sim.postmortem.trial import Trial
+    from franka_sim.rig.builder import arm_model
+    from franka_sim.scene.describe import describe
+    from franka_sim.scene.dynamics import shipped_dynamics
+
+    log = read_log(args.file)
+    robot = args.robot or ("panda" if (args.protocol or LATEST) <= LAST_PANDA else "fr3")
+    protocol = args.protocol or (LAST_PANDA if robot == "panda" else LATEST)
+    if robot != "panda" and protocol <= LAST_PANDA:
+        raise SetupError(f"--protocol {protocol} is the Panda's, and no {robot} speaks it; leave out one of the flags")
+    description = describe(RigConfig(robot=robot))
+    ((role, arm),) = description.arms.items()
+    model = arm_model(description, role, shipped_dynamics(arm.family), ideal_sensors=True)
+    compile_kernels()
+    thresholds = np.array([*(args.torque_thresholds or [math.nan] * 7), *(args.force_thresholds or [math.nan] * 6)])
+    trial = Trial(log, Kinematics(model, log), protocol, thresholds)
+    diagnosis = diagnose(trial)
+    print(f"{args.file.name}, by the rules of --robot {robot} --protocol {protocol} (libfranka {LIBFRANKA[protocol]})")
+    print(*report(trial, diagnosis), sep="\n")
+    if picture:
+        from franka_sim.postmortem.plot import draw
+
+        with saving(picture):
+            draw(trial, diagnosis, args.file.name, picture)
+
+
+def _explain_recording(args: argparse.Namespace, picture: Path | None) -> None:
+    """The emulator has judged these commands at full precision, so its events have the answer."""
+    from franka_sim.recording.flight.reader import Flight
+
+    if given := [name for name in _FOR_LOGS if getattr(args, name)]:
+        raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a recording holds its own")
+    flight = Flight(args.file)
+    for _, event in flight.events:
+        if event["kind"] in ("reflex", "limit_warning", "rejected", "motion_ended"):
+            print(f"{event['role']} at {flight.stamp(event)}: {event['kind']}: {event['message']}")
+    print(f"reflexes in this recording: {len(flight.reflexes)}; dropped samples and events: {flight.dropped}")
+    if picture:
+        from franka_sim.recording.flight.plot import draw
+
+        with saving(picture):
+            draw(flight, args.file.name, picture)
+
+
+def _thresholds(count: int) -> Callable[[str], list[float]]:
+    def parse(text: str) -> list[float]:
+        if len(found := values.numbers(text)) not in (1, count) or min(found) <= 0:
+            raise argparse.ArgumentTypeError(f"{text!r} must be one number or {count}, each above 0")
+        return found * (count // len(found))
+
+    return parse

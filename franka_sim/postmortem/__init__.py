@@ -1,0 +1,1 @@
+"""Explains a log that libfranka has kept on a real robot."""
