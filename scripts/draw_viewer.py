@@ -23,8 +23,8 @@ with subprocess.Popen(
     server.api.push("right", force=[0, 70, 0], duration=0.1)
 with browser_page(1280, 800) as page:
     page.goto(f"{server.api.url.rpartition(':')[0]}:8080")
-    page.get_by_text("The last 200 ms").wait_for()
-    page.locator(".mantine-Notification-closeButton").click()  # about software rendering
-    time.sleep(5)
+    page.get_by_text("likely cause").wait_for()
+    page.locator("#camera img").wait_for()
+    time.sleep(8)
     Image.open(io.BytesIO(page.screenshot())).save(sys.argv[1], optimize=True)
 stop_server(server)

@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.scene.export import import_rig
     from franka_sim.sensors.scenery import Scenery
     from franka_sim.viewer import web
+    from franka_sim.viewer.console import Console
     from franka_sim.viewer.server import open_server
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(
             f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"
         ) from None
-    page = open_server(port.listen(), None)
+    page = open_server(port.listen(), None, console := Console())
     print(f"ready: http://{port.address}", flush=True)
-    web.show(page, scenery, ReplaySource(flight), None)
+    web.show(page, console, scenery, ReplaySource(flight))
     return 0

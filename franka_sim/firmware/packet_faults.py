@@ -19,6 +19,11 @@ class PacketFaults:
     def is_active(self, time: int) -> bool:
         return time < self.until and bool(self.drop or self.drop_states or (self.delay and self.delay_share))
 
+    def __str__(self) -> str:
+        parts = {"commands lost": self.drop, "states lost": self.drop_states}
+        parts[f"commands {self.delay} ms late"] = self.delay_share * bool(self.delay)
+        return ", ".join(f"{share:.0%} of {what}" for what, share in parts.items() if share)
+
     def loses_command(self, time: int) -> bool:
         """A late command is a lost one to the robot, and it holds up those behind it."""
         if time >= self.until:

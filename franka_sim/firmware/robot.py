@@ -184,7 +184,7 @@ class Robot(ABC):
 
     def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
         """Raises a reflex."""
-        log.warning("%s: reflex: %s", self.role, explanation)
+        log.warning("%s: reflex: %s\n    robot time: %.3f s", self.role, explanation, self.time / 1000)
         self.last_reflex = self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
         for error in errors:
             self.state["errors"][error] = 1

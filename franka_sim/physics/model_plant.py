@@ -196,6 +196,9 @@ class ModelPlant(ABC):
         mujoco.mj_setConst(self.model, self._probe)
         self._known = b""
 
+    def payload_mass(self, role: str) -> float:
+        return self._payloads[role].mass if role in self._payloads else 0.0
+
     def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
         self._as_built()
         self._set_payloads({})

@@ -142,6 +142,8 @@ class Plant(Protocol):
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         """Applies a wrench, in world axes, at the link's origin until it is replaced."""
 
+    def payload_mass(self, role: str) -> float: ...
+
     def attach_payload(self, role: str, payload: Inertial) -> None:
         """Replaces the load on an arm's flange. Its inertia is diagonal."""
 

@@ -19,9 +19,9 @@ _MOST_SUSPECTS = 3
 @dataclass(frozen=True)
 class Diagnosis:
     certain: list[Finding] = field(default_factory=list)
-    """What the robot reports together, with the likely cause in the first. If there are none, `suspects` has the rest."""
+    """What the robot reports together, with the likely cause in the first."""
     suspects: list[Finding] = field(default_factory=list)
-    """The likeliest first."""
+    """If nothing is certain, what is possible, the likeliest first."""
     tolerated: list[Finding] = field(default_factory=list)
     """Breaches after which the robot went on, one for each rule."""
     closest: Finding | None = None

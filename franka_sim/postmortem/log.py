@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -55,19 +56,19 @@ class ExceptionLog:
     """By their columns' names, with a row for each time. One that the file lacks is zero."""
     digits: int
 
-    @property
+    @cached_property
     def generator(self) -> Generator:
         used = (kind for kind, name in COMMANDED.items() if self.signals[name].value.any())
         return next(used, Generator.JointVelocity)
 
-    @property
+    @cached_property
     def lost(self) -> NDArray[np.int64]:
         """The cycles without a command that each row ends: a gap in the times, or a fall of the success rate.
 
         The rate is zero once the motion has ended, which says nothing.
         """
         fall = np.rint(-WINDOW * np.diff(self.success_rate, prepend=self.success_rate[0])) * (self.success_rate > 0)
-        return np.maximum(np.diff(self.times, prepend=self.times[0] - 1) - 1, fall.astype(np.int64))
+        return np.asarray(np.maximum(np.diff(self.times, prepend=self.times[0] - 1) - 1, fall), np.int64)
 
 
 def read_log(path: Path) -> ExceptionLog:
@@ -135,26 +136,20 @@ def _assemble(path: Path, lines: list[int], parts: Mapping[str, NDArray[np.objec
 
 
 class _Shown:
-    """How one signal's cells are written. C++ drops trailing zeros, so a short cell may still be exact to six digits."""
+    """How one signal's cells are written. C++ drops trailing zeros, so a short cell may still have six exact digits."""
 
     def __init__(self, cells: NDArray[np.object_]) -> None:
-        self.values = cells.astype(float)
-        numbers = [Decimal(cell).as_tuple() for cell in cells.flat]
-        self._last = np.array([10.0 ** min(int(number.exponent), 0) for number in numbers]).reshape(cells.shape)
-        self.digits = max(len(number.digits) for number in numbers)
-        self.finest = min(
-            (last for last, cell in zip(self._last.flat, cells.flat, strict=True) if _is_plain(cell)), default=1.0
-        )
+        self.values, texts = cells.astype(float), [str(cell) for cell in cells.flat]
+        numbers = [Decimal(text).as_tuple() for text in texts]
+        places = [10.0 ** min(int(number.exponent), 0) for number in numbers]
+        self._last, self.digits = np.reshape(places, cells.shape), max(len(number.digits) for number in numbers)
+        self.finest = min((at for at, text in zip(places, texts, strict=True) if "e" not in text.lower()), default=1.0)
         # A spreadsheet's fixed format pads with zeros, and its general one writes 5.80E-05. Neither has hidden digits.
-        padded = any(re.search(r"\.\d*[1-9]0+$|\.00+$", cell) for cell in cells.flat)
-        self._as_shown = padded | np.array(["E" in cell for cell in cells.flat]).reshape(cells.shape)
+        padded = any(re.search(r"\.\d*[1-9]0+$|\.00+$", text) for text in texts)
+        self._as_shown = np.reshape([padded or "E" in text for text in texts], cells.shape)
 
     def error(self, least_digits: int, finest: float) -> Array:
         """`finest` is the least last decimal place in the file, beyond which a spreadsheet may have cut."""
         sizes = np.floor(np.log10(np.maximum(np.abs(self.values), 1e-300)))
         place = np.maximum(10.0 ** (sizes + 1 - min(max(self.digits, least_digits), 15)), finest)
         return np.asarray(np.where(self._as_shown & (self._last < 1), np.maximum(place, self._last), place) / 2)
-
-
-def _is_plain(cell: str) -> bool:
-    return "e" not in cell.lower()

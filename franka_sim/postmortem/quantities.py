@@ -54,7 +54,7 @@ class Kinematics:
                 effects.append(np.cross(commands[row, 3:], pose[:3, :3].T).T)
                 misses.append(commands[row, :3] - jacobian[:3] @ dq[row])
         offset = np.linalg.lstsq(np.vstack(effects), np.concatenate(misses))[0]
-        self._settings.set_end_effector(self.model.end_effector, self.model.F_T_NE @ transform(offset))
+        self._settings.set_end_effector(self.model.end_effector, self.model.F_T_NE @ transform(offset.tolist()))
 
 
 def first_command(log: ExceptionLog) -> int | None:
@@ -148,7 +148,7 @@ def _joint_echo(log: ExceptionLog) -> list[Bounded]:
 def _after_inverse_kinematics(echo: Sequence[Bounded], jerks: Bounded, arm: Kinematics) -> list[Bounded]:
     """The states show what the joints made of each command but the last. For that one, the Jacobian does."""
     found = [Bounded.stack([each[row] for row in range(len(each.value))]) for each in echo]
-    inverse = np.linalg.pinv(arm.at(echo[0].value[-2])[1])
+    inverse = np.asarray(np.linalg.pinv(arm.at(echo[0].value[-2])[1]), float)
     before = jerks[-2] if jerks.error[-2].max() < UNKNOWN or echo[1].value[-2].any() else Bounded.zeros(6)
     found[3][-1] = echo[3][-2] + (jerks[-1] - before).through(inverse, _IK_DOUBT)
     for level in (2, 1, 0):
@@ -163,7 +163,7 @@ def _as_coordinates(poses: Bounded) -> Bounded:
     sines = np.cross(axes[:-1], axes[1:]).sum(axis=1) / 2
     cosines, sizes = ((axes[:-1] * axes[1:]).sum(axis=(1, 2)) - 1) / 2, np.linalg.norm(sines, axis=1)
     turns = sines * (np.arctan2(sizes, cosines) / np.maximum(sizes, 1e-300))[:, None]
-    found = Bounded.zeros((len(sent), 6))
+    found = Bounded.zeros((len(poses.value), 6))
     found.value[:, :3], found.error[:, :3] = poses.value[:, 12:15], poses.error[:, 12:15]
     found.value[np.flatnonzero(sent)[1:], 3:] = np.cumsum(turns, axis=0)
     found.error[:, 3:] = _AXIS_ROUNDING * poses.error[:, :11].max(axis=1, keepdims=True)

@@ -96,4 +96,4 @@ def _notes(trial: Trial, diagnosis: Diagnosis) -> Iterator[str]:
     if not diagnosis.certain:
         if np.isnan(trial.thresholds).any():
             yield "To judge a collision, give the program's --torque-thresholds and --force-thresholds."
-        yield "A log does not hold the elbow, the end of a motion, the user stop, safety rules or faults of the hardware."
+        yield "A log does not hold the elbow, the end of a motion, the user stop, safety rules or hardware faults."

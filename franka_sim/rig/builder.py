@@ -20,6 +20,7 @@ from franka_sim.physics.description.robot_model import arm_urdf, base_urdf, read
 from franka_sim.physics.description.robots import BASE_LINK, LIFT_JOINT, WHEEL_JOINTS, Description
 from franka_sim.physics.dynamics import ArmDynamics
 from franka_sim.physics.plant import GRAVITY, Drives, Plant
+from franka_sim.rig.drivers.pushes import Pushes
 from franka_sim.rig.drives import WHEEL_ARMATURE
 from franka_sim.scene.config import RigConfig
 from franka_sim.tools.kinds import KINDS
@@ -29,7 +30,7 @@ _PROTOCOLS_WITH_URDF = (8, 9, 10)
 
 
 class Devices:
-    """A rig's emulated hardware: robots, tools and Desks by role, and the lift."""
+    """A rig's emulated hardware: robots, tools and Desks by role, the lift, and the forces from outside."""
 
     def __init__(
         self, config: RigConfig, description: Description, plant: Plant, drives: Drives, journal: Journal
@@ -39,6 +40,7 @@ class Devices:
         self.tools: dict[str, Tool] = {}
         self.desks: dict[str, Desk] = {}
         self.lift: Lift | None = None
+        self.pushes = Pushes(plant, description)
         self.policy = policy = Policy(
             enforce_motion_limits=config.enforce_motion_limits,
             abort_on_lost_packets=config.enforce_comm_constraints is not False,
@@ -88,8 +90,11 @@ class Devices:
         joints = self._plant.arm_joints(role)
         urdfs = {version: self._robot_model_urdf(role, model, version) for version in _PROTOCOLS_WITH_URDF}
         accelerometers = self._plant.accelerometers(role)
-        contacts = functools.partial(self._plant.contact_log.describe, role)
+        contacts = functools.partial(self._touching, role)
         self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, accelerometers, contacts)
+
+    def _touching(self, role: str) -> list[str]:
+        return [*self._plant.contact_log.describe(role), *self.pushes.acting_on(role)]
 
     def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:
         if self._config.robot_model_urdf:

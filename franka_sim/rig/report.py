@@ -13,11 +13,10 @@ from franka_sim.rig.rig import SimulatedRig
 def state(rig: SimulatedRig) -> answers.State:
     """The answer to GET /sim/state."""
     readout = rig.readout
-    lift, lift_state = readout.lift(), readout.lift_state()
     return answers.State(
         time=readout.time,
         robots={role: _robot(readout, role, role in rig.description.arms) for role in rig.robots},
-        spine=answers.SpineState(state=lift_state, position=lift.measured) if lift and lift_state else None,
+        spine=spine(rig),
         joints={
             name: answers.JointState(position=position, velocity=velocity, torque=torque)
             for name, (position, velocity, torque) in readout.joints().items()
@@ -28,6 +27,11 @@ def state(rig: SimulatedRig) -> answers.State:
             for prop, joints in readout.prop_joints().items()
         },
     )
+
+
+def spine(rig: SimulatedRig) -> answers.SpineState | None:
+    lift, lift_state = rig.readout.lift(), rig.readout.lift_state()
+    return answers.SpineState(state=lift_state, position=lift.measured) if lift and lift_state else None
 
 
 def contacts(rig: SimulatedRig) -> answers.Contacts:

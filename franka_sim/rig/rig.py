@@ -16,7 +16,6 @@ from franka_sim.physics.engines import build_plant
 from franka_sim.physics.plant import Diverged, Drives
 from franka_sim.rig.builder import Devices
 from franka_sim.rig.drivers.owners import Owners
-from franka_sim.rig.drivers.pushes import Pushes
 from franka_sim.rig.drives import armatures
 from franka_sim.rig.noise import NoisyState
 from franka_sim.rig.readout import Readout
@@ -77,7 +76,7 @@ class SimulatedRig:
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.cadence = devices.policy.cadence
         self.readout = Readout(self)
-        self.pushes = Pushes(self.plant, description)
+        self.pushes = devices.pushes
         self.referee = Referee(scene.task, config, self.plant.stage, self.journal) if scene.task else None
         imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}

@@ -91,7 +91,8 @@ class Server:
         self._unserved = unserved_ports()
         ports = {*self._unserved, *(port.number for port in robot_ports.values())}
         self._closed_ports = ClosedPorts(ports, self._why_closed, poller)
-        self._view, self._recorder = ViewHandlers(rig), services.get(RecorderSetup.key)
+        closed_because = {role: endpoint.closed_because for role, endpoint in zip(robot_ports, robots, strict=True)}
+        self._view, self._recorder = ViewHandlers(rig, closed_because), services.get(RecorderSetup.key)
         self._drive = DriveHandlers(rig)
         sim = SimHandlers(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
         sim.serial_ports = serial_paths(tool_ports)

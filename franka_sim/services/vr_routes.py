@@ -47,7 +47,7 @@ class VrRoutes:
         self._notice = ""
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get("/", self._page), web.get("/socket", self._socket)]
+        return [web.get("/", self._page), web.get("/status", self._status), web.get("/socket", self._socket)]
 
     def _admit(self, request: web.Request) -> None:
         headers = request.headers
@@ -56,6 +56,11 @@ class VrRoutes:
     async def _page(self, request: web.Request) -> web.Response:
         self._admit(request)
         return web.Response(body=_PAGE.read_bytes(), content_type="text/html", charset="utf-8")
+
+    async def _status(self, request: web.Request) -> web.Response:
+        """For a page that is not in VR, and so has no socket."""
+        self._admit(request)
+        return web.json_response({"taken": self._operator is not None, "text": self._summary()})
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         self._admit(request)
@@ -114,7 +119,7 @@ class VrRoutes:
     def _summary(self) -> str:
         teleop, episode = self._teleop.status, self._datasets.status
         if not (teleop["running"] and teleop["source"] == "vr"):
-            return "teleoperation is off: POST /teleop/sim/start with the source vr"
+            return "teleoperation is off: start it in the viewer, or over the API, with the source vr"
         modes = ", ".join(f"{role} {mode}" for role, mode in teleop["followers"].items())
         if episode["recording"] and self._button_task and not self._button_task.done():
             return f"{modes} | saving, with {episode['backlog']} frames to draw"

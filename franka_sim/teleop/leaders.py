@@ -11,27 +11,16 @@ import numpy as np
 from franka_sim._util.extras import require
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim._util.schema import Invalid
-from franka_sim.ipc.messages.drive import Observation
+from franka_sim.ipc.messages.drive import DRIVE_KEYS, Observation
 from franka_sim.ipc.messages.teleop import VrController
 from franka_sim.physics.description.robots import Description
 from franka_sim.teleop.ik import Ik
 
 _DRIVE, _TURN, _LIFT_LEAD = 0.4, 0.5, 0.03  # m/s, rad/s, and m by which the lift's target leads it
 _DEAD_ZONE = 0.15
-_KEY_LASTS = 300  # ticks; a held key repeats
 _ARRIVED, _BEHIND = 0.01, 0.25  # rad
 _LONGEST_STEP, _PATIENCE = 200, 2000  # ticks
 _FROM_XR = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]], float)  # x right, y up, z back; to x ahead, y left, z up
-KEYS = {
-    "w": (1, 0, 0, 0),
-    "s": (-1, 0, 0, 0),
-    "a": (0, 1, 0, 0),
-    "d": (0, -1, 0, 0),
-    "q": (0, 0, 1, 0),
-    "e": (0, 0, -1, 0),
-    "r": (0, 0, 0, 1),
-    "f": (0, 0, 0, -1),
-}
 
 
 @dataclass
@@ -85,25 +74,19 @@ class ArmLeader:
 
 
 class GizmoLeader:
-    """The browser viewer's handles for the arms, its key G for the grippers, and KEYS for the base and the lift."""
+    """The browser viewer's handles for the arms, and its keys for the base and the lift."""
 
     def __init__(self, description: Description, roles: Sequence[str]) -> None:
         self._description, self._roles = description, roles
-        self._presses, self._until, self._closed = 0, 0, False
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
         gizmo, goals = observation.gizmo, Goals()
         if gizmo is None:  # a reset has ended teleoperation, and these targets will be refused
             return goals
         goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self._roles and pose}
-        presses, key = gizmo.presses, gizmo.key
-        if presses != self._presses:
-            self._presses, self._until = presses, observation.elapsed + _KEY_LASTS
-            self._closed ^= key == "g"
-            for role in self._roles if key == "g" else ():
-                _grip(goals, self._description, role, self._closed)
-        if key in KEYS and observation.elapsed < self._until:
-            _drive(goals, self._description, observation, KEYS[key])
+        if gizmo.held:
+            push = np.sum([DRIVE_KEYS[name][1] for name in set(gizmo.held)], axis=0)
+            _drive(goals, self._description, observation, push.tolist())
         return goals
 
 

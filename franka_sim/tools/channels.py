@@ -35,7 +35,7 @@ class StreamChannel:
     """A protocol of the kind's own on a TCP port, in which the gripper only answers."""
 
     port: int
-    converse: Callable[["Tool", Callable[[str], None]], Conversation]
+    converse: Callable[["Tool", Callable[[str], object]], Conversation]
     """Called for each connection, with the firmware and a function that notes a command in the rig's events."""
     serial: bool = False
     """Whether it is also spoken on a pseudo-terminal."""

@@ -1,44 +1,33 @@
 """A running server, as the browser viewer's source."""
 
-import contextlib
-import functools
-from collections.abc import Callable
-
 import numpy as np
-import viser
 from numpy.typing import NDArray
 
-from franka_sim.api import answers, requests
+from franka_sim.api import requests
+from franka_sim.api.answers import Health, Margin
+from franka_sim.api.margins import in_words
 from franka_sim.ipc.caller import ServerCaller
 from franka_sim.ipc.messages.control import route_call
 from franka_sim.ipc.messages.startup import FeedLayout, TimedEvent, ViewerSetup
-from franka_sim.ipc.messages.view import IsUserStopPressed, Pull, RecoverAll
+from franka_sim.ipc.messages.view import GetOverview, Overview, RobotOverview
 from franka_sim.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.scene.tasks.task import unmet
+from franka_sim.sensors.scenery import Scenery
+from franka_sim.viewer.operator import Operator
 from franka_sim.viewer.source import Moment
-from franka_sim.viewer.trace import WINDOW, ReflexTrace, Trace, between, trace_of
+from franka_sim.viewer.trace import WINDOW, ReflexTrace, Trace, between, tells_of_reflex, trace_of
+from franka_sim.viewer.view import Gauge, Row, Status
 
 
 class LiveSource:
-    """Reads states and poses from the ring, and calls the server for its health and for the panel's buttons."""
+    """Reads states and poses from the ring, and calls the server for the rest. Its operator acts on requests."""
 
-    def __init__(self, server: ServerCaller, setup: ViewerSetup, feed: FeedLayout) -> None:
-        self._server, self._roles, self._task = server, feed["shape"]["roles"], feed["task"]
+    def __init__(self, server: ServerCaller, setup: ViewerSetup, feed: FeedLayout, scenery: Scenery) -> None:
+        self._server, self._task, self.limits = server, feed["task"], feed["limits"]
         self._ring = Ring(setup.ring, slot_dtype(**feed["shape"]))
-        self._reflex: ReflexTrace | None = None
-
-    def add_controls(self, gui: viser.GuiApi) -> None:
-        def button(
-            label: str, hint: str, action: Callable[[], None], color: str | None = None
-        ) -> viser.GuiButtonHandle:
-            handle = gui.add_button(label, hint=hint, color=color)
-            handle.on_click(functools.partial(_click, action))
-            return handle
-
-        button("Reset", "Lays the scene out with the next seed", self._reset)
-        self._stop = button("User stop", "Presses or releases every robot's stop button", self._toggle_stop, "red")
-        button("Recover", "automaticErrorRecovery, for every robot in a reflex", self._recover)
-        self._pause = button("Pause", "Stops or restarts robot time", self._toggle_pause)
+        self._reflexes: dict[str, ReflexTrace] = {}
+        self.operator = Operator(server, setup, scenery, self._task)
+        self.act, self.frame = self.operator.act, self.operator.frame
 
     def moment(self) -> Moment | None:
         if self._server.closed.is_set():
@@ -52,31 +41,40 @@ class LiveSource:
         samples = self._latest(ticks, stride)
         return trace_of(samples["elapsed"], samples[role]["state"], samples[role])
 
-    def reflex(self) -> ReflexTrace | None:
-        return self._reflex
+    def reflex(self, role: str) -> ReflexTrace | None:
+        return self._reflexes.get(role)
 
-    def status(self) -> list[tuple[str, str]]:
-        health = self._health()
-        self._pause.label = "Resume" if health["paused"] else "Pause"
-        self._stop.label = "Release the stop" if self._server.call(IsUserStopPressed()) else "User stop"
+    def status(self) -> Status:
+        health = self._server.call(route_call(requests.HEALTH, requests.Empty()))
+        overview = self._server.call(GetOverview())
+        self.moment()  # so that each reflex in the overview has been heard of
+        self.operator.note(overview, health["paused"])
         pace = f"{health['rate']:.2f}x real time{', in lockstep' * health['lockstep']}"
-        rows = [("time", f"{health['time']:.1f} s, {'paused' if health['paused'] else pace}")]
-        if recording := health["recording"]:
-            progress = f"{recording['ticks'] / 1000:.0f} s, {recording['dropped']} dropped"
-            rows.append(("recording", recording["error"] or progress))
-        if mirror := health["mirror"]:
-            flow = "no data" if mirror["stale"] else f"{mirror['rate']:.0f} Hz, {1000 * mirror['lag']:.0f} ms behind"
-            rows.append(("mirror", f"{mirror['source']}: {flow}"))
+        return Status(
+            f"{health['time']:.3f} s, {'paused' if health['paused'] else pace}",
+            [*self._rows(health, overview), *self.operator.rows()],
+            self.operator.buttons(),
+            {role: _facts(robot) for role, robot in overview.robots.items()},
+            {role: [_gauge(each) for each in robot.margins] for role, robot in overview.robots.items()},
+            operation=self.operator.operation(),
+        )
+
+    def _rows(self, health: Health, overview: Overview) -> list[Row]:
+        rows = [("seed", str(overview.seed))]
         if self._task:
             task = self._server.call(route_call(requests.TASK_STATUS, requests.Empty()))
             rows += [
                 ("task", self._task),
                 ("", f"solved, held for {task['held_s']:.1f} s" if task["success"] else unmet(task)),
             ]
+        if overview.lift:
+            rows.append(("lift", f"{round(1000 * overview.lift['position'])} mm, {overview.lift['state']}"))
+        if recording := health["recording"]:
+            rows.append(("recording", recording["error"] or f"{recording['path']}, {recording['dropped']} dropped"))
+        if mirror := health["mirror"]:
+            flow = "no data" if mirror["stale"] else f"{mirror['rate']:.0f} Hz, {1000 * mirror['lag']:.0f} ms behind"
+            rows.append(("mirror", f"{mirror['source']}: {flow}"))
         return rows
-
-    def pull(self, pull: Pull) -> None:
-        self._server.call(pull)
 
     def _latest(self, count: int, stride: int = 1) -> NDArray[np.void]:
         """Every `stride`th of the ring's last `count` samples, ending with the newest."""
@@ -86,32 +84,24 @@ class LiveSource:
     def _hear(self, timed: TimedEvent) -> None:
         event, elapsed = timed.event, timed.elapsed
         if event["kind"] == "reset":
-            self._reflex = None
-        elif event["kind"] == "reflex" and (role := event["role"]):
+            self._reflexes.clear()
+        elif tells_of_reflex(event) and (role := event["role"]):
             behind = int(self._latest(1)[-1]["elapsed"]) - elapsed
             samples = self._latest(min(SLOTS, max(0, behind) + 2 * WINDOW))
             samples = samples[samples["ticked"] == 1]
             trace = trace_of(samples["elapsed"], samples[role]["state"], samples[role])
-            self._reflex = ReflexTrace(event, elapsed, between(trace, elapsed - WINDOW, elapsed))
-
-    def _health(self) -> answers.Health:
-        return self._server.call(route_call(requests.HEALTH, requests.Empty()))
-
-    def _reset(self) -> None:
-        self._server.call(route_call(requests.RESET, requests.Reset(randomize=True)))
-
-    def _recover(self) -> None:
-        self._server.call(RecoverAll())
-
-    def _toggle_pause(self) -> None:
-        self._server.call(route_call(requests.RESUME if self._health()["paused"] else requests.PAUSE, requests.Empty()))
-
-    def _toggle_stop(self) -> None:
-        button = requests.Button(pressed=not self._server.call(IsUserStopPressed()))
-        for role in self._roles:
-            self._server.call(route_call(requests.USER_STOP, button, role))
+            self._reflexes[role] = ReflexTrace.at(event, elapsed, between(trace, elapsed - WINDOW, elapsed))
 
 
-def _click(action: Callable[[], None], _event: object) -> None:
-    with contextlib.suppress(ConnectionError):
-        action()
+def _facts(robot: RobotOverview) -> list[str]:
+    owner = f"owned by {robot.owner}" if robot.owner else f"FCI: {robot.motion}" if robot.motion else "no owner"
+    facts = [owner, "brakes locked" if robot.brakes_locked else "brakes open"]
+    if robot.is_grasped is not None:
+        width = "" if robot.width is None else f" {round(1000 * robot.width)} mm,"
+        facts.append(f"gripper{width} {'holding' if robot.is_grasped else 'empty'}")
+    return facts + [f"fault: {fault}" for fault in robot.faults]
+
+
+def _gauge(margin: Margin) -> Gauge:
+    joint = f", joint {margin['joint']}" if margin["joint"] else ""
+    return Gauge(rule=margin["rule"] + joint, share=round(margin["share"], 3), text=in_words(margin))

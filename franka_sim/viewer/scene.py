@@ -1,6 +1,7 @@
 """The 3D part of the browser viewer."""
 
 import functools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,19 +12,22 @@ import viser
 
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.ipc.messages.view import Pull
+from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.sensors.scenery import DRAWN_GROUPS, Scenery
 from franka_sim.viewer.meshes import geom_mesh, texture_of, textured_mesh
 from franka_sim.viewer.source import Moment, Puller
+from franka_sim.viewer.view import ReflexCard, Row
 
 _RED, _ORANGE = (230, 30, 30), (255, 140, 0)
+_FOV = 0.75  # rad, from top to bottom
 _MOVED = 1e-5
 _RENEW = 0.05  # s between pulls
 
 
 class WebScene:
-    """The scenery's bodies as viser's meshes, with contact points, clearances and a mark on a reflex's link.
+    """The scenery's bodies as viser's meshes, with the robots' names, contact points, clearances and marks on reflexes.
 
-    With `pull`, a body that can move may be dragged with the mouse.
+    With `pull`, a body that can move may be dragged while Ctrl is held. A plain drag always turns the view.
     """
 
     def __init__(self, page: viser.ViserServer, scenery: Scenery, pull: Puller | None) -> None:
@@ -63,15 +67,21 @@ class WebScene:
                     )
                     handles.append(self._skins[textured])
                 for each in handles if pull and model.body_dofnum[model.body_weldid[body]] else ():
-                    each.on_drag("left")(functools.partial(self._dragged, body))
+                    each.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
         self._contacts = scene.add_point_cloud(
             "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
         )
         self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
         self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
-        self._mark = scene.add_icosphere("/mark", 0.1, _RED, opacity=0.45, cast_shadow=False, visible=False)
-        self._label = scene.add_label("/mark/label", "", position=(0, 0, 0.11), anchor="bottom-center")
-        self._marked: str | None = None
+        self._names, self._marks, self._errors = {}, {}, {}
+        for role in scenery.config.preset.hosts:
+            self._names[role] = scene.add_label(f"/names/{role}", role, anchor="bottom-center", font_screen_scale=1.2)
+            self._marks[role] = scene.add_icosphere(f"/marks/{role}", 0.1, _RED, opacity=0.45, cast_shadow=False)
+            self._errors[role] = scene.add_label(
+                f"/marks/{role}/label", "", position=(0, 0, -0.11), anchor="top-center"
+            )
+        self._marked: dict[str, str] = {}
+        """The link of each robot that is in a reflex."""
         self._drag: tuple[int, Matrix, Sequence[float] | None] | None = None
         self._pulled_at = 0.0
         self._shown = np.full((model.nbody, 7), np.inf)
@@ -79,7 +89,11 @@ class WebScene:
     def frame_all(self) -> None:
         centre, distance = self._scenery.overview()
         camera = self._page.initial_camera
-        camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), 0.75
+        camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), _FOV
+
+        @self._page.on_client_connect
+        def widen_if_upright(client: viser.ClientHandle) -> None:
+            client.camera.fov = 2 * math.atan(math.tan(_FOV / 2) / min(1.0, 1.15 * client.camera.aspect or 1.0))
 
     def show(self, moment: Moment) -> None:
         scenery = self._scenery
@@ -101,20 +115,35 @@ class WebScene:
             if len(moved):
                 self._shown[moved] = poses[moved]
                 self._contacts.points = scenery.contact_points().astype(np.float32)
-            if self._marked:
-                self._mark.position = scenery.pose(self._marked)[:3, 3]
+                for role, label in self._names.items():
+                    arm = scenery.description.arms.get(role)
+                    label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (
+                        0,
+                        0,
+                        0.09 if arm else 0.1,
+                    )
+            for role, link in self._marked.items():
+                self._marks[role].position = scenery.pose(link)[:3, 3]
         self._follow_the_mouse()
 
-    def show_clearances(self, shown: bool) -> list[tuple[str, str]]:
-        """Draws or hides each arm's smallest gap. Returns rows for the panel."""
+    def show_clearances(self, shown: bool) -> list[Row]:
+        """Draws or hides each arm's smallest gap. Returns rows for the console."""
         gaps = self._scenery.clearances() if shown else {}
         self._gaps.visible = bool(gaps)
         if gaps:
             self._gaps.points = np.array([points for _, _, points in gaps.values()], np.float32)
         return [("clearance", f"{role}: {1000 * gap:.0f} mm to {other}") for role, (gap, other, _) in gaps.items()]
 
-    def mark(self, link: str | None, text: str) -> None:
-        self._marked, self._mark.visible, self._label.text = link, link is not None, text
+    def mark(self, reflexes: Sequence[ReflexCard]) -> None:
+        """Marks the joint of each present reflex, or else the flange or the base."""
+        self._marked = {}
+        for reflex in (each for each in reflexes if each["present"]):
+            role, joint = reflex["role"], reflex["joint"]
+            arm = self._scenery.description.arms.get(role)
+            self._marked[role] = arm.link(joint or 8) if arm else BASE_LINK
+            self._errors[role].text = f"{role}: reflex" + (f" at joint {joint}" if joint else "")
+        for role, mark in self._marks.items():
+            mark.visible = role in self._marked
 
     def _rgba(self, geom: int) -> tuple[float, ...]:
         model = self._scenery.model

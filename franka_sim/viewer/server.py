@@ -1,39 +1,55 @@
-"""viser's web server, on our listening socket and behind our check of origin, host and token.
+"""viser's web server, on our listening socket, behind our check of origin, host and token, and with our console page.
 
 viser would move to another port if it liked, and lets any page connect. It has a setting for neither, so the function
 with which it starts to serve is replaced while it starts. That depends on viser's insides, so every start tests it.
+Its own page is at /scene/, for a frame in ours.
 """
 
 import contextlib
 import http.client
 import http.cookies
+import logging
 import socket
 import urllib.parse
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 from unittest import mock
 
 import viser
 import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection
+from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.access import admit
 from franka_sim.api.errors import Refused
+from franka_sim.viewer.console import Console
 
 _COOKIE = "franka-sim-token"
 _LOOPBACK = "127.0.0.1"
 _PATIENCE = 30.0  # s for a test request, on a busy host
 _ProcessRequest = Callable[[ServerConnection, Request], Response | None]
+_Handler = Callable[[ServerConnection], Awaitable[None]]
+_PAGE = Path(__file__).with_name("page")
+_FILES = {f"/page/{path.name}": path for path in _PAGE.iterdir()} | {"/": _PAGE / "index.html"}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
-def open_server(listener: socket.socket, token: str | None) -> viser.ViserServer:
+def open_server(listener: socket.socket, token: str | None, console: Console) -> viser.ViserServer:
     """Starts to serve an empty scene. Raises SetupError, and leaves nothing serving, if strangers would be let in."""
     serve = websockets.asyncio.server.serve
 
-    def guarded(handler: object, _host: str, _port: int, *, process_request: _ProcessRequest, **more: object) -> object:
-        return serve(handler, sock=listener, process_request=_checking(process_request, token), **more)
+    def guarded(
+        handler: _Handler, _host: str, _port: int, *, process_request: _ProcessRequest, **more: object
+    ) -> object:
+        async def either(connection: ServerConnection) -> None:
+            await (console.serve if connection.request.path == "/console" else handler)(connection)
 
+        return serve(either, sock=listener, process_request=_checking(process_request, token, console), **more)
+
+    # A page that waits for a restart drops requests, and each would be logged with a traceback.
+    logging.getLogger("websockets.server").addFilter(lambda record: record.msg != "opening handshake failed")
     host, port = listener.getsockname()
     with mock.patch.object(websockets.asyncio.server, "serve", guarded):
         # viser binds this address only if it has got past our function. No other machine can then reach it.
@@ -44,15 +60,15 @@ def open_server(listener: socket.socket, token: str | None) -> viser.ViserServer
             f"the viewer does not start, because its access check is not in place with viser {viser.__version__} and "
             f"websockets {websockets.__version__}; in the project's folder, run pip install '.[viewer]' for tested ones"
         )
-    # The share button would offer a public relay.
-    server.gui.configure_theme(control_layout="fixed", control_width="large", show_logo=False, show_share_button=False)
+    # The share button would offer a public relay. A floating panel takes no room, and our page hides it.
+    server.gui.configure_theme(control_layout="floating", show_logo=False, show_share_button=False)
     return server
 
 
-def _checking(process_request: _ProcessRequest, token: str | None) -> _ProcessRequest:
-    """Puts our check before viser's handling of each request. A page that is let in gets the token as a cookie."""
+def _checking(process_request: _ProcessRequest, token: str | None, console: Console) -> object:
+    """Puts our check before the handling of each request. A page that is let in gets the token as a cookie."""
 
-    def check(connection: ServerConnection, request: Request) -> Response | None:
+    async def check(connection: ServerConnection, request: Request) -> Response | None:
         headers = {name.lower(): value for name, value in request.headers.raw_items()}
         cookie = http.cookies.SimpleCookie(headers.get("cookie", "")).get(_COOKIE)
         query = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
@@ -62,14 +78,37 @@ def _checking(process_request: _ProcessRequest, token: str | None) -> _ProcessRe
         except Refused as refused:
             status = refused.status
             return connection.respond(status, "add ?token=TOKEN to the address" if status == 401 else str(refused))
-        response = process_request(connection, request)
+        response = await _ours(request, console)
+        if response is None:
+            request.path = "/" if request.path.startswith("/scene/") else request.path
+            response = process_request(connection, request)
+        if response:
+            response.headers["X-Frame-Options"] = "SAMEORIGIN"  # or another site could lay its page over the buttons
         if response and token:
             response.headers["Set-Cookie"] = (
-                f"{_COOKIE}={http.cookies.SimpleCookie().value_encode(token)[1]}; HttpOnly; SameSite=Strict"
+                f"{_COOKIE}={http.cookies.SimpleCookie().value_encode(token)[1]}; HttpOnly; SameSite=Strict; Path=/"
             )
         return response
 
     return check
+
+
+async def _ours(request: Request, console: Console) -> Response | None:
+    def response(status: int, kind: str, body: bytes) -> Response:
+        headers = Headers({"Content-Type": kind, "Content-Length": str(len(body)), "Cache-Control": "no-store"})
+        return Response(status, http.HTTPStatus(status).phrase, headers, body)
+
+    path, text = request.path.partition("?")[0], "; charset=utf-8"
+    if "Upgrade" in request.headers:
+        return None
+    if path in _FILES:
+        return response(200, _TYPES[_FILES[path].suffix] + text, _FILES[path].read_bytes())
+    if path.startswith("/camera/"):
+        try:
+            return response(200, "image/jpeg", await console.frame(urllib.parse.unquote(path.removeprefix("/camera/"))))
+        except Refused as refused:
+            return response(refused.status, f"text/plain{text}", str(refused).encode())
+    return response(200, "text/plain", b"") if path == "/alive" else None
 
 
 def _refuses_strangers(host: str, port: int, token: str | None) -> bool:

@@ -1,18 +1,18 @@
 """What the browser viewer shows: a running server, or a recording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from franka_sim._util.rigid import Matrix
 from franka_sim.ipc.messages.view import Pull
 from franka_sim.viewer.trace import ReflexTrace, Trace
-
-if TYPE_CHECKING:
-    from viser import GuiApi
+from franka_sim.viewer.view import Request, Status
 
 Puller = Callable[[Pull], None]
 """Passes a drag with the mouse on to the rig."""
+Limits = Mapping[str, list[float]]
+"""One robot's, as in a feed's layout. A mobile base is the robot without joint ranges."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,10 @@ class Moment:
 
 
 class Source(Protocol):
-    def add_controls(self, gui: "GuiApi") -> None:
-        """Adds its own buttons to viser's panel."""
+    """The viewer's loop calls all but `act` and `frame`, which come from other threads."""
+
+    @property
+    def limits(self) -> Mapping[str, Limits]: ...
 
     def moment(self) -> Moment | None:
         """What to draw now, or None once there is no more to show."""
@@ -33,8 +35,13 @@ class Source(Protocol):
     def history(self, role: str, ticks: int, stride: int) -> Trace:
         """Every `stride`th state of a robot, over the `ticks` up to that moment."""
 
-    def reflex(self) -> ReflexTrace | None:
-        """The last reflex before that moment."""
+    def reflex(self, role: str) -> ReflexTrace | None:
+        """Its last one, unless a reset has ended that."""
 
-    def status(self) -> list[tuple[str, str]]:
-        """Rows for the panel, each a name and a text."""
+    def status(self) -> Status: ...
+
+    def act(self, request: Request) -> None:
+        """Raises Refused, with the reason, if it cannot."""
+
+    def frame(self, camera: str) -> bytes:
+        """A JPEG. Raises Refused too."""

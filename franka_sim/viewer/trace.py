@@ -15,7 +15,7 @@ elbow_c delbow_c ddelbow_c robot_mode control_command_success_rate""".split()  #
 TRACE = np.dtype(
     [
         *(("elapsed", "i8"), ("message_id", "i8"), ("lost_in_a_row", "f4", (1,)), ("connected", "u1")),
-        ("O_T_EE", "f8", (16,)),
+        *(("has_errors", "u1"), ("O_T_EE", "f8", (16,))),
         *((name, "f4", STATE[name].shape) for name in _FIELDS),
     ]
 )
@@ -31,6 +31,16 @@ class ReflexTrace:
     elapsed: int
     before: Trace
 
+    @staticmethod
+    def at(event: Event, elapsed: int, before: Trace) -> "ReflexTrace":
+        """The states before a snapshot came back did not lead up to its reflex."""
+        return ReflexTrace(event, elapsed, before if event["kind"] == "reflex" else before[:0])
+
+
+def tells_of_reflex(event: Event) -> bool:
+    """Whether it is a reflex, or the fault by which a restored snapshot brings one back."""
+    return event["kind"] == "reflex" or (event["kind"] == "fault" and bool(event["errors"]))
+
 
 def trace_of(elapsed: ArrayLike, states: NDArray[np.void], extras: NDArray[np.void]) -> Trace:
     """From whole robot states. `extras` has `lost_in_a_row` and `connected`."""
@@ -40,6 +50,7 @@ def trace_of(elapsed: ArrayLike, states: NDArray[np.void], extras: NDArray[np.vo
         extras["lost_in_a_row"],
         extras["connected"],
     )
+    trace["has_errors"] = states["errors"].any(axis=1)
     for name in ("message_id", "O_T_EE", *_FIELDS):
         trace[name] = states[name]
     return trace

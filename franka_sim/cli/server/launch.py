@@ -80,7 +80,8 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
         services.ring = ring = _shared_memory()
         if web:
             listener = web.listen().fileno()
-            viewer = startup.ViewerSetup(rig, ring, listener, token, mirrors=bool(lab.mirror))
+            address = api.address.replace("0.0.0.0:", "127.0.0.1:") if api else None
+            viewer = startup.ViewerSetup(rig, ring, listener, token, bool(lab.mirror), bool(vr), address)
             start("the viewer", _OBSERVER, viewer, [ring, listener])
         if options.record:
             recorder = startup.RecorderSetup(rig, ring, str(options.record))

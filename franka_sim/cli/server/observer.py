@@ -20,16 +20,19 @@ def _web(server: ServerCaller, setup: ViewerSetup) -> None:
     require("viewer", "--web")
     from franka_sim.sensors.scenery import Scenery
     from franka_sim.viewer import web
+    from franka_sim.viewer.console import Console
+    from franka_sim.viewer.gizmo import WebGizmo
     from franka_sim.viewer.live import LiveSource
     from franka_sim.viewer.server import open_server
 
     listener = socket.socket(fileno=setup.listener)
     scenery, (host, port) = Scenery(import_rig(setup.rig)), listener.getsockname()
-    page = open_server(listener, setup.token)
+    console = Console()
+    page, console.clearances = open_server(listener, setup.token, console), setup.mirrors
     feed = server.ready({"viewer": with_token(f"http://{host}:{port}", setup.token)}).feed
     assert feed
-    source = LiveSource(server, setup, feed)
-    web.show(page, scenery, source, source.pull, server, setup.mirrors)
+    source, gizmo = LiveSource(server, setup, feed, scenery), WebGizmo(page, scenery, server)
+    web.show(page, console, scenery, source, server.call, lambda: gizmo.update(source.operator.movable))
 
 
 def _window(server: ServerCaller, setup: WindowSetup) -> None:

@@ -1,4 +1,4 @@
-"""The current tick's checks: each broken rule's worst case, and how close each rule came. Kernels and Python note them."""
+"""This tick's checks: each broken rule's worst case, and how close each rule came. Kernels and Python note them."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -88,7 +88,7 @@ class Breaches:
         self.record["checked"] &= ~rules
 
     def excuse(self, rules: int, factor: float = np.inf) -> None:
-        """Waives breaches that our clock has caused. Their echo in the next cycles is not the client's margin either."""
+        """Waives breaches that our clock has caused. Their echo in the next cycles is no margin either."""
         self.waive(rules, factor)
         self.record["excused_for"] = FILTER_MEMORY
 

@@ -10,7 +10,7 @@ from franka_sim.firmware.safety.breaches import BreachData, Breaches
 from franka_sim.firmware.safety.explain import describe
 from franka_sim.firmware.safety.rules import SKIPPING, Rule
 
-_RULES = len(Rule)
+_TABLE, _RULES = list(Rule), len(Rule)
 _MOTION, _RESET = 0, 1
 PEAKS = np.dtype([(name, "f8", (2, _RULES)) for name in ("share", "index", "value", "limit", "time")])
 PeakData = Annotated[Record, PEAKS]
@@ -44,17 +44,16 @@ class Margins:
         self._peaks["share"][_MOTION] = 0
         self._breaches.forget()
 
-    def since_reset(self) -> list[Margin]:
+    def since_reset(self, most: int = _RULES) -> list[Margin]:
         """The closest first."""
         shares = self._peaks["share"][_RESET]
-        return [
-            self._margin(_RESET, Rule(rule)) for rule in np.argsort(-shares, kind="stable").tolist() if shares[rule]
-        ]
+        order = np.argsort(-shares, kind="stable")[:most].tolist()
+        return [self._margin(_RESET, _TABLE[rule]) for rule in order if shares[rule]]
 
     def of_motion(self) -> Margin | None:
         """The closest."""
         shares = self._peaks["share"][_MOTION]
-        return self._margin(_MOTION, Rule(int(shares.argmax()))) if shares.any() else None
+        return self._margin(_MOTION, _TABLE[shares.argmax()]) if shares.any() else None
 
     def _margin(self, span: int, rule: Rule) -> Margin:
         share, index, value, limit, time = (self._peaks[name].item(span, rule) for name in PEAKS.names or ())

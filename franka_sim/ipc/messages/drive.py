@@ -7,6 +7,18 @@ from franka_sim.api.answers import MirrorStatus
 from franka_sim.ipc.dispatcher import Message
 from franka_sim.ipc.messages.view import Instant
 
+DRIVE_KEYS = {
+    "ahead": ("w", (1, 0, 0, 0)),
+    "back": ("s", (-1, 0, 0, 0)),
+    "left": ("a", (0, 1, 0, 0)),
+    "right": ("d", (0, -1, 0, 0)),
+    "turn left": ("q", (0, 0, 1, 0)),
+    "turn right": ("e", (0, 0, -1, 0)),
+    "lift up": ("r", (0, 0, 0, 1)),
+    "lift down": ("f", (0, 0, 0, -1)),
+}
+"""Each one's key, and its shares of the speeds ahead, to the left, about z, and of the lift."""
+
 
 @dataclass(frozen=True)
 class RobotObservation:
@@ -26,10 +38,8 @@ class Gizmo:
     roles: list[str]
     poses: dict[str, list[list[float]]] = field(default_factory=dict)
     """By role, the end effector's 4x4 pose in the arm's base frame."""
-    presses: int = 0
-    """Of any key, so far."""
-    key: str | None = None
-    """The last one."""
+    held: list[str] = field(default_factory=list)
+    """Of DRIVE_KEYS."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +107,25 @@ class IsTeleopRunning(Message[bool]):
 
 @dataclass(frozen=True)
 class GetGizmoRoles(Message[list[str]]):
-    """The robots that follow the viewer's handles and keys."""
+    """The robots that follow the viewer's handles and keys, and can move now."""
 
 
 @dataclass(frozen=True)
-class GizmoInput(Message[None]):
-    poses: dict[str, list[list[float]]]
-    key: str | None
+class GizmoPose(Message[None]):
+    """A handle's 4x4 pose, in its arm's base frame."""
+
+    role: str
+    pose: list[list[float]]
+    begins: bool
+    """Whether a drag begins with it."""
+
+
+@dataclass(frozen=True)
+class GizmoKeys(Message[None]):
+    held: list[str]
+    """They count for a moment, unless they are sent again."""
+    grip: str
+    """The role of an arm whose gripper is to close or open, or empty."""
 
 
 @dataclass(frozen=True)

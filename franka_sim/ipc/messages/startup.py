@@ -55,6 +55,9 @@ class ViewerSetup(Setup):
     listener: int
     token: str | None
     mirrors: bool
+    has_vr: bool
+    api: str | None
+    """The control API's host:port."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
-from franka_sim.api.answers import EpisodeEnd, Recording, Scene, Thresholds
+from franka_sim.api.answers import EpisodeEnd, Margin, Recording, Scene, SpineState, Thresholds
 from franka_sim.ipc.dispatcher import Message
 
 
@@ -41,8 +41,33 @@ class RecoverAll(Message[None]):
 
 
 @dataclass(frozen=True)
-class IsUserStopPressed(Message[bool]):
-    """That of any robot."""
+class RobotOverview:
+    mode: str
+    owner: str
+    motion: str | None
+    stop_pressed: bool
+    brakes_locked: bool
+    width: float | None
+    is_grasped: bool | None
+    """None without a gripper."""
+    faults: list[str]
+    """In words, all that is acting on it now."""
+    margins: list[Margin]
+    """The closest few."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What the viewer's console shows beyond the robots' states."""
+
+    seed: int
+    robots: dict[str, RobotOverview]
+    lift: SpineState | None
+
+
+@dataclass(frozen=True)
+class GetOverview(Message[Overview]):
+    pass
 
 
 @dataclass(frozen=True)

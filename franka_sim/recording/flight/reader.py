@@ -104,7 +104,7 @@ class Flight:
         return in_words(1000 * event["time"], bisect.bisect_right(self._reset_ids, event["id"]))
 
     def reflex(self, at: int, event: Event) -> ReflexTrace:
-        return ReflexTrace(event, at, between(self.trace(str(event["role"]), at, WINDOW + 1), at - WINDOW, at))
+        return ReflexTrace.at(event, at, between(self.trace(str(event["role"]), at, WINDOW + 1), at - WINDOW, at))
 
     def _back_from(self, at: float) -> Iterator[Piece]:
         return (self._recent(int(index)) for index in np.flatnonzero(self._chunks[:, 2] <= at)[::-1])

@@ -32,7 +32,7 @@ class Pushes:
         self._plant, self._arms = plant, description.arms
         self._links = {role: dict(description.urdf.subtree(arm.link(0))) for role, arm in description.arms.items()}
         self._active: dict[Robot, _Push] = {}
-        self._pull_left = 0
+        self._pull_left, self._pulled = 0, ""
         self.guided: Arm | None = None
         """A leading arm, whose guiding buttons a pull on it presses."""
         self.guiding: Arm | None = None
@@ -52,9 +52,16 @@ class Pushes:
         """Whether a timed push is on."""
         return bool(self._active)
 
+    def acting_on(self, role: str) -> list[str]:
+        """In words."""
+        pushes = (push for robot, push in self._active.items() if robot.role == role)
+        found = [f"a push of {np.linalg.norm(push.force):.3g} N, as asked for" for push in pushes]
+        pulled = self._pull_left and self._pulled in self._links.get(role, ())
+        return found + [f"a viewer's mouse pulls {self._pulled}"] * bool(pulled)
+
     def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:
         """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
-        self._pull_left = _PULL_LASTS if target else 0
+        self._pull_left, self._pulled = _PULL_LASTS if target else 0, body
         self._plant.pull((body, point, target) if target else None)
         arm = self.guided
         mine = arm if arm and target and body in self._links[arm.role] and not arm.owner else None

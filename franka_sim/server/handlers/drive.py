@@ -11,6 +11,8 @@ from franka_sim.rig.drivers.mirror import Mirror
 from franka_sim.rig.drivers.owners import TELEOP
 from franka_sim.rig.rig import SimulatedRig
 
+_KEYS_LAST = 400  # ticks, so that a page that dies lets go
+
 
 class DriveHandlers:
     """Hands set-points to the rig's drivers, and keeps the state of teleoperation and of the mirror."""
@@ -20,19 +22,22 @@ class DriveHandlers:
         self._mirror: Mirror | None = None
         self.mirror_status: MirrorStatus | None = None
         self._gizmo: drive.Gizmo | None = None
+        self._dragged: set[str] = set()
+        self._keys_until = 0
         self._teleop_since: int | None = None
         """The rig's count of resets and restored snapshots when teleoperation began. The next one ends it."""
 
     def handlers(self) -> list[Handler]:
         handlers = [
-            drive.Observe.handled_by(lambda _: report.observation(self._rig, self._gizmo)),
+            drive.Observe.handled_by(lambda _: report.observation(self._rig, self._present_gizmo())),
             drive.Aim.handled_by(self._aim),
             drive.StartTeleop.handled_by(self._start_teleop),
             drive.AimTeleop.handled_by(self._aim_teleop),
             drive.StopTeleop.handled_by(lambda _: self._stop_teleop()),
             drive.IsTeleopRunning.handled_by(lambda _: self._teleop_since is not None),
-            drive.GetGizmoRoles.handled_by(lambda _: self._gizmo.roles if self._gizmo else []),
-            drive.GizmoInput.handled_by(self._gizmo_input),
+            drive.GetGizmoRoles.handled_by(lambda _: self._movable()),
+            drive.GizmoPose.handled_by(self._gizmo_pose),
+            drive.GizmoKeys.handled_by(self._gizmo_keys),
             drive.StartMirror.handled_by(self._start_mirror),
             drive.Follow.handled_by(self._follow),
         ]
@@ -81,16 +86,41 @@ class DriveHandlers:
         robot = self._rig.robots.get(start.leader or "")
         self._rig.pushes.guided = robot if isinstance(robot, Arm) else None
         self._gizmo = drive.Gizmo(start.roles) if start.gizmo else None
+        self._dragged.clear()
 
     def _stop_teleop(self) -> None:
         self._rig.owners.release(TELEOP)
         self._rig.pushes.guided = self._gizmo = self._teleop_since = None
 
-    def _gizmo_input(self, given: drive.GizmoInput) -> None:
+    def _movable(self) -> list[str]:
+        """A new goal recovers from a reflex."""
+        modes = (RobotMode.Idle, RobotMode.Move, RobotMode.Reflex)
+        return [role for role in self._gizmo.roles if self._rig.robots[role].mode in modes] if self._gizmo else []
+
+    def _present_gizmo(self) -> drive.Gizmo | None:
+        """A stopped robot forgets its goal and its drag, so that it does not set off when it is released."""
         if gizmo := self._gizmo:
-            gizmo.poses |= given.poses
-            if given.key:
-                gizmo.presses, gizmo.key = gizmo.presses + 1, given.key
+            movable = self._movable()
+            gizmo.poses = {role: pose for role, pose in gizmo.poses.items() if role in movable}
+            self._dragged.intersection_update(movable)
+            if self._rig.elapsed >= self._keys_until or self._rig.config.preset.base not in movable:
+                gizmo.held = []
+        return gizmo
+
+    def _gizmo_pose(self, given: drive.GizmoPose) -> None:
+        if given.begins:
+            self._dragged.add(given.role)
+        if (gizmo := self._present_gizmo()) and given.role in self._dragged:
+            gizmo.poses[given.role] = given.pose
+
+    def _gizmo_keys(self, given: drive.GizmoKeys) -> None:
+        if self._gizmo:
+            self._gizmo.held = [name for name in given.held if name in drive.DRIVE_KEYS]
+            self._keys_until = self._rig.elapsed + _KEYS_LAST
+        if given.grip in self._movable() and (tool := self._rig.description.tools.get(given.grip)):
+            goal = self._rig.readout.tools()[given.grip].goal
+            is_open = abs(goal - tool.open) < abs(goal - tool.closed)
+            self._rig.owners.grip(given.grip, tool.closed if is_open else tool.open)
 
     def _start_mirror(self, start: drive.StartMirror) -> None:
         self._mirror = mirror = Mirror(self._rig, start.kinematic)

@@ -1,6 +1,7 @@
 """The calls of viewers, cameras and recorders."""
 
 import logging
+from collections.abc import Mapping, Set
 
 from franka_sim.api.answers import Recording
 from franka_sim.fci.enums import Command, RobotMode
@@ -8,6 +9,7 @@ from franka_sim.ipc.dispatcher import Handler
 from franka_sim.ipc.messages import view
 from franka_sim.rig import episode_sampler
 from franka_sim.rig.episode_sampler import EpisodeSampler
+from franka_sim.rig.overview import overview
 from franka_sim.rig.rig import SimulatedRig
 
 log = logging.getLogger(__name__)
@@ -18,8 +20,9 @@ _BATCH = 4  # rows, which take a fraction of a tick to encode
 class ViewHandlers:
     """Shows the rig to other processes, and holds the sampler of the open dataset episode."""
 
-    def __init__(self, rig: SimulatedRig) -> None:
-        self._rig = rig
+    def __init__(self, rig: SimulatedRig, closed_because: Mapping[str, Set[str]]) -> None:
+        """`closed_because` has the present reasons for which each robot's FCI port is closed."""
+        self._rig, self._closed_because = rig, closed_because
         self.sampler: EpisodeSampler | None = None
         self.recording: Recording | None = None
         """The flight recorder's last report."""
@@ -30,7 +33,7 @@ class ViewHandlers:
             view.GetInstant.handled_by(lambda _: rig.readout.instant()),
             view.Pull.handled_by(lambda pull: rig.pushes.pull(pull.body, pull.point, pull.target)),
             view.RecoverAll.handled_by(self._recover),
-            view.IsUserStopPressed.handled_by(lambda _: any(robot.stop_pressed for robot in rig.robots.values())),
+            view.GetOverview.handled_by(lambda _: overview(rig, self._closed_because)),
             view.Warn.handled_by(lambda warning: log.warning("%s", warning.text)),
             view.ReportRecording.handled_by(self._note_recording),
             view.GetColumns.handled_by(lambda _: episode_sampler.columns(rig)),

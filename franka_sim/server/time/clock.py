@@ -85,7 +85,7 @@ class Clock:
         return ticks
 
     def _spend_slack(self, late: list[Robot], silent: list[Robot]) -> None:
-        host, waited, slack = self._host, 0.0, silent and [(robot, self._slack[robot]) for robot in silent]
+        host, waited, slack = self._host, 0.0, self._slack.copy()
         while late := [
             robot
             for robot in late
@@ -111,5 +111,5 @@ class Clock:
             waited += spent
             for robot in () if queued else late:  # a client that waits for a core is not slow
                 self._slack[robot] -= spent
-        for robot, before in slack or ():
-            robot.note_wait(before - self._slack[robot])
+        for robot in silent:
+            robot.note_wait(slack[robot] - self._slack[robot])

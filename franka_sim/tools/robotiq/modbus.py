@@ -58,7 +58,7 @@ class _Ignored(Exception):
 class Modbus:
     """One connection: finds the frames in its bytes, and answers each from the gripper's registers."""
 
-    def __init__(self, gripper: Tool, note: Callable[[str], None], now: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, gripper: Tool, note: Callable[[str], object], now: Callable[[], float] = time.monotonic) -> None:
         assert isinstance(gripper, Robotiq)
         self._gripper, self._note, self._now = gripper, note, now
         self._pending, self._heard_at = b"", 0.0

@@ -16,7 +16,7 @@ from websockets.sync.client import connect as open_socket
 
 from franka_sim.api.requests import Leader, TeleopStart
 from franka_sim.client import SimClient, SimError
-from franka_sim.ipc.messages.drive import AimTeleop, Observe, StartTeleop
+from franka_sim.ipc.messages.drive import AimTeleop, GizmoPose, Observe, StartTeleop
 from franka_sim.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.export import export_rig
@@ -118,13 +118,14 @@ def test_a_pulled_leader_gives_way():
 def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
     with Server("--web") as server, browser_page(900, 640) as page:
         page.goto(server.expect(r"viewer +(\S+)")[1])
-        server.api.teleop_start({"source": "gizmo"})
+        page.get_by_label("Camera").select_option("none")
+        page.get_by_role("button", name="Start teleoperation").click()
         page.get_by_text("grip or let go").first.wait_for()
-        page.get_by_label("Clearances").dispatch_event("click")
+        page.get_by_label("Clearances").click()
 
         def blue_arrow():
-            red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, :480].T
-            columns, rows = np.nonzero((blue > 200) & (red < 90) & (green < 190))
+            red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, :455].T
+            columns, rows = np.nonzero((blue > 200) & (red < 110) & (green < 190))
             return len(rows) > 20 and (int(np.median(columns[rows > rows.max() - 12])), int(rows.max()) - 10)
 
         (x, y), before = wait_until(blue_arrow, 60), robot(server)["end_effector"]["position"]
@@ -140,9 +141,23 @@ def test_dragging_the_gizmo_moves_the_hand_and_the_clearance_shows():
         wait_until(straight_below, 40)
         page.get_by_text("mm to floor").wait_for()
 
+        come_to_rest(server)
+        (x, y), before = wait_until(blue_arrow, 60), robot(server)["end_effector"]["position"]
+        page.mouse.move(x, y)
+        page.mouse.down()
+        server.api.user_stop("arm")
+        page.mouse.move(x, y - 60, steps=4)
+        wait_until(lambda: not blue_arrow())
+        server.api.user_stop("arm", False)
+        wait_until(blue_arrow, 60)
+        page.mouse.move(x, y - 70, steps=2)
+        page.mouse.up()
+        page.wait_for_timeout(1000)
+        assert robot(server)["end_effector"]["position"] == pytest.approx(before, abs=0.005)
+
 
 @needs_chromium
-def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
+def test_the_viewers_keys_drive_the_base_the_lift_and_each_hand_and_none_outlasts_a_reset():
     with Server("--scene", "fetch", "--web") as server, browser_page(700, 500) as page:
         page.goto(server.expect(r"viewer +(\S+)")[1])
         server.api.teleop_start({"source": "gizmo"})
@@ -151,9 +166,49 @@ def test_the_viewers_keys_drive_the_base_the_lift_and_the_hands():
             ("s", lambda state: state["robots"]["base"]["base"]["position"][0] < -0.02),
             ("r", lambda state: state["spine"]["position"] > 0.02),
         ):
-            wait_until(lambda: page.keyboard.press(key) or done(server.api.state()), 60)  # noqa: B023
-        page.keyboard.press("g")
+            page.keyboard.down(key)
+            wait_until(lambda: done(server.api.state()), 60)  # noqa: B023
+            page.keyboard.up(key)
+        page.keyboard.press("1")
         wait_until(lambda: robot(server, "left")["hand_width"] < 0.01)
+        assert robot(server, "right")["hand_width"] > 0.07
+
+        page.keyboard.down("s")
+        page.get_by_role("button", name="Reset").click()
+        page.get_by_text("turn left").wait_for(state="detached")
+        page.get_by_role("button", name="Start teleoperation").click()
+        page.get_by_text("turn left").wait_for()
+        page.keyboard.down("s")  # a repeat
+        page.wait_for_timeout(1000)
+        assert abs(robot(server, "base")["base"]["position"][0]) < 1e-3 and robot(server, "left")["hand_width"] > 0.07
+
+
+@needs_chromium
+def test_a_tab_without_vr_leaves_the_link_free_fits_a_phone_and_learns_of_a_headset():
+    with Server("--vr") as server, browser_page(360, 640) as page:
+        page.goto(address := server.expect(r"VR +(\S+)")[1])
+        page.get_by_text("teleoperation is off").wait_for()
+        assert page.get_by_role("button", name="This browser has no VR").is_disabled()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        trust = ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1])
+        with open_socket(f"wss{address[5:]}/socket", ssl=trust, proxy=None, max_queue=None):
+            page.get_by_text("A headset is connected").wait_for()
+        page.get_by_text("teleoperation is off").wait_for()
+
+
+def test_a_goal_from_before_or_during_a_user_stop_is_forgotten():
+    rig = SimulatedRig(load_scene("single"))
+    handlers, pose = DriveHandlers(rig).handlers(), np.eye(4).tolist()
+    ask(handlers, StartTeleop(["arm"], leader=None, gizmo=True))
+    for pressed, begins, kept in (
+        (False, True, True),
+        (True, False, False),
+        (True, True, False),
+        (False, False, False),
+    ):
+        rig.robots["arm"].press_stop(pressed)
+        ask(handlers, GizmoPose("arm", pose, begins))
+        assert bool(ask(handlers, Observe()).gizmo.poses) == kept
 
 
 def test_the_vr_socket_needs_the_token_and_a_silent_link_stops_the_base():
@@ -192,7 +247,7 @@ def test_vr_picks_the_cube_and_a_replay_of_that_episode_does_too(tmp_path):
                 + ";(window.quest = new IWER.XRDevice(IWER.metaQuest3)).installRuntime({forceInstall: true})"
             )
             page.goto(server.expect(r"VR +(\S+)")[1])
-            page.get_by_text("A records").wait_for()
+            page.locator("#status", has_text="A records").wait_for()
             page.get_by_role("button", name="Enter VR").click()
             hand, held = lambda code: page.evaluate(f"quest.controllers.right.{code}"), np.zeros(3)
 

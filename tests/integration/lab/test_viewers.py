@@ -79,15 +79,30 @@ def test_the_viewer_shows_and_drives_the_rig_and_a_replay_shows_it_again(scene, 
 
             (x, y), before = wait_until(lambda: magenta(shot(page)), 60), post(server)
             page.mouse.move(x, y)
+            page.keyboard.down("Control")
             page.mouse.down()
             page.mouse.move(x, y - 120, steps=3)
             wait_until(lambda: post(server)[2] > before[2] + 0.03)
             page.mouse.up()
+            page.keyboard.up("Control")
             wait_until(lambda: server.api.state()["objects"]["post"]["touching"] == ["floor"])
+
+            page.wait_for_timeout(1000)
+            (x, y), before = magenta(shot(page)), post(server)
+            page.mouse.move(x, y)
+            page.mouse.down()
+            page.mouse.move(x + 60, y, steps=3)  # without Ctrl, it only turns the view
+            wait_until(lambda: magenta(shot(page)) != (x, y))
+            page.mouse.up()
+            assert post(server) == pytest.approx(before, abs=1e-3)
 
             robot = connect(server.hosts["arm"])
             step_in_velocity(franka, robot)
-            for text in ("client connected", "the commanded jerk of joint 4", "The last 200 ms, in rad/s^2"):
+            for text in (
+                "client connected",
+                "the commanded jerk of joint 4",
+                "Commanded acceleration of joint 4, in rad/s^2",
+            ):
                 page.get_by_text(text).wait_for()
             for label, done in (
                 ("Recover", lambda: mode() == "Idle"),
@@ -97,13 +112,13 @@ def test_the_viewer_shows_and_drives_the_rig_and_a_replay_shows_it_again(scene, 
                 ("Reset", lambda: server.api.scene()["seed"] == 1),
                 ("Resume", lambda: not server.api.health()["paused"]),
             ):
-                page.get_by_role("button", name=label, exact=True).dispatch_event("click")
+                page.get_by_role("button", name=label, exact=True).click()
                 wait_until(done)
-            page.get_by_text("The last 200 ms").wait_for(state="hidden")
+            page.locator(".reflex-card").wait_for(state="detached")
 
         with Process([script("franka-sim"), "replay", recording, "--web-port", "18080"]) as replay:
             page.goto(replay.expect(r"ready: (\S+)", 60)[1])
-            page.get_by_role("button", name="Next reflex").dispatch_event("click")
+            page.get_by_role("button", name="Next reflex").click()
             page.get_by_text("the commanded jerk of joint 4").wait_for()
             wait_until(lambda: magenta(shot(page)), 60)
     assert all(url.startswith(("http://127.", "blob:", "data:")) for url in requested)

@@ -1,7 +1,6 @@
 """Plots, replays and mirrors read a recording piece by piece, and lose nothing by it."""
 
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +12,9 @@ from franka_sim.recording.flight.envelope import BINS
 from franka_sim.recording.flight.plot import outlines
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.recording.flight.replay import ReplaySource
+from franka_sim.recording.flight.timeline import Timeline
 from franka_sim.recording.flight.writer import FlightWriter
+from franka_sim.viewer.view import Request
 
 SHAPE = {"roles": ["arm"], "positions": 1, "looks": 0}
 SPIKE, DIP, REFLEX, GAP = 1234, 2345, 3050, range(3400, 3800)
@@ -22,7 +23,7 @@ SPIKE, DIP, REFLEX, GAP = 1234, 2345, 3050, range(3400, 3800)
 def write(path, ticks):
     """Joint 1 and the one position count the ticks. A torque has two outliers, and some samples were dropped."""
     writer = FlightWriter(path)
-    writer.begin({"shape": SHAPE, "task": None}, 10**18)
+    writer.begin({"shape": SHAPE, "task": None, "limits": {"arm": {}}}, 10**18)
     for first in (first for first in range(0, ticks, 200) if first not in GAP):
         samples, at = np.zeros(200, slot_dtype(**SHAPE)), np.arange(first, first + 200)
         samples["elapsed"], samples["ticked"], samples["positions"][:, 0] = at, 1, at
@@ -30,7 +31,7 @@ def write(path, ticks):
         state["q"][:, 0], state["tau_J"][:, 3] = at, 80.0 * (at == SPIKE) - 70.0 * (at == DIP)
         state["robot_mode"] = np.where(at == SPIKE, RobotMode.Move, RobotMode.Idle)
         state["control_command_success_rate"] = 0.5 * (at == SPIKE)
-        writer.add(samples, [(REFLEX, {"kind": "reflex", "role": "arm"})] * (REFLEX in at))
+        writer.add(samples, [(REFLEX, {"kind": "reflex", "role": "arm", "id": 1, "time": 3.15})] * (REFLEX in at))
     writer.close()
     return path
 
@@ -58,14 +59,25 @@ def test_a_short_span_is_plotted_tick_by_tick(path):
 
 def test_a_replay_seeks_anywhere_and_across_dropped_samples(path):
     source = ReplaySource(Flight(path))
-    source._slider, source._playing = SimpleNamespace(), SimpleNamespace(value=False)
+    source.act(Request("pause"))
     kept = [tick for tick in range(9000) if tick not in GAP]
     for at in (8999, 0, 3799, 3805, 200, 3049, 3050):
-        source._at, before = float(at), [tick for tick in kept if tick <= at]
+        source.act(Request("seek", value=at))
+        before = [tick for tick in kept if tick <= at]
         assert source.moment().positions[0] == before[-1] // 10 * 10
         assert source.history("arm", 3000, 25)["q"][:, 0].tolist() == before[-3000:][::-25][::-1]
-        assert (source.reflex() is not None) == (at >= REFLEX) and source.reflex() is source.reflex()
-    assert source.reflex().before["q"][:, 0].tolist() == list(range(REFLEX - 200, REFLEX + 1))
+        assert (source.reflex("arm") is not None) == (at >= REFLEX)
+    assert source.reflex("arm").before["q"][:, 0].tolist() == list(range(REFLEX - 200, REFLEX + 1))
+
+
+def test_robot_time_starts_again_after_each_jump():
+    timeline = Timeline(1, 900, 101, [(0, 100), (300, 100), (500, 2000)])
+    assert [timeline.stamp(at) for at in (300, 301, 600)] == [
+        "0.400 s",
+        "0.101 s (after reset 1)",
+        "2.100 s (after reset 2)",
+    ]
+    assert [timeline.robot_time(at) for at in timeline.multiples(200)] == [200, 400, 200, 2200, 2400]
 
 
 def test_damage_in_the_middle_leaves_what_came_before(path, tmp_path, caplog):

@@ -9,6 +9,7 @@ import viser
 import websockets.asyncio.server
 
 from franka_sim._util.errors import SetupError
+from franka_sim.viewer.console import Console
 from franka_sim.viewer.server import open_server
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,7 @@ def ignore_the_hook(monkeypatch):
 
 
 def test_it_serves_on_the_given_socket_to_those_with_the_token(listener):
-    address, server = listener.getsockname(), open_server(listener, "secret")
+    address, server = listener.getsockname(), open_server(listener, "secret", Console())
     try:
         assert (status(address, "/"), status(address, "/?token=secret")) == (401, 200)
     finally:
@@ -56,6 +57,6 @@ def test_it_refuses_to_start_without_the_check_and_leaves_no_port_open(listener,
     ports, get_port = [], viser.ViserServer.get_port
     monkeypatch.setattr(viser.ViserServer, "get_port", lambda self: ports.append(get_port(self)) or ports[-1])
     with pytest.raises(SetupError, match=f"access check is not in place with viser {viser.__version__}.*pip install"):
-        open_server(listener, token)
+        open_server(listener, token, Console())
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", ports[-1]), 5)
