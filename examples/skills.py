@@ -87,13 +87,13 @@ class FrankaHand:
 class Arm:
     def __init__(self, role: str, hand: Fingers | None = None) -> None:
         self._role = role
-        self._robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), hand or FrankaHand(role)
-        self._robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
+        self.robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), hand or FrankaHand(role)
+        self.robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
 
     def move(self, position: ArrayLike, yaw: float) -> None:
         """Takes the fingertips to a point of the world in a straight line, pointing down."""
         point, rotation = hand_down(self._role, position, yaw)
-        control = self._robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
+        control = self.robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
         state, _ = control.readOnce()
         start = np.reshape(state.O_T_EE_c, (4, 4)).T
         shift, change = point - start[:3, 3], rotation_vector(rotation @ start[:3, :3].T)

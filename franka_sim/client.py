@@ -13,7 +13,7 @@ from franka_sim.api.requests import PORT, Route
 
 __all__ = ["SimClient", "SimError"]
 
-_LENGTHY = (requests.STEP, requests.RECORD_START, requests.RECORD_STOP)
+_LENGTHY = (requests.STEP, requests.ADVANCE, requests.VIDEO, requests.RECORD_START, requests.RECORD_STOP)
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 _ZERO = (0.0, 0.0, 0.0)
@@ -67,6 +67,20 @@ class SimClient:
     def step(self, ticks: int = 1) -> answers.Done:
         return self._call(requests.STEP, ticks=ticks)
 
+    def advance(
+        self,
+        ticks: int,
+        *,
+        roles: Sequence[str] = (),
+        commands: int = 0,
+        grippers: Mapping[str, float] | None = None,
+        lift: float | None = None,
+    ) -> answers.Done:
+        return self._call(requests.ADVANCE, ticks=ticks, roles=roles, commands=commands, grippers=grippers, lift=lift)
+
+    def time_limit(self, ticks: int | None) -> answers.Done:
+        return self._call(requests.TIME_LIMIT, ticks=ticks)
+
     def set_rate(self, rate: float) -> answers.Done:
         return self._call(requests.SET_RATE, rate=rate)
 
@@ -80,8 +94,10 @@ class SimClient:
         randomize: bool | None = None,
         home_arms: bool = True,
         keyframe: str | None = None,
+        objects_only: bool = False,
     ) -> answers.Scene:
-        return self._call(requests.RESET, seed=seed, randomize=randomize, home_arms=home_arms, keyframe=keyframe)
+        layout = {"seed": seed, "randomize": randomize, "keyframe": keyframe}
+        return self._call(requests.RESET, **layout, home_arms=home_arms, objects_only=objects_only or None)
 
     def snapshots(self) -> answers.Snapshots:
         return self._call(requests.SNAPSHOTS)
@@ -149,9 +165,28 @@ class SimClient:
     def cameras(self, width: int | None = None, height: int | None = None) -> answers.Cameras:
         return self._call(requests.CAMERAS, width=width, height=height)
 
-    def frame(self, name: str, width: int | None = None, height: int | None = None, *, depth: bool = False) -> bytes:
-        """A JPEG file's bytes or, for depth, a PNG's."""
-        return self._call(requests.FRAME, name, width=width, height=height, depth=depth)
+    def frame(
+        self,
+        name: str,
+        width: int | None = None,
+        height: int | None = None,
+        *,
+        depth: bool = False,
+        segmentation: bool = False,
+    ) -> bytes:
+        """A JPEG file's bytes or, for depth or a segmentation, a PNG's. In lockstep it waits as long as it takes."""
+        while True:
+            try:
+                return self._call(
+                    requests.FRAME, name, width=width, height=height, depth=depth, segmentation=segmentation or None
+                )
+            except SimError as error:
+                if not (isinstance(error.__context__, TimeoutError) and self.health()["lockstep"]):
+                    raise
+
+    def video(self, name: str, width: int | None = None, height: int | None = None) -> bytes:
+        """An MP4 file's bytes."""
+        return self._call(requests.VIDEO, name, width=width, height=height)
 
     def intrinsics(self, name: str, width: int | None = None, height: int | None = None) -> answers.Intrinsics:
         return self._call(requests.INTRINSICS, name, width=width, height=height)
@@ -174,9 +209,16 @@ class SimClient:
         fps: int | None = None,
         width: int | None = None,
         height: int | None = None,
+        end_effector: bool | None = None,
+        depth: bool | None = None,
+        action_names: Sequence[str] | None = None,
     ) -> answers.RecordStatus:
         video = {"cameras": cameras, "fps": fps, "width": width, "height": height}
-        return self._call(requests.RECORD_START, repo_id=repo_id, task=task, **video)
+        more = {"end_effector": end_effector, "depth": depth, "action_names": action_names}
+        return self._call(requests.RECORD_START, repo_id=repo_id, task=task, **video, **more)
+
+    def record_action(self, values: Sequence[float]) -> answers.Done:
+        return self._call(requests.RECORD_ACTION, values=values)
 
     def record_stop(self, save: bool = True) -> answers.RecordStatus:
         """Waits, without a timeout, until every frame is drawn."""

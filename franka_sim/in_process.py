@@ -57,7 +57,8 @@ class Rig:
     ) -> answers.Scene:
         """As POST /sim/scene/reset. It drops all controls."""
         asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
-        self._rig.reset(**vars(parse(requests.Reset, asked)))
+        checked = parse(requests.Reset, asked)
+        self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe)
         self._controls.clear()
         return self.scene()
 

@@ -9,6 +9,7 @@ _MODULES = {
     "plot": ("matplotlib",),
     "calibrate": ("scipy", "matplotlib", "tomlkit"),
     "datasets": ("pyarrow", "av"),
+    "gym": ("gymnasium",),
     "ray": ("ray",),
     "genesis": ("genesis", "torch"),
     "ros2": ("cyclonedds", "rosbags"),

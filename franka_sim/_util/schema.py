@@ -23,8 +23,9 @@ Seed = Annotated[int, Interval(ge=0, lt=2**53)]  # the whole numbers that every 
 class Invalid(ValueError):
     """A bad value. The message names its key, and says what would be right."""
 
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"{key}: {problem}")
+    def __init__(self, key: str, problem: str = "") -> None:
+        """Gymnasium's vector environments raise an error anew from one argument."""
+        super().__init__(f"{key}: {problem}" if problem else key)
         self.key, self.problem = key, problem
 
     def __reduce__(self) -> tuple[type["Invalid"], tuple[str, str]]:
@@ -39,6 +40,35 @@ class Strict:
         "allow_inf_nan": False,
         "use_attribute_docstrings": True,
     }
+
+
+@dataclasses.dataclass(frozen=True)
+class _Shorthand:
+    """An annotation for a type that a string may stand for."""
+
+    key: str | None
+
+    def __get_pydantic_core_schema__(self, kind: type, _: object) -> object:
+        from pydantic_core import core_schema
+
+        def expand(value: object) -> object:
+            whole = value if not isinstance(value, str) else {self.key: value} if self.key else [value]
+            try:
+                return parse(kind, whole)
+            except Invalid as error:
+                raise ValueError(str(error).removeprefix("the body: ")) from None
+
+        return core_schema.no_info_plain_validator_function(expand)
+
+
+def or_just(key: str) -> object:
+    """Annotates a table that may be written as the value of that key alone."""
+    return _Shorthand(key)
+
+
+def or_one() -> object:
+    """Annotates a list that may be written as its only string."""
+    return _Shorthand(None)
 
 
 def one_of(key: str, value: object, valid: Iterable[str]) -> None:
@@ -77,6 +107,8 @@ def parse(kind: type[_T], data: object) -> _T:
         problem = f"there is no such key; {_choices(str(path[-1]), _keys(kind, path[:-1]))}"
     elif error["type"] == "missing":
         problem = "it is missing"
+    elif error["type"] == "value_error":
+        problem = error["msg"].removeprefix("Value error, ")
     else:
         problem = f"{error['msg'].replace('Input should', 'it must').replace('Tuple should', 'it must')}"
         problem += f"; got {json.dumps(value)[:80]}"

@@ -223,6 +223,8 @@ class Health(TypedDict):
     clock: ClockLag
     tick_us: TickTimes
     waiting_for: list[str]
+    time_left: float | None
+    """Under a time limit."""
     packets: dict[str, Packets]
     recording: Recording | None
     mirror: MirrorStatus | None
@@ -237,6 +239,7 @@ class Prop(Pose):
     size: list[float]
     colour: list[float]
     mass: float | None
+    friction: float
 
 
 class Light(TypedDict):
@@ -289,12 +292,25 @@ class Placement(TypedDict):
     angular_speed: float
 
 
+class StageStatus(TypedDict):
+    name: str
+    reached: bool
+    time: float | None
+
+
 class TaskStatus(TypedDict):
+    """`score` is the share of the credit that is earned, and `failure` the constraint that was broken. `objects` and
+    `conditions` are of the present stage. The latter has, by key and subject, why a goal is not met, or ""."""
+
     description: str
     success: bool
     held_s: float
     objects: dict[str, Placement]
     thresholds: Thresholds
+    score: float
+    failure: str | None
+    stages: list[StageStatus]
+    conditions: dict[str, dict[str, str]]
 
 
 class Snapshots(TypedDict):
@@ -321,6 +337,8 @@ class CameraInfo(Camera):
 
 class Cameras(TypedDict):
     cameras: dict[str, CameraInfo]
+    segments: list[str]
+    """What each value of a segmentation stands for. The first is empty, for nothing."""
 
 
 class Lidars(TypedDict):

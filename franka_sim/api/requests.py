@@ -1,7 +1,7 @@
 """What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from annotated_types import Interval, Len
@@ -11,6 +11,7 @@ from franka_sim.api import answers
 
 USUAL_SIZE = (640, 480)
 PORT = 8337
+MOST_ACTIONS = 160
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 _Force = Annotated[float, Interval(ge=-1000, le=1000)]
@@ -37,6 +38,25 @@ class Step(Strict):
 
 
 @dataclass(frozen=True)
+class Advance(Strict):
+    ticks: Annotated[int, Interval(ge=0, le=3_600_000)]
+    roles: list[str] = field(default_factory=list)
+    """It first waits until each of these robots is in a motion."""
+    commands: Annotated[int, Interval(ge=0, le=1000)] = 0
+    """And until so many commands to grippers and the lift have come since the last advance."""
+    grippers: dict[str, float] = field(default_factory=dict)
+    """Set-points by role, for a program without a gripper's client: a width, of which 0 grasps, or a vacuum."""
+    lift: float | None = None
+    """Likewise, a height."""
+
+
+@dataclass(frozen=True)
+class TimeLimit(Strict):
+    ticks: Annotated[int, Interval(ge=1, le=10**12)] | None = None
+    """From now. None lifts the limit."""
+
+
+@dataclass(frozen=True)
 class Rate(Strict):
     rate: Annotated[float, Interval(ge=0.01, le=100)]
 
@@ -57,6 +77,8 @@ class Reset(Strict):
     """False leaves the arms, the fingers, the lift and the base where they are."""
     keyframe: str | None = None
     """By default the scene's `start`."""
+    objects_only: bool = False
+    """True lays out only the props. Motions, teleoperation and robot time go on."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +157,8 @@ class Size(Strict):
 class Frame(Size):
     depth: bool = False
     """A 16-bit PNG of millimetres along the optical axis, with 0 for nothing, in place of the JPEG."""
+    segmentation: bool = False
+    """A 16-bit PNG of places in the `segments` of GET /cameras."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +175,17 @@ class RecordStart(Size):
     cameras: list[str] | None = None
     """By default the scene's own, the wrists' and the head's."""
     fps: Annotated[int, Interval(ge=1, le=200)] = 30
+    end_effector: bool = False
+    """Adds each arm's pose, as `observation.end_effector`."""
+    depth: bool = False
+    """Adds a video of each camera's depth."""
+    action_names: Annotated[list[Annotated[str, Len(1, 64)]], Len(1, MOST_ACTIONS)] | None = None
+    """Makes `action` the caller's own, from POST /record/action."""
+
+
+@dataclass(frozen=True)
+class RecordAction(Strict):
+    values: Annotated[list[Annotated[float, Interval(ge=-1e30, le=1e30)]], Len(1, MOST_ACTIONS)]
 
 
 @dataclass(frozen=True)
@@ -214,6 +249,8 @@ HEALTH = Route("health", "GET", "/sim/health", Empty, answers.Health, "The rate,
 PAUSE = Route("pause", "POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
 RESUME = Route("resume", "POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")
 STEP = Route("step", "POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers")
+ADVANCE = Route("advance", "POST", "/sim/advance", Advance, answers.Done, "Pauses, and runs one step of a policy")
+TIME_LIMIT = Route("time_limit", "POST", "/sim/time-limit", TimeLimit, answers.Done, "Stops robot time at a tick")
 SET_RATE = Route("set_rate", "POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second")
 START_TOGETHER = Route(
     "start_together",
@@ -263,6 +300,7 @@ FRAME = Route(
     "frame", "GET", "/cameras/{name}/frame", Frame, bytes, "One image, or its depth", ("image/jpeg", "image/png")
 )
 STREAM = Route("stream", "GET", "/cameras/{name}/stream", Stream, bytes, "MJPEG", ("multipart/x-mixed-replace",))
+VIDEO = Route("video", "GET", "/cameras/{name}/video", Size, bytes, "The run since the reset", ("video/mp4",))
 INTRINSICS = Route(
     "intrinsics", "GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"
 )
@@ -274,6 +312,9 @@ RECORD_START = Route(
 )
 RECORD_STOP = Route(
     "record_stop", "POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"
+)
+RECORD_ACTION = Route(
+    "record_action", "POST", "/record/action", RecordAction, answers.Done, "Gives the episode the caller's action"
 )
 RECORD_STATUS = Route(
     "record_status", "GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"

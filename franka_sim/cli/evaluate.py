@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.api.margins import MOST_SHARE
 from franka_sim.cli import values
 from franka_sim.cli.server.options import parse_options
@@ -19,6 +20,7 @@ from franka_sim.evaluation.episode import Job, Runner
 from franka_sim.evaluation.inputs import digests, server_digests
 from franka_sim.evaluation.results import Results, RunSetup
 from franka_sim.evaluation.workers import EpisodeRunner, ray_workers, run_all
+from franka_sim.scene.config import RigConfig
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
@@ -35,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out", type=values.path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)"
     )
+    add("--robot-time", type=values.ticks, metavar="TIME", help="robot time for one run, at which it is scored")
+    add("--videos", nargs="?", const="", metavar="CAMERA", help="film each failed run (the scene's first camera)")
     add("--restart", action="store_true", help="discard the results in that folder, and do not resume")
     add("--min-rate", type=values.number(0, 1), default=0.0, metavar="R", help="exit with 1 below this success rate")
     add("--max-share", type=values.number(0, MOST_SHARE), metavar="S", help="a run fails above this share of a limit")
@@ -52,7 +56,15 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
     flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
     flags += ["--spine"] if rig.preset.base else []
-    job = Job(args.command, flags, args.timeout / 1000, os.getcwd(), args.max_share)
+    job = Job(
+        args.command,
+        flags,
+        args.timeout / 1000,
+        os.getcwd(),
+        args.max_share,
+        args.robot_time,
+        _camera(args.videos, rig),
+    )
     results = Results(args.out, _setup(args.scene, job), args.seeds, args.restart)
     if rig.scene.task is None:
         _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
@@ -71,13 +83,22 @@ def run(args: argparse.Namespace) -> int:
             results.save()
     if closest := results.closest():
         _say(f"closest to a limit: {closest}")
-    summary = results.summary()
-    (low, high), rate = summary["interval"], summary["successes"] / summary["done"]
-    print(
-        f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} "
-        f"({summary['confidence']:.0%} interval {low:.1%} to {high:.1%})\n{results.json}\n{results.junit}"
-    )
-    return int(rate < args.min_rate)
+    headline, *stages = results.in_words()
+    _say("\n".join([*stages, f"page: {results.page}"]))
+    print(f"{headline}\n{results.json}\n{results.junit}")
+    return int((results.summary()["success_rate"] or 0) < args.min_rate)
+
+
+def _camera(asked: str | None, rig: RigConfig) -> str | None:
+    if asked is None:
+        return None
+    require("datasets", "--videos")
+    from franka_sim.sensors.mounts import BASE_CAMERAS
+
+    usual = [*rig.scene.cameras, rig.preset.camera, *map(rig.preset.wrist_camera, rig.preset.arms)]
+    if asked and asked not in usual and not (rig.preset.base and asked in BASE_CAMERAS):
+        raise SetupError(f"--videos: there is no camera {asked!r}; try {', '.join(dict.fromkeys(usual))}")
+    return asked or usual[0]
 
 
 def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunner]:
@@ -91,8 +112,9 @@ def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
     _stop_on_signals()
     seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
     with contextlib.closing(run_all(workers, seeds)) as episodes:
-        for count, (episode, output) in enumerate(episodes, 1):
-            results.add(episode, output)
+        for count, done in enumerate(episodes, 1):
+            results.add(done)
+            episode = done.episode
             if (now := time.monotonic()) >= next_save:
                 results.save()
                 took = time.monotonic() - now
@@ -125,6 +147,7 @@ def _setup(scene: str, job: Job) -> RunSetup:
         "server_args": job.server_args,
         "timeout": job.timeout,
         "max_share": job.max_share,
+        "robot_time": job.robot_time,
         "files": digests([scene, *job.command]),
         "server_files": server_digests(job.server_args, rig),
     }

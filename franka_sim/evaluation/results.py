@@ -1,4 +1,4 @@
-"""An evaluation's folder: results.json, from which it resumes, junit.xml and the programs' output."""
+"""An evaluation's folder: results.json, from which it resumes, junit.xml, a page, output and videos."""
 
 import dataclasses
 import fcntl
@@ -6,6 +6,7 @@ import json
 import math
 import re
 import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
@@ -13,7 +14,8 @@ from xml.etree import ElementTree
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.margins import in_words
-from franka_sim.evaluation.episode import Episode
+from franka_sim.evaluation.episode import Episode, Run
+from franka_sim.evaluation.page import page
 
 VERSION = 1
 CONFIDENCE = 0.95
@@ -28,6 +30,7 @@ class RunSetup(TypedDict):
     server_args: list[str]
     timeout: float
     max_share: float | None
+    robot_time: int | None
     files: dict[str, str]
     server_files: dict[str, str]
 
@@ -39,6 +42,9 @@ class Summary(TypedDict):
     success_rate: float | None
     confidence: float
     interval: tuple[float, float]
+    mean_score: float | None
+    stages: dict[str, float]
+    """The share of the runs that have reached each."""
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -51,8 +57,8 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 
 def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
-    """The keys that differ, with the names of the files that do. The first release wrote two keys less."""
-    earlier = {"server_files": setup["server_files"], "max_share": None, **earlier}
+    """The keys that differ, with the names of the files that do. The first release wrote fewer keys."""
+    earlier = {"server_files": setup["server_files"], "max_share": None, "robot_time": None, **earlier}
     changed = []
     for key, value in setup.items():
         if (old := earlier[key]) != value:
@@ -66,7 +72,7 @@ class Results:
 
     def __init__(self, folder: Path, setup: RunSetup, seeds: Sequence[int], restart: bool) -> None:
         self._folder, self._setup, self._seeds = folder, setup, seeds
-        self.json, self.junit = folder / "results.json", folder / "junit.xml"
+        self.json, self.junit, self.page = folder / "results.json", folder / "junit.xml", folder / "index.html"
         try:
             (folder / "logs").mkdir(parents=True, exist_ok=True)
             self._lock = (folder / ".lock").open("w")
@@ -89,6 +95,10 @@ class Results:
     def summary(self) -> Summary:
         episodes = self.episodes
         successes = sum(episode.outcome == "success" for episode in episodes)
+        tasks = [episode.task for episode in episodes if episode.task]
+        stages = [stage for task in tasks for stage in task.get("stages", ())]
+        reached = Counter(stage["name"] for stage in stages if stage["reached"])
+        scores = [task.get("score", task["success"]) for task in tasks]
         return {
             "seeds": len(self._seeds),
             "done": len(episodes),
@@ -96,6 +106,8 @@ class Results:
             "success_rate": successes / len(episodes) if episodes else None,
             "confidence": CONFIDENCE,
             "interval": wilson_interval(successes, len(episodes)),
+            "mean_score": sum(scores) / len(episodes) if scores else None,
+            "stages": {stage["name"]: reached[stage["name"]] / len(episodes) for stage in stages},
         }
 
     def closest(self) -> str:
@@ -111,15 +123,33 @@ class Results:
     def log_path(self, seed: int) -> Path:
         return self._folder / "logs" / f"seed-{seed}.log"
 
-    def add(self, episode: Episode, output: str) -> None:
-        self._episodes[episode.seed] = episode
-        self._replace(self.log_path(episode.seed), output.encode())
+    def add(self, run: Run) -> None:
+        seed = run.episode.seed
+        self._episodes[seed] = run.episode
+        self._replace(self.log_path(seed), run.output.encode())
+        if run.video:
+            self._replace(self._video_path(seed), run.video)
+        else:
+            self._video_path(seed).unlink(missing_ok=True)  # from before a restart
+
+    def _video_path(self, seed: int) -> Path:
+        return self._folder / "videos" / f"seed-{seed}.mp4"
 
     def save(self) -> None:
         episodes = [dataclasses.asdict(episode) for _, episode in sorted(self._episodes.items())]
         content = {"version": VERSION, "setup": self._setup, "summary": self.summary(), "episodes": episodes}
         self._replace(self.json, json.dumps(content, indent=1).encode())
         self._replace(self.junit, self._as_junit())
+        failed = [(each, self._video_path(each.seed).exists()) for each in self.episodes if each.outcome != "success"]
+        self._replace(self.page, page(self._setup["scene"], self.in_words(), failed).encode(errors="replace"))
+
+    def in_words(self) -> list[str]:
+        summary = self.summary()
+        (low, high), rate = summary["interval"], summary["success_rate"] or 0.0
+        interval = f"{summary['confidence']:.0%} interval {low:.1%} to {high:.1%}"
+        lines = [f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})"]
+        lines += (f"{share:.1%} reached {name}" for name, share in summary["stages"].items())
+        return [*lines, f"mean score {summary['mean_score']:.3f}"] if summary["stages"] else lines
 
     def _load(self) -> dict[int, Episode]:
         fix = "choose another --out, or discard it with --restart"
@@ -138,6 +168,7 @@ class Results:
     def _replace(self, path: Path, content: bytes) -> None:
         """Writes the file in one step, so that a kill leaves the old file or the new one."""
         try:
+            path.parent.mkdir(exist_ok=True)
             draft = path.with_name(f".{path.name}")
             draft.write_bytes(content)
             draft.replace(path)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim.evaluation.episode import Episode, Job, Runner
+from franka_sim.evaluation.episode import Job, Run, Runner
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -19,15 +19,15 @@ class EpisodeRunner(Protocol):
 
     def start(self) -> None: ...
 
-    def run(self, seed: int) -> tuple[Episode, str]: ...
+    def run(self, seed: int) -> Run: ...
 
     def close(self) -> None: ...
 
 
-def run_all(workers: Sequence[EpisodeRunner], seeds: Sequence[int]) -> Generator[tuple[Episode, str], None, None]:
+def run_all(workers: Sequence[EpisodeRunner], seeds: Sequence[int]) -> Generator[Run, None, None]:
     """Yields each episode with its output as it ends. Closing the generator stops those that still run."""
     waiting = iter(list(seeds))
-    ended: queue.SimpleQueue[tuple[Episode, str] | Exception] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[Run | Exception] = queue.SimpleQueue()
 
     def work(worker: EpisodeRunner) -> None:
         try:
@@ -60,8 +60,8 @@ class _RayRunner:
     def start(self) -> None:
         self._get(self._actor.start.remote())
 
-    def run(self, seed: int) -> tuple[Episode, str]:
-        return cast("tuple[Episode, str]", self._get(self._actor.run.remote(seed)))
+    def run(self, seed: int) -> Run:
+        return cast(Run, self._get(self._actor.run.remote(seed)))
 
     def close(self) -> None:
         with contextlib.suppress(self._ray.exceptions.RayError):

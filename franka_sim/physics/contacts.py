@@ -3,6 +3,7 @@
 A *body* is a link of the description, a prop or the floor. Its *owner* is its robot's role, or else itself.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
@@ -84,6 +85,7 @@ class ContactLog:
     def __init__(self, bodies: Sequence[str], owners: Sequence[str], loose: Sequence[str]) -> None:
         """`bodies` and `owners` name each geom's. `loose` are the owners that an arm can carry."""
         self._bodies, self._loose = list(dict.fromkeys(zip(bodies, owners, strict=True))), set(loose)
+        self._owners = owners
         numbers = {body: float(number) for number, body in enumerate(self._bodies)}
         self._body_of = np.array([numbers[body] for body in zip(bodies, owners, strict=True)])
         self._pairs = np.zeros(_PAIRS_A_BODY * len(self._bodies) + 1, _PAIR)
@@ -102,6 +104,17 @@ class ContactLog:
                 first, second = self._body_of[row[:2].astype(int)].astype(int).tolist()
                 force = row[5:] if first < second else -row[5:]
                 yield Contact(*self._names(*sorted((first, second))), row[2:5].tolist(), force.tolist())
+
+    def forces_on(self, owner: str) -> dict[str, float]:
+        """For each other owner that presses on it, the size of their contacts' sum."""
+        sums: dict[str, tuple[float, float, float]] = {}
+        for first, second, _, _, _, x, y, z in self.rows.reshape(-1, ROW).tolist():
+            pair = self._owners[int(first)], self._owners[int(second)]
+            if owner in pair and pair[0] != pair[1] and (x or y or z):
+                other, sign = (pair[0], 1.0) if pair[1] == owner else (pair[1], -1.0)
+                before = sums.get(other, (0.0, 0.0, 0.0))
+                sums[other] = (before[0] + sign * x, before[1] + sign * y, before[2] + sign * z)
+        return {other: math.hypot(*total) for other, total in sums.items()}
 
     def peaks(self) -> list[Peak]:
         """The largest first."""

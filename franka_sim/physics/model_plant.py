@@ -104,7 +104,8 @@ class ModelPlant(ABC):
         self._state = (qpos, qvel, data.mocap_pos, data.mocap_quat)
         self._known = b""
         """The fingerprint of the state that the engine has worked on. Any other was written from outside."""
-        self._as_built = remember(self)
+        self._as_built, self._stage_as_built = remember(self), remember(self.stage)
+        self._built = model.body_mass.copy(), model.body_inertia.copy(), model.geom_friction[:, 0].copy()
 
     @abstractmethod
     def prepare(self) -> None: ...
@@ -194,6 +195,23 @@ class ModelPlant(ABC):
         body = self.model.body(f"{role}_payload")
         body.mass, body.ipos, body.inertia = payload.mass, payload.com, np.diag(payload.inertia)
         mujoco.mj_setConst(self.model, self._probe)
+        self._known = b""
+
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        model, (masses, inertias, frictions), geoms = self.model, self._built, self.stage.geoms(name)
+        own = model.body_rootid == model.body(body_name(name)).id
+        scale = mass / masses[own].sum() if mass else 1.0
+        model.body_mass[own], model.body_inertia[own] = scale * masses[own], scale * inertias[own]
+        model.geom_friction[geoms, 0] = friction or frictions[geoms]
+        mujoco.mj_setConst(model, self._probe)
+        self._known = b""
+
+    def rewind_props(self) -> None:
+        model, data = self.model, self.data
+        roots = [body for body in range(model.nbody) if model.body(body).name.startswith(body_name(""))]
+        moving = np.isin(model.body_rootid[model.dof_bodyid], roots)
+        data.qvel[moving] = data.qacc_warmstart[moving] = 0
+        self._stage_as_built()
         self._known = b""
 
     def payload_mass(self, role: str) -> float:

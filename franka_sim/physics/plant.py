@@ -84,6 +84,11 @@ class Stage(Protocol):
         times. For each light, its position, direction and intensity.
         """
 
+    def bounds(self, name: str) -> Matrix:
+        """The least and the greatest x, y and z of its solid shapes as they stand, in its own frame."""
+
+    def friction(self, name: str) -> float: ...
+
     def colour(self, name: str) -> list[float]: ...
 
     def mass(self, name: str) -> float: ...
@@ -141,6 +146,12 @@ class Plant(Protocol):
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         """Applies a wrench, in world axes, at the link's origin until it is replaced."""
+
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        """Gives a prop another mass and friction. None is what it was built with."""
+
+    def rewind_props(self) -> None:
+        """Puts the props at rest, and takes their paint off. The robots are not disturbed."""
 
     def payload_mass(self, role: str) -> float: ...
 

@@ -17,6 +17,8 @@ Mass = Annotated[float, Interval(ge=0.001, le=1000)]
 Pixels = Annotated[float, Interval(ge=0, le=100_000)]
 Colour = tuple[Share, Share, Share]
 Intensity = Annotated[float, Interval(ge=0, le=2)]
+Friction = Annotated[float, Interval(ge=0.01, le=5)]
+Texture = Literal["wood", "tiles", "fabric", "metal", "speckle"]
 SIZES = {
     "box": ("x", "y", "z"),
     "cylinder": ("radius", "length"),
@@ -36,7 +38,7 @@ class Furniture(Strict):
     size: tuple[Annotated[float, Interval(ge=0.0005, le=100)], ...] = ()
     mjcf: str | None = None
     colour: Colour | None = None
-    friction: Annotated[float, Interval(ge=0.01, le=5)] | None = None
+    friction: Friction | None = None
     stiffness: Annotated[float, Interval(ge=10, le=1e6)] | None = None
     """In N/m, for a soft surface."""
     damping: Annotated[float, Interval(ge=0.001, le=1e5)] | None = None
@@ -46,6 +48,8 @@ class Furniture(Strict):
     mesh: str | None = None
     scale: Scale | None = None
     """The metres in each unit of its mesh."""
+    texture: Texture | None = None
+    """A pattern for the cameras, in its colour."""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from franka_sim.api.answers import EpisodeEnd
 from franka_sim.ipc.messages.view import EpisodeAbout, EpisodeRow
 from franka_sim.rig import report
 from franka_sim.rig.rig import SimulatedRig
-from franka_sim.scene.tasks.condition import THRESHOLDS
 
 log = logging.getLogger(__name__)
 
+POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 MOST_SECONDS = 3600
 FEWEST_TICKS = 100
 """A reset that comes sooner is taken to prepare the episode, which then begins anew."""
@@ -22,13 +22,15 @@ def columns(rig: SimulatedRig) -> dict[str, list[str]]:
     drives, base = [], rig.description.base
     for arm in rig.description.arms.values():
         drives += [joint.name for joint in arm.joints[:7]] + ([arm.tool.column] if arm.tool else [])
+    poses = [f"{role}.{part}" for role in rig.description.arms for part in POSE]
     if not base:
-        return {"state": drives, "effort": drives, "action": drives}
+        return {"state": drives, "effort": drives, "action": drives, "end_effectors": poses}
     drives.append(base.lift.name)
     return {
         "state": [*drives, "base.x", "base.y", "base.yaw"],
         "effort": drives,
         "action": [*drives, "base.vx", "base.vy", "base.wz"],
+        "end_effectors": poses,
     }
 
 
@@ -63,12 +65,14 @@ class EpisodeSampler:
     it.
     """
 
-    def __init__(self, rig: SimulatedRig, fps: int) -> None:
+    def __init__(self, rig: SimulatedRig, fps: int, action_size: int = 0) -> None:
         self._rig, self._fps = rig, fps
         self.rows: deque[EpisodeRow] = deque()
         self.ended = False
         self.ended_by: EpisodeEnd | None = None
-        self.jumps_at_start = rig.jumps
+        self.layouts_at_start = rig.layouts
+        self.callers_action = [0.0] * action_size
+        """Each row holds the last one that was set."""
         self._frames = self._due = 0
         self._begin()
 
@@ -92,7 +96,7 @@ class EpisodeSampler:
                 )
 
     def notice_jump(self) -> None:
-        if self.ended or self._rig.jumps == self._jumps:
+        if self.ended or self._rig.layouts == self._layouts:
             return
         if self._seen - self._first < FEWEST_TICKS:
             log.info("the episode begins anew, because a reset or a snapshot came right after its start")
@@ -115,14 +119,18 @@ class EpisodeSampler:
 
     def _begin(self) -> None:
         rig = self._rig
-        thresholds = THRESHOLDS if rig.referee else None
+        thresholds = rig.referee.thresholds if rig.referee else None
         self.about: EpisodeAbout | None = {"scene": report.scene(rig), "thresholds": thresholds}
         """For the episode's notes. The reader clears it, so it is set only before an episode's first row."""
         self.rows.clear()
-        self._first, self._jumps = rig.elapsed, rig.jumps
+        self._first, self._layouts = rig.elapsed, rig.layouts
         self._frames = self._due = 0
         self.publish()
 
     def _take(self) -> None:
-        self._last: EpisodeRow = EpisodeRow(self._rig.readout.instant(), *vectors(self._rig), self._success)
+        rig = self._rig
+        poses = [value for role in rig.description.arms for value in rig.readout.sensed_end_effector(role)]
+        self._last: EpisodeRow = EpisodeRow(
+            rig.readout.instant(), *vectors(rig), self._success, poses, self.callers_action
+        )
         self.rows.append(self._last)

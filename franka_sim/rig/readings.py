@@ -1,10 +1,10 @@
 """The readout as one flat row of numbers, for `franka-sim plant`."""
 
 from franka_sim._util.rigid import quaternion
+from franka_sim.rig.episode_sampler import POSE
 from franka_sim.rig.rig import SETTLING, SimulatedRig
 
 _JOINT = ("position", "velocity", "torque")
-_POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 _CHASSIS = ("base.x", "base.y", "base.yaw")
 
 
@@ -18,7 +18,7 @@ class Readings:
         self._names = [
             "time",
             *(f"{name}.{part}" for name in rig.readout.joint_names for part in _JOINT),
-            *(f"{name}.{part}" for name in (*self._arms, *self._objects) for part in _POSE),
+            *(f"{name}.{part}" for name in (*self._arms, *self._objects) for part in POSE),
             *(_CHASSIS if rig.description.base else ()),
             *(["task.success"] if rig.referee else []),
             *(

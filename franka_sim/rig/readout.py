@@ -7,7 +7,7 @@ the row of `franka-sim plant` (readings.py), and a dataset's frame (episode_samp
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from franka_sim._util.rigid import Matrix, roll_pitch_yaw
+from franka_sim._util.rigid import Matrix, quaternion, roll_pitch_yaw
 from franka_sim.fci.enums import Error, RobotMode
 from franka_sim.firmware.arm.settings import matrix
 from franka_sim.ipc.messages.view import Instant
@@ -94,7 +94,7 @@ class Readout:
     """Reads a rig between ticks, and changes nothing. A pose is a 4x4 matrix in the world.
 
     Each part is read only when it is asked for, because a link's pose costs a pass of forward kinematics. All is the
-    truth, but for `sensed_arm` and `odometry`.
+    truth, but for `sensed_arm`, `sensed_end_effector` and `odometry`.
     """
 
     def __init__(self, rig: "SimulatedRig") -> None:
@@ -117,7 +117,7 @@ class Readout:
         """All that is needed to draw this tick."""
         plant = self._plant
         motion = plant.base_motion() if self._description.base else None
-        return Instant(self.time, plant.positions.tolist(), plant.stage.appearance(), motion)
+        return Instant(self.time, plant.positions.tolist(), self._rig.appearance(), motion)
 
     def joints(self) -> dict[str, JointReading]:
         """Every driven joint, by name."""
@@ -141,6 +141,11 @@ class Readout:
         # Under torque control alone q_d stands still, so the position reached is the best account of the intent.
         goal = state["q" if motion and not motion.has_path else "q_d"]
         return SensedArm(state["q"].tolist(), state["dq"].tolist(), state["tau_J"].tolist(), goal.tolist())
+
+    def sensed_end_effector(self, role: str) -> list[float]:
+        """O_T_EE as its client reads it: x, y, z, and a quaternion."""
+        pose = matrix(self._rig.shown(role)["O_T_EE"])
+        return [*pose[:3, 3].tolist(), *quaternion(pose)]
 
     def odometry(self, role: str) -> Odometry:
         state = self._rig.shown(role)

@@ -8,6 +8,7 @@ from franka_sim.physics.props import Furniture, LooseObject
 from franka_sim.rig.drivers.owners import MIRROR
 from franka_sim.rig.readout import Readout
 from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.looks import draw_looks, read_looks
 
 
 def state(rig: SimulatedRig) -> answers.State:
@@ -78,6 +79,9 @@ def scene(rig: SimulatedRig) -> answers.Scene:
     file, stage = rig.config.scene, rig.plant.stage
     lights = {name: stage.light(name) for name in file.lights}
     cameras = {name: stage.camera(name) for name in file.cameras}
+    for name, offset in read_looks(file, draw_looks(file, rig.layout)).camera_offsets.items():
+        if name in cameras:
+            cameras[name] = (cameras[name][0] @ offset, cameras[name][1])
     return answers.Scene(
         name=rig.config.scene_name or rig.config.preset.name,
         rig=rig.config.preset.name,
@@ -136,4 +140,5 @@ def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:
         size=list(prop.size),
         colour=stage.colour(name),
         mass=stage.mass(name) if isinstance(prop, LooseObject) else None,
+        friction=stage.friction(name),
     )

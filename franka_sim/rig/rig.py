@@ -22,8 +22,9 @@ from franka_sim.rig.readout import Readout
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.scene.dynamics import arm_dynamics
-from franka_sim.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out
+from franka_sim.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out, vary_physics
 from franka_sim.scene.loader import blaming
+from franka_sim.scene.looks import draw_looks
 from franka_sim.scene.tasks.referee import Referee
 
 SETTLING = 100
@@ -61,12 +62,15 @@ class SimulatedRig:
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
             check_prop_joints(scene, self.plant.stage)
+            vary_physics(scene, self.plant, Layout(config.seed, False, scene.start))
         self.time = 0
         """Robot time in ms: the number of physics steps since the last reset began."""
         self.elapsed = 0
         """The ticks since the start, which no reset rewinds or adds to."""
         self.jumps = 0
         """The resets and restored snapshots so far."""
+        self.layouts = 0
+        """Those, and the resets of the objects alone."""
         self.divergences, self.divergence = 0, ""
         """How often the physics has diverged, and the last explanation."""
         self._diverged_at = -_QUIET
@@ -77,7 +81,10 @@ class SimulatedRig:
         self.cadence = devices.policy.cadence
         self.readout = Readout(self)
         self.pushes = devices.pushes
-        self.referee = Referee(scene.task, config, self.plant.stage, self.journal) if scene.task else None
+        with blaming(config.scene_name):
+            self.referee = (
+                Referee(scene.task, config, self.plant, description.arms, self.journal) if scene.task else None
+            )
         imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
         lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
@@ -145,18 +152,16 @@ class SimulatedRig:
 
         The constructor ends with this too, so a reset equals a fresh start.
         """
-        scene = self.config.scene
-        keyframe = scene.start if keyframe is None else keyframe
-        one_of("keyframe", keyframe, scene.all_keyframes)
-        if seed is None:
-            seed = self.layout.seed + (randomize is True)
+        scene, layout = self.config.scene, self._next_layout(seed, randomize, keyframe)
+        seed, keyframe = layout.seed, layout.keyframe
         joints, base = self.keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
         if not home_arms:
             joints, base = self._posture()
         self._interrupt("a reset")
         self._power_on()
-        self.time, self.layout = 0, Layout(seed, randomize is not False, keyframe)
+        self.time, self.layout = 0, layout
         self.plant.rewind(joints, base, seed)
+        vary_physics(scene, self.plant, layout)
         lay_out(scene, self.plant.stage, self.layout)
         for device in self._firmware:
             device.adopt()
@@ -173,16 +178,33 @@ class SimulatedRig:
             self.referee.clear()
         self.journal.add("reset", None, f"seed {seed}, keyframe {keyframe}")
 
+    def reset_objects(
+        self, seed: int | None = None, randomize: bool | None = None, keyframe: str | None = None
+    ) -> None:
+        """Lays the props out anew, and starts the task again. The robots, their motions and robot time go on."""
+        self.layout, self.layouts = self._next_layout(seed, randomize, keyframe), self.layouts + 1
+        self.plant.rewind_props()
+        vary_physics(self.config.scene, self.plant, self.layout)
+        lay_out(self.config.scene, self.plant.stage, self.layout)
+        if self.referee:
+            self.referee.clear()
+        self._tell_of_reset(f"the objects alone: seed {self.layout.seed}, keyframe {self.layout.keyframe}")
+
+    def appearance(self) -> list[float]:
+        """All that a reset changes for the eye, other than the positions of joints and objects."""
+        return self.plant.stage.appearance() + draw_looks(self.config.scene, self.layout)
+
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
         dragged = self.pushes.guiding
-        conditions = self.referee.conditions if self.referee else []
+        conditions = self.referee.parts if self.referee else []
         recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers, *conditions))
 
         def restore() -> None:
             self._interrupt("a snapshot")
             for recall in recalls:
                 recall()
+            vary_physics(self.config.scene, self.plant, self.layout)
             for robot in self.robots.values():
                 robot.resume(keep_settings=True)
             if dragged:
@@ -193,16 +215,28 @@ class SimulatedRig:
                 self.referee.resume()
             for desk in self.desks.values():
                 desk.reapply()
-            self.journal.add("reset", None, "a snapshot was restored")
-            for robot in self.robots.values():
-                if robot.last_reflex and robot.state["errors"].any():
-                    self.journal.recall(robot.last_reflex)
+            self._tell_of_reset("a snapshot was restored")
 
         return restore
+
+    def _next_layout(self, seed: int | None, randomize: bool | None, keyframe: str | None) -> Layout:
+        scene = self.config.scene
+        one_of("keyframe", keyframe := scene.start if keyframe is None else keyframe, scene.all_keyframes)
+        return Layout(
+            self.layout.seed + (randomize is True) if seed is None else seed, randomize is not False, keyframe
+        )
+
+    def _tell_of_reset(self, message: str) -> None:
+        """And of each reflex that outlasts it."""
+        self.journal.add("reset", None, message)
+        for robot in self.robots.values():
+            if robot.last_reflex and robot.state["errors"].any():
+                self.journal.recall(robot.last_reflex)
 
     def _interrupt(self, cause: str) -> None:
         """Ends all that acts on the rig. Resets and snapshots both begin here, so that nothing outlasts either."""
         self.jumps += 1
+        self.layouts += 1
         for robot in self.robots.values():
             robot.interrupt(cause)
         self.owners.clear()

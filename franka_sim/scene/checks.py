@@ -7,7 +7,7 @@ from pathlib import Path
 
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.physics.props import MESH_SUFFIXES, MOUNT, SIZES, Camera, Furniture, Light
-from franka_sim.scene.presets import PRESETS
+from franka_sim.scene.presets import PRESETS, Preset
 from franka_sim.scene.schema import Randomization, Scene
 
 MOST_ENTRIES = 500
@@ -23,13 +23,21 @@ NOISY = (
     "K_F_ext_hat_K",
     "O_T_EE",
 )
+_POSE, _SURFACE = ("x", "y", "z", "roll", "pitch", "yaw"), ("colour", "texture", "friction", "joints")
+_VARIABLE = {
+    "an object": (*_POSE, *_SURFACE, "mass"),
+    "furniture": (*_POSE, *_SURFACE),
+    "a light": ("x", "y", "z", "intensity"),
+    "a camera": _POSE,
+    "the floor": ("colour", "texture"),
+}
 _CALIBRATION = ("fx", "fy", "cx", "cy")
 _TOPICS = ("image_topic", "depth_topic", "info_topic")
 _ROS_NAME = re.compile(r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*")
 _LONGEST_NAME = 200
 
 
-def check_scene(scene: Scene) -> None:
+def check_scene(scene: Scene, preset: Preset) -> None:
     """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
     seen: set[str] = set()
     reserved = ["floor", MOUNT, *sorted({role for preset in PRESETS.values() for role in preset.robots}), *scene.arms]
@@ -53,9 +61,12 @@ def check_scene(scene: Scene) -> None:
     for name, keyframe in scene.keyframes.items():
         for moved in keyframe.objects:
             one_of(f"keyframes.{name}.objects", moved, scene.objects)
+    cameras = [*scene.cameras, *map(preset.wrist_camera, preset.arms), preset.camera]
+    kinds = dict.fromkeys(cameras, "a camera") | {"floor": "the floor"} | dict.fromkeys(scene.lights, "a light")
+    kinds |= dict.fromkeys(scene.furniture, "furniture") | dict.fromkeys(scene.objects, "an object")
     for name, ranges in scene.randomize.items():
-        one_of("randomize", name, [*scene.furniture, *scene.objects, *scene.lights])
-        _check_ranges(f"randomize.{name}", ranges, name in scene.lights)
+        one_of("randomize", name, kinds)
+        _check_ranges(f"randomize.{name}", ranges, kinds[name])
     for name in scene.sensors.noise:
         one_of("sensors.noise", name, NOISY)
     if abs(scene.sensors.latency * 1000 - round(scene.sensors.latency * 1000)) > 1e-6:
@@ -129,12 +140,13 @@ def _check_cameras(scene: Scene) -> None:
             named.add(beside)
 
 
-def _check_ranges(key: str, ranges: Randomization, is_light: bool) -> None:
-    spans = {name: getattr(ranges, name) for name in ("x", "y", "z", "yaw", "intensity")}
+def _check_ranges(key: str, ranges: Randomization, kind: str) -> None:
+    spans = {name: getattr(ranges, name) for name in (*_POSE, "intensity", "mass", "friction")}
     for name, bounds in (spans | {f"joints.{name}": span for name, span in ranges.joints.items()}).items():
         if bounds and bounds[0] > bounds[1]:
             raise Invalid(f"{key}.{name}", "a range is [lowest, highest]")
-    if is_light and (ranges.colour or any(ranges.yaw)):
-        raise Invalid(f"{key}.{'colour' if ranges.colour else 'yaw'}", "a light takes x, y, z and intensity")
-    if ranges.intensity and not is_light:
-        raise Invalid(f"{key}.intensity", "it is for lights; this takes x, y, z, yaw and colour")
+    *others, last = _VARIABLE[kind]
+    for name, default in vars(Randomization()).items():
+        if getattr(ranges, name) != default and name not in _VARIABLE[kind]:
+            hint = "it is for lights; " * (name == "intensity")
+            raise Invalid(f"{key}.{name}", f"{hint}{kind} takes {', '.join(others)} and {last}")

@@ -11,7 +11,7 @@ from franka_sim._util.rigid import transform
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.description.urdf import Joint
-from franka_sim.physics.plant import Stage
+from franka_sim.physics.plant import Plant, Stage
 from franka_sim.scene.config import START_POSE
 from franka_sim.scene.presets import needs_base
 from franka_sim.scene.schema import Keyframe, Randomization, Scene
@@ -26,6 +26,9 @@ class Layout:
     seed: int
     randomized: bool
     keyframe: str
+
+    def dice(self, name: str) -> random.Random:
+        return random.Random(f"{self.seed} {name}")
 
 
 def keyframe_joints(
@@ -85,11 +88,23 @@ def check_prop_joints(scene: Scene, stage: Stage) -> None:
             one_of(f"randomize.{prop}.joints", joint, stage.joints.get(prop, ()))
 
 
+def vary_physics(scene: Scene, plant: Plant, layout: Layout) -> None:
+    """Gives props the layout's masses and frictions."""
+    for name, ranges in scene.randomize.items():
+        if ranges.mass or ranges.friction:
+            spans = {"mass": ranges.mass, "friction": ranges.friction}
+            mass, friction = (
+                layout.dice(f"{name} {what}").uniform(*span) if span and layout.randomized else None
+                for what, span in spans.items()
+            )
+            plant.vary(name, mass, friction)
+
+
 def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
     """Each name has dice of its own, so a new entry in the file leaves the others' draws as they were."""
     keyframe = scene.all_keyframes[layout.keyframe]
     ranges = scene.randomize if layout.randomized else {}
-    dice = {name: random.Random(f"{layout.seed} {name}") for name in ranges}
+    dice, tilts = ({name: layout.dice(name + use) for name in ranges} for use in ("", " tilt"))
 
     def position(name: str, nominal: Sequence[float]) -> list[float]:
         spans = (ranges[name].x, ranges[name].y, ranges[name].z)
@@ -99,6 +114,10 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
         nominal = keyframe.objects.get(name) or (scene.furniture | scene.objects)[name]
         if name in ranges:
             roll, pitch, yaw = nominal.rpy
+            roll, pitch = (
+                angle + tilts[name].uniform(*span)
+                for angle, span in ((roll, ranges[name].roll), (pitch, ranges[name].pitch))
+            )
             turned = (roll, pitch, yaw + dice[name].uniform(*ranges[name].yaw))
             stage.place(name, transform(position(name, nominal.position), turned))
         else:

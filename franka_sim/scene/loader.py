@@ -55,7 +55,7 @@ def load_scene(source: str | Path) -> RigConfig:
         preset = preset_of(scene.rig, scene)
         if for_all is not None:
             scene = replace(scene, dynamics=dict.fromkeys(preset.arms, str(for_all)))
-        check_scene(scene := _located(scene, path.parent))
+        check_scene(scene := _located(scene, path.parent), preset)
         description, roots = Path(scene.description) if scene.description else None, [*map(Path, scene.mesh_roots)]
         config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)
         config = with_arms(config, scene.sensors.kind, scene.dynamics)

@@ -7,7 +7,19 @@ from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Strict, Triple
 from franka_sim.firmware.mobile.limits import BaseLimits, LiftLimits
-from franka_sim.physics.props import Camera, Furniture, Intensity, Light, LooseObject, OwnTool, Props
+from franka_sim.physics.props import (
+    Camera,
+    Colour,
+    Friction,
+    Furniture,
+    Intensity,
+    Light,
+    LooseObject,
+    Mass,
+    OwnTool,
+    Props,
+    Texture,
+)
 from franka_sim.scene.tasks.task import Task
 
 VERSION = 1
@@ -15,13 +27,14 @@ HOME = "home"
 """The keyframe that every scene has."""
 Range = tuple[Coordinate, Coordinate]
 SensorKind = Literal["ideal", "real"]
+Quality = Literal["fast", "high"]
 RobotType = Literal["fr3", "fr3v2", "fr3v2_1", "panda"]
 _STILL = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Randomization(Strict):
-    """Ranges to draw from. Those of x, y, z and yaw are added to the pose in the file."""
+    """Ranges to draw from. Those of x, y, z, roll, pitch and yaw are added to the pose in the file."""
 
     x: Range = _STILL
     y: Range = _STILL
@@ -31,6 +44,19 @@ class Randomization(Strict):
     intensity: tuple[Intensity, Intensity] | None = None
     joints: dict[str, Range] = field(default_factory=dict)
     """Of a prop's MJCF file. A draw is added to the keyframe's position, within the joint's range."""
+    roll: Range = _STILL
+    pitch: Range = _STILL
+    texture: bool = False
+    mass: tuple[Mass, Mass] | None = None
+    friction: tuple[Friction, Friction] | None = None
+
+
+@dataclass(frozen=True)
+class Floor(Strict):
+    """How the cameras see it."""
+
+    colour: Colour = (0.68, 0.7, 0.73)
+    texture: Texture | Literal["none"] = "tiles"
 
 
 @dataclass(frozen=True)
@@ -103,6 +129,9 @@ class Scene(Strict):
     mesh_roots: tuple[str, ...] = ()
     xacro: dict[str, str] = field(default_factory=dict)
     """The description's arguments."""
+    floor: Floor = Floor()
+    camera_quality: Quality = "fast"
+    """`high` adds shadows and anti-aliasing."""
 
     @property
     def props(self) -> Props:

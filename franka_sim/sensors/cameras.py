@@ -8,19 +8,30 @@ from numpy.typing import NDArray
 
 from franka_sim.api.answers import Intrinsics
 from franka_sim.api.requests import USUAL_SIZE
+from franka_sim.physics.collision_masks import FLOOR
 from franka_sim.sensors.gl import require_gl
-from franka_sim.sensors.scenery import FAR, Scenery
+from franka_sim.sensors.scenery import AMBIENT, FAR, HEADLIGHT, Scenery
 
 _KEPT_SIZES = 6
+_BRIGHTEST = 0.97  # of white, for a white surface that faces every light
 _LONGEST_SIDE = 4096
 
 
 class CameraRenderer:
-    """Draws colour and depth images of the scenery as it is posed. It keeps a renderer for each recent size."""
+    """Draws colour, depth and segmentation images of the posed scenery. It keeps a renderer for each recent size."""
 
     def __init__(self, scenery: Scenery) -> None:
         self._scenery, self._own = scenery, scenery.config.scene.cameras
-        self._renderers: dict[tuple[int, int], mujoco.Renderer] = {}
+        self._renderers: dict[tuple[int, int, bool], mujoco.Renderer] = {}
+        scene, owners = scenery.config.scene, scenery.stage.owners
+        self._smooth = scene.camera_quality == "high"
+        ranges = {name: each.intensity for name, each in scene.randomize.items() if each.intensity}
+        most = sum(max([light.intensity, *ranges.get(name, ())]) for name, light in scene.lights.items())
+        self._exposure = min(1.0, (_BRIGHTEST - AMBIENT - HEADLIGHT) / (most or 0.7))
+        """Dims all of the scene's lights alike, so that no seed's can clip."""
+        self.segments = ["", *dict.fromkeys([FLOOR, *scenery.config.preset.hosts, *owners])]
+        """What each value of a segmentation stands for."""
+        self._segment_of = np.array([*map(self.segments.index, owners), 0], np.uint16)
 
     def size(self, name: str, width: int | None = None, height: int | None = None) -> tuple[int, int]:
         """The size of an image, of which either side may be left to the camera."""
@@ -43,28 +54,44 @@ class CameraRenderer:
 
     def colour(self, name: str, width: int, height: int) -> NDArray[np.uint8]:
         """An RGB image (height, width, 3)."""
-        renderer = self._aimed(name, width, height)
+        renderer = self._aimed(name, width, height, self._smooth)
         renderer.disable_depth_rendering()
+        renderer.disable_segmentation_rendering()
+        for light in renderer.scene.lights[1 : renderer.scene.nlight]:  # the first is the headlight
+            light.diffuse *= self._exposure
         return np.asarray(renderer.render())
 
     def depth(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
         """An image (height, width) of millimetres along the optical axis, with 0 for nothing."""
-        renderer = self._aimed(name, width, height)
+        renderer = self._aimed(name, width, height, False)
         renderer.enable_depth_rendering()
         metres = renderer.render()
         return np.where(metres < 0.99 * FAR, np.rint(metres * 1000), 0).astype(np.uint16)
 
-    def _aimed(self, name: str, width: int, height: int) -> "mujoco.Renderer":
+    def segmentation(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
+        """An image (height, width) of places in `segments`."""
+        renderer = self._aimed(name, width, height, False)
+        renderer.enable_segmentation_rendering()
+        ids, kinds = np.moveaxis(renderer.render(), 2, 0)
+        return np.asarray(self._segment_of[np.where(kinds == int(mujoco.mjtObj.mjOBJ_GEOM), ids, -1)])
+
+    def close(self) -> None:
+        while self._renderers:
+            self._renderers.popitem()[1].close()
+
+    def _aimed(self, name: str, width: int, height: int, smooth: bool) -> "mujoco.Renderer":
+        """Only colours may be `smooth`: a blend of two depths or two ids is neither."""
         require_gl()
-        model, renderer = self._scenery.model, self._renderers.pop((width, height), None)
+        model, renderer = self._scenery.model, self._renderers.pop((width, height, smooth), None)
         if renderer is None:
             if len(self._renderers) >= _KEPT_SIZES:
                 self._renderers.pop(next(iter(self._renderers))).close()
             model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+            model.vis.quality.offsamples = 4 * smooth
             renderer = mujoco.Renderer(model, height, width, max_geom=model.ngeom + 100)
-            for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
-                renderer.scene.flags[flag] = False
-        self._renderers[width, height] = renderer
+            renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = smooth
+            renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._renderers[width, height, smooth] = renderer
         renderer.update_scene(self._scenery.data, name)
         if name in self._own and self._own[name].fx:
             for eye in renderer.scene.camera:

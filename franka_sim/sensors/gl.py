@@ -28,9 +28,17 @@ def choose_backend() -> None:
     os.environ["MUJOCO_GL"] = "disable"
 
 
+def choose_backend_here() -> None:
+    """For a user's own process, in which their choice stands. It is too late once MuJoCo is imported."""
+    if "MUJOCO_GL" not in os.environ and "mujoco" not in sys.modules:
+        choose_backend()
+
+
 def require_gl() -> None:
+    if not any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):
+        raise SetupError("MuJoCo was imported without a display, so it cannot draw; set MUJOCO_GL=egl before that")
     if os.environ.get("MUJOCO_GL") == "disable":
         raise SetupError(
             "cameras need EGL or OSMesa, and neither loads. On Debian and Ubuntu, run `apt install libegl1 "
-            "libegl-mesa0 libgl1-mesa-dri libopengl0 libgl1` or `apt install libosmesa6`, and restart the server"
+            "libegl-mesa0 libgl1-mesa-dri libopengl0 libgl1` or `apt install libosmesa6`, and start again"
         )

@@ -3,17 +3,27 @@
 import io
 import math
 from collections.abc import Iterable
+from fractions import Fraction
 
 import mujoco
 import numpy as np
 from PIL import Image
 
+from franka_sim._util.extras import require
 from franka_sim._util.rigid import Matrix, pose_json, quaternion
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import answers
 from franka_sim.api.errors import Refused
 from franka_sim.ipc.dispatcher import Handler
-from franka_sim.ipc.messages.sensors import DrawFrame, GetIntrinsics, ListCameras, ListLidars, ReadImu, ScanLidar
+from franka_sim.ipc.messages.sensors import (
+    DrawFilm,
+    DrawFrame,
+    GetIntrinsics,
+    ListCameras,
+    ListLidars,
+    ReadImu,
+    ScanLidar,
+)
 from franka_sim.ipc.messages.view import Instant
 from franka_sim.physics.description.robots import BASE_LINK
 from franka_sim.physics.plant import GRAVITY
@@ -31,7 +41,7 @@ class SensorRenderer:
     """Poses its own copy of the model as each request's instant has it, and then draws or casts rays in it."""
 
     def __init__(self, rig: dict[str, object]) -> None:
-        self.scenery = Scenery(import_rig(rig))
+        self.scenery = Scenery(import_rig(rig), textured=True)
         self.renderer = CameraRenderer(self.scenery)
         self._last_frame: tuple[DrawFrame | None, bytes] = (None, b"")
 
@@ -40,6 +50,7 @@ class SensorRenderer:
             ListCameras.handled_by(self.cameras),
             GetIntrinsics.handled_by(self.intrinsics),
             DrawFrame.handled_by(self.frame),
+            DrawFilm.handled_by(self.film),
             ListLidars.handled_by(self.lidars),
             ScanLidar.handled_by(self.lidar),
             ReadImu.handled_by(lambda request: self.imu(request.instant)),
@@ -51,7 +62,7 @@ class SensorRenderer:
             frame, fovy = scenery.stage.camera(name)
             intrinsics = self.intrinsics(GetIntrinsics(name, request.width, request.height))
             listed[name] = answers.CameraInfo(**pose_json(frame), fovy=fovy, link=link, intrinsics=intrinsics)
-        return answers.Cameras(cameras=listed)
+        return answers.Cameras(cameras=listed, segments=self.renderer.segments)
 
     def intrinsics(self, request: GetIntrinsics) -> answers.Intrinsics:
         _find(request.name, self.scenery.camera_links)
@@ -62,12 +73,30 @@ class SensorRenderer:
         if request != self._last_frame[0]:  # a stream goes on while time stands
             self.at(request.instant)
             view, file = (request.name, *self.renderer.size(request.name, request.width, request.height)), io.BytesIO()
-            if request.depth:
-                Image.fromarray(self.renderer.depth(*view)).save(file, "PNG", compress_level=1)
+            if request.depth or request.segmentation:
+                draw = self.renderer.depth if request.depth else self.renderer.segmentation
+                Image.fromarray(draw(*view)).save(file, "PNG", compress_level=1)
             else:
                 Image.fromarray(self.renderer.colour(*view)).save(file, "JPEG", quality=_JPEG_QUALITY)
             self._last_frame = (request, file.getvalue())
         return self._last_frame[1]
+
+    def film(self, request: DrawFilm) -> bytes:
+        _find(request.name, self.scenery.camera_links)
+        require("datasets", "a video")
+        import av
+
+        film, file = request.film, io.BytesIO()
+        width, height = (side // 2 * 2 for side in self.renderer.size(request.name, request.width, request.height))
+        with av.open(file, "w", "mp4") as video:
+            stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
+            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+            for positions in film.frames:
+                self.scenery.show(np.frombuffer(positions), film.appearance)
+                image = self.renderer.colour(request.name, width, height)
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            video.mux(stream.encode())
+        return file.getvalue()
 
     def lidars(self, request: ListLidars) -> answers.Lidars:
         mounts = LIDARS if self.scenery.description.base else {}

@@ -12,6 +12,7 @@ from franka_sim.firmware.safety.limit_sets import limit_set
 from franka_sim.ipc.messages.startup import FeedLayout, FeedShape
 from franka_sim.ipc.ring import Ring, slot_dtype
 from franka_sim.rig.rig import SimulatedRig
+from franka_sim.scene.tasks.condition import HOLD
 
 
 class Feed:
@@ -22,7 +23,7 @@ class Feed:
         self._shape: FeedShape = {
             "roles": list(rig.robots),
             "positions": len(rig.plant.positions),
-            "looks": len(rig.plant.stage.appearance()),
+            "looks": len(rig.appearance()),
         }
         self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
         self._ring, self._bytes = Ring(descriptor, sample.dtype, writer=True), sample.view(np.uint8).data
@@ -50,7 +51,7 @@ class Feed:
             for role, robot in rig.robots.items()
         ]
         self._stale = True
-        sample["looks"] = rig.plant.stage.appearance()
+        sample["looks"] = rig.appearance()
         rig.journal.listeners.append(self._heard)
         self.tend(0.0, False)
 
@@ -73,7 +74,8 @@ class Feed:
     def publish(self, ticked: bool = True) -> None:
         rig = self._rig
         self._elapsed[0], self._ticked[0], self._stale = rig.elapsed, ticked, False
-        self._held[0] = rig.referee.held if rig.referee else 0
+        if referee := rig.referee:  # readers take HOLD for success, whatever the task's own time
+            self._held[0] = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)
         self._positions[:] = rig.plant.positions
         for robot, state, lost, connected, commands, command in self._parts:
             state[:] = rig.shown(robot.role).data
@@ -94,4 +96,4 @@ class Feed:
     def _heard(self, event: Event) -> None:
         self._stale = True
         if event["kind"] == "reset":
-            self._sample["looks"] = self._rig.plant.stage.appearance()
+            self._sample["looks"] = self._rig.appearance()

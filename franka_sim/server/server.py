@@ -22,6 +22,7 @@ from franka_sim.server.fci.robot_endpoint import RobotEndpoint
 from franka_sim.server.feed import Feed
 from franka_sim.server.handlers.desk import DeskHandlers
 from franka_sim.server.handlers.drive import DriveHandlers
+from franka_sim.server.handlers.policy import PolicyHandlers
 from franka_sim.server.handlers.sim import SideJobs, SimHandlers
 from franka_sim.server.handlers.spine import spine_handlers
 from franka_sim.server.handlers.view import ViewHandlers
@@ -97,7 +98,8 @@ class Server:
         sim = SimHandlers(rig, pace, self._lockstep, self.meter, self._lag, self._set_link, self._side_jobs, together)
         sim.serial_ports = serial_paths(tool_ports)
         dispatcher = Dispatcher()
-        for group in (sim, self._view, self._drive, DeskHandlers(rig.desks)):
+        policy = PolicyHandlers(rig, pace, self._lockstep)
+        for group in (sim, policy, self._view, self._drive, DeskHandlers(rig.desks)):
             dispatcher.add(group.handlers())
         if rig.lift:
             dispatcher.add(spine_handlers(rig.lift, self._admit_to_spine))
@@ -146,6 +148,7 @@ class Server:
         idleness = Idleness(self.rig, self._attended, lambda: sum(each.calls for each in self._services.values()))
         while True:
             clock.wait()
+            pace.paused |= self.rig.elapsed >= pace.last_tick
             if self._stopping or pace.paused or pace.rate != rate:
                 return
             self._tick()
@@ -154,14 +157,15 @@ class Server:
 
     def _doze(self, clock: Clock, idleness: Idleness) -> None:
         """Time is brought up to date before a request is served, so that nobody can tell."""
-        while idleness.lasts() and not self._stopping:
+        while idleness.lasts() and not self._stopping and self.rig.elapsed < self.pace.last_tick:
             self._poller.wait(_NAP / max(1.0, self.pace.rate))
-            for _ in range(ticks := clock.take_due()):
+            for _ in range(ticks := int(min(clock.take_due(), self.pace.last_tick - self.rig.elapsed))):
                 self.rig.doze()
                 for reader in self._readers:
                     reader.publish()
                 if self._view.sampler:
                     self._view.sampler.publish()
+            self._view.film.take()
             self.meter.count_dozed(ticks, now := time.monotonic())
             self._poller.poll(0.0)
             self._check_services(now)
@@ -182,6 +186,7 @@ class Server:
             sender.publish()
         if self._view.sampler:
             self._view.sampler.publish()
+        self._view.film.take()
         self.rig.plant.prepare()  # while the clients work on their answers
         self.meter.count(began, time.monotonic())
         if began >= self._next_round:

@@ -58,7 +58,7 @@ class DatasetRoutes:
             if earlier["unsaved"]:
                 text = f"the last episode for {earlier['repo_id']} is discarded, because no POST /record/stop saved it"
                 await self._server.call(view.Warn(text))
-            await self._server.call(view.StartEpisode(request.fps))
+            await self._server.call(view.StartEpisode(request.fps, len(request.action_names or ())))
             self.status = status = _idle()
             status["repo_id"], status["task"] = plan.repo_id, plan.task
             status["root"], status["episode_index"] = plan.root, plan.episode_index

@@ -6,16 +6,20 @@ import contextlib
 from aiohttp import web
 
 from franka_sim.api import answers, requests
+from franka_sim.api.errors import Refused
 from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.messages import sensors
-from franka_sim.ipc.messages.view import GetInstant, Instant
+from franka_sim.ipc.messages.view import GetFilm, GetInstant, Instant
 from franka_sim.services.sim_routes import LocalRoute, json_route, media_route, subject
+from franka_sim.services.worker import Worker
+
+_FILMING = 1800.0  # s
 
 
 class SensorRoutes:
     """Fetches an instant from the real-time process, and has the worker draw it."""
 
-    def __init__(self, server: Caller, worker: Caller) -> None:
+    def __init__(self, server: Caller, worker: Worker) -> None:
         self._server, self._worker = server, worker
 
     def routes(self) -> list[LocalRoute]:
@@ -26,13 +30,18 @@ class SensorRoutes:
             json_route(requests.LIDAR, self._lidar),
             json_route(requests.IMU, self._imu),
             media_route(requests.FRAME, self._frame),
+            media_route(requests.VIDEO, self._video),
             media_route(requests.STREAM, self._stream),
         ]
 
-    async def draw(self, camera: str, size: requests.Size, depth: bool = False) -> tuple[bytes, float]:
+    async def draw(
+        self, camera: str, size: requests.Size, depth: bool = False, segmentation: bool = False
+    ) -> tuple[bytes, float]:
         """An image file, and its robot time."""
         instant = await self._now()
-        return await self._worker.call(sensors.DrawFrame(instant, camera, *size.asked, depth)), instant.time
+        return await self._worker.call(
+            sensors.DrawFrame(instant, camera, *size.asked, depth, segmentation)
+        ), instant.time
 
     async def _now(self) -> Instant:
         return await self._server.call(GetInstant())
@@ -53,9 +62,16 @@ class SensorRoutes:
         return await self._worker.call(sensors.ReadImu(await self._now()))
 
     async def _frame(self, request: web.Request, frame: requests.Frame) -> web.Response:
-        image, time = await self.draw(subject(request), frame, frame.depth)
+        if frame.depth and frame.segmentation:
+            raise Refused(400, "BadRequest", "segmentation: ask for it and for depth in two requests", "segmentation")
+        image, time = await self.draw(subject(request), frame, frame.depth, frame.segmentation)
         headers = {"X-Sim-Time": str(time), "Cache-Control": "no-store"}
-        return web.Response(body=image, content_type="image/png" if frame.depth else "image/jpeg", headers=headers)
+        kind = "image/png" if frame.depth or frame.segmentation else "image/jpeg"
+        return web.Response(body=image, content_type=kind, headers=headers)
+
+    async def _video(self, request: web.Request, size: requests.Size) -> web.Response:
+        film = sensors.DrawFilm(await self._server.call(GetFilm()), subject(request), *size.asked)
+        return web.Response(body=await self._worker.call(film, patience=_FILMING), content_type="video/mp4")
 
     async def _stream(self, request: web.Request, stream: requests.Stream) -> web.StreamResponse:
         loop, period, camera = asyncio.get_running_loop(), 1 / stream.fps, subject(request)

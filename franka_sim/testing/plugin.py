@@ -135,6 +135,7 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     if problem := _share_problem(max_share := asked.pop("max_share")):
         pytest.fail(f"the mark's max_share {problem}", False)
     last_event, recording = api.events(since=2**52)["last_id"], api.health()["recording"]
+    api.time_limit(None)
     api.reset(**asked)
     api.resume()
     if rate:

@@ -63,6 +63,7 @@ class Operator:
             ),
             ("resume", "Resume", "") if self._paused else ("pause", "Pause", ""),
             ("reset", "Reset", ""),
+            ("reset_objects", "Reset the objects", ""),
             ("lead", "Start teleoperation", no_api or "Teleoperation is running." * leading),
             ("end_lead", "Stop teleoperation", no_api or "Teleoperation is not running." * (not leading)),
             ("record", "Record", no_api or "Save or discard the open episode first." * (recording or unsaved)),
@@ -107,8 +108,8 @@ class Operator:
                 call(RecoverAll())
             case "pause" | "resume":
                 call(route_call(requests.PAUSE if request.do == "pause" else requests.RESUME, requests.Empty()))
-            case "reset":
-                call(route_call(requests.RESET, requests.Reset(randomize=True)))
+            case "reset" | "reset_objects":
+                call(route_call(requests.RESET, requests.Reset(randomize=True, objects_only=request.do != "reset")))
             case "lead" | "end_lead" | "record" | "save" | "discard":
                 with self._client() as api:
                     _act_through(api, request)

@@ -91,9 +91,10 @@ class WebScene:
         camera = self._page.initial_camera
         camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), _FOV
 
-        @self._page.on_client_connect
         def widen_if_upright(client: viser.ClientHandle) -> None:
             client.camera.fov = 2 * math.atan(math.tan(_FOV / 2) / min(1.0, 1.15 * client.camera.aspect or 1.0))
+
+        self._page.on_client_connect(widen_if_upright)
 
     def show(self, moment: Moment) -> None:
         scenery = self._scenery

@@ -18,7 +18,7 @@ class Request(Strict):
 
     do: Literal[
         "reset", "stop", "release", "recover", "pause", "resume", "lead", "end_lead", "record", "save", "discard",
-        "keys", "plot", "clearances", "seek", "speed", "next_reflex",
+        "reset_objects", "keys", "plot", "clearances", "seek", "speed", "next_reflex",
     ]  # fmt: skip
     number: int = 0
     """Counts one page's requests."""

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
@@ -10,6 +11,7 @@ from franka_sim.cli.server import lab_options
 from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
 from franka_sim.scene.loader import scene_names
 from franka_sim.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
+from franka_sim.scene.schema import Quality
 from franka_sim.tools.kinds import KINDS
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
@@ -39,6 +41,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     arm_options.add_arguments(add)
+    add(
+        "--camera-quality", choices=get_args(Quality), help="high adds shadows and anti-aliasing (the scene's, or fast)"
+    )
     add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
     add(
         "--scene-urdf",

@@ -94,6 +94,8 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         return flag
 
     scene = load_scene(args.scene or next(iter(asked_presets(args)), DEFAULT).name)
+    if args.camera_quality:
+        scene = replace(scene, scene=replace(scene.scene, camera_quality=args.camera_quality))
     scene, preset = arm_options.apply(args, with_short_tool_flags(args, scene)), scene.preset
     check_combinations(args, scene)
     for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):

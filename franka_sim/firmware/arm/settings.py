@@ -84,6 +84,13 @@ class Settings:
         self._K_theta = K_theta
         self._update_gains()
 
+    def set_thresholds(self, torque: float | None, force: float | None) -> None:
+        """One for all joints, and one for all axes. None leaves those as they are."""
+        for part, value in ((slice(7), torque), (slice(7, None), force)):
+            if value is not None:
+                self._thresholds[:, :, part] = value
+        self._update_gains()
+
     def soften(self, soft: bool) -> None:
         """Makes the arm yield, with high thresholds, for an operator who cannot feel.
 

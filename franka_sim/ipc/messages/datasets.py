@@ -25,8 +25,10 @@ class EpisodePlan:
     sizes: dict[str, tuple[int, int]]
     """The width and height of each camera's video."""
     fps: int
-    keys: dict[str, str]
-    """The name of each camera's feature."""
+    videos: dict[str, tuple[str, bool]]
+    """By feature: its camera, and whether it is of depth."""
+    vectors: dict[str, str]
+    """By feature, the field of a row."""
     info: dict[str, object]
     """The dataset's meta/info.json."""
 

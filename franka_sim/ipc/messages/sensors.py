@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from franka_sim.api import answers
 from franka_sim.ipc.dispatcher import Message
-from franka_sim.ipc.messages.view import Instant
+from franka_sim.ipc.messages.view import Film, Instant
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,24 @@ class GetIntrinsics(Message[answers.Intrinsics]):
 
 @dataclass(frozen=True)
 class DrawFrame(Message[bytes]):
-    """A JPEG file or, for depth, a PNG file."""
+    """A JPEG file or, for depth or a segmentation, a PNG file."""
 
     instant: Instant
     name: str
     width: int | None
     height: int | None
     depth: bool = False
+    segmentation: bool = False
+
+
+@dataclass(frozen=True)
+class DrawFilm(Message[bytes]):
+    """An MP4 file."""
+
+    film: Film
+    name: str
+    width: int | None
+    height: int | None
 
 
 @dataclass(frozen=True)

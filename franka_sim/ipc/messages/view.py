@@ -27,6 +27,21 @@ class GetInstant(Message[Instant]):
 
 
 @dataclass(frozen=True)
+class Film:
+    """The rig since it was last laid out. Each frame is an instant's positions, as doubles."""
+
+    frames: list[bytes]
+    period: int
+    """Ticks from one frame to the next."""
+    appearance: list[float]
+
+
+@dataclass(frozen=True)
+class GetFilm(Message[Film]):
+    pass
+
+
+@dataclass(frozen=True)
 class Pull(Message[None]):
     """Draws a point of a body, given in its frame, towards a point of the world. No target lets go."""
 
@@ -86,7 +101,7 @@ class ReportRecording(Message[None]):
 
 @dataclass(frozen=True)
 class GetColumns(Message[dict[str, list[str]]]):
-    """The names of the elements of a row's `state`, `effort` and `action`."""
+    """The names of the elements of a row's `state`, `effort`, `action` and `end_effectors`."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +113,8 @@ class EpisodeRow:
     effort: list[float]
     action: list[float]
     success: bool | None
+    end_effectors: list[float]
+    callers_action: list[float]
 
 
 class EpisodeAbout(TypedDict):
@@ -110,6 +127,8 @@ class EpisodeAbout(TypedDict):
 @dataclass(frozen=True)
 class StartEpisode(Message[None]):
     fps: int
+    action_size: int = 0
+    """Of the caller's own action."""
 
 
 @dataclass(frozen=True)

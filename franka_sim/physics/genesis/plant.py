@@ -13,6 +13,7 @@ import torch
 from genesis.utils.misc import qd_to_torch
 
 from franka_sim._util.rigid import Inertial, Matrix
+from franka_sim._util.schema import Invalid
 from franka_sim.physics.cup import Wrench
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.genesis.releases import contact_geoms, note_written, stepper
@@ -69,6 +70,9 @@ class GenesisPlant(ModelPlant):
         self._solver.set_links_mass(max(payload.mass, NO_MASS), link)
         self._solver.set_links_COM(payload.com, link)
         self._solver.set_links_inertia(payload.inertia + NO_MASS / 1000 * np.eye(3), link)
+
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        raise Invalid(f"randomize.{name}", "Genesis cannot vary a mass or a friction; leave those out, or use MuJoCo")
 
     def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
         super().rewind(joints, base, seed)

@@ -19,7 +19,7 @@ from franka_sim._util.jit import Array, Record, helper, kernel
 from franka_sim._util.spatial import ZERO, Vector, add, cross, dot, load, store
 from franka_sim.physics.contacts import ROW
 from franka_sim.physics.mujoco.scene import CONTACT_TIME
-from franka_sim.physics.plant import TIMESTEP
+from franka_sim.physics.plant import TIMESTEP, Ids
 from franka_sim.physics.props import Props
 
 _BODY = np.dtype([("parent", "i8"), ("root", "i8"), ("first_dof", "i8"), ("dofs", "i8")])
@@ -193,7 +193,7 @@ class ContactLaws:
         bodies["first_dof"], bodies["dofs"] = model.body_dofadr, model.body_dofnum
         self._surfaces = surfaces = np.zeros(model.ngeom, _SURFACE)
         surfaces["body"], surfaces["owner"] = model.geom_bodyid, np.unique(owners, return_inverse=True)[1]
-        surfaces["friction"] = set_frictions(model, owners, props)
+        surfaces["friction"] = self._frictions = set_frictions(model, owners, props)
         for name, prop in (*props.furniture.items(), *props.objects.items()):
             if prop.stiffness:
                 own, damping = np.array(owners) == name, prop.damping or _RELAXATION * prop.stiffness
@@ -202,6 +202,12 @@ class ContactLaws:
         com, cvel, cdof_dot, qvel = (each.ravel() for each in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel))
         self._motion = (bodies, surfaces, com, cvel, cdof_dot, qvel)
         self._none = self._contacts = np.empty(0)
+
+    def set_friction(self, geoms: Ids, friction: float | None) -> None:
+        """None is the scene's own."""
+        surfaces = self._surfaces
+        surfaces["friction"][geoms] = friction or self._frictions[geoms]
+        self._has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
 
     def apply(self, last: Array) -> None:
         """`last` is the contacts of the step before."""

@@ -18,6 +18,10 @@ class MujocoPlant(ModelPlant):
         super().__init__(description, drives, floor, props)
         self._laws = ContactLaws(self.model, self.data, self.stage.owners, props)
 
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        super().vary(name, mass, friction)
+        self._laws.set_friction(self.stage.geoms(name), friction)
+
     def prepare(self) -> None:
         try:  # noqa: SIM105 (contextlib.suppress costs as much as a kernel)
             self._begin_step()

@@ -115,6 +115,25 @@ class MujocoStage:
         pairs = {(self.owners[first], self.owners[second]) for first, second in deep}
         return sorted(pair for pair in pairs if pair[0] != pair[1] and self._bodies.keys() & pair)
 
+    def bounds(self, name: str) -> Matrix:
+        model, probe, pose = self._model, copy_positions(self._model, self._data, self._probe), self.pose(name)
+        geoms = self._solids(name)
+        axes = pose[:3, :3].T @ probe.geom_xmat[geoms].reshape(-1, 3, 3)
+        centres = (probe.geom_xpos[geoms] - pose[:3, 3]) @ pose[:3, :3] + np.einsum(
+            "gij,gj->gi", axes, model.geom_aabb[geoms, :3]
+        )
+        halves = np.einsum("gij,gj->gi", np.abs(axes), model.geom_aabb[geoms, 3:])
+        return np.array([(centres - halves).min(axis=0), (centres + halves).max(axis=0)])
+
+    def friction(self, name: str) -> float:
+        return float(self._model.geom_friction[self._solids(name)[0], 0])
+
+    def geoms(self, name: str) -> Ids:
+        return np.flatnonzero(self._geoms[name])
+
+    def _solids(self, name: str) -> Ids:
+        return np.flatnonzero(self._geoms[name] & ((self._model.geom_contype | self._model.geom_conaffinity) != 0))
+
     def colour(self, name: str) -> list[float]:
         geom = int(np.argmax(self._geoms[name]))
         material = self._materials[geom]

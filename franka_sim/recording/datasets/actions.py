@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from franka_sim._util.schema import Invalid
 from franka_sim.recording.datasets.check import Checker, Unusable, read_info, reading
 from franka_sim.recording.datasets.folder import INFO, NOTES, Folder, episode_files
+from franka_sim.recording.datasets.info import SET_POINTS
 
 
 def read_actions(root: Path, episode: int) -> tuple[int, list[dict[str, float]]]:
@@ -36,12 +37,13 @@ def _read(folder: Folder, episode: int) -> tuple[int, list[dict[str, float]]]:
     if not episode < info["total_episodes"]:
         raise Invalid("episode", f"the dataset has {info['total_episodes']}, counted from 0")
     with reading(folder, INFO):
-        names = [str(name) for name in cast("list[object]", info["features"]["action"]["names"])]
+        column = SET_POINTS if SET_POINTS in info["features"] else "action"
+        names = [str(name) for name in cast("list[object]", info["features"][column]["names"])]
     actions: dict[int, dict[str, float]] = {}
     for name in files:
         with reading(folder, name) as path:
-            table = pq.read_table(path, columns=["frame_index", "action"], filters=[("episode_index", "=", episode)])
-            for frame, row in zip(table["frame_index"].to_pylist(), table["action"].to_pylist(), strict=True):
+            table = pq.read_table(path, columns=["frame_index", column], filters=[("episode_index", "=", episode)])
+            for frame, row in zip(table["frame_index"].to_pylist(), table[column].to_pylist(), strict=True):
                 if len(row) != len(names) or not np.isfinite(row).all():
                     raise ValueError(f"an action is not {len(names)} finite numbers, as {INFO} names them")
                 actions[int(frame)] = dict(zip(names, row, strict=True))

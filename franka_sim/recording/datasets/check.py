@@ -220,7 +220,7 @@ def _check_content(name: str, path: Path, entry: Entry) -> None:
     if name.endswith(".mp4"):
         with av.open(str(path), format="mp4") as video:
             frames = sum(1 for packet in video.demux(video=0) if packet.size and not packet.is_corrupt)
-            if (codec := video.streams.video[0].codec_context.name) != "h264" or frames != entry.length:
+            if (codec := video.streams.video[0].codec_context.name) not in ("h264", "hevc") or frames != entry.length:
                 raise ValueError(f"it has {frames} frames of {codec}, and was written with {entry.length} of h264")
         return
     table = read_table(path)

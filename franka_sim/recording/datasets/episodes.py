@@ -24,7 +24,7 @@ from franka_sim.ipc.messages.datasets import (
     SaveEpisode,
 )
 from franka_sim.ipc.messages.view import EpisodeRow
-from franka_sim.recording.datasets.info import Info, feature, new_info
+from franka_sim.recording.datasets.info import SET_POINTS, Info, feature, new_info
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.cameras import CameraRenderer
 from franka_sim.sensors.gl import require_gl
@@ -47,7 +47,7 @@ class EpisodeWriter:
 
     def __init__(self, rig: dict[str, object], folder: str) -> None:
         require("datasets", "recording a dataset")
-        self._scenery, self._folder = Scenery(import_rig(rig)), Path(folder)
+        self._scenery, self._folder = Scenery(import_rig(rig), textured=True), Path(folder)
         self._cameras = CameraRenderer(self._scenery)
         self._open = contextlib.ExitStack()
         self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
@@ -75,15 +75,26 @@ class EpisodeWriter:
         if not task:
             raise Invalid("task", "it is missing, and the scene describes none")
         sizes = self._chosen(request)
-        keys = {name: f"observation.images.{name}" for name in sizes}
-        features = {key: feature("float32", names[column]) for key, column in _VECTORS.items()}
+        videos = {f"observation.images.{name}": (name, False) for name in sizes}
+        for name in sizes if request.depth else ():
+            if videos.setdefault(f"observation.images.{name}_depth", (name, True)) != (name, True):
+                raise Invalid("depth", f"that of {name} would have the name of the camera {name}_depth; rename one")
+        vectors = _VECTORS | ({"observation.end_effector": "end_effectors"} if request.end_effector else {})
+        if own := request.action_names:
+            if len(set(own)) < len(own):
+                raise Invalid("action_names", "each must be different")
+            vectors, names = (
+                vectors | {"action": "callers_action", SET_POINTS: "action"},
+                names | {"callers_action": own},
+            )
+        features = {key: feature("float32", names[column]) for key, column in vectors.items()}
         features |= {"next.reward": feature("float32"), "next.done": feature("bool"), "sim_time": feature("float64")}
-        features |= {key: video_feature(*sizes[name], fps) for name, key in keys.items()}
+        features |= {key: video_feature(*sizes[name], fps, depth) for key, (name, depth) in videos.items()}
         info = new_info(f"franka-{config.preset.name}", fps, features)
         with self._guarded():
             dataset = self._dataset(request.repo_id)
             index = dataset.next_index(info)
-        return EpisodePlan(request.repo_id, task, str(dataset.root), index, sizes, fps, keys, dict(info))
+        return EpisodePlan(request.repo_id, task, str(dataset.root), index, sizes, fps, videos, vectors, dict(info))
 
     def begin(self, message: BeginEpisode) -> None:
         """Drops the frames so far."""
@@ -93,9 +104,9 @@ class EpisodeWriter:
         self._plan = plan = message.plan
         self._about = message.about
         with self._guarded():
-            for name in plan.keys:
+            for key, (name, depth) in plan.videos.items():
                 file = self._dataset(plan.repo_id).scratch_file()
-                self._videos[name] = video = Video(file, *plan.sizes[name], plan.fps)
+                self._videos[key] = video = Video(file, *plan.sizes[name], plan.fps, depth)
                 self._open.callback(video.close)
 
     def add(self, message: AddRows) -> int:
@@ -106,22 +117,22 @@ class EpisodeWriter:
                 if seen is None:
                     continue
                 frame: dict[str, list[float] | float] = {
-                    "observation.state": seen.state,
-                    "observation.effort": seen.effort,
-                    "action": row.action,
+                    key: getattr(seen if key.startswith("observation.") else row, field)
+                    for key, field in self._plan.vectors.items()
                 }
                 frame |= {"next.reward": float(bool(row.success)), "next.done": False, "sim_time": seen.instant.time}
                 for name, value in frame.items():
                     self._columns[name].append(value)
                 self._scenery.show(seen.instant.positions, seen.instant.appearance)
-                for name, video in self._videos.items():
-                    video.add(self._cameras.colour(name, *self._plan.sizes[name]))
+                for key, (name, depth) in self._plan.videos.items():
+                    draw = self._cameras.depth if depth else self._cameras.colour
+                    self._videos[key].add(draw(name, *self._plan.sizes[name]))
         return len(self._columns["action"])
 
     def finish(self) -> None:
         """Completes the videos, after the last row."""
         with self._guarded():
-            self._films = {self._plan.keys[name]: video.finish() for name, video in self._videos.items()}
+            self._films = {key: video.finish() for key, video in self._videos.items()}
 
     def save(self) -> SavedEpisode:
         """Adds the episode to its dataset. After a refusal, it may be called again."""
@@ -139,6 +150,10 @@ class EpisodeWriter:
     def discard(self) -> None:
         self._open.close()
         self._videos, self._columns, self._last = {}, defaultdict(list), None
+
+    def close(self) -> None:
+        self.discard()
+        self._cameras.close()
 
     def _new_dataset(self, repo_id: str) -> "Dataset":
         from franka_sim.recording.datasets.lerobot import Dataset

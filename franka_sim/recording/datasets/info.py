@@ -5,6 +5,8 @@ from typing import NotRequired, TypedDict
 
 from franka_sim.recording.datasets.folder import CHUNK, DATA, VIDEO
 
+SET_POINTS = "set_points"
+"""The column that has them where `action` is the caller's own."""
 COUNTERS = ("frame_index", "episode_index", "index", "task_index")
 """The columns that LeRobot has in every dataset, beside `timestamp`."""
 

@@ -17,16 +17,16 @@ def of_rows(values: NDArray[np.generic]) -> Stats:
     return {name: column.tolist() for name, column in stats.items()} | {"count": [len(rows)]}
 
 
-def of_pixels(histogram: NDArray[np.int64], frames: int) -> Stats:
-    """From the counts of each channel's 256 levels. LeRobot wants the shape (3, 1, 1), and levels from 0 to 1."""
-    levels, shares = np.arange(256) / 255, histogram / histogram.sum(axis=1, keepdims=True)
+def of_pixels(histogram: NDArray[np.int64], frames: int, unit: float = 255) -> Stats:
+    """From the counts of each channel's levels. LeRobot wants the shape (channels, 1, 1), and colours from 0 to 1."""
+    levels, shares = np.arange(histogram.shape[1]) / unit, histogram / histogram.sum(axis=1, keepdims=True)
     mean, below = shares @ levels, shares.cumsum(axis=1)
     stats = {"mean": mean, "std": np.sqrt(np.maximum(0, shares @ levels**2 - mean**2))}
     stats |= {
         name: levels[(below >= share).argmax(axis=1)]
         for name, share in ({"min": 1e-12, "max": 1 - 1e-12} | _QUANTILES).items()
     }
-    return {name: column.reshape(3, 1, 1).tolist() for name, column in stats.items()} | {"count": [frames]}
+    return {name: column.reshape(-1, 1, 1).tolist() for name, column in stats.items()} | {"count": [frames]}
 
 
 def pooled(episodes: Sequence[Stats]) -> Stats:

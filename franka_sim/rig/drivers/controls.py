@@ -63,6 +63,9 @@ class Controls:
     def names(self) -> list[str]:
         return list(self._controls)
 
+    def range_of(self, name: str) -> tuple[float, float]:
+        return self._controls[name].low, self._controls[name].high
+
     def full_name(self, name: str) -> str:
         """The control that a user means. A joint's name alone means its position, and case does not matter."""
         if (typed := str(name).lower()) not in self._spellings:

@@ -1,26 +1,39 @@
 """The goal `place = { cube = "tray" }`: each object rests on its zone."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
-from franka_sim._util.schema import Invalid, one_of
+from annotated_types import Interval
+
+from franka_sim._util.schema import Invalid, Strict, one_of, or_just
 from franka_sim.api.answers import Placement, TaskStatus
-from franka_sim.scene.tasks.condition import HOLD, THRESHOLDS, Condition, World
+from franka_sim.physics.props import Furniture
+from franka_sim.scene.tasks.condition import THRESHOLDS, Condition, World
 
 if TYPE_CHECKING:
     from franka_sim.scene.config import RigConfig
 
 
-class Placing(Condition[dict[str, str]]):
-    """An object is placed while it touches its zone, has its centre inside, is at rest, and no robot touches it."""
+@dataclass(frozen=True)
+class Place(Strict):
+    zone: str
+    margin: Annotated[float, Interval(ge=-1, le=50)] | None = None
+    speed: Annotated[float, Interval(gt=0, le=100)] = THRESHOLDS["speed"]
+    angular_speed: Annotated[float, Interval(gt=0, le=1000)] = THRESHOLDS["angular_speed"]
 
-    KEY, SETTING = "place", dict[str, str] | None
 
-    def __init__(self, setting: dict[str, str], world: World) -> None:
-        scene = world.config.scene
-        self._zone_names, self._stage = setting, world.stage
+class Placing(Condition[dict[str, Place]]):
+    """`place = { cube = "tray" }`: each object rests on its zone, with its centre inside, and no robot touches it."""
+
+    KEY, SETTING = "place", dict[str, Annotated[Place, or_just("zone")]] | None
+
+    def __init__(self, places: dict[str, Place], world: World) -> None:
+        scene, setting = world.config.scene, dict(self.pairs(places))
+        self._places, self._zone_names, self._stage, self._hold = places, setting, world.stage, 1000 * world.hold_s
         self._zones = {name: (scene.furniture | scene.objects)[zone] for name, zone in setting.items()}
+        self._margins = {name: _margin(place, self._zones[name]) for name, place in places.items()}
         self._fixed = {zone for zone in setting.values() if zone in scene.furniture}
         self._frames: dict[str, list[list[float]]] = {}
         self._robot_parts = world.config.preset.bodies
@@ -28,14 +41,20 @@ class Placing(Condition[dict[str, str]]):
         self.description = "; ".join(f"put {name} on {zone}" for name, zone in setting.items())
 
     @staticmethod
-    def check(setting: dict[str, str], config: "RigConfig") -> None:
+    def check(setting: dict[str, Place], config: "RigConfig") -> None:
         scene = config.scene
-        if not setting:
-            raise Invalid("task.place", 'name an object and its zone, as in { cube = "tray" }')
         zones = [name for name, prop in (scene.furniture | scene.objects).items() if prop.shape in ("box", "cylinder")]
-        for name, zone in setting.items():
+        for name, place in setting.items():
             one_of("task.place", name, scene.objects)
-            one_of(f"task.place.{name}", zone, [other for other in zones if other != name])
+            one_of(f"task.place.{name}", place.zone, [other for other in zones if other != name])
+            if (place.margin or 0) >= (room := _half_width((scene.furniture | scene.objects)[place.zone])):
+                raise Invalid(
+                    f"task.place.{name}.margin", f"it leaves no room on {place.zone}; it must be under {room:g} m"
+                )
+
+    @staticmethod
+    def pairs(setting: dict[str, Place]) -> Iterable[tuple[str, str]]:
+        return ((name, place.zone) for name, place in setting.items())
 
     def resume(self) -> None:
         self._frames = {zone: self._frame(zone) for zone in self._fixed}
@@ -45,7 +64,7 @@ class Placing(Condition[dict[str, str]]):
         # The contact list comes last, because it costs the most.
         return (
             self._inside(subject, centre)
-            and _at_rest(velocity, turning)
+            and _at_rest(self._places[subject], velocity, turning)
             and self._zone_names[subject] in (touching := self._stage.touching(subject))
             and not touching & self._robot_parts
         )
@@ -61,11 +80,11 @@ class Placing(Condition[dict[str, str]]):
         (centre, velocity, turning), touching = self._stage.motion(name), self._stage.touching(name)
         return Placement(
             zone=self._zone_names[name],
-            placed=held >= HOLD,
+            placed=held >= max(1, self._hold),
             held_s=held / 1000,
             touches_zone=self._zone_names[name] in touching,
             inside=self._inside(name, centre),
-            at_rest=_at_rest(velocity, turning),
+            at_rest=_at_rest(self._places[name], velocity, turning),
             released=not touching & self._robot_parts,
             handed_over=None,
             centre=centre,
@@ -80,7 +99,7 @@ class Placing(Condition[dict[str, str]]):
 
     def _inside(self, name: str, centre: list[float]) -> bool:
         """Whether the centre is within the zone's outline, less the margin, as seen along the zone's own z axis."""
-        zone, zone_name, margin = self._zones[name], self._zone_names[name], THRESHOLDS["margin"]
+        zone, zone_name, margin = self._zones[name], self._zone_names[name], self._margins[name]
         x_axis, y_axis, _, origin = self._frames.get(zone_name) or self._frame(zone_name)
         dx, dy, dz = centre[0] - origin[0], centre[1] - origin[1], centre[2] - origin[2]
         x, y = x_axis[0] * dx + x_axis[1] * dy + x_axis[2] * dz, y_axis[0] * dx + y_axis[1] * dy + y_axis[2] * dz
@@ -89,8 +108,18 @@ class Placing(Condition[dict[str, str]]):
         return abs(x) <= zone.size[0] / 2 - margin and abs(y) <= zone.size[1] / 2 - margin
 
 
-def _at_rest(velocity: list[float], turning: list[float]) -> bool:
-    return math.hypot(*velocity) < THRESHOLDS["speed"] and math.hypot(*turning) < THRESHOLDS["angular_speed"]
+def _half_width(zone: Furniture) -> float:
+    return zone.size[0] if zone.shape == "cylinder" else min(zone.size[:2]) / 2
+
+
+def _margin(place: Place, zone: Furniture) -> float:
+    """The usual one, unless that would leave nothing of a small zone."""
+    usual = THRESHOLDS["margin"] if _half_width(zone) > THRESHOLDS["margin"] else _half_width(zone) / 2
+    return usual if place.margin is None else place.margin
+
+
+def _at_rest(place: Place, velocity: list[float], turning: list[float]) -> bool:
+    return math.hypot(*velocity) < place.speed and math.hypot(*turning) < place.angular_speed
 
 
 def _first_reason(placement: Placement) -> str:

@@ -1,6 +1,7 @@
 """The control API's routes in the real-time process. They run between ticks, with requests that are checked."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -94,6 +95,7 @@ class SimHandlers:
             clock=self._lag.status(),
             tick_us=self._meter.tick_times(),
             waiting_for=self._lockstep.waiting_for,
+            time_left=(pace.last_tick - self._rig.elapsed) / 1000 if pace.last_tick < math.inf else None,
             packets={role: robot.timing.packets for role, robot in self._rig.robots.items()},
             recording=recording,
             mirror=mirror,
@@ -115,7 +117,9 @@ class SimHandlers:
     def _step(self, request: requests.Step, _: str, respond: Respond[answers.Done]) -> None:
         if not self._pace.stands:
             raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
-        cut_short = Refused(409, "Interrupted", "a pause, a resume or a reset came before the last tick")
+        cut_short = Refused(
+            409, "Interrupted", "a pause, a resume, a reset or the time limit came before the last tick"
+        )
         self._lockstep.step(request.ticks, lambda ran: respond(self._done() if ran else cut_short))
 
     def _set_rate(self, request: requests.Rate) -> answers.Done:
@@ -133,6 +137,10 @@ class SimHandlers:
         return self._done()
 
     def _reset(self, request: requests.Reset) -> answers.Scene:
+        if request.objects_only:
+            self._rig.reset_objects(request.seed, request.randomize, request.keyframe)
+            log.info("reset of the objects: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+            return report.scene(self._rig)
         self._rig.reset(request.seed, request.randomize, request.home_arms, request.keyframe)
         log.info("reset: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
         return self._after_jump()

@@ -3,12 +3,17 @@
 import logging
 from collections.abc import Mapping, Set
 
-from franka_sim.api.answers import Recording
+from franka_sim._util.schema import Invalid
+from franka_sim.api import requests
+from franka_sim.api.answers import Done, Recording
+from franka_sim.api.errors import Refused
 from franka_sim.fci.enums import Command, RobotMode
 from franka_sim.ipc.dispatcher import Handler
 from franka_sim.ipc.messages import view
+from franka_sim.ipc.messages.control import route_handler
 from franka_sim.rig import episode_sampler
 from franka_sim.rig.episode_sampler import EpisodeSampler
+from franka_sim.rig.film import FilmStrip
 from franka_sim.rig.overview import overview
 from franka_sim.rig.rig import SimulatedRig
 
@@ -24,6 +29,7 @@ class ViewHandlers:
         """`closed_because` has the present reasons for which each robot's FCI port is closed."""
         self._rig, self._closed_because = rig, closed_because
         self.sampler: EpisodeSampler | None = None
+        self.film = FilmStrip(rig)
         self.recording: Recording | None = None
         """The flight recorder's last report."""
 
@@ -31,6 +37,8 @@ class ViewHandlers:
         rig = self._rig
         return [
             view.GetInstant.handled_by(lambda _: rig.readout.instant()),
+            view.GetFilm.handled_by(lambda _: self.film.film()),
+            route_handler(requests.RECORD_ACTION, self._note_action),
             view.Pull.handled_by(lambda pull: rig.pushes.pull(pull.body, pull.point, pull.target)),
             view.RecoverAll.handled_by(self._recover),
             view.GetOverview.handled_by(lambda _: overview(rig, self._closed_because)),
@@ -52,11 +60,19 @@ class ViewHandlers:
         self.recording = report.status
 
     def _start_episode(self, start: view.StartEpisode) -> None:
-        self.sampler = EpisodeSampler(self._rig, start.fps)
+        self.sampler = EpisodeSampler(self._rig, start.fps, start.action_size)
+
+    def _note_action(self, request: requests.RecordAction) -> Done:
+        if not (self.sampler and not self._current().ended and (size := len(self.sampler.callers_action))):
+            raise Refused(409, "NotRecording", "no open episode takes actions; give POST /record/start action_names")
+        if len(request.values) != size:
+            raise Invalid("values", f"the episode has {size} action_names, and these are {len(request.values)}")
+        self.sampler.callers_action = request.values
+        return Done(time=self._rig.time / 1000)
 
     def _progress(self, _: view.GetEpisodeProgress) -> view.EpisodeProgress:
         sampler = self._current()
-        return view.EpisodeProgress(sampler.ended_by, self._rig.jumps != sampler.jumps_at_start)
+        return view.EpisodeProgress(sampler.ended_by, self._rig.layouts != sampler.layouts_at_start)
 
     def _stop_episode(self, stop: view.StopEpisode) -> None:
         if self.sampler:

@@ -1,6 +1,7 @@
 """When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ log = logging.getLogger(__name__)
 
 STANDOFF = 5.0
 """Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
+AWAITED = 30.0
+"""Seconds for which an advance waits for its motions and commands."""
 _SPIN = 0.00015  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
 _LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
 
@@ -23,6 +26,8 @@ class Pace:
     rate: float
     lockstep: bool
     paused: bool = False
+    last_tick: float = math.inf
+    """A time limit: no tick runs once the rig has had so many."""
 
     @property
     def stands(self) -> bool:
@@ -43,6 +48,9 @@ class Loop(Protocol):
 class _Steps:
     left: int
     done: Callable[[bool], None]
+    may_begin: Callable[[], bool] | None
+    """Set for an advance, which also waits for every client's answer to its first and its last state."""
+    give_up_at: float
 
 
 class Lockstep:
@@ -64,9 +72,9 @@ class Lockstep:
         missing = [role for role in self._together if not self._is_queued(role)]
         return [*self._holders, *missing] if self._pace.stands else []
 
-    def step(self, ticks: int, done: Callable[[bool], None]) -> None:
-        """`done` learns whether they all ran."""
-        self._steps.append(_Steps(ticks, done))
+    def step(self, ticks: int, done: Callable[[bool], None], may_begin: Callable[[], bool] | None = None) -> None:
+        """`done` learns whether they all ran. With `may_begin`, it is an advance."""
+        self._steps.append(_Steps(ticks, done, may_begin, self._loop.now() + AWAITED))
 
     def cancel_steps(self) -> None:
         while self._steps:
@@ -92,12 +100,18 @@ class Lockstep:
                     holders.append(robot.role)
                 elif motion.phase is Phase.OPEN:
                     opened.append(robot.role)
-        if answered:
+        advance = self._steps[0] if self._steps and self._steps[0].may_begin else None
+        if answered or advance:
             holders += opened
         if self._given_up:
             holders = self._still_awaited(holders)
         self._holders = holders
         ready = not holders and (bool(self._steps) or (not self._pace.paused and (answered or self._rig.busy)))
+        if advance:
+            ready = self._may_run(advance, ready)
+        if ready and self._rig.elapsed >= self._pace.last_tick:
+            ready = False
+            self.cancel_steps()
         if ready and self._polled:
             self._polled, self._held_since, self._warned = False, None, False
             return True
@@ -116,8 +130,19 @@ class Lockstep:
     def ticked(self) -> None:
         if self._steps:
             self._steps[0].left -= 1
-            if not self._steps[0].left:
+            if not (self._steps[0].left or self._steps[0].may_begin):
                 self._steps.popleft().done(True)
+
+    def _may_run(self, advance: _Steps, all_answered: bool) -> bool:
+        if advance.give_up_at < math.inf:  # it has not begun
+            if not (advance.may_begin and advance.may_begin()):
+                if self._loop.now() > advance.give_up_at:
+                    self._steps.popleft().done(False)
+                return False
+            advance.give_up_at = math.inf
+        if all_answered and not advance.left:
+            self._steps.popleft().done(True)
+        return all_answered and advance.left > 0
 
     def _is_queued(self, role: str) -> bool:
         robot = self._rig.robots[role]

@@ -10,10 +10,12 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import av
+import numpy as np
 import psutil
 import pytest
 from support.netns import isolated
-from support.process import PATIENCE, PHYSICS, ROOT, Process, script, wait_until
+from support.process import PATIENCE, PHYSICS, ROOT, Process, needs_gl, script, wait_until
 
 from franka_sim.evaluation.results import wilson_interval
 
@@ -39,6 +41,7 @@ def results(folder):
         ("handover", "handover", ""),
         ("fetch", "fetch", ""),
         ("droid", "droid", ""),
+        *((scene, scene.replace("-", "_"), "") for scene in ("peg-insertion", "drawer", "wipe") if PHYSICS == "mujoco"),
         ("mobile-duo-robotiq", "teleop_stack", "--desk --desk-port 8443 --cold-start"),
     ],
 )
@@ -47,7 +50,23 @@ def test_each_shipped_task_is_solved(franka, tmp_path, scene, example, server_ar
     solution, limit = ROOT / "examples" / f"{example}.py", f"{120 * PATIENCE}s"
     flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS} {server_args}", "--timeout", limit)
     subprocess.run(command(tmp_path, scene, SEEDS, *flags, "--", sys.executable, solution), check=True)
-    assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= 0.5
+    assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= (0.1 if scene == "wipe" else 0.5)
+
+
+@needs_gl
+def test_a_limit_in_robot_time_scores_the_stages_so_far_and_the_page_shows_a_video(franka, tmp_path):
+    flags = ("--robot-time", "5600ms", "--videos", "--", sys.executable, ROOT / "examples/drawer.py")
+    done = subprocess.run(command(tmp_path, "drawer", "0", *flags), capture_output=True, text=True)
+    (episode,), summary = results(tmp_path)["episodes"], results(tmp_path)["summary"]
+    assert (episode["outcome"], episode["robot_s"], episode["reflexes"]) == ("timeout", 5.6, []), done.stderr
+    assert episode["reason"].startswith("5.6 s of robot time have passed: ") and "has drawer at" in episode["reason"]
+    assert (
+        summary["stages"]["touched"] == 1 and 0 < summary["mean_score"] < 1 and "100.0% reached touched" in done.stderr
+    )
+    with av.open(tmp_path / "videos/seed-0.mp4") as video:
+        frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode(video=0)]
+    assert len(frames) == pytest.approx(5.6 * 25, abs=3) and np.abs(frames[0] - frames[-1]).mean() > 1
+    assert '<video src="videos/seed-0.mp4"' in (tmp_path / "index.html").read_text()
 
 
 def test_each_outcome_is_told_apart(tmp_path):

@@ -174,7 +174,7 @@ def test_the_viewers_keys_drive_the_base_the_lift_and_each_hand_and_none_outlast
         assert robot(server, "right")["hand_width"] > 0.07
 
         page.keyboard.down("s")
-        page.get_by_role("button", name="Reset").click()
+        page.get_by_role("button", name="Reset", exact=True).click()
         page.get_by_text("turn left").wait_for(state="detached")
         page.get_by_role("button", name="Start teleoperation").click()
         page.get_by_text("turn left").wait_for()

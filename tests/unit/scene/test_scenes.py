@@ -48,7 +48,7 @@ def build(tmp_path):
         ('"single"', "\u201csingle\u201d", "not TOML.*line 2.*word processor"),
         ("rpy =", "rpi =", r"furniture.tray.rpi: there is no such key; did you mean rpy\? valid: position, rpy"),
         ("[task]", "[tasks]", r"tasks: there is no such key; did you mean task\?"),
-        ("place =", "plase =", r"task.plase: .*valid: place, description, handover"),
+        ("place =", "plase =", r"task.plase: .*valid: place, inside, near, joint, touch, handover"),
         ("[0.04, 0.04, 0.04]", "[0.04]", r"objects.cube.size: a box needs \[x, y, z\]"),
         ("[0.04, 0.04, 0.04]", "[0.04, -1, 0.04]", r"objects.cube.size\[1\]: it must be greater"),
         ("[0.6, 0.3, 0.04]", "[0.6, nan, 0.04]", r"objects.cube.position\[1\]: "),
@@ -73,7 +73,7 @@ def test_an_error_names_the_key_and_the_valid_values(build, old, new, message):
 
 
 def test_an_unknown_name_lists_the_scenes():
-    with pytest.raises(franka_sim.SetupError, match="fetch, handover, mobile-duo-robotiq, pick-place"):
+    with pytest.raises(franka_sim.SetupError, match="fetch, handover, mobile-duo-robotiq, peg-insertion, pick-place"):
         franka_sim.Rig("pick_place")
 
 
