@@ -123,8 +123,12 @@ def _answer_lines(
             if reset is not None:
                 if not isinstance(reset, dict):
                     raise Invalid("reset", 'it takes an object, such as {} or {"seed": 1}')
-                rig.reset(**vars(parse(Reset, {"keyframe": keyframe} | reset)))
-                controls.clear()
+                asked = parse(Reset, {"keyframe": keyframe} | reset)
+                if asked.objects_only:
+                    rig.reset_objects(asked.seed, asked.randomize, asked.keyframe)
+                else:
+                    rig.reset(asked.seed, asked.randomize, asked.home_arms, asked.keyframe)
+                    controls.clear()
             controls.set(request)
             for _ in range(ticks):
                 controls.tick()

@@ -157,6 +157,8 @@ def test_stdio_answers_each_line_before_the_next_comes():
         assert ask('{"fr3_joint1": 0.1, "ticks": 999}')["fr3_joint1.position"] == pytest.approx(0.1, abs=1e-3)
         for bad in ("{", "[]", '{"ticks": 0.5}', '{"x": 1}', '{"reset": 1}', '{"reset": {"keyframe": "x"}}'):
             assert (answer := ask(bad))["error"] and answer["time"] == 1
+        moved = ask('{"reset": {"seed": 2, "objects_only": true}}')
+        assert moved["time"] == 1 and moved["cube.x"] != first["cube.x"]
         assert ask('{"reset": {"seed": 1}}')["cube.x"] != first["cube.x"]
         assert ask('{"reset": {"seed": 0}}') == first
     assert plant.returncode == 0

@@ -9,7 +9,7 @@ import pytest
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim.cli.evaluate import _setup
-from franka_sim.evaluation.episode import Episode, Job
+from franka_sim.evaluation.episode import Episode, Job, Run
 from franka_sim.evaluation.results import Results
 
 FILES = {
@@ -34,7 +34,7 @@ def evaluate(scene, *flags):
     """Returns the number of seeds that it resumes with."""
     results = Results(Path("out"), _setup(scene, Job(["true"], ["--scene", scene, *flags], 1, ".")), [0], False)
     done = len(results.episodes)
-    results.add(Episode(0, "success", "", 0, 0.0, 0.0, [], None), "")
+    results.add(Run(Episode(0, "success", "", 0, 0.0, 0.0, [], None), ""))
     results.save()
     return done
 

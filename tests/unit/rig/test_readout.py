@@ -20,7 +20,8 @@ def test_all_forms_give_each_name_the_same_value():
     for _ in range(150):
         controls.tick()
     api, row, seen = report.state(rig), Readings(rig).take(), report.observation(rig, None)
-    named = zip(episode_sampler.columns(rig).values(), episode_sampler.vectors(rig), strict=True)
+    columns = [episode_sampler.columns(rig)[name] for name in ("state", "effort", "action")]
+    named = zip(columns, episode_sampler.vectors(rig), strict=True)
     state, effort, action = (dict(zip(names, values, strict=True)) for names, values in named)
     for name, joint in api["joints"].items():
         assert tuple(joint.values()) == seen.joints[name] == tuple(row[f"{name}.{part}"] for part in joint)
