@@ -26,6 +26,7 @@ DENSITY = 700.0  # kg/m^3: wood
 _MOST_BYTES, _MOST_TRIANGLES, _MOST_PARTS = 50 * MB, 500_000, 32
 _LARGEST_TEXTURE = (2048, 2048)
 _THINNEST = 1e-4  # m
+_FARTHEST = 1e9  # in the file's unit
 _CONVEX = 0.98  # of its hull's volume, from which a closed mesh counts as that hull
 
 
@@ -74,19 +75,26 @@ def stored(files: Files) -> Path:
     return cached_folder(f"shape-{digest(*files.values())}", lambda: files)
 
 
+def check_size(mesh: Path) -> None:
+    if mesh.stat().st_size > _MOST_BYTES:
+        raise SetupError(f"{mesh} is too large: a mesh may have {_MOST_BYTES // MB} MB at most; simplify it")
+
+
 def _parts(path: Path, scale: float) -> list["Trimesh"]:
     """One for each material."""
     import trimesh
 
-    if path.stat().st_size > _MOST_BYTES:
-        raise SetupError(f"{path} is too large: a mesh may have {_MOST_BYTES // MB} MB at most; simplify it")
+    check_size(path)
     try:
         loaded = (_read_obj(path) if path.suffix.lower() == ".obj" else trimesh.load(path, force="scene")).dump()
     except SetupError:
         raise
     except Exception as error:  # each format's reader has errors of its own
         raise SetupError(f"cannot read the mesh {path}: {error}; export it as STL or OBJ") from None
-    parts = [part.apply_scale(scale) for part in loaded if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+    parts = [part for part in loaded if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+    if not all(part.vertices.shape[1:] == (3,) and (np.abs(part.vertices) < _FARTHEST).all() for part in parts):
+        raise SetupError(f"{path} has a vertex that is not three numbers under {_FARTHEST:g}; export it as STL or OBJ")
+    parts = [part.apply_scale(scale) for part in parts]
     if not 0 < (count := sum(len(part.faces) for part in parts)) <= _MOST_TRIANGLES:
         raise SetupError(f"{path} holds {count:,} triangles; export it as STL or OBJ, with 4 to {_MOST_TRIANGLES:,}")
     for part in parts:

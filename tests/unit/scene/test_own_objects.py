@@ -11,7 +11,12 @@ from support.process import PHYSICS
 from support.rigs import scene_file
 
 import franka_sim
+from franka_sim._util.errors import SetupError
+from franka_sim._util.text import MB
+from franka_sim.physics.description.meshes import resolve_meshes
+from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.solids import read_solid
+from franka_sim.physics.description.urdf import Urdf
 from franka_sim.rig.readings import Readings
 
 PART = 'objects.part = {{ mesh = "{}", position = [1, 0, 0.05]{} }}\n'
@@ -80,8 +85,9 @@ def test_without_coacd_the_log_says_that_it_collides_as_its_hull(build, monkeypa
         (trimesh.creation.box().export(file_type="stl")[:300], "export it as STL or OBJ"),
         (b"version https://git-lfs.github.com/spec/v1\n", "export it as STL or OBJ"),
         (b"", "export it as STL or OBJ"),
+        (trimesh.creation.box((1, 1, 1e12)).export(file_type="stl"), "a vertex that is not three numbers under"),
     ],
-    ids=["mm", "flat", "cut short", "pointer", "empty"],
+    ids=["mm", "flat", "cut short", "pointer", "empty", "far"],
 )
 def test_a_wrong_mesh_is_refused_with_its_fix(build, tmp_path, content, message):
     (tmp_path / "a.stl").write_bytes(content)
@@ -123,3 +129,18 @@ def test_a_drawer_that_faces_down_slides_to_its_stop(build):
 def test_a_wrong_joint_is_refused_by_key(build, old, new, message):
     with pytest.raises(franka_sim.SetupError, match=message):
         build(DRAWER.replace(old, new))
+
+
+def test_an_obj_file_whose_vertex_lacks_a_number_is_refused(tmp_path):
+    (path := tmp_path / "cut.obj").write_text("v 0 0 0\nv 1 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\nf 1 3 4\nf 2 3 4\n")
+    with pytest.raises(SetupError, match="has a vertex that is not three numbers"):
+        read_solid(path, 1.0, None, 3.0)
+
+
+def test_a_descriptions_mesh_of_over_50_mb_is_refused_unread(tmp_path):
+    with (tmp_path / "big.stl").open("wb") as file:
+        file.truncate(51 * MB)
+    shape = '<collision><geometry><mesh filename="big.stl"/></geometry></collision>'
+    urdf = Urdf(f'<robot name="r"><link name="a">{shape}</link></robot>')
+    with pytest.raises(SetupError, match="a mesh may have 50 MB at most"):
+        resolve_meshes(urdf, Packages(tmp_path / "r.urdf", []))
