@@ -5,14 +5,18 @@ multiply the compile time of the first start. Each function is compiled for its 
 nothing can compile during a motion.
 """
 
+import ctypes
 import functools
 import inspect
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection, Sequence
+from types import SimpleNamespace
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
+from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numpy.typing import NDArray
 
@@ -31,11 +35,12 @@ _F = TypeVar("_F", bound=Callable[..., object])
 _R = TypeVar("_R")
 _kernels: list[Dispatcher] = []
 _helpers: list[Dispatcher] = []
+_TELL_EVERY = 2.0  # s
 _from_dtype = functools.cache(numba.from_dtype)
 
 
 def kernel(function: _F) -> _F:
-    """A function that Python calls in the tick. It is compiled once and kept on disk."""
+    """A function that Python or a program calls. It is compiled once and kept on disk, and must not raise."""
     _kernels.append(numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
     return cast(_F, _kernels[-1])
 
@@ -52,12 +57,32 @@ def bind(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
 
     Their types are checked once, here. Numba's own check at every call takes longer than most kernels do.
     """
-    dispatcher = cast(Dispatcher, function)
-    (signature,) = dispatcher.signatures
-    given, rest = signature[: len(arguments)], signature[len(arguments) :]
-    assert tuple(map(numba.typeof, arguments)) == given, f"{function.__name__} takes {signature}"
+    result = _checked(function, arguments)
+    rest = result.signature.args[len(arguments) :]
     assert all(isinstance(kind, numba.types.Number | numba.types.Boolean) for kind in rest)
-    return functools.partial(dispatcher.get_overload(signature), *arguments)
+    return functools.partial(result.entry_point, *map(_for_numba, arguments))
+
+
+def machine_code(function: Callable[..., object], arguments: Sequence[object]) -> int:
+    """The address of a kernel's machine code, if these are all its arguments."""
+    result = _checked(function, arguments)
+    assert len(arguments) == len(result.signature.args)
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def _checked(function: Callable[..., object], arguments: Sequence[object]) -> CompileResult:
+    dispatcher = cast(Dispatcher, function)
+    if not dispatcher.overloads:
+        compile_kernels()
+    (result,) = dispatcher.overloads.values()
+    given = tuple(getattr(argument, "_numba_type_", None) or numba.typeof(argument) for argument in arguments)
+    assert given == result.signature.args[: len(arguments)], f"{function.__name__} takes {result.signature.args}"
+    return result
+
+
+def _for_numba(argument: object) -> object:
+    """A struct would make its `data` anew at every call."""
+    return SimpleNamespace(data=argument.data) if isinstance(argument, ctypes.Structure) else argument
 
 
 class _Record:
@@ -87,6 +112,8 @@ def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Typ
     arguments = get_args(annotation)
     if annotation == Array:
         return array
+    if hasattr(annotation, "_numba_type_"):
+        return annotation._numba_type_
     if get_origin(annotation) is Annotated:
         element = _from_dtype(arguments[1])
         return element[::1] if arguments[2:] else element
@@ -107,11 +134,15 @@ def _compile(functions: list[Dispatcher], array: numba.types.Array) -> None:
 def compile_kernels() -> None:
     """Compiles every kernel imported so far, or loads it from the cache."""
     if pending := [function for function in _kernels if not function.signatures]:
-        load_kernels(pending, _compile_all)
-        _compile(pending, numba.float64[::1])
+        told_at = -_TELL_EVERY
 
+        def build(kernels: list[Dispatcher], imported: Collection[str]) -> None:
+            nonlocal told_at
+            if time.monotonic() > told_at + _TELL_EVERY:
+                told_at, done = time.monotonic(), sum(bool(each.signatures) for each in pending)
+                log.info("compiling the 1 kHz kernels, which are not in the cache: %d of %d", done, len(pending))
+            _compile([each for each in _helpers if each.__module__ in imported], numba.float64[:])
+            _compile(kernels, numba.float64[::1])
 
-def _compile_all() -> None:
-    log.info("compiling the 1 kHz kernels, which are not in the cache; this takes about 10 s")
-    _compile(_helpers, numba.float64[:])
-    _compile(_kernels, numba.float64[::1])
+        for kernels in load_kernels(pending, build):
+            _compile(kernels, numba.float64[::1])

@@ -4,11 +4,13 @@ Numba's own cache does not notice a change in a called function's file, loads da
 even to read. It has no public way to store code elsewhere, so this module uses its internals.
 """
 
+import functools
 import importlib.util
+import os
 import pickle
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import llvmlite
@@ -23,20 +25,31 @@ from franka_sim._util.cache import Files, cached_files, digest
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def load_kernels(kernels: Sequence[Dispatcher], compile_all: Callable[[], None]) -> None:
-    """Makes each dispatcher's `compile` take its code from the cache. On a miss, `compile_all` must compile them."""
-    named = {f"{kernel.__module__}.{kernel.__name__}.nbc": kernel for kernel in kernels}
+Builder = Callable[[list[Dispatcher], Collection[str]], None]
+"""Compiles one module's kernels, given the modules that it imports."""
 
-    def build() -> Files:
-        compile_all()
-        return {name: _machine_code(kernel) for name, kernel in named.items()}
 
+def load_kernels(kernels: Sequence[Dispatcher], build: Builder) -> Iterator[list[Dispatcher]]:
+    """Yields the kernels of one module after another, each ready for a `compile` that takes its code from the cache.
+
+    A module has an entry of its own, so that the server, `Rig` and `calibrate` share those that they have in common.
+    """
     # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
     processor = kernels[0].targetctx.codegen().magic_tuple()
-    setting = (sorted(named), processor, sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    sources = _sources({kernel.__module__ for kernel in kernels})
-    for name, code in cached_files(f"kernels-{digest(repr(setting).encode(), *sources)}", build).items():
-        named[name]._cache = _Stored(code)
+    setting = repr((processor, sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode()
+    read = functools.cache(_read)
+    for module in dict.fromkeys(kernel.__module__ for kernel in kernels):
+        named = {f"{kernel.__name__}.nbc": kernel for kernel in kernels if kernel.__module__ == module}
+        sources = _sources(module, read)
+        entry = f"kernels-{digest(setting, module.encode(), *(sources[name] for name in sorted(sources)))}"
+        for name, code in cached_files(entry, functools.partial(_files, named, sources, build)).items():
+            named[name]._cache = _Stored(code)
+        yield list(named.values())
+
+
+def _files(named: dict[str, Dispatcher], imported: Collection[str], build: Builder) -> Files:
+    build(list(named.values()), imported)
+    return {name: _machine_code(kernel) for name, kernel in named.items()}
 
 
 def _machine_code(kernel: Dispatcher) -> bytes:
@@ -56,24 +69,28 @@ class _Stored(caching.NullCache):  # type: ignore[misc]
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(self._code))
 
 
-def _sources(modules: Iterable[str]) -> list[bytes]:
-    """The source of these modules, and of all that they import from their own package, directly or not."""
-    pending = list(modules)
-    roots = {top: Path(sys.modules[top].__path__[0]).parent for top in {name.split(".")[0] for name in pending}}
-    found: dict[str, bytes] = {}
+def _sources(module: str, read: Callable[[str], tuple[bytes, list[str]]]) -> dict[str, bytes]:
+    """The source's hash of the module, and of all that it imports from its own package, directly or not."""
+    pending, found = [module], dict[str, bytes]()
     while pending:
-        name = pending.pop()
-        parts = name.split(".")
-        if name in found or parts[0] not in roots:
-            continue
-        stem = roots[parts[0]].joinpath(*parts)
-        path, package = (stem / "__init__.py", name) if stem.is_dir() else (Path(f"{stem}.py"), ".".join(parts[:-1]))
-        # In `from a import b`, b may be a module or any other name.
-        found[name] = path.read_bytes() if path.is_file() else b""
-        for origin, imported in _IMPORT.findall(found[name].decode()):
-            names = re.findall(r"\w[\w.]*", imported)
-            if origin:
-                origin = importlib.util.resolve_name(origin, package)
-                names = [origin, *(f"{origin}.{each}" for each in names)]
-            pending += names
-    return [found[name] for name in sorted(found) if found[name]]
+        if (name := pending.pop()) not in found and name.split(".")[0] == module.split(".")[0]:
+            found[name], imported = read(name)
+            pending += imported
+    return {name: source for name, source in found.items() if source}
+
+
+def _read(name: str) -> tuple[bytes, list[str]]:
+    """A module's hash and its imports. In `from a import b`, b may be a module or any other name, which has neither."""
+    parts = name.split(".")
+    stem = os.path.join(sys.modules[parts[0]].__path__[0], *parts[1:])
+    path, package = (f"{stem}/__init__.py", name) if os.path.isdir(stem) else (f"{stem}.py", ".".join(parts[:-1]))
+    if not os.path.isfile(path):
+        return b"", []
+    source, found = Path(path).read_bytes(), list[str]()
+    for origin, imported in _IMPORT.findall(source.decode()):
+        names = re.findall(r"\w[\w.]*", imported)
+        if origin:
+            origin = importlib.util.resolve_name(origin, package)
+            names = [origin, *(f"{origin}.{each}" for each in names)]
+        found += names
+    return digest(source).encode(), found

@@ -1,18 +1,34 @@
-"""A robot's latest RobotCommand."""
+"""A robot's RobotCommands: the datagram that has just come, and the latest that were taken."""
 
-from franka_sim._util.jit import bind, kernel, new_record
+import ctypes
+from typing import Annotated
+
+from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.jit import kernel
 from franka_sim.fci.robot import COMMAND
-from franka_sim.firmware.arm.records import Command as CommandRecord
+from franka_sim.firmware.arm.records import Command
 
-assert COMMAND.fields
-_MOTION_FINISHED, _TORQUE_FINISHED = (
-    COMMAND.fields[name][1] for name in ("motion_generation_finished", "torque_command_finished")
-)
+COMMAND_SIZE = COMMAND.itemsize
+LONGEST = 2048
+"""Bytes that are read of a datagram."""
+KEPT = 4
+"""Commands, for explanations."""
 _ABSURD = 1e9  # a command this large would overflow on its way to the echo
 
 
+@struct
+class Inbox(Struct):
+    datagram: Annotated[list[int], ctypes.c_uint8 * LONGEST]
+    """It comes first, so the struct's address is its own."""
+    size: int
+    times: Annotated[list[int], ctypes.c_int64 * KEPT]
+    """When each of the kept commands was taken."""
+    kept_at: int
+    """The address of those commands."""
+
+
 @kernel
-def _is_finite(command: CommandRecord) -> bool:
+def is_finite(command: Command) -> bool:
     size = abs(command.elbow_c[0]) + abs(command.elbow_c[1])
     for i in range(16):
         size += abs(command.O_T_EE_c[i]) + abs(command.O_dP_EE_c[i % 6])
@@ -20,17 +36,6 @@ def _is_finite(command: CommandRecord) -> bool:
     return bool(size < _ABSURD)
 
 
-class Inbox:
-    """Holds it as a record that kernels read."""
-
-    def __init__(self) -> None:
-        self.command = new_record(COMMAND)
-        self.is_finite = bind(_is_finite, self.command)
-        self._bytes = self.command.data
-
-    def put(self, datagram: bytes) -> None:
-        """Older protocols' commands are shorter."""
-        self._bytes[:] = datagram.ljust(COMMAND.itemsize, b"\0")
-
-    def finishes(self) -> bool:
-        return bool(self._bytes[_MOTION_FINISHED] or self._bytes[_TORQUE_FINISHED])
+@kernel
+def finishes(command: Command) -> bool:
+    return bool(command.motion_generation_finished or command.torque_command_finished)

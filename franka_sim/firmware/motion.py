@@ -1,9 +1,8 @@
 """One Move command, from its request to its final response."""
 
 import math
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
@@ -54,9 +53,6 @@ class Motion:
     phase: Phase = Phase.QUEUED
     opens_in: float = START_DELAY
     """Milliseconds that it still has to stay GRANTED."""
-    first_id: int = 0
-    commands: deque[tuple[int, bytes]] = field(default_factory=lambda: deque(maxlen=4))
-    """The latest, each with the robot time at which it was taken, for explanations."""
     skips: int = 0
     """Commands that broke a rate limit only because they follow the wall clock, and our clock did not."""
     warned: int = 0

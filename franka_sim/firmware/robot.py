@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from franka_sim._util.compiled.program import Step, unless, when
+from franka_sim._util.compiled.structs import field
 from franka_sim._util.jit import new_record
 from franka_sim.api.answers import Breach, Event
 from franka_sim.api.margins import in_words
@@ -33,6 +35,8 @@ class Robot(ABC):
     The caller feeds it requests and datagrams between ticks, and sends the replies made in a tick after that tick's
     state. Its mode is kept by `Modes`, its command timing by `CommandTiming`, and its breaches by `Judge`. A subclass
     adds the mechanics. Others may read its attributes, and change them only through its methods.
+
+    A tick runs `before_step` and `after_step`. Those steps are kernels, and call the methods here only on an event.
     """
 
     REMEMBERED: tuple[str, ...] = ("state", "time", "_modes", "last_reflex", "braking", "margins")
@@ -46,14 +50,13 @@ class Robot(ABC):
         self._modes = Modes(self.state)
         self.timing = CommandTiming(self.state, policy.forgive_hiccups)
         self._judge = Judge(role, policy, journal, self.timing, self._cause)
-        self._command, self._breaches = self.timing.inbox.command, self._judge.breaches
-        self.margins = Margins(self._breaches)
-        self.time, self.protocol = 0, LATEST
+        self._cycle, self._command, self._breaches = self.timing.cycle, self.timing.command, self._judge.breaches
+        self.margins = Margins(self._breaches, self._cycle)
+        self.protocol = LATEST
         self.motion: Motion | None = None
         self.last_reflex: Event | None = None
-        self.owner = ""
-        """Who moves it, if not FCI. Its client may then only read."""
-        self.connected = self.braking = self._held_back = False
+        self._owner = ""
+        self.connected = self._held_back = False
         self._setters: dict[Command, Fields] = {}
         """The present client's, which outlast a reset."""
         self._at_rest: list[Callable[[], None]] = []
@@ -77,7 +80,15 @@ class Robot(ABC):
 
     @abstractmethod
     def _follow(self, motion: Motion, first: bool) -> None:
-        """Takes in `_command`, noting broken rules."""
+        """Takes in `_command` with `_following`, and does what a motion's first cycles need beside that."""
+
+    @abstractmethod
+    def _following(self) -> Step:
+        """Kernels that take in `_command`, noting broken rules."""
+
+    def _is_steady(self, motion: Motion) -> bool:
+        """Whether from now on `_follow` has nothing to add to `_following`."""
+        return True
 
     @abstractmethod
     def _finish(self, motion: Motion, first: bool) -> None:
@@ -103,12 +114,37 @@ class Robot(ABC):
         return ""
 
     @abstractmethod
-    def _actuate(self) -> None:
-        """Writes the motor torques. While `braking`, slows down, and clears that flag at rest."""
+    def _brake(self) -> None:
+        """Slows down for a tick, and clears `braking` at rest."""
 
     @abstractmethod
-    def _observe(self) -> None:
-        """Fills the measured fields, noting broken rules."""
+    def _actuating(self) -> Step:
+        """Kernels that write the motor torques."""
+
+    @abstractmethod
+    def _observing(self) -> Step:
+        """Kernels that fill the measured fields, noting broken rules."""
+
+    @property
+    def time(self) -> int:
+        return self._cycle.time
+
+    @time.setter
+    def time(self, time: int) -> None:
+        self._cycle.time = time
+
+    @property
+    def braking(self) -> bool:
+        return self._cycle.braking
+
+    @braking.setter
+    def braking(self, braking: bool) -> None:
+        self._cycle.braking = braking
+
+    @property
+    def owner(self) -> str:
+        """Who moves it, if not FCI. Its client may then only read."""
+        return self._owner
 
     @property
     def mode(self) -> RobotMode:
@@ -139,7 +175,7 @@ class Robot(ABC):
         self.connected = False
         if self.owner:
             return
-        self._at_rest.clear()
+        self._take_calls()
         self._modes.fire(Trigger.RECOVERY_IS_LEFT)
         if not (motion := self.motion):
             return
@@ -153,11 +189,11 @@ class Robot(ABC):
 
     def take(self, owner: str) -> None:
         """Lets that owner move it, and nobody else."""
-        self.owner = owner
+        self._owner, self._cycle.owned = owner, bool(owner)
 
     def give_back(self) -> None:
         """Ends its owner's motion, and frees it."""
-        self.owner = ""
+        self.take("")
         self._abort(MoveStatus.Success, "finished")
 
     def hold_back(self, held: bool) -> None:
@@ -189,7 +225,7 @@ class Robot(ABC):
         for error in errors:
             self.state["errors"][error] = 1
         if self.motion:
-            self.margins.keep(self.time)
+            self.margins.keep()
         self._start_braking(abruptly=True)
         if self.motion:
             self._end(self.motion, MoveStatus.ReflexAborted, "aborted by a reflex")
@@ -201,7 +237,7 @@ class Robot(ABC):
         if self.motion:
             self._end(self.motion, MoveStatus.Preempted, f"preempted by {cause}")
         self._answer_calls()
-        self.owner = ""
+        self.take("")
         self.timing.inject(None)
         self._breaches.forget()
 
@@ -230,14 +266,14 @@ class Robot(ABC):
                 return self.move(parse_move(fields, reply, self.protocol))
             elif command is Command.AutomaticErrorRecovery:
                 if self._modes.fire(Trigger.RECOVERY_BEGINS):
-                    self._at_rest.append(self._recover)
+                    self._do_at_rest(self._recover)
             else:
                 self._configure(command, fields)
                 self._setters[command] = fields
         except Rejected as rejection:
             return self._reject(command.name, rejection, reply)
         # Answering after the next state means that a read which follows the call shows its effect.
-        self._at_rest.append(lambda: reply(Status.Success))
+        self._do_at_rest(lambda: reply(Status.Success))
 
     def refuse(self, command: Command, reason: str, reply: Reply) -> None:
         """Answers a request that is not possible now.
@@ -257,24 +293,24 @@ class Robot(ABC):
             if motion.phase is not Phase.QUEUED:
                 return
             if self._held_back or self.braking:
-                return self._at_rest.append(grant)
+                return self._do_at_rest(grant)
             try:
                 self._admit(motion)
             except Rejected as rejection:
                 self.motion = None
                 self.timing.end()
                 return self._reject(motion, rejection, motion.reply)
-            motion.phase = Phase.GRANTED
+            self.timing.enter(motion, Phase.GRANTED)
             motion.reply(MoveStatus.MotionStarted)
 
         self.motion = motion
         self.timing.begin(motion)
         self.margins.begin_motion()
-        self._at_rest.append(grant)
+        self._do_at_rest(grant)
 
     def receive(self, datagram: bytes, answers: int) -> None:
         """Takes a RobotCommand that answers the state of that time."""
-        self.timing.receive(datagram, answers, self.time)
+        self.timing.receive(datagram, answers)
 
     def note_wait(self, seconds: float) -> None:
         """The clock has waited that long for its client's answer. A robot would have lost those cycles."""
@@ -282,22 +318,19 @@ class Robot(ABC):
             lost = self.timing.lost_in_a_row + math.ceil(seconds / DT)
             self._breaches.bound(Rule.LOST_PACKETS, [lost], MOST_LOST - 1, math.inf)
 
-    def before_step(self) -> None:
-        timing = self.timing
-        timing.open_tick(self.time)
-        if motion := self.motion:
-            self._advance(motion)
-            timing.close_tick(motion)
-        self._actuate()
+    def before_step(self) -> Step:
+        """Takes the command in, and runs the controller."""
+        follow = [self._following(), when(field(self._breaches.record, "broken"), self._weigh_command)]
+        braking = when(field(self._cycle, "braking"), self._brake)
+        return [self.timing.command_steps(follow, self._advance), braking, self._actuating()]
 
-    def after_step(self, time: int) -> None:
-        self.time = self.state["message_id"] = time
-        self._observe()
-        if self.motion and (not self._breaches or self._goes_on(self.motion)):
-            self.margins.keep(time)
-        self.timing.after_step(time)
-        if self._at_rest and not self.braking:
-            self._answer_calls()
+    def after_step(self) -> Step:
+        """Makes the next state, and answers the calls that waited for rest."""
+        cycle, broken = self._cycle, field(self._breaches.record, "broken")
+        in_motion = field(cycle, "phase")
+        judge = when(in_motion, when(broken, self._weigh_measurements), when(in_motion, self.margins.keeping))
+        answer = when(field(cycle, "calls_waiting"), unless(field(cycle, "braking"), self._answer_calls))
+        return [self.timing.state_steps([self._observing(), judge]), answer]
 
     def doze(self, time: int) -> None:
         """In place of a tick, while nothing moves: only its clock runs."""
@@ -307,7 +340,7 @@ class Robot(ABC):
         """Does all that needs no time, for when time stands. If `hurried`, calls do not wait for rest."""
         motion = self.motion
         if motion and self.timing.finishing:
-            self._advance(motion)
+            self._advance()
             self.timing.drop_answer()
         if self._at_rest and (hurried or not self.braking):
             self._answer_calls()
@@ -330,9 +363,16 @@ class Robot(ABC):
             self._abort(status, f"aborted ({reason})")
         self._modes.fire(Trigger.READINESS_CHANGES)
 
+    def _do_at_rest(self, call: Callable[[], None]) -> None:
+        self._at_rest.append(call)
+        self._cycle.calls_waiting = True
+
+    def _take_calls(self) -> list[Callable[[], None]]:
+        calls, self._at_rest, self._cycle.calls_waiting = self._at_rest, [], False
+        return calls
+
     def _answer_calls(self) -> None:
-        calls, self._at_rest = self._at_rest, []
-        for call in calls:
+        for call in self._take_calls():
             call()
         self.timing.owe_states()
 
@@ -343,32 +383,35 @@ class Robot(ABC):
         reply(rejection.status)
 
     def _open(self, motion: Motion, first_id: int) -> None:
-        motion.phase, motion.first_id = Phase.OPEN, first_id
+        self.timing.enter(motion, Phase.OPEN)
+        self._cycle.first_id = first_id
         self._modes.fire(Trigger.MOTION_SHOWS, motion)
         self._journal.add("motion_started", self.role, str(motion))
 
-    def _advance(self, motion: Motion) -> None:
-        """Takes the motion one cycle on."""
+    def _advance(self) -> None:
+        """Takes the motion on by a cycle that is not steady."""
+        motion = self.motion
+        assert motion
         timing, phase = self.timing, motion.phase
         if phase is Phase.GRANTED:
             motion.opens_in -= min(1.0, self.policy.cadence.last)  # catching up must not shorten the delay
             if motion.opens_in <= 0 or motion.owner:
                 self._open(motion, self.time + 1)
         elif timing.cycle.answered and phase is not Phase.ENDING:
-            first, motion.phase = phase is Phase.OPEN, Phase.RUNNING
-            timing.take_command(motion, first, self.time)
-            if not timing.inbox.is_finite():
+            first = phase is Phase.OPEN
+            timing.enter(motion, Phase.RUNNING)
+            timing.take_command()
+            if not timing.is_finite():
                 self._abort(MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
-            elif timing.inbox.finishes():
+            elif timing.finishes():
                 self._finish(motion, first)
                 if self._goes_on(motion):
                     self._wind_down(motion, MoveStatus.Success, "finished")
             else:
                 self._follow(motion, first)
+                timing.cycle.steady = self._is_steady(motion)
                 if self._breaches:
-                    if motion.is_cyclic and not first:
-                        self._judge.excuse_skip(motion, self._absorb_skip)
-                    self._goes_on(motion)
+                    self._weigh_command(first)
         elif phase is Phase.RUNNING:
             timing.miss_command(motion)
             aborts = timing.cycle.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets
@@ -377,6 +420,18 @@ class Robot(ABC):
             if lost := timing.cycle.lost_in_a_row:
                 self._breaches.bound(Rule.LOST_PACKETS, [lost], MOST_LOST - 1, 0.0 if aborts else math.inf)
             self._goes_on(motion)
+
+    def _weigh_command(self, first: bool = False) -> None:
+        """For a command that has broken a rule."""
+        motion = self.motion
+        assert motion
+        if motion.is_cyclic and not first:
+            self._judge.excuse_skip(motion, self._absorb_skip)
+        self._goes_on(motion)
+
+    def _weigh_measurements(self) -> None:
+        assert self.motion
+        self._goes_on(self.motion)
 
     def _goes_on(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion survives."""
@@ -399,10 +454,10 @@ class Robot(ABC):
     def _wind_down(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
         """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""
         if motion.phase is not Phase.ENDING:
-            motion.phase = Phase.ENDING
-            self.margins.keep(self.time)
+            self.timing.enter(motion, Phase.ENDING)
+            self.margins.keep()
             self._start_braking(abruptly=False)
-            self._at_rest.append(lambda: self._end(motion, status, outcome))
+            self._do_at_rest(lambda: self._end(motion, status, outcome))
 
     def _end(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
         if motion is not self.motion:

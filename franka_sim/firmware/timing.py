@@ -4,36 +4,55 @@ import math
 
 import numpy as np
 
+from franka_sim._util.compiled.program import Handler, Step, call, when
+from franka_sim._util.compiled.structs import field
 from franka_sim._util.jit import Record, bind, new_record
 from franka_sim.api.answers import Packets
-from franka_sim.fci.robot import DT
-from franka_sim.firmware.cadence import FILTER_MEMORY
-from franka_sim.firmware.cycle import CYCLE, WINDOW, Cycle, count_cycle
-from franka_sim.firmware.inbox import Inbox
+from franka_sim.fci.robot import COMMAND, DT
+from franka_sim.firmware import cycle as kernels
+from franka_sim.firmware.cycle import STATES_PER_CALL, WINDOW, Cycle
+from franka_sim.firmware.inbox import KEPT, Inbox, finishes, is_finite
 from franka_sim.firmware.motion import Motion, Phase
 from franka_sim.firmware.packet_faults import PacketFaults
 
 MOST_LOST = 20
 """Commands lost in a row at which the robot aborts."""
-_STATES_PER_CALL = 3  # that a client reads when it starts, stops or sets something, before it writes again
 
 
 class CommandTiming:
-    """Keeps one robot's `cycle`. Others read that, and change it only through these methods."""
+    """Keeps one robot's `cycle` and its `command`. Others read those, and change them only through these methods."""
 
     def __init__(self, state: Record, forgiving: bool) -> None:
-        """If `forgiving`, a client is not blamed for cycles that ran without it through no fault of its own."""
-        self._record, self._forgiving = new_record(CYCLE), forgiving
-        self.cycle = Cycle.from_buffer(self._record.data)
-        self._count = bind(count_cycle, self._record, state)
-        self.inbox, self.last_command = Inbox(), b""
+        self.cycle = cycle = Cycle(forgiving=forgiving)
+        self.command = command = new_record(COMMAND)
+        self._kept = np.zeros(KEPT, COMMAND)
+        self.inbox = inbox = Inbox(kept_at=self._kept.ctypes.data)
+        self._state, self._datagram = state, inbox.data
         self._motion: Motion | None = None
         self._faults: PacketFaults | None = None
         self._totals = Packets(cycles=0, late=0, lost=0)
+        self._receive = bind(kernels.receive_command, cycle, inbox, command)
+        self._count, self._forgive = bind(kernels.count_cycle, cycle, state), bind(kernels.forgive, cycle)
+        self._awaits_answer = bind(kernels.awaits_answer, cycle, command)
+        self.take_command = bind(kernels.take_command, cycle, inbox, command, state)
+        self.note_late = bind(kernels.note_late, cycle)
+        self.present_leniency = bind(kernels.present_leniency, cycle)
+        self.is_finite, self.finishes = bind(is_finite, command), bind(finishes, command)
 
     @property
     def commands_taken(self) -> int:
         return self.cycle.commands_taken
+
+    @property
+    def last_command(self) -> bytes:
+        slot = (self.cycle.commands_taken - 1) % KEPT
+        return self._kept[slot : slot + 1].tobytes()
+
+    def latest_commands(self) -> list[tuple[int, np.void]]:
+        """Of the present or the last motion, each with the robot time at which it was taken."""
+        end = self.cycle.commands_taken
+        slots = (number % KEPT for number in range(end - min(KEPT, self.cycle.taken), end))
+        return [(self.inbox.times[slot], self._kept[slot]) for slot in slots]
 
     @property
     def lost_in_a_row(self) -> int:
@@ -50,31 +69,17 @@ class CommandTiming:
     @property
     def finishing(self) -> bool:
         """Whether the command that has come ends the motion."""
-        return self.cycle.answered and self.inbox.finishes()
+        return self.cycle.answered and self.finishes()
 
     @property
     def awaits_answer(self) -> bool:
-        motion, cycle = self._motion, self.cycle
-        if motion is None or not motion.is_cyclic or cycle.state_lost:
-            return False
-        if cycle.answered:
-            # An answer to an older state is usually followed at once by one to the latest. Taking both in this
-            # cycle ends the lag now, and not later, at speed, where dropping a command would be a discontinuity.
-            return cycle.lag > 0 and cycle.lagged_in_a_row < _STATES_PER_CALL and not self.inbox.finishes()
-        return motion.phase is Phase.RUNNING
+        return self._awaits_answer()
 
     def recent_losses(self, cycles: int) -> int:
         cycle = self.cycle
         return sum(cycle.window[(cycle.cycles - back) % WINDOW] for back in range(cycles))
 
-    def present_leniency(self) -> float:
-        """The factor by which the smoothness limits are widened just now, or 0."""
-        return self.cycle.leniency if self.cycle.cycles <= self.cycle.lenient_until else 0.0
-
     # What the clock, the state stream and the control API may do.
-
-    def note_late(self) -> None:
-        self.cycle.late += 1
 
     def drop_answer(self) -> None:
         self.cycle.answered = False
@@ -92,18 +97,28 @@ class CommandTiming:
         return faults if faults and faults.is_active(time) else None
 
     def inject(self, faults: PacketFaults | None) -> None:
-        self._faults = faults
+        self._faults, self.cycle.has_faults = faults, faults is not None
+
+    def put(self, datagram: bytes) -> None:
+        """Copies a datagram to the inbox."""
+        self.inbox.size = len(datagram)
+        self._datagram[: len(datagram)] = datagram
 
     # What its robot does.
 
     def begin(self, motion: Motion) -> None:
-        self._motion = motion
-        self._record.array.view(np.uint8)[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
-        self.cycle.leniency = 1.0
+        self._motion, cycle = motion, self.cycle
+        cycle.array[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
+        cycle.leniency, cycle.is_cyclic, cycle.is_async = 1.0, motion.is_cyclic, motion.is_async
+        self.enter(motion, Phase.QUEUED)
+
+    def enter(self, motion: Motion, phase: Phase) -> None:
+        motion.phase, self.cycle.phase = phase, phase.value
 
     def end(self) -> None:
-        self._totals, self._motion = self.packets, None
-        self.cycle.answered = self.cycle.state_lost = False
+        self._totals, self._motion, cycle = self.packets, None, self.cycle
+        cycle.answered = cycle.state_lost = cycle.is_cyclic = cycle.is_async = False
+        cycle.phase = 0
 
     def summary(self, motion: Motion, outcome: str) -> str:
         """The line for the log at a motion's end."""
@@ -115,46 +130,11 @@ class CommandTiming:
 
     def owe_states(self) -> None:
         """The client is about to read a few states before it can do anything else."""
-        self.cycle.states_owed = _STATES_PER_CALL
+        self.cycle.states_owed = STATES_PER_CALL
 
-    def receive(self, datagram: bytes, answers: int, now: int) -> None:
-        """Takes a RobotCommand that answers the state of that time. The newest one before a tick counts."""
-        motion, cycle = self._motion, self.cycle
-        if motion is None or motion.phase not in (Phase.RUNNING, Phase.OPEN) or not motion.first_id <= answers <= now:
-            return  # a straggler from the last motion
-        if answers < now:
-            # A thread that serves several robots can lag a state behind on one and still never miss a cycle.
-            # After a miss, though, an old id means a late answer, which the robot drops.
-            if cycle.charged_in_a_row:
-                return
-            if motion.phase is Phase.OPEN and self._forgiving:
-                # The clock does not wait for a first command, so a hiccup makes the client's trajectory skip ahead.
-                self._forgive(2.0 * (now - answers + 1) ** 2)
-        self.inbox.put(datagram)
-        cycle.answered, cycle.lag = True, now - answers
-
-    def open_tick(self, time: int) -> None:
-        cycle, motion = self.cycle, self._motion
-        cycle.in_cycle = cycle.withholds_state = False
-        if motion is None:
-            return
-        running = motion.phase is Phase.RUNNING
-        if self._faults and running and not motion.owner and self._faults.loses_command(time):
-            cycle.answered = False
-        cycle.in_cycle = motion.is_cyclic and (running or cycle.answered)
-
-    def take_command(self, motion: Motion, first: bool, time: int) -> None:
-        """Counts the cycle of the command that has come."""
-        cycle = self.cycle
-        if cycle.lag or cycle.last_lag:
-            cycle.lagged_in_a_row = cycle.lagged_in_a_row + 1 if cycle.lag else 0
-            if cycle.lag < cycle.last_lag and self._forgiving and not first:
-                self._forgive(math.inf)  # the client has caught up, so its trajectory skips ahead
-            cycle.last_lag = cycle.lag
-        cycle.commands_taken += 1
-        self.last_command = bytes(self.inbox.command.data)
-        motion.commands.append((time, self.last_command))
-        self._count(True)
+    def receive(self, datagram: bytes, answers: int) -> None:
+        self.put(datagram)
+        self._receive(answers)
 
     def forgive_late_start(self, leniency: float) -> None:
         """At the first command: widens the limits by this factor, if the clock has run on without that command."""
@@ -167,20 +147,29 @@ class CommandTiming:
         if self.cycle.excused and not motion.is_async:
             self._forgive(math.inf)
 
-    def close_tick(self, motion: Motion) -> None:
-        cycle = self.cycle
-        # A thread that reads several robots in turn can stay a state behind on one. Skipping a state cures that.
-        if cycle.lag == 1 and cycle.answered and self._forgiving:
-            cycle.withholds_state = cycle.lagged_in_a_row == _STATES_PER_CALL and not motion.is_async
-        cycle.answered = False
+    def command_steps(self, follow: Step, lead: Handler) -> Step:
+        """Before the physics: `follow` takes in an ordinary command of a steady motion, and `lead` does all else."""
+        cycle, command = self.cycle, self.command
+        return [
+            when(field(cycle, "has_faults"), self._maybe_lose_command),
+            call(kernels.open_cycle, cycle, command, then=lead),
+            when(field(cycle, "follows"), call(kernels.take_command, cycle, self.inbox, command, self._state), follow),
+            call(kernels.close_cycle, cycle),
+        ]
 
-    def after_step(self, time: int) -> None:
-        cycle, faults = self.cycle, self._faults
-        cycle.state_lost = faults.loses_state(time) if faults and cycle.in_cycle and self._motion else False
-        cycle.excused = False
-        if cycle.states_owed:
-            cycle.states_owed -= 1
+    def state_steps(self, sense: Step) -> Step:
+        """After the physics."""
+        return [
+            call(kernels.advance_time, self.cycle, self._state),
+            sense,
+            call(kernels.end_cycle, self.cycle, then=self._maybe_lose_state),
+        ]
 
-    def _forgive(self, leniency: float) -> None:
-        cycle = self.cycle
-        cycle.leniency, cycle.lenient_until = max(leniency, self.present_leniency()), cycle.cycles + FILTER_MEMORY
+    def _maybe_lose_command(self) -> None:
+        motion = self._motion
+        running = motion and motion.phase is Phase.RUNNING and not motion.owner
+        if running and self._faults and self._faults.loses_command(self.cycle.time):
+            self.cycle.answered = False
+
+    def _maybe_lose_state(self) -> None:
+        self.cycle.state_lost = bool(self._faults and self._faults.loses_state(self.cycle.time))

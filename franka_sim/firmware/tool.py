@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from franka_sim._util.compiled.program import Step
+
 DEADBAND = 0.002
 """A streamed set-point below this counts as 0, and one that differs by under half of it as a repeat."""
 
@@ -40,8 +42,8 @@ class Tool(ABC):
         """Takes a set-point from one of our own drivers."""
 
     @abstractmethod
-    def before_step(self) -> None:
-        """Runs one tick, and writes its joints' forces."""
+    def before_step(self) -> Step:
+        """The step that runs in each tick, and writes its joints' forces. A Python function will do."""
 
     @abstractmethod
     def interrupt(self) -> None:

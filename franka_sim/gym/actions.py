@@ -143,6 +143,6 @@ class _ArmAction:
 
     def _solve(self, pose: Matrix) -> Array:
         """With the robot's own inverse kinematics, which takes the least joint motion."""
-        self._state["O_T_EE_c"] = columns(pose)
-        inverse_kinematics(self._data, self._state, False, _IK_REACH)
+        self._state["O_T_EE_c"], self._data["ik_reach"] = columns(pose), _IK_REACH
+        inverse_kinematics(self._data, self._state)
         return np.array(self._data["q_ik"])

@@ -9,6 +9,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from franka_sim._util.compiled.pointers import reals_at, word_at
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Field, Struct, field, struct
 from franka_sim._util.jit import Array, Record, helper, kernel
 from franka_sim._util.spatial import add, load, norm, store
 
@@ -27,6 +30,30 @@ _Pairs = Annotated[Record, _PAIR, "array"]
 _PAIRS_A_BODY = 64  # so there is room for every pair of 128 bodies, and for more pairs than ever meet in a larger scene
 _RECENT = 50  # ms. A force estimate lags, so the contact behind a reflex may have bounced off by then
 _MOST_NAMED = 3
+
+
+@struct
+class Extent(Struct):
+    address: int
+    count: int
+
+
+class Buffer:
+    """Numbers at a fixed address, whose count changes. Memory that they have never reached costs nothing."""
+
+    REMEMBERED = ("values",)
+
+    def __init__(self, capacity: int) -> None:
+        self._room = np.empty(capacity)
+        self.extent = Extent(address=self._room.ctypes.data)
+
+    @property
+    def values(self) -> Array:
+        return self._room[: self.extent.count]
+
+    @values.setter
+    def values(self, values: Array) -> None:
+        self._room[: len(values)], self.extent.count = values, len(values)
 
 
 class Contact(NamedTuple):
@@ -58,7 +85,8 @@ def _slot(pairs: _Pairs, body_of: Array, rows: Array, at: int) -> int:
 
 
 @kernel
-def _note(pairs: _Pairs, body_of: Array, rows: Array, time: int) -> None:
+def _note(pairs: _Pairs, body_of: Array, extent: Extent, time_at: int) -> None:
+    rows, time = reals_at(extent.address, extent.count), word_at(time_at)
     for summed in range(2):
         for at in range(0, len(rows), ROW):
             force = load(rows, at + 5)
@@ -78,24 +106,29 @@ def _note(pairs: _Pairs, body_of: Array, rows: Array, time: int) -> None:
 
 
 class ContactLog:
-    """The engine writes `rows` in every step, and `after_step` adds them to the pairs' record."""
+    """The engine writes `buffer` in every step, and `after_step` adds them to the pairs' record."""
 
-    REMEMBERED = ("_pairs", "rows", "_time")
+    REMEMBERED = ("_pairs", "buffer")
 
-    def __init__(self, bodies: Sequence[str], owners: Sequence[str], loose: Sequence[str]) -> None:
-        """`bodies` and `owners` name each geom's. `loose` are the owners that an arm can carry."""
+    def __init__(self, bodies: Sequence[str], owners: Sequence[str], loose: Sequence[str], most: int) -> None:
+        """`bodies` and `owners` name each geom's. `loose` are the owners that an arm can carry.
+
+        A step has `most` contacts at most.
+        """
         self._bodies, self._loose = list(dict.fromkeys(zip(bodies, owners, strict=True))), set(loose)
         self._owners = owners
         numbers = {body: float(number) for number, body in enumerate(self._bodies)}
         self._body_of = np.array([numbers[body] for body in zip(bodies, owners, strict=True)])
         self._pairs = np.zeros(_PAIRS_A_BODY * len(self._bodies) + 1, _PAIR)
-        self.rows: Array = np.empty(0)
-        self._time = 0
+        self.buffer = Buffer(ROW * most)
 
-    def after_step(self, time: int) -> None:
-        self._time = time
-        if len(self.rows):
-            _note(self._pairs, self._body_of, self.rows, time)
+    @property
+    def rows(self) -> Array:
+        return self.buffer.values
+
+    def after_step(self, time: Field) -> Step:
+        extent = self.buffer.extent
+        return when(field(extent, "count"), call(_note, self._pairs, self._body_of, extent, time.address))
 
     def now(self) -> Iterator[Contact]:
         """Those that carry a force."""
@@ -122,9 +155,9 @@ class ContactLog:
         peaks = (Peak(*self._names_of(pair), float(pair["peak"]), int(pair["peaked"])) for pair in pairs)
         return sorted(peaks, key=lambda peak: (-peak.force, peak.bodies))
 
-    def describe(self, role: str) -> list[str]:
+    def describe(self, role: str, time: int) -> list[str]:
         """In words: what that robot, or an object that it touches, has just touched. The newest contact is first."""
-        pairs = self._pairs[(self._pairs["key"] > 0) & (self._pairs["seen"] >= self._time - _RECENT)]
+        pairs = self._pairs[(self._pairs["key"] > 0) & (self._pairs["seen"] >= time - _RECENT)]
         named = [(pair, *self._names_of(pair)) for pair in np.sort(pairs, order=["began", "peak"])[::-1]]
         involved = {role} | {owner for *_, owners in named if role in owners for owner in self._loose & {*owners}}
         lines = []

@@ -73,16 +73,16 @@ def place_motor(gears: Gears, arms: ArmJoints, noise: Array, i: int, q: float, d
 
 @kernel
 def watch(qpos: Array, qvel: Array, calm: Array) -> int:
-    """Keeps the positions while all speeds are sane. Returns a degree of freedom that has run away, or -1."""
+    """Keeps the positions while all speeds are sane. Returns 0, or 1 + the degree of freedom that ran away."""
     fastest = 0.0
     for dof in range(len(qvel)):
         if not abs(qvel[dof]) < _RUNAWAY:
-            return dof
+            return dof + 1
         fastest = max(fastest, abs(qvel[dof]))
     if fastest < _SANE:
         for i in range(len(qpos)):
             calm[i] = qpos[i]
-    return -1
+    return 0
 
 
 @kernel

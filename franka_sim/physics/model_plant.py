@@ -4,6 +4,7 @@ The scene is composed once, as a MuJoCo model, which is also what Genesis reads.
 answers questions of geometry, so a seed gives the same layout on any engine. The engine works out what happens next.
 """
 
+import ctypes
 import logging
 import zlib
 from abc import ABC, abstractmethod
@@ -12,6 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 import mujoco
 import numpy as np
 
+from franka_sim._util.compiled.program import Step, call, unless, when
+from franka_sim._util.compiled.structs import Switch, field
 from franka_sim._util.jit import bind, new_record
 from franka_sim._util.joints import ARM_JOINT, ArmJoints, Joints
 from franka_sim._util.memory import remember
@@ -22,6 +25,7 @@ from franka_sim.physics.cup import Cup
 from franka_sim.physics.description.robots import WHEEL_JOINTS, Description
 from franka_sim.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, place_motor, read_drives, watch
 from franka_sim.physics.gears import GEAR, noise_samples, set_mechanics, set_real_sensors
+from franka_sim.physics.mujoco.layouts import layout
 from franka_sim.physics.mujoco.props import add_props, body_name
 from franka_sim.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.physics.mujoco.stage import MujocoStage, copy_positions, position_names
@@ -57,7 +61,9 @@ class ModelPlant(ABC):
             *props.objects,
             *(joint.child for joint in description.urdf.joints.values() if joint.kind == "floating"),
         ]
-        self.contact_log = ContactLog([links.get(geom, owner) for geom, owner in enumerate(owners)], owners, loose)
+        self._most_contacts = data.narena // ctypes.sizeof(layout("mjContact"))
+        bodies = [links.get(geom, owner) for geom, owner in enumerate(owners)]
+        self.contact_log = ContactLog(bodies, owners, loose, self._most_contacts)
         self._payloads: dict[str, Inertial] = {}
         self.positions = self._qpos = data.qpos
         self._qvel = data.qvel
@@ -91,31 +97,27 @@ class ModelPlant(ABC):
             wheels["qpos"], wheels["dof"] = chassis.qposadr[0], chassis.dofadr[0]
             wheels["first"] = self._names.index(WHEEL_JOINTS[0])
             wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
-        q, dq, qpos, qvel, applied = self._q, self._dq, self._qpos, data.qvel, data.qfrc_applied
-        drives_and_gears, noise = (self._drives, self._gears, self._arms), noise_samples()
-        self._apply_drives = bind(apply_drives, *drives_and_gears, dq, self._tau, applied)
-        self._apply_traction = self._wheels and bind(apply_traction, self._wheels, q, dq, qpos, qvel, applied)
-        self._read_drives = bind(
-            read_drives, *drives_and_gears, noise, qpos, qvel, data.qacc, self._tau, q, dq, self._tau_J
-        )
-        self._place_motor = bind(place_motor, self._gears, self._arms, noise)
+        self._noise = noise_samples()
+        self._place_motor = bind(place_motor, self._gears, self._arms, self._noise)
         self._calm = np.zeros(model.nq)
-        self._watch = bind(watch, qpos, qvel, self._calm)
-        self._state = (qpos, qvel, data.mocap_pos, data.mocap_quat)
-        self._known = b""
-        """The fingerprint of the state that the engine has worked on. Any other was written from outside."""
+        self._state = (data.qpos, data.qvel, data.mocap_pos, data.mocap_quat)
+        self._pushed, self._failed, self._failure = Switch(), Switch(), ""
         self._as_built, self._stage_as_built = remember(self), remember(self.stage)
         self._built = model.body_mass.copy(), model.body_inertia.copy(), model.geom_friction[:, 0].copy()
 
     @abstractmethod
-    def prepare(self) -> None: ...
+    def preparing(self) -> Step: ...
 
     @abstractmethod
-    def _advance(self) -> None:
-        """Takes `data` one step on, under its applied forces, and writes the contact log's rows.
+    def _advancing(self) -> Step:
+        """Takes `data` one step on, under its applied forces, and writes the contact log's rows; or calls `_fail`.
 
         It leaves accelerations and sensors as mj_step does.
         """
+
+    @abstractmethod
+    def _forget_state(self) -> None:
+        """The model or the state has been changed, so nothing that the engine has worked out still holds."""
 
     @abstractmethod
     def contacts(self) -> Ids:
@@ -144,7 +146,7 @@ class ModelPlant(ABC):
                 self._place_motor(gear, q, dq, self._gears[gear]["spring"])
 
     def pull(self, pull: Pull | None) -> None:
-        self._pull = pull
+        self._pull, self._pushed.on = pull, True
         self.data.xfrc_applied[:] = 0
 
     def joints(self, names: Sequence[str]) -> Joints:
@@ -160,22 +162,26 @@ class ModelPlant(ABC):
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
         return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
 
-    def step(self) -> None:
-        self._apply_drives()
-        if self._apply_traction:
-            self._apply_traction()
-        if self._pushes or self._pull:
-            self._apply_pushes()
-        try:
-            self._advance()
-        except (Diverged, mujoco.FatalError) as error:
+    def stepping(self, diverged: Callable[[Diverged], None]) -> Step:
+        data, q, dq, qpos, qvel = self.data, self._q, self._dq, self._qpos, self._qvel
+        drives, applied, failed = (self._drives, self._gears, self._arms), data.qfrc_applied, field(self._failed, "on")
+
+        def give_up() -> None:
+            self._failed.on = False
             self._fall_back()
-            raise Diverged(str(error)) from None
-        if (wild := self._watch()) >= 0:
-            name = self.model.joint(self.model.dof_jntid[wild]).name.removeprefix(body_name(""))
-            self._fall_back()
-            raise Diverged(f"the speed of {name} has run away")
-        self._read_drives()
+            diverged(Diverged(self._failure))
+
+        return [
+            call(apply_drives, *drives, dq, self._tau, applied),
+            call(apply_traction, self._wheels, q, dq, qpos, qvel, applied) if self._wheels else (),
+            when(field(self._pushed, "on"), self._apply_pushes),
+            self._advancing(),
+            unless(failed, call(watch, qpos, qvel, self._calm, then=self._name_runaway)),
+            unless(
+                failed, call(read_drives, *drives, self._noise, qpos, qvel, data.qacc, self._tau, q, dq, self._tau_J)
+            ),
+            when(failed, give_up),
+        ]
 
     def pose(self, link: str) -> Matrix:
         name, offset = self._frames[link]
@@ -185,7 +191,7 @@ class ModelPlant(ABC):
         return pose @ offset
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
-        self._pushes[link] = (np.array(force, float), np.array(torque, float))
+        self._pushes[link], self._pushed.on = (np.array(force, float), np.array(torque, float)), True
         if not (any(force) or any(torque)):
             del self._pushes[link]
             self.data.xfrc_applied[:] = 0
@@ -195,7 +201,7 @@ class ModelPlant(ABC):
         body = self.model.body(f"{role}_payload")
         body.mass, body.ipos, body.inertia = payload.mass, payload.com, np.diag(payload.inertia)
         mujoco.mj_setConst(self.model, self._probe)
-        self._known = b""
+        self._forget_state()
 
     def vary(self, name: str, mass: float | None, friction: float | None) -> None:
         model, (masses, inertias, frictions), geoms = self.model, self._built, self.stage.geoms(name)
@@ -204,7 +210,7 @@ class ModelPlant(ABC):
         model.body_mass[own], model.body_inertia[own] = scale * masses[own], scale * inertias[own]
         model.geom_friction[geoms, 0] = friction or frictions[geoms]
         mujoco.mj_setConst(model, self._probe)
-        self._known = b""
+        self._forget_state()
 
     def rewind_props(self) -> None:
         model, data = self.model, self.data
@@ -212,7 +218,7 @@ class ModelPlant(ABC):
         moving = np.isin(model.body_rootid[model.dof_bodyid], roots)
         data.qvel[moving] = data.qacc_warmstart[moving] = 0
         self._stage_as_built()
-        self._known = b""
+        self._forget_state()
 
     def payload_mass(self, role: str) -> float:
         return self._payloads[role].mass if role in self._payloads else 0.0
@@ -220,7 +226,8 @@ class ModelPlant(ABC):
     def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
         self._as_built()
         self._set_payloads({})
-        self._pushes, self._pull, self._known = {}, None, b""
+        self._pushes, self._pull = {}, None
+        self._forget_state()
         mujoco.mj_resetData(self.model, self.data)  # the solver's warm start too
         self._qpos[self._drives["qpos"]] = [joints.get(name, 0.0) for name in self._names]
         for name in self._names:
@@ -240,7 +247,8 @@ class ModelPlant(ABC):
         def recall() -> None:
             recall_own()
             self._set_payloads(payloads)
-            self._pushes, self._pull, self._known = {}, None, b""
+            self._pushes, self._pull = {}, None
+            self._forget_state()
             mujoco.mj_copyData(self.data, self.model, data)
 
         return recall
@@ -249,17 +257,25 @@ class ModelPlant(ABC):
         for position, velocity, ratio, offset in self._followers.get(leader, ()):
             self._qpos[position], self._qvel[velocity] = offset + ratio * q, ratio * dq
 
-    def _fingerprint(self) -> bytes:
-        return b"".join(self._state)
+    def _fail(self, error: BaseException) -> None:
+        """Ends the step, which has diverged."""
+        if not isinstance(error, Diverged | mujoco.FatalError):
+            raise error
+        self._failed.on, self._failure = True, str(error)
+
+    def _name_runaway(self) -> None:
+        joint = self.model.joint(self.model.dof_jntid[watch(self._qpos, self._qvel, self._calm) - 1])
+        self._fail(Diverged(f"the speed of {joint.name.removeprefix(body_name(''))} has run away"))
 
     def _fall_back(self) -> None:
         """Puts everything at rest where it last moved at a sane speed."""
         data = self.data
         furniture = data.mocap_pos.copy(), data.mocap_quat.copy()
-        self._pushes, self._pull, self._known = {}, None, b""
+        self._pushes, self._pull = {}, None
+        self._forget_state()
         mujoco.mj_resetData(self.model, data)
         data.qpos, (data.mocap_pos, data.mocap_quat) = self._calm, furniture
-        self.contact_log.rows = np.empty(0)
+        self.contact_log.buffer.values = np.empty(0)
         if self._wheels is not None:
             self._wheels["spring"] = 0
         self._rest()
@@ -281,6 +297,7 @@ class ModelPlant(ABC):
         self._payloads = dict(payloads)
 
     def _apply_pushes(self) -> None:
+        self._pushed.on = bool(self._pushes or self._pull)
         self.data.xfrc_applied[:] = 0
         for link, (force, torque) in self._pushes.items():
             point = self.pose(link)[:3, 3]

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim._util.compiled.program import Step
 from franka_sim._util.joints import ArmJoints, Joints, Suction
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.physics.contacts import ContactLog
@@ -135,11 +136,11 @@ class Plant(Protocol):
 
     def suction(self, role: str) -> Suction: ...
 
-    def prepare(self) -> None:
+    def preparing(self) -> Step:
         """May do ahead the part of the next step that no force can change, which brings contacts up to date."""
 
-    def step(self) -> None:
-        """Advances by TIMESTEP."""
+    def stepping(self, diverged: Callable[[Diverged], None]) -> Step:
+        """Advances by TIMESTEP, or calls `diverged`."""
 
     def pose(self, link: str) -> Matrix:
         """The true pose of a link in the world."""

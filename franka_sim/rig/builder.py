@@ -94,7 +94,7 @@ class Devices:
         self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, accelerometers, contacts)
 
     def _touching(self, role: str) -> list[str]:
-        return [*self._plant.contact_log.describe(role), *self.pushes.acting_on(role)]
+        return [*self._plant.contact_log.describe(role, self.robots[role].time), *self.pushes.acting_on(role)]
 
     def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:
         if self._config.robot_model_urdf:

@@ -18,7 +18,7 @@ FEWEST_TICKS = 100
 
 
 def columns(rig: SimulatedRig) -> dict[str, list[str]]:
-    """The names of the elements of `vectors`."""
+    """The names of the elements of `vectors`, and of the end effectors' poses."""
     drives, base = [], rig.description.base
     for arm in rig.description.arms.values():
         drives += [joint.name for joint in arm.joints[:7]] + ([arm.tool.column] if arm.tool else [])

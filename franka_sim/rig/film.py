@@ -3,7 +3,9 @@
 from franka_sim.ipc.messages.view import Film
 from franka_sim.rig.rig import SimulatedRig
 
-_PERIOD, _MOST_FRAMES = 40, 2000
+PERIOD = 40
+"""Ticks between frames, at first."""
+_MOST_FRAMES = 2000
 
 
 class FilmStrip:
@@ -14,10 +16,10 @@ class FilmStrip:
         self.take()
 
     def take(self) -> None:
-        """Call it after each tick."""
+        """Call it after a new layout, and once in each period."""
         rig = self._rig
         if rig.layouts != self._layouts:
-            self._layouts, self._period, self._due = rig.layouts, _PERIOD, rig.elapsed
+            self._layouts, self._period, self._due = rig.layouts, PERIOD, rig.elapsed
             self._frames: list[bytes] = []
         while rig.elapsed >= self._due:
             if len(self._frames) == _MOST_FRAMES:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from franka_sim._util.jit import Record, compile_kernels
+from franka_sim._util.compiled.program import Program, Step, call, sequence
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import Record, compile_kernels, kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import one_of
 from franka_sim.fci.enums import Error, RobotMode
@@ -38,7 +40,19 @@ class Driver(Protocol):
     @property
     def busy(self) -> bool: ...
 
-    def before_step(self) -> None: ...
+    def before_step(self) -> Step: ...
+
+
+@struct
+class Ticks(Struct):
+    time: int
+    elapsed: int
+
+
+@kernel
+def _count(ticks: Ticks) -> None:
+    ticks.time += 1
+    ticks.elapsed += 1
 
 
 class SimulatedRig:
@@ -46,6 +60,7 @@ class SimulatedRig:
 
     `robots`, `tools` and `desks` are keyed by role. A tick runs the drivers, then the firmware's controllers, then one
     physics step, and then the robots' sensing, the sensor noise and the task's referee. `readout` reads the result.
+    `steps` lists all that, and `tick` runs them as one compiled call.
 
     It has no socket and no clock: the server, or `Rig` in the caller's process, decides when it ticks.
     """
@@ -63,10 +78,7 @@ class SimulatedRig:
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
             check_prop_joints(scene, self.plant.stage)
             vary_physics(scene, self.plant, Layout(config.seed, False, scene.start))
-        self.time = 0
-        """Robot time in ms: the number of physics steps since the last reset began."""
-        self.elapsed = 0
-        """The ticks since the start, which no reset rewinds or adds to."""
+        self.ticks = Ticks()
         self.jumps = 0
         """The resets and restored snapshots so far."""
         self.layouts = 0
@@ -92,34 +104,48 @@ class SimulatedRig:
         """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
-        self._before = [each.before_step for group in (self.desks.values(), self._firmware) for each in group]
+        desks = [desk.before_step() for desk in self.desks.values()]
+        self._run_desks = Program(desks)
+        self._after_drivers = sequence(
+            desks,
+            [device.before_step() for device in self._firmware],
+            self.plant.stepping(self._stop_after),
+            call(_count, self.ticks),
+            self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
+            [robot.after_step() for robot in self.robots.values()],
+            self._observe if self._observers else (),
+        )
         self.owners = Owners(self.robots, self.tools)
-        self.drivers: list[Driver] = []
+        self.drivers: list[Driver] = [self.pushes]
         """What moves the rig from inside the tick."""
-        self.add_driver(self.pushes)
         self.add_driver(self.owners)
-        self._after = [self.plant.contact_log.after_step]  # first, so that a reflex can name this tick's contacts
-        self._after += (each.after_step for group in (self.robots.values(), self._observers) for each in group)
         self._power_on = remember(*self._firmware)
         self.reset()
 
     def add_driver(self, driver: Driver) -> None:
         self.drivers.append(driver)
-        self._before.insert(0, driver.before_step)
+        drivers = [each.before_step() for each in reversed(self.drivers)]
+        # It prepares first, so that it makes no difference whether the server has done so.
+        self.steps = sequence(self.plant.preparing(), drivers, self._after_drivers)
+        self._tick = Program(self.steps)
 
     def tick(self) -> None:
         """Runs one millisecond of robot time."""
-        self.plant.prepare()  # so that it makes no difference whether the server has done so
-        for before_step in self._before:
-            before_step()
-        try:
-            self.plant.step()
-        except Diverged as error:
-            self._stop_after(error)
-        self.time += 1
-        self.elapsed += 1
-        for after_step in self._after:
-            after_step(self.time)
+        self._tick()
+
+    @property
+    def time(self) -> int:
+        """Robot time in ms: the number of physics steps since the last reset began."""
+        return self.ticks.time
+
+    @time.setter
+    def time(self, time: int) -> None:
+        self.ticks.time = time
+
+    @property
+    def elapsed(self) -> int:
+        """The ticks since the start, which no reset rewinds or adds to."""
+        return self.ticks.elapsed
 
     @property
     def busy(self) -> bool:
@@ -128,14 +154,12 @@ class SimulatedRig:
 
     def doze(self) -> None:
         """Passes one millisecond in which only clocks run. The rig must be at rest, with nothing to disturb it."""
-        for desk in self.desks.values():
-            desk.before_step()
-        self.time += 1
-        self.elapsed += 1
+        self._run_desks()
+        self.ticks.time += 1
+        self.ticks.elapsed += 1
         for robot in self.robots.values():
             robot.doze(self.time)
-        for observer in self._observers:
-            observer.after_step(self.time)
+        self._observe()
 
     def shown(self, role: str) -> Record:
         """The robot's state as a client gets it, with the scene's noise and latency."""
@@ -169,7 +193,7 @@ class SimulatedRig:
             desk.reapply()
         for _ in range(SETTLING):
             self.tick()
-        self.elapsed -= SETTLING
+        self.ticks.elapsed -= SETTLING
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
         for noisy in self.noisy.values():
@@ -218,6 +242,10 @@ class SimulatedRig:
             self._tell_of_reset("a snapshot was restored")
 
         return restore
+
+    def _observe(self) -> None:
+        for observer in self._observers:
+            observer.after_step(self.ticks.time)
 
     def _next_layout(self, seed: int | None, randomize: bool | None, keyframe: str | None) -> Layout:
         scene = self.config.scene

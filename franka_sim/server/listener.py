@@ -4,9 +4,13 @@ import logging
 import socket
 import struct
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
 from franka_sim.server.sockets import Poller, Port
+
+if TYPE_CHECKING:
+    from franka_sim._util.compiled.program import Step
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +33,13 @@ class Listener(ABC):
     def attended(self) -> bool:
         """Whether it has a client."""
 
+    def after_tick(self, time_stands: bool) -> "Step":
+        """Sends its present clients their states."""
+        return ()
+
     @abstractmethod
     def publish(self) -> None:
-        """Sends what the tick has produced."""
+        """Sends what ticks have produced."""
 
     @abstractmethod
     def _accepted(self, tcp: socket.socket, host: str, port: int) -> None: ...

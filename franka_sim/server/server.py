@@ -14,7 +14,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.ipc.channel import HEARTBEAT
 from franka_sim.ipc.dispatcher import Dispatcher
 from franka_sim.ipc.messages.spine import CommandSpine, MoveSpine
-from franka_sim.ipc.messages.startup import RecorderSetup, Started, TimedEvent
+from franka_sim.ipc.messages.startup import HttpSetup, RecorderSetup, Started, TimedEvent
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.closed_ports import ClosedPorts
@@ -29,6 +29,7 @@ from franka_sim.server.handlers.view import ViewHandlers
 from franka_sim.server.listener import Listener
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Poller, Port
+from franka_sim.server.ticker import Ticker
 from franka_sim.server.time.clock import SLACK, Clock
 from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.time.lag import Lag
@@ -42,10 +43,10 @@ _NAP = 0.05  # s
 
 
 class Sender(Protocol):
-    """What has something to send: an endpoint, a service's channel or the feed."""
+    """What has something to send: an endpoint, or a service's channel."""
 
     def publish(self) -> None:
-        """Called after each tick."""
+        """Called after a tick that has made a response, and some twenty times a second."""
 
     def tend(self, now: float, ticking: bool) -> float:
         """Called while time stands. Returns when to call it again."""
@@ -110,9 +111,14 @@ class Server:
             service.serve(dispatcher, poller, started)
             if service.follows_events:
                 rig.journal.follow(functools.partial(self._tell, service))
+        if http := services.get(HttpSetup.key):
+            http.on_end += [self._drive.stop_teleop, self._view.lose_episode]
         self._services, self._next_round = services, 0.0
         self._readers: list[ServiceLink | Feed] = [*services.values(), *([feed] if feed else [])]
-        self._senders += self._readers
+        self._senders += services.values()
+        self._feed = feed
+        listeners = [endpoint for _, endpoint in self._endpoints]
+        self._ticker = Ticker(rig, poller, listeners, self._view, feed, self.meter, self._publish)
 
     def run(self) -> None:
         """Blocks until `stop`, then resets the open connections."""
@@ -135,7 +141,7 @@ class Server:
         self._stopping = True
 
     def tend(self, now: float, ticking: bool) -> float:
-        wake = math.inf
+        wake = self._feed.tend(now, ticking) if self._feed else math.inf
         if now >= self._next_round:
             self._check_services(now)
         for sender in self._senders:
@@ -146,14 +152,26 @@ class Server:
         pace, slack = self.pace, 0.0 if self.rig.config.enforce_comm_constraints else SLACK
         clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self._lag)
         idleness = Idleness(self.rig, self._attended, lambda: sum(each.calls for each in self._services.values()))
-        while True:
-            clock.wait()
+        self._ticker.use(clock)
+        next_check = self.rig.elapsed + CHECK_EVERY
+
+        def goes_on() -> bool:
             pace.paused |= self.rig.elapsed >= pace.last_tick
-            if self._stopping or pace.paused or pace.rate != rate:
-                return
-            self._tick()
-            if self.rig.elapsed % CHECK_EVERY == 0 and idleness.has_set_in():
-                self._doze(clock, idleness)
+            return not (self._stopping or pace.paused) and pace.rate == rate
+
+        while goes_on():
+            self._ticker.run(math.inf, min(pace.last_tick, next_check))
+            if not clock.is_waiting:
+                self._publish()
+            else:
+                clock.wait()
+                if not goes_on():
+                    return
+                self._ticker.tick()
+            if self.rig.elapsed >= next_check:
+                if idleness.has_set_in():
+                    self._doze(clock, idleness)
+                next_check = self.rig.elapsed + CHECK_EVERY
 
     def _doze(self, clock: Clock, idleness: Idleness) -> None:
         """Time is brought up to date before a request is served, so that nobody can tell."""
@@ -174,23 +192,19 @@ class Server:
         pace, lockstep = self.pace, self._lockstep
         self.rig.cadence.forget()
         self._lag.behind = 0.0
+        self._ticker.use(None)
         while pace.stands and not self._stopping:
             if lockstep.due():
-                self._tick()
+                self._ticker.tick()
                 lockstep.ticked()
+                if lockstep.is_steady and self._ticker.run(self.tend(time.monotonic(), False), pace.last_tick):
+                    lockstep.note_read()
 
-    def _tick(self) -> None:
-        began = time.monotonic()
-        self.rig.tick()
+    def _publish(self) -> None:
         for sender in self._senders:
             sender.publish()
-        if self._view.sampler:
-            self._view.sampler.publish()
         self._view.film.take()
-        self.rig.plant.prepare()  # while the clients work on their answers
-        self.meter.count(began, time.monotonic())
-        if began >= self._next_round:
-            self._check_services(began)
+        self._check_services(time.monotonic())
 
     def _check_services(self, now: float) -> None:
         if now >= self._next_round:
@@ -222,7 +236,7 @@ class Server:
 
     def _side_jobs(self) -> SideJobs:
         status = self._view.recording
-        if status and not status["error"] and self._recorder and not self._recorder.alive:
+        if status and not status["error"] and self._recorder and self._recorder.condition == "ended":
             status["error"] = "the recorder has died"
         return status, self._drive.mirror_status, {key: each.condition for key, each in self._services.items()}
 

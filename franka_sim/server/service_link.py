@@ -7,7 +7,9 @@ import math
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
 
 from franka_sim._util.errors import SetupError
 from franka_sim.api.answers import Condition
@@ -21,41 +23,52 @@ log = logging.getLogger(__name__)
 _RETRY = 0.005  # s until the rest of a long answer is sent, while time stands
 _PATIENCE = 5  # heartbeats
 _MOST_UNSENT = 1 << 23  # bytes, beyond which a frozen service is told no more events
+MOST_ENDS, WITHIN = 5, 60.0
+"""A service that ends so often in so many seconds is not started again."""
+_RETOLD = 256  # events
 
 
 class ServiceLink:
-    """Starts a service's process, and serves its calls without ever blocking the tick.
+    """Starts a service's process, serves its calls without ever blocking the tick, and starts it again if it dies.
 
     The process exits when the channel closes, however this one ends.
     """
 
-    def __init__(self, name: str, module: str, setup: Setup, inherit: Sequence[int], grace: float = 0.3) -> None:
-        """`grace` is the time that it gets for finishing its work at the end."""
-        self._name, self._grace, self.follows_events = name, grace, setup.follows_events
-        self.alive = True
-        self.calls = self._silent_rounds = 0
-        self._channel, theirs = socket.socketpair()
-        self._inbox, self._outbox = Unpacker(), bytearray()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno()), setup.key],
-                pass_fds=[theirs.fileno(), *inherit],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                process_group=0,  # Ctrl-C is for the server, which then stops the service
-            )
+    def __init__(
+        self,
+        name: str,
+        module: str,
+        setup: Setup,
+        listeners: Sequence[socket.socket] = (),
+        ring: int | None = None,
+        grace: float = 0.3,
+    ) -> None:
+        """The listeners stay open here too, so that connections wait for a new process and are not refused.
+
+        `grace` is the time that it gets for finishing its work at the end.
+        """
+        self._name, self._module, self._setup, self._grace = name, module, setup, grace
+        self._listeners, self._ring, self.follows_events = listeners, ring, setup.follows_events
+        self.on_end: list[Callable[[], None]] = []
+        self.calls, self._is_wanted = 0, setup.comes_back
+        self._ends: deque[float] = deque(maxlen=MOST_ENDS)
+        self._latest: deque[TimedEvent] = deque(maxlen=_RETOLD)
+        self._start()
         with contextlib.suppress(OSError):
             self._channel.sendall(pack(setup))
 
     @property
     def condition(self) -> Condition:
-        return "ended" if not self.alive else "silent" if self._silent_rounds > _PATIENCE else "running"
+        if not (self.alive and self._is_ready):
+            return "ended"
+        return "silent" if self._silent_rounds > _PATIENCE else "running"
 
     def check(self) -> None:
         """Call it once in each heartbeat. Counting rounds keeps a stall of the server's own from being blamed."""
-        self._silent_rounds += 1
+        self._silent_rounds += self._is_ready
         if not self.alive:
-            self._process.poll()  # so that no zombie stays
+            if self._process.poll() is not None and self._is_wanted:
+                self._restart()
         elif self._silent_rounds == _PATIENCE + 1:
             silence = _PATIENCE * HEARTBEAT
             log.error(
@@ -71,16 +84,17 @@ class ServiceLink:
             self._inbox.feed(data)
         if isinstance(frame := self._inbox.frames.popleft(), Failed):
             raise SetupError(frame.reason)
+        self._is_ready = True
         return expect(Ready, frame).rows
 
     def serve(self, dispatcher: Dispatcher, poller: Poller, started: Started) -> None:
-        self._channel.setblocking(False)
-        poller.watch(self._channel, functools.partial(self._read, dispatcher, poller))
-        self._send(pack(started))
+        self._dispatcher, self._poller, self._started = dispatcher, poller, started
+        self._listen(started)
 
     def tell(self, event: TimedEvent) -> None:
-        if len(self._outbox) < _MOST_UNSENT:
-            self._send(pack(event))
+        self._latest.append(event)
+        if self._is_ready and len(self._outbox) < _MOST_UNSENT:
+            self._send(self._channel, pack(event))
 
     def publish(self) -> None:
         if self._outbox:
@@ -102,26 +116,84 @@ class ServiceLink:
             self._process.kill()
             self._process.wait()
         self._channel.close()
+        self._close_listeners()
 
-    def _read(self, dispatcher: Dispatcher, poller: Poller) -> None:
+    def _start(self) -> None:
+        self._channel, theirs = socket.socketpair()
+        inherited = [each.fileno() for each in self._listeners] + ([] if self._ring is None else [self._ring])
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", self._module, str(theirs.fileno()), self._setup.key],
+                pass_fds=[theirs.fileno(), *inherited],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is for the server, which then stops the service
+            )
+        self._inbox, self._outbox = Unpacker(), bytearray()
+        self.alive, self._is_ready, self._silent_rounds = True, False, 0
+
+    def _restart(self) -> None:
+        self._setup = self._setup.again()
+        try:
+            self._start()
+        except OSError as error:
+            log.error("%s cannot start: %s", self._name, error)
+            return self._count_end()
+        self._listen(self._setup)
+
+    def _listen(self, first: Setup | Started) -> None:
+        self._channel.setblocking(False)
+        self._poller.watch(self._channel, self._read)
+        self._send(self._channel, pack(first))
+
+    def _read(self) -> None:
         data = receive(self._channel)
         if data is None:
             return
         if not data:
-            log.error("%s has ended; the robots go on, and a restart of the server brings it back", self._name)
-            poller.forget(self._channel)
-            self.alive = False
-            self._outbox.clear()
-        elif self._silent_rounds > _PATIENCE:
+            return self._bury()
+        if self._silent_rounds > _PATIENCE:
             log.info("%s answers again", self._name)
         self._silent_rounds = 0
         self._inbox.feed(data)
         while self._inbox.frames:
-            if isinstance(frame := self._inbox.frames.popleft(), Call):
-                self.calls += 1
-                dispatcher.serve(frame, self._send)
+            match self._inbox.frames.popleft():
+                case Call() as call:
+                    self.calls += 1
+                    self._dispatcher.serve(call, functools.partial(self._send, self._channel))
+                case Ready(rows):
+                    log.info("%s is back%s", self._name, "".join(f"; {name}: {at}" for name, at in rows.items()))
+                    self._is_ready = True
+                    self._send(self._channel, b"".join(map(pack, (self._started, *self._latest))))
+                case Failed(reason):
+                    log.error("%s cannot start: %s", self._name, reason)
 
-    def _send(self, packed: bytes) -> None:
-        if self.alive:
+    def _bury(self) -> None:
+        self._poller.forget(self._channel)
+        self._channel.close()
+        self._process.kill()  # it may only have closed its channel
+        self.alive = False
+        self._outbox.clear()
+        self._count_end()
+        for call in self.on_end:
+            call()
+
+    def _count_end(self) -> None:
+        self._ends.append(now := time.monotonic())
+        too_often = len(self._ends) == MOST_ENDS and now - self._ends[0] < WITHIN
+        self._is_wanted = self._is_wanted and not too_often
+        if self._is_wanted:
+            return log.error("%s has ended; the robots go on, and it is started again", self._name)
+        often = f" {MOST_ENDS} times in {WITHIN:g} s" * too_often
+        log.error("%s has ended%s; the robots go on, and a restart of the server brings it back", self._name, often)
+        self._close_listeners()
+
+    def _close_listeners(self) -> None:
+        for listener in self._listeners:
+            listener.close()
+
+    def _send(self, channel: socket.socket, packed: bytes) -> None:
+        """A late reply must not reach the process that has replaced its caller."""
+        if self.alive and channel is self._channel:
             self._outbox += packed
             self.publish()

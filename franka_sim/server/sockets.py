@@ -1,15 +1,17 @@
 """Binding with helpful errors, and waiting on sockets with sub-millisecond timeouts."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import select
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 from franka_sim._util.errors import SetupError
+from franka_sim.server.time.load import Load
 
 _MOST_BATCHES = 8
 
@@ -80,21 +82,28 @@ class Poller:
         self._callbacks: dict[int, Callable[[], None]] = {}
         self._commands: set[int] = set()
         self._put_off: list[int] = []
-        self._cores, self._load = max(2, os.cpu_count() or 2), None
-        with contextlib.suppress(OSError):
-            self._load = os.open("/proc/loadavg", os.O_RDONLY)
+        self._load = Load(time.monotonic())
+        self.changes = 0
+        """Counts the changes of its sockets and their clients."""
+        self.unsent = ctypes.c_bool()
+        """Whether a response waits to be sent."""
+
+    @property
+    def descriptors(self) -> Collection[int]:
+        return self._callbacks
 
     def crowded(self) -> bool:
-        """The file's fourth field counts the runnable tasks, this one included."""
-        return self._load is not None and int(os.pread(self._load, 64, 0).split()[3].split(b"/")[0]) > self._cores
+        return self._load.crowded(time.monotonic())
 
     def watch(self, source: Readable, callback: Callable[[], None], commands: bool = False) -> None:
         self._callbacks[source.fileno()] = callback
+        self.changes += 1
         if commands:
             self._commands.add(source.fileno())
 
     def forget(self, source: Readable) -> None:
         self._callbacks.pop(source.fileno(), None)
+        self.changes += 1
         self._commands.discard(source.fileno())
 
     def wait(self, timeout: float) -> None:

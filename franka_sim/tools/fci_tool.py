@@ -6,6 +6,8 @@ from collections.abc import Generator, Mapping
 from enum import IntEnum
 from typing import TypeAlias
 
+from franka_sim._util.compiled.program import Step, when
+from franka_sim._util.compiled.structs import Switch, field
 from franka_sim.fci.gripper import GripperStatus
 from franka_sim.firmware.motion import Fields, Reply
 from franka_sim.firmware.tool import Tool
@@ -22,6 +24,7 @@ class FciTool(Tool):
     def __init__(self, role: str) -> None:
         super().__init__(role)
         self._action: tuple[Action, Reply, IntEnum] | None = None
+        self._acting = Switch()
 
     @abstractmethod
     def state(self) -> Mapping[str, float]:
@@ -44,8 +47,8 @@ class FciTool(Tool):
         """Stops gripping. Every command starts with this."""
 
     @abstractmethod
-    def _actuate(self) -> None:
-        """Writes this tick's forces."""
+    def _actuating(self) -> Step:
+        """The step that writes a tick's forces."""
 
     @property
     def busy(self) -> bool:
@@ -60,13 +63,15 @@ class FciTool(Tool):
             return reply(GripperStatus.Unsuccessful)
         self._start(command, self._begin(command, fields), reply)
 
-    def before_step(self) -> None:
-        if self._action:
-            try:
-                next(self._action[0])
-            except StopIteration as ended:
-                self._end(ended.value)
-        self._actuate()
+    def before_step(self) -> Step:
+        return [when(field(self._acting, "on"), self._act), self._actuating()]
+
+    def _act(self) -> None:
+        assert self._action
+        try:
+            next(self._action[0])
+        except StopIteration as ended:
+            self._end(ended.value)
 
     def interrupt(self) -> None:
         self._end(GripperStatus.Aborted)
@@ -76,12 +81,12 @@ class FciTool(Tool):
         if self.powered:
             self.interrupt()
             if action:
-                self._action = (action, reply, command)
+                self._action, self._acting.on = (action, reply, command), True
             else:
                 reply(GripperStatus.Success)
 
     def _end(self, status: GripperStatus) -> None:
         if self._action:
-            (_, reply, command), self._action = self._action, None
+            (_, reply, command), self._action, self._acting.on = self._action, None, False
             log.info("%s: %s ended with %s", self.role, command.name, status.name)
             reply(status)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import cell
 import lockstep
 import observed
 import psutil
@@ -94,6 +95,8 @@ def main() -> None:
         print(f"| {name} | {' | '.join(cells)} |")
     print()
     lockstep.report(args.seconds / 3, args.rounds)
+    print()
+    cell.report(args.seconds / 3, args.rounds)
     print()
     observed.report(args.seconds, args.rounds)
     print()

@@ -34,10 +34,12 @@ def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["su
             server.wait()
 
 
-def start_clients(stack: contextlib.ExitStack, base_job: str, seconds: float) -> list[IO[str]]:
+def start_clients(
+    stack: contextlib.ExitStack, base_job: str, seconds: float, hosts: dict[str, str] = HOSTS
+) -> list[IO[str]]:
     """One for each robot. Each prints its measurements when it is done."""
     clients = []
-    for role, host in HOSTS.items():
+    for role, host in hosts.items():
         job = [sys.executable, str(HERE / "client.py"), host, base_job if role == "base" else "arm", str(seconds)]
         client = stack.enter_context(subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
         stack.callback(client.kill)

@@ -32,7 +32,7 @@ class Echo(Endpoint):
         self._lockstep, self.driven = lockstep, False
         self._move: Callable[..., None] | None = None
 
-    def _ticked(self) -> None:
+    def _send_due(self) -> None:
         self._ticks += 1
         self._send(self.clients[0], self._ticks.to_bytes(8, "little") + self._rest)
 

@@ -3,11 +3,14 @@
 Only a refusal may come out: any other exception, a hang, or a state that is not finite is a finding.
 """
 
+import argparse
 import contextlib
 import functools
 import importlib
 import inspect
+import io
 import logging
+import os
 import random
 import re
 import shutil
@@ -20,43 +23,53 @@ from typing import Any
 
 import atheris
 import numpy as np
+from crccheck.crc import Crc16Modbus
+from fuzz_samples import SAMPLES
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
+from franka_sim.calibration.inputs import Inputs
+from franka_sim.calibration.replay import Client
+from franka_sim.cli import explain
 from franka_sim.cli.control_csv import read_controls
 from franka_sim.fci.enums import Command, Controller, Generator
 from franka_sim.fci.framing import Decoder, MalformedFrame, Protocol, Request
 from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE
-from franka_sim.fci.records import Packer
+from franka_sim.fci.packing import Packer
 from franka_sim.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
 from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.rig.drivers.local_client import LocalClient
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import MOBILE_DUO, RigConfig
-from franka_sim.scene.describe import describe
 from franka_sim.scene.loader import load_scene
 from franka_sim.tools.fci_tool import FciTool
+from franka_sim.tools.robotiq.modbus import Modbus
 
 # Numba cannot compile instrumented code, so the modules with kernels are left out.
 _WATCHED = {
     "fci": "framing",
     "firmware": "robot motion arm.arm arm.settings mobile.base tool",
-    "tools": "fci_tool hand.firmware vacuum.firmware",
-    "scene": "loader layout",
+    "tools": "fci_tool hand.firmware vacuum.firmware robotiq.modbus robotiq.firmware",
+    "scene": "loader layout cell checks dynamics",
     "rig": "drivers.controls",
-    "physics": "description.urdf description.robots description.meshes mujoco.scene mujoco.props",
+    "physics": "description.urdf description.robots description.meshes description.solids mujoco.scene mujoco.props",
     "cli": "control_csv",
+    "_util": "table",
+    "calibration": "logs inputs",
+    "postmortem": "log diagnosis trial report",
 }
 _ANSWERED_BY_THE_ENDPOINT = (Command.GetRobotModel, Command.GetCartesianLimit, Command.LoadModelLibrary)
 _ECHOES = {"q_c": "q_d", "dq_c": "dq_d", **{name: name for name in ("tau_J_d", "O_T_EE_c", "O_dP_EE_c", "elbow_c")}}
 _AWKWARD = b"0 -1 1e-300 1e-9 1e5 1e30 1e308 nan inf 99999999999999999999".split()
+_WITH_MESH = 'version = 1\nrig = "single"\n[objects.part]\nmesh = "{}"\nposition = [0.5, 0, 0.1]\n'
+_refusals: list[str] = []
 scratch = Path(tempfile.mkdtemp(prefix="franka-fuzz-"))
 
 
 @functools.cache
-def _rig(vacuum: bool = False) -> SimulatedRig:
-    return SimulatedRig(RigConfig(MOBILE_DUO, tool="vacuum" if vacuum else "hand"))
+def _rig(tool: str = "hand") -> SimulatedRig:
+    return SimulatedRig(RigConfig(MOBILE_DUO, tool=tool))
 
 
 def _run(rig: SimulatedRig, ticks: int, may_diverge: bool = False) -> None:
@@ -109,7 +122,10 @@ def fci(data: bytes) -> None:
 
 
 def _tool(vacuum: bool, data: bytes) -> None:
-    rig, (protocol, state) = _rig(vacuum), (VACUUM, VACUUM_STATE) if vacuum else (GRIPPER, GRIPPER_STATE)
+    rig, (protocol, state) = (
+        _rig("vacuum" if vacuum else "hand"),
+        (VACUUM, VACUUM_STATE) if vacuum else (GRIPPER, GRIPPER_STATE),
+    )
     tool = rig.tools["left"]
     assert isinstance(tool, FciTool)
 
@@ -138,10 +154,31 @@ def datagrams(data: bytes) -> None:
     rig.reset()
 
 
+def modbus(data: bytes) -> None:
+    """Chance would hardly ever get a checksum right, so most frames are given one."""
+    source, rig = atheris.FuzzedDataProvider(data), _rig("robotiq-2f85")
+    port = Modbus(rig.tools["left"], lambda _: None, lambda: rig.time / 1000)
+    for _ in range(12):
+        function, count = source.PickValueInList([3, 4, 6, 16, 23]), source.ConsumeIntInRange(0, 4)
+        span = struct.pack(">HH", source.PickValueInList([1000, 1001, 1002, 2000, 2001, 65535]), count)
+        values = bytes([2 * count]) + source.ConsumeBytes(2 * count)
+        body = {16: span + values, 23: struct.pack(">HH", 2000, 3) + span + values}.get(function, span)
+        frame = bytes([9, function]) + body if source.ConsumeIntInRange(0, 3) else source.ConsumeBytes(300)
+        frame += struct.pack("<H", Crc16Modbus.calc(frame))
+        cut = source.ConsumeIntInRange(0, len(frame))
+        for part in (frame[:cut], frame[cut:]):
+            answer = port.feed(part, "")
+            assert not answer or Crc16Modbus.calc(answer) == 0
+        _run(rig, source.PickValueInList([1, 20, 400]))
+    rig.reset()
+
+
 def _file(name: str, load: Callable[[Path], object], data: bytes) -> None:
     (scratch / name).write_bytes(data)
-    with contextlib.suppress(SetupError):
+    try:
         load(scratch / name)
+    except SetupError as error:
+        _refusals[:] = [str(error)]
 
 
 def _table(path: Path) -> None:
@@ -149,14 +186,41 @@ def _table(path: Path) -> None:
     read_controls(path, controls.full_name, controls.check)
 
 
+def _build(config: RigConfig) -> None:
+    _run(SimulatedRig(config), 1, True)
+
+
+def _mesh(data: bytes) -> None:
+    name = "part.stl" if b"facet" in data or b"\0" in data else "part.obj"
+    (scratch / "with-mesh.toml").write_text(_WITH_MESH.format(name))
+    _file(name, lambda _: _build(load_scene(scratch / "with-mesh.toml")), data)
+
+
+def _explain(path: Path) -> None:
+    explain.add_arguments(parser := argparse.ArgumentParser())
+    with contextlib.redirect_stdout(io.StringIO()):
+        explain.run(parser.parse_args([str(path)]))
+
+
+def _calibrate(path: Path) -> None:
+    """All that comes before the fit, which takes a minute."""
+    Inputs([path], "fr3", None).replays({path: Client()}, None, True)
+
+
 TARGETS: dict[str, Callable[[bytes], None]] = {
     "fci": fci,
     "hand": functools.partial(_tool, False),
     "vacuum": functools.partial(_tool, True),
     "datagrams": datagrams,
-    "scene": functools.partial(_file, "scene.toml", lambda path: _run(SimulatedRig(load_scene(path)), 1, True)),
-    "urdf": functools.partial(_file, "rig.urdf", lambda path: _run(SimulatedRig(RigConfig(scene_urdf=path)), 1, True)),
+    "modbus": modbus,
+    "scene": functools.partial(_file, "scene.toml", lambda path: _build(load_scene(path))),
+    "cell": functools.partial(_file, "cell.toml", lambda path: _build(load_scene(path))),
+    "dynamics": functools.partial(_file, "arm.toml", lambda path: _build(RigConfig(dynamics={"arm": path}))),
+    "mesh": _mesh,
+    "urdf": functools.partial(_file, "rig.urdf", lambda path: _build(RigConfig(scene_urdf=path))),
     "csv": functools.partial(_file, "in.csv", _table),
+    "explain": functools.partial(_file, "log.csv", _explain),
+    "calibrate": functools.partial(_file, "motion.csv", _calibrate),
 }
 
 
@@ -185,17 +249,21 @@ def main() -> None:
         sys.exit(f"usage: fuzz_parsers.py {'|'.join(TARGETS)} [-max_total_time=60] [FILE TO REPEAT]")
     logging.disable()
     _rig()  # compiles the kernels, outside the first input's time limit
+    os.environ["XDG_CACHE_HOME"] = str(scratch)  # for the shapes of damaged meshes
+    sys.modules["coacd"] = None  # type: ignore[assignment]  # it rightly takes minutes for some of those
     _instrument("tomllib._parser")
     for layer, names in _WATCHED.items():
         for name in names.split():
             _instrument(f"franka_sim.{layer}.{name}")
+    for folder in ("props", "parts"):  # which the shipped scenes name
+        shutil.copytree(SCENES / folder, scratch / folder)
     (corpus := scratch / "corpus").mkdir()
-    for path in SCENES.glob("*.toml") if target == "scene" else ():
-        shutil.copy(path, corpus)
-    if target == "urdf":
-        (corpus / "single").write_text(describe(RigConfig()).urdf.text)
-    if target == "csv":
-        (corpus / "table").write_text('Run 1\ntime (s);left_fr3v2_joint1;base.vx;note\n0;0,3;;"a"\n1.5;-1e-1;0.1\n')
+    samples = SAMPLES[target]() if target in SAMPLES else []
+    for number, sample in enumerate(samples):
+        (corpus / str(number)).write_bytes(sample)
+        TARGETS[target](sample)
+    if _refusals:
+        sys.exit(f"a sample is refused, so little would be reached: {_refusals[0]}")
     repeats = any(not word.startswith("-") for word in sys.argv[2:])
     usual = [
         "-max_total_time=60",
@@ -205,7 +273,6 @@ def main() -> None:
         "-max_len=30000",
         *([] if repeats else [str(corpus)]),
     ]
-    samples = [path.read_bytes() for path in sorted(corpus.iterdir())]
     mutator = {"custom_mutator": functools.partial(_edit, samples)} if samples else {}
     atheris.Setup([sys.argv[0], *usual, *sys.argv[2:]], TARGETS[target], **mutator)
     atheris.Fuzz()

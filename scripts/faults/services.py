@@ -57,6 +57,10 @@ def break_the_services(folder: str) -> None:
                 check(logs(server, f"{name} answers again"), f"{name}, thawed: it comes back")
                 process.kill()
                 check(logs(server, f"{name} has ended"), f"{name}, killed: it is reported")
+                killed = time.monotonic()
+                check(logs(server, f"{name} is back"), f"{name}, killed: back after {time.monotonic() - killed:.1f} s")
+            check(set(server.api.health()["services"].values()) == {"running"}, "every service runs")
+            check(server.api.frame("head"), "the cameras work")
         check_undisturbed("the arm", bystander.motions)
 
 

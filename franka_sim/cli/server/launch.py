@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from franka_sim._util.errors import SetupError
@@ -47,8 +48,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     exposed = any(port and not is_loopback(port.host) for port in (api, web, vr))
     services.token = token = options.token or (secrets.token_urlsafe(24) if exposed else None)
 
-    def start(name: str, module: str, setup: startup.Setup, inherit: list[int], grace: float = 0.3) -> None:
-        services.links[setup.key] = link = ServiceLink(name, module, setup, inherit, grace)
+    def start(name: str, module: str, setup: startup.Setup, ports: Iterable[Port] = (), grace: float = 0.3) -> None:
+        listeners = [port.listen() for port in ports]
+        services.links[setup.key] = link = ServiceLink(name, module, setup, listeners, services.ring, grace)
         cleanup.callback(link.close)
 
     if spines := [port.address for port, site in sites.items() if site.spine]:
@@ -75,25 +77,22 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             datasets=str(options.datasets.absolute()),
             worker_module=_WORKER,
         )
-        start("the HTTP service", _HTTP, http, [port.listen().fileno() for port in sites])
+        start("the HTTP service", _HTTP, http, sites)
     if web or options.record:
         services.ring = ring = _shared_memory()
         if web:
-            listener = web.listen().fileno()
             address = api.address.replace("0.0.0.0:", "127.0.0.1:") if api else None
-            viewer = startup.ViewerSetup(rig, ring, listener, token, bool(lab.mirror), bool(vr), address)
-            start("the viewer", _OBSERVER, viewer, [ring, listener])
+            viewer = startup.ViewerSetup(rig, ring, web.socket.fileno(), token, bool(lab.mirror), bool(vr), address)
+            start("the viewer", _OBSERVER, viewer, [web])
         if options.record:
             recorder = startup.RecorderSetup(rig, ring, str(options.record))
-            start("the recorder", _OBSERVER, recorder, [ring], _RECORDER_GRACE)
+            start("the recorder", _OBSERVER, recorder, grace=_RECORDER_GRACE)
     if options.window:
-        start("the window", _OBSERVER, startup.WindowSetup(rig), [])
+        start("the window", _OBSERVER, startup.WindowSetup(rig))
     if lab.ros:
-        start("the ROS bridge", _OBSERVER, startup.RosSetup(rig, **lab.ros), [])
+        start("the ROS bridge", _OBSERVER, startup.RosSetup(rig, **lab.ros))
     if lab.mirror:
-        start("the mirror", _OBSERVER, startup.MirrorSetup(rig, **lab.mirror), [])
-    for port in (*sites, *([web] if web else [])):
-        port.socket.close()
+        start("the mirror", _OBSERVER, startup.MirrorSetup(rig, **lab.mirror))
     return services
 
 

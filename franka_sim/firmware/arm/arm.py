@@ -1,12 +1,15 @@
 """The arm's firmware: picks the kernels that each kind of motion needs."""
 
+import functools
 import logging
 import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from franka_sim._util.jit import Array, Record, bind, new_record
+from franka_sim._util.compiled.program import Program, Step, call, unless, when
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.jit import Array, Record, new_record
 from franka_sim._util.joints import ArmJoints
 from franka_sim.api.answers import Breach
 from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus
@@ -19,7 +22,7 @@ from franka_sim.firmware.arm.nominal import ArmModel
 from franka_sim.firmware.arm.records import ARM
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.modes import Trigger
-from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected
+from franka_sim.firmware.motion import Fields, Motion, Rejected
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety import checks
@@ -37,7 +40,7 @@ FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
 _AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
 _ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
-_IK_REACH = 2 * DT  # enough to show that a joint is too fast, and no more
+_STARTING = 3  # cycles
 _JERKS = having(Trait.JERK)
 _COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
 _STALE_ECHO = 4 / DT**3 / 5000  # jerk limits for each rad by which a motion starts beside q_d
@@ -48,11 +51,7 @@ _SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
 class Arm(Robot):
     """A seven-joint arm. It reads only its joint sensors and its own model, as the real controller does."""
 
-    REMEMBERED = (
-        *Robot.REMEMBERED,
-        *("settings", "_data", "_controller", "_commands_pose", "_commands_elbow", "_braked_for", "_moved_at"),
-        "_gives_way",
-    )
+    REMEMBERED = (*Robot.REMEMBERED, "settings", "_data", "_braked_for", "_moved_at", "_gives_way")
 
     def __init__(
         self,
@@ -71,9 +70,10 @@ class Arm(Robot):
         self._data = data = new_record(ARM)
         state = self.state
         self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
-        self._bind_kernels(joints, accelerometers)
-        self._controller = Controller.JointImpedance
-        self._commands_pose = self._commands_elbow = self._gives_way = False
+        self._joints, self._accelerometers, self._guess = joints, accelerometers, new_record(COMMAND)
+        self._take_command = Program(self._following())
+        self._take_guess = Program(self._following_cartesian(self._guess, False))
+        data["controller"], self._gives_way = Controller.JointImpedance, False
         self._braked_for = self._moved_at = self._goal_busy_until = 0
 
         self.model = model
@@ -88,7 +88,7 @@ class Arm(Robot):
 
     def adopt(self) -> None:
         data, state = self._data, self.state
-        self._measure()
+        sensing.measure(data, state, self._joints, self._accelerometers)
         state["q_d"] = q = state["q"]
         state["dq"] = state["dtau_J"] = 0  # the jump to here was no motion
         data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
@@ -134,26 +134,65 @@ class Arm(Robot):
             self.settings.use_cartesian_impedance(guiding=pressed)
             self._start_braking(abruptly=True)
             if pressed:
-                self.braking, self._controller = False, Controller.CartesianImpedance
+                self.braking, self._data["controller"] = False, Controller.CartesianImpedance
                 self.state["dq_d"] = 0
 
-    def _bind_kernels(self, joints: ArmJoints, accelerometers: Array) -> None:
-        """Those that run in every tick."""
-        data, state, breaches = self._data, self.state, self._breaches.record
-        self._follow_torque = bind(checks.follow_torque, data, state, self._command, breaches)
-        self._follow_positions = bind(generators.follow_positions, data, state, self._q_c)
-        self._follow_velocities = bind(generators.follow_velocities, data, state, self._command["dq_c"])
-        self._check_joints = bind(checks.check_joints, data, state, breaches)
-        self._update_desired = bind(impedance.update_desired, data, state)
-        self._control_laws = {
-            Controller.ExternalController: bind(impedance.external_controller, data, state, joints),
-            Controller.JointImpedance: bind(impedance.joint_impedance, data, state, joints),
-            Controller.CartesianImpedance: bind(impedance.cartesian_impedance, data, state, joints),
+    def _following(self) -> Step:
+        data, state, command, breaches = self._data, self.state, self._command, self._breaches.record
+        reach = call(generators.set_ik_reach, data, self.policy.cadence.pulse)
+        by_generator: dict[Generator, Step] = {
+            Generator.JointPosition: [
+                call(generators.follow_positions, data, state, command["q_c"]),
+                call(checks.check_joints, data, state, breaches, True),
+            ],
+            Generator.JointVelocity: [
+                call(generators.follow_velocities, data, state, command["dq_c"]),
+                call(checks.check_joints, data, state, breaches, False),
+            ],
+            Generator.CartesianPosition: [reach, self._following_cartesian(command, True)],
+            Generator.CartesianVelocity: [reach, self._following_cartesian(command, False)],
         }
-        self._measure = bind(sensing.measure, data, state, joints, accelerometers)
-        self._estimate_forces = bind(sensing.estimate_forces, data, state, joints)
-        self._check_measured = bind(checks.check_measured, data, state, breaches)
-        self._check_clearance = bind(check_clearance, data, breaches)
+        torque = call(checks.follow_torque, data, state, command, breaches)
+        return [
+            when(field(data, "controller"), torque, equals=Controller.ExternalController),
+            [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()],
+        ]
+
+    def _following_cartesian(self, command: Record, is_pose: bool) -> Step:
+        data, state = self._data, self.state
+        return [
+            call(generators.follow_cartesian, data, state, command, is_pose),
+            call(inverse_kinematics, data, state),
+            call(generators.follow_positions, data, state, data["q_ik"]),
+            call(checks.check_cartesian, data, state, command, self._breaches.record, is_pose),
+        ]
+
+    def _actuating(self) -> Step:
+        data, state = self._data, self.state
+        pose, elbow = field(data, "commands_pose"), field(data, "commands_elbow")
+        desire = functools.partial(call, impedance.update_desired, data, state)
+        laws = {
+            Controller.ExternalController: impedance.external_controller,
+            Controller.JointImpedance: impedance.joint_impedance,
+            Controller.CartesianImpedance: impedance.cartesian_impedance,
+        }
+        return [
+            unless(pose, desire(False, False)),
+            when(pose, unless(elbow, desire(True, False)), when(elbow, desire(True, True))),
+            [
+                when(field(data, "controller"), call(laws[each], data, state, self._joints), equals=each)
+                for each in laws
+            ],
+        ]
+
+    def _observing(self) -> Step:
+        data, state, breaches = self._data, self.state, self._breaches.record
+        checking = [call(checks.check_measured, data, state, breaches), call(check_clearance, data, breaches)]
+        return [
+            call(sensing.measure, data, state, self._joints, self._accelerometers),
+            call(sensing.estimate_forces, data, state, self._joints),
+            when(field(self._cycle, "is_checked"), checking),
+        ]
 
     def _load_limits(self) -> None:
         for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
@@ -187,35 +226,24 @@ class Arm(Robot):
         if motion.is_async:
             self._set_goal()
             return self._coast(motion)
-        if self.settings.cutoffs and motion.protocol <= LAST_PANDA:
+        if self._filters(motion):
             low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
-        if self._controller is Controller.ExternalController:
-            self._follow_torque()
-        if motion.generator is Generator.JointPosition:
-            self._follow_positions()
-            self._check_joints(True)
-        elif motion.generator is Generator.JointVelocity:
-            self._follow_velocities()
-            self._check_joints(False)
-        elif self._commands_pose:
-            reach = _IK_REACH * max(1.0, self.policy.cadence.span(False))
-            self._follow_cartesian(self._command, motion.commands_positions, reach)
-        if self.timing.cycle.cycles <= 3 and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+        self._take_command()
+        if self._cycle.cycles <= _STARTING and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
             self._breaches.waive(_JERKS, 1.25)
 
-    def _follow_cartesian(self, command: Record, is_pose: bool, reach: float = _IK_REACH) -> None:
-        data, state = self._data, self.state
-        self._commands_elbow = bool(command["valid_elbow"])
-        generators.follow_cartesian(data, state, command, is_pose)
-        inverse_kinematics(data, state, self._commands_elbow, reach)
-        generators.follow_positions(data, state, self._q_ik)
-        checks.check_cartesian(data, state, command, self._breaches.record, is_pose)
+    def _filters(self, motion: Motion) -> bool:
+        return bool(self.settings.cutoffs) and motion.protocol <= LAST_PANDA
+
+    def _is_steady(self, motion: Motion) -> bool:
+        return self._cycle.cycles >= _STARTING and not (motion.is_async or self._filters(motion))
 
     def _begin(self, motion: Motion) -> None:
         """Checks that the first command is near the measured or the desired pose."""
-        state, command = self.state, self._command
-        self._controller, self._commands_pose = motion.controller, motion.is_cartesian
+        data, state, command = self._data, self.state, self._command
+        data["generator"], data["controller"] = motion.generator, motion.controller
+        data["commands_pose"] = motion.is_cartesian
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
             self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
@@ -223,7 +251,7 @@ class Arm(Robot):
             gaps = [checks.gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
             self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
             self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
-        if self._commands_pose and command["valid_elbow"]:
+        if motion.is_cartesian and command["valid_elbow"]:
             offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
             self._breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
         if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
@@ -233,12 +261,13 @@ class Arm(Robot):
         """The echo jumps to the first command, and the controller gets there gradually."""
         data, state, command = self._data, self.state, self._command
         start = self._q_c if motion.generator is Generator.JointPosition else state["q_d"]
-        if self._commands_pose:
+        if motion.is_cartesian:
             if motion.commands_positions:
                 state["O_T_EE_c"] = command["O_T_EE_c"]
             if command["valid_elbow"]:
                 state["elbow_c"] = command["elbow_c"]
-            inverse_kinematics(data, state, bool(command["valid_elbow"]), 1.0)
+            data["commands_elbow"], data["ik_reach"] = bool(command["valid_elbow"]), 1.0
+            inverse_kinematics(data, state)
             start = self._q_ik
         # After a late first command, libfranka filters the next towards the old echo, which jerks by about the offset.
         self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state["q_d"] - start).max(), _USUAL_OFFSET))
@@ -287,19 +316,19 @@ class Arm(Robot):
             generators.follow_goal(data, state)
             if max(map(abs, state["dq_d"].tolist())) > 1e-9:
                 self._goal_busy_until = self.time + _ARRIVING
-        elif self._commands_pose and not stopping:
-            command = new_record(COMMAND)
+        elif motion.is_cartesian and not stopping:
+            command, data["ik_reach"] = self._guess, generators.IK_REACH
             command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
             command["elbow_c"] = state["elbow_c"] + (state["delbow_c"] + state["ddelbow_c"] * DT) * DT
-            command["valid_elbow"] = self._commands_elbow
-            self._follow_cartesian(command, False)
+            command["valid_elbow"] = data["commands_elbow"]
+            self._take_guess()
         elif stopping:
             generators.brake(data, state)
             self._clear_cartesian_rates()
-            self._update_desired(False, False)
+            impedance.update_desired(data, state, False, False)
         else:
             generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
-            self._check_joints(True)
+            checks.check_joints(data, state, self._breaches.record, True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
         self._breaches.waive(SMOOTHNESS)
 
@@ -326,13 +355,12 @@ class Arm(Robot):
     def _halt(self, abruptly: bool) -> bool:
         data, state = self._data, self.state
         strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
-        if abruptly or strayed or self._controller is Controller.ExternalController:
+        if abruptly or strayed or data["controller"] == Controller.ExternalController:
             state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
         moving = self._is_moving()
         if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
             state["dq_d"] = state["ddq_d"] = 0
-        self._controller = Controller.JointImpedance
-        self._commands_pose = self._commands_elbow = False
+        data["controller"], data["commands_pose"], data["commands_elbow"] = Controller.JointImpedance, False, False
         self._braked_for, self._moved_at, self._gives_way = 0, 0, False
         self._clear_cartesian_rates()
         return moving or abruptly  # after a reflex, the force estimate needs time to fall
@@ -341,21 +369,10 @@ class Arm(Robot):
         for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):
             self.state[name] = 0
 
-    def _actuate(self) -> None:
-        if self.braking:
-            self._braked_for += 1
-            if self._gives_way:
-                generators.give_way(self._data, self.state)
-            if generators.brake(self._data, self.state) > _AT_REST:
-                self._moved_at = self._braked_for
-            self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)
-        self._update_desired(self._commands_pose, self._commands_elbow)
-        self._control_laws[self._controller]()
-
-    def _observe(self) -> None:
-        self._measure()
-        self._estimate_forces()
-        # Not in a motion's first state: libfranka names the errors only once it has seen the motion begin.
-        if (motion := self.motion) and motion.phase in (Phase.OPEN, Phase.RUNNING) and self.time > motion.first_id:
-            self._check_measured()
-            self._check_clearance()
+    def _brake(self) -> None:
+        self._braked_for += 1
+        if self._gives_way:
+            generators.give_way(self._data, self.state)
+        if generators.brake(self._data, self.state) > _AT_REST:
+            self._moved_at = self._braked_for
+        self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)

@@ -9,9 +9,12 @@ from franka_sim._util.jit import Array, helper, kernel
 from franka_sim._util.spatial import ZERO, add, clamp, load, load_pose, store, store_pose, turn_between, turned
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.records import ArmData, Command, State
+from franka_sim.firmware.cadence import Pulse, present_span
 
 ASYNC_ACCELERATION = 2.5
 """rad/s^2, our choice: reversing it within a tick just meets the jerk limit."""
+IK_REACH = 2 * DT
+"""Enough to show that a joint is too fast, and no more."""
 _GIVE = 0.03  # rad; our guess
 
 
@@ -97,9 +100,15 @@ def give_way(arm: ArmData, state: State) -> None:
 
 
 @kernel
+def set_ik_reach(arm: ArmData, pulse: Pulse) -> None:
+    span = present_span(pulse, False)
+    arm.ik_reach = IK_REACH * (span if span > 1.0 else 1.0)
+
+
+@kernel
 def follow_cartesian(arm: ArmData, state: State, command: Command, is_pose: bool) -> None:
     """Takes in the commanded pose or twist, and the elbow."""
-    last = load_pose(state.O_T_EE_c)
+    last, arm.commands_elbow = load_pose(state.O_T_EE_c), command.valid_elbow != 0
     if is_pose:
         pose = load_pose(command.O_T_EE_c)
         store(arm.vector, 0, add(ZERO, add(pose[3], last[3], -1.0), 1.0 / DT))

@@ -107,13 +107,13 @@ def inverse_dynamics(arm: ArmData, state: State, chain: Chain, dq: Array, ddq: A
 
 
 @kernel
-def inverse_kinematics(arm: ArmData, state: State, with_elbow: bool, reach: float) -> None:
-    """Finds arm.q_ik for the commanded pose, within `reach` seconds of full speed from q_d.
+def inverse_kinematics(arm: ArmData, state: State) -> None:
+    """Finds arm.q_ik for the commanded pose, within arm.ik_reach seconds of full speed from q_d.
 
     Without an elbow it takes the least joint motion. Damping that grows with the error keeps an unreachable
     pose from throwing the arm about.
     """
-    q, fixed = arm.q_ik, ELBOW if with_elbow else ALL_JOINTS
+    q, fixed = arm.q_ik, ELBOW if arm.commands_elbow else ALL_JOINTS
     target = load_pose(state.O_T_EE_c)
     for i in range(7):
         q[i] = state.elbow_c[0] if i == fixed else state.q_d[i]
@@ -130,5 +130,5 @@ def inverse_kinematics(arm: ArmData, state: State, with_elbow: bool, reach: floa
             if i != fixed:
                 q[i] += joint_share(arm.desired, i, arm.vector)
     for i in range(7):
-        step = reach * arm.velocity[i]
+        step = arm.ik_reach * arm.velocity[i]
         q[i] = clamp(q[i], state.q_d[i] - step, state.q_d[i] + step)

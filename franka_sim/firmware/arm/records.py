@@ -42,6 +42,8 @@ ARM = np.dtype(
         *reals((2, 2, 13), "thresholds"),  # by phase; lower or upper; 7 joints, then 6 axes
         ("phase", np.int64),  # 0 while accelerating, else 1
         # The motion.
+        *((name, np.int64) for name in ("generator", "controller", "commands_pose", "commands_elbow")),
+        *reals((), "ik_reach"),  # s of full speed
         *reals(7, "dddq_d start_offset feed_forward q_ik goal speed_cap friction link_q link_dq link_ddq"),
         *reals(7, "tau_lagged tau_step"),  # the torque loop's output, and its last change
         *reals((HISTORY, 7), "tau_history"),  # the client's last torques, the newest first

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from franka_sim._util.compiled.program import Step, every
+from franka_sim._util.compiled.structs import field
 from franka_sim._util.rigid import Inertial, Matrix, transform
 from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.fci.enums import RobotMode
@@ -77,9 +79,10 @@ class Desk:
             _mount(self._arm(), self._configured_mounting)
         self._apply()
 
-    def before_step(self) -> None:
-        if self._robot.time % _PERIOD:
-            return
+    def before_step(self) -> Step:
+        return every(_PERIOD, field(self._robot.timing.cycle, "time"), self._update)
+
+    def _update(self) -> None:
         self._self_test_due = max(0.0, self._self_test_due - _PERIOD * DT)
         if self._battery:
             self._battery.advance(_PERIOD * DT, bool(self._robot.state["O_dP_EE_d"].any()))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from franka_sim._util.jit import Array, bind, new_record
+from franka_sim._util.compiled.program import Step, call
+from franka_sim._util.jit import Array, new_record
 from franka_sim._util.joints import Joints
 from franka_sim.fci.enums import Command, Controller, Generator, MoveStatus, Status
 from franka_sim.fci.robot import DT
@@ -58,15 +59,13 @@ class Base(Robot):
         self.state["O_ddP_O"] = gravity
         self._joints, self._true_pose = joints, true_pose
         self._twist_c = self._command["O_dP_EE_c"]
-        self._follow_twist = bind(swerve.follow_twist, data, self.state, self._twist_c, self._breaches.record)
-        self._drive = bind(swerve.drive, data, self.state, joints.tau)
-        self._measure = bind(swerve.measure_wheels, data, self.state, joints.q, joints.dq, joints.tau_J)
+        self._measuring = (data, self.state, joints.q, joints.dq, joints.tau_J)
 
     def adopt(self) -> None:
         pose = self._true_pose()
         self._data["odometry"] = self._data["desired_odometry"] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
         self.state["q_d"][:4] = self._joints.q
-        self._observe()
+        swerve.measure_wheels(*self._measuring)
 
     def _refresh(self) -> None:
         """No setting moves its frame."""
@@ -82,7 +81,10 @@ class Base(Robot):
             raise Rejected(MoveStatus.CommandNotPossibleRejected, reason)
 
     def _follow(self, motion: Motion, first: bool) -> None:
-        self._follow_twist()
+        self._follow_twist(self._twist_c)
+
+    def _following(self) -> Step:
+        return call(swerve.follow_twist, self._data, self.state, self._twist_c, self._breaches.record)
 
     def _finish(self, motion: Motion, first: bool) -> None:
         for twist in (self.state["O_dP_EE_c"], self._twist_c):
@@ -93,10 +95,10 @@ class Base(Robot):
         if self.timing.cycle.lost_in_a_row >= MOST_LOST:
             self._slow_down()
         else:
-            self._follow_own(self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT)
+            self._follow_twist(self.state["O_dP_EE_c"] + self.state["O_ddP_EE_c"] * DT)
             self._breaches.waive(SMOOTHNESS)
 
-    def _follow_own(self, twist: Array) -> None:
+    def _follow_twist(self, twist: Array) -> None:
         swerve.follow_twist(self._data, self.state, twist, self._breaches.record)
 
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
@@ -127,14 +129,15 @@ class Base(Robot):
         """Shrinks the twist as a whole, so that the modules keep their angles."""
         twist = self.state["O_dP_EE_d"]
         size = max(float(np.hypot(twist[0], twist[1])), abs(twist[5]), self._braking * DT)
-        self._follow_own(twist * (1 - self._braking * DT / size))
+        self._follow_twist(twist * (1 - self._braking * DT / size))
         self._breaches.forget()  # our own ramp breaks no rule
 
-    def _actuate(self) -> None:
-        if self.braking:
-            self._slow_down()
-            self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
-        self._drive()
+    def _brake(self) -> None:
+        self._slow_down()
+        self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
 
-    def _observe(self) -> None:
-        self._measure()
+    def _actuating(self) -> Step:
+        return call(swerve.drive, self._data, self.state, self._joints.tau)
+
+    def _observing(self) -> Step:
+        return call(swerve.measure_wheels, *self._measuring)

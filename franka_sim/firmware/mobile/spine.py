@@ -6,7 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import Array, kernel
 from franka_sim._util.joints import Joints
+from franka_sim._util.spatial import clamp
 from franka_sim.api.errors import BadValue, WrongState
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.mobile.limits import LiftLimits
@@ -157,6 +161,27 @@ class Spine:
         return value
 
 
+@struct
+class _Servo(Struct):
+    position: float
+    velocity: float
+    lag: float
+    weight: float
+    is_awake: bool
+    """Whether the set-point may change."""
+
+
+@kernel
+def _note_lag(servo: _Servo, q: Array) -> None:
+    servo.lag = servo.position - q[0]
+
+
+@kernel
+def _hold(servo: _Servo, dq: Array, tau: Array) -> None:
+    force = _STIFFNESS * servo.lag + _DAMPING * (servo.velocity - dq[0])
+    tau[0] = servo.weight + clamp(force, -_MOST_FORCE, _MOST_FORCE)
+
+
 class Lift(Spine):
     """The drive with its carriage. Switched off, its brake holds it just as the servo does."""
 
@@ -165,17 +190,42 @@ class Lift(Spine):
     def __init__(
         self, lower: float, upper: float, speed: float, acceleration: float, weight: float, joint: Joints
     ) -> None:
+        self._servo, self._joint = _Servo(weight=weight), joint
         super().__init__(lower, upper, speed, acceleration=acceleration)
-        self._weight, self._joint = weight, joint
         self._reported = 0
         self._goal: float | None = None
+
+    @property
+    def position(self) -> float:
+        return self._servo.position
+
+    @position.setter
+    def position(self, position: float) -> None:
+        self._servo.position = position
+
+    @property
+    def velocity(self) -> float:
+        return self._servo.velocity
+
+    @velocity.setter
+    def velocity(self, velocity: float) -> None:
+        self._servo.velocity = velocity
 
     @property
     def busy(self) -> bool:
         return super().busy or self._goal is not None
 
+    def command(self, command: SpineCommand) -> None:
+        self._servo.is_awake = True
+        super().command(command)
+
+    def start(self, move: Mapping[str, object], on_end: Callable[[str], None]) -> None:
+        self._servo.is_awake = True
+        super().start(move, on_end)
+
     def head_for(self, height: float) -> None:
         """For ROS and teleoperation, whose goal may change at any moment. It switches the drive on."""
+        self._servo.is_awake = True
         if self._move is None and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
             self.state, self._goal = (
                 SpineState.SwitchedOn,
@@ -199,7 +249,7 @@ class Lift(Spine):
         self._reported = round(self.position * 1000)
 
     def interrupt(self) -> None:
-        self.velocity, self._goal = 0.0, None
+        self.velocity, self._goal, self._servo.is_awake = 0.0, None, True
         self._end("SwitchedOff")
 
     def fault(self, cause: str) -> None:
@@ -207,15 +257,19 @@ class Lift(Spine):
         self.state, self.position, self.velocity = SpineState.Fault, self._joint.q.item(), 0.0
         self._end("Fault")
 
-    def before_step(self) -> None:
-        lag = self.position - self._joint.q.item()
+    def before_step(self) -> Step:
+        servo, joint = self._servo, self._joint
+        moving = when(field(servo, "is_awake"), self._move_on)
+        return [call(_note_lag, servo, joint.q), moving, call(_hold, servo, joint.dq, joint.tau)]
+
+    def _move_on(self) -> None:
+        lag = self._servo.lag
         if (self._move or self._goal is not None) and abs(lag) > _FOLLOWING_ERROR:
             self.fault(f"the carriage is blocked, {lag * 1000:.0f} mm from its setpoint")
         self.tick()
         if self._goal is not None:
             self._approach(self._goal)
-        force = _STIFFNESS * lag + _DAMPING * (self.velocity - self._joint.dq.item())
-        self._joint.tau[0] = self._weight + max(-_MOST_FORCE, min(_MOST_FORCE, force))
+        self._servo.is_awake = self.busy
 
     def _approach(self, goal: float) -> None:
         ramp = min(_GOAL_ACCELERATION, self._acceleration)

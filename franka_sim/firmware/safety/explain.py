@@ -1,11 +1,8 @@
 """Says why a reflex happened, which the robot never does."""
 
-import numpy as np
-
 from franka_sim._util.jit import Array
 from franka_sim.api.answers import Breach
 from franka_sim.fci.enums import Error, Generator
-from franka_sim.fci.robot import COMMAND
 from franka_sim.fci.versions import STARTS_ANYWHERE
 from franka_sim.firmware.arm.records import ArmData, State
 from franka_sim.firmware.motion import Motion
@@ -38,8 +35,7 @@ def explain(
     lines = [", ".join(error.name for error in errors), *(sentence(rule, *breaches.worst(rule)) for rule in rules)]
     lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches.worst(rules[0])[1]), motion, timing)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]
-    for time, datagram in motion.commands:
-        command = np.frombuffer(datagram, COMMAND)[0]
+    for time, command in timing.latest_commands():
         shown = in_a_line(command[field])
         if command["valid_elbow"]:
             shown += f" elbow_c {in_a_line(command['elbow_c'])}"

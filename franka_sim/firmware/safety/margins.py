@@ -4,8 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
+from franka_sim._util.compiled.program import call
 from franka_sim._util.jit import Record, bind, kernel, new_record
 from franka_sim.api.answers import Margin
+from franka_sim.firmware.cycle import Cycle
 from franka_sim.firmware.safety.breaches import BreachData, Breaches
 from franka_sim.firmware.safety.explain import describe
 from franka_sim.firmware.safety.rules import SKIPPING, Rule
@@ -17,7 +19,7 @@ PeakData = Annotated[Record, PEAKS]
 
 
 @kernel
-def _keep_peaks(peaks: PeakData, breaches: BreachData, time: int) -> None:
+def _keep_peaks(peaks: PeakData, breaches: BreachData, cycle: Cycle) -> None:
     checked, breaches.checked = breaches.checked, 0
     if breaches.excused_for:
         breaches.excused_for -= 1
@@ -26,7 +28,7 @@ def _keep_peaks(peaks: PeakData, breaches: BreachData, time: int) -> None:
         share, index, value, limit = breaches.closest[rule]
         for span in range(2 if checked >> rule & 1 else 0):
             if share > peaks.share[span, rule]:
-                peaks.share[span, rule], peaks.index[span, rule], peaks.time[span, rule] = share, index, time
+                peaks.share[span, rule], peaks.index[span, rule], peaks.time[span, rule] = share, index, cycle.time
                 peaks.value[span, rule], peaks.limit[span, rule] = value, limit
 
 
@@ -35,10 +37,11 @@ class Margins:
 
     REMEMBERED = ("_peaks",)
 
-    def __init__(self, breaches: Breaches) -> None:
+    def __init__(self, breaches: Breaches, cycle: Cycle) -> None:
         self._peaks, self._breaches = new_record(PEAKS), breaches
-        self.keep = bind(_keep_peaks, self._peaks, breaches.record)
-        """Takes in what has been checked since the last call, at that robot time in ms."""
+        arguments = (_keep_peaks, self._peaks, breaches.record, cycle)
+        self.keep, self.keeping = bind(*arguments), call(*arguments)
+        """Takes in what has been checked since the last time: as a function, and as a step."""
 
     def begin_motion(self) -> None:
         self._peaks["share"][_MOTION] = 0

@@ -1,9 +1,9 @@
 """How a service starts: it gets its setup, answers Ready or Failed, and gets Started once the rig is built."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, TypedDict
+from typing import ClassVar, Self, TypedDict
 
 from franka_sim.api.answers import Event
 
@@ -17,6 +17,12 @@ class Setup:
     key: ClassVar[str]
     """The service's name in /sim/health, and on its command line."""
     follows_events: ClassVar[bool] = False
+    comes_back: ClassVar[bool] = False
+    """Whether a process that has died is replaced."""
+
+    def again(self) -> Self:
+        """For that new process."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class SiteSetup:
 
 @dataclass(frozen=True)
 class HttpSetup(Setup):
-    key = "http"
+    key, comes_back = "http", True
     sites: list[SiteSetup]
     cert: Path | None
     cert_key: Path | None
@@ -50,7 +56,7 @@ class HttpSetup(Setup):
 
 @dataclass(frozen=True)
 class ViewerSetup(Setup):
-    key, follows_events = "web", True
+    key, follows_events, comes_back = "web", True, True
     ring: int
     listener: int
     token: str | None
@@ -62,9 +68,14 @@ class ViewerSetup(Setup):
 
 @dataclass(frozen=True)
 class RecorderSetup(Setup):
-    key, follows_events = "recorder", True
+    key, follows_events, comes_back = "recorder", True, True
     ring: int
     path: str
+    resumes: bool = False
+    """Whether an earlier process has written that file, so that this one takes the next free name."""
+
+    def again(self) -> Self:
+        return replace(self, resumes=True)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from genesis.utils.misc import qd_to_torch
 
+from franka_sim._util.compiled.program import Step
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim._util.schema import Invalid
 from franka_sim.physics.cup import Wrench
@@ -37,6 +38,8 @@ class GenesisPlant(ModelPlant):
         report: Callable[[str], None],
     ) -> None:
         super().__init__(description, drives, floor, props)
+        self._known = b""
+        """The fingerprint of the state that the engine has worked on. Any other was written from outside."""
         model, data = self.model, self.data
         refuse_unsupported(model)
         check_surfaces(props, set_frictions(model, self.stage.owners, props), self.stage.owners)
@@ -57,8 +60,9 @@ class GenesisPlant(ModelPlant):
         report("compiling resets, pushes and payloads")
         self._warm_up(next(iter(description.arms)))
 
-    def prepare(self) -> None:
+    def preparing(self) -> Step:
         """Genesis steps in one piece."""
+        return ()
 
     def contacts(self) -> Ids:
         pairs: Ids = self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()]
@@ -96,6 +100,21 @@ class GenesisPlant(ModelPlant):
         self.attach_payload(arm, Inertial())
         self._set_payloads({})
 
+    def _advancing(self) -> Step:
+        def advance() -> None:
+            try:
+                self._advance()
+            except (Diverged, mujoco.FatalError) as error:
+                self._fail(error)
+
+        return advance
+
+    def _forget_state(self) -> None:
+        self._known = b""
+
+    def _fingerprint(self) -> bytes:
+        return b"".join(self._state)
+
     def _advance(self) -> None:
         model, data, solver = self.model, self.data, self._solver
         if self._fingerprint() != self._known:
@@ -124,7 +143,7 @@ class GenesisPlant(ModelPlant):
                 solver.check_errno()
             except gs.GenesisException as error:
                 raise Diverged(f"Genesis says: {error}") from None
-        self.contact_log.rows = self._contact_rows()
+        self.contact_log.buffer.values = self._contact_rows()
         after = torch.cat(self._outputs).cpu().numpy()
         data.qacc = after[model.nq + model.nv :]
         data.flg_rnepost = False

@@ -8,16 +8,22 @@
 - **Soft surfaces.** MuJoCo's stiffness is per unit of mass and per contact point. A scene's is in N/m for the whole.
 """
 
+import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import mujoco
 import numpy as np
 
+from franka_sim._util.compiled.foreign import call_foreign
+from franka_sim._util.compiled.pointers import copy_bytes, int_at, real_at, reals_at, word_at
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, field, struct
 from franka_sim._util.jit import Array, Record, helper, kernel
 from franka_sim._util.spatial import ZERO, Vector, add, cross, dot, load, store
-from franka_sim.physics.contacts import ROW
+from franka_sim.physics.contacts import ROW, Buffer, Extent
+from franka_sim.physics.mujoco.layouts import layout
 from franka_sim.physics.mujoco.scene import CONTACT_TIME
 from franka_sim.physics.plant import TIMESTEP, Ids
 from franka_sim.physics.props import Props
@@ -28,8 +34,8 @@ _SURFACE = np.dtype([("body", "i8"), ("owner", "i8"), ("friction", "f8"), ("give
 _Bodies = Annotated[Record, _BODY, "array"]
 _Surfaces = Annotated[Record, _SURFACE, "array"]
 # The columns of a packed contact: two geoms, its first row, its count of rows, the normal force that its friction
-# follows (-1 unless it slides), five coefficients, its point and its frame.
-_FIRST_ROW, _ROWS, _LOAD, _FRICTION, _POINT, _FRAME, _WIDTH = 2, 3, 4, 5, 10, 13, 22
+# follows (-1 unless it slides), five coefficients, its point, its frame and its cone's slope.
+_FIRST_ROW, _ROWS, _LOAD, _FRICTION, _POINT, _FRAME, _MU, _WIDTH = 2, 3, 4, 5, 10, 13, 22, 23
 
 # Euler steps make an object gain half a step on the hand, and friction lagged by half its time constant.
 _SHARE = 1.0 - TIMESTEP / CONTACT_TIME
@@ -39,6 +45,39 @@ _SLIDING = 1e-4  # m/s
 _LOAD_GAIN = TIMESTEP / 0.05  # of the lag with which sliding friction follows the normal force
 _WIDE_CONE = 100.0  # a coefficient that never limits
 _ALIGNED = 0.5  # the cosine between two normals that belong to one patch
+_OF_DATA = ("ncon", "nefc", "contact", "efc_vel", "efc_aref", "efc_R", "efc_D", "efc_pos", "efc_margin", "efc_force")
+_OF_CONTACT = ("geom", "efc_address", "dim", "mu", "friction", "pos", "frame")
+
+
+@struct
+class _Solver(Struct):
+    """The way to the solver's contacts and rows, which move in every step."""
+
+    has_surfaces: bool
+    reshaped: bool
+    packed: int
+    """The address of the packed contacts."""
+    count: int
+    contact_size: int
+    # The addresses of mjData's members.
+    ncon: int
+    nefc: int
+    contact: int
+    efc_vel: int
+    efc_aref: int
+    efc_R: int
+    efc_D: int
+    efc_pos: int
+    efc_margin: int
+    efc_force: int
+    # The offsets of mjContact's.
+    geom: int
+    efc_address: int
+    dim: int
+    mu: int
+    friction: int
+    pos: int
+    frame: int
 
 
 @helper
@@ -56,7 +95,7 @@ def _drift(bodies: _Bodies, body: int, point: Vector, com: Array, cvel: Array, c
     return add(total, cross(alpha, lever), 1.0)
 
 
-@kernel
+@helper
 def _steady(
     bodies: _Bodies,
     surfaces: _Surfaces,
@@ -91,8 +130,8 @@ def _steady(
     return slides
 
 
-@kernel
-def _slide(contacts: Array, last: Array, speed: Array, R: Array, D: Array, mu: Array) -> None:
+@helper
+def _slide(contacts: Array, last: Array, speed: Array, R: Array, D: Array) -> None:
     """Turns each sliding contact's friction into a damper that gives the same force at its present speed."""
     for at in range(0, len(contacts), _WIDTH):
         if contacts[at + _LOAD] < 0.0:
@@ -109,7 +148,7 @@ def _slide(contacts: Array, last: Array, speed: Array, R: Array, D: Array, mu: A
         softness = max(R[row + 1], math.hypot(speed[row + 1], speed[row + 2]) / (TIMESTEP * force))
         for axis in range(1, 3):
             R[row + axis], D[row + axis], contacts[at + _FRICTION + axis - 1] = softness, 1.0 / softness, _WIDE_CONE
-        mu[at // _WIDTH] = _WIDE_CONE * math.sqrt(softness / R[row])
+        contacts[at + _MU] = _WIDE_CONE * math.sqrt(softness / R[row])
 
 
 @helper
@@ -121,9 +160,9 @@ def _facing(surfaces: _Surfaces, contacts: Array, at: int, other: int) -> bool:
     return order * dot(load(contacts, at + _FRAME), load(contacts, other + _FRAME)) > _ALIGNED
 
 
-@kernel
+@helper
 def _apply_surfaces(
-    surfaces: _Surfaces, contacts: Array, gap: Array, speed: Array, aref: Array, R: Array, D: Array, mu: Array
+    surfaces: _Surfaces, contacts: Array, position: Array, margin: Array, speed: Array, aref: Array, R: Array, D: Array
 ) -> bool:
     """Gives the contacts the scene's friction, stiffness and damping. Returns whether any is soft."""
     softened = False
@@ -136,7 +175,7 @@ def _apply_surfaces(
         if wanted > 0.0:
             # All five in proportion, because MuJoCo has worked their ratios into the rows.
             scale = wanted / contacts[at + _FRICTION]
-            mu[at // _WIDTH] *= scale
+            contacts[at + _MU] *= scale
             for axis in range(5):
                 contacts[at + _FRICTION + axis] *= scale
         if first.give + second.give > 0.0:
@@ -144,19 +183,20 @@ def _apply_surfaces(
             points, deepest, depths = 0, 1e-12, 1e-12
             for other in range(0, len(contacts), _WIDTH):
                 if contacts[other + _FIRST_ROW] >= 0 and _facing(surfaces, contacts, at, other):
-                    depth = max(0.0, -gap[int(contacts[other + _FIRST_ROW])])
+                    theirs = int(contacts[other + _FIRST_ROW])
+                    depth = max(0.0, margin[theirs] - position[theirs])
                     points, deepest, depths = points + 1, max(deepest, depth), depths + depth
             stiffness = deepest / depths / (first.give + second.give)
             resistance = 1.0 / (first.flow + second.flow) / max(points, 1) + TIMESTEP * stiffness
             softness = 1.0 / (TIMESTEP * resistance)  # an implicit spring and damper, as a MuJoCo row
-            mu[at // _WIDTH] *= math.sqrt(R[row] / softness)
+            contacts[at + _MU] *= math.sqrt(R[row] / softness)
             R[row], D[row] = softness, 1.0 / softness
-            aref[row] = -softness * (stiffness * gap[row] + resistance * speed[row])
+            aref[row] = -softness * (stiffness * (position[row] - margin[row]) + resistance * speed[row])
             softened = True
     return softened
 
 
-@kernel
+@helper
 def _read_forces(contacts: Array, forces: Array, rows: Array) -> None:
     """Writes a contact log's rows, and the loads for the next step."""
     for index in range(len(contacts) // _WIDTH):
@@ -172,6 +212,56 @@ def _read_forces(contacts: Array, forces: Array, rows: Array) -> None:
         store(rows, to + 5, force)
 
 
+@helper
+def _pack(solver: _Solver, contacts: Array) -> None:
+    for index in range(len(contacts) // _WIDTH):
+        at, contact = index * _WIDTH, word_at(solver.contact) + index * solver.contact_size
+        contacts[at], contacts[at + 1] = int_at(contact + solver.geom), int_at(contact + solver.geom + 4)
+        contacts[at + _FIRST_ROW] = int_at(contact + solver.efc_address)
+        contacts[at + _ROWS], contacts[at + _MU] = int_at(contact + solver.dim), real_at(contact + solver.mu)
+        to = solver.packed + 8 * at
+        copy_bytes(to + 8 * _FRICTION, contact + solver.friction, 8 * 5)
+        copy_bytes(to + 8 * _POINT, contact + solver.pos, 8 * 3)
+        copy_bytes(to + 8 * _FRAME, contact + solver.frame, 8 * 9)
+
+
+@kernel
+def _apply(
+    solver: _Solver,
+    last: Extent,
+    bodies: _Bodies,
+    surfaces: _Surfaces,
+    com: Array,
+    cvel: Array,
+    cdof_dot: Array,
+    qvel: Array,
+) -> None:
+    solver.count, solver.reshaped, rows = int_at(solver.ncon), False, int_at(solver.nefc)
+    contacts = reals_at(solver.packed, solver.count * _WIDTH)
+    speed, aref = reals_at(word_at(solver.efc_vel), rows), reals_at(word_at(solver.efc_aref), rows)
+    R, D = reals_at(word_at(solver.efc_R), rows), reals_at(word_at(solver.efc_D), rows)
+    _pack(solver, contacts)
+    if solver.has_surfaces:
+        position, margin = reals_at(word_at(solver.efc_pos), rows), reals_at(word_at(solver.efc_margin), rows)
+        solver.reshaped = _apply_surfaces(surfaces, contacts, position, margin, speed, aref, R, D)
+    if _steady(bodies, surfaces, com, cvel, cdof_dot, qvel, contacts, speed, aref):
+        solver.reshaped = True
+        _slide(contacts, reals_at(last.address, last.count), speed, R, D)
+    for index in range(solver.count if solver.has_surfaces or solver.reshaped else 0):
+        contact, packed = word_at(solver.contact) + index * solver.contact_size, solver.packed + 8 * index * _WIDTH
+        copy_bytes(contact + solver.mu, packed + 8 * _MU, 8)
+        copy_bytes(contact + solver.friction, packed + 8 * _FRICTION, 8 * 5)
+
+
+@kernel
+def _read(solver: _Solver, last: Extent, log: Extent) -> None:
+    last.count, log.count, rows = solver.count * _WIDTH, solver.count * ROW, int_at(solver.nefc)
+    copy_bytes(last.address, solver.packed, 8 * last.count)
+    _read_forces(
+        reals_at(last.address, last.count), reals_at(word_at(solver.efc_force), rows), reals_at(log.address, log.count)
+    )
+
+
 def set_frictions(model: mujoco.MjModel, owners: Sequence[str], props: Props) -> Array:
     """For each geom, the coefficient that the scene or an MJCF file has set, or 0."""
     found, all_props = np.zeros(model.ngeom), {**props.furniture, **props.objects}
@@ -183,11 +273,14 @@ def set_frictions(model: mujoco.MjModel, owners: Sequence[str], props: Props) ->
 
 
 class ContactLaws:
-    """Call `apply` between mj_step1 and mj_step2, and `outcome` after them."""
+    """`applying` runs between mj_step1 and mj_step2, and `reading` after them."""
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, owners: Sequence[str], props: Props) -> None:
-        """`owners` names each geom's prop or robot."""
-        self._model, self._data = model, data
+    def __init__(
+        self, model: mujoco.MjModel, data: mujoco.MjData, owners: Sequence[str], props: Props, most: int
+    ) -> None:
+        """`owners` names each geom's prop or robot. A step has `most` contacts at most."""
+        self._model, self._data, self._packed = model, data, np.empty(most * _WIDTH)
+        self._solver, self.last = _locate(data, self._packed), Buffer(most * _WIDTH)
         bodies = np.zeros(model.nbody, _BODY)
         bodies["parent"], bodies["root"] = model.body_parentid, model.body_rootid
         bodies["first_dof"], bodies["dofs"] = model.body_dofadr, model.body_dofnum
@@ -198,43 +291,37 @@ class ContactLaws:
             if prop.stiffness:
                 own, damping = np.array(owners) == name, prop.damping or _RELAXATION * prop.stiffness
                 surfaces["give"][own], surfaces["flow"][own] = 1 / prop.stiffness, 1 / damping
-        self._has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
+        self._solver.has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
         com, cvel, cdof_dot, qvel = (each.ravel() for each in (data.subtree_com, data.cvel, data.cdof_dot, data.qvel))
         self._motion = (bodies, surfaces, com, cvel, cdof_dot, qvel)
-        self._none = self._contacts = np.empty(0)
 
     def set_friction(self, geoms: Ids, friction: float | None) -> None:
         """None is the scene's own."""
         surfaces = self._surfaces
         surfaces["friction"][geoms] = friction or self._frictions[geoms]
-        self._has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
+        self._solver.has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
 
-    def apply(self, last: Array) -> None:
-        """`last` is the contacts of the step before."""
-        data, self._contacts = self._data, self._none
-        if not data.ncon:
-            return
-        contact, speed, aref = data.contact, data.efc_vel, data.efc_aref
-        rows = contact.dim[:, None]
-        columns = (contact.geom, contact.efc_address[:, None], rows, rows, contact.friction, contact.pos, contact.frame)
-        packed = np.concatenate(columns, axis=1)
-        self._contacts = contacts = packed.ravel()
-        mu, reshaped = self._none, False
-        if self._has_surfaces:
-            mu, gaps = contact.mu.copy(), data.efc_pos - data.efc_margin
-            reshaped = _apply_surfaces(self._surfaces, contacts, gaps, speed, aref, data.efc_R, data.efc_D, mu)
-        if _steady(*self._motion, contacts, speed, aref):
-            mu, reshaped = mu if len(mu) else contact.mu.copy(), True
-            _slide(contacts, last, speed, data.efc_R, data.efc_D, mu)
-        if len(mu):
-            contact.mu[:], contact.friction[:] = mu, packed[:, _FRICTION:_POINT]
-        if reshaped:
-            mujoco.mj_island(self._model, data)  # which has copied R and D
+    def applying(self, fail: Callable[[BaseException], None]) -> Step:
+        copy_rows = call_foreign(mujoco.mj_island, (self._model, self._data), fail)  # which has copied R and D
+        return [
+            call(_apply, self._solver, self.last.extent, *self._motion),
+            when(field(self._solver, "reshaped"), copy_rows),
+        ]
 
-    def outcome(self) -> tuple[Array, Array]:
-        """The step's contacts, for the next `apply`, and the rows of a `ContactLog`."""
-        if not len(self._contacts):
-            return self._none, self._none
-        rows = np.empty(len(self._contacts) // _WIDTH * ROW)
-        _read_forces(self._contacts, self._data.efc_force, rows)
-        return self._contacts, rows
+    def reading(self, log: Buffer) -> Step:
+        """Keeps the step's contacts for the next one, and writes the rows of a `ContactLog`."""
+        return call(_read, self._solver, self.last.extent, log.extent)
+
+
+def _locate(data: mujoco.MjData, packed: Array) -> _Solver:
+    in_data, in_contact = layout("mjData"), layout("mjContact")
+    seen = in_data.from_address(data._address)
+    assert (seen.qpos, seen.signature) == (data.qpos.ctypes.data, data.signature), (
+        "mjData is not as MuJoCo describes it"
+    )
+    return _Solver(
+        packed=packed.ctypes.data,
+        contact_size=ctypes.sizeof(in_contact),
+        **{name: data._address + getattr(in_data, name).offset for name in _OF_DATA},
+        **{name: getattr(in_contact, name).offset for name in _OF_CONTACT},
+    )

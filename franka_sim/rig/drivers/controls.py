@@ -106,7 +106,7 @@ class Controls:
         """Runs 1 ms. A reflex drops that robot's controls, and raises ReflexError."""
         rig, drivers = self._rig, self._drivers.values()
         for driver in drivers:
-            driver.before_step()
+            driver.command()
         if self._height is not None and (lift := rig.lift) and not lift.busy:
             self._move_lift(lift, self._height)
         divergences = rig.divergences

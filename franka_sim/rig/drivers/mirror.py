@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from franka_sim._util.compiled.program import Step
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.rig.drivers.owners import MIRROR
@@ -60,7 +61,10 @@ class Mirror:
             count = ticks if pinned else max(ticks, math.ceil(abs(gap) / (_FASTEST * DT)))
             self._segments[name] = _Segment(now, gap / count, count)
 
-    def before_step(self) -> None:
+    def before_step(self) -> Step:
+        return self._move
+
+    def _move(self) -> None:
         rig, now = self._rig, {}
         if rig.jumps != self._jumps:  # after a reset, the next sample is approached as the first was
             self._jumps, self._segments = rig.jumps, {}

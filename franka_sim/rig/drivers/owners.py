@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from franka_sim._util.compiled.program import Step, when
+from franka_sim._util.compiled.structs import Switch, field
 from franka_sim.api.errors import Refused
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.mobile.base import Base
@@ -41,7 +43,7 @@ class Owners:
     def __init__(self, robots: Mapping[str, Robot], tools: Mapping[str, Tool]) -> None:
         self._robots, self._tools = robots, tools
         self._claims: dict[str, _Claim] = {}
-        self._lease = 0
+        self._lease, self._awake = 0, Switch()
 
     @property
     def busy(self) -> bool:
@@ -52,7 +54,7 @@ class Owners:
 
     def claim(self, owner: str, roles: Iterable[str]) -> None:
         """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none."""
-        robots = [self._robots[role] for role in roles]
+        robots, self._awake.on = [self._robots[role] for role in roles], True
         for robot in robots:
             if robot.owner != owner and (robot.owner or robot.motion):
                 holder = robot.owner or "an FCI motion"
@@ -87,7 +89,7 @@ class Owners:
 
     def lease(self, ticks: int) -> None:
         """Lets lockstep run that many ticks for teleoperation."""
-        self._lease = ticks
+        self._lease, self._awake.on = ticks, True
 
     def interrupt(self) -> None:
         """Drops every set-point, and keeps the claims."""
@@ -99,9 +101,12 @@ class Owners:
         self._claims.clear()
         self._lease = 0
 
-    def before_step(self) -> None:
+    def before_step(self) -> Step:
+        return when(field(self._awake, "on"), self._drive)
+
+    def _drive(self) -> None:
         if not self._claims:
-            self._lease = 0
+            self._lease, self._awake.on = 0, False
             return
         self._lease = max(0, self._lease - 1)
         for role, claim in list(self._claims.items()):
@@ -109,7 +114,7 @@ class Owners:
             claim.age += 1
             if claim.age == STALE and (driver.owner == TELEOP or ramp.runs_away):
                 ramp.aim(None)
-            driver.before_step()
+            driver.command()
             claim.rested = 0 if ramp.moving else claim.rested + 1
             if claim.rested >= _LINGER and (claim.leaving or driver.owner not in LASTING):
                 driver.robot.give_back()

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from franka_sim._util.compiled.program import Step, when
+from franka_sim._util.compiled.structs import Switch, field
 from franka_sim._util.rigid import Matrix
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.arm.settings import matrix
@@ -32,7 +34,7 @@ class Pushes:
         self._plant, self._arms = plant, description.arms
         self._links = {role: dict(description.urdf.subtree(arm.link(0))) for role, arm in description.arms.items()}
         self._active: dict[Robot, _Push] = {}
-        self._pull_left, self._pulled = 0, ""
+        self._pull_left, self._pulled, self._awake = 0, "", Switch()
         self.guided: Arm | None = None
         """A leading arm, whose guiding buttons a pull on it presses."""
         self.guiding: Arm | None = None
@@ -41,6 +43,7 @@ class Pushes:
     def start(self, robot: Robot, force: Sequence[float], torque: Sequence[float], ticks: int) -> None:
         """Pushes the end effector, in N and Nm along the robot's base frame. It replaces that robot's last push."""
         self._active[robot] = _Push(np.array(force, float), np.array(torque, float), ticks)
+        self._awake.on = True
 
     @property
     def busy(self) -> bool:
@@ -61,7 +64,7 @@ class Pushes:
 
     def pull(self, body: str, point: Sequence[float], target: Sequence[float] | None) -> None:
         """Draws a point of a body, given in its frame, towards a point of the world. None lets go."""
-        self._pull_left, self._pulled = _PULL_LASTS if target else 0, body
+        self._pull_left, self._pulled, self._awake.on = _PULL_LASTS if target else 0, body, True
         self._plant.pull((body, point, target) if target else None)
         arm = self.guided
         mine = arm if arm and target and body in self._links[arm.role] and not arm.owner else None
@@ -75,13 +78,15 @@ class Pushes:
         self._active.clear()
         self._pull_left = 0
 
-    def before_step(self) -> None:
+    def before_step(self) -> Step:
+        return when(field(self._awake, "on"), self._apply)
+
+    def _apply(self) -> None:
         if self._pull_left:
             self._pull_left -= 1
             if not self._pull_left:
                 self.pull("", (), None)
-        if not self._active:
-            return
+        self._awake.on = bool(self._pull_left or self._active)
         for robot, push in list(self._active.items()):
             arm = self._arms.get(robot.role)
             frame, link = (arm.link(0), arm.link(8)) if arm else (BASE_LINK, BASE_LINK)

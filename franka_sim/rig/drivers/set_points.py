@@ -47,7 +47,8 @@ class SetPointDriver:
             self.ramp.aim(None)
             self.ramp.moving = False
 
-    def before_step(self) -> None:
+    def command(self) -> None:
+        """Call it before each tick."""
         robot, ramp = self.robot, self.ramp
         if ramp is None:
             return

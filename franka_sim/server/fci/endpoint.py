@@ -56,8 +56,8 @@ class Endpoint(Listener):
         return bool(self.clients)
 
     @abstractmethod
-    def _ticked(self) -> None:
-        """Sends the tick's state, if it has one."""
+    def _send_due(self) -> None:
+        """Sends what is due and no tick sends."""
 
     @abstractmethod
     def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None: ...
@@ -69,9 +69,9 @@ class Endpoint(Listener):
     def _disconnected(self, connection: Connection, by_client: bool) -> None: ...
 
     def publish(self) -> None:
-        """Sends the tick's state, then the responses that the tick produced."""
+        """Sends the responses that ticks have produced."""
         if self.clients:
-            self._ticked()
+            self._send_due()
             for client in self.clients:
                 if client.outbox:
                     self._flush(client)
@@ -176,6 +176,7 @@ class Endpoint(Listener):
         self.clients, connection.decoder.protocol = [*self.clients, connection], self._protocols[version]
         self._reply(connection, request, ConnectStatus.Success)
         log.info("%s: %s connected (protocol %d)", self._name, connection.name, version)
+        self._poller.changes += 1
         self._connected(connection)
         return True
 
@@ -184,6 +185,7 @@ class Endpoint(Listener):
 
     def _reply(self, connection: Connection, request: Request, status: int, tail: bytes = b"") -> None:
         connection.outbox += connection.decoder.protocol.response(request, status, tail)
+        self._poller.unsent.value = True
 
     def _flush(self, connection: Connection) -> None:
         with contextlib.suppress(OSError):  # a broken connection shows at the next read

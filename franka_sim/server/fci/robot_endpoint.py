@@ -3,16 +3,17 @@
 import functools
 import logging
 import math
-import socket
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from franka_sim._util.compiled.program import Step
 from franka_sim._util.errors import SetupError
 from franka_sim.fci.enums import Command, MoveStatus, Status
 from franka_sim.fci.framing import Request
-from franka_sim.fci.records import Packer, record_dtype
+from franka_sim.fci.packing import Packer
+from franka_sim.fci.records import record_dtype
 from franka_sim.fci.robot import CARTESIAN_LIMIT, PROTOCOLS, robot_command, robot_state
 from franka_sim.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.firmware.arm.arm import Arm
@@ -47,15 +48,20 @@ class RobotEndpoint(Endpoint):
         self._pace, self._noisy, self._journal = pace, rig.noisy.get(role), rig.journal
         self._layouts = {version: record_dtype(robot_state(version)) for version in versions}
         self._built: deque[Callable[[], None]] = deque()
-        self._warned = False
         self._is_panda = isinstance(robot, Arm) and robot.model.is_panda
         self._commander: Connection | None = None
         self._streams: dict[Connection, StateStream] = {}
 
+    @property
+    def commander(self) -> StateStream | None:
+        return self._streams[self._commander] if self._commander else None
+
+    def after_tick(self, time_stands: bool) -> Step:
+        return [stream.after_tick(time_stands) for stream in self._streams.values()]
+
     def tend(self, now: float, ticking: bool) -> float:
         """While time stands. Responses go first, because MotionStarted must come before a state shows the motion."""
-        while self._built:
-            self._built.popleft()()
+        self._send_due()
         wake = math.inf
         for client in self.clients:
             stream = self._streams.get(client)
@@ -71,17 +77,9 @@ class RobotEndpoint(Endpoint):
         first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
         return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
 
-    def _ticked(self) -> None:
+    def _send_due(self) -> None:
         while self._built:
             self._built.popleft()()
-        for client in self.clients:
-            if stream := self._streams.get(client):
-                stream.ticked(time.monotonic(), self._pace.stands)
-
-    def _pack(self, packer: Packer) -> bytearray:
-        if self._noisy:
-            self._noisy.update()
-        return packer.pack()
 
     def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
         command = Command(request.command)
@@ -151,7 +149,8 @@ class RobotEndpoint(Endpoint):
             self._stream_to(connection)
 
     def _disconnected(self, connection: Connection, by_client: bool) -> None:
-        self._streams.pop(connection, None)
+        if stream := self._streams.pop(connection, None):
+            stream.close()
         if connection is self._commander:
             self._commander = None
             self.robot.disconnect(by_client)
@@ -160,33 +159,36 @@ class RobotEndpoint(Endpoint):
                 self._give_command(self.clients[0])
 
     def _stream_to(self, connection: Connection) -> StateStream:
-        assert connection.udp
         if connection not in self._streams:
             shown = self._noisy.record if self._noisy else self.robot.state
-            pack = functools.partial(
-                self._pack, Packer(shown.array, self._layouts[connection.decoder.protocol.version])
-            )
-            send = functools.partial(self._send, connection)
-            self._streams[connection] = StateStream(self.robot, pack, send, ClientQueue(connection.udp).has_unread)
+            packer = Packer(shown.array, self._layouts[connection.decoder.protocol.version])
+            peer = _Peer(self._name, connection, self._send, self._lost_datagram)
+            self._streams[connection] = StateStream(self.robot, packer, peer, self._noisy.update if self._noisy else ())
         return self._streams[connection]
 
     def _give_command(self, connection: Connection) -> None:
         assert connection.udp
         stream, version = self._stream_to(connection), connection.decoder.protocol.version
-        self._commander, self._warned, stream.commands = connection, False, True
-        receive = functools.partial(self._receive, connection, connection.udp, stream, robot_command(version).sizeof())
-        self._poller.watch(connection.udp, receive, commands=True)
+        self._commander = connection
+        stream.give_command(robot_command(version).sizeof(), self._pace.lockstep)
+        self._poller.watch(connection.udp, lambda: stream.receive(time.monotonic()), commands=True)
         self.robot.connect(version)
 
-    def _receive(self, connection: Connection, udp: socket.socket, stream: StateStream, size: int) -> None:
-        try:
-            datagram = udp.recv(2048)
-        except BlockingIOError:
-            return
-        except OSError as error:  # of a state that we sent
-            return self._lost_datagram(connection, error)
-        if len(datagram) == size:
-            stream.receive(datagram, time.monotonic(), self._pace.lockstep)
-        elif not self._warned:
+
+class _Peer:
+    def __init__(
+        self,
+        name: str,
+        connection: Connection,
+        send: Callable[[Connection, bytearray], None],
+        lost: Callable[[Connection, OSError], None],
+    ) -> None:
+        assert connection.udp
+        self._name, self._warned, self.descriptor = name, False, connection.udp.fileno()
+        self.send, self.lost = functools.partial(send, connection), functools.partial(lost, connection)
+        self.has_unread = ClientQueue(connection.udp).has_unread
+
+    def sent_wrong_size(self, size: int, wanted: int) -> None:
+        if not self._warned:
             self._warned = True
-            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, len(datagram), size)
+            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, size, wanted)

@@ -5,12 +5,15 @@ import math
 import time
 from collections.abc import Callable
 
+from franka_sim._util.compiled.program import Step, every
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.jit import bind
 from franka_sim.fci.framing import Request
 from franka_sim.fci.gripper import GripperStatus
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.fci.datagrams import Ids, next_id
 from franka_sim.server.fci.endpoint import Connection, Endpoint
-from franka_sim.server.fci.state_stream import RisingIds
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.lockstep import Pace
 from franka_sim.tools.channels import FciChannel
@@ -33,7 +36,11 @@ class ToolEndpoint(Endpoint):
         super().__init__(tool.role, [protocol], port, poller)
         self._tool, self._robot, self._rig, self._pace = tool, rig.robots[role], rig, pace
         self._next_state = self._overdue = 0.0
-        self._ids = RisingIds()
+        self._next_id = bind(next_id, Ids())
+
+    def after_tick(self, time_stands: bool) -> Step:
+        sends = self.clients and not time_stands
+        return every(_TOOL_PERIOD, field(self._rig.ticks, "time"), self._send_state) if sends else ()
 
     def tend(self, now: float, ticking: bool) -> float:
         for client in self.clients:
@@ -46,15 +53,16 @@ class ToolEndpoint(Endpoint):
             self._send_state()
         return self._next_state
 
-    def _ticked(self) -> None:
+    def _send_due(self) -> None:
         # A reader gives up after 1 s of wall time, however slow the rate or the engine.
-        if not self._pace.stands and (self._rig.time % _TOOL_PERIOD == 0 or time.monotonic() > self._overdue):
+        if not self._pace.stands and time.monotonic() > self._overdue:
             self._send_state()
 
     def _send_state(self) -> None:
         self._overdue = time.monotonic() + _TOOL_SILENCE
-        state = {"message_id": self._ids.next(self._rig.time) % 2**32, **self._tool.state()}
-        self._send(self.clients[0], self._layout.build(state))
+        state = {"message_id": self._next_id(self._rig.time) % 2**32, **self._tool.state()}
+        for client in self.clients:
+            self._send(client, self._layout.build(state))
 
     def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
         self._rig.journal.add("command", self._tool.role, str(request))

@@ -33,7 +33,7 @@ class DriveHandlers:
             drive.Aim.handled_by(self._aim),
             drive.StartTeleop.handled_by(self._start_teleop),
             drive.AimTeleop.handled_by(self._aim_teleop),
-            drive.StopTeleop.handled_by(lambda _: self._stop_teleop()),
+            drive.StopTeleop.handled_by(lambda _: self.stop_teleop()),
             drive.IsTeleopRunning.handled_by(lambda _: self._teleop_since is not None),
             drive.GetGizmoRoles.handled_by(lambda _: self._movable()),
             drive.GizmoPose.handled_by(self._gizmo_pose),
@@ -48,7 +48,7 @@ class DriveHandlers:
 
         def run(message: object, respond: Respond[object]) -> None:
             if self._teleop_since not in (None, self._rig.jumps):
-                self._stop_teleop()
+                self.stop_teleop()
             handler.run(message, respond)
 
         return Handler(handler.key, run)
@@ -88,7 +88,7 @@ class DriveHandlers:
         self._gizmo = drive.Gizmo(start.roles) if start.gizmo else None
         self._dragged.clear()
 
-    def _stop_teleop(self) -> None:
+    def stop_teleop(self) -> None:
         self._rig.owners.release(TELEOP)
         self._rig.pushes.guided = self._gizmo = self._teleop_since = None
 

@@ -51,6 +51,12 @@ class ViewHandlers:
             view.TakeRows.handled_by(self._take_rows),
         ]
 
+    def lose_episode(self) -> None:
+        """The process that was writing it has died."""
+        if self.sampler and not self.sampler.ended:
+            log.error("the open episode is lost; the dataset keeps all that were saved")
+        self.sampler = None
+
     def _recover(self, _: view.RecoverAll) -> None:
         for robot in self._rig.robots.values():
             if robot.mode is RobotMode.Reflex:

@@ -1,12 +1,20 @@
 """When the next tick may run. docs/architecture.md gives the reasons for these rules."""
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
+from franka_sim._util.compiled.program import Program, Step, call, sequence, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.system import Arguments, read_clock
+from franka_sim._util.jit import bind, kernel
+from franka_sim._util.spatial import clamp
 from franka_sim.fci.robot import DT
-from franka_sim.firmware.cadence import Cadence
+from franka_sim.firmware.cadence import Cadence, Pulse, count_pulse
+from franka_sim.firmware.cycle import Cycle
 from franka_sim.firmware.robot import Robot
-from franka_sim.server.time.lag import Lag
+from franka_sim.server.time.answers import Wait, gather_until
+from franka_sim.server.time.lag import MOST_BEHIND, Lag
 
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
@@ -29,68 +37,145 @@ class Host(Protocol):
         """Whether other tasks want every core just now."""
 
 
+@struct
+class _Pacing(Struct):
+    period: float
+    cycle: float
+    """Above real time it is longer than the period: a stall counts only once it is one on a robot."""
+    most_slack: float
+    sent: float
+    deadline: float
+    due: float
+    """When the answers are."""
+    sleep: float
+    now: float
+    last_tick: float
+    is_waiting: bool
+
+
+@struct
+class _Slack(Struct):
+    left: float
+
+
+@kernel
+def _advance(pacing: _Pacing, lag: Lag) -> bool:
+    """Returns whether the next tick is too far behind."""
+    pacing.deadline += pacing.period
+    lag.behind = pacing.sent - pacing.deadline
+    return lag.behind > MOST_BEHIND
+
+
+@kernel
+def _plan(pacing: _Pacing) -> None:
+    pacing.due, pacing.is_waiting = clamp(pacing.deadline, pacing.sent + _WINDOW, pacing.sent + DT), True
+    # Sleep through the answers: waking for each would cost more than reading it.
+    pacing.sleep = clamp(pacing.deadline, pacing.sent, pacing.due) - pacing.sent
+
+
+@kernel
+def _gather(pacing: _Pacing, wait: Wait, room: Arguments) -> None:
+    gather_until(wait, room, pacing.sleep, pacing.due)
+    wait.is_steady = wait.is_steady and pacing.deadline <= pacing.due
+
+
+@kernel
+def _refill(pacing: _Pacing, slack: _Slack, cycle: Cycle) -> None:
+    """For a client that has answered in time, or owes no answer."""
+    slack.left = clamp(slack.left + _REFILL, -math.inf, pacing.most_slack) if cycle.phase else pacing.most_slack
+
+
+@kernel
+def _end(pacing: _Pacing, pulse: Pulse, has_waited: bool) -> None:
+    last, pacing.last_tick, pacing.is_waiting, cycle = pacing.last_tick, pacing.now, False, pacing.cycle
+    computed = pacing.now if has_waited else pacing.sent
+    count_pulse(pulse, (pacing.now - last) / cycle, pacing.period / cycle, (computed - last) / cycle)
+
+
 class Clock:
     """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds."""
 
     def __init__(
         self, host: Host, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
     ) -> None:
-        self._host, self._robots, self._period, self._most_slack = host, robots, DT / rate, slack
-        self._slack = dict.fromkeys(robots, slack)
-        self._deadline = self._last_tick = host.now()
-        self._cadence, self._lag = cadence, lag
-        self._cycle = max(DT, self._period)  # above real time, a stall counts only once it is one on a robot
+        self._host, self._robots, self._most_slack, self._lag, self._pulse = host, robots, slack, lag, cadence.pulse
+        self._pacing = pacing = _Pacing(period=DT / rate, cycle=max(DT, DT / rate), most_slack=slack)
+        pacing.deadline = pacing.last_tick = host.now()
+        self._slack = {robot: _Slack(left=slack) for robot in robots}
+        self._planning = sequence(call(_advance, pacing, lag, then=self._give_up), call(_plan, pacing))
+        self._plan, self._end = Program(self._planning), bind(_end, pacing, cadence.pulse)
+        self._refills = {robot: bind(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()}
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether `waiting` has begun a wait that `wait` must end."""
+        return self._pacing.is_waiting
+
+    def waiting(self, wait: Wait, room: Arguments) -> Step:
+        """The wait as steps, on the real clock and sockets. They end it only if `wait.is_steady` comes out true."""
+        pacing = self._pacing
+        refills = [call(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()]
+        return [
+            read_clock(field(pacing, "sent")),
+            self._planning,
+            call(_gather, pacing, wait, room),
+            when(
+                field(wait, "is_steady"),
+                refills,
+                read_clock(field(pacing, "now")),
+                call(_end, pacing, self._pulse, False),
+            ),
+        ]
 
     def wait(self) -> None:
         """Call it when the states are out; it returns when the next tick is due."""
-        host = self._host
-        sent = host.now()
-        self._deadline = deadline = self._lag.deadline(self._deadline + self._period, sent)
-        due = max(sent + _WINDOW, min(deadline, sent + DT))
-        # Sleep through the answers: waking for each would cost more than reading it.
-        if deadline > sent:
-            host.sleep(min(deadline, due) - sent)
+        host, pacing = self._host, self._pacing
+        if not pacing.is_waiting:
+            pacing.sent = host.now()
+            self._plan()
+            host.sleep(pacing.sleep)
         host.poll(0.0)
         while (late := [robot for robot in self._robots if robot.timing.awaits_answer]) and (
-            left := due - host.now()
+            left := pacing.due - host.now()
         ) > 0:
             host.poll(left)
         silent = late and [robot for robot in late if not robot.timing.cycle.answered]
-        for robot in self._robots:
-            if robot.motion is None:
-                self._slack[robot] = self._most_slack
-            elif robot in silent:
+        for robot, refill in self._refills.items():
+            if robot in silent:
                 robot.timing.note_late()
-            elif self._slack[robot] < self._most_slack:
-                self._slack[robot] = min(self._most_slack, self._slack[robot] + _REFILL)
-        if deadline > due and (left := deadline - host.now()) > 0:  # only below real time
+            else:
+                refill()
+        if pacing.deadline > pacing.due and (left := pacing.deadline - host.now()) > 0:  # only below real time
             host.sleep(left)
             host.poll(0.0)
-        if self._most_slack:
-            self._spend_slack(late, silent)
-        else:
+        if not self._most_slack:
             for robot in silent:
                 robot.timing.drop_answer()
-        last, self._last_tick, cycle = self._last_tick, host.now(), self._cycle
-        computed = self._last_tick if silent and self._most_slack else sent
-        self._cadence.count((self._last_tick - last) / cycle, self._period / cycle, (computed - last) / cycle)
+        elif late:
+            self._spend_slack(late, silent)
+        pacing.now = host.now()
+        self._end(bool(silent and self._most_slack))
 
     def take_due(self) -> int:
         """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
-        self._last_tick = now = self._host.now()
-        self._deadline = self._lag.deadline(self._deadline, now)
-        ticks = max(0, int((now - self._deadline) / self._period))
-        self._deadline += ticks * self._period
+        pacing = self._pacing
+        pacing.last_tick = pacing.sent = self._host.now()
+        self._give_up()
+        ticks = max(0, int((pacing.sent - pacing.deadline) / pacing.period))
+        pacing.deadline += ticks * pacing.period
         self._lag.behind = 0.0
         return ticks
 
+    def _give_up(self) -> None:
+        self._pacing.deadline = self._lag.deadline(self._pacing.deadline, self._pacing.sent)
+
     def _spend_slack(self, late: list[Robot], silent: list[Robot]) -> None:
-        host, waited, slack = self._host, 0.0, self._slack.copy()
+        host, waited, slack = self._host, 0.0, {robot: self._slack[robot].left for robot in silent}
         while late := [
             robot
             for robot in late
             if robot.timing.awaits_answer
-            and self._slack[robot] > 1e-6
+            and self._slack[robot].left > 1e-6
             and (waited < COURTESY or not robot.timing.cycle.answered)
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
@@ -100,16 +185,15 @@ class Clock:
                     robot.hurry()
                 for robot in late:
                     robot.timing.excuse()
-                    self._slack[robot] = min(
-                        self._most_slack, self._slack[robot] + waited
-                    )  # it was not slow, only blocked
+                    own = self._slack[robot]  # it was not slow, only blocked
+                    own.left = min(self._most_slack, own.left + waited)
                 return
-            timeout = min(_SLICE, *(self._slack[robot] for robot in late))
+            timeout = min(_SLICE, *(self._slack[robot].left for robot in late))
             queued, began = waited < COURTESY and host.crowded(), host.now()
             host.poll(timeout)
             spent = min(timeout, host.now() - began)  # any more is the server's own stall
             waited += spent
             for robot in () if queued else late:  # a client that waits for a core is not slow
-                self._slack[robot] -= spent
+                self._slack[robot].left -= spent
         for robot in silent:
-            robot.note_wait(slack[robot] - self._slack[robot])
+            robot.note_wait(slack[robot] - self._slack[robot].left)

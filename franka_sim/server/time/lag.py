@@ -2,6 +2,7 @@
 
 import logging
 
+from franka_sim._util.compiled.structs import Struct, struct
 from franka_sim.api.answers import ClockLag
 
 log = logging.getLogger(__name__)
@@ -10,9 +11,11 @@ MOST_BEHIND = 2.0
 """Seconds of wall time that the clock catches up. It gives up any more, such as a laptop's sleep."""
 
 
-class Lag:
-    def __init__(self) -> None:
-        self.behind = self.given_up = self._told = 0.0
+@struct
+class Lag(Struct):
+    behind: float
+    given_up: float
+    told: float
 
     def deadline(self, planned: float, now: float) -> float:
         """The planned time of a tick, or the earliest that is still caught up."""
@@ -21,8 +24,8 @@ class Lag:
             return planned
         self.given_up += self.behind - MOST_BEHIND
         self.behind = MOST_BEHIND
-        if self.given_up > 2 * self._told + 0.05:  # a machine that never keeps up must not fill the log
-            self._told = self.given_up
+        if self.given_up > 2 * self.told + 0.05:  # a machine that never keeps up must not fill the log
+            self.told = self.given_up
             log.warning(
                 "the clock is over %g s behind, and has given up %.2f s so far: the machine or a client is too slow "
                 "for this rate. A client that follows the wall clock now moves its robot less far than it means to",

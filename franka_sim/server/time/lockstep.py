@@ -9,6 +9,7 @@ from typing import Protocol
 
 from franka_sim.firmware.motion import Motion, Phase
 from franka_sim.rig.rig import SimulatedRig
+from franka_sim.server.time.answers import SPIN
 from franka_sim.server.time.clock import COURTESY
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,6 @@ STANDOFF = 5.0
 """Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
 AWAITED = 30.0
 """Seconds for which an advance waits for its motions and commands."""
-_SPIN = 0.00015  # waking from a sleep costs more than a tick, so a quick answer is awaited awake
 _LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
 
 
@@ -123,7 +123,7 @@ class Lockstep:
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
         wake = min(loop.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
+        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), SPIN if self._held_since == now else 0.0)
         self._polled = True
         return False
 
@@ -132,6 +132,16 @@ class Lockstep:
             self._steps[0].left -= 1
             if not (self._steps[0].left or self._steps[0].may_begin):
                 self._steps.popleft().done(True)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether a client is in a 1 kHz motion, and answers alone decide when the next tick runs."""
+        others = self._steps or self._together or self._given_up or self._pace.paused
+        return not others and any(robot.timing.awaits_answer for robot in self._robots)
+
+    def note_read(self) -> None:
+        """A command has been read outside `due`. Whatever came after it waits for its tick."""
+        self._polled = True
 
     def _may_run(self, advance: _Steps, all_answered: bool) -> bool:
         if advance.give_up_at < math.inf:  # it has not begun

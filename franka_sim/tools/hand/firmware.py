@@ -5,7 +5,11 @@ import math
 from collections.abc import Callable, Generator
 from enum import IntEnum
 
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import Array, kernel
 from franka_sim._util.joints import Joints
+from franka_sim._util.spatial import clamp
 from franka_sim.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.motion import Fields
@@ -32,29 +36,45 @@ _STALLED, _STALL_TICKS = 1e-4, 50  # less progress than this, in m, in that many
 _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
 
+@struct
+class _Servo(Struct):
+    setpoint: float
+    speed: float
+    force: float
+    sense: float
+    object: float
+    lets_go_in: int
+
+
+@kernel
+def _press(servo: _Servo, q: Array, dq: Array, tau: Array) -> None:
+    # The fingers rest on an imaginary object, or on each other, by the setpoint going no further.
+    setpoint, speed = (servo.setpoint, servo.speed) if servo.setpoint > servo.object else (servo.object, 0.0)
+    force = _STIFFNESS * (setpoint - (q[0] + servo.sense * q[1])) + _DAMPING * (speed - 2 * dq[0])
+    tau[0] = force = clamp(force, -servo.force, servo.force)
+    tau[1] = servo.sense * force
+
+
 class Hand(FciTool):
     """Its commands are libfranka's homing, move, grasp and stop. Widths are in m, between the fingers.
 
     The fingers follow a set-point through a stiff spring whose force is capped, so they stall on an object.
     """
 
-    REMEMBERED = ("max_width", "_setpoint", "_goal", "_speed", "_force", "_grasp_window", "_lets_go_in")
+    REMEMBERED = ("max_width", "_servo", "_goal", "_grasp_window")
     can_home = True
 
     def __init__(self, role: str, fingers: Joints, sense: float, max_width: float, object_width: float | None) -> None:
         """`sense` is -1 if the second finger opens backwards. `object_width` is that of an imaginary object."""
         super().__init__(f"{role} hand")
         self.max_width = self._travel = max_width
-        self._fingers, self._sense = fingers, sense
-        self._object = object_width or 0.0
-        self._setpoint, self._speed, self._force = max_width, 0.0, _HOLDING_FORCE
-        self._goal = max_width
+        self._fingers, self._goal = fingers, max_width
+        self._servo = _Servo(setpoint=max_width, force=_HOLDING_FORCE, sense=sense, object=object_width or 0.0)
         self._grasp_window: tuple[float, float] | None = None
-        self._lets_go_in = 0
 
     @property
     def is_settled(self) -> bool:
-        return not (self.busy or self._lets_go_in)
+        return not (self.busy or self._servo.lets_go_in)
 
     @property
     def width(self) -> float:
@@ -77,7 +97,7 @@ class Hand(FciTool):
         }
 
     def track(self, value: float) -> None:
-        self._setpoint = self._goal = value
+        self._servo.setpoint = self._goal = value
 
     def home(self, done: Callable[[bool], None]) -> None:
         self.request(GripperCommand.Homing, None, lambda status: done(status == GripperStatus.Success))
@@ -89,17 +109,22 @@ class Hand(FciTool):
             self._start(GripperCommand.Grasp, self._grasp((-math.inf, math.inf), MOST_SPEED, _SET_POINT_FORCE))
 
     def resume(self) -> None:
-        self._speed = 0.0
+        self._servo.speed = 0.0
 
     def _release(self) -> None:
-        self._setpoint, self._speed, self._force, self._grasp_window = self.width, 0.0, _HOLDING_FORCE, None
-        self._goal, self._lets_go_in = self.width, 0
+        self._servo.setpoint, self._servo.speed, self._servo.force, self._grasp_window = (
+            self.width,
+            0.0,
+            _HOLDING_FORCE,
+            None,
+        )
+        self._goal, self._servo.lets_go_in = self.width, 0
 
     def _let_go(self) -> None:
         self._release()
-        self._setpoint = (
+        self._servo.setpoint = (
             min(self._travel, self.width + _BACKLASH)
-            if self.width > max(CLOSED, self._object + _ARRIVED)
+            if self.width > max(CLOSED, self._servo.object + _ARRIVED)
             else self.width
         )
 
@@ -119,20 +144,18 @@ class Hand(FciTool):
                 return self._grasp(window, fields.speed, min(max(fields.force, LEAST_FORCE), MOST_FORCE))
         return None
 
-    def _actuate(self) -> None:
-        fingers = self._fingers
-        if self._lets_go_in:
-            self._lets_go_in -= 1
-            if not self._lets_go_in:
-                self._let_go()
-        # The fingers rest on an imaginary object, or on each other, by the setpoint going no further.
-        setpoint, speed = (self._setpoint, self._speed) if self._setpoint > self._object else (self._object, 0.0)
-        force = _STIFFNESS * (setpoint - self._opening()) + _DAMPING * (speed - 2 * fingers.dq.item(0))
-        fingers.tau[0] = force = max(-self._force, min(self._force, force))
-        fingers.tau[1] = self._sense * force
+    def _actuating(self) -> Step:
+        servo, fingers = self._servo, self._fingers
+        waiting = when(field(servo, "lets_go_in"), self._count_down)
+        return [waiting, call(_press, servo, fingers.q, fingers.dq, fingers.tau)]
+
+    def _count_down(self) -> None:
+        self._servo.lets_go_in -= 1
+        if not self._servo.lets_go_in:
+            self._let_go()
 
     def _opening(self) -> float:
-        return float(self._fingers.q.item(0) + self._sense * self._fingers.q.item(1))
+        return float(self._fingers.q.item(0) + self._servo.sense * self._fingers.q.item(1))
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):
@@ -149,21 +172,22 @@ class Hand(FciTool):
     def _travel_to(self, target: float, speed: float, force: float) -> Generator[None, None, bool]:
         """Drives until the fingers arrive, which it returns, or stall."""
         self._goal, speed = target, min(speed, MOST_SPEED)
-        self._force = force
-        lead = self._force / _STIFFNESS + _ARRIVED
+        servo = self._servo
+        servo.force = force
+        lead = force / _STIFFNESS + _ARRIVED
         mark, stuck = self.width, 0
-        while self._setpoint != target or abs(self.width - target) > _ARRIVED:
-            remaining = target - self._setpoint
-            blocked = abs(self._setpoint - self.width) > lead and remaining * (self._setpoint - self.width) > 0
+        while servo.setpoint != target or abs(self.width - target) > _ARRIVED:
+            remaining = target - servo.setpoint
+            blocked = abs(servo.setpoint - self.width) > lead and remaining * (servo.setpoint - self.width) > 0
             step = 0.0 if blocked else max(-speed * DT, min(speed * DT, remaining))
-            self._setpoint = target if step == remaining else self._setpoint + step
-            self._speed = step / DT
+            servo.setpoint = target if step == remaining else servo.setpoint + step
+            servo.speed = step / DT
             stuck = stuck + 1 if step == 0 and abs(self.width - mark) < _STALLED else 0
             mark = mark if stuck else self.width
             if stuck > _STALL_TICKS:
                 return False
             yield
-        self._speed = 0.0
+        servo.speed = 0.0
         return True
 
     def _move(self, width: float, speed: float, patience: int) -> Action:
@@ -192,12 +216,12 @@ class Hand(FciTool):
     def _grasp(self, window: tuple[float, float], speed: float, force: float) -> Action:
         """Closes until the fingers stall, and keeps pressing if the width lies in the window."""
         yield from self._travel_to(0.0, speed, force)
-        self._setpoint, self._grasp_window = 0.0, window
+        self._servo.setpoint, self._grasp_window = 0.0, window
         if self.is_grasped:
             return GripperStatus.Success
         log.warning(
             "%s: the fingers stopped at %.4f m, not between %.4f and %.4f m, so they let go in %g s",
             *(self.role, self.width, *window, _LETS_GO_AFTER * DT),
         )
-        self._grasp_window, self._lets_go_in = None, _LETS_GO_AFTER
+        self._grasp_window, self._servo.lets_go_in = None, _LETS_GO_AFTER
         return GripperStatus.Unsuccessful

@@ -3,6 +3,7 @@
 import logging
 from enum import Enum, IntEnum, IntFlag, auto
 
+from franka_sim._util.compiled.program import Step
 from franka_sim.firmware.tool import Tool
 from franka_sim.tools.robotiq.drive import Drive, Progress
 from franka_sim.tools.robotiq.linkage import STROKE, count_at, opening_for
@@ -160,7 +161,10 @@ class Robotiq(Tool):
         self._moving, self._detection, self._goal = False, Detection.NONE, value
         self._drive.place(value, _STRONGEST)
 
-    def before_step(self) -> None:
+    def before_step(self) -> Step:
+        return self._run
+
+    def _run(self) -> None:
         if self._patience:
             self._patience -= 1
         if self._moving:

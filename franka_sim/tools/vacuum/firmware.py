@@ -4,6 +4,7 @@ import logging
 import math
 from enum import IntEnum
 
+from franka_sim._util.compiled.program import Step
 from franka_sim._util.joints import Suction
 from franka_sim.fci.gripper import GripperStatus
 from franka_sim.fci.robot import DT
@@ -66,7 +67,10 @@ class VacuumGripper(FciTool):
             return self._suck(fields.vacuum * 10.0, fields.timeout)
         return self._drop(fields.timeout) if command is VacuumCommand.DropOff else None
 
-    def _actuate(self) -> None:
+    def _actuating(self) -> Step:
+        return self._pump
+
+    def _pump(self) -> None:
         if self._setpoint or self._vacuum:
             sealed = self._cup.sealed()
             if self._setpoint and sealed:

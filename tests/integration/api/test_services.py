@@ -8,6 +8,8 @@ import pytest
 from support.process import Server, wait_until
 
 from franka_sim.client import SimError
+from franka_sim.recording.flight.reader import Flight
+from franka_sim.server.service_link import MOST_ENDS
 from franka_sim.services.site import MOST_CONNECTIONS, MOST_REQUESTS
 
 pytestmark = pytest.mark.slow
@@ -54,6 +56,40 @@ def test_a_frozen_service_is_reported_and_so_is_its_return_and_its_end(tmp_path)
         assert reaches("running")
         recorder.kill()
         assert reaches("ended") and wait_until(lambda: not recorder.is_running())
+
+
+def test_a_killed_recorder_goes_on_in_a_second_file_that_overlaps_the_first(tmp_path):
+    with Server("--record", tmp_path / "flight.mcap", "--lockstep") as server:
+        server.api.step(5000)
+        wait_until(lambda: (server.api.health()["recording"] or {}).get("ticks", 0) >= 2000)
+        server.child("recorder").kill()
+        server.api.reset(seed=7)
+        server.expect(r"the recorder is back; recording: \S+flight\.2\.mcap")
+        server.api.step(100)
+        wait_until(lambda: server.api.health()["recording"]["error"] is None)
+    first, second = (Flight(tmp_path / name) for name in ("flight.mcap", "flight.2.mcap"))
+    assert second.first <= first.last and (second.last, second.dropped) == (5100, 0)
+    assert [event["message"] for _, event in second.events] == ["seed 7, keyframe home"]
+
+
+def test_a_killed_http_service_comes_back_and_frees_what_it_held(tmp_path):
+    with Server("--web", "--dataset-dir", tmp_path) as server:
+        server.api.teleop_start(leader={"source": "gizmo"})
+        server.child("services.host").kill()
+        server.expect("the HTTP service has ended")
+        assert not server.api.teleop_status()["running"]  # the request waits for the new process
+        assert wait_until(lambda: not server.api.state()["robots"]["arm"]["owner"])
+        assert set(server.api.health()["services"].values()) == {"running"}
+
+
+def test_a_service_that_keeps_dying_is_given_up_and_its_port_is_closed():
+    with Server() as server:
+        for ends in range(MOST_ENDS):
+            wait_until(lambda ends=ends: server.log.count("is back") == ends)
+            server.child("services.host").kill()
+        server.expect("has ended 5 times in 60 s")
+        with pytest.raises(ConnectionRefusedError):
+            wait_until(lambda: dial(server).close())
 
 
 @pytest.mark.parametrize("caller", ["client", "api"])

@@ -155,7 +155,7 @@ def test_other_sites_and_callers_without_the_token_are_refused():
         assert code == status(server, Cookie=cookie.partition("; HttpOnly")[0])[0] == 200
 
 
-def test_a_frozen_or_killed_viewer_does_not_stop_time():
+def test_a_frozen_or_killed_viewer_does_not_stop_time_and_comes_back():
     with Server("--web", "--lockstep") as server:
         viewer = server.child("observer")
         viewer.send_signal(signal.SIGSTOP)
@@ -163,6 +163,8 @@ def test_a_frozen_or_killed_viewer_does_not_stop_time():
         viewer.kill()
         server.expect("the viewer has ended")
         assert server.api.step()["time"] == 6.101
+        server.expect("the viewer is back")
+        assert status(server)[0] == 200
 
 
 def test_without_a_display_it_points_to_the_browser():

@@ -10,7 +10,8 @@ from support.process import DATA, ROOT, needs_data
 from franka_sim.fci.enums import Command, MoveStatus
 from franka_sim.fci.framing import Decoder, MalformedFrame, Request
 from franka_sim.fci.gripper import GRIPPER
-from franka_sim.fci.records import Packer, record_dtype
+from franka_sim.fci.packing import Packer
+from franka_sim.fci.records import record_dtype
 from franka_sim.fci.robot import CARTESIAN_LIMIT, PROTOCOLS, ROBOT, STATE, robot_state
 from franka_sim.fci.vacuum import VACUUM
 

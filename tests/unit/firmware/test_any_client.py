@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.rigs import client, idle
 
 from franka_sim.fci.enums import Command, MoveStatus, RobotMode
-from franka_sim.fci.records import Packer
+from franka_sim.fci.packing import Packer
 from franka_sim.fci.robot import WIRE_STATE
 from franka_sim.scene.config import MOBILE_DUO
 

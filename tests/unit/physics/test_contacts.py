@@ -5,6 +5,7 @@ import pytest
 from support.process import PHYSICS
 from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
 
+from franka_sim._util.compiled.program import Program
 from franka_sim._util.rigid import Inertial
 from franka_sim.fci.enums import Command, Error, Generator
 from franka_sim.rig.rig import SimulatedRig
@@ -110,7 +111,7 @@ def test_preparing_a_step_ahead_changes_nothing_whatever_is_written_in_between()
         rig = SimulatedRig(replace(load_scene("pick-place"), physics=PHYSICS))
         for write in writes:
             if ahead:
-                rig.plant.prepare()
+                Program(rig.plant.preparing())()
             write(rig.plant)
             idle(rig, 20)
         ends.append(rig.plant.positions.tolist())

@@ -19,7 +19,7 @@ def driven(preset=SINGLE, role="arm"):
 
     def run(ticks):
         for _ in range(ticks):
-            driver.before_step()
+            driver.command()
             rig.tick()
 
     return driver, run

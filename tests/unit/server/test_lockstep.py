@@ -1,12 +1,17 @@
 """When time passes in lockstep, and when a waiting client gets a state, on made-up wall time."""
 
+import contextlib
 import math
+import socket
 
 import pytest
 from support.rigs import client, errors
 
+from franka_sim._util.compiled.program import Program
 from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus
 from franka_sim.fci.gripper import GripperCommand
+from franka_sim.fci.packing import Packer
+from franka_sim.fci.robot import WIRE_STATE
 from franka_sim.rig.drivers.local_client import LocalClient
 from franka_sim.scene.config import DUO
 from franka_sim.server.fci.state_stream import StateStream
@@ -130,10 +135,26 @@ class Reader:
 
     def __init__(self, visible=True):
         self.arm, self.queue, self.time, self.last = client(), [], 0.0, 0
-        pack = lambda: bytearray(self.arm.rig.time.to_bytes(8, "little"))  # noqa: E731
-        send = lambda datagram: self.queue.append(int.from_bytes(datagram, "little"))  # noqa: E731
-        self.stream = StateStream(self.arm.robot, pack, send, lambda: bool(self.queue) if visible else None)
-        self.stream.commands = True
+        self._servers_end, self._own_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.descriptor, self._visible = self._servers_end.fileno(), visible
+        self.stream = StateStream(self.arm.robot, Packer(self.arm.state.array, WIRE_STATE), self)
+        self.stream.give_command(0, lockstep=True)
+
+    def __del__(self):
+        self._servers_end.close()
+        self._own_end.close()
+
+    def ticked(self, time_stands):
+        self.stream.record.now = self.time
+        Program(self.stream.sending(time_stands))()
+        with contextlib.suppress(BlockingIOError):
+            self.send(self._own_end.recv(4096, socket.MSG_DONTWAIT))
+
+    def send(self, datagram):
+        self.queue.append(int.from_bytes(datagram[:8], "little"))
+
+    def has_unread(self):
+        return bool(self.queue) if self._visible else None
 
     def wait(self, seconds):
         end = self.time + seconds
@@ -185,13 +206,13 @@ def test_the_state_that_shows_a_reflex_follows_the_motion_s_last():
     reader.arm.start(Generator.JointVelocity)
     for tick in range(200):
         reader.arm.step(dq_c=[0.003 * tick] + [0] * 6)
-        reader.stream.ticked(reader.time, True)
+        reader.ticked(True)
     reader.arm.write(dq_c=[0.6] + [0] * 6, motion_generation_finished=True)
     reader.arm.robot.settle()
     last = reader.queue[-1]
     while reader.arm.robot.braking:
         reader.arm.rig.tick()
-        reader.stream.ticked(reader.time, True)
+        reader.ticked(True)
     assert reader.queue[-2:] == [last, last + 1] and reader.arm.rig.time > last + 50
 
 
@@ -216,7 +237,7 @@ def test_a_held_response_waits_until_the_client_reads_or_has_long_failed_to(time
                 reader.wait(0.001)
             else:
                 reader.time += 0.001
-                reader.stream.ticked(reader.time, False)
+                reader.ticked(False)
         return called[0]
 
     assert 0.1 < run(reads=0.1) < 0.12 and 0.5 < run(reads=math.inf) < 0.53

@@ -11,7 +11,9 @@ from franka_sim.api.requests import ROUTES
 from franka_sim.ipc.messages.startup import WindowSetup
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import RigConfig
+from franka_sim.server.handlers.policy import PolicyHandlers
 from franka_sim.server.handlers.sim import SimHandlers
+from franka_sim.server.handlers.view import ViewHandlers
 from franka_sim.server.server import Server
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.time.lockstep import Lockstep, Pace
@@ -24,7 +26,7 @@ from franka_sim.services.teleop_routes import TeleopRoutes
 def test_a_handler_that_throws_answers_with_an_error_and_the_tick_goes_on(monkeypatch, caplog):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     monkeypatch.setattr("gc.freeze", lambda: None)
-    rig, link = SimulatedRig(RigConfig()), ServiceLink("the service", "throwing_service", WindowSetup({}), [])
+    rig, link = SimulatedRig(RigConfig()), ServiceLink("the service", "throwing_service", WindowSetup({}))
     link.wait_until_ready()
     server = Server(rig, {}, [], {"window": link}, None, Pace(1.0, lockstep=True), None, [])
     began, loop = rig.time, threading.Thread(target=server.run)
@@ -42,6 +44,7 @@ def test_a_handler_that_throws_answers_with_an_error_and_the_tick_goes_on(monkey
 def test_every_route_has_one_handler():
     rig, pace = SimulatedRig(RigConfig()), Pace(1.0, lockstep=True)
     relayed = SimHandlers(rig, pace, Lockstep(None, rig, pace), None, None, None, None, []).handlers()
+    relayed += PolicyHandlers(rig, pace, None).handlers() + ViewHandlers(rig, {}).handlers()
     groups = (SensorRoutes(None, None), DatasetRoutes(None, None), TeleopRoutes(None, None, {}))
     local = [route.name for group in groups for route in group.routes()]
-    assert sorted([*local, *(handler.key for handler in relayed)]) == sorted(ROUTES)
+    assert sorted([*local, *(handler.key for handler in relayed if isinstance(handler.key, str))]) == sorted(ROUTES)

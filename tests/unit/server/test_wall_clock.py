@@ -135,7 +135,7 @@ def test_a_plan_beyond_the_limit_trips_though_the_clock_stalls_again_and_again(k
 
 def test_a_first_command_has_skipped_nothing():
     world = World("torque", lambda start, t, cycle: unit(1) * 5)
-    world.rig.cadence.count(15)
+    world.rig.cadence.count(15, 1, 0)
     assert errors(world.run(5).robot)
 
 

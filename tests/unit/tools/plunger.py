@@ -32,6 +32,9 @@ class Plunger(Tool):
         self.goal = value
 
     def before_step(self):
+        return self.push
+
+    def push(self):
         self.joint.tau[0] = 2e4 * (self.goal - self.joint.q.item()) - 300 * self.joint.dq.item()
 
     def interrupt(self):

@@ -3,6 +3,7 @@ import pytest
 from support.process import PHYSICS
 from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, scene_with
 
+from franka_sim._util.compiled.program import Program
 from franka_sim.fci.gripper import GRIPPER, GripperCommand, GripperStatus
 from franka_sim.rig.drivers.controls import Controls
 from franka_sim.scene.config import SINGLE
@@ -117,9 +118,9 @@ def test_a_blocked_move_stalls_for_100_seconds_and_the_log_says_why_at_once(capl
     answers = send(rig, GripperCommand.Move, width=0.01, speed=0.1)
     idle(rig, 600)
     assert "the move to 0.0100 m is blocked at 0.0400 m" in caplog.text
-    ticks = 0
+    ticks, hand_alone = 0, Program(rig.tools["arm"].before_step())
     while not answers:  # the fingers stand still, so the physics need not run
-        rig.tools["arm"].before_step()
+        hand_alone()
         ticks += 1
     assert (answers, ticks) == ([GripperStatus.Unsuccessful], pytest.approx(100_000, rel=0.01))
     assert caplog.text.count("is blocked") == 1

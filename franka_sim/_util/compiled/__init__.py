@@ -1,0 +1,1 @@
+"""What turns kernels into one compiled call: programs, structs, raw memory and system calls."""
