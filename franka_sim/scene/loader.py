@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar, cast, get_args
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.paths import SCENES
+from franka_sim._util.paths import SCENES, in_folder
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim._util.text import MB, read_text
 from franka_sim.physics.props import Furniture
@@ -110,7 +110,7 @@ def _located(scene: Scene, folder: Path) -> Scene:
     """With each path counted from that folder."""
 
     def full(file: str) -> str:
-        return str((folder / os.path.expanduser(file)).absolute())
+        return str(in_folder(folder, file))
 
     def located(props: dict[str, _Prop]) -> dict[str, _Prop]:
         return {

@@ -106,7 +106,7 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture
         child = mujoco.MjSpec.from_file(prop.mjcf)
         child.copy().compile()
     except ValueError as error:
-        raise SetupError(f"{key}: MuJoCo cannot load {prop.mjcf}: {str(error).strip()}") from None
+        raise SetupError(f"{key}: MuJoCo cannot load {prop.mjcf}, which must be UTF-8: {str(error).strip()}") from None
     free = [joint for joint in child.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
     if len(free) > 1:
         raise SetupError(f"{key}: {prop.mjcf} has {len(free)} free joints; give each object a file of its own")

@@ -144,3 +144,19 @@ def test_a_descriptions_mesh_of_over_50_mb_is_refused_unread(tmp_path):
     urdf = Urdf(f'<robot name="r"><link name="a">{shape}</link></robot>')
     with pytest.raises(SetupError, match="a mesh may have 50 MB at most"):
         resolve_meshes(urdf, Packages(tmp_path / "r.urdf", []))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_mesh_and_its_path_may_be_as_windows_writes_them(build, tmp_path, encoding):
+    text = trimesh.creation.box((0.05, 0.04, 0.02)).export(file_type="stl_ascii").replace("solid", "solid Würfel", 1)
+    (tmp_path / "Teile").mkdir()
+    (tmp_path / "Teile" / "a.STL").write_text(text, encoding, newline="\r\n")
+    rig = build(PART.format(r"Teile\\a.STL", ""))
+    assert [each["mass"] for each in rig.scene()["objects"].values()] == [pytest.approx(0.028)]
+
+
+def test_an_mjcf_file_of_over_50_mb_is_refused_unread(build, tmp_path):
+    with (tmp_path / "big.xml").open("wb") as file:
+        file.truncate(51 * MB)
+    with pytest.raises(SetupError, match="it may have 50 MB at most"):
+        build('objects.big = { mjcf = "big.xml", position = [0.5, 0, 0] }')
