@@ -55,6 +55,11 @@ class Feed:
         rig.journal.listeners.append(self._heard)
         self.tend(0.0, False)
 
+    @property
+    def count(self) -> int:
+        """The samples written so far."""
+        return self._ring.count
+
     def describe(self) -> FeedLayout:
         limits: dict[str, dict[str, list[float]]] = {}
         if base_role := self._rig.config.preset.base:

@@ -15,6 +15,7 @@ from franka_sim.ipc.channel import HEARTBEAT
 from franka_sim.ipc.dispatcher import Dispatcher
 from franka_sim.ipc.messages.spine import CommandSpine, MoveSpine
 from franka_sim.ipc.messages.startup import HttpSetup, RecorderSetup, Started, TimedEvent
+from franka_sim.ipc.ring import SLOTS
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.closed_ports import ClosedPorts
@@ -40,6 +41,7 @@ from franka_sim.server.tool_ports import ToolPort, serial_paths, unserved_ports
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
 _NAP = 0.05  # s
+_SPARE = 512  # slots of the ring, for what changes between ticks
 
 
 class Sender(Protocol):
@@ -195,10 +197,26 @@ class Server:
         self._ticker.use(None)
         while pace.stands and not self._stopping:
             if lockstep.due():
+                self._wait_for_recorder()
                 self._ticker.tick()
                 lockstep.ticked()
-                if lockstep.is_steady and self._ticker.run(self.tend(time.monotonic(), False), pace.last_tick):
-                    lockstep.note_read()
+                if lockstep.is_steady:
+                    last_tick = min(pace.last_tick, self.rig.elapsed + self._room_in_ring())
+                    if self._ticker.run(self.tend(time.monotonic(), False), last_tick):
+                        lockstep.note_read()
+
+    def _wait_for_recorder(self) -> None:
+        """Lockstep is faster than the recorder, and has no deadline to keep, so no sample need be dropped."""
+        while self._recorder and self._room_in_ring() <= 0 and not self._stopping:
+            self._recorder.serve_alone(_NAP)
+            self.tend(time.monotonic(), True)
+
+    def _room_in_ring(self) -> float:
+        """The ticks that may run before a working recorder misses one."""
+        status, recorder = self._view.recording, self._recorder
+        if not (self._feed and recorder and recorder.condition == "running") or (status and status["error"]):
+            return math.inf
+        return SLOTS - _SPARE - (self._feed.count - self._view.recorded)
 
     def _publish(self) -> None:
         for sender in self._senders:

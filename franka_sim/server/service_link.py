@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import math
+import select
 import socket
 import subprocess
 import sys
@@ -95,6 +96,11 @@ class ServiceLink:
         self._latest.append(event)
         if self._is_ready and len(self._outbox) < _MOST_UNSENT:
             self._send(self._channel, pack(event))
+
+    def serve_alone(self, timeout: float) -> None:
+        """Waits for its next call, while nobody else is served."""
+        if select.select([self._channel], (), (), timeout)[0]:
+            self._read()
 
     def publish(self) -> None:
         if self._outbox:

@@ -97,6 +97,8 @@ class ReportRecording(Message[None]):
     """The flight recorder's status, for /sim/health."""
 
     status: Recording
+    read: int
+    """The count of the ring's samples that it is done with."""
 
 
 @dataclass(frozen=True)

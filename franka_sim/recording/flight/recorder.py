@@ -80,7 +80,7 @@ class _Recorder:
 
     def tell(self, warning: str = "") -> None:
         with contextlib.suppress(ConnectionError):
-            self._server.call(ReportRecording(self.status))
+            self._server.call(ReportRecording(self.status, self._next))
             if warning:
                 self._server.call(Warn(warning))
 

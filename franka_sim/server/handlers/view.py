@@ -32,6 +32,8 @@ class ViewHandlers:
         self.film = FilmStrip(rig)
         self.recording: Recording | None = None
         """The flight recorder's last report."""
+        self.recorded = 0
+        """The ring's samples that it has read."""
 
     def handlers(self) -> list[Handler]:
         rig = self._rig
@@ -63,7 +65,7 @@ class ViewHandlers:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, robot.owner)
 
     def _note_recording(self, report: view.ReportRecording) -> None:
-        self.recording = report.status
+        self.recording, self.recorded = report.status, report.read
 
     def _start_episode(self, start: view.StartEpisode) -> None:
         self.sampler = EpisodeSampler(self._rig, start.fps, start.action_size)

@@ -58,6 +58,13 @@ def test_a_frozen_service_is_reported_and_so_is_its_return_and_its_end(tmp_path)
         assert reaches("ended") and wait_until(lambda: not recorder.is_running())
 
 
+def test_lockstep_waits_for_the_recorder(tmp_path):
+    with Server("--mobile-duo", "--record", tmp_path / "flight.mcap", "--lockstep") as server:
+        server.api.step(30_000)
+    flight = Flight(tmp_path / "flight.mcap")
+    assert (flight.first, flight.last, flight.dropped) == (1, 30_000, 0)
+
+
 def test_a_killed_recorder_goes_on_in_a_second_file_that_overlaps_the_first(tmp_path):
     with Server("--record", tmp_path / "flight.mcap", "--lockstep") as server:
         server.api.step(5000)

@@ -1,6 +1,5 @@
 """The whole loop: record an emulated arm with other figures and real sensors, calibrate, and load the result."""
 
-import itertools
 import re
 import subprocess
 import sys
@@ -43,8 +42,7 @@ def calibrate(log, out, *flags):
 
 def test_a_recording_replays_as_it_was_made(tmp_path, logs):
     report = calibrate(logs / "log.mcap", tmp_path / "arm.toml", "--start", logs / "known.toml", "--only=tracking_lag")
-    # On a busy host the recorder drops samples, and each gap splits a motion.
-    controllers = [name for name, _ in itertools.groupby(re.findall(r"log.mcap \(\d+\): ([a-z ]+), ", report))]
+    controllers = re.findall(r"log.mcap \(\d+\): ([a-z ]+), ", report)
     assert controllers == ["joint impedance", "torque control"]
     errors = [float(mrad) for mrad in re.findall(r"held out +q \S+ -> (\S+) mrad", report)]
     assert len(errors) >= 2

@@ -195,7 +195,7 @@ def test_it_holds_a_cube_through_a_fast_move(around_cube):
     for goal in (start + np.array([1.0, 0, 0, 0.4, 1.2, 0.5, 1.2]), start):
         assert np.abs(move_joints(arm, goal, 1.0)["dq"]).max() > 2
     assert not errors(arm) and master.status().gOBJ == 2
-    assert in_hand() == pytest.approx(held, abs=1e-3)
+    assert in_hand() == pytest.approx(held, abs=1e-3 if PHYSICS == "mujoco" else 0.01)  # docs/genesis.md
 
 
 @pytest.mark.parametrize(("force", "detection", "count"), [(0, 2, 123), (40, 3, 230)])
