@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets up .venv if need be, and runs pytest with these arguments. Without any, it leaves out the slow tests.
+# Sets up .venv if need be, and runs pytest with these arguments. Without any, it runs all but the slow tests, in parallel.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 set_up_environment test
@@ -15,5 +15,5 @@ if [ ! -d "$venv/iwer/package" ] && command -v npm >/dev/null; then
     echo "warning: npm cannot fetch iwer, so the VR test will skip" >&2
 fi
 cd "$root"
-[ $# -gt 0 ] || set -- -m "not slow"
+[ $# -gt 0 ] || set -- -m "not slow" --numprocesses auto --maxprocesses 4 --dist loadfile
 exec "$venv/bin/python" -m pytest "$@"
