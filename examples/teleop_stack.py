@@ -139,7 +139,7 @@ def fetch_both(arms: Arms, threads: ThreadPoolExecutor) -> None:
     base.drive(x, y - AHEAD, math.pi / 2)
     lift(0.2)
     arms.move(mats, standing + 0.06, math.pi / 2)
-    arms.move(mats, standing + 0.001, math.pi / 2)
+    arms.move(mats, standing + 0.012, math.pi / 2)  # soft wrists miss by millimetres, and would press the cans down
     list(threads.map(Robotiq.open, grippers))
     arms.move(mats, standing + 0.1, math.pi / 2)
 

@@ -15,6 +15,7 @@ PROTOCOLS = Path(__file__).parents[2] / "protocols"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 GUARDED = "/sim/step|/sim/advance|/motion-mm:start"  # a valid request may rightly take hours, so none is sent
 LEFT_OUT = "/teleop/sim/start|/stream"  # one would dial whatever host the fuzzer makes up, and the other never ends
+REFUSALS = 'checks.negative_data_rejection.expected-statuses = ["4xx", "5xx"]\n'  # its own list lacks 413
 NAMES = {"^/cameras/": "head", "^/lidars/": "front"}  # which no fuzzer would guess
 
 
@@ -25,7 +26,7 @@ def fuzz(document: str, url: str, examples: int, *flags: str) -> bool:
     command += ["--suppress-health-check", "all", "--continue-on-failure", *flags]
     with tempfile.TemporaryDirectory() as folder:
         rule = '[[operations]]\ninclude-path-regex = "{}"\nparameters.name = "{}"\n'
-        Path(folder, "schemathesis.toml").write_text("".join(rule.format(*each) for each in NAMES.items()))
+        Path(folder, "schemathesis.toml").write_text(REFUSALS + "".join(rule.format(*each) for each in NAMES.items()))
         return subprocess.run(command, cwd=folder, env=os.environ | {"NO_PROXY": "*"}).returncode == 0
 
 
