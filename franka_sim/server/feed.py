@@ -10,9 +10,11 @@ from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.safety.limit_sets import limit_set
 from franka_sim.ipc.messages.startup import FeedLayout, FeedShape
-from franka_sim.ipc.ring import Ring, slot_dtype
+from franka_sim.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.tasks.condition import HOLD
+
+_SPARE = 512  # slots of the ring, for what changes between ticks
 
 
 class Feed:
@@ -55,10 +57,9 @@ class Feed:
         rig.journal.listeners.append(self._heard)
         self.tend(0.0, False)
 
-    @property
-    def count(self) -> int:
-        """The samples written so far."""
-        return self._ring.count
+    def room(self, read: int) -> int:
+        """The ticks that may run before a reader that has read so many samples misses one."""
+        return SLOTS - _SPARE - (self._ring.count - read)
 
     def describe(self) -> FeedLayout:
         limits: dict[str, dict[str, list[float]]] = {}

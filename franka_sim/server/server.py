@@ -15,7 +15,6 @@ from franka_sim.ipc.channel import HEARTBEAT
 from franka_sim.ipc.dispatcher import Dispatcher
 from franka_sim.ipc.messages.spine import CommandSpine, MoveSpine
 from franka_sim.ipc.messages.startup import HttpSetup, RecorderSetup, Started, TimedEvent
-from franka_sim.ipc.ring import SLOTS
 from franka_sim.rig.drivers.owners import LASTING
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.server.fci.closed_ports import ClosedPorts
@@ -41,7 +40,6 @@ from franka_sim.server.tool_ports import ToolPort, serial_paths, unserved_ports
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
 _NAP = 0.05  # s
-_SPARE = 512  # slots of the ring, for what changes between ticks
 
 
 class Sender(Protocol):
@@ -163,7 +161,7 @@ class Server:
 
         while goes_on():
             self._ticker.run(math.inf, min(pace.last_tick, next_check))
-            if not clock.is_waiting:
+            if self._ticker.is_over:
                 self._publish()
             else:
                 clock.wait()
@@ -216,7 +214,7 @@ class Server:
         status, recorder = self._view.recording, self._recorder
         if not (self._feed and recorder and recorder.condition == "running") or (status and status["error"]):
             return math.inf
-        return SLOTS - _SPARE - (self._feed.count - self._view.recorded)
+        return self._feed.room(self._view.recorded)
 
     def _publish(self) -> None:
         for sender in self._senders:

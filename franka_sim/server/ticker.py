@@ -4,7 +4,7 @@ import ctypes
 import time
 from collections.abc import Callable, Sequence
 
-from franka_sim._util.compiled.program import LEAVE, Program, Step, call, every, sequence, unless, when
+from franka_sim._util.compiled.program import LEAVE, Program, Step, call, every, unless, when
 from franka_sim._util.compiled.structs import Field, field
 from franka_sim.rig.film import PERIOD
 from franka_sim.rig.rig import SimulatedRig
@@ -13,7 +13,7 @@ from franka_sim.server.feed import Feed
 from franka_sim.server.handlers.view import ViewHandlers
 from franka_sim.server.listener import Listener
 from franka_sim.server.sockets import Poller
-from franka_sim.server.time.answers import Answers, gather_all, is_over
+from franka_sim.server.time.answers import Answers, check_time, gather_all
 from franka_sim.server.time.clock import Clock
 from franka_sim.server.time.meter import Meter
 
@@ -38,30 +38,19 @@ class Ticker:
     ) -> None:
         """`publish` sends the responses that a tick has made."""
         self._rig, self._poller, self._endpoints, self._view, self._publish = rig, poller, endpoints, view, publish
-        self._answers = answers = Answers([robot.timing.cycle for robot in rig.robots.values()])
-        self._wait, elapsed = answers.wait, field(rig.ticks, "elapsed")
-        self._steady = field(self._wait, "is_steady")
-        self._beginning = sequence(
-            call(is_over, answers.wait, answers.room, elapsed.address), unless(self._steady, LEAVE)
-        )
-        self._in_lockstep = call(gather_all, answers.wait, answers.room)
-        self._starting = meter.starting()
-        self._responding = when(Field(poller, ctypes.addressof(poller.unsent), 1), self._respond)
-        self._ending = sequence(
-            feed.publish if feed else (),
-            every(PERIOD, elapsed, view.film.take),
-            rig.plant.preparing(),  # while the clients work on their answers
-            meter.stopping(),
-        )
+        self._answers = Answers([robot.timing.cycle for robot in rig.robots.values()])
+        self._wait, self._feed, self._meter = self._answers.wait, feed, meter
         self._built_for: object = None
         self._clock: Clock | None = None
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the last run has ended for its time, and not for an event."""
+        return self._wait.is_over
 
     def use(self, clock: Clock | None) -> None:
         """Without a clock, time stands."""
         self._clock, self._built_for = clock, None
-        self._waiting: Step = self._in_lockstep
-        if clock:
-            self._waiting = clock.waiting(self._wait, self._answers.room)
 
     def tick(self) -> None:
         self._build()
@@ -91,8 +80,21 @@ class Ticker:
         robots = (each for each in self._endpoints if isinstance(each, RobotEndpoint))
         self._commanders = [stream for each in robots if (stream := each.commander)]
         self._answers.watch(self._poller.descriptors, [stream.record for stream in self._commanders])
-        states = [endpoint.after_tick(self._clock is None) for endpoint in self._endpoints]
-        sampling = sampler.publish if sampler else ()
-        tick = sequence(self._starting, self._rig.steps, states, self._responding, sampling, self._ending)
-        self._once = Program(tick)
-        self._steadily = Program(self._beginning, self._waiting, unless(self._steady, LEAVE), tick, repeats=True)
+        self._once, self._steadily = self._programs(sampler.publish if sampler else ())
+
+    def _programs(self, sampling: Step) -> tuple[Program, Program]:
+        rig, clock, meter, wait, room = self._rig, self._clock, self._meter, self._wait, self._answers.room
+        elapsed, preparing = field(rig.ticks, "elapsed"), rig.plant.preparing()
+        states = [endpoint.after_tick(clock is None) for endpoint in self._endpoints]
+        sending: Step = [states, when(Field(self._poller, ctypes.addressof(self._poller.unsent), 1), self._respond)]
+        feeding = self._feed.publish if self._feed else ()
+        watching: Step = [sampling, feeding, every(PERIOD, elapsed, self._view.film.take)]
+        ending = [call(check_time, wait, room, elapsed.address), when(field(wait, "is_over"), LEAVE)]
+        tick: list[Step]
+        if clock:  # all work is done in mid-cycle: right after the states, it would keep a client from its core
+            waiting = [clock.napping(), ending, meter.timed(preparing), clock.gathering(wait, room)]
+            tick = [meter.timed(rig.steps, watching), meter.counting, clock.holding(), meter.timed(sending)]
+        else:  # the states go first, and the rest is done while the clients work on their answers
+            waiting = [ending, call(gather_all, wait, room)]
+            tick = [meter.timed(rig.steps, sending, watching, preparing), meter.counting]
+        return Program(tick), Program(waiting, unless(field(wait, "is_steady"), LEAVE), tick, repeats=True)

@@ -28,6 +28,8 @@ class Wait(Struct):
     until: float
     """On the wall clock."""
     last_tick: float
+    is_over: bool
+    """Whether the run has had its time."""
     is_steady: bool
     """Whether the wait has ended with every answer in, and nothing else to do."""
     has_read: bool
@@ -62,9 +64,8 @@ class Answers:
 
 
 @kernel
-def is_over(wait: Wait, room: Arguments, elapsed_at: int) -> None:
-    """Clears `is_steady` when the run has had its time."""
-    wait.is_steady, wait.has_read = monotonic(room) < wait.until and word_at(elapsed_at) < wait.last_tick, False
+def check_time(wait: Wait, room: Arguments, elapsed_at: int) -> None:
+    wait.is_over, wait.has_read = monotonic(room) >= wait.until or word_at(elapsed_at) >= wait.last_tick, False
 
 
 @kernel
@@ -100,18 +101,33 @@ def _any_awaited(wait: Wait) -> bool:
 
 
 @kernel
-def gather_until(wait: Wait, room: Arguments, sleep: float, due: float) -> None:
-    """In real time: sleeps through the answers, reads them, and waits for the missing ones until they are due."""
+def _any_open(wait: Wait) -> bool:
+    """Whether a 1 kHz motion lacks the answer to its latest state, awaited or not."""
+    at = wait.cycles
+    while word_at(at):
+        cycle = cycle_at(word_at(at))
+        if cycle.is_cyclic and (cycle.lag > 0 or not cycle.answered):
+            return True
+        at += 8
+    return False
+
+
+@kernel
+def gather_until(wait: Wait, room: Arguments, deadline: float, due: float) -> None:
+    """In real time: reads the answers, and waits for the missing ones until they are due.
+
+    An answer that the clock does not wait for, such as a motion's first, may still come until the tick's `deadline`.
+    """
     wait.is_steady, timeout = False, 0.0
-    if sleep > 0.0 and select(room, 0, sleep) < 0:
-        return
     for _ in range(_MOST_BATCHES):
         count, timeout = _read_batch(wait, room, timeout), 0.0
         if count < 0:
             return
         if count == 0:
-            wait.is_steady, timeout = not _any_awaited(wait), due - monotonic(room)
-            if wait.is_steady or timeout <= 0.0:
+            is_awaited = _any_awaited(wait)
+            timeout = (due if is_awaited else deadline if _any_open(wait) else 0.0) - monotonic(room)
+            if timeout <= 0.0:
+                wait.is_steady = not is_awaited
                 return
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
-from franka_sim._util.compiled.program import Program, Step, call, sequence, when
+from franka_sim._util.compiled.program import Program, Step, call, sequence, unless, when
 from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.compiled.system import Arguments, read_clock
+from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
 from franka_sim._util.jit import bind, kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.fci.robot import DT
@@ -74,9 +74,24 @@ def _plan(pacing: _Pacing) -> None:
 
 
 @kernel
+def _nap(pacing: _Pacing, room: Arguments) -> None:
+    if pacing.sleep > 0.0:
+        select(room, 0, pacing.sleep / 2)
+
+
+@kernel
 def _gather(pacing: _Pacing, wait: Wait, room: Arguments) -> None:
-    gather_until(wait, room, pacing.sleep, pacing.due)
-    wait.is_steady = wait.is_steady and pacing.deadline <= pacing.due
+    is_slowed = pacing.deadline > pacing.due
+    gather_until(wait, room, pacing.due if is_slowed else pacing.deadline, pacing.due)
+    wait.is_steady, now = wait.is_steady and not is_slowed, monotonic(room)
+    pacing.now = now if now > pacing.deadline else pacing.deadline
+
+
+@kernel
+def _hold(pacing: _Pacing, room: Arguments) -> None:
+    left = pacing.deadline - monotonic(room)
+    if left > 0.0:
+        select(room, 0, left)
 
 
 @kernel
@@ -106,26 +121,27 @@ class Clock:
         self._plan, self._end = Program(self._planning), bind(_end, pacing, cadence.pulse)
         self._refills = {robot: bind(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()}
 
-    @property
-    def is_waiting(self) -> bool:
-        """Whether `waiting` has begun a wait that `wait` must end."""
-        return self._pacing.is_waiting
+    # `napping`, `gathering` and `holding` are `wait` as steps, on the real clock and sockets. The tick is computed
+    # between the last two, ahead of its time, so that nothing but a sleep comes before its states go out.
 
-    def waiting(self, wait: Wait, room: Arguments) -> Step:
-        """The wait as steps, on the real clock and sockets. They end it only if `wait.is_steady` comes out true."""
+    def napping(self) -> Step:
+        """Begins a wait, unless one is open, and sleeps through its first half."""
+        pacing = self._pacing
+        begin = [read_clock(field(pacing, "sent")), self._planning, call(_nap, pacing, Arguments())]
+        return unless(field(pacing, "is_waiting"), begin)
+
+    def gathering(self, wait: Wait, room: Arguments) -> Step:
+        """Ends the wait only if `wait.is_steady` comes out true."""
         pacing = self._pacing
         refills = [call(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()]
         return [
-            read_clock(field(pacing, "sent")),
-            self._planning,
             call(_gather, pacing, wait, room),
-            when(
-                field(wait, "is_steady"),
-                refills,
-                read_clock(field(pacing, "now")),
-                call(_end, pacing, self._pulse, False),
-            ),
+            when(field(wait, "is_steady"), refills, call(_end, pacing, self._pulse, False)),
         ]
+
+    def holding(self) -> Step:
+        """Sleeps until the tick's time."""
+        return call(_hold, self._pacing, Arguments())
 
     def wait(self) -> None:
         """Call it when the states are out; it returns when the next tick is due."""
@@ -145,7 +161,7 @@ class Clock:
                 robot.timing.note_late()
             else:
                 refill()
-        if pacing.deadline > pacing.due and (left := pacing.deadline - host.now()) > 0:  # only below real time
+        if (left := pacing.deadline - host.now()) > 0:
             host.sleep(left)
             host.poll(0.0)
         if not self._most_slack:
@@ -159,6 +175,8 @@ class Clock:
     def take_due(self) -> int:
         """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
         pacing = self._pacing
+        if pacing.is_waiting:  # that tick has not run
+            pacing.deadline, pacing.is_waiting = pacing.deadline - pacing.period, False
         pacing.last_tick = pacing.sent = self._host.now()
         self._give_up()
         ticks = max(0, int((pacing.sent - pacing.deadline) / pacing.period))

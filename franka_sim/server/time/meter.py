@@ -3,10 +3,11 @@
 import bisect
 import ctypes
 from collections import deque
+from collections.abc import Callable
 from typing import Annotated
 
-from franka_sim._util.compiled.program import Program, Step, call
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.program import Step, call
+from franka_sim._util.compiled.structs import Field, Struct, field, struct
 from franka_sim._util.compiled.system import read_clock
 from franka_sim._util.jit import kernel
 from franka_sim.api.answers import TickTimes
@@ -20,6 +21,8 @@ _MARK_EVERY = 0.05  # s
 class _Times(Struct):
     began: float
     ended: float
+    busy: float
+    """Since the last tick was counted."""
     next_mark: float
     ticks: int
     timed: int
@@ -27,29 +30,28 @@ class _Times(Struct):
 
 
 @kernel
+def _add(times: _Times) -> None:
+    times.busy += times.ended - times.began
+
+
+@kernel
 def _count(times: _Times) -> bool:
-    times.durations[times.timed % _KEPT] = times.ended - times.began
+    times.durations[times.timed % _KEPT], times.busy = times.busy, 0.0
     times.timed += 1
     times.ticks += 1
     return times.began >= times.next_mark
 
 
 class Meter:
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, read_clock: Callable[[Field], Step] = read_clock) -> None:
         self._times = times = _Times(next_mark=now)
+        self._beginning, self._ending = (read_clock(field(times, name)) for name in ("began", "ended"))
         self._marks = deque([(now, 0)], maxlen=round(1 / _MARK_EVERY) + 1)
-        self._counting = call(_count, times, then=lambda: self._mark(times.began, times.ticks - 1))
+        self.counting = call(_count, times, then=lambda: self._mark(times.began, times.ticks - 1))
+        """A step that counts a tick, which has taken as long as all `timed` steps since the last one."""
 
-    def starting(self) -> Step:
-        return read_clock(field(self._times, "began"))
-
-    def stopping(self) -> Step:
-        return [read_clock(field(self._times, "ended")), self._counting]
-
-    def count(self, began: float, ended: float) -> None:
-        """Does what those two steps do, with the times given."""
-        self._times.began, self._times.ended = began, ended
-        Program(self._counting)()
+    def timed(self, *steps: Step) -> Step:
+        return [self._beginning, steps, self._ending, call(_add, self._times)]
 
     def count_dozed(self, ticks: int, now: float) -> None:
         """They have passed by now, and say nothing about how long a tick takes."""

@@ -1,6 +1,7 @@
 """When time passes in lockstep, and when a waiting client gets a state, on made-up wall time."""
 
 import contextlib
+import ctypes
 import math
 import socket
 
@@ -244,9 +245,11 @@ def test_a_held_response_waits_until_the_client_reads_or_has_long_failed_to(time
 
 
 def test_the_meter_shows_the_last_second():
-    meter = Meter(0.0)
-    for tick in range(6000):
-        meter.count(tick / 2000, tick / 2000 + 1e-4)
+    times = (tick / 2000 + after for tick in range(6000) for after in (0, 3e-5, 2e-4, 2.7e-4))
+    meter = Meter(0.0, lambda to: lambda: setattr(ctypes.c_double.from_address(to.address), "value", next(times)))
+    tick = Program(meter.timed(), meter.timed(), meter.counting)
+    for _ in range(6000):
+        tick()
     assert meter.rate(3.0) == pytest.approx(2, rel=0.01)
     assert meter.tick_times() == {"mean": 100, "p99": 100, "max": 100}
     assert meter.rate(5.0) == 0
