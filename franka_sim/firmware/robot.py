@@ -2,7 +2,6 @@
 
 import logging
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -16,6 +15,7 @@ from franka_sim.fci.enums import Command, Error, MoveStatus, RobotMode, Status
 from franka_sim.fci.robot import DT, STATE
 from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.journal import Journal
+from franka_sim.firmware.mechanics import Mechanics
 from franka_sim.firmware.modes import Modes, Trigger
 from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.firmware.policy import Policy
@@ -29,12 +29,12 @@ log = logging.getLogger(__name__)
 IDENTITY = np.eye(4).ravel()
 
 
-class Robot(ABC):
+class Robot(Mechanics):
     """One robot's controller, without sockets or a clock. `state` is its RobotState, and `time` is robot time in ms.
 
     The caller feeds it requests and datagrams between ticks, and sends the replies made in a tick after that tick's
     state. Its mode is kept by `Modes`, its command timing by `CommandTiming`, and its breaches by `Judge`. A subclass
-    adds the mechanics. Others may read its attributes, and change them only through its methods.
+    adds its `Mechanics`. Others may read its attributes, and change them only through its methods.
 
     A tick runs `before_step` and `after_step`. Those steps are kernels, and call the methods here only on an event.
     """
@@ -61,69 +61,6 @@ class Robot(ABC):
         """The present client's, which outlast a reset."""
         self._at_rest: list[Callable[[], None]] = []
         """What is to be done after the next tick in which it is not braking."""
-
-    @abstractmethod
-    def adopt(self) -> None:
-        """Takes the joints' present positions for its set-points, as at power-on."""
-
-    @abstractmethod
-    def _refresh(self) -> None:
-        """Brings the state's poses up to date with the settings, without letting time pass."""
-
-    @abstractmethod
-    def _admit(self, motion: Motion) -> None:
-        """Raises Rejected if the robot cannot run this motion."""
-
-    @abstractmethod
-    def _configure(self, command: Command, fields: Fields) -> None:
-        """Applies a setter, or raises Rejected."""
-
-    @abstractmethod
-    def _follow(self, motion: Motion, first: bool) -> None:
-        """Takes in `_command` with `_following`, and does what a motion's first cycles need beside that."""
-
-    @abstractmethod
-    def _following(self) -> Step:
-        """Kernels that take in `_command`, noting broken rules."""
-
-    def _is_steady(self, motion: Motion) -> bool:
-        """Whether from now on `_follow` has nothing to add to `_following`."""
-        return True
-
-    @abstractmethod
-    def _finish(self, motion: Motion, first: bool) -> None:
-        """Takes in a `_command` that ends the motion, noting broken rules."""
-
-    @abstractmethod
-    def _coast(self, motion: Motion) -> None:
-        """Goes on without a command."""
-
-    @abstractmethod
-    def _halt(self, abruptly: bool) -> bool:
-        """Prepares to brake, and says whether it must. After a reflex (`abruptly`) the last command must not act."""
-
-    @abstractmethod
-    def _is_moving(self) -> bool: ...
-
-    @abstractmethod
-    def _absorb_skip(self, motion: Motion, span: float) -> bool:
-        """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
-
-    def _cause(self, rule: Rule) -> str:
-        """The likely cause of a breach, if the robot's pose says more than the rule does."""
-        return ""
-
-    @abstractmethod
-    def _brake(self) -> None:
-        """Slows down for a tick, and clears `braking` at rest."""
-
-    @abstractmethod
-    def _actuating(self) -> Step:
-        """Kernels that write the motor torques."""
-
-    @abstractmethod
-    def _observing(self) -> Step:
-        """Kernels that fill the measured fields, noting broken rules."""
 
     @property
     def time(self) -> int:
