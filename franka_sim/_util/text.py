@@ -1,4 +1,4 @@
-"""Reads users' text files, in the encodings that editors and spreadsheets save."""
+"""Reads users' text files, up to a size and in the encodings that editors and spreadsheets save."""
 
 import gzip
 import logging
@@ -10,7 +10,15 @@ from franka_sim._util.errors import SetupError
 log = logging.getLogger(__name__)
 
 MB = 1_000_000
+LARGEST_MODEL = 1000 * MB
+"""Of an MJCF file or a URDF's mesh, which may be the scan of a whole room."""
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Windows-1252 has every printable character of Latin-1
+
+
+def check_size(path: Path, most: int) -> None:
+    """Refuses a model's file unread, if it has over `most` bytes."""
+    if path.stat().st_size > most:
+        raise SetupError(f"{path} is too large: it may have {most // MB} MB at most; simplify it")
 
 
 def read_text(path: Path, most: int, advice: str = "") -> str:

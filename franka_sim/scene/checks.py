@@ -9,7 +9,6 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.physics.props import MESH_SUFFIXES, MOUNT, SIZES, Camera, Furniture, Light
 from franka_sim.scene.presets import PRESETS, Preset
 from franka_sim.scene.schema import Randomization, Scene
-from franka_sim.scene.tool_choice import check_size
 
 MOST_ENTRIES = 500
 NOISY = (
@@ -98,7 +97,6 @@ def _check_prop(key: str, prop: Furniture) -> None:
 def _check_file(key: str, file: str) -> None:
     if not os.path.isfile(file):
         raise Invalid(key, f"there is no file {file}; a path counts from the scene file's folder")
-    check_size(key, Path(file))
 
 
 def _check_description(scene: Scene) -> None:

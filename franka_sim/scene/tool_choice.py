@@ -7,12 +7,10 @@ from pathlib import Path
 
 from franka_sim._util.paths import in_folder
 from franka_sim._util.schema import Invalid, one_of
-from franka_sim._util.text import MB
 from franka_sim.physics.description.tool import NO_TOOL
 from franka_sim.physics.props import MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
 from franka_sim.tools.kinds import KINDS
 
-_LARGEST = 50 * MB
 _SUFFIXES = (*MESH_SUFFIXES, ".urdf", ".xacro", *MJCF_SUFFIXES)
 
 
@@ -43,11 +41,4 @@ def _checked_file(key: str, file: str, folder: Path) -> str:
         raise Invalid(key, f"a tool's file must end in one of {', '.join(_SUFFIXES)}")
     if not os.path.isfile(path):
         raise Invalid(key, f"there is no file {path}")
-    check_size(key, path)
     return str(path)
-
-
-def check_size(key: str, path: Path) -> None:
-    """Of a mesh, or an MJCF or URDF file."""
-    if path.stat().st_size > _LARGEST:
-        raise Invalid(key, f"{path} is too large: it may have {_LARGEST // MB} MB at most; simplify it")

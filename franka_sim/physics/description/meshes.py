@@ -7,8 +7,8 @@ from pathlib import Path
 
 from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
+from franka_sim._util.text import LARGEST_MODEL, check_size
 from franka_sim.physics.description.packages import Packages
-from franka_sim.physics.description.solids import check_size
 from franka_sim.physics.description.urdf import Shape, Urdf
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def _resolved(shape: Shape, packages: Packages) -> list[Shape]:
         return [shape]
     if not (path := packages.file(shape.mesh)).is_file():
         raise SetupError(f"mesh {shape.mesh} is not at {path}; give --mesh-root a folder that holds its package")
-    check_size(path)
+    check_size(path, LARGEST_MODEL)
     texture = packages.file(shape.texture) if shape.texture.endswith(".png") and path.suffix == ".obj" else None
     shape = replace(shape, texture=str(texture.resolve()) if texture and texture.is_file() else "")
     if path.suffix.lower() in (".stl", ".obj"):

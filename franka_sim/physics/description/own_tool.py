@@ -10,6 +10,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined, transform
 from franka_sim.physics.description.elements import add_link, add_weld
 from franka_sim.physics.description.meshes import resolve_meshes
+from franka_sim.physics.description.mjcf import read_mjcf
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.solids import obj_file, read_solid, stored
 from franka_sim.physics.description.sources import Variant, read_urdf
@@ -67,10 +68,7 @@ def _add_mjcf(robot: Element, path: Path, name: str) -> None:
     """All its bodies as one link, with their joints as the file has them at first. A site …tcp is its TCP."""
     import mujoco
 
-    try:
-        model = mujoco.MjModel.from_xml_path(str(path))
-    except ValueError as error:
-        raise SetupError(f"MuJoCo cannot load it: {str(error).strip()}") from None
+    _, model = read_mjcf(path)
     data = mujoco.MjData(model)
     for address in model.jnt_qposadr[model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)]:
         data.qpos[address : address + 3] = 0  # where the file dropped it from

@@ -14,7 +14,7 @@ from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.rigid import Inertial, combined
-from franka_sim._util.text import MB, read_text
+from franka_sim._util.text import MB, check_size, read_text
 from franka_sim.physics.description.urdf import Shape
 
 if TYPE_CHECKING:
@@ -75,16 +75,11 @@ def stored(files: Files) -> Path:
     return cached_folder(f"shape-{digest(*files.values())}", lambda: files)
 
 
-def check_size(mesh: Path) -> None:
-    if mesh.stat().st_size > _MOST_BYTES:
-        raise SetupError(f"{mesh} is too large: a mesh may have {_MOST_BYTES // MB} MB at most; simplify it")
-
-
 def _parts(path: Path, scale: float) -> list["Trimesh"]:
     """One for each material."""
     import trimesh
 
-    check_size(path)
+    check_size(path, _MOST_BYTES)
     try:
         loaded = (_read_obj(path) if path.suffix.lower() == ".obj" else trimesh.load(path, force="scene")).dump()
     except SetupError:

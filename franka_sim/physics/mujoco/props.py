@@ -11,6 +11,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Matrix, rotation_of, transform
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.physics.collision_masks import FURNITURE, OBJECTS
+from franka_sim.physics.description.mjcf import read_mjcf
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.description.solids import DENSITY, read_solid
 from franka_sim.physics.description.urdf import Link
@@ -102,11 +103,11 @@ def _add_primitive(body: mujoco.MjsBody, prop: Furniture, mask: tuple[int, int])
 
 def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
     """Takes the file's bodies, and leaves out what belongs to the world around them: floor, lights and keyframes."""
+    assert prop.mjcf
     try:
-        child = mujoco.MjSpec.from_file(prop.mjcf)
-        child.copy().compile()
-    except ValueError as error:
-        raise SetupError(f"{key}: MuJoCo cannot load {prop.mjcf}, which must be UTF-8: {str(error).strip()}") from None
+        child, _ = read_mjcf(Path(prop.mjcf))
+    except SetupError as error:
+        raise SetupError(f"{key}: {error}") from None
     free = [joint for joint in child.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
     if len(free) > 1:
         raise SetupError(f"{key}: {prop.mjcf} has {len(free)} free joints; give each object a file of its own")

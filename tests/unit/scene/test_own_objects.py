@@ -137,12 +137,12 @@ def test_an_obj_file_whose_vertex_lacks_a_number_is_refused(tmp_path):
         read_solid(path, 1.0, None, 3.0)
 
 
-def test_a_descriptions_mesh_of_over_50_mb_is_refused_unread(tmp_path):
+def test_a_descriptions_mesh_of_over_a_gigabyte_is_refused_unread(tmp_path):
     with (tmp_path / "big.stl").open("wb") as file:
-        file.truncate(51 * MB)
+        file.truncate(1001 * MB)
     shape = '<collision><geometry><mesh filename="big.stl"/></geometry></collision>'
     urdf = Urdf(f'<robot name="r"><link name="a">{shape}</link></robot>')
-    with pytest.raises(SetupError, match="a mesh may have 50 MB at most"):
+    with pytest.raises(SetupError, match="it may have 1000 MB at most"):
         resolve_meshes(urdf, Packages(tmp_path / "r.urdf", []))
 
 
@@ -155,8 +155,32 @@ def test_a_mesh_and_its_path_may_be_as_windows_writes_them(build, tmp_path, enco
     assert [each["mass"] for each in rig.scene()["objects"].values()] == [pytest.approx(0.028)]
 
 
-def test_an_mjcf_file_of_over_50_mb_is_refused_unread(build, tmp_path):
+def test_an_mjcf_file_of_over_a_gigabyte_is_refused_unread(build, tmp_path):
     with (tmp_path / "big.xml").open("wb") as file:
+        file.truncate(1001 * MB)
+    with pytest.raises(SetupError, match="it may have 1000 MB at most"):
+        build('objects.big = { mjcf = "big.xml", position = [0.5, 0, 0] }')
+
+
+def test_a_props_mesh_of_over_50_mb_is_refused_unread(build, tmp_path):
+    with (tmp_path / "big.stl").open("wb") as file:
         file.truncate(51 * MB)
     with pytest.raises(SetupError, match="it may have 50 MB at most"):
-        build('objects.big = { mjcf = "big.xml", position = [0.5, 0, 0] }')
+        build(PART.format("big.stl", ""))
+
+
+DOOR = '<body name="Flügel"><joint name="Tür"/><geom size="0.1"/></body>'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_mjcf_file_may_be_as_windows_writes_it(build, tmp_path, encoding):
+    (tmp_path / "door.xml").write_text(f"<mujoco>\n<worldbody>{DOOR}</worldbody></mujoco>", encoding, newline="\r\n")
+    rig = build('furniture.door = { mjcf = "door.xml", position = [1, 0, 0] }')
+    assert list(rig.state()["prop_joints"]["door"]) == ["Tür"]
+
+
+def test_what_an_mjcf_file_includes_must_be_utf_8(build, tmp_path):
+    (tmp_path / "leaf.xml").write_text(f"<mujoco>{DOOR}</mujoco>", "cp1252")
+    (tmp_path / "door.xml").write_text('<mujoco><worldbody><include file="leaf.xml"/></worldbody></mujoco>')
+    with pytest.raises(SetupError, match="includes a file that is not UTF-8; save it as UTF-8"):
+        build('furniture.door = { mjcf = "door.xml", position = [1, 0, 0] }')
