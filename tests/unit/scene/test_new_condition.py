@@ -1,4 +1,4 @@
-"""A task's condition is one class and one entry in the list. docs/extending.md shows this one."""
+"""A task's condition is one class and one entry in the list. docs/development.md shows this one."""
 
 import pytest
 from support.rigs import idle
