@@ -14,6 +14,7 @@ class Robotiq:
     def __init__(self, role: str) -> None:
         port = os.environ.get(f"FRANKA_SIM_{role.upper()}_SERIAL") or look("health")["serial_ports"][role]
         self._gripper = RobotiqGripper(com_port=port)
+        self._gripper.timeOut = 60  # of the wall clock, which can outrun robot time on a slow engine or host
         self._gripper.activate()
 
     def grasp(self, width: float) -> bool:
