@@ -31,6 +31,11 @@ class Pulse(Struct):
 
 
 @kernel
+def note_uneven(pulse: Pulse) -> None:
+    pulse.uneven_until = pulse.now + FILTER_MEMORY
+
+
+@kernel
 def count_pulse(pulse: Pulse, cycles: float, planned: float, delay: float) -> None:
     """Call it before each tick, with the wall time since the last one and the time that was planned.
 
@@ -40,7 +45,7 @@ def count_pulse(pulse: Pulse, cycles: float, planned: float, delay: float) -> No
     span, pulse.last = pulse.last + (cycles if cycles > 1.0 + delay else 1.0 + delay), cycles
     pulse.now += cycles if cycles < 1.0 else 1.0
     if span > _STALL or abs(cycles - planned) > _UNEVEN:
-        pulse.uneven_until = pulse.now + FILTER_MEMORY
+        note_uneven(pulse)
         if span > _STALL:
             pulse.forgotten_at[pulse.stalls % _KEPT], pulse.spans[pulse.stalls % _KEPT] = pulse.uneven_until, span
             pulse.stalls += 1

@@ -10,7 +10,7 @@ from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, s
 from franka_sim._util.jit import bind, kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.fci.robot import DT
-from franka_sim.firmware.cadence import Cadence, Pulse, count_pulse
+from franka_sim.firmware.cadence import Cadence, Pulse, count_pulse, note_uneven
 from franka_sim.firmware.cycle import Cycle
 from franka_sim.firmware.robot import Robot
 from franka_sim.server.time.answers import Wait, gather_until
@@ -21,6 +21,8 @@ _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
 COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, or for a core
 _SLICE = 0.005
+_GENTLE = 10  # periods of lag that are made up without a burst of states,
+_SHORTEST = 0.95  # by cycles of this share of the period
 
 
 class Host(Protocol):
@@ -43,8 +45,12 @@ class _Pacing(Struct):
     cycle: float
     """Above real time it is longer than the period: a stall counts only once it is one on a robot."""
     most_slack: float
+    released: float
+    """When the last tick's states began to go out."""
     sent: float
     deadline: float
+    start: float
+    """The next tick's time: its deadline, or later while a small lag is made up."""
     due: float
     """When the answers are."""
     sleep: float
@@ -68,9 +74,11 @@ def _advance(pacing: _Pacing, lag: Lag) -> bool:
 
 @kernel
 def _plan(pacing: _Pacing) -> None:
-    pacing.due, pacing.is_waiting = clamp(pacing.deadline, pacing.sent + _WINDOW, pacing.sent + DT), True
+    latest = pacing.deadline + _GENTLE * pacing.period
+    pacing.start = clamp(pacing.released + _SHORTEST * pacing.period, pacing.deadline, latest)
+    pacing.due, pacing.is_waiting = clamp(pacing.start, pacing.sent + _WINDOW, pacing.sent + DT), True
     # Sleep through the answers: waking for each would cost more than reading it.
-    pacing.sleep = clamp(pacing.deadline, pacing.sent, pacing.due) - pacing.sent
+    pacing.sleep = clamp(pacing.start, pacing.sent, pacing.due) - pacing.sent
 
 
 @kernel
@@ -81,17 +89,18 @@ def _nap(pacing: _Pacing, room: Arguments) -> None:
 
 @kernel
 def _gather(pacing: _Pacing, wait: Wait, room: Arguments) -> None:
-    is_slowed = pacing.deadline > pacing.due
-    gather_until(wait, room, pacing.due if is_slowed else pacing.deadline, pacing.due)
+    is_slowed = pacing.start > pacing.due
+    gather_until(wait, room, pacing.due if is_slowed else pacing.start, pacing.due)
     wait.is_steady, now = wait.is_steady and not is_slowed, monotonic(room)
-    pacing.now = now if now > pacing.deadline else pacing.deadline
+    pacing.now = now if now > pacing.start else pacing.start
 
 
 @kernel
 def _hold(pacing: _Pacing, room: Arguments) -> None:
-    left = pacing.deadline - monotonic(room)
+    left = pacing.start - monotonic(room)
     if left > 0.0:
         select(room, 0, left)
+    pacing.released = monotonic(room)
 
 
 @kernel
@@ -105,6 +114,8 @@ def _end(pacing: _Pacing, pulse: Pulse, has_waited: bool) -> None:
     last, pacing.last_tick, pacing.is_waiting, cycle = pacing.last_tick, pacing.now, False, pacing.cycle
     computed = pacing.now if has_waited else pacing.sent
     count_pulse(pulse, (pacing.now - last) / cycle, pacing.period / cycle, (computed - last) / cycle)
+    if pacing.start > pacing.deadline:  # it catches up too gently for the count to notice
+        note_uneven(pulse)
 
 
 class Clock:
@@ -161,7 +172,7 @@ class Clock:
                 robot.timing.note_late()
             else:
                 refill()
-        if (left := pacing.deadline - host.now()) > 0:
+        if (left := pacing.start - host.now()) > 0:
             host.sleep(left)
             host.poll(0.0)
         if not self._most_slack:
@@ -169,7 +180,7 @@ class Clock:
                 robot.timing.drop_answer()
         elif late:
             self._spend_slack(late, silent)
-        pacing.now = host.now()
+        pacing.now = pacing.released = host.now()
         self._end(bool(silent and self._most_slack))
 
     def take_due(self) -> int:

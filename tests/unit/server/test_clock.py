@@ -73,6 +73,12 @@ def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
     assert world.time == pytest.approx(0.5)
 
 
+def test_a_short_hiccup_is_made_up_without_a_burst_of_states():
+    world = World(lambda cycle: 0.005 if cycle == 50 else 0.0002).run(200)
+    assert np.diff(world.sent).min() == pytest.approx(0.00095)
+    assert world.time == pytest.approx(0.2)
+
+
 def test_a_wait_counts_among_the_margins_as_the_cycles_that_a_robot_would_have_lost():
     world = World(lambda cycle: 0.0105 if cycle == 50 else 0.0002).run(100)
     (margin,) = (each for each in world.arm.robot.margins.since_reset() if each["rule"] == "lost_packets")
