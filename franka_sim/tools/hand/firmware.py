@@ -32,6 +32,7 @@ _HOLDING_FORCE = 100.0
 _TEMPERATURE = 30  # degrees Celsius; heat is not simulated
 _HOMING_SPEED = 0.05
 _ARRIVED = 2e-4  # m
+_SETTLING = 7  # ticks in which the fingers come to rest, after an overshoot of 0.1 mm at full speed
 _STALLED, _STALL_TICKS = 1e-4, 50  # less progress than this, in m, in that many ticks at full force
 _STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
 
@@ -170,7 +171,7 @@ class Hand(FciTool):
         return ""
 
     def _travel_to(self, target: float, speed: float, force: float) -> Generator[None, None, bool]:
-        """Drives until the fingers arrive, which it returns, or stall."""
+        """Drives until the fingers rest at the target, which it returns, or stall."""
         self._goal, speed = target, min(speed, MOST_SPEED)
         servo = self._servo
         servo.force = force
@@ -188,6 +189,8 @@ class Hand(FciTool):
                 return False
             yield
         servo.speed = 0.0
+        for _ in range(_SETTLING):
+            yield
         return True
 
     def _move(self, width: float, speed: float, patience: int) -> Action:

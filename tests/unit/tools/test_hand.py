@@ -47,6 +47,16 @@ def test_a_move_keeps_its_speed_and_answers_on_arrival(speed, ticks):
     assert rig.tools["arm"].width == pytest.approx(0.04, abs=2e-4)
 
 
+@pytest.mark.parametrize("speed", [0.02, 0.1])
+def test_every_state_after_a_moves_answer_has_its_width(speed):
+    rig = client().rig
+    for width in (0.03, 0.06):
+        call(rig, GripperCommand.Move, width=width, speed=speed)
+        for _ in range(70):
+            assert rig.tools["arm"].width == pytest.approx(width, abs=2e-5)
+            rig.tick()
+
+
 def test_homing_closes_and_opens():
     rig = client().rig
     answers, widths = send(rig, GripperCommand.Homing), []
