@@ -10,6 +10,7 @@ control, with the gains of Franka's teleoperation. The Robotiqs are on their ser
 import contextlib
 import math
 import multiprocessing
+import os
 import select
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -92,6 +93,8 @@ class Arms:
 
     def __init__(self) -> None:
         self._pipes, self._processes, spawning = dict[str, Connection](), [], multiprocessing.get_context("spawn")
+        # numpy's worker threads would inherit libfranka's real-time priority, and with MKL they spin on every core.
+        os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
         for role in CANS:
             self._pipes[role], theirs = spawning.Pipe()
             self._processes.append(process := spawning.Process(target=follow, args=(role, theirs), daemon=True))
