@@ -1,6 +1,7 @@
 """`franka-sim explain`: says why a robot stopped, from libfranka's log or from a flight recording."""
 
 import argparse
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -50,6 +51,8 @@ def _explain_log(args: argparse.Namespace, picture: Path | None) -> None:
     from franka_sim.scene.describe import describe
     from franka_sim.scene.dynamics import shipped_dynamics
 
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("franka_sim._util.jit").setLevel(logging.INFO)  # a first start's progress
     log = read_log(args.file)
     robot = args.robot or ("panda" if (args.protocol or LATEST) <= LAST_PANDA else "fr3")
     protocol = args.protocol or (LAST_PANDA if robot == "panda" else LATEST)
