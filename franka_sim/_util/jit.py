@@ -136,13 +136,16 @@ def compile_kernels() -> None:
     if pending := [function for function in _kernels if not function.signatures]:
         told_at = -_TELL_EVERY
 
-        def build(kernels: list[Dispatcher], imported: Collection[str]) -> None:
+        def tell() -> None:
             nonlocal told_at
             if time.monotonic() > told_at + _TELL_EVERY:
                 told_at, done = time.monotonic(), sum(bool(each.signatures) for each in pending)
                 log.info("compiling the 1 kHz kernels, which are not in the cache: %d of %d", done, len(pending))
+
+        def build(kernels: list[Dispatcher], imported: Collection[str]) -> None:
+            tell()
             _compile([each for each in _helpers if each.__module__ in imported], numba.float64[:])
             _compile(kernels, numba.float64[::1])
 
-        for kernels in load_kernels(pending, build):
+        for kernels in load_kernels(pending, build, tell):
             _compile(kernels, numba.float64[::1])

@@ -21,6 +21,7 @@ from numba.core.base import BaseContext
 from numba.core.dispatcher import Dispatcher
 
 from franka_sim._util.cache import Files, cached_files, digest
+from franka_sim._util.kernel_turns import in_turn
 
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -29,20 +30,28 @@ Builder = Callable[[list[Dispatcher], Collection[str]], None]
 """Compiles one module's kernels, given the modules that it imports."""
 
 
-def load_kernels(kernels: Sequence[Dispatcher], build: Builder) -> Iterator[list[Dispatcher]]:
+def load_kernels(
+    kernels: Sequence[Dispatcher], build: Builder, waiting: Callable[[], None]
+) -> Iterator[list[Dispatcher]]:
     """Yields the kernels of one module after another, each ready for a `compile` that takes its code from the cache.
 
     A module has an entry of its own, so that the server, `Rig` and `calibrate` share those that they have in common.
+    `waiting` is called while another process compiles one that is needed.
     """
     # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
     processor = kernels[0].targetctx.codegen().magic_tuple()
     setting = repr((processor, sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode()
     read = functools.cache(_read)
-    for module in dict.fromkeys(kernel.__module__ for kernel in kernels):
+    sources = {module: _sources(module, read) for module in dict.fromkeys(kernel.__module__ for kernel in kernels)}
+    entries = {
+        module: f"kernels-{digest(setting, module.encode(), *(hashes[name] for name in sorted(hashes)))}"
+        for module, hashes in sources.items()
+    }
+    for module in in_turn(entries, {module: hashes.keys() for module, hashes in sources.items()}, waiting):
         named = {f"{kernel.__name__}.nbc": kernel for kernel in kernels if kernel.__module__ == module}
-        sources = _sources(module, read)
-        entry = f"kernels-{digest(setting, module.encode(), *(sources[name] for name in sorted(sources)))}"
-        for name, code in cached_files(entry, functools.partial(_files, named, sources, build)).items():
+        for name, code in cached_files(
+            entries[module], functools.partial(_files, named, sources[module], build)
+        ).items():
             named[name]._cache = _Stored(code)
         yield list(named.values())
 

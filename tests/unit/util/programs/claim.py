@@ -1,0 +1,9 @@
+"""Claims module a, and holds it until its input closes."""
+
+import sys
+
+from franka_sim._util.kernel_turns import in_turn
+
+for module in in_turn({"a": "entry-a"}, {"a": {"a"}}, print):
+    print(module, flush=True)
+    sys.stdin.read()
