@@ -40,7 +40,7 @@ def _api_and_vr_routes(
     def worker(opening: Message[None], patience: float = 30) -> Worker:
         return cleanup.enter_context(contextlib.closing(Worker(setup.worker_module, opening, patience)))
 
-    sensors = SensorRoutes(server, worker(OpenSensors(setup.rig)))
+    sensors = SensorRoutes(server, worker(OpenSensors(setup.rig)), worker(OpenSensors(setup.rig), patience=1800))
     datasets = DatasetRoutes(server, worker(OpenDatasets(setup.rig, setup.datasets), patience=600))
     offers = {"vr": any(site.vr for site in setup.sites), "gizmo": setup.has_viewer}
     teleop = TeleopRoutes(server, worker(OpenTeleop(setup.rig)), offers)

@@ -13,14 +13,13 @@ from franka_sim.ipc.messages.view import GetFilm, GetInstant, Instant
 from franka_sim.services.sim_routes import LocalRoute, json_route, media_route, subject
 from franka_sim.services.worker import Worker
 
-_FILMING = 1800.0  # s
-
 
 class SensorRoutes:
     """Fetches an instant from the real-time process, and has the worker draw it."""
 
-    def __init__(self, server: Caller, worker: Worker) -> None:
-        self._server, self._worker = server, worker
+    def __init__(self, server: Caller, worker: Worker, video_worker: Worker) -> None:
+        """A video can take minutes, so it has a worker of its own."""
+        self._server, self._worker, self._video_worker = server, worker, video_worker
 
     def routes(self) -> list[LocalRoute]:
         return [
@@ -71,7 +70,8 @@ class SensorRoutes:
 
     async def _video(self, request: web.Request, size: requests.Size) -> web.Response:
         film = sensors.DrawFilm(await self._server.call(GetFilm()), subject(request), *size.asked)
-        return web.Response(body=await self._worker.call(film, patience=_FILMING), content_type="video/mp4")
+        video = await self._video_worker.call(film, is_wanted=lambda: request.transport is not None)
+        return web.Response(body=video, content_type="video/mp4")
 
     async def _stream(self, request: web.Request, stream: requests.Stream) -> web.StreamResponse:
         loop, period, camera = asyncio.get_running_loop(), 1 / stream.fps, subject(request)

@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from franka_sim.api.errors import Refused
@@ -55,17 +55,18 @@ class Worker:
         self._caller: AsyncCaller | None = None
         self._opened = False
 
-    async def call(self, message: Message[R], patience: float = 0) -> R:
+    async def call(self, message: Message[R], is_wanted: Callable[[], bool] = lambda: True) -> R:
+        """The process is ended if the call is no longer wanted, so that the next one need not wait for it."""
         async with self._turn:
             try:
-                async with self._limit(patience or self._patience):
+                async with self._limit(is_wanted):
                     caller = self._caller or await self._start()
                     if not self._opened:
                         await caller.call(self._opening)
                         self._opened = True
                     return await caller.call(message)
             except TimeoutError:
-                code, problem = "WorkerFroze", f"was silent for {patience or self._patience:g} s"
+                code, problem = "WorkerFroze", f"was silent for {self._patience:g} s"
             except OSError:
                 code, problem = "WorkerDied", "has died"
             self.close()
@@ -78,10 +79,10 @@ class Worker:
         self._process, self._caller, self._opened = None, None, False
 
     @contextlib.asynccontextmanager
-    async def _limit(self, seconds: float) -> AsyncIterator[None]:
+    async def _limit(self, is_wanted: Callable[[], bool]) -> AsyncIterator[None]:
         async def watch() -> None:
-            left, queued = seconds, self._queued()
-            while left > 0:
+            left, queued = self._patience, self._queued()
+            while left > 0 and is_wanted():
                 await asyncio.sleep(_LOOK_EVERY)
                 before, queued = queued, self._queued()
                 left -= _LOOK_EVERY * (1 - _share_queued(before, queued))

@@ -13,7 +13,7 @@ from franka_sim.health_check import check_server
 
 PROTOCOLS = Path(__file__).parents[2] / "protocols"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-GUARDED = "/sim/step|/sim/advance|/motion-mm:start"  # a valid request may rightly take hours, so none is sent
+GUARDED = "/sim/step|/sim/advance|/motion-mm:start|/video"  # a valid request may rightly take long, so none is sent
 LEFT_OUT = "/teleop/sim/start|/stream"  # one would dial whatever host the fuzzer makes up, and the other never ends
 REFUSALS = 'checks.negative_data_rejection.expected-statuses = ["4xx", "5xx"]\n'  # its own list lacks 413
 NAMES = {"^/cameras/": "head", "^/lidars/": "front"}  # which no fuzzer would guess

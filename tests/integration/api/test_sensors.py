@@ -142,6 +142,20 @@ def test_bad_requests_name_the_field_and_a_dead_worker_comes_back(running, api):
 
 
 @needs_gl
+def test_a_video_holds_up_no_other_sensor_and_is_dropped_when_its_client_leaves():
+    with Server("--mobile-duo", "--lockstep") as server:
+        assert server.api.video("head", 64, 48)[4:8] == b"ftyp"
+        drawing = server.child("server.worker")
+        drawing.suspend()  # as good as a very long video
+        impatient = http.client.HTTPConnection(server.api.url.removeprefix("http://"))
+        impatient.request("GET", "/cameras/head/video")
+        assert server.api.imu()["time"] == 0.1 and pixels(server.api.frame("head")).std() > 10
+        assert drawing.status() == psutil.STATUS_STOPPED
+        impatient.close()
+        assert server.api.video("head", 64, 48)[4:8] == b"ftyp" and not drawing.is_running()
+
+
+@needs_gl
 def test_without_egl_it_takes_osmesa_and_without_both_it_names_the_packages(tmp_path):
     no_egl = os.environ | {"__EGL_VENDOR_LIBRARY_DIRS": str(tmp_path)}
     with Server(env=no_egl) as server:

@@ -45,6 +45,6 @@ def test_every_route_has_one_handler():
     rig, pace = SimulatedRig(RigConfig()), Pace(1.0, lockstep=True)
     relayed = SimHandlers(rig, pace, Lockstep(None, rig, pace), None, None, None, None, []).handlers()
     relayed += PolicyHandlers(rig, pace, None).handlers() + ViewHandlers(rig, {}).handlers()
-    groups = (SensorRoutes(None, None), DatasetRoutes(None, None), TeleopRoutes(None, None, {}))
+    groups = (SensorRoutes(None, None, None), DatasetRoutes(None, None), TeleopRoutes(None, None, {}))
     local = [route.name for group in groups for route in group.routes()]
     assert sorted([*local, *(handler.key for handler in relayed if isinstance(handler.key, str))]) == sorted(ROUTES)
