@@ -49,9 +49,8 @@ def load_kernels(
     }
     for module in in_turn(entries, {module: hashes.keys() for module, hashes in sources.items()}, waiting):
         named = {f"{kernel.__name__}.nbc": kernel for kernel in kernels if kernel.__module__ == module}
-        for name, code in cached_files(
-            entries[module], functools.partial(_files, named, sources[module], build)
-        ).items():
+        files = cached_files(entries[module], functools.partial(_files, named, sources[module], build))
+        for name, code in files.items():
             named[name]._cache = _Stored(code)
         yield list(named.values())
 

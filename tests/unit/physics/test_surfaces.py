@@ -62,8 +62,17 @@ def wipe(arm, direction, speed):
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("speed", [0.01, pytest.param(0.05, marks=may_chatter), pytest.param(0.15, marks=mujoco_only)])
-@pytest.mark.parametrize("direction", [(1, 0), (0, 1)])
+@pytest.mark.parametrize(
+    ("direction", "speed"),
+    [
+        ((1, 0), 0.01),
+        ((0, 1), 0.01),
+        ((1, 0), 0.05),
+        pytest.param((0, 1), 0.05, marks=may_chatter),
+        pytest.param((1, 0), 0.15, marks=mujoco_only),
+        pytest.param((0, 1), 0.15, marks=mujoco_only),
+    ],
+)
 def test_a_wipe_holds_its_force(build, direction, speed):
     force = wipe(build(), direction, speed)[:, 2]
     assert force.mean() == pytest.approx(-10, abs=2.5)
