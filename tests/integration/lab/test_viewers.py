@@ -41,7 +41,8 @@ def magenta(image):
 
 
 def shot(page):
-    return Image.open(io.BytesIO(page.screenshot()))
+    """Without the camera's inset, which can show the post before the 3D view has faded in."""
+    return Image.open(io.BytesIO(page.screenshot(style="#camera { visibility: hidden }")))
 
 
 def post(server):
