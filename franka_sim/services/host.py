@@ -11,6 +11,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim.ipc.async_caller import AsyncCaller, Caller
 from franka_sim.ipc.channel import HEARTBEAT, Heartbeat, expect
 from franka_sim.ipc.dispatcher import Message
+from franka_sim.ipc.lifetime import wake_when_orphaned
 from franka_sim.ipc.messages.datasets import OpenDatasets
 from franka_sim.ipc.messages.sensors import OpenSensors
 from franka_sim.ipc.messages.startup import Failed, HttpSetup, Ready, Started
@@ -88,5 +89,6 @@ async def _run(descriptor: int, cleanup: contextlib.ExitStack) -> None:
 
 
 if __name__ == "__main__":
+    wake_when_orphaned()
     with contextlib.suppress(ConnectionError), contextlib.ExitStack() as workers:
         asyncio.run(_run(int(sys.argv[1]), workers))

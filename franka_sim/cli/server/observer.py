@@ -10,6 +10,7 @@ from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
 from franka_sim.ipc.caller import ServerCaller
 from franka_sim.ipc.channel import Channel
+from franka_sim.ipc.lifetime import wake_when_orphaned
 from franka_sim.ipc.messages.startup import Failed, MirrorSetup, RecorderSetup, RosSetup, ViewerSetup, WindowSetup
 from franka_sim.ipc.priority import step_back
 from franka_sim.scene.export import import_rig
@@ -90,6 +91,7 @@ def _run(channel: Channel) -> None:
 
 
 if __name__ == "__main__":
+    wake_when_orphaned()
     with contextlib.suppress(ConnectionError):
         _run(Channel(socket.socket(fileno=int(sys.argv[1]))))
     os._exit(0)  # the viewers' threads would keep it alive

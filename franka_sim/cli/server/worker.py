@@ -8,6 +8,7 @@ import sys
 from franka_sim.ipc import dispatcher
 from franka_sim.ipc.channel import Channel, expect
 from franka_sim.ipc.dispatcher import Call, Dispatcher, Handler
+from franka_sim.ipc.lifetime import wake_when_orphaned
 from franka_sim.ipc.messages.datasets import OpenDatasets
 from franka_sim.ipc.messages.sensors import OpenSensors
 from franka_sim.ipc.messages.teleop import OpenTeleop
@@ -49,6 +50,7 @@ def _serve(channel: Channel) -> None:
 
 
 if __name__ == "__main__":
+    wake_when_orphaned()
     step_back()
     dispatcher.log.addHandler(logging.StreamHandler())
     choose_backend()

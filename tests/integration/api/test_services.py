@@ -1,9 +1,11 @@
 """What the server does when its services or their callers misbehave, and when nobody calls."""
 
 import contextlib
+import ctypes
 import socket
 import time
 
+import psutil
 import pytest
 from support.process import Server, wait_until
 
@@ -105,3 +107,22 @@ def test_time_has_gone_on_for_whoever_wakes_an_idle_server(connect, caller):
         time.sleep(1)
         arm = server.hosts["arm"]
         assert (connect(arm).read_once().time.to_sec() if caller == "client" else server.api.state()["time"]) > 5
+
+
+def test_frozen_services_end_with_a_killed_server_below_a_containers_init(tmp_path):
+    """Linux itself wakes a stopped orphan, but not one that a process of its own session adopts."""
+    prctl, set_child_subreaper = ctypes.CDLL(None).prctl, 36
+    with Server("--record", tmp_path / "run.mcap") as server:
+        family = psutil.Process(server.process.pid).children(recursive=True)
+        assert len(family) >= 2 and prctl(set_child_subreaper, ctypes.c_ulong(1)) == 0
+        try:
+            for each in family:
+                each.suspend()
+            wait_until(lambda: all(each.status() == psutil.STATUS_STOPPED for each in family))
+            server.process.kill()
+            assert psutil.wait_procs(family, 30)[1] == []
+        finally:
+            prctl(set_child_subreaper, ctypes.c_ulong(0))
+            for each in filter(psutil.Process.is_running, family):
+                each.kill()
+    assert (tmp_path / "run.mcap").read_bytes().endswith(b"\x89MCAP0\r\n")
