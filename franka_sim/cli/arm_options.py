@@ -19,7 +19,7 @@ from franka_sim.tools.kinds import KINDS
 def add_arguments(add: Callable[..., object]) -> None:
     tools = f"{', '.join(KINDS)}, {NO_TOOL}, or a mesh, URDF or MJCF file"
     add("--tool", action="append", default=[], metavar="[ROLE=]TOOL", help=tools)
-    add("--sensors", choices=get_args(SensorKind), help="real adds the measured noise, steps and offsets (ideal)")
+    add("--sensors", choices=get_args(SensorKind), help="ideal removes the noise, steps and offsets (real)")
     add("--dynamics", action="append", default=[], metavar="[ROLE=]FILE", help="a file from franka-sim calibrate")
 
 

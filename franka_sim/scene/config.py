@@ -47,7 +47,7 @@ class RigConfig:
     scene_name: str = ""
     seed: int = 0
     physics: str = "mujoco"
-    sensors: SensorKind = "ideal"
+    sensors: SensorKind = "real"
     dynamics: Mapping[str, Path] = field(default_factory=dict)
     """By role, the file of each arm that does not have its family's figures."""
 

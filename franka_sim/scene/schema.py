@@ -91,7 +91,7 @@ class CellArm(Strict):
 class Sensors(Strict):
     noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
     latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
-    kind: SensorKind = "ideal"
+    kind: SensorKind = "real"
 
 
 @dataclass(frozen=True)
