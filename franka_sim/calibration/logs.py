@@ -18,6 +18,7 @@ from franka_sim._util.rigid import Inertial, combined
 from franka_sim._util.schema import Invalid
 from franka_sim._util.table import number_in, rows_from_header
 from franka_sim._util.text import MB, read_text
+from franka_sim._util.times import HEADING, Times, exact_time, in_milliseconds
 from franka_sim.fci.enums import Controller, RobotMode
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 MOST_TICKS = 300_000
 LONGEST_GAP, SHORTEST = 50, 500  # ticks
-_TIME = re.compile(r"(t|time|timestamp)\s*([(\[]m?s[)\]])?", re.IGNORECASE)
+_USUAL_LOG_SIZE = 50  # rows that libfranka keeps
 _JOINT_COLUMN = re.compile(r"(.+?)[ _]?\[?([0-7])\]?")
 _SPELLINGS = {
     "q": ("state.q", "q", "q_actual"),
@@ -58,30 +59,37 @@ class Log:
 
 
 def read_csv(path: Path) -> list[Log]:
-    rows = rows_from_header(path, read_text(path, 200 * MB), _TIME, "time,q_1,...,q_7,tau_J_d_1,...")
+    rows = rows_from_header(path, read_text(path, 200 * MB), HEADING, "time,q_1,...,q_7,tau_J_d_1,...")
     line, header = next(rows)
     try:
         signals = _find_signals(header)
-        wanted = [next(i for i, name in enumerate(header) if _TIME.fullmatch(name))]
-        wanted += itertools.chain(*signals.values())
+        clock = next(i for i, name in enumerate(header) if HEADING.fullmatch(name))
+        wanted = list(itertools.chain(*signals.values()))
         values, lines = array("d"), array("q")
+        stamps = []
         for line, cells in rows:
             if cells != header:  # repeated, as in tables that were pasted together
                 if any(cells[len(header) :]):
                     raise Invalid("the row", "it has more cells than the header; decimal commas need quotes or `;`")
                 cells += [""] * (len(header) - len(cells))
+                stamps.append(exact_time(header[clock], cells[clock]))
                 values.extend(number_in(header[column], cells[column]) for column in wanted)
                 lines.append(line)
             if len(lines) > MOST_TICKS:
                 raise Invalid("the row", f"a log may have {MOST_TICKS:,} rows at most; cut it to its richest part")
+        times = in_milliseconds(header[clock], stamps)
     except Invalid as error:
         raise SetupError(f"{path}, line {line}: {error}") from None
     table = np.frombuffer(values).reshape(-1, len(wanted))
-    largest = np.array([1e13, *np.repeat([_LARGEST.get(name, 1000.0) for name in signals], 7)])
+    largest = np.repeat([_LARGEST.get(name, 1000.0) for name in signals], 7)
     for row, column in np.argwhere(np.abs(table) > largest)[:1]:
         problem = f"{table[row, column]:g} is too large; angles are in rad, and torques in Nm"
         raise SetupError(f"{path}, line {lines[row]}: {header[wanted[column]]}: {problem}")
-    return _motions(path, _ticks(table[:, 0]), dict(zip(signals, np.hsplit(table[:, 1:], len(signals)), strict=True)))
+    logs = list(_unbroken(path, times.ms, dict(zip(signals, np.hsplit(table, len(signals)), strict=True))))
+    if not logs:
+        lack = f"it has no stretch with a row at least every {LONGEST_GAP} ms that lasts {SHORTEST} ms"
+        raise SetupError(f"{path}: {lack}; {_why_too_short(times)}")
+    return _numbered(logs)
 
 
 def read_recording(path: Path, flight: "Flight", role: str) -> list[Log]:
@@ -95,7 +103,10 @@ def read_recording(path: Path, flight: "Flight", role: str) -> list[Log]:
         )
         ticks = states["message_id"].astype(np.int64)
         logs += (replace(log, end_effector=carried) for log in _unbroken(path, ticks, signals))
-    return _named(path, logs, f"{role} has no motion under torque control or joint impedance that lasts")
+    if not logs:
+        lack = f"{role} has no motion under torque control or joint impedance that lasts {SHORTEST} ms"
+        raise SetupError(f"{path}: {lack}")
+    return _numbered(logs)
 
 
 def _recorded_motions(path: Path, flight: "Flight", role: str) -> Iterator[NDArray[np.void]]:
@@ -145,15 +156,16 @@ def _find_signals(header: Sequence[str]) -> dict[str, list[int]]:
     return signals
 
 
-def _ticks(times: Array) -> NDArray[np.int64]:
-    """Rows are at most LONGEST_GAP apart, so their usual step shows whether the times are in s or in ms."""
-    in_ms = len(times) > 1 and np.median(np.diff(times)) > 0.5
-    return np.asarray(np.rint((times - times[:1]) * (1 if in_ms else 1000)), np.int64)
-
-
-def _motions(path: Path, ticks: NDArray[np.int64], signals: Mapping[str, Array]) -> list[Log]:
-    advice = f"it has no stretch with a row at least every {LONGEST_GAP} ms that lasts"
-    return _named(path, list(_unbroken(path, ticks, signals)), advice)
+def _why_too_short(times: Times) -> str:
+    if len(times.ms) <= _USUAL_LOG_SIZE:
+        return f"libfranka keeps only {_USUAL_LOG_SIZE} rows unless Robot gets a log_size"
+    steps = np.diff(times.ms)
+    if not (steps > 0).any():
+        return "its time does not rise. Has a spreadsheet rounded it, or sorted the rows?"
+    return (
+        f"with its times in {times.unit}, it spans {np.ptp(times.ms) / 1000:g} s in steps of "
+        f"{np.median(steps[steps > 0]):g} ms. For another unit, name the column time (s), (ms), (us) or (ns)"
+    )
 
 
 def _unbroken(path: Path, ticks: NDArray[np.int64], signals: Mapping[str, Array]) -> Iterator[Log]:
@@ -175,7 +187,5 @@ def _is_internal(signals: Mapping[str, Array]) -> NDArray[np.bool_]:
     return internal
 
 
-def _named(path: Path, logs: list[Log], lack: str) -> list[Log]:
-    if not logs:
-        raise SetupError(f"{path}: {lack} {SHORTEST} ms; libfranka keeps only 50 rows unless Robot gets a log_size")
+def _numbered(logs: list[Log]) -> list[Log]:
     return [replace(log, name=f"{log.name} ({n})") for n, log in enumerate(logs, 1)] if len(logs) > 1 else logs

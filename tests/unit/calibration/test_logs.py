@@ -16,7 +16,7 @@ TORQUE = np.round(Q + 2, 6)
 
 def table(q="q_{n}", torque="tau_J_d_{n}", time="time", times=TICKS / 1000):
     header = [time, *(name.format(n=i + 1, i=i) for name in (q, torque) for i in range(7))]
-    rows = np.column_stack([times, Q, TORQUE]).tolist()
+    rows = [[time, *rest] for time, rest in zip(times.tolist(), np.hstack([Q, TORQUE]).tolist(), strict=True)]
     return "\n".join(",".join(map(str, row)) for row in (header, *rows)) + "\n"
 
 
@@ -30,6 +30,8 @@ FORMS = {
     "logToCSV": table("state.q[{i}]", "cmd.tau_J_d[{i}]", times=TICKS + 654),
     "counted from 0, with the wall clock": table("q{i}", "TAU_J_D{i}", "Timestamp", TICKS / 1000 + 1.7e9),
     "a unit in the header": table("q_actual_{n}", time="t (ms)", times=TICKS),
+    "microseconds": table(times=TICKS * 1000),
+    "nanoseconds since 1970": table(times=TICKS * 10**6 + 1_790_000_000_123_499_999),
     "a German spreadsheet": table().replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
     "Unicode text": table().replace(",", "\t").encode("utf-16"),
     "a title and blank rows": "Run 3\n\n" + table().replace("\n", "\n,,\n"),
@@ -61,7 +63,8 @@ def test_packed_tables_that_were_pasted_together_are_two_logs(tmp_path):
         (table().replace(".", ","), "line 2: .*decimal commas need quotes"),
         (table()[:-40], "line 601: .*is not a plain number"),
         ("\n".join(table().splitlines()[:51]), "libfranka keeps only 50 rows unless Robot gets a log_size"),
-        (table(times=TICKS / 10), "a row at least every 50 ms"),
+        (table(times=TICKS / 10), "a row at least every 50 ms.*times in s, it spans 59.9 s in steps of 100 ms"),
+        (table(times=np.full(600, "1.79E+18")), "its time does not rise. Has a spreadsheet rounded it"),
     ],
     ids=lambda value: value[-25:],
 )
