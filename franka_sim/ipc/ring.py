@@ -45,7 +45,7 @@ class Ring:
         if writer:
             os.ftruncate(descriptor, size)
         self._memory = memory = mmap.mmap(descriptor, size, access=mmap.ACCESS_WRITE if writer else mmap.ACCESS_READ)
-        self._count = memoryview(memory)[:8].cast("Q")
+        self._count, self._ended = (memoryview(memory)[start : start + 8].cast("Q") for start in (0, 8))
         self._slots, self._size = np.frombuffer(memory, dtype, SLOTS, _HEADER), dtype.itemsize
         if writer:
             np.frombuffer(memory, np.uint8)[:] = 0  # so that no tick pays for a page fault
@@ -54,6 +54,14 @@ class Ring:
     def count(self) -> int:
         """The samples written so far."""
         return self._count[0]
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the writer has said that no sample follows, which a killed one cannot."""
+        return bool(self._ended[0])
+
+    def end(self) -> None:
+        self._ended[0] = 1
 
     def write(self, sample: memoryview) -> None:
         count = self._count[0]

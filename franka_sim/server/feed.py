@@ -99,6 +99,10 @@ class Feed:
             self.publish(ticked=False)
         return np.inf
 
+    def end(self) -> None:
+        """Tells the readers that the server has stopped as asked, so that a recording is whole."""
+        self._ring.end()
+
     def _heard(self, event: Event) -> None:
         self._stale = True
         if event["kind"] == "reset":
