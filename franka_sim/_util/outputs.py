@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.volumes import check_lasting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,8 +35,9 @@ class Output:
     """Files that it must differ from: what the command reads, and its other outputs."""
 
     def check(self) -> Self:
-        """Raises SetupError if the file may not be written, or cannot be."""
+        """Raises SetupError if the file may not be written, cannot be, or would vanish with its container."""
         with self._reporting():
+            check_lasting(self.path, self.flag)
             for other in self.inputs:
                 if _same_file(self.path, other):
                     raise SetupError(f"{self.flag}: {self.path} would overwrite {other}; choose another name")
