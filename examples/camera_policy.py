@@ -47,7 +47,7 @@ def plan(observation: dict[str, Any], lens: Array, pose: Array) -> Iterator[Arra
     for place, above, turn, width, seconds in (
         (cube, 0.08, yaw, OPEN, 2.5),
         (cube, -CUBE / 2, yaw, OPEN, 1.5),
-        (cube, -CUBE / 2, yaw, CLOSED, 1.0),
+        (cube, -CUBE / 2, yaw, CLOSED, 1.3),  # the fingers start 0.6 s after the command
         (cube, 0.08, yaw, CLOSED, 1.0),
         (tray, 0.11, 0.0, CLOSED, 2.5),
         (tray, CUBE / 2 + 0.003, 0.0, CLOSED, 1.5),

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from franka_sim._util.errors import SetupError
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.arm.nominal import ArmModel, Servos
 from franka_sim.firmware.desk.desk import Desk
@@ -24,6 +25,7 @@ from franka_sim.rig.drivers.pushes import Pushes
 from franka_sim.rig.drives import WHEEL_ARMATURE
 from franka_sim.scene.config import RigConfig
 from franka_sim.tools.kinds import KINDS
+from franka_sim.tools.options import HandSettings, ToolOptions
 
 _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
 _PROTOCOLS_WITH_URDF = (8, 9, 10)
@@ -47,12 +49,16 @@ class Devices:
             joint_discontinuity_scale=config.joint_discontinuity_scale,
             forgive_hiccups=config.enforce_comm_constraints is not True,
         )
+        options = ToolOptions(config.gripper_object_width, config.scene.hand)
         if description.base:
             self._add_base(policy)
         for role, arm in description.arms.items():
             self._add_arm(role, policy, drives)
             if tool := arm.tool:
-                self.tools[role] = KINDS[tool.kind].firmware(role, tool, plant, config.gripper_object_width)
+                self.tools[role] = KINDS[tool.kind].firmware(role, tool, plant, options)
+        has_hand = any(arm.has_franka_hand for arm in description.arms.values())
+        if options.hand != HandSettings() and not has_hand:
+            raise SetupError(f"{config.scene_name}: hand: no arm has a Franka Hand; remove the table, or mount one")
         for role, robot in self.robots.items() if config.desk else ():
             mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
             self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)

@@ -21,6 +21,7 @@ from franka_sim.physics.props import (
     Texture,
 )
 from franka_sim.scene.tasks.task import Task
+from franka_sim.tools.options import HandSettings
 
 VERSION = 1
 HOME = "home"
@@ -132,6 +133,8 @@ class Scene(Strict):
     floor: Floor = Floor()
     camera_quality: Quality = "fast"
     """`high` adds shadows and anti-aliasing."""
+    hand: HandSettings = field(default_factory=HandSettings)
+    """Of every Franka Hand."""
 
     @property
     def props(self) -> Props:

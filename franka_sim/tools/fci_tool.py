@@ -2,9 +2,10 @@
 
 import logging
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Generator, Mapping
 from enum import IntEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from franka_sim._util.compiled.program import Step, when
 from franka_sim._util.compiled.structs import Switch, field
@@ -14,16 +15,26 @@ from franka_sim.firmware.tool import Tool
 
 log = logging.getLogger(__name__)
 
+MOST_OPEN = 32
+"""Commands without an answer. Our limit; a real gripper's is unknown."""
+
 Action: TypeAlias = Generator[None, None, GripperStatus]
 """Yields once a tick, and returns the answer."""
 
 
+class _Order(NamedTuple):
+    command: IntEnum
+    action: Action
+    reply: Reply
+
+
 class FciTool(Tool):
-    """A gripper that takes the requests of an `FciChannel`. A new command aborts the one that is running."""
+    """A gripper that takes the requests of an `FciChannel`, and runs their actions in the order of their arrival."""
 
     def __init__(self, role: str) -> None:
         super().__init__(role)
-        self._action: tuple[Action, Reply, IntEnum] | None = None
+        self._orders: deque[_Order] = deque()
+        """The first is running."""
         self._acting = Switch()
 
     @abstractmethod
@@ -34,17 +45,13 @@ class FciTool(Tool):
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         """What is wrong with the arguments, if anything."""
 
-    def _declines(self, command: IntEnum) -> str:
-        """Why it answers Unsuccessful and goes on as it was, if it does."""
-        return ""
-
     @abstractmethod
-    def _begin(self, command: IntEnum, fields: Fields) -> Action | None:
-        """The action that carries the command out, or None for Stop."""
+    def _take(self, command: IntEnum, fields: Fields, reply: Reply) -> None:
+        """Answers a valid command, or queues its action."""
 
     @abstractmethod
     def _release(self) -> None:
-        """Stops gripping. Every command starts with this."""
+        """Stops gripping."""
 
     @abstractmethod
     def _actuating(self) -> Step:
@@ -52,41 +59,45 @@ class FciTool(Tool):
 
     @property
     def busy(self) -> bool:
-        return self._action is not None
+        return bool(self._orders)
+
+    @property
+    def _waiting(self) -> list[IntEnum]:
+        """The commands behind the one that is running."""
+        return [order.command for order in self._orders][1:]
 
     def request(self, command: IntEnum, fields: Fields, reply: Reply) -> None:
-        if problem := self._problem(command, fields) if self.powered else "Desk has switched its power off":
+        problem = self._problem(command, fields) if self.powered else "Desk has switched its power off"
+        if len(self._orders) >= MOST_OPEN:
+            problem = f"{MOST_OPEN} commands are open; wait for each answer before you send the next"
+        if problem:
             log.warning("%s: %s failed: %s", self.role, command.name, problem)
             return reply(GripperStatus.Fail)
-        if reason := self._declines(command):
-            log.warning("%s: %s is unsuccessful: %s", self.role, command.name, reason)
-            return reply(GripperStatus.Unsuccessful)
-        self._start(command, self._begin(command, fields), reply)
+        return self._take(command, fields, reply)
 
     def before_step(self) -> Step:
         return [when(field(self._acting, "on"), self._act), self._actuating()]
 
+    def interrupt(self) -> None:
+        self._abort()
+        self._release()
+
+    def _queue(self, command: IntEnum, action: Action, reply: Reply = lambda _: None) -> None:
+        self._orders.append(_Order(command, action, reply))
+        self._acting.on = True
+
     def _act(self) -> None:
-        assert self._action
         try:
-            next(self._action[0])
+            next(self._orders[0].action)
         except StopIteration as ended:
             self._end(ended.value)
 
-    def interrupt(self) -> None:
-        self._end(GripperStatus.Aborted)
-        self._release()
-
-    def _start(self, command: IntEnum, action: Action | None, reply: Reply = lambda _: None) -> None:
-        if self.powered:
-            self.interrupt()
-            if action:
-                self._action, self._acting.on = (action, reply, command), True
-            else:
-                reply(GripperStatus.Success)
+    def _abort(self) -> None:
+        while self._orders:
+            self._end(GripperStatus.Aborted)
 
     def _end(self, status: GripperStatus) -> None:
-        if self._action:
-            (_, reply, command), self._action, self._acting.on = self._action, None, False
-            log.info("%s: %s ended with %s", self.role, command.name, status.name)
-            reply(status)
+        order = self._orders.popleft()
+        self._acting.on = self.busy
+        log.info("%s: %s ended with %s", self.role, order.command.name, status.name)
+        order.reply(status)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.tools.channels import Channel
+from franka_sim.tools.options import ToolOptions
 
 if TYPE_CHECKING:
     from franka_sim.firmware.tool import Tool
@@ -37,8 +38,8 @@ class ToolKind(ABC):
         """The tool that hangs on the link `flange`, if it is of this kind. SetupError if it is malformed."""
 
     @abstractmethod
-    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
-        """`object_width` is that of an imaginary object between the fingers, in m."""
+    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", options: ToolOptions) -> "Tool":
+        """The controller of that arm's tool, on the plant's joints."""
 
     def channels(self) -> Sequence[Channel]:
         """Without any, only controls and leaders drive it."""

@@ -19,10 +19,10 @@ FIELD = {
 KP, KD = np.array([600, 600, 600, 600, 250, 150, 50]), np.array([30, 30, 30, 30, 10, 10, 5])
 
 
-def client(preset=SINGLE, role=None, protocol=10, **config):
-    return LocalClient(
-        SimulatedRig(RigConfig(preset, physics=PHYSICS, **config)), role or list(preset.hosts)[-1], protocol
-    )
+def client(preset=SINGLE, role=None, protocol=10, sensors="ideal", **config):
+    """With ideal sensors unless a test asks for real ones, so that a rule can be checked against exact values."""
+    rig = SimulatedRig(RigConfig(preset, physics=PHYSICS, sensors=sensors, **config))
+    return LocalClient(rig, role or list(preset.hosts)[-1], protocol)
 
 
 def idle(rig, ticks):

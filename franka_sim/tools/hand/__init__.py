@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from franka_sim.physics.description.tool import Gear, SetPoint, ToolDescription
 from franka_sim.tools.channels import Channel, FciChannel
 from franka_sim.tools.kind import ToolKind
+from franka_sim.tools.options import ToolOptions
 
 if TYPE_CHECKING:
     from franka_sim.firmware.tool import Tool
@@ -58,11 +59,12 @@ class HandKind(ToolKind):
             is_franka_hand=True,
         )
 
-    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
+    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", options: ToolOptions) -> "Tool":
+        from franka_sim.tools.hand.fingers import Fingers
         from franka_sim.tools.hand.firmware import Hand
 
-        fingers = plant.joints([finger.name for finger in tool.joints])
-        return Hand(role, fingers, tool.gears[0].ratio, tool.travel, object_width)
+        joints = plant.joints([finger.name for finger in tool.joints])
+        return Hand(role, Fingers(joints, tool.gears[0].ratio, tool.travel, options.object_width), options.hand)
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, PORT

@@ -1,85 +1,67 @@
-"""The Franka Hand: a speed-controlled, force-limited drive on two geared fingers."""
+"""The Franka Hand's commands: homing, move, grasp and stop, one after the other and each with the hand's delay."""
 
 import logging
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from enum import IntEnum
 
-from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.program import Step, when
 from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import Array, kernel
-from franka_sim._util.joints import Joints
-from franka_sim._util.spatial import clamp
 from franka_sim.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.fci.robot import DT
-from franka_sim.firmware.motion import Fields
+from franka_sim.firmware.motion import Fields, Reply
 from franka_sim.tools.fci_tool import Action, FciTool
+from franka_sim.tools.hand.fingers import ARRIVED, CLOSED, MOST_SPEED, STALL_TICKS, Fingers
+from franka_sim.tools.options import REPORTED_DELAY, HandSettings
 
 log = logging.getLogger(__name__)
 
-MOST_SPEED = 0.1  # m/s of the width: 50 mm/s a finger, from the data sheet
-MOST_FORCE = 140.0  # N, likewise
+MOST_FORCE = 140.0  # N, from the data sheet
 # Reported.
 LEAST_FORCE = 30.0  # N
 _LETS_GO_AFTER = 1000  # ticks from a failed grasp
-STALL = 100_000  # ticks for which a blocked move keeps pushing
+_SMALL_MOVE = 1.0  # s from command to answer, on a hand with the reported delay
 # Our choices.
-CLOSED = 0.002  # m; a set-point up to this is a grasp, because only a grasp keeps pressing
 _SET_POINT_FORCE = 40.0  # N
-_BACKLASH = 5e-4  # m by which the fingers give when they stop pressing
 _TRAVEL_FORCE = 40.0  # N with which homing and a move push
-_HOLDING_FORCE = 100.0
 _TEMPERATURE = 30  # degrees Celsius; heat is not simulated
-_HOMING_SPEED = 0.05
-_ARRIVED = 2e-4  # m
-_SETTLING = 7  # ticks in which the fingers come to rest, after an overshoot of 0.1 mm at full speed
-_STALLED, _STALL_TICKS = 1e-4, 50  # less progress than this, in m, in that many ticks at full force
-_STIFFNESS, _DAMPING = 1e5, 300.0  # per metre of width, on each finger
+_HOMING_SPEED = 0.05  # m/s
 
 
 @struct
-class _Servo(Struct):
-    setpoint: float
-    speed: float
-    force: float
-    sense: float
-    object: float
-    lets_go_in: int
-
-
-@kernel
-def _press(servo: _Servo, q: Array, dq: Array, tau: Array) -> None:
-    # The fingers rest on an imaginary object, or on each other, by the setpoint going no further.
-    setpoint, speed = (servo.setpoint, servo.speed) if servo.setpoint > servo.object else (servo.object, 0.0)
-    force = _STIFFNESS * (setpoint - (q[0] + servo.sense * q[1])) + _DAMPING * (speed - 2 * dq[0])
-    tau[0] = force = clamp(force, -servo.force, servo.force)
-    tau[1] = servo.sense * force
+class _Countdown(Struct):
+    ticks: int
 
 
 class Hand(FciTool):
-    """Its commands are libfranka's homing, move, grasp and stop. Widths are in m, between the fingers.
+    """Widths are in m, between the fingers.
 
-    The fingers follow a set-point through a stiff spring whose force is capped, so they stall on an object.
+    Our own drivers use it as a careful client does. They send one command at a time, and then the newest set-point.
+    A set-point up to CLOSED is a grasp, because only a grasp keeps pressing.
     """
 
-    REMEMBERED = ("max_width", "_servo", "_goal", "_grasp_window")
+    REMEMBERED = ("max_width", "_fingers", "_goal", "_grasp_window", "_lets_go_in")
     can_home = True
 
-    def __init__(self, role: str, fingers: Joints, sense: float, max_width: float, object_width: float | None) -> None:
-        """`sense` is -1 if the second finger opens backwards. `object_width` is that of an imaginary object."""
+    def __init__(self, role: str, fingers: Fingers, settings: HandSettings) -> None:
         super().__init__(f"{role} hand")
-        self.max_width = self._travel = max_width
-        self._fingers, self._goal = fingers, max_width
-        self._servo = _Servo(setpoint=max_width, force=_HOLDING_FORCE, sense=sense, object=object_width or 0.0)
+        self._fingers, self._settings = fingers, settings
+        self.max_width, self._goal = fingers.travel * settings.homed, fingers.travel
+        self._delay, self._stall = round(settings.delay / DT), round(settings.stall / DT)
+        self._shortest = round(_SMALL_MOVE * settings.delay / REPORTED_DELAY / DT)
         self._grasp_window: tuple[float, float] | None = None
+        self._lets_go_in = _Countdown()
+        self._unsent: float | None = None
+        """Our own drivers' newest set-point, while it waits for its turn."""
+        self._told_of_waiting = False
 
     @property
     def is_settled(self) -> bool:
-        return not (self.busy or self._servo.lets_go_in)
+        return not (self.busy or self._lets_go_in.ticks)
 
     @property
     def width(self) -> float:
-        return max(0.0, min(self._travel, self._opening()))
+        return self._fingers.width
 
     @property
     def is_grasped(self) -> bool:
@@ -87,7 +69,8 @@ class Hand(FciTool):
         return self._grasp_window is not None and self._grasp_window[0] < self.width < self._grasp_window[1]
 
     def telemetry(self) -> tuple[float, float, float]:
-        return self.width, -self._fingers.tau.item(0), self._goal
+        """The goal is the newest command's, from the moment it is given, because a dataset records it as the action."""
+        return self.width, self._fingers.force, self._goal
 
     def state(self) -> dict[str, float]:
         return {
@@ -98,65 +81,48 @@ class Hand(FciTool):
         }
 
     def track(self, value: float) -> None:
-        self._servo.setpoint = self._goal = value
+        self._goal = value
+        self._fingers.press_towards(value)
 
     def home(self, done: Callable[[bool], None]) -> None:
         self.request(GripperCommand.Homing, None, lambda status: done(status == GripperStatus.Success))
 
     def go_to(self, value: float) -> None:
-        if value > CLOSED:
-            self._start(GripperCommand.Move, self._move(value, MOST_SPEED, patience=0))
-        else:
-            self._start(GripperCommand.Grasp, self._grasp((-math.inf, math.inf), MOST_SPEED, _SET_POINT_FORCE))
+        if not self.powered:
+            return
+        if self._settings.interruptible and not self._delay:
+            self._abort()
+        if self._unsent is None:
+            self._queue(GripperCommand.Move if value > CLOSED else GripperCommand.Grasp, self._send_set_point())
+        self._unsent = self._goal = min(value, self._fingers.travel) * (value > CLOSED)
 
     def resume(self) -> None:
-        self._servo.speed = 0.0
+        self.track(self._fingers.setpoint)
 
-    def _release(self) -> None:
-        self._servo.setpoint, self._servo.speed, self._servo.force, self._grasp_window = (
-            self.width,
-            0.0,
-            _HOLDING_FORCE,
-            None,
-        )
-        self._goal, self._servo.lets_go_in = self.width, 0
-
-    def _let_go(self) -> None:
-        self._release()
-        self._servo.setpoint = (
-            min(self._travel, self.width + _BACKLASH)
-            if self.width > max(CLOSED, self._servo.object + _ARRIVED)
-            else self.width
-        )
-
-    def _declines(self, command: IntEnum) -> str:
-        if command is GripperCommand.Grasp and self.is_grasped:
-            return "the hand holds something already, and keeps it; call move or stop before the next grasp"
-        return ""
-
-    def _begin(self, command: IntEnum, fields: Fields) -> Action | None:
-        match command:
-            case GripperCommand.Homing:
-                return self._home()
-            case GripperCommand.Move:
-                return self._move(fields.width, fields.speed, STALL)
-            case GripperCommand.Grasp:
-                window = (fields.width - fields.epsilon.inner, fields.width + fields.epsilon.outer)
-                return self._grasp(window, fields.speed, min(max(fields.force, LEAST_FORCE), MOST_FORCE))
-        return None
-
-    def _actuating(self) -> Step:
-        servo, fingers = self._servo, self._fingers
-        waiting = when(field(servo, "lets_go_in"), self._count_down)
-        return [waiting, call(_press, servo, fingers.q, fingers.dq, fingers.tau)]
-
-    def _count_down(self) -> None:
-        self._servo.lets_go_in -= 1
-        if not self._servo.lets_go_in:
-            self._let_go()
-
-    def _opening(self) -> float:
-        return float(self._fingers.q.item(0) + self._servo.sense * self._fingers.q.item(1))
+    def _take(self, command: IntEnum, fields: Fields, reply: Reply) -> None:
+        if self._settings.interruptible:
+            self._abort()
+        if command is GripperCommand.Stop:
+            if self.busy:
+                return self._queue(command, self._stop(), reply)
+            self._release()
+            return reply(GripperStatus.Success)
+        if self.busy and not self._told_of_waiting:
+            self._told_of_waiting = True
+            log.warning(
+                "%s: %s waits for the command before it. A real hand is reported to take about 1 s for each, "
+                "so it cannot be steered in real time",
+                *(self.role, command.name),
+            )
+        if command is GripperCommand.Homing:
+            self._goal, work = self._fingers.travel, self._home()
+        elif command is GripperCommand.Move:
+            self._goal, work = min(fields.width, self._fingers.travel), self._move(fields.width, fields.speed)
+        else:
+            window = (fields.width - fields.epsilon.inner, fields.width + fields.epsilon.outer)
+            force = min(max(fields.force, LEAST_FORCE), MOST_FORCE)
+            self._goal, work = 0.0, self._grasp(window, fields.speed, force)
+        return self._queue(command, self._delayed(work, command is not GripperCommand.Homing), reply)
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):
@@ -170,61 +136,135 @@ class Hand(FciTool):
             return "the force and both epsilons must be finite and not negative"
         return ""
 
-    def _travel_to(self, target: float, speed: float, force: float) -> Generator[None, None, bool]:
-        """Drives until the fingers rest at the target, which it returns, or stall."""
-        self._goal, speed = target, min(speed, MOST_SPEED)
-        servo = self._servo
-        servo.force = force
-        lead = force / _STIFFNESS + _ARRIVED
-        mark, stuck = self.width, 0
-        while servo.setpoint != target or abs(self.width - target) > _ARRIVED:
-            remaining = target - servo.setpoint
-            blocked = abs(servo.setpoint - self.width) > lead and remaining * (servo.setpoint - self.width) > 0
-            step = 0.0 if blocked else max(-speed * DT, min(speed * DT, remaining))
-            servo.setpoint = target if step == remaining else servo.setpoint + step
-            servo.speed = step / DT
-            stuck = stuck + 1 if step == 0 and abs(self.width - mark) < _STALLED else 0
-            mark = mark if stuck else self.width
-            if stuck > _STALL_TICKS:
-                return False
-            yield
-        servo.speed = 0.0
-        for _ in range(_SETTLING):
-            yield
-        return True
+    def _abort(self) -> None:
+        if self.busy and self._grasp_window is None:
+            self._fingers.halt()
+        self._unsent = None
+        super()._abort()
 
-    def _move(self, width: float, speed: float, patience: int) -> Action:
-        """While blocked, it keeps pushing for `patience` ticks in all."""
+    def _release(self) -> None:
+        self._stop_gripping()
+        self._rest_at(self.width)
+
+    def _stop_gripping(self) -> None:
+        self._fingers.halt()
+        self._grasp_window, self._lets_go_in.ticks = None, 0
+
+    def _rest_at(self, width: float) -> None:
+        """Makes that the goal, unless a newer command has set one."""
+        if not self._waiting:
+            self._goal = width
+
+    def _actuating(self) -> Step:
+        return [when(field(self._lets_go_in, "ticks"), self._count_down), self._fingers.actuating()]
+
+    def _count_down(self) -> None:
+        self._lets_go_in.ticks -= 1
+        if not self._lets_go_in.ticks:
+            self._fingers.let_go()
+            if not self.busy:
+                self._goal = self.width
+
+    def _delayed(self, work: Action, needs_homing: bool = True) -> Action:
+        """Starts the work after the delay, in which the last grip goes on. Answers no sooner than a small move does."""
+        for _ in range(self._delay):
+            yield
+        if needs_homing and not self.max_width:
+            log.warning("%s: it has not been homed, so its max_width is 0 and it stays still; call homing", self.role)
+            return GripperStatus.Unsuccessful
+        ticks = self._delay
+        while True:
+            try:
+                next(work)
+            except StopIteration as ended:
+                status: GripperStatus = ended.value
+                break
+            ticks += 1
+            yield
+        for _ in range(self._shortest - ticks):
+            yield
+        return status
+
+    def _send_set_point(self) -> Action:
+        """Skips a command that would change nothing, and would keep the hand from the next one."""
+        width, self._unsent = self._unsent, None
+        if not width and self._grasp_window is None:
+            return (yield from self._delayed(self._grasp((-math.inf, math.inf), MOST_SPEED, _SET_POINT_FORCE)))
+        if width and abs(width - self._fingers.setpoint) > ARRIVED:
+            return (yield from self._delayed(self._move_unattended(width)))
+        return GripperStatus.Success
+
+    def _stop(self) -> Action:
+        yield from ()
+        self._release()
+        return GripperStatus.Success
+
+    def _move(self, width: float, speed: float) -> Action:
+        """While blocked, it keeps pushing until the stall is over or a stop waits."""
+        self._stop_gripping()
         target, waited = min(width, self.max_width), 0
-        while not (yield from self._travel_to(target, speed, _TRAVEL_FORCE)):
-            if waited >= patience:
-                self._release()
+        while not (yield from self._fingers.drive(target, speed, _TRAVEL_FORCE)):
+            if GripperCommand.Stop in self._waiting:
+                self._fingers.halt()
+                return GripperStatus.Aborted
+            if waited >= self._stall:
+                if not self._settings.holds_after_stall:
+                    self._release()
                 return GripperStatus.Unsuccessful
             if not waited:
                 log.warning(
-                    "%s: the move to %.4f m is blocked at %.4f m. As a real hand is reported to, it answers only after "
-                    "%g s; stop ends that. To close on an object, use grasp",
-                    *(self.role, target, self.width, patience * DT),
+                    "%s: the move to %.4f m is blocked at %.4f m. As a Panda's hand is reported to, it answers only "
+                    "after %g s (a scene's hand.stall); stop ends that. To close on an object, use grasp",
+                    *(self.role, target, self.width, self._settings.stall),
                 )
-            waited += _STALL_TICKS
+            waited += STALL_TICKS
         return GripperStatus.Success
 
+    def _move_unattended(self, width: float) -> Action:
+        """A move whose stall nobody waits for: our drivers would end it with a stop before their next command."""
+        self._stop_gripping()
+        target = min(width, self.max_width)
+        if (yield from self._fingers.drive(target, MOST_SPEED, _TRAVEL_FORCE)):
+            return GripperStatus.Success
+        self._fingers.press_towards(target)
+        self._lets_go_in.ticks = 0 if self._settings.holds_after_stall else max(1, self._stall)
+        return GripperStatus.Unsuccessful
+
     def _home(self) -> Action:
-        yield from self._travel_to(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
-        self._release()
-        opened = yield from self._travel_to(self._travel, _HOMING_SPEED, _TRAVEL_FORCE)
-        self.max_width = self._travel if opened else self.width
+        fingers = self._fingers
+        self._stop_gripping()
+        yield from fingers.drive(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
+        fingers.halt()
+        opened = yield from fingers.drive(fingers.travel, _HOMING_SPEED, _TRAVEL_FORCE)
+        self.max_width = fingers.travel if opened else self.width
         return GripperStatus.Success
 
     def _grasp(self, window: tuple[float, float], speed: float, force: float) -> Action:
         """Closes until the fingers stall, and keeps pressing if the width lies in the window."""
-        yield from self._travel_to(0.0, speed, force)
-        self._servo.setpoint, self._grasp_window = 0.0, window
+        if self.is_grasped:
+            return (yield from self._grasp_again(speed))
+        self._stop_gripping()
+        yield from self._fingers.drive(0.0, speed, force)
+        self._fingers.press_towards(0.0)
+        self._grasp_window = window
         if self.is_grasped:
             return GripperStatus.Success
         log.warning(
             "%s: the fingers stopped at %.4f m, not between %.4f and %.4f m, so they let go in %g s",
             *(self.role, self.width, *window, _LETS_GO_AFTER * DT),
         )
-        self._grasp_window, self._servo.lets_go_in = None, _LETS_GO_AFTER
+        self._grasp_window, self._lets_go_in.ticks = None, _LETS_GO_AFTER
+        return GripperStatus.Unsuccessful
+
+    def _grasp_again(self, speed: float) -> Action:
+        opens = self._settings.repeated_grasp == "opens"
+        log.warning(
+            "%s: the hand holds something already, so this grasp is unsuccessful and %s. Check is_grasped first, or "
+            "call move or stop before it",
+            *(self.role, "opens the fingers, as reported of Pandas" if opens else "changes nothing"),
+        )
+        if opens:
+            self._stop_gripping()
+            self._rest_at(self.max_width)
+            yield from self._fingers.drive(self.max_width, speed, _TRAVEL_FORCE)
         return GripperStatus.Unsuccessful

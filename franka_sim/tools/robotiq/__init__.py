@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from franka_sim.physics.description.tool import SetPoint, ToolDescription
 from franka_sim.tools.channels import Channel, StreamChannel
 from franka_sim.tools.kind import ToolKind
+from franka_sim.tools.options import ToolOptions
 from franka_sim.tools.robotiq.linkage import STROKE, angle_at, opening_at
 
 if TYPE_CHECKING:
@@ -67,12 +68,14 @@ class RobotiqKind(ToolKind):
             pads=[joint.child for joint in joints if _PAD.search(joint.child)],
         )
 
-    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
+    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", options: ToolOptions) -> "Tool":
         from franka_sim.tools.robotiq.drive import Drive
         from franka_sim.tools.robotiq.firmware import Robotiq
 
         (knuckle,) = tool.joints
-        return Robotiq(role, Drive(plant.joints([knuckle.name]), opening_at(knuckle.limits["upper"])), object_width)
+        return Robotiq(
+            role, Drive(plant.joints([knuckle.name]), opening_at(knuckle.limits["upper"])), options.object_width
+        )
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.tools.robotiq.modbus import Modbus

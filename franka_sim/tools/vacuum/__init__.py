@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from franka_sim.physics.description.tool import SetPoint, ToolDescription
 from franka_sim.tools.channels import Channel, FciChannel
 from franka_sim.tools.kind import ToolKind
+from franka_sim.tools.options import ToolOptions
 
 if TYPE_CHECKING:
     from franka_sim.firmware.tool import Tool
@@ -33,7 +34,7 @@ class VacuumKind(ToolKind):
             self.name, name, 0.0, _HOLDING, {name: SetPoint(0, DEEPEST)}, body=cup, frame=frame, pads=[cup], cup=cup
         )
 
-    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", object_width: float | None) -> "Tool":
+    def firmware(self, role: str, tool: ToolDescription, plant: "Plant", options: ToolOptions) -> "Tool":
         from franka_sim.tools.vacuum.firmware import VacuumGripper
 
         return VacuumGripper(role, plant.suction(role))

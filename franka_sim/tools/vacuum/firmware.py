@@ -9,7 +9,7 @@ from franka_sim._util.joints import Suction
 from franka_sim.fci.gripper import GripperStatus
 from franka_sim.fci.robot import DT
 from franka_sim.fci.vacuum import VacuumCommand
-from franka_sim.firmware.motion import Fields
+from franka_sim.firmware.motion import Fields, Reply
 from franka_sim.tools.fci_tool import Action, FciTool
 from franka_sim.tools.vacuum import DEEPEST
 
@@ -52,7 +52,9 @@ class VacuumGripper(FciTool):
         }
 
     def go_to(self, value: float) -> None:
-        self._start(VacuumCommand.Vacuum, self._suck(value, _FOR_EVER) if value else None)
+        self.interrupt()
+        if value and self.powered:
+            self._queue(VacuumCommand.Vacuum, self._suck(value, _FOR_EVER))
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         if fields.get("timeout", 0) < 0 or fields.get("profile", 0) > 3:
@@ -62,10 +64,15 @@ class VacuumGripper(FciTool):
     def _release(self) -> None:
         self._setpoint = 0.0
 
-    def _begin(self, command: IntEnum, fields: Fields) -> Action | None:
+    def _take(self, command: IntEnum, fields: Fields, reply: Reply) -> None:
+        """A new command aborts the one that is running."""
+        self.interrupt()
         if command is VacuumCommand.Vacuum:
-            return self._suck(fields.vacuum * 10.0, fields.timeout)
-        return self._drop(fields.timeout) if command is VacuumCommand.DropOff else None
+            self._queue(command, self._suck(fields.vacuum * 10.0, fields.timeout), reply)
+        elif command is VacuumCommand.DropOff:
+            self._queue(command, self._drop(fields.timeout), reply)
+        else:
+            reply(GripperStatus.Success)
 
     def _actuating(self) -> Step:
         return self._pump

@@ -66,7 +66,7 @@ class PlungerKind(ToolKind):
                 parts = {"body": joint.child, "frame": np.eye(4), "joints": [joint], "scales": one, "armatures": one}
                 return ToolDescription(self.name, f"{role}.plunger", STROKE, 0, set_points, **parts)
 
-    def firmware(self, role, tool, plant, object_width):
+    def firmware(self, role, tool, plant, options):
         return Plunger(role, plant.joints([tool.joints[0].name]))
 
     def channels(self):
