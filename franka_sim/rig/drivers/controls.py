@@ -14,7 +14,7 @@ from franka_sim.firmware.mobile.spine import Lift
 from franka_sim.firmware.tool import Tool
 from franka_sim.ipc.messages.spine import SpineCommand
 from franka_sim.physics.description.robots import ArmDescription, BaseDescription
-from franka_sim.rig.drivers import ramps
+from franka_sim.rig.drivers import ramps, twists
 from franka_sim.rig.drivers.set_points import SetPointDriver
 from franka_sim.rig.rig import SimulatedRig
 
@@ -24,7 +24,7 @@ _RAMPS: dict[str, type[ramps.ClippedRamp]] = {
     "position": ramps.AsyncPositions,
     "velocity": ramps.ClippedVelocities,
     "torque": ramps.ClippedTorques,
-    "twist": ramps.ClippedTwist,
+    "twist": twists.ClippedTwist,
 }
 """By the kind of control."""
 
@@ -132,7 +132,7 @@ class Controls:
     def _add_base(self, base: BaseDescription) -> None:
         limits, lift = self._rig.config.scene.limits.base, base.lift
         for name, index, most in (("vx", 0, limits.speed), ("vy", 1, limits.speed), ("wz", 5, limits.angular_speed)):
-            speed = min(ramps.BASE_SPEED, most)
+            speed = min(twists.BASE_SPEED, most)
             self._add_motion(f"base.{name}", base.role, "twist", index, -speed, speed)
         self._controls[f"{lift.name}.position"] = _Control(self._set_height, lift.limits["lower"], lift.limits["upper"])
 
@@ -150,7 +150,7 @@ class Controls:
 
     def _move_lift(self, lift: Lift, height: float) -> None:
         assert self._rig.description.base
-        speed, ramp = self._rig.description.base.lift.limits["velocity"], ramps.GENTLE_ACCELERATION
+        speed, ramp = self._rig.description.base.lift.limits["velocity"], twists.GENTLE_ACCELERATION
         move = {"position": height, "velocity": speed, "acceleration": ramp, "deceleration": ramp}
         try:
             lift.command(SpineCommand.SWITCH_ON)

@@ -10,8 +10,9 @@ from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.mobile.base import Base
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.tool import Tool
-from franka_sim.rig.drivers.ramps import JerkLimitedPositions, Ramp, ScaledTwist
+from franka_sim.rig.drivers.ramps import JerkLimitedPositions, Ramp
 from franka_sim.rig.drivers.set_points import SetPointDriver
+from franka_sim.rig.drivers.twists import ScaledTwist
 
 TELEOP, MIRROR, HOMING = "teleop", "the mirror", "homing"
 LASTING = (TELEOP, MIRROR)

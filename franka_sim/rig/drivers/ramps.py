@@ -12,24 +12,18 @@ from franka_sim.fci.robot import DT
 from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.arm.arm import Arm
 from franka_sim.firmware.arm.generators import ASYNC_ACCELERATION
-from franka_sim.firmware.mobile.base import Base
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.limit_sets import limit_set
 
 SPEEDS = (1.0, 1.0, 1.0, 1.2, 1.8, 1.8, 1.8)
 """The top speeds of JerkLimitedPositions, in rad/s."""
-BASE_SPEED = 1.0
-"""In m/s, which is the wheels' rating, and in rad/s."""
-GENTLE_ACCELERATION = 0.25
-"""Of the base and the lift under `Controls`, in m/s^2 and rad/s^2. The arms feel it as a force."""
 
-_MARGIN = 0.99  # the share of a rate limit that a clipped step uses
+MARGIN = 0.99  # the share of a rate limit that a clipped step uses
 _TORQUE_RATE = 1000  # Nm/s
 _ACCELERATION, _JERK = 5.0, 200.0  # rad/s^2 and rad/s^3
 # Near a joint's end, JerkLimitedPositions keeps to a share of the speed from which it can brake, a little early.
 _BRAKING, _SHARE, _LOOKAHEAD = 3.0, 0.8, 0.01  # rad/s^2, 1 and rad
 _REPLAN = 4  # ticks
-_TWIST_ACCELERATION = 0.5  # m/s^2 and rad/s^2; more would trip the arms' usual collision thresholds
 
 
 class Ramp(ABC):
@@ -92,29 +86,16 @@ class AsyncPositions(ClippedRamp):
 class ClippedVelocities(ClippedRamp):
     """Seven joint velocities in rad/s."""
 
-    generator, field, echo, step = Generator.JointVelocity, "dq_c", "dq_d", _MARGIN * ASYNC_ACCELERATION * DT
+    generator, field, echo, step = Generator.JointVelocity, "dq_c", "dq_d", MARGIN * ASYNC_ACCELERATION * DT
     runs_away = True
 
 
 class ClippedTorques(ClippedRamp):
     """Seven joint torques in Nm, on top of gravity compensation."""
 
-    generator, field, echo, step = Generator.NoGenerator, "tau_J_d", "tau_J_d", _MARGIN * _TORQUE_RATE * DT
+    generator, field, echo, step = Generator.NoGenerator, "tau_J_d", "tau_J_d", MARGIN * _TORQUE_RATE * DT
     controller = Controller.ExternalController
     runs_away = True
-
-
-class ClippedTwist(ClippedRamp):
-    """A base's twist as all six elements of O_dP_EE_c, in m/s and rad/s."""
-
-    generator, field, echo = Generator.CartesianVelocity, "O_dP_EE_c", "O_dP_EE_c"
-    runs_away = True
-
-    def __init__(self, robot: Robot) -> None:
-        assert isinstance(robot, Base)
-        super().__init__(robot)
-        allowed = min(robot.limits.acceleration / math.sqrt(2), robot.limits.angular_acceleration)
-        self.step = min(GENTLE_ACCELERATION * DT, _MARGIN * allowed * DT)
 
 
 class JerkLimitedPositions(Ramp):
@@ -173,29 +154,3 @@ class JerkLimitedPositions(Ramp):
             room = np.maximum(0, np.array([limits["envelope_upper"] - q, q - limits["envelope_lower"]]) - _LOOKAHEAD)
             up, down = np.clip(_SHARE * (np.sqrt(2 * self._braking * room) - limits["velocity_offset"]), 0.01, SPEEDS)
             state.target_position, state.max_velocity, state.min_velocity = target, up.tolist(), (-down).tolist()
-
-
-class ScaledTwist(Ramp):
-    """A base's vx and vy in m/s, and wz in rad/s. Limits scale all three alike, so the path keeps its curvature."""
-
-    generator, field = Generator.CartesianVelocity, "O_dP_EE_c"
-    runs_away = True
-
-    def __init__(self, base: Base) -> None:
-        self._state, limits = base.state, base.limits
-        self._speed, self._angular_speed = min(BASE_SPEED, limits.speed), min(BASE_SPEED, limits.angular_speed)
-        self._step = min(_TWIST_ACCELERATION, limits.acceleration, limits.angular_acceleration) * DT
-        self._target: Array = np.zeros(6)
-
-    def aim(self, target: Sequence[float] | None) -> None:
-        vx, vy, wz = target or (0.0, 0.0, 0.0)
-        share = max(math.hypot(vx, vy) / self._speed, abs(wz) / self._angular_speed, 1e-9)
-        self._target = min(1.0, 0.999 / share) * np.array([vx, vy, 0, 0, 0, wz])
-        self.moving |= bool(self._target.any())
-
-    def next(self, first: bool) -> Array:
-        last: Array = self._state["O_dP_EE_c"]
-        gap = self._target - last
-        size = max(math.hypot(gap[0], gap[1]), abs(gap[5]))
-        self.moving = bool(last.any() or self._target.any())
-        return self._target if size <= self._step else last + gap * (self._step / size)

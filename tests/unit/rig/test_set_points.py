@@ -5,7 +5,7 @@ import pytest
 from support.process import PHYSICS
 
 from franka_sim.fci.enums import Error, RobotMode
-from franka_sim.rig.drivers import ramps
+from franka_sim.rig.drivers import ramps, twists
 from franka_sim.rig.drivers.set_points import SetPointDriver
 from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import MOBILE_DUO, SINGLE, START_POSE, RigConfig
@@ -32,8 +32,8 @@ def driven(preset=SINGLE, role="arm"):
         (SINGLE, "arm", ramps.JerkLimitedPositions, GOAL, "q_d", GOAL),
         (SINGLE, "arm", ramps.ClippedVelocities, [0.1] * 7, "dq_d", [0.1] * 7),
         (SINGLE, "arm", ramps.ClippedTorques, [1.5, 0, 0, 0, 0, 0, 0], "tau_J_d", [1.5, 0, 0, 0, 0, 0, 0]),
-        (MOBILE_DUO, "base", ramps.ClippedTwist, [0.05, 0, 0, 0, 0, 0.1], "O_dP_EE_c", [0.05, 0, 0, 0, 0, 0.1]),
-        (MOBILE_DUO, "base", ramps.ScaledTwist, [0.05, 0, 0.1], "O_dP_EE_c", [0.05, 0, 0, 0, 0, 0.1]),
+        (MOBILE_DUO, "base", twists.ClippedTwist, [0.05, 0, 0, 0, 0, 0.1], "O_dP_EE_c", [0.05, 0, 0, 0, 0, 0.1]),
+        (MOBILE_DUO, "base", twists.ScaledTwist, [0.05, 0, 0.1], "O_dP_EE_c", [0.05, 0, 0, 0, 0, 0.1]),
     ],
 )
 def test_every_ramp_reaches_a_set_point_that_jumps(preset, role, ramp, target, echo, reached):
