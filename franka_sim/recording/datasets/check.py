@@ -18,7 +18,7 @@ from annotated_types import Gt
 
 from franka_sim._util.schema import Invalid, Seed, parse
 from franka_sim.recording.datasets import statistics
-from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, UNSAVED, Folder, episode_files
+from franka_sim.recording.datasets.folder import INFO, NOTES, PENDING, STATS, TASKS, UNSAVED, Folder, episode_files
 from franka_sim.recording.datasets.info import LAYOUT, Info
 from franka_sim.recording.datasets.notes import Checksum, Entry, LaterVersion, Notes
 
@@ -88,7 +88,7 @@ def checksum(path: Path) -> Checksum:
         return Checksum(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def _video_keys(stats: Mapping[str, statistics.Stats]) -> list[str]:
+def video_keys(stats: Mapping[str, statistics.Stats]) -> list[str]:
     return [key for key in stats if key.startswith("observation.images.")]
 
 
@@ -101,6 +101,7 @@ class Checker:
 
     def _forget(self) -> None:
         self.notes = Notes()
+        self.entries: list[Entry] = []
         self._notes_stamp: _Stamp | None = None
         self._files: dict[str, tuple[Entry, _Stamp | None]] = {}
 
@@ -125,7 +126,7 @@ class Checker:
         if counted.episodes or info:
             self._check_totals(info := info or read_info(folder), counted, listed)
             if counted is listed:
-                self._require_free(counted.episodes, _video_keys(counted.stats))
+                self._require_free(counted.episodes, video_keys(counted.stats))
             if notes is not self.notes:
                 self._forget()
             self._remember(counted, entries, stamp if counted is listed else None)
@@ -141,12 +142,14 @@ class Checker:
         self._remember(notes, entries, _stamp(self._folder.source(NOTES).stat()))
 
     def _remember(self, notes: Notes, entries: list[Entry], stamp: _Stamp | None) -> None:
-        self.notes, self._notes_stamp, keys = notes, stamp, _video_keys(notes.stats)
+        self.notes, self._notes_stamp, keys = notes, stamp, video_keys(notes.stats)
+        self.entries += entries
         self._files |= {name: (entry, None) for entry in entries for name in episode_files(entry.episode_index, keys)}
 
     def _require_empty(self) -> None:
         root = self._folder.root
-        if any(not path.is_dir() and path.relative_to(root).parts[0] != UNSAVED for path in root.rglob("*")):
+        others = (path for path in root.rglob("*") if path.relative_to(root).parts[0] not in (UNSAVED, PENDING))
+        if any(path.is_symlink() or not path.is_dir() for path in others):
             raise Unusable(f"{root / NOTES} is missing, or the folder holds files that were not recorded here")
 
     def _require_free(self, index: int, keys: list[str]) -> None:
@@ -225,7 +228,7 @@ def _check_content(name: str, path: Path, entry: Entry) -> None:
         return
     table = read_table(path)
     if name.startswith("data/"):
-        columns = entry.stats.keys() - _video_keys(entry.stats)
+        columns = entry.stats.keys() - video_keys(entry.stats)
         found = {key: statistics.of_rows(np.array(table[key].to_pylist())) for key in columns}
     else:
         (row,) = table.to_pylist()

@@ -7,6 +7,7 @@ place. The rename is the commit: after a crash, a draft is ignored, and the next
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -18,11 +19,14 @@ from franka_sim.api.errors import Refused
 INFO, STATS, TASKS = "meta/info.json", "meta/stats.json", "meta/tasks.parquet"
 NOTES = "meta/franka_sim.json"
 """Seeds, thresholds and checksums. LeRobot drops the keys of info.json that it does not know."""
-UNSAVED = ".unsaved"
+PIXELS = "meta/franka_sim_pixels.json"
+"""Each video's histogram, over all episodes."""
+UNSAVED, PENDING = ".unsaved", ".pending"
 CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA, ROW, VIDEO = f"data/{_FILE}.parquet", f"meta/episodes/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
 _SLASH = "%"  # in a draft's name
+_FIRST_RELEASES_DRAFT = re.compile(r"[0-5]|observation\.images\..+")
 
 
 def place(index: int) -> dict[str, int]:
@@ -84,8 +88,8 @@ class Folder:
             yield
             for draft in self._draft.iterdir():
                 self._target(draft).parent.mkdir(parents=True, exist_ok=True)
-                _flush(draft)
-            _flush(self._draft)
+                flush(draft)
+            flush(self._draft)
             self._draft.rename(self._ready)
         except Exception:
             shutil.rmtree(self._draft, ignore_errors=True)
@@ -97,19 +101,23 @@ class Folder:
         """Moves what is committed into place. info.json is last, because LeRobot counts the episodes by it."""
         if not inside(self._ready, self._bounds).is_dir():
             return
-        _flush(self._unsaved)
+        flush(self._unsaved)
         order = {self.root / NOTES: -1, self.root / INFO: 1}
         moves = {self._target(draft): draft for draft in self._ready.iterdir()}
         for target in sorted(moves, key=lambda target: (order.get(target, 0), target)):
             moves[target].replace(target)
         self._ready.rmdir()
-        shutil.rmtree(self._unsaved, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for path in self._unsaved.iterdir():
+                if _FIRST_RELEASES_DRAFT.fullmatch(path.name):
+                    path.unlink()
+            self._unsaved.rmdir()
 
     def _target(self, draft: Path) -> Path:
         return inside(self.root / draft.name.replace(_SLASH, "/"), self._bounds)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

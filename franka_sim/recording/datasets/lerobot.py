@@ -22,8 +22,10 @@ from numpy.typing import ArrayLike, NDArray
 from franka_sim._util.schema import Invalid
 from franka_sim.recording.datasets import statistics
 from franka_sim.recording.datasets.check import Checker, Unusable, checksum
-from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, Folder, episode_files, inside, place
+from franka_sim.recording.datasets.folder import INFO, NOTES, PIXELS, STATS, TASKS, Folder, episode_files, inside, place
 from franka_sim.recording.datasets.info import COUNTERS, Info
+from franka_sim.recording.datasets.quantiles import Census
+from franka_sim.recording.datasets.video import Film
 
 _PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 # pandas' note that the text is the index. Without it, every sample's task comes back as a number.
@@ -46,7 +48,7 @@ class Dataset:
         self._bounds = folder.resolve()
         self.root = self._bounds / repo_id
         self._folder = Folder(self.root, self._bounds)
-        self._checker = Checker(self._folder)
+        self._checker, self._census = Checker(self._folder), Census()
 
     def next_index(self, info: Info) -> int:
         """Raises Invalid unless the dataset is whole, and takes episodes as `new_info` describes them."""
@@ -65,26 +67,32 @@ class Dataset:
         info: Info,
         task: str,
         columns: Mapping[str, ArrayLike],
-        videos: Mapping[str, tuple[IO[bytes], statistics.Stats]],
+        videos: Mapping[str, Film],
         remarks: Mapping[str, object],
     ) -> int:
-        """Adds an episode, and returns its index. After an error, the dataset is as it was."""
+        """Adds an episode, and returns its index. After an error, the dataset is as it was.
+
+        An episode whose `uuid`, among the remarks, is there already is not added again.
+        """
         self._make_root()
         folder = self._folder
         with folder.locked(writing=True) as descriptor:
             info, earlier = self._checked(descriptor, info), self._checker.notes
+            for saved in self._checker.entries:
+                if saved.uuid and saved.uuid == remarks.get("uuid"):
+                    return saved.episode_index
             index, tasks = earlier.episodes, list(dict.fromkeys([*earlier.tasks, task]))
             arrays = _all_columns(info, columns, tasks.index(task))
             stats = {name: statistics.of_rows(values) for name, values in arrays.items()}
-            stats |= {key: pixels for key, (_, pixels) in videos.items()}
+            stats |= {key: statistics.of_pixels(film.histogram, film.frames) for key, film in videos.items()}
             names = data, row, *films = episode_files(index, videos)
             with folder.drafting():
                 pq.write_table(pa.table({name: _column(each) for name, each in arrays.items()}), folder.draft(data))
                 pq.write_table(_row(info, task, len(arrays["index"]), list(videos), stats), folder.draft(row))
-                for name, (file, _) in zip(films, videos.values(), strict=True):
-                    file.seek(0)
+                for name, film in zip(films, videos.values(), strict=True):
+                    film.file.seek(0)
                     with folder.draft(name).open("wb") as draft:
-                        shutil.copyfileobj(file, draft)
+                        shutil.copyfileobj(film.file, draft)
                 files = {name: dataclasses.asdict(checksum(folder.draft(name))) for name in names}
                 entry = {"episode_index": index, "task": task, **remarks, "stats": stats, "files": files}
                 notes, entries = earlier.plus([entry])
@@ -92,13 +100,25 @@ class Dataset:
                     draft.writelines(notes.content())
                 table = {"task_index": range(len(tasks)), "task": tasks}
                 pq.write_table(pa.table(table, metadata={"pandas": json.dumps(_TASKS_INDEX)}), folder.draft(TASKS))
-                folder.draft(STATS).write_text(json.dumps(notes.stats))
+                census = self._census.plus(entries, arrays, {key: film.histogram for key, film in videos.items()})
+                self._draft_statistics(notes.stats, census)
                 totals = {"total_episodes": notes.episodes, "total_frames": notes.frames, "total_tasks": len(tasks)}
-                folder.draft(INFO).write_text(json.dumps({**info, **totals, "splits": {"train": f"0:{index + 1}"}}))
+                folder.draft(INFO).write_text(json.dumps({**info, **totals, "splits": _splits(info)}))
+            self._census = census
             with contextlib.suppress(OSError):  # the episode is committed, and the next save moves what is left
                 folder.settle()
                 self._checker.saved(notes, entries)
         return index
+
+    def _draft_statistics(self, pooled: Mapping[str, statistics.Stats], census: Census) -> None:
+        """Keys that a user has added to stats.json are kept."""
+        folder = self._folder
+        stats = json.loads(folder.source(STATS).read_bytes()) if len(census.entries) > 1 else {}
+        for name, quantiles in census.quantiles().items():
+            stats[name] = stats.get(name, {}) | pooled[name] | quantiles
+        folder.draft(STATS).write_text(json.dumps(stats))
+        if census.pixels:
+            folder.draft(PIXELS).write_text(census.pixels_file())
 
     def _make_root(self) -> None:
         parent = inside(self.root, self._bounds).parent
@@ -109,6 +129,7 @@ class Dataset:
     def _checked(self, descriptor: int, wanted: Info) -> Info:
         try:
             found = self._checker.check(descriptor) or wanted
+            self._census = self._census.of(self._folder, self._checker.entries)
         except Unusable as error:
             raise Invalid("repo_id", f"{error}; restore the dataset from a copy, or choose another name") from None
         ours, theirs = ({"fps": each["fps"], **each["features"]} for each in (wanted, found))
@@ -116,6 +137,13 @@ class Dataset:
             problem = f"its episodes differ in {', '.join(changed)}, by {self.root / INFO}"
             raise Invalid("repo_id", f"{problem}; match them, or choose another name")
         return found
+
+
+def _splits(info: Info) -> dict[str, str]:
+    """With one more episode. A user's own splits stay as they are."""
+    episodes = info["total_episodes"]
+    is_own = info.get("splits") not in (None, {}, {"train": f"0:{episodes}"})
+    return info["splits"] if is_own else {"train": f"0:{episodes + 1}"}
 
 
 def _all_columns(info: Info, columns: Mapping[str, ArrayLike], task_index: int) -> dict[str, NDArray[np.generic]]:

@@ -11,7 +11,8 @@ from typing import cast
 from franka_sim._util.schema import parse
 from franka_sim.recording.datasets import statistics
 
-VERSION = 1
+VERSION = 2
+"""In version 1, the quantiles in meta/stats.json are means of the episodes'. The next save replaces them."""
 _END = b"]}"
 
 
@@ -30,6 +31,8 @@ class Entry:
     stats: dict[str, statistics.Stats]
     files: dict[str, Checksum] = field(default_factory=dict)
     """By their names in the dataset. The first release wrote none."""
+    uuid: str | None = None
+    """Tells whether an episode whose save was interrupted is in the dataset."""
 
     @property
     def length(self) -> int:
@@ -56,7 +59,7 @@ class Notes:
     frames: int = 0
     tasks: tuple[str, ...] = ()
     stats: dict[str, statistics.Stats] = field(default_factory=dict)
-    """Pooled over the episodes."""
+    """Pooled over the episodes, without quantiles."""
 
     def content(self) -> tuple[bytes, ...]:
         return (*self.parts, _END)
@@ -90,4 +93,4 @@ class Notes:
             raise LaterVersion
         parse(_Header, content)
         added = content.pop("episodes")
-        return Notes((json.dumps(content | {"episodes": []}).encode().removesuffix(_END),)), added
+        return Notes((json.dumps(content | {"version": VERSION, "episodes": []}).encode().removesuffix(_END),)), added

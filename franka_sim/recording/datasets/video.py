@@ -1,17 +1,29 @@
 """One camera's video, as LeRobot reads it."""
 
 import contextlib
+from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
-from franka_sim.recording.datasets import statistics
 from franka_sim.recording.datasets.info import Feature
 
 _SAMPLED = 8  # every so many rows and columns count towards the statistics
 _DEPTH_FORMAT, _DEEPEST = "gray12le", 4095  # mm, so that each level is one
+HISTOGRAM_SHAPES = _COLOUR_LEVELS, _DEPTH_LEVELS = (3, 256), (1, _DEEPEST + 1)
+
+
+@dataclass(frozen=True)
+class Film:
+    """A finished video."""
+
+    file: IO[bytes]
+    frames: int
+    histogram: NDArray[np.int64]
+    """The counts of each channel's levels."""
 
 
 def video_feature(width: int, height: int, fps: int, depth: bool = False) -> Feature:
@@ -39,7 +51,7 @@ def video_feature(width: int, height: int, fps: int, depth: bool = False) -> Fea
 
 
 class Video:
-    """Encodes RGB images of shape (height, width, 3) to H.264 in an open file, and keeps their statistics.
+    """Encodes RGB images of shape (height, width, 3) to H.264 in an open file, and counts their levels.
 
     Images of `depth`, in mm, go to HEVC without loss. What lies deeper than that can hold is 0, as is nothing.
     """
@@ -57,7 +69,7 @@ class Video:
             height,
             _DEPTH_FORMAT if depth else "yuv420p",
         )
-        self._histogram, self._frames = np.zeros((1, _DEEPEST + 1) if depth else (3, 256), np.int64), 0
+        self._histogram, self._frames = np.zeros(_DEPTH_LEVELS if depth else _COLOUR_LEVELS, np.int64), 0
         self._depth = depth
 
     def add(self, image: NDArray[np.uint8] | NDArray[np.uint16]) -> None:
@@ -65,17 +77,36 @@ class Video:
         self._file.mux(
             self._stream.encode(av.VideoFrame.from_ndarray(pixels, _DEPTH_FORMAT if self._depth else "rgb24"))
         )
-        channels, levels = self._histogram.shape
-        self._histogram += [
-            np.bincount(each, minlength=levels) for each in pixels[::_SAMPLED, ::_SAMPLED].reshape(-1, channels).T
-        ]
+        self._histogram += _histogram(pixels)
         self._frames += 1
 
-    def finish(self) -> tuple[IO[bytes], statistics.Stats]:
+    def finish(self) -> Film:
         self._file.mux(self._stream.encode())
         self._file.close()
-        return self._target, statistics.of_pixels(self._histogram, self._frames, 1 if self._depth else 255)
+        return Film(self._target, self._frames, self._histogram)
 
     def close(self) -> None:
         with self._target, contextlib.suppress(OSError):  # a full disk
             self._file.close()
+
+
+def sampled_histogram(path: Path, frames: int, most: int) -> NDArray[np.int64]:
+    """That of a stored video of so many frames, from at most `most` keyframes, evenly spread."""
+    with av.open(str(path), format="mp4") as file:
+        stream = file.streams.video[0]
+        stream.thread_count = 1
+        wanted, decoded = list((np.arange(most) + 0.5) * frames / most), []
+        kind = _DEPTH_FORMAT if stream.pix_fmt == _DEPTH_FORMAT else "rgb24"
+        for index, packet in enumerate(file.demux(stream)):
+            is_due = packet.is_keyframe and bool(wanted) and wanted[0] < index + 2
+            if is_due:
+                wanted = [each for each in wanted if each >= index + 2]
+            if is_due or not packet.size:  # the last, empty packet flushes the decoder
+                decoded += [_histogram(frame.to_ndarray(format=kind)) for frame in stream.decode(packet)]
+    return np.asarray(np.rint(np.sum(decoded, axis=0) * frames / len(decoded)), np.int64)
+
+
+def _histogram(image: NDArray[np.generic]) -> NDArray[np.int64]:
+    channels, levels = _COLOUR_LEVELS if image.ndim == 3 else _DEPTH_LEVELS
+    sampled = image[::_SAMPLED, ::_SAMPLED].reshape(-1, channels).astype(np.int64)
+    return np.array([np.bincount(each, minlength=levels) for each in sampled.T])

@@ -232,6 +232,31 @@ def test_an_editors_layout_and_a_users_own_keys_are_no_damage(dataset, encoding)
     assert load(dataset.root, INFO)["remark"] == load(dataset.root, NOTES)["remark"] == "Würfel"
 
 
+def test_a_save_keeps_a_users_splits_statistics_and_files(dataset):
+    root, splits = dataset.root, {"train": "0:1", "test": "1:2"}
+    assert load(root, INFO)["splits"] == {"train": "0:2"}
+    (root / INFO).write_text(json.dumps(load(root, INFO) | {"splits": splits}))
+    stats = load(root, STATS) | {"delta": {"mean": [1]}}
+    stats["action"]["q05"] = [0, 0]
+    (root / STATS).write_text(json.dumps(stats))
+    (root / ".unsaved").mkdir()
+    (root / ".unsaved/thesis.txt").write_text("precious")
+    add(dataset, 2)
+    assert load(root, INFO)["splits"] == splits and (root / ".unsaved/thesis.txt").read_text() == "precious"
+    assert (load(root, STATS)["delta"], load(root, STATS)["action"]["q05"]) == ({"mean": [1]}, [0, 0])
+
+
+def test_a_link_into_another_programs_dataset_is_not_written_through(dataset, tmp_path):
+    (dataset.root / NOTES).unlink()
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/meta").symlink_to(dataset.root / "meta")
+    before = contents(dataset.root)
+    for name in ("d", "new"):
+        with pytest.raises(Invalid, match="not recorded here"):
+            add(Dataset(tmp_path, name), 2)
+    assert contents(dataset.root) == before
+
+
 def test_a_replay_reads_another_programs_dataset_and_names_its_damaged_file(dataset):
     ours = read_actions(dataset.root, 1)
     (dataset.root / NOTES).unlink()
