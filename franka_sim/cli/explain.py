@@ -4,14 +4,13 @@ import argparse
 import logging
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.outputs import Picture
 from franka_sim.cli import values
-from franka_sim.cli.plot import check_picture, saving
 from franka_sim.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.scene.config import ROBOTS, RigConfig
 
@@ -30,17 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    picture = args.file.with_suffix(".png") if args.plot is True else args.plot
-    if picture:
+    is_recording, picture = args.file.suffix.lower() == ".mcap", None
+    if args.plot:
         require("plot", "--plot")
-        check_picture("--plot", picture, args.file)
-    (_explain_recording if args.file.suffix.lower() == ".mcap" else _explain_log)(args, picture)
+        path = args.file.with_suffix(".png") if args.plot is True else args.plot
+        picture = Picture(path, "--plot", "recording" if is_recording else "log", [args.file])
+    (_explain_recording if is_recording else _explain_log)(args, picture)
     if picture:
-        print(picture)
+        print(picture.path)
     return 0
 
 
-def _explain_log(args: argparse.Namespace, picture: Path | None) -> None:
+def _explain_log(args: argparse.Namespace, picture: Picture | None) -> None:
     from franka_sim._util.jit import compile_kernels
     from franka_sim.postmortem.diagnosis import diagnose
     from franka_sim.postmortem.log import read_log
@@ -70,26 +70,27 @@ def _explain_log(args: argparse.Namespace, picture: Path | None) -> None:
     if picture:
         from franka_sim.postmortem.plot import draw
 
-        with saving(picture):
-            draw(trial, diagnosis, args.file.name, picture)
+        draw(trial, diagnosis, args.file.name, picture)
 
 
-def _explain_recording(args: argparse.Namespace, picture: Path | None) -> None:
+def _explain_recording(args: argparse.Namespace, picture: Picture | None) -> None:
     """The emulator has judged these commands at full precision, so its events have the answer."""
     from franka_sim.recording.flight.reader import Flight
 
     if given := [name for name in _FOR_LOGS if getattr(args, name)]:
         raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a recording holds its own")
-    flight = Flight(args.file)
+    flight = Flight(args.file, warn=False)
     for _, event in flight.events:
         if event["kind"] in ("reflex", "limit_warning", "rejected", "motion_ended"):
             print(f"{event['role']} at {flight.stamp(event)}: {event['kind']}: {event['message']}")
-    print(f"reflexes in this recording: {len(flight.reflexes)}; dropped samples and events: {flight.dropped}")
+    if flight.losses:
+        print("This recording is not whole:", *flight.losses, sep="\n    ")
+    where = "what is left of this recording" if flight.losses else "this recording"
+    print(f"reflexes in {where}: {len(flight.reflexes)}; dropped samples and events: {flight.dropped}")
     if picture:
         from franka_sim.recording.flight.plot import draw
 
-        with saving(picture):
-            draw(flight, args.file.name, picture)
+        draw(flight, args.file.name, picture)
 
 
 def _thresholds(count: int) -> Callable[[str], list[float]]:

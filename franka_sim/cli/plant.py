@@ -3,14 +3,18 @@
 import argparse
 import contextlib
 import csv
+import io
 import json
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from franka_sim._util.errors import ReflexError, SetupError
+from franka_sim._util.outputs import Output
 from franka_sim._util.schema import Invalid, parse
 from franka_sim._util.table import MOST_LINE
 from franka_sim.api.requests import Reset, Step
@@ -24,6 +28,10 @@ if TYPE_CHECKING:
     from franka_sim.rig.rig import SimulatedRig
 
 SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON lines"
+_HEADER = re.compile(
+    r'time(,"?[^,]+\.position"?,[^,]+\.velocity"?,[^,]+\.torque"?)+'
+    r'(,[^,]+\.(q?[xyz]|qw|yaw|success|position|velocity)"?)+\n'
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +58,10 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--control, --for and --every go with --csv")
     if args.csv and not (args.control or args.ticks):
         raise SetupError("--csv needs --for, --control or both")
-    if args.control and args.control.exists() and args.csv.exists() and args.control.samefile(args.csv):
-        raise SetupError(f"--csv would overwrite the controls in {args.control}; give it another name")
+    output = None
+    if args.csv and str(args.csv) != "-":
+        inputs = [path for path in (args.control, Path(args.scene)) if path and path.is_file()]
+        output = Output(args.csv, "--csv", _holds_readings, inputs).check()
 
     from franka_sim.rig.drivers.controls import Controls
     from franka_sim.rig.readings import Readings
@@ -76,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         elif args.stdio:
             _answer_lines(rig, controls, readings, _lines(sys.stdin.buffer), args.keyframe)
         else:
-            _run_table(controls, readings, args)
+            _run_table(controls, readings, args, output)
     except Invalid as error:
         raise SetupError(f"--{error}") from None
     except ReflexError as error:
@@ -85,18 +95,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namespace) -> None:
-    """Runs the table of controls, and writes the readings as CSV."""
+def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namespace, output: Output | None) -> None:
+    """Runs the table of controls, and writes the readings as CSV, to standard output if there is no other."""
     schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else None
     ticks, every = args.ticks or (schedule.last_tick if schedule else 0), args.every or 1
     changes = iter(schedule or ())
     try:
         with contextlib.ExitStack() as stack:
-            out = (
-                sys.stdout
-                if str(args.csv) == "-"
-                else stack.enter_context(open(args.csv, "w", newline="", encoding="utf-8"))
-            )
+            out = sys.stdout
+            if output:
+                out = stack.enter_context(io.TextIOWrapper(stack.enter_context(output.open()), "utf-8", newline=""))
             first, writer = readings.take(), csv.writer(out, lineterminator="\n")
             # A spreadsheet would run a joint's name that starts like a formula.
             writer.writerows([[f"'{name}" if name[0] in "=+-@\t\r" else name for name in first], first.values()])
@@ -107,6 +115,12 @@ def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namesp
                     writer.writerow(readings.take().values())
     except OSError as error:
         raise SetupError(f"cannot write {args.csv}: {error.strerror}") from None
+
+
+def _holds_readings(path: Path) -> bool:
+    """Whether it begins with the columns of `Readings`, and has none that a user has added."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        return bool(_HEADER.fullmatch(file.readline(MOST_LINE)))
 
 
 def _answer_lines(

@@ -1,12 +1,9 @@
 """`franka-sim plot`: draws a flight recording as a figure."""
 
 import argparse
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
 
-from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.outputs import Picture
 from franka_sim.cli import values
 from franka_sim.cli.replay import add_span
 
@@ -23,22 +20,7 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.recording.flight.plot import draw
     from franka_sim.recording.flight.reader import Flight
 
-    flight, out = Flight(args.file, args.first, args.last), args.out or args.file.with_suffix(".png")
-    check_picture("--out", out, args.file)
-    with saving(out):
-        draw(flight, args.file.name, out)
-    print(out)
+    picture = Picture(args.out or args.file.with_suffix(".png"), "--out", "recording", [args.file])
+    draw(Flight(args.file, args.first, args.last), args.file.name, picture)
+    print(picture.path)
     return 0
-
-
-def check_picture(flag: str, picture: Path, source: Path) -> None:
-    if picture.suffix.lower() not in (".png", ".svg", ".pdf") or picture.resolve() == source.resolve():
-        raise SetupError(f"{flag}: {picture} must end in .png, .svg or .pdf, and differ from the file that is drawn")
-
-
-@contextlib.contextmanager
-def saving(picture: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SetupError(f"cannot write {picture}: {error.strerror}") from None

@@ -41,7 +41,7 @@ class Ring:
     """The last SLOTS samples, after a header that counts them. There is one writer, and any number of readers."""
 
     def __init__(self, descriptor: int, dtype: np.dtype[np.void], writer: bool = False) -> None:
-        size = _HEADER + SLOTS * dtype.itemsize
+        self.dtype, size = dtype, _HEADER + SLOTS * dtype.itemsize
         if writer:
             os.ftruncate(descriptor, size)
         self._memory = memory = mmap.mmap(descriptor, size, access=mmap.ACCESS_WRITE if writer else mmap.ACCESS_READ)
@@ -73,5 +73,5 @@ class Ring:
         """Copies of the samples from `first` up to `end`, less the oldest ones if those have been overwritten."""
         numbers = np.arange(max(first, end - SLOTS, 0), end, stride)
         raw = self._slots.view(np.dtype((np.void, self._size)))  # copying field by field is many times slower
-        samples = raw[numbers % SLOTS].view(self._slots.dtype)
+        samples = raw[numbers % SLOTS].view(self.dtype)
         return samples[np.searchsorted(numbers, self.count - SLOTS + 1) :]

@@ -65,7 +65,8 @@ class Relay:
                 for name, alias in self._aliases.items():
                     one_of(f"joints.{name}.to", alias.to, self._ranges)
         self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float]] = queue.SimpleQueue()
-        self._loops = open_source(setup.source, description, setup.own, self._emit)
+        self._warnings: list[str] = []
+        self._loops = open_source(setup.source, description, setup.own, self._emit, self._warnings.append)
         self._arrivals: dict[frozenset[str], deque[float]] = {}
         self._sent: dict[frozenset[str], float] = {}
         self._said: set[str] = set()
@@ -73,6 +74,8 @@ class Relay:
 
     def run(self) -> None:
         self._server.call(StartMirror(kinematic=self._status["mode"] == "kinematic"))
+        for warning in self._warnings:
+            self._once(warning)
         for loop in self._loops:
             threading.Thread(target=loop, daemon=True).start()
         self._send({}, 1)

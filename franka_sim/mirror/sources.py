@@ -30,7 +30,9 @@ _RETRY = 0.5
 _CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.yaw"}
 
 
-def open_source(source: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
+def open_source(
+    source: str, description: Description, own: Sequence[str], emit: Emit, warn: Callable[[str], None]
+) -> list[Callable[[], None]]:
     """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server."""
     kind, _, rest = source.partition(":")
     if kind == "ros2":
@@ -39,7 +41,9 @@ def open_source(source: str, description: Description, own: Sequence[str], emit:
         return _fci(rest, description, own, emit)
     if not Path(source).is_file():
         raise SetupError(f"--mirror: {source} is not ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording's file")
-    flight = Flight(Path(source))
+    flight = Flight(Path(source), warn=False)
+    for loss in flight.losses:
+        warn(f"{source}: {loss}")
     return [lambda: _play(flight, emit)]
 
 

@@ -1,12 +1,12 @@
 """Draws a log: its commands, its lost cycles, and each quantity that broke or may have broken its limit."""
 
 import textwrap
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from franka_sim._util.outputs import Picture
 from franka_sim.fci.enums import Generator
 from franka_sim.firmware.safety.explain import describe
 from franka_sim.postmortem.bounded import UNKNOWN
@@ -25,7 +25,7 @@ _COMMANDS = {
 }
 
 
-def draw(trial: Trial, diagnosis: Diagnosis, title: str, path: Path) -> None:
+def draw(trial: Trial, diagnosis: Diagnosis, title: str, picture: Picture) -> None:
     log, findings = trial.log, diagnosis.certain or diagnosis.suspects or [each for each in [diagnosis.closest] if each]
     drawn = [each for each in findings if trial.history(each.rule, each.index)]
     figure = Figure((10, 4.4 + 2.4 * len(drawn)), layout="constrained")
@@ -49,7 +49,7 @@ def draw(trial: Trial, diagnosis: Diagnosis, title: str, path: Path) -> None:
         plot.grid(alpha=0.3)
         plot.ticklabel_format(useOffset=False)
         plot.legend(fontsize=8, ncols=7, loc="best")
-    figure.savefig(path, dpi=100)
+    picture.save(figure, dpi=100)
 
 
 def _quantity(plot: Axes, trial: Trial, finding: Finding) -> None:

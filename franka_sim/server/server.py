@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -36,6 +37,8 @@ from franka_sim.server.time.lag import Lag
 from franka_sim.server.time.lockstep import Lockstep, Pace
 from franka_sim.server.time.meter import Meter
 from franka_sim.server.tool_ports import ToolPort, serial_paths, unserved_ports
+
+log = logging.getLogger(__name__)
 
 _FCI_OFF, _LINK_CUT = "FCI was deactivated", "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
@@ -131,10 +134,13 @@ class Server:
                     self._run_on_demand()
                 else:
                     self._run_at(self.pace.rate)
+            if self._feed:
+                self._feed.end()
         finally:
             self.rig.owners.clear()
             for _, endpoint in self._endpoints:
                 endpoint.close()
+        self._let_recorder_catch_up()
 
     def stop(self) -> None:
         """Safe in a signal handler."""
@@ -208,6 +214,15 @@ class Server:
         while self._recorder and self._room_in_ring() <= 0 and not self._stopping:
             self._recorder.serve_alone(_NAP)
             self.tend(time.monotonic(), True)
+
+    def _let_recorder_catch_up(self) -> None:
+        """At the end, a service gets only a short grace, which is enough for what the ring holds."""
+        if self._room_in_ring() <= 0:
+            log.info("waiting for the recorder, which is behind")
+        while self._recorder and self._room_in_ring() <= 0:
+            self._recorder.serve_alone(_NAP)
+            self._recorder.publish()
+            self._check_services(time.monotonic())
 
     def _room_in_ring(self) -> float:
         """The ticks that may run before a working recorder misses one."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from franka_sim._util.volumes import requires_volume
 from franka_sim.api.margins import MOST_SHARE, above
 from franka_sim.client import SimError
 from franka_sim.testing.aftermath import discard_episode, events_since
@@ -58,9 +59,12 @@ def _share_problem(share: object) -> str:
 
 def _start(flags: Iterable[object], config: pytest.Config) -> FrankaSimProcess:
     """To keep failed tests, it records all of them. A `--record` among the flags wins."""
-    if not config.getoption("franka_keep"):
+    if not (kept := config.getoption("franka_keep")):
         return start_server(flags)
-    folder = tempfile.mkdtemp(prefix="franka-sim-")
+    parent = None
+    if requires_volume():  # the server would refuse the container's own temporary folder
+        (parent := config.invocation_params.dir / kept.expanduser()).mkdir(parents=True, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="franka-sim-", dir=parent)
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
     return start_server(["--record", Path(folder, "tests.mcap"), *flags])
 

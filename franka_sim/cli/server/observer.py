@@ -73,7 +73,7 @@ def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
 
 def _run(channel: Channel) -> None:
     setup, server = channel.receive(), ServerCaller(channel)
-    step_back()
+    step_back(keeps_share=isinstance(setup, RecorderSetup))
     try:
         match setup:
             case ViewerSetup():

@@ -8,6 +8,7 @@ import struct
 import numpy as np
 
 from franka_sim.fci.robot import COMMAND, STATE
+from franka_sim.ipc.messages.startup import FeedShape
 
 VERSION = 1
 METADATA = "franka-rig-sim"
@@ -31,6 +32,16 @@ COMMAND_MESSAGE = _aligned(COMMAND)
 def world_message(positions: int, looks: int) -> np.dtype[np.void]:
     arrays = [(name, "f8", (size,)) for name, size in (("positions", positions), ("looks", looks)) if size]
     return np.dtype([*arrays, ("held", "u4")], align=True)
+
+
+def topics(shape: FeedShape) -> dict[str, tuple[str, bytes]]:
+    """Each topic's type and its definition, in the order of the channels' numbers, which count from 1."""
+    world = definition(world_message(shape["positions"], shape["looks"]))
+    found = {WORLD_TOPIC: ("franka_sim/msg/World", world), EVENTS_TOPIC: ("std_msgs/msg/String", b"string data\n")}
+    for role in shape["roles"]:
+        found[f"/{role}/state"] = "franka_sim/msg/RobotState", definition(STATE_MESSAGE)
+        found[f"/{role}/command"] = "franka_sim/msg/RobotCommand", definition(COMMAND_MESSAGE)
+    return found
 
 
 def payload_size(dtype: np.dtype[np.void]) -> int:
@@ -61,5 +72,5 @@ def string_message(text: str) -> bytes:
     return CDR + struct.pack("<I", len(data)) + data
 
 
-def string_of(message: bytes) -> str:
-    return message[8 : 7 + struct.unpack_from("<I", message, 4)[0]].decode()
+def string_of(message: bytes | memoryview) -> str:
+    return str(message[8 : 7 + struct.unpack_from("<I", message, 4)[0]], "utf-8")

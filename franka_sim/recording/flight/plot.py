@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from franka_sim._util.outputs import Picture
 from franka_sim.fci.enums import RobotMode
 from franka_sim.recording.flight.envelope import Envelope
 from franka_sim.recording.flight.reader import Flight
@@ -20,26 +20,30 @@ _ROWS = 6
 _LIMIT = {"color": "crimson", "linestyle": "--", "linewidth": 1}
 
 
-def draw(flight: Flight, title: str, path: Path) -> None:
+def draw(flight: Flight, title: str, picture: Picture) -> None:
     traces = outlines(flight)
     roles = [role for role, trace in traces.items() if (trace["robot_mode"] != RobotMode.Idle).any()] or flight.roles
     reflexes = {role: [(at, event) for at, event in flight.reflexes if event["role"] == role] for role in roles}
     extra = min(_MOST_REFLEXES, max(map(len, reflexes.values())))
     figure = Figure((max(9, 6.5 * len(roles)), 1.8 * _ROWS + 2.3 * extra), layout="constrained")
     grid = figure.subplots(_ROWS + extra, len(roles), squeeze=False, height_ratios=[1] * _ROWS + [1.2] * extra)
-    figure.suptitle(title + (f" ({flight.dropped} samples were dropped)" if flight.dropped else ""), parse_math=False)
+    figure.suptitle("\n".join([title, *(textwrap.fill(loss, 95) for loss in flight.losses)]), parse_math=False)
+    missing = [(gap.before, gap.missing + 1) for gap in flight.gaps if gap.missing]
     for role, axes in zip(roles, grid.T, strict=True):
         axes[0].set_title(role)
         _history(axes[:_ROWS], traces[role], flight.about["limits"][role])
         marks = {"0.4": flight.timeline.resets, "crimson": [at for at, _ in reflexes[role]]}
         for plot in axes[:_ROWS]:
             _label_in_robot_time(plot, flight)
+            plot.broken_barh(missing, (0, 1), transform=plot.get_xaxis_transform(), color="orange", zorder=3)
             for colour, ticks in marks.items():
                 plot.vlines(ticks, 0, 1, transform=plot.get_xaxis_transform(), color=colour, linewidth=1, alpha=0.6)
-        axes[_ROWS - 1].set_xlabel("robot time (s)" + "; a grey line is a reset" * bool(flight.timeline.resets))
+        axes[_ROWS - 1].set_xlabel(
+            "robot time (s)" + "; a grey line is a reset" * bool(marks["0.4"]) + "; orange is missing" * bool(missing)
+        )
         for index, plot in enumerate(axes[_ROWS:]):
             _reflex(plot, flight.reflex(*reflexes[role][index]) if index < len(reflexes[role]) else None)
-    figure.savefig(path, dpi=100)
+    picture.save(figure, dpi=100)
 
 
 def outlines(flight: Flight) -> dict[str, Trace]:

@@ -75,7 +75,8 @@ class ReplaySource:
     def status(self) -> Status:
         self.moment()  # so that it shows every seek so far
         flight, reset = self._flight, self._last_reset()
-        rows = [("replay", f"{flight.dropped} samples dropped"), *([("last reset", reset["message"])] if reset else [])]
+        rows = [("replay", loss) for loss in flight.losses or ["the recording is whole"]]
+        rows += [("last reset", reset["message"])] if reset else []
         if task := flight.about["task"]:
             rows += [("task", task), ("", "solved" if self._held >= HOLD else "not solved")]
         buttons = [

@@ -13,7 +13,7 @@ class Timeline:
 
     def __init__(self, first: int, last: int, time_at_first: int, jumps: Sequence[tuple[int, int]]) -> None:
         """Each jump is its tick, and the robot time after it. The state of that tick is still from before it."""
-        self._last = last
+        self.last = last
         self._starts = [(first - 1, time_at_first - 1), *(jump for jump in jumps if first <= jump[0] < last)]
         self.resets = [at for at, _ in self._starts[1:]]
 
@@ -26,6 +26,6 @@ class Timeline:
 
     def multiples(self, step: float) -> Iterator[float]:
         """The ticks at which robot time is a multiple of the step."""
-        for (start, time), end in zip(self._starts, [*self.resets, self._last], strict=True):
+        for (start, time), end in zip(self._starts, [*self.resets, self.last], strict=True):
             counts = range(int(time // step) + 1, int((time + end - start) // step) + 1)
             yield from (start - time + count * step for count in counts)

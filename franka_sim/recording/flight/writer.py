@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from franka_sim.fci.robot import STATE
 from franka_sim.recording.flight import format as form
-from franka_sim.recording.flight.about import About, RecordedEvent
+from franka_sim.recording.flight.about import About, Ending, RecordedEvent, metadata
 from franka_sim.recording.flight.sealed_file import SealedFile
 
 
@@ -23,26 +23,16 @@ class FlightWriter:
         self._mcap.start("ros2", form.METADATA)
         self._mcap.flush()
 
-    def begin(self, about: About, began: int) -> None:
-        """Writes the metadata and the definitions. `began` is the wall time of tick 0, in ns."""
+    def begin(self, about: About, began: int, continues: str = "") -> None:
+        """Writes the metadata and the definitions.
+
+        `began` is the wall time of tick 0, in ns. `continues` names the file of a recorder that has died.
+        """
         mcap, shape, self._began = self._mcap, about["shape"], began
-        mcap.add_metadata(form.METADATA, {"version": str(form.VERSION), "about": json.dumps({**about, "began": began})})
+        self._metadata = metadata(about, began, **({"continues": continues} if continues else {}))
+        mcap.add_metadata(form.METADATA, self._metadata)
         self._world = form.world_message(shape["positions"], shape["looks"])
-        kinds = {"RobotState": form.STATE_MESSAGE, "RobotCommand": form.COMMAND_MESSAGE, "World": self._world}
-        schemas = {
-            name: mcap.register_schema(f"franka_sim/msg/{name}", "ros2msg", form.definition(dtype))
-            for name, dtype in kinds.items()
-        }
-        topics = {
-            form.WORLD_TOPIC: schemas["World"],
-            form.EVENTS_TOPIC: mcap.register_schema("std_msgs/msg/String", "ros2msg", b"string data\n"),
-        }
-        for role in shape["roles"]:
-            topics |= {f"/{role}/state": schemas["RobotState"], f"/{role}/command": schemas["RobotCommand"]}
-        self._channels = {
-            topic: mcap.register_channel(topic, "cdr", schema, form.CHANNEL_METADATA)
-            for topic, schema in topics.items()
-        }
+        self._channels = register(mcap, form.topics(shape))
         self._commands = dict.fromkeys(shape["roles"], 0)
         mcap.flush()
 
@@ -68,9 +58,21 @@ class FlightWriter:
             self._mcap.add_message(self._channels[topic], stamp, data, stamp)
         self._mcap.flush()
 
-    def close(self) -> None:
+    def close(self, ending: Ending = "whole") -> None:
+        """Repeats the metadata with the ending, ahead of the index, for which the disk may have no room."""
+        self._mcap.add_metadata(form.METADATA, self._metadata | {"ending": ending})
+        self._mcap.flush()
         self._mcap.finish()
         self._file.close()
+
+
+def register(mcap: Writer, topics: dict[str, tuple[str, bytes]]) -> dict[str, int]:
+    """Takes each topic's type and definition, and returns its channel's number."""
+    schemas = {kind: mcap.register_schema(kind[0], "ros2msg", kind[1]) for kind in dict.fromkeys(topics.values())}
+    return {
+        topic: mcap.register_channel(topic, "cdr", schemas[kind], form.CHANNEL_METADATA)
+        for topic, kind in topics.items()
+    }
 
 
 def _messages(elapsed: NDArray[np.int64], topic: str, records: NDArray[np.void]) -> list[tuple[int, str, bytes]]:

@@ -29,6 +29,7 @@ def write(path, ticks):
         samples["elapsed"], samples["ticked"], samples["positions"][:, 0] = at, 1, at
         state = samples["arm"]["state"]
         state["q"][:, 0], state["tau_J"][:, 3] = at, 80.0 * (at == SPIKE) - 70.0 * (at == DIP)
+        state["message_id"] = at + 100
         state["robot_mode"] = np.where(at == SPIKE, RobotMode.Move, RobotMode.Idle)
         state["control_command_success_rate"] = 0.5 * (at == SPIKE)
         writer.add(samples, [(REFLEX, {"kind": "reflex", "role": "arm", "id": 1, "time": 3.15})] * (REFLEX in at))
@@ -80,13 +81,12 @@ def test_robot_time_starts_again_after_each_jump():
     assert [timeline.robot_time(at) for at in timeline.multiples(200)] == [200, 400, 200, 2200, 2400]
 
 
-def test_damage_in_the_middle_leaves_what_came_before(path, tmp_path, caplog):
-    data, damaged = bytearray(path.read_bytes()), tmp_path / "damaged.mcap"
-    damaged.write_bytes(data)
-    flight = Flight(damaged)
+def test_a_file_that_changes_under_its_reader_is_refused(path, tmp_path):
+    data, changing = bytearray(path.read_bytes()), tmp_path / "changing.mcap"
+    changing.write_bytes(data)
+    flight = Flight(changing)
     data[len(data) // 2 : len(data) // 2 + 20_000] = bytes(range(200)) * 100
-    damaged.write_bytes(data)
-    assert REFLEX < outlines(Flight(damaged))["arm"]["elapsed"][-1] < 6000 and "damaged part" in caplog.text
+    changing.write_bytes(data)
     with pytest.raises(SetupError, match="has changed since it was opened"):
         outlines(flight)
 

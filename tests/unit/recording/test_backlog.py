@@ -1,0 +1,51 @@
+"""A recorder that is behind by more than the ring holds still gets every sample."""
+
+import tempfile
+
+import numpy as np
+import pytest
+
+from franka_sim.ipc.ring import SLOTS, Ring
+from franka_sim.recording.flight import backlog as module
+from franka_sim.recording.flight.backlog import BATCH, Backlog
+
+SAMPLE = np.dtype([("elapsed", "u8")])
+
+
+@pytest.fixture
+def ring(monkeypatch):
+    """There is room for 2 batches in memory, and 5.5 on disk."""
+    monkeypatch.setattr(module, "IN_MEMORY", 2 * BATCH * SAMPLE.itemsize)
+    monkeypatch.setattr(module, "ON_DISK", 11 * BATCH * SAMPLE.itemsize // 2)
+    with tempfile.TemporaryFile() as file:
+        return Ring(file.fileno(), SAMPLE, writer=True)
+
+
+def run(ring, backlog, batches):
+    for _ in range(batches):
+        for number in range(ring.count, ring.count + BATCH):
+            ring.write(memoryview(number.to_bytes(8, "little")))
+        backlog.rescue()
+
+
+def take(backlog, most=999):
+    taken = [backlog.take() for _ in range(most) if backlog.waiting]
+    return [number for samples, _ in taken for number in samples["elapsed"].tolist()], sum(lost for _, lost in taken)
+
+
+def test_all_samples_come_in_order_through_memory_and_a_spool_that_wraps(ring, tmp_path):
+    backlog, numbers = Backlog(ring, 0, tmp_path), []
+    run(ring, backlog, 7)
+    for _ in range(12):
+        numbers += take(backlog, 2)[0]
+        run(ring, backlog, 2)
+    assert not list(tmp_path.iterdir())
+    assert numbers + take(backlog)[0] == list(range(31 * BATCH))
+
+
+@pytest.mark.parametrize(("folder", "copied"), [(".", 7 * BATCH), ("gone", 2 * BATCH)])
+def test_what_has_no_room_is_counted(ring, tmp_path, folder, copied):
+    backlog = Backlog(ring, 0, tmp_path / folder)
+    run(ring, backlog, 20)
+    kept = [*range(copied), *range(20 * BATCH - SLOTS + 1, 20 * BATCH)]
+    assert take(backlog) == (kept, 20 * BATCH - len(kept))
