@@ -6,7 +6,7 @@ A row holds a command, and the state that came next. So a command answers the st
 import re
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.jit import Array
+from franka_sim._util.log_rows import log_rows
 from franka_sim._util.schema import Invalid
-from franka_sim._util.table import number_in, rows_from_header
+from franka_sim._util.table import number_in
 from franka_sim._util.text import MB, read_text
+from franka_sim._util.times import HEADING, exact_time, in_milliseconds
 from franka_sim.fci.enums import Generator
 from franka_sim.firmware.cycle import WINDOW
 from franka_sim.postmortem.bounded import Bounded
@@ -26,7 +28,6 @@ from franka_sim.postmortem.bounded import Bounded
 MOST_ROWS = 1000
 """Of a longer log, only the last ones count."""
 USUAL_DIGITS = 6
-_TIME = re.compile(r"time", re.IGNORECASE)
 _EXAMPLE = "time,success_rate,state.q[0],..."
 # Each signal's width, and the size that no real value has.
 _STATE = {"q": (7, 10), "q_d": (7, 10), "dq": (7, 100), "dq_d": (7, 1e4), "tau_J": (7, 1e3)}
@@ -55,6 +56,8 @@ class ExceptionLog:
     signals: Mapping[str, Bounded]
     """By their columns' names, with a row for each time. One that the file lacks is zero."""
     digits: int
+    is_panda: bool = False
+    """Whether its header shows a libfranka that speaks only to a Panda."""
 
     @cached_property
     def generator(self) -> Generator:
@@ -75,11 +78,10 @@ def read_log(path: Path) -> ExceptionLog:
     text = read_text(path, 100 * MB)
     if not text.strip():
         raise SetupError(f"{path} is empty. libfranka keeps a log only in Robot::control, and if log_size is not 0")
-    rows = rows_from_header(path, text, _TIME, _EXAMPLE)
-    line, header = next(rows)
+    line, header, rows, is_panda = log_rows(path, text, _EXAMPLE)
     try:
         columns = _columns([name.lower() for name in header])
-        kept = deque((row for row in rows if row[1] != header), MOST_ROWS)
+        kept = deque(rows, MOST_ROWS)
         if len(kept) < 2:
             raise Invalid("the log", "it needs two rows at least, a state and the command that answers it")
         wanted, cells = [column for own in columns.values() for column in own], []
@@ -93,11 +95,13 @@ def read_log(path: Path) -> ExceptionLog:
         raise SetupError(f"{path}, line {line}: {error}") from None
     ends = np.cumsum([len(own) for own in columns.values()])
     parts = dict(zip(columns, np.hsplit(np.array(cells, object), ends[:-1]), strict=True))
-    return _assemble(path, [line for line, _ in kept], parts)
+    log = _assemble(path, [line for line, _ in kept], parts, header[columns["time"][0]])
+    return replace(log, is_panda=is_panda)
 
 
 def _columns(header: Sequence[str]) -> dict[str, list[int]]:
-    names = {"time": ["time"], "success_rate": ["success_rate"]}
+    clock = "time" if "time" in header else next(filter(HEADING.fullmatch, header))
+    names = {"time": [clock], "success_rate": ["success_rate"]}
     names |= {name: [f"{name}[{index}]" for index in range(width)] for name, (width, _) in _SIGNALS.items()}
     columns = {}
     for signal, own in names.items():
@@ -114,15 +118,19 @@ def _columns(header: Sequence[str]) -> dict[str, list[int]]:
 
 def _checked(column: str, cell: str) -> str:
     """The cell as Python spells a number, with all of its digits."""
+    if HEADING.fullmatch(column):
+        return str(exact_time(column, cell))
     most = _SIGNALS.get(column.partition("[")[0], (1, 1e15))[1]
     if len(cell) > 60 or abs(number_in(column, cell)) > most:
         raise Invalid(column, f"{cell[:60]} is too large; did a spreadsheet take its point for a thousands separator?")
     return cell.replace("\u2212", "-").replace(",", ".")
 
 
-def _assemble(path: Path, lines: list[int], parts: Mapping[str, NDArray[np.object_]]) -> ExceptionLog:
-    times = parts["time"].astype(float)[:, 0]
-    times = np.rint(times * (1 if np.median(np.diff(times)) > 0.5 else 1000)).astype(np.int64)  # ms, or else s
+def _assemble(path: Path, lines: list[int], parts: Mapping[str, NDArray[np.object_]], clock: str) -> ExceptionLog:
+    try:
+        times = in_milliseconds(clock, [Decimal(cell) for cell in parts["time"][:, 0]]).ms
+    except Invalid as error:
+        raise SetupError(f"{path}: {error}") from None
     for row in np.flatnonzero(np.diff(times) <= 0)[:1]:
         problem = "it must rise from row to row; keep one log in a file, in its order and with every digit of the time"
         raise SetupError(f"{path}, line {lines[row + 1]}: time: {problem}")

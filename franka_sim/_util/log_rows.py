@@ -1,0 +1,47 @@
+"""Reads the rows of a robot's CSV log, and gives the columns of every libfranka's `logToCSV` the same names.
+
+Up to 0.9.0 the header is `duration, success rate, q[0], ..., sent commands, q_d[0], ...`. Later it is
+`time,success_rate,state.q[0],...,cmd.q_d[0],...`. The numbers are the same.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.table import rows_from_header
+from franka_sim._util.times import HEADING
+
+_RENAMED = {"duration": "time", "success rate": "success_rate"}
+_IN_A_HEADER = re.compile(f"{HEADING.pattern}|success rate", re.IGNORECASE)  # a title may well have a `duration`
+_BEFORE_COMMANDS = ("sent commands", "tau_ext_hat_filtered[6]")
+
+
+class LogRows(NamedTuple):
+    line: int
+    """That of the header."""
+    header: list[str]
+    """One of its names matches HEADING."""
+    rows: Iterator[tuple[int, list[str]]]
+    """With their line numbers. Repeats of the header, as in tables that were pasted together, are left out."""
+    is_panda: bool
+    """Whether the header is that of libfranka up to 0.9.0, which speaks only to a Panda."""
+
+
+def log_rows(path: Path, text: str, example: str) -> LogRows:
+    rows = rows_from_header(path, text, _IN_A_HEADER, example)
+    for line, header in rows:
+        names = [name.lower() for name in header]
+        if (is_old := _RENAMED.keys() <= set(names)) or any(map(HEADING.fullmatch, names)):
+            others = (row for row in rows if row[1] != header)
+            return LogRows(line, _renamed(header, names) if is_old else header, others, is_old)
+    raise SetupError(f"{path} has no header; it needs a row such as `{example}`")
+
+
+def _renamed(header: list[str], names: list[str]) -> list[str]:
+    last_state = next((names.index(name) for name in _BEFORE_COMMANDS if name in names), len(names))
+    return [
+        f"{'cmd' if at > last_state else 'state'}.{cell}" if cell.endswith("]") else _RENAMED.get(cell.lower(), cell)
+        for at, cell in enumerate(header)
+    ]
