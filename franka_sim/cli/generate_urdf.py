@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.outputs import Output, is_signed, signed
 from franka_sim.cli import values
 from franka_sim.physics.description.sources import MOBILE_DUO_XACRO
 from franka_sim.scene.config import MOBILE_DUO, RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.tools.hand import HandKind
 
-_KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.8\.[01]")
+_KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.[89]\.\d+")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("description", type=values.path, metavar="DESCRIPTION_DIR")
     parser.add_argument("out", type=values.path, metavar="OUT.urdf")
     parser.add_argument("--hands", action="store_true", help="with a Franka Hand on each arm")
-    parser.add_argument("--force", action="store_true", help="accept any version")
+    parser.add_argument("--force", action="store_true", help="accept any version of franka_description")
     args = parser.parse_args(argv)
     source = args.description / MOBILE_DUO_XACRO
     try:
@@ -34,10 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         version = _version(args.description / "package.xml")
         if not args.force and not _KNOWN_GOOD.fullmatch(version):
             raise SetupError(
-                f"its version is {version}, and only 2.6.0 to 2.8.1 are known to work; check one out, or pass --force"
+                f"its version is {version}, and only 2.6 to 2.9 are known to work; check one out, or pass --force"
             )
+        output = Output(args.out, "OUT.urdf", is_signed, [source]).check()
         config = RigConfig(MOBILE_DUO, source, [args.description], tool=HandKind.name if args.hands else None)
-        args.out.write_text(describe(config).urdf.text, encoding="utf-8")
+        output.write(signed(describe(config).urdf.text))
     except (SetupError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -175,7 +175,7 @@ def test_roll_pitch_yaw_inverts_transform(rpy):
 
 
 @upstream
-def test_the_generator_script_refuses_an_unknown_version_unless_forced(tmp_path, monkeypatch):
+def test_the_generator_script_keeps_an_edited_file_and_refuses_an_unknown_version_unless_forced(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHON", sys.executable)
     checkout, out = tmp_path / "franka description", tmp_path / "out.urdf"
     shutil.copytree(UPSTREAM, checkout, copy_function=shutil.copyfile)
@@ -187,6 +187,10 @@ def test_the_generator_script_refuses_an_unknown_version_unless_forced(tmp_path,
 
     assert generate().returncode == 0
     assert describe(RigConfig(MOBILE_DUO, out, [checkout])).arms["left"].prefix == "left_fr3v2_"
+    (checkout / "package.xml").write_text("<package><version>2.9.0</version></package>")
+    assert generate().returncode == 0  # over its own file
+    out.write_text(edited := out.read_text().replace("0.85", "0.5"))
+    assert b"is not as this command wrote it" in generate("--force").stderr and out.read_text() == edited
     out.unlink()
     (checkout / "package.xml").write_text("<package><version>3.1.0</version></package>")
     assert re.search(rb"3\.1\.0.*--force", generate().stderr)
