@@ -1,7 +1,16 @@
-"""Reads a user's MJCF file, for an object or a tool."""
+"""Reads a user's MJCF file, for an object or a tool.
 
+robosuite, and so LIBERO and RoboCasa, never give an object's file to MuJoCo. They copy its body `object` and the first
+asset of each name into a model of their own, whose angles are in rad and whose mass comes from the geoms of group 0.
+"""
+
+import logging
+import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.text import LARGEST_MODEL, check_size, read_text
@@ -9,18 +18,107 @@ from franka_sim._util.text import LARGEST_MODEL, check_size, read_text
 if TYPE_CHECKING:
     import mujoco
 
+log = logging.getLogger(__name__)
+
+_ROBOSUITES_BODY = "worldbody/body/body[@name='object']"
+
 
 def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
     """Its spec, and a model compiled from a copy of that. What it includes must be UTF-8."""
     import mujoco
 
     check_size(path, LARGEST_MODEL)
+    text, is_edited = read_text(path, LARGEST_MODEL), False
     try:
-        spec = mujoco.MjSpec.from_file(str(path), include={str(path): read_text(path, LARGEST_MODEL).encode()})
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError:  # MuJoCo's reader is more lenient, and explains what it refuses
+        root = Element("mujoco")
+    is_robosuites = root.find(_ROBOSUITES_BODY) is not None
+    try:
+        if is_edited := _drop_repeated_assets(root) | (is_robosuites and _drop_notes(root)):
+            text = ElementTree.tostring(root, encoding="unicode")
+        spec = mujoco.MjSpec.from_file(str(path), include={str(path): text.encode()})
+        if is_robosuites:
+            _as_in_robosuite(spec, root)
+            _drop_missing_looks(spec, path)
+        _count_excluded_mass(spec)
         model = spec.copy().compile()
         model.names.decode()
     except UnicodeDecodeError:
         raise SetupError(f"{path} includes a file that is not UTF-8; save it as UTF-8") from None
-    except ValueError as error:
-        raise SetupError(f"MuJoCo cannot load {path}: {str(error).strip()}") from None
+    except (ValueError, RecursionError) as error:
+        problem = re.sub(r", line \d+", "", str(error)) if is_edited else str(error)  # the lines are not the file's
+        raise SetupError(f"MuJoCo cannot load {path}: {problem.strip()}") from None
     return spec, model
+
+
+def _drop_repeated_assets(root: Element) -> bool:
+    """Keeps the first of each kind and name. Returns whether there was another."""
+    first: dict[tuple[str, str], Element] = {}
+    dropped = False
+    for assets in root.iterfind("asset"):
+        kept = [
+            each
+            for each in assets
+            if not (name := each.get("name")) or first.setdefault((each.tag, name), each) is each
+        ]
+        dropped |= len(kept) < len(assets)
+        assets[:] = kept
+    return dropped
+
+
+def _drop_notes(root: Element) -> bool:
+    """LIBERO has elements of its own beside the body. Returns whether there was one."""
+    notes = [(body, each) for body in root.iterfind(f"{_ROBOSUITES_BODY}/..") for each in body.findall("region")]
+    for body, note in notes:
+        body.remove(note)
+    return bool(notes)
+
+
+def _as_in_robosuite(spec: "mujoco.MjSpec", root: Element) -> None:
+    if root.find("compiler[@angle]") is None and root.find("include") is None:
+        spec.compiler.degree = False
+    if any(geom.group == 0 for geom in spec.geoms):
+        spec.compiler.inertiagrouprange = (0, 0)
+    body = spec.body("object")
+    body.pos = body.parent.pos = (0, 0, 0)  # the scene places it
+
+
+def _drop_missing_looks(spec: "mujoco.MjSpec", path: Path) -> None:
+    """Such a file may count on textures and materials that its arena or its Python class supplies."""
+    import mujoco
+
+    folder = path.parent / spec.compiler.texturedir
+    missing = []
+    for texture in spec.textures:
+        if texture.file and not os.path.isfile(folder / texture.file.replace("\\", "/")):
+            missing.append(texture.file)
+            texture.file, texture.width, texture.height = "", 1, 1
+            texture.builtin, texture.rgb1, texture.rgb2 = mujoco.mjtBuiltin.mjBUILTIN_FLAT, (1, 1, 1), (1, 1, 1)
+    textures, materials = ({"", *(each.name for each in kind)} for kind in (spec.textures, spec.materials))
+    for material in spec.materials:
+        for role, name in enumerate(material.textures):
+            if name not in textures:
+                missing.append(name)
+                material.textures[role] = ""
+    for shape in (*spec.geoms, *spec.sites):
+        if shape.material not in materials:
+            missing.append(shape.material)
+            shape.material = ""
+    if missing:
+        log.warning("%s is drawn without what it lacks: %s", path, ", ".join(dict.fromkeys(missing)))
+
+
+def _count_excluded_mass(spec: "mujoco.MjSpec") -> None:
+    """If `inertiagrouprange` leaves the object or a moving part without mass, the groups that collide count too."""
+    import mujoco
+
+    low, high = spec.compiler.inertiagrouprange
+
+    def has_mass(part: "mujoco.MjsBody") -> bool:
+        bodies, geoms = (part.find_all(kind) for kind in (mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_GEOM))
+        return any(body.explicitinertial for body in (part, *bodies)) or any(low <= g.group <= high for g in geoms)
+
+    if not all(map(has_mass, [spec.worldbody, *(body for body in spec.bodies if body.joints)])):
+        groups = [low, high, *(geom.group for geom in spec.geoms if geom.contype or geom.conaffinity)]
+        spec.compiler.inertiagrouprange = (min(groups), max(groups))

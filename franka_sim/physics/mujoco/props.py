@@ -130,6 +130,7 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture
         if prop.colour:
             geom.rgba, geom.material = (*prop.colour, 1), ""
     child.option = spec.option  # the scene's solver settings hold, and MuJoCo warns of any that differ
+    child.njmax, child.nconmax, child.memory = spec.njmax, spec.nconmax, spec.memory  # and so do its sizes
     spec.attach(child, frame=body.add_frame(), prefix=f"{body.name}/")
 
 
