@@ -73,6 +73,10 @@ class Inertial:
         rotation = pose[:3, :3]
         return Inertial(self.mass, rotation @ self.com + pose[:3, 3], rotation @ self.inertia @ rotation.T)
 
+    def scaled(self, share: float) -> "Inertial":
+        """The same body at that share of its density."""
+        return Inertial(share * self.mass, self.com, share * self.inertia)
+
 
 def combined(inertials: Iterable[Inertial]) -> Inertial:
     """Bodies in one frame as one rigid body, by the parallel axis theorem."""

@@ -12,6 +12,7 @@ from franka_sim._util.schema import Share, Strict, Triple
 MOUNT = "mount"
 """In contacts, the name of what carries fixed arms. No prop may have it."""
 MESH_SUFFIXES, MJCF_SUFFIXES = (".stl", ".obj"), (".xml", ".mjcf")
+DESK_SUFFIX = ".json"
 Scale = Annotated[float, Interval(ge=1e-6, le=1000)]
 Mass = Annotated[float, Interval(ge=0.001, le=1000)]
 Pixels = Annotated[float, Interval(ge=0, le=100_000)]
@@ -59,7 +60,7 @@ class LooseObject(Furniture):
 
 @dataclass(frozen=True)
 class OwnTool(Strict):
-    """A user's rigid tool: a mesh, a URDF or an MJCF file. Both poses are in the flange's frame."""
+    """A user's tool: a mesh, a URDF, an MJCF file or Desk's end effector. Both poses are in the flange's frame."""
 
     file: str
     scale: Scale = 1.0
@@ -68,6 +69,8 @@ class OwnTool(Strict):
     rpy: Triple = (0.0, 0.0, 0.0)
     tcp: Triple | None = None
     tcp_rpy: Triple = (0.0, 0.0, 0.0)
+    gripper: str | None = None
+    """The kind of gripper that Desk's file describes. Without one, the tool is rigid."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from franka_sim.physics.description.urdf import Joint, Link, Urdf
 ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit")
 # libfranka 0.18 and later want a velocity envelope, which the Panda lacks. This one is as good as flat.
 _FLAT = {"velocity_offset": 0.0, "deceleration_limit": 1e4}
+_TOO_LIGHT = 0.75  # of a real gripper's mass
 
 
 def flange_joint(urdf: Urdf, chain: Chain) -> Joint:
@@ -71,6 +72,17 @@ def complete_tool(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: T
             gaps = [np.linalg.norm(next(iter(other.values()))[:3, 3] - pose[:3, 3]) for other, _ in moving]
             _, inertial = moving[int(np.argmin(gaps))] if index and moving else body
             urdf.links[link].inertial = inertial.moved(np.asarray(np.linalg.inv(pose), float))
+
+
+def make_up_mass(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: ToolDescription) -> bool:
+    """Adds what is missing to a tool that is far lighter than the real one, as CAD exports of its shell are."""
+    own = sum(_inertial(urdf, part).mass for part in _parts(urdf, tool))
+    real = combined(_inertial(built_in, part) for part in _parts(built_in, its_tool))
+    if own >= _TOO_LIGHT * real.mass:
+        return False
+    body, missing = urdf.links[tool.body], real.scaled(1 - own / real.mass)
+    body.inertial = combined([body.inertial, missing.moved(tool.frame)])
+    return True
 
 
 def _parts(urdf: Urdf, tool: ToolDescription) -> list[dict[str, Matrix]]:

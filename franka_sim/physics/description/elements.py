@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
 
-from franka_sim._util.rigid import Matrix, roll_pitch_yaw
-from franka_sim.physics.description.urdf import SHAPE_SIZES, Joint, Link, Shape
+from franka_sim._util.rigid import Inertial, Matrix, roll_pitch_yaw
+from franka_sim.physics.description.urdf import SHAPE_SIZES, Joint, Link, Shape, Urdf
 
 _LIMITS = {
     "limit": ("lower", "upper", "velocity", "effort"),
@@ -13,16 +13,28 @@ _LIMITS = {
 
 
 def add_link(robot: Element, link: Link) -> None:
-    element, inertial = SubElement(robot, "link", name=link.name), link.inertial
+    element = SubElement(robot, "link", name=link.name)
+    _add_inertial(element, link.inertial)
+    for tag, shapes in (("visual", link.visuals), ("collision", link.collisions)):
+        for shape in shapes:
+            _add_shape(SubElement(element, tag), shape)
+
+
+def set_inertial(urdf: Urdf, link: str, inertial: Inertial) -> None:
+    """In the URDF's text too."""
+    urdf.links[link].inertial = inertial
+    if (element := urdf.edit(link)) is not None:
+        element[:] = [each for each in element if each.tag != "inertial"]
+        _add_inertial(element, inertial)
+
+
+def _add_inertial(element: Element, inertial: Inertial) -> None:
     if inertial.mass > 0:
         inner = SubElement(element, "inertial")
         SubElement(inner, "origin", xyz=_words(inertial.com), rpy="0 0 0")
         SubElement(inner, "mass", value=str(inertial.mass))
         moments = {f"i{'xyz'[i]}{'xyz'[j]}": str(inertial.inertia[i, j]) for i in range(3) for j in range(i, 3)}
         SubElement(inner, "inertia", moments)
-    for tag, shapes in (("visual", link.visuals), ("collision", link.collisions)):
-        for shape in shapes:
-            _add_shape(SubElement(element, tag), shape)
 
 
 def add_joint(robot: Element, joint: Joint) -> None:

@@ -14,7 +14,9 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.description import completion
 from franka_sim.physics.description.chains import ArmHint, Chain, find_arms
+from franka_sim.physics.description.desk_tool import configure, read_desk_tool
 from franka_sim.physics.description.elements import add_link, add_weld
+from franka_sim.physics.description.grippers import is_gripper, opening_angle, turned
 from franka_sim.physics.description.meshes import resolve_meshes
 from franka_sim.physics.description.own_tool import read_own_tool
 from franka_sim.physics.description.packages import Packages
@@ -29,7 +31,7 @@ from franka_sim.physics.description.robots import (
 from franka_sim.physics.description.sources import Variant, built_in_arm, built_in_tool, read_urdf
 from franka_sim.physics.description.tool import NO_TOOL, ToolDescription, ToolSource
 from franka_sim.physics.description.urdf import Joint, Link, Urdf
-from franka_sim.physics.props import OwnTool
+from franka_sim.physics.props import DESK_SUFFIX, OwnTool
 
 log = logging.getLogger(__name__)
 
@@ -96,25 +98,79 @@ class _Fitter:
         for link in urdf.links.values():
             if link.name.endswith("_sc"):  # franka_ros's inflated capsules, which are for its self-collision check
                 link.collisions = []
+        self._angles: dict[str, float | None] = {}
+        """By role, how the jaws opened of an unknown gripper that was taken off."""
         for role, wanted in expected.tools.items():
-            if (tool := self._find(role)) and tool.kind != wanted:
-                branches = urdf.children(self._flanges[role].child)
-                urdf.prune(next(each for each in branches if tool.body in dict(urdf.subtree(each.child))))
+            self._clear(role, _kind(wanted))
+
+    def _clear(self, role: str, kind: str | None) -> None:
+        """Takes off the description's gripper with all that shares its branch, unless it is of that kind."""
+        urdf, flange = self._urdf, self._flanges[role]
+        try:
+            tool = self._find(role)
+        except SetupError:  # it only has the names of one of our kinds
+            tool = None
+        if tool and tool.kind == kind:
+            return
+        on_wrist = [each for each in urdf.children(flange.parent) if each is not flange]
+        branches = [*urdf.children(flange.child), *on_wrist]
+        if tool:
+            gone = [each for each in branches if tool.body in dict(urdf.subtree(each.child))]
+        elif gone := [each for each in branches if is_gripper(urdf, each)]:
+            self._angles[role] = opening_angle(urdf, flange.child, gone[0])
+            names = ", ".join(each.child for each in gone)
+            log.info("%s: the description's gripper is taken off: %s, with all that hangs on it", role, names)
+        its_frames = [
+            each for each in branches if gone and _TCP.fullmatch(each.child) and not urdf.children(each.child)
+        ]
+        for branch in {each.name: each for each in (*gone, *its_frames)}.values():
+            urdf.prune(branch)
+
+    def _mount(self, role: str, wanted: str | OwnTool) -> None:
+        urdf, flange, prefix = self._urdf, self._flanges[role].child, f"{role}_tool_"
+        if (kind := _kind(wanted)) and not self._find(role):
+            source = self._expected.kinds[kind]
+            gripper = built_in_tool(source.macro, self._chains[role].prefix, flange)
+            angle, found = self._angles.get(role), source.find(gripper, role, flange)
+            # A Franka Hand fits the flange in one way only.
+            urdf.graft(gripper if angle is None or (found and found.is_franka_hand) else turned(gripper, angle))
+        self._complete_tool(role, is_asked_for=True)
+        if isinstance(wanted, OwnTool):
+            with _blaming(path := Path(wanted.file)):
+                if path.suffix.lower() == DESK_SUFFIX:
+                    configure(urdf, self._flanges[role], read_desk_tool(path), self._find(role), prefix)
+                else:
+                    urdf.graft(read_own_tool(wanted, prefix, flange, self._expected.mesh_roots))
+
+    def _complete_tool(self, role: str, is_asked_for: bool) -> None:
+        urdf, tool = self._urdf, self._find(role)
+        if tool and (is_asked_for or completion.lacks_mass(urdf, tool)):
+            kind = self._expected.kinds[tool.kind]
+            built_in = built_in_tool(kind.macro, "", "flange")
+            its_tool = kind.find(built_in, role, "flange")
+            assert its_tool
+            if completion.lacks_mass(urdf, tool):
+                completion.complete_tool(urdf, tool, built_in, its_tool)
+                self.filled["the gripper's inertials"] = None
+            if is_asked_for and completion.make_up_mass(urdf, tool, built_in, its_tool):
+                self.filled["the gripper's true inertials"] = None
 
     def describe(self, base: BaseDescription | None) -> Description:
-        urdf = self._urdf
-        for role, wanted in self._expected.tools.items():
-            prefix, flange = self._chains[role].prefix, self._flanges[role].child
-            if isinstance(wanted, OwnTool):
-                with _blaming(Path(wanted.file)):
-                    urdf.graft(read_own_tool(wanted, f"{role}_tool_", flange, self._expected.mesh_roots))
-            elif wanted != NO_TOOL and not self._find(role):
-                urdf.graft(built_in_tool(self._expected.kinds[wanted].macro, prefix, flange))
+        urdf, tools = self._urdf, self._expected.tools
+        for role in self._chains:
+            if role in tools:
+                self._mount(role, tools[role])
+            else:
+                self._complete_tool(role, is_asked_for=False)
         mountings = dict(urdf.subtree(urdf.root()))
         description = Description(urdf, {role: self._arm(role, mountings) for role in self._chains}, base)
         known = {*description.driven_joints(), *description.followers}
         if held := [joint.name for joint in urdf.joints.values() if joint.name not in known and _should_move(joint)]:
-            log.warning("nothing drives these joints, so they are held at zero: %s", ", ".join(held))
+            on_flanges = {each.name for flange in self._flanges.values() for each in urdf.joints_below(flange.child)}
+            advice = (
+                ". If they are a gripper's, --tool puts one that works in its place" if on_flanges & {*held} else ""
+            )
+            log.warning("nothing drives these joints, so they are held at zero: %s%s", ", ".join(held), advice)
         return description
 
     def _find(self, role: str) -> ToolDescription | None:
@@ -123,19 +179,17 @@ class _Fitter:
 
     def _arm(self, role: str, mountings: Mapping[str, Matrix]) -> ArmDescription:
         urdf, chain, flange, tool = self._urdf, self._chains[role], self._flanges[role], self._find(role)
-        if tool and completion.lacks_mass(urdf, tool):
-            kind = self._expected.kinds[tool.kind]
-            built_in = built_in_tool(kind.macro, "", "flange")
-            its_tool = kind.find(built_in, role, "flange")
-            assert its_tool
-            completion.complete_tool(urdf, tool, built_in, its_tool)
-            self.filled["the gripper's inertials"] = None
         links = dict(urdf.subtree(flange.child, tool.positions(tool.travel) if tool else None))
         end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in links.items())
         named = (pose for name, pose in links.items() if _TCP.fullmatch(name))
         tcp = next(named, links[tool.body] @ tool.frame if tool else np.eye(4))
         mounting = mountings[chain.joints[0].parent]
         return ArmDescription(chain.prefix, chain.robot, [*chain.joints, flange], tool, end_effector, tcp, mounting)
+
+
+def _kind(wanted: str | OwnTool) -> str | None:
+    """The kind of gripper that is asked for, if any."""
+    return wanted.gripper if isinstance(wanted, OwnTool) else None if wanted == NO_TOOL else wanted
 
 
 def _should_move(joint: Joint) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined, transform
-from franka_sim.physics.description.elements import add_link, add_weld
+from franka_sim.physics.description.elements import add_link, add_weld, set_inertial
 from franka_sim.physics.description.meshes import resolve_meshes
 from franka_sim.physics.description.mjcf import read_mjcf
 from franka_sim.physics.description.packages import Packages
@@ -60,8 +60,7 @@ def _weigh(urdf: Urdf, wanted: float | None) -> None:
     if (wanted or mass) > _HEAVIEST:
         raise SetupError(f"it weighs {wanted or mass:.3g} kg, and an arm carries {_HEAVIEST:g}; give its true mass")
     for link in urdf.links.values() if wanted else ():
-        own, share = link.inertial, (wanted or mass) / mass
-        link.inertial = Inertial(share * own.mass, own.com, share * own.inertia)
+        set_inertial(urdf, link.name, link.inertial.scaled((wanted or mass) / mass))
 
 
 def _add_mjcf(robot: Element, path: Path, name: str) -> None:

@@ -44,6 +44,9 @@ class Packages:
             if (path := folder / rest.lstrip("/") if scheme == "package" else folder / rest).is_file():
                 return path
             tried.append(path)
+        package, _, inner = rest.partition("/")
+        if not scheme and inner and package.strip("."):  # as in DROID's franka_description/meshes/link0.stl
+            return next((path for each in self._folders(package) if (path := each / inner).is_file()), tried[0])
         return tried[0]
 
     def _folders(self, name: str) -> Iterator[Path]:

@@ -118,6 +118,11 @@ class Urdf:
         self.joints = {name: each for name, each in self.joints.items() if name not in joints}
         self._text = ""
 
+    def edit(self, link: str) -> Element | None:
+        """The link's element, to be changed. A flange that was added has none."""
+        self._text = ""
+        return next((each for each in self.element.iterfind("link") if each.get("name") == link), None)
+
     def root(self) -> str:
         """The link that everything hangs on. Refuses anything but one tree."""
         parents: dict[str, str] = {}

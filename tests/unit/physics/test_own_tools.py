@@ -35,7 +35,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize("tool", [MESH, 'tool = "bar.urdf"', 'tool = "bar.xml"'], ids=["mesh", "urdf", "mjcf"])
 def test_it_is_the_end_effector_and_touches_with_its_tip(folder, tool):
     table = 'furniture.table = { shape = "box", size = [0.2, 0.2, 0.1], position = [0.3, 0, 0.4] }'
-    flags = ["--scene", str(scene_file(folder, f"{tool}\n{table}")), "--physics", PHYSICS]
+    flags = ["--scene", str(scene_file(folder, f"{tool}\n{table}")), "--physics", PHYSICS, "--sensors", "ideal"]
     arm = LocalClient(SimulatedRig(parse_options(flags, {}).rig), "arm")
     idle(arm.rig, 200)
     state = arm.state

@@ -98,6 +98,12 @@ def test_a_path_counts_from_the_file_or_its_package(tmp_path, fr3, name):
     )
 
 
+def test_a_path_may_start_with_the_name_of_a_folder_nearby(tmp_path, fr3):
+    urdf = written(tmp_path / "arm/arm.urdf", with_mesh(fr3, "arm/part.stl"))
+    trimesh.creation.box((0.01, 0.01, 0.01)).export(part := tmp_path / "arm/part.stl")
+    assert part.samefile(describe(RigConfig(SINGLE, urdf)).urdf.links["fr3_link0"].collisions[0].mesh)
+
+
 def test_a_missing_package_is_named(tmp_path):
     text = '<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:include filename="$(find gone)/a.xacro"/></robot>'
     with pytest.raises(SetupError, match="No package is named gone; give --mesh-root"):
