@@ -1,4 +1,5 @@
-# docker build -t franka-rig-sim . && docker run --rm --network host franka-rig-sim --mobile-duo
+# docker build -t franka-rig-sim .
+# docker run --rm --network host --user "$(id -u):$(id -g)" --volume "$PWD:/workspace" franka-rig-sim --mobile-duo
 FROM python:3.12-slim-bookworm
 
 # Clients before libfranka 0.18 download a model library, which the server compiles. Cameras need OSMesa.
@@ -20,12 +21,18 @@ COPY scripts/container_entrypoint.sh /usr/local/bin/
 RUN pip install --no-cache-dir "/src[datasets,meshes,ros2,teleop,viewer]" \
     && chmod 755 /usr/local/bin/container_entrypoint.sh \
     && useradd --uid 1000 sim \
-    && install --directory --owner sim /home/sim \
+    && install --directory --owner sim /home/sim /workspace \
     && install --directory --mode 1777 "$XDG_CACHE_HOME/franka-rig-sim"
 
 USER 1000
-WORKDIR /home/sim
-RUN franka-sim plant --scene fetch --for 1ms --csv /dev/null
+WORKDIR /workspace
+# The server has kernels that plant lacks, and the other way round.
+RUN franka-sim plant --scene fetch --for 1ms --csv /dev/null \
+    && python -c "import franka_sim.testing as t; t.stop_server(t.start_server(['--scene', 'fetch']))"
+
+# A recording, a dataset or any other result is refused unless it is on a volume. There is no VOLUME line, because that
+# makes a volume without a name, which --rm deletes.
+ENV FRANKA_SIM_REQUIRE_VOLUME=1
 
 # Not franka-sim-check: that is a client, and while it is the first, no other may command the robot.
 HEALTHCHECK --interval=10s --start-period=30s \

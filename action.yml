@@ -11,13 +11,15 @@ inputs:
   args:
     description: >-
       Flags for run-franka-sim-server, split at white space. It runs as the runner's user in the workspace, and sees no
-      other folder of the runner, so give paths relative to the workspace.
+      other folder of the runner, so give paths relative to the workspace. A result anywhere else is refused.
     default: ""
   port:
     description: The robots' command port. libfranka dials only 1337.
     default: "1337"
   container-name:
-    description: For `docker logs` in later steps, and for `docker stop`, which completes a recording.
+    description: >-
+      For `docker logs` in later steps, and for `docker stop`, which completes a recording and saves an open episode.
+      End the job with that on a runner that is reused; the next start removes the stopped container.
     default: franka-sim
   wait-timeout:
     description: Seconds to wait for the first state.

@@ -1,29 +1,10 @@
 #!/usr/bin/env bash
-# The image's entry point: the server, with the right to bind port 443, after a check of where it would record.
+# The image's entry point: the server, with the right to bind port 443.
 set -euo pipefail
 
-# Usage: check_output FLAG PATH
-check_output() {
-  local folder=$2
-  # shellcheck disable=SC2016 # for the user to paste
-  local fix='give docker run --user "$(id -u):$(id -g)" --volume "$PWD:/workspace" --workdir /workspace, and a relative path'
-  until [ -d "$folder" ]; do folder=$(dirname -- "$folder"); done
-  if [ ! -w "$folder" ]; then
-    echo "error: $1 $2: user $(id -u) cannot write to $(realpath -- "$folder") in the container; $fix" >&2
-    exit 2
-  elif [ "$(stat --format %m -- "$(realpath -- "$folder")")" = / ]; then
-    echo "warning: $1 $2 is not on a volume, so it is deleted with the container; $fix" >&2
-  fi
-}
-
-https=false previous=
+https=false
 for word; do
-  case $word in
-    --spine | --desk) https=true ;;
-    --record=* | --dataset-dir=*) check_output "${word%%=*}" "${word#*=}" ;;
-  esac
-  case $previous in --record | --dataset-dir) check_output "$previous" "$word" ;; esac
-  previous=$word
+  case $word in --spine | --desk) https=true ;; esac
 done
 
 # On the host's network, ports below 1024 need a capability, which Docker gives to root only, even with --cap-add.

@@ -8,14 +8,23 @@ if [ -z "${IMAGE:-}" ]; then
   docker build --quiet --tag "$IMAGE:$TAG" "$(dirname "${BASH_SOURCE[0]}")/.."
 fi
 read -r -d '' -a flags <<<"${ARGS:-}" || true
+# An action cannot clean up after its job, so on a runner that is reused, an earlier one's container may hold the name.
+label=franka-rig-sim.action
+for old in $(docker ps --all --quiet --filter "label=$label=$NAME" --filter status=exited); do
+  docker rm "$old" >/dev/null
+done
 # The host's network, because states come back by UDP, and each robot has an address of its own.
 # The runner's user, so that recordings and datasets can be written to the workspace, and belong to later steps.
-docker run --detach --name "$NAME" --network host --user "$(id -u):$(id -g)" \
-  --volume "$PWD:/workspace" --workdir /workspace "$IMAGE:$TAG" --port "$PORT" "${flags[@]}"
+# The stop timeout, because docker stop kills after 10 s, which may be too soon to save an episode.
+docker run --detach --name "$NAME" --label "$label=$NAME" --stop-timeout 120 --network host \
+  --user "$(id -u):$(id -g)" --volume "$PWD:/workspace" \
+  --workdir /workspace "$IMAGE:$TAG" --port "$PORT" "${flags[@]}"
 
 fail() {
   docker logs "$NAME"
   echo "::error::$1"
+  docker stop "$NAME" >/dev/null
+  docker rm "$NAME" >/dev/null
   exit 1
 }
 
@@ -25,8 +34,8 @@ until log=$(docker logs "$NAME" 2>&1) && grep --quiet '^ready: ' <<<"$log"; do
   [ "$SECONDS" -lt "$WAIT" ] || fail "the server was not ready after $WAIT s"
   sleep 0.5
 done
-sed -n 's/^warning: /::warning::/p' <<<"$log"
-address=$(awk '/^  (arm|base|left) / { print $2; exit }' <<<"$log")
+sed -n 's/^[0-9:]* warning: /::warning::/p' <<<"$log"
+address=$(awk '/^  role +address$/ { getline; print $2; exit }' <<<"$log")
 address=${address/0.0.0.0/127.0.0.1}
 # After a cold start, FCI is off until Desk activates it.
 if ! grep --quiet 'FCI is off' <<<"$log"; then

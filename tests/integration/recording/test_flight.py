@@ -1,6 +1,7 @@
 """Flight recordings, read by rosbags and by the reference MCAP reader."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -53,6 +54,7 @@ def test_every_command_state_and_event_is_kept(tmp_path, franka, connect):
         ticks = round(server.api.state()["time"] * 1000) - 100
         server.api.reset()
     found = messages(path)
+    assert not Flight(path).losses
     assert [message.tau_j_d.tolist() for message in found["/left/command"]] == sent
     assert [message.message_id for message in found["/left/state"]] == list(range(101, 101 + ticks))
     assert (np.float32([message.q for message in found["/left/state"][:299]]) == np.float32(read[1:300])).all()
@@ -83,6 +85,8 @@ def test_a_kill_leaves_a_file_that_opens(tmp_path, victims):
             (recorder if victim == "recorder" else server.process).kill()
         wait_until(lambda: not recorder.is_running() or recorder.status() == "zombie")
     assert len(messages(path)["/arm/state"]) == 1500
+    (loss,) = Flight(path).losses
+    assert "cut short at 1.600 s" in loss and ("the server was killed" in loss) == (victims == ["server"])
     path.write_bytes(path.read_bytes()[:-5000])  # as if the power had gone during a write
     assert len(states(Flight(path))) >= 750
 
@@ -97,7 +101,13 @@ def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
         server.expect("the recording has stopped, and keeps its first")
         assert "cannot write" in server.api.health()["recording"]["error"]
         assert server.api.step(100)["time"] == 1.2
-    assert len(messages(path)["/arm/state"]) >= 500
+    assert len(messages(path)["/arm/state"]) >= 500 and "cut short" in Flight(path).losses[0]
+
+
+def test_the_recorder_keeps_the_servers_share_of_a_crowded_machine(tmp_path):
+    with Server("--lockstep", "--record", tmp_path / "run.mcap") as server:
+        assert server.child("observer").nice() == os.nice(0)
+    assert not server.process.returncode
 
 
 def test_a_stalled_recorder_counts_what_it_dropped(tmp_path):
@@ -112,6 +122,7 @@ def test_a_stalled_recorder_counts_what_it_dropped(tmp_path):
         server.expect(f"dropped {status['dropped']} samples")
     flight = Flight(path)
     assert flight.dropped == status["dropped"] == 10_000 - len(states(flight)) > 5000
+    assert [gap.missing for gap in flight.gaps] == [flight.dropped] and "fell behind" in flight.losses[-1]
 
 
 def test_no_file_is_overwritten_and_a_strange_one_is_refused(tmp_path, capsys):

@@ -110,6 +110,25 @@ def test_a_bad_table_is_refused_by_line_before_anything_is_written(plant, tmp_pa
     assert message in capsys.readouterr().err and not (tmp_path / "out.csv").exists()
 
 
+@pytest.mark.parametrize("scene", ["single", "fetch", "drawer"])
+def test_only_its_own_readings_are_replaced(tmp_path, capsys, scene):
+    out = tmp_path / "out.csv"
+    command = ["plant", "--scene", scene, "--for", "1ms", "--csv", str(out)]
+    assert main(command) == main(command) == 0
+    for mine in (CLEAN, out.read_text().replace("\n", ",my remarks\n")):
+        out.write_text(mine)
+        assert main(command) == 2 and "not as this command wrote it" in capsys.readouterr().err
+        assert out.read_text() == mine
+
+
+@pytest.mark.parametrize("flag", ["--scene", "--control"])
+def test_an_input_is_never_the_output(tmp_path, capsys, flag):
+    (mine := tmp_path / "mine.toml").write_text(CLEAN)
+    (tmp_path / "link.csv").symlink_to(mine)
+    assert main(["plant", flag, str(mine), "--for", "1ms", "--csv", str(tmp_path / "link.csv")]) == 2
+    assert "would overwrite" in capsys.readouterr().err and mine.read_text() == CLEAN
+
+
 def test_rows_act_at_their_tick_and_those_of_one_tick_are_merged(tmp_path):
     (tmp_path / "in.csv").write_text("time,a,b\n0.001,1,2\n0.0012,3,\n0.002,,\n0.004,,4")
     schedule = read_controls(tmp_path / "in.csv", str, dict)

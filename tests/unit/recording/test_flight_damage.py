@@ -1,5 +1,6 @@
 """A recording that is cut or damaged says what it lacks, and gives all the rest."""
 
+import io
 import random
 import shutil
 
@@ -141,6 +142,13 @@ def test_a_plot_covers_what_is_missing(path):
     assert orange() == 0
     damage(path, 1)
     assert orange() > 10_000
+
+
+@pytest.mark.parametrize("command", [["plot"], ["explain", "--plot"]])
+def test_a_picture_of_the_users_own_is_not_replaced(path, capsys, command):
+    Image.new("RGB", (2, 2)).save(photo := path.with_suffix(".png"))
+    assert main([command[0], str(path), *command[1:]]) == 2 and "choose another name" in capsys.readouterr().err
+    assert Image.open(io.BytesIO(photo.read_bytes())).size == (2, 2)
 
 
 def test_an_excerpt_passes_a_damaged_chunk_and_shows_the_gap(path, tmp_path):
