@@ -73,7 +73,8 @@ def main() -> None:
         check(not any(each["lost"] for each in health["packets"].values()), f"packets: {health['packets']}")
         assert dropped and health["recording"]
         check(not dropped["dropped"], f"the recorder dropped {dropped['dropped']} samples before the hogs")
-        check(not health["recording"]["error"], f"and {health['recording']['dropped']} in all, with no error")
+        recording = health["recording"]
+        check(not (recording["dropped"] or recording["error"]), f"and {recording['dropped']} in all, with no error")
 
 
 if __name__ == "__main__":
