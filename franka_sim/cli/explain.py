@@ -21,7 +21,7 @@ _FOR_LOGS = ("robot", "protocol", "torque_thresholds", "force_thresholds")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=values.path, metavar="LOG", help="a CSV file from franka::logToCSV, or a recording as .mcap")
-    add("--robot", choices=ROBOTS, help="the arm that made the log (fr3, or panda under its protocols)")
+    add("--robot", choices=ROBOTS, help="the arm that made the log (fr3, or panda under its protocols and old headers)")
     add("--protocol", type=values.protocol, metavar="N", help="4 to 10 (the robot's latest)")
     add("--torque-thresholds", type=_thresholds(7), metavar="NM", help="the program's upper ones: one value, or seven")
     add("--force-thresholds", type=_thresholds(6), metavar="N", help="likewise: one value, or six")
@@ -54,7 +54,7 @@ def _explain_log(args: argparse.Namespace, picture: Picture | None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("franka_sim._util.jit").setLevel(logging.INFO)  # a first start's progress
     log = read_log(args.file)
-    robot = args.robot or ("panda" if (args.protocol or LATEST) <= LAST_PANDA else "fr3")
+    robot = args.robot or ("panda" if log.is_panda or (args.protocol or LATEST) <= LAST_PANDA else "fr3")
     protocol = args.protocol or (LAST_PANDA if robot == "panda" else LATEST)
     if robot != "panda" and protocol <= LAST_PANDA:
         raise SetupError(f"--protocol {protocol} is the Panda's, and no {robot} speaks it; leave out one of the flags")

@@ -222,7 +222,9 @@ class Server:
         while self._recorder and self._room_in_ring() <= 0:
             self._recorder.serve_alone(_NAP)
             self._recorder.publish()
-            self._check_services(time.monotonic())
+            if (now := time.monotonic()) >= self._next_round:  # the other services are not heard meanwhile
+                self._next_round = now + HEARTBEAT
+                self._recorder.check()
 
     def _room_in_ring(self) -> float:
         """The ticks that may run before a working recorder misses one."""

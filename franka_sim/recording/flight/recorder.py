@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import itertools
 import os
+import sys
 import threading
 import time
 from pathlib import Path
@@ -21,6 +22,7 @@ from franka_sim.recording.flight.format import TICK
 from franka_sim.recording.flight.writer import FlightWriter
 
 _PERIOD, _RESCUE_PERIOD = 0.2, 0.05  # s
+_SWITCH = 0.0002  # s for which encoding may keep the GIL from a rescue, which takes it several times for each batch
 _SPARE = 300  # of the ring's oldest samples, which may be gone before they are read
 
 
@@ -45,6 +47,7 @@ def record(server: ServerCaller, setup: RecorderSetup) -> None:
         path.unlink()  # the server never started, and the empty file would stand in the way of the next try
         raise
     assert feed
+    sys.setswitchinterval(_SWITCH)
     ring = Ring(setup.ring, slot_dtype(**feed["shape"]))
     recorder = _Recorder(server, writer, ring, path, setup.resumes)
     try:

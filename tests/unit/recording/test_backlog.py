@@ -1,15 +1,21 @@
 """A recorder that is behind by more than the ring holds still gets every sample."""
 
+import queue
 import tempfile
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.process import wait_until
 
+from franka_sim.ipc.messages.startup import TimedEvent
 from franka_sim.ipc.ring import SLOTS, Ring
 from franka_sim.recording.flight import backlog as module
 from franka_sim.recording.flight.backlog import BATCH, Backlog
+from franka_sim.recording.flight.recorder import _Recorder
 
-SAMPLE = np.dtype([("elapsed", "u8")])
+SAMPLE = np.dtype([("elapsed", "u4"), ("ticked", "u4")])
 
 
 @pytest.fixture
@@ -49,3 +55,22 @@ def test_what_has_no_room_is_counted(ring, tmp_path, folder, copied):
     run(ring, backlog, 20)
     kept = [*range(copied), *range(20 * BATCH - SLOTS + 1, 20 * BATCH)]
     assert take(backlog) == (kept, 20 * BATCH - len(kept))
+
+
+def test_a_stalled_writer_loses_nothing_and_an_event_stays_with_its_tick(ring, tmp_path):
+    server = SimpleNamespace(events=queue.SimpleQueue(), closed=threading.Event(), call=lambda _: None)
+    batches = []
+
+    def add(samples, events):
+        batches.append((samples["elapsed"].tolist(), [at for at, _ in events]))
+        for _ in range(0 if server.closed.is_set() else 7):
+            run(ring, SimpleNamespace(rescue=lambda: None), 1)
+            wait_until(lambda: recorder._backlog._copied == ring.count)
+        if not server.closed.is_set():
+            server.events.put(TimedEvent(4500, {"id": 1}))
+            server.closed.set()
+
+    recorder = _Recorder(server, SimpleNamespace(add=add), ring, tmp_path / "run.mcap", False)
+    recorder.run()
+    assert [tick for ticks, _ in batches for tick in ticks] == list(range(7 * BATCH))
+    assert [(ticks[0], events) for ticks, events in batches if events] == [(4000, [4500])]
