@@ -16,6 +16,7 @@ from franka_sim._util.times import HEADING
 _RENAMED = {"duration": "time", "success rate": "success_rate"}
 _IN_A_HEADER = re.compile(f"{HEADING.pattern}|success rate", re.IGNORECASE)  # a title may well have a `duration`
 _BEFORE_COMMANDS = ("sent commands", "tau_ext_hat_filtered[6]")
+_LANDMARKS = ("q[0]", "dq[0]", "tau_ext_hat_filtered[6]", "sent commands", "tau_j_d[0]")
 
 
 class LogRows(NamedTuple):
@@ -34,9 +35,17 @@ def log_rows(path: Path, text: str, example: str) -> LogRows:
     for line, header in rows:
         names = [name.lower() for name in header]
         if (is_old := _RENAMED.keys() <= set(names)) or any(map(HEADING.fullmatch, names)):
+            if is_old and not _is_in_order(names):
+                problem = "only their order tells the state from the command, so keep it as libfranka wrote it"
+                raise SetupError(f"{path}, line {line}: the columns have been moved; {problem}")
             others = (row for row in rows if row[1] != header)
             return LogRows(line, _renamed(header, names) if is_old else header, others, is_old)
     raise SetupError(f"{path} has no header; it needs a row such as `{example}`")
+
+
+def _is_in_order(names: list[str]) -> bool:
+    places = [names.index(name) for name in _LANDMARKS if name in names]
+    return places == sorted(places)
 
 
 def _renamed(header: list[str], names: list[str]) -> list[str]:

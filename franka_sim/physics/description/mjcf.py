@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROBOSUITES_BODY = "worldbody/body/body[@name='object']"
+_DRAWN, _HIDDEN = 2, 3  # groups of geoms
 
 
 def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
@@ -33,11 +34,12 @@ def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
         root = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError:  # MuJoCo's reader is more lenient, and explains what it refuses
         root = Element("mujoco")
+    name = str(path if path.suffix == ".xml" else f"{path}.xml")  # MuJoCo chooses its reader by the ending
     is_robosuites = root.find(_ROBOSUITES_BODY) is not None
     try:
         if is_edited := _drop_repeated_assets(root) | (is_robosuites and _drop_notes(root)):
             text = ElementTree.tostring(root, encoding="unicode")
-        spec = mujoco.MjSpec.from_file(str(path), include={str(path): text.encode()})
+        spec = mujoco.MjSpec.from_file(name, include={name: text.encode()})
         if is_robosuites:
             _as_in_robosuite(spec, root)
             _drop_missing_looks(spec, path)
@@ -48,7 +50,7 @@ def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
         raise SetupError(f"{path} includes a file that is not UTF-8; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         problem = re.sub(r", line \d+", "", str(error)) if is_edited else str(error)  # the lines are not the file's
-        raise SetupError(f"MuJoCo cannot load {path}: {problem.strip()}") from None
+        raise SetupError(f"MuJoCo cannot load {path}: {problem.strip().replace(name, str(path))}") from None
     return spec, model
 
 
@@ -79,9 +81,18 @@ def _as_in_robosuite(spec: "mujoco.MjSpec", root: Element) -> None:
     if root.find("compiler[@angle]") is None and root.find("include") is None:
         spec.compiler.degree = False
     if any(geom.group == 0 for geom in spec.geoms):
-        spec.compiler.inertiagrouprange = (0, 0)
+        _regroup(spec)
     body = spec.body("object")
     body.pos = body.parent.pos = (0, 0, 0)  # the scene places it
+
+
+def _regroup(spec: "mujoco.MjSpec") -> None:
+    """Only the geoms of group 0 weigh, and they are drawn only on a body that has none of group 1 to show."""
+    for body in spec.bodies:
+        has_looks = any(geom.group == 1 and geom.rgba[3] > 0 for geom in body.geoms)
+        for geom in body.geoms:
+            geom.group = (_HIDDEN if has_looks else _DRAWN) if geom.group == 0 else 1 if geom.group < _HIDDEN else 4
+    spec.compiler.inertiagrouprange = (_DRAWN, _HIDDEN)
 
 
 def _drop_missing_looks(spec: "mujoco.MjSpec", path: Path) -> None:

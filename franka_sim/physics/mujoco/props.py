@@ -127,7 +127,7 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture
                 geom.solref, geom.solimp = HARD["solref"], HARD["solimp"]
         if prop.friction:
             geom.friction[0] = prop.friction
-        if prop.colour:
+        if prop.colour and geom.rgba[3]:  # an invisible one only marks a region
             geom.rgba, geom.material = (*prop.colour, 1), ""
     child.option = spec.option  # the scene's solver settings hold, and MuJoCo warns of any that differ
     child.njmax, child.nconmax, child.memory = spec.njmax, spec.nconmax, spec.memory  # and so do its sizes

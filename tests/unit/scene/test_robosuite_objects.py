@@ -44,6 +44,12 @@ def test_its_joint_has_its_range_and_only_the_solid_geoms_weigh(tmp_path, form):
     assert rig._rig.plant.data.body("prop/a/flap").xpos == pytest.approx([1, 0, 0.51])
 
 
+@pytest.mark.parametrize("name", ["a.xml", "A.XML", "a.mjcf"])
+def test_a_solid_geom_is_drawn_only_where_its_body_has_no_other(tmp_path, name):
+    (tmp_path / name).write_text(wrapped(ASSETS))
+    assert (read_mjcf(tmp_path / name)[1].geom_group < 3).tolist() == [True, False, True]
+
+
 def test_the_first_asset_of_a_name_counts(tmp_path):
     (tmp_path / "a.xml").write_text(FILES["a texture twice"])
     assert read_mjcf(tmp_path / "a.xml")[1].tex_width.tolist() == [4]

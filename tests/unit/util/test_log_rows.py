@@ -42,6 +42,13 @@ def test_each_form_gives_the_same_log(tmp_path, form):
     assert np.array_equal(np.hstack([each.value for each in log.signals.values()]), VALUES)
 
 
+def test_an_old_log_with_its_columns_moved_is_refused(tmp_path):
+    lines = (",".join(line.split(",")[::-1]) for line in FORMS["old"].splitlines())
+    (tmp_path / "log.csv").write_text("\n".join(lines))
+    with pytest.raises(SetupError, match="line 1: the columns have been moved"):
+        read_log(tmp_path / "log.csv")
+
+
 def test_a_table_with_no_time_is_refused(tmp_path):
     (tmp_path / "log.csv").write_text(OLD.replace("duration", "run") + rows(","))
     with pytest.raises(SetupError, match="has no header"):
