@@ -4,9 +4,11 @@ libfranka keeps none for readOnce and writeOnce. As a demonstration, this progra
 """
 
 import csv
+import itertools
 import sys
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
 from pylibfranka import ControlException, ControllerMode, JointVelocities, RealtimeConfig, Robot, RobotState
 
@@ -30,11 +32,18 @@ class Log:
     def sent(self, values: Sequence[float]) -> None:
         self._sent = list(values)
 
-    def save(self, path: str) -> None:
-        """The exception hides the state after the last command, so the one before stands in for it."""
+    def save(self, path: str) -> Path:
+        """Returns the file's name, which is log.2.csv, log.3.csv and so on if log.csv exists.
+
+        The exception hides the state after the last command, so the one before stands in for it.
+        """
+        first = Path(path)
+        names = itertools.chain([first], (first.with_suffix(f".{n}{first.suffix}") for n in itertools.count(2)))
+        free = next(name for name in names if not name.exists())
         time, _, *state = self._rows[-1][: -len(self._sent)]
-        with open(path, "w", newline="") as file:
+        with free.open("x", newline="") as file:
             csv.writer(file).writerows([self._header, *self._rows, [time + 1, 0, *state, *self._sent]])
+        return free
 
 
 if __name__ == "__main__":
@@ -50,5 +59,4 @@ if __name__ == "__main__":
             log.sent(dq)
             control.writeOnce(JointVelocities(dq))
     except ControlException as error:
-        log.save("log.csv")
-        print(f"{error}\nwrote log.csv")
+        print(f"{error}\nwrote {log.save('log.csv')}")

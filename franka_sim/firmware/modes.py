@@ -26,7 +26,7 @@ _AT_REST = {_T.MOTION_ENDS: _READY, _T.REFLEX: _M.Reflex, _T.READINESS_CHANGES: 
 TRANSITIONS: dict[RobotMode, dict[Trigger, RobotMode | None]] = {
     _M.Idle: {**_AT_REST, _T.MOTION_SHOWS: _M.Move, _T.GUIDING_BEGINS: _M.Guiding},
     _M.Other: _AT_REST,
-    _M.UserStopped: _AT_REST,
+    _M.UserStopped: {**_AT_REST, _T.GUIDING_BEGINS: _M.Guiding},
     _M.Move: {_T.MOTION_ENDS: _READY, _T.REFLEX: _M.Reflex},
     _M.Guiding: {_T.GUIDING_ENDS: _READY, _T.REFLEX: _M.Reflex},
     _M.Reflex: {_T.RECOVERY_BEGINS: _M.AutomaticErrorRecovery, _T.RECOVERY_ENDS: _READY},
@@ -60,16 +60,35 @@ class Modes:
 
     def __init__(self, state: Record) -> None:
         self._state = state
-        self._readiness, self.stop_pressed = (RobotMode.Idle, ""), False
+        self.desk_readiness, self.stop_pressed = (RobotMode.Idle, ""), False
         self._show(RobotMode.Idle, None)
 
     @property
     def readiness(self) -> tuple[RobotMode, str]:
         """The mode between motions, and why if that is not Idle."""
-        return (RobotMode.UserStopped, _STOP_PRESSED) if self.stop_pressed else self._readiness
+        return (RobotMode.UserStopped, _STOP_PRESSED) if self.stop_pressed else self.desk_readiness
+
+    def guiding_obstacle(self, is_panda: bool, has_desk: bool) -> str:
+        """Why the guiding buttons do nothing, if they do.
+
+        As reported, a Panda is guided with the user stop down, and an FR3 in Desk's Programming mode. An idle FR3
+        without Desk stands in for that.
+        """
+        desk_mode, reason = self.desk_readiness
+        if desk_mode is RobotMode.Other:
+            return reason
+        if Trigger.GUIDING_BEGINS not in TRANSITIONS[self.mode] and self.mode is not RobotMode.Guiding:
+            return f"the mode is {self.mode.name}"
+        if is_panda:
+            return "" if self.stop_pressed else "a Panda is guided with the user stop down; press that first"
+        if self.stop_pressed:
+            return f"{_STOP_PRESSED}; release it"
+        if has_desk and desk_mode is RobotMode.Idle:
+            return "an FR3 is guided in Programming mode; change to that in Desk"
+        return ""
 
     def set_ready(self, mode: RobotMode, reason: str) -> None:
-        self._readiness = (mode, reason)
+        self.desk_readiness = (mode, reason)
 
     def press_stop(self, pressed: bool) -> None:
         self.stop_pressed = pressed

@@ -9,7 +9,7 @@ from franka_sim._util.rigid import transform
 from franka_sim.fci.enums import Generator
 from franka_sim.fci.robot import DT, STATE
 from franka_sim.fci.versions import STARTS_ANYWHERE
-from franka_sim.firmware.arm.model import SINGULAR
+from franka_sim.firmware.arm.model import NO_WRENCH
 from franka_sim.firmware.arm.nominal import ArmModel
 from franka_sim.firmware.arm.records import ARM
 from franka_sim.firmware.arm.sensing import refresh_poses
@@ -177,7 +177,7 @@ def _in_the_base_frame(log: ExceptionLog, arm: Kinematics) -> Quantities:
         pose, jacobian = arm.at(q)
         about_base = np.eye(6)
         about_base[3:, :3] = np.cross(pose[:3, 3], np.eye(3)).T
-        if np.linalg.svd(jacobian, compute_uv=False)[-1] >= SINGULAR:
+        if np.linalg.svd(jacobian, compute_uv=False)[-1] >= NO_WRENCH:
             torques = log.signals["state.tau_ext_hat_filtered"][row]
             wrenches[row] = torques.through(about_base @ np.linalg.pinv(jacobian.T), 1e-4)
         speeds[row][12:15] = log.signals["state.dq"][row].through(jacobian[:3])

@@ -37,8 +37,8 @@ def user_stop(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None
 
 def guide(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
     arm = _arm(robot, "guiding buttons")
-    if request.pressed and (arm.motion or arm.owner or arm.mode not in (RobotMode.Idle, RobotMode.Guiding)):
-        raise Refused(409, "NotIdle", f"pressed: the buttons act on an idle arm, and {arm.role} is in {arm.mode.name}")
+    if request.pressed and (obstacle := arm.guiding_obstacle(has_desk=arm.role in rig.desks)):
+        raise Refused(409, "NotIdle", f"pressed: {arm.role} cannot be guided: {obstacle}")
     arm.guide(request.pressed)
 
 

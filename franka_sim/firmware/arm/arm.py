@@ -12,11 +12,12 @@ from franka_sim._util.compiled.structs import field
 from franka_sim._util.jit import Array, Record, new_record
 from franka_sim._util.joints import ArmJoints
 from franka_sim.api.answers import Breach
-from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus
+from franka_sim.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
 from franka_sim.fci.robot import COMMAND, DT
 from franka_sim.fci.versions import LAST_PANDA, STARTS_ANYWHERE
-from franka_sim.firmware.arm import generators, impedance, sensing
+from franka_sim.firmware.arm import generators, governor, impedance, sensing
 from franka_sim.firmware.arm.filters import low_pass
+from franka_sim.firmware.arm.hints import Hints
 from franka_sim.firmware.arm.model import SINGULAR, inverse_kinematics
 from franka_sim.firmware.arm.nominal import ArmModel
 from franka_sim.firmware.arm.records import ARM
@@ -78,7 +79,8 @@ class Arm(Robot):
 
         self.model = model
         self.settings = model.power_on(data, state)
-        self._load_limits()
+        self._hints = Hints(role, data, state, self.settings, contacts)
+        self._load_limits(self.protocol)
         data["lowest"], data["highest"] = data["lower"], data["upper"]
         data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
 
@@ -99,7 +101,6 @@ class Arm(Robot):
         self.settings.soften(False)
 
     def resume(self, keep_settings: bool) -> None:
-        self._load_limits()
         self.settings.soften(False)  # a snapshot holds the gains that were in force
         super().resume(keep_settings)
 
@@ -109,7 +110,7 @@ class Arm(Robot):
 
     def connect(self, protocol: int) -> None:
         super().connect(protocol)
-        self._load_limits()
+        self._hints.connect()
         if protocol <= LAST_PANDA and not self.model.is_panda:
             log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
 
@@ -120,16 +121,39 @@ class Arm(Robot):
         self._data["stopped_at"] = self.state["q"]
 
     def press_stop(self, pressed: bool) -> None:
-        if pressed:
+        if pressed != self.stop_pressed:
             self.guide(False)
         super().press_stop(pressed)
+
+    def set_ready(self, mode: RobotMode, reason: str = "") -> None:
+        if (mode, reason) != self._modes.desk_readiness:
+            self.guide(False)
+        super().set_ready(mode, reason)
 
     def track(self, joint: int, q: float, dq: float) -> None:
         """Moves the set-point of an idle arm, with no motion and so with no reflex."""
         self.state["q_d"][joint], self.state["dq_d"][joint] = q, dq
 
+    def within_reach(self, q: Array) -> Array:
+        """The nearest joint positions that an async motion can arrive at."""
+        governor.clip_to_reach(self._data, q, clipped := np.empty(7))
+        return clipped
+
+    def towards(self, dq: Array) -> Array:
+        """The next joint velocity command on the way to these velocities, which breaks no limit."""
+        governor.govern_velocities(self._data, self.state, dq, command := np.empty(7))
+        return command
+
+    def guiding_obstacle(self, has_desk: bool) -> str:
+        """Why the guiding buttons would do nothing, if they would."""
+        if self.motion or self.owner:
+            return f"{self.owner or 'an FCI motion'} moves it"
+        return self._modes.guiding_obstacle(self.model.is_panda, has_desk)
+
     def guide(self, pressed: bool) -> None:
-        """Presses or releases the guiding buttons. They act while the arm is idle."""
+        """Presses or releases the guiding buttons. A viewer's mouse may also press them on any idle arm."""
+        if pressed and self.mode is not RobotMode.Idle and self.guiding_obstacle(has_desk=True):
+            return
         if self.motion is None and self._modes.fire(Trigger.GUIDING_BEGINS if pressed else Trigger.GUIDING_ENDS):
             self.settings.use_cartesian_impedance(guiding=pressed)
             self._start_braking(abruptly=True)
@@ -191,11 +215,12 @@ class Arm(Robot):
         return [
             call(sensing.measure, data, state, self._joints, self._accelerometers),
             call(sensing.estimate_forces, data, state, self._joints),
+            self._hints.after_step(),
             when(field(self._cycle, "is_checked"), checking),
         ]
 
-    def _load_limits(self) -> None:
-        for name, values in limit_set(self.model.limits, self.model.is_panda, self.protocol).items():
+    def _load_limits(self, protocol: int) -> None:
+        for name, values in limit_set(self.model.limits, self.model.is_panda, protocol).items():
             self._data[name] = values
 
     def _refresh(self) -> None:
@@ -213,6 +238,7 @@ class Arm(Robot):
                     f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
                 )
                 raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
+        self._load_limits(motion.protocol)
         checks.start_from_here(data, state, self._breaches.record)
         data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
         data["speed_cap"] = (
@@ -244,6 +270,8 @@ class Arm(Robot):
         data, state, command = self._data, self.state, self._command
         data["generator"], data["controller"] = motion.generator, motion.controller
         data["commands_pose"] = motion.is_cartesian
+        if not motion.owner:
+            self._hints.begin_motion(motion.controller)
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
             self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
@@ -303,7 +331,8 @@ class Arm(Robot):
     def _set_goal(self) -> None:
         data = self._data
         margin = data["velocity_offset"] ** 2 / (2 * data["deceleration_limit"])
-        data["goal"] = np.clip(self._q_c, data["lower"] + margin, data["upper"] - margin)
+        lower = np.maximum(data["lower"], data["envelope_lower"] + margin)
+        data["goal"] = np.clip(self._q_c, lower, np.minimum(data["upper"], data["envelope_upper"] - margin))
         worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
         if self._q_c[worst] != data["goal"][worst]:
             self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
@@ -313,7 +342,7 @@ class Arm(Robot):
         data, state = self._data, self.state
         stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
         if motion.is_async:
-            generators.follow_goal(data, state)
+            governor.follow_goal(data, state)
             if max(map(abs, state["dq_d"].tolist())) > 1e-9:
                 self._goal_busy_until = self.time + _ARRIVING
         elif motion.is_cartesian and not stopping:

@@ -11,8 +11,6 @@ from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.records import ArmData, Command, State
 from franka_sim.firmware.cadence import Pulse, present_span
 
-ASYNC_ACCELERATION = 2.5
-"""rad/s^2, our choice: reversing it within a tick just meets the jerk limit."""
 IK_REACH = 2 * DT
 """Enough to show that a joint is too fast, and no more."""
 _GIVE = 0.03  # rad; our guess
@@ -47,7 +45,7 @@ def speed_limit(arm: ArmData, i: int, q: float, direction: float) -> float:
 
 
 @helper
-def _advance(arm: ArmData, state: State, i: int, velocity: float) -> None:
+def advance(arm: ArmData, state: State, i: int, velocity: float) -> None:
     arm.dddq_d[i] = differentiate(state.dq_d, state.ddq_d, i, velocity)
     state.q_d[i] += velocity * DT
 
@@ -55,22 +53,14 @@ def _advance(arm: ArmData, state: State, i: int, velocity: float) -> None:
 @kernel
 def follow_positions(arm: ArmData, state: State, q_c: Array) -> None:
     for i in range(7):
-        _advance(arm, state, i, (q_c[i] - state.q_d[i]) / DT)
+        advance(arm, state, i, (q_c[i] - state.q_d[i]) / DT)
         state.q_d[i] = q_c[i]
 
 
 @kernel
 def follow_velocities(arm: ArmData, state: State, dq_c: Array) -> None:
     for i in range(7):
-        _advance(arm, state, i, dq_c[i])
-
-
-@kernel
-def follow_goal(arm: ArmData, state: State) -> None:
-    for i in range(7):
-        distance = arm.goal[i] - state.q_d[i]
-        velocity = approach(distance, state.dq_d[i], arm.speed_cap[i], ASYNC_ACCELERATION)
-        _advance(arm, state, i, velocity)
+        advance(arm, state, i, dq_c[i])
 
 
 @kernel
@@ -79,7 +69,7 @@ def brake(arm: ArmData, state: State) -> float:
     speed = 0.0
     for i in range(7):
         step = arm.braking[i] * DT
-        _advance(arm, state, i, clamp(0.0, state.dq_d[i] - step, state.dq_d[i] + step))
+        advance(arm, state, i, clamp(0.0, state.dq_d[i] - step, state.dq_d[i] + step))
         state.q_d[i] = clamp(state.q_d[i], arm.lowest[i], arm.highest[i])
         speed = clamp(abs(state.ddq_d[i]) + abs(state.dtheta[i]), speed, math.inf)
     return speed

@@ -25,6 +25,8 @@ ELBOW = 2
 ALL_JOINTS = -1
 SINGULAR = 0.025
 """The arm counts as singular while the Jacobian's least singular value is below this. Our guess."""
+NO_WRENCH = 0.08
+"""Below this least singular value the estimated wrench is exactly zero, as reported of real arms."""
 
 
 @helper

@@ -13,7 +13,7 @@ from franka_sim.firmware.arm.impedance import ELBOW_FLIP
 from franka_sim.firmware.arm.model import (
     ALL_JOINTS,
     ELBOW,
-    SINGULAR,
+    NO_WRENCH,
     forward,
     inverse_dynamics,
     solve_gram,
@@ -79,7 +79,7 @@ def estimate_forces(arm: ArmData, state: State, joints: ArmJoints) -> None:
         if abs(arm.feed_forward[i]) > _ACCELERATING:
             arm.phase = 0
 
-    regular = solve_gram(arm, arm.measured, ALL_JOINTS, -SINGULAR * SINGULAR)
+    regular = solve_gram(arm, arm.measured, ALL_JOINTS, -NO_WRENCH * NO_WRENCH)
     times_jacobian(arm.measured, external if regular else arm.zeros, wrench)
     solve_gram(arm, arm.measured, ALL_JOINTS, 0.0 if regular else 1.0)
     EE = load_pose(state.O_T_EE)

@@ -36,6 +36,11 @@ class Settings:
         self.soften(False)
         self.use_cartesian_impedance(guiding=False)
 
+    @property
+    def has_own_cartesian_impedance(self) -> bool:
+        """Whether a client has set one that differs from the power-on value."""
+        return not np.array_equal(self._K_x, _K_X)
+
     def apply(self, command: Command, fields: Fields) -> None:
         state = self._state
         match command:

@@ -1,6 +1,5 @@
 """Ramps: how a set-point that may jump becomes one command a tick, within the robot's limits."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -11,7 +10,6 @@ from franka_sim.fci.enums import Controller, Generator
 from franka_sim.fci.robot import DT
 from franka_sim.fci.versions import LATEST
 from franka_sim.firmware.arm.arm import Arm
-from franka_sim.firmware.arm.generators import ASYNC_ACCELERATION
 from franka_sim.firmware.robot import Robot
 from franka_sim.firmware.safety.limit_sets import limit_set
 
@@ -73,21 +71,36 @@ class ClippedRamp(Ramp):
         return np.zeros(len(self._state[self.echo]))
 
 
-class AsyncPositions(ClippedRamp):
-    """Seven joint positions in rad, passed on unclipped: the robot's async generator plans the way."""
+class _GovernedRamp(ClippedRamp):
+    """Its steps come from the arm's speed governor."""
 
-    generator, field, echo, step = Generator.JointPosition, "q_c", "q_d", math.inf
+    def __init__(self, robot: Robot) -> None:
+        assert isinstance(robot, Arm)
+        super().__init__(robot)
+        self._arm = robot
+
+
+class AsyncPositions(_GovernedRamp):
+    """Seven joint positions in rad, clipped to what the joints can reach. The robot's async generator plans the way."""
+
+    generator, field, echo = Generator.JointPosition, "q_c", "q_d"
     is_async = True
+
+    def next(self, first: bool) -> Array:
+        return self._arm.within_reach(self.target)
 
     def _at_rest(self) -> Array:
         return np.array(self._state["q"])
 
 
-class ClippedVelocities(ClippedRamp):
-    """Seven joint velocities in rad/s."""
+class ClippedVelocities(_GovernedRamp):
+    """Seven joint velocities in rad/s. A joint brakes before its end, and waits there."""
 
-    generator, field, echo, step = Generator.JointVelocity, "dq_c", "dq_d", MARGIN * ASYNC_ACCELERATION * DT
+    generator, field, echo = Generator.JointVelocity, "dq_c", "dq_d"
     runs_away = True
+
+    def next(self, first: bool) -> Array:
+        return self._arm.towards(self.target)
 
 
 class ClippedTorques(ClippedRamp):

@@ -25,6 +25,8 @@ _FOR_EVER = 2**62  # ms
 
 
 class VacuumGripper(FciTool):
+    """Its commands are libfranka's vacuum, dropOff and stop. Pressures are in mbar below the atmosphere."""
+
     REMEMBERED = ("_setpoint", "_vacuum", "_detached")
 
     def __init__(self, role: str, cup: Suction) -> None:

@@ -82,7 +82,7 @@ def test_the_base_and_the_lift_move_too():
 
 def test_a_rate_and_a_latency_are_kept_to_the_tick():
     def moved(latency, steps):
-        env = make(control="joint_delta", hz=30, latency=latency, time_limit=0.2)
+        env = make(control="joint_delta", hz=30, latency=latency, time_limit=0.2, sensors="ideal")
         start, _ = env.reset(seed=0)
         observation, _, terminated, truncated, info = run(env, [0.1, 0, 0, 0, 0, 0, 0, 0.08], steps)
         assert (terminated, truncated, info["time"]) == (False, steps == 6, pytest.approx(0.1 + steps / 30, abs=6e-4))

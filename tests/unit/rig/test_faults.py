@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from support.rigs import client, errors, idle, matrix, run
@@ -60,8 +62,36 @@ def test_a_guided_arm_follows_a_push_and_stays_there():
     faults.guide(arm.rig, arm.robot, requests.Button(False))
     assert arm.start(Generator.JointVelocity) is MoveStatus.MotionStarted
     assert arm.state["O_T_EE"][12] > x + 0.03
-    with pytest.raises(Refused, match="idle arm"):
+    with pytest.raises(Refused, match="an FCI motion moves it"):
         faults.guide(arm.rig, arm.robot, requests.Button(True))
+
+
+@pytest.mark.parametrize(
+    ("robot", "desk", "stop", "refusal"),
+    [
+        ("panda", None, True, ""),
+        ("panda", None, False, "with the user stop down"),
+        ("panda", "locked", True, "the brakes are locked"),
+        ("fr3", "Programming", False, ""),
+        ("fr3", "Programming", True, "the user stop is pressed"),
+        ("fr3", "Execution", False, "in Programming mode"),
+        ("fr3", None, True, "the user stop is pressed"),
+    ],
+)
+def test_a_panda_is_guided_with_the_stop_down_and_an_fr3_in_programming_mode(robot, desk, stop, refusal):
+    arm = client(robot=robot, desk=bool(desk), cold_start=desk == "locked", sensors="real")
+    if desk == "Programming":
+        arm.rig.desks["arm"].set_mode(desk)
+    arm.robot.press_stop(stop)
+    y = arm.state["O_T_EE"][13]
+    with pytest.raises(Refused, match=refusal) if refusal else contextlib.nullcontext():
+        faults.guide(arm.rig, arm.robot, requests.Button(True))
+    faults.push(arm.rig, arm.robot, requests.Push(0.3, (0, 10, 0)))
+    idle(arm.rig, 600)
+    assert (arm.robot.mode is RobotMode.Guiding, arm.state["O_T_EE"][13] > y + 0.02) == (not refusal,) * 2
+    if not refusal:
+        arm.rig.desks["arm"].set_mode("Execution") if desk else arm.robot.press_stop(False)
+        assert arm.robot.mode is RobotMode.Idle
 
 
 def test_every_error_can_be_raised_and_recovered_from():

@@ -22,8 +22,8 @@ from franka_sim.scene.schema import Sensors
 pytestmark = pytest.mark.conformance
 
 
-def load(name):
-    return replace(load_scene(name), physics=PHYSICS)
+def load(name, **config):
+    return replace(load_scene(name), physics=PHYSICS, **config)
 
 
 def noisy(name, **config):
@@ -109,7 +109,7 @@ def test_a_snapshot_from_inside_a_motion_comes_back_braking():
 
 
 def test_a_reset_answers_all_that_is_open_and_keeps_the_present_clients_settings():
-    rig = SimulatedRig(load("fetch"))
+    rig = SimulatedRig(load("fetch", sensors="ideal"))
     arm, answers = LocalClient(rig, "left"), []
     set_thresholds(arm, 1, 2)
     arm.start(Generator.JointVelocity)
@@ -142,7 +142,7 @@ def test_seeds_decide_poses_colours_and_lights():
 
 
 def test_arms_stay_unless_homed_and_a_bad_keyframe_changes_nothing():
-    arm = LocalClient(SimulatedRig(load("handover")), "right")
+    arm = LocalClient(SimulatedRig(load("handover", sensors="ideal")), "right")
     rig, ready = arm.rig, arm.state["q"].copy()
     move_by(arm, [0.05, 0, 0])
     moved, time = arm.state["q"].copy(), rig.time

@@ -14,7 +14,7 @@ GOAL = np.add(START_POSE, 0.05)
 
 
 def driven(preset=SINGLE, role="arm"):
-    rig = SimulatedRig(RigConfig(preset, physics=PHYSICS))
+    rig = SimulatedRig(RigConfig(preset, physics=PHYSICS, sensors="ideal"))
     driver = SetPointDriver(rig.robots[role])
 
     def run(ticks):

@@ -171,7 +171,7 @@ def test_an_object_that_the_robot_holds_is_not_placed(build):
     rig.tick({"fr3_finger_joint1": 0}, 1500)
     cube = rig.task_status()["objects"]["cube"]
     assert (cube["inside"], cube["at_rest"], cube["released"], cube["held_s"]) == (True, True, False, 0)
-    rig.tick({"fr3_finger_joint1": 0.04}, 700)
+    rig.tick({"fr3_finger_joint1": 0.04}, 580 + 700)
     assert rig.task_status()["success"]
 
 

@@ -1,5 +1,7 @@
 """When a rig may doze, and that nobody can tell afterwards."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.rigs import idle
@@ -12,8 +14,8 @@ from franka_sim.server.time.idleness import CHECK_EVERY, Idleness
 
 
 class Watched:
-    def __init__(self, scene):
-        self.rig, self.attended, self.calls = SimulatedRig(load_scene(scene)), False, 0
+    def __init__(self, scene, **config):
+        self.rig, self.attended, self.calls = SimulatedRig(replace(load_scene(scene), **config)), False, 0
         self.idleness = Idleness(self.rig, lambda: self.attended, lambda: self.calls)
 
     def dozes_within(self, looks):
@@ -21,8 +23,10 @@ class Watched:
 
 
 @pytest.mark.parametrize("scene", ["single", "mobile-duo", "pick-place", "handover", "fetch"])
-def test_every_shipped_scene_comes_to_doze_and_loses_nothing_by_it(scene):
-    watched = Watched(scene)
+@pytest.mark.parametrize(("sensors", "still"), [("ideal", 1e-6), ("real", 3.2e-6)])
+def test_every_shipped_scene_comes_to_doze_and_loses_nothing_by_it(scene, sensors, still):
+    """With real sensors the joints tremble, by less than one step of their encoders."""
+    watched = Watched(scene, sensors=sensors)
     assert watched.dozes_within(12)
     rig, restore = watched.rig, watched.rig.snapshot()
     idle(rig, 1000)
@@ -31,7 +35,7 @@ def test_every_shipped_scene_comes_to_doze_and_loses_nothing_by_it(scene):
     for _ in range(1000):
         rig.doze()
     assert {rig.time, *(int(robot.state["message_id"]) for robot in rig.robots.values())} == {time}
-    assert np.abs(rig.plant.positions - positions).max() < 1e-6
+    assert np.abs(rig.plant.positions - positions).max() < still
 
 
 def test_a_client_a_request_or_a_push_keeps_it_awake():

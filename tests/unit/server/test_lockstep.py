@@ -92,7 +92,7 @@ def test_a_common_start_holds_the_first_move_back():
 def test_a_hand_makes_time_pass_until_it_is_done():
     world, answers = World(), []
     world.rig.tools["left"].request(GripperCommand.Homing, None, answers.append)
-    assert world.run() == pytest.approx(3200, abs=100)
+    assert world.run() == pytest.approx(580 + 3200, abs=100)
     assert (answers, world.run(10)) == ([0], 0)
 
 
