@@ -1,7 +1,6 @@
 """`franka-sim eval`: runs a user's program once for each seed of a scene, and reports its success rate."""
 
 import argparse
-import contextlib
 import os
 import re
 import shlex
@@ -16,9 +15,10 @@ from franka_sim.api.margins import MOST_SHARE
 from franka_sim.cli import values
 from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
-from franka_sim.evaluation.episode import Job, Runner
+from franka_sim.evaluation.episode import Job, Run, Runner
 from franka_sim.evaluation.inputs import digests, server_digests
-from franka_sim.evaluation.results import Results, RunSetup
+from franka_sim.evaluation.results import Earlier, Results
+from franka_sim.evaluation.stored import RunSetup
 from franka_sim.evaluation.workers import EpisodeRunner, ray_workers, run_all
 from franka_sim.scene.config import RigConfig
 
@@ -33,14 +33,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scene", required=True, metavar="NAME|FILE", help="as for the server")
     add("--seeds", type=_seeds, required=True, help="0:100 is 0 to 99; also a list, such as 3,7,20:30")
     add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
-    add("--timeout", type=values.ticks, default=120_000, metavar="TIME", help="wall time for one run (120s)")
+    add(
+        "--timeout",
+        type=values.ticks,
+        default=120_000,
+        metavar="TIME",
+        help="for one run; robot time in lockstep (120s)",
+    )
     add(
         "--out", type=values.path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)"
     )
     add("--robot-time", type=values.ticks, metavar="TIME", help="robot time for one run, at which it is scored")
     add("--videos", nargs="?", const="", metavar="CAMERA", help="film each failed run (the scene's first camera)")
-    add("--restart", action="store_true", help="discard the results in that folder, and do not resume")
-    add("--min-rate", type=values.number(0, 1), default=0.0, metavar="R", help="exit with 1 below this success rate")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier("--resume", action="store_true", help="keep the folder's results, and run only the seeds that they lack")
+    earlier("--restart", action="store_true", help="delete the folder's results (they move to DIR/earlier)")
+    add("--min-rate", type=values.number(0, 1), default=1.0, metavar="R", help="exit with 1 below this rate (1)")
+    add("--allow-reflexes", action="store_true", help="a run may succeed in spite of a reflex")
     add("--max-share", type=values.number(0, MOST_SHARE), metavar="S", help="a run fails above this share of a limit")
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
@@ -64,29 +73,39 @@ def run(args: argparse.Namespace) -> int:
         args.max_share,
         args.robot_time,
         _camera(args.videos, rig),
+        args.allow_reflexes,
     )
-    results = Results(args.out, _setup(args.scene, job), args.seeds, args.restart)
-    if rig.scene.task is None:
-        _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
-    if done := len(results.episodes):
-        _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}; --restart runs them again")
+    earlier: Earlier = "resume" if args.resume else "discard" if args.restart else "set aside"
+    results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes)
+    _stop_on_signals()
     try:
+        results.save()  # so that no kill, however early, leaves an earlier verdict in this one's place
+        if results.set_aside:
+            _say(f"the earlier results have moved to {results.set_aside}; --resume continues results instead")
+        if rig.scene.task is None:
+            _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
+        if done := len(results.episodes):
+            _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}")
         if results.missing:
             _evaluate(_workers(args, job, len(results.missing)), results)
     except KeyboardInterrupt:
-        _say(f"interrupted with {len(results.missing)} seeds to go; the same command resumes")
-        return 130
+        _say(f"interrupted with {len(results.missing)} seeds to go; add --resume to run them")
     except SimError as error:
-        raise SetupError(f"a rig failed: {error}. The same command resumes") from None
+        raise SetupError(f"a rig failed: {error}. Add --resume to run the remaining seeds") from None
     finally:
-        if results.episodes:
-            results.save()
+        results.save()
+        _report(results)
+    if results.missing:
+        return 130
+    return int((results.summary()["success_rate"] or 0) < args.min_rate)
+
+
+def _report(results: Results) -> None:
     if closest := results.closest():
         _say(f"closest to a limit: {closest}")
-    headline, *stages = results.in_words()
-    _say("\n".join([*stages, f"page: {results.page}"]))
+    headline, *details = results.in_words()
+    _say("\n".join([*details, f"page: {results.page}"]))
     print(f"{headline}\n{results.json}\n{results.junit}")
-    return int((results.summary()["success_rate"] or 0) < args.min_rate)
 
 
 def _camera(asked: str | None, rig: RigConfig) -> str | None:
@@ -109,32 +128,38 @@ def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunne
 
 
 def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
-    _stop_on_signals()
-    seeds, earlier, began, next_save = results.missing, len(results.episodes), time.monotonic(), 0.0
-    with contextlib.closing(run_all(workers, seeds)) as episodes:
-        for count, done in enumerate(episodes, 1):
-            results.add(done)
-            episode = done.episode
-            if (now := time.monotonic()) >= next_save:
-                results.save()
-                took = time.monotonic() - now
-                next_save = now + took / _SAVE_SHARE if took > 0.1 else now
-            left = (now - began) / count * (len(seeds) - count)
-            reflex = f" after {episode.reflexes[0].splitlines()[0]}" if episode.reflexes else ""
-            why = f": {episode.reason}{reflex} ({results.log_path(episode.seed)})" if episode.reason else ""
-            progress = f"{earlier + count}/{earlier + len(seeds)}, {left:.0f} s left"
-            _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}")
+    seeds, earlier, began = results.missing, len(results.episodes), time.monotonic()
+    count, next_save = 0, 0.0
+
+    def report(done: Run) -> None:
+        nonlocal count, next_save
+        results.add(done)
+        count, episode = count + 1, done.episode
+        if (now := time.monotonic()) >= next_save:
+            results.save()
+            took = time.monotonic() - now
+            next_save = now + took / _SAVE_SHARE if took > 0.1 else now
+        left = (now - began) / count * (len(seeds) - count)
+        reflex = episode.reflexes[0].splitlines()[0] if episode.reflexes else ""
+        why = (f": {episode.reason}" if episode.reason else "") + (f" after {reflex}" * (reflex not in episode.reason))
+        log = f" ({results.log_path(episode.seed)})" if why else ""
+        progress = f"{earlier + count}/{earlier + len(seeds)}, {left:.0f} s left"
+        _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}{log}")
+
+    run_all(workers, seeds, report, results.add)
 
 
 def _stop_on_signals() -> None:
     """Makes each act as Ctrl-C. A shell's background job starts with SIGINT ignored, and only nohup ignores SIGHUP."""
 
     def stop(*_: object) -> None:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal sends two, and the results are yet to save
+        for number in numbers:  # a closing terminal and a CI runner send two, and the results are yet to save
+            signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hangup):
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hangup)
+    for number in numbers:
         signal.signal(number, stop)
 
 

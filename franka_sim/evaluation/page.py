@@ -1,4 +1,4 @@
-"""An evaluation's index.html: its rates, and each run that has failed, with its video. It needs no server."""
+"""An evaluation's index.html: its rates, and each run that failed or had a reflex. It needs no server."""
 
 from collections.abc import Sequence
 from html import escape
@@ -13,7 +13,7 @@ h2 { margin: 0; font-size: 1em } video { width: 100% } pre { white-space: pre-wr
 
 
 def page(scene: str, summary: Sequence[str], failed: Sequence[tuple[Episode, bool]]) -> str:
-    """Each failed episode comes with whether it has a video."""
+    """Each episode comes with whether it has a video."""
     rest = f"<p>results.json has {len(failed) - _MOST_SHOWN} more." if len(failed) > _MOST_SHOWN else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'

@@ -1,43 +1,42 @@
-"""An evaluation's folder: results.json, from which it resumes, junit.xml, a page, output and videos."""
+"""An evaluation's results: which of its folder's earlier ones count, their summary, and saving them."""
 
-import dataclasses
-import fcntl
-import json
 import math
-import re
+import os
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict
-from xml.etree import ElementTree
+from typing import Literal, TypedDict
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.outputs import signed
 from franka_sim.api.margins import in_words
-from franka_sim.evaluation.episode import Episode, Run
+from franka_sim.evaluation.episode import Episode, Run, Unfinished
+from franka_sim.evaluation.folder import Folder
+from franka_sim.evaluation.junit import junit
 from franka_sim.evaluation.page import page
+from franka_sim.evaluation.secrecy import Secrets
+from franka_sim.evaluation.stored import (
+    JSON,
+    JUNIT,
+    PAGE,
+    RunSetup,
+    Stored,
+    digest,
+    hidden_episode,
+    hidden_setup,
+    seeds_files,
+)
 
-VERSION = 1
 CONFIDENCE = 0.95
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-
-
-class RunSetup(TypedDict):
-    """All that must be the same for earlier episodes to count. The two tables of files hold SHA-256 digests."""
-
-    scene: str
-    command: list[str]
-    server_args: list[str]
-    timeout: float
-    max_share: float | None
-    robot_time: int | None
-    files: dict[str, str]
-    server_files: dict[str, str]
+Earlier = Literal["set aside", "resume", "discard"]
+"""What becomes of the results that a folder holds."""
 
 
 class Summary(TypedDict):
     seeds: int
     done: int
+    complete: bool
     successes: int
     success_rate: float | None
     confidence: float
@@ -57,51 +56,78 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 
 def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
-    """The keys that differ, with the names of the files that do. The first release wrote fewer keys."""
-    earlier = {"server_files": setup["server_files"], "max_share": None, "robot_time": None, **earlier}
+    """The keys that differ, with the names of the files that do."""
     changed = []
     for key, value in setup.items():
-        if (old := earlier[key]) != value:
+        if (old := earlier[key]) != value and (key, old) != ("server_files", None):
             pairs = old.items() ^ value.items() if isinstance(old, dict) and isinstance(value, dict) else ()
             changed.append(f"{key} ({', '.join(sorted({name for name, _ in pairs}))})" if pairs else key)
     return changed
 
 
-class Results:
-    """The episodes in an evaluation's folder, which it keeps locked. Earlier ones count, unless `restart` is set."""
+def _log(seed: int) -> str:
+    return f"logs/seed-{seed}.log"
 
-    def __init__(self, folder: Path, setup: RunSetup, seeds: Sequence[int], restart: bool) -> None:
-        self._folder, self._setup, self._seeds = folder, setup, seeds
-        self.json, self.junit, self.page = folder / "results.json", folder / "junit.xml", folder / "index.html"
-        try:
-            (folder / "logs").mkdir(parents=True, exist_ok=True)
-            self._lock = (folder / ".lock").open("w")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(f"another evaluation is writing to {folder}; give this one its own --out") from None
-        except OSError as error:
-            raise SetupError(f"cannot write to {folder}: {error.strerror}; choose another --out") from None
-        self._episodes = {} if restart or not self.json.exists() else self._load()
+
+def _video(seed: int) -> str:
+    return f"videos/seed-{seed}.mp4"
+
+
+class Results:
+    """The episodes in an evaluation's folder. Every text passes through `Secrets` on its way there."""
+
+    def __init__(
+        self, path: Path, setup: RunSetup, seeds: Sequence[int], earlier: Earlier, allow_reflexes: bool = False
+    ) -> None:
+        self._seeds = seeds
+        self.json, self.junit, self.page = path / JSON, path / JUNIT, path / PAGE
+        self.set_aside: Path | None = None
+        """Where the earlier results have gone."""
+        self._unwritten: dict[str, bytes] = {}
+        self._folder = folder = Folder(path, [*map(Path, (*setup["files"], *(setup["server_files"] or ())))])
+        old, summary = folder.results() or (None, {})
+        setups = [setup, *([old.setup] if old else [])]
+        self._secrets = Secrets([each[key] for each in setups for key in ("command", "server_args")], os.environ)
+        self._stored = Stored(hidden_setup(setup, self._secrets))
+        done = self._resumable(old) if old and earlier == "resume" else {}
+        present = set(seeds_files(path))
+        wanted = (name for seed in seeds if seed not in done for name in (_log(seed), _video(seed)) if name in present)
+        for name in (JSON, JUNIT, PAGE, *wanted):
+            folder.check(name)
+        if not old:
+            return
+        if earlier == "discard" or not (old.episodes or old.written):
+            for name in old.written:
+                folder.remove(name)
+            return
+        self._hide_secrets(old, summary)
+        if earlier == "set aside":
+            self.set_aside = folder.set_aside(list(dict.fromkeys([*old.written, JUNIT, PAGE, JSON])))
+        else:
+            episodes = {seed: episode.judged(allow_reflexes) for seed, episode in old.episodes.items()}
+            written = {name: each for name, each in old.written.items() if name not in (JUNIT, PAGE)}
+            self._stored = Stored(self._stored.setup, episodes, written, old.migrated)
 
     @property
     def episodes(self) -> list[Episode]:
         """The episodes of the seeds that were asked for. The file keeps those of other seeds too."""
-        return [self._episodes[seed] for seed in self._seeds if seed in self._episodes]
+        return [self._stored.episodes[seed] for seed in self._seeds if seed in self._stored.episodes]
 
     @property
     def missing(self) -> list[int]:
-        return [seed for seed in self._seeds if seed not in self._episodes]
+        return [seed for seed in self._seeds if seed not in self._stored.episodes]
 
     def summary(self) -> Summary:
         episodes = self.episodes
         successes = sum(episode.outcome == "success" for episode in episodes)
         tasks = [episode.task for episode in episodes if episode.task]
-        stages = [stage for task in tasks for stage in task.get("stages", ())]
+        stages = [stage for task in tasks for stage in task["stages"]]
         reached = Counter(stage["name"] for stage in stages if stage["reached"])
-        scores = [task.get("score", task["success"]) for task in tasks]
+        scores = [task["score"] for task in tasks]
         return {
             "seeds": len(self._seeds),
             "done": len(episodes),
+            "complete": len(episodes) == len(self._seeds),
             "successes": successes,
             "success_rate": successes / len(episodes) if episodes else None,
             "confidence": CONFIDENCE,
@@ -120,77 +146,81 @@ class Results:
         ]
         return max(found, key=lambda each: each[0])[1] if found else ""
 
-    def log_path(self, seed: int) -> Path:
-        return self._folder / "logs" / f"seed-{seed}.log"
-
-    def add(self, run: Run) -> None:
-        seed = run.episode.seed
-        self._episodes[seed] = run.episode
-        self._replace(self.log_path(seed), run.output.encode())
-        if run.video:
-            self._replace(self._video_path(seed), run.video)
-        else:
-            self._video_path(seed).unlink(missing_ok=True)  # from before a restart
-
-    def _video_path(self, seed: int) -> Path:
-        return self._folder / "videos" / f"seed-{seed}.mp4"
-
-    def save(self) -> None:
-        episodes = [dataclasses.asdict(episode) for _, episode in sorted(self._episodes.items())]
-        content = {"version": VERSION, "setup": self._setup, "summary": self.summary(), "episodes": episodes}
-        self._replace(self.json, json.dumps(content, indent=1).encode())
-        self._replace(self.junit, self._as_junit())
-        failed = [(each, self._video_path(each.seed).exists()) for each in self.episodes if each.outcome != "success"]
-        self._replace(self.page, page(self._setup["scene"], self.in_words(), failed).encode(errors="replace"))
-
     def in_words(self) -> list[str]:
+        """The first line is the verdict."""
         summary = self.summary()
         (low, high), rate = summary["interval"], summary["success_rate"] or 0.0
         interval = f"{summary['confidence']:.0%} interval {low:.1%} to {high:.1%}"
-        lines = [f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})"]
-        lines += (f"{share:.1%} reached {name}" for name, share in summary["stages"].items())
-        return [*lines, f"mean score {summary['mean_score']:.3f}"] if summary["stages"] else lines
+        parts = [f"incomplete: only {summary['done']} of {summary['seeds']} seeds ran"] * (not summary["complete"])
+        parts += [f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})"] * bool(
+            summary["done"]
+        )
+        lines = ["; ".join(parts), *(f"{share:.1%} reached {name}" for name, share in summary["stages"].items())]
+        if summary["stages"]:
+            lines.append(f"mean score {summary['mean_score']:.3f}")
+        if count := sum(bool(episode.reflexes) for episode in self.episodes):
+            lines.append(f"{count} of {summary['done']} had a reflex")
+        if count := len(set(self._stored.migrated).intersection(self._seeds)):
+            lines.append(f"{count} of {summary['done']} ran on an earlier release, whose sensors were ideal by default")
+        return lines
 
-    def _load(self) -> dict[int, Episode]:
-        fix = "choose another --out, or discard it with --restart"
-        try:
-            content = json.loads(self.json.read_bytes())
-            if content["version"] != VERSION:
-                raise SetupError(
-                    f"{self.json} has version {content['version']}, and this release reads {VERSION}; {fix}"
-                )
-            if changed := _differences(content["setup"], self._setup):
-                raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
-            return {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise SetupError(f"{self.json} does not hold results ({error!r}); {fix}") from None
+    def log_path(self, seed: int) -> Path:
+        return self._folder.path / _log(seed)
 
-    def _replace(self, path: Path, content: bytes) -> None:
-        """Writes the file in one step, so that a kill leaves the old file or the new one."""
-        try:
-            path.parent.mkdir(exist_ok=True)
-            draft = path.with_name(f".{path.name}")
-            draft.write_bytes(content)
-            draft.replace(path)
-        except OSError as error:
-            raise SetupError(f"cannot write {path}: {error.strerror}; the same command resumes from there") from None
+    def add(self, run: Run | Unfinished) -> None:
+        """Takes it in, to be written by `save`."""
+        if isinstance(run, Unfinished):
+            output = f"{run.output}\nfranka-sim eval: interrupted, so this run has no verdict\n"
+            self._unwritten[_log(run.seed)] = self._secrets.hide(output).encode()
+            return
+        seed = run.episode.seed
+        self._unwritten[_log(seed)] = self._secrets.hide(run.output).encode()
+        self._unwritten |= {_video(seed): run.video} if run.video else {}
+        self._stored.episodes[seed] = hidden_episode(run.episode, self._secrets)
 
-    def _as_junit(self) -> bytes:
-        root, episodes, name = ElementTree.Element("testsuites"), self.episodes, Path(self._setup["scene"]).stem
-        outcomes = [episode.outcome for episode in episodes]
-        counts = {
-            "tests": len(episodes),
-            "failures": outcomes.count("failure"),
-            "errors": outcomes.count("error") + outcomes.count("timeout"),
-            "time": round(sum(episode.wall_s for episode in episodes), 3),
+    def save(self) -> None:
+        """Writes all that it may, and then raises the first SetupError, if any.
+
+        results.json lists a log before that is written, so a kill leaves no file that the next run cannot account for.
+        """
+        held, episodes, words = self._stored, self.episodes, self.in_words()
+        for name, content in self._unwritten.items():
+            self._folder.remove(name)
+            held.written[name] = digest(content)
+        shown = [(each, _video(each.seed) in held.written) for each in episodes if each.reason or each.reflexes]
+        scene, hide = held.setup["scene"], self._secrets.hide
+        cases = junit(scene, episodes, len(self._seeds), words, lambda seed: hide(str(self.log_path(seed))))
+        files = {
+            JUNIT: signed(cases).encode(),
+            PAGE: signed(page(scene, words, shown).encode(errors="replace").decode()).encode(),
+            JSON: held.as_json(self.summary()),
+            **self._unwritten,
         }
-        suite = ElementTree.SubElement(root, "testsuite", {key: str(value) for key, value in counts.items()}, name=name)
-        for episode in episodes:
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=name, name=f"seed {episode.seed}", time=str(episode.wall_s)
-            )
-            if episode.outcome != "success":
-                kind = "failure" if episode.outcome == "failure" else "error"
-                problem = ElementTree.SubElement(case, kind, type=episode.outcome, message=episode.reason)
-                problem.text = "\n".join([*episode.reflexes, f"output: {self.log_path(episode.seed)}"])
-        return _NOT_XML.sub("?", ElementTree.tostring(root, "unicode")).encode()
+        refusals = []
+        for name, content in files.items():
+            try:
+                self._folder.write(name, content)
+                self._unwritten.pop(name, None)
+            except SetupError as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
+
+    def _resumable(self, old: Stored) -> dict[int, Episode]:
+        if changed := _differences(hidden_setup(old.setup, self._secrets), self._stored.setup):
+            fix = "leave out --resume to start anew"
+            raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
+        return old.episodes
+
+    def _hide_secrets(self, old: Stored, summary: Mapping[str, object]) -> None:
+        """Rewrites results that stay in the folder, if they are of version 1, which hid nothing."""
+        if not old.migrated:
+            return
+        old.setup = hidden_setup(old.setup, self._secrets)
+        old.episodes = {seed: hidden_episode(episode, self._secrets) for seed, episode in old.episodes.items()}
+        for name in [name for name in old.written if not name.endswith(".mp4") and self._folder.is_ours(name)]:
+            text = (self._folder.path / name).read_bytes().decode(errors="replace")
+            if (hidden := self._secrets.hide(text)) != text:
+                self._folder.write(name, hidden.encode())
+                old.written[name] = digest(hidden.encode())
+        self._folder.write(JSON, old.as_json(summary))

@@ -3,12 +3,12 @@
 import contextlib
 import queue
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim.evaluation.episode import Job, Run, Runner
+from franka_sim.evaluation.episode import Job, Run, Runner, Unfinished
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -21,11 +21,18 @@ class EpisodeRunner(Protocol):
 
     def run(self, seed: int) -> Run: ...
 
+    def interrupt(self) -> Unfinished | None: ...
+
     def close(self) -> None: ...
 
 
-def run_all(workers: Sequence[EpisodeRunner], seeds: Sequence[int]) -> Generator[Run, None, None]:
-    """Yields each episode with its output as it ends. Closing the generator stops those that still run."""
+def run_all(
+    workers: Sequence[EpisodeRunner],
+    seeds: Sequence[int],
+    report: Callable[[Run], None],
+    keep: Callable[[Run | Unfinished], None],
+) -> None:
+    """Reports each run as it ends. After an exception it stops the programs, and `keep` gets what is unreported."""
     waiting = iter(list(seeds))
     ended: queue.SimpleQueue[Run | Exception] = queue.SimpleQueue()
 
@@ -43,8 +50,13 @@ def run_all(workers: Sequence[EpisodeRunner], seeds: Sequence[int]) -> Generator
         for _ in seeds:
             if isinstance(result := ended.get(), Exception):
                 raise result
-            yield result
+            report(result)
     finally:
+        for result in [ended.get() for _ in range(ended.qsize())]:  # any later one is of a program that we killed
+            if isinstance(result, Run):
+                keep(result)
+        for unfinished in filter(None, [worker.interrupt() for worker in workers]):
+            keep(unfinished)
         for worker in workers:
             worker.close()
 
@@ -53,7 +65,7 @@ class _RayRunner:
     def __init__(self, job: Job) -> None:
         import ray
 
-        # A second thread lets `close` in while an episode runs. If a node dies, its episode runs again elsewhere.
+        # A second thread lets `interrupt` in while an episode runs. If a node dies, its episode runs again elsewhere.
         self._ray = ray
         self._actor = ray.remote(num_cpus=1, max_concurrency=2, max_restarts=3, max_task_retries=3)(Runner).remote(job)
 
@@ -62,6 +74,11 @@ class _RayRunner:
 
     def run(self, seed: int) -> Run:
         return cast(Run, self._get(self._actor.run.remote(seed)))
+
+    def interrupt(self) -> Unfinished | None:
+        with contextlib.suppress(self._ray.exceptions.RayError):
+            return cast(Unfinished | None, self._ray.get(self._actor.interrupt.remote(), timeout=2))
+        return None
 
     def close(self) -> None:
         with contextlib.suppress(self._ray.exceptions.RayError):

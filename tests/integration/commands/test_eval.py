@@ -75,6 +75,7 @@ def test_each_outcome_is_told_apart(tmp_path):
     assert result.returncode == 1 and "0 of 3 succeeded: 0.0% (95% interval 0.0% to 56.1%)" in result.stdout
     assert "seed 0: failure: cube is not inside tray" in result.stderr
     assert [each["outcome"] for each in results(tmp_path)["episodes"]] == ["failure", "error", "timeout"]
+    assert "seed 2: timeout: the program hung: it waited for 1 s, and no robot time passed" in result.stderr
     assert (tmp_path / "logs" / "seed-1.log").read_text() == "broken\n"
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "2"]
@@ -88,7 +89,7 @@ def test_margins_are_kept_and_can_fail_a_run(franka, tmp_path):
         (episode,) = results(tmp_path / most)["episodes"]
         assert episode["outcome"] == outcome and 0.3 < episode["margins"]["arm"][0]["share"] < 0.9
     assert episode["reason"].startswith(f"above --max-share 0.3: arm: {episode['margins']['arm'][0]['rule']} reached")
-    line = command(tmp_path / "0.3", "single", "0", *program)
+    line = command(tmp_path / "0.3", "single", "0", "--resume", *program)
     assert "differs in: max_share" in subprocess.run(line, capture_output=True, text=True).stderr
 
 
@@ -96,11 +97,14 @@ def test_margins_are_kept_and_can_fail_a_run(franka, tmp_path):
 def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
     program, gate = tmp_path / "program.sh", tmp_path / "gate"
     shutil.copy(PROGRAMS / "slow_from_seed_2.sh", program)
-    evaluation = command(tmp_path, "single", "0:4", "--jobs", "1", "--", "sh", program)
+    evaluation = command(tmp_path, "single", "0:4", "--jobs", "1", "--resume", "--", "sh", program)
     with Process(evaluation) as first:
         first.expect("seed 1: success", 120)
         first.process.send_signal(stop)
         assert first.process.wait(30) != 0
+    for name in ("junit.xml", "index.html"):
+        assert "only 2 of 4 seeds ran" in (tmp_path / name).read_text()
+    assert [results(tmp_path)["summary"][key] for key in ("done", "seeds", "complete")] == [2, 4, False]
     gate.touch()
     assert "resuming: 2 of 4" in subprocess.run(evaluation, check=True, capture_output=True, text=True).stderr
     assert results(tmp_path)["summary"]["successes"] == 4
@@ -111,7 +115,7 @@ def test_it_resumes_and_never_mixes_two_programs(tmp_path, stop):
 
 
 def test_no_seed_inherits_an_episode_and_no_reflex_is_lost(tmp_path):
-    program = ("--jobs", "1", "--", sys.executable, CARELESS)
+    program = ("--jobs", "1", "--allow-reflexes", "--min-rate", "0.6", "--", sys.executable, CARELESS)
     subprocess.run(command(tmp_path, "single", "0:3", *program), cwd=tmp_path, check=True)
     episodes = results(tmp_path)["episodes"]
     assert [each["outcome"] for each in episodes] == ["error", "success", "success"]
@@ -127,9 +131,39 @@ def test_reflexes_before_and_after_the_program_are_listed(franka, tmp_path):
     (tmp_path / "flap.xml").write_text(f'<mujoco><worldbody><geom size="0.005"/>{flap}</worldbody></mujoco>')
     scene = tmp_path / "scene.toml"
     scene.write_text('version = 1\nrig = "single"\nfurniture.flap = { mjcf = "flap.xml", position = [2, 0, 2] }')
-    subprocess.run(command(tmp_path, scene, "3", "--", sys.executable, CARELESS), check=True)
+    assert subprocess.run(command(tmp_path, scene, "3", "--", sys.executable, CARELESS)).returncode == 1
     (episode,) = results(tmp_path)["episodes"]
+    assert (episode["outcome"], episode["reason"]) == ("failure", "a reflex stopped arm: instability_detected")
     assert [each.splitlines()[0] for each in episode["reflexes"]] == ["arm: instability_detected"] * 2
+
+
+def test_in_lockstep_the_timeout_is_in_robot_time(tmp_path):
+    flags = ("--timeout", "2s", "--", sys.executable, PROGRAMS / "paced.py")
+    assert subprocess.run(command(tmp_path, "single", "0:3", "--jobs", "1", *flags)).returncode == 1
+    slow, *endless = results(tmp_path)["episodes"]
+    assert (slow["outcome"], slow["robot_s"]) == ("success", 0.8) and slow["wall_s"] > 4
+    assert [each["reason"] for each in endless] == ["the program was still running after 2 s of robot time"] * 2
+    assert endless[0]["robot_s"] == 2
+
+
+def test_on_the_wall_clock_the_timeout_is_in_wall_time(tmp_path):
+    subprocess.run(command(tmp_path, "single", "0", "--real-time", "--timeout", "500ms", "--", "sleep", "100"))
+    assert results(tmp_path)["episodes"][0]["reason"] == "the program was still running after 0.5 s"
+
+
+def test_an_interrupt_keeps_the_output_and_no_file_holds_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "SECRET3")
+    program = "import ctypes, os, sys, time; ctypes.CDLL(None).puts(b'from C'); print(sys.argv, os.environ, end='')\n"
+    program += "open('started', 'w'); time.sleep(100)"
+    server = "--server-args=--api-token SECRET1 --desk --desk-login=me:SECRET2"
+    line = command("out", "single", "0:5", "--jobs", "1", server, "--", sys.executable, "-c", program, "SECRET2")
+    with subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as evaluation:
+        wait_until((tmp_path / "started").exists, 120)
+        evaluation.terminate()
+        assert evaluation.stdout.readline() == "incomplete: only 0 of 5 seeds ran\n" and evaluation.wait(60) == 130
+    log = (tmp_path / "out/logs/seed-0.log").read_text()
+    assert log.startswith("from C\n['-c', '***']") and "'HF_TOKEN': '***'" in log and "has no verdict" in log
+    assert not [path for path in (tmp_path / "out").rglob("*.*") if "SECRET" in path.read_text()]
 
 
 def has_ended(process):

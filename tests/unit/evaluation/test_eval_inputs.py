@@ -1,6 +1,5 @@
 """Which changed files keep an evaluation from resuming."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def project(tmp_path, monkeypatch):
 
 def evaluate(scene, *flags):
     """Returns the number of seeds that it resumes with."""
-    results = Results(Path("out"), _setup(scene, Job(["true"], ["--scene", scene, *flags], 1, ".")), [0], False)
+    results = Results(Path("out"), _setup(scene, Job(["true"], ["--scene", scene, *flags], 1, ".")), [0], "resume")
     done = len(results.episodes)
     results.add(Run(Episode(0, "success", "", 0, 0.0, 0.0, [], None), ""))
     results.save()
@@ -57,7 +56,7 @@ def change(name):
 def test_a_changed_input_is_refused_by_name(words, name):
     assert (evaluate(*words), evaluate(*words)) == (0, 1)
     change(name)
-    with pytest.raises(SetupError, match=f"differs in: .*{name}.*--restart"):
+    with pytest.raises(SetupError, match=f"differs in: .*{name}.*leave out --resume"):
         evaluate(*words)
 
 
@@ -77,11 +76,3 @@ def test_what_the_server_writes_is_no_input(flags):
     evaluate("single", *flags)
     change("run.mcap")
     assert evaluate("single", *flags) == 1
-
-
-def test_results_without_the_servers_digests_resume():
-    evaluate("scene.toml", "--urdf", "arm.urdf")
-    content = json.loads(Path("out/results.json").read_text())
-    del content["setup"]["server_files"]
-    Path("out/results.json").write_text(json.dumps(content))
-    assert evaluate("scene.toml", "--urdf", "arm.urdf") == 1
