@@ -1,6 +1,5 @@
 """The routes of cameras, lidars and the IMU. A worker draws each answer from the rig's latest instant."""
 
-import asyncio
 import contextlib
 
 from aiohttp import web
@@ -11,6 +10,7 @@ from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.messages import sensors
 from franka_sim.ipc.messages.view import GetFilm, GetInstant, Instant
 from franka_sim.services.sim_routes import LocalRoute, json_route, media_route, subject
+from franka_sim.services.stream_pace import StreamPace
 from franka_sim.services.worker import Worker
 
 
@@ -74,18 +74,18 @@ class SensorRoutes:
         return web.Response(body=video, content_type="video/mp4")
 
     async def _stream(self, request: web.Request, stream: requests.Stream) -> web.StreamResponse:
-        loop, period, camera = asyncio.get_running_loop(), 1 / stream.fps, subject(request)
+        camera = subject(request)
         image, time = await self.draw(camera, stream)  # first, so that a refusal can still be an HTTP status
         headers = {"Content-Type": "multipart/x-mixed-replace; boundary=frame", "Cache-Control": "no-store"}
-        response, due = web.StreamResponse(headers=headers), loop.time()
+        response = web.StreamResponse(headers=headers)
         await response.prepare(request)
         with contextlib.suppress(ConnectionError):
-            while request.method != "HEAD":
+            pace = request.transport and StreamPace(request.transport, 1 / stream.fps)
+            while pace and request.method != "HEAD":
                 head = (
                     f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(image)}\r\nX-Sim-Time: {time}\r\n\r\n"
                 )
                 await response.write(head.encode() + image + b"\r\n")
-                due = max(due + period, loop.time() - 3 * period)
-                await asyncio.sleep(due - loop.time())
+                await pace.wait()
                 image, time = await self.draw(camera, stream)
         return response

@@ -82,7 +82,7 @@ def test_frames_follow_a_reset(api):
 
 
 @needs_gl
-def test_a_stream_is_mjpeg_on_robot_time_and_a_stalled_reader_holds_nothing_up(api):
+def test_a_stream_is_mjpeg_on_robot_time_and_at_most_one_frame_waits_for_a_stalled_reader(api):
     connection = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=20)
     connection.request("GET", "/cameras/head/stream?width=320&height=200")
     stream = connection.getresponse()
@@ -95,10 +95,10 @@ def test_a_stream_is_mjpeg_on_robot_time_and_a_stalled_reader_holds_nothing_up(a
         return float(headers["X-Sim-Time"])
 
     assert part() == 0.1
-    api.step(500)
-    assert api.frame("head")
-    while part() != 0.6:
-        pass
+    for _ in range(5):  # in which a server that did not wait for its reader would send many frames
+        api.step(100)
+        assert api.frame("head", width=320, height=200)
+    assert [part() for _ in range(2)][-1] == 0.6
     connection.close()
 
 
