@@ -2,18 +2,21 @@
 
 from franka_sim._util.extras import require
 from franka_sim._util.paths import SCENES
+from franka_sim.sensors import gl  # noqa: F401  It must see every fork from here on.
 
 __all__: list[str] = []
 
 
 def _register() -> None:
     require("gym", "franka_sim.gym")
-    import gymnasium
+    from gymnasium.envs.registration import WrapperSpec, register
 
-    entry_point = "franka_sim.gym.env:FrankaEnv"
-    gymnasium.register("FrankaSim/Scene-v0", entry_point)
-    for scene in sorted(path.stem for path in SCENES.glob("*.toml")):
-        gymnasium.register(f"FrankaSim/{scene.title().replace('-', '')}-v0", entry_point, kwargs={"scene": scene})
+    scenes = {
+        scene.title().replace("-", ""): {"scene": scene} for scene in sorted(p.stem for p in SCENES.glob("*.toml"))
+    }
+    wrappers = (WrapperSpec("SaveTruncated", "franka_sim.gym.env:SaveTruncated", {}),)
+    for name, arguments in {"Scene": {}, **scenes}.items():
+        register(f"FrankaSim/{name}-v0", "franka_sim.gym.env:FrankaEnv", additional_wrappers=wrappers, kwargs=arguments)
 
 
 _register()

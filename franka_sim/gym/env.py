@@ -1,9 +1,10 @@
 """The environment: a rig in the caller's process, stepped at a policy's rate."""
 
+import contextlib
 import math
 from collections import deque
 from dataclasses import replace
-from typing import Any
+from typing import Any, SupportsFloat, cast
 
 import gymnasium
 import numpy as np
@@ -48,7 +49,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         self._recorder = Recorder(rig, settings, self._actions.names) if settings.record is not None else None
         self._waiting: deque[tuple[int, Array]] = deque()
         """Actions that are on their way, each with the tick of the episode at which it arrives."""
-        self._steps, self._score, self._is_over = 0, 0.0, True
+        self._steps, self._score = 0, 0.0
 
         self.action_names, self.state_names = self._actions.names, columns(rig)["state"]
         self.task_description = rig.referee.description if rig.referee else ""
@@ -66,6 +67,8 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         for name in options or ():
             one_of("options", name, ["keyframe", "randomize"])
         layout = parse(requests.Reset, {**(options or {}), "seed": seed})
+        if self._recorder:
+            self._recorder.end("reset")
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._rig.reset(seed, layout.randomize, True, layout.keyframe)
@@ -75,7 +78,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
             if isinstance(arm, Arm):
                 arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
         self._waiting.clear()
-        self._steps, self._score, self._is_over = 0, 0.0, False
+        self._steps, self._score = 0, 0.0
         if self._recorder:
             self._recorder.begin()
         return self._observer.observe(), self._info() | {"seed": seed}
@@ -98,10 +101,15 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         terminated = info["is_success"] or any(causes.values())
         truncated = not terminated and self._steps >= self._max_episode_steps
         reward, self._score = info["score"] - self._score, info["score"]
-        was_over, self._is_over = self._is_over, self._is_over or terminated or truncated
-        if self._recorder and not was_over and (index := self._recorder.add(given.tolist(), self._is_over)) is not None:
-            info["episode_index"] = index
+        if self._recorder:
+            self._recorder.add(given.tolist())
+        info |= self.end_episode() if terminated or truncated else {}
         return self._observer.observe(), reward, terminated, truncated, info
+
+    def end_episode(self) -> dict[str, int]:
+        """Saves the episode that is being recorded, if any. Returns its `episode_index`, for a step's info."""
+        index = self._recorder.end() if self._recorder else None
+        return {} if index is None else {"episode_index": index}
 
     def render(self) -> NDArray[np.uint8] | None:
         """The first of its cameras, or else of the scene's."""
@@ -136,9 +144,9 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return report.margins(self._rig)
 
     def close(self) -> None:
-        self._observer.close()
-        if self._recorder:
-            self._recorder.close()
+        with contextlib.closing(self._observer):
+            if self._recorder:
+                self._recorder.close()
 
     def _checked(self, action: NDArray[np.float32]) -> Array:
         """In single precision, as a dataset keeps it, so that its replay is exact."""
@@ -162,3 +170,16 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         referee = self._rig.referee
         success, score = (referee.success, referee.score) if referee else (False, 0.0)
         return {"is_success": success, "score": score, "time": self._rig.time / 1000}
+
+
+class SaveTruncated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """`gymnasium.make` puts it around its own time limit, of which the environment inside cannot know."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        saved = cast(FrankaEnv, self.unwrapped).end_episode() if truncated else {}
+        return observation, reward, terminated, truncated, info | saved

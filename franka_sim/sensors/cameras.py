@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from franka_sim.api.answers import Intrinsics
 from franka_sim.api.requests import USUAL_SIZE
 from franka_sim.physics.collision_masks import FLOOR
-from franka_sim.sensors.gl import require_gl
+from franka_sim.sensors.gl import is_inherited, require_gl
+from franka_sim.sensors.painter import Painter
 from franka_sim.sensors.scenery import AMBIENT, FAR, HEADLIGHT, Scenery
 
 _KEPT_SIZES = 6
@@ -18,11 +19,15 @@ _LONGEST_SIDE = 4096
 
 
 class CameraRenderer:
-    """Draws colour, depth and segmentation images of the posed scenery. It keeps a renderer for each recent size."""
+    """Draws colour, depth and segmentation images of the posed scenery. It keeps a renderer for each recent size.
+
+    Where a fork has left OpenGL unusable, a `Painter` draws them.
+    """
 
     def __init__(self, scenery: Scenery) -> None:
-        self._scenery, self._own = scenery, scenery.config.scene.cameras
+        self.scenery, self._own = scenery, scenery.config.scene.cameras
         self._renderers: dict[tuple[int, int, bool], mujoco.Renderer] = {}
+        self._painter = Painter(scenery)
         scene, owners = scenery.config.scene, scenery.stage.owners
         self._smooth = scene.camera_quality == "high"
         ranges = {name: each.intensity for name, each in scene.randomize.items() if each.intensity}
@@ -49,11 +54,13 @@ class CameraRenderer:
             across, down = width / own.size[0], height / own.size[1]
             cx, cy = own.cx * across + (across - 1) / 2, own.cy * down + (down - 1) / 2
             return Intrinsics(width=width, height=height, fx=own.fx * across, fy=own.fy * down, cx=cx, cy=cy)
-        focal = height / 2 / math.tan(math.radians(self._scenery.model.camera(name).fovy[0]) / 2)
+        focal = height / 2 / math.tan(math.radians(self.scenery.model.camera(name).fovy[0]) / 2)
         return Intrinsics(width=width, height=height, fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
 
     def colour(self, name: str, width: int, height: int) -> NDArray[np.uint8]:
         """An RGB image (height, width, 3)."""
+        if is_inherited():
+            return self._painter.draw("colour", name, width, height)
         renderer = self._aimed(name, width, height, self._smooth)
         renderer.disable_depth_rendering()
         renderer.disable_segmentation_rendering()
@@ -63,6 +70,8 @@ class CameraRenderer:
 
     def depth(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
         """An image (height, width) of millimetres along the optical axis, with 0 for nothing."""
+        if is_inherited():
+            return self._painter.draw("depth", name, width, height)
         renderer = self._aimed(name, width, height, False)
         renderer.enable_depth_rendering()
         metres = renderer.render()
@@ -70,19 +79,22 @@ class CameraRenderer:
 
     def segmentation(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
         """An image (height, width) of places in `segments`."""
+        if is_inherited():
+            return self._painter.draw("segmentation", name, width, height)
         renderer = self._aimed(name, width, height, False)
         renderer.enable_segmentation_rendering()
         ids, kinds = np.moveaxis(renderer.render(), 2, 0)
         return np.asarray(self._segment_of[np.where(kinds == int(mujoco.mjtObj.mjOBJ_GEOM), ids, -1)])
 
     def close(self) -> None:
-        while self._renderers:
+        self._painter.close()
+        while self._renderers and not is_inherited():
             self._renderers.popitem()[1].close()
 
     def _aimed(self, name: str, width: int, height: int, smooth: bool) -> "mujoco.Renderer":
         """Only colours may be `smooth`: a blend of two depths or two ids is neither."""
         require_gl()
-        model, renderer = self._scenery.model, self._renderers.pop((width, height, smooth), None)
+        model, renderer = self.scenery.model, self._renderers.pop((width, height, smooth), None)
         if renderer is None:
             if len(self._renderers) >= _KEPT_SIZES:
                 self._renderers.pop(next(iter(self._renderers))).close()
@@ -92,7 +104,7 @@ class CameraRenderer:
             renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = smooth
             renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._renderers[width, height, smooth] = renderer
-        renderer.update_scene(self._scenery.data, name)
+        renderer.update_scene(self.scenery.data, name)
         if name in self._own and self._own[name].fx:
             for eye in renderer.scene.camera:
                 _set_frustum(eye, self.intrinsics(name, width, height))

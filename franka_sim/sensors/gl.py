@@ -1,5 +1,6 @@
 """Finds an OpenGL that works without a screen."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,26 @@ from franka_sim._util.errors import SetupError
 
 _BACKENDS = ("egl", "osmesa")
 _PROBE = "import mujoco; context = mujoco.GLContext(16, 16); context.make_current(); context.free()"
+
+
+_is_inherited = False
+
+
+def is_inherited() -> bool:
+    """Whether this process was forked from one that had started OpenGL, whose driver would hang without its threads."""
+    return _is_inherited
+
+
+def _note_fork() -> None:
+    """Only for EGL does MuJoCo show whether it was started. Any other backend may have been."""
+    global _is_inherited
+    egl, may_draw = sys.modules.get("mujoco.egl"), "mujoco" in sys.modules and os.environ.get("MUJOCO_GL") != "disable"
+    _is_inherited = may_draw and getattr(egl, "EGL_DISPLAY", True) is not None
+    if _is_inherited:
+        gc.freeze()  # or a renderer among the parent's garbage would be freed here, through the driver
+
+
+os.register_at_fork(after_in_child=_note_fork)
 
 
 def choose_backend() -> None:

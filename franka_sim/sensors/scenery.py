@@ -71,9 +71,12 @@ class Scenery:
         ours = _places(position_names(self.model))
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
         self._to, self._from = np.array(shared).T
+        self.shown: tuple[Matrix, Matrix] | None = None
+        """The last arguments of `show`."""
 
     def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
         """Takes the model's qpos, and its furniture, colours and lights. Returns whether those three have changed."""
+        self.shown = np.array(positions), np.array(appearance)
         if changed := list(appearance) != self._appearance:
             self._appearance = list(appearance)
             self._as_built()

@@ -89,7 +89,7 @@ class ServiceLink:
         return expect(Ready, frame).rows
 
     def serve(self, dispatcher: Dispatcher, poller: Poller, started: Started) -> None:
-        self._dispatcher, self._poller, self._started = dispatcher, poller, started
+        self.dispatcher, self._poller, self._started = dispatcher, poller, started
         self._listen(started)
 
     def tell(self, event: TimedEvent) -> None:
@@ -166,7 +166,7 @@ class ServiceLink:
             match self._inbox.frames.popleft():
                 case Call() as call:
                     self.calls += 1
-                    self._dispatcher.serve(call, functools.partial(self._send, self._channel))
+                    self.dispatcher.serve(call, functools.partial(self._send, self._channel))
                 case Ready(rows):
                     log.info("%s is back%s", self._name, "".join(f"; {name}: {at}" for name, at in rows.items()))
                     self._is_ready = True

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 
 from franka_sim.api import requests
 from franka_sim.api.answers import EpisodeEnd, RecordStatus
@@ -9,16 +10,20 @@ from franka_sim.api.errors import Refused
 from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.dispatcher import Message, R
 from franka_sim.ipc.messages import datasets, view
+from franka_sim.ipc.messages.stopping import AwaitStop, Finishing
 from franka_sim.services.sim_routes import LocalRoute, json_route
 from franka_sim.services.worker import WorkerLost
 
-_POLL = 0.05
+_POLL = 0.05  # s
+_FEW = 10  # frames, which are drawn before anyone would wonder
+_MOST_ROWS = 1000  # in one call to the worker
 
 
 class DatasetRoutes:
     """Moves an episode's rows from the real-time process to the worker, and keeps its status.
 
-    An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended.
+    An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended. Its rows
+    go first, and the worker draws while none are waiting. So a busy host delays the drawing, and loses nothing.
     """
 
     def __init__(self, server: Caller, worker: Caller) -> None:
@@ -26,6 +31,8 @@ class DatasetRoutes:
         self.status = _idle()
         self._pump: asyncio.Task[None] | None = None
         self._turn, self._stopping = asyncio.Lock(), asyncio.Event()
+        self._last_save: asyncio.Task[None] | None = None
+        self._is_closing = False
 
     def routes(self) -> list[LocalRoute]:
         return [
@@ -53,7 +60,10 @@ class DatasetRoutes:
             is_open = earlier["unsaved"] and not earlier["error"]
             if is_open and not (await self._server.call(view.GetEpisodeProgress())).jumped:
                 raise Refused(409, "Recording", "an episode is open; POST /record/stop first")
+            await self._save_pending(request.repo_id)
             plan = await self._call(datasets.PlanEpisode(request, await self._server.call(view.GetColumns())))
+            self._refuse_if_closing()
+            self._last_save = self._last_save or asyncio.create_task(self._save_when_stopped())
             await self._drain(keep=False)
             if earlier["unsaved"]:
                 text = f"the last episode for {earlier['repo_id']} is discarded, because no POST /record/stop saved it"
@@ -68,31 +78,82 @@ class DatasetRoutes:
 
     async def stop(self, save: bool) -> None:
         async with self._turn:
-            status = self.status
             if self._pump is None:
                 raise Refused(409, "NotRecording", "no episode is open; POST /record/start first")
-            await self._drain(keep=save)
             try:
-                if save and not status["unsaved"]:
-                    raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
-                if save:
-                    saved = await self._call(datasets.SaveEpisode())
-                    status["episode_index"], status["success"] = saved.episode_index, saved.success
-                    status["saved"], status["error"] = True, None
-                elif status["unsaved"]:
-                    await self._call(datasets.DiscardEpisode())
-                status["unsaved"] = False
+                await self._end(save)
             except Refused as refused:
-                status["error"] = status["error"] or str(refused)
-                if status["unsaved"]:
+                if self.status["unsaved"]:
                     await self._server.call(
                         view.Warn(f"the episode is not saved: {refused}. POST /record/stop tries again")
                     )
                 raise
-            finally:
-                status["recording"] = False
-                if not status["unsaved"]:
-                    self._pump = None
+
+    async def _end(self, save: bool, cut_short: datasets.CutShort | None = None) -> None:
+        status = self.status
+        await self._drain(keep=save)
+        try:
+            if save and not status["unsaved"]:
+                raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
+            if save:
+                while _note_progress(status, await self._call(datasets.DrawFrames())):
+                    pass
+                saved = await self._call(datasets.SaveEpisode(cut_short))
+                status["episode_index"], status["success"] = saved.episode_index, saved.success
+                status["saved"], status["error"] = True, None
+            elif status["unsaved"]:
+                await self._call(datasets.DiscardEpisode())
+            status["unsaved"], status["backlog"] = False, 0
+        except Refused as refused:
+            status["error"] = status["error"] or str(refused)
+            raise
+        finally:
+            status["recording"] = False
+            if not status["unsaved"]:
+                self._pump = None
+
+    async def _save_pending(self, repo_id: str) -> None:
+        """The episodes that a server has left for later, when it was stopped."""
+        file = None
+        while resumed := await self._call(datasets.ResumeEpisode(repo_id)):
+            self._refuse_if_closing()
+            if resumed.episode_index is not None:
+                await self._server.call(view.Say(f"it is saved, as episode {resumed.episode_index} of {repo_id}"))
+            elif file != (file := resumed.file):
+                await self._server.call(view.Say(f"first saving the episode of {resumed.left} frames in {file}"))
+
+    def _refuse_if_closing(self) -> None:
+        if self._is_closing:
+            raise Refused(503, "Stopping", "the server is stopping")
+
+    async def _save_when_stopped(self) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, and this one is still needed
+        await self._server.call(AwaitStop())
+        self._is_closing, text = True, ""
+        try:
+            text = await self._save_last() if self.status["unsaved"] else ""
+        except Exception as error:  # the server must not wait for ever
+            await self._server.call(view.Warn(f"the episode is not saved: {error!r}"))
+        await self._server.call(Finishing(is_done=True, text=text))
+
+    async def _save_last(self) -> str:
+        """The rows go to disk first, because drawing may take longer than whoever stops the server will wait."""
+        await self._drain(keep=True)
+        status, file = self.status, None
+        later = f"the next POST /record/start for {status['repo_id']}"
+        with contextlib.suppress(Refused):  # the save says why
+            file = await self._call(datasets.KeepEpisode("shutdown"))
+        if file:
+            text = f"drawing the episode's last {status['backlog']} frames; Ctrl-C leaves that to {later}"
+            await self._server.call(Finishing(is_done=False, text=text if status["backlog"] > _FEW else ""))
+        async with self._turn:
+            try:
+                if status["unsaved"]:
+                    await self._end(True, "shutdown")
+            except Refused as refused:
+                fate = f"It waits in {file} for {later}" if file else "It is lost"
+                await self._server.call(view.Warn(f"the episode is not saved: {refused}. {fate}"))
+        return f"saved episode {status['episode_index']} of {status['repo_id']}" if status["saved"] else ""
 
     async def _drain(self, keep: bool) -> None:
         """Ends the episode, and waits until the worker has all of its rows that are kept."""
@@ -115,29 +176,57 @@ class DatasetRoutes:
             await self._server.call(view.Warn(f"the episode is lost: {cause}"))
 
     async def _relay(self, plan: datasets.EpisodePlan) -> None:
-        status = self.status
+        """Until the worker has the last row and has drawn it, or the episode is stopped."""
+        status, can_draw = self.status, True
         try:
             while status["unsaved"]:
-                batch = await self._server.call(view.TakeRows())
-                status["backlog"] = batch.left
-                _note_end(status, batch.ended_by)
-                if batch.about:
-                    await self._worker.call(datasets.BeginEpisode(plan, batch.about))
-                    status["frames"] = 0
-                if batch.rows:
-                    status["frames"] = await self._worker.call(datasets.AddRows(batch.rows))
+                batch = await self._move_rows(plan)
+                is_behind = can_draw and status["backlog"] and not self._stopping.is_set()
+                if batch.left:
+                    continue
+                if is_behind:
+                    can_draw = await self._draw()
                 elif batch.ended:
-                    if status["frames"]:
-                        await self._worker.call(datasets.FinishEpisode())
                     return
                 else:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._stopping.wait(), _POLL)
         except Refused as refused:
             await self._lose(refused)
-            if not isinstance(refused, WorkerLost):
-                with contextlib.suppress(Refused):
-                    await self._worker.call(datasets.DiscardEpisode())  # which frees a full disk
+
+    async def _move_rows(self, plan: datasets.EpisodePlan) -> view.RowBatch:
+        """Gives the worker the rows that are waiting. Returns the last batch."""
+        status, rows = self.status, list[view.EpisodeRow]()
+        while True:
+            batch = await self._server.call(view.TakeRows())
+            _note_end(status, batch.ended_by)
+            if batch.about:
+                await self._worker.call(datasets.BeginEpisode(plan, batch.about))
+                status["frames"], status["backlog"], rows = 0, 0, []
+            rows += batch.rows
+            if not batch.left or len(rows) >= _MOST_ROWS:
+                break
+        if rows:
+            _note_progress(status, await self._worker.call(datasets.AddRows(rows)))
+            status["backlog"] += batch.left
+        return batch
+
+    async def _draw(self) -> bool:
+        """Returns whether it could."""
+        try:
+            _note_progress(self.status, await self._worker.call(datasets.DrawFrames()))
+        except WorkerLost:
+            raise
+        except Refused as refused:
+            await self._server.call(view.Warn(f"the episode goes on, and POST /record/stop draws it: {refused}"))
+            return False
+        return True
+
+
+def _note_progress(status: RecordStatus, progress: datasets.Progress) -> int:
+    """Returns the frames that are left to draw."""
+    status["frames"], status["backlog"] = progress.drawn, progress.left
+    return progress.left
 
 
 def _note_end(status: RecordStatus, cause: EpisodeEnd | None) -> None:

@@ -13,13 +13,14 @@ from franka_sim._util.errors import SetupError
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
 from franka_sim.cli.server.options import Options, parse_options
-from franka_sim.ipc.messages.startup import Listening
+from franka_sim.ipc.messages.startup import HttpSetup, Listening
+from franka_sim.server.last_work import LastWork
 from franka_sim.server.sockets import Port
 
 if TYPE_CHECKING:
     from franka_sim.server.server import Server
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SAME_STOP = 1.0  # s within which two signals are one request, as when a wrapper passes Ctrl-C on
 
 
 def main(argv: Sequence[str] | None = None, on_ready: Callable[[Listening], None] = lambda _: None) -> int:
@@ -63,16 +64,34 @@ def _serve(
         rows |= link.wait_until_ready()
     pace = Pace(options.rate, options.lockstep)
     server = Server(rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together)
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: server.stop())
+    http = services.links.get(HttpSetup.key)
+    last_work, is_hurried = LastWork(http) if http else None, _stop_on_signals(server)
     console.say(_banner(options, rows))
     others = (services.spine, services.desks, serial_paths(tool_ports))
     listening = Listening(dict(options.hosts), options.port, services.api, services.token, *others)
     console.then(functools.partial(on_ready, listening))
     console.status = functools.partial(_status, server)
-    server.run()
+    try:
+        server.run()
+    finally:
+        if last_work:
+            last_work.wait(is_hurried)
     console.say("stopped")
     return 0
+
+
+def _stop_on_signals(server: "Server") -> Callable[[], bool]:
+    """Returns what tells whether the stop has been asked for a second time."""
+    times: list[float] = []
+
+    def stop(*_: object) -> None:
+        times.append(time.monotonic())
+        server.stop()
+
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup ignores it
+    for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+        signal.signal(number, stop)
+    return lambda: bool(times) and times[-1] - times[0] > _SAME_STOP
 
 
 def _banner(options: Options, rows: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import socket
 import sys
 
@@ -23,8 +24,9 @@ def _sensors(opening: OpenSensors) -> list[Handler]:
 
 
 def _datasets(opening: OpenDatasets) -> list[Handler]:
-    from franka_sim.recording.datasets.episodes import EpisodeWriter
+    from franka_sim.recording.datasets.writer import EpisodeWriter
 
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, and the episode must be saved
     return EpisodeWriter(opening.rig, opening.folder).handlers()
 
 

@@ -1,10 +1,14 @@
 """What the HTTP service asks of the worker that writes datasets."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from franka_sim.api.requests import RecordStart
 from franka_sim.ipc.dispatcher import Message
 from franka_sim.ipc.messages.view import EpisodeAbout, EpisodeRow
+
+CutShort = Literal["shutdown", "reset", "close"]
+"""What saved an episode that nobody had ended: the server's stop, or an environment's `reset` or `close`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,22 @@ class EpisodePlan:
 
 
 @dataclass(frozen=True)
+class Resumed:
+    file: str
+    left: int
+    """Its frames that are still to draw."""
+    episode_index: int | None
+    """Set once it is saved."""
+
+
+@dataclass(frozen=True)
+class ResumeEpisode(Message[Resumed | None]):
+    """Does a slice of the work on the dataset's pending episodes. The reply is None once there are none."""
+
+    repo_id: str
+
+
+@dataclass(frozen=True)
 class PlanEpisode(Message[EpisodePlan]):
     """Checks the request and its dataset, and leaves an earlier episode as it is."""
 
@@ -50,15 +70,27 @@ class BeginEpisode(Message[None]):
 
 
 @dataclass(frozen=True)
-class AddRows(Message[int]):
-    """The reply counts the frames so far."""
+class Progress:
+    drawn: int
+    left: int
+    """Both count frames."""
 
+
+@dataclass(frozen=True)
+class AddRows(Message[Progress]):
     rows: list[EpisodeRow]
 
 
 @dataclass(frozen=True)
-class FinishEpisode(Message[None]):
-    """Completes the videos, after the last row."""
+class DrawFrames(Message[Progress]):
+    """As many as take a fraction of a second. After a refusal, it may be sent again."""
+
+
+@dataclass(frozen=True)
+class KeepEpisode(Message[str | None]):
+    """Makes the episode a pending one, unless it is saved or discarded after all. The reply is its file."""
+
+    cut_short: CutShort
 
 
 @dataclass(frozen=True)
@@ -70,6 +102,8 @@ class SavedEpisode:
 @dataclass(frozen=True)
 class SaveEpisode(Message[SavedEpisode]):
     """After a refusal, it may be sent again."""
+
+    cut_short: CutShort | None = None
 
 
 @dataclass(frozen=True)

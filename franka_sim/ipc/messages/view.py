@@ -93,6 +93,13 @@ class Warn(Message[None]):
 
 
 @dataclass(frozen=True)
+class Say(Message[None]):
+    """A line for the server's log."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class ReportRecording(Message[None]):
     """The flight recorder's status, for /sim/health."""
 

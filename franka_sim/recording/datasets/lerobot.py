@@ -22,7 +22,18 @@ from numpy.typing import ArrayLike, NDArray
 from franka_sim._util.schema import Invalid
 from franka_sim.recording.datasets import statistics
 from franka_sim.recording.datasets.check import Checker, Unusable, checksum
-from franka_sim.recording.datasets.folder import INFO, NOTES, PIXELS, STATS, TASKS, Folder, episode_files, inside, place
+from franka_sim.recording.datasets.folder import (
+    INFO,
+    NOTES,
+    PENDING,
+    PIXELS,
+    STATS,
+    TASKS,
+    Folder,
+    episode_files,
+    inside,
+    place,
+)
 from franka_sim.recording.datasets.info import COUNTERS, Info
 from franka_sim.recording.datasets.quantiles import Census
 from franka_sim.recording.datasets.video import Film
@@ -61,6 +72,9 @@ class Dataset:
     def scratch_file(self) -> IO[bytes]:
         """A file on the dataset's disk, but without a name, so that no crash leaves it behind."""
         return tempfile.TemporaryFile(dir=self.root)
+
+    def pending_folder(self) -> Path:
+        return inside(self.root / PENDING, self._bounds)
 
     def save(
         self,

@@ -45,6 +45,7 @@ class ViewHandlers:
             view.RecoverAll.handled_by(self._recover),
             view.GetOverview.handled_by(lambda _: overview(rig, self._closed_because)),
             view.Warn.handled_by(lambda warning: log.warning("%s", warning.text)),
+            view.Say.handled_by(lambda line: log.info("%s", line.text)),
             view.ReportRecording.handled_by(self._note_recording),
             view.GetColumns.handled_by(lambda _: episode_sampler.columns(rig)),
             view.StartEpisode.handled_by(self._start_episode),

@@ -30,9 +30,10 @@ def recorded(tmp_path_factory):
     return folder / "datasets/examples/cubes", output(sys.executable, ROOT / "examples/camera_policy.py", 0, cwd=folder)
 
 
-def test_cameras_repeat_under_both_vector_environments_and_pass_the_checker():
-    same, seen = json.loads(output(sys.executable, PROGRAMS / "vectors.py").splitlines()[0])
+def test_cameras_repeat_under_both_vector_environments_and_pass_the_checker(tmp_path):
+    same, seen = json.loads(output(sys.executable, PROGRAMS / "vectors.py", cwd=tmp_path).splitlines()[0])
     assert same and {"floor", "arm", "table", "tray", "cube"} <= set(seen)
+    assert len(list(tmp_path.glob("datasets/d/videos/*front/*/*.mp4"))) == 4
 
 
 def test_the_camera_policy_succeeds_and_so_does_the_replay_of_its_recorded_actions(recorded):

@@ -1,4 +1,4 @@
-"""Cameras under both vector environments, in a process that has not imported MuJoCo. It prints what it has seen."""
+"""Cameras under both vector environments, before and after this process has drawn. It prints what it has seen."""
 
 import json
 
@@ -11,12 +11,15 @@ OPTIONS = {"cameras": ["front", "wrist"], "width": 96, "height": 72, "depth": Tr
 
 if __name__ == "__main__":
     runs = []
-    for mode in ("async", "sync"):
-        envs = gymnasium.make_vec(NAME, 2, mode, control="ee_delta", time_limit=0.1, **OPTIONS)
+    for mode, more in (("async", {}), ("sync", {}), ("async", {"record": "d"})):
+        envs = gymnasium.make_vec(NAME, 2, mode, control="ee_delta", time_limit=0.1, **OPTIONS, **more)
         envs.action_space.seed(0)
         runs.append([envs.reset(seed=[3, 4]), *(envs.step(envs.action_space.sample()) for _ in range(4))])
         envs.close()
     env = gymnasium.make(NAME, render_mode="rgb_array", camera_quality="high", **OPTIONS).unwrapped
     check_env(env)
     ids = env.reset(seed=3)[0]["segmentation.front"]
-    print(json.dumps([data_equivalence(*runs, exact=True), [env.segments[each] for each in np.unique(ids)]]))
+    same = all(data_equivalence([step[0] for step in run], [step[0] for step in runs[0]], exact=True) for run in runs)
+    print(
+        json.dumps([same and data_equivalence(*runs[:2], exact=True), [env.segments[each] for each in np.unique(ids)]])
+    )

@@ -2,28 +2,33 @@
 
 import contextlib
 import functools
-import importlib.metadata
-from collections import defaultdict
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim._util.volumes import check_lasting
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
 from franka_sim.ipc.dispatcher import Handler
 from franka_sim.ipc.messages.datasets import (
     AddRows,
     BeginEpisode,
+    CutShort,
     DiscardEpisode,
+    DrawFrames,
     EpisodePlan,
-    FinishEpisode,
+    KeepEpisode,
     PlanEpisode,
+    Progress,
+    Resumed,
+    ResumeEpisode,
     SavedEpisode,
     SaveEpisode,
 )
-from franka_sim.ipc.messages.view import EpisodeRow
 from franka_sim.recording.datasets.info import SET_POINTS, Info, feature, new_info
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.cameras import CameraRenderer
@@ -32,38 +37,47 @@ from franka_sim.sensors.mounts import BASE_CAMERAS
 from franka_sim.sensors.scenery import Scenery
 
 if TYPE_CHECKING:
+    from franka_sim.recording.datasets.episode import Episode
     from franka_sim.recording.datasets.lerobot import Dataset
-    from franka_sim.recording.datasets.video import Video
 
 _KEPT_DATASETS = 16  # whose files need not be read again
+_SLICE = 0.2  # s of drawing in one call, so that the next rows need not wait long
 _VECTORS = {"observation.state": "state", "observation.effort": "effort", "action": "action"}
 
 
 class EpisodeWriter:
-    """Gathers one episode at a time: it keeps the rows' numbers, and draws and encodes each camera's frames.
+    """Gathers one episode at a time. Nothing reaches the dataset before `save`."""
 
-    Nothing reaches the dataset before `save`.
-    """
-
-    def __init__(self, rig: dict[str, object], folder: str) -> None:
+    def __init__(self, rig: dict[str, object], folder: str, option: str = "--dataset-dir") -> None:
+        """`option` is what sets the folder, for messages."""
         require("datasets", "recording a dataset")
-        self._scenery, self._folder = Scenery(import_rig(rig), textured=True), Path(folder)
-        self._cameras = CameraRenderer(self._scenery)
-        self._open = contextlib.ExitStack()
+        self._rig, self._folder, self._option = rig, Path(folder), option
+        self._cameras = _cameras_of(rig)
+        self._scenery = self._cameras.scenery
         self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
-        self._videos: dict[str, Video] = {}
-        self._columns: dict[str, list[list[float] | float]] = defaultdict(list)
-        self._last: EpisodeRow | None = None
+        self._episode: Episode | None = None
+        self._resuming: tuple[str, Iterator[Resumed]] | None = None
 
     def handlers(self) -> list[Handler]:
         return [
+            ResumeEpisode.handled_by(lambda message: self.resume(message.repo_id)),
             PlanEpisode.handled_by(self.plan),
             BeginEpisode.handled_by(self.begin),
             AddRows.handled_by(self.add),
-            FinishEpisode.handled_by(lambda _: self.finish()),
-            SaveEpisode.handled_by(lambda _: self.save()),
+            DrawFrames.handled_by(lambda _: self.draw(_SLICE)),
+            KeepEpisode.handled_by(lambda message: self.keep(message.cut_short)),
+            SaveEpisode.handled_by(lambda message: self.save(message.cut_short)),
             DiscardEpisode.handled_by(lambda _: self.discard()),
         ]
+
+    def resume(self, repo_id: str) -> Resumed | None:
+        """Does a slice of the work on the dataset's pending episodes. Returns None once there are none."""
+        if not (self._resuming and self._resuming[0] == repo_id):
+            self._resuming = repo_id, self._save_pending(self._dataset(repo_id))
+        (_, slices), self._resuming = self._resuming, None
+        if resumed := next(slices, None):
+            self._resuming = repo_id, slices
+        return resumed
 
     def plan(self, message: PlanEpisode) -> EpisodePlan:
         """Checks the request and its dataset, and leaves an earlier episode as it is."""
@@ -93,67 +107,86 @@ class EpisodeWriter:
         info = new_info(f"franka-{config.preset.name}", fps, features)
         with self._guarded():
             dataset = self._dataset(request.repo_id)
+            check_lasting(dataset.root, self._option)
             index = dataset.next_index(info)
         return EpisodePlan(request.repo_id, task, str(dataset.root), index, sizes, fps, videos, vectors, dict(info))
 
     def begin(self, message: BeginEpisode) -> None:
         """Drops the frames so far."""
-        from franka_sim.recording.datasets.video import Video
+        from franka_sim.recording.datasets.episode import Episode
 
         self.discard()
-        self._plan = plan = message.plan
-        self._about = message.about
-        with self._guarded():
-            for key, (name, depth) in plan.videos.items():
-                file = self._dataset(plan.repo_id).scratch_file()
-                self._videos[key] = video = Video(file, *plan.sizes[name], plan.fps, depth)
-                self._open.callback(video.close)
+        self._episode = Episode(self._dataset(message.plan.repo_id), self._cameras, message.plan, message.about)
 
-    def add(self, message: AddRows) -> int:
-        """A frame is one row's observation, with the next row's set-points as its action. Returns the frames so far."""
-        with self._guarded():
-            for row in message.rows:
-                seen, self._last = self._last, row
-                if seen is None:
-                    continue
-                frame: dict[str, list[float] | float] = {
-                    key: getattr(seen if key.startswith("observation.") else row, field)
-                    for key, field in self._plan.vectors.items()
-                }
-                frame |= {"next.reward": float(bool(row.success)), "next.done": False, "sim_time": seen.instant.time}
-                for name, value in frame.items():
-                    self._columns[name].append(value)
-                self._scenery.show(seen.instant.positions, seen.instant.appearance)
-                for key, (name, depth) in self._plan.videos.items():
-                    draw = self._cameras.depth if depth else self._cameras.colour
-                    self._videos[key].add(draw(name, *self._plan.sizes[name]))
-        return len(self._columns["action"])
+    @property
+    def progress(self) -> Progress:
+        episode = self._episode
+        return Progress(episode.drawn, episode.frames - episode.drawn) if episode else Progress(0, 0)
 
-    def finish(self) -> None:
-        """Completes the videos, after the last row."""
-        with self._guarded():
-            self._films = {key: video.finish() for key, video in self._videos.items()}
+    def add(self, message: AddRows) -> Progress:
+        assert self._episode
+        self._episode.add(message.rows)
+        return self.progress
 
-    def save(self) -> SavedEpisode:
+    def draw(self, seconds: float = math.inf) -> Progress:
+        """After a refusal, it may be called again."""
+        assert self._episode
+        with self._guarded():
+            self._episode.draw(seconds)
+        return self.progress
+
+    def keep(self, cut_short: CutShort | None) -> str | None:
+        """Makes the episode a pending one, unless it is saved or discarded after all. Returns the file."""
+        with self._guarded():
+            return self._episode.keep(self._rig, cut_short) if self._episode else None
+
+    def save(self, cut_short: CutShort | None = None) -> SavedEpisode:
         """Adds the episode to its dataset. After a refusal, it may be called again."""
-        assert self._last
-        plan, scene, success = self._plan, self._about["scene"], self._last.success
-        self._columns["next.done"][-1] = True
-        remarks = {"seed": scene["seed"], "success": success, "resets": 0, **self._about}
-        remarks["versions"] = _versions(scene["physics"])
+        assert self._episode
         with self._guarded():
-            dataset = self._dataset(plan.repo_id)
-            index = dataset.save(cast(Info, plan.info), plan.task, self._columns, self._films, remarks)
-        self.discard()
-        return SavedEpisode(index, success)
+            saved = self._episode.save(cut_short)
+        self._episode = None
+        return saved
 
     def discard(self) -> None:
-        self._open.close()
-        self._videos, self._columns, self._last = {}, defaultdict(list), None
+        if self._episode:
+            self._episode.discard()
+        self._episode = None
+
+    def leave(self) -> None:
+        """Forgets the episode. If it is a pending one, it stays so."""
+        if self._episode:
+            self._episode.close()
+        self._episode = None
 
     def close(self) -> None:
-        self.discard()
+        self.leave()
         self._cameras.close()
+
+    def _save_pending(self, dataset: "Dataset") -> Iterator[Resumed]:
+        """Each is drawn with the rig that it was recorded on."""
+        from franka_sim.recording.datasets.episode import Episode
+        from franka_sim.recording.datasets.pending import PendingFile
+
+        while file := PendingFile.oldest(dataset.pending_folder()):
+            try:
+                with self._guarded(), contextlib.ExitStack() as opened:
+                    opened.callback(file.close)
+                    header = file.header()
+                    dataset.next_index(cast(Info, header.plan.info))
+                    opened.callback((cameras := _cameras_of(header.rig)).close)
+                    opened.callback((episode := Episode.resumed(dataset, cameras, header, file)).close)
+                    while episode.drawn < episode.frames:
+                        yield Resumed(str(file.path), episode.frames - episode.drawn, None)
+                        episode.draw(_SLICE)
+                    saved = episode.save(header.cut_short)
+            except (ValueError, LookupError, SetupError, Refused) as error:
+                cause = str(error).removeprefix("repo_id: ").partition("\n")[0]
+                problem = f"the episode that waits in {file.path} cannot be saved: {cause}"
+                raise Invalid("repo_id", f"{problem}. To go on without it, move that file away") from None
+            yield Resumed(str(file.path), 0, saved.episode_index)
+            if file.path.exists():  # it cannot be removed, and would be found again
+                return
 
     def _new_dataset(self, repo_id: str) -> "Dataset":
         from franka_sim.recording.datasets.lerobot import Dataset
@@ -181,7 +214,5 @@ class EpisodeWriter:
             raise Refused(507, "CannotWrite", f"cannot write under {self._folder}: {error.strerror or error}") from None
 
 
-@functools.cache
-def _versions(physics: str) -> dict[str, str]:
-    engine = ["genesis-world"] if physics == "genesis" else []
-    return {name: importlib.metadata.version(name) for name in ("franka-rig-sim", "mujoco", *engine)}
+def _cameras_of(rig: dict[str, object]) -> CameraRenderer:
+    return CameraRenderer(Scenery(import_rig(rig), textured=True))
