@@ -26,6 +26,8 @@ _USUAL = {
     "left_desk": "127.0.0.11",
     "right_desk": "127.0.0.12",
 }
+# Of the base, on the norms and in SI units: within what franka_ros2 3.5 keeps to.
+SPEED, ACCELERATION, TURNING_SPEED, TURNING_ACCELERATION = 0.45, 0.5, 0.48, 0.28
 http = requests.Session()
 http.verify = http.trust_env = False  # the certificates are self-signed, as the real ones are
 urllib3.disable_warnings()
@@ -134,7 +136,16 @@ class Base:
         """To a pose in the world, in a straight line."""
         start = look("state")["robots"]["base"]["base"]
         dx, dy, first = x - start["position"][0], y - start["position"][1], start["rpy"][2]
-        seconds = 1 + 3 * math.sqrt(max(math.hypot(dx, dy), abs(heading - first)))
+        way, angle = math.hypot(dx, dy), abs(heading - first)
+        # `ease` peaks at twice its mean speed, and at 2 pi times its way over the time squared in acceleration. Turning
+        # adds speed times turning rate to that, because the twist is in the base's own frame.
+        seconds = max(
+            1.0,
+            2 * way / SPEED,
+            2 * angle / TURNING_SPEED,
+            math.sqrt(way * math.hypot(math.tau, 4 * angle) / ACCELERATION),
+            math.sqrt(math.tau * angle / TURNING_ACCELERATION),
+        )
         control, elapsed = self._robot.start_cartesian_velocity_control(ControllerMode.JointImpedance), 0.0
         while elapsed < seconds:
             elapsed = min(seconds, elapsed + control.readOnce()[1].to_sec())

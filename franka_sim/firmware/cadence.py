@@ -24,6 +24,8 @@ class Pulse(Struct):
     last: float
     now: float
     """It advances by one a cycle, and by less while the clock catches up."""
+    ahead: float
+    """The wall time less the robot time, over all ticks so far."""
     uneven_until: float
     stalls: int
     forgotten_at: Annotated[list[float], ctypes.c_double * _KEPT]
@@ -44,6 +46,7 @@ def count_pulse(pulse: Pulse, cycles: float, planned: float, delay: float) -> No
     """
     span, pulse.last = pulse.last + (cycles if cycles > 1.0 + delay else 1.0 + delay), cycles
     pulse.now += cycles if cycles < 1.0 else 1.0
+    pulse.ahead += cycles - 1.0
     if span > _STALL or abs(cycles - planned) > _UNEVEN:
         note_uneven(pulse)
         if span > _STALL:

@@ -8,7 +8,7 @@ from franka_sim._util.compiled.pointers import address_of, copy_bytes, fill_byte
 from franka_sim._util.compiled.structs import Struct, struct
 from franka_sim._util.jit import helper, kernel
 from franka_sim.firmware.arm.records import Command, State
-from franka_sim.firmware.cadence import FILTER_MEMORY
+from franka_sim.firmware.cadence import FILTER_MEMORY, Pulse
 from franka_sim.firmware.inbox import COMMAND_SIZE, KEPT, Inbox, finishes, is_finite
 from franka_sim.firmware.motion import Phase
 
@@ -150,23 +150,23 @@ def count_cycle(cycle: Cycle, state: State, received: bool) -> None:
 
 
 @helper
-def _keep_command(cycle: Cycle, inbox: Inbox, command: Command) -> None:
+def _keep_command(cycle: Cycle, inbox: Inbox, command: Command, pulse: Pulse) -> None:
     slot = cycle.commands_taken % KEPT
-    inbox.times[slot] = cycle.time
+    inbox.times[slot], inbox.aheads[slot] = cycle.time, pulse.ahead
     copy_bytes(inbox.kept_at + slot * COMMAND_SIZE, address_of(command), COMMAND_SIZE)
     cycle.commands_taken += 1
     cycle.taken += 1
 
 
 @kernel
-def take_command(cycle: Cycle, inbox: Inbox, command: Command, state: State) -> None:
+def take_command(cycle: Cycle, inbox: Inbox, command: Command, state: State, pulse: Pulse) -> None:
     """Counts the cycle of the command that has come."""
     if cycle.lag or cycle.last_lag:
         cycle.lagged_in_a_row = cycle.lagged_in_a_row + 1 if cycle.lag else 0
         if cycle.lag < cycle.last_lag and cycle.forgiving:
             forgive(cycle, math.inf)  # the client has caught up, so its trajectory skips ahead
         cycle.last_lag = cycle.lag
-    _keep_command(cycle, inbox, command)
+    _keep_command(cycle, inbox, command, pulse)
     count_cycle(cycle, state, True)
 
 

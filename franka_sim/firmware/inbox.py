@@ -11,8 +11,8 @@ from franka_sim.firmware.arm.records import Command
 COMMAND_SIZE = COMMAND.itemsize
 LONGEST = 2048
 """Bytes that are read of a datagram."""
-KEPT = 4
-"""Commands, for explanations."""
+KEPT = 256
+"""Commands, for explanations and to tell a jump from a ramp."""
 _ABSURD = 1e9  # a command this large would overflow on its way to the echo
 
 
@@ -23,6 +23,8 @@ class Inbox(Struct):
     size: int
     times: Annotated[list[int], ctypes.c_int64 * KEPT]
     """When each of the kept commands was taken."""
+    aheads: Annotated[list[float], ctypes.c_double * KEPT]
+    """And `Pulse.ahead` then."""
     kept_at: int
     """The address of those commands."""
 

@@ -54,12 +54,16 @@ class Mechanics(ABC):
     @abstractmethod
     def _is_moving(self) -> bool: ...
 
-    @abstractmethod
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
         """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
+        return False
 
     def _cause(self, rule: Rule) -> str:
         """The likely cause of a breach, if the robot's pose says more than the rule does."""
+        return ""
+
+    def _remark(self, rule: Rule) -> str:
+        """What a user should know about a rule's limit, whatever has broken it. It follows a cause."""
         return ""
 
     @abstractmethod

@@ -16,6 +16,14 @@ Fields: TypeAlias = Any
 
 START_DELAY = 20
 """Milliseconds from MotionStarted to the first state that shows the motion. Robots are reported to take tens."""
+COMMANDED = {
+    Generator.JointPosition: "q_c",
+    Generator.JointVelocity: "dq_c",
+    Generator.CartesianPosition: "O_T_EE_c",
+    Generator.CartesianVelocity: "O_dP_EE_c",
+    Generator.NoGenerator: "tau_J_d",
+}
+"""The field of RobotCommand that each generator reads."""
 
 
 class Rejected(Exception):
@@ -54,7 +62,7 @@ class Motion:
     opens_in: float = START_DELAY
     """Milliseconds that it still has to stay GRANTED."""
     skips: int = 0
-    """Commands that broke a rate limit only because they follow the wall clock, and our clock did not."""
+    """Commands that broke a rate limit and were let through as a skipped stretch of the client's own ramp."""
     warned: int = 0
     """The mask of rules already reported, while limits are not enforced."""
 

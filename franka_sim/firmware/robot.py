@@ -21,6 +21,7 @@ from franka_sim.firmware.motion import Fields, Motion, Phase, Rejected, Reply, p
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.safety.judge import Judge
 from franka_sim.firmware.safety.margins import Margins
+from franka_sim.firmware.safety.probation import Terms
 from franka_sim.firmware.safety.rules import Rule
 from franka_sim.firmware.timing import MOST_LOST, CommandTiming
 
@@ -40,6 +41,7 @@ class Robot(Mechanics):
     """
 
     REMEMBERED: tuple[str, ...] = ("state", "time", "_modes", "last_reflex", "braking", "margins")
+    PROBATION = Terms(patience=48)
 
     def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy, journal: Journal) -> None:
         """`urdfs` has the answer to GetRobotModel for each protocol version."""
@@ -48,8 +50,8 @@ class Robot(Mechanics):
         for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
             self.state[frame] = IDENTITY
         self._modes = Modes(self.state)
-        self.timing = CommandTiming(self.state, policy.forgive_hiccups)
-        self._judge = Judge(role, policy, journal, self.timing, self._cause)
+        self.timing = CommandTiming(self.state, policy.forgive_hiccups, policy.cadence.pulse)
+        self._judge = Judge(role, policy, journal, self.timing, self._cause, self._remark, self.PROBATION)
         self._cycle, self._command, self._breaches = self.timing.cycle, self.timing.command, self._judge.breaches
         self.margins = Margins(self._breaches, self._cycle)
         self.protocol = LATEST
@@ -243,6 +245,7 @@ class Robot(Mechanics):
         self.motion = motion
         self.timing.begin(motion)
         self.margins.begin_motion()
+        self._judge.probation.clear()
         self._do_at_rest(grant)
 
     def receive(self, datagram: bytes, answers: int) -> None:
@@ -342,13 +345,15 @@ class Robot(Mechanics):
                 self._abort(MoveStatus.InputErrorAborted, "aborted: a command holds NaN or an infinite value")
             elif timing.finishes():
                 self._finish(motion, first)
-                if self._goes_on(motion):
+                if self._goes_on(motion) and self._survives_review(motion, is_final=True):
                     self._wind_down(motion, MoveStatus.Success, "finished")
             else:
                 self._follow(motion, first)
-                timing.cycle.steady = self._is_steady(motion)
+                timing.cycle.steady = self._is_steady(motion) and not self._judge.probation
                 if self._breaches:
                     self._weigh_command(first)
+                if self.motion and self._judge.probation:
+                    self._survives_review(motion, is_final=False)
         elif phase is Phase.RUNNING:
             timing.miss_command(motion)
             aborts = timing.cycle.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets
@@ -362,9 +367,19 @@ class Robot(Mechanics):
         """For a command that has broken a rule."""
         motion = self.motion
         assert motion
-        if motion.is_cyclic and not first:
-            self._judge.excuse_skip(motion, self._absorb_skip)
+        if motion.is_cyclic:
+            self._excuse_jump(motion, first)
+            self._cycle.steady &= not self._judge.probation
         self._goes_on(motion)
+
+    def _excuse_jump(self, motion: Motion, first: bool) -> None:
+        if not first:
+            self._judge.excuse_skip(motion, self._absorb_skip)
+
+    def _survives_review(self, motion: Motion, is_final: bool) -> bool:
+        if reflex := self._judge.review_jumps(motion, is_final):
+            self.trip(*reflex)
+        return not reflex
 
     def _weigh_measurements(self) -> None:
         assert self.motion

@@ -10,31 +10,36 @@ from franka_sim._util.jit import Record, bind, new_record
 from franka_sim.api.answers import Packets
 from franka_sim.fci.robot import COMMAND, DT
 from franka_sim.firmware import cycle as kernels
+from franka_sim.firmware.cadence import Pulse
 from franka_sim.firmware.cycle import STATES_PER_CALL, WINDOW, Cycle
 from franka_sim.firmware.inbox import KEPT, Inbox, finishes, is_finite
 from franka_sim.firmware.motion import Motion, Phase
 from franka_sim.firmware.packet_faults import PacketFaults
+from franka_sim.firmware.safety.jumps import Trace
 
 MOST_LOST = 20
 """Commands lost in a row at which the robot aborts."""
+_SHOWN = 4  # commands in an explanation
+_POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")
 
 
 class CommandTiming:
     """Keeps one robot's `cycle` and its `command`. Others read those, and change them only through these methods."""
 
-    def __init__(self, state: Record, forgiving: bool) -> None:
+    def __init__(self, state: Record, forgiving: bool, pulse: Pulse) -> None:
         self.cycle = cycle = Cycle(forgiving=forgiving)
         self.command = command = new_record(COMMAND)
         self._kept = np.zeros(KEPT, COMMAND)
         self.inbox = inbox = Inbox(kept_at=self._kept.ctypes.data)
-        self._state, self._datagram = state, inbox.data
+        self._state, self._datagram, self._pulse = state, inbox.data, pulse
+        self._began = (0, 0.0)
         self._motion: Motion | None = None
         self._faults: PacketFaults | None = None
         self._totals = Packets(cycles=0, late=0, lost=0)
         self._receive = bind(kernels.receive_command, cycle, inbox, command)
         self._count, self._forgive = bind(kernels.count_cycle, cycle, state), bind(kernels.forgive, cycle)
         self._awaits_answer = bind(kernels.awaits_answer, cycle, command)
-        self.take_command = bind(kernels.take_command, cycle, inbox, command, state)
+        self.take_command = bind(kernels.take_command, cycle, inbox, command, state, pulse)
         self.note_late = bind(kernels.note_late, cycle)
         self.present_leniency = bind(kernels.present_leniency, cycle)
         self.is_finite, self.finishes = bind(is_finite, command), bind(finishes, command)
@@ -51,8 +56,18 @@ class CommandTiming:
     def latest_commands(self) -> list[tuple[int, np.void]]:
         """Of the present or the last motion, each with the robot time at which it was taken."""
         end = self.cycle.commands_taken
-        slots = (number % KEPT for number in range(end - min(KEPT, self.cycle.taken), end))
+        slots = (number % KEPT for number in range(end - min(_SHOWN, self.cycle.taken), end))
         return [(self.inbox.times[slot], self._kept[slot]) for slot in slots]
+
+    def trace(self, field: str) -> Trace:
+        """That field of the motion's latest commands. The rest from which it was asked for counts as the first."""
+        end, taken = self.cycle.commands_taken, self.cycle.taken
+        slots = np.arange(end - min(KEPT, taken), end) % KEPT
+        values = self._kept[field][slots]
+        stamps = np.array([np.frombuffer(self.inbox.times, np.int64)[slots], np.frombuffer(self.inbox.aheads)[slots]])
+        if taken <= KEPT:
+            values, stamps = np.vstack([values[0] * (field in _POSITIONS), values]), np.c_[self._began, stamps]
+        return Trace(values, stamps[0], stamps[0] + stamps[1])
 
     @property
     def lost_in_a_row(self) -> int:
@@ -108,6 +123,7 @@ class CommandTiming:
 
     def begin(self, motion: Motion) -> None:
         self._motion, cycle = motion, self.cycle
+        self._began = (cycle.time, self._pulse.ahead)
         cycle.array[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
         cycle.leniency, cycle.is_cyclic, cycle.is_async = 1.0, motion.is_cyclic, motion.is_async
         self.enter(motion, Phase.QUEUED)
@@ -125,7 +141,7 @@ class CommandTiming:
         cycle = self.cycle
         timing = f"; {cycle.late} of {cycle.cycles} answers would have been late on a robot, {cycle.lost} lost here"
         if motion.skips:
-            timing += f"; {motion.skips} jumps in its commands were put down to our clock's waiting or catching up"
+            timing += f"; {motion.skips} jumps in its commands were put down to our clock or to uneven sampling"
         return f"{motion} {outcome} after {cycle.cycles * DT:.3f} s{timing if motion.is_cyclic else ''}"
 
     def owe_states(self) -> None:
@@ -150,10 +166,11 @@ class CommandTiming:
     def command_steps(self, follow: Step, lead: Handler) -> Step:
         """Before the physics: `follow` takes in an ordinary command of a steady motion, and `lead` does all else."""
         cycle, command = self.cycle, self.command
+        take = call(kernels.take_command, cycle, self.inbox, command, self._state, self._pulse)
         return [
             when(field(cycle, "has_faults"), self._maybe_lose_command),
             call(kernels.open_cycle, cycle, command, then=lead),
-            when(field(cycle, "follows"), call(kernels.take_command, cycle, self.inbox, command, self._state), follow),
+            when(field(cycle, "follows"), take, follow),
             call(kernels.close_cycle, cycle),
         ]
 

@@ -15,14 +15,14 @@ Height = Annotated[float, Interval(ge=0, le=100)]
 class BaseLimits(Strict):
     """On the norms of a commanded twist, in SI units.
 
-    The defaults pass all that franka_ros2's configurations send with both axes saturated. The accelerations are
-    doubled, because its asynchronous hardware now and then sends two of the controller's steps in one cycle.
+    The defaults are inferred. They lie just above what franka_ros2 3.5 keeps to with both axes saturated, so as to stay
+    within the firmware's bounds: 0.495 m/s, 0.566 m/s^2, 0.5 rad/s and 0.3 rad/s^2.
     """
 
-    speed: Rate = 3.0
-    acceleration: Rate = 8.0
-    angular_speed: Rate = 5.0
-    angular_acceleration: Rate = 16.0
+    speed: Rate = 0.5
+    acceleration: Rate = 0.6
+    angular_speed: Rate = 0.52
+    angular_acceleration: Rate = 0.32
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The base's kernels: twist limits, swerve kinematics, wheel servos and odometry."""
+"""The base's kernels: swerve kinematics, wheel servos and odometry."""
 
 import math
 from typing import Annotated
@@ -10,8 +10,6 @@ from franka_sim._util.spatial import clamp, store_pose
 from franka_sim.fci.robot import DT
 from franka_sim.firmware.arm.generators import approach, differentiate
 from franka_sim.firmware.arm.records import State, reals
-from franka_sim.firmware.safety.breaches import BreachData
-from franka_sim.firmware.safety.checks import ACCELERATION_RULES, VELOCITY_RULES, bound_norm
 
 BASE = np.dtype(
     [
@@ -19,7 +17,7 @@ BASE = np.dtype(
         *reals((), "radius"),
         *reals(3, "twist odometry desired_odometry"),  # the twist that the wheels are given; x, y, heading
         *reals(4, "inertia"),
-        *reals(2, "speed_limit acceleration_limit"),  # of translation, then of rotation
+        *reals(2, "acceleration_limit"),  # of translation, then of rotation
         ("outrun", np.int64),  # whether a command has asked more than the wheels can do
     ]
 )
@@ -36,13 +34,9 @@ _BANDWIDTH = 200.0  # rad/s of the servos
 
 
 @kernel
-def follow_twist(base: BaseData, state: State, twist: Array, breaches: BreachData) -> None:
+def follow_twist(state: State, twist: Array) -> None:
     for axis in range(6):
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
-    for part in range(2):
-        speed, acceleration = base.speed_limit[part], base.acceleration_limit[part]
-        bound_norm(breaches, VELOCITY_RULES[part], state.O_dP_EE_c, 3 * part, speed, 1e-6)
-        bound_norm(breaches, ACCELERATION_RULES[part], state.O_ddP_EE_c, 3 * part, acceleration, 1e-3)
 
 
 @kernel

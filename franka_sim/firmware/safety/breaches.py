@@ -80,6 +80,10 @@ class Breaches:
         index = int(np.argmax(np.abs(values)))
         self._bound(rule.value, index, float(values[index]), limit, tolerance)
 
+    def count(self, rule: Rule, index: int, value: float, limit: float) -> None:
+        """Notes a breach, and its share among the margins."""
+        self._bound(rule.value, index, value, abs(limit), -np.inf)
+
     def waive(self, rules: int, factor: float = np.inf) -> None:
         """Forgets the breaches of the rules in this mask that are within `factor` times their limit."""
         if factor < np.inf:

@@ -2,22 +2,15 @@
 
 from franka_sim._util.jit import Array
 from franka_sim.api.answers import Breach
-from franka_sim.fci.enums import Error, Generator
+from franka_sim.fci.enums import Error
 from franka_sim.fci.versions import STARTS_ANYWHERE
 from franka_sim.firmware.arm.records import ArmData, State
-from franka_sim.firmware.motion import Motion
+from franka_sim.firmware.motion import COMMANDED, Motion
 from franka_sim.firmware.safety.breaches import Breaches
 from franka_sim.firmware.safety.limit_sets import PANDA_RANGES
 from franka_sim.firmware.safety.rules import SMOOTHNESS, Rule, Trait, mask
 from franka_sim.firmware.timing import CommandTiming
 
-_COMMANDED = {
-    Generator.JointPosition: "q_c",
-    Generator.JointVelocity: "dq_c",
-    Generator.CartesianPosition: "O_T_EE_c",
-    Generator.CartesianVelocity: "O_dP_EE_c",
-    Generator.NoGenerator: "tau_J_d",
-}
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
 _WIDER, _NEAR = 0.01, 0.5  # rad
 OLD_START = "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
@@ -34,7 +27,7 @@ def explain(
     """
     lines = [", ".join(error.name for error in errors), *(sentence(rule, *breaches.worst(rule)) for rule in rules)]
     lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches.worst(rules[0])[1]), motion, timing)}")
-    field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else _COMMANDED[motion.generator]
+    field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else COMMANDED[motion.generator]
     for time, command in timing.latest_commands():
         shown = in_a_line(command[field])
         if command["valid_elbow"]:

@@ -5,13 +5,19 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from franka_sim.api.answers import Breach
 from franka_sim.fci.enums import Error
+from franka_sim.fci.robot import DT
+from franka_sim.firmware.cadence import FILTER_MEMORY
 from franka_sim.firmware.journal import Journal
 from franka_sim.firmware.motion import Motion
 from franka_sim.firmware.policy import Policy
 from franka_sim.firmware.safety.breaches import Breaches
 from franka_sim.firmware.safety.explain import describe, explain
+from franka_sim.firmware.safety.jumps import JITTER
+from franka_sim.firmware.safety.probation import Probation, Terms
 from franka_sim.firmware.safety.rules import (
     SKIPPING,
     SMOOTHNESS,
@@ -66,22 +72,54 @@ class Judge:
     """Weighs one robot's breaches against the policy, and against what our own clock has done to its client."""
 
     def __init__(
-        self, role: str, policy: Policy, journal: Journal, timing: CommandTiming, cause: Callable[[Rule], str]
+        self,
+        role: str,
+        policy: Policy,
+        journal: Journal,
+        timing: CommandTiming,
+        cause: Callable[[Rule], str],
+        remark: Callable[[Rule], str],
+        terms: Terms,
     ) -> None:
-        """`cause` gives the robot's own account of a breach, or nothing."""
+        """`cause` gives the robot's own account of a breach, or nothing. `remark` gives a line to add to any."""
         self._role, self._policy, self._journal, self._timing, self._cause = role, policy, journal, timing, cause
-        self.breaches = Breaches()
+        self.breaches, self._remark = Breaches(), remark
+        self.probation = Probation(timing, self.breaches, terms)
         self._level: _Level | None = None
 
     def excuse_skip(self, motion: Motion, absorb: Callable[[Motion, float], bool]) -> None:
-        """Waives a jump that is within the limits on the wall clock, if our clock has just been out of step with it."""
+        """Puts a jump on probation that is within the limits on the wall clock, if ours has just been out of step."""
         breaches, rates = self.breaches, _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
         span = self._policy.cadence.span(motion.skips > 0)
         if span and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
             within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & rates.first))
             if within and absorb(motion, span):
+                self.probation.admit(breaches.broken & (rates.first | rates.higher))
                 breaches.excuse(rates.first | rates.higher)
                 motion.skips += 1
+
+    def excuse_steps(self, motion: Motion, steps: int) -> None:
+        """Puts a twist's steps on probation that are within the limits, over the time for which it was held before.
+
+        `steps` is the mask of the acceleration rules that they break.
+        """
+        trace = self._timing.trace("O_dP_EE_c")
+        last = len(trace.times) - 1
+        for rule in rules_in(steps):
+            part = slice(0, 3) if rule is Rule.TRANSLATION_ACCELERATION else slice(3, 6)
+            first = max(0, last - FILTER_MEMORY)
+            way = np.linalg.norm(np.diff(trace.values[first:, part], axis=0), axis=1).sum()
+            if way > self.breaches.worst(rule)[2] * (trace.duration(first, last) + JITTER) * DT:
+                return self.breaches.count(rule, *self.breaches.worst(rule))
+        self.probation.admit(steps)
+        self.breaches.waive(steps)
+        motion.skips += 1
+
+    def review_jumps(self, motion: Motion, is_final: bool) -> Verdict | None:
+        """After each command while any is on probation. `is_final` marks the last command of the motion."""
+        if not (step := self.probation.review(motion, is_final)):
+            return None
+        return self.verdict(motion, self.breaches.take(), step)
 
     def _is_sustained(self, rates: _Rates) -> bool:
         """Whether one rate has stood beyond its limit for some cycles, by more than slow ticks explain.
@@ -104,20 +142,21 @@ class Judge:
             self.breaches.excuse(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
         return self.breaches.take()
 
-    def verdict(self, motion: Motion, broken: int) -> Verdict | None:
+    def verdict(self, motion: Motion, broken: int, cause: str = "") -> Verdict | None:
         """Where limits are not enforced, it warns of each rule once in a motion instead."""
         if self._policy.enforce_motion_limits or broken & mask(Rule.LOST_PACKETS):
-            return self._reflex(motion, broken)
+            return self._reflex(motion, broken, cause)
         if fresh := broken & ~motion.warned:
-            text = self._reflex(motion, fresh).explanation
+            text = self._reflex(motion, fresh, cause).explanation
             log.warning("%s: a robot would stop here with a reflex: %s", self._role, text)
             self._journal.add("limit_warning", self._role, text)
             motion.warned |= broken
         return None
 
-    def _reflex(self, motion: Motion, broken: int) -> Verdict:
+    def _reflex(self, motion: Motion, broken: int, cause: str) -> Verdict:
         self.breaches.record["excused_for"] = 0  # what stops a motion counts among its margins
         rules = reported(broken)
         errors = errors_of(rules, motion.protocol, motion.is_cartesian)
-        text = explain(errors, rules, self.breaches, motion, self._timing, self._cause(rules[0]))
+        cause = "\n    ".join(filter(None, [cause or self._cause(rules[0]), self._remark(rules[0])]))
+        text = explain(errors, rules, self.breaches, motion, self._timing, cause)
         return Verdict(errors, text, describe(rules[0], *self.breaches.worst(rules[0])))

@@ -191,8 +191,8 @@ def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, con
     control = robot.start_cartesian_velocity_control(franka.ControllerMode.JointImpedance)
     start = control.readOnce()[0]
     assert start.dq == pytest.approx([0] * 7, abs=0.01)
-    speed = lambda t: 0.5 * (smooth(t, 1.2) - smooth(t - 2, 1.2))  # noqa: E731
-    end = stream(control, franka.CartesianVelocities, lambda t, _: [0, speed(t), 0, 0, 0, 0], 3.2)
+    speed = lambda t: 0.4 * (smooth(t, 1.5) - smooth(t - 2.5, 1.5))  # noqa: E731
+    end = stream(control, franka.CartesianVelocities, lambda t, _: [0, speed(t), 0, 0, 0, 0], 4)
     assert math.dist(end.O_T_EE[12:14], [start.O_T_EE[12], start.O_T_EE[13] + 1]) < 0.005
     with pytest.raises(Exception, match=r"(?i)mobile"):
         robot.load_model()

@@ -190,7 +190,7 @@ def test_accelerometers_equal_the_second_derivative_of_their_true_path():
     poses, readings = [], []
     for tick in range(300):
         mover.write(dq_c=np.full(7, 0.002 * tick))
-        base.step(O_dP_EE_c=unit(0, 6) * 0.0008 * tick)
+        base.step(O_dP_EE_c=unit(0, 6) * 0.0005 * tick)
         poses.append([rig.plant.pose(f"left_fr3v2_link{link}") @ origin for link, origin in ACCELEROMETERS])
         readings.append(np.r_[arm.state["accelerometer_top"], arm.state["accelerometer_bottom"]].reshape(12, 3))
     last = np.array(poses[-3:])

@@ -6,7 +6,7 @@ from support.rigs import client, errors, move_joints, run, set_thresholds, unit
 
 import franka_sim
 from franka_sim._util.paths import SCENES
-from franka_sim.fci.enums import Generator
+from franka_sim.fci.enums import Command, Generator
 from franka_sim.firmware.safety.rules import Rule
 from franka_sim.scene.config import MOBILE_DUO
 
@@ -112,8 +112,9 @@ def test_a_waived_jerk_is_no_margin():
 
 def test_the_base_has_its_own_and_its_braking_is_not_among_them():
     base = client(MOBILE_DUO, "base")
-    swing(base, 0.4, Generator.CartesianVelocity, unit(0, 6))
-    assert margins(base)["translation_acceleration"]["value"] ** 2 == pytest.approx(0.16, rel=1e-2)
+    run(base, Generator.CartesianVelocity, lambda t: unit(0, 6) * 0.4 * t, 0.3, finish=False)
+    base.call(Command.StopMove)
+    assert margins(base)["translation_acceleration"]["value"] == pytest.approx(0.4)
     assert base.rig.robots["left"].margins.since_reset() == []
 
 

@@ -17,7 +17,7 @@ from franka_sim.server.time.lag import Lag
 JOINT_POSITION, JOINT_VELOCITY, POSE, TWIST, TORQUE = list(Generator)[1:]
 swing = lambda t: math.sin(8 * t) ** 3  # noqa: E731
 KINDS = {  # the generator, a trajectory well within the limits, and a step beyond them
-    "base": (TWIST, lambda start, t: unit(0, 6) * 0.25 * swing(t), unit(0, 6) * 0.3),
+    "base": (TWIST, lambda start, t: unit(0, 6) * 0.06 * swing(t), unit(0, 6) * 0.3),
     "joint velocity": (JOINT_VELOCITY, lambda start, t: unit(0) * 0.8 * swing(t), unit(0) * 0.3),
     "twist": (TWIST, lambda start, t: unit(1, 6) * 0.1 * swing(t), unit(1, 6) * 0.3),
     "torque": (TORQUE, lambda start, t: unit(1) * 2 * swing(6 * t), unit(1) * 30),
@@ -110,10 +110,28 @@ def test_a_real_step_trips_whenever_it_comes(kind, step_at):
     assert errors(world.robot) and world.cycle.cycles == step_at + 1
 
 
-@pytest.mark.parametrize(("step_at", "trips"), [(99, True), (100, False), (140, True)])
-def test_a_small_step_passes_only_just_after_a_stall(step_at, trips):
-    world = World("joint velocity", lambda start, t, cycle: unit(0) * 0.02 * (cycle >= step_at))
-    assert bool(errors(world.run(200, late={100: 0.015}).robot)) == trips
+@pytest.mark.parametrize("kind", ["base", "joint velocity", "twist", "torque", "joint position"])
+@pytest.mark.parametrize("pace", [0, 0.1], ids=["at rest", "on a gentle ramp"])
+@pytest.mark.parametrize("who", ["late", "stalled"])
+def test_a_step_within_what_the_limit_allows_in_a_stall_trips_because_no_ramp_explains_it(kind, pace, who):
+    size = {"base": 0.2, "joint position": 0.05}.get(kind, 0.5)
+
+    def law(start, t, cycle):
+        return KINDS[kind][1](start, pace * t) + size * KINDS[kind][2] * (cycle >= 100)
+
+    world = World(kind, law).run(250, **{who: {100: 0.12}})
+    assert errors(world.robot) and world.cycle.cycles <= 101 + (96 if kind == "base" else 48)
+    assert kind == "joint position" or "ramp before and after that explains" in world.robot.robot.explanation
+
+
+@pytest.mark.parametrize(("kind", "rate"), [("base", 0.55), ("joint velocity", 5)])
+@pytest.mark.parametrize(("begins", "ends"), [(0.105, 0.3), (0.02, 0.15)], ids=["begins", "ends"])
+def test_a_ramp_may_begin_or_end_within_a_stall(kind, rate, begins, ends):
+    def law(start, t, cycle):
+        return np.sign(KINDS[kind][2]) * rate * np.clip(t - begins, 0, ends - begins)
+
+    world = World(kind, law).run(400, late={100: 0.06})
+    assert world.robot.moving and world.motion.skips, world.robot.robot.explanation
 
 
 @pytest.mark.parametrize("kind", ["joint position", "pose"])
