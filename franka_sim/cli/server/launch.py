@@ -1,22 +1,18 @@
 """Starts the services that the options ask for. They load while the real-time process does."""
 
 import contextlib
-import logging
 import os
 import secrets
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from franka_sim._util.errors import SetupError
 from franka_sim.api.access import is_loopback, with_token
 from franka_sim.cli.server.options import Api, Options
 from franka_sim.ipc.messages import startup
 from franka_sim.scene.export import export_rig
 from franka_sim.server.service_link import ServiceLink
 from franka_sim.server.sockets import Port
-
-log = logging.getLogger(__name__)
 
 _OBSERVER = "franka_sim.cli.server.observer"
 _HTTP, _WORKER = "franka_sim.services.host", "franka_sim.cli.server.worker"
@@ -120,12 +116,7 @@ def _sites(options: Options) -> dict[Port, startup.SiteSetup]:
 def _api_port(api: Api | None) -> Port | None:
     if api is None:
         return None
-    try:
-        port = Port(api.host, api.port, "the control API (--api-port moves it, --no-api skips it)", "--api-port")
-        port.listen()
-        return port
-    except SetupError as error:
-        if api.asked_for:
-            raise
-        log.warning("%s Going on without it.", error)  # several servers may run side by side
-        return None
+    ways_out = "--address-block 127.0.1 moves a second server, --api-port moves the API, --no-api skips it"
+    port = Port(api.host, api.port, f"the control API ({ways_out})", "--api-port")
+    port.listen()  # at once, because two servers that start together can both bind it
+    return port

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from franka_sim._util.volumes import check_lasting
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import lab_options
@@ -39,8 +40,6 @@ _T = TypeVar("_T")
 class Api:
     host: str
     port: int
-    asked_for: bool
-    """If not, the server goes on without it where the usual address is taken."""
 
 
 @dataclass(frozen=True)
@@ -133,11 +132,9 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         else []
     )
     links = values.by_optional_role("--robotiq-port", args.robotiq_port, preset.arms)
-    api = Api(
-        args.api_host or f"{block}.1",
-        args.api_port or requests.PORT,
-        bool(args.api_host or args.api_port or args.api_token or args.address_block),
-    )
+    api = Api(args.api_host or f"{block}.1", args.api_port or requests.PORT)
+    if args.dataset_dir:
+        check_lasting(args.dataset_dir, "--dataset-dir")
     return Options(
         rig,
         hosts,

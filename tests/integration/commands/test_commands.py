@@ -73,7 +73,7 @@ def test_check_waits_for_the_server_and_fails_without_one():
     host = f"{free_block()}.1"
     check = [script("franka-sim-check"), "--host", host, "--port", "11337"]
     assert subprocess.run([*check, "--timeout", "0.1"], capture_output=True).returncode == 1
-    with Process(check) as waiting, Process([*SERVER, "--host", host, "--port", "11337"]):
+    with Process(check) as waiting, Process([*SERVER, "--host", host, "--port", "11337", "--no-api"]):
         assert waiting.process.wait(60) == 0
         assert "protocol 10" in waiting.log
 
@@ -81,7 +81,7 @@ def test_check_waits_for_the_server_and_fails_without_one():
 def test_a_terminal_gets_a_live_status():
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([*SERVER, "--host", f"{free_block()}.1"], stdout=theirs, env=environment) as process:
+    with subprocess.Popen([*SERVER, "--address-block", free_block()], stdout=theirs, env=environment) as process:
         os.close(theirs)
         try:
             seen = b""
