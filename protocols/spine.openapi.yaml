@@ -57,7 +57,7 @@ paths:
               type: object
               required: [position, velocity, acceleration, deceleration]
               properties:
-                position: {type: integer, minimum: 0, maximum: 850}
+                position: {type: integer, minimum: 0, maximum: 770, description: Within the user limits of /parameters. These are the default ones.}
                 velocity: {type: integer, minimum: 1}
                 acceleration: {type: integer, minimum: 1}
                 deceleration: {type: integer, minimum: 1}
@@ -66,17 +66,13 @@ paths:
           description: Why the move ended.
           content:
             application/json:
-              schema: {enum: [Finished, QuickStop, Halt, SwitchedOff, Fault]}
+              schema: {enum: [Finished, QuickStop, SwitchedOff, Fault]}
         "400": {$ref: "#/components/responses/Refusal"}
         "413": {$ref: "#/components/responses/Refusal"}
         "424": {$ref: "#/components/responses/Refusal"}
   /motion:quick-stop:
     post:
       summary: Stops, passing through QuickStopActive to SwitchedOff.
-      responses: {"200": {$ref: "#/components/responses/State"}}
-  /motion:halt:
-    post:
-      summary: Stops and stays SwitchedOn. The real device answers 404.
       responses: {"200": {$ref: "#/components/responses/State"}}
 components:
   responses:

@@ -12,10 +12,12 @@ from franka_sim.scene.cell import CELL, check_placing
 from franka_sim.scene.config import ROBOTS, RigConfig
 from franka_sim.scene.loader import blaming
 from franka_sim.scene.presets import PRESETS, mobile_presets, needs_base
-from franka_sim.scene.schema import Limits
+from franka_sim.scene.schema import Limits, Scene
 from franka_sim.scene.tool_choice import chosen
 from franka_sim.tools.kinds import KINDS
 
+USUAL_LIFT = 0.77
+"""The lift's upper limit in m, unless a scene sets one: the user limit of the one real rig that has been reported."""
 _ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -36,7 +38,7 @@ def describe(config: RigConfig) -> Description:
         arguments = next((KINDS[name].xacro for name in names if name in KINDS and KINDS[name].xacro), {})
         variant = Variant({**arguments, **scene.xacro}, config.robot)
         description = load_description(config.scene_urdf or preset.description, _expected(config), variant)
-    return _with_limits(description, scene.limits, config.scene_name)
+    return _with_limits(description, scene, config.scene_name)
 
 
 def _expected(config: RigConfig) -> ExpectedRobots:
@@ -56,16 +58,22 @@ def _expected(config: RigConfig) -> ExpectedRobots:
     )
 
 
-def _with_limits(description: Description, limits: Limits, scene: str) -> Description:
+def _with_limits(description: Description, scene: Scene, scene_name: str) -> Description:
     """Gives the lift's drive the scene's range and speed. The carriage's own travel stays as it is."""
-    if limits == Limits():
-        return description
     if not (base := description.base):
-        raise SetupError(f"{scene}: limits: they are the base's and the lift's, so they need {needs_base()}")
-    given = {"lower": limits.lift.lower, "upper": limits.lift.upper, "velocity": limits.lift.speed}
-    own = base.lift.limits
+        if scene.limits != Limits():
+            raise SetupError(f"{scene_name}: limits: they are the base's and the lift's, so they need {needs_base()}")
+        return description
+    limits, own = scene.limits.lift, base.lift.limits
+    given = {"lower": limits.lower, "upper": limits.upper, "velocity": limits.speed}
     drive = {**own, **{name: value for name, value in given.items() if value is not None}}
+    if limits.upper is None and drive["lower"] < USUAL_LIFT:
+        # A keyframe that stands higher says that this rig goes that far.
+        heights = [keyframe.lift for keyframe in scene.keyframes.values() if keyframe.lift is not None]
+        drive["upper"] = min(own["upper"], max([USUAL_LIFT, *heights]))
     if not own["lower"] <= drive["lower"] < drive["upper"] <= own["upper"]:
         travel = f"{own['lower']:g} to {own['upper']:g} m"
-        raise SetupError(f"{scene}: limits.lift: lower must be below upper, and both within the travel of {travel}")
+        raise SetupError(
+            f"{scene_name}: limits.lift: lower must be below upper, and both within the travel of {travel}"
+        )
     return replace(description, base=replace(base, lift=replace(base.lift, limits=drive)))

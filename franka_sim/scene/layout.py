@@ -13,6 +13,7 @@ from franka_sim.physics.description.robots import Description
 from franka_sim.physics.description.urdf import Joint
 from franka_sim.physics.plant import Plant, Stage
 from franka_sim.scene.config import START_POSE
+from franka_sim.scene.describe import USUAL_LIFT
 from franka_sim.scene.presets import needs_base
 from franka_sim.scene.schema import Keyframe, Randomization, Scene
 
@@ -36,6 +37,13 @@ def keyframe_joints(
 ) -> dict[str, dict[str, float]]:
     """The joints' positions in each keyframe. `initial_q` overrides the one that the scene starts in."""
     joints = {name: _joints(f"keyframes.{name}", frame, description) for name, frame in scene.all_keyframes.items()}
+    upper = description.base.lift.limits["upper"] if description.base else 0.0
+    if upper > USUAL_LIFT and scene.limits.lift.upper is None:
+        log.warning(
+            "this scene's heights take the lift to %g m, and a real rig's user limit may be %g m; "
+            "set limits.lift.upper to that of yours",
+            *(upper, USUAL_LIFT),
+        )
     for role, pose in initial_q.items():
         for number, (joint, q) in enumerate(zip(description.arms[role].joints[:7], pose, strict=True), 1):
             if problem := _outside(joint, q):

@@ -101,9 +101,6 @@ class Spine:
             case SpineCommand.QUICK_STOP if not faulted:
                 self.state = SpineState.QuickStopActive
                 self._stop("QuickStop")
-            case SpineCommand.HALT:
-                log.warning("spine: a real spine answers motion:halt with 404 and moves on; use motion:quick-stop")
-                self._stop("Halt")
 
     def start(self, move: Mapping[str, object], on_end: Callable[[str], None]) -> None:
         """Starts a move, whose four fields are in whole mm, mm/s and mm/s^2. `on_end` is told how it has ended."""
@@ -157,7 +154,8 @@ class Spine:
         least, most = self.limits if name == "position" else (1, 10**9)
         if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most or value % 1:
             wanted = f"from {least} to {most} mm" if name == "position" else "above 0, in mm/s or mm/s^2"
-            raise BadValue(f"{name} must be a whole number {wanted}, not {value!r}")
+            fix = "; a scene's limits.lift sets that range" if name == "position" else ""
+            raise BadValue(f"{name} must be a whole number {wanted}, not {value!r}{fix}")
         return value
 
 

@@ -12,7 +12,6 @@ class SpineCommand(Enum):
     SWITCH_OFF = auto()
     FAULT_RESET = auto()
     QUICK_STOP = auto()
-    HALT = auto()
 
 
 @dataclass(frozen=True)

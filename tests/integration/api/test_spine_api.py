@@ -40,20 +40,23 @@ def spine(request):
 
 @pytest.mark.conformance
 def test_a_session_of_the_official_client(spine):
-    assert spine("parameters").json() == {"user_limits": {"lower_limit_in_mm": 0, "upper_limit_in_mm": 850}}
+    assert spine("parameters").json() == {"user_limits": {"lower_limit_in_mm": 0, "upper_limit_in_mm": 770}}
     assert spine("state").json() == "SwitchedOff"
     assert spine("motion-mm:start", json=MOVE).status_code == 424
     assert spine("spine:switch-on").json() == "SwitchedOn"
     assert spine("motion-mm:start", json=MOVE).json() == "Finished"
     assert spine("position-mm").json() == {"position": 60}
-    for stop, reason in (("motion:halt", "Halt"), ("motion:quick-stop", "QuickStop")):
-        with ThreadPoolExecutor() as pool:
-            start = spine("position-mm").json()
-            move = pool.submit(spine, "motion-mm:start", json=MOVE | {"position": 800, "velocity": 20})
-            wait_until(lambda: spine("position-mm").json() != start)  # noqa: B023
-            assert spine("motion-mm:start", json=MOVE).status_code == 424
-            assert spine(stop).ok
-            assert move.result().json() == reason
+    assert spine("motion-mm:start", json=MOVE | {"position": 771}).status_code == 400
+    with ThreadPoolExecutor() as pool:
+        move = pool.submit(spine, "motion-mm:start", json=MOVE | {"position": 770, "velocity": 20})
+        wait_until(lambda: spine("position-mm").json()["position"] > 60)
+        assert spine("motion-mm:start", json=MOVE).status_code == 424
+        halt = spine("motion:halt", "POST")
+        assert halt.status_code == 404 and "motion:quick-stop" in halt.text
+        halted_at = spine("position-mm").json()["position"]
+        wait_until(lambda: spine("position-mm").json()["position"] > halted_at + 5)
+        assert spine("motion:quick-stop").ok
+        assert move.result().json() == "QuickStop"
     assert spine("state").json() == "SwitchedOff"
 
 
@@ -69,8 +72,10 @@ def test_bad_requests(spine):
 def test_the_stub_s_other_flags(mobile):
     cert = mobile.expect(r"certificate +(.*)")[1]
     command = [script("run-franka-spine-stub"), "--host", f"{free_block()}.13", "--port", "8443"]
-    with Process([*command, "--no-tls", "--initial-position", "0.25"]) as stub:
-        assert api(stub.expect(r"ready: (http:\S+)/spine")[1], None)("position-mm").json() == {"position": 250}
+    with Process([*command, "--no-tls", "--initial-position", "0.8", "--upper-limit", "0.85"]) as stub:
+        spine = api(stub.expect(r"ready: (http:\S+)/spine")[1], None)
+        assert spine("position-mm").json() == {"position": 800}
+        assert spine("parameters").json()["user_limits"]["upper_limit_in_mm"] == 850
     with Process([*command, "--cert", cert, "--key", cert.replace("cert.pem", "key.pem")]) as stub:
         # The user's certificate is served as it is: it names other addresses.
         spine = api(stub.expect(r"ready: (\S+)/spine")[1], cert)

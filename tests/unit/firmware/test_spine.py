@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.calls import send, status
-from support.rigs import client, idle, scene_with
+from support.rigs import client, idle, scene_file, scene_with
 
+from franka_sim import Rig
 from franka_sim.firmware.mobile.spine import Spine
 from franka_sim.ipc.messages.spine import CommandSpine, GetSpinePosition, GetSpineState, MoveSpine, SpineCommand
 from franka_sim.scene.config import MOBILE_DUO
@@ -79,7 +80,6 @@ def test_a_bad_move_gets_400_naming_the_field(change):
     ("stop", "reply", "reason", "final"),
     [
         (SpineCommand.QUICK_STOP, "QuickStopActive", "QuickStop", "SwitchedOff"),
-        (SpineCommand.HALT, "SwitchedOn", "Halt", "SwitchedOn"),
         (SpineCommand.SWITCH_OFF, "SwitchedOff", "SwitchedOff", "SwitchedOff"),
     ],
 )
@@ -128,3 +128,31 @@ def test_a_blocked_lift_faults_until_it_is_reset(tmp_path):
     assert status(command(rig.lift, SpineCommand.SWITCH_ON)[0]) == 424
     assert command(rig.lift, SpineCommand.FAULT_RESET)[0] == "SwitchedOff"
     assert lift_to(rig, 0) == "Finished"
+
+
+@pytest.mark.parametrize(
+    ("table", "upper", "warns"),
+    [
+        ("", 0.77, False),
+        ("limits.lift.speed = 0.2", 0.77, False),
+        ("limits.lift.upper = 0.85", 0.85, False),
+        ("keyframes.home.lift = 0.3\nkeyframes.up.lift = 0.82", 0.82, True),
+        ("keyframes.home.lift = 0.85", 0.85, True),
+        ("limits.lift.lower = 0.8", 0.85, True),
+    ],
+)
+def test_the_lift_travels_to_770_mm_unless_its_scene_goes_higher(tmp_path, caplog, table, upper, warns):
+    rig = Rig(scene_file(tmp_path, table, "mobile-duo"))
+    assert ("set limits.lift.upper" in caplog.text) == warns
+    rig.tick({"franka_spine_vertical_joint": upper})
+    with pytest.raises(ValueError, match=f"{upper:g}"):
+        rig.tick({"franka_spine_vertical_joint": upper + 0.001})
+
+
+def test_a_move_or_a_goal_above_the_user_limit_does_not_pass_it():
+    rig = client(MOBILE_DUO).rig
+    command(rig.lift, SpineCommand.SWITCH_ON)
+    (answer,) = move(rig.lift, MOVE | {"position": 771})
+    assert status(answer) == 400 and "0 to 770 mm" in str(answer) and "limits.lift" in str(answer)
+    rig.lift.head_for(0.85)
+    assert rig.lift.telemetry()[2] == 0.77
