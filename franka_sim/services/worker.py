@@ -9,7 +9,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-from franka_sim.api.errors import Refused
+from franka_sim.api.errors import CallError, Refused
 from franka_sim.ipc.async_caller import AsyncCaller
 from franka_sim.ipc.dispatcher import Message, R
 
@@ -53,7 +53,7 @@ class Worker:
         self._turn = asyncio.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._caller: AsyncCaller | None = None
-        self._opened = False
+        self._opened: asyncio.Task[None] | None = None
 
     async def call(self, message: Message[R], is_wanted: Callable[[], bool] = lambda: True) -> R:
         """The process is ended if the call is no longer wanted, so that the next one need not wait for it."""
@@ -61,9 +61,7 @@ class Worker:
             try:
                 async with self._limit(is_wanted):
                     caller = self._caller or await self._start()
-                    if not self._opened:
-                        await caller.call(self._opening)
-                        self._opened = True
+                    await self._open(caller)
                     return await caller.call(message)
             except TimeoutError:
                 code, problem = "WorkerFroze", f"was silent for {self._patience:g} s"
@@ -76,7 +74,18 @@ class Worker:
         if self._process:
             self._process.kill()
             self._process.wait()
-        self._process, self._caller, self._opened = None, None, False
+        if self._opened:
+            self._opened.cancel()
+        self._process, self._caller, self._opened = None, None, None
+
+    async def _open(self, caller: AsyncCaller) -> None:
+        """The opening goes on if its call is cancelled, as when a headset leaves, because it must not be sent twice."""
+        self._opened = self._opened or asyncio.create_task(caller.call(self._opening))
+        try:
+            await asyncio.shield(self._opened)
+        except CallError:
+            self._opened = None
+            raise
 
     @contextlib.asynccontextmanager
     async def _limit(self, is_wanted: Callable[[], bool]) -> AsyncIterator[None]:

@@ -1,11 +1,13 @@
 """A worker that waits for a core is not taken for a frozen one."""
 
+import asyncio
 import os
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from franka_sim.services.worker import _runnable, _share_queued
+from franka_sim.services.worker import Worker, _runnable, _share_queued
 
 
 @pytest.mark.parametrize(
@@ -18,3 +20,23 @@ def test_only_the_wait_for_a_core_is_excused(wants_a_core, used, excused):
 def test_a_running_thread_is_seen_with_its_cpu_time():
     wants_a_core, used = _runnable(os.getpid())[str(threading.get_native_id())]
     assert wants_a_core and 0 < used <= sum(os.times()[:2]) + 0.05
+
+
+def test_a_call_that_is_cancelled_while_the_worker_opens_does_not_make_it_open_twice():
+    async def run():
+        heard, began, may_answer, worker = [], asyncio.Event(), asyncio.Event(), Worker("", "open")
+
+        async def call(message):
+            heard.append(message)
+            began.set()
+            await may_answer.wait()
+
+        worker._caller = SimpleNamespace(call=call)
+        first = asyncio.create_task(worker.call("first"))
+        await began.wait()
+        first.cancel()
+        may_answer.set()
+        await worker.call("second")
+        return heard
+
+    assert asyncio.run(run()) == ["open", "second"]
