@@ -1,21 +1,56 @@
-"""Who may use the control API and the viewer."""
+"""Who may use the HTTP ports. `headers` are always a request's, found under their names in lower case."""
 
 import hmac
 import ipaddress
 import urllib.parse
+from collections.abc import Mapping
 
 from franka_sim.api.errors import Refused
 
+LONGEST_HEADER = 1 << 16
+"""In bytes. A browser sends the cookies of every program on the same host, whatever their ports, in one header."""
+_ROBOTS_NAME = "robot.franka.de"
 
-def admit(host: str, origin: str | None, offered: str, token: str | None, scheme: str = "http") -> None:
-    """Origin keeps other sites' pages out. Host keeps out one whose name has been pointed at this machine."""
-    if origin not in (None, f"{scheme}://{host}"):
-        raise Refused(403, "Forbidden", "Origin: a page from another origin may not use this API")
+
+def refuse_other_sites(headers: Mapping[str, str], scheme: str, opens_page: bool) -> None:
+    """Browsers mark a script's request or a form's with Origin, and an image's or a frame's with Sec-Fetch-Site.
+
+    `opens_page` says whether the request is a GET of our own page, to which other sites may link.
+    """
+    if headers.get("origin") not in (None, f"{scheme}://{headers.get('host', '')}"):
+        raise Refused(403, "Forbidden", "Origin: a page from another origin may not use this port")
+    follows_link = opens_page and headers.get("sec-fetch-dest") == "document"
+    if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_link:
+        raise Refused(403, "Forbidden", "Sec-Fetch-Site: a page from another origin may not use this port")
+
+
+def admit(headers: Mapping[str, str], offered: str, token: str | None) -> None:
+    """For a port that can have a token. Without one, Host keeps out a site whose name was pointed at this machine."""
     if token:
         if not hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
             raise Refused(401, "Unauthorized", "Authorization: send `Bearer TOKEN`, with the server's --api-token")
-    elif not is_loopback(host.rpartition(":")[0] or host):
+    elif not is_loopback(_host(headers)):
         raise Refused(403, "Forbidden", "Host: use localhost or a 127.x.x.x address, or start with --api-token")
+
+
+def admit_to_device(headers: Mapping[str, str]) -> None:
+    """Desk and the spine have no token, and programs may know them by any name. A browser must use the address."""
+    is_browser = "origin" in headers or "sec-fetch-site" in headers or "referer" in headers
+    if is_browser and (host := _host(headers)).lower() not in ("localhost", _ROBOTS_NAME):
+        try:
+            ipaddress.IPv4Address(host)
+        except ValueError:
+            raise Refused(403, "Forbidden", "Host: in a browser, use this device's IP address") from None
+
+
+def cookies_named(headers: Mapping[str, str], name: str) -> list[str]:
+    """Their values. Other programs' cookies may hold anything, and http.cookies rejects the whole header for one."""
+    pairs = (cookie.strip().partition("=") for cookie in headers.get("cookie", "").split(";"))
+    return [value for key, _, value in pairs if key == name]
+
+
+def _host(headers: Mapping[str, str]) -> str:
+    return headers.get("host", "").partition(":")[0]
 
 
 def with_token(address: str, token: str | None) -> str:

@@ -17,6 +17,7 @@ from franka_sim.fci.robot import DT
 from franka_sim.firmware.mobile.spine import Spine
 from franka_sim.ipc.dispatcher import Dispatcher, Message, R
 from franka_sim.ipc.messages.view import Warn
+from franka_sim.scene.describe import USUAL_LIFT
 from franka_sim.server.handlers.spine import spine_handlers
 from franka_sim.server.sockets import Port
 from franka_sim.services.device_routes import spine_routes
@@ -52,7 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--key", type=values.path, metavar="PEM", help="its key, if that is in another file")
     add("--no-tls", action="store_true", help="serve plain HTTP")
     add("--initial-position", type=values.number(0, _TRAVEL), default=0.0, metavar="M", help="in metres (0)")
+    add("--upper-limit", type=values.number(0.001, _TRAVEL), default=USUAL_LIFT, metavar="M", help="(%(default)s)")
     args = parser.parse_args(argv)
+    if args.initial_position > args.upper_limit:
+        parser.error(f"--initial-position is above {args.upper_limit:g} m; --upper-limit raises that")
     if args.key and not args.cert:
         parser.error("--key needs --cert")
     if args.cert and args.no_tls:
@@ -70,11 +74,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 async def _run(args: argparse.Namespace, console: Console) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    spine = Spine(0.0, _TRAVEL, _SPEED, args.initial_position)
+    spine = Spine(0.0, args.upper_limit, _SPEED, args.initial_position)
 
     port = Port(args.host, args.port, "the spine")
     tls, cert = (None, None) if args.no_tls else server_context([port.host], args.cert, args.key)
-    site = Site(spine_routes(_LocalCaller(spine)), port.listen(), tls)
+    site = Site(spine_routes(_LocalCaller(spine)), port.listen(), tls, is_device=True)
     await site.start()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import math
+import re
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +18,13 @@ from franka_sim.tools.channels import StreamChannel
 log = logging.getLogger(__name__)
 
 MOST_CLIENTS = 4
-"""One more pushes out the oldest."""
+"""Connections that have spoken. One more pushes out the oldest."""
+MOST_SILENT = 16
+"""Those that have not yet, likewise. They are counted apart, so that a web page cannot push a client out."""
+
+# A page can make a browser send bytes of its choice to any port, but only inside HTTP, TLS or WebRTC's STUN.
+_BROWSER = re.compile(rb"(?s)(GET|HEAD|POST|OPTIONS) /|\x16\x03\x01|.{4,6}\x21\x12\xa4\x42")
+_OPENING = 10  # bytes, in which that shows
 
 
 @dataclass(eq=False)
@@ -26,6 +33,8 @@ class _Client:
     name: str
     feed: Callable[[bytes], bytes]
     outbox: bytearray = field(default_factory=bytearray)
+    opening: bytes = b""
+    """The first bytes that it has sent."""
 
 
 def converse(rig: SimulatedRig, role: str, channel: StreamChannel) -> Callable[[bytes], bytes]:
@@ -57,8 +66,8 @@ class StreamEndpoint(Listener):
         return math.inf
 
     def _accepted(self, tcp: socket.socket, host: str, port: int) -> None:
-        if len(self._clients) == MOST_CLIENTS:
-            self._drop(self._clients[0], f"was dropped for a newer client; {MOST_CLIENTS} may be connected")
+        if len(silent := [each for each in self._clients if not each.opening]) == MOST_SILENT:
+            self._drop(silent[0], f"was dropped for a newer connection; {MOST_SILENT} may be silent")
         client = _Client(tcp, f"{host}:{port}", self._converse())
         self._clients = [*self._clients, client]
         self._poller.watch(tcp, functools.partial(self._read, client))
@@ -66,10 +75,21 @@ class StreamEndpoint(Listener):
 
     def _read(self, client: _Client) -> None:
         if data := receive(client.tcp):
+            if len(client.opening) < _OPENING and not self._admit(client, data):
+                return
             client.outbox += client.feed(data)
             self._flush(client)
         elif data is not None:
             self._drop(client, "disconnected")
+
+    def _admit(self, client: _Client, data: bytes) -> bool:
+        if _BROWSER.match(opening := (client.opening + data)[:_OPENING]):
+            self._drop(client, "was refused because it speaks as a web browser does")
+            return False
+        if not client.opening and len(others := [each for each in self._clients if each.opening]) == MOST_CLIENTS:
+            self._drop(others[0], f"was dropped for a newer client; {MOST_CLIENTS} may be connected")
+        client.opening = opening
+        return True
 
     def _flush(self, client: _Client) -> None:
         with contextlib.suppress(OSError):  # a broken connection shows at the next read

@@ -4,20 +4,19 @@ import functools
 
 from aiohttp import web
 
-from franka_sim.api.errors import DeviceError
+from franka_sim.api.errors import DeviceError, NoSuchPart
 from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.messages import spine
 from franka_sim.ipc.messages.desk import GetBattery, SetCharging
 from franka_sim.ipc.messages.view import Warn
-from franka_sim.services.http import read_json, status_of
+from franka_sim.services.http import compact_json, read_json, status_of
 
-_MOVE = "motion-mm:start"
+_MOVE, _HALT = "motion-mm:start", "motion:halt"
 _COMMANDS = {
     "spine:switch-on": spine.SpineCommand.SWITCH_ON,
     "spine:switch-off": spine.SpineCommand.SWITCH_OFF,
     "spine:fault-reset": spine.SpineCommand.FAULT_RESET,
     "motion:quick-stop": spine.SpineCommand.QUICK_STOP,
-    "motion:halt": spine.SpineCommand.HALT,
 }
 ROUTES = dict.fromkeys(("state", "position-mm", "parameters"), "GET") | dict.fromkeys((*_COMMANDS, _MOVE), "POST")
 _BATTERY = {
@@ -29,6 +28,8 @@ _VERSIONS = [f"sw_version_mobile_{part}" for part in ("major", "minor", "revisio
 
 def spine_routes(server: Caller) -> list[web.RouteDef]:
     async def answer(route: str, request: web.Request) -> object:
+        if route == _HALT:  # franka_ros2 posts it up to 3.5.2
+            raise NoSuchPart("the spine has no halt, and a move goes on; POST motion:quick-stop")
         if route in _COMMANDS:
             return await server.call(spine.CommandSpine(_COMMANDS[route], route))
         if route == _MOVE:
@@ -43,19 +44,20 @@ def spine_routes(server: Caller) -> list[web.RouteDef]:
 
     async def handle(route: str, request: web.Request) -> web.Response:
         try:
-            return web.json_response(await answer(route, request))
+            return compact_json(await answer(route, request))
         except DeviceError as error:
             await server.call(Warn(f"spine: {route} refused with {status_of(error)}: {error}"))
             raise
 
-    return [web.route(verb, f"/spine/api/{route}", functools.partial(handle, route)) for route, verb in ROUTES.items()]
+    routes = ROUTES | {_HALT: "POST"}
+    return [web.route(verb, f"/spine/api/{route}", functools.partial(handle, route)) for route, verb in routes.items()]
 
 
 def battery_routes(server: Caller, role: str) -> list[web.RouteDef]:
     async def handle(route: str, request: web.Request) -> web.Response:
         if request.method == "POST":
             await server.call(SetCharging(role, route == "wireless-charging:try-start"))
-            return web.json_response({})
+            return compact_json({})
         battery = await server.call(GetBattery(role))
         answers = {
             "system-states": {
@@ -69,7 +71,7 @@ def battery_routes(server: Caller, role: str) -> list[web.RouteDef]:
             "mobile-charging-system-status": "Charging" if battery.charging else "Idle",
             "system-info": dict.fromkeys(("serial_number_mobile", "serial_number_station", *_VERSIONS), 0),
         }
-        return web.json_response(answers[route])
+        return compact_json(answers[route])
 
     return [
         web.route(verb, f"/battery/api/{route}", functools.partial(handle, route)) for route, verb in _BATTERY.items()

@@ -27,7 +27,7 @@ from franka_sim.services.desk.web_api import web_routes
 from franka_sim.services.device_routes import battery_routes, spine_routes
 from franka_sim.services.sensor_routes import SensorRoutes
 from franka_sim.services.sim_routes import sim_routes
-from franka_sim.services.site import Site
+from franka_sim.services.site import Site, connections_each
 from franka_sim.services.teleop_routes import TeleopRoutes
 from franka_sim.services.vr_routes import VrRoutes
 from franka_sim.services.worker import Worker
@@ -78,11 +78,12 @@ async def _run(descriptor: int, cleanup: contextlib.ExitStack) -> None:
     server.send(Ready({"certificate": str(cert)} if cert else {}))
     started = expect(Started, await server.receive())
     api, vr = _api_and_vr_routes(server, setup, started, cleanup)
-    sites = []
+    sites, share = [], connections_each(len(setup.sites))
     for site in setup.sites:
         routes = api if site.control_api else vr if site.vr else spine_routes(server) if site.spine else []
         routes = routes + [route for role in site.desks for route in _desk_routes(server, role, setup, started)]
-        sites.append(Site(routes, socket.socket(fileno=site.listener), None if site.control_api else tls))
+        listener, is_device = socket.socket(fileno=site.listener), not (site.control_api or site.vr)
+        sites.append(Site(routes, listener, None if site.control_api else tls, is_device, share))
         await sites[-1].start()
     beat()
     await server.hand_out_replies()

@@ -18,10 +18,15 @@ def status_of(error: CallError) -> int:
     return error.status if isinstance(error, Refused) else _DEVICE_STATUSES[type(error)]
 
 
+def compact_json(body: object, status: int = 200) -> web.Response:
+    """Without spaces, as the robot writes it. Scripts search its answers for text such as `"code":"Timeout"`."""
+    return web.json_response(text=json.dumps(body, separators=(",", ":")), status=status)
+
+
 def refusal(error: CallError) -> web.Response:
     field = {"field": error.field} if isinstance(error, Refused) and error.field else {}
     body = {"code": error.code, "message": str(error), "details": [error.code], **field}
-    return web.json_response(body, status=status_of(error))
+    return compact_json(body, status_of(error))
 
 
 async def read_json(request: web.Request) -> dict[str, object]:

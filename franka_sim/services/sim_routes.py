@@ -52,9 +52,7 @@ def sim_routes(server: Caller, token: str | None, local: Iterable[LocalRoute]) -
     handlers = {each.name: each.run for each in local}
 
     async def handle(route: Route[_Q, _A], request: web.Request) -> web.StreamResponse:
-        headers = request.headers
-        offered = headers.get("Authorization", "").removeprefix("Bearer ")
-        admit(headers.get("Host", ""), headers.get("Origin"), offered, token)
+        admit(request.headers, request.headers.get("Authorization", "").removeprefix("Bearer "), token)
         try:
             checked = await _checked(route.request, request)
         except Invalid as invalid:

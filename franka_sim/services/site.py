@@ -1,8 +1,9 @@
-"""One HTTP port, which stays usable however many connections are left open on it."""
+"""One HTTP port. It refuses other sites' pages, and stays usable however many connections are left open on it."""
 
 import asyncio
 import contextlib
 import logging
+import resource
 import socket
 import ssl
 from collections.abc import Iterable
@@ -11,26 +12,48 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from franka_sim.api.access import LONGEST_HEADER, admit_to_device, refuse_other_sites
 from franka_sim.api.errors import Refused
-from franka_sim.services.http import MOST_BODY, errors_as_json, refusal
+from franka_sim.services.http import MOST_BODY, errors_as_json
 
 log = logging.getLogger(__name__)
 _CALLERS_FAULTS = (HttpProcessingError, ConnectionError)  # bad HTTP has had its 400, and needs no traceback
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CALLERS_FAULTS)))
 
-MOST_REQUESTS = 64
 MOST_CONNECTIONS = 96
-"""One more pushes out the oldest that has no request open. With every site full, a process stays under 1024 files."""
+"""One more pushes out the oldest that has no request open. Two thirds of them may have one."""
+_FEWEST_CONNECTIONS = 3
+_OTHER_FILES = 64  # of the process: its workers' sockets, and what it imports and reads
+_SPARE_FILES = 8  # of a port: its listener, and connections that are closing
+
+
+def connections_each(ports: int) -> int:
+    """How many connections each port may have, so that all can be full within this process's limit on open files."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if files == resource.RLIM_INFINITY:
+        return MOST_CONNECTIONS
+    return max(_FEWEST_CONNECTIONS, min(MOST_CONNECTIONS, (files - _OTHER_FILES) // ports - _SPARE_FILES))
 
 
 class Site:
     """Accepts connections on one listener, and bounds their number and that of the open requests."""
 
-    def __init__(self, routes: Iterable[web.RouteDef], listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-        app = web.Application(client_max_size=MOST_BODY, middlewares=[self._counted, errors_as_json])
+    def __init__(
+        self,
+        routes: Iterable[web.RouteDef],
+        listener: socket.socket,
+        tls: ssl.SSLContext | None,
+        is_device: bool,
+        most_connections: int = MOST_CONNECTIONS,
+    ) -> None:
+        """`is_device` is for Desk and the spine. The routes of any other port must check their own token."""
+        app = web.Application(client_max_size=MOST_BODY, middlewares=[errors_as_json, self._guarded, self._counted])
         app.add_routes(routes)
-        self._runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.02)
-        self._listener, self._tls = listener, tls
+        self._runner = web.AppRunner(
+            app, access_log=None, logger=log, shutdown_timeout=0.02, max_field_size=LONGEST_HEADER
+        )
+        self._listener, self._tls, self._is_device = listener, tls, is_device
+        self._most_connections, self._most_requests = most_connections, most_connections * 2 // 3
         self._connections: dict[socket.socket, asyncio.Task[None]] = {}
         self._busy: list[int] = []
 
@@ -51,7 +74,7 @@ class Site:
                 await asyncio.sleep(0.01)
                 continue
             self._connections = {each: task for each, task in self._connections.items() if each.fileno() >= 0}
-            if len(self._connections) >= MOST_CONNECTIONS:
+            if len(self._connections) >= self._most_connections:
                 oldest = next(each for each in self._connections if each.fileno() not in self._busy)
                 with contextlib.suppress(OSError):
                     oldest.shutdown(socket.SHUT_RDWR)
@@ -67,9 +90,17 @@ class Site:
             connection.close()
 
     @web.middleware
+    async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        opens_page = not self._is_device and (request.method, request.path) == ("GET", "/")
+        refuse_other_sites(request.headers, "https" if self._tls else "http", opens_page)
+        if self._is_device:
+            admit_to_device(request.headers)
+        return await handler(request)
+
+    @web.middleware
     async def _counted(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if len(self._busy) >= MOST_REQUESTS:
-            return refusal(Refused(503, "Busy", f"{MOST_REQUESTS} requests are open, which is the most; try again"))
+        if len(self._busy) >= self._most_requests:
+            raise Refused(503, "Busy", f"{self._most_requests} requests are open, which is the most; try again")
         connection = request.get_extra_info("socket")
         self._busy.append(descriptor := connection.fileno() if connection else -1)
         try:

@@ -50,8 +50,7 @@ class VrRoutes:
         return [web.get("/", self._page), web.get("/status", self._status), web.get("/socket", self._socket)]
 
     def _admit(self, request: web.Request) -> None:
-        headers = request.headers
-        admit(headers.get("Host", ""), headers.get("Origin"), request.query.get("token", ""), self._token, "https")
+        admit(request.headers, request.query.get("token", ""), self._token)
 
     async def _page(self, request: web.Request) -> web.Response:
         self._admit(request)

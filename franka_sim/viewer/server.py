@@ -6,9 +6,11 @@ Its own page is at /scene/, for a frame in ours.
 """
 
 import contextlib
+import hashlib
+import hmac
 import http.client
-import http.cookies
 import logging
+import re
 import socket
 import urllib.parse
 from collections.abc import Awaitable, Callable
@@ -17,16 +19,16 @@ from unittest import mock
 
 import viser
 import websockets.asyncio.server
+import websockets.http11
 from websockets.asyncio.server import ServerConnection
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
 from franka_sim._util.errors import SetupError
-from franka_sim.api.access import admit
+from franka_sim.api.access import LONGEST_HEADER, admit, cookies_named, refuse_other_sites
 from franka_sim.api.errors import Refused
 from franka_sim.viewer.console import Console
 
-_COOKIE = "franka-sim-token"
 _LOOPBACK = "127.0.0.1"
 _PATIENCE = 30.0  # s for a test request, on a busy host
 _ProcessRequest = Callable[[ServerConnection, Request], Response | None]
@@ -50,6 +52,7 @@ def open_server(listener: socket.socket, token: str | None, console: Console) ->
 
     # A page that waits for a restart drops requests, and each would be logged with a traceback.
     logging.getLogger("websockets.server").addFilter(lambda record: record.msg != "opening handshake failed")
+    websockets.http11.MAX_LINE_LENGTH = LONGEST_HEADER
     host, port = listener.getsockname()
     with mock.patch.object(websockets.asyncio.server, "serve", guarded):
         # viser binds this address only if it has got past our function. No other machine can then reach it.
@@ -66,15 +69,21 @@ def open_server(listener: socket.socket, token: str | None, console: Console) ->
 
 
 def _checking(process_request: _ProcessRequest, token: str | None, console: Console) -> object:
-    """Puts our check before the handling of each request. A page that is let in gets the token as a cookie."""
+    """Puts our check before the handling of each request. A page that is let in with the token gets a cookie.
+
+    Browsers send a cookie to every port of a host. So ours has the port in its name, and holds a digest of the token.
+    """
+    digest = hashlib.sha256(f"viewer {token}".encode()).hexdigest()
 
     async def check(connection: ServerConnection, request: Request) -> Response | None:
         headers = {name.lower(): value for name, value in request.headers.raw_items()}
-        cookie = http.cookies.SimpleCookie(headers.get("cookie", "")).get(_COOKIE)
-        query = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
-        offered = query.get("token") or (cookie.value if cookie else "")
+        path, _, query = request.path.partition("?")
+        cookie = "franka-sim-" + re.sub(r"\D", "", headers.get("host", "").partition(":")[2])
+        offers = (each.encode(errors="replace") for each in cookies_named(headers, cookie))
         try:
-            admit(headers.get("host", ""), headers.get("origin"), offered, token)
+            refuse_other_sites(headers, "http", opens_page=path == "/")
+            if not (token and any(hmac.compare_digest(offer, digest.encode()) for offer in offers)):
+                admit(headers, dict(urllib.parse.parse_qsl(query)).get("token", ""), token)
         except Refused as refused:
             status = refused.status
             return connection.respond(status, "add ?token=TOKEN to the address" if status == 401 else str(refused))
@@ -85,9 +94,7 @@ def _checking(process_request: _ProcessRequest, token: str | None, console: Cons
         if response:
             response.headers["X-Frame-Options"] = "SAMEORIGIN"  # or another site could lay its page over the buttons
         if response and token:
-            response.headers["Set-Cookie"] = (
-                f"{_COOKIE}={http.cookies.SimpleCookie().value_encode(token)[1]}; HttpOnly; SameSite=Strict; Path=/"
-            )
+            response.headers["Set-Cookie"] = f"{cookie}={digest}; HttpOnly; SameSite=Strict; Path=/"
         return response
 
     return check

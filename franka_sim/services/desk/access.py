@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import secrets
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from franka_sim.api.errors import Refused
@@ -31,12 +32,12 @@ class Logins:
         if session in self._sessions:
             self._sessions.remove(session)
 
-    def check(self, header: str, cookie: str) -> None:
-        """Either API takes either proof: Basic authentication, or a session in the cookie or the header."""
+    def check(self, header: str, cookies: Iterable[str]) -> None:
+        """Either API takes either proof: Basic authentication, or a session in a cookie or the header."""
         scheme, _, encoded = header.partition(" ")
         if scheme.lower() == "basic" and _same(decoded(encoded), f"{self._user}:{self._password}"):
             return
-        if header not in self._sessions and cookie not in self._sessions:
+        if not any(session in self._sessions for session in (header, *cookies)):
             raise Refused(401, "Unauthorized", "wrong or missing credentials; the server's --desk-login sets them")
 
 

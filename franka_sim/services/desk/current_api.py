@@ -33,9 +33,14 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
     async def change_mode(request: web.Request) -> None:
         await desk.server.call(messages.SetMode(desk.role, (await read_json(request)).get("desiredOperatingMode")))
 
+    async def require_recovery(request: web.Request) -> None:
+        """A request that names no type means the pending recovery."""
+        body = await read_json(request) if await request.read() else {}
+        if body.get("type", "SafetyError") != "SafetyError" or not (await desk.status()).safety_error:
+            raise Refused(424, "NoSuchRecovery", f"no {body.get('type', 'safety')} recovery is pending")
+
     async def confirm(request: web.Request) -> None:
-        if (await read_json(request)).get("type") != "SafetyError" or not (await desk.status()).safety_error:
-            raise Refused(424, "NoSuchRecovery", "no recovery of that type is pending")
+        await require_recovery(request)
         await desk.server.call(messages.ConfirmSafetyError(desk.role))
 
     async def configure(request: web.Request) -> None:
@@ -88,6 +93,8 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
             "/api/safety/recovery",
             lambda status: {"recovery": _SAFETY_ERROR, **_SAFETY_ERROR} if status.safety_error else {},
         ),
+        # Our one safety error needs no motion, so its recovery has nothing to start.
+        route("POST", "/api/safety/recovery:start", require_recovery, control=True),
         route("POST", "/api/safety/recovery:confirm", confirm),
         view("/api/configuration", lambda status: {"endEffectorConfiguration": {"endEffector": status.end_effector}}),
         route("PATCH", "/api/configuration", configure),

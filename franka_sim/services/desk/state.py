@@ -6,14 +6,20 @@ from typing import TypeAlias
 
 from aiohttp import web
 
+from franka_sim.api.access import cookies_named
 from franka_sim.api.errors import Refused
 from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.dispatcher import Message
 from franka_sim.ipc.messages.desk import DeskStatus, GetDeskStatus, Reboot, SetFci
 from franka_sim.services.desk.access import ControlToken, Logins
+from franka_sim.services.http import compact_json
 
 Action: TypeAlias = Callable[[web.Request], Awaitable[object]]
 """Returns a response, a JSON body, or None for an empty object."""
+
+
+def session_cookies(request: web.Request) -> list[str]:
+    return cookies_named(request.headers, "authorization")
 
 
 class DeskState:
@@ -45,15 +51,11 @@ class DeskState:
         """A route for a logged-in user; with `control`, only for the holder of the token."""
 
         async def handle(request: web.Request) -> web.StreamResponse:
-            self.logins.check(request.headers.get("Authorization", ""), request.cookies.get("authorization", ""))
+            self.logins.check(request.headers.get("Authorization", ""), session_cookies(request))
             if control:
                 self.token.check(request.headers.get("X-Control-Token"))
             result = await action(request)
-            return (
-                result
-                if isinstance(result, web.StreamResponse)
-                else web.json_response({} if result is None else result)
-            )
+            return result if isinstance(result, web.StreamResponse) else compact_json({} if result is None else result)
 
         return web.route(method, path, handle)
 

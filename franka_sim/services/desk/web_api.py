@@ -6,7 +6,7 @@ from aiohttp import web
 
 from franka_sim.ipc.messages import desk as messages
 from franka_sim.services.desk.access import FORCE_TIMEOUT, decoded
-from franka_sim.services.desk.state import DeskState
+from franka_sim.services.desk.state import DeskState, session_cookies
 from franka_sim.services.http import read_json
 
 
@@ -16,7 +16,8 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         return web.Response(text=desk.logins.log_in(body.get("login"), body.get("password")))
 
     async def log_out(request: web.Request) -> None:
-        desk.logins.log_out(request.cookies.get("authorization", ""))
+        for session in session_cookies(request):
+            desk.logins.log_out(session)
 
     async def request_token(request: web.Request) -> object:
         owner = str((await read_json(request)).get("requestedBy"))

@@ -172,3 +172,19 @@ def test_no_body_on_any_route_is_a_server_error(role):
                         route.method, url + route.path.format(id="ee-0"), data=body[:4000], timeout=30
                     )
                     assert answer.status_code != 500, (route.path, body)
+
+
+def test_a_script_that_searches_the_text_and_recovers_without_bodies(rig):
+    right = desk(rig, "right")
+    right("POST", "/admin/api/reboot")
+    token = right("POST", TAKE, json={"owner": "lab"}).json()["token"]
+    assert '"code":"Timeout"' in right("POST", TAKE, json={"owner": "other", "timeout": 0.0}).text
+    assert '"owner":"lab"' in right("GET", "/api/system/control-token").text
+    start, confirm = "/api/safety/recovery:start", "/api/safety/recovery:confirm"
+    assert [right("POST", path, token).status_code for path in (start, confirm)] == [424, 424]
+    right("POST", "/sim/desk", json={"safety_error": True})
+    assert right("POST", start).status_code == 400
+    assert right("POST", confirm, token, json={"type": "JointPositionError"}).status_code == 424
+    assert right("POST", start, token).ok and right("GET", "/api/safety/recovery").json()
+    assert right("POST", confirm, token).ok and right("GET", "/api/safety/recovery").json() == {}
+    assert right("POST", "/api/arm/joints:unlock", token).ok and right("POST", "/api/fci:activate", token).ok

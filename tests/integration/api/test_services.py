@@ -12,7 +12,7 @@ from support.process import Server, wait_until
 from franka_sim.client import SimError
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.server.service_link import MOST_ENDS
-from franka_sim.services.site import MOST_CONNECTIONS, MOST_REQUESTS
+from franka_sim.services.site import MOST_CONNECTIONS
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def test_one_request_too_many_is_refused():
 
     with Server("--lockstep") as server:
         with contextlib.ExitStack() as stack:
-            for _ in range(MOST_REQUESTS):
+            for _ in range(MOST_CONNECTIONS * 2 // 3):
                 stack.enter_context(dial(server)).sendall(request)
             assert wait_until(refused)
         assert wait_until(lambda: not refused())

@@ -86,6 +86,20 @@ def test_it_is_told_while_its_arm_has_an_owner(rig, connect):
 
 def test_one_client_too_many_pushes_out_the_oldest(connect):
     oldest, *others = (connect() for _ in range(stream_endpoint.MOST_CLIENTS + 1))
+    assert ask(oldest) == 30
     assert [ask(each) for each in reversed(others)] == [30] * len(others)
     with pytest.raises(ConnectionError):
         ask(oldest)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [b"POST / HTTP/1.1\r\n", b"GET /x HTTP/1.1\r\n", b"\x16\x03\x01\x02\0", b"\0\x03\0\x08\x21\x12\xa4\x42"],
+    ids=["post", "get", "tls", "stun"],
+)
+def test_a_browser_commands_nothing_and_pushes_no_client_out(rig, connect, opening):
+    assert ask(client := connect()) == 30
+    for page in [connect() for _ in range(stream_endpoint.MOST_CLIENTS + 1)]:
+        with pytest.raises(ConnectionError):
+            ask(page, opening + b"12")
+    assert ask(client) == 30 and rig.tools["arm"].goal == STROKE
