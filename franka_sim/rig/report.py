@@ -71,6 +71,7 @@ def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
         joints={name: joint[:] for name, joint in readout.joints().items()},
         tools={role: tool.goal for role, tool in readout.tools().items()},
         gizmo=gizmo,
+        odometry=readout.odometry(base.role)[:3] if (base := rig.description.base) else None,
     )
 
 

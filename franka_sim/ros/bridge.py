@@ -10,11 +10,11 @@ from franka_sim.ipc.messages.drive import Observation, Observe
 from franka_sim.ipc.messages.startup import RosSetup
 from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import BASE_LINK
-from franka_sim.ros import messages
+from franka_sim.ros import messages, odometry
 from franka_sim.ros.camera_names import camera_topics, optical_frame
 from franka_sim.ros.commands import RosCommands
 from franka_sim.ros.dds import Node, message
-from franka_sim.ros.frames import WORLD, Frames
+from franka_sim.ros.frames import ODOM, TRUE_WORLD, Frames
 from franka_sim.ros.neighbours import Neighbours
 from franka_sim.sensors.mounts import LIDARS
 from franka_sim.sensors.sensors import SensorRenderer
@@ -43,13 +43,13 @@ class RosBridge:
     def __init__(self, server: ServerCaller, setup: RosSetup) -> None:
         self._server, self._rig, self._space, self._rates = server, setup.rig, setup.namespace, setup.rates
         self._station = setup.station
-        self._sensors, self.node = SensorRenderer(setup.rig), Node()
+        self._sensors, self.node = SensorRenderer(setup.rig), Node(setup.network)
         self._scenery = scenery = self._sensors.scenery
         self._description = description = scenery.description
         self._commands = RosCommands(self.node, self._space, description, server)
         topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
         if description.base:
-            topics |= {"odom": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
+            topics |= {"odom": "nav_msgs/Odometry", "ground_truth": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
             topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
         self._topics = {name: self.node.publisher(f"{self._space}/{name}", kind) for name, kind in topics.items()}
         self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
@@ -85,15 +85,18 @@ class RosBridge:
 
     def _tf(self, seen: Observation) -> None:
         if self._topics["tf"].is_wanted:
-            self._sensors.at(seen)
-            if frames := self._neighbours.own_frames(self._frames.moving()):
+            scenery = self._sensors.at(seen)
+            estimate = odometry.estimated_pose(seen, scenery.pose(BASE_LINK)) if self._description.base else None
+            if frames := self._neighbours.own_frames(self._frames.moving(estimate)):
                 self._topics["tf"].publish(messages.transforms(seen.elapsed, frames))
 
     def _odometry(self, seen: Observation) -> None:
-        if self._topics["odom"].is_wanted:
-            assert seen.base_motion
+        estimate, truth, base = self._topics["odom"], self._topics["ground_truth"], self._description.base
+        if base and (estimate.is_wanted or truth.is_wanted):
             pose = self._sensors.at(seen).pose(BASE_LINK)
-            self._topics["odom"].publish(messages.odometry(seen.elapsed, WORLD, BASE_LINK, pose, seen.base_motion))
+            believed = odometry.estimated_pose(seen, pose), odometry.estimated_twist(seen, base)
+            estimate.publish(messages.odometry(seen.elapsed, ODOM, BASE_LINK, *believed))
+            truth.publish(messages.odometry(seen.elapsed, TRUE_WORLD, BASE_LINK, pose, odometry.true_twist(seen, pose)))
 
     def _imu(self, seen: Observation) -> None:
         if self._topics["imu"].is_wanted:

@@ -5,14 +5,28 @@ import time
 
 from franka_sim.api.errors import Refused
 from franka_sim.ipc.caller import ServerCaller
-from franka_sim.ipc.messages.drive import Aim, Observation, Targets
+from franka_sim.ipc.messages.drive import Aim, Observation, Observe, Targets
 from franka_sim.ipc.messages.view import Warn
 from franka_sim.physics.description.robots import Description
 from franka_sim.ros.dds import Node
-from franka_sim.ros.samples import JointState, Twist
+from franka_sim.ros.samples import JointState, Time, Twist
 
 OWNER = "ROS"
 _REPEAT = 5.0  # s before the same warning is given again
+_STALE = 0.5  # s, as in franka_ros2's swerve controller
+_WALL_TIME = 1e9  # s; a stamp from the year 2001 on cannot be robot time
+
+
+def stamp_fault(stamp: Time, robot_time: float, wall_time: float) -> str:
+    """Why a command with that stamp is dropped, or nothing. A node stamps in robot time if it has use_sim_time."""
+    at = stamp.sec + stamp.nanosec / 1e9
+    if not at:
+        return "it has no stamp; set header.stamp to the node's time"
+    if at >= _WALL_TIME:
+        return f"its stamp is over {_STALE:g} s behind the wall clock" if wall_time - at > _STALE else ""
+    if at - robot_time > _STALE:
+        return "its stamp is in neither wall time nor the robot time of /clock"
+    return f"its stamp is over {_STALE:g} s behind /clock" if robot_time - at > _STALE else ""
 
 
 class RosCommands:
@@ -35,8 +49,14 @@ class RosCommands:
         for sample in self._targets.take():
             self._aim_joints(sample, observation)
         if base := self._description.base:
-            for twist in (*self._twists.take(), *(sample.twist for sample in self._stamped_twists.take())):
+            for twist in self._twists.take():
                 self._aim_base(base.role, twist)
+            for stamped in self._stamped_twists.take():
+                robot_time = self._server.call(Observe()).elapsed / 1000  # in lockstep, `observation` can be far behind
+                if fault := stamp_fault(stamped.header.stamp, robot_time, time.time()):
+                    self._warn(f"dropping a cmd_vel_stamped, as the robot does without a word: {fault}")
+                else:
+                    self._aim_base(base.role, stamped.twist)
 
     def _aim_base(self, role: str, twist: Twist) -> None:
         if all(map(math.isfinite, planar := (twist.linear.x, twist.linear.y, twist.angular.z))):

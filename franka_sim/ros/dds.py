@@ -5,10 +5,9 @@ import functools
 import os
 import struct
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, overload
 from uuid import UUID
-from xml.sax.saxutils import quoteattr
 
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
 from cyclonedds.core import InstanceState, Policy, Qos
@@ -22,7 +21,7 @@ from rosbags.interfaces.typing import FieldDesc
 from rosbags.typesys import Stores, get_typestore
 
 from franka_sim._util.errors import SetupError
-from franka_sim.ros import samples
+from franka_sim.ros import discovery, samples
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 _RELIABLE = Policy.Reliability.Reliable(100_000_000)
@@ -76,42 +75,19 @@ def _idl(kind: str) -> Any:
     return make_idl_struct(f"{name}_", f"{package}::msg::dds_::{name}_", fields)
 
 
-def configuration(environment: Mapping[str, str]) -> tuple[int, str]:
-    """The domain, and Cyclone's settings for ROS's discovery variables."""
-    domain = environment.get("ROS_DOMAIN_ID", "").strip() or "0"
-    if not (domain.isascii() and domain.isdecimal() and int(domain) <= 232):
-        raise SetupError(f"ROS_DOMAIN_ID is {domain!r}; it must be a whole number from 0 to 232")
-    reach = environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").strip().upper() or "LOCALHOST"
-    if reach not in ("OFF", "LOCALHOST", "SUBNET", "SYSTEM_DEFAULT"):
-        raise SetupError(f"ROS_AUTOMATIC_DISCOVERY_RANGE is {reach}; valid: OFF, LOCALHOST, SUBNET, SYSTEM_DEFAULT")
-    peers = [peer.strip() for peer in environment.get("ROS_STATIC_PEERS", "").split(";") if peer.strip()]
-    if environment.get("ROS_LOCALHOST_ONLY") == "1":
-        reach, peers = "LOCALHOST", []
-    general = "" if reach in ("SUBNET", "SYSTEM_DEFAULT") else "<AllowMulticast>false</AllowMulticast>"
-    if reach == "OFF" or (reach == "LOCALHOST" and not peers):
-        general += '<Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>'
-    listed = "".join(f"<Peer address={quoteattr(peer)}/>" for peer in (["127.0.0.1", *peers] if reach != "OFF" else []))
-    discovery = f"<Tag>off-{os.getpid()}</Tag>" if reach == "OFF" else f"<Peers>{listed}</Peers>"
-    # Cyclone would reject the type descriptions of Fast DDS, whose vendor id this is, and no data would flow.
-    # A deleted writer would linger, and go on delivering what Publisher.hand_over has withdrawn.
-    ours = f"""<CycloneDDS><Domain id="any"><General>{general}</General>
-        <Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>60</MaxAutoParticipantIndex>{discovery}
-        </Discovery><Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
-        <Internal><WriterLingerDuration>0 s</WriterLingerDuration></Internal></Domain></CycloneDDS>"""
-    users = environment.get("CYCLONEDDS_URI") if reach == "SYSTEM_DEFAULT" else None
-    return int(domain), f"{ours},{users}" if users else ours
-
-
 class Node:
     """A DDS participant in the ROS domain that the environment names. `qos` is always a key of QOS."""
 
-    def __init__(self) -> None:
-        self.domain, settings = configuration(os.environ)
+    def __init__(self, network: bool = False) -> None:
+        """Other machines cannot reach it, unless `network` is true."""
+        self.domain, settings = discovery.configuration(os.environ, network)
         try:
             self._domain = Domain(self.domain, settings)
             self._participant = DomainParticipant(self.domain)
         except Exception as error:  # Cyclone has printed the reason
             raise SetupError(f"cannot join ROS domain {self.domain}: {error}") from None
+        if not network:
+            discovery.listen_on_loopback_only(self.domain)
 
     def publisher(self, topic: str, kind: str, qos: str = "default") -> "Publisher":
         kind = kind.replace("/", "/msg/")

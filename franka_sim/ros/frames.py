@@ -12,7 +12,9 @@ from franka_sim.ros.camera_names import optical_frame
 from franka_sim.sensors.mounts import IMU, LIDAR_MOUNTS, LIDARS
 from franka_sim.sensors.scenery import Scenery
 
-WORLD = "odom"
+ODOM = "odom"
+TRUE_WORLD = "sim_world"
+"""On a mobile rig: the scene's own frame. It moves in `odom` as the wheels' estimate drifts."""
 Tree = dict[str, tuple[str, Matrix]]
 """For each frame, its parent and its pose in that parent."""
 _ROOT = "base"  # of Franka's arms and Duo, and the frame of the swerve controller's odometry
@@ -26,13 +28,14 @@ class Frames:
     def __init__(self, scenery: Scenery) -> None:
         self._scenery, description = scenery, scenery.description
         urdf, driven = description.urdf, {*description.driven_joints(), *description.followers}
+        self._world = world = TRUE_WORLD if description.base else ODOM
         tree: Tree = {joint.child: (joint.parent, joint.origin) for joint in urdf.joints.values()}
         if _ROOT in urdf.links:
-            tree[urdf.root()] = (WORLD, np.eye(4))
+            tree[urdf.root()] = (ODOM, np.eye(4))
         else:
-            tree |= {_ROOT: (WORLD, np.eye(4)), urdf.root(): (_ROOT, np.eye(4))}
+            tree |= {_ROOT: (ODOM, np.eye(4)), urdf.root(): (_ROOT, np.eye(4))}
         tree |= _duo_mount(description, tree)
-        tree = _base_sensors(description) | _cameras(scenery) | tree
+        tree = _base_sensors(description) | _cameras(scenery, world) | tree
         self._joints = {
             joint.child: joint.parent
             for joint in urdf.joints.values()
@@ -44,16 +47,18 @@ class Frames:
             self._joints.pop(BASE_LINK, None)
             placed = dict(urdf.subtree(urdf.root())).get(parent, np.eye(4))
             self._odometry[BASE_LINK] = (parent, np.asarray(np.linalg.inv(placed), float))
-        self._objects = [name for name in scenery.config.scene.objects if name not in {WORLD, *tree}]
+        self._objects = [name for name in scenery.config.scene.objects if name not in {ODOM, world, *tree}]
         self.fixed = {name: tree[name] for name in tree if name not in {*self._joints, *self._odometry}}
         self.names = {*tree, *self._objects}
 
-    def moving(self) -> Tree:
-        """As the scenery is posed now."""
+    def moving(self, estimate: Matrix | None = None) -> Tree:
+        """As the scenery is posed now. `estimate` is base_link's pose in `odom`, if that is not the true one."""
         pose = self._scenery.pose
         tree = {child: (parent, np.linalg.inv(pose(parent)) @ pose(child)) for child, parent in self._joints.items()}
-        tree |= {child: (parent, world @ pose(child)) for child, (parent, world) in self._odometry.items()}
-        return tree | {name: (WORLD, self._scenery.stage.pose(name)) for name in self._objects}
+        for child, (parent, odom) in self._odometry.items():
+            believed = pose(child) if estimate is None else estimate
+            tree |= {child: (parent, odom @ believed), TRUE_WORLD: (ODOM, believed @ np.linalg.inv(pose(child)))}
+        return tree | {name: (self._world, self._scenery.stage.pose(name)) for name in self._objects}
 
 
 def _duo_mount(description: Description, tree: Tree) -> Tree:
@@ -85,10 +90,10 @@ def _base_sensors(description: Description) -> Tree:
     return frames
 
 
-def _cameras(scenery: Scenery) -> Tree:
+def _cameras(scenery: Scenery, world: str) -> Tree:
     frames = {}
     for name, link in scenery.camera_links.items():
         pose = scenery.stage.camera(name)[0]
-        placed = (link, np.linalg.inv(scenery.pose(link)) @ pose) if link else (WORLD, pose)
+        placed = (link, np.linalg.inv(scenery.pose(link)) @ pose) if link else (world, pose)
         frames[optical_frame(scenery.config, name)] = placed
     return frames

@@ -11,7 +11,8 @@ from franka_sim.ros.dds import RosMessage, message
 
 
 def time_of(ticks: int) -> RosMessage:
-    return message("builtin_interfaces/Time", sec=ticks // 1000, nanosec=ticks % 1000 * 1_000_000)
+    """Tick 0 is 1 ns, because ROS takes a time of zero for none."""
+    return message("builtin_interfaces/Time", sec=ticks // 1000, nanosec=ticks % 1000 * 1_000_000 if ticks else 1)
 
 
 def header(ticks: int, frame: str = "") -> RosMessage:
@@ -58,8 +59,9 @@ def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> RosMessage:
 
 
 def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> RosMessage:
+    """`motion` is vx, vy and wz in the child's frame."""
     placed = message("geometry_msgs/Pose", position=_xyz("Point", pose[:3, 3]), orientation=_rotation(quaternion(pose)))
-    linear, angular = (motion[0], motion[1], 0) @ pose[:3, :3], (0, 0, motion[2])
+    linear, angular = (motion[0], motion[1], 0), (0, 0, motion[2])
     twist = message("geometry_msgs/Twist", linear=_xyz("Vector3", linear), angular=_xyz("Vector3", angular))
     return message(
         "nav_msgs/Odometry",

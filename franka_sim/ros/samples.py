@@ -39,6 +39,7 @@ class Twist(Sample, Protocol):
 
 
 class TwistStamped(Sample, Protocol):
+    header: Header
     twist: Twist
 
 

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ros2-namespace", type=_namespace, metavar="NS", help="for every topic but /clock")
     add("--ros2-rate", type=_rate, action="append", default=[], metavar="NAME=HZ", help=f"for {', '.join(_RATES)}")
     add("--ros2-station-topics", action="store_true", help="also give a duo's cameras the topics of Franka's station")
+    add("--ros2-network", action="store_true", help="let ROS reach other machines, for --ros2 and --mirror ros2")
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
     add(
@@ -47,6 +48,8 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOp
     for flag, parts in families.items():
         if not getattr(args, flag) and any(getattr(args, f"{flag}_{part}") for part in parts):
             raise argparse.ArgumentTypeError(f"the --{flag}-... flags need --{flag}")
+    if args.ros2_network and not (args.ros2 or (args.mirror or "").partition(":")[0] == "ros2"):
+        raise argparse.ArgumentTypeError("--ros2-network needs --ros2 or --mirror ros2")
     if args.vr and args.no_api:
         raise argparse.ArgumentTypeError("--vr needs the control API, which starts teleoperation")
     if args.mirror_map and not args.mirror_map.is_file():
@@ -59,9 +62,10 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOp
         "own": [*(hosts if args.port == 1337 else []), *([f"{namespace}/joint_states"] if args.ros2 else [])],
     }
     ros = {"namespace": namespace, "rates": _RATES | dict(args.ros2_rate), "station": args.ros2_station_topics}
+    reach = {"network": args.ros2_network}
     return LabOptions(
-        ros if args.ros2 else None,
-        mirror if args.mirror else None,
+        ros | reach if args.ros2 else None,
+        mirror | reach if args.mirror else None,
         (args.vr_host or f"{block}.1", args.vr_port or VR_PORT) if args.vr else None,
     )
 

@@ -54,6 +54,8 @@ class Observation(Instant):
     tools: dict[str, float]
     """Each tool's set-point, by its arm's role."""
     gizmo: Gizmo | None
+    odometry: tuple[float, float, float] | None = None
+    """The x, y and yaw at which the base believes that it is, from its wheels."""
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,8 @@ class RosSetup(Setup):
     """Hz of robot time, by topic."""
     station: bool
     """Whether the cameras also have the topics of Franka's station."""
+    network: bool
+    """Whether ROS may reach other machines."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class MirrorSetup(Setup):
     """The path of the joint table."""
     own: list[str]
     """This server's addresses and topics, which it must not follow."""
+    network: bool
+    """Whether ROS may reach other machines."""
 
 
 @dataclass(frozen=True)

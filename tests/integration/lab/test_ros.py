@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,13 +17,12 @@ from support.process import ROOT, Process, Server, needs_gl, wait_until
 from support.rigs import scene_file
 from trimesh.transformations import quaternion_matrix
 
-from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
 
 pytest.importorskip("cyclonedds")
 from ros import bring_up
 
-from franka_sim.ros.dds import Node, configuration
+from franka_sim.ros.dds import Node, message
 from franka_sim.ros.messages import joint_state
 
 pytestmark = pytest.mark.slow
@@ -260,10 +260,85 @@ def test_a_twin_mirrors_another_emulators_joint_states():
         assert twin.api.health()["mirror"]["unknown"] == ["franka_spine_vertical_joint"]
 
 
-def test_discovery_stays_on_this_machine_unless_ros_is_told_otherwise():
-    local = 'NetworkInterface address="127.0.0.1"'
-    assert configuration({})[0] == 0 and local in configuration({})[1]
-    assert local not in configuration({"ROS_AUTOMATIC_DISCOVERY_RANGE": "subnet"})[1]
-    assert local in configuration({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_LOCALHOST_ONLY": "1"})[1]
-    with pytest.raises(SetupError, match="from 0 to 232"):
-        configuration({"ROS_DOMAIN_ID": "x"})
+@pytest.mark.parametrize("flags", [("--ros2",), ("--mirror", "ros2")], ids=" ".join)
+@in_own_network
+def test_a_sourced_ros_opens_no_port_to_other_machines_but_our_flag_does(flags):
+    def open_ports(*more):
+        with Server(
+            *flags, *more, "--lockstep", env=os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+        ) as server:
+            assert server.child("observer").net_connections("udp")
+            rows = subprocess.check_output(["ss", "-Huan"], text=True).splitlines()
+        return [address for row in rows if not re.match(r"127\.|.*%lo:", address := row.split()[3])]
+
+    assert open_ports() == []
+    assert open_ports("--ros2-network")
+
+
+def stamped_twist(at, vx):
+    stamp = message("builtin_interfaces/Time", sec=int(at), nanosec=round(at % 1 * 1e9))
+    linear, angular = (message("geometry_msgs/Vector3", x=x, y=0.0, z=0.0) for x in (vx, 0.0))
+    return message(
+        "geometry_msgs/TwistStamped",
+        header=message("std_msgs/Header", stamp=stamp, frame_id=""),
+        twist=message("geometry_msgs/Twist", linear=linear, angular=angular),
+    )
+
+
+@in_own_network
+def test_only_a_fresh_stamp_in_either_clock_drives_the_base():
+    with Server("--mobile-duo", "--ros2", "--lockstep") as server:
+        node = Node()
+        twists = node.publisher("/cmd_vel_stamped", "geometry_msgs/TwistStamped")
+        clock = node.subscriber("/clock", "rosgraph_msgs/Clock")
+        began = server.api.state()["time"]
+        wait_until(lambda: twists.is_wanted)
+
+        def now():
+            return server.api.state()["time"] - began
+
+        def drives(at):
+            before = now()
+            wait_until(lambda: now() > before or twists.publish(stamped_twist(at(), 0.1)) or time.sleep(0.2))
+            wait_until(lambda: now() > before + 0.5 and not server.api.state()["robots"]["base"]["owner"])
+
+        def is_dropped(at, because):
+            before = now()
+            wait_until(lambda: because in server.log or twists.publish(stamped_twist(at(), 0.1)))
+            assert now() == before and not server.api.state()["robots"]["base"]["owner"]
+
+        is_dropped(lambda: 0, "it has no stamp")
+        is_dropped(lambda: time.time() - 0.6, "behind the wall clock")
+        first = wait_until(lambda: next(clock.take(), None)).clock
+        drives(lambda: first.sec + first.nanosec / 1e9)  # as a node with use_sim_time, before any time has passed
+        server.api.step(1000)
+        is_dropped(lambda: now() - 0.6, "behind /clock")
+        drives(time.time)
+
+
+@in_own_network
+def test_odom_runs_on_while_the_wheels_slip_at_a_wall_and_the_truth_does_not(tmp_path):
+    wall = 'furniture.wall = { shape = "box", size = [0.1, 2, 0.2], position = [0.5, 0, 0.2] }'
+    with Server("--scene", scene_file(tmp_path, wall, "mobile-duo"), "--ros2", "--rate", 2):
+        listener, last = Listener(), {}
+        twists = listener.node.publisher("/cmd_vel_stamped", "geometry_msgs/TwistStamped")
+        topics = {name: listener.node.subscriber(f"/{name}", "nav_msgs/Odometry") for name in ("odom", "ground_truth")}
+
+        def heard(speed):
+            twists.publish(stamped_twist(time.time(), speed))
+            last.update((name, sample) for name, topic in topics.items() for sample in topic.take())
+            listener.listen()
+            return len(last) == 2 and "sim_world" in listener.frames
+
+        def x(name):
+            return last[name].pose.pose.position.x
+
+        wait_until(lambda: heard(0.1) and x("odom") > x("ground_truth") + 0.1)
+        speeds = [last[name].twist.twist.linear.x for name in topics]
+        assert speeds == pytest.approx([0.1, 0], abs=0.03)
+        assert [last[name].header.frame_id for name in topics] == ["odom", "sim_world"]
+        rest = last["odom"].header.stamp.sec + 3
+        wait_until(lambda: heard(0.0) and listener.frames["sim_world"].header.stamp.sec >= rest)
+        assert listener.pose("base_link")[0, 3] == pytest.approx(x("odom"), abs=1e-3)
+        in_world = np.linalg.inv(listener.pose("sim_world")) @ listener.pose("base_link")
+        assert in_world[0, 3] == pytest.approx(x("ground_truth"), abs=1e-3) and x("ground_truth") < 0.1

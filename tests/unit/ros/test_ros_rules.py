@@ -1,14 +1,19 @@
-"""The TF tree, the scans and the offer of the description, in memory."""
+"""The TF tree, the scans, odometry, stamps, discovery and the offer of the description, in memory."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support.process import DATA, needs_data
 
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import transform
 from franka_sim.ipc.messages.sensors import ScanLidar
 from franka_sim.ipc.messages.view import Instant
 from franka_sim.physics.description.urdf import Urdf
+from franka_sim.rig import report
+from franka_sim.rig.rig import SimulatedRig
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.export import export_rig
 from franka_sim.scene.loader import load_scene
@@ -17,7 +22,10 @@ from franka_sim.sensors.scenery import Scenery
 from franka_sim.sensors.sensors import SensorRenderer
 
 pytest.importorskip("cyclonedds")
+from franka_sim.ros import odometry
+from franka_sim.ros.commands import stamp_fault
 from franka_sim.ros.dds import DdsEndpoint
+from franka_sim.ros.discovery import configuration
 from franka_sim.ros.frames import Frames
 from franka_sim.ros.messages import laser_scan
 from franka_sim.ros.neighbours import DescriptionOffer
@@ -121,3 +129,74 @@ def test_a_hand_over_stops_for_a_manager_or_any_newcomer_and_is_tried_again(topi
     graph.meanwhile = lambda: None
     del graph.endpoints["newcomer"]
     assert graph.run(20) == [6]
+
+
+def test_the_base_is_where_its_wheels_say_and_the_scene_lies_truly_around_it():
+    scenery = Scenery(load_scene("fetch"))
+    scenery.show(scenery.model.qpos0, scenery.stage.appearance())
+    frames, estimate = Frames(scenery), transform((1, 2, 0), (0, 0, 0.3))
+    tree = frames.fixed | frames.moving(estimate)
+
+    def pose(name):
+        return np.eye(4) if name == "odom" else pose(tree[name][0]) @ tree[name][1]
+
+    assert pose("base_link") == pytest.approx(estimate)
+    truly = np.linalg.inv(scenery.pose("base_link")) @ scenery.stage.pose("can")
+    assert np.linalg.inv(estimate) @ pose("can") == pytest.approx(truly)
+
+
+def test_without_slip_the_wheels_estimate_is_the_truth():
+    rig, twist = SimulatedRig(RigConfig(PRESETS["mobile-duo"])), [0.2, -0.1, 0.3]
+    rig.owners.claim("ROS", ["base"])
+    for _ in range(2500):
+        rig.owners.aim("base", twist)
+        rig.tick()
+    seen, pose = report.observation(rig, None), rig.plant.pose("base_link")
+    assert odometry.estimated_twist(seen, rig.description.base) == pytest.approx(twist, abs=0.01)
+    assert odometry.true_twist(seen, pose) == pytest.approx(twist, abs=0.01)
+    assert odometry.estimated_pose(seen, pose) == pytest.approx(pose, abs=0.02) and pose[0, 3] > 0.2
+
+
+@pytest.mark.parametrize(
+    ("sec", "nanosec", "fault"),
+    [
+        (0, 0, "no stamp"),
+        (99, 510_000_000, None),
+        (99, 490_000_000, "behind /clock"),
+        (5000, 0, "neither"),
+        (1_799_999_999, 510_000_000, None),
+        (1_799_999_999, 490_000_000, "behind the wall clock"),
+        (1_800_000_002, 0, None),
+    ],
+)
+def test_a_stamp_is_judged_by_the_clock_that_it_is_in(sec, nanosec, fault):
+    found = stamp_fault(SimpleNamespace(sec=sec, nanosec=nanosec), 100.0, 1.8e9)
+    assert fault in found if fault else not found
+
+
+RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {},
+        {RANGE: "subnet"},
+        {RANGE: "SYSTEM_DEFAULT", "CYCLONEDDS_URI": "lab.xml"},
+        {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "lab"},
+    ],
+)
+def test_only_our_flag_lets_ros_variables_widen_discovery(environment):
+    assert configuration(environment) == configuration({RANGE: "LOCALHOST"})
+    wide = configuration(environment, network=True)[1]
+    assert "NetworkInterface" in configuration(environment)[1] and "NetworkInterface" not in wide
+    assert ("lab" in wide) == (len(environment) == 2)
+
+
+@pytest.mark.parametrize(
+    ("environment", "named"),
+    [({RANGE: "LOCALHOST"}, RANGE), ({"ROS_LOCALHOST_ONLY": "1"}, "ONLY"), ({"ROS_DOMAIN_ID": "x"}, "from 0 to 232")],
+)
+def test_a_variable_that_is_bad_or_contradicts_our_flag_is_named(environment, named):
+    with pytest.raises(SetupError, match=named):
+        configuration(environment, network=True)
