@@ -1,4 +1,4 @@
-"""Tests that each pinned release's public surface and stored files still work. See docs/development.md.
+"""Tests that each release's stored files still open, and that the manual's settings act. See docs/development.md.
 
-They use nothing but that surface, so they hold however the package is arranged inside.
+They use only the public surface, so they hold however the package is arranged inside.
 """

@@ -16,7 +16,7 @@ class Release:
         return json.loads((self.folder / f"{name}.json").read_text())
 
 
-_RELEASES = [Release(path.parent) for path in sorted(Path(__file__).parent.glob("*/commands.json"))]
+_RELEASES = [Release(path.parent) for path in sorted(Path(__file__).parent.glob("*/files.json"))]
 
 
 @pytest.fixture(params=_RELEASES, ids=lambda release: release.folder.name)

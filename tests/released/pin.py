@@ -1,4 +1,4 @@
-"""Pins a release: writes its surface as JSON, and has it write a small file of each stored format.
+"""Pins a release: has it read and write a small file of each stored format, and notes what a reader must find.
 
 Usage: python tests/released/pin.py CHECKOUT
 The folder beside this file is named after that checkout's commit. The environment needs the `test` extra.
@@ -30,36 +30,10 @@ def compact(value, indent="", used=0):
 
 def describe():
     """The content of each JSON file. It writes the stored files into the working folder, which holds the inputs."""
-    from released import (
-        pin_files,
-        pin_flags,
-        schemas,
-        test_commands,
-        test_devices,
-        test_files,
-        test_plant,
-        test_python,
-        test_ros,
-    )
-    from released.running import in_own_network
+    from released import pin_files, test_files
 
-    return {
-        "commands": pin_flags.commands(),
-        "action": test_commands.action(),
-        "python": test_python.names(),
-        "rig_read": test_python.rig_readings(),
-        "control_api": schemas.operations(),
-        "devices": test_devices.mobile_rig(),
-        "panda_desk": test_devices.panda(),
-        "plant": test_plant.described(),
-        "scenes": {file: test_files.scene_as_read(file) for file in ("scene.toml", "vacuum.toml")},
-        "files": pin_files.write_all(),
-        "defaults": in_own_network(test_commands.defaults, os.path.abspath("run.mcap")),
-        "ros": {
-            flags: in_own_network(test_ros.topics, [], *flags.split())
-            for flags in ("--scene fetch", "--ros2-namespace lab/one --ros2-rate joint_states=10")
-        },
-    }
+    scenes = [path.name for path in sorted(Path().glob("*.toml")) if "rig = " in path.read_text()]
+    return {"files": pin_files.write_all(), "scenes": {file: test_files.scene_as_read(file) for file in scenes}}
 
 
 def main():

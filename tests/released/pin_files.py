@@ -27,6 +27,7 @@ _EVALUATIONS = {
 
 
 def write_all():
+    _dynamics()
     return {
         "run.mcap": _recording(),
         "lab/cubes": _dataset("lab/cubes", "pick-place", "arm", {"cameras": ["front"], "width": 32, "height": 32}, 2),
@@ -60,6 +61,15 @@ def _recording():
     return {"ms": milliseconds, "q": arm["q"], "reflex": arm["errors"][0]}
 
 
+def _dynamics():
+    """`calibrate` fits the sensors' offsets of an emulated Panda."""
+    with serving("--robot", "panda", "--sensors", "real", "--lockstep", "--record", "fit.mcap") as server:
+        _turn_joint_1(server.host, [0.2 * math.sin(math.tau * tick / 1000) ** 3 for tick in range(3001)])
+    run("franka-sim calibrate", "fit.mcap", "--only", "torque_offset", "-o", "dynamics.toml")
+    for path in ("fit.mcap", "dynamics.png"):
+        os.remove(path)
+
+
 def _dataset(name, scene, role, start, episodes):
     """In the first episode a real client turns joint 1 by 0.1 rad."""
     flags = ["--scene", scene, "--lockstep"]
@@ -80,7 +90,15 @@ def _dataset(name, scene, role, start, episodes):
 
 
 def _evaluation(name, words):
-    run("franka-sim eval", "--jobs", 1, *shlex.split(words), env=os.environ | {"PYTHON": sys.executable})
+    run(
+        "franka-sim eval",
+        "--jobs",
+        1,
+        "--min-rate",
+        0,
+        *shlex.split(words),
+        env=os.environ | {"PYTHON": sys.executable},
+    )
     variables = Path(name, "logs/seed-0.log").read_text().split()
     shutil.rmtree(f"{name}/logs")
     for path in (f"{name}/.lock", f"{name}/junit.xml", "ran.txt"):

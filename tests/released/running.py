@@ -4,7 +4,6 @@ import contextlib
 import ctypes.util
 import json
 import os
-import pkgutil
 import re
 import ssl
 import subprocess
@@ -17,7 +16,6 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from support.netns import isolated
 
 from franka_sim.testing import start_server, stop_server
 
@@ -100,17 +98,3 @@ def ask(*arguments, **options):
     with request(*arguments, **options) as response:
         is_json = response.headers.get_content_type() == "application/json"
         return response.status, json.load(response) if is_json else response.read().decode()
-
-
-def in_own_network(function, *arguments):
-    """Calls it where there is only loopback, and where the usual addresses are free. JSON goes in and out."""
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(TESTS)]))
-    with tempfile.NamedTemporaryFile() as result:
-        call = (f"{function.__module__}:{function.__name__}", json.dumps(arguments), result.name)
-        words = isolated(sys.executable, "-P", "-m", __name__, *call)
-        subprocess.run(words, env=os.environ | {"PYTHONPATH": path}, check=True, timeout=170)
-        return json.load(result)
-
-
-if __name__ == "__main__":
-    Path(sys.argv[3]).write_text(json.dumps(pkgutil.resolve_name(sys.argv[1])(*json.loads(sys.argv[2]))))

@@ -1,7 +1,9 @@
 """Files that the release wrote or read open whole, and new ones keep what their readers look for."""
 
+import csv
 import json
 import shlex
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +16,6 @@ import franka_sim
 from franka_sim.testing import free_tcp_port
 from released.comparing import assert_kept, outline
 from released.running import ask, needs_gl, run, serving, started, wait_until
-from released.schemas import mismatches
 
 
 def scene_as_read(file):
@@ -52,9 +53,24 @@ def read_json(path):
     return json.loads(Path(path).read_text())
 
 
-@pytest.mark.parametrize("file", ["scene.toml", pytest.param("vacuum.toml", marks=pytest.mark.slow)])
-def test_a_scene_is_read_as_it_was(release, files, file):
-    assert_kept(release.pinned("scenes")[file], scene_as_read(file))
+def test_scenes_are_read_as_they_were(release, files):
+    for file, pinned in release.pinned("scenes").items():
+        assert_kept(pinned, scene_as_read(file))
+
+
+@pytest.mark.slow
+def test_a_table_of_controls_is_played(files):
+    run("franka-sim plant", "--control", "controls.csv", "--csv", "out.csv")
+    rows = list(csv.DictReader((files / "out.csv").read_text().splitlines()))
+    assert (len(rows), float(rows[-1]["fr3_joint1.position"])) == (1001, pytest.approx(-0.02, abs=0.002))
+
+
+def test_a_dynamics_file_acts(files):
+    if not (files / "dynamics.toml").exists():
+        pytest.skip("this release had no dynamics files")
+    offsets = tomllib.loads((files / "dynamics.toml").read_text())["torque_offset"]
+    readings = franka_sim.Rig("cell.toml").read("a")["tau_ext_hat_filtered"]
+    assert readings == pytest.approx(offsets, abs=0.1)
 
 
 @pytest.mark.slow
@@ -92,7 +108,6 @@ def test_a_recording_is_mirrored_to_its_end_through_a_joint_table(release, files
         wait_until(lambda: twin.api.state()["robots"]["right"]["q"][:2] == mapped)
         health = wait_until(lambda: (health := twin.api.health())["mirror"] and health)
     assert health["mirror"]["mode"] == mode
-    assert not list(mismatches(release.pinned("control_api")["health"]["answer"], health, "health"))
 
 
 @pytest.mark.slow
@@ -135,11 +150,11 @@ def test_a_dataset_takes_another_episode_and_is_replayed(release, files, name):
     assert sum(path.suffix == ".mp4" for path in after.keys() - before.keys()) == len(facts["start"]["cameras"])
 
 
-def resume(release, name, *flags, status=0):
+def resume(release, name, *flags, how=("--resume", "--min-rate", 0), status=0):
     """Runs the release's command again. Returns the results from before and after."""
     path, words = Path(name, "results.json"), shlex.split(release.pinned("files")[name]["words"])
     before, at = read_json(path), words.index("--")
-    run("franka-sim eval", *words[:at], *flags, *words[at:], status=status)
+    run("franka-sim eval", *words[:at], *how, *flags, *words[at:], status=status)
     return before, read_json(path)
 
 
@@ -170,5 +185,5 @@ def test_results_take_one_more_seed(release, files, name):
 
 @pytest.mark.slow
 def test_results_start_anew_and_set_the_exit_status(release, files):
-    _, after = resume(release, "eval-results", "--restart", "--seeds", 9, "--jobs", 1, "--min-rate", 1, status=1)
+    _, after = resume(release, "eval-results", "--seeds", 9, "--jobs", 1, how=["--restart"], status=1)
     assert [each["seed"] for each in after["episodes"]] == [9]

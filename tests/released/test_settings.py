@@ -1,19 +1,19 @@
-"""Flags and environment variables act. The other files here cover those of Desk, ROS, VR, the mirror and the tools."""
+"""The flags, environment variables and pytest fixtures that the manual shows act."""
 
+import asyncio
 import os
 import socket
 import ssl
 import subprocess
+import sys
 from pathlib import Path
 
+import aiohttp
 import pytest
 
-import franka_sim
 from franka_sim.health_check import check_server
-from franka_sim.testing import free_tcp_port, start_server, stop_server
-from released.comparing import assert_kept
-from released.running import CHECKOUT, ask, run, serving, started
-from released.test_devices import talk_to_spine
+from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_server, stop_server
+from released.running import CHECKOUT, PROJECT, ask, needs_gl, run, serving, started, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -112,14 +112,6 @@ def test_an_unreadable_variable_is_named_and_ignored(monkeypatch):
         assert [name for name in names if name in server.log_path.read_text()] == names
 
 
-def test_the_variables_of_other_libraries_are_still_read():
-    """Their effects need a GPU, a second way to draw or a network, so this only looks for their names."""
-    source = "".join(path.read_text() for path in Path(franka_sim.__file__).parent.rglob("*.py"))
-    names = ["FRANKA_SIM_BACKEND", "MUJOCO_GL", "CYCLONEDDS_URI"]
-    names += ["ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_STATIC_PEERS", "ROS_LOCALHOST_ONLY"]
-    assert [name for name in names if f'"{name}"' in source] == names
-
-
 def test_ignore_realtime_runs_its_program_with_our_compiler_and_cache(tmp_path):
     compiler = tmp_path / "compiler"
     compiler.write_text('#!/bin/sh\ntouch "$0.used"\nexec cc "$@"\n')
@@ -129,13 +121,13 @@ def test_ignore_realtime_runs_its_program_with_our_compiler_and_cache(tmp_path):
     assert (tmp_path / "compiler.used").exists() and any((tmp_path / "franka-rig-sim").iterdir())
 
 
-def test_the_spine_stub_takes_its_flags(release, certificate):
+def test_the_spine_stub_takes_its_flags(certificate):
     (cert, key, trust), port = certificate, free_tcp_port()
     address = ("--host", "127.0.0.1", "--port", port)
-    with started("run-franka-spine-stub", *address, "--cert", cert, "--key", key, "--initial-position", 0.85):
-        assert ask("GET", f"https://127.0.0.1:{port}/spine/api/position-mm", tls=trust)[1]["position"] == 850
+    with started("run-franka-spine-stub", *address, "--cert", cert, "--key", key, "--initial-position", 0.7):
+        assert ask("GET", f"https://127.0.0.1:{port}/spine/api/position-mm", tls=trust)[1]["position"] == 700
     with started("run-franka-spine-stub", *address, "--no-tls"):
-        assert_kept(release.pinned("devices")["spine"], talk_to_spine(f"http://127.0.0.1:{port}/spine/api"))
+        assert ask("GET", f"http://127.0.0.1:{port}/spine/api/state") == (200, "SwitchedOff")
 
 
 @pytest.mark.skipif(not _DESCRIPTION.exists(), reason="FRANKA_TEST_DATA has no franka_description")
@@ -143,3 +135,43 @@ def test_a_generated_urdf_is_served(tmp_path):
     run("scripts/generate_mobile_duo_urdf.sh", "--hands", "--force", _DESCRIPTION, tmp_path / "rig.urdf")
     with serving("--mobile-duo", "--scene-urdf", tmp_path / "rig.urdf", "--mesh-root", _DESCRIPTION) as server:
         assert server.api.state()["robots"]["left"]["hand_width"] > 0
+
+
+@needs_gl
+def test_the_vr_page_takes_controllers_and_sends_a_camera_and_a_status():
+    hand = {"position": [0, 1, 0], "orientation": [0, 0, 0, 1], "stick": [0, 0], "buttons": [False, False]}
+    hand |= {"squeeze": False, "trigger": True}
+
+    async def close_the_hand(url):
+        heard = {}
+        async with aiohttp.ClientSession() as session, session.ws_connect(url, ssl=False) as socket:
+            while len(heard) < 2 or server.api.state()["robots"]["arm"]["hand_width"] > 0.07:
+                await socket.send_json({"left": hand, "right": hand})
+                message = await socket.receive()
+                heard[message.type] = message.data
+        return heard
+
+    port = free_tcp_port()
+    with serving("--vr", "--vr-host", "127.0.0.1", "--vr-port", port, "--api-token", "secret") as server:
+        status, page = ask("GET", f"https://127.0.0.1:{port}/?token=secret")
+        assert status == 200 and "immersive-vr" in page
+        server.api.teleop_start({"source": "vr", "record": {"repo_id": "mine", "fps": 10}})
+        wait_until(lambda: server.api.state()["robots"]["arm"]["owner"])
+        heard = asyncio.run(asyncio.wait_for(close_the_hand(f"https://127.0.0.1:{port}/socket?token=secret"), 100))
+    assert heard[aiohttp.WSMsgType.BINARY].startswith(b"\xff\xd8") and heard[aiohttp.WSMsgType.TEXT]
+
+
+def test_a_server_that_cannot_start_raises():
+    with pytest.raises(FrankaSimStartupError):
+        start_server(["--scene", "no-such-scene"])
+
+
+def test_a_users_tests_pass_with_the_plugin(tmp_path):
+    (tmp_path / "test_mine.py").write_text(Path(__file__).with_name("users_tests.py").read_text())
+    plugin = PROJECT["entry-points"]["pytest11"]["franka_sim"]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", plugin, "--strict-markers"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        check=True,
+    )

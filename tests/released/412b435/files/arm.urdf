@@ -1,0 +1,1 @@
+<robot name="mine"><link name="link0"/></robot>
