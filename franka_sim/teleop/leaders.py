@@ -10,7 +10,6 @@ import numpy as np
 
 from franka_sim._util.extras import require
 from franka_sim._util.rigid import Matrix, rotation_of
-from franka_sim._util.schema import Invalid
 from franka_sim.ipc.messages.drive import DRIVE_KEYS, Observation
 from franka_sim.ipc.messages.teleop import VrController
 from franka_sim.physics.description.robots import Description
@@ -132,21 +131,18 @@ class ReplayLeader:
 
     def __init__(self, description: Description, roles: Sequence[str], path: str, episode: int) -> None:
         self._description, self._roles = description, roles
-        self._fps, self._actions = _read_actions(Path(os.path.expanduser(path)), episode)
-        for role in roles:
-            if missing := [
-                joint.name for joint in self._description.arms[role].joints[:7] if joint.name not in self._actions[0]
-            ]:
-                raise Invalid(
-                    "leader.dataset_path", f"its actions lack {missing[0]}; they have {', '.join(self._actions[0])}"
-                )
+        require("datasets", "replaying an episode")
+        from franka_sim.recording.datasets.actions import read_actions
+
+        arms = {role: description.arms[role] for role in roles}
+        self._fps, self._actions = read_actions(Path(os.path.expanduser(path)), episode, arms)
         self._clock: int | None = None
         self._seen = self._waited = 0
         self._tools: dict[str, float] = {}
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
         passed, self._seen = min(_LONGEST_STEP, observation.elapsed - self._seen), observation.elapsed
-        frame, description = (self._clock or 0) * self._fps // 1000, self._description
+        frame, description = int((self._clock or 0) * self._fps // 1000), self._description
         action = self._actions[min(frame, len(self._actions) - 1)]
         goals = Goals(
             joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
@@ -173,10 +169,3 @@ class ReplayLeader:
         elif description.base:
             goals.twist, goals.lift = twist, action.get(description.base.lift.name)
         return goals
-
-
-def _read_actions(root: Path, episode: int) -> tuple[int, list[dict[str, float]]]:
-    require("datasets", "replaying an episode")
-    from franka_sim.recording.datasets.actions import read_actions
-
-    return read_actions(root, episode)
