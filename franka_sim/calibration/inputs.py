@@ -9,9 +9,10 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial
+from franka_sim.calibration import load
 from franka_sim.calibration.logs import MOST_TICKS, Log, read_csv, read_recording
 from franka_sim.calibration.replay import Client, Replay
-from franka_sim.firmware.arm.nominal import ArmModel
+from franka_sim.calibration.scale import parameters_of
 from franka_sim.physics.description.robots import Description
 from franka_sim.physics.dynamics import ArmDynamics, Family
 from franka_sim.recording.flight.reader import Flight
@@ -54,6 +55,8 @@ class Inputs:
         if all(np.ptp(each.signals["q"], axis=0).max() < _STILL for each, *_ in self._logs):
             raise SetupError("the arm does not move in these logs; examples/record_excitation.py records one that does")
         self.family: Family = families.pop()
+        self.loads: list[str] = []
+        """What `replays` has found on the flange, in words."""
 
     def measure_stiffness(self, start: ArmDynamics) -> ArmDynamics:
         """The robot makes q as theta - tau_J / stiffness, so logs with theta give that figure without a replay."""
@@ -72,26 +75,52 @@ class Inputs:
         return replace(start, stiffness=stiffness, sources=start.sources | {"stiffness": source})
 
     def replays(
-        self, clients: Mapping[Path, Client], end_effector: Inertial | str | None, hold_out: bool
+        self,
+        clients: Mapping[Path, Client],
+        end_effector: Inertial | str | None,
+        hold_out: bool,
+        start: ArmDynamics | None = None,
+        needs_load: bool = True,
     ) -> list[Replay]:
-        """`end_effector` is "hand", "none" or a body in the flange frame. Without it, the logs decide."""
+        """`end_effector` is "hand", "none" or a body in the flange frame. Without it, the logs decide.
+
+        A file has one load, and a recording one for each that the robot was configured for.
+        """
+        groups: dict[tuple[Path, bytes], list[tuple[Log, Description, str]]] = {}
+        for entry in self._logs:
+            configured = parameters_of(entry[0].end_effector or Inertial())
+            groups.setdefault((entry[0].path, configured.tobytes()), []).append(entry)
         replays = []
-        for each, description, arm in self._logs:
+        for (path, _), group in groups.items():
+            logs, (first, description, arm) = [each for each, *_ in group], group[0]
             model = arm_model(description, arm, shipped_dynamics(self.family), ideal_sensors=True)
-            named = {"hand": model.end_effector, "none": Inertial()}
-            carried = named[end_effector] if isinstance(end_effector, str) else end_effector or each.end_effector
-            carried = carried or _likelier(each, model, clients[each.path], named)
-            replays.append(Replay(each, replace(model, end_effector=carried), clients[each.path], hold_out))
+            likely = _likely(end_effector, first.end_effector, model.end_effector)
+            name, body = next(iter(likely.items()))
+            words = f"taking --end-effector {name}, with no tau_J to weigh it by"
+            if "tau_J" in first.signals:
+                body, words = load.carried(logs, model, likely, end_effector is not None)
+            own = [Replay(each, replace(model, end_effector=body), clients[path], hold_out) for each in logs]
+            if needs_load and end_effector is None and "tau_J" not in first.signals:
+                raise SetupError(
+                    f"{path} has no tau_J by which to weigh what was on the flange, and a wrong load would pass for "
+                    "the joints' inertia; log tau_J too, or give --end-effector hand, none or KG,X,Y,Z"
+                )
+            excess = load.uncompensate(own, model, start or shipped_dynamics(self.family))
+            for line in filter(None, (words, excess)):
+                self.loads.append(f"{path.name}: {line}")
+                log.info("%s", self.loads[-1])
+            replays += own
         return replays
 
 
-def _likelier(each: Log, model: ArmModel, client: Client, named: Mapping[str, Inertial]) -> Inertial:
-    """The end effector whose weight explains tau_J best, or the first if there is no tau_J."""
-    replays = {name: Replay(each, replace(model, end_effector=body), client) for name, body in named.items()}
-    name = min(replays, key=lambda name: float(np.nansum(replays[name].unexplained_torque ** 2)))
-    reason = "which fits its tau_J best" if "tau_J" in each.signals else "as it has no tau_J to tell by"
-    log.info("%s: taking --end-effector %s, %s", each.name, name, reason)
-    return named[name]
+def _likely(stated: Inertial | str | None, configured: Inertial | None, hand: Inertial) -> dict[str, Inertial]:
+    """What may have been on the flange, by name."""
+    named = {"hand": hand, "none": Inertial()}
+    if isinstance(stated, str):
+        return {stated: named[stated]}
+    if stated:
+        return {f"{stated.mass:g} kg, as given": stated}
+    return {f"{configured.mass:.3g} kg, as recorded": configured} if configured else named
 
 
 def _chosen_arm(path: Path, arms: list[str], role: str | None) -> str:

@@ -1,18 +1,18 @@
 """Draws logs beside their replays."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from franka_sim._util.outputs import Picture
 from franka_sim.calibration.replay import Replay
 from franka_sim.physics.dynamics import ArmDynamics
 
 _MOST_LOGS, _MOST_POINTS = 6, 10_000
 
 
-def draw(replays: Sequence[Replay], dynamics: ArmDynamics, path: Path) -> None:
+def draw(replays: Sequence[Replay], dynamics: ArmDynamics, picture: Picture) -> None:
     """For each of the longest logs, a row of positions and one of torques. The rows that were held out are shaded."""
     shown = sorted(replays, key=lambda replay: -replay.log.ticks[-1])[:_MOST_LOGS]
     figure = Figure((18, 4 * len(shown)), layout="constrained")
@@ -38,4 +38,4 @@ def draw(replays: Sequence[Replay], dynamics: ArmDynamics, path: Path) -> None:
         for joint in range(7):
             grid[1, joint].set_xlabel(f"joint {joint + 1}, time (s)")
         grid[0, -1].legend(fontsize=8)
-    figure.savefig(path, dpi=80)
+    picture.save(figure, dpi=80)

@@ -35,6 +35,7 @@ _ROW = np.dtype(
     [
         *reals(7, "q dq bias gravity"),  # the logged path, and the links' torques on it without acceleration
         *reals((7, 7), "inertia"),
+        *reals(7, "uncompensated"),  # the part of those torques that the robot's controller did not know of
         *reals(7, "q_d dq_d ddq_d torque"),  # the answer to this tick's state
     ]
 )
@@ -132,6 +133,7 @@ def _replay(
                 arm.model_torque[i] = row.bias[i]
                 for j in range(7):
                     arm.model_torque[i] += row.inertia[i, j] * row.ddq_d[j]
+            arm.model_torque[i] -= row.uncompensated[i]
         if client.sends_torque:
             pass_torques(arm, state, joints)
         else:
@@ -147,6 +149,21 @@ def _replay(
             dq[i] += DT * equations[i, 7]
             q[i] += DT * dq[i]
             turn(gears[i], joints[i], q[i], dq[i], arm.torque[i] - client.armature[i] * equations[i, 7], silence)
+
+
+def at_each_tick(log: Log, values: Array, ahead: int = 0) -> Array:
+    """A logged signal at every tick, or that many ticks ahead."""
+    return np.asarray(CubicSpline(log.ticks, values)(np.arange(log.ticks[-1] + 1) + ahead))
+
+
+def link_torques(model: ArmModel, q: Array, dq: Array, ddq: Array) -> Array:
+    """What the links and the end effector need for each row of a motion, without friction."""
+    compile_kernels()
+    arm, state, rows = new_record(ARM), new_record(STATE), np.zeros(len(q), _ROW)
+    model.power_on(arm, state)
+    rows["q"], rows["dq"] = q, dq
+    _weigh(arm, state, rows)
+    return np.asarray(rows["bias"] + np.einsum("kij,kj->ki", rows["inertia"], ddq))
 
 
 class Replay:
@@ -166,16 +183,24 @@ class Replay:
         arm["lowest"], arm["highest"] = -math.inf, math.inf
         self._rows = rows = np.zeros(log.ticks[-1] + 1, _ROW)
         self._grid = np.arange(len(rows))
-        rows["q"] = self._smooth(signals["q"])
+        rows["q"] = at_each_tick(log, signals["q"])
         rows["dq"] = savgol_filter(rows["q"], _SMOOTHING, 3, deriv=1, delta=DT, axis=0)
         _weigh(arm, state, rows)
         self.controller = self._take_commands(client)
         self._as_built = arm.array.copy(), state.array.copy()
 
     @property
-    def unexplained_torque(self) -> Array:
-        """The mean of tau_J beyond the links' own need. It is NaN without tau_J."""
-        return np.asarray(np.mean(self.real[:, 2] - self._rows["bias"][self.log.ticks], axis=0))
+    def sends_torque(self) -> bool:
+        return bool(self._client["sends_torque"])
+
+    def leave_uncompensated(self, torques: Array) -> None:
+        """Sets, for each tick, the torques of a load that the robot carried and was not configured for."""
+        self._rows["uncompensated"] = torques
+
+    def sag(self, dynamics: ArmDynamics) -> Array:
+        """At each of the log's rows, the torque in Nm that would bend the replay's controller to the logged q."""
+        stiffness = self._client["kp"] if self.sends_torque else self._as_built[0]["K_theta"]
+        return np.asarray(stiffness * (self.run(dynamics)[:, 0] - self.real[:, 0]))
 
     def run(self, dynamics: ArmDynamics) -> Array:
         """The emulator's q, dq and tau_J, shaped as `real`."""
@@ -221,7 +246,7 @@ class Replay:
                 f"{log.path} holds no torque, and q strays {error:.3f} rad from {target}, which the usual joint "
                 "impedance would not allow; give the client's PD with --kp and --kd, or its --joint-impedance"
             )
-        path = self._smooth(signals[target], int(target == "q_d"))
+        path = at_each_tick(log, signals[target], int(target == "q_d"))
         if target == "q_desired":
             path = path[0] + lfilter([gain], [1, gain - 1], path - path[0], axis=0)
         rows["q_d"], speed, rows["ddq_d"] = (savgol_filter(path, _SMOOTHING, 4, n, DT, axis=0) for n in range(3))
@@ -236,13 +261,9 @@ class Replay:
     def _speeds(self) -> Array:
         """The logged dq at every tick, or else what a robot would report for the logged q."""
         if "dq" in self.log.signals:
-            return self._smooth(self.log.signals["dq"])
+            return at_each_tick(self.log, self.log.signals["dq"])
         steps = np.diff(q := self._rows["q"], axis=0, prepend=q[:1])
         return np.asarray(lfilter([DQ_GAIN], [1, DQ_GAIN - 1], steps / DT, axis=0))
-
-    def _smooth(self, values: Array, ahead: int = 0) -> Array:
-        """A logged signal at every tick, or that many ticks ahead."""
-        return np.asarray(CubicSpline(self.log.ticks, values)(self._grid + ahead))
 
     def _held(self, values: Array, ahead: int = 0) -> Array:
         return np.asarray(values[np.searchsorted(self.log.ticks, self._grid + ahead, "right") - 1])

@@ -2,8 +2,7 @@
 
 import argparse
 import logging
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,12 +10,14 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.outputs import Output, Picture
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.cli import values
 from franka_sim.scene.config import ROBOTS
 
 SUMMARY = "fits an arm's friction, inertia and delays to your own logs, for --dynamics"
+_FREE_OF_LOAD = {"stiffness", "tracking_lag"}  # the figures that a wrong load leaves as they are
 _T = TypeVar("_T")
 
 
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=values.path, metavar="PNG", help="real against emulated (FILE, ending in .png)")
     add("--robot", choices=ROBOTS, help="the arm that made the CSV files (that of --start, or fr3)")
     add("--role", help="which arm of a recording")
-    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help="on the flange (the logs decide)")
+    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help="on the flange (weighed by tau_J)")
     add("--start", type=values.path, metavar="FILE", help="the dynamics file to start from (the shipped one)")
     add("--only", metavar="NAME,...", help="fit these figures, and keep the others")
     add("--no-hold-out", action="store_true", help="fit on all rows, and so leave none to check the result on")
@@ -44,8 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require("calibrate", "calibrate")
-    picture = args.plot or args.out.with_suffix(".png")
-    _check_outputs(args.out, picture, args.logs)
+    read = [*args.logs, *([args.start] if args.start else [])]
+    out = Output(args.out, "--out", inputs=read).check()  # before the fit, which takes a while
+    picture = Picture(args.plot or args.out.with_suffix(".png"), "--plot", "calibration", [*read, args.out])
     from franka_sim.calibration import plot, result
     from franka_sim.calibration.fit import PARAMETERS, fit
     from franka_sim.calibration.inputs import Inputs
@@ -77,36 +79,25 @@ def run(args: argparse.Namespace) -> int:
     start = given or shipped_dynamics(inputs.family)
     if start.robot != inputs.family:
         raise SetupError(f"--start {args.start} is for robot {start.robot}, and the logs are of {inputs.family}")
-    replays = inputs.replays(clients, args.end_effector, not args.no_hold_out)
+    needs_load = not _FREE_OF_LOAD.issuperset(names)
+    replays = inputs.replays(clients, args.end_effector, not args.no_hold_out, start, needs_load)
     measured = inputs.measure_stiffness(start) if "stiffness" in names else start
     fitted = fit(replays, measured, names)
     dynamics = result.with_sources(fitted, measured, [path.name for path in clients])
-    print("\n".join(result.report(replays, start, fitted)))
+    print("\n".join([*inputs.loads, "", *result.report(replays, start, fitted)]))
     if "stiffness" in names:
         how = "kept, as it needs theta and tau_J" if measured is start else dynamics.sources["stiffness"]
         print(f"\nstiffness: {how}")
+    text = result.as_toml(dynamics)
     try:
-        args.out.write_text(result.as_toml(dynamics), "utf-8")
-        print(f"\nwrote {args.out}; load it with --dynamics")
-        plot.draw(replays, dynamics, picture)
-    except OSError as error:
-        raise SetupError(f"cannot write {error.filename or args.out}: {error.strerror}") from None
-    print(f"wrote {picture}")
+        out.write(text)
+    except SetupError:
+        print(f"\nthe dynamics file that could not be written:\n\n{text}")
+        raise
+    print(f"\nwrote {args.out}; load it with --dynamics")
+    plot.draw(replays, dynamics, picture)
+    print(f"wrote {picture.path}")
     return 0
-
-
-def _check_outputs(out: Path, picture: Path, logs: Sequence[Path]) -> None:
-    """Before the fit, which takes a while."""
-    if picture.suffix.lower() not in (".png", ".svg", ".pdf") or picture.resolve() in (
-        out.resolve(),
-        *map(Path.resolve, logs),
-    ):
-        raise SetupError(f"--plot: {picture} must end in .png, .svg or .pdf, and differ from the other files")
-    if out.exists():
-        raise SetupError(f"--out: {out} exists, and is never overwritten; choose another name")
-    for path in (out, picture):
-        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-            raise SetupError(f"cannot write {path}: {path.parent} is not a folder that may be written to")
 
 
 def _for_log(flag: str, args: argparse.Namespace, path: Path, parse: Callable[[str], _T]) -> _T | None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.rigs import client, run, smooth
 
+from franka_sim.calibration import fit
 from franka_sim.cli.main import main
 from franka_sim.fci.enums import Generator
 from franka_sim.scene.dynamics import read_dynamics, shipped_dynamics
@@ -58,6 +59,8 @@ def test_it_recovers_what_the_log_shows_and_says_what_it_does_not(log, tmp_path,
         (["--role", "left"], "--role is for recordings"),
         (["--plot", "plot.doc"], "must end in .png"),
         (["-o", "no/such/folder.toml"], "is not a folder"),
+        (["-o", "same.png", "--plot", "same.png"], "would overwrite"),
+        (["--end-effector", "2,0,0,0.1"], "and not 2 kg, as given"),
         (["-o", __file__], "is never overwritten"),
     ],
 )
@@ -65,3 +68,26 @@ def test_bad_flags_are_refused_before_the_fit(log, tmp_path, capsys, flags, mess
     assert main(["calibrate", str(log), "-o", str(tmp_path / "arm.toml"), *flags]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_only_its_own_picture_is_replaced(log, tmp_path, capsys):
+    def calibrate(name):
+        return main(["calibrate", str(log), "-o", str(tmp_path / name), "--plot", str(picture), "--only", "stiffness"])
+
+    (picture := tmp_path / "arm.png").write_text("my photo")
+    assert calibrate("a.toml") == 2 and picture.read_text() == "my photo"
+    picture.unlink()
+    assert (calibrate("a.toml"), calibrate("b.toml")) == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["arm.toml", "arm.png"])
+def test_a_file_that_appears_during_the_fit_is_kept_and_so_is_the_result(log, tmp_path, capsys, monkeypatch, name):
+    def interrupted(*arguments, real=fit.fit):
+        (tmp_path / name).write_text("mine")
+        return real(*arguments)
+
+    monkeypatch.setattr(fit, "fit", interrupted)
+    assert main(["calibrate", str(log), "-o", str(tmp_path / "arm.toml"), "--only", "stiffness"]) == 2
+    assert (tmp_path / name).read_text() == "mine"
+    assert "stiffness = [11000.0" in capsys.readouterr().out + (tmp_path / "arm.toml").read_text()
