@@ -129,8 +129,8 @@ def _checked(column: str, cell: str) -> str:
 def _assemble(path: Path, lines: list[int], parts: Mapping[str, NDArray[np.object_]], clock: str) -> ExceptionLog:
     try:
         times = in_milliseconds(clock, [Decimal(cell) for cell in parts["time"][:, 0]]).ms
-    except Invalid as error:
-        raise SetupError(f"{path}: {error}") from None
+    except Invalid as wrong:
+        raise SetupError(f"{path}: {wrong}") from None
     for row in np.flatnonzero(np.diff(times) <= 0)[:1]:
         problem = "it must rise from row to row; keep one log in a file, in its order and with every digit of the time"
         raise SetupError(f"{path}, line {lines[row + 1]}: time: {problem}")

@@ -45,7 +45,9 @@ def chosen(choice: str, tables: Mapping[str, OwnTool]) -> str | OwnTool:
 
 def kind_of(choice: str | None, tables: Mapping[str, OwnTool]) -> str | None:
     """The kind of gripper that the choice brings, if any."""
-    return tables[choice].gripper if choice in tables else choice if choice in KINDS else None
+    if choice in KINDS:
+        return choice
+    return tables[choice].gripper if choice and choice in tables else None
 
 
 def _checked_file(key: str, file: str, folder: Path) -> str:

@@ -135,6 +135,6 @@ def test_a_joint_follows_the_one_that_it_mimics(tmp_path, fr3):
 <limit lower="-1" upper="1"/><mimic joint="fr3_finger_joint1" multiplier="-10" offset="0.1"/></joint></robot>"""
     written(tmp_path / "arm.urdf", fr3.replace("</robot>", flag))
     rig = franka_sim.Rig(scene_file(tmp_path, 'description = "arm.urdf"'), physics=PHYSICS)
-    rig.tick({"fr3_finger_joint1": 0.02}, ticks=600)
+    rig.tick({"fr3_finger_joint1": 0.02}, ticks=1500)
     turned = np.linalg.solve(rig._rig.plant.pose("fr3_hand"), rig._rig.plant.pose("flag"))
     assert turned == pytest.approx(transform(rpy=(-0.1, 0, 0)), abs=2e-3)

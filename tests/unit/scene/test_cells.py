@@ -37,7 +37,7 @@ def kinds(config):
 
 @pytest.mark.conformance
 def test_eight_mixed_arms_stand_still_on_the_floor_a_wall_and_the_ceiling(tmp_path):
-    rig = SimulatedRig(options(tmp_path).rig)
+    rig = SimulatedRig(options(tmp_path, EIGHT, "--sensors", "ideal").rig)
     idle(rig, 300)
     assert [arm.robot for arm in rig.description.arms.values()][:5] == ["fr3", "panda", "fr3v2", "fr3v2_1", "fr3"]
     assert [tool.kind for tool in rig.description.tools.values()][:4] == ["hand", "hand", "robotiq-2f85", "vacuum"]
