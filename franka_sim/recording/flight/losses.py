@@ -19,6 +19,9 @@ def in_words(file: FlightFile, survey: Survey, timeline: Timeline, dropped: int)
     said += [_gap(gap, timeline) for gap in survey.gaps[:_MOST_GAPS]]
     if more := survey.gaps[_MOST_GAPS:]:
         said.append(f"it has {len(more)} more gaps, of {sum(gap.missing for gap in more)} ms in all")
+    ids = [event["id"] for _, event in survey.events if event["kind"] != "dropped"]
+    if ids and (lost := max(ids) - min(ids) + 1 - len(ids)) and any(gap.is_damaged for gap in survey.gaps):
+        said.append(f"it lacks at least {lost} of its events, by their numbers")
     if dropped:
         said.append(f"its recorder fell behind, and dropped {dropped} samples and events")
     if why := _ENDINGS.get(file.ending):

@@ -27,7 +27,8 @@ def draw(flight: Flight, title: str, picture: Picture) -> None:
     extra = min(_MOST_REFLEXES, max(map(len, reflexes.values())))
     figure = Figure((max(9, 6.5 * len(roles)), 1.8 * _ROWS + 2.3 * extra), layout="constrained")
     grid = figure.subplots(_ROWS + extra, len(roles), squeeze=False, height_ratios=[1] * _ROWS + [1.2] * extra)
-    figure.suptitle("\n".join([title, *(textwrap.fill(loss, 95) for loss in flight.losses)]), parse_math=False)
+    heading = "\n".join([title, *(textwrap.fill(loss, 115) for loss in flight.losses)])
+    figure.suptitle(heading, parse_math=False, fontsize=10 if flight.losses else 12)
     missing = [(gap.before, gap.missing + 1) for gap in flight.gaps if gap.missing]
     for role, axes in zip(roles, grid.T, strict=True):
         axes[0].set_title(role)

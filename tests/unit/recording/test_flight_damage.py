@@ -23,8 +23,9 @@ SHAPE = {"roles": ["arm"], "positions": 1, "looks": 0}
 LIMITS = {"lower": [-1.0] * 7} | {name: [1.0] * 7 for name in ("upper", "velocity", "acceleration", "effort")}
 TICKS, CHUNK, RESET, REFLEX = 400, 50, 170, 320
 EVENTS = {
-    RESET: {"kind": "reset", "role": None, "id": 1, "time": 0.1, "message": "seed 0"},
-    REFLEX: {"kind": "reflex", "role": "arm", "id": 2, "time": 0.25, "message": "joint_reflex", "breach": None},
+    120: {"kind": "command", "role": "arm", "id": 1, "time": 0.22, "message": "setLoad"},
+    RESET: {"kind": "reset", "role": None, "id": 2, "time": 0.1, "message": "seed 0"},
+    REFLEX: {"kind": "reflex", "role": "arm", "id": 3, "time": 0.25, "message": "joint_reflex", "breach": None},
 }
 
 
@@ -82,6 +83,7 @@ def test_a_damaged_chunk_costs_only_its_own_span(path, chunk, loss):
 def test_robot_time_is_right_behind_a_lost_reset(path):
     flight = Flight(damage(path, RESET // CHUNK))
     assert flight.timeline.stamp(REFLEX) == flight.stamp(EVENTS[REFLEX]) == "0.250 s (after reset 1)"
+    assert flight.losses[-1] == "it lacks at least 1 of its events, by their numbers"
 
 
 def test_a_span_is_told_of_its_own_gaps_and_of_the_cut(tmp_path):
@@ -153,7 +155,7 @@ def test_a_picture_of_the_users_own_is_not_replaced(path, capsys, command):
 
 def test_an_excerpt_passes_a_damaged_chunk_and_shows_the_gap(path, tmp_path):
     with (tmp_path / "part.mcap").open("wb") as out:
-        copy_from_event(damage(path, 4), out, 1, 0, "whole")
+        copy_from_event(damage(path, 4), out, 2, 0, "whole")
     flight = Flight(tmp_path / "part.mcap")
     assert ticks(flight) == [*range(RESET + 1, 201), *range(251, TICKS + 1)]
     assert [gap.missing for gap in flight.gaps] == [50]
