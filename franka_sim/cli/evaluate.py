@@ -128,6 +128,7 @@ def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunne
 
 
 def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
+    _stop_on_signals()  # again, because Ray takes SIGTERM when it connects
     seeds, earlier, began = results.missing, len(results.episodes), time.monotonic()
     count, next_save = 0, 0.0
 

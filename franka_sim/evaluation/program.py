@@ -25,7 +25,7 @@ class Program:
         self._reader = threading.Thread(target=self._read, args=(ours,), daemon=True)
         self._reader.start()
         with open(theirs, "wb") as terminal:
-            tty.setraw(terminal)
+            tty.setraw(theirs)
             self._watchdog = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHDOG], 0, stdin=subprocess.PIPE, stdout=nothing, stderr=nothing, process_group=0
             )
