@@ -41,10 +41,12 @@ class Inputs:
                 arm = _chosen_arm(path, list(description.arms), role)
                 self._logs += ((each, description, arm) for each in read_recording(path, flight, arm))
             else:
-                self._logs += ((each, usual, next(iter(usual.arms))) for each in read_csv(path))
+                logs = read_csv(path)
+                description = describe(RigConfig(robot="panda")) if logs[0].is_panda else usual
+                self._logs += ((each, description, next(iter(description.arms))) for each in logs)
             if sum(each.ticks[-1] for each, *_ in self._logs) > MOST_TICKS:
                 raise SetupError(f"the logs may hold {MOST_TICKS // 1000} s of motion at most; leave some out")
-        if role and all(description is usual for _, description, _ in self._logs):
+        if role and all(path.suffix.lower() != ".mcap" for path in paths):
             raise SetupError("--role is for recordings, and none is given")
         families = {description.arms[arm].family for _, description, arm in self._logs}
         families |= {arm.family for arm in usual.arms.values() if robot}

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.jit import Array
+from franka_sim._util.log_rows import log_rows
 from franka_sim._util.rigid import Inertial, combined
 from franka_sim._util.schema import Invalid
-from franka_sim._util.table import number_in, rows_from_header
+from franka_sim._util.table import number_in
 from franka_sim._util.text import MB, read_text
 from franka_sim._util.times import HEADING, Times, exact_time, in_milliseconds
 from franka_sim.fci.enums import Controller, RobotMode
@@ -56,11 +57,12 @@ class Log:
     signals: Mapping[str, Array]
     end_effector: Inertial | None = None
     """With the load, if the log tells them."""
+    is_panda: bool = False
+    """Whether its header shows that it is a Panda's."""
 
 
 def read_csv(path: Path) -> list[Log]:
-    rows = rows_from_header(path, read_text(path, 200 * MB), HEADING, "time,q_1,...,q_7,tau_J_d_1,...")
-    line, header = next(rows)
+    line, header, rows, is_panda = log_rows(path, read_text(path, 200 * MB), "time,q_1,...,q_7,tau_J_d_1,...")
     try:
         signals = _find_signals(header)
         clock = next(i for i, name in enumerate(header) if HEADING.fullmatch(name))
@@ -68,13 +70,12 @@ def read_csv(path: Path) -> list[Log]:
         values, lines = array("d"), array("q")
         stamps = []
         for line, cells in rows:
-            if cells != header:  # repeated, as in tables that were pasted together
-                if any(cells[len(header) :]):
-                    raise Invalid("the row", "it has more cells than the header; decimal commas need quotes or `;`")
-                cells += [""] * (len(header) - len(cells))
-                stamps.append(exact_time(header[clock], cells[clock]))
-                values.extend(number_in(header[column], cells[column]) for column in wanted)
-                lines.append(line)
+            if any(cells[len(header) :]):
+                raise Invalid("the row", "it has more cells than the header; decimal commas need quotes or `;`")
+            cells += [""] * (len(header) - len(cells))
+            stamps.append(exact_time(header[clock], cells[clock]))
+            values.extend(number_in(header[column], cells[column]) for column in wanted)
+            lines.append(line)
             if len(lines) > MOST_TICKS:
                 raise Invalid("the row", f"a log may have {MOST_TICKS:,} rows at most; cut it to its richest part")
         times = in_milliseconds(header[clock], stamps)
@@ -89,7 +90,7 @@ def read_csv(path: Path) -> list[Log]:
     if not logs:
         lack = f"it has no stretch with a row at least every {LONGEST_GAP} ms that lasts {SHORTEST} ms"
         raise SetupError(f"{path}: {lack}; {_why_too_short(times)}")
-    return _numbered(logs)
+    return _numbered([replace(log, is_panda=is_panda) for log in logs])
 
 
 def read_recording(path: Path, flight: "Flight", role: str) -> list[Log]:

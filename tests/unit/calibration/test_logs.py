@@ -7,6 +7,7 @@ import pytest
 
 from franka_sim._util.errors import SetupError
 from franka_sim.calibration import logs
+from franka_sim.calibration.inputs import Inputs
 from franka_sim.calibration.logs import read_csv
 
 TICKS = np.arange(600)
@@ -25,7 +26,15 @@ def read(folder, content, name="log.csv"):
     return read_csv(folder / name)
 
 
+def old_log():
+    joints = [", ".join(f"{name}[{i}]" for i in range(7)) for name in ("q", "tau_J_d")]
+    rows = ([654 + tick, 1, *Q[tick], "", *TORQUE[tick]] for tick in TICKS)
+    header = ["duration", "success rate", joints[0], "sent commands", joints[1]]
+    return "\n".join(", ".join(map(str, row)) for row in (header, *rows))
+
+
 FORMS = {
+    "logToCSV up to libfranka 0.9.0": old_log(),
     "plain": table(),
     "logToCSV": table("state.q[{i}]", "cmd.tau_J_d[{i}]", times=TICKS + 654),
     "counted from 0, with the wall clock": table("q{i}", "TAU_J_D{i}", "Timestamp", TICKS / 1000 + 1.7e9),
@@ -44,6 +53,13 @@ def test_each_form_gives_the_same_log(tmp_path, form):
     [log] = read(tmp_path, FORMS[form])
     assert np.array_equal(log.ticks, TICKS)
     assert np.array_equal([log.signals["q"], log.signals["tau_J_d"]], [Q, TORQUE])
+
+
+def test_an_old_header_makes_it_a_pandas_log(tmp_path):
+    (path := tmp_path / "log.csv").write_text(old_log())
+    assert Inputs([path], None, None).family == "panda"
+    with pytest.raises(SetupError, match="one kind of arm, not of fr3 and panda"):
+        Inputs([path], "fr3", None)
 
 
 def test_packed_tables_that_were_pasted_together_are_two_logs(tmp_path):
