@@ -31,12 +31,20 @@ _CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.y
 
 
 def open_source(
-    source: str, description: Description, own: Sequence[str], emit: Emit, warn: Callable[[str], None]
+    source: str,
+    description: Description,
+    own: Sequence[str],
+    emit: Emit,
+    warn: Callable[[str], None],
+    network: bool = False,
 ) -> list[Callable[[], None]]:
-    """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server."""
+    """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server.
+
+    `network` says whether ROS may reach other machines.
+    """
     kind, _, rest = source.partition(":")
     if kind == "ros2":
-        return [_ros("/" + (rest.strip("/") or "joint_states"), own, emit)]
+        return [_ros("/" + (rest.strip("/") or "joint_states"), own, emit, network)]
     if kind == "fci":
         return _fci(rest, description, own, emit)
     if not Path(source).is_file():
@@ -47,7 +55,7 @@ def open_source(
     return [lambda: _play(flight, emit)]
 
 
-def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
+def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[[], None]:
     from franka_sim._util.extras import require
 
     require("ros2", "--mirror ros2")
@@ -55,7 +63,7 @@ def _ros(topic: str, own: Sequence[str], emit: Emit) -> Callable[[], None]:
 
     if topic in own:
         raise SetupError(f"--mirror: --ros2 publishes {topic} itself; move that with --ros2-namespace")
-    node = Node()
+    node = Node(network)
     subscriber = node.subscriber(topic, "sensor_msgs/JointState")
 
     def listen(_: Node = node) -> None:

@@ -113,7 +113,9 @@ def contained(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [["--record", "../memory/a.mcap"], ["--record", "link/a.mcap"]])
+@pytest.mark.parametrize(
+    "flags", [["--record", "../memory/a.mcap"], ["--record", "link/a.mcap"], ["--dataset-dir", "link/sets"]]
+)
 def test_a_result_that_would_vanish_is_refused_with_the_fix(contained, flags):
     done = contained(*SERVER, "--address-block", free_block(), *flags)
     assert done.returncode == 2 and "would be deleted with the container" in done.stderr and "--volume" in done.stderr
