@@ -7,7 +7,7 @@ from typing import Any
 from franka_sim._util.schema import parse
 from franka_sim.scene.cell import preset_of
 from franka_sim.scene.config import RigConfig
-from franka_sim.scene.schema import Scene
+from franka_sim.scene.schema import Limits, Scene
 
 _TOOL_KEYS = {"hands": "hand", "vacuum": "vacuum"}
 """The tools that have a true-or-false key of their own. Any other is named by the key `tool`."""
@@ -30,8 +30,10 @@ def export_rig(config: RigConfig) -> dict[str, Any]:
 
 def import_rig(data: dict[str, Any]) -> RigConfig:
     scene = parse(Scene, data["scene"])
+    if not (preset := preset_of(data["rig"], scene)).base:
+        scene = dataclasses.replace(scene, limits=Limits())  # they are only the defaults of the release that wrote them
     return RigConfig(
-        preset_of(data["rig"], scene),
+        preset,
         scene_urdf=data["scene_urdf"] and Path(data["scene_urdf"]),
         mesh_roots=[Path(root) for root in (data["mesh_root"], *data.get("more_mesh_roots", ())) if root],
         tool=next((kind for key, kind in _TOOL_KEYS.items() if data[key]), data.get("tool")),

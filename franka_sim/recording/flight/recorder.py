@@ -69,7 +69,7 @@ class _Recorder:
         """One that `resumes` begins as far back as the ring reaches, to overlap with the last file."""
         self._server, self._writer, count = server, writer, ring.count
         self.status = Recording(path=str(path), ticks=0, dropped=0, error=None)
-        ticks = ring.read(count - SLOTS + _SPARE, count)["elapsed"].tolist() if resumes else []
+        ticks: list[int] = ring.read(count - SLOTS + _SPARE, count)["elapsed"].tolist() if resumes else []
         self._events_from, self.ticks_before = (ticks[0], ticks[-1]) if ticks else (0, 0)
         self._elapsed, self._last_event = self._events_from, -1 if resumes else 0
         self._backlog = Backlog(ring, count - len(ticks) if resumes else 0, path.parent)

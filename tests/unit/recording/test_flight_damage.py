@@ -18,6 +18,9 @@ from franka_sim.recording.flight.file import FlightFile
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.recording.flight.replay import ReplaySource
 from franka_sim.recording.flight.writer import FlightWriter
+from franka_sim.scene.config import RigConfig
+from franka_sim.scene.describe import describe
+from franka_sim.scene.export import export_rig, import_rig
 
 SHAPE = {"roles": ["arm"], "positions": 1, "looks": 0}
 LIMITS = {"lower": [-1.0] * 7} | {name: [1.0] * 7 for name in ("upper", "velocity", "acceleration", "effort")}
@@ -169,3 +172,9 @@ def test_a_releases_recording_is_whole_until_it_is_cut_or_damaged(stored, tmp_pa
     assert flight.trace(whole.roles[0], whole.last, 1) == whole.trace(whole.roles[0], whole.last, 1)
     flight._file.path.write_bytes(stored.read_bytes()[: chunks[-1].offset + 9])
     assert "cut short" in Flight(flight._file.path).losses[-1]
+
+
+def test_an_arms_recording_opens_whatever_the_bases_default_limits_were():
+    rig = export_rig(RigConfig())
+    rig["scene"]["limits"]["base"]["speed"] = 3.0
+    assert describe(import_rig(rig)).roles == describe(RigConfig()).roles
