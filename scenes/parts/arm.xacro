@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <!-- The FR3 and the Panda. Frames and inertials are Franka's published figures (franka_description 2.8.0); the FR3's ranges and velocity
      envelopes are those of robot system 5.9. The Panda's inertials are not: docs/dynamics.md says why, and where they come from.
-     The shapes stay near the bounds of Franka's collision meshes. -->
+     The shapes that only collide enclose Franka's collision meshes, so that no contact comes later than on the robot. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:arg name="ee_id" default="franka_hand"/>
   <xacro:property name="arm_weights" value="${dict(
@@ -61,10 +61,15 @@
   <xacro:macro name="arm" params="p type">
     <link name="${p}link0">
       <xacro:weight kg="2.3966" at="-0.0172 0.0004 0.0745" inertia="0.009 0 0.002 0.0115 0 0.0085"/>
-      <xacro:block size="0.2 0.17 0.02" at="-0.04 0 0.01" look="dark" solid="true"/>
-      <xacro:block size="0.13 0.12 0.07" at="-0.075 0 0.055" solid="true"/>
-      <xacro:drum r="0.064" length="0.12" at="0 0 0.08" solid="true"/>
+      <xacro:block size="0.2 0.17 0.02" at="-0.04 0 0.01" look="dark"/>
+      <xacro:block size="0.13 0.12 0.07" at="-0.075 0 0.055"/>
+      <xacro:drum r="0.064" length="0.12" at="0 0 0.08"/>
       <xacro:drum r="0.065" length="0.006" at="0 0 0.12" look="light"/>
+      <xacro:block size="0.149 0.188 0.017" at="-0.06 0 0.009" look=""/>
+      <xacro:block size="0.05 0.132 0.033" at="-0.129 -0.001 0.0165" look=""/>
+      <xacro:drum r="0.08" length="0.095" at="-0.007 -0.001 0.048" look=""/>
+      <xacro:drum r="0.068" length="0.044" at="-0.008 0 0.118" look=""/>
+      <xacro:limb r="0.047" a="${[-0.077, -0.037, 0.052]}" b="${[-0.089, 0.019, 0.053]}" look=""/>
     </link>
     <xacro:arm_stage n="1" at="0 0 0.333" roll="0" lower="-2.9007" upper="2.9007" speed="2.62" offset="0.6599" deceleration="6.0" torque="87">
       <shapes>
@@ -72,6 +77,9 @@
         <xacro:drum r="0.055" length="0.05" at="0 0 -0.162"/>
         <xacro:limb r="0.055" a="${[0, 0, -0.137]}" b="${[0, -0.074, 0]}"/>
         <xacro:drum r="0.055" length="0.07" at="0 -0.039 0" rpy="${pi / 2} 0 0"/>
+        <xacro:limb r="0.056" a="${[0, -0.005, -0.105]}" b="${[0, -0.08, 0]}" look=""/>
+        <xacro:drum r="0.058" length="0.066" at="0 -0.033 -0.001" rpy="${pi / 2} 0 0" look=""/>
+        <xacro:drum r="0.058" length="0.077" at="0 -0.001 -0.153" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="2" at="0 0 0" roll="-1" lower="-1.8361" upper="1.8361" speed="2.62" offset="0.2517" deceleration="2.585" torque="87">
@@ -80,6 +88,9 @@
         <xacro:drum r="0.055" length="0.07" at="0 0 0.039"/>
         <xacro:limb r="0.055" a="${[0, 0, 0.074]}" b="${[0, -0.137, 0]}"/>
         <xacro:drum r="0.055" length="0.052" at="0 -0.163 0" rpy="${pi / 2} 0 0"/>
+        <xacro:limb r="0.057" a="${[0, 0, 0.08]}" b="${[-0.001, -0.117, 0]}" look=""/>
+        <xacro:drum r="0.058" length="0.066" at="0 -0.001 0.033" look=""/>
+        <xacro:drum r="0.057" length="0.067" at="0 -0.161 0.001" rpy="${pi / 2} 0 0" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="3" at="0 -0.316 0" roll="1" lower="-2.9007" upper="2.9007" speed="2.62" offset="0.2" deceleration="3.5" torque="87">
@@ -88,6 +99,9 @@
         <xacro:drum r="0.054" length="0.05" at="0 0 -0.094"/>
         <xacro:limb r="0.054" a="${[0, 0, -0.069]}" b="${[0.0825, 0.058, 0]}"/>
         <xacro:drum r="0.054" length="0.054" at="0.0825 0.031 0" rpy="${pi / 2} 0 0"/>
+        <xacro:limb r="0.059" a="${[0.01, -0.004, -0.05]}" b="${[0.082, 0.059, 0]}" look=""/>
+        <xacro:drum r="0.057" length="0.035" at="0.083 0.018 -0.001" rpy="${pi / 2} 0 0" look=""/>
+        <xacro:drum r="0.056" length="0.063" at="0 0 -0.092" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="4" at="0.0825 0 0" roll="1" lower="-3.077" upper="-0.1169" speed="2.62" offset="0.3533" deceleration="4.0" torque="87">
@@ -96,6 +110,9 @@
         <xacro:drum r="0.054" length="0.054" at="0 0 0.031"/>
         <xacro:limb r="0.054" a="${[0, 0, 0.058]}" b="${[-0.0825, 0.069, 0]}"/>
         <xacro:drum r="0.054" length="0.05" at="-0.0825 0.094 0" rpy="${pi / 2} 0 0"/>
+        <xacro:limb r="0.059" a="${[-0.001, 0.001, 0.058]}" b="${[-0.073, 0.048, -0.004]}" look=""/>
+        <xacro:drum r="0.056" length="0.034" at="0 0 0.017" look=""/>
+        <xacro:drum r="0.057" length="0.064" at="-0.082 0.092 0" rpy="${pi / 2} 0 0" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="5" at="-0.0825 0.384 0" roll="-1" lower="-2.8763" upper="2.8763" speed="5.26" offset="0.5757" deceleration="17.0" torque="12">
@@ -105,6 +122,10 @@
         <xacro:limb r="0.034" a="${[0, 0.015, -0.2]}" b="${[0, 0.085, -0.09]}"/>
         <xacro:limb r="0.034" a="${[0, 0.085, -0.09]}" b="${[0, 0.094, 0]}"/>
         <xacro:drum r="0.048" length="0.09" at="0 0.07 0" rpy="${pi / 2} 0 0"/>
+        <xacro:drum r="0.057" length="0.093" at="0 0.002 -0.214" look=""/>
+        <xacro:limb r="0.043" a="${[0.001, 0.042, -0.21]}" b="${[-0.001, 0.074, -0.122]}" look=""/>
+        <xacro:limb r="0.038" a="${[0, 0.095, -0.068]}" b="${[0, 0.106, 0.002]}" look=""/>
+        <xacro:drum r="0.051" length="0.101" at="0 0.068 0.002" rpy="${pi / 2} 0 0" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="6" at="0 0 0" roll="1" lower="0.4398" upper="4.6216" speed="4.18" offset="0.4878" deceleration="5.5" torque="12">
@@ -113,13 +134,19 @@
         <xacro:limb r="0.047" a="${[0, 0, 0.006]}" b="${[0.085, 0.01, 0]}"/>
         <xacro:limb r="0.044" a="${[0.088, 0.037, 0]}" b="${[0.088, -0.006, 0]}"/>
         <xacro:drum r="0.044" length="0.06" at="0.088 -0.018 0" rpy="${pi / 2} 0 0"/>
+        <xacro:drum r="0.048" length="0.049" at="-0.001 0 0.008" look=""/>
+        <xacro:drum r="0.046" length="0.133" at="0.088 0.015 0" rpy="${pi / 2} 0 0" look=""/>
+        <xacro:limb r="0.057" a="${[0.009, 0.002, 0.011]}" b="${[0.061, 0.019, 0.011]}" look=""/>
       </shapes>
     </xacro:arm_stage>
     <xacro:arm_stage n="7" at="0.088 0 0" roll="1" lower="-3.0508" upper="3.0508" speed="5.26" offset="0.4628" deceleration="17.0" torque="12">
       <shapes>
         <xacro:drum r="0.045" length="0.006" at="0 0 0.051" look="dark"/>
-        <xacro:drum r="0.044" length="0.055" at="0 0 0.0795" solid="true"/>
+        <xacro:drum r="0.044" length="0.055" at="0 0 0.0795"/>
         <xacro:limb r="0.016" a="${[0.02, 0.02, 0.08]}" b="${[0.062, 0.062, 0.08]}" look="grey"/>
+        <xacro:drum r="0.051" length="0.056" at="-0.002 -0.002 0.079" look=""/>
+        <xacro:limb r="0.021" a="${[0.016, 0.05, 0.079]}" b="${[0.049, 0.015, 0.079]}" look=""/>
+        <xacro:limb r="0.018" a="${[0.035, 0.065, 0.085]}" b="${[0.065, 0.037, 0.085]}" look=""/>
       </shapes>
     </xacro:arm_stage>
     <link name="${p}link8"/>

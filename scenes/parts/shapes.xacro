@@ -34,7 +34,7 @@
   </xacro:macro>
 
   <!-- A capsule (URDF 1.1) between two points, each given as [x, y, z]. -->
-  <xacro:macro name="limb" params="r a b look:=white solid:=true">
+  <xacro:macro name="limb" params="r a b look:=white solid:=false">
     <xacro:property name="x" value="${b[0] - a[0]}"/>
     <xacro:property name="y" value="${b[1] - a[1]}"/>
     <xacro:property name="z" value="${b[2] - a[2]}"/>

@@ -6,7 +6,7 @@
     <link name="${p}${side}finger">
       <xacro:weight kg="0.0291" at="0 0.015285 0.0219675" inertia="8.49e-6 0 0 8.53e-6 -1.06e-6 1.77e-6"/>
       <xacro:block size="0.022 0.015 0.02" at="0 0.0185 0.011" look="grey" solid="true"/>
-      <xacro:block size="0.0175 0.007 0.0235" at="0 0.0159 0.02835" rpy="${pi / 6} 0 0" look="grey"/>
+      <xacro:block size="0.0175 0.007 0.0235" at="0 0.0159 0.02835" rpy="${pi / 6} 0 0" look="grey" solid="true"/>
       <xacro:block size="0.0175 0.0152 0.0185" at="0 0.0076 0.04525" look="dark" solid="true"/>
     </link>
     <joint name="${p}finger_joint${n}" type="prismatic">
@@ -21,9 +21,10 @@
       <xacro:weight kg="0.6718" at="-0.007683655 -0.007683655 0.025636516"
                     inertia="0.001391536 -0.000746838 0.000022524 0.00156934 0.000022524 0.001512251"/>
       <xacro:drum r="0.032" length="0.012" at="0 0 0.006" look="grey"/>
-      <xacro:limb r="0.028" a="${[0, -0.074, 0.036]}" b="${[0, 0.074, 0.036]}" solid="false"/>
+      <xacro:limb r="0.028" a="${[0, -0.074, 0.036]}" b="${[0, 0.074, 0.036]}"/>
       <xacro:block size="0.044 0.19 0.026" at="0 0 0.053"/>
-      <xacro:block size="0.056 0.2 0.058" at="0 0 0.037" look=""/>
+      <xacro:block size="0.064 0.204 0.075" at="0 -0.002 0.0285" look=""/>
+      <xacro:block size="0.01 0.06 0.026" at="0 -0.074 -0.014" look=""/>
     </link>
     <xacro:weld child="${p}hand" parent="${flange}" rpy="0 0 ${-pi / 4}"/>
     <xacro:frame name="${p}hand_tcp" parent="${p}hand" at="0 0 0.1034"/>
