@@ -12,6 +12,7 @@ from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
 from franka_sim.scene.loader import scene_names
 from franka_sim.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
 from franka_sim.scene.schema import Quality
+from franka_sim.scene.tool_choice import kind_of
 from franka_sim.tools.kinds import KINDS
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
@@ -166,7 +167,7 @@ def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
     preset, presets = scene.preset, asked_presets(args)
     rig_flags = _listed([each.flag for each in _flagged_presets()])
     mobile_flags = " or ".join(each.flag for each in mobile_presets())
-    tools = {scene.tools.get(role, preset.tool) for role in preset.arms}
+    tools = {kind_of(scene.tools.get(role, preset.tool), scene.scene.tools) for role in preset.arms}
     has_fingers = any(kind.takes_object_width and name in tools for name, kind in KINDS.items())
     spine_flags = args.spine_host or args.spine_port or (not args.desk and (args.spine_cert or args.spine_key))
     for wrong, message in (
