@@ -64,7 +64,7 @@ def passes(python: Path, job: str, flags: list[str]) -> bool:
         variables["PYTHONPATH"] = str(ROOT / "tests")
         flags = [flag.format(home=home) for flag in flags]
         with subprocess.Popen(
-            [sys.executable, "-m", "franka_sim.run_server", *flags], cwd=ROOT, stdout=log, stderr=log
+            [sys.executable, "-m", "franka_sim.run_server", "--no-api", *flags], cwd=ROOT, stdout=log, stderr=log
         ) as server:
             try:
                 while "ready: " not in Path(log.name).read_text() and server.poll() is None:

@@ -95,11 +95,11 @@ def test_a_terminal_gets_a_live_status():
 
 def test_errors_at_start_name_the_fix(single, tmp_path):
     assert "Another server has it" in fails("--host", single.hosts["arm"])
-    assert "none.urdf: No such file" in fails("--host", f"{free_block()}.1", "--scene-urdf", tmp_path / "none.urdf")
+    assert "none.urdf: No such file" in fails("--address-block", free_block(), "--scene-urdf", tmp_path / "none.urdf")
     block = free_block()
     binds = [f"--bind={role}={block}.{n}" for n, role in enumerate(("base", "left", "right"), 1)]
     spine = ["--spine", "--spine-host", f"{block}.4", "--spine-port", 8443, "--spine-cert", __file__]
-    assert "matching pair of PEM files" in fails("--mobile-duo", *binds, *spine)
+    assert "matching pair of PEM files" in fails("--mobile-duo", *binds, *spine, "--no-api")
 
 
 @pytest.mark.parametrize(
