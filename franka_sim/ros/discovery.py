@@ -1,7 +1,6 @@
 """How far DDS reaches: this machine, unless --ros2-network is given. ROS's variables then say how much further."""
 
 import contextlib
-import logging
 import os
 import socket
 import sys
@@ -9,8 +8,6 @@ from collections.abc import Mapping
 from xml.sax.saxutils import quoteattr
 
 from franka_sim._util.errors import SetupError
-
-log = logging.getLogger(__name__)
 
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _WIDE = ("SUBNET", "SYSTEM_DEFAULT")
@@ -36,6 +33,10 @@ def configuration(environment: Mapping[str, str], network: bool = False) -> tupl
         <Internal><WriterLingerDuration>0 s</WriterLingerDuration></Internal></Domain></CycloneDDS>"""
     users = environment.get("CYCLONEDDS_URI") if reach == "SYSTEM_DEFAULT" else None
     return int(domain), f"{ours},{users}" if users else ours
+
+
+def asks_for_other_machines(environment: Mapping[str, str]) -> bool:
+    return environment.get(_RANGE, "").strip().upper() in _WIDE or bool(environment.get("ROS_STATIC_PEERS"))
 
 
 def _reach(environment: Mapping[str, str], network: bool) -> tuple[str, list[str]]:
@@ -72,5 +73,8 @@ def listen_on_loopback_only(domain: int) -> None:
 def _tie_to_loopback(own: socket.socket) -> None:
     try:
         own.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-    except OSError as error:  # before Linux 5.7 it needs a privilege
-        log.warning("ROS: UDP port %d is open to other machines: %s", own.getsockname()[1], error.strerror)
+    except OSError as error:
+        raise SetupError(
+            f"cannot keep ROS's ports on this machine: {error.strerror}. That needs Linux 5.7; on a network that you "
+            "trust, add --ros2-network"
+        ) from None

@@ -1,11 +1,16 @@
 """The flags for ROS 2, the mirror and VR."""
 
 import argparse
+import logging
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from franka_sim.cli import values
+from franka_sim.ros.discovery import asks_for_other_machines
+
+log = logging.getLogger(__name__)
 
 VR_PORT = 8444
 _RATES = {
@@ -43,13 +48,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--vr-port", type=values.port, metavar="PORT", help=f"its port ({VR_PORT})")
 
 
-def lab_options(args: argparse.Namespace, block: str, hosts: list[str]) -> LabOptions:
+def lab_options(args: argparse.Namespace, block: str, hosts: list[str], environment: Mapping[str, str]) -> LabOptions:
     families = {"ros2": ("namespace", "rate", "station_topics"), "mirror": ("mode", "map"), "vr": ("host", "port")}
     for flag, parts in families.items():
         if not getattr(args, flag) and any(getattr(args, f"{flag}_{part}") for part in parts):
             raise argparse.ArgumentTypeError(f"the --{flag}-... flags need --{flag}")
-    if args.ros2_network and not (args.ros2 or (args.mirror or "").partition(":")[0] == "ros2"):
+    uses_ros = args.ros2 or (args.mirror or "").partition(":")[0] == "ros2"
+    if args.ros2_network and not uses_ros:
         raise argparse.ArgumentTypeError("--ros2-network needs --ros2 or --mirror ros2")
+    if uses_ros and not args.ros2_network and asks_for_other_machines(environment):
+        log.warning("ROS stays on this machine, whatever its variables say; --ros2-network lets other machines in")
     if args.vr and args.no_api:
         raise argparse.ArgumentTypeError("--vr needs the control API, which starts teleoperation")
     if args.mirror_map and not args.mirror_map.is_file():

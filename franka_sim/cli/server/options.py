@@ -157,7 +157,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         args.vis,
         args.record,
         args.dataset_dir or Path("datasets"),
-        lab_options.lab_options(args, block, list(hosts.values())),
+        lab_options.lab_options(args, block, list(hosts.values()), environment),
     )
 
 

@@ -192,6 +192,7 @@ class Lift(Spine):
         super().__init__(lower, upper, speed, acceleration=acceleration)
         self._reported = 0
         self._goal: float | None = None
+        self._goal_is_too_high = False
 
     @property
     def position(self) -> float:
@@ -224,6 +225,9 @@ class Lift(Spine):
     def head_for(self, height: float) -> None:
         """For ROS and teleoperation, whose goal may change at any moment. It switches the drive on."""
         self._servo.is_awake = True
+        was_too_high, self._goal_is_too_high = self._goal_is_too_high, height * 1000 > self.limits[1] + 1
+        if self._goal_is_too_high and not was_too_high:
+            log.warning("spine: it stops at %d mm, below its goal; a scene's limits.lift sets that", self.limits[1])
         if self._move is None and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
             self.state, self._goal = (
                 SpineState.SwitchedOn,

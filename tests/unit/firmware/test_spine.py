@@ -149,10 +149,11 @@ def test_the_lift_travels_to_770_mm_unless_its_scene_goes_higher(tmp_path, caplo
         rig.tick({"franka_spine_vertical_joint": upper + 0.001})
 
 
-def test_a_move_or_a_goal_above_the_user_limit_does_not_pass_it():
+def test_a_move_or_a_goal_above_the_user_limit_does_not_pass_it(caplog):
     rig = client(MOBILE_DUO).rig
     command(rig.lift, SpineCommand.SWITCH_ON)
     (answer,) = move(rig.lift, MOVE | {"position": 771})
     assert status(answer) == 400 and "0 to 770 mm" in str(answer) and "limits.lift" in str(answer)
-    rig.lift.head_for(0.85)
-    assert rig.lift.telemetry()[2] == 0.77
+    for height in (0.77, 0.84, 0.85):
+        rig.lift.head_for(height)
+    assert rig.lift.telemetry()[2] == 0.77 and caplog.text.count("it stops at 770 mm") == 1

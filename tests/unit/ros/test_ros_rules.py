@@ -9,6 +9,7 @@ from support.process import DATA, needs_data
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
+from franka_sim.cli.server.options import parse_options
 from franka_sim.ipc.messages.sensors import ScanLidar
 from franka_sim.ipc.messages.view import Instant
 from franka_sim.physics.description.urdf import Urdf
@@ -186,8 +187,10 @@ RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
         {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "lab"},
     ],
 )
-def test_only_our_flag_lets_ros_variables_widen_discovery(environment):
+def test_only_our_flag_lets_ros_variables_widen_discovery(environment, caplog):
     assert configuration(environment) == configuration({RANGE: "LOCALHOST"})
+    parse_options(["--ros2"], environment)
+    assert ("--ros2-network" in caplog.text) == bool(environment)
     wide = configuration(environment, network=True)[1]
     assert "NetworkInterface" in configuration(environment)[1] and "NetworkInterface" not in wide
     assert ("lab" in wide) == (len(environment) == 2)
