@@ -255,7 +255,7 @@ class Robot(Mechanics):
     def note_wait(self, seconds: float) -> None:
         """The clock has waited that long for its client's answer. A robot would have lost those cycles."""
         if self.motion and self.motion.phase is Phase.RUNNING:
-            lost = self.timing.lost_in_a_row + math.ceil(seconds / DT)
+            lost = self.timing.lost_in_a_row + math.ceil(seconds / DT - 1e-9)
             self._breaches.bound(Rule.LOST_PACKETS, [lost], MOST_LOST - 1, math.inf)
 
     def before_step(self) -> Step:

@@ -33,6 +33,7 @@ class CommandTiming:
         self.inbox = inbox = Inbox(kept_at=self._kept.ctypes.data)
         self._state, self._datagram, self._pulse = state, inbox.data, pulse
         self._began = (0, 0.0)
+        self._pause = (0, "")
         self._motion: Motion | None = None
         self._faults: PacketFaults | None = None
         self._totals = Packets(cycles=0, late=0, lost=0)
@@ -103,6 +104,28 @@ class CommandTiming:
         """If the next cycle is lost, that does not count towards an abort."""
         self.cycle.excused = excused
 
+    def count_pause(self, cycles: int, account: str) -> None:
+        """Counts cycles as lost, in the totals and the success rate, for which the clock has waited out a pause."""
+        cycle = self.cycle
+        cycle.lost += cycles
+        for slot in ((cycle.cycles - back) % WINDOW for back in range(cycles)):
+            cycle.lost_in_window += not cycle.window[slot]
+            cycle.window[slot] = 1
+        self._pause = (cycle.commands_taken, account)
+
+    def lose_to_pause(self, account: str) -> None:
+        """Counts so many that the next lost cycle is the one at which a robot aborts."""
+        cycle = self.cycle
+        cycles = max(0, MOST_LOST - 1 - cycle.charged_in_a_row)
+        self.count_pause(cycles, account)
+        cycle.lost_in_a_row += cycles
+        cycle.charged_in_a_row += cycles
+
+    def own_pause(self, commands: int) -> str:
+        """The account of a pause that was the client's own doing, if there was one within so many commands."""
+        taken, account = self._pause
+        return account if self.cycle.commands_taken - taken <= commands else ""
+
     def lose_state(self) -> None:
         """The next tick does not wait for an answer to the last state."""
         self.cycle.state_lost = True
@@ -123,7 +146,7 @@ class CommandTiming:
 
     def begin(self, motion: Motion) -> None:
         self._motion, cycle = motion, self.cycle
-        self._began = (cycle.time, self._pulse.ahead)
+        self._began, self._pause = (cycle.time, self._pulse.ahead), (0, "")
         cycle.array[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
         cycle.leniency, cycle.is_cyclic, cycle.is_async = 1.0, motion.is_cyclic, motion.is_async
         self.enter(motion, Phase.QUEUED)

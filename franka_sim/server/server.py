@@ -156,7 +156,8 @@ class Server:
 
     def _run_at(self, rate: float) -> None:
         pace, slack = self.pace, 0.0 if self.rig.config.enforce_comm_constraints else SLACK
-        clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self._lag)
+        witnesses = {endpoint.robot: endpoint.witness for endpoint in self.robot_endpoints}
+        clock = Clock(self._poller, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self._lag, witnesses)
         idleness = Idleness(self.rig, self._attended, lambda: sum(each.calls for each in self._services.values()))
         self._ticker.use(clock)
         next_check = self.rig.elapsed + CHECK_EVERY

@@ -4,6 +4,7 @@ It connects anew for each motion, and then prints a line of JSON: the rate, the 
 from the first motion's path, in rad or m.
 """
 
+import gc
 import json
 import math
 import os
@@ -44,6 +45,8 @@ def move(host: str, job: str, seconds: float) -> Iterator[list[float]]:
 def main(host: str, job: str, seconds: float) -> None:
     reference = None
     while not select.select([sys.stdin], [], [], 0)[0]:
+        gc.collect()
+        gc.disable()  # a collection within a motion would be its own pause, and lose packets
         began = time.monotonic()
         try:
             path = np.array(list(move(host, job, seconds)))

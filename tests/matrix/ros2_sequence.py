@@ -49,7 +49,7 @@ def drive_by_the_wall_clock(start):
     (controller := threading.Thread(target=ramp)).start()
     for cycle in itertools.count(1):
         control.readOnce()
-        time.sleep(0.06 if cycle % 1000 == 0 else 0)
+        time.sleep(0.012 if cycle % 1000 == 0 else 0)
         control.writeOnce(franka.CartesianVelocities([speed[0], 0, 0, 0, 0, 0]))
         if not controller.is_alive():
             return

@@ -14,6 +14,10 @@ from franka_sim.firmware.timing import CommandTiming
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
 _WIDER, _NEAR = 0.01, 0.5  # rad
 OLD_START = "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
+_OWN_PAUSE = (
+    "That is its own doing, not the host's, and a robot does not wait. Keep sleeps, I/O, inference and garbage "
+    "collection out of the control loop, or run the server with --lockstep"
+)
 RECENT = 10
 """Cycles for which a lost one may be the cause of a breach."""
 
@@ -63,11 +67,13 @@ def sentence(rule: Rule, index: int, value: float, limit: float, error: float = 
 def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> str:
     if rule.has(Trait.START):
         return f"the first command is {size:.3g} {rule.spec.unit} from the arm; {rule.spec.advice}"
+    if rule is Rule.LOST_PACKETS and (pause := timing.own_pause(0)):
+        return f"{pause}. {_OWN_PAUSE}"
     if mask(rule) & SMOOTHNESS:
         if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.cycle.cycles == 1:
             return OLD_START
         if late := timing.recent_losses(RECENT):
-            return after_losses(late)
+            return "; ".join(filter(None, [after_losses(late), timing.own_pause(RECENT)]))
     return rule.spec.advice
 
 

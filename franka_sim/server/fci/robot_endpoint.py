@@ -26,6 +26,7 @@ from franka_sim.server.fci.endpoint import Connection, Endpoint
 from franka_sim.server.fci.state_stream import StateStream
 from franka_sim.server.sockets import Poller, Port
 from franka_sim.server.time.lockstep import Pace
+from franka_sim.server.time.scheduler import Witness
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class RobotEndpoint(Endpoint):
         self._built: deque[Callable[[], None]] = deque()
         self._is_panda = isinstance(robot, Arm) and robot.model.is_panda
         self._commander: Connection | None = None
+        self.witness = Witness(lambda: pace.stands)
         self._streams: dict[Connection, StateStream] = {}
 
     @property
@@ -97,6 +99,8 @@ class RobotEndpoint(Endpoint):
                     return self.robot.refuse(
                         command, f"{connection.name} may only read, because {self._first()}", reply
                     )
+                if command is Command.Move:
+                    self.witness.follow(connection.udp)
                 if command not in (Command.Move, Command.StopMove):  # the motion's own events tell of those
                     self._journal.add("command", self.robot.role, str(request))
                 self.robot.request(command, request.fields, reply)

@@ -1,7 +1,7 @@
 """When the next tick may run. docs/architecture.md gives the reasons for these rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from franka_sim._util.compiled.program import Program, Step, call, sequence, unless, when
@@ -13,14 +13,18 @@ from franka_sim.fci.robot import DT
 from franka_sim.firmware.cadence import Cadence, Pulse, count_pulse, note_uneven
 from franka_sim.firmware.cycle import Cycle
 from franka_sim.firmware.robot import Robot
+from franka_sim.firmware.timing import MOST_LOST
 from franka_sim.server.time.answers import Wait, gather_until
 from franka_sim.server.time.lag import MOST_BEHIND, Lag
+from franka_sim.server.time.pause import Pause
+from franka_sim.server.time.scheduler import Witness
 
 SLACK = 0.25
 _REFILL = 0.1 * DT  # for each answer that comes in time
 _WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
 COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, or for a core
-_SLICE = 0.005
+_SLICE = 0.002  # between two looks at a silent client
+_LEAST_OWN, _PROBE = 3, 15  # cycles of a client's own pause from which it counts, and at which one tick runs without it
 _GENTLE = 10  # periods of lag that are made up without a burst of states,
 _SHORTEST = 0.95  # by cycles of this share of the period
 
@@ -122,11 +126,19 @@ class Clock:
     """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds."""
 
     def __init__(
-        self, host: Host, robots: Sequence[Robot], rate: float, slack: float, cadence: Cadence, lag: Lag
+        self,
+        host: Host,
+        robots: Sequence[Robot],
+        rate: float,
+        slack: float,
+        cadence: Cadence,
+        lag: Lag,
+        witnesses: Mapping[Robot, Witness] | None = None,
     ) -> None:
         self._host, self._robots, self._most_slack, self._lag, self._pulse = host, robots, slack, lag, cadence.pulse
         self._pacing = pacing = _Pacing(period=DT / rate, cycle=max(DT, DT / rate), most_slack=slack)
         pacing.deadline = pacing.last_tick = host.now()
+        self._witnesses, self._pauses = witnesses or {}, dict[Robot, Pause]()
         self._slack = {robot: _Slack(left=slack) for robot in robots}
         self._planning = sequence(call(_advance, pacing, lag, then=self._give_up), call(_plan, pacing))
         self._plan, self._end = Program(self._planning), bind(_end, pacing, cadence.pulse)
@@ -200,12 +212,14 @@ class Clock:
 
     def _spend_slack(self, late: list[Robot], silent: list[Robot]) -> None:
         host, waited, slack = self._host, 0.0, {robot: self._slack[robot].left for robot in silent}
+        pauses = {robot: self._pause_of(robot) for robot in silent if robot in self._witnesses}
         while late := [
             robot
             for robot in late
             if robot.timing.awaits_answer
             and self._slack[robot].left > 1e-6
             and (waited < COURTESY or not robot.timing.cycle.answered)
+            and not (robot in pauses and self._runs_on_without(robot, pauses[robot]))
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
             blocking = [robot for robot in self._robots if robot not in late and robot.needs_tick]
@@ -216,13 +230,60 @@ class Clock:
                     robot.timing.excuse()
                     own = self._slack[robot]  # it was not slow, only blocked
                     own.left = min(self._most_slack, own.left + waited)
+                self._pauses.clear()
                 return
             timeout = min(_SLICE, *(self._slack[robot].left for robot in late))
-            queued, began = waited < COURTESY and host.crowded(), host.now()
+            is_crowded, began = host.crowded(), host.now()
             host.poll(timeout)
             spent = min(timeout, host.now() - began)  # any more is the server's own stall
-            waited += spent
-            for robot in () if queued else late:  # a client that waits for a core is not slow
+            for robot in () if is_crowded and waited < COURTESY else late:  # a client that waits for a core is not slow
                 self._slack[robot].left -= spent
+            waited += spent
+            self._look_at({robot: pauses[robot] for robot in late if robot in pauses}, is_crowded, bool(blocking))
         for robot in silent:
-            robot.note_wait(slack[robot] - self._slack[robot].left)
+            spent, pause = slack[robot] - self._slack[robot].left, pauses.get(robot)
+            if not (pause and pause.is_witnessed):
+                robot.note_wait(spent)
+            elif robot.timing.cycle.answered:
+                self._charge(robot, pause, spent)
+
+    def _charge(self, robot: Robot, pause: Pause, spent: float) -> None:
+        """For a pause that has ended in an answer. One that the probing tick has ended was a wait for that tick."""
+        cycles = int(pause.own / self._pacing.cycle)
+        if cycles >= (_PROBE + 1 if pause.is_probed else _LEAST_OWN) and not pause.is_lost:
+            cycles = min(cycles, MOST_LOST - 1) - pause.is_probed
+            robot.timing.count_pause(cycles, str(pause))
+            robot.note_wait(cycles * DT)
+            self._slack[robot].left -= max(0.0, pause.own - spent)  # a crowded machine does not excuse it
+
+    def _pause_of(self, robot: Robot) -> Pause:
+        pause, taken = self._pauses.get(robot), robot.timing.commands_taken
+        if not pause or pause.commands_taken != taken:
+            pause = self._pauses[robot] = Pause(taken)
+        return pause
+
+    def _look_at(self, pauses: Mapping[Robot, Pause], is_crowded: bool, may_be_blocked: bool) -> None:
+        for robot, pause in pauses.items():
+            if may_be_blocked:
+                pause.forget()
+            elif not robot.timing.cycle.answered:
+                now, figures = self._host.now(), self._witnesses[robot].look()
+                self._host.poll(0.0)  # a client that has answered meanwhile sleeps by right
+                if not robot.timing.cycle.answered:
+                    pause.note(figures, now, is_crowded, 2 * _SLICE)
+
+    def _runs_on_without(self, robot: Robot, pause: Pause) -> bool:
+        """Whether a client's own pause has grown too long to wait for.
+
+        One tick runs first, because a client that waits for a state seems to sleep too. If that does not wake it, it
+        has lost as many packets as make a robot abort.
+        """
+        cycles = pause.own / self._pacing.cycle
+        if cycles >= _PROBE and not pause.is_probed:
+            pause.is_probed, pause.own = True, _PROBE * self._pacing.cycle  # no more, so that it has time to answer
+            robot.timing.count_pause(0, str(pause))
+            return True
+        if cycles >= MOST_LOST - 1 and not pause.is_lost:
+            pause.is_lost = True
+            robot.timing.lose_to_pause(str(pause))
+        return pause.is_lost

@@ -160,13 +160,14 @@ def test_a_reflex_explains_itself_and_outlives_the_connection(single, connect, f
 @pytest.mark.parametrize(
     ("flags", "pause", "aborts"),
     [
-        ([], 0.1, False),
+        ([], 0.003, False),
         ([], 0.6, True),
+        (["--lockstep"], 0.6, False),
         (["--enforce-comm-constraints"], 0.1, True),
         (["--no-enforce-comm-constraints"], 0.6, False),
     ],
 )
-def test_the_three_clock_modes(connect, franka, flags, pause, aborts):
+def test_the_clock_s_modes(connect, franka, flags, pause, aborts):
     with Server(*flags) as server:
         robot = connect(server.hosts["arm"])
         control = robot.start_torque_control()
@@ -178,7 +179,20 @@ def test_the_three_clock_modes(connect, franka, flags, pause, aborts):
                 stream(control, franka.Torques, lambda *_: [0] * 7, 1)
         else:
             stream(control, franka.Torques, lambda *_: [0] * 7, 1)
-            assert int(server.expect(r"finished after .*; (\d+) of \d+ answers would have been late")[1]) > 0
+            late = int(server.expect(r"finished after .*; (\d+) of \d+ answers would have been late")[1])
+            assert late > 0 or pause < 0.1 or "--lockstep" in flags
+
+
+def test_a_loop_that_sleeps_and_then_steps_meets_a_reflex_that_blames_it(connect, franka):
+    with Server() as server:
+        robot = connect(server.hosts["arm"])
+        control = robot.start_joint_velocity_control(franka.ControllerMode.JointImpedance)
+        with pytest.raises(franka.ControlException, match="communication_constraints_violation"):
+            for cycle in range(200):
+                control.readOnce()
+                time.sleep(0.2) if cycle == 100 else None
+                control.writeOnce(franka.JointVelocities([float(cycle >= 100)] + [0] * 6))
+        server.expect("the scheduler's figures show that the client slept")
 
 
 def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, connect, franka):

@@ -1,6 +1,7 @@
 """The clock's rules, on made-up time."""
 
 import heapq
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,20 +12,21 @@ from franka_sim.rig.drivers.local_client import LocalClient
 from franka_sim.scene.config import DUO
 from franka_sim.server.time.clock import SLACK, Clock
 from franka_sim.server.time.lag import Lag
+from franka_sim.server.time.scheduler import Figures, Thread
 
 
 class World:
     """Runs the server's loop against a client that takes `delay(cycle)` seconds to answer the newest state."""
 
-    def __init__(self, delay, rate=1.0, slack=SLACK, **config):
+    def __init__(self, delay, rate=1.0, slack=SLACK, witness=None, **config):
         self.time, self._delay, self._events, self._busy, self._cycle, self._read = 0.0, delay, [], False, 0, 0
         self.arm = client(DUO, "left", **config)
         self.rig, self.sent = self.arm.rig, []
         self.arm.start(Generator.JointVelocity)
         self.cycle = self.arm.robot.timing.cycle
         self.arm.write()
-        self.lag = Lag()
-        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag)
+        self.lag, witnesses = Lag(), witness and {self.arm.robot: SimpleNamespace(look=lambda: witness(self.time))}
+        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag, witnesses)
 
     is_crowded = False
 
@@ -178,3 +180,98 @@ def test_being_blocked_on_another_robot_uses_no_slack():
         world.run(1)
         assert world.cycle.charged_in_a_row == 0
     assert world.cycle.lost > 30
+
+
+def asleep(is_timed=False):
+    return Thread(1.0, 1.0, True, is_timed)
+
+
+def figures(*threads, stolen=0.0):
+    return Figures(dict(enumerate(threads)), stolen)
+
+
+OWN = {  # what the scheduler shows at each time
+    "a timed sleep": lambda now: figures(asleep(is_timed=True), asleep()),
+    "work": lambda now: figures(Thread(now // 0.004 * 0.004, 0.0, False, False), asleep()),
+    "a sibling's work": lambda now: figures(asleep(), Thread(now, 0.0, False, False)),
+}
+IN_DOUBT = {
+    "no figures": lambda now: None,
+    "queued, throttled or stopped": lambda now: figures(Thread(1.0, 1.0, False, False)),
+    "a sibling waits for a core": lambda now: figures(asleep(is_timed=True), Thread(1.0, 1.0, False, False)),
+    "queued between the looks": lambda now: figures(Thread(1.0, now, True, False)),
+    "stolen time": lambda now: figures(asleep(is_timed=True), stolen=now // 0.01 * 0.01),
+    "a sliver of a core": lambda now: figures(Thread(now / 50, 0.0, False, False)),
+}
+
+
+def pausing(seconds, witness, crowded=False, **options):
+    world = World(lambda cycle: seconds if cycle == 50 else 0.0002, witness=witness, **options)
+    world.is_crowded = crowded
+    return world
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+@pytest.mark.parametrize("pause", [0.03, 0.12])
+@pytest.mark.parametrize("cause", OWN)
+def test_a_client_s_own_long_pause_is_a_reflex_that_says_so(cause, pause, crowded):
+    world = pausing(pause, OWN[cause], crowded).run(100)
+    assert errors(world.arm) == {Error.communication_constraints_violation} and world.cycle.lost == 20
+    assert f"figures show that the client {'worked' if 'work' in cause else 'slept'}" in world.arm.robot.explanation
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+@pytest.mark.parametrize("cause", IN_DOUBT)
+def test_in_doubt_the_host_is_blamed(cause, crowded):
+    world = pausing(0.12, IN_DOUBT[cause], crowded).run(100)
+    assert world.arm.moving and world.cycle.lost == 0
+    counted = any(each["rule"] == "lost_packets" for each in world.arm.robot.margins.since_reset())
+    assert counted == (cause == "no figures")
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+def test_a_wait_for_another_process_is_the_client_s_own_unless_that_one_may_lack_a_core(crowded):
+    assert pausing(0.12, lambda now: figures(asleep()), crowded).run(100).arm.moving == crowded
+
+
+@pytest.mark.parametrize(("pause", "lost"), [(0.004, 0), (0.0115, 8), (0.0175, 14)])
+def test_a_shorter_own_pause_counts_as_lost_packets(pause, lost):
+    world = pausing(pause, OWN["a timed sleep"]).run(60)
+    assert world.arm.moving and world.cycle.lost == pytest.approx(lost, abs=1 if lost else 0)
+    assert world.arm.state["control_command_success_rate"] == pytest.approx(1 - world.cycle.lost / 100)
+    assert world.run(110).arm.state["control_command_success_rate"] == 1
+
+
+def test_a_crowded_host_does_not_excuse_a_client_that_is_slow_by_itself():
+    world = World(lambda cycle: 0.012, witness=OWN["work"])
+    world.is_crowded = True
+    assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
+
+
+def test_a_pause_is_measured_in_the_cycles_of_a_slowed_clock():
+    assert pausing(0.12, OWN["work"], rate=0.1).run(100).arm.moving
+
+
+def test_without_aborts_the_robot_runs_on_through_an_own_pause():
+    world = pausing(0.12, OWN["work"], enforce_comm_constraints=False).run(300)
+    assert world.arm.moving and world.cycle.lost > 110 and world.cycle.lost_in_a_row == 0
+
+
+def test_a_client_that_only_waits_for_the_next_state_loses_one_packet():
+    class Waiting(World):
+        def _read_state(self, when):
+            if self._cycle == 50 and not self._busy and self._read < self.rig.time:
+                self._read, self._cycle = self.rig.time, 51  # it reads again without answering
+            super()._read_state(when)
+
+    world = Waiting(lambda cycle: 0.0002, witness=lambda now: figures(asleep())).run(100)
+    assert world.arm.moving and world.cycle.lost == 1
+
+
+def test_a_thread_that_is_blocked_on_another_robot_does_not_pause_by_itself():
+    world = pausing(0.06, lambda now: figures(asleep())).run(49)
+    other = LocalClient(world.rig, "right")
+    for _ in range(30):
+        other.send(Command.StopMove)
+        world.run(1)
+    assert world.arm.moving and not world.arm.robot.timing.own_pause(100)
