@@ -25,10 +25,10 @@ SLAB = '<mujoco><worldbody><body><geom type="box" size="0.15 0.3 0.05" {}/></bod
 def build(tmp_path):
     """An arm whose fingertips are some 7 mm above the table."""
 
-    def build(text=TABLE, slab="", **config):
+    def build(text=TABLE, slab="", sensors="ideal"):
         (tmp_path / "slab.xml").write_text(SLAB.format(slab))
         (tmp_path / "scene.toml").write_text(f'version = 1\nrig = "single"\n{text}')
-        return LocalClient(SimulatedRig(replace(load_scene(tmp_path / "scene.toml"), physics=PHYSICS, **config)), "arm")
+        return LocalClient(SimulatedRig(replace(load_scene(tmp_path / "scene.toml"), physics=PHYSICS, sensors=sensors)), "arm")
 
     return build
 

@@ -1,5 +1,6 @@
 """A kind of gripper is one module and one entry in the table. Everything else takes it as it comes."""
 
+import shutil
 import socket
 import threading
 from contextlib import ExitStack
@@ -26,9 +27,11 @@ from franka_sim.tools.kinds import KINDS
 @pytest.fixture
 def rig(monkeypatch, tmp_path):
     monkeypatch.setitem(KINDS, "plunger", PlungerKind())
-    urdf = tmp_path / "arm.urdf.xacro"
-    urdf.write_text(Path(__file__).with_name("plunger.urdf.xacro").read_text().replace("PARTS", f"{SCENES}/parts"))
-    return SimulatedRig(parse_options(["--tool", "plunger", "--scene-urdf", str(urdf)], {}).rig)
+    scenes = shutil.copytree(SCENES, tmp_path / "scenes")
+    tools, macro = scenes / "parts/tools.xacro", Path(__file__).with_name("plunger.xacro").read_text()
+    tools.write_text(tools.read_text().replace("</robot>", f"{macro}</robot>"))
+    monkeypatch.setattr("franka_sim.physics.description.sources.SCENES", scenes)
+    return SimulatedRig(parse_options(["--tool", "plunger", "--scene-urdf", str(scenes / "single.urdf.xacro")], {}).rig)
 
 
 @pytest.fixture
