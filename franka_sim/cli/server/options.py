@@ -97,9 +97,6 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         scene = replace(scene, scene=replace(scene.scene, camera_quality=args.camera_quality))
     scene, preset = arm_options.apply(args, with_short_tool_flags(args, scene)), scene.preset
     check_combinations(args, scene)
-    for variable in ("FR3_MJCF", "FRANKA_HAND_MJCF"):
-        if environment.get(variable):
-            log.warning("ignoring %s: the built-in models need no download, and --scene-urdf loads another", variable)
     block = args.address_block or _USUAL_BLOCK
     hosts = _hosts(preset, block, [f"{preset.arms[0]}={args.host}", *args.bind] if args.host else args.bind)
     limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
