@@ -80,10 +80,10 @@ class Hints:
     def _tell_of_zero_wrench(self) -> None:
         self._watch.for_zero_wrench = self._watch.zero_wrench = False
         log.warning(
-            "%s: the wrench is zero near a singularity, as on a robot: the Jacobian's least singular value is %.3f, "
-            "and O_F_ext_hat_K needs %g. Cartesian collision thresholds cannot act here; tau_ext_hat_filtered and the "
-            "joints' thresholds do",
-            *(self._role, np.linalg.svd(self._data["measured"]["J"], compute_uv=False)[-1], NO_WRENCH),
+            "%s: the wrench is zero near a singularity, as on a robot: the Jacobian's least singular value is under "
+            "%g, so O_F_ext_hat_K and the Cartesian collision thresholds miss any contact. tau_ext_hat_filtered and "
+            "the joints' thresholds still work",
+            *(self._role, NO_WRENCH),
         )
 
     def _tell_of_drift(self) -> None:

@@ -28,7 +28,9 @@ def build(tmp_path):
     def build(text=TABLE, slab="", sensors="ideal"):
         (tmp_path / "slab.xml").write_text(SLAB.format(slab))
         (tmp_path / "scene.toml").write_text(f'version = 1\nrig = "single"\n{text}')
-        return LocalClient(SimulatedRig(replace(load_scene(tmp_path / "scene.toml"), physics=PHYSICS, sensors=sensors)), "arm")
+        return LocalClient(
+            SimulatedRig(replace(load_scene(tmp_path / "scene.toml"), physics=PHYSICS, sensors=sensors)), "arm"
+        )
 
     return build
 
