@@ -26,9 +26,8 @@ RUN pip install --no-cache-dir "/src[datasets,meshes,ros2,teleop,viewer]" \
 
 USER 1000
 WORKDIR /workspace
-# The server has kernels that plant lacks, and the other way round.
-RUN franka-sim plant --scene fetch --for 1ms --csv /dev/null \
-    && python -c "import franka_sim.testing as t; t.stop_server(t.start_server(['--scene', 'fetch']))"
+# One start compiles the kernels.
+RUN python -c "import franka_sim.testing as t; t.stop_server(t.start_server(['--scene', 'fetch']))"
 
 # A recording, a dataset or any other result is refused unless it is on a volume. There is no VOLUME line, because that
 # makes a volume without a name, which --rm deletes.

@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from support.process import SERVER, Server, free_block, wait_until
 
 from franka_sim.cli.main import main
 from franka_sim.recording.flight.reader import Flight
+from franka_sim.testing.evidence import keep
 
 pytestmark = pytest.mark.slow
 
@@ -133,3 +135,18 @@ def test_no_file_is_overwritten_and_a_strange_one_is_refused(tmp_path, capsys):
     )
     assert (result.returncode, path.read_text()) == (2, "precious") and "never overwritten" in result.stderr
     assert main(["plot", str(path)]) == 2 and "is not a recording" in capsys.readouterr().err
+
+
+def test_a_failed_tests_copy_says_that_the_recorder_had_stopped(tmp_path):
+    path = tmp_path / "run.mcap"
+    with Server("--lockstep", "--record", path) as server:
+        server.api.reset()
+        server.api.step(500)
+        recorded(server, 500)
+        server.child("observer").rlimit(resource.RLIMIT_FSIZE, [path.stat().st_size] * 2)
+        server.api.step(500)
+        server.expect("the recording has stopped")
+        for _ in range(2):  # the second replaces the first
+            copy, loss, plot = keep(server.api, tmp_path / "kept", "test_x", 1, 0)
+    assert "cut short at 0.600 s" in loss and plot.startswith("plot: ")
+    assert Flight(Path(copy.removeprefix("recording: "))).losses == [loss.strip()]
