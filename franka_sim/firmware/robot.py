@@ -101,6 +101,12 @@ class Robot(Mechanics):
         return bool(self.timing.cycle.states_owed or self._at_rest or starting or self.timing.finishing)
 
     @property
+    def may_need_tick(self) -> bool:
+        """Whether a motion has just opened. Its client may have used up the last state while it was starting it."""
+        cycle = self._cycle
+        return cycle.phase == Phase.OPEN.value and not cycle.answered and cycle.time < cycle.first_id + MOST_LOST
+
+    @property
     def busy(self) -> bool:
         """Whether it has something to do that needs time, and no word from the client."""
         return self.braking or self.timing.cycle.state_lost

@@ -223,7 +223,8 @@ class Clock:
         ]:
             # The silent client may be the very thread that is blocked on another robot, until that one gets a tick.
             blocking = [robot for robot in self._robots if robot not in late and robot.needs_tick]
-            if blocking and (waited >= COURTESY or all(robot.timing.lost_in_a_row for robot in late)):
+            may_block = bool(blocking) or any(robot.may_need_tick for robot in self._robots)
+            if (may_block and waited >= COURTESY) or (blocking and all(robot.timing.lost_in_a_row for robot in late)):
                 for robot in blocking:
                     robot.hurry()
                 for robot in late:
@@ -239,7 +240,7 @@ class Clock:
             for robot in () if is_crowded and waited < COURTESY else late:  # a client that waits for a core is not slow
                 self._slack[robot].left -= spent
             waited += spent
-            self._look_at({robot: pauses[robot] for robot in late if robot in pauses}, is_crowded, bool(blocking))
+            self._look_at({robot: pauses[robot] for robot in late if robot in pauses}, is_crowded, may_block)
         for robot in silent:
             spent, pause = slack[robot] - self._slack[robot].left, pauses.get(robot)
             if not (pause and pause.is_witnessed):

@@ -275,3 +275,14 @@ def test_a_thread_that_is_blocked_on_another_robot_does_not_pause_by_itself():
         other.send(Command.StopMove)
         world.run(1)
     assert world.arm.moving and not world.arm.robot.timing.own_pause(100)
+
+
+def test_a_thread_that_has_used_up_its_other_robot_s_states_in_starting_it_gets_one_more():
+    world = World(lambda cycle: 1e9 if cycle == 11 else 0.0002, witness=lambda now: figures(asleep())).run(10)
+    other = LocalClient(world.rig, "right")
+    other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
+    while not other.moving or other.robot.needs_tick:
+        world.run(1)
+    began = world.time
+    world.run(2)
+    assert world.cycle.charged_in_a_row == 0 and world.time - began < 0.11
