@@ -5,6 +5,7 @@ import multiprocessing.util
 import signal
 import sys
 import threading
+import uuid
 from collections import deque
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
 from franka_sim.gym.settings import Settings
 from franka_sim.ipc.messages.datasets import AddRows, BeginEpisode, CutShort, PlanEpisode
+from franka_sim.ipc.pending import row_line
 from franka_sim.recording.datasets.writer import EpisodeWriter
 from franka_sim.rig.episode_sampler import EpisodeSampler, columns
 from franka_sim.rig.rig import SimulatedRig
@@ -40,7 +42,7 @@ class Recorder:
     def begin(self) -> None:
         sampler = EpisodeSampler(self._rig, self._plan.fps, self._size)
         assert sampler.about
-        self._writer.begin(BeginEpisode(self._plan, sampler.about))
+        self._writer.begin(BeginEpisode(self._plan, sampler.about, uuid.uuid4().hex))
         # Unlike atexit, it also runs in multiprocessing's children, and only in the process that has asked for it.
         self._at_exit = multiprocessing.util.Finalize(None, self.end, ["close"], exitpriority=0)
         self._sampler = sampler
@@ -54,7 +56,7 @@ class Recorder:
         if len(sampler.rows) == waiting:  # a reflex has cut the step short
             sampler.end()
         rows, sampler.rows = [*sampler.rows], deque()
-        self._writer.add(AddRows(rows))
+        self._writer.add(AddRows([*map(row_line, rows)]))
         try:
             self._writer.draw()
         except Refused as refused:

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import signal
+from collections.abc import Awaitable
+from pathlib import Path
 
 from franka_sim.api import requests
 from franka_sim.api.answers import EpisodeEnd, RecordStatus
@@ -11,26 +13,24 @@ from franka_sim.ipc.async_caller import Caller
 from franka_sim.ipc.dispatcher import Message, R
 from franka_sim.ipc.messages import datasets, view
 from franka_sim.ipc.messages.stopping import AwaitStop, Finishing
+from franka_sim.services.episode_relay import EpisodeRelay
 from franka_sim.services.sim_routes import LocalRoute, json_route
 from franka_sim.services.worker import WorkerLost
 
-_POLL = 0.05  # s
 _FEW = 10  # frames, which are drawn before anyone would wonder
-_MOST_ROWS = 1000  # in one call to the worker
 
 
 class DatasetRoutes:
-    """Moves an episode's rows from the real-time process to the worker, and keeps its status.
+    """Starts, saves and discards episodes, and keeps the status of the last.
 
-    An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended. Its rows
-    go first, and the worker draws while none are waiting. So a busy host delays the drawing, and loses nothing.
+    An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended.
     """
 
     def __init__(self, server: Caller, worker: Caller) -> None:
         self._server, self._worker = server, worker
         self.status = _idle()
-        self._pump: asyncio.Task[None] | None = None
-        self._turn, self._stopping = asyncio.Lock(), asyncio.Event()
+        self._relay: EpisodeRelay | None = None
+        self._turn = asyncio.Lock()
         self._last_save: asyncio.Task[None] | None = None
         self._is_closing = False
 
@@ -73,12 +73,11 @@ class DatasetRoutes:
             status["repo_id"], status["task"] = plan.repo_id, plan.task
             status["root"], status["episode_index"] = plan.root, plan.episode_index
             status["recording"] = status["unsaved"] = True
-            self._stopping.clear()
-            self._pump = asyncio.create_task(self._relay(plan))
+            self._relay = EpisodeRelay(self._server, self._worker, plan, status, self._lose)
 
     async def stop(self, save: bool) -> None:
         async with self._turn:
-            if self._pump is None:
+            if self._relay is None:
                 raise Refused(409, "NotRecording", "no episode is open; POST /record/start first")
             try:
                 await self._end(save)
@@ -90,27 +89,29 @@ class DatasetRoutes:
                 raise
 
     async def _end(self, save: bool, cut_short: datasets.CutShort | None = None) -> None:
-        status = self.status
+        status, relay = self.status, self._relay
+        assert relay
         await self._drain(keep=save)
         try:
             if save and not status["unsaved"]:
                 raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
             if save:
-                while _note_progress(status, await self._call(datasets.DrawFrames())):
-                    pass
+                while status["backlog"]:
+                    await self._unless_lost(relay.draw())
                 saved = await self._call(datasets.SaveEpisode(cut_short))
                 status["episode_index"], status["success"] = saved.episode_index, saved.success
                 status["saved"], status["error"] = True, None
             elif status["unsaved"]:
                 await self._call(datasets.DiscardEpisode())
             status["unsaved"], status["backlog"] = False, 0
+            relay.forget()
         except Refused as refused:
             status["error"] = status["error"] or str(refused)
             raise
         finally:
             status["recording"] = False
             if not status["unsaved"]:
-                self._pump = None
+                self._relay = None
 
     async def _save_pending(self, repo_id: str) -> None:
         """The episodes that a server has left for later, when it was stopped."""
@@ -128,7 +129,11 @@ class DatasetRoutes:
 
     async def _save_when_stopped(self) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, and this one is still needed
-        await self._server.call(AwaitStop())
+        try:
+            await self._server.call(AwaitStop())
+        except asyncio.CancelledError:  # the server has been killed
+            self._keep()
+            raise
         self._is_closing, text = True, ""
         try:
             text = await self._save_last() if self.status["unsaved"] else ""
@@ -138,11 +143,10 @@ class DatasetRoutes:
 
     async def _save_last(self) -> str:
         """The rows go to disk first, because drawing may take longer than whoever stops the server will wait."""
-        await self._drain(keep=True)
-        status, file = self.status, None
+        assert self._relay
+        await self._relay.end(keep=True)
+        status, file = self.status, self._keep()
         later = f"the next POST /record/start for {status['repo_id']}"
-        with contextlib.suppress(Refused):  # the save says why
-            file = await self._call(datasets.KeepEpisode("shutdown"))
         if file:
             text = f"drawing the episode's last {status['backlog']} frames; Ctrl-C leaves that to {later}"
             await self._server.call(Finishing(is_done=False, text=text if status["backlog"] > _FEW else ""))
@@ -155,78 +159,33 @@ class DatasetRoutes:
                 await self._server.call(view.Warn(f"the episode is not saved: {refused}. {fate}"))
         return f"saved episode {status['episode_index']} of {status['repo_id']}" if status["saved"] else ""
 
+    def _keep(self) -> Path | None:
+        with contextlib.suppress(OSError):  # the save says why
+            return self._relay.keep() if self._relay and self.status["unsaved"] else None
+        return None
+
     async def _drain(self, keep: bool) -> None:
         """Ends the episode, and waits until the worker has all of its rows that are kept."""
-        if self._pump:
-            await self._server.call(view.StopEpisode(keep))
-            self._stopping.set()
-            await self._pump
+        if relay := self._relay:
+            await relay.end(keep)
+            await relay.handed_over()
 
     async def _call(self, message: Message[R]) -> R:
+        return await self._unless_lost(self._worker.call(message))
+
+    async def _unless_lost(self, work: Awaitable[R]) -> R:
         try:
-            return await self._worker.call(message)
+            return await work
         except WorkerLost as lost:
             await self._lose(lost)
             raise
 
     async def _lose(self, cause: Refused) -> None:
         if (status := self.status)["unsaved"]:
+            fate = f"waits in {file}" if self._is_closing and (file := self._keep()) else "is lost"
             status["error"], status["recording"], status["unsaved"] = str(cause), False, False
             await self._server.call(view.StopEpisode(False))
-            await self._server.call(view.Warn(f"the episode is lost: {cause}"))
-
-    async def _relay(self, plan: datasets.EpisodePlan) -> None:
-        """Until the worker has the last row and has drawn it, or the episode is stopped."""
-        status, can_draw = self.status, True
-        try:
-            while status["unsaved"]:
-                batch = await self._move_rows(plan)
-                is_behind = can_draw and status["backlog"] and not self._stopping.is_set()
-                if batch.left:
-                    continue
-                if is_behind:
-                    can_draw = await self._draw()
-                elif batch.ended:
-                    return
-                else:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._stopping.wait(), _POLL)
-        except Refused as refused:
-            await self._lose(refused)
-
-    async def _move_rows(self, plan: datasets.EpisodePlan) -> view.RowBatch:
-        """Gives the worker the rows that are waiting. Returns the last batch."""
-        status, rows = self.status, list[view.EpisodeRow]()
-        while True:
-            batch = await self._server.call(view.TakeRows())
-            _note_end(status, batch.ended_by)
-            if batch.about:
-                await self._worker.call(datasets.BeginEpisode(plan, batch.about))
-                status["frames"], status["backlog"], rows = 0, 0, []
-            rows += batch.rows
-            if not batch.left or len(rows) >= _MOST_ROWS:
-                break
-        if rows:
-            _note_progress(status, await self._worker.call(datasets.AddRows(rows)))
-            status["backlog"] += batch.left
-        return batch
-
-    async def _draw(self) -> bool:
-        """Returns whether it could."""
-        try:
-            _note_progress(self.status, await self._worker.call(datasets.DrawFrames()))
-        except WorkerLost:
-            raise
-        except Refused as refused:
-            await self._server.call(view.Warn(f"the episode goes on, and POST /record/stop draws it: {refused}"))
-            return False
-        return True
-
-
-def _note_progress(status: RecordStatus, progress: datasets.Progress) -> int:
-    """Returns the frames that are left to draw."""
-    status["frames"], status["backlog"] = progress.drawn, progress.left
-    return progress.left
+            await self._server.call(view.Warn(f"the episode {fate}: {cause}"))
 
 
 def _note_end(status: RecordStatus, cause: EpisodeEnd | None) -> None:

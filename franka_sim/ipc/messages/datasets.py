@@ -5,7 +5,7 @@ from typing import Literal
 
 from franka_sim.api.requests import RecordStart
 from franka_sim.ipc.dispatcher import Message
-from franka_sim.ipc.messages.view import EpisodeAbout, EpisodeRow
+from franka_sim.ipc.messages.view import EpisodeAbout
 
 CutShort = Literal["shutdown", "reset", "close"]
 """What saved an episode that nobody had ended: the server's stop, or an environment's `reset` or `close`."""
@@ -35,6 +35,7 @@ class EpisodePlan:
     """By feature, the field of a row."""
     info: dict[str, object]
     """The dataset's meta/info.json."""
+    rig: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class BeginEpisode(Message[None]):
 
     plan: EpisodePlan
     about: EpisodeAbout
+    uuid: str
 
 
 @dataclass(frozen=True)
@@ -77,20 +79,14 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class AddRows(Message[Progress]):
-    rows: list[EpisodeRow]
+class AddRows(Message[None]):
+    rows: list[bytes]
+    """Each is a `row_line`."""
 
 
 @dataclass(frozen=True)
 class DrawFrames(Message[Progress]):
     """As many as take a fraction of a second. After a refusal, it may be sent again."""
-
-
-@dataclass(frozen=True)
-class KeepEpisode(Message[str | None]):
-    """Makes the episode a pending one, unless it is saved or discarded after all. The reply is its file."""
-
-    cut_short: CutShort
 
 
 @dataclass(frozen=True)

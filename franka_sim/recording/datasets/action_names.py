@@ -61,7 +61,7 @@ def set_points(
     Only in a dataset that `is_ours` are a joint's values sure to be its angles.
     """
     by_name, numbered = {each.name: each for each in reversed(actions)}, _numbered(actions)
-    found = {}
+    found: dict[str, NDArray[np.float64]] = {}
     for role, arm in arms.items():
         names = [joint.name for joint in arm.joints[:7]]
         own = [_Arm([by_name[name] for name in names], ())] if by_name.keys() >= set(names) else []

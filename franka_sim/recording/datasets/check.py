@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 from annotated_types import Gt
 
 from franka_sim._util.schema import Invalid, Seed, parse
+from franka_sim.ipc.pending import PENDING
 from franka_sim.recording.datasets import statistics
-from franka_sim.recording.datasets.folder import INFO, NOTES, PENDING, STATS, TASKS, UNSAVED, Folder, episode_files
+from franka_sim.recording.datasets.folder import INFO, NOTES, STATS, TASKS, UNSAVED, Folder, episode_files
 from franka_sim.recording.datasets.info import LAYOUT, Info
 from franka_sim.recording.datasets.notes import Checksum, Entry, LaterVersion, Notes
 

@@ -5,19 +5,17 @@ import importlib.metadata
 import itertools
 import math
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import cast
 
 from pydantic import TypeAdapter
-from pydantic_core import to_json
 
-from franka_sim.ipc.messages.datasets import CutShort, EpisodePlan, SavedEpisode
+from franka_sim.ipc.messages.datasets import BeginEpisode, CutShort, SavedEpisode
 from franka_sim.ipc.messages.view import EpisodeAbout, EpisodeRow
+from franka_sim.ipc.pending import Header, PendingFile
 from franka_sim.recording.datasets.info import Info
 from franka_sim.recording.datasets.lerobot import Dataset
-from franka_sim.recording.datasets.pending import Header, PendingFile
 from franka_sim.recording.datasets.video import Film, Video
 from franka_sim.sensors.cameras import CameraRenderer
 
@@ -30,9 +28,9 @@ class Episode:
     The rows are all that it needs: after an error or an interrupt in a video, it draws them again.
     """
 
-    def __init__(self, dataset: Dataset, cameras: CameraRenderer, plan: EpisodePlan, about: EpisodeAbout) -> None:
-        self._dataset, self._cameras, self._plan, self._about = dataset, cameras, plan, about
-        self._uuid, self._rows = uuid.uuid4().hex, list[bytes]()
+    def __init__(self, dataset: Dataset, cameras: CameraRenderer, begin: BeginEpisode) -> None:
+        self._dataset, self._cameras, self._plan, self._about = dataset, cameras, begin.plan, begin.about
+        self._uuid, self._rows = begin.uuid, list[bytes]()
         self._file: PendingFile | None = None
         self._videos: dict[str, Video] = {}
         self._films: dict[str, Film] | None = None
@@ -40,16 +38,16 @@ class Episode:
 
     @classmethod
     def resumed(cls, dataset: Dataset, cameras: CameraRenderer, header: Header, file: PendingFile) -> "Episode":
-        episode = cls(dataset, cameras, header.plan, cast(EpisodeAbout, header.about))
-        episode._uuid, episode._rows, episode._file = header.uuid, file.rows(header), file
+        episode = cls(dataset, cameras, BeginEpisode(header.plan, cast(EpisodeAbout, header.about), header.uuid))
+        episode._rows, episode._file = file.rows(header), file
         return episode
 
     @property
     def frames(self) -> int:
         return max(0, len(self._rows) - 1)
 
-    def add(self, rows: Iterable[EpisodeRow]) -> None:
-        self._rows += [to_json(row) for row in rows]
+    def add(self, rows: Iterable[bytes]) -> None:
+        self._rows += rows
 
     def draw(self, seconds: float = math.inf) -> None:
         """Draws and encodes frames for about that long, and at least one if any is left."""
@@ -73,10 +71,10 @@ class Episode:
             raise
         self.drawn, self._is_torn = self.drawn if self._videos else self.frames, False
 
-    def keep(self, rig: dict[str, object], cut_short: CutShort | None) -> str:
+    def keep(self, cut_short: CutShort | None) -> str:
         """Writes its rows beside the dataset, where they wait if this process does not save them. Returns the file."""
         if not self._file:
-            header = Header(self._uuid, len(self._rows), rig, self._plan, dict(self._about), cut_short)
+            header = Header(self._uuid, len(self._rows), self._plan, dict(self._about), cut_short)
             self._file = PendingFile.write(self._dataset.pending_folder(), header, self._rows)
         return str(self._file.path)
 

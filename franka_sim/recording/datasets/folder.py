@@ -21,7 +21,7 @@ NOTES = "meta/franka_sim.json"
 """Seeds, thresholds and checksums. LeRobot drops the keys of info.json that it does not know."""
 PIXELS = "meta/franka_sim_pixels.json"
 """Each video's histogram, over all episodes."""
-UNSAVED, PENDING = ".unsaved", ".pending"
+UNSAVED = ".unsaved"
 CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA, ROW, VIDEO = f"data/{_FILE}.parquet", f"meta/episodes/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
@@ -88,8 +88,8 @@ class Folder:
             yield
             for draft in self._draft.iterdir():
                 self._target(draft).parent.mkdir(parents=True, exist_ok=True)
-                flush(draft)
-            flush(self._draft)
+                _flush(draft)
+            _flush(self._draft)
             self._draft.rename(self._ready)
         except Exception:
             shutil.rmtree(self._draft, ignore_errors=True)
@@ -101,7 +101,7 @@ class Folder:
         """Moves what is committed into place. info.json is last, because LeRobot counts the episodes by it."""
         if not inside(self._ready, self._bounds).is_dir():
             return
-        flush(self._unsaved)
+        _flush(self._unsaved)
         order = {self.root / NOTES: -1, self.root / INFO: 1}
         moves = {self._target(draft): draft for draft in self._ready.iterdir()}
         for target in sorted(moves, key=lambda target: (order.get(target, 0), target)):
@@ -117,7 +117,7 @@ class Folder:
         return inside(self.root / draft.name.replace(_SLASH, "/"), self._bounds)
 
 
-def flush(path: Path) -> None:
+def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -20,12 +20,12 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
 from franka_sim._util.schema import Invalid
+from franka_sim.ipc.pending import PENDING
 from franka_sim.recording.datasets import statistics
 from franka_sim.recording.datasets.check import Checker, Unusable, checksum
 from franka_sim.recording.datasets.folder import (
     INFO,
     NOTES,
-    PENDING,
     PIXELS,
     STATS,
     TASKS,

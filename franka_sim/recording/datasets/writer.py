@@ -21,7 +21,6 @@ from franka_sim.ipc.messages.datasets import (
     DiscardEpisode,
     DrawFrames,
     EpisodePlan,
-    KeepEpisode,
     PlanEpisode,
     Progress,
     Resumed,
@@ -29,6 +28,7 @@ from franka_sim.ipc.messages.datasets import (
     SavedEpisode,
     SaveEpisode,
 )
+from franka_sim.ipc.pending import PendingFile
 from franka_sim.recording.datasets.info import SET_POINTS, Info, feature, new_info
 from franka_sim.scene.export import import_rig
 from franka_sim.sensors.cameras import CameraRenderer
@@ -65,7 +65,6 @@ class EpisodeWriter:
             BeginEpisode.handled_by(self.begin),
             AddRows.handled_by(self.add),
             DrawFrames.handled_by(lambda _: self.draw(_SLICE)),
-            KeepEpisode.handled_by(lambda message: self.keep(message.cut_short)),
             SaveEpisode.handled_by(lambda message: self.save(message.cut_short)),
             DiscardEpisode.handled_by(lambda _: self.discard()),
         ]
@@ -109,24 +108,25 @@ class EpisodeWriter:
             dataset = self._dataset(request.repo_id)
             check_lasting(dataset.root, self._option)
             index = dataset.next_index(info)
-        return EpisodePlan(request.repo_id, task, str(dataset.root), index, sizes, fps, videos, vectors, dict(info))
+        return EpisodePlan(
+            request.repo_id, task, str(dataset.root), index, sizes, fps, videos, vectors, dict(info), self._rig
+        )
 
     def begin(self, message: BeginEpisode) -> None:
         """Drops the frames so far."""
         from franka_sim.recording.datasets.episode import Episode
 
         self.discard()
-        self._episode = Episode(self._dataset(message.plan.repo_id), self._cameras, message.plan, message.about)
+        self._episode = Episode(self._dataset(message.plan.repo_id), self._cameras, message)
 
     @property
     def progress(self) -> Progress:
         episode = self._episode
         return Progress(episode.drawn, episode.frames - episode.drawn) if episode else Progress(0, 0)
 
-    def add(self, message: AddRows) -> Progress:
+    def add(self, message: AddRows) -> None:
         assert self._episode
         self._episode.add(message.rows)
-        return self.progress
 
     def draw(self, seconds: float = math.inf) -> Progress:
         """After a refusal, it may be called again."""
@@ -138,7 +138,7 @@ class EpisodeWriter:
     def keep(self, cut_short: CutShort | None) -> str | None:
         """Makes the episode a pending one, unless it is saved or discarded after all. Returns the file."""
         with self._guarded():
-            return self._episode.keep(self._rig, cut_short) if self._episode else None
+            return self._episode.keep(cut_short) if self._episode else None
 
     def save(self, cut_short: CutShort | None = None) -> SavedEpisode:
         """Adds the episode to its dataset. After a refusal, it may be called again."""
@@ -166,7 +166,6 @@ class EpisodeWriter:
     def _save_pending(self, dataset: "Dataset") -> Iterator[Resumed]:
         """Each is drawn with the rig that it was recorded on."""
         from franka_sim.recording.datasets.episode import Episode
-        from franka_sim.recording.datasets.pending import PendingFile
 
         while file := PendingFile.oldest(dataset.pending_folder()):
             try:
@@ -174,7 +173,7 @@ class EpisodeWriter:
                     opened.callback(file.close)
                     header = file.header()
                     dataset.next_index(cast(Info, header.plan.info))
-                    opened.callback((cameras := _cameras_of(header.rig)).close)
+                    opened.callback((cameras := _cameras_of(header.plan.rig)).close)
                     opened.callback((episode := Episode.resumed(dataset, cameras, header, file)).close)
                     while episode.drawn < episode.frames:
                         yield Resumed(str(file.path), episode.frames - episode.drawn, None)

@@ -1,6 +1,5 @@
 """A server that is stopped saves its episode, or leaves it for the next one to draw."""
 
-import contextlib
 import json
 import os
 import signal
@@ -66,23 +65,22 @@ def test_a_discarded_episode_stays_so(tmp_path):
     assert not any((tmp_path / "d").iterdir())
 
 
-@pytest.mark.parametrize("second", [signal.SIGINT, signal.SIGKILL])
-def test_what_a_hurried_server_has_not_drawn_is_drawn_by_the_next_with_the_first_ones_scene(tmp_path, second):
+@pytest.mark.parametrize(
+    ("first", "second"), [(signal.SIGINT, signal.SIGINT), (signal.SIGTERM, signal.SIGKILL), (None, signal.SIGKILL)]
+)
+def test_what_a_hurried_server_has_not_drawn_is_drawn_by_the_next_with_the_first_ones_scene(tmp_path, first, second):
     root = tmp_path / "d"
     with serving(tmp_path) as server:
         server.api.record_start("d", **LARGE)
         (worker,) = server.children("server.worker")
         service = worker.parent()
-        worker.suspend()
+        worker.suspend()  # as CPU hogs would starve it
         server.api.step(1000)
-        server.process.send_signal(signal.SIGINT)
-        time.sleep(1.5)
-        if second == signal.SIGINT:  # before the rows are safe, it must not end the server
-            server.process.send_signal(second)
-        worker.resume()
-        server.expect("Ctrl-C leaves that to the next")
-        with contextlib.suppress(psutil.NoSuchProcess):
-            worker.suspend()
+        wait_until(lambda: (status := server.api.record_status())["frames"] + status["backlog"] == 50)
+        if first:
+            server.process.send_signal(first)
+            server.expect("Ctrl-C leaves that to the next")
+            time.sleep(1.1)
         server.process.send_signal(second)
         server.process.wait(20)
         wait_until(lambda: not worker.is_running() and (not service.is_running() or service.status() == "zombie"))
@@ -91,8 +89,9 @@ def test_what_a_hurried_server_has_not_drawn_is_drawn_by_the_next_with_the_first
         assert server.api.record_start("d", **LARGE)["episode_index"] == 1
         server.api.record_stop()
         server.expect("it is saved, as episode 0 of d")
-    first, other = images(root), images(root, 1)[0].astype(int)
-    assert len(first) == 51 and np.abs(first[-1].astype(int) - first[0]).mean() < np.abs(other - first[0]).mean() / 5
+    frames, other = images(root), images(root, 1)[0].astype(int)
+    assert len(frames) == 50 + bool(first)
+    assert np.abs(frames[-1].astype(int) - frames[0]).mean() < np.abs(other - frames[0]).mean() / 5
     assert [each["cut_short"] for each in notes(root)] == ["shutdown", None] and not (root / ".pending").exists()
 
 

@@ -6,8 +6,9 @@ import av
 import numpy as np
 import pytest
 
-from franka_sim.ipc.messages.datasets import EpisodePlan
+from franka_sim.ipc.messages.datasets import BeginEpisode, EpisodePlan
 from franka_sim.ipc.messages.view import EpisodeRow, Instant
+from franka_sim.ipc.pending import row_line
 from franka_sim.recording.datasets.episode import Episode
 from franka_sim.recording.datasets.info import feature, new_info
 from franka_sim.recording.datasets.lerobot import Dataset
@@ -38,9 +39,9 @@ class Cameras:
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
 def test_after_a_failure_between_two_cameras_every_frame_is_in_every_video_once(tmp_path, failure):
     dataset, info, sizes = Dataset(tmp_path, "d"), new_info("arm", 30, FEATURES), dict.fromkeys("ab", (16, 16))
-    plan = EpisodePlan("d", "Wait.", "", dataset.next_index(info), sizes, 30, VIDEOS, {"action": "action"}, info)
-    episode = Episode(dataset, Cameras(failure), plan, {"scene": {"seed": 0, "physics": "mujoco"}})
-    episode.add(EpisodeRow(Instant(0, [level], [], None), [], [], [level], None, [], []) for level in LEVELS)
+    plan = EpisodePlan("d", "Wait.", "", dataset.next_index(info), sizes, 30, VIDEOS, {"action": "action"}, info, {})
+    episode = Episode(dataset, Cameras(failure), BeginEpisode(plan, {"scene": {"seed": 0, "physics": "mujoco"}}, "1"))
+    episode.add(row_line(EpisodeRow(Instant(0, [level], [], None), [], [], [level], None, [], [])) for level in LEVELS)
     with pytest.raises(failure):
         episode.draw()
     assert episode.save("close").episode_index == 0

@@ -1,6 +1,7 @@
-"""An episode that waits to be drawn and saved: a file of JSON lines in its dataset's folder `.pending`.
+"""An episode that one process leaves for another to draw and save, in its dataset's folder `.pending`.
 
-The first line is the `Header`, and each further one a row. The process that is saving the episode holds a lock on it.
+It is a file of JSON lines. The first is the `Header`, and each further one a row. The process that is saving the
+episode holds a lock on it.
 """
 
 import contextlib
@@ -13,24 +14,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pydantic_core import to_json
-
 from franka_sim._util.schema import parse
 from franka_sim.ipc.messages.datasets import CutShort, EpisodePlan
-from franka_sim.recording.datasets.folder import flush
+from franka_sim.ipc.messages.view import EpisodeRow
 
-VERSION = 1
+PENDING, VERSION = ".pending", 1
 
 
 @dataclass(frozen=True)
 class Header:
     uuid: str
     rows: int
-    rig: dict[str, object]
     plan: EpisodePlan
     about: dict[str, object]
     cut_short: CutShort | None
     version: int = VERSION
+
+
+def row_line(row: EpisodeRow) -> bytes:
+    return _line(row)
+
+
+def _line(value: object) -> bytes:
+    from pydantic_core import to_json  # at first use, to keep the start quick
+
+    return to_json(value, fallback=str) + b"\n"
 
 
 class PendingFile:
@@ -47,7 +55,7 @@ class PendingFile:
         written = cls(part := path.with_suffix(".part"), file := part.open("xb"))
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
-            file.writelines(line + b"\n" for line in (to_json(header, fallback=str), *rows))
+            file.writelines((_line(header), *rows))
             file.flush()
             os.fsync(file.fileno())
             written.path = part.rename(path)
@@ -55,7 +63,6 @@ class PendingFile:
             written.remove()
             written.close()
             raise
-        flush(folder)
         return written
 
     @classmethod
