@@ -1,4 +1,4 @@
-"""Fixtures: one server of each built-in rig for a test module, and pylibfranka."""
+"""Fixtures: one server of each built-in rig for a test module, with ideal sensors, and pylibfranka."""
 
 import gc
 
@@ -9,19 +9,19 @@ from support.process import PHYSICS, Server
 
 @pytest.fixture(scope="module")
 def single():
-    with Server("--rate", 3) as server:
+    with Server("--rate", 3, "--sensors", "ideal") as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def duo():
-    with Server("--duo", "--rate", 3) as server:
+    with Server("--duo", "--rate", 3, "--sensors", "ideal") as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def mobile():
-    with Server("--mobile-duo", "--spine", "--rate", 3) as server:
+    with Server("--mobile-duo", "--spine", "--rate", 3, "--sensors", "ideal") as server:
         yield server
 
 
