@@ -23,8 +23,8 @@ _MARKED = [
         r"://(?P<secret>[\w-]{20,500})@",  # a token in a user's place, as Git hosts take it
         rf"""(?:\bbearer|authorization["']?: *["']?(?:basic|token)|API token) +{_VALUE}""",
         rf"""(?:{_NAME}|[?&](?:key|sig|[\w-]{{0,20}}signature))["']? ?[=:] ?["']?{_VALUE}""",
-        rf"""--[\w-]{{0,40}}{_NAME}(?:["'],)? +["']?(?!-){_VALUE}""",
-        rf"""(?:--[\w-]{{0,40}}login|--user|(?<!\S)-u)(?:["'],)?[ =]+["']?[^\s:"']{{0,200}}:{_VALUE}""",
+        rf"""(?<![\w-])--[\w-]{{0,40}}{_NAME}(?:["'],)? +["']?(?!-){_VALUE}""",
+        rf"""(?<![\w-])(?:--[\w-]{{0,40}}login|--user|-u)(?:["'],)?[ =]+["']?[^\s:"']{{0,200}}:{_VALUE}""",
     )
 ]
 # Of a setting such as USE_TOKEN=1, which must not hide every 1 in a log.
