@@ -155,7 +155,7 @@ def _stop_on_signals() -> None:
 
     def stop(*_: object) -> None:
         for number in numbers:  # a closing terminal and a CI runner send two, and the results are yet to save
-            signal.signal(number, signal.SIG_IGN)
+            signal.signal(number, lambda *_: None)  # not SIG_IGN, which a rig that is starting would inherit
         raise KeyboardInterrupt
 
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]

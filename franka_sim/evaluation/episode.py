@@ -111,6 +111,8 @@ class Runner:
         self._lock, self._closed = threading.Lock(), False
 
     def start(self) -> None:
+        if self._closed:
+            raise SetupError("the evaluation has ended")
         if self._server is None or self._server.process.poll() is not None:
             self._stop_server()
             try:

@@ -6,6 +6,8 @@ import sys
 import pytest
 from support.process import wait_until
 
+from franka_sim._util.errors import SetupError
+from franka_sim.evaluation.episode import Job, Runner
 from franka_sim.evaluation.hangs import LEAST_WORK, Activity, Standstill, activity
 from franka_sim.evaluation.program import MOST_OUTPUT, Program
 
@@ -58,3 +60,10 @@ def test_the_last_megabyte_is_kept_from_a_whole_line():
     note, *lines, last = program.kill().splitlines()
     assert "left out" in note and set(lines) == {"123456"} and last == "end"
     assert 7 * len(lines) == pytest.approx(MOST_OUTPUT, abs=14)
+
+
+def test_a_closed_runner_starts_no_rig_for_its_next_seed():
+    runner = Runner(Job(["true"], ["--no-such-flag"], 1, "."))
+    runner.close()
+    with pytest.raises(SetupError, match="the evaluation has ended"):
+        runner.run(1)
