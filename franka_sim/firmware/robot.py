@@ -375,8 +375,8 @@ class Robot(Mechanics):
         assert motion
         if motion.is_cyclic:
             self._excuse_jump(motion, first)
-            self._cycle.steady &= not self._judge.probation
         self._goes_on(motion)
+        self._cycle.steady &= not self._judge.probation
 
     def _excuse_jump(self, motion: Motion, first: bool) -> None:
         if not first:
@@ -393,7 +393,7 @@ class Robot(Mechanics):
 
     def _goes_on(self, motion: Motion) -> bool:
         """Acts on the rules noted as broken. Returns whether the motion survives."""
-        if self._breaches and (broken := self._judge.take_broken()):
+        if self._breaches and (broken := self._judge.take_broken(motion)):
             if reflex := self._judge.verdict(motion, broken):
                 self.trip(*reflex)
                 return False

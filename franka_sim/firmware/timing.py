@@ -15,12 +15,11 @@ from franka_sim.firmware.cycle import STATES_PER_CALL, WINDOW, Cycle
 from franka_sim.firmware.inbox import KEPT, Inbox, finishes, is_finite
 from franka_sim.firmware.motion import Motion, Phase
 from franka_sim.firmware.packet_faults import PacketFaults
-from franka_sim.firmware.safety.jumps import Trace
+from franka_sim.firmware.safety.jumps import MOST_HELD, POSITIONS, Trace
 
 MOST_LOST = 20
 """Commands lost in a row at which the robot aborts."""
 _SHOWN = 4  # commands in an explanation
-_POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")
 
 
 class CommandTiming:
@@ -64,11 +63,15 @@ class CommandTiming:
         """That field of the motion's latest commands. The rest from which it was asked for counts as the first."""
         end, taken = self.cycle.commands_taken, self.cycle.taken
         slots = np.arange(end - min(KEPT, taken), end) % KEPT
-        values = self._kept[field][slots]
-        stamps = np.array([np.frombuffer(self.inbox.times, np.int64)[slots], np.frombuffer(self.inbox.aheads)[slots]])
+        values, ids = self._kept[field][slots], self._kept["message_id"][slots].astype(np.int64)
+        # Each has the time of the state that it answers. A connection's ids may run ahead of robot time.
+        times = ids + (np.asarray(self.inbox.times)[slots] - ids).min()
+        aheads = np.asarray(self.inbox.aheads)[slots]
         if taken <= KEPT:
-            values, stamps = np.vstack([values[0] * (field in _POSITIONS), values]), np.c_[self._began, stamps]
-        return Trace(values, stamps[0], stamps[0] + stamps[1])
+            values = np.vstack([values[0] * (field in POSITIONS), values])
+            times = np.r_[np.clip(self._began[0], times[0] - MOST_HELD, times[0]), times]
+            aheads = np.r_[self._began[1], aheads]
+        return Trace(values, times.astype(float), times + aheads)
 
     @property
     def lost_in_a_row(self) -> int:

@@ -29,7 +29,7 @@ from franka_sim.firmware.safety.rules import (
     reported,
     rules_in,
 )
-from franka_sim.firmware.timing import CommandTiming
+from franka_sim.firmware.timing import MOST_LOST, CommandTiming
 
 log = logging.getLogger(__name__)
 
@@ -136,10 +136,15 @@ class Judge:
         stretch = self._policy.cadence.last ** (1 if mask(rule) & rates.first else 2)
         return cycle - level.first >= _SUSTAINED and not self.breaches.is_within(rule, max(1.0, stretch))
 
-    def take_broken(self) -> int:
+    def take_broken(self, motion: Motion) -> int:
         """The mask of the rules that count as broken. It clears the record."""
         if leniency := self._timing.present_leniency():
+            broken = self.breaches.broken
             self.breaches.excuse(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
+            excused = broken & ~self.breaches.broken & having(Trait.LIMIT)
+            # After more losses the robot has slowed down by itself, and libfranka's filter follows it.
+            if excused and motion.is_cyclic and self._timing.recent_losses(2 * MOST_LOST) < MOST_LOST:
+                self.probation.admit(excused)
         return self.breaches.take()
 
     def verdict(self, motion: Motion, broken: int, cause: str = "") -> Verdict | None:

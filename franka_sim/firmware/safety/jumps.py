@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from franka_sim._util.jit import Array
 from franka_sim.firmware.cadence import FILTER_MEMORY
@@ -19,6 +20,8 @@ JITTER = 3
 """Cycles by which the time between two samples of a ramp is uncertain."""
 UNCHANGED = 1e-7
 """A command that differs from the last by no more repeats it."""
+POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")
+"""The fields of a command that do not start from zero."""
 _RAMP = 5  # changes in a row, whose median rate is a ramp's; a step or two among them does not count
 _BEND = 1.5  # by this factor a ramp may be steeper within the stretch than beside it
 
@@ -49,7 +52,7 @@ class Trace:
         rate = np.maximum(self._steepest(earliest, first), self._steepest(last, len(self.times) - 1))
         return np.maximum(0.0, self.travel(first, last) - _BEND * rate * (duration + relaxation))
 
-    def _changes(self, first: int, last: int) -> np.ndarray:
+    def _changes(self, first: int, last: int) -> NDArray[np.intp]:
         """The commands after `first` that differ from the one before."""
         sizes = np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1, initial=0.0)
         return first + 1 + np.flatnonzero(sizes > UNCHANGED)

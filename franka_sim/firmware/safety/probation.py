@@ -7,6 +7,7 @@ from franka_sim.fci.enums import Generator
 from franka_sim.firmware.cadence import FILTER_MEMORY
 from franka_sim.firmware.motion import COMMANDED, Motion
 from franka_sim.firmware.safety.breaches import Breaches
+from franka_sim.firmware.safety.jumps import POSITIONS
 from franka_sim.firmware.safety.rules import Rule, rules_in
 from franka_sim.firmware.timing import CommandTiming
 
@@ -14,6 +15,8 @@ from franka_sim.firmware.timing import CommandTiming
 _FREE = {"q_c": 2e-5, "O_T_EE_c": 2e-5, "elbow_c": 2e-5, "dq_c": 0.01, "O_dP_EE_c": 0.009, "tau_J_d": 1.0}
 # Cycles. A feedback torque jumps with its set-point, by as much as it then relaxes in about this time.
 _RELAXATION = 100
+# rad or m. After a late first position, libfranka's filter swings towards the old echo and back.
+_STALE_ECHO = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ class Probation:
             at = len(trace.times) - 1 - age
             first, last = at - 1, at + min(age, FILTER_MEMORY - 1)
             excess = trace.unexplained(first, last, _RELAXATION if field == "tau_J_d" else 0)
-            if excess.max() > (self._terms.free or _FREE[field]):
+            is_starting = field in POSITIONS and jump.number <= FILTER_MEMORY
+            if excess.max() > (_STALE_ECHO if is_starting else self._terms.free or _FREE[field]):
                 element = int(excess.argmax())
                 way = trace.travel(first, last)[element]
                 return (

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support.rigs import FIELD, client, errors, shifted, smooth, unit
+from support.rigs import FIELD, client, errors, idle, shifted, smooth, unit
 
 from franka_sim.fci.enums import Controller, Generator
 from franka_sim.rig.drivers.local_client import LocalClient
@@ -149,6 +149,20 @@ def test_a_plan_beyond_the_limit_trips_though_the_clock_stalls_again_and_again(k
 
     world = World(kind, law).run(160, late=dict.fromkeys(range(99, 160, 8), 0.004))
     assert errors(world.robot) and world.cycle.cycles < 110
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("steps", [False, True])
+def test_a_late_first_command_excuses_a_skipped_ramp_and_no_step(kind, steps):
+    world = World(kind, None)
+    robot, (generator, path, step), first = world.robot, KINDS[kind], world.rig.time
+    start = robot.state.array.copy()[0]
+    idle(world.rig, 120)
+    robot.step(message_id=first, **{FIELD[generator]: path(start, 0)})
+    for _ in range(120):
+        t = 0 if steps else (world.rig.time - first) / 1000
+        robot.step(**{FIELD[generator]: path(start, t) + steps * 0.4 * step})
+    assert robot.moving != steps, robot.robot.explanation
 
 
 def test_a_first_command_has_skipped_nothing():
