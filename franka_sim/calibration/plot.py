@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from franka_sim._util.outputs import Picture
+from franka_sim._util.files.outputs import Picture
 from franka_sim.calibration.replay import Replay
 from franka_sim.physics.dynamics import ArmDynamics
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim._util.outputs import Output, Picture
+from franka_sim._util.files.outputs import Output, Picture
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.cli import values

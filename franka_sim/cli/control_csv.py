@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.table import NUMBER, number_in, rows_from_header
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.schema import Invalid
-from franka_sim._util.table import NUMBER, number_in, rows_from_header
-from franka_sim._util.text import MB, read_text
 
 log = logging.getLogger(__name__)
 

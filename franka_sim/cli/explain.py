@@ -9,7 +9,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim._util.outputs import Picture
+from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
 from franka_sim.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.scene.config import ROBOTS, RigConfig

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.outputs import Output, is_signed, signed
+from franka_sim._util.files.outputs import Output, is_signed, signed
 from franka_sim.cli import values
 from franka_sim.physics.description.sources import MOBILE_DUO_XACRO
 from franka_sim.scene.config import MOBILE_DUO, RigConfig

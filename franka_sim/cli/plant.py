@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from franka_sim._util.errors import ReflexError, SetupError
-from franka_sim._util.outputs import Output
+from franka_sim._util.files.outputs import Output
+from franka_sim._util.files.table import MOST_LINE
 from franka_sim._util.schema import Invalid, parse
-from franka_sim._util.table import MOST_LINE
 from franka_sim.api.requests import Reset, Step
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.control_csv import read_controls

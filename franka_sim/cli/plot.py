@@ -3,7 +3,7 @@
 import argparse
 
 from franka_sim._util.extras import require
-from franka_sim._util.outputs import Picture
+from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
 from franka_sim.cli.replay import add_span
 

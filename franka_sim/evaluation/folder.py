@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.outputs import Output, is_signed
-from franka_sim._util.volumes import check_lasting
+from franka_sim._util.files.outputs import Output, is_signed
+from franka_sim._util.files.volumes import check_lasting
 from franka_sim.evaluation import stored
 from franka_sim.evaluation.stored import JSON, JUNIT, PAGE
 

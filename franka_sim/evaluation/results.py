@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.outputs import signed
+from franka_sim._util.files.outputs import signed
 from franka_sim.api.margins import in_words
 from franka_sim.evaluation.episode import Episode, Run, Unfinished
 from franka_sim.evaluation.folder import Folder

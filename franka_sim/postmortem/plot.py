@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from franka_sim._util.outputs import Picture
+from franka_sim._util.files.outputs import Picture
 from franka_sim.fci.enums import Generator
 from franka_sim.firmware.safety.explain import describe
 from franka_sim.postmortem.bounded import UNKNOWN

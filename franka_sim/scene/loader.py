@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TypeVar, cast, get_args
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES, in_folder
 from franka_sim._util.schema import Invalid, one_of, parse
-from franka_sim._util.text import MB, read_text
 from franka_sim.physics.props import Furniture
 from franka_sim.scene.cell import CELL, check_cell, preset_of
 from franka_sim.scene.checks import check_scene

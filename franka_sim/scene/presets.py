@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES
-from franka_sim._util.text import MB, read_text
 from franka_sim.physics.props import MOUNT
 from franka_sim.tools.kinds import KINDS
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim._util.outputs import Output, Picture
-from franka_sim._util.volumes import check_lasting
+from franka_sim._util.files.outputs import Output, Picture
+from franka_sim._util.files.volumes import check_lasting
 from franka_sim.client import SimClient
 from franka_sim.recording.flight.about import Ending
 from franka_sim.recording.flight.excerpt import copy_from_event

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from franka_sim._util.volumes import requires_volume
+from franka_sim._util.files.volumes import requires_volume
 from franka_sim.api.margins import MOST_SHARE, above
 from franka_sim.client import SimError
 from franka_sim.testing.aftermath import discard_episode, events_since

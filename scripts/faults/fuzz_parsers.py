@@ -55,7 +55,7 @@ _WATCHED = {
     "rig": "drivers.controls",
     "physics": "description.urdf description.robots description.meshes description.solids mujoco.scene mujoco.props",
     "cli": "control_csv",
-    "_util": "table",
+    "_util": "files.table",
     "calibration": "logs inputs",
     "postmortem": "log diagnosis trial report",
 }

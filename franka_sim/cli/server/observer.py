@@ -48,7 +48,7 @@ def _window(server: ServerCaller, setup: WindowSetup) -> None:
 
 
 def _recorder(server: ServerCaller, setup: RecorderSetup) -> None:
-    from franka_sim.recording.flight.recorder import record
+    from franka_sim.recording.flight.writing.recorder import record
 
     record(server, setup)
 

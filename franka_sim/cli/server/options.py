@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from franka_sim._util.volumes import check_lasting
+from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import lab_options

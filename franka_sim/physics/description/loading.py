@@ -14,11 +14,11 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.physics.description import completion
 from franka_sim.physics.description.chains import ArmHint, Chain, find_arms
-from franka_sim.physics.description.desk_tool import configure, read_desk_tool
 from franka_sim.physics.description.elements import add_link, add_weld
-from franka_sim.physics.description.grippers import is_gripper, opening_angle, turned
+from franka_sim.physics.description.end_effectors.desk_tool import configure, read_desk_tool
+from franka_sim.physics.description.end_effectors.grippers import is_gripper, opening_angle, turned
+from franka_sim.physics.description.end_effectors.own_tool import read_own_tool
 from franka_sim.physics.description.meshes import resolve_meshes
-from franka_sim.physics.description.own_tool import read_own_tool
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.robots import (
     BASE_LINK,

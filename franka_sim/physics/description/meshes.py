@@ -7,7 +7,7 @@ from pathlib import Path
 
 from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
-from franka_sim._util.text import LARGEST_MODEL, check_size
+from franka_sim._util.files.text import LARGEST_MODEL, check_size
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.urdf import Shape, Urdf
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.text import LARGEST_MODEL, check_size, read_text
+from franka_sim._util.files.text import LARGEST_MODEL, check_size, read_text
 
 if TYPE_CHECKING:
     import mujoco

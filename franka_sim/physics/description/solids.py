@@ -13,8 +13,8 @@ import numpy as np
 from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.files.text import MB, check_size, read_text
 from franka_sim._util.rigid import Inertial, combined
-from franka_sim._util.text import MB, check_size, read_text
 from franka_sim.physics.description.urdf import Shape
 
 if TYPE_CHECKING:

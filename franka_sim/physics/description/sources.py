@@ -11,8 +11,8 @@ from types import ModuleType
 
 from franka_sim._util.cache import cached_files, digest
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES
-from franka_sim._util.text import MB, read_text
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.urdf import Urdf
 

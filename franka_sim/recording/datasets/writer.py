@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.files.volumes import check_lasting
 from franka_sim._util.schema import Invalid, one_of
-from franka_sim._util.volumes import check_lasting
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
 from franka_sim.ipc.dispatcher import Handler

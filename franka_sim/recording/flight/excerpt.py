@@ -9,7 +9,7 @@ from mcap.writer import Writer
 from franka_sim.recording.flight import format as form
 from franka_sim.recording.flight.about import Ending, metadata
 from franka_sim.recording.flight.file import FlightFile
-from franka_sim.recording.flight.writer import register
+from franka_sim.recording.flight.writing.writer import register
 
 
 def copy_from_event(source: Path, out: BinaryIO, event_id: int, not_before: int, ending: Ending) -> None:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from franka_sim._util.outputs import Picture
+from franka_sim._util.files.outputs import Picture
 from franka_sim.fci.enums import RobotMode
 from franka_sim.recording.flight.envelope import Envelope
 from franka_sim.recording.flight.reader import Flight

@@ -69,7 +69,7 @@ def test_an_episode_that_cannot_be_saved_waits_for_the_next_environment(settings
 
 def test_a_container_without_a_volume_is_refused_before_anything_is_written(settings, tmp_path, monkeypatch):
     monkeypatch.setenv("FRANKA_SIM_REQUIRE_VOLUME", "1")
-    monkeypatch.setattr("franka_sim._util.volumes.fleeting_place", lambda *_: "on no volume")
+    monkeypatch.setattr("franka_sim._util.files.volumes.fleeting_place", lambda *_: "on no volume")
     with pytest.raises(SetupError, match=r"dataset_dir: .* would be deleted with the container"):
         gymnasium.make(NAME, **settings)
     assert not any(tmp_path.iterdir())

@@ -11,9 +11,9 @@ from support.process import wait_until
 
 from franka_sim.ipc.messages.startup import TimedEvent
 from franka_sim.ipc.ring import SLOTS, Ring
-from franka_sim.recording.flight import backlog as module
-from franka_sim.recording.flight.backlog import BATCH, Backlog
-from franka_sim.recording.flight.recorder import _Recorder
+from franka_sim.recording.flight.writing import backlog as module
+from franka_sim.recording.flight.writing.backlog import BATCH, Backlog
+from franka_sim.recording.flight.writing.recorder import _Recorder
 
 SAMPLE = np.dtype([("elapsed", "u4"), ("ticked", "u4")])
 

@@ -17,7 +17,7 @@ from franka_sim.recording.flight.excerpt import copy_from_event
 from franka_sim.recording.flight.file import FlightFile
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.recording.flight.replay import ReplaySource
-from franka_sim.recording.flight.writer import FlightWriter
+from franka_sim.recording.flight.writing.writer import FlightWriter
 from franka_sim.scene.config import RigConfig
 from franka_sim.scene.describe import describe
 from franka_sim.scene.export import export_rig, import_rig

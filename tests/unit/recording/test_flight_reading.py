@@ -13,7 +13,7 @@ from franka_sim.recording.flight.plot import outlines
 from franka_sim.recording.flight.reader import Flight
 from franka_sim.recording.flight.replay import ReplaySource
 from franka_sim.recording.flight.timeline import Timeline
-from franka_sim.recording.flight.writer import FlightWriter
+from franka_sim.recording.flight.writing.writer import FlightWriter
 from franka_sim.viewer.view import Request
 
 SHAPE = {"roles": ["arm"], "positions": 1, "looks": 0}

@@ -12,7 +12,7 @@ from support.rigs import scene_file
 
 import franka_sim
 from franka_sim._util.errors import SetupError
-from franka_sim._util.text import MB
+from franka_sim._util.files.text import MB
 from franka_sim.physics.description.meshes import resolve_meshes
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.solids import read_solid

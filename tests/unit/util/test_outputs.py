@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.outputs import Output, Picture, is_signed, signed
+from franka_sim._util.files.outputs import Output, Picture, is_signed, signed
 
 
 def test_only_unedited_earlier_output_is_replaced(tmp_path):

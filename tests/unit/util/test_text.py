@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from franka_sim import SetupError
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES
-from franka_sim._util.text import MB, read_text
 from franka_sim.physics.description.packages import Packages
 from franka_sim.physics.description.robot_model import read_robot_model
 from franka_sim.physics.description.sources import Variant, read_urdf

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from franka_sim._util import volumes
 from franka_sim._util.errors import SetupError
-from franka_sim._util.outputs import Output
+from franka_sim._util.files import volumes
+from franka_sim._util.files.outputs import Output
 
 MOUNTS = f"""\
 600 500 0:50 / / rw,relatime master:1 - overlay overlay rw,lowerdir=/l

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB
 from franka_sim._util.schema import Invalid
-from franka_sim._util.text import MB
 
 MOST_LINE = MB
 NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim._util.files.table import number_in
 from franka_sim._util.schema import Invalid
-from franka_sim._util.table import number_in
 
 _IN_MS = {"s": Decimal(1000), "ms": Decimal(1), "µs": Decimal("1e-3"), "ns": Decimal("1e-6")}
 _SPELLINGS = {"sec": "s", "us": "µs", "\u03bcs": "µs"}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from franka_sim.fci.robot import STATE
 from franka_sim.recording.flight import format as form
 from franka_sim.recording.flight.about import About, Ending, RecordedEvent, metadata
-from franka_sim.recording.flight.sealed_file import SealedFile
+from franka_sim.recording.flight.writing.sealed_file import SealedFile
 
 
 class FlightWriter:

@@ -12,9 +12,9 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.rigid import Inertial, Matrix, combined, nearest_rotation, transform
 from franka_sim._util.schema import Invalid, parse
-from franka_sim._util.text import MB, read_text
 from franka_sim.physics.description.elements import add_link, add_weld, set_inertial
 from franka_sim.physics.description.tool import ToolDescription
 from franka_sim.physics.description.urdf import Joint, Link, Shape, Urdf

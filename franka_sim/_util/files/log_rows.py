@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.table import rows_from_header
-from franka_sim._util.times import HEADING
+from franka_sim._util.files.table import rows_from_header
+from franka_sim._util.files.times import HEADING
 
 _RENAMED = {"duration": "time", "success rate": "success_rate"}
 _IN_A_HEADER = re.compile(f"{HEADING.pattern}|success rate", re.IGNORECASE)  # a title may well have a `duration`

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.volumes import check_lasting
+from franka_sim._util.files.volumes import check_lasting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

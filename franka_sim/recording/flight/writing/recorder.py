@@ -10,16 +10,16 @@ import time
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.volumes import check_lasting
+from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api.answers import Recording
 from franka_sim.ipc.caller import ServerCaller
 from franka_sim.ipc.messages.startup import RecorderSetup, TimedEvent
 from franka_sim.ipc.messages.view import ReportRecording, Warn
 from franka_sim.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.recording.flight.about import About, Dropped, RecordedEvent
-from franka_sim.recording.flight.backlog import Backlog
 from franka_sim.recording.flight.format import TICK
-from franka_sim.recording.flight.writer import FlightWriter
+from franka_sim.recording.flight.writing.backlog import Backlog
+from franka_sim.recording.flight.writing.writer import FlightWriter
 
 _PERIOD, _RESCUE_PERIOD = 0.2, 0.05  # s
 _SWITCH = 0.0002  # s for which encoding may keep the GIL from a rescue, which takes it several times for each batch

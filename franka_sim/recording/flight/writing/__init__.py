@@ -1,0 +1,1 @@
+"""Writes flight recordings: the recorder's process, its backlog and its file."""
