@@ -144,6 +144,9 @@ class Arm(Robot):
         governor.govern_velocities(self._data, self.state, dq, command := np.empty(7))
         return command
 
+    def tool_headroom(self) -> float:
+        return governor.tool_headroom(self._data, self.state)
+
     def guiding_obstacle(self, has_desk: bool) -> str:
         """Why the guiding buttons would do nothing, if they would."""
         if self.motion or self.owner:

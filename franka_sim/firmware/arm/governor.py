@@ -52,9 +52,9 @@ def _safe_speed(arm: ArmData, i: int, q: float, direction: float) -> float:
     return clamp(speed, 0.0, _SPEED_SHARE * arm.velocity[i])
 
 
-@helper
-def _headroom(arm: ArmData, state: State) -> float:
-    """The share of its acceleration with which a joint may gain speed. Below 0, the tool is too fast."""
+@kernel
+def tool_headroom(arm: ArmData, state: State) -> float:
+    """From 1, where the joints may gain speed freely, to -1, where the tool is so fast that they must brake."""
     times_jacobian(arm.desired, state.dq_d, arm.vector)
     return clamp((_TOOL_SHARE - norm(load(arm.vector, 0)) / arm.cartesian[0, 0]) / _TOOL_BAND, -1.0, 1.0)
 
@@ -73,7 +73,7 @@ def clip_to_reach(arm: ArmData, q: Array, clipped: Array) -> None:
 @kernel
 def follow_goal(arm: ArmData, state: State) -> None:
     """Takes each joint one tick towards its goal."""
-    headroom = _headroom(arm, state)
+    headroom = tool_headroom(arm, state)
     for i in range(7):
         distance = clamp(arm.goal[i], _end(arm, i, -1.0), _end(arm, i, 1.0)) - state.q_d[i]
         speed = clamp(_safe_speed(arm, i, state.q_d[i], distance), _CREEP, math.inf)
@@ -84,7 +84,7 @@ def follow_goal(arm: ArmData, state: State) -> None:
 @kernel
 def govern_velocities(arm: ArmData, state: State, wanted: Array, command: Array) -> None:
     """Writes the next command on the way to the wanted velocities."""
-    headroom = _headroom(arm, state)
+    headroom = tool_headroom(arm, state)
     for i in range(7):
         speed = _paced(arm, state, i, _safe_speed(arm, i, state.q_d[i], wanted[i]), headroom)
         step = _JERK_SHARE * _acceleration(arm, i) * DT

@@ -21,6 +21,7 @@ _TORQUE_RATE = 1000  # Nm/s
 _ACCELERATION, _JERK = 5.0, 200.0  # rad/s^2 and rad/s^3
 # Near a joint's end, JerkLimitedPositions keeps to a share of the speed from which it can brake, a little early.
 _BRAKING, _SHARE, _LOOKAHEAD = 3.0, 0.8, 0.01  # rad/s^2, 1 and rad
+_SLOWEST, _SPEED_GAIN = 0.01, 0.2  # rad/s; the second is what a joint may gain, times the tool's headroom
 _REPLAN = 4  # ticks
 
 
@@ -165,5 +166,9 @@ class JerkLimitedPositions(Ramp):
         if target:
             q = np.array(state.current_position)
             room = np.maximum(0, np.array([limits["envelope_upper"] - q, q - limits["envelope_lower"]]) - _LOOKAHEAD)
-            up, down = np.clip(_SHARE * (np.sqrt(2 * self._braking * room) - limits["velocity_offset"]), 0.01, SPEEDS)
+            fastest = np.array(SPEEDS)
+            if (headroom := self._arm.tool_headroom()) < 1:
+                fastest = np.clip(np.abs(state.current_velocity) + headroom * _SPEED_GAIN, _SLOWEST, fastest)
+            stoppable = _SHARE * (np.sqrt(2 * self._braking * room) - limits["velocity_offset"])
+            up, down = np.clip(stoppable, _SLOWEST, fastest)
             state.target_position, state.max_velocity, state.min_velocity = target, up.tolist(), (-down).tolist()

@@ -125,6 +125,12 @@ def test_joints_arrive_close_to_their_ends(in_the_air, robot, caller, side):
     assert np.abs(arm.state["q"] - ends)[moving].max() < 0.1
 
 
+@pytest.mark.parametrize(("caller", "seed"), [("ROS", 12), ("teleoperation", 16), ("joint_position", 2)])
+def test_goals_that_press_on_a_pandas_speed_limits(in_the_air, caller, seed):
+    """The first two swing the stretched arm, and the third has joint 4 overshoot at its top speed."""
+    test_legal_goals_break_no_limit(in_the_air, "panda", caller, seed)
+
+
 @pytest.mark.parametrize("robot", ARMS)
 def test_torque_actions_keep_to_the_rate_limit(in_the_air, robot):
     """Where torques take the arm is the policy's own doing."""
