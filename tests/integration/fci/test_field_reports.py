@@ -36,15 +36,21 @@ def test_the_hand_s_time_rises_while_time_stands_and_across_a_reset(lockstep, fr
     assert min(gaps) > 0 and gaps[-1] >= 0.5
 
 
-def test_a_second_grasp_returns_false(lockstep, franka):
+def test_a_second_grasp_returns_false_and_opens_the_fingers(lockstep, franka):
     hand = franka.Gripper(lockstep.hosts["arm"])
-    assert [hand.grasp(0.04, 0.1, 40), hand.grasp(0.04, 0.1, 40), hand.read_once().is_grasped] == [True, False, True]
-    assert hand.move(0.08, 0.1)
+    assert [hand.grasp(0.04, 0.1, 40), hand.grasp(0.04, 0.1, 40), hand.read_once().is_grasped] == [True, False, False]
+    assert hand.read_once().width == pytest.approx(0.08, abs=2e-4)
+
+
+def test_a_small_move_takes_a_second(lockstep, franka):
+    began = lockstep.api.state()["time"]
+    assert franka.Gripper(lockstep.hosts["arm"]).move(0.078, 0.1)
+    assert lockstep.api.state()["time"] - began == pytest.approx(1, abs=0.005)
 
 
 @pytest.mark.slow
 def test_a_blocked_move_answers_after_100_seconds_of_robot_time(lockstep, franka):
     began = lockstep.api.state()["time"]
     assert not franka.Gripper(lockstep.hosts["arm"]).move(0.01, 0.1)
-    assert lockstep.api.state()["time"] - began == pytest.approx(100.5, abs=1)
+    assert lockstep.api.state()["time"] - began == pytest.approx(0.58 + 100.5, abs=1)
     lockstep.expect("is blocked at 0.0400 m")

@@ -54,7 +54,7 @@ def test_one_thread_drives_two_arms_without_a_lost_packet():
 
 
 def test_a_command_gets_its_tick_before_the_stop_that_follows_it(franka, connect):
-    with Server("--lockstep") as server:
+    with Server("--lockstep", "--sensors", "ideal") as server:
         robot = connect(server.hosts["arm"])
         for _ in range(100):
             control = robot.start_torque_control()
@@ -84,13 +84,13 @@ def test_the_hand_and_the_spine_run_on_the_same_clock(franka):
     with Server("--mobile-duo", "--hands", "--spine", "--lockstep") as server:
         hand = franka.Gripper(server.hosts["left"])
         assert hand.move(0.03, 0.1) and hand.read_once().width == pytest.approx(0.03, abs=2e-4)
-        assert server.api.state()["time"] == pytest.approx(0.1 + 0.5, abs=0.01)
+        assert server.api.state()["time"] == pytest.approx(0.1 + 0.58 + 0.5, abs=0.01)
         session = requests.Session()
         session.trust_env, session.verify = False, server.expect(r"certificate +(\S+)")[1]
         session.post(f"https://{server.spine}/spine/api/spine:switch-on")
         move = {"position": 100, "velocity": 100, "acceleration": 100, "deceleration": 100}
         assert session.post(f"https://{server.spine}/spine/api/motion-mm:start", json=move).json() == "Finished"
-        assert server.api.state()["time"] == pytest.approx(0.6 + 2, abs=0.01)
+        assert server.api.state()["time"] == pytest.approx(1.188 + 2, abs=0.01)
         server.api.spine_fault()
         assert session.get(f"https://{server.spine}/spine/api/state").json() == "Fault"
 

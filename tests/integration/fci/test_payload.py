@@ -36,7 +36,12 @@ def test_a_grasped_cube_weighs_deflects_and_sags_until_it_is_declared(tmp_path, 
         return start.O_T_EE[14] - run(control, spring, 1.5).O_T_EE[14]
 
     with Server(
-        "--scene-urdf", scene_with(tmp_path, SINGLE, cube("fr3_link0", "0.307 0 0.02", KG)), "--rate", 3
+        "--scene-urdf",
+        scene_with(tmp_path, SINGLE, cube("fr3_link0", "0.307 0 0.02", KG)),
+        "--rate",
+        3,
+        "--sensors",
+        "ideal",
     ) as server:
         robot, gripper = connect(server.hosts["arm"]), franka.Gripper(server.hosts["arm"])
         robot.set_collision_behavior([10] * 7, [40] * 7, [10] * 6, [40] * 6)

@@ -63,7 +63,7 @@ def test_async_positions(every_arm, connect, franka):
 
 def test_settings_show_in_the_next_state_and_outlive_the_connection(connect, franka):
     offset = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0.05, 1]
-    with Server() as server:
+    with Server("--sensors", "ideal") as server:
         robot = connect(server.hosts["arm"])
         before = robot.read_once()
         robot.set_EE(offset)

@@ -55,7 +55,7 @@ def test_a_kill_loses_no_buffered_line_of_a_c_program(tmp_path):
 
 
 def test_the_last_megabyte_is_kept_from_a_whole_line():
-    program = Program(["sh", "-c", "yes 123456 | head -n 200000; echo end"], os.environ)
+    program = Program(["sh", "-c", "yes 123456 2>/dev/null | head -n 200000; echo end"], os.environ)
     program.process.wait()
     note, *lines, last = program.kill().splitlines()
     assert "left out" in note and set(lines) == {"123456"} and last == "end"
