@@ -23,9 +23,9 @@ for step in range(10):
     time.sleep(thinking)
     q[0] += 0.2
     robot.move(franky.JointMotion(q), asynchronous=True)
-    if step == 3:
+    if step == 1:
         closing = gripper.move_async(0.02, 0.1)
-    sim.advance(STEP, roles=["arm"], commands=int(step == 3))
+    sim.advance(STEP, roles=["arm"], commands=int(step == 1))
 
 arm = sim.state()["robots"]["arm"]
 print(sim.health()["time"], arm["q"], arm["hand_width"])

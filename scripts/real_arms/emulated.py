@@ -24,8 +24,8 @@ _FIELDS = ("q", "dq", "q_d", "tau_J", "O_T_EE")
 class Arm:
     robot: str
     hand: bool = False
-    flags: Sequence[str] = ()
-    """Further ones for the server."""
+    flags: Sequence[str] = ("--sensors=ideal",)
+    """Further ones for the server. Real sensors would draw the offsets of another arm than the one that was logged."""
 
     def torques(self, start: ArrayLike, ticks: int, law: Law, filtered: bool, slew: float = 0.999) -> States:
         """`filtered` adds the 100 Hz low-pass of libfranka's callback API. `slew` is in Nm a tick."""

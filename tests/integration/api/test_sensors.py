@@ -31,7 +31,7 @@ randomize.wall.colour = true
 def running(tmp_path_factory):
     path = tmp_path_factory.mktemp("scene") / "scene.toml"
     path.write_text(SCENE)
-    with Server("--scene", path, "--lockstep") as server:
+    with Server("--scene", path, "--sensors", "ideal", "--lockstep") as server:
         assert len(psutil.Process(server.process.pid).children(recursive=True)) == 1  # nothing draws until asked
         yield server
 

@@ -35,7 +35,7 @@ def test_set_points_land_on_the_advances_first_tick_and_bad_ones_change_nothing(
         api, ends = server.api, []
         for _ in range(2):
             api.reset()
-            assert api.advance(300, grippers={"left": 0.02}, lift=0.3)["time"] == 0.4
+            assert api.advance(900, grippers={"left": 0.02}, lift=0.3)["time"] == 1.0
             ends.append(api.state())
         assert (
             ends[0] == ends[1]
