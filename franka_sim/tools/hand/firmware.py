@@ -40,7 +40,7 @@ class Hand(FciTool):
     A set-point up to CLOSED is a grasp, because only a grasp keeps pressing.
     """
 
-    REMEMBERED = ("max_width", "_fingers", "_goal", "_grasp_window", "_lets_go_in")
+    REMEMBERED = ("max_width", "_fingers", "_goal", "_grasp_window", "_lets_go_in", "_told_of_waiting")
     can_home = True
 
     def __init__(self, role: str, fingers: Fingers, settings: HandSettings) -> None:
