@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from franka_sim._util.errors import ReflexError, SetupError
 
 if TYPE_CHECKING:
-    from franka_sim.in_process import Rig
+    from franka_sim.apps.in_process import Rig
 
 __all__ = ["ReflexError", "Rig", "SetupError"]
 
@@ -14,5 +14,5 @@ __all__ = ["ReflexError", "Rig", "SetupError"]
 def __getattr__(name: str) -> Any:
     # The physics takes a second to load, which the commands and the pytest plugin should not wait for.
     if name == "Rig":
-        return importlib.import_module("franka_sim.in_process").Rig
+        return importlib.import_module("franka_sim.apps.in_process").Rig
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,9 +4,9 @@ import socket
 import time
 from dataclasses import dataclass
 
-from franka_sim.fci.enums import Command, ConnectStatus
-from franka_sim.fci.robot import PORT, ROBOT, robot_state
-from franka_sim.fci.versions import LATEST, LIBFRANKA
+from franka_sim.robot.fci.enums import Command, ConnectStatus
+from franka_sim.robot.fci.robot import PORT, ROBOT, robot_state
+from franka_sim.robot.fci.versions import LATEST, LIBFRANKA
 
 __all__ = ["HealthCheckError", "HealthReport", "check_server"]
 

@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from franka_sim.physics.mujoco.scene import MujocoScene
-from franka_sim.rig.drives import armatures
-from franka_sim.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
-from franka_sim.scene.describe import describe
+from franka_sim.world.physics.mujoco.scene import MujocoScene
+from franka_sim.world.scene.armatures import armatures
+from franka_sim.world.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
+from franka_sim.world.scene.describe import describe
 
 pictures = []
 for preset, target, distance in (

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from franka_sim.api.requests import PORT, ROUTES, Empty, Route
-from franka_sim.fci.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
-from franka_sim.fci.framing import Protocol
-from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
-from franka_sim.fci.records import record_dtype
-from franka_sim.fci.robot import PROTOCOLS, robot_command, robot_state
-from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.robot.fci.enums import Controller, Error, Generator, MoveStatus, RobotMode, Status
+from franka_sim.robot.fci.framing import Protocol
+from franka_sim.robot.fci.gripper import GRIPPER, GRIPPER_STATE, GripperStatus
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import PROTOCOLS, robot_command, robot_state
+from franka_sim.robot.fci.vacuum import VACUUM, VACUUM_STATE
 
 TARGET = Path(__file__).parents[1] / "protocols" / "fci-layouts.json"
 OPENAPI = TARGET.with_name("control.openapi.json")

@@ -3,13 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import atan2, cos, hypot, sin
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from franka_sim.api.answers import Pose
 
 Matrix = NDArray[np.float64]
 
@@ -54,10 +50,6 @@ def rotation_of(wxyz: Sequence[float] | Matrix) -> Matrix:
     w, x, y, z = np.divide(wxyz, np.linalg.norm(wxyz))
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.asarray(np.eye(3) + 2 * w * cross + 2 * cross @ cross)
-
-
-def pose_json(pose: Matrix) -> "Pose":
-    return {"position": pose[:3, 3].tolist(), "quaternion": quaternion(pose), "rpy": list(roll_pitch_yaw(pose))}
 
 
 @dataclass(frozen=True)

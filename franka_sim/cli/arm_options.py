@@ -8,12 +8,12 @@ from typing import get_args
 
 from franka_sim._util.schema import Invalid
 from franka_sim.cli import values
-from franka_sim.physics.description.tool import NO_TOOL
-from franka_sim.scene.config import RigConfig
-from franka_sim.scene.loader import with_arms
-from franka_sim.scene.schema import SensorKind
-from franka_sim.scene.tool_choice import checked_choice
-from franka_sim.tools.kinds import KINDS
+from franka_sim.robot.description.tool import NO_TOOL
+from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.loader import with_arms
+from franka_sim.world.scene.schema import SensorKind
+from franka_sim.world.scene.tool_choice import checked_choice
 
 
 def add_arguments(add: Callable[..., object]) -> None:

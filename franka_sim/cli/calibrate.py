@@ -14,7 +14,7 @@ from franka_sim._util.files.outputs import Output, Picture
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.cli import values
-from franka_sim.scene.config import ROBOTS
+from franka_sim.world.scene.config import ROBOTS
 
 SUMMARY = "fits an arm's friction, inertia and delays to your own logs, for --dynamics"
 _FREE_OF_LOAD = {"stiffness", "tracking_lag"}  # the figures that a wrong load leaves as they are
@@ -48,11 +48,11 @@ def run(args: argparse.Namespace) -> int:
     read = [*args.logs, *([args.start] if args.start else [])]
     out = Output(args.out, "--out", inputs=read).check()  # before the fit, which takes a while
     picture = Picture(args.plot or args.out.with_suffix(".png"), "--plot", "calibration", [*read, args.out])
-    from franka_sim.calibration import plot, result
-    from franka_sim.calibration.fit import PARAMETERS, fit
-    from franka_sim.calibration.inputs import Inputs
-    from franka_sim.calibration.replay import Client
-    from franka_sim.scene.dynamics import read_dynamics, shipped_dynamics
+    from franka_sim.apps.calibration import plot, result
+    from franka_sim.apps.calibration.fit import PARAMETERS, fit
+    from franka_sim.apps.calibration.inputs import Inputs
+    from franka_sim.apps.calibration.replay import Client
+    from franka_sim.world.scene.dynamics import read_dynamics, shipped_dynamics
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("franka_sim").setLevel(logging.INFO)

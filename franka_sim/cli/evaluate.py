@@ -12,15 +12,15 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.margins import MOST_SHARE
+from franka_sim.apps.evaluation.episode import Job, Run, Runner
+from franka_sim.apps.evaluation.inputs import digests, server_digests
+from franka_sim.apps.evaluation.results import Earlier, Results
+from franka_sim.apps.evaluation.stored import RunSetup
+from franka_sim.apps.evaluation.workers import EpisodeRunner, ray_workers, run_all
 from franka_sim.cli import values
 from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
-from franka_sim.evaluation.episode import Job, Run, Runner
-from franka_sim.evaluation.inputs import digests, server_digests
-from franka_sim.evaluation.results import Earlier, Results
-from franka_sim.evaluation.stored import RunSetup
-from franka_sim.evaluation.workers import EpisodeRunner, ray_workers, run_all
-from franka_sim.scene.config import RigConfig
+from franka_sim.world.scene.config import RigConfig
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from franka_sim.scene.loader import load_scene
+    from franka_sim.world.scene.loader import load_scene
 
     rig = load_scene(args.scene)
     if "--no-api" in args.server_args:
@@ -112,7 +112,7 @@ def _camera(asked: str | None, rig: RigConfig) -> str | None:
     if asked is None:
         return None
     require("datasets", "--videos")
-    from franka_sim.sensors.mounts import BASE_CAMERAS
+    from franka_sim.world.sensors.mounts import BASE_CAMERAS
 
     usual = [*rig.scene.cameras, rig.preset.camera, *map(rig.preset.wrist_camera, rig.preset.arms)]
     if asked and asked not in usual and not (rig.preset.base and asked in BASE_CAMERAS):

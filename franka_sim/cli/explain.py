@@ -11,8 +11,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
-from franka_sim.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
-from franka_sim.scene.config import ROBOTS, RigConfig
+from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
+from franka_sim.world.scene.config import ROBOTS, RigConfig
 
 SUMMARY = "says why a real robot stopped, from the log of its ControlException"
 _FOR_LOGS = ("robot", "protocol", "torque_thresholds", "force_thresholds")
@@ -42,14 +42,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _explain_log(args: argparse.Namespace, picture: Picture | None) -> None:
     from franka_sim._util.jit import compile_kernels
-    from franka_sim.postmortem.diagnosis import diagnose
-    from franka_sim.postmortem.log import read_log
-    from franka_sim.postmortem.quantities import Kinematics
-    from franka_sim.postmortem.report import report
-    from franka_sim.postmortem.trial import Trial
-    from franka_sim.rig.builder import arm_model
-    from franka_sim.scene.describe import describe
-    from franka_sim.scene.dynamics import shipped_dynamics
+    from franka_sim.apps.postmortem.diagnosis import diagnose
+    from franka_sim.apps.postmortem.log import read_log
+    from franka_sim.apps.postmortem.quantities import Kinematics
+    from franka_sim.apps.postmortem.report import report
+    from franka_sim.apps.postmortem.trial import Trial
+    from franka_sim.server.rig.builder import arm_model
+    from franka_sim.world.scene.describe import describe
+    from franka_sim.world.scene.dynamics import shipped_dynamics
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("franka_sim._util.jit").setLevel(logging.INFO)  # a first start's progress
@@ -68,14 +68,14 @@ def _explain_log(args: argparse.Namespace, picture: Picture | None) -> None:
     print(f"{args.file.name}, by the rules of --robot {robot} --protocol {protocol} (libfranka {LIBFRANKA[protocol]})")
     print(*report(trial, diagnosis), sep="\n")
     if picture:
-        from franka_sim.postmortem.plot import draw
+        from franka_sim.apps.postmortem.plot import draw
 
         draw(trial, diagnosis, args.file.name, picture)
 
 
 def _explain_recording(args: argparse.Namespace, picture: Picture | None) -> None:
     """The emulator has judged these commands at full precision, so its events have the answer."""
-    from franka_sim.recording.flight.reader import Flight
+    from franka_sim.apps.recording.flight.reader import Flight
 
     if given := [name for name in _FOR_LOGS if getattr(args, name)]:
         raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a recording holds its own")
@@ -88,7 +88,7 @@ def _explain_recording(args: argparse.Namespace, picture: Picture | None) -> Non
     where = "what is left of this recording" if flight.losses else "this recording"
     print(f"reflexes in {where}: {len(flight.reflexes)}; dropped samples and events: {flight.dropped}")
     if picture:
-        from franka_sim.recording.flight.plot import draw
+        from franka_sim.apps.recording.flight.plot import draw
 
         draw(flight, args.file.name, picture)
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Output, is_signed, signed
 from franka_sim.cli import values
-from franka_sim.physics.description.sources import MOBILE_DUO_XACRO
-from franka_sim.scene.config import MOBILE_DUO, RigConfig
-from franka_sim.scene.describe import describe
-from franka_sim.tools.hand import HandKind
+from franka_sim.robot.description.sources import MOBILE_DUO_XACRO
+from franka_sim.robot.tools.hand import HandKind
+from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
+from franka_sim.world.scene.describe import describe
 
 _KNOWN_GOOD = re.compile(r"2\.6\.0|2\.7\.\d+|2\.[89]\.\d+")
 

@@ -9,7 +9,7 @@ from franka_sim._util.cache import is_temporary
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import PACKAGE
 from franka_sim.cli import values
-from franka_sim.native.compiler import shared_object
+from franka_sim.robot.native.compiler import shared_object
 
 SUMMARY = "runs a libfranka program as if the kernel were real-time; for the emulator only, never a real robot"
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     command = args.command
-    path = shared_object((PACKAGE / "native" / "ignore_realtime.c").read_text(), libraries=("-ldl",))
+    path = shared_object((PACKAGE / "robot" / "native" / "ignore_realtime.c").read_text(), libraries=("-ldl",))
     library = _held_open(path) if is_temporary(path.parent) else str(path)
     if " " in library or ":" in library:
         raise SetupError(f"LD_PRELOAD cannot hold {library}; set XDG_CACHE_HOME to a path without spaces or colons")

@@ -20,12 +20,12 @@ from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.requests import Reset, Step
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.control_csv import read_controls
-from franka_sim.scene.config import DEFAULT_RIG, ENGINES
+from franka_sim.world.scene.config import DEFAULT_RIG, ENGINES
 
 if TYPE_CHECKING:
-    from franka_sim.rig.drivers.controls import Controls
-    from franka_sim.rig.readings import Readings
-    from franka_sim.rig.rig import SimulatedRig
+    from franka_sim.server.rig.drivers.controls import Controls
+    from franka_sim.server.rig.readings import Readings
+    from franka_sim.server.rig.rig import SimulatedRig
 
 SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON lines"
 _HEADER = re.compile(
@@ -63,13 +63,13 @@ def run(args: argparse.Namespace) -> int:
         inputs = [path for path in (args.control, Path(args.scene)) if path and path.is_file()]
         output = Output(args.csv, "--csv", _holds_readings, inputs).check()
 
-    from franka_sim.rig.drivers.controls import Controls
-    from franka_sim.rig.readings import Readings
-    from franka_sim.rig.rig import SimulatedRig
-    from franka_sim.scene.loader import load_scene
+    from franka_sim.server.rig.drivers.controls import Controls
+    from franka_sim.server.rig.readings import Readings
+    from franka_sim.server.rig.rig import SimulatedRig
+    from franka_sim.world.scene.loader import load_scene
 
     logging.basicConfig(format="%(message)s")
-    for compiler in ("franka_sim._util.jit", "franka_sim.physics.engines"):  # a first start's progress
+    for compiler in ("franka_sim._util.jit", "franka_sim.world.physics.engines"):  # a first start's progress
         logging.getLogger(compiler).setLevel(logging.INFO)
     limits = not args.no_enforce_motion_limits
     config = replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)

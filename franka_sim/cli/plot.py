@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require("plot", "plot")
-    from franka_sim.recording.flight.plot import draw
-    from franka_sim.recording.flight.reader import Flight
+    from franka_sim.apps.recording.flight.plot import draw
+    from franka_sim.apps.recording.flight.reader import Flight
 
     picture = Picture(args.out or args.file.with_suffix(".png"), "--out", "recording", [args.file])
     draw(Flight(args.file, args.first, args.last), args.file.name, picture)

@@ -8,7 +8,7 @@ from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid
 from franka_sim.cli import values
 from franka_sim.cli.server.flags import WEB_PORT
-from franka_sim.server.sockets import Port
+from franka_sim.server.realtime.sockets import Port
 
 SUMMARY = "plays a flight recording in the browser viewer"
 
@@ -31,13 +31,13 @@ def add_span(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
-    from franka_sim.recording.flight.reader import Flight
-    from franka_sim.recording.flight.replay import ReplaySource
-    from franka_sim.scene.export import import_rig
-    from franka_sim.sensors.scenery import Scenery
-    from franka_sim.viewer import web
-    from franka_sim.viewer.console import Console
-    from franka_sim.viewer.server import open_server
+    from franka_sim.apps.recording.flight.reader import Flight
+    from franka_sim.apps.recording.flight.replay import ReplaySource
+    from franka_sim.apps.viewer import web
+    from franka_sim.apps.viewer.console import Console
+    from franka_sim.apps.viewer.server import open_server
+    from franka_sim.world.scene.export import import_rig
+    from franka_sim.world.sensors.scenery import Scenery
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
     flight = Flight(args.file, args.first, args.last)

@@ -13,16 +13,16 @@ from franka_sim.api.errors import CallError
 from franka_sim.cli import values
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.flags import SPINE_HOST, SPINE_PORT
-from franka_sim.fci.robot import DT
-from franka_sim.firmware.mobile.spine import Spine
-from franka_sim.ipc.dispatcher import Dispatcher, Message, R
-from franka_sim.ipc.messages.view import Warn
-from franka_sim.scene.describe import USUAL_LIFT
-from franka_sim.server.handlers.spine import spine_handlers
-from franka_sim.server.sockets import Port
-from franka_sim.services.device_routes import spine_routes
-from franka_sim.services.site import Site
-from franka_sim.services.tls import server_context
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.mobile.spine import Spine
+from franka_sim.server.ipc.dispatcher import Dispatcher, Message, R
+from franka_sim.server.ipc.messages.view import Warn
+from franka_sim.server.realtime.handlers.spine import spine_handlers
+from franka_sim.server.realtime.sockets import Port
+from franka_sim.server.services.device_routes import spine_routes
+from franka_sim.server.services.site import Site
+from franka_sim.server.services.tls import server_context
+from franka_sim.world.scene.describe import USUAL_LIFT
 
 log = logging.getLogger("franka_sim.spine")  # not __name__, which may be __main__
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from franka_sim.fci.versions import LIBFRANKA
+from franka_sim.robot.fci.versions import LIBFRANKA
 
 
 def number(low: float, high: float) -> Callable[[str], float]:

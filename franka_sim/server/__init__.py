@@ -1,1 +1,1 @@
-"""The real-time process: sockets and the clock."""
+"""The server: joins the robots to their world, and serves them over FCI and HTTP."""

@@ -8,10 +8,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from franka_sim.physics.mujoco.plant import MujocoPlant
-from franka_sim.rig.drivers.controls import Controls
-from franka_sim.rig.rig import SimulatedRig
-from franka_sim.scene.loader import load_scene
+from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.physics.mujoco.plant import MujocoPlant
+from franka_sim.world.scene.loader import load_scene
 
 CUBE = '[objects.cube{}]\nshape = "box"\nsize = [0.04, 0.04, 0.04]\nposition = [{}, {}, 0.02]\n'
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from franka_sim.fci.enums import Command, MoveStatus, RobotMode, Status
-from franka_sim.fci.framing import Request
-from franka_sim.fci.robot import DT, PORT, ROBOT, WIRE_STATE
-from franka_sim.physics.description.robot_model import arm_urdf
-from franka_sim.scene.config import RigConfig
-from franka_sim.scene.describe import describe
-from franka_sim.server.fci.endpoint import Connection, Endpoint
-from franka_sim.server.sockets import Poller, Port
+from franka_sim.robot.description.robot_model import arm_urdf
+from franka_sim.robot.fci.enums import Command, MoveStatus, RobotMode, Status
+from franka_sim.robot.fci.framing import Request
+from franka_sim.robot.fci.robot import DT, PORT, ROBOT, WIRE_STATE
+from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
+from franka_sim.server.realtime.sockets import Poller, Port
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.describe import describe
 
 URDF = arm_urdf(describe(RigConfig()), "arm").encode()
 

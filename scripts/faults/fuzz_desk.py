@@ -12,13 +12,13 @@ import requests
 from harness import check, serving, verdict
 
 from franka_sim.health_check import check_server
-from franka_sim.services import desk
-from franka_sim.services.desk.access import Logins
-from franka_sim.services.desk.current_api import current_routes
-from franka_sim.services.desk.profiles import Profiles
-from franka_sim.services.desk.state import DeskState
-from franka_sim.services.desk.system_api import system_routes
-from franka_sim.services.desk.web_api import web_routes
+from franka_sim.server.services import desk
+from franka_sim.server.services.desk.access import Logins
+from franka_sim.server.services.desk.current_api import current_routes
+from franka_sim.server.services.desk.profiles import Profiles
+from franka_sim.server.services.desk.state import DeskState
+from franka_sim.server.services.desk.system_api import system_routes
+from franka_sim.server.services.desk.web_api import web_routes
 
 _TAKE = "/api/system/control-token:take"
 _LEFT_OUT = (":take", ":release", "reboot", "/request")  # these would give the token away, or wait for it

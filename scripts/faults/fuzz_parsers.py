@@ -28,36 +28,37 @@ from fuzz_samples import SAMPLES
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
-from franka_sim.calibration.inputs import Inputs
-from franka_sim.calibration.replay import Client
+from franka_sim.apps.calibration.inputs import Inputs
+from franka_sim.apps.calibration.replay import Client
 from franka_sim.cli import explain
 from franka_sim.cli.control_csv import read_controls
-from franka_sim.fci.enums import Command, Controller, Generator
-from franka_sim.fci.framing import Decoder, MalformedFrame, Protocol, Request
-from franka_sim.fci.gripper import GRIPPER, GRIPPER_STATE
-from franka_sim.fci.packing import Packer
-from franka_sim.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
-from franka_sim.fci.vacuum import VACUUM, VACUUM_STATE
-from franka_sim.rig.drivers.controls import Controls
-from franka_sim.rig.drivers.local_client import LocalClient
-from franka_sim.rig.rig import SimulatedRig
-from franka_sim.scene.config import MOBILE_DUO, RigConfig
-from franka_sim.scene.loader import load_scene
-from franka_sim.tools.fci_tool import FciTool
-from franka_sim.tools.robotiq.modbus import Modbus
+from franka_sim.robot.fci.enums import Command, Controller, Generator
+from franka_sim.robot.fci.framing import Decoder, MalformedFrame, Protocol, Request
+from franka_sim.robot.fci.gripper import GRIPPER, GRIPPER_STATE
+from franka_sim.robot.fci.packing import Packer
+from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
+from franka_sim.robot.fci.vacuum import VACUUM, VACUUM_STATE
+from franka_sim.robot.tools.fci_tool import FciTool
+from franka_sim.robot.tools.robotiq.modbus import Modbus
+from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.drivers.local_client import LocalClient
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
+from franka_sim.world.scene.loader import load_scene
 
 # Numba cannot compile instrumented code, so the modules with kernels are left out.
 _WATCHED = {
-    "fci": "framing",
-    "firmware": "robot motion arm.arm arm.settings mobile.base tool",
-    "tools": "fci_tool hand.firmware vacuum.firmware robotiq.modbus robotiq.firmware",
-    "scene": "loader layout cell checks dynamics",
-    "rig": "drivers.controls",
-    "physics": "description.urdf description.robots description.meshes description.solids mujoco.scene mujoco.props",
+    "robot.fci": "framing",
+    "robot.firmware": "robot motion arm.arm arm.settings mobile.base tool",
+    "robot.tools": "fci_tool hand.firmware vacuum.firmware robotiq.modbus robotiq.firmware",
+    "world.scene": "loader layout cell checks dynamics",
+    "server.rig": "drivers.controls",
+    "robot.description": "urdf robots meshes solids",
+    "world.physics": "mujoco.scene mujoco.props",
     "cli": "control_csv",
     "_util": "files.table",
-    "calibration": "logs inputs",
-    "postmortem": "log diagnosis trial report",
+    "apps.calibration": "logs inputs",
+    "apps.postmortem": "log diagnosis trial report",
 }
 _ANSWERED_BY_THE_ENDPOINT = (Command.GetRobotModel, Command.GetCartesianLimit, Command.LoadModelLibrary)
 _ECHOES = {"q_c": "q_d", "dq_c": "dq_d", **{name: name for name in ("tau_J_d", "O_T_EE_c", "O_dP_EE_c", "elbow_c")}}

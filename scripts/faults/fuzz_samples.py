@@ -6,8 +6,8 @@ from collections.abc import Callable
 import trimesh
 
 from franka_sim._util.paths import SCENES
-from franka_sim.scene.config import RigConfig
-from franka_sim.scene.describe import describe
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.describe import describe
 
 _READY = (0, -0.785, 0, -2.356, 0, 1.571, 0.785)
 _CELL = """version = 1

@@ -8,7 +8,7 @@ import numpy as np
 import pylibfranka as franka
 from numpy.typing import ArrayLike, NDArray
 
-from franka_sim.firmware.arm.filters import low_pass_gain
+from franka_sim.robot.firmware.arm.filters import low_pass_gain
 from franka_sim.testing import start_server, stop_server
 
 Array = NDArray[np.float64]

@@ -10,8 +10,8 @@ import time
 import numpy as np
 from rosbags.typesys import get_types_from_msg
 
-from franka_sim.ros.dds import STORE, Node, message
-from franka_sim.ros.messages import joint_state, transforms
+from franka_sim.apps.ros.dds import STORE, Node, message
+from franka_sim.apps.ros.messages import joint_state, transforms
 
 DESCRIPTION = '<robot name="theirs"><ros2_control/></robot>'
 FIXED = {

@@ -1,9 +1,9 @@
 """Calls to the real-time process's handlers, in memory. Messages and replies are packed as on a channel."""
 
+from franka_sim._util.channel import Unpacker, pack
 from franka_sim.api.errors import CallError
-from franka_sim.ipc.channel import Unpacker, pack
-from franka_sim.ipc.dispatcher import Call, Dispatcher
-from franka_sim.services.http import status_of
+from franka_sim.server.ipc.dispatcher import Call, Dispatcher
+from franka_sim.server.services.http import status_of
 
 
 def unpack(packed):

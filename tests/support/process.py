@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from franka_sim.client import SimClient
-from franka_sim.scene.loader import load_scene
+from franka_sim.world.scene.loader import load_scene
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("FRANKA_TEST_DATA", ROOT.parent / "shared" / "data"))

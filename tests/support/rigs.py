@@ -3,10 +3,10 @@
 import numpy as np
 
 from franka_sim._util.paths import SCENES
-from franka_sim.fci.enums import Command, Error, Generator
-from franka_sim.rig.drivers.local_client import LocalClient
-from franka_sim.rig.rig import SimulatedRig
-from franka_sim.scene.config import SINGLE, RigConfig
+from franka_sim.robot.fci.enums import Command, Error, Generator
+from franka_sim.server.rig.drivers.local_client import LocalClient
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.config import SINGLE, RigConfig
 from support.process import PHYSICS
 
 FIELD = {

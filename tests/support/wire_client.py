@@ -4,9 +4,9 @@ import socket
 
 import numpy as np
 
-from franka_sim.fci.enums import Command, RobotMode
-from franka_sim.fci.records import record_dtype
-from franka_sim.fci.robot import COMMAND, PROTOCOLS, ROBOT, robot_command, robot_state
+from franka_sim.robot.fci.enums import Command, RobotMode
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, ROBOT, robot_command, robot_state
 
 
 class WireClient:

@@ -11,9 +11,9 @@ import socket
 import sys
 import threading
 
+from franka_sim._util.channel import Channel
 from franka_sim.cli.server.serve import main
-from franka_sim.ipc.channel import Channel
-from franka_sim.ipc.messages.startup import Listening, StillStarting
+from franka_sim.server.ipc.messages.startup import Listening, StillStarting
 
 
 class _Reporter(logging.Handler):

@@ -8,12 +8,12 @@ from typing import get_args
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import lab_options
-from franka_sim.scene.config import ENGINES, ROBOTS, RigConfig
-from franka_sim.scene.loader import scene_names
-from franka_sim.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
-from franka_sim.scene.schema import Quality
-from franka_sim.scene.tool_choice import kind_of
-from franka_sim.tools.kinds import KINDS
+from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.world.scene.config import ENGINES, ROBOTS, RigConfig
+from franka_sim.world.scene.loader import scene_names
+from franka_sim.world.scene.presets import DEFAULT, PRESETS, Preset, mobile_presets
+from franka_sim.world.scene.schema import Quality
+from franka_sim.world.scene.tool_choice import kind_of
 
 SPINE_HOST, SPINE_PORT = "127.0.0.13", 443
 WEB_PORT = 8080

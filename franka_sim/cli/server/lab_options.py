@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from franka_sim.apps.ros.discovery import asks_for_other_machines
 from franka_sim.cli import values
-from franka_sim.ros.discovery import asks_for_other_machines
 
 log = logging.getLogger(__name__)
 

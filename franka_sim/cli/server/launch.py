@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from franka_sim.api.access import is_loopback, with_token
 from franka_sim.cli.server.options import Api, Options
-from franka_sim.ipc.messages import startup
-from franka_sim.scene.export import export_rig
-from franka_sim.server.service_link import ServiceLink
-from franka_sim.server.sockets import Port
+from franka_sim.server.ipc.messages import startup
+from franka_sim.server.realtime.service_link import ServiceLink
+from franka_sim.server.realtime.sockets import Port
+from franka_sim.world.scene.export import export_rig
 
 _OBSERVER = "franka_sim.cli.server.observer"
-_HTTP, _WORKER = "franka_sim.services.host", "franka_sim.cli.server.worker"
+_HTTP, _WORKER = "franka_sim.server.services.host", "franka_sim.cli.server.worker"
 _RECORDER_GRACE = 10.0
 
 

@@ -5,26 +5,33 @@ import os
 import socket
 import sys
 
+from franka_sim._util.channel import Channel
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
-from franka_sim.ipc.caller import ServerCaller
-from franka_sim.ipc.channel import Channel
-from franka_sim.ipc.lifetime import wake_when_orphaned
-from franka_sim.ipc.messages.startup import Failed, MirrorSetup, RecorderSetup, RosSetup, ViewerSetup, WindowSetup
-from franka_sim.ipc.priority import step_back
-from franka_sim.scene.export import import_rig
-from franka_sim.sensors.gl import choose_backend
+from franka_sim.server.ipc.caller import ServerCaller
+from franka_sim.server.ipc.lifetime import wake_when_orphaned
+from franka_sim.server.ipc.messages.startup import (
+    Failed,
+    MirrorSetup,
+    RecorderSetup,
+    RosSetup,
+    ViewerSetup,
+    WindowSetup,
+)
+from franka_sim.server.ipc.priority import step_back
+from franka_sim.world.scene.export import import_rig
+from franka_sim.world.sensors.gl import choose_backend
 
 
 def _web(server: ServerCaller, setup: ViewerSetup) -> None:
     require("viewer", "--web")
-    from franka_sim.sensors.scenery import Scenery
-    from franka_sim.viewer import web
-    from franka_sim.viewer.console import Console
-    from franka_sim.viewer.gizmo import WebGizmo
-    from franka_sim.viewer.live import LiveSource
-    from franka_sim.viewer.server import open_server
+    from franka_sim.apps.viewer import web
+    from franka_sim.apps.viewer.console import Console
+    from franka_sim.apps.viewer.gizmo import WebGizmo
+    from franka_sim.apps.viewer.live import LiveSource
+    from franka_sim.apps.viewer.server import open_server
+    from franka_sim.world.sensors.scenery import Scenery
 
     listener = socket.socket(fileno=setup.listener)
     scenery, (host, port) = Scenery(import_rig(setup.rig)), listener.getsockname()
@@ -38,8 +45,8 @@ def _web(server: ServerCaller, setup: ViewerSetup) -> None:
 
 def _window(server: ServerCaller, setup: WindowSetup) -> None:
     os.environ["MUJOCO_GL"] = "glfw"
-    from franka_sim.sensors.scenery import Scenery
-    from franka_sim.viewer import window
+    from franka_sim.apps.viewer import window
+    from franka_sim.world.sensors.scenery import Scenery
 
     window.require_display()
     scenery = Scenery(import_rig(setup.rig))
@@ -48,7 +55,7 @@ def _window(server: ServerCaller, setup: WindowSetup) -> None:
 
 
 def _recorder(server: ServerCaller, setup: RecorderSetup) -> None:
-    from franka_sim.recording.flight.writing.recorder import record
+    from franka_sim.apps.recording.flight.writing.recorder import record
 
     record(server, setup)
 
@@ -56,7 +63,7 @@ def _recorder(server: ServerCaller, setup: RecorderSetup) -> None:
 def _ros(server: ServerCaller, setup: RosSetup) -> None:
     require("ros2", "--ros2")
     choose_backend()
-    from franka_sim.ros.bridge import RosBridge
+    from franka_sim.apps.ros.bridge import RosBridge
 
     bridge = RosBridge(server, setup)
     server.ready({"ROS": f"domain {bridge.node.domain}, namespace {setup.namespace or '/'}"})
@@ -64,7 +71,7 @@ def _ros(server: ServerCaller, setup: RosSetup) -> None:
 
 
 def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
-    from franka_sim.mirror.relay import Relay
+    from franka_sim.apps.mirror.relay import Relay
 
     relay = Relay(server, setup)
     server.ready({"mirror": setup.source})

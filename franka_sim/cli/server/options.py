@@ -23,12 +23,12 @@ from franka_sim.cli.server.flags import (
     check_combinations,
     with_short_tool_flags,
 )
-from franka_sim.physics.description.tool import NO_TOOL
-from franka_sim.scene.cell import FIRST_HOST
-from franka_sim.scene.config import RigConfig
-from franka_sim.scene.loader import load_scene
-from franka_sim.scene.presets import DEFAULT, Preset
-from franka_sim.tools.kinds import KINDS
+from franka_sim.robot.description.tool import NO_TOOL
+from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.world.scene.cell import FIRST_HOST
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.loader import load_scene
+from franka_sim.world.scene.presets import DEFAULT, Preset
 
 log = logging.getLogger(__name__)
 

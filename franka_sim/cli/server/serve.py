@@ -13,12 +13,12 @@ from franka_sim._util.errors import SetupError
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
 from franka_sim.cli.server.options import Options, parse_options
-from franka_sim.ipc.messages.startup import HttpSetup, Listening
-from franka_sim.server.last_work import LastWork
-from franka_sim.server.sockets import Port
+from franka_sim.server.ipc.messages.startup import HttpSetup, Listening
+from franka_sim.server.realtime.last_work import LastWork
+from franka_sim.server.realtime.sockets import Port
 
 if TYPE_CHECKING:
-    from franka_sim.server.server import Server
+    from franka_sim.server.realtime.server import Server
 
 _SAME_STOP = 1.0  # s within which two signals are one request, as when a wrapper passes Ctrl-C on
 
@@ -49,10 +49,10 @@ def _serve(
     services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
-    from franka_sim.rig.rig import SimulatedRig
-    from franka_sim.server.server import Server
-    from franka_sim.server.time.lockstep import Pace
-    from franka_sim.server.tool_ports import bind_tools, serial_paths
+    from franka_sim.server.realtime.server import Server
+    from franka_sim.server.realtime.time.lockstep import Pace
+    from franka_sim.server.realtime.tool_ports import bind_tools, serial_paths
+    from franka_sim.server.rig.rig import SimulatedRig
 
     rig = SimulatedRig(options.rig)
     services = services or launch(options, cleanup)

@@ -6,32 +6,32 @@ import signal
 import socket
 import sys
 
-from franka_sim.ipc import dispatcher
-from franka_sim.ipc.channel import Channel, expect
-from franka_sim.ipc.dispatcher import Call, Dispatcher, Handler
-from franka_sim.ipc.lifetime import wake_when_orphaned
-from franka_sim.ipc.messages.datasets import OpenDatasets
-from franka_sim.ipc.messages.sensors import OpenSensors
-from franka_sim.ipc.messages.teleop import OpenTeleop
-from franka_sim.ipc.priority import step_back
-from franka_sim.sensors.gl import choose_backend
+from franka_sim._util.channel import Channel, expect
+from franka_sim.server.ipc import dispatcher
+from franka_sim.server.ipc.dispatcher import Call, Dispatcher, Handler
+from franka_sim.server.ipc.lifetime import wake_when_orphaned
+from franka_sim.server.ipc.messages.datasets import OpenDatasets
+from franka_sim.server.ipc.messages.sensors import OpenSensors
+from franka_sim.server.ipc.messages.teleop import OpenTeleop
+from franka_sim.server.ipc.priority import step_back
+from franka_sim.world.sensors.gl import choose_backend
 
 
 def _sensors(opening: OpenSensors) -> list[Handler]:
-    from franka_sim.sensors.sensors import SensorRenderer
+    from franka_sim.server.renderer import SensorRenderer
 
     return SensorRenderer(opening.rig).handlers()
 
 
 def _datasets(opening: OpenDatasets) -> list[Handler]:
-    from franka_sim.recording.datasets.writer import EpisodeWriter
+    from franka_sim.apps.recording.datasets.writer import EpisodeWriter
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, and the episode must be saved
     return EpisodeWriter(opening.rig, opening.folder).handlers()
 
 
 def _teleop(opening: OpenTeleop) -> list[Handler]:
-    from franka_sim.teleop.session import Teleop
+    from franka_sim.apps.teleop.session import Teleop
 
     return Teleop(opening.rig).handlers()
 

@@ -12,14 +12,14 @@ import requests
 from support.process import Server, wait_until
 from support.wire_client import WireClient
 
-from franka_sim.fci.gripper import GRIPPER, GripperCommand
-from franka_sim.services.desk.access import Logins
-from franka_sim.services.desk.current_api import current_routes
-from franka_sim.services.desk.pilot import pilot_routes
-from franka_sim.services.desk.profiles import Profiles
-from franka_sim.services.desk.state import DeskState
-from franka_sim.services.desk.system_api import system_routes
-from franka_sim.services.desk.web_api import web_routes
+from franka_sim.robot.fci.gripper import GRIPPER, GripperCommand
+from franka_sim.server.services.desk.access import Logins
+from franka_sim.server.services.desk.current_api import current_routes
+from franka_sim.server.services.desk.pilot import pilot_routes
+from franka_sim.server.services.desk.profiles import Profiles
+from franka_sim.server.services.desk.state import DeskState
+from franka_sim.server.services.desk.system_api import system_routes
+from franka_sim.server.services.desk.web_api import web_routes
 
 TAKE = "/api/system/control-token:take"
 

@@ -19,8 +19,8 @@ from support.own_network import in_own_network
 from support.process import SERVER, Process, Server, wait_until
 from support.rigs import scene_file
 
-from franka_sim.fci.robot import PROTOCOLS
-from franka_sim.fci.versions import LATEST
+from franka_sim.robot.fci.robot import PROTOCOLS
+from franka_sim.robot.fci.versions import LATEST
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")]
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")

@@ -9,10 +9,10 @@ import psutil
 import pytest
 from support.process import Server, wait_until
 
+from franka_sim.apps.recording.flight.reader import Flight
 from franka_sim.client import SimError
-from franka_sim.recording.flight.reader import Flight
-from franka_sim.server.service_link import MOST_ENDS
-from franka_sim.services.site import MOST_CONNECTIONS
+from franka_sim.server.realtime.service_link import MOST_ENDS
+from franka_sim.server.services.site import MOST_CONNECTIONS
 
 pytestmark = pytest.mark.slow
 

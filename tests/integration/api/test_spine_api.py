@@ -8,7 +8,7 @@ import requests
 import yaml
 from support.process import ROOT, Process, free_block, script, wait_until
 
-from franka_sim.services.device_routes import ROUTES
+from franka_sim.server.services.device_routes import ROUTES
 
 MOVE = {"position": 60, "velocity": 100, "acceleration": 200, "deceleration": 200}
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support.process import ROOT, Server, script
 
-from franka_sim.scene.dynamics import read_dynamics
+from franka_sim.world.scene.dynamics import read_dynamics
 
 pytestmark = pytest.mark.slow
 

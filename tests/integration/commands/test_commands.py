@@ -14,7 +14,7 @@ from support.process import ROOT, SERVER, Process, Server, free_block, script, w
 from support.wire_client import WireClient
 
 from franka_sim._util.errors import SetupError
-from franka_sim.server.sockets import Port
+from franka_sim.server.realtime.sockets import Port
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.process import ROOT, SERVER, free_block
 
-from franka_sim.recording.flight.reader import Flight
+from franka_sim.apps.recording.flight.reader import Flight
 
 ENTRYPOINT = ROOT / "scripts" / "container_entrypoint.sh"
 STRANGER = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]

@@ -15,7 +15,7 @@ from support.rigs import matrix, shifted, smooth, unit
 
 from franka_sim._util.rigid import transform
 from franka_sim.cli.main import main
-from franka_sim.fci.enums import Controller, Generator
+from franka_sim.robot.fci.enums import Controller, Generator
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from support.process import Process, wait_until
 
+from franka_sim.apps.recording.flight.reader import Flight
 from franka_sim.health_check import check_server
-from franka_sim.recording.flight.reader import Flight
 from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_server, stop_server
 
 pytestmark = pytest.mark.slow

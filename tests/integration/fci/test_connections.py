@@ -9,9 +9,9 @@ import pytest
 from support.process import Server, wait_until
 from support.wire_client import WireClient
 
-from franka_sim.fci.enums import Command, Generator, MoveStatus, RobotMode
-from franka_sim.fci.robot import ROBOT
 from franka_sim.health_check import HealthCheckError, check_server
+from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, RobotMode
+from franka_sim.robot.fci.robot import ROBOT
 
 
 @pytest.mark.parametrize("flags", [(), ("--lockstep",)], ids=["real time", "lockstep"])

@@ -7,7 +7,7 @@ from support.process import Server
 from support.rigs import KD, KP, matrix, shifted, smooth, unit
 
 from franka_sim._util.rigid import transform
-from franka_sim.fci.enums import Controller, Generator
+from franka_sim.robot.fci.enums import Controller, Generator
 
 pytestmark = pytest.mark.slow
 

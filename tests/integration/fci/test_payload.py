@@ -5,7 +5,7 @@ import pytest
 from support.process import Server
 from support.rigs import cube, scene_with, shifted, smooth
 
-from franka_sim.scene.config import SINGLE
+from franka_sim.world.scene.config import SINGLE
 
 KG = 20 / 9.81
 

@@ -15,10 +15,10 @@ from support.process import Server, script
 from support.rigs import smooth
 from support.wire_client import WireClient
 
-from franka_sim.fci.enums import Command, Generator, RobotMode
-from franka_sim.fci.robot import PROTOCOLS
 from franka_sim.health_check import check_server
-from franka_sim.scene.config import ROBOTS
+from franka_sim.robot.fci.enums import Command, Generator, RobotMode
+from franka_sim.robot.fci.robot import PROTOCOLS
+from franka_sim.world.scene.config import ROBOTS
 
 PROGRAMS = Path(__file__).with_name("programs")
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

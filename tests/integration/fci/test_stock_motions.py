@@ -5,7 +5,7 @@ import pytest
 from support.libfranka import CppRobot
 from support.rigs import shifted
 
-from franka_sim.fci.enums import Controller, Generator
+from franka_sim.robot.fci.enums import Controller, Generator
 
 pytestmark = pytest.mark.slow
 

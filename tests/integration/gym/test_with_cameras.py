@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from support.process import ROOT, needs_gl
 
-from franka_sim.recording.datasets.actions import read_actions
+from franka_sim.apps.recording.datasets.actions import read_actions
 
 pytestmark = [pytest.mark.slow, needs_gl]
 PROGRAMS, LEROBOT = Path(__file__).with_name("programs"), os.environ.get("FRANKA_TEST_LEROBOT")

@@ -10,10 +10,10 @@ import serial
 from pyrobotiqgripper import RobotiqGripper
 from support.process import SERVER, Server, free_block, wait_until
 
-from franka_sim.recording.flight.reader import Flight
-from franka_sim.scene.export import import_rig
-from franka_sim.sensors.scenery import Scenery
-from franka_sim.tools.robotiq.linkage import opening_at
+from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.robot.tools.robotiq.linkage import opening_at
+from franka_sim.world.scene.export import import_rig
+from franka_sim.world.sensors.scenery import Scenery
 
 POLL, RESET = bytes.fromhex("09 04 07D0 0001 300F"), bytes.fromhex("09 04 02 0000 58F1")
 ROBOTIQ = ("--tool", "robotiq-2f85")

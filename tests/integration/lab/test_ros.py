@@ -22,8 +22,8 @@ from franka_sim._util.rigid import transform
 pytest.importorskip("cyclonedds")
 from ros import bring_up
 
-from franka_sim.ros.dds import Node, message
-from franka_sim.ros.messages import joint_state
+from franka_sim.apps.ros.dds import Node, message
+from franka_sim.apps.ros.messages import joint_state
 
 pytestmark = pytest.mark.slow
 

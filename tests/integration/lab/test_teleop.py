@@ -1,5 +1,6 @@
 """Teleoperation from each kind of leader."""
 
+import asyncio
 import io
 import json
 import ssl
@@ -11,18 +12,18 @@ from browser import CHROMIUM, browser_page
 from PIL import Image
 from support.calls import ask
 from support.process import ROOT, Server, needs_gl, wait_until
+from websockets.asyncio.client import connect as open_socket
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect as open_socket
 
 from franka_sim.api.requests import Leader, TeleopStart
+from franka_sim.apps.teleop.session import Teleop
 from franka_sim.client import SimClient, SimError
-from franka_sim.ipc.messages.drive import AimTeleop, GizmoPose, Observe, StartTeleop
-from franka_sim.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
-from franka_sim.rig.rig import SimulatedRig
-from franka_sim.scene.export import export_rig
-from franka_sim.scene.loader import load_scene
-from franka_sim.server.handlers.drive import DriveHandlers
-from franka_sim.teleop.session import Teleop
+from franka_sim.server.ipc.messages.drive import AimTeleop, GizmoPose, Observe, StartTeleop
+from franka_sim.server.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
+from franka_sim.server.realtime.handlers.drive import DriveHandlers
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.export import export_rig
+from franka_sim.world.scene.loader import load_scene
 
 pytestmark = pytest.mark.slow
 
@@ -212,22 +213,29 @@ def test_a_goal_from_before_or_during_a_user_stop_is_forgotten():
 
 
 def test_the_vr_socket_needs_the_token_and_a_silent_link_stops_the_base():
-    with Server("--scene", "fetch", "--vr", "--api-token", "key") as server:
-        api, address = SimClient(server.api.url, "key"), server.expect(r"VR +https://([^/]+)")[1]
-        trust = {"ssl": ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1]), "proxy": None}
+    """The client is asyncio's. The threaded one uses a TLS socket from two threads, and hangs 1 handshake in 1000."""
+    hand = {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": False, "trigger": False}
+    sticks = json.dumps(
+        {side: hand | {"stick": [0, y], "buttons": [False] * 2} for side, y in (("left", 1), ("right", -1))}
+    )
+
+    async def operate(api, address, trust):
         for query, origin, status in (("", None, 401), ("?token=key", "https://example.test", 403)):
             with pytest.raises(InvalidStatus, match=str(status)):
-                open_socket(f"wss://{address}/socket{query}", origin=origin, **trust)
+                await open_socket(f"wss://{address}/socket{query}", origin=origin, **trust)
         api.teleop_start({"source": "vr"})
-        hand = {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": False, "trigger": False}
-        sticks = json.dumps(
-            {side: hand | {"stick": [0, y], "buttons": [False] * 2} for side, y in (("left", 1), ("right", -1))}
-        )
-        with open_socket(f"wss://{address}/socket?token=key", max_queue=None, **trust) as headset:
-            wait_until(lambda: headset.send(sticks) or api.state()["robots"]["base"]["base"]["position"][0] < -0.1)
-            wait_until(lambda: api.teleop_status()["state"] == "waiting for the headset")
-            wait_until(lambda: np.abs(api.state()["robots"]["base"]["dq"]).max() < 1e-3)
+        async with open_socket(f"wss://{address}/socket?token=key", max_queue=None, **trust) as headset:
+            async with asyncio.timeout(60):
+                while api.state()["robots"]["base"]["base"]["position"][0] >= -0.1:
+                    await headset.send(sticks)
+                    await asyncio.sleep(0.005)
+            await asyncio.to_thread(wait_until, lambda: api.teleop_status()["state"] == "waiting for the headset")
+            await asyncio.to_thread(wait_until, lambda: np.abs(api.state()["robots"]["base"]["dq"]).max() < 1e-3)
             assert api.state()["spine"]["position"] > 0.02
+
+    with Server("--scene", "fetch", "--vr", "--api-token", "key") as server:
+        trust = {"ssl": ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1]), "proxy": None}
+        asyncio.run(operate(SimClient(server.api.url, "key"), server.expect(r"VR +https://([^/]+)")[1], trust))
 
 
 @needs_chromium

@@ -15,9 +15,9 @@ from PIL import Image
 from rosbags.highlevel import AnyReader
 from support.process import SERVER, Server, free_block, wait_until
 
+from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.testing.evidence import keep
 from franka_sim.cli.main import main
-from franka_sim.recording.flight.reader import Flight
-from franka_sim.testing.evidence import keep
 
 pytestmark = pytest.mark.slow
 

@@ -22,11 +22,11 @@ from franka_sim._util import jit as _jit
 from franka_sim._util.cache import cached_files, cached_folder
 from franka_sim._util.paths import SCENES
 from franka_sim.cli import values
-from franka_sim.native.compiler import shared_object
-from franka_sim.physics.description.packages import Packages
-from franka_sim.physics.description.sources import Variant, read_urdf
-from franka_sim.scene.loader import load_scene
-from franka_sim.services.tls import server_context
+from franka_sim.robot.description.packages import Packages
+from franka_sim.robot.description.sources import Variant, read_urdf
+from franka_sim.robot.native.compiler import shared_object
+from franka_sim.server.services.tls import server_context
+from franka_sim.world.scene.loader import load_scene
 
 FILES = {"a": b"first", "b": b"second"}
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

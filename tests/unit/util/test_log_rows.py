@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.postmortem.log import read_log
+from franka_sim.apps.postmortem.log import read_log
 
 STATE = dict.fromkeys(("q", "q_d", "dq", "dq_d", "tau_J", "tau_ext_hat_filtered"), 7)
 COMMAND = {"q_d": 7, "dq_d": 7, "O_T_EE_d": 16, "O_dP_EE_d": 6, "tau_J_d": 7}

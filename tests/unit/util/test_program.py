@@ -11,7 +11,7 @@ from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.program import LEAVE, Program, call, every, unless, when
 from franka_sim._util.compiled.structs import Struct, field, struct
 from franka_sim._util.compiled.system import read_clock
-from franka_sim.physics.drives import watch
+from franka_sim.world.physics.drives import watch
 
 
 @struct

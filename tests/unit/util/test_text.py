@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from franka_sim import SetupError
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES
-from franka_sim.physics.description.packages import Packages
-from franka_sim.physics.description.robot_model import read_robot_model
-from franka_sim.physics.description.sources import Variant, read_urdf
-from franka_sim.physics.description.urdf import Urdf
-from franka_sim.scene.loader import load_scene
+from franka_sim.robot.description.packages import Packages
+from franka_sim.robot.description.robot_model import read_robot_model
+from franka_sim.robot.description.sources import Variant, read_urdf
+from franka_sim.robot.description.urdf import Urdf
+from franka_sim.world.scene.loader import load_scene
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 

@@ -1,0 +1,1 @@
+"""The tools around the server: recording, analysis, evaluation, learning, teleoperation and pages."""

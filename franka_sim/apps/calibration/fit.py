@@ -1,0 +1,174 @@
+"""Finds the dynamics with which the replays come nearest to their logs, by weighted least squares."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+
+from franka_sim._util.jit import Array
+from franka_sim.apps.calibration.replay import Replay
+from franka_sim.robot.description.dynamics import MOST_DELAY, MOST_RIPPLE, ArmDynamics
+
+log = logging.getLogger(__name__)
+
+Mask = NDArray[np.bool_]
+
+
+class Parameter(NamedTuple):
+    """A figure that can be fitted. `spread` is how far from its start an arm's might lie, for each joint or for all."""
+
+    unit: str
+    spread: Sequence[float]
+    least: float
+    most: float
+
+
+def _by_size(large: float, wrist: float) -> list[float]:
+    return [large] * 4 + [wrist] * 3
+
+
+PARAMETERS = {
+    "gear_damping": Parameter("Nm s/rad", _by_size(20, 10), 0, 200),
+    "motor_inertia": Parameter("kg m^2", _by_size(0.12, 0.03), 0.02, 5),
+    "motor_friction": Parameter("Nm", _by_size(0.6, 0.4), 0, 20),
+    "motor_damping": Parameter("Nm s/rad", _by_size(1.5, 0.5), 0, 1000),
+    "link_friction": Parameter("Nm", _by_size(0.6, 0.4), 0, 20),
+    "presliding": Parameter("rad", [0.004] * 7, 2e-4, 0.05),
+    **dict.fromkeys(("ripple_sin", "ripple_cos"), Parameter("rad", _by_size(2e-4, 4e-5), -MOST_RIPPLE, MOST_RIPPLE)),
+    **dict.fromkeys(
+        ("overtone_sin", "overtone_cos"), Parameter("rad", _by_size(1e-4, 2e-5), -MOST_RIPPLE, MOST_RIPPLE)
+    ),
+    "torque_delay": Parameter("s", [0.0015], 0, MOST_DELAY),
+    "torque_frequency": Parameter("Hz", [30] * 7, 10, 300),
+    "torque_damping": Parameter("", [0.2], 0.15, 3),
+    "tracking_lag": Parameter("s", [0.002], 0, 0.02),
+    "damping_ratio": Parameter("", [0.4], 0.2, 2),
+    "torque_offset": Parameter("Nm", _by_size(1.0, 0.5), -10, 10),
+}
+_WARM_UP = 50  # ticks in which a replay forgets how it was started
+_MOST_ROWS = 8000  # of all logs together, evenly picked; more would cost time and add little
+_INDEPENDENT = 10.0  # errors a second that count as independent, because a model's errors last
+_FINEST = np.array([[2e-5], [1e-3], [0.02]])  # rad, rad/s and Nm: no signal is trusted beyond this
+_DETERMINED = 0.5  # the share of its spread that a figure's uncertainty must stay below
+_STEP = 0.02  # of a spread. Friction that sticks makes smaller differences noisy
+_ROUNDS, _TRIES = 3, 12
+
+
+@dataclass(frozen=True)
+class Fit:
+    dynamics: ArmDynamics
+    uncertainty: dict[str, Array]
+    """For each figure that was tried, its standard error, or NaN where the logs cannot determine it."""
+
+
+def rms(errors: Array) -> Array:
+    """For each signal and joint. It is NaN without rows."""
+    return np.sqrt(np.mean(np.square(errors), axis=0)) if len(errors) else np.full(errors.shape[1:], np.nan)
+
+
+def fit(replays: Sequence[Replay], start: ArmDynamics, names: Collection[str]) -> Fit:
+    """Fits the named figures. Those that the logs cannot determine keep their start."""
+    start = replace(start, torque_offset=start.torque_offset or (0.0,) * 7)
+    if not (fitted := [name for name in PARAMETERS if name in names]):
+        return Fit(start, {})
+    problem = _Problem(replays, start, fitted)
+    moves, free = np.zeros(len(problem.spread)), np.ones(len(problem.spread), bool)
+    for number in range(1, _ROUNDS + 1):
+        if number == _ROUNDS:
+            free = problem.uncertainty(moves, free) < _DETERMINED
+            moves[~free] = 0
+        if free.any():
+            problem.weigh(moves)
+            moves = problem.improve(moves, free, f"round {number} of {_ROUNDS}")
+    errors = np.full(len(moves), np.nan)
+    errors[free] = problem.uncertainty(moves, free) * problem.spread[free] if free.any() else []
+    return Fit(problem.dynamics(moves), problem.by_name(errors))
+
+
+class _Problem:
+    """The errors as a function of `moves`: how many spreads each figure lies from its start.
+
+    Each signal of each joint is weighed by its own error, so that what the model misses on one does not spoil the rest.
+    """
+
+    def __init__(self, replays: Sequence[Replay], start: ArmDynamics, names: Sequence[str]) -> None:
+        self._replays, self._start, self._names = replays, start, names
+        self._sizes = [len(PARAMETERS[name].spread) for name in names]
+        self.spread = np.concatenate([PARAMETERS[name].spread for name in names])
+        self._origin = np.hstack([getattr(start, name) for name in names])
+        limits = np.repeat([PARAMETERS[name][2:] for name in names], self._sizes, axis=0).T
+        self._bounds = (limits - self._origin) / self.spread
+        seen = [np.flatnonzero(~each.held_out & (each.log.ticks >= _WARM_UP)) for each in replays]
+        every = 1 + sum(map(len, seen)) // _MOST_ROWS
+        self._rows = [rows[::every] for rows in seen]
+        self._weights = [np.ones(each.real.shape[1:]) for each in replays]
+
+    def by_name(self, values: Array) -> dict[str, Array]:
+        return dict(zip(self._names, np.split(values, np.cumsum(self._sizes)[:-1]), strict=True))
+
+    def dynamics(self, moves: Array) -> ArmDynamics:
+        figures = {name: part.tolist() for name, part in self.by_name(self._origin + moves * self.spread).items()}
+        figures = {name: tuple(part) if part[1:] else part[0] for name, part in figures.items()}
+        return replace(self._start, **figures)
+
+    def weigh(self, moves: Array) -> None:
+        for replay, errors, weights in zip(self._replays, self._errors(moves), self._weights, strict=True):
+            independent = min(1.0, _INDEPENDENT * replay.log.ticks[-1] / 1000 / len(errors))
+            weights[:] = np.sqrt(independent) / np.fmax(rms(errors), _FINEST)
+
+    def improve(self, moves: Array, free: Mask, stage: str) -> Array:
+        def whole(part: Array) -> Array:
+            filled = moves.copy()
+            filled[free] = part
+            return filled
+
+        def slopes(part: Array) -> Array:
+            misfit = np.linalg.norm(self._residuals(whole(part))) / first
+            log.info("%s: the misfit is %.1f%% of what the round began with", stage, 100 * misfit)
+            return self._slopes(whole(part), free)
+
+        first, bounds = np.linalg.norm(self._residuals(moves)), self._bounds[:, free]
+        inside = np.clip(moves[free], bounds[0] + _STEP, bounds[1] - _STEP)
+        # The solver sizes its first step by the length of its start, so it works on 1 + moves.
+        found = least_squares(
+            lambda x: self._residuals(whole(x - 1)),
+            inside + 1,
+            lambda x: slopes(x - 1),
+            bounds + 1,
+            ftol=2e-3,
+            max_nfev=_TRIES,
+        )
+        return whole(found.x - 1)
+
+    def uncertainty(self, moves: Array, free: Mask) -> Array:
+        """The standard errors of the free figures, in spreads. One that the logs say nothing of has 1.
+
+        Only what two step sizes agree on counts, so that a replay's jumps and chatter do not pass for knowledge.
+        """
+        self.weigh(moves)
+        product = self._slopes(moves, free).T @ self._slopes(moves, free, -3 * _STEP)
+        knowledge, axes = np.linalg.eigh((product + product.T) / 2)
+        return np.asarray(np.sqrt(np.square(axes) @ (1 / np.maximum(knowledge, 1))))
+
+    def _errors(self, moves: Array) -> list[Array]:
+        dynamics = self.dynamics(moves)
+        return [
+            each.run(dynamics)[rows] - each.real[rows] for each, rows in zip(self._replays, self._rows, strict=True)
+        ]
+
+    def _residuals(self, moves: Array) -> Array:
+        """The weighed errors, and then the moves themselves, which draws an undetermined figure to its start."""
+        weighed = (
+            np.nan_to_num(errors * weights, nan=1e3)[:, ~np.isnan(replay.real[0])].ravel()
+            for replay, errors, weights in zip(self._replays, self._errors(moves), self._weights, strict=True)
+        )
+        return np.concatenate([*weighed, moves]).clip(-1e3, 1e3)
+
+    def _slopes(self, moves: Array, free: Mask, size: float = _STEP) -> Array:
+        inside = (self._bounds[0] <= moves + size) & (moves + size <= self._bounds[1])
+        here, steps = self._residuals(moves), np.diag(np.where(inside, size, -size))
+        return np.array([(self._residuals(moves + step) - here) / step.sum() for step in steps[free]]).T

@@ -1,0 +1,269 @@
+"""Replays a log's commands on the emulator's own joints and controllers, fast enough to fit them.
+
+The links' inertia and weight are taken along the logged path, from which a replay strays by a milliradian or so. That
+spares the engine, and makes a replay some hundred times quicker than the rig.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.signal import lfilter, savgol_filter
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.jit import Array, Record, compile_kernels, helper, kernel, new_record
+from franka_sim._util.spatial import clamp
+from franka_sim.apps.calibration.logs import Log
+from franka_sim.robot.description.dynamics import ArmDynamics
+from franka_sim.robot.fci.robot import DT, STATE
+from franka_sim.robot.firmware.arm.filters import OFF, low_pass_gain
+from franka_sim.robot.firmware.arm.impedance import hold_joints, pass_torques
+from franka_sim.robot.firmware.arm.model import forward, inverse_dynamics
+from franka_sim.robot.firmware.arm.nominal import ArmModel
+from franka_sim.robot.firmware.arm.records import ARM, ArmData, State, reals
+from franka_sim.robot.firmware.arm.sensing import DQ_GAIN, read_joints
+from franka_sim.robot.firmware.safety.checks import TORQUE_RATE
+from franka_sim.robot.joints import ARM_JOINT, ArmJoints
+from franka_sim.server.rig.builder import servos_of
+from franka_sim.world.physics.gears import GEAR, Gears, gear_armature, place, pull, set_mechanics, turn
+
+SIGNALS = ("q", "dq", "tau_J")
+_ROW = np.dtype(
+    [
+        *reals(7, "q dq bias gravity"),  # the logged path, and the links' torques on it without acceleration
+        *reals((7, 7), "inertia"),
+        *reals(7, "uncompensated"),  # the part of those torques that the robot's controller did not know of
+        *reals(7, "q_d dq_d ddq_d torque"),  # the answer to this tick's state
+    ]
+)
+_CLIENT = np.dtype(
+    [
+        ("sends_torque", "i8"),
+        *reals((), "filter_gain"),
+        *reals(7, "kp kd armature q dq"),
+        *reals((7, 8), "equations"),
+    ]
+)
+_Rows = Annotated[Record, _ROW, "array"]
+_Client = Annotated[Record, _CLIENT]
+# A logged torque alone would let the replay drift off. This PD about the logged path keeps it near, as the client's
+# own did. It adds nothing where the replay is right, and is soft enough to be stable on any arm.
+_HOLDING = ((600, 600, 600, 600, 100, 100, 50), (30, 30, 30, 30, 6, 6, 3))
+_LOOSEST = 0.02  # rad of tracking error, beyond which the internal controller is not believed to have run
+_BLOCK, _HELD_OUT = 500, 4  # ticks; every fourth block is held out
+_SMOOTHING = 41  # ticks; a logged q_d is too coarse to differentiate twice
+
+
+@dataclass(frozen=True)
+class Client:
+    """What a log does not say about the program that made it."""
+
+    low_pass: float = 100.0
+    """The cut-off in Hz of libfranka's filter, for commands that were logged before it."""
+    joint_impedance: Sequence[float] | None = None
+    kp: Sequence[float] | None = None
+    kd: Sequence[float] | None = None
+    """Its torque was kp (q_d - q) - kd dq, for a log that holds none."""
+    coriolis: bool = False
+
+
+@kernel
+def _weigh(arm: ArmData, state: State, rows: _Rows) -> None:
+    """Fills in the links' torques and inertia along the path."""
+    for k in range(len(rows)):
+        row = rows[k]
+        forward(arm, row.q, arm.measured)
+        inverse_dynamics(arm, state, arm.measured, row.dq, arm.zeros, row.bias)
+        inverse_dynamics(arm, state, arm.measured, arm.zeros, arm.zeros, row.gravity)
+        for i in range(7):
+            for j in range(7):
+                arm.torque[j] = i == j
+            inverse_dynamics(arm, state, arm.measured, arm.zeros, arm.torque, row.inertia[i])
+            for j in range(7):
+                row.inertia[i, j] -= row.gravity[j]
+
+
+@helper
+def _solve(client: _Client) -> None:
+    """Gauss-Jordan elimination of seven positive definite equations. The last column becomes the solution."""
+    table = client.equations
+    for i in range(7):
+        for j in range(7):
+            if j != i:
+                factor = table[j, i] / table[i, i]
+                for column in range(i + 1, 8):
+                    table[j, column] -= factor * table[i, column]
+    for i in range(7):
+        table[i, 7] /= table[i, i]
+
+
+@kernel
+def _replay(
+    arm: ArmData,
+    state: State,
+    gears: Gears,
+    joints: ArmJoints,
+    client: _Client,
+    rows: _Rows,
+    silence: Array,
+    out: Array,
+) -> None:
+    """`out` gets q, dq and tau_J of each tick."""
+    q, dq, equations = client.q, client.dq, client.equations
+    for i in range(7):
+        q[i], dq[i] = rows[0].q[i], rows[0].dq[i]
+        place(gears[i], joints[i], q[i], dq[i], rows[0].bias[i] + gears[i].drag, silence)
+    for k in range(len(rows)):
+        row = rows[k]
+        read_joints(arm, state, joints)
+        for i in range(7):
+            if k == 0:
+                state.dq[i] = dq[i]
+            out[21 * k + i], out[21 * k + 7 + i], out[21 * k + 14 + i] = state.q[i], state.dq[i], state.tau_J[i]
+            if client.sends_torque:
+                wanted = client.kp[i] * (row.q_d[i] - state.q[i]) + client.kd[i] * (row.dq_d[i] - state.dq[i])
+                step = client.filter_gain * (row.torque[i] + wanted - state.tau_J_d[i])
+                state.tau_J_d[i] += clamp(step, -TORQUE_RATE * DT, TORQUE_RATE * DT)
+                arm.model_torque[i] = row.gravity[i]
+            else:
+                state.q_d[i], state.dq_d[i], arm.feed_forward[i] = row.q_d[i], row.dq_d[i], row.ddq_d[i]
+                arm.model_torque[i] = row.bias[i]
+                for j in range(7):
+                    arm.model_torque[i] += row.inertia[i, j] * row.ddq_d[j]
+            arm.model_torque[i] -= row.uncompensated[i]
+        if client.sends_torque:
+            pass_torques(arm, state, joints)
+        else:
+            hold_joints(arm, state, joints)
+        for i in range(7):
+            for j in range(7):
+                equations[i, j] = row.inertia[i, j]
+            equations[i, i] += client.armature[i]
+            arm.torque[i] = pull(gears[i], joints[i], dq[i])
+            equations[i, 7] = arm.torque[i] - row.bias[i]
+        _solve(client)
+        for i in range(7):
+            dq[i] += DT * equations[i, 7]
+            q[i] += DT * dq[i]
+            turn(gears[i], joints[i], q[i], dq[i], arm.torque[i] - client.armature[i] * equations[i, 7], silence)
+
+
+def at_each_tick(log: Log, values: Array, ahead: int = 0) -> Array:
+    """A logged signal at every tick, or that many ticks ahead."""
+    return np.asarray(CubicSpline(log.ticks, values)(np.arange(log.ticks[-1] + 1) + ahead))
+
+
+def link_torques(model: ArmModel, q: Array, dq: Array, ddq: Array) -> Array:
+    """What the links and the end effector need for each row of a motion, without friction."""
+    compile_kernels()
+    arm, state, rows = new_record(ARM), new_record(STATE), np.zeros(len(q), _ROW)
+    model.power_on(arm, state)
+    rows["q"], rows["dq"] = q, dq
+    _weigh(arm, state, rows)
+    return np.asarray(rows["bias"] + np.einsum("kij,kj->ki", rows["inertia"], ddq))
+
+
+class Replay:
+    """One log, ready to be run with any dynamics. `real` has its q, dq and tau_J, with NaN for what it lacks."""
+
+    def __init__(self, log: Log, model: ArmModel, client: Client, hold_out: bool = True) -> None:
+        compile_kernels()
+        self.log, signals = log, log.signals
+        self.held_out = hold_out & (log.ticks // _BLOCK % _HELD_OUT == _HELD_OUT - 2)
+        """Which of the log's rows a fit must not see."""
+        self.real = np.stack([signals.get(name, np.full((len(log.ticks), 7), np.nan)) for name in SIGNALS], axis=1)
+        self._arm, self._state, self._client = arm, state, _ = [new_record(kind) for kind in (ARM, STATE, _CLIENT)]
+        settings = model.power_on(arm, state)
+        if client.joint_impedance:
+            settings.set_joint_impedance(np.array(client.joint_impedance, float))
+        arm["effort"], arm["velocity"] = ([joint[name] for joint in model.limits] for name in ("effort", "velocity"))
+        arm["lowest"], arm["highest"] = -math.inf, math.inf
+        self._rows = rows = np.zeros(log.ticks[-1] + 1, _ROW)
+        self._grid = np.arange(len(rows))
+        rows["q"] = at_each_tick(log, signals["q"])
+        rows["dq"] = savgol_filter(rows["q"], _SMOOTHING, 3, deriv=1, delta=DT, axis=0)
+        _weigh(arm, state, rows)
+        self.controller = self._take_commands(client)
+        self._as_built = arm.array.copy(), state.array.copy()
+
+    @property
+    def sends_torque(self) -> bool:
+        return bool(self._client["sends_torque"])
+
+    def leave_uncompensated(self, torques: Array) -> None:
+        """Sets, for each tick, the torques of a load that the robot carried and was not configured for."""
+        self._rows["uncompensated"] = torques
+
+    def sag(self, dynamics: ArmDynamics) -> Array:
+        """At each of the log's rows, the torque in Nm that would bend the replay's controller to the logged q."""
+        stiffness = self._client["kp"] if self.sends_torque else self._as_built[0]["K_theta"]
+        return np.asarray(stiffness * (self.run(dynamics)[:, 0] - self.real[:, 0]))
+
+    def run(self, dynamics: ArmDynamics) -> Array:
+        """The emulator's q, dq and tau_J, shaped as `real`."""
+        arm, state, gears, rows = self._arm, self._state, np.zeros(7, GEAR), self._rows
+        arm.array[:], state.array[:] = self._as_built
+        servos_of(dynamics).write(arm)
+        set_mechanics(gears, dynamics)
+        gears["torque_offset"], self._client["armature"] = dynamics.torque_offset or 0, gear_armature(dynamics)
+        # The last motion has left the links' friction loaded, and the first tau_J shows by how much.
+        loaded = np.nan_to_num(self.real[0, 2] - rows[0]["bias"] - gears["torque_offset"])
+        gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"])
+        out = np.empty((len(rows), len(SIGNALS), 7))
+        _replay(arm, state, gears, np.zeros(7, ARM_JOINT), self._client, rows, np.zeros(1), out.ravel())
+        return out[self.log.ticks]
+
+    def _take_commands(self, client: Client) -> str:
+        """Fills in the answer to each tick's state, and returns the name of the controller."""
+        log, signals, rows, own = self.log, self.log.signals, self._rows, self._client
+        gain = low_pass_gain(client.low_pass) if client.low_pass < OFF else 1.0
+        torque = next((name for name in ("tau_J_d", "tau_cmd") if name in signals and signals[name].any()), None)
+        target = next((name for name in ("q_d", "q_desired") if name in signals), None)
+        complete = np.median(np.diff(log.ticks)) == 1
+        if torque and not client.kp:
+            if not complete:
+                raise SetupError(f"{log.path}: a log of torques needs a row for each ms; or log q_d, and give --kp")
+            # A state echoes the answer to the state before it.
+            echoed = torque == "tau_J_d"
+            self._state["tau_J_d"] = signals[torque][0] if echoed else 0
+            self._send(self._held(signals[torque], int(echoed)), 1.0 if echoed else gain)
+            return "torque control"
+        if not target:
+            raise SetupError(f"{log.path} holds no command; it needs tau_J_d, tau_cmd, q_d or q_desired for each joint")
+        if client.kp and client.kd:
+            wanted, ahead = self._held(signals[target]), client.coriolis * (rows["bias"] - rows["gravity"])
+            if complete:  # its torques can be worked out, and then a PD that rings cannot make the replay chaotic
+                self._send(ahead + client.kp * (wanted - rows["q"]) - client.kd * self._speeds(), gain)
+            else:
+                rows["q_d"], rows["torque"] = wanted, ahead
+                own["sends_torque"], own["filter_gain"], own["kp"], own["kd"] = 1, gain, client.kp, client.kd
+            return "torque PD"
+        if (error := np.abs(signals[target] - signals["q"]).max()) > _LOOSEST and not client.joint_impedance:
+            raise SetupError(
+                f"{log.path} holds no torque, and q strays {error:.3f} rad from {target}, which the usual joint "
+                "impedance would not allow; give the client's PD with --kp and --kd, or its --joint-impedance"
+            )
+        path = at_each_tick(log, signals[target], int(target == "q_d"))
+        if target == "q_desired":
+            path = path[0] + lfilter([gain], [1, gain - 1], path - path[0], axis=0)
+        rows["q_d"], speed, rows["ddq_d"] = (savgol_filter(path, _SMOOTHING, 4, n, DT, axis=0) for n in range(3))
+        rows["dq_d"] = speed - rows["ddq_d"] * DT / 2  # the robot's is a backward difference
+        return "joint impedance"
+
+    def _send(self, torques: Array, filter_gain: float) -> None:
+        rows, own = self._rows, self._client
+        rows["torque"], rows["q_d"], rows["dq_d"] = torques, rows["q"], self._speeds()
+        own["sends_torque"], own["filter_gain"], (own["kp"], own["kd"]) = 1, filter_gain, _HOLDING
+
+    def _speeds(self) -> Array:
+        """The logged dq at every tick, or else what a robot would report for the logged q."""
+        if "dq" in self.log.signals:
+            return at_each_tick(self.log, self.log.signals["dq"])
+        steps = np.diff(q := self._rows["q"], axis=0, prepend=q[:1])
+        return np.asarray(lfilter([DQ_GAIN], [1, DQ_GAIN - 1], steps / DT, axis=0))
+
+    def _held(self, values: Array, ahead: int = 0) -> Array:
+        return np.asarray(values[np.searchsorted(self.log.ticks, self._grid + ahead, "right") - 1])

@@ -1,0 +1,95 @@
+"""An evaluation's folder. Only files that an evaluation has written, unchanged, are ever replaced, moved or deleted."""
+
+import contextlib
+import fcntl
+import itertools
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.files.outputs import Output, is_signed
+from franka_sim._util.files.volumes import check_lasting
+from franka_sim.apps.evaluation import stored
+from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE
+
+
+class Folder:
+    """It stays locked while this lives. Files are named by their path in it."""
+
+    def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
+        self.path, self._inputs = path, inputs
+        self._ours: dict[str, set[str]] = {}
+        """The digests that each file may have."""
+        check_lasting(path, "--out")
+        with self._reporting(path):
+            path.mkdir(parents=True, exist_ok=True)
+            self._lock = (path / ".lock").open("a")
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(f"another evaluation is writing to {path}; give this one its own --out") from None
+
+    def adopt(self, digests: Mapping[str, str]) -> None:
+        for name, each in digests.items():
+            self._ours.setdefault(name, set()).add(each)
+
+    def is_ours(self, name: str) -> bool:
+        path = self.path / name
+        with self._reporting(path):
+            return path.is_file() and (
+                (name in (JUNIT, PAGE) and is_signed(path))
+                or (name in self._ours and stored.digest(path.read_bytes()) in self._ours[name])
+            )
+
+    def check(self, name: str) -> Output:
+        """Raises SetupError if the file may not be written."""
+        return Output(self.path / name, "--out", lambda _: self.is_ours(name), self._inputs).check()
+
+    def write(self, name: str, content: bytes) -> None:
+        """In one step, so that a kill leaves the old file or the new one."""
+        path = self.path / name
+        with self._reporting(path):
+            path.parent.mkdir(exist_ok=True)
+            output = self.check(name)
+            self.adopt({name: stored.digest(content)})
+            if path.is_symlink() or (path.exists() and not path.is_file()):
+                return output.write(content)
+            draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+            try:
+                draft.write_bytes(content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        if self.is_ours(name):
+            with self._reporting(self.path / name):
+                (self.path / name).unlink()
+
+    def set_aside(self, names: Sequence[str]) -> Path:
+        """Moves these files to the first free `earlier/N`, and returns that."""
+        place = next(path for n in itertools.count(1) if not (path := self.path / "earlier" / str(n)).exists())
+        with self._reporting(place):
+            for name in filter(self.is_ours, names):
+                # A CI job that collects **/*.xml must not count the earlier runs.
+                target = place / (f"{name}.old" if name == JUNIT else name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                (self.path / name).rename(target)
+        return place
+
+    def results(self) -> tuple[stored.Stored, dict[str, object]] | None:
+        """What results.json holds, if there is one. Its files count as ours from here on."""
+        path = self.path / JSON
+        if not (path.is_file() and path.stat().st_size):
+            return None
+        found, summary = stored.read(self.path)
+        self.adopt(found.written | {JSON: stored.digest(path.read_bytes())})
+        return found, summary
+
+    @contextlib.contextmanager
+    def _reporting(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SetupError(f"--out: cannot write {path}: {error.strerror}") from None

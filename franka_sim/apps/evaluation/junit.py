@@ -1,0 +1,36 @@
+"""An evaluation's junit.xml, with a test case for each seed that ran."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from franka_sim.apps.evaluation.episode import Episode
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def junit(name: str, episodes: Sequence[Episode], seeds: int, summary: Sequence[str], log: Callable[[int], str]) -> str:
+    """If seeds are missing, one more case is an error, so that no CI job shows a part as the whole."""
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name=Path(name).stem)
+    properties = SubElement(suite, "properties")
+    for key, value in (("seeds", seeds), ("done", len(episodes))):
+        SubElement(properties, "property", name=key, value=str(value))
+    common = {"classname": Path(name).stem}
+    for episode in episodes:
+        case = SubElement(suite, "testcase", common, name=f"seed {episode.seed}", time=str(episode.wall_s))
+        details = "\n".join([*episode.reflexes, f"output: {log(episode.seed)}"])
+        if episode.outcome != "success":
+            kind = "failure" if episode.outcome == "failure" else "error"
+            SubElement(case, kind, type=episode.outcome, message=episode.reason).text = details
+        elif episode.reflexes:
+            SubElement(case, "system-out").text = details
+    if len(episodes) < seeds:
+        case = SubElement(suite, "testcase", common, name="all seeds", time="0")
+        SubElement(case, "error", type="incomplete", message=f"only {len(episodes)} of {seeds} seeds ran")
+    for key, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
+        suite.set(key, str(len(suite.findall(path))))
+    suite.set("time", str(round(sum(episode.wall_s for episode in episodes), 3)))
+    SubElement(suite, "system-out").text = "\n".join(summary)
+    return _NOT_XML.sub("?", tostring(root, "unicode"))

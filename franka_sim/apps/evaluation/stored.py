@@ -1,0 +1,121 @@
+"""The format of results.json, and its migration."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.evaluation.episode import Episode
+from franka_sim.apps.evaluation.secrecy import Secrets
+
+VERSION = 2
+JSON, JUNIT, PAGE = "results.json", "junit.xml", "index.html"
+OF_A_SEED = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
+# By these, version 1's reports are told from a user's own files of the same name.
+_REPORTS_1 = {
+    JUNIT: re.compile(rb'<testsuites><testsuite tests="\d+" [^>]*><testcase classname="[^"]*" name="seed \d+"'),
+    PAGE: re.compile(rb'<!doctype html><html lang="en"><meta charset="utf-8"><meta [^>]*><title>[^<]*: evaluation<'),
+}
+
+
+class RunSetup(TypedDict):
+    """All that must be the same for earlier episodes to count. The two tables of files hold SHA-256 digests."""
+
+    scene: str
+    command: list[str]
+    server_args: list[str]
+    timeout: float
+    max_share: float | None
+    robot_time: int | None
+    files: dict[str, str]
+    server_files: dict[str, str] | None
+    """None where they were not noted."""
+
+
+@dataclass
+class Stored:
+    setup: RunSetup
+    episodes: dict[int, Episode] = field(default_factory=dict)
+    written: dict[str, str] = field(default_factory=dict)
+    """The digests of the logs and videos that the evaluation has written, by their path in its folder."""
+    migrated: list[int] = field(default_factory=list)
+    """The seeds that ran under version 1, when sensors were ideal by default."""
+
+    def as_json(self, summary: Mapping[str, object]) -> bytes:
+        episodes = [dataclasses.asdict(episode) for _, episode in sorted(self.episodes.items())]
+        content = {"version": VERSION, "setup": self.setup, "summary": summary, "episodes": episodes}
+        return json.dumps(content | {"written": self.written, "migrated": self.migrated}, indent=1).encode()
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read(folder: Path) -> tuple[Stored, dict[str, object]]:
+    """The folder's results, and their summary."""
+    path, fix = folder / JSON, "remove it, or choose another --out"
+    try:
+        content = json.loads(path.read_bytes())
+        if content["version"] == 1:
+            content = _from_version_1(content, folder)
+        if content["version"] != VERSION:
+            raise SetupError(f"{path} has version {content['version']}, and this release reads 1 to {VERSION}; {fix}")
+        setup = RunSetup(**{key: content["setup"][key] for key in RunSetup.__annotations__})  # type: ignore[typeddict-item]
+        episodes = {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
+        written = {name: each for name, each in content["written"].items() if is_output(name)}
+        return Stored(setup, episodes, written, list(content["migrated"])), dict(content["summary"])
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise SetupError(f"{path} does not hold an evaluation's results ({error!r:.200}); {fix}") from None
+
+
+def is_output(name: str) -> bool:
+    return name in (JUNIT, PAGE) or bool(OF_A_SEED.fullmatch(name))
+
+
+def seeds_files(folder: Path) -> list[str]:
+    """The files in the folder that are named as a seed's log or video."""
+    names = (f"{path.parent.name}/{path.name}" for kind in ("logs", "videos") for path in folder.glob(f"{kind}/*"))
+    return [name for name in names if OF_A_SEED.fullmatch(name)]
+
+
+def hidden_setup(setup: RunSetup, secrets: Secrets) -> RunSetup:
+    def table(files: Mapping[str, str]) -> dict[str, str]:
+        return {secrets.hide(name): each for name, each in files.items()}
+
+    return {
+        **setup,
+        "scene": secrets.hide(setup["scene"]),
+        "command": secrets.hide_words(setup["command"]),
+        "server_args": secrets.hide_words(setup["server_args"]),
+        "files": table(setup["files"]),
+        "server_files": setup["server_files"] and table(setup["server_files"]),
+    }
+
+
+def hidden_episode(episode: Episode, secrets: Secrets) -> Episode:
+    return replace(episode, reason=secrets.hide(episode.reason), reflexes=[*map(secrets.hide, episode.reflexes)])
+
+
+def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Version 1 does not list its files, and its first release had no margins, stages or limit in robot time."""
+    for episode in content["episodes"]:
+        episode.setdefault("margins", {})
+        if task := episode["task"]:
+            episode["task"] = {"score": float(task["success"]), "failure": None, "stages": [], "conditions": {}} | task
+    files = {name: folder / name for name in (*_REPORTS_1, *seeds_files(folder)) if (folder / name).is_file()}
+    written = {}
+    for name, path in files.items():
+        held = path.read_bytes()
+        if name not in _REPORTS_1 or _REPORTS_1[name].match(held):
+            written[name] = digest(held)
+    return content | {
+        "version": 2,
+        "setup": {"max_share": None, "robot_time": None, "server_files": None} | content["setup"],
+        "written": written,
+        "migrated": [episode["seed"] for episode in content["episodes"]],
+    }

@@ -1,0 +1,1 @@
+"""The Gymnasium environments that `franka_sim.gym` registers."""

@@ -1,0 +1,185 @@
+"""The environment: a rig in the caller's process, stepped at a policy's rate."""
+
+import contextlib
+import math
+from collections import deque
+from dataclasses import replace
+from typing import Any, SupportsFloat, cast
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from franka_sim._util.errors import ReflexError
+from franka_sim._util.jit import Array
+from franka_sim._util.rigid import Matrix
+from franka_sim._util.schema import Invalid, one_of, parse
+from franka_sim.api import requests
+from franka_sim.api.answers import Margins
+from franka_sim.apps.learning.settings import Settings
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.world.scene.loader import load_scene, with_arms
+from franka_sim.world.sensors.gl import choose_backend_here
+
+
+class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
+    """Its keyword arguments are the fields of `Settings`. Bad ones raise ValueError, and a bad file SetupError."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": Settings.hz}  # noqa: RUF012
+
+    def __init__(self, **arguments: object) -> None:
+        self._settings = settings = parse(Settings, arguments)
+        if abs(settings.latency * 1000 - round(settings.latency * 1000)) > 1e-6:
+            raise Invalid("latency", "it must be whole milliseconds, in seconds, such as 0.05")
+        if (settings.depth or settings.segmentation) and not settings.cameras:
+            raise Invalid("cameras", "depth and segmentation need at least one")
+        choose_backend_here()
+        from franka_sim.apps.learning.actions import Actions
+        from franka_sim.apps.learning.observations import Observer
+        from franka_sim.apps.learning.recorder import Recorder
+        from franka_sim.server.rig.drivers.controls import Controls
+        from franka_sim.server.rig.episode_sampler import columns
+        from franka_sim.server.rig.rig import SimulatedRig
+
+        config = with_arms(load_scene(settings.scene), settings.sensors, {})
+        scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
+        self._rig = rig = SimulatedRig(replace(config, scene=scene))
+        self._controls = Controls(rig)
+        self._actions, self._observer = Actions(rig, self._controls, settings.control), Observer(rig, settings)
+        self._recorder = Recorder(rig, settings, self._actions.names) if settings.record is not None else None
+        self._waiting: deque[tuple[int, Array]] = deque()
+        """Actions that are on their way, each with the tick of the episode at which it arrives."""
+        self._steps, self._score = 0, 0.0
+
+        self.action_names, self.state_names = self._actions.names, columns(rig)["state"]
+        self.task_description = rig.referee.description if rig.referee else ""
+        self.action_space = gymnasium.spaces.Box(
+            self._actions.low.astype(np.float32), self._actions.high.astype(np.float32)
+        )
+        self.observation_space = self._observer.space
+        self.render_mode, self.metadata = settings.render_mode, self.metadata | {"render_fps": settings.hz}
+        self._max_episode_steps = math.ceil(settings.time_limit * settings.hz - 1e-9)  # LeRobot asks by this name
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+        """A seed gives the layout that it gives the server. `options` may have `keyframe` and `randomize`."""
+        for name in options or ():
+            one_of("options", name, ["keyframe", "randomize"])
+        layout = parse(requests.Reset, {**(options or {}), "seed": seed})
+        if self._recorder:
+            self._recorder.end("reset")
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        self._rig.reset(seed, layout.randomize, True, layout.keyframe)
+        self._controls.clear()
+        self._actions.reset()
+        for arm in self._rig.robots.values():
+            if isinstance(arm, Arm):
+                arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
+        self._waiting.clear()
+        self._steps, self._score = 0, 0.0
+        if self._recorder:
+            self._recorder.begin()
+        return self._observer.observe(), self._info() | {"seed": seed}
+
+    def step(self, action: NDArray[np.float32]) -> tuple[dict[str, NDArray[Any]], float, bool, bool, dict[str, Any]]:
+        """The reward is the task's score that this step has gained."""
+        given, settings, reflex = self._checked(action), self._settings, ""
+        first, end = (round(steps * 1000 / settings.hz) for steps in (self._steps, self._steps + 1))
+        self._steps += 1
+        self._waiting.append(
+            (first + round(settings.latency * 1000), np.clip(given, self._actions.low, self._actions.high))
+        )
+        try:
+            self._run(first, end)
+        except ReflexError as error:
+            reflex = str(error)
+        info, referee = self._info(), self._rig.referee
+        causes = {"reflex": reflex, "failure": referee and referee.failure}
+        info |= {name: cause for name, cause in causes.items() if cause}
+        terminated = info["is_success"] or any(causes.values())
+        truncated = not terminated and self._steps >= self._max_episode_steps
+        reward, self._score = info["score"] - self._score, info["score"]
+        if self._recorder:
+            self._recorder.add(given.tolist())
+        info |= self.end_episode() if terminated or truncated else {}
+        return self._observer.observe(), reward, terminated, truncated, info
+
+    def end_episode(self) -> dict[str, int]:
+        """Saves the episode that is being recorded, if any. Returns its `episode_index`, for a step's info."""
+        index = self._recorder.end() if self._recorder else None
+        return {} if index is None else {"episode_index": index}
+
+    def render(self) -> NDArray[np.uint8] | None:
+        """The first of its cameras, or else of the scene's."""
+        if not self.render_mode:
+            return None
+        config, settings = self._rig.config, self._settings
+        name = next(iter((*settings.cameras, *config.scene.cameras)), config.preset.camera)
+        return self._observer.renderer.colour(name, settings.width, settings.height)
+
+    def calibration(self, camera: str) -> tuple[Matrix, Matrix]:
+        """A camera's 3x3 matrix at the images' size, and the 4x4 pose of its optical frame in the world."""
+        scenery = self._observer.scenery
+        one_of("camera", camera, scenery.camera_links)
+        lens = self._observer.renderer.intrinsics(camera, self._settings.width, self._settings.height)
+        projection = [[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]]
+        return np.array(projection), scenery.stage.camera(camera)[0]
+
+    @property
+    def segments(self) -> list[str]:
+        """What each value of a segmentation stands for."""
+        return self._observer.renderer.segments
+
+    def state(self) -> list[float]:
+        """A dataset's `observation.state`, whose names are `state_names`."""
+        from franka_sim.server.rig.episode_sampler import vectors
+
+        return vectors(self._rig)[0]
+
+    def margins(self) -> Margins:
+        from franka_sim.server.rig import report
+
+        return report.margins(self._rig)
+
+    def close(self) -> None:
+        with contextlib.closing(self._observer):
+            if self._recorder:
+                self._recorder.close()
+
+    def _checked(self, action: NDArray[np.float32]) -> Array:
+        """In single precision, as a dataset keeps it, so that its replay is exact."""
+        given = np.asarray(action, np.float32)
+        if given.shape != self._actions.low.shape or not np.isfinite(given).all():
+            names = ", ".join(self.action_names)
+            raise Invalid("action", f"it must be {len(self.action_names)} finite numbers: {names}; got {given}")
+        return given.astype(float)
+
+    def _run(self, now: int, end: int) -> None:
+        tick, waiting = self._controls.tick, self._waiting
+        while now < end:
+            while waiting and waiting[0][0] <= now:
+                self._actions.apply(waiting.popleft()[1])
+            until = min(end, waiting[0][0]) if waiting else end
+            for _ in range(until - now):
+                tick()
+            now = until
+
+    def _info(self) -> dict[str, Any]:
+        referee = self._rig.referee
+        success, score = (referee.success, referee.score) if referee else (False, 0.0)
+        return {"is_success": success, "score": score, "time": self._rig.time / 1000}
+
+
+class SaveTruncated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """`gymnasium.make` puts it around its own time limit, of which the environment inside cannot know."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        saved = cast(FrankaEnv, self.unwrapped).end_episode() if truncated else {}
+        return observation, reward, terminated, truncated, info | saved

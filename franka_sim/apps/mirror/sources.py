@@ -1,0 +1,154 @@
+"""Where a mirror's joint positions come from. Each source only listens."""
+
+import contextlib
+import functools
+import itertools
+import math
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.robot.description.robots import ArmDescription, Description
+from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.fci.enums import ConnectStatus
+from franka_sim.robot.fci.framing import Protocol
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
+from franka_sim.robot.fci.versions import LATEST
+from franka_sim.robot.tools.channels import FciChannel
+from franka_sim.robot.tools.kinds import fci_channel
+
+Emit = Callable[[Mapping[str, float], float], None]
+"""Takes positions by name, and their age in seconds."""
+_FCI_STRIDE = 10  # states
+_RETRY = 0.5
+_CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.yaw"}
+
+
+def open_source(
+    source: str,
+    description: Description,
+    own: Sequence[str],
+    emit: Emit,
+    warn: Callable[[str], None],
+    network: bool = False,
+) -> list[Callable[[], None]]:
+    """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server.
+
+    `network` says whether ROS may reach other machines.
+    """
+    kind, _, rest = source.partition(":")
+    if kind == "ros2":
+        return [_ros("/" + (rest.strip("/") or "joint_states"), own, emit, network)]
+    if kind == "fci":
+        return _fci(rest, description, own, emit)
+    if not Path(source).is_file():
+        raise SetupError(f"--mirror: {source} is not ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording's file")
+    flight = Flight(Path(source), warn=False)
+    for loss in flight.losses:
+        warn(f"{source}: {loss}")
+    return [lambda: _play(flight, emit)]
+
+
+def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[[], None]:
+    from franka_sim._util.extras import require
+
+    require("ros2", "--mirror ros2")
+    from franka_sim.apps.ros.dds import Node
+
+    if topic in own:
+        raise SetupError(f"--mirror: --ros2 publishes {topic} itself; move that with --ros2-namespace")
+    node = Node(network)
+    subscriber = node.subscriber(topic, "sensor_msgs/JointState")
+
+    def listen(_: Node = node) -> None:
+        while True:
+            for sample in subscriber.take():
+                age = time.time() - sample.header.stamp.sec - sample.header.stamp.nanosec / 1e9
+                emit(dict(zip(sample.name, sample.position, strict=False)), age if 0 < age < 60 else 0.0)
+            time.sleep(0.002)
+
+    return listen
+
+
+def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
+    roles = description.roles
+    loops: list[Callable[[], None]] = []
+    for entry in entries.split(","):
+        role, _, host = (part.strip() for part in entry.rpartition("="))
+        role = role or roles[0] * (len(roles) == 1)
+        if role not in roles or not host or host in own:
+            raise SetupError(
+                f"--mirror: {entry!r} must be ROLE=HOST, with a role of {', '.join(roles)} and another rig's host"
+            )
+        arm = description.arms.get(role)
+        loops.append(functools.partial(_read_robot, host, arm, emit))
+        if arm and arm.tool and arm.tool.joints and (channel := fci_channel(arm.tool)):
+            loops.append(functools.partial(_read_tool, host, arm.tool, channel, emit))
+    return loops
+
+
+def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Iterator[tuple[int, bytes]]:
+    """Yields each state datagram with its protocol version. It reconnects if need be, and sends only Connect."""
+    version = max(protocols)
+    while True:
+        with (
+            contextlib.suppress(OSError),
+            socket.create_connection((host, port), 2) as tcp,
+            socket.socket(type=socket.SOCK_DGRAM) as udp,
+        ):
+            udp.bind((tcp.getsockname()[0], 0))
+            udp.settimeout(2)
+            protocol = protocols[version]
+            tcp.sendall(
+                protocol.request(next(iter(protocol.requests)), 0, version=version, udp_port=udp.getsockname()[1])
+            )
+            with tcp.makefile("rb") as stream:
+                response = stream.read(protocol.header.sizeof() + protocol.status.sizeof() + 2)[
+                    protocol.header.sizeof() :
+                ]
+            if response[:1] == bytes([ConnectStatus.Success]):
+                while True:
+                    yield version, udp.recv(4096)
+            if (offered := int.from_bytes(response[-2:], "little")) in protocols:
+                version = offered
+        time.sleep(_RETRY)
+
+
+def _read_robot(host: str, arm: ArmDescription | None, emit: Emit) -> None:
+    """Follows an arm's joints or, without one, a mobile base's odometry."""
+    layouts = {version: record_dtype(robot_state(version)) for version in PROTOCOLS}
+    for count, (version, data) in enumerate(_datagrams(host, PORT, PROTOCOLS if arm else {LATEST: PROTOCOLS[LATEST]})):
+        if count % _FCI_STRIDE == 0 and len(data) == layouts[version].itemsize:
+            state = np.frombuffer(data, layouts[version])[0]
+            if arm:
+                emit({joint.name: q for joint, q in zip(arm.joints, state["q"].tolist(), strict=False)}, 0.0)
+            else:
+                pose = state["O_T_EE"].tolist()
+                emit({"base.x": pose[12], "base.y": pose[13], "base.yaw": math.atan2(pose[1], pose[0])}, 0.0)
+
+
+def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit) -> None:
+    for _, data in _datagrams(host, channel.port, {channel.protocol.version: channel.protocol}):
+        if len(data) == channel.state.sizeof():
+            emit(tool.positions(channel.state.parse(data)[channel.value_field]), 0.0)
+
+
+def _play(flight: Flight, emit: Emit) -> None:
+    sizes = flight.about["joints"]
+    places = {
+        _CHASSIS.get(name, name): int(end) - 1
+        for (name, size), end in zip(sizes.items(), np.cumsum(list(sizes.values())), strict=True)
+        if size == 1
+    }
+    began = time.monotonic() - flight.first / 1000
+    poses = (pose for piece in flight.pieces() for pose in zip(piece.world_times, piece.worlds, strict=True))
+    with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
+        for elapsed, world in itertools.islice(poses, 0, None, 2):
+            time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
+            emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)

@@ -1,0 +1,96 @@
+"""meta/franka_sim.json: each episode's seed, scene, statistics and checksums.
+
+Running totals are kept, so that one more episode does not mean parsing all the others again.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from franka_sim._util.schema import parse
+from franka_sim.apps.recording.datasets import statistics
+
+VERSION = 2
+"""In version 1, the quantiles in meta/stats.json are means of the episodes'. The next save replaces them."""
+_END = b"]}"
+
+
+@dataclass(frozen=True)
+class Checksum:
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The keys of an episode's entry that the next episode depends on."""
+
+    episode_index: int
+    task: str
+    stats: dict[str, statistics.Stats]
+    files: dict[str, Checksum] = field(default_factory=dict)
+    """By their names in the dataset. The first release wrote none."""
+    uuid: str | None = None
+    """Tells whether an episode whose save was interrupted is in the dataset."""
+
+    @property
+    def length(self) -> int:
+        return int(cast("list[int]", self.stats["index"]["count"])[0])
+
+
+@dataclass(frozen=True)
+class _Header:
+    version: int
+    episodes: list[dict[str, object]]
+
+
+class LaterVersion(Exception):
+    """The file is from a later release than this one."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """The file as bytes, with the totals of its episodes: their frames, their tasks and their statistics."""
+
+    parts: tuple[bytes, ...] = (json.dumps({"version": VERSION, "episodes": []}).encode().removesuffix(_END),)
+    """The file, without its closing brackets."""
+    episodes: int = 0
+    frames: int = 0
+    tasks: tuple[str, ...] = ()
+    stats: dict[str, statistics.Stats] = field(default_factory=dict)
+    """Pooled over the episodes, without quantiles."""
+
+    def content(self) -> tuple[bytes, ...]:
+        return (*self.parts, _END)
+
+    def plus(self, added: Sequence[object]) -> tuple["Notes", list[Entry]]:
+        """These notes with more entries, and those entries, checked."""
+        if not added:
+            return self, []
+        entries = [parse(Entry, each) for each in added]
+        if [entry.episode_index for entry in entries] != list(range(self.episodes, self.episodes + len(entries))):
+            raise ValueError("its episodes are not numbered 0, 1, 2 and so on")
+        stats = [*([self.stats] if self.episodes else []), *(entry.stats for entry in entries)]
+        return Notes(
+            (*self.parts, (b", " if self.episodes else b"") + json.dumps(added).encode()[1:-1]),
+            self.episodes + len(entries),
+            self.frames + sum(entry.length for entry in entries),
+            tuple(dict.fromkeys([*self.tasks, *(entry.task for entry in entries)])),
+            {name: statistics.pooled([each[name] for each in stats]) for name in stats[0]},
+        ), entries
+
+    def split(self, data: bytes) -> tuple["Notes", list[object]]:
+        """Splits a file into notes that it starts with, which are these if it only grew, and the entries after them."""
+        head = b"".join(self.parts)
+        if self.episodes and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):
+            try:
+                return self, json.loads(b"[0" + rest[:-1])[1:]
+            except ValueError:
+                pass  # the whole file gives the error's true position
+        content = json.loads(data)
+        if isinstance(content, dict) and isinstance(content.get("version"), int) and content["version"] > VERSION:
+            raise LaterVersion
+        parse(_Header, content)
+        added = content.pop("episodes")
+        return Notes((json.dumps(content | {"version": VERSION, "episodes": []}).encode().removesuffix(_END),)), added

@@ -1,0 +1,100 @@
+"""An open flight recording: its metadata, its topics, and the messages of each sound chunk."""
+
+import json
+import os
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from mcap import records
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.recording.flight import container
+from franka_sim.apps.recording.flight import format as form
+from franka_sim.apps.recording.flight.about import About, Ending, checksum
+from franka_sim.apps.recording.flight.container import Chunk, Container
+
+
+class FlightFile:
+    """Opening it reads only the records' headers and the first chunk. Times are ticks since the server started."""
+
+    about: About
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe would block until it has a writer
+            weakref.finalize(self, os.close, descriptor)
+            self.container = Container(descriptor)
+        except OSError as error:
+            raise SetupError(f"cannot read {path}: {error.strerror}") from None
+        self.metadata = self._last_sound_metadata()
+        if int(version := self.metadata["version"]) > form.VERSION:
+            raise SetupError(f"{path} has version {version}, and this release reads {form.VERSION}; upgrade it")
+        about = json.loads(self.metadata["about"])
+        self.about, self.began = about, int(about["began"])
+        # A recorder writes the index last, so that tells of a file whose ending is damaged, or was never written.
+        self.ending = cast(Ending, self.metadata.get("ending", "whole" if self.container.has_index else "cut"))
+        own = self._own_definitions()
+        self._topics, self.definitions = own or self._usual_definitions()
+        self.dtypes = {
+            topic: form.dtype_of(text) for topic, (_, text) in self.definitions.items() if topic != form.EVENTS_TOPIC
+        }
+        if not own:
+            self._check_usual_definitions()
+
+    def tick(self, stamp: int) -> int:
+        return (stamp - self.began) // form.TICK
+
+    def messages(self, chunk: Chunk) -> Iterator[tuple[str, int, memoryview]] | None:
+        """Each message's topic, tick and content, or None if the chunk is damaged."""
+        if (data := self.container.unpack(chunk)) is None:
+            return None
+        topics, began = self._topics, self.began
+        return (
+            (topics[channel], (stamp - began) // form.TICK, content)
+            for channel, stamp, content in container.messages(data)
+            if channel in topics
+        )
+
+    def _last_sound_metadata(self) -> dict[str, str]:
+        ours = [record.metadata for record in self.container.metadata if record.name == form.METADATA]
+        for metadata in reversed(ours):
+            if _is_sound(metadata):
+                return metadata
+        if form.METADATA.encode() not in os.pread(self.container.descriptor, 128, 0) or not self.container.is_mcap:
+            raise SetupError(f"{self.path} is not a recording from run-franka-sim-server --record")
+        fault = "is damaged" if self.container.chunks else "was cut short"
+        raise SetupError(f"{self.path} {fault} at its start, where it describes the rig, so nothing can be read")
+
+    def _own_definitions(self) -> tuple[dict[int, str], dict[str, tuple[str, bytes]]] | None:
+        """The topics by channel, and each topic's type and definition, from the first chunk."""
+        data = self.container.unpack(self.container.chunks[0]) if self.container.chunks else None
+        found = list(container.definitions(data or b""))
+        schemas = {each.id: (each.name, each.data) for each in found if isinstance(each, records.Schema)}
+        channels = [each for each in found if isinstance(each, records.Channel)]
+        definitions = {each.topic: schemas[each.schema_id] for each in channels}
+        if not definitions.keys() >= form.topics(self.about["shape"]).keys():
+            return None
+        return {each.id: each.topic for each in channels}, definitions
+
+    def _usual_definitions(self) -> tuple[dict[int, str], dict[str, tuple[str, bytes]]]:
+        """As this release would write them, in place of a first chunk that is lost."""
+        definitions = form.topics(self.about["shape"])
+        return dict(enumerate(definitions, 1)), definitions
+
+    def _check_usual_definitions(self) -> None:
+        sound = next(filter(None, map(self.messages, self.container.chunks)), ())
+        sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
+        if any(len(content) != sizes.get(topic, len(content)) for topic, _, content in sound):
+            raise SetupError(f"{self.path} is damaged where it defines its messages, so nothing can be read")
+
+
+def _is_sound(metadata: dict[str, str]) -> bool:
+    try:
+        text = metadata["about"]
+        has_keys = json.loads(text).keys() >= {"began", "shape"} and metadata["version"].isdecimal()
+    except (KeyError, ValueError, AttributeError):
+        return False
+    return has_keys and metadata.get("checksum", checksum(text)) == checksum(text)

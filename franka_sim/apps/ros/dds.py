@@ -1,0 +1,210 @@
+"""ROS 2 topics on plain DDS. Cyclone carries the bytes, and rosbags knows the messages."""
+
+import dataclasses
+import functools
+import os
+import struct
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, overload
+from uuid import UUID
+
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
+from cyclonedds.core import InstanceState, Policy, Qos
+from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.idl import make_idl_struct, types
+from cyclonedds.pub import DataWriter
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
+from rosbags.interfaces import Nodetype
+from rosbags.interfaces.typing import FieldDesc
+from rosbags.typesys import Stores, get_typestore
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.ros import discovery, samples
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+_RELIABLE = Policy.Reliability.Reliable(100_000_000)
+QOS = {
+    "default": (_RELIABLE, Policy.History.KeepLast(10)),
+    "latched": (_RELIABLE, Policy.History.KeepLast(1), Policy.Durability.TransientLocal),
+    # A reliable writer also suits a best-effort reader, and a best-effort reader takes from any writer.
+    "latest": (_RELIABLE, Policy.History.KeepLast(1)),
+    "sensor": (Policy.Reliability.BestEffort, Policy.History.KeepLast(5)),
+    # For readers of topics that this node also publishes.
+    "others": (Policy.Reliability.BestEffort, Policy.History.KeepLast(5), Policy.IgnoreLocal.Participant),
+    "others latched": (
+        *(_RELIABLE, Policy.History.KeepLast(100), Policy.Durability.TransientLocal),
+        Policy.IgnoreLocal.Participant,
+    ),
+}
+_PRIMITIVES = {"string": str, "bool": bool, "byte": types.uint8, "char": types.uint8}
+
+
+_S = TypeVar("_S", bound=samples.Sample, covariant=True)
+
+
+class RosMessage(Protocol):
+    """An outgoing message, of one of rosbags' classes."""
+
+    __msgtype__: ClassVar[str]
+
+
+def message(kind: str, **fields: object) -> RosMessage:
+    """`kind` is as in std_msgs/String."""
+    built: RosMessage = STORE.types[kind.replace("/", "/msg/")](**fields)
+    return built
+
+
+@functools.cache
+def _idl(kind: str) -> Any:
+    """The type as DDS names it. Only readers use its fields: a writer's bytes come from rosbags, which is quicker."""
+
+    def member(node: FieldDesc) -> object:
+        what, detail = node
+        if what == Nodetype.BASE:
+            return _PRIMITIVES.get(detail[0]) or getattr(types, detail[0])
+        if what == Nodetype.NAME:
+            return _idl(detail)
+        return (
+            types.array[member(detail[0]), detail[1]] if what == Nodetype.ARRAY else types.sequence[member(detail[0])]
+        )
+
+    package, _, name = kind.split("/")
+    fields = {field: member(node) for field, node in STORE.fielddefs[kind][1]}
+    return make_idl_struct(f"{name}_", f"{package}::msg::dds_::{name}_", fields)
+
+
+class Node:
+    """A DDS participant in the ROS domain that the environment names. `qos` is always a key of QOS."""
+
+    def __init__(self, network: bool = False) -> None:
+        """Other machines cannot reach it, unless `network` is true."""
+        self.domain, settings = discovery.configuration(os.environ, network)
+        try:
+            self._domain = Domain(self.domain, settings)
+            self._participant = DomainParticipant(self.domain)
+        except Exception as error:  # Cyclone has printed the reason
+            raise SetupError(f"cannot join ROS domain {self.domain}: {error}") from None
+        if not network:
+            discovery.listen_on_loopback_only(self.domain)
+
+    def publisher(self, topic: str, kind: str, qos: str = "default") -> "Publisher":
+        kind = kind.replace("/", "/msg/")
+        return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos)), kind)
+
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["sensor_msgs/JointState"], qos: str = ...
+    ) -> "Subscriber[samples.JointState]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["geometry_msgs/Twist"], qos: str = ...
+    ) -> "Subscriber[samples.Twist]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["geometry_msgs/TwistStamped"], qos: str = ...
+    ) -> "Subscriber[samples.TwistStamped]": ...
+    @overload
+    def subscriber(
+        self, topic: str, kind: Literal["tf2_msgs/TFMessage"], qos: str = ...
+    ) -> "Subscriber[samples.TFMessage]": ...
+    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber[samples.Sample]":
+        return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos)))
+
+    def graph(self) -> "Graph":
+        return Graph(self._participant)
+
+    def _endpoint(self, topic: str, kind: str, qos: str) -> tuple[DomainParticipant, Topic, Qos]:
+        type_hash = Policy.Userdata(f"typehash={STORE.hash_rihs01(kind)};".encode())
+        xcdr1 = Policy.DataRepresentation(use_cdrv0_representation=True)
+        return self._participant, Topic(self._participant, f"rt{topic}", _idl(kind)), Qos(*QOS[qos], type_hash, xcdr1)
+
+
+class Publisher:
+    """Writes messages to one topic."""
+
+    def __init__(self, new_writer: Callable[[], DataWriter], kind: str) -> None:
+        self._new_writer, self._writer, self._kind = new_writer, new_writer(), kind
+        self._sample = _idl(kind)(*[None] * len(dataclasses.fields(_idl(kind))))
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._writer.get_publication_matched_status().current_count)
+
+    def publish(self, content: RosMessage) -> None:
+        data = bytes(STORE.serialize_cdr(content, self._kind))
+        self._sample.serialize = lambda *_, **__: data
+        try:
+            self._writer.write(self._sample)
+        except Exception as error:
+            if "TIMEOUT" not in str(error):  # a reader that is full loses this one
+                raise
+
+    def hand_over(self, content: RosMessage, is_safe: Callable[[], bool], seconds: float) -> bool:
+        """Publishes to the present subscribers of a latched topic, and keeps nothing for later ones.
+
+        Returns whether all have it. It gives up after that many seconds, or as soon as `is_safe` fails.
+        """
+        deadline, delivered = time.monotonic() + seconds, False
+        if is_safe():
+            self.publish(content)
+            while not (delivered := self._is_acknowledged()) and time.monotonic() < deadline and is_safe():
+                pass
+            del self._writer  # DDS has no other way to drop a writer's history
+            self._writer = self._new_writer()
+        return delivered
+
+    def _is_acknowledged(self) -> bool:
+        try:
+            return bool(self._writer.wait_for_acks(1_000_000))
+        except AttributeError:  # how cyclonedds 11.0 reports the timeout
+            return False
+
+
+class Subscriber(Generic[_S]):
+    def __init__(self, reader: DataReader) -> None:
+        self._reader = reader
+
+    def publishers(self) -> set[int]:
+        """The publishers that are still there, each by the `publication_handle` that its samples have."""
+        return {handle % 2**64 for handle in self._reader.get_matched_publications()}  # signed here, but not there
+
+    def take(self) -> Iterator[_S]:
+        try:
+            taken = self._reader.take(16)
+        except (struct.error, UnicodeError):  # another type under this one's name
+            return
+        yield from (sample for sample in taken if sample.sample_info.valid_data)
+
+
+class DdsEndpoint(NamedTuple):
+    process: UUID
+    """Its DDS participant, which all nodes of a process share."""
+    topic: str
+    """As ROS names it. A service has two, which end in Request and Reply."""
+    kind: str
+    publishes: bool
+
+
+class Graph:
+    """The publishers and subscribers of other processes, as DDS discovery tells of them."""
+
+    def __init__(self, participant: DomainParticipant) -> None:
+        self._own = participant.guid
+        self._readers = {
+            True: BuiltinDataReader(participant, BuiltinTopicDcpsPublication),
+            False: BuiltinDataReader(participant, BuiltinTopicDcpsSubscription),
+        }
+        self._endpoints: dict[UUID, DdsEndpoint] = {}
+
+    def endpoints(self) -> dict[UUID, DdsEndpoint]:
+        for publishes, reader in self._readers.items():
+            while taken := reader.take(64):
+                for each in taken:
+                    if each.sample_info.instance_state != InstanceState.Alive:
+                        self._endpoints.pop(each.key, None)
+                    elif each.participant_key != self._own:
+                        topic = each.topic_name[2:]  # without rt, rq or rr
+                        self._endpoints[each.key] = DdsEndpoint(each.participant_key, topic, each.type_name, publishes)
+        return self._endpoints

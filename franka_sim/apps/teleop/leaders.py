@@ -1,0 +1,171 @@
+"""The leaders of teleoperation: another arm, the viewer's handles, VR controllers, and a recorded episode."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from franka_sim._util.extras import require
+from franka_sim._util.rigid import Matrix, rotation_of
+from franka_sim.apps.teleop.ik import Ik
+from franka_sim.robot.description.robots import Description
+from franka_sim.server.ipc.messages.drive import DRIVE_KEYS, Observation
+from franka_sim.server.ipc.messages.teleop import VrController
+
+_DRIVE, _TURN, _LIFT_LEAD = 0.4, 0.5, 0.03  # m/s, rad/s, and m by which the lift's target leads it
+_DEAD_ZONE = 0.15
+_ARRIVED, _BEHIND = 0.01, 0.25  # rad
+_LONGEST_STEP, _PATIENCE = 200, 2000  # ticks
+_FROM_XR = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]], float)  # x right, y up, z back; to x ahead, y left, z up
+
+
+@dataclass
+class Goals:
+    """What a leader asks for in one cycle. Each table is by role."""
+
+    poses: dict[str, Matrix] = field(default_factory=dict)
+    """4x4 end-effector poses, in each arm's base frame."""
+    joints: dict[str, Sequence[float]] = field(default_factory=dict)
+    tools: dict[str, float] = field(default_factory=dict)
+    twist: Sequence[float] | None = None
+    """The base's vx and vy in m/s, and wz in rad/s."""
+    lift: float | None = None
+    """The lift's height in m."""
+    state: str = "following"
+
+
+class Leader(Protocol):
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals: ...
+
+
+def _grip(goals: Goals, description: Description, role: str, closed: bool) -> None:
+    if tool := description.arms[role].tool:
+        goals.tools[role] = tool.closed if closed else tool.open
+
+
+def _drive(goals: Goals, description: Description, observation: Observation, push: Sequence[float]) -> None:
+    """`push` has the shares, from -1 to 1, of the speeds ahead, to the left, about z, and of the lift."""
+    ahead, left, turn, up = push
+    if base := description.base:
+        goals.twist = (_DRIVE * ahead, _DRIVE * left, _TURN * turn)
+        goals.lift = observation.joints[base.lift.name][0] + _LIFT_LEAD * up if up else None
+
+
+class ArmLeader:
+    """Another arm of the scene, joint for joint. A gripper of another kind closes by the same share."""
+
+    def __init__(self, description: Description, leader: str, roles: Sequence[str]) -> None:
+        self._tools, self._leader, self._roles = description.tools, leader, roles
+
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        goals = Goals(joints=dict.fromkeys(self._roles, observation.robots[self._leader].q))
+        if own := self._tools.get(self._leader):
+            value = observation.tools[self._leader]
+            share = (value - own.closed) / (own.open - own.closed)
+            for role in self._roles:
+                if tool := self._tools.get(role):
+                    scaled = tool.closed + share * (tool.open - tool.closed)
+                    goals.tools[role] = value if tool.kind == own.kind else scaled
+        return goals
+
+
+class GizmoLeader:
+    """The browser viewer's handles for the arms, and its keys for the base and the lift."""
+
+    def __init__(self, description: Description, roles: Sequence[str]) -> None:
+        self._description, self._roles = description, roles
+
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        gizmo, goals = observation.gizmo, Goals()
+        if gizmo is None:  # a reset has ended teleoperation, and these targets will be refused
+            return goals
+        goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self._roles and pose}
+        if gizmo.held:
+            push = np.sum([DRIVE_KEYS[name][1] for name in set(gizmo.held)], axis=0)
+            _drive(goals, self._description, observation, push.tolist())
+        return goals
+
+
+class VrLeader:
+    """Two VR controllers. While one's grip is squeezed, its motion since then is the end effector's.
+
+    The triggers close the grippers. The left stick drives the base, and the right one turns it and moves the lift.
+    """
+
+    def __init__(self, ik: Ik, roles: Sequence[str]) -> None:
+        self._ik, self._roles = ik, roles
+        self._description, preset = ik.scenery.description, ik.scenery.config.preset
+        free = (side for side in ("right", "left") if side not in map(preset.side, roles))
+        self._sides = {role: preset.side(role) or next(free, "") for role in roles}
+        self._anchors: dict[str, tuple[Matrix, Matrix, Matrix]] = {}
+        self._triggers: dict[str, bool] = {}
+
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        goals = Goals(state="following" if controllers else "waiting for the headset")
+        for role in self._roles:
+            hand = controllers.get(self._sides[role])
+            if hand and hand.trigger != self._triggers.get(role, False):
+                self._triggers[role] = hand.trigger
+                _grip(goals, self._description, role, hand.trigger)
+            if not (hand and hand.squeeze):
+                self._anchors.pop(role, None)
+                continue
+            to_arm = self._description.arms[role].mounting[:3, :3].T @ _FROM_XR
+            position, axes = to_arm @ hand.position, to_arm @ rotation_of(np.roll(hand.orientation, 1))
+            if role not in self._anchors:
+                self._anchors[role] = (position, axes, self._ik.tcp(role, observation))
+            origin, first_axes, start = self._anchors[role]
+            goals.poses[role] = pose = start.copy()
+            pose[:3, 3], pose[:3, :3] = start[:3, 3] + position - origin, axes @ first_axes.T @ start[:3, :3]
+        sticks = np.array([controllers[side].stick if side in controllers else (0, 0) for side in ("left", "right")])
+        (left, ahead), (turn, up) = np.where(np.abs(sticks) > _DEAD_ZONE, -sticks, 0).tolist()
+        _drive(goals, self._description, observation, (ahead, left, turn, up))
+        return goals
+
+
+class ReplayLeader:
+    """An episode's actions, by robot time, once the arms have reached its first."""
+
+    def __init__(self, description: Description, roles: Sequence[str], path: str, episode: int) -> None:
+        self._description, self._roles = description, roles
+        require("datasets", "replaying an episode")
+        from franka_sim.apps.recording.datasets.actions import read_actions
+
+        arms = {role: description.arms[role] for role in roles}
+        self._fps, self._actions = read_actions(Path(os.path.expanduser(path)), episode, arms)
+        self._clock: int | None = None
+        self._seen = self._waited = 0
+        self._tools: dict[str, float] = {}
+
+    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
+        passed, self._seen = min(_LONGEST_STEP, observation.elapsed - self._seen), observation.elapsed
+        frame, description = int((self._clock or 0) * self._fps // 1000), self._description
+        action = self._actions[min(frame, len(self._actions) - 1)]
+        goals = Goals(
+            joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
+        )
+        gaps = [np.abs(np.subtract(goal, observation.robots[role].q_d)).max() for role, goal in goals.joints.items()]
+        behind = max(gaps, default=0.0)
+        if self._clock is None:
+            goals.state, self._clock = "homing", 0 if behind < _ARRIVED else None
+            return goals
+        tools = {
+            role: action[tool.column]
+            for role in self._roles
+            if (tool := description.arms[role].tool) and tool.column in action
+        }
+        twist = [action.get(f"base.{name}", 0.0) for name in ("vx", "vy", "wz")]
+        # The episode waits for arms that lag, above all before a grip changes. A moving base cannot wait.
+        if behind > (_BEHIND if tools == self._tools else _ARRIVED) and not any(twist) and self._waited < _PATIENCE:
+            self._waited += passed
+            return goals
+        self._clock, self._waited = self._clock + passed, 0
+        goals.tools = self._tools = tools
+        if frame >= len(self._actions):
+            goals.state = "finished"
+        elif description.base:
+            goals.twist, goals.lift = twist, action.get(description.base.lift.name)
+        return goals

@@ -1,0 +1,1 @@
+"""The server launcher behind `franka_sim.testing`, and the pytest plugin."""

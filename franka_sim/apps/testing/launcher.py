@@ -1,0 +1,160 @@
+"""Starts a server on a block of loopback addresses of its own, where real clients find it on the standard ports."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from franka_sim._util.channel import Channel, expect
+from franka_sim.client import SimClient
+from franka_sim.server.ipc.messages.startup import Listening, StillStarting
+
+_LOCK_PORT = 8336  # whoever has bound it on a block's first address owns that block
+
+
+class FrankaSimStartupError(RuntimeError):
+    """The server did not get ready. The message holds its output."""
+
+
+@dataclass
+class FrankaSimProcess:
+    host: str
+    """The first robot's address."""
+    port: int
+    process: "subprocess.Popen[bytes]"
+    log_path: Path
+    hosts: Mapping[str, str]
+    """The address of each role."""
+    spine: str | None
+    """host:port"""
+    _api: SimClient | None = field(repr=False)
+    desks: Mapping[str, str] = field(default_factory=dict)
+    """host:port, by role."""
+    serial_ports: Mapping[str, str] = field(default_factory=dict)
+    """The path of each Robotiq, by role."""
+
+    @property
+    def address(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    @property
+    def api(self) -> SimClient:
+        if self._api is None:
+            raise AttributeError("this server has no control API, because it was started with --no-api")
+        return self._api
+
+
+def free_tcp_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def start_server(extra_args: Iterable[object] = (), port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
+    """Returns when it is ready. With a `port`, the robots keep their usual addresses and take that port."""
+    args = [str(word) for word in extra_args]
+    lock, block = _reserve_block()
+    flags = ["--address-block", block] if port is None else ["--port", str(port)]
+    if port is not None and "--no-api" not in args:
+        flags += ["--api-host", f"{block}.1"]
+    for device in ("--spine", "--desk"):
+        if device in args and not _may_bind(f"{block}.2", 443):
+            flags += [f"{device}-port", "8443"]
+    ours, theirs = socket.socketpair()
+    with ours:
+        with lock, theirs, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
+            child = [sys.executable, "-P", "-m", "franka_sim.cli.server.child", str(theirs.fileno())]
+            process = subprocess.Popen(
+                [*child, *flags, *args],  # the caller's flags win
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno(), lock.fileno()],  # so the block is taken for as long as the server lives
+                process_group=0,
+            )
+        path = Path(log.name)
+        try:
+            at = _wait_until_listening(Channel(ours), process, path, timeout)
+        except BaseException:
+            _stop(process, 0)
+            path.unlink()
+            raise
+    hosts = {role: _reachable(host) for role, host in at.hosts.items()}
+    api = SimClient(_reachable(at.api), at.token) if at.api else None
+    spine = _reachable(at.spine) if at.spine else None
+    desks = {role: _reachable(address) for role, address in at.desks.items()}
+    first = next(iter(hosts.values()))
+    return FrankaSimProcess(first, at.port, process, path, hosts, spine, api, desks, at.serial_ports)
+
+
+def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
+    """Kills it if it has not stopped after `grace` seconds. The log file stays."""
+    _stop(server.process, grace)
+
+
+def _stop(process: "subprocess.Popen[bytes]", grace: float) -> None:
+    process.terminate()
+    try:
+        process.wait(grace)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    if process.stdin:
+        process.stdin.close()
+
+
+def _wait_until_listening(channel: Channel, process: "subprocess.Popen[bytes]", log: Path, timeout: float) -> Listening:
+    """The timeout starts anew with each sign of progress, because Genesis can compile for longer."""
+    channel.socket.settimeout(0.02)
+    deadline = time.monotonic() + timeout
+    while time.monotonic() <= deadline:
+        try:
+            frame = channel.receive()
+        except TimeoutError:
+            continue
+        except ConnectionError:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                code = process.wait(0.02)
+                raise FrankaSimStartupError(
+                    f"the server exited with {code}:\n{log.read_text(errors='replace')}"
+                ) from None
+            continue
+        if not isinstance(frame, StillStarting):
+            return expect(Listening, frame)
+        deadline = time.monotonic() + timeout
+    raise FrankaSimStartupError(f"the server was not ready after {timeout:g} s:\n{log.read_text(errors='replace')}")
+
+
+def _reachable(address: str) -> str:
+    """A host or a host:port, with loopback in the place of "all addresses"."""
+    host, colon, port = address.partition(":")
+    return f"127.0.0.1{colon}{port}" if host == "0.0.0.0" else address
+
+
+def _reserve_block() -> tuple[socket.socket, str]:
+    problem = ""
+    for attempt in range(256):
+        number = (os.getpid() * 16 + attempt) % (50 * 256)
+        block, lock = f"127.{200 + number // 256}.{number % 256}", socket.socket()
+        try:
+            lock.bind((f"{block}.1", _LOCK_PORT))
+            return lock, block
+        except OSError as error:
+            lock.close()
+            problem = f"{block}.1:{_LOCK_PORT}: {error.strerror}"
+    raise FrankaSimStartupError(f"no block of loopback addresses is free ({problem}); this needs Linux, with `lo` up")
+
+
+def _may_bind(host: str, port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind((host, port))
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,152 @@
+"""The console beside the 3D view: what it shows of a source, and each visitor's WebSocket."""
+
+import asyncio
+import contextlib
+import json
+from dataclasses import dataclass, field
+
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from franka_sim._util.schema import Invalid, parse
+from franka_sim.api.errors import CallError, Refused
+from franka_sim.apps.viewer import charts
+from franka_sim.apps.viewer.source import Source
+from franka_sim.apps.viewer.trace import ReflexTrace
+from franka_sim.apps.viewer.view import ReflexCard, Request, RobotCard, Row, View
+from franka_sim.robot.fci.enums import RobotMode
+
+_SLOW = ("lead", "end_lead", "record", "save", "discard")
+"""Requests that may take seconds, and must not hold a stop up."""
+_LONGEST = 8192  # characters of a request
+
+
+@dataclass(eq=False)
+class _Visitor:
+    socket: ServerConnection
+    loop: asyncio.AbstractEventLoop
+    role: str = ""
+    joint: int = 0
+    handled: int = 0
+    """The number of its last request that the next view shows."""
+    view: str = ""
+    fresh: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Console:
+    """The web server's thread runs `serve`, and the viewer's loop calls `update`."""
+
+    def __init__(self) -> None:
+        self.source: Source | None = None
+        """Set once there is something to show."""
+        self.clearances = False
+        self._visitors: list[_Visitor] = []
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._visitors)
+
+    def update(self, scene: str, more: list[Row]) -> list[ReflexCard]:
+        """Sends each visitor the view, with `more` rows. Returns its reflexes."""
+        source, visitors = self.source, [(each, each.handled) for each in self._visitors]
+        assert source
+        status, robots, reflexes = source.status(), [], []
+        for role, limits in source.limits.items():
+            state, reflex = source.history(role, 1, 1)[-1], source.reflex(role)
+            # A command's reflex comes between two states.
+            mode = RobotMode.Reflex if reflex and reflex.elapsed >= state["elapsed"] else None
+            present = bool(mode or state["has_errors"])
+            mode = mode or RobotMode(int(state["robot_mode"]))
+            facts = ["client connected" if state["connected"] else "no client", *status.facts.get(role, [])]
+            facts += [f"success rate {state['control_command_success_rate']:.0%}"] * (mode is RobotMode.Move)
+            margins, joints = status.margins.get(role, []), 7 * ("lower" in limits)
+            robots.append(RobotCard(role=role, mode=mode.name, facts=facts, margins=margins, joints=joints))
+            if reflex or present:
+                reflexes.append(_card(role, reflex, present))
+        reflexes.sort(key=lambda card: not card["present"])
+        view = View(
+            scene=scene,
+            clock=status.clock,
+            rows=status.rows + more,
+            buttons=status.buttons,
+            robots=robots,
+            reflexes=reflexes,
+            clearances=self.clearances,
+            playback=status.playback,
+            operation=status.operation,
+        )
+        for visitor, handled in visitors:
+            role = visitor.role if visitor.role in source.limits else robots[-1]["role"]
+            trace = source.history(role, charts.PLOTTED, charts.STRIDE)
+            own = {"role": role, "charts": charts.robot_charts(trace, source.limits[role], visitor.joint)}
+            visitor.view = json.dumps({**view, **own, "handled": handled})
+            visitor.loop.call_soon_threadsafe(visitor.fresh.set)
+        return reflexes
+
+    async def serve(self, socket: ServerConnection) -> None:
+        visitor = _Visitor(socket, asyncio.get_running_loop())
+        self._visitors = [*self._visitors, visitor]
+        tasks = {asyncio.create_task(self._send_views(visitor))}
+        try:
+            async for message in socket:
+                try:
+                    request = parse(Request, json.loads(message[:_LONGEST]))
+                except (ValueError, RecursionError, Invalid) as error:
+                    await socket.send(json.dumps({"refused": str(error)}))
+                    continue
+                if request.do in _SLOW:
+                    tasks = {task for task in tasks if not task.done()}
+                    tasks.add(asyncio.create_task(self._act(visitor, request)))
+                else:
+                    await self._act(visitor, request)
+                visitor.handled = request.number
+        except ConnectionClosed:
+            pass
+        finally:
+            self._visitors = [each for each in self._visitors if each is not visitor]
+            for task in tasks:
+                task.cancel()
+
+    async def frame(self, camera: str) -> bytes:
+        if not self.source:
+            raise Refused(503, "Starting", "the server is starting")
+        return await asyncio.to_thread(self.source.frame, camera)
+
+    async def _act(self, visitor: _Visitor, request: Request) -> None:
+        if request.do == "plot":
+            visitor.role, visitor.joint = request.role, request.joint
+        elif request.do == "clearances":
+            self.clearances = bool(request.value)
+        elif self.source:
+            try:
+                await asyncio.to_thread(self.source.act, request)
+            except (CallError, ConnectionError) as refused:
+                with contextlib.suppress(ConnectionClosed):
+                    await visitor.socket.send(json.dumps({"refused": str(refused)}))
+
+    async def _send_views(self, visitor: _Visitor) -> None:
+        """A slow visitor skips views."""
+        with contextlib.suppress(ConnectionClosed):
+            while await visitor.fresh.wait():
+                visitor.fresh.clear()
+                await visitor.socket.send(visitor.view)
+
+
+def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:
+    if reflex is None:
+        lines = ["It came before this part of the recording."]
+        return ReflexCard(
+            role=role, joint=0, present=True, title=f"{role}: a reflex", lines=lines, commands=[], chart=None
+        )
+    event, breach = reflex.event, reflex.event["breach"]
+    _, *lines = (line.strip() for line in event["message"].splitlines())
+    commands = [line for line in lines if line.startswith("command at")]
+    return ReflexCard(
+        role=role,
+        joint=(breach["joint"] or 0) if breach else 0,
+        present=present,
+        title=f"{role} at {event['time']:.3f} s: {', '.join(event['errors'])}",
+        lines=lines[: len(lines) - len(commands)],
+        commands=commands,
+        chart=charts.reflex_chart(reflex),
+    )

@@ -1,0 +1,158 @@
+"""The console's buttons and keys on a running server: which can act now, and what they do."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from franka_sim.api import requests
+from franka_sim.api.answers import RecordStatus, TeleopStatus
+from franka_sim.api.errors import Refused
+from franka_sim.apps.viewer.view import Button, Key, Operation, Request, Row
+from franka_sim.client import SimClient, SimError
+from franka_sim.server.ipc.caller import ServerCaller
+from franka_sim.server.ipc.messages.control import route_call
+from franka_sim.server.ipc.messages.drive import DRIVE_KEYS, GetGizmoRoles, GizmoKeys
+from franka_sim.server.ipc.messages.startup import ViewerSetup
+from franka_sim.server.ipc.messages.view import Overview, RecoverAll
+from franka_sim.world.sensors.scenery import Scenery
+
+_NO_API = "This needs the control API, and this server has none. Start it without --no-api, on a free --api-port."
+_ASK_EVERY = 0.25  # s
+
+
+class Operator:
+    """Teleoperation, episodes and cameras belong to the control API, so it reaches those as any client does."""
+
+    def __init__(self, server: ServerCaller, setup: ViewerSetup, scenery: Scenery, task: str | None) -> None:
+        self._server, self._description, self._task = server, scenery.description, task or ""
+        self._api = SimClient(setup.api, setup.token, timeout=60) if setup.api else None
+        self._base, usual = scenery.config.preset.base, [*scenery.config.scene.cameras, scenery.config.preset.camera]
+        self._cameras = [
+            name for name in dict.fromkeys([*usual, *scenery.camera_links]) if name in scenery.camera_links
+        ]
+        self._leaders = {"gizmo": "Handles and keys"} | ({"vr": "A VR headset"} if setup.has_vr else {})
+        if len(arms := self._description.arms) > 1:
+            self._leaders |= {f"arm {role}": f"The arm {role}" for role in arms}
+        self._teleop: TeleopStatus | None = None
+        self._episode: RecordStatus | None = None
+        self._overview, self._paused, self._watched = Overview(0, {}, None), False, threading.Event()
+        self.movable: list[str] = []
+        """The robots that follow the page's handles and keys, and can move now."""
+        if self._api:
+            threading.Thread(target=self._watch, args=[self._api], daemon=True).start()
+
+    def note(self, overview: Overview, paused: bool) -> None:
+        self._overview, self._paused = overview, paused
+        self.movable = [] if paused else self._server.call(GetGizmoRoles())
+        self._watched.set()
+
+    def buttons(self) -> list[Button]:
+        robots, teleop, episode = self._overview.robots.values(), self._teleop, self._episode
+        stopped, leading = [robot.stop_pressed for robot in robots], bool(teleop and teleop["running"])
+        recording, unsaved = (bool(episode and episode["recording"]), bool(episode and episode["unsaved"]))
+        no_api, no_episode = _NO_API * (not self._api), "No episode is open." * (not unsaved)
+        tripped = any(robot.mode == "Reflex" for robot in robots)
+        table = [
+            ("stop", "User stop", "Every stop button is pressed already." * all(stopped)),
+            ("release", "Release the stop", "No stop button is pressed." * (not any(stopped))),
+            (
+                "recover",
+                "Recover",
+                "" if tripped else "Release the stop first." if any(stopped) else "No robot is in Reflex.",
+            ),
+            ("resume", "Resume", "") if self._paused else ("pause", "Pause", ""),
+            ("reset", "Reset", ""),
+            ("reset_objects", "Reset the objects", ""),
+            ("lead", "Start teleoperation", no_api or "Teleoperation is running." * leading),
+            ("end_lead", "Stop teleoperation", no_api or "Teleoperation is not running." * (not leading)),
+            ("record", "Record", no_api or "Save or discard the open episode first." * (recording or unsaved)),
+            ("save", "Save", no_api or no_episode),
+            ("discard", "Discard", no_api or no_episode),
+        ]
+        return [Button(do=do, label=label, why_not=why_not) for do, label, why_not in table]
+
+    def rows(self) -> Iterator[Row]:
+        if (teleop := self._teleop) and teleop["running"]:
+            yield "teleoperation", f"{teleop['source']} leads {', '.join(teleop['followers'])}: {teleop['state']}"
+        elif teleop and teleop["error"]:
+            yield "teleoperation", f"ended: {teleop['error']}"
+        if (episode := self._episode) and episode["repo_id"]:
+            yield "episode", f"{episode['episode_index']} of {episode['repo_id']}: {_progress(episode)}"
+
+    def operation(self) -> Operation:
+        hands = [role for role, arm in self._description.arms.items() if arm.tool]
+        keys = [
+            Key(code=f"Digit{number}", meaning=f"{role}: grip or let go", drives="", role=role)
+            for number, role in enumerate(hands[:9], 1)
+            if role in self.movable
+        ]
+        if len(hands) == 1 and keys:
+            keys.append(keys[0] | {"code": "KeyG"})
+        if self._base in self.movable:
+            keys += (
+                Key(code=f"Key{key.upper()}", meaning=name, drives=name, role="")
+                for name, (key, _) in DRIVE_KEYS.items()
+            )
+        return Operation(leaders=self._leaders, keys=keys, cameras=self._cameras, task=self._task)
+
+    def act(self, request: Request) -> None:
+        call = self._server.call
+        match request.do:
+            case "keys" if not self._paused:
+                call(GizmoKeys(request.held, request.role))
+            case "stop" | "release":
+                for role in self._overview.robots:
+                    call(route_call(requests.USER_STOP, requests.Button(pressed=request.do == "stop"), role))
+            case "recover":
+                call(RecoverAll())
+            case "pause" | "resume":
+                call(route_call(requests.PAUSE if request.do == "pause" else requests.RESUME, requests.Empty()))
+            case "reset" | "reset_objects":
+                call(route_call(requests.RESET, requests.Reset(randomize=True, objects_only=request.do != "reset")))
+            case "lead" | "end_lead" | "record" | "save" | "discard":
+                with self._client() as api:
+                    _act_through(api, request)
+
+    def frame(self, camera: str) -> bytes:
+        with self._client() as api:
+            return api.frame(camera, requests.USUAL_SIZE[0])
+
+    @contextlib.contextmanager
+    def _client(self) -> Iterator[SimClient]:
+        if not self._api:
+            raise Refused(409, "NoApi", _NO_API)
+        try:
+            yield self._api
+        except SimError as error:
+            raise Refused(error.status or 503, "Refused", str(error)) from None
+
+    def _watch(self, api: SimClient) -> None:
+        """On a thread of its own, so that a slow HTTP service does not hold the picture up."""
+        while self._watched.wait():
+            self._watched.clear()
+            with contextlib.suppress(SimError):
+                self._teleop, self._episode = api.teleop_status(), api.record_status()
+            time.sleep(_ASK_EVERY / 2)
+
+
+def _act_through(api: SimClient, request: Request) -> None:
+    if request.do == "lead":
+        source, _, arm = request.name.partition(" ")
+        api.teleop_start({"source": source, "arm_name": arm or None})
+    elif request.do == "end_lead":
+        api.teleop_stop()
+    elif request.do == "record":
+        api.record_start(request.name, request.task or None)
+    else:
+        api.record_stop(save=request.do == "save")
+
+
+def _progress(episode: RecordStatus) -> str:
+    if episode["error"]:
+        return episode["error"]
+    if episode["recording"]:
+        return f"recording, {episode['frames']} frames"
+    if episode["unsaved"]:
+        return f"ended by the {episode['ended_by']}; save or discard it"
+    return f"saved in {episode['root']}" if episode["saved"] else "discarded"

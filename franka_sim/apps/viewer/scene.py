@@ -1,0 +1,174 @@
+"""The 3D part of the browser viewer."""
+
+import functools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import trimesh
+import viser
+
+from franka_sim._util.rigid import Matrix, rotation_of
+from franka_sim.apps.viewer.meshes import geom_mesh, texture_of, textured_mesh
+from franka_sim.apps.viewer.source import Moment, Puller
+from franka_sim.apps.viewer.view import ReflexCard, Row
+from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.server.ipc.messages.view import Pull
+from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
+
+_RED, _ORANGE = (230, 30, 30), (255, 140, 0)
+_FOV = 0.75  # rad, from top to bottom
+_MOVED = 1e-5
+_RENEW = 0.05  # s between pulls
+
+
+class WebScene:
+    """The scenery's bodies as viser's meshes, with the robots' names, contact points, clearances and marks on reflexes.
+
+    With `pull`, a body that can move may be dragged while Ctrl is held. A plain drag always turns the view.
+    """
+
+    def __init__(self, page: viser.ViserServer, scenery: Scenery, pull: Puller | None) -> None:
+        self._page, self._scenery, self._pull = page, scenery, pull
+        scene, model = page.scene, scenery.model
+        floor = (0, 0, scenery.config.preset.floor - 0.001)
+        scene.add_grid(
+            "/floor",
+            60,
+            60,
+            plane_color=(176, 186, 200),
+            plane_opacity=1.0,
+            cell_color=(160, 170, 186),
+            section_color=(140, 152, 170),
+            fade_distance=30,
+            shadow_opacity=0.25,
+            position=floor,
+        )
+        groups: dict[tuple[int, tuple[float, ...], int], list[int]] = defaultdict(list)
+        for geom in range(model.ngeom):
+            if model.geom_group[geom] in DRAWN_GROUPS and self._rgba(geom)[3] > 0:
+                alone = geom if texture_of(model, geom) >= 0 else -1
+                groups[int(model.geom_bodyid[geom]), self._rgba(geom), alone].append(geom)
+        self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _, _ in groups}
+        self._meshes = []
+        self._skins: dict[int, viser.GlbHandle] = {}
+        """By geom, its textured mesh, which shows in place of the plain one unless it is painted."""
+        for (body, _, textured), geoms in groups.items():
+            if parts := [part for geom in geoms if (part := geom_mesh(model, geom)) is not None]:
+                mesh = trimesh.util.concatenate(parts)
+                handle = scene.add_mesh_simple(f"/bodies/{body}/{geoms[0]}", mesh.vertices, mesh.faces)
+                self._meshes.append((handle, geoms[0]))
+                handles: list[viser.MeshHandle | viser.GlbHandle] = [handle]
+                if textured >= 0:
+                    self._skins[textured] = scene.add_mesh_trimesh(
+                        f"{handle.name}-skin", textured_mesh(model, textured)
+                    )
+                    handles.append(self._skins[textured])
+                for each in handles if pull and model.body_dofnum[model.body_weldid[body]] else ():
+                    each.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
+        self._contacts = scene.add_point_cloud(
+            "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
+        )
+        self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
+        self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
+        self._names, self._marks, self._errors = {}, {}, {}
+        for role in scenery.config.preset.hosts:
+            self._names[role] = scene.add_label(f"/names/{role}", role, anchor="bottom-center", font_screen_scale=1.2)
+            self._marks[role] = scene.add_icosphere(f"/marks/{role}", 0.1, _RED, opacity=0.45, cast_shadow=False)
+            self._errors[role] = scene.add_label(
+                f"/marks/{role}/label", "", position=(0, 0, -0.11), anchor="top-center"
+            )
+        self._marked: dict[str, str] = {}
+        """The link of each robot that is in a reflex."""
+        self._drag: tuple[int, Matrix, Sequence[float] | None] | None = None
+        self._pulled_at = 0.0
+        self._shown = np.full((model.nbody, 7), np.inf)
+
+    def frame_all(self) -> None:
+        centre, distance = self._scenery.overview()
+        camera = self._page.initial_camera
+        camera.look_at, camera.position, camera.fov = centre, centre + distance * np.array([0.66, -0.6, 0.45]), _FOV
+
+        def widen_if_upright(client: viser.ClientHandle) -> None:
+            client.camera.fov = 2 * math.atan(math.tan(_FOV / 2) / min(1.0, 1.15 * client.camera.aspect or 1.0))
+
+        self._page.on_client_connect(widen_if_upright)
+
+    def show(self, moment: Moment) -> None:
+        scenery = self._scenery
+        if scenery.show(moment.positions, moment.appearance):
+            for handle, geom in self._meshes:
+                *colour, opacity = self._rgba(geom)
+                handle.color, handle.opacity = (
+                    tuple(round(255 * part) for part in colour),
+                    opacity if opacity < 1 else None,
+                )
+                if geom in self._skins:
+                    self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0
+                    handle.visible = not shown
+        poses = np.hstack([scenery.data.xpos, scenery.data.xquat])
+        moved = np.flatnonzero(np.abs(poses - self._shown).max(axis=1) > _MOVED)
+        with self._page.atomic():
+            for body in self._bodies.keys() & moved.tolist():
+                self._bodies[body].position, self._bodies[body].wxyz = poses[body, :3], poses[body, 3:]
+            if len(moved):
+                self._shown[moved] = poses[moved]
+                self._contacts.points = scenery.contact_points().astype(np.float32)
+                for role, label in self._names.items():
+                    arm = scenery.description.arms.get(role)
+                    label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (
+                        0,
+                        0,
+                        0.09 if arm else 0.1,
+                    )
+            for role, link in self._marked.items():
+                self._marks[role].position = scenery.pose(link)[:3, 3]
+        self._follow_the_mouse()
+
+    def show_clearances(self, shown: bool) -> list[Row]:
+        """Draws or hides each arm's smallest gap. Returns rows for the console."""
+        gaps = self._scenery.clearances() if shown else {}
+        self._gaps.visible = bool(gaps)
+        if gaps:
+            self._gaps.points = np.array([points for _, _, points in gaps.values()], np.float32)
+        return [("clearance", f"{role}: {1000 * gap:.0f} mm to {other}") for role, (gap, other, _) in gaps.items()]
+
+    def mark(self, reflexes: Sequence[ReflexCard]) -> None:
+        """Marks the joint of each present reflex, or else the flange or the base."""
+        self._marked = {}
+        for reflex in (each for each in reflexes if each["present"]):
+            role, joint = reflex["role"], reflex["joint"]
+            arm = self._scenery.description.arms.get(role)
+            self._marked[role] = arm.link(joint or 8) if arm else BASE_LINK
+            self._errors[role].text = f"{role}: reflex" + (f" at joint {joint}" if joint else "")
+        for role, mark in self._marks.items():
+            mark.visible = role in self._marked
+
+    def _rgba(self, geom: int) -> tuple[float, ...]:
+        model = self._scenery.model
+        return tuple(
+            (model.geom_rgba[geom] if model.geom_matid[geom] < 0 else model.mat_rgba[model.geom_matid[geom]]).tolist()
+        )
+
+    async def _dragged(self, body: int, event: viser.SceneNodeDragEvent[viser.MeshHandle]) -> None:
+        """A coroutine, because viser runs only those in their order."""
+        if event.phase == "start":
+            pose = self._shown[body]
+            self._drag = (body, (event.start_position - pose[:3]) @ rotation_of(pose[3:]), event.end_position)
+        elif self._drag:
+            self._drag = (*self._drag[:2], event.end_position if event.phase == "update" else None)
+
+    def _follow_the_mouse(self) -> None:
+        drag = self._drag
+        if drag is None or self._pull is None or time.monotonic() < self._pulled_at + _RENEW:
+            return
+        (body, point, target), self._pulled_at = drag, time.monotonic()
+        held = self._scenery.data.body(body)
+        self._pull(Pull(held.name, point.tolist(), None if target is None else list(target)))
+        self._rope.visible = target is not None
+        if target is not None:
+            self._rope.points = np.array([[held.xpos + held.xmat.reshape(3, 3) @ point, target]], np.float32)
+        elif self._drag is drag:
+            self._drag = None

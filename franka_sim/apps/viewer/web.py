@@ -1,0 +1,37 @@
+"""The browser viewer's loop: it draws a source's moments in viser 30 times a second, and updates the console."""
+
+import time
+from collections.abc import Callable
+
+import viser
+
+from franka_sim.apps.viewer.console import Console
+from franka_sim.apps.viewer.scene import WebScene
+from franka_sim.apps.viewer.source import Puller, Source
+from franka_sim.world.sensors.scenery import Scenery
+
+_FRAME, _CONSOLE = 1 / 30, 0.2  # s between updates
+
+
+def show(
+    page: viser.ViserServer,
+    console: Console,
+    scenery: Scenery,
+    source: Source,
+    pull: Puller | None = None,
+    update_handles: Callable[[], None] = lambda: None,
+) -> None:
+    """Runs until the source ends. A replay has no `pull` and no handles."""
+    scene, config = WebScene(page, scenery, pull), scenery.config
+    console.source, next_update = source, 0.0
+    while moment := source.moment():
+        began, first = time.monotonic(), not next_update
+        if first or console.is_watched or page.get_clients():
+            scene.show(moment)
+            if began >= next_update:
+                next_update, rows = began + _CONSOLE, scene.show_clearances(console.clearances)
+                scene.mark(console.update(config.scene_name or config.preset.name, rows))
+                update_handles()
+        if first:
+            scene.frame_all()
+        time.sleep(max(0.0, began + _FRAME - time.monotonic()))

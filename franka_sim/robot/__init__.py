@@ -1,0 +1,1 @@
+"""The robot: its wire protocol, its description, its firmware and its grippers."""

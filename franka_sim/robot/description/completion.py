@@ -1,0 +1,101 @@
+"""Completes a description that was written for planning or drawing, from the built-in arm and tool of its type."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial, Matrix, combined
+from franka_sim.robot.description.chains import FLANGE, Chain, is_near
+from franka_sim.robot.description.sources import built_in_arm
+from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.urdf import Joint, Link, Urdf
+
+ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit")
+# libfranka 0.18 and later want a velocity envelope, which the Panda lacks. This one is as good as flat.
+_FLAT = {"velocity_offset": 0.0, "deceleration_limit": 1e4}
+_TOO_LIGHT = 0.75  # of a real gripper's mass
+
+
+def flange_joint(urdf: Urdf, chain: Chain) -> Joint:
+    """The joint from link 7 to the flange, which is added if there is none. A tool on link 7 is moved onto it."""
+    wrist, name = chain.joints[6].child, f"{chain.prefix}joint8"
+    fixed = [joint for joint in urdf.children(wrist) if joint.kind == "fixed"]
+    flange = next((joint for joint in fixed if joint.name == name), None)
+    if not (flange := flange or next((joint for joint in fixed if is_near(joint.origin, FLANGE)), None)):
+        flange = Joint(f"{wrist}_flange", "fixed", wrist, f"{wrist}_flange", FLANGE, (1, 0, 0), {})
+        urdf.links[flange.child], urdf.joints[flange.name] = Link(flange.child, Inertial(), [], []), flange
+    for joint in urdf.children(wrist):
+        carried = [link for link, _ in urdf.subtree(joint.child)]
+        moving = any(each.kind != "fixed" for each in urdf.joints_below(joint.child))
+        if joint is not flange and (moving or any(urdf.links[link].inertial.mass for link in carried)):
+            origin = np.linalg.inv(flange.origin) @ joint.origin
+            urdf.joints[joint.name] = replace(joint, parent=flange.child, origin=origin)
+    return flange
+
+
+def complete_arm(urdf: Urdf, chain: Chain) -> Iterator[str]:
+    """Yields what it has filled in."""
+    built_in = functools.cache(lambda: built_in_arm(chain.robot, ""))
+    for number, joint in enumerate(chain.joints, 1):
+        if joint.axis != (0, 0, 1):
+            raise SetupError(f"joint {joint.name} must turn about its z axis")
+        limits, link = joint.limits, urdf.links[joint.child]
+        if chain.robot == "panda":
+            limits.update(_FLAT)
+        for name in ARM_LIMITS:
+            # Exporters write 0 for a speed or an effort that they do not know.
+            if name not in limits or (name in ("velocity", "effort") and not limits[name]):
+                limits[name] = built_in().joints[f"joint{number}"].limits[name]
+                yield f"limits ({name})"
+        # MoveIt's Panda has its hard stops as the limits, and the robot's own limits as the soft ones.
+        if limits.get("soft_lower_limit", 0) < limits.get("soft_upper_limit", 0):
+            limits["lower"] = max(limits["lower"], limits.get("soft_lower_limit", 0))
+            limits["upper"] = min(limits["upper"], limits.get("soft_upper_limit", 0))
+        if link.inertial.mass <= 0 or not link.inertial.inertia.any():
+            link.inertial = built_in().links[f"link{number}"].inertial
+            yield "the arm's inertials"
+
+
+def lacks_mass(urdf: Urdf, tool: ToolDescription) -> bool:
+    return not all(_inertial(urdf, part).mass for part in _parts(urdf, tool))
+
+
+def complete_tool(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: ToolDescription) -> None:
+    """Gives each part without mass the inertial of the built-in tool's nearest part."""
+    body, *moving = ((part, _inertial(built_in, part)) for part in _parts(built_in, its_tool))
+    for index, part in enumerate(_parts(urdf, tool)):
+        if not _inertial(urdf, part).mass:
+            link, pose = next(iter(part.items()))
+            gaps = [np.linalg.norm(next(iter(other.values()))[:3, 3] - pose[:3, 3]) for other, _ in moving]
+            _, inertial = moving[int(np.argmin(gaps))] if index and moving else body
+            urdf.links[link].inertial = inertial.moved(np.asarray(np.linalg.inv(pose), float))
+
+
+def make_up_mass(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: ToolDescription) -> bool:
+    """Adds what is missing to a tool that is far lighter than the real one, as CAD exports of its shell are."""
+    own = sum(_inertial(urdf, part).mass for part in _parts(urdf, tool))
+    real = combined(_inertial(built_in, part) for part in _parts(built_in, its_tool))
+    if own >= _TOO_LIGHT * real.mass:
+        return False
+    body, missing = urdf.links[tool.body], real.scaled(1 - own / real.mass)
+    body.inertial = combined([body.inertial, missing.moved(tool.frame)])
+    return True
+
+
+def _parts(urdf: Urdf, tool: ToolDescription) -> list[dict[str, Matrix]]:
+    """An open tool's rigid parts, its body first. Each has its links, with their poses in the tool's frame."""
+    to_frame = np.linalg.inv(tool.frame)
+    poses = {link: to_frame @ pose for link, pose in urdf.subtree(tool.body, tool.positions(tool.travel))}
+    parts, part_of = {tool.body: {tool.body: poses[tool.body]}}, {tool.body: tool.body}
+    for link in poses:
+        for joint in urdf.children(link):
+            part_of[joint.child] = first = part_of[link] if joint.kind == "fixed" else joint.child
+            parts.setdefault(first, {})[joint.child] = poses[joint.child]
+    return list(parts.values())
+
+
+def _inertial(urdf: Urdf, part: dict[str, Matrix]) -> Inertial:
+    return combined(urdf.links[link].inertial.moved(pose) for link, pose in part.items())

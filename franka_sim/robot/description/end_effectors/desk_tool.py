@@ -1,0 +1,204 @@
+"""An end effector as Desk saves it: `endeffector-config.json`, or a profile of a newer system."""
+
+import json
+import math
+from collections import Counter
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import Annotated
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+from annotated_types import Interval, Len
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.files.text import MB, read_text
+from franka_sim._util.rigid import Inertial, Matrix, combined, nearest_rotation, transform
+from franka_sim._util.schema import Invalid, parse
+from franka_sim.robot.description.elements import add_link, add_weld, set_inertial
+from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.urdf import Joint, Link, Shape, Urdf
+
+_ROUNDING = 2e-3  # of a rotation that was typed with three digits
+_SHARES = (1, 0.75, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05)  # of the fingers' masses
+_GREY = (0.55, 0.55, 0.58, 1.0)
+_Length = Annotated[float, Interval(ge=-2, le=2)]
+_Moment = Annotated[float, Interval(ge=-1, le=1)]
+_Angle = Annotated[float, Interval(ge=-6.2832, le=6.2832)]
+_Mass = Annotated[float, Interval(ge=0, le=3)]
+
+
+@dataclass(frozen=True)
+class _Capsules:
+    """Each has three numbers in both lists of points. One that is not used has no radius."""
+
+    pointA: tuple[_Length, ...] = ()
+    pointB: tuple[_Length, ...] = ()
+    radius: Annotated[tuple[Annotated[float, Interval(ge=0, le=1)], ...], Len(0, 32)] = ()
+
+
+@dataclass(frozen=True)
+class _Config:
+    """Matrices go column by column. Other keys, such as Desk's `name` and `color`, change nothing."""
+
+    mass: _Mass
+    centerOfMass: tuple[_Length, _Length, _Length]
+    inertia: Annotated[tuple[_Moment, ...], Len(9, 9)]
+    transformation: Annotated[tuple[_Length, ...], Len(16, 16)]
+    collisionModel: _Capsules | None = None
+
+
+@dataclass(frozen=True)
+class _Point:
+    x: _Length
+    y: _Length
+    z: _Length
+
+
+@dataclass(frozen=True)
+class _Moments:
+    x11: _Moment
+    x22: _Moment
+    x33: _Moment
+    x12: _Moment = 0.0
+    x13: _Moment = 0.0
+    x23: _Moment = 0.0
+
+
+@dataclass(frozen=True)
+class _Angles:
+    roll: _Angle
+    pitch: _Angle
+    yaw: _Angle
+
+
+@dataclass(frozen=True)
+class _Body:
+    mass: _Mass
+    centerOfMass: _Point
+    inertia: _Moments
+
+
+@dataclass(frozen=True)
+class _Frame:
+    translation: _Point
+    rotation: _Angles
+
+
+@dataclass(frozen=True)
+class _Profile:
+    inertial: _Body
+    tcp: _Frame
+
+
+@dataclass(frozen=True)
+class DeskTool:
+    """All that hangs on a flange, in the flange's frame."""
+
+    inertial: Inertial
+    F_T_NE: Matrix
+    capsules: list[Shape] = field(default_factory=list)
+
+
+def read_desk_tool(path: Path) -> DeskTool:
+    try:
+        data = json.loads(read_text(path, MB), object_pairs_hook=_table)
+        if not isinstance(data, dict) or not data.keys() & {"mass", "centerOfMass", "inertial"}:
+            raise SetupError(
+                "it is no end effector of Desk's, which has mass, centerOfMass, inertia and transformation"
+            )
+        tool = _from_profile(parse(_Profile, data)) if "inertial" in data else _from_config(parse(_Config, data))
+        inertia = tool.inertial.inertia
+        if not np.allclose(inertia, inertia.T, rtol=_ROUNDING) or np.linalg.eigvalsh(inertia)[0] < -1e-7:
+            raise Invalid("inertia", "it must be symmetric and positive semi-definite")
+    except Invalid as error:
+        units = "; the units are kg, m, kg m^2 and rad" if "than or equal" in error.problem else ""
+        raise SetupError(f"{error}{units}") from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"it is not JSON: {error}; download it from Desk again") from None
+    return tool
+
+
+def configure(urdf: Urdf, flange: Joint, tool: DeskTool, gripper: ToolDescription | None, prefix: str) -> None:
+    """Gives all that hangs on the flange that inertial and that frame. The new links' names start with `prefix`.
+
+    An open gripper's moving parts keep their masses, or as much of them as the inertia leaves room for, and one new
+    link takes the rest. Without a gripper, that link has the file's capsules as its shape.
+    """
+    poses = dict(urdf.subtree(flange.child, gripper.positions(gripper.travel) if gripper else None))
+    carrier = gripper.body if gripper else flange.child
+    hinges = [joint for joint in urdf.joints_below(carrier) if gripper and joint.kind != "fixed"]
+    moving = {link for joint in hinges for link, _ in urdf.subtree(joint.child)}
+    fingers = combined(urdf.links[link].inertial.moved(poses[link]) for link in sorted(moving))
+    if fingers.mass and tool.inertial.mass <= fingers.mass:
+        raise SetupError(f"mass: it is less than the gripper's fingers weigh, {fingers.mass:.2f} kg; is it another's?")
+    for share in _SHARES:
+        rest = _without(tool.inertial, fingers.scaled(share))
+        # The engine has link 7 and the rest as one body, so only their sum must be a possible one.
+        moments = np.linalg.eigvalsh(combined([urdf.links[flange.parent].inertial, rest.moved(flange.origin)]).inertia)
+        if moments[0] + moments[1] >= moments[2]:
+            break
+    for link in poses:
+        set_inertial(urdf, link, urdf.links[link].inertial.scaled(share * (link in moving)))
+    shapes = [] if gripper else tool.capsules
+    _weld(urdf, carrier, Link(f"{prefix}body", rest, shapes, shapes), np.asarray(np.linalg.inv(poses[carrier]), float))
+    _weld(urdf, flange.child, Link(f"{prefix}given_tcp", Inertial(), [], []), tool.F_T_NE)
+
+
+def _weld(urdf: Urdf, parent: str, link: Link, pose: Matrix) -> None:
+    robot = Element("robot")
+    add_link(robot, Link(parent, Inertial(), [], []))
+    add_link(robot, link)
+    add_weld(robot, parent, link.name, pose)
+    urdf.graft(Urdf(tostring(robot, encoding="unicode")))
+
+
+def _without(whole: Inertial, part: Inertial) -> Inertial:
+    """The body that makes up the whole together with the part."""
+    if not part.mass:
+        return whole
+    mass = whole.mass - part.mass
+    point = Inertial(mass, (whole.mass * whole.com - part.mass * part.com) / mass)
+    return Inertial(mass, point.com, whole.inertia - combined([point, part]).inertia)
+
+
+def _table(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise Invalid(key[:80], "it is given twice")
+    return dict(pairs)
+
+
+def _from_config(config: _Config) -> DeskTool:
+    pose = np.reshape(config.transformation, (4, 4)).T
+    if not np.allclose(pose[3], (0, 0, 0, 1)):
+        raise Invalid("transformation", "it must go column by column, and so end with x, y, z and 1")
+    rotation = nearest_rotation(pose[:3, :3])
+    if np.linalg.det(rotation) < 0 or not np.allclose(rotation, pose[:3, :3], rtol=0, atol=_ROUNDING):
+        raise Invalid("transformation", "its first three columns must be a rotation, to three digits at least")
+    pose[:3, :3] = rotation
+    inertial = Inertial(config.mass, np.array(config.centerOfMass), np.reshape(config.inertia, (3, 3)).T)
+    return DeskTool(inertial, pose, _capsules(config.collisionModel or _Capsules()))
+
+
+def _from_profile(profile: _Profile) -> DeskTool:
+    body, frame, m = profile.inertial, profile.tcp, profile.inertial.inertia
+    inertia = np.array([[m.x11, m.x12, m.x13], [m.x12, m.x22, m.x23], [m.x13, m.x23, m.x33]])
+    inertial = Inertial(body.mass, np.array(astuple(body.centerOfMass)), inertia)
+    return DeskTool(inertial, transform(astuple(frame.translation), astuple(frame.rotation)))
+
+
+def _capsules(model: _Capsules) -> list[Shape]:
+    if not len(model.pointA) == len(model.pointB) == 3 * len(model.radius):
+        raise Invalid("collisionModel", "pointA and pointB must each have three numbers for each radius")
+    shapes = []
+    for a, b, radius in zip(
+        *np.reshape([model.pointA, model.pointB], (2, len(model.radius), 3)), model.radius, strict=True
+    ):
+        x, y, z = b - a
+        pose = transform((a + b) / 2, (0, math.atan2(math.hypot(x, y), z), math.atan2(y, x)))
+        if radius and (length := math.hypot(x, y, z)) > 1e-6:
+            shapes.append(Shape("capsule", (radius, length), pose, _GREY))
+        elif radius:
+            shapes.append(Shape("sphere", (radius,), pose, _GREY))
+    return shapes

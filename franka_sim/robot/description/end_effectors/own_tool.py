@@ -1,0 +1,106 @@
+"""A user's own rigid tool, from a mesh, a URDF or an MJCF file, as a URDF to put on a flange."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial, Matrix, combined, transform
+from franka_sim.robot.description.elements import add_link, add_weld, set_inertial
+from franka_sim.robot.description.files import MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
+from franka_sim.robot.description.meshes import resolve_meshes
+from franka_sim.robot.description.mjcf import read_mjcf
+from franka_sim.robot.description.packages import Packages
+from franka_sim.robot.description.solids import obj_file, read_solid, stored
+from franka_sim.robot.description.sources import Variant, read_urdf
+from franka_sim.robot.description.urdf import Link, Shape, Urdf
+
+_LONGEST, _HEAVIEST = 2.0, 3.0  # m, and the arm's payload in kg
+
+
+def read_own_tool(tool: OwnTool, prefix: str, flange: str, mesh_roots: Sequence[Path]) -> Urdf:
+    """Its root is `flange`, and its other names start with `prefix`."""
+    path, robot, root = Path(tool.file), Element("robot"), f"{prefix}body"
+    packages = Packages(path, mesh_roots)
+    if path.suffix.lower() in MESH_SUFFIXES:
+        solid = read_solid(path, tool.scale, tool.mass, _LONGEST)
+        add_link(robot, Link(root, solid.inertial, solid.collisions, solid.visuals))
+    elif path.suffix.lower() in MJCF_SUFFIXES:
+        _add_mjcf(robot, path, root)
+    else:
+        urdf = Urdf(read_urdf(path, packages, Variant()))
+        robot, root = _prefixed(urdf.element, prefix), prefix + urdf.root()
+    add_link(robot, Link(flange, Inertial(), [], []))
+    add_weld(robot, flange, root, transform(tool.position, tool.rpy))
+    if tool.tcp or any(tool.tcp_rpy):
+        add_link(robot, Link(given := f"{prefix}given_tcp", Inertial(), [], []))
+        add_weld(robot, flange, given, transform(tool.tcp or (0, 0, 0), tool.tcp_rpy))
+    urdf = Urdf(tostring(robot, encoding="unicode"))
+    resolve_meshes(urdf, packages)
+    _weigh(urdf, tool.mass)
+    return urdf
+
+
+def _prefixed(robot: Element, prefix: str) -> Element:
+    for element in robot.iterfind("*"):
+        if element.tag in ("link", "joint"):
+            element.set("name", prefix + element.get("name", ""))
+    for tag, attribute in (("parent", "link"), ("child", "link"), ("mimic", "joint")):
+        for element in robot.iterfind(f"joint/{tag}"):
+            element.set(attribute, prefix + element.get(attribute, ""))
+    return robot
+
+
+def _weigh(urdf: Urdf, wanted: float | None) -> None:
+    """Scales all inertials to that mass in all."""
+    if not (mass := sum(link.inertial.mass for link in urdf.links.values())):
+        raise SetupError("it has no mass; give a link an <inertial>")
+    if (wanted or mass) > _HEAVIEST:
+        raise SetupError(f"it weighs {wanted or mass:.3g} kg, and an arm carries {_HEAVIEST:g}; give its true mass")
+    for link in urdf.links.values() if wanted else ():
+        set_inertial(urdf, link.name, link.inertial.scaled((wanted or mass) / mass))
+
+
+def _add_mjcf(robot: Element, path: Path, name: str) -> None:
+    """All its bodies as one link, with their joints as the file has them at first. A site …tcp is its TCP."""
+    import mujoco
+
+    _, model = read_mjcf(path)
+    data = mujoco.MjData(model)
+    for address in model.jnt_qposadr[model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)]:
+        data.qpos[address : address + 3] = 0  # where the file dropped it from
+    mujoco.mj_kinematics(model, data)
+    bodies = zip(model.body_mass.tolist(), model.body_inertia, data.xipos, data.ximat, strict=True)
+    inertials = [Inertial(mass, inertia=np.diag(moments)).moved(_pose(*at)) for mass, moments, *at in bodies]
+    link = Link(name, combined(inertials), [], [])
+    for geom in map(model.geom, range(model.ngeom)):
+        kind, mesh = mujoco.mjtGeom(int(geom.type[0])).name.removeprefix("mjGEOM_").lower(), ""
+        radius, half_length, _ = geom.size.tolist()
+        size = {"box": tuple(2 * geom.size), "sphere": (radius,), "mesh": (1, 1, 1)}.get(
+            kind, (radius, 2 * half_length)
+        )
+        if kind == "plane":
+            continue
+        if kind == "mesh":
+            source = model.mesh(geom.dataid[0])
+            vertices = model.mesh_vert[source.vertadr[0] :][: source.vertnum[0]]
+            faces = model.mesh_face[source.faceadr[0] :][: source.facenum[0]]
+            mesh = str(stored({"part.obj": obj_file(vertices, faces)}) / "part.obj")
+        elif kind not in ("box", "sphere", "cylinder", "capsule"):
+            raise SetupError(f"a tool cannot have a geom of the type {kind}; make it a mesh")
+        colour = geom.rgba if geom.matid[0] < 0 else model.mat_rgba[geom.matid[0]]
+        shape = Shape(kind, size, _pose(data.geom_xpos[geom.id], data.geom_xmat[geom.id]), tuple(colour.tolist()), mesh)
+        link.collisions += [shape] if geom.contype[0] or geom.conaffinity[0] else []
+        link.visuals += [shape] if geom.group[0] < 3 else []
+    add_link(robot, link)
+    for site in [site for site in range(model.nsite) if model.site(site).name.lower().endswith("tcp")][:1]:
+        add_link(robot, Link(f"{name}_tcp", Inertial(), [], []))
+        add_weld(robot, name, f"{name}_tcp", _pose(data.site_xpos[site], data.site_xmat[site]))
+
+
+def _pose(position: Matrix, rotation: Matrix) -> Matrix:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation.reshape(3, 3), position
+    return pose

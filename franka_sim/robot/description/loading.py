@@ -1,0 +1,217 @@
+"""Builds a rig's description: reads its file or puts a cell together, finds the robots, and mounts their tools."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree.ElementTree import tostring
+
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial, Matrix, combined
+from franka_sim.robot.description import completion
+from franka_sim.robot.description.chains import ArmHint, Chain, find_arms
+from franka_sim.robot.description.elements import add_link, add_weld
+from franka_sim.robot.description.end_effectors.desk_tool import configure, read_desk_tool
+from franka_sim.robot.description.end_effectors.grippers import is_gripper, opening_angle, turned
+from franka_sim.robot.description.end_effectors.own_tool import read_own_tool
+from franka_sim.robot.description.files import DESK_SUFFIX, OwnTool
+from franka_sim.robot.description.meshes import resolve_meshes
+from franka_sim.robot.description.packages import Packages
+from franka_sim.robot.description.robots import (
+    BASE_LINK,
+    LIFT_JOINT,
+    WHEEL_JOINTS,
+    ArmDescription,
+    BaseDescription,
+    Description,
+)
+from franka_sim.robot.description.sources import Variant, built_in_arm, built_in_tool, read_urdf
+from franka_sim.robot.description.tool import NO_TOOL, ToolDescription, ToolSource
+from franka_sim.robot.description.urdf import Joint, Link, Urdf
+
+log = logging.getLogger(__name__)
+
+_CELL = "cell"
+_TCP = re.compile(r"(.*_)?tcp", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ExpectedRobots:
+    """What to look for in a description, and what to put on it."""
+
+    arms: Mapping[str, ArmHint]
+    """By role."""
+    base: str | None
+    """The role of the mobile base, if there must be one."""
+    kinds: Mapping[str, ToolSource]
+    advice_for_base: str
+    advice_for_arms: str
+    """For a description that has an unexpected base, or more arms than roles."""
+    tools: Mapping[str, str | OwnTool] = field(default_factory=dict)
+    """By role: a kind, NO_TOOL, or the user's own. An arm that is not here keeps what it has."""
+    mesh_roots: Sequence[Path] = ()
+
+
+def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> Description:
+    """Reads a URDF or xacro file that must hold the expected robots."""
+    with _blaming(path):
+        packages = Packages(path, expected.mesh_roots)
+        urdf = Urdf(read_urdf(path, packages, variant))
+        if not expected.base and LIFT_JOINT in urdf.joints:
+            raise SetupError(f"it describes the mobile rig; {expected.advice_for_base}")
+        urdf.root()
+        chains = find_arms(urdf, expected.arms, expected.advice_for_arms)
+        base = _base(urdf, expected.base) if expected.base else None
+        fitter = _Fitter(urdf, chains, expected)
+        resolve_meshes(urdf, packages)
+    description = fitter.describe(base)
+    if filled := fitter.filled:
+        log.warning("%s lacks %s, so the built-in robot's are used", path, ", ".join(filled))
+    return description
+
+
+def compose_cell(arms: Mapping[str, tuple[str, Matrix]], expected: ExpectedRobots) -> Description:
+    """`arms` has each role's type of robot and its pose in the world."""
+    urdf = Urdf(f'<robot name="{_CELL}"><link name="{_CELL}"/></robot>')
+    chains = {}
+    for role, (robot, pose) in arms.items():
+        element = built_in_arm(robot, prefix := f"{role}_{robot}_").element
+        add_link(element, Link(_CELL, Inertial(), [], []))
+        add_weld(element, _CELL, f"{prefix}link0", pose)
+        urdf.graft(Urdf(tostring(element, encoding="unicode")))
+        chains[role] = Chain([urdf.joints[f"{prefix}joint{number}"] for number in range(1, 8)])
+    return _Fitter(urdf, chains, expected).describe(None)
+
+
+class _Fitter:
+    """Completes the arms and takes off the tools that are not wanted. `describe` then mounts those that are."""
+
+    def __init__(self, urdf: Urdf, chains: Mapping[str, Chain], expected: ExpectedRobots) -> None:
+        self._urdf, self._chains, self._expected = urdf, chains, expected
+        self.filled = dict.fromkeys(what for chain in chains.values() for what in completion.complete_arm(urdf, chain))
+        """What was taken from the built-in robots."""
+        self._flanges = {role: completion.flange_joint(urdf, chain) for role, chain in chains.items()}
+        for link in urdf.links.values():
+            if link.name.endswith("_sc"):  # franka_ros's inflated capsules, which are for its self-collision check
+                link.collisions = []
+        self._angles: dict[str, float | None] = {}
+        """By role, how the jaws opened of an unknown gripper that was taken off."""
+        for role, wanted in expected.tools.items():
+            self._clear(role, _kind(wanted))
+
+    def _clear(self, role: str, kind: str | None) -> None:
+        """Takes off the description's gripper with all that shares its branch, unless it is of that kind."""
+        urdf, flange = self._urdf, self._flanges[role]
+        try:
+            tool = self._find(role)
+        except SetupError:  # it only has the names of one of our kinds
+            tool = None
+        if tool and tool.kind == kind:
+            return
+        on_wrist = [each for each in urdf.children(flange.parent) if each is not flange]
+        branches = [*urdf.children(flange.child), *on_wrist]
+        if tool:
+            gone = [each for each in branches if tool.body in dict(urdf.subtree(each.child))]
+        elif gone := [each for each in branches if is_gripper(urdf, each)]:
+            self._angles[role] = opening_angle(urdf, flange.child, gone[0])
+            names = ", ".join(each.child for each in gone)
+            log.info("%s: the description's gripper is taken off: %s, with all that hangs on it", role, names)
+        its_frames = [
+            each for each in branches if gone and _TCP.fullmatch(each.child) and not urdf.children(each.child)
+        ]
+        for branch in {each.name: each for each in (*gone, *its_frames)}.values():
+            urdf.prune(branch)
+
+    def _mount(self, role: str, wanted: str | OwnTool) -> None:
+        urdf, flange, prefix = self._urdf, self._flanges[role].child, f"{role}_tool_"
+        if (kind := _kind(wanted)) and not self._find(role):
+            source = self._expected.kinds[kind]
+            gripper = built_in_tool(source.macro, self._chains[role].prefix, flange)
+            angle, found = self._angles.get(role), source.find(gripper, role, flange)
+            # A Franka Hand fits the flange in one way only.
+            urdf.graft(gripper if angle is None or (found and found.is_franka_hand) else turned(gripper, angle))
+        self._complete_tool(role, is_asked_for=True)
+        if isinstance(wanted, OwnTool):
+            with _blaming(path := Path(wanted.file)):
+                if path.suffix.lower() == DESK_SUFFIX:
+                    configure(urdf, self._flanges[role], read_desk_tool(path), self._find(role), prefix)
+                else:
+                    urdf.graft(read_own_tool(wanted, prefix, flange, self._expected.mesh_roots))
+
+    def _complete_tool(self, role: str, is_asked_for: bool) -> None:
+        urdf, tool = self._urdf, self._find(role)
+        if tool and (is_asked_for or completion.lacks_mass(urdf, tool)):
+            kind = self._expected.kinds[tool.kind]
+            built_in = built_in_tool(kind.macro, "", "flange")
+            its_tool = kind.find(built_in, role, "flange")
+            assert its_tool
+            if completion.lacks_mass(urdf, tool):
+                completion.complete_tool(urdf, tool, built_in, its_tool)
+                self.filled["the gripper's inertials"] = None
+            if is_asked_for and completion.make_up_mass(urdf, tool, built_in, its_tool):
+                self.filled["the gripper's true inertials"] = None
+
+    def describe(self, base: BaseDescription | None) -> Description:
+        urdf, tools = self._urdf, self._expected.tools
+        for role in self._chains:
+            if role in tools:
+                self._mount(role, tools[role])
+            else:
+                self._complete_tool(role, is_asked_for=False)
+        mountings = dict(urdf.subtree(urdf.root()))
+        description = Description(urdf, {role: self._arm(role, mountings) for role in self._chains}, base)
+        known = {*description.driven_joints(), *description.followers}
+        if held := [joint.name for joint in urdf.joints.values() if joint.name not in known and _should_move(joint)]:
+            on_flanges = {each.name for flange in self._flanges.values() for each in urdf.joints_below(flange.child)}
+            advice = (
+                ". If they are a gripper's, --tool puts one that works in its place" if on_flanges & {*held} else ""
+            )
+            log.warning("nothing drives these joints, so they are held at zero: %s%s", ", ".join(held), advice)
+        return description
+
+    def _find(self, role: str) -> ToolDescription | None:
+        kinds, flange = self._expected.kinds.values(), self._flanges[role].child
+        return next((found for kind in kinds if (found := kind.find(self._urdf, role, flange))), None)
+
+    def _arm(self, role: str, mountings: Mapping[str, Matrix]) -> ArmDescription:
+        urdf, chain, flange, tool = self._urdf, self._chains[role], self._flanges[role], self._find(role)
+        links = dict(urdf.subtree(flange.child, tool.positions(tool.travel) if tool else None))
+        end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in links.items())
+        named = (pose for name, pose in links.items() if _TCP.fullmatch(name))
+        tcp = next(named, links[tool.body] @ tool.frame if tool else np.eye(4))
+        mounting = mountings[chain.joints[0].parent]
+        return ArmDescription(chain.prefix, chain.robot, [*chain.joints, flange], tool, end_effector, tcp, mounting)
+
+
+def _kind(wanted: str | OwnTool) -> str | None:
+    """The kind of gripper that is asked for, if any."""
+    return wanted.gripper if isinstance(wanted, OwnTool) else None if wanted == NO_TOOL else wanted
+
+
+def _should_move(joint: Joint) -> bool:
+    return joint.kind not in ("fixed", "floating") and not re.match("caster|rocker", joint.name)
+
+
+def _base(urdf: Urdf, role: str) -> BaseDescription:
+    urdf.require(dict.fromkeys(WHEEL_JOINTS, "continuous") | {LIFT_JOINT: "prismatic"})
+    poses = dict(urdf.subtree(BASE_LINK))
+    lift = urdf.joints[LIFT_JOINT]
+    for name in (*WHEEL_JOINTS, LIFT_JOINT):
+        if urdf.joints[name].child not in poses:
+            raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
+    lift.require_limits(("lower", "upper", "velocity"))
+    hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
+    # The base link lies on the floor, so a hub's height is its wheel's radius.
+    return BaseDescription(role, hubs[:, :2].copy(), float(hubs[0, 2]), lift)
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(str(error) if str(path) in str(error).partition(":")[0] else f"{path}: {error}") from None

@@ -1,0 +1,114 @@
+"""The robots of a rig, as its URDF has them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from franka_sim._util.rigid import Inertial, Matrix
+from franka_sim.robot.description.dynamics import Family
+from franka_sim.robot.description.tool import Gear, ToolDescription
+from franka_sim.robot.description.urdf import Joint, Urdf
+
+BASE_LINK = "base_link"
+WHEEL_JOINTS = tuple(f"tmrv0_2_joint_{n}" for n in range(4))
+"""Front steering, front wheel, rear steering, rear wheel."""
+LIFT_JOINT = "franka_spine_vertical_joint"
+
+
+@dataclass(frozen=True)
+class ArmDescription:
+    """One arm with all that hangs on its flange. Poses are 4x4 matrices."""
+
+    prefix: str
+    """What precedes `joint1` and `link0` in its names."""
+    robot: str
+    """Its type, as `--robot` names it."""
+    joints: list[Joint]
+    """Joints 1 to 7, then the fixed joint to the flange."""
+    tool: ToolDescription | None
+    end_effector: Inertial
+    """All that hangs on the flange, fingers open, in the flange frame."""
+    F_T_NE: Matrix
+    mounting: Matrix
+    """The pose of link0 in the root link."""
+
+    @property
+    def tool_joints(self) -> Sequence[Joint]:
+        return self.tool.joints if self.tool else ()
+
+    @property
+    def driven_joints(self) -> list[Joint]:
+        """Joints 1 to 7, then the tool's."""
+        return [*self.joints[:7], *self.tool_joints]
+
+    @property
+    def has_franka_hand(self) -> bool:
+        return bool(self.tool and self.tool.is_franka_hand)
+
+    @property
+    def is_panda(self) -> bool:
+        return self.robot == "panda"
+
+    @property
+    def family(self) -> Family:
+        return "panda" if self.is_panda else "fr3v2" if "fr3v2" in self.robot else "fr3"
+
+    def link(self, number: int) -> str:
+        """Link 0 is its foot, and link 8 its flange."""
+        return self.joints[number - 1].child if number else self.joints[0].parent
+
+
+@dataclass(frozen=True)
+class BaseDescription:
+    """The mobile base and its lift. Lengths are in m."""
+
+    role: str
+    modules: Matrix
+    """x and y of the front and the rear drive module in the base link."""
+    wheel_radius: float
+    lift: Joint
+
+
+@dataclass(frozen=True)
+class Description:
+    """A URDF, and the robots that were found in it, by role."""
+
+    urdf: Urdf
+    arms: dict[str, ArmDescription]
+    base: BaseDescription | None
+
+    @property
+    def roles(self) -> list[str]:
+        """Those of the arms, then the base's."""
+        return [*self.arms, self.base.role] if self.base else list(self.arms)
+
+    @property
+    def tools(self) -> dict[str, ToolDescription]:
+        """By the role of their arm."""
+        return {role: arm.tool for role, arm in self.arms.items() if arm.tool}
+
+    def driven_joints(self) -> list[str]:
+        """The joints that have a drive. Each device's joints are neighbours."""
+        arms = [joint.name for arm in self.arms.values() for joint in arm.driven_joints]
+        return [*arms, *WHEEL_JOINTS, LIFT_JOINT] if self.base else arms
+
+    @functools.cached_property
+    def followers(self) -> dict[str, Gear]:
+        """The other joints that move, each geared to the driven joint that it mimics, directly or not."""
+        driven = self.driven_joints()
+        gears, leaders = {name: Gear(name, name) for name in driven}, list(driven)
+        for leader in leaders:
+            for joint in self.urdf.joints.values():
+                if (mimic := joint.mimic) and mimic.other == leader and joint.name not in gears:
+                    _, first, ratio, offset = gears[leader]
+                    gears[joint.name] = Gear(
+                        joint.name, first, mimic.ratio * ratio, mimic.ratio * offset + mimic.offset
+                    )
+                    leaders.append(joint.name)
+        return {name: gear for name, gear in gears.items() if name not in driven}
+
+    @property
+    def lifted_mass(self) -> float:
+        """All that the lift carries, in kg."""
+        lifted = self.urdf.subtree(self.urdf.joints[LIFT_JOINT].child)
+        return sum(self.urdf.links[name].inertial.mass for name, _ in lifted)

@@ -1,0 +1,410 @@
+"""The arm's firmware: picks the kernels that each kind of motion needs."""
+
+import functools
+import logging
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from franka_sim._util.compiled.program import Program, Step, call, unless, when
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.jit import Array, Record, new_record
+from franka_sim.api.answers import Breach
+from franka_sim.robot.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
+from franka_sim.robot.fci.robot import COMMAND, DT
+from franka_sim.robot.fci.versions import LAST_PANDA, STARTS_ANYWHERE
+from franka_sim.robot.firmware.arm import generators, governor, impedance, sensing
+from franka_sim.robot.firmware.arm.filters import low_pass
+from franka_sim.robot.firmware.arm.hints import Hints
+from franka_sim.robot.firmware.arm.model import SINGULAR, inverse_kinematics
+from franka_sim.robot.firmware.arm.nominal import ArmModel
+from franka_sim.robot.firmware.arm.records import ARM
+from franka_sim.robot.firmware.journal import Journal
+from franka_sim.robot.firmware.modes import Trigger
+from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
+from franka_sim.robot.firmware.policy import Policy
+from franka_sim.robot.firmware.robot import Robot
+from franka_sim.robot.firmware.safety import checks
+from franka_sim.robot.firmware.safety.explain import pose_cause
+from franka_sim.robot.firmware.safety.limit_sets import limit_set
+from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, having, mask
+from franka_sim.robot.firmware.safety.self_collision import check_clearance
+from franka_sim.robot.firmware.timing import MOST_LOST
+from franka_sim.robot.joints import ArmJoints
+
+log = logging.getLogger(__name__)
+
+# Franka publishes none of these tolerances.
+START_ANGLE, START_DISTANCE = 0.02, 0.01
+FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
+_AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
+_SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
+_ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
+_STARTING = 3  # cycles
+_JERKS = having(Trait.JERK)
+_COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
+_STALE_ECHO = 4 / DT**3 / 5000  # jerk limits for each rad by which a motion starts beside q_d
+_USUAL_OFFSET = 0.002  # rad between q and q_d at rest, generously
+_SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
+
+
+class Arm(Robot):
+    """A seven-joint arm. It reads only its joint sensors and its own model, as the real controller does."""
+
+    REMEMBERED = (*Robot.REMEMBERED, "settings", "_data", "_braked_for", "_moved_at", "_gives_way")
+
+    def __init__(
+        self,
+        role: str,
+        urdfs: Mapping[int, str],
+        policy: Policy,
+        journal: Journal,
+        model: ArmModel,
+        joints: ArmJoints,
+        accelerometers: Array,
+        contacts: Callable[[], list[str]],
+    ) -> None:
+        """`contacts` says what it touches. Only explanations use that, because no robot knows it."""
+        super().__init__(role, urdfs, policy, journal)
+        self._contacts = contacts
+        self._data = data = new_record(ARM)
+        state = self.state
+        self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
+        self._joints, self._accelerometers, self._guess = joints, accelerometers, new_record(COMMAND)
+        self._take_command = Program(self._following())
+        self._take_guess = Program(self._following_cartesian(self._guess, False))
+        data["controller"], self._gives_way = Controller.JointImpedance, False
+        self._braked_for = self._moved_at = self._goal_busy_until = 0
+
+        self.model = model
+        self.settings = model.power_on(data, state)
+        self._hints = Hints(role, data, state, self.settings, contacts)
+        self._load_limits(self.protocol)
+        data["lowest"], data["highest"] = data["lower"], data["upper"]
+        data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self.time < self._goal_busy_until
+
+    def adopt(self) -> None:
+        data, state = self._data, self.state
+        sensing.measure(data, state, self._joints, self._accelerometers)
+        state["q_d"] = q = state["q"]
+        state["dq"] = state["dtau_J"] = 0  # the jump to here was no motion
+        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
+
+    def interrupt(self, cause: str) -> None:
+        super().interrupt(cause)
+        self._goal_busy_until = 0
+        self.settings.soften(False)
+
+    def resume(self, keep_settings: bool) -> None:
+        self.settings.soften(False)  # a snapshot holds the gains that were in force
+        super().resume(keep_settings)
+
+    def give_back(self) -> None:
+        super().give_back()
+        self.settings.soften(False)
+
+    def connect(self, protocol: int) -> None:
+        super().connect(protocol)
+        self._hints.connect()
+        if protocol <= LAST_PANDA and not self.model.is_panda:
+            log.warning("%s: an FR3 would refuse protocol %d, which is the Panda's; see --robot", self.role, protocol)
+
+    def trip(self, errors: list[Error], explanation: str, breach: Breach | None = None) -> None:
+        self.guide(False)
+        super().trip(errors, explanation, breach)
+        self._gives_way = not _COLLISIONS.isdisjoint(errors)
+        self._data["stopped_at"] = self.state["q"]
+
+    def press_stop(self, pressed: bool) -> None:
+        if pressed != self.stop_pressed:
+            self.guide(False)
+        super().press_stop(pressed)
+
+    def set_ready(self, mode: RobotMode, reason: str = "") -> None:
+        if (mode, reason) != self._modes.desk_readiness:
+            self.guide(False)
+        super().set_ready(mode, reason)
+
+    def track(self, joint: int, q: float, dq: float) -> None:
+        """Moves the set-point of an idle arm, with no motion and so with no reflex."""
+        self.state["q_d"][joint], self.state["dq_d"][joint] = q, dq
+
+    def within_reach(self, q: Array) -> Array:
+        """The nearest joint positions that an async motion can arrive at."""
+        governor.clip_to_reach(self._data, q, clipped := np.empty(7))
+        return clipped
+
+    def towards(self, dq: Array) -> Array:
+        """The next joint velocity command on the way to these velocities, which breaks no limit."""
+        governor.govern_velocities(self._data, self.state, dq, command := np.empty(7))
+        return command
+
+    def tool_headroom(self) -> float:
+        return governor.tool_headroom(self._data, self.state)
+
+    def guiding_obstacle(self, has_desk: bool) -> str:
+        """Why the guiding buttons would do nothing, if they would."""
+        if self.motion or self.owner:
+            return f"{self.owner or 'an FCI motion'} moves it"
+        return self._modes.guiding_obstacle(self.model.is_panda, has_desk)
+
+    def guide(self, pressed: bool) -> None:
+        """Presses or releases the guiding buttons. A viewer's mouse may also press them on any idle arm."""
+        if pressed and self.mode is not RobotMode.Idle and self.guiding_obstacle(has_desk=True):
+            return
+        if self.motion is None and self._modes.fire(Trigger.GUIDING_BEGINS if pressed else Trigger.GUIDING_ENDS):
+            self.settings.use_cartesian_impedance(guiding=pressed)
+            self._start_braking(abruptly=True)
+            if pressed:
+                self.braking, self._data["controller"] = False, Controller.CartesianImpedance
+                self.state["dq_d"] = 0
+
+    def _following(self) -> Step:
+        data, state, command, breaches = self._data, self.state, self._command, self._breaches.record
+        reach = call(generators.set_ik_reach, data, self.policy.cadence.pulse)
+        by_generator: dict[Generator, Step] = {
+            Generator.JointPosition: [
+                call(generators.follow_positions, data, state, command["q_c"]),
+                call(checks.check_joints, data, state, breaches, True),
+            ],
+            Generator.JointVelocity: [
+                call(generators.follow_velocities, data, state, command["dq_c"]),
+                call(checks.check_joints, data, state, breaches, False),
+            ],
+            Generator.CartesianPosition: [reach, self._following_cartesian(command, True)],
+            Generator.CartesianVelocity: [reach, self._following_cartesian(command, False)],
+        }
+        torque = call(checks.follow_torque, data, state, command, breaches)
+        return [
+            when(field(data, "controller"), torque, equals=Controller.ExternalController),
+            [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()],
+        ]
+
+    def _following_cartesian(self, command: Record, is_pose: bool) -> Step:
+        data, state = self._data, self.state
+        return [
+            call(generators.follow_cartesian, data, state, command, is_pose),
+            call(inverse_kinematics, data, state),
+            call(generators.follow_positions, data, state, data["q_ik"]),
+            call(checks.check_cartesian, data, state, command, self._breaches.record, is_pose),
+        ]
+
+    def _actuating(self) -> Step:
+        data, state = self._data, self.state
+        pose, elbow = field(data, "commands_pose"), field(data, "commands_elbow")
+        desire = functools.partial(call, impedance.update_desired, data, state)
+        laws = {
+            Controller.ExternalController: impedance.external_controller,
+            Controller.JointImpedance: impedance.joint_impedance,
+            Controller.CartesianImpedance: impedance.cartesian_impedance,
+        }
+        return [
+            unless(pose, desire(False, False)),
+            when(pose, unless(elbow, desire(True, False)), when(elbow, desire(True, True))),
+            [
+                when(field(data, "controller"), call(laws[each], data, state, self._joints), equals=each)
+                for each in laws
+            ],
+        ]
+
+    def _observing(self) -> Step:
+        data, state, breaches = self._data, self.state, self._breaches.record
+        checking = [call(checks.check_measured, data, state, breaches), call(check_clearance, data, breaches)]
+        return [
+            call(sensing.measure, data, state, self._joints, self._accelerometers),
+            call(sensing.estimate_forces, data, state, self._joints),
+            self._hints.after_step(),
+            when(field(self._cycle, "is_checked"), checking),
+        ]
+
+    def _load_limits(self, protocol: int) -> None:
+        for name, values in limit_set(self.model.limits, self.model.is_panda, protocol).items():
+            self._data[name] = values
+
+    def _refresh(self) -> None:
+        sensing.refresh_poses(self._data, self.state)
+
+    def _configure(self, command: Command, fields: Fields) -> None:
+        self.settings.apply(command, fields)
+
+    def _admit(self, motion: Motion) -> None:
+        data, state = self._data, self.state
+        if motion.is_cartesian:
+            least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
+            if least < SINGULAR:
+                reason = (
+                    f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+                )
+                raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
+        self._load_limits(motion.protocol)
+        checks.start_from_here(data, state, self._breaches.record)
+        data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
+        data["speed_cap"] = (
+            np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
+        )
+        data["goal"], data["tau_lagged"], data["tau_step"], data["tau_history"] = state["q_d"], 0, 0, 0
+
+    def _follow(self, motion: Motion, first: bool) -> None:
+        if first:
+            self._begin(motion)
+        if motion.is_async:
+            self._set_goal()
+            return self._coast(motion)
+        if self._filters(motion):
+            low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
+        self._take_command()
+        if self._cycle.cycles <= _STARTING and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+            # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
+            self._breaches.waive(_JERKS, 1.25)
+
+    def _filters(self, motion: Motion) -> bool:
+        return bool(self.settings.cutoffs) and motion.protocol <= LAST_PANDA
+
+    def _is_steady(self, motion: Motion) -> bool:
+        return self._cycle.cycles >= _STARTING and not (motion.is_async or self._filters(motion))
+
+    def _begin(self, motion: Motion) -> None:
+        """Checks that the first command is near the measured or the desired pose."""
+        data, state, command = self._data, self.state, self._command
+        data["generator"], data["controller"] = motion.generator, motion.controller
+        data["commands_pose"] = motion.is_cartesian
+        if not motion.owner:
+            self._hints.begin_motion(motion.controller)
+        if motion.generator is Generator.JointPosition and not motion.is_async:
+            offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
+            self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
+        if motion.generator is Generator.CartesianPosition:
+            gaps = [checks.gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
+            self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
+            self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
+        if motion.is_cartesian and command["valid_elbow"]:
+            offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
+            self._breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
+        if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
+            self._start_at_command(motion)
+
+    def _start_at_command(self, motion: Motion) -> None:
+        """The echo jumps to the first command, and the controller gets there gradually."""
+        data, state, command = self._data, self.state, self._command
+        start = self._q_c if motion.generator is Generator.JointPosition else state["q_d"]
+        if motion.is_cartesian:
+            if motion.commands_positions:
+                state["O_T_EE_c"] = command["O_T_EE_c"]
+            if command["valid_elbow"]:
+                state["elbow_c"] = command["elbow_c"]
+            data["commands_elbow"], data["ik_reach"] = bool(command["valid_elbow"]), 1.0
+            inverse_kinematics(data, state)
+            start = self._q_ik
+        # After a late first command, libfranka filters the next towards the old echo, which jerks by about the offset.
+        self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state["q_d"] - start).max(), _USUAL_OFFSET))
+        data["start_offset"] += state["q_d"] - start
+        state["q_d"] = start
+
+    def _absorb_skip(self, motion: Motion, span: float) -> bool:
+        data, state = self._data, self.state
+        if motion.commands_positions and self._breaches.broken != mask(Rule.TORQUE_RATE):
+            dq, ddq = state["dq_d"], state["ddq_d"]
+            before = dq - ddq * DT
+            now, last, earlier = np.abs([dq, before, before - (ddq - data["dddq_d"] * DT) * DT]).max(axis=1)
+            # The first skip must be ahead, and by no more than the time allows: a path that stops dead is none.
+            reachable = (earlier + data["acceleration"].max() * span * DT / 2) * span
+            if not motion.skips and not _SURGE * earlier < max(now, last) <= reachable:
+                return False
+            data["start_offset"] -= np.where(np.abs(dq) > np.abs(before), dq - before, 0) * DT
+        # A lost packet would continue these accelerations.
+        state["ddq_d"] = np.clip(state["ddq_d"], -data["acceleration"], data["acceleration"])
+        most = np.repeat(data["cartesian"][:, 1], 3)
+        state["O_ddP_EE_c"] = np.clip(state["O_ddP_EE_c"], -most, most)
+        return True
+
+    def _cause(self, rule: Rule) -> str:
+        if not _COLLISIONS.isdisjoint(rule.spec.errors):
+            contacts = self._contacts() or ["none; nothing in the scene touches the arm"]
+            return "\n    contact: ".join([rule.spec.advice, *contacts])
+        return pose_cause(rule, self._breaches, self._data, self.state, self.model.is_panda)
+
+    def _is_moving(self) -> bool:
+        return bool(np.abs([self.state["dq_d"], self.state["dq"]]).max() > FINISH_ANGULAR_SPEED)
+
+    def _set_goal(self) -> None:
+        data = self._data
+        margin = data["velocity_offset"] ** 2 / (2 * data["deceleration_limit"])
+        lower = np.maximum(data["lower"], data["envelope_lower"] + margin)
+        data["goal"] = np.clip(self._q_c, lower, np.minimum(data["upper"], data["envelope_upper"] - margin))
+        worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
+        if self._q_c[worst] != data["goal"][worst]:
+            self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+
+    def _coast(self, motion: Motion) -> None:
+        """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
+        data, state = self._data, self.state
+        stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
+        if motion.is_async:
+            governor.follow_goal(data, state)
+            if max(map(abs, state["dq_d"].tolist())) > 1e-9:
+                self._goal_busy_until = self.time + _ARRIVING
+        elif motion.is_cartesian and not stopping:
+            command, data["ik_reach"] = self._guess, generators.IK_REACH
+            command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
+            command["elbow_c"] = state["elbow_c"] + (state["delbow_c"] + state["ddelbow_c"] * DT) * DT
+            command["valid_elbow"] = data["commands_elbow"]
+            self._take_guess()
+        elif stopping:
+            generators.brake(data, state)
+            self._clear_cartesian_rates()
+            impedance.update_desired(data, state, False, False)
+        else:
+            generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
+            checks.check_joints(data, state, self._breaches.record, True)
+        # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
+        self._breaches.waive(SMOOTHNESS)
+
+    def _finish(self, motion: Motion, first: bool) -> None:
+        """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
+        state = self.state
+        if motion.is_async or motion.generator is Generator.NoGenerator:
+            return
+        speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
+        if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
+            self._follow(motion, first)
+            self._breaches.waive(SMOOTHNESS)
+            speeds.append((state["dq_d"], state["O_dP_EE_c"]))
+        for dq, twist in speeds:
+            if motion.is_cartesian:
+                self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
+                self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_ANGULAR_SPEED)
+            else:
+                self._breaches.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+        distance, angle = checks.gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
+        self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
+        self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
+
+    def _halt(self, abruptly: bool) -> bool:
+        data, state = self._data, self.state
+        strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
+        if abruptly or strayed or data["controller"] == Controller.ExternalController:
+            state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
+        moving = self._is_moving()
+        if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
+            state["dq_d"] = state["ddq_d"] = 0
+        data["controller"], data["commands_pose"], data["commands_elbow"] = Controller.JointImpedance, False, False
+        self._braked_for, self._moved_at, self._gives_way = 0, 0, False
+        self._clear_cartesian_rates()
+        return moving or abruptly  # after a reflex, the force estimate needs time to fall
+
+    def _clear_cartesian_rates(self) -> None:
+        for name in ("O_dP_EE_c", "O_ddP_EE_c", "delbow_c", "ddelbow_c"):
+            self.state[name] = 0
+
+    def _brake(self) -> None:
+        self._braked_for += 1
+        if self._gives_way:
+            generators.give_way(self._data, self.state)
+        if generators.brake(self._data, self.state) > _AT_REST:
+            self._moved_at = self._braked_for
+        self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)

@@ -1,0 +1,136 @@
+"""Kinematics and dynamics of the controller's nominal arm, in its base frame."""
+
+import math
+
+from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.spatial import (
+    ZERO,
+    add,
+    clamp,
+    compose,
+    cross,
+    dot,
+    load,
+    load_pose,
+    rotate,
+    store,
+    store_pose,
+    turn_between,
+    unrotate,
+)
+from franka_sim.robot.firmware.arm.records import ArmData, Chain, State
+
+ELBOW = 2
+"""The elbow coordinate is joint 3."""
+ALL_JOINTS = -1
+SINGULAR = 0.025
+"""The arm counts as singular while the Jacobian's least singular value is below this. Our guess."""
+NO_WRENCH = 0.08
+"""Below this least singular value the estimated wrench is exactly zero, as reported of real arms."""
+
+
+@helper
+def forward(arm: ArmData, q: Array, chain: Chain) -> None:
+    pose = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0), ZERO)
+    for i in range(8):
+        x, y, z, p = compose(pose, load_pose(arm.origins[i]))
+        angle = q[i] if i < 7 else 0.0
+        c, s = math.cos(angle), math.sin(angle)
+        pose = (add(add(ZERO, x, c), y, s), add(add(ZERO, y, c), x, -s), z, p)
+        store_pose(chain.frames[i], pose)
+    for i in range(7):
+        _, _, z, p = load_pose(chain.frames[i])
+        store(chain.J[i], 0, cross(z, add(pose[3], p, -1.0)))
+        store(chain.J[i], 3, z)
+
+
+@helper
+def times_jacobian(chain: Chain, joints: Array, out: Array) -> None:
+    for axis in range(6):
+        total = 0.0
+        for i in range(7):
+            total += chain.J[i, axis] * joints[i]
+        out[axis] = total
+
+
+@helper
+def joint_share(chain: Chain, i: int, vector: Array) -> float:
+    """Element i of J^T vector."""
+    return dot(load(chain.J[i], 0), load(vector, 0)) + dot(load(chain.J[i], 3), load(vector, 3))
+
+
+@helper
+def solve_gram(arm: ArmData, chain: Chain, without: int, damping: float) -> bool:
+    """Solves (J J^T + damping) x = arm.vector in place, by Cholesky. False if that is not positive definite."""
+    L, x = arm.factor, arm.vector
+    for row in range(6):
+        for column in range(row + 1):
+            total = damping if row == column else 0.0
+            for i in range(7):
+                if i != without:
+                    total += chain.J[i, row] * chain.J[i, column]
+            for k in range(column):
+                total -= L[row, k] * L[column, k]
+            if row == column and total <= 0.0:
+                return False
+            L[row, column] = math.sqrt(total) if row == column else total / L[column, column]
+        for k in range(row):
+            x[row] -= L[row, k] * x[k]
+        x[row] /= L[row, row]
+    for step in range(6):
+        row = 5 - step
+        for k in range(row + 1, 6):
+            x[row] -= L[k, row] * x[k]
+        x[row] /= L[row, row]
+    return True
+
+
+@helper
+def inverse_dynamics(arm: ArmData, state: State, chain: Chain, dq: Array, ddq: Array, tau: Array) -> None:
+    """Newton-Euler at the pose of the chain: the link-side torques for this motion, gravity included."""
+    frames = chain.frames
+    omega, alpha, origin = ZERO, ZERO, ZERO
+    acceleration = add(ZERO, load(state.O_ddP_O, 0), -1.0)
+    for i in range(7):
+        pose = load_pose(frames[i])
+        lever, origin = add(pose[3], origin, -1.0), pose[3]
+        acceleration = add(add(acceleration, cross(alpha, lever), 1.0), cross(omega, cross(omega, lever)), 1.0)
+        alpha = add(add(alpha, pose[2], ddq[i]), cross(omega, pose[2]), dq[i])
+        omega = add(omega, pose[2], dq[i])
+        lever = rotate(pose, load(arm.com[i], 0))
+        at_centre = add(add(acceleration, cross(alpha, lever), 1.0), cross(omega, cross(omega, lever)), 1.0)
+        inertia = (load(arm.inertia[i], 0), load(arm.inertia[i], 3), load(arm.inertia[i], 6), ZERO)
+        momentum = rotate(pose, rotate(inertia, unrotate(pose, omega)))
+        moment = add(rotate(pose, rotate(inertia, unrotate(pose, alpha))), cross(omega, momentum), 1.0)
+        tau[i] = 0.0
+        for j in range(i + 1):
+            reach = add(add(origin, lever, 1.0), load(frames[j], 12), -1.0)
+            tau[j] += dot(load(frames[j], 8), add(moment, cross(reach, at_centre), arm.mass[i]))
+
+
+@kernel
+def inverse_kinematics(arm: ArmData, state: State) -> None:
+    """Finds arm.q_ik for the commanded pose, within arm.ik_reach seconds of full speed from q_d.
+
+    Without an elbow it takes the least joint motion. Damping that grows with the error keeps an unreachable
+    pose from throwing the arm about.
+    """
+    q, fixed = arm.q_ik, ELBOW if arm.commands_elbow else ALL_JOINTS
+    target = load_pose(state.O_T_EE_c)
+    for i in range(7):
+        q[i] = state.elbow_c[0] if i == fixed else state.q_d[i]
+    for _ in range(8):
+        forward(arm, q, arm.desired)
+        pose = load_pose(arm.desired.frames[7])
+        shift, turn = add(target[3], pose[3], -1.0), turn_between(pose, target)
+        squared = dot(shift, shift) + dot(turn, turn)
+        store(arm.vector, 0, shift)
+        store(arm.vector, 3, turn)
+        if squared < 1e-22 or not solve_gram(arm, arm.desired, fixed, 1e-12 + squared):
+            break
+        for i in range(7):
+            if i != fixed:
+                q[i] += joint_share(arm.desired, i, arm.vector)
+    for i in range(7):
+        step = arm.ik_reach * arm.velocity[i]
+        q[i] = clamp(q[i], state.q_d[i] - step, state.q_d[i] + step)

@@ -1,0 +1,213 @@
+"""The part of Desk that acts on a robot: brakes, operating mode, FCI, self-test and configuration.
+
+Logins and the control token are in `server/services/`, and both of Desk's HTTP APIs call this one state.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from franka_sim._util.compiled.program import Step, every
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.rigid import Inertial, Matrix, transform
+from franka_sim.api.devices import DeskStatus, EndEffector
+from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
+from franka_sim.robot.fci.enums import RobotMode
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.desk import values
+from franka_sim.robot.firmware.mobile.battery import Battery
+from franka_sim.robot.firmware.robot import Robot
+from franka_sim.robot.firmware.tool import Tool
+
+_PERIOD = 100  # ticks
+_SELF_TEST_INTERVAL, _SELF_TEST_WARNING = 24 * 3600.0, 2 * 3600.0
+_SELF_TEST_PERIODS = 10
+
+
+class Desk:
+    """One robot's switches and settings. A method that refuses raises a DeviceError, and changes nothing."""
+
+    def __init__(self, robot: Robot, tool: Tool | None, mounting: Matrix, cold: bool) -> None:
+        self._robot, self._tool = robot, tool
+        self.on_fci: list[Callable[[bool], None]] = []
+        self.fci_active, self._locked = not cold, cold
+        self._mode, self._safety_error = "Execution", False
+        self._self_test_due, self._self_test_left = _SELF_TEST_INTERVAL, 0
+        self._self_test_waiters: list[Callable[[], None]] = []
+        self._mounting = values.angles_json(mounting)
+        self._configured_tool: tuple[Inertial, Matrix] | None = None
+        self._configured_mounting: Matrix | None = None
+        self._battery = None if isinstance(robot, Arm) else Battery()
+        self._end_effector = EndEffector(name="None")
+        if isinstance(robot, Arm):
+            model = robot.model
+            name = "FrankaHand" if model.has_hand else "Other" if model.end_effector.mass else "None"
+            self._end_effector = {"name": name, "params": values.tool_json(model.end_effector, model.F_T_NE)}
+        self._apply()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._self_test_left)
+
+    @property
+    def battery(self) -> Battery:
+        if self._battery is None:
+            raise NoSuchPart("only the base has a battery")
+        return self._battery
+
+    def status(self) -> DeskStatus:
+        due, running = self._self_test_due, self._self_test_left
+        return DeskStatus(
+            locked=self._locked,
+            mode=self._mode,
+            fci=self.fci_active,
+            self_test="Running" if running else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
+            self_test_remaining=int(due),
+            safety_error=self._safety_error,
+            end_effector=self._end_effector,
+            mounting=self._mounting,
+            tool_powered=bool(self._tool and self._tool.powered),
+            q=self._robot.state["q"].tolist(),
+        )
+
+    def reapply(self) -> None:
+        """Desk outlasts a reset of the scene, so its brakes and configuration are put on the robot again."""
+        if self._configured_tool:
+            self._arm().settings.set_end_effector(*self._configured_tool)
+        if self._configured_mounting is not None:
+            _mount(self._arm(), self._configured_mounting)
+        self._apply()
+
+    def before_step(self) -> Step:
+        return every(_PERIOD, field(self._robot.timing.cycle, "time"), self._update)
+
+    def _update(self) -> None:
+        self._self_test_due = max(0.0, self._self_test_due - _PERIOD * DT)
+        if self._battery:
+            self._battery.advance(_PERIOD * DT, bool(self._robot.state["O_dP_EE_d"].any()))
+        if self._self_test_left:
+            self._self_test_left -= 1
+            self._self_test_due = _SELF_TEST_INTERVAL
+        while self._self_test_waiters and not self._self_test_left:
+            self._self_test_waiters.pop()()
+        if self._readiness() != self._applied:
+            self._apply()
+
+    def set_brakes(self, locked: bool) -> None:
+        if not locked:
+            self._require(not self._safety_error, "SafetyError", "confirm the safety error first")
+            self._require(self._self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
+        self._locked = locked
+        self._apply()
+
+    def set_mode(self, mode: object) -> None:
+        if mode not in ("Execution", "Programming"):
+            raise BadValue(f"desiredOperatingMode must be Execution or Programming, not {mode!r}")
+        self._mode = str(mode)
+        self._apply()
+
+    def set_fci(self, active: bool) -> None:
+        self._require(not active or self._mode == "Execution", "NotInExecutionMode", "change to Execution first")
+        if active != self.fci_active:
+            self.fci_active = active
+            for listener in self.on_fci:
+                listener(active)
+        self._apply()
+
+    def start_self_test(self, on_end: Callable[[], None]) -> None:
+        self._require_rest()
+        self._self_test_left = _SELF_TEST_PERIODS
+        self._self_test_waiters.append(on_end)
+        self._apply()
+
+    def confirm_safety_error(self) -> None:
+        self._safety_error = False
+        self._apply()
+
+    def reboot(self) -> None:
+        self._locked, self._mode, self._safety_error = True, "Execution", False
+        self.set_fci(False)
+
+    def set_tool_power(self, on: bool) -> None:
+        if self._tool is None:
+            raise WrongState("NoEndEffector", "this robot has no gripper")
+        self._tool.set_power(on)
+        self._apply()
+
+    def home_tool(self, on_end: Callable[[bool], None]) -> None:
+        """`on_end` is told whether it has succeeded."""
+        if not (self._tool and self._tool.can_home):
+            raise WrongState("NoGripper", "this robot has no Franka Hand")
+        self._tool.home(on_end)
+
+    def set_end_effector(self, patch: Mapping[str, object]) -> None:
+        """`patch` is Desk's JSON for an end effector. What it leaves out stays as it is."""
+        arm, config = self._arm(), values.merged(self._end_effector, patch)
+        params = values.member(config, "params")
+        self._configured_tool = values.parse_tool(params)
+        assert isinstance(params, dict)
+        arm.settings.set_end_effector(*self._configured_tool)
+        self._end_effector = EndEffector(name=str(values.member(config, "name")), params=params)
+        self._apply()
+
+    def set_mounting(self, mounting: Mapping[str, object]) -> None:
+        """`mounting` is Desk's JSON: an `orientation` with roll, pitch and yaw."""
+        arm, pose = self._arm(), transform(rpy=values.angles(mounting, "orientation"))
+        _mount(arm, pose)
+        self._mounting, self._configured_mounting = values.angles_json(pose), pose
+        self._apply()
+
+    def simulate(self, happenings: Mapping[str, object]) -> None:
+        """Raises a safety error, or sets the time until the self-test or the battery's level."""
+        bounds = {"self_test_remaining": _SELF_TEST_INTERVAL} | ({"battery_level": 100} if self._battery else {})
+        if unknown := happenings.keys() - {"safety_error", *bounds}:
+            raise BadValue(f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
+        numbers = {
+            name: values.number(happenings, name, 0, most) for name, most in bounds.items() if name in happenings
+        }
+        if happenings.get("safety_error", True) is not True:
+            raise BadValue("safety_error can only be true; Desk's recovery clears it")
+        self._self_test_due = numbers.get("self_test_remaining", self._self_test_due)
+        self._safety_error |= "safety_error" in happenings
+        if self._battery:
+            self._battery.level = numbers.get("battery_level", self._battery.level)
+        self._apply()
+
+    def _require(self, condition: bool, code: str, fix: str) -> None:
+        if not condition:
+            raise WrongState(code, fix)
+
+    def _require_rest(self) -> None:
+        self._require(self._robot.motion is None, "MotionRunning", "end the FCI motion first")
+
+    def _arm(self) -> Arm:
+        self._require_rest()
+        if not isinstance(self._robot, Arm):
+            raise NoSuchPart("the base has no such configuration")
+        return self._robot
+
+    def _readiness(self) -> tuple[RobotMode, str]:
+        for blocked, mode, reason in (
+            (self._safety_error, RobotMode.Other, "a safety error awaits confirmation in Desk"),
+            (self._self_test_left, RobotMode.Other, "the self-test is running"),
+            (not self._self_test_due, RobotMode.Other, "the self-test is overdue; run it in Desk"),
+            (self._battery and not self._battery.level, RobotMode.Other, "the battery is empty"),
+            (self._locked, RobotMode.Other, "the brakes are locked; unlock them in Desk"),
+            (self._mode != "Execution", RobotMode.UserStopped, "Desk is in Programming mode; change to Execution"),
+        ):
+            if blocked:
+                return mode, reason
+        return RobotMode.Idle, ""
+
+    def _apply(self) -> None:
+        self._locked |= self._safety_error or not self._self_test_due
+        self._applied = self._readiness()
+        self._robot.set_ready(*self._applied)
+        if isinstance(self._robot, Arm):
+            self._robot.settings.lock_brakes(self._locked)
+
+
+def _mount(arm: Arm, pose: Matrix) -> None:
+    """Turns the gravity that the controller assumes. The simulated world stays as it is."""
+    arm.state["O_ddP_O"] = -np.linalg.norm(arm.model.gravity) * pose[2, :3]

@@ -1,0 +1,111 @@
+"""The base's kernels: swerve kinematics, wheel servos and odometry."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from franka_sim._util.jit import Array, Record, kernel
+from franka_sim._util.spatial import clamp, store_pose
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.generators import approach, differentiate
+from franka_sim.robot.firmware.arm.records import State, reals
+
+BASE = np.dtype(
+    [
+        *reals((2, 2), "modules"),
+        *reals((), "radius"),
+        *reals(3, "twist odometry desired_odometry"),  # the twist that the wheels are given; x, y, heading
+        *reals(4, "inertia"),
+        *reals(2, "acceleration_limit"),  # of translation, then of rotation
+        ("outrun", np.int64),  # whether a command has asked more than the wheels can do
+    ]
+)
+BaseData = Annotated[Record, BASE]
+
+WHEEL_RATE = 20.0  # rad/s, from the description
+# Our guesses.
+_CATCH_UP = 2.0  # m/s^2 and rad/s^2 with which the drives at least make up for the time spent steering
+STEERING_RATE = 15.0  # rad/s
+_STEERING_ACCELERATION = 600.0
+_ALIGNED = 0.02  # rad
+_STANDING = 0.001  # rad/s of a wheel, below which its module keeps its angle
+_BANDWIDTH = 200.0  # rad/s of the servos
+
+
+@kernel
+def follow_twist(state: State, twist: Array) -> None:
+    for axis in range(6):
+        differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
+
+
+@kernel
+def drive(base: BaseData, state: State, tau: Array) -> None:
+    """Moves the wheels' twist towards the commanded one, but only while both modules point the right way."""
+    x, y, turn = (
+        state.O_dP_EE_c[0] - base.twist[0],
+        state.O_dP_EE_c[1] - base.twist[1],
+        state.O_dP_EE_c[5] - base.twist[2],
+    )
+    linear = clamp(math.hypot(state.O_ddP_EE_c[0], state.O_ddP_EE_c[1]), 0.0, base.acceleration_limit[0])
+    angular = clamp(abs(state.O_ddP_EE_c[5]), 0.0, base.acceleration_limit[1])
+    step = max(_CATCH_UP, 1.1 * max(linear, angular)) * DT
+    share = step / clamp(max(math.hypot(x, y), abs(turn)), step, math.inf)
+    x, y, turn = base.twist[0] + share * x, base.twist[1] + share * y, base.twist[2] + share * turn
+    fastest = 0.0
+    aligned = True
+    for m in range(2):
+        ux, uy = x - turn * base.modules[m, 1], y + turn * base.modules[m, 0]
+        rate = math.hypot(ux, uy) / base.radius
+        fastest = max(fastest, rate)
+        travel = 0.0
+        if rate > _STANDING:
+            # The least travel: a wheel rolls backwards rather than turn by more than a right angle.
+            travel = (math.atan2(uy, ux) - state.q_d[2 * m] + math.pi) % math.tau - math.pi
+            if abs(travel) > math.pi / 2 + 1e-9:
+                travel -= math.copysign(math.pi, travel)
+        steering = approach(travel, state.dq_d[2 * m], STEERING_RATE, _STEERING_ACCELERATION)
+        differentiate(state.dq_d, state.ddq_d, 2 * m, steering)
+        aligned = aligned and abs(travel - steering * DT) < _ALIGNED
+    if aligned:
+        share = WHEEL_RATE / max(WHEEL_RATE, fastest)
+        base.outrun |= share < 1.0
+        base.twist[0], base.twist[1], base.twist[2] = share * x, share * y, share * turn
+    x, y, turn = base.twist[0], base.twist[1], base.twist[2]
+    for m in range(2):
+        heading = state.q_d[2 * m] + state.dq_d[2 * m] * DT
+        along = (x - turn * base.modules[m, 1]) * math.cos(heading) + (y + turn * base.modules[m, 0]) * math.sin(
+            heading
+        )
+        differentiate(state.dq_d, state.ddq_d, 2 * m + 1, along / base.radius)
+    for i in range(4):
+        lag = _BANDWIDTH * (state.q_d[i] - state.q[i]) + 2.0 * (state.dq_d[i] - state.ddq_d[i] * DT - state.dq[i])
+        tau[i] = base.inertia[i] * (state.ddq_d[i] + _BANDWIDTH * lag)
+        state.q_d[i] += state.dq_d[i] * DT
+    state.O_dP_EE_d[0], state.O_dP_EE_d[1], state.O_dP_EE_d[5] = x, y, turn
+
+
+@kernel
+def measure_wheels(base: BaseData, state: State, q: Array, dq: Array, tau_J: Array) -> None:
+    """Reports the modules, and integrates O_T_EE from them and O_T_EE_d from the command."""
+    for i in range(4):
+        state.dtau_J[i] = (tau_J[i] - state.tau_J[i]) / DT
+        state.tau_J[i] = tau_J[i]
+        state.q[i] = state.theta[i] = q[i]
+        state.dq[i] = state.dtheta[i] = dq[i]
+    x = y = turn = spread = 0.0
+    for m in range(2):
+        rim = dq[2 * m + 1] * base.radius
+        ux, uy, rx, ry = rim * math.cos(q[2 * m]), rim * math.sin(q[2 * m]), base.modules[m, 0], base.modules[m, 1]
+        x, y, turn, spread = x + ux / 2.0, y + uy / 2.0, turn + rx * uy - ry * ux, spread + rx * rx + ry * ry
+    turn /= spread
+    for odometry, matrix in ((base.odometry, state.O_T_EE), (base.desired_odometry, state.O_T_EE_d)):
+        middle = odometry[2] + turn * DT / 2.0
+        odometry[0] += (math.cos(middle) * x - math.sin(middle) * y) * DT
+        odometry[1] += (math.sin(middle) * x + math.cos(middle) * y) * DT
+        odometry[2] += turn * DT
+        c, s = math.cos(odometry[2]), math.sin(odometry[2])
+        store_pose(matrix, ((c, s, 0.0), (-s, c, 0.0), (0.0, 0.0, 1.0), (odometry[0], odometry[1], 0.0)))
+        x, y, turn = state.O_dP_EE_c[0], state.O_dP_EE_c[1], state.O_dP_EE_c[5]
+    for i in range(16):
+        state.O_T_EE_c[i] = state.O_T_EE_d[i]

@@ -1,0 +1,109 @@
+"""This tick's checks: each broken rule's worst case, and how close each rule came. Kernels and Python note them."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+
+from franka_sim._util.jit import Array, Record, bind, helper, kernel, new_record
+from franka_sim.robot.firmware.cadence import FILTER_MEMORY
+from franka_sim.robot.firmware.safety.rules import Rule, mask, rules_in
+
+BREACHES = np.dtype(
+    [
+        ("broken", "i8"),  # a mask of rules, and for each the joint or axis, the value and the limit
+        *(("index", "i8", len(Rule)), ("value", "f8", len(Rule)), ("limit", "f8", len(Rule))),
+        ("checked", "i8"),  # a mask too, and for each its greatest share of a limit, followed by those three
+        ("closest", "f8", (len(Rule), 4)),
+        ("excused_for", "i8"),  # cycles in which our clock, not the client, has shaped the commands
+    ]
+)
+BreachData = Annotated[Record, BREACHES]
+_LEAST_LIMIT = 1e-9  # keeps a share finite
+
+
+@helper
+def note_share(breaches: BreachData, rule: int, index: int, share: float, value: float, limit: float) -> None:
+    closest = breaches.closest[rule]
+    if not breaches.checked >> rule & 1 or share > closest[0]:
+        breaches.checked |= 1 << rule
+        closest[0], closest[1], closest[2], closest[3] = share, index, value, limit
+
+
+@helper
+def note(breaches: BreachData, rule: int, index: int, value: float, limit: float) -> None:
+    if not breaches.broken >> rule & 1 or abs(value - limit) > abs(breaches.value[rule] - breaches.limit[rule]):
+        breaches.broken |= 1 << rule
+        breaches.index[rule], breaches.value[rule], breaches.limit[rule] = index, value, limit
+
+
+@helper
+def bound(breaches: BreachData, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
+    signed = limit if value > 0.0 else -limit
+    note_share(breaches, rule, index, abs(value) / (limit if limit > _LEAST_LIMIT else _LEAST_LIMIT), value, signed)
+    if abs(value) > limit + tolerance:
+        note(breaches, rule, index, value, signed)
+
+
+@kernel
+def _bound(breaches: BreachData, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
+    bound(breaches, rule, index, value, limit, tolerance)
+
+
+class Breaches:
+    """Python's side of the record. It is true while any rule is broken."""
+
+    def __init__(self) -> None:
+        self.record = new_record(BREACHES)
+        self._broken = self.record.data[:8].cast("q")
+        self._bound = bind(_bound, self.record)
+
+    def __bool__(self) -> bool:
+        return bool(self._broken[0])
+
+    @property
+    def broken(self) -> int:
+        return int(self._broken[0])
+
+    def worst(self, rule: Rule) -> tuple[int, float, float]:
+        """The joint or axis, the value and the limit. They stay readable after `take`."""
+        record = self.record
+        return int(record["index"][rule]), float(record["value"][rule]), float(record["limit"][rule])
+
+    def note(self, rule: Rule, index: int, value: float, limit: float) -> None:
+        self._broken[0] |= mask(rule)
+        for field, entry in (("index", index), ("value", value), ("limit", limit)):
+            self.record[field][rule] = entry
+
+    def bound(self, rule: Rule, values: Array | Sequence[float], limit: float, tolerance: float = 0.0) -> None:
+        """Checks the largest of the values against the limit."""
+        index = int(np.argmax(np.abs(values)))
+        self._bound(rule.value, index, float(values[index]), limit, tolerance)
+
+    def count(self, rule: Rule, index: int, value: float, limit: float) -> None:
+        """Notes a breach, and its share among the margins."""
+        self._bound(rule.value, index, value, abs(limit), -np.inf)
+
+    def waive(self, rules: int, factor: float = np.inf) -> None:
+        """Forgets the breaches of the rules in this mask that are within `factor` times their limit."""
+        if factor < np.inf:
+            rules = mask(*(rule for rule in rules_in(self.broken & rules) if self.is_within(rule, factor)))
+        self._broken[0] &= ~rules
+        self.record["checked"] &= ~rules
+
+    def excuse(self, rules: int, factor: float = np.inf) -> None:
+        """Waives breaches that our clock has caused. Their echo in the next cycles is no margin either."""
+        self.waive(rules, factor)
+        self.record["excused_for"] = FILTER_MEMORY
+
+    def forget(self) -> None:
+        self._broken[0] = self.record["checked"] = self.record["excused_for"] = 0
+
+    def is_within(self, rule: Rule, factor: float) -> bool:
+        _, value, limit = self.worst(rule)
+        return abs(value) / factor <= abs(limit)
+
+    def take(self) -> int:
+        """Returns the mask of broken rules, and clears it."""
+        broken, self._broken[0] = self.broken, 0
+        return broken

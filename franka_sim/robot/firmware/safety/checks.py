@@ -1,0 +1,175 @@
+"""The checks of every tick. They note each broken rule; `rules.reported` picks what the robot would say."""
+
+import numpy as np
+
+from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.spatial import add, cross, dot, load, load_pose, norm, turn_between
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.generators import speed_limit
+from franka_sim.robot.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, solve_gram, times_jacobian
+from franka_sim.robot.firmware.arm.records import ArmData, Command, State
+from franka_sim.robot.firmware.arm.settings import matrix
+from franka_sim.robot.firmware.safety.breaches import BreachData, bound, note, note_share
+from franka_sim.robot.firmware.safety.rules import Rule, Trait, having
+from franka_sim.robot.firmware.safety.self_collision import check_clearance
+
+TORQUE_RATE = 1000.0  # Nm/s, documented
+# Our guesses.
+POWER = 400.0  # W
+_RIGID = 1e-4
+_FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
+_CRAMPED = 0.1  # a least singular value of the Jacobian
+_FLATTEST = 1e-4  # a least singular value that counts as zero
+_TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
+# Of translation, then of rotation.
+VELOCITY_RULES = (Rule.TRANSLATION_VELOCITY.value, Rule.ROTATION_VELOCITY.value)
+ACCELERATION_RULES = (Rule.TRANSLATION_ACCELERATION.value, Rule.ROTATION_ACCELERATION.value)
+_JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
+_RACING = having(Trait.AFTER_IK | Trait.RANGE)
+
+
+def start_from_here(arm: ArmData, state: State, breaches: BreachData) -> None:
+    """Readies the checks for a motion. An arm that braked to rest beyond a limit may move back from there."""
+    arm["lowest"] = np.minimum(arm["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
+    arm["highest"] = np.maximum(arm["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
+    arm["least_clearance"], arm["least_singular_value"] = -np.inf, 1.0
+    arm["least_clearance"] = min(0.0, check_clearance(arm, breaches) - 1e-3)
+
+
+def gap(a: Array, b: Array) -> tuple[float, float]:
+    """The distance and the angle between two poses of the wire."""
+    first, second = matrix(a), matrix(b)
+    chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
+    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))
+
+
+@helper
+def bound_norm(breaches: BreachData, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
+    """Bounds the length of three values, and names the largest."""
+    largest = 0
+    for axis in range(1, 3):
+        if abs(values[at + axis]) > abs(values[at + largest]):
+            largest = axis
+    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)
+
+
+@helper
+def _bound_velocity(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float, dq: float, slack: float) -> None:
+    # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
+    limit = speed_limit(arm, i, q, dq)
+    falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
+    signed = limit if dq > 0.0 else -limit
+    tripping = limit + slack + falling if falling else limit  # where the envelope is zero, a share needs the tolerance
+    note_share(breaches, rule, i, abs(dq) / tripping, dq, signed)
+    if abs(dq) > limit + slack + falling:
+        note(breaches, rule, i, dq, signed)
+
+
+@helper
+def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float) -> None:
+    middle = (arm.lower[i] + arm.upper[i]) / 2.0
+    end = arm.lower[i] if q < middle else arm.upper[i]
+    note_share(breaches, rule, i, (q - middle) / (end - middle), q, end)
+    if q < arm.lowest[i] or q > arm.highest[i]:
+        note(breaches, rule, i, q, end)
+
+
+@helper
+def _note_singularity(arm: ArmData, breaches: BreachData) -> None:
+    """J J^T less s^2 is positive definite while s is below the least singular value, so one test shows a new low."""
+    low, high = 0.0, arm.least_singular_value
+    if not solve_gram(arm, arm.measured, ALL_JOINTS, -((0.998 * high) ** 2)):
+        for _ in range(12):
+            middle = (low + high) / 2.0
+            low, high = (middle, high) if solve_gram(arm, arm.measured, ALL_JOINTS, -middle * middle) else (low, middle)
+        arm.least_singular_value = high if high > _FLATTEST else 0.0
+        note_share(breaches, Rule.SINGULARITY.value, 0, SINGULAR / high, high, SINGULAR)
+
+
+@helper
+def _roomy(arm: ArmData, without: int) -> bool:
+    """Whether the desired pose is far from a singularity when that joint is held."""
+    return solve_gram(arm, arm.desired, without, -(_CRAMPED**2))
+
+
+@kernel
+def check_joints(arm: ArmData, state: State, breaches: BreachData, is_position: bool) -> None:
+    for i in range(7):
+        slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
+        bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.JOINT_JERK.value, i, arm.dddq_d[i], arm.jerk[i], slack / DT**2)
+        _bound_velocity(arm, breaches, Rule.JOINT_VELOCITY.value, i, state.q_d[i], state.dq_d[i], slack)
+        _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
+
+
+@kernel
+def check_cartesian(arm: ArmData, state: State, command: Command, breaches: BreachData, is_pose: bool) -> None:
+    if is_pose:
+        matrix = command.O_T_EE_c
+        x, y, z, _ = load_pose(matrix)
+        flaw = norm(add(cross(x, y), z, -1.0)) + abs(norm(x) - 1.0) + abs(norm(y) - 1.0) + abs(dot(x, y))
+        flaw += abs(matrix[3]) + abs(matrix[7]) + abs(matrix[11]) + abs(matrix[15] - 1.0)
+        bound(breaches, Rule.INVALID_FRAME.value, 0, flaw, _RIGID, 0.0)
+    slack = 1e-9 + arm.rounding * (1.0 / DT if is_pose else 8.0)
+    for part in range(2):
+        velocity, acceleration, jerk = load(arm.cartesian[part], 0)
+        at = 3 * part
+        bound_norm(breaches, VELOCITY_RULES[part], state.O_dP_EE_c, at, velocity, slack)
+        bound_norm(breaches, ACCELERATION_RULES[part], state.O_ddP_EE_c, at, acceleration, slack / DT)
+        bound_norm(breaches, _JERK_RULES[part], arm.dddP_c, at, jerk, slack / DT**2)
+
+    slack = 1e-9 + 2.0 * arm.rounding / DT if is_pose or command.valid_elbow else slack
+    if command.valid_elbow:
+        if command.elbow_c[1] != state.elbow[1]:
+            note(breaches, Rule.ELBOW_SIGN.value, 0, command.elbow_c[1], state.elbow[1])
+        bound(breaches, Rule.ELBOW_ACCELERATION.value, 0, state.ddelbow_c[0], arm.acceleration[ELBOW], slack / DT)
+        bound(breaches, Rule.ELBOW_JERK.value, 0, arm.dddelbow_c, arm.jerk[ELBOW], slack / DT**2)
+        _bound_velocity(arm, breaches, Rule.ELBOW_VELOCITY.value, ELBOW, state.elbow_c[0], state.delbow_c[0], slack)
+    scale = arm.joint_discontinuity_scale
+    for i in range(7):
+        bound(breaches, Rule.IK_ACCELERATION.value, i, state.ddq_d[i], scale * arm.acceleration[i], slack / DT)
+        bound(breaches, Rule.IK_JERK.value, i, arm.dddq_d[i], scale * arm.jerk[i], slack / DT**2)
+        bound(breaches, Rule.IK_VELOCITY.value, i, state.dq_d[i], arm.velocity[i], slack)
+        _bound_velocity(arm, breaches, Rule.IK_ENVELOPE.value, i, state.q_d[i], state.dq_d[i], slack)
+        _bound_position(arm, breaches, Rule.JOINT_RANGE.value, i, state.q_d[i])
+    # Where joint 3 can turn no further without moving the tool, the others race. The robot blames the elbow.
+    racing = breaches.broken & _RACING and command.valid_elbow
+    if racing and _roomy(arm, ALL_JOINTS) and not _roomy(arm, ELBOW):
+        note(breaches, Rule.ELBOW_REACH.value, 0, state.elbow_c[0], state.elbow_c[0] - state.delbow_c[0] * DT)
+
+
+@kernel
+def follow_torque(arm: ArmData, state: State, command: Command, breaches: BreachData) -> None:
+    for i in range(7):
+        rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
+        bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
+        state.tau_J_d[i] = command.tau_J_d[i]
+
+
+@kernel
+def check_measured(arm: ArmData, state: State, breaches: BreachData) -> None:
+    """What the arm really does. A force above its upper threshold also sets its collision flag."""
+    upper = arm.thresholds[arm.phase, 1]
+    power = 0.0
+    for i in range(7):
+        power += state.tau_J[i] * state.dq[i]
+        # The gear's ripple shows in dq, and must not stop a motion that is commanded at the limit.
+        speed = state.dq[i] if abs(state.dq[i]) < abs(arm.link_dq[i]) else arm.link_dq[i]
+        _bound_velocity(arm, breaches, Rule.MEASURED_VELOCITY.value, i, state.q[i], speed, _TRACKING)
+        _bound_position(arm, breaches, Rule.MEASURED_RANGE.value, i, state.q[i])
+        bound(breaches, Rule.TORQUE_RANGE.value, i, state.tau_J[i], arm.effort[i], _FRICTION * arm.effort[i])
+        bound(breaches, Rule.MEASURED_TORQUE.value, i, state.tau_ext_hat_filtered[i], upper[i], 0.0)
+        if abs(state.tau_ext_hat_filtered[i]) > upper[i]:
+            state.joint_collision[i] = 1.0
+    for axis in range(6):
+        bound(breaches, Rule.MEASURED_WRENCH.value, axis, state.O_F_ext_hat_K[axis], upper[7 + axis], 0.0)
+        if abs(state.O_F_ext_hat_K[axis]) > upper[7 + axis]:
+            state.cartesian_collision[axis] = 1.0
+    bound(breaches, Rule.POWER.value, 0, power if power > 0.0 else 0.0, POWER, 0.0)
+    times_jacobian(arm.measured, arm.link_dq, arm.vector)
+    bound_norm(breaches, Rule.MEASURED_SPEED.value, arm.vector, 0, arm.cartesian[0, 0], _TRACKING)
+    if arm.least_singular_value:
+        _note_singularity(arm, breaches)
+    pose, desired = load_pose(state.O_T_EE), load_pose(state.O_T_EE_d)
+    bound(breaches, Rule.PATH_POSITION.value, 0, norm(add(pose[3], desired[3], -1.0)), arm.maximum_deviation[0], 0.0)
+    bound(breaches, Rule.PATH_ORIENTATION.value, 0, norm(turn_between(pose, desired)), arm.maximum_deviation[1], 0.0)

@@ -1,0 +1,73 @@
+"""Whether a jump in a client's commands is only a stretch of its own ramp, which the robot has not seen.
+
+A client that follows the wall clock skips such a stretch when our clock stalls, and one that samples another thread's
+ramp does when that thread is late. The ramp may begin or end within the stretch, so the commands on both sides count.
+All times are in cycles.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from franka_sim._util.jit import Array
+from franka_sim.robot.firmware.cadence import FILTER_MEMORY
+
+MOST_HELD = 100
+"""Cycles for which a repeated command may be a stale sample of a ramp."""
+JITTER = 3
+"""Cycles by which the time between two samples of a ramp is uncertain."""
+UNCHANGED = 1e-7
+"""A command that differs from the last by no more repeats it."""
+POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")
+"""The fields of a command that do not start from zero."""
+_RAMP = 5  # changes in a row, whose median rate is a ramp's; a step or two among them does not count
+_BEND = 1.5  # by this factor a ramp may be steeper within the stretch than beside it
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One field of a motion's latest commands, oldest first, with the robot time and the wall time of each."""
+
+    values: Array
+    times: Array
+    walls: Array
+
+    def duration(self, first: int, last: int) -> float:
+        """The most time that can lie between computing those two commands. `first` may be a stale sample."""
+        start = self._computed_after(first)
+        stretch = slice(start, last + 1)
+        return float(np.maximum(np.diff(self.times[stretch]), np.diff(self.walls[stretch])).sum())
+
+    def travel(self, first: int, last: int) -> Array:
+        """Each element's way between those commands, there and back alike."""
+        way: Array = np.abs(np.diff(self.values[first : last + 1], axis=0)).sum(axis=0)
+        return way
+
+    def unexplained(self, first: int, last: int, relaxation: float = 0.0) -> Array:
+        """For each element, its travel beyond what the ramps before and after those commands cover in that time."""
+        duration = self.duration(first, last)
+        earliest = max(0, self._computed_after(first) - round(max(2 * FILTER_MEMORY, duration)))
+        rate = np.maximum(self._steepest(earliest, first), self._steepest(last, len(self.times) - 1))
+        return np.maximum(0.0, self.travel(first, last) - _BEND * rate * (duration + relaxation))
+
+    def _changes(self, first: int, last: int) -> NDArray[np.intp]:
+        """The commands after `first` that differ from the one before."""
+        sizes = np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1, initial=0.0)
+        return first + 1 + np.flatnonzero(sizes > UNCHANGED)
+
+    def _computed_after(self, index: int) -> int:
+        """The command before the last change but one: a thread can be held up between computing and storing a value."""
+        changes = self._changes(0, index)
+        oldest = int(np.searchsorted(self.times, self.times[index] - MOST_HELD))
+        return max(oldest, int(changes[-2]) - 1 if len(changes) > 1 else 0)
+
+    def _steepest(self, first: int, last: int) -> Array:
+        """Each element's greatest rate that has lasted, on the wall clock."""
+        at = np.concatenate([[first], self._changes(first, last)])
+        if len(at) <= _RAMP:
+            return np.zeros(self.values.shape[1])
+        rates = np.abs(np.diff(self.values[at], axis=0)) / np.maximum(np.diff(self.walls[at]), 1e-3)[:, None]
+        steepest: Array = np.sort(sliding_window_view(rates, _RAMP, axis=0))[..., _RAMP // 2].max(axis=0)
+        return steepest

@@ -1,0 +1,45 @@
+"""The vacuum gripper (the Cobot Pump): one suction cup. Its value is the vacuum in the cup, in mbar."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from franka_sim.robot.description.tool import SetPoint, ToolDescription
+from franka_sim.robot.tools.channels import Channel, FciChannel
+from franka_sim.robot.tools.kind import ToolKind
+from franka_sim.robot.tools.options import ToolOptions
+
+if TYPE_CHECKING:
+    from franka_sim.robot.description.urdf import Urdf
+    from franka_sim.robot.firmware.tool import Tool
+    from franka_sim.robot.joints import ToolMechanics
+
+DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
+_HOLDING = 600.0  # mbar with which a leader picks something up
+_LINK, _LENGTH = "cobot_pump", 0.105
+
+
+class VacuumKind(ToolKind):
+    name, title, macro = "vacuum", "vacuum gripper", _LINK
+    xacro = MappingProxyType({"hand": "true", "ee_id": _LINK, "rpy_ee": "0 0 0", "tcp_xyz": f"0 0 {_LENGTH}"})
+
+    def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
+        from franka_sim._util.rigid import transform
+
+        cup = next((name for name, _ in urdf.subtree(flange) if name.endswith(_LINK)), None)
+        if cup is None:
+            return None
+        name, frame = f"{role}.vacuum", transform((0, 0, _LENGTH))
+        return ToolDescription(
+            self.name, name, 0.0, _HOLDING, {name: SetPoint(0, DEEPEST)}, body=cup, frame=frame, pads=[cup], cup=cup
+        )
+
+    def firmware(self, role: str, tool: ToolDescription, plant: "ToolMechanics", options: ToolOptions) -> "Tool":
+        from franka_sim.robot.tools.vacuum.firmware import VacuumGripper
+
+        return VacuumGripper(role, plant.suction(role))
+
+    def channels(self) -> Sequence[Channel]:
+        from franka_sim.robot.fci.vacuum import PORT, VACUUM, VACUUM_STATE
+
+        return [FciChannel(PORT, VACUUM, VACUUM_STATE, "vacuum")]

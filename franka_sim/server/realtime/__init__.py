@@ -1,0 +1,1 @@
+"""The real-time process: sockets and the clock."""

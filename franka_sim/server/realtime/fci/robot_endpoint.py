@@ -1,0 +1,198 @@
+"""The endpoint of an arm or the base."""
+
+import functools
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from franka_sim._util.compiled.program import Step
+from franka_sim._util.errors import SetupError
+from franka_sim.robot.fci.enums import Command, MoveStatus, Status
+from franka_sim.robot.fci.framing import Request
+from franka_sim.robot.fci.packing import Packer
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import CARTESIAN_LIMIT, PROTOCOLS, robot_command, robot_state
+from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.motion import Reply
+from franka_sim.robot.firmware.robot import IDENTITY
+from franka_sim.robot.native.model_library import model_library
+from franka_sim.server.realtime.fci.client_queue import ClientQueue
+from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
+from franka_sim.server.realtime.fci.state_stream import StateStream
+from franka_sim.server.realtime.sockets import Poller, Port
+from franka_sim.server.realtime.time.lockstep import Pace
+from franka_sim.server.realtime.time.scheduler import Witness
+from franka_sim.server.rig.rig import SimulatedRig
+
+log = logging.getLogger(__name__)
+
+_compiler = ThreadPoolExecutor(1)
+_NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": IDENTITY, "object_activation": False})
+
+
+class RobotEndpoint(Endpoint):
+    """The first client commands the robot. When it leaves, the next one does."""
+
+    MOST_CLIENTS = 4
+
+    def __init__(
+        self, role: str, rig: SimulatedRig, pace: Pace, pinned: int | None, port: Port, poller: Poller
+    ) -> None:
+        self.robot = robot = rig.robots[role]
+        # The base has spoken protocol 10 from its first release.
+        versions = [LATEST] if not isinstance(robot, Arm) else [pinned] if pinned else list(PROTOCOLS)
+        super().__init__(robot.role, [PROTOCOLS[version] for version in versions], port, poller)
+        self._pace, self._noisy, self._journal = pace, rig.noisy.get(role), rig.journal
+        self._layouts = {version: record_dtype(robot_state(version)) for version in versions}
+        self._built: deque[Callable[[], None]] = deque()
+        self._is_panda = isinstance(robot, Arm) and robot.model.is_panda
+        self._commander: Connection | None = None
+        self.witness = Witness(lambda: pace.stands)
+        self._streams: dict[Connection, StateStream] = {}
+
+    @property
+    def commander(self) -> StateStream | None:
+        return self._streams[self._commander] if self._commander else None
+
+    def after_tick(self, time_stands: bool) -> Step:
+        return [stream.after_tick(time_stands) for stream in self._streams.values()]
+
+    def tend(self, now: float, ticking: bool) -> float:
+        """While time stands. Responses go first, because MotionStarted must come before a state shows the motion."""
+        self._send_due()
+        wake = math.inf
+        for client in self.clients:
+            stream = self._streams.get(client)
+            if client.outbox:
+                self._flush(client)
+                if stream:
+                    stream.expect_read()
+            if stream:
+                wake = min(wake, stream.tend(now, ticking))
+        return wake
+
+    def _fitting(self) -> str:
+        first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
+        return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
+
+    def _send_due(self) -> None:
+        while self._built:
+            self._built.popleft()()
+
+    def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
+        command = Command(request.command)
+        match command:
+            case Command.GetRobotModel:
+                reply(Status.Success, self.robot.urdfs[connection.decoder.protocol.version].encode())
+            case Command.GetCartesianLimit:  # virtual walls are set up in Desk's web page, so none is active
+                reply(Status.Success, _NO_WALL)
+            case Command.LoadModelLibrary:
+                _compiler.submit(self._build_library, request, reply)
+            case _:
+                if command is Command.Move:
+                    reply = self._move_reply(connection, request, reply)
+                if connection is not self._commander:
+                    return self.robot.refuse(
+                        command, f"{connection.name} may only read, because {self._first()}", reply
+                    )
+                if command is Command.Move:
+                    self.witness.follow(connection.udp)
+                if command not in (Command.Move, Command.StopMove):  # the motion's own events tell of those
+                    self._journal.add("command", self.robot.role, str(request))
+                self.robot.request(command, request.fields, reply)
+
+    def _move_reply(self, connection: Connection, request: Request, reply: Reply) -> Reply:
+        """Times a Move's responses against the client's states."""
+        stream, state, started = self._streams.get(connection), self.robot.state, False
+        asked = (request.fields.motion_generator_mode + 1, request.fields.controller_mode)
+
+        def reject() -> None:
+            reply(MoveStatus.CommandNotPossibleRejected)
+            self._flush(connection)
+
+        def timed(status: int) -> None:
+            nonlocal started
+            # libfranka names the mode of the last state that it read. But if that shows the very modes that it asked
+            # for, from somebody else's motion, it takes the motion for its own.
+            misleading = asked == (state["motion_generator_mode"], state["controller_mode"])
+            if stream and started and status == MoveStatus.CommandNotPossibleRejected and not misleading:
+                return stream.after_read(reject, time.monotonic())
+            if stream and status == MoveStatus.MotionStarted:
+                started = True
+                stream.delay_start(time.monotonic())
+            reply(status)
+
+        return timed
+
+    def _build_library(self, request: Request, reply: Callable[..., None]) -> None:
+        """Runs beside the tick, which sends the answer."""
+        assert isinstance(self.robot, Arm)
+        model, fields = self.robot.model, request.fields
+        try:
+            library = model_library(model.origins, model.links, fields.architecture, fields.system).read_bytes()
+            self._built.append(lambda: reply(Status.Success, library))
+        except (SetupError, OSError) as error:
+            log.warning("%s: cannot build the model library: %s", self._name, error)
+            self._built.append(lambda: reply(1))  # LoadModelLibrary's Error
+
+    def _gets_states(self, connection: Connection) -> bool:
+        return connection in self._streams
+
+    def _connected(self, connection: Connection) -> None:
+        """An FR3 is reported to let a second client read, and a Panda to send it nothing."""
+        if self._commander is None:
+            return self._give_command(connection)
+        reads = not (self._is_panda or connection.decoder.protocol.version <= LAST_PANDA)
+        outcome = "may only read" if reads else "gets no states, as from a Panda,"
+        log.warning("%s: %s %s until the first client leaves: %s", self._name, connection.name, outcome, self._first())
+        if reads:
+            self._stream_to(connection)
+
+    def _disconnected(self, connection: Connection, by_client: bool) -> None:
+        if stream := self._streams.pop(connection, None):
+            stream.close()
+        if connection is self._commander:
+            self._commander = None
+            self.robot.disconnect(by_client)
+            if self.clients:
+                log.info("%s: %s may now command it", self._name, self.clients[0].name)
+                self._give_command(self.clients[0])
+
+    def _stream_to(self, connection: Connection) -> StateStream:
+        if connection not in self._streams:
+            shown = self._noisy.record if self._noisy else self.robot.state
+            packer = Packer(shown.array, self._layouts[connection.decoder.protocol.version])
+            peer = _Peer(self._name, connection, self._send, self._lost_datagram)
+            self._streams[connection] = StateStream(self.robot, packer, peer, self._noisy.update if self._noisy else ())
+        return self._streams[connection]
+
+    def _give_command(self, connection: Connection) -> None:
+        assert connection.udp
+        stream, version = self._stream_to(connection), connection.decoder.protocol.version
+        self._commander = connection
+        stream.give_command(robot_command(version).sizeof(), self._pace.lockstep)
+        self._poller.watch(connection.udp, lambda: stream.receive(time.monotonic()), commands=True)
+        self.robot.connect(version)
+
+
+class _Peer:
+    def __init__(
+        self,
+        name: str,
+        connection: Connection,
+        send: Callable[[Connection, bytearray], None],
+        lost: Callable[[Connection, OSError], None],
+    ) -> None:
+        assert connection.udp
+        self._name, self._warned, self.descriptor = name, False, connection.udp.fileno()
+        self.send, self.lost = functools.partial(send, connection), functools.partial(lost, connection)
+        self.has_unread = ClientQueue(connection.udp).has_unread
+
+    def sent_wrong_size(self, size: int, wanted: int) -> None:
+        if not self._warned:
+            self._warned = True
+            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, size, wanted)

@@ -1,0 +1,109 @@
+"""Copies each tick into the ring that the viewer and the recorder read."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from franka_sim.api.answers import Event
+from franka_sim.robot.fci.versions import LATEST
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.safety.limit_sets import limit_set
+from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
+from franka_sim.server.ipc.ring import SLOTS, Ring, slot_dtype
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.tasks.condition import HOLD
+
+_SPARE = 512  # slots of the ring, for what changes between ticks
+
+
+class Feed:
+    """Writes one sample a tick: the joint positions, and each robot's state and last command."""
+
+    def __init__(self, rig: SimulatedRig, descriptor: int) -> None:
+        self._rig = rig
+        self._shape: FeedShape = {
+            "roles": list(rig.robots),
+            "positions": len(rig.plant.positions),
+            "looks": len(rig.appearance()),
+        }
+        self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
+        self._ring, self._bytes = Ring(descriptor, sample.dtype, writer=True), sample.view(np.uint8).data
+        self._positions = sample["positions"][0]
+
+        def part(field: NDArray[np.void], form: Literal["B", "I", "Q"] = "B") -> memoryview:
+            """A memoryview, because it is several times quicker to write to than a NumPy field."""
+            start = field.ctypes.data - sample.ctypes.data
+            return self._bytes[start : start + field.nbytes].cast(form)
+
+        self._elapsed, self._ticked, self._held = (
+            part(sample["elapsed"], "Q"),
+            part(sample["ticked"], "I"),
+            part(sample["held"], "I"),
+        )
+        self._parts = [
+            (
+                robot,
+                part(sample[role]["state"]),
+                part(sample[role]["lost_in_a_row"], "I"),
+                part(sample[role]["connected"], "I"),
+                part(sample[role]["commands"], "Q"),
+                part(sample[role]["command"]),
+            )
+            for role, robot in rig.robots.items()
+        ]
+        self._stale = True
+        sample["looks"] = rig.appearance()
+        rig.journal.listeners.append(self._heard)
+        self.tend(0.0, False)
+
+    def room(self, read: int) -> int:
+        """The ticks that may run before a reader that has read so many samples misses one."""
+        return SLOTS - _SPARE - (self._ring.count - read)
+
+    def describe(self) -> FeedLayout:
+        limits: dict[str, dict[str, list[float]]] = {}
+        if base_role := self._rig.config.preset.base:
+            base = self._rig.config.scene.limits.base
+            limits[base_role] = {  # for vx, vy and wz
+                "velocity": [base.speed, base.speed, base.angular_speed],
+                "acceleration": [base.acceleration, base.acceleration, base.angular_acceleration],
+            }
+        for role, arm in self._rig.robots.items():
+            if isinstance(arm, Arm):
+                known = limit_set(arm.model.limits, arm.model.is_panda, LATEST)
+                names = ("lower", "upper", "velocity", "acceleration", "effort")
+                limits[role] = {name: np.broadcast_to(known[name], 7).tolist() for name in names}
+        task = self._rig.referee.description if self._rig.referee else None
+        return {"shape": self._shape, "joints": self._rig.plant.position_names(), "limits": limits, "task": task}
+
+    def publish(self, ticked: bool = True) -> None:
+        rig = self._rig
+        self._elapsed[0], self._ticked[0], self._stale = rig.elapsed, ticked, False
+        if referee := rig.referee:  # readers take HOLD for success, whatever the task's own time
+            self._held[0] = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)
+        self._positions[:] = rig.plant.positions
+        for robot, state, lost, connected, commands, command in self._parts:
+            state[:] = rig.shown(robot.role).data
+            lost[0], connected[0] = robot.timing.lost_in_a_row, robot.connected
+            if commands[0] != robot.timing.commands_taken:
+                commands[0], command[:] = robot.timing.commands_taken, robot.timing.last_command
+        self._ring.write(self._bytes)
+
+    def tend(self, now: float, ticking: bool) -> float:
+        """While time stands, what changes between ticks gets a sample of its own."""
+        if self._stale or any(
+            commands[0] != robot.timing.commands_taken or connected[0] != robot.connected
+            for robot, _, _, connected, commands, _ in self._parts
+        ):
+            self.publish(ticked=False)
+        return np.inf
+
+    def end(self) -> None:
+        """Tells the readers that the server has stopped as asked, so that a recording is whole."""
+        self._ring.end()
+
+    def _heard(self, event: Event) -> None:
+        self._stale = True
+        if event["kind"] == "reset":
+            self._sample["looks"] = self._rig.appearance()

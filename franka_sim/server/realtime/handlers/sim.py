@@ -1,0 +1,202 @@
+"""The control API's routes in the real-time process. They run between ticks, with requests that are checked."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from franka_sim._util.schema import one_of
+from franka_sim.api import answers, requests
+from franka_sim.api.errors import Refused
+from franka_sim.robot.firmware.robot import Robot
+from franka_sim.server.ipc.dispatcher import Handler, Respond
+from franka_sim.server.ipc.messages.control import later_route_handler, route_handler
+from franka_sim.server.realtime.time.lag import Lag
+from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
+from franka_sim.server.realtime.time.meter import Meter
+from franka_sim.server.rig import faults, report
+from franka_sim.server.rig.rig import SimulatedRig
+
+log = logging.getLogger(__name__)
+
+MOST_SNAPSHOTS = 64
+_Request = TypeVar("_Request")
+SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
+
+
+class SimHandlers:
+    """Reads the rig, steers its time, resets it, keeps its snapshots and causes faults."""
+
+    def __init__(
+        self,
+        rig: SimulatedRig,
+        pace: Pace,
+        lockstep: Lockstep,
+        meter: Meter,
+        lag: Lag,
+        set_link: Callable[[str, bool], None],
+        side_jobs: Callable[[], SideJobs],
+        together: Sequence[str],
+    ) -> None:
+        """The roles in `together` start on one tick, at first and after every reset."""
+        self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
+        self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
+        self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
+        self.serial_ports: dict[str, str] = {}
+        lockstep.start_together(together)
+
+    def handlers(self) -> list[Handler]:
+        return [
+            route_handler(requests.STATE, lambda _: report.state(self._rig)),
+            route_handler(requests.EVENTS, lambda request: self._rig.journal.since(request.since)),
+            route_handler(requests.CONTACTS, lambda _: report.contacts(self._rig)),
+            route_handler(requests.MARGINS, lambda _: report.margins(self._rig)),
+            route_handler(requests.HEALTH, self._health),
+            route_handler(requests.PAUSE, self._pause),
+            route_handler(requests.RESUME, self._resume),
+            later_route_handler(requests.STEP, self._step),
+            route_handler(requests.SET_RATE, self._set_rate),
+            route_handler(requests.START_TOGETHER, self._start_together),
+            route_handler(requests.SCENE, lambda _: report.scene(self._rig)),
+            route_handler(requests.RESET, self._reset),
+            route_handler(requests.TASK_STATUS, self._task_status),
+            route_handler(requests.SNAPSHOTS, self._snapshots),
+            route_handler(requests.SAVE_SNAPSHOT, self._save_snapshot),
+            route_handler(requests.RESTORE_SNAPSHOT, self._restore_snapshot),
+            route_handler(requests.DELETE_SNAPSHOT, self._delete_snapshot),
+            route_handler(requests.SPINE_FAULT, self._spine_fault),
+            self._fault(requests.PUSH, faults.push),
+            self._fault(requests.PAYLOAD, faults.payload),
+            self._fault(requests.USER_STOP, faults.user_stop),
+            self._fault(requests.GUIDE, faults.guide),
+            self._fault(requests.REFLEX, faults.reflex),
+            self._fault(requests.PACKETS, faults.packets),
+            self._fault(requests.HOME, faults.home),
+            self._fault(requests.LINK, self._link),
+        ]
+
+    def _done(self) -> answers.Done:
+        return answers.Done(time=self._rig.time / 1000)
+
+    def _task_status(self, _: object) -> answers.TaskStatus:
+        if not self._rig.referee:
+            raise Refused(404, "NoTask", "this scene has no [task]; try --scene pick-place")
+        return self._rig.referee.status()
+
+    def _health(self, _: object) -> answers.Health:
+        pace, (recording, mirror, services) = self._pace, self._side_jobs()
+        return answers.Health(
+            time=self._rig.time / 1000,
+            lockstep=pace.lockstep,
+            paused=pace.paused,
+            rate=self._meter.rate(time.monotonic()),
+            target_rate=None if pace.lockstep else pace.rate,
+            clock=self._lag.status(),
+            tick_us=self._meter.tick_times(),
+            waiting_for=self._lockstep.waiting_for,
+            time_left=(pace.last_tick - self._rig.elapsed) / 1000 if pace.last_tick < math.inf else None,
+            packets={role: robot.timing.packets for role, robot in self._rig.robots.items()},
+            recording=recording,
+            mirror=mirror,
+            services=services,
+            serial_ports=self.serial_ports,
+        )
+
+    def _pause(self, _: object) -> answers.Done:
+        self._pace.paused = True
+        self._lockstep.cancel_steps()
+        return self._done()
+
+    def _resume(self, _: object) -> answers.Done:
+        self._pace.paused = False
+        if not self._pace.lockstep:
+            self._lockstep.cancel_steps()
+        return self._done()
+
+    def _step(self, request: requests.Step, _: str, respond: Respond[answers.Done]) -> None:
+        if not self._pace.stands:
+            raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
+        cut_short = Refused(
+            409, "Interrupted", "a pause, a resume, a reset or the time limit came before the last tick"
+        )
+        self._lockstep.step(request.ticks, lambda ran: respond(self._done() if ran else cut_short))
+
+    def _set_rate(self, request: requests.Rate) -> answers.Done:
+        if self._pace.lockstep:
+            raise Refused(409, "Lockstep", "rate: in lockstep the clients set the pace; start without --lockstep")
+        self._pace.rate = request.rate
+        return self._done()
+
+    def _start_together(self, request: requests.StartTogether) -> answers.Done:
+        for role in request.roles:
+            one_of("roles", role, self._rig.robots)
+        if not self._pace.lockstep:
+            raise Refused(409, "NotLockstep", "a common start needs --lockstep")
+        self._lockstep.start_together(request.roles)
+        return self._done()
+
+    def _reset(self, request: requests.Reset) -> answers.Scene:
+        if request.objects_only:
+            self._rig.reset_objects(request.seed, request.randomize, request.keyframe)
+            log.info("reset of the objects: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+            return report.scene(self._rig)
+        self._rig.reset(request.seed, request.randomize, request.home_arms, request.keyframe)
+        log.info("reset: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+        return self._after_jump()
+
+    def _snapshots(self, _: object = None) -> answers.Snapshots:
+        return answers.Snapshots(snapshots={name: saved[0] for name, saved in self._saved.items()})
+
+    def _save_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
+        if len(self._saved) >= MOST_SNAPSHOTS and request.name not in self._saved:
+            raise Refused(409, "Full", f"name: {MOST_SNAPSHOTS} snapshots are kept; delete one, or use its name again")
+        self._saved[request.name] = (self._rig.time / 1000, self._rig.snapshot())
+        return self._snapshots()
+
+    def _restore_snapshot(self, request: requests.Snapshot) -> answers.Scene:
+        one_of("name", request.name, self._saved)
+        self._saved[request.name][1]()
+        log.info("restored the snapshot %r", request.name)
+        return self._after_jump()
+
+    def _delete_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
+        one_of("name", request.name, self._saved)
+        del self._saved[request.name]
+        return self._snapshots()
+
+    def _after_jump(self) -> answers.Scene:
+        self._lockstep.cancel_steps()
+        self._lockstep.start_together(self._together)
+        for role in self._rig.robots:
+            self._set_link(role, True)
+        return report.scene(self._rig)
+
+    def _spine_fault(self, _: object) -> answers.Done:
+        if not self._rig.lift:
+            raise Refused(404, "NoSpine", "this rig has no spine; only the mobile one does")
+        self._rig.lift.fault("raised through the control API")
+        self._rig.journal.add("fault", None, "spine fault")
+        return self._done()
+
+    def _link(self, rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
+        faults.link(rig, robot, request)
+        self._set_link(robot.role, request.connected)
+
+    def _fault(
+        self, route: requests.Route[_Request, answers.Done], cause: Callable[[SimulatedRig, Robot, _Request], None]
+    ) -> Handler:
+        """For a route that acts on the robot in its path. The journal gets the request's fields."""
+
+        def run(request: _Request, role: str, respond: Respond[answers.Done]) -> None:
+            rig = self._rig
+            if role not in rig.robots:
+                raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(rig.robots)}")
+            cause(rig, rig.robots[role], request)
+            fields = (
+                f"{key} {list(value) if isinstance(value, tuple) else value}" for key, value in vars(request).items()
+            )
+            rig.journal.add("fault", role, f"{route.name} {', '.join(fields)}")
+            respond(self._done())
+
+        return later_route_handler(route, run)

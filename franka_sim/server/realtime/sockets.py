@@ -1,0 +1,146 @@
+"""Binding with helpful errors, and waiting on sockets with sub-millisecond timeouts."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import select
+import socket
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import Protocol
+
+from franka_sim._util.errors import SetupError
+from franka_sim.server.realtime.time.load import Load
+
+_MOST_BATCHES = 8
+
+
+@contextlib.contextmanager
+def _explained(host: str, port: int, what: str, port_flag: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = {
+            errno.EADDRINUSE: f"Another server has it (see `ss -ltnp sport = :{port}`); stop it or use another address",
+            errno.EADDRNOTAVAIL: (
+                "This machine lacks that address. Linux has all of 127.0.0.0/8 once `lo` is up; on macOS run "
+                f"`sudo ifconfig lo0 alias {host} up`; or choose another address"
+            ),
+            errno.EACCES: (
+                f"This user may not bind port {port}. Either pass `{port_flag} 8443` and give clients {host}:8443, "
+                f"or allow it with `sudo sysctl net.ipv4.ip_unprivileged_port_start={port}`"
+            ),
+        }.get(error.errno or 0, "Give an IPv4 address of this machine")
+        raise SetupError(f"cannot serve {what} on {host}:{port}: {error.strerror}. {fix}.") from None
+
+
+class Port:
+    """A bound TCP port. It refuses connections until `listen`, so a mistake shows before the slow start-up."""
+
+    def __init__(self, host: str, port: int, what: str, port_flag: str = "--port") -> None:
+        self._about = (host, port, what, port_flag)
+        self.rebind()
+        self.host: str = self.socket.getsockname()[0]
+        self.number, self.address = port, f"{host}:{port}"
+
+    def rebind(self) -> None:
+        """Takes the address with a new socket, as is needed after closing the last one."""
+        self.socket = socket.socket()
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.socket.setblocking(False)
+        with _explained(*self._about):
+            self.socket.bind(self._about[:2])
+
+    def listen(self) -> socket.socket:
+        with _explained(*self._about):
+            self.socket.listen(socket.SOMAXCONN)
+        return self.socket
+
+
+def receive(stream: socket.socket) -> bytes | None:
+    """None if nothing has come, and no bytes if the peer is gone. It reads little, so a flood cannot hold a tick."""
+    try:
+        return stream.recv(1024)
+    except BlockingIOError:
+        return None
+    except OSError:
+        return b""
+
+
+class Readable(Protocol):
+    def fileno(self) -> int: ...
+
+
+class Poller:
+    """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
+
+    now = staticmethod(time.monotonic)
+    sleep = staticmethod(time.sleep)
+
+    def __init__(self) -> None:
+        self._callbacks: dict[int, Callable[[], None]] = {}
+        self._commands: set[int] = set()
+        self._put_off: list[int] = []
+        self._load = Load(time.monotonic())
+        self.changes = 0
+        """Counts the changes of its sockets and their clients."""
+        self.unsent = ctypes.c_bool()
+        """Whether a response waits to be sent."""
+
+    @property
+    def descriptors(self) -> Collection[int]:
+        return self._callbacks
+
+    def crowded(self) -> bool:
+        return self._load.crowded(time.monotonic())
+
+    def watch(self, source: Readable, callback: Callable[[], None], commands: bool = False) -> None:
+        self._callbacks[source.fileno()] = callback
+        self.changes += 1
+        if commands:
+            self._commands.add(source.fileno())
+
+    def forget(self, source: Readable) -> None:
+        self._callbacks.pop(source.fileno(), None)
+        self.changes += 1
+        self._commands.discard(source.fileno())
+
+    def wait(self, timeout: float) -> None:
+        """Until the first event, which it leaves unserved."""
+        select.select(self._callbacks, (), (), timeout)
+
+    def poll(self, timeout: float) -> None:
+        """Waits for the first event, then serves all that is queued, though not for ever under a flood."""
+        for _ in range(_MOST_BATCHES):
+            ready = select.select(self._callbacks, (), (), timeout)[0]
+            if not ready:
+                return
+            self._serve(ready)
+            timeout = 0.0
+
+    def poll_in_order(self, timeout: float, awake: float) -> None:
+        """Serves one batch, waiting without sleep for the first `awake` seconds.
+
+        A client may write a command and then stop, leave or call the API. So whatever arrives with a command is put
+        off until the next call, by when that command's tick has run, as it would have on a faster machine.
+        """
+        ready, self._put_off = self._put_off, []
+        if ready:
+            return self._serve(ready)
+        sleep_at = time.monotonic() + awake
+        while awake and not (ready := select.select(self._callbacks, (), (), 0)[0]) and time.monotonic() < sleep_at:
+            os.sched_yield()  # the client may need this very core
+        ready = ready or select.select(self._callbacks, (), (), timeout)[0]
+        if others := [descriptor for descriptor in ready if descriptor not in self._commands]:
+            for _ in range(_MOST_BATCHES):
+                if not (commands := select.select(self._commands, (), (), 0)[0]):
+                    break
+                self._serve(commands)
+                self._put_off, ready = others, []
+        self._serve(ready)
+
+    def _serve(self, ready: list[int]) -> None:
+        for descriptor in ready:
+            if callback := self._callbacks.get(descriptor):
+                callback()

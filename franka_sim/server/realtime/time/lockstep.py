@@ -1,0 +1,187 @@
+"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from franka_sim.robot.firmware.motion import Motion, Phase
+from franka_sim.server.realtime.time.answers import SPIN
+from franka_sim.server.realtime.time.clock import COURTESY
+from franka_sim.server.rig.rig import SimulatedRig
+
+log = logging.getLogger(__name__)
+
+STANDOFF = 5.0
+"""Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
+AWAITED = 30.0
+"""Seconds for which an advance waits for its motions and commands."""
+_LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
+
+
+@dataclass
+class Pace:
+    rate: float
+    lockstep: bool
+    paused: bool = False
+    last_tick: float = math.inf
+    """A time limit: no tick runs once the rig has had so many."""
+
+    @property
+    def stands(self) -> bool:
+        """Whether time passes only when something needs it."""
+        return self.lockstep or self.paused
+
+
+class Loop(Protocol):
+    def now(self) -> float: ...
+
+    def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
+
+    def tend(self, now: float, ticking: bool, /) -> float:
+        """Sends the responses that are ready, and states to whoever waits for one. Returns when to call again."""
+
+
+@dataclass
+class _Steps:
+    left: int
+    done: Callable[[bool], None]
+    may_begin: Callable[[], bool] | None
+    """Set for an advance, which also waits for every client's answer to its first and its last state."""
+    give_up_at: float
+
+
+class Lockstep:
+    """Lets a tick run only when something needs one, and no client in a motion still owes its answer."""
+
+    def __init__(self, loop: Loop, rig: SimulatedRig, pace: Pace) -> None:
+        self._loop, self._rig, self._pace = loop, rig, pace
+        self._robots = list(rig.robots.values())
+        self._steps: deque[_Steps] = deque()
+        self._together: list[str] = []
+        self._holders: list[str] = []
+        self._given_up: dict[str, tuple[Motion | None, bool]] = {}
+        self._held_since: float | None = None
+        self._polled = self._warned = False
+
+    @property
+    def waiting_for(self) -> list[str]:
+        """The roles whose clients hold up the next tick, or a common start."""
+        missing = [role for role in self._together if not self._is_queued(role)]
+        return [*self._holders, *missing] if self._pace.stands else []
+
+    def step(self, ticks: int, done: Callable[[bool], None], may_begin: Callable[[], bool] | None = None) -> None:
+        """`done` learns whether they all ran. With `may_begin`, it is an advance."""
+        self._steps.append(_Steps(ticks, done, may_begin, self._loop.now() + AWAITED))
+
+    def cancel_steps(self) -> None:
+        while self._steps:
+            self._steps.popleft().done(False)
+
+    def start_together(self, roles: Sequence[str]) -> None:
+        self._together = list(roles)
+        for robot in self._robots:
+            robot.hold_back(robot.role in roles)
+
+    def due(self) -> bool:
+        """Returns True if a tick is to run now. Otherwise it serves the sockets for a moment."""
+        loop = self._loop
+        if self._together and all(map(self._is_queued, self._together)):
+            self.start_together([])
+        answered, holders, opened = False, [], []
+        for robot in self._robots:
+            robot.settle()
+            if robot.timing.cycle.answered:
+                answered = True
+            elif (motion := robot.motion) and motion.is_cyclic and not robot.timing.cycle.state_lost:
+                if motion.phase is Phase.RUNNING:
+                    holders.append(robot.role)
+                elif motion.phase is Phase.OPEN:
+                    opened.append(robot.role)
+        advance = self._steps[0] if self._steps and self._steps[0].may_begin else None
+        if answered or advance:
+            holders += opened
+        if self._given_up:
+            holders = self._still_awaited(holders)
+        self._holders = holders
+        ready = not holders and (bool(self._steps) or (not self._pace.paused and (answered or self._rig.busy)))
+        if advance:
+            ready = self._may_run(advance, ready)
+        if ready and self._rig.elapsed >= self._pace.last_tick:
+            ready = False
+            self.cancel_steps()
+        if ready and self._polled:
+            self._polled, self._held_since, self._warned = False, None, False
+            return True
+        now = loop.now()
+        if not holders:
+            self._held_since = None
+        elif self._held_since is None:
+            self._held_since = now
+        elif now - self._held_since >= COURTESY:
+            self._held_up(now - self._held_since, answered, opened)
+        wake = min(loop.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
+        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), SPIN if self._held_since == now else 0.0)
+        self._polled = True
+        return False
+
+    def ticked(self) -> None:
+        if self._steps:
+            self._steps[0].left -= 1
+            if not (self._steps[0].left or self._steps[0].may_begin):
+                self._steps.popleft().done(True)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether a client is in a 1 kHz motion, and answers alone decide when the next tick runs."""
+        others = self._steps or self._together or self._given_up or self._pace.paused
+        return not others and any(robot.timing.awaits_answer for robot in self._robots)
+
+    def note_read(self) -> None:
+        """A command has been read outside `due`. Whatever came after it waits for its tick."""
+        self._polled = True
+
+    def _may_run(self, advance: _Steps, all_answered: bool) -> bool:
+        if advance.give_up_at < math.inf:  # it has not begun
+            if not (advance.may_begin and advance.may_begin()):
+                if self._loop.now() > advance.give_up_at:
+                    self._steps.popleft().done(False)
+                return False
+            advance.give_up_at = math.inf
+        if all_answered and not advance.left:
+            self._steps.popleft().done(True)
+        return all_answered and advance.left > 0
+
+    def _is_queued(self, role: str) -> bool:
+        robot = self._rig.robots[role]
+        return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
+
+    def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
+        """The silent client may be the very thread that is blocked in a call to another device."""
+        for robot in self._robots:
+            robot.settle(hurried=True)  # braking goes on later, just as it would have
+        restarting = any(robot.braking and robot.motion for robot in self._robots)
+        blocked = bool(self._steps) or (
+            not self._pace.paused and (restarting or any(device.busy for device in self._rig.accessories))
+        )
+        if not (blocked or answered) or (self._pace.paused and not self._steps):
+            self._held_since = self._loop.now() - COURTESY  # nobody is kept waiting yet
+        elif waited >= STANDOFF:
+            for role in self._holders:
+                if blocked or role in opened:
+                    log.warning("%s: no command for %g s, while others need time; going on without", role, STANDOFF)
+                    self._given_up[role] = (self._rig.robots[role].motion, restarting)
+                elif not self._warned:
+                    log.warning("%s: no command for %g s; all robots wait until it writes or leaves", role, STANDOFF)
+            self._warned = True
+
+    def _still_awaited(self, holders: list[str]) -> list[str]:
+        for role, (motion, excused) in list(self._given_up.items()):
+            robot = self._rig.robots[role]
+            if robot.timing.cycle.answered or robot.motion is not motion or (excused and not self._rig.busy):
+                del self._given_up[role]
+            else:
+                robot.timing.excuse(excused)
+        return [role for role in holders if role not in self._given_up]

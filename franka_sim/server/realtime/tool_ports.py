@@ -1,0 +1,88 @@
+"""The ports of a rig's grippers: one for each channel that a gripper's kind declares."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from franka_sim._util.errors import SetupError
+from franka_sim.robot.tools.channels import Channel, FciChannel, StreamChannel
+from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
+from franka_sim.server.realtime.serial_endpoint import SerialEndpoint, Terminal
+from franka_sim.server.realtime.sockets import Poller, Port
+from franka_sim.server.realtime.stream_endpoint import StreamEndpoint, converse
+from franka_sim.server.realtime.time.lockstep import Pace
+from franka_sim.server.rig.rig import SimulatedRig
+
+
+@dataclass(frozen=True)
+class ToolPort:
+    """One channel of one arm's tool, with its address reserved."""
+
+    role: str
+    name: str
+    """Its row in the start-up table, such as "left hand"."""
+    channel: Channel
+    port: Port
+    terminal: Terminal | None
+
+    @property
+    def address(self) -> str:
+        return f"{self.terminal.path}  {self.port.address}" if self.terminal else self.port.address
+
+    def serial_endpoint(self, rig: SimulatedRig, poller: Poller) -> SerialEndpoint:
+        assert self.terminal
+        assert isinstance(self.channel, StreamChannel)
+        return SerialEndpoint(self.name, self.terminal, poller, partial(converse, rig, self.role, self.channel))
+
+    def endpoint(self, rig: SimulatedRig, pace: Pace, poller: Poller) -> ToolEndpoint | StreamEndpoint:
+        if isinstance(self.channel, FciChannel):
+            return ToolEndpoint(self.role, rig, pace, self.port, poller, self.channel)
+        return StreamEndpoint(self.role, rig, self.port, poller, self.channel)
+
+
+def bind_tools(
+    rig: SimulatedRig, hosts: Mapping[str, str], links: Mapping[str, Path], cleanup: ExitStack
+) -> list[ToolPort]:
+    """Reserves the address of every channel of every tool. `hosts` has each arm's address.
+
+    `links` has the paths of serial lines by role, where an empty role stands for the only arm that has one.
+    """
+    channels = [(role, each) for role, tool in rig.description.tools.items() for each in KINDS[tool.kind].channels()]
+    links = _by_role(links, [role for role, channel in channels if _is_serial(channel)])
+    ports = []
+    for role, channel in channels:
+        name = rig.tools[role].role
+        port = Port(hosts[role], channel.port, f"the {name} (--no-gripper skips it)")
+        terminal = cleanup.enter_context(closing(Terminal(links.get(role)))) if _is_serial(channel) else None
+        ports.append(ToolPort(role, name, channel, port, terminal))
+    return ports
+
+
+def serial_paths(ports: Iterable[ToolPort]) -> dict[str, str]:
+    """By role."""
+    return {port.role: port.terminal.path for port in ports if port.terminal}
+
+
+def _is_serial(channel: Channel) -> bool:
+    return isinstance(channel, StreamChannel) and channel.serial
+
+
+def _by_role(links: Mapping[str, Path], roles: Sequence[str]) -> dict[str, Path]:
+    if "" in links and len(roles) > 1:
+        raise SetupError(f"--robotiq-port: {' and '.join(roles)} each have one, so give it as {roles[0]}=PATH")
+    for role in links:
+        if role not in roles and (role or not roles):
+            raise SetupError(f"--robotiq-port: {role or 'the rig'} has no Robotiq; add --tool robotiq-2f85")
+    return {role or roles[0]: path for role, path in links.items()}
+
+
+def unserved_ports() -> dict[int, str]:
+    """For each port of any kind of tool: what to tell a client that finds it closed."""
+    return {
+        channel.port: f"no {kind.title} is served there; see --tool {kind.name} and --no-gripper"
+        for kind in KINDS.values()
+        for channel in kind.channels()
+    }

@@ -1,0 +1,174 @@
+"""The cameras, the lidars and the IMU: their readings at a given instant, for the HTTP routes and for ROS."""
+
+import io
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+
+import mujoco
+import numpy as np
+from PIL import Image
+
+from franka_sim._util.extras import require
+from franka_sim._util.rigid import Matrix, quaternion
+from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api import answers
+from franka_sim.api.errors import Refused
+from franka_sim.api.poses import pose_json
+from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.server.ipc.dispatcher import Handler
+from franka_sim.server.ipc.messages.sensors import (
+    DrawFilm,
+    DrawFrame,
+    GetIntrinsics,
+    ListCameras,
+    ListLidars,
+    ReadImu,
+    ScanLidar,
+)
+from franka_sim.server.ipc.messages.view import Instant
+from franka_sim.world.physics.plant import GRAVITY
+from franka_sim.world.scene.export import import_rig
+from franka_sim.world.sensors.cameras import CameraRenderer
+from franka_sim.world.sensors.mounts import IMU, LIDARS
+from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
+
+_BEAMS = np.linspace(math.radians(-135), math.radians(135), 500)
+_NEAREST, _FARTHEST = 0.05, 10.0  # m
+_JPEG_QUALITY = 85
+
+
+class SensorRenderer:
+    """Poses its own copy of the model as each request's instant has it, and then draws or casts rays in it."""
+
+    def __init__(self, rig: dict[str, object]) -> None:
+        self.scenery = Scenery(import_rig(rig), textured=True)
+        self.renderer = CameraRenderer(self.scenery)
+        self._last_frame: tuple[DrawFrame | None, bytes] = (None, b"")
+
+    def handlers(self) -> list[Handler]:
+        return [
+            ListCameras.handled_by(self.cameras),
+            GetIntrinsics.handled_by(self.intrinsics),
+            DrawFrame.handled_by(self.frame),
+            DrawFilm.handled_by(self.film),
+            ListLidars.handled_by(self.lidars),
+            ScanLidar.handled_by(self.lidar),
+            ReadImu.handled_by(lambda request: self.imu(request.instant)),
+        ]
+
+    def cameras(self, request: ListCameras) -> answers.Cameras:
+        scenery, listed = self.at(request.instant), {}
+        for name, link in scenery.camera_links.items():
+            frame, fovy = scenery.stage.camera(name)
+            intrinsics = self.intrinsics(GetIntrinsics(name, request.width, request.height))
+            listed[name] = answers.CameraInfo(**pose_json(frame), fovy=fovy, link=link, intrinsics=intrinsics)
+        return answers.Cameras(cameras=listed, segments=self.renderer.segments)
+
+    def intrinsics(self, request: GetIntrinsics) -> answers.Intrinsics:
+        _find(request.name, self.scenery.camera_links)
+        return self.renderer.intrinsics(request.name, *self.renderer.size(request.name, request.width, request.height))
+
+    def frame(self, request: DrawFrame) -> bytes:
+        _find(request.name, self.scenery.camera_links)
+        if request != self._last_frame[0]:  # a stream goes on while time stands
+            self.at(request.instant)
+            view, file = (request.name, *self.renderer.size(request.name, request.width, request.height)), io.BytesIO()
+            if request.depth or request.segmentation:
+                draw = self.renderer.depth if request.depth else self.renderer.segmentation
+                Image.fromarray(draw(*view)).save(file, "PNG", compress_level=1)
+            else:
+                Image.fromarray(self.renderer.colour(*view)).save(file, "JPEG", quality=_JPEG_QUALITY)
+            self._last_frame = (request, file.getvalue())
+        return self._last_frame[1]
+
+    def film(self, request: DrawFilm) -> bytes:
+        _find(request.name, self.scenery.camera_links)
+        require("datasets", "a video")
+        import av
+
+        film, file = request.film, io.BytesIO()
+        width, height = (side // 2 * 2 for side in self.renderer.size(request.name, request.width, request.height))
+        with av.open(file, "w", "mp4") as video:
+            stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
+            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+            for positions in film.frames:
+                self.scenery.show(np.frombuffer(positions), film.appearance)
+                image = self.renderer.colour(request.name, width, height)
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            video.mux(stream.encode())
+        return file.getvalue()
+
+    def lidars(self, request: ListLidars) -> answers.Lidars:
+        mounts = LIDARS if self.scenery.description.base else {}
+        poses = {name: pose_json(self._base(request.instant) @ mount) for name, mount in mounts.items()}
+        return answers.Lidars(lidars=poses)
+
+    def lidar(self, request: ScanLidar) -> answers.Scan:
+        """A scan for JSON, which has no infinity: each range outside the lidar's limits is null."""
+        scan = self.scan(request.instant, request.name)
+        scan["ranges"] = [each if each and math.isfinite(each) else None for each in scan["ranges"]]
+        return scan
+
+    def scan(self, instant: Instant, name: str) -> answers.Scan:
+        """A scan with the ranges of REP 117: -Inf for a beam that ends too near, +Inf for one that meets nothing."""
+        base, model = self._base(instant), self.scenery.model
+        _find(name, LIDARS)
+        frame, count = base @ LIDARS[name], len(_BEAMS)
+        directions = np.column_stack([np.cos(_BEAMS), np.sin(_BEAMS)]) @ frame[:3, :2].T
+        ranges, groups = np.empty(count), np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)
+        origin, chassis, geoms = frame[:3, 3].copy(), model.body(BASE_LINK).id, np.empty(count, np.int32)
+        mujoco.mj_multiRay(
+            model,
+            self.scenery.data,
+            origin,
+            directions.ravel(),
+            groups,
+            True,
+            chassis,
+            geoms,
+            ranges,
+            None,
+            count,
+            _FARTHEST,
+        )
+        ranges[(ranges < 0) | (ranges > _FARTHEST)] = np.inf
+        ranges[ranges < _NEAREST] = -np.inf
+        return answers.Scan(
+            time=instant.time,
+            angle_min=float(_BEAMS[0]),
+            angle_increment=float(_BEAMS[1] - _BEAMS[0]),
+            range_min=_NEAREST,
+            range_max=_FARTHEST,
+            ranges=[*ranges.tolist()],
+        )
+
+    def imu(self, instant: Instant) -> answers.Imu:
+        base = self._base(instant)
+        assert instant.base_motion
+        frame, (_, _, turning, ax, ay, twisting) = base @ IMU, instant.base_motion
+        x, y, _ = frame[:3, 3] - base[:3, 3]
+        felt = (ax - twisting * y - turning**2 * x, ay + twisting * x - turning**2 * y, GRAVITY)
+        return answers.Imu(
+            time=instant.time,
+            quaternion=quaternion(frame),
+            angular_velocity=(frame[2, :3] * turning).tolist(),
+            linear_acceleration=(felt @ frame[:3, :3]).tolist(),
+        )
+
+    def at(self, instant: Instant) -> Scenery:
+        """The scenery, posed."""
+        self.scenery.show(instant.positions, instant.appearance)
+        return self.scenery
+
+    def _base(self, instant: Instant) -> Matrix:
+        if not self.scenery.description.base:
+            raise Refused(404, "NoBase", "only the mobile rig has lidars and an IMU")
+        return self.at(instant).pose(BASE_LINK)
+
+
+def _find(name: str, valid: Iterable[str]) -> None:
+    try:
+        one_of("name", name, valid)
+    except Invalid as invalid:
+        raise Refused(404, "NotFound", str(invalid), "name") from None

@@ -1,0 +1,302 @@
+"""The simulated rig: every device's firmware on one physics plant, with its tick, resets and snapshots."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from franka_sim._util.compiled.program import Program, Step, call, sequence
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import Record, compile_kernels, kernel
+from franka_sim._util.memory import remember
+from franka_sim._util.schema import one_of
+from franka_sim.robot.fci.enums import Error, RobotMode
+from franka_sim.robot.firmware.desk.desk import Desk
+from franka_sim.robot.firmware.journal import Journal
+from franka_sim.robot.firmware.mobile.spine import Lift
+from franka_sim.robot.firmware.robot import Robot
+from franka_sim.robot.firmware.tool import Tool
+from franka_sim.server.rig.builder import Devices
+from franka_sim.server.rig.drivers.owners import Owners
+from franka_sim.server.rig.noise import NoisyState
+from franka_sim.server.rig.readout import Readout
+from franka_sim.world.physics.engines import build_plant
+from franka_sim.world.physics.plant import Diverged, Drives
+from franka_sim.world.scene.armatures import armatures
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.describe import describe
+from franka_sim.world.scene.dynamics import arm_dynamics
+from franka_sim.world.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out, vary_physics
+from franka_sim.world.scene.loader import blaming
+from franka_sim.world.scene.looks import draw_looks
+from franka_sim.world.scene.tasks.referee import Referee
+
+SETTLING = 100
+"""Ticks that every reset runs, so that the first state shows torques and filters at rest."""
+_QUIET = 1000  # ticks without a divergence, after which the next one is news again
+
+
+class Driver(Protocol):
+    """Something that acts on the rig before each tick. While it is `busy`, lockstep keeps ticking."""
+
+    @property
+    def busy(self) -> bool: ...
+
+    def before_step(self) -> Step: ...
+
+
+@struct
+class Ticks(Struct):
+    time: int
+    elapsed: int
+
+
+@kernel
+def _count(ticks: Ticks) -> None:
+    ticks.time += 1
+    ticks.elapsed += 1
+
+
+class SimulatedRig:
+    """One scene's robots, tools, lift and Desks, joined to a physics plant and stepped together, 1 ms a tick.
+
+    `robots`, `tools` and `desks` are keyed by role. A tick runs the drivers, then the firmware's controllers, then one
+    physics step, and then the robots' sensing, the sensor noise and the task's referee. `readout` reads the result.
+    `steps` lists all that, and `tick` runs them as one compiled call.
+
+    It has no socket and no clock: the server, or `Rig` in the caller's process, decides when it ticks.
+    """
+
+    REMEMBERED = ("time", "layout")
+
+    def __init__(self, config: RigConfig) -> None:
+        self.config, scene = config, config.scene
+        self.description = description = describe(config)
+        dynamics = arm_dynamics(config, description)
+        drives = Drives(armatures(description, dynamics), dynamics, config.sensors == "real")
+        compile_kernels()
+        with blaming(config.scene_name):
+            self.keyframes = keyframe_joints(scene, description, config.initial_q)
+            self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
+            check_prop_joints(scene, self.plant.stage)
+            vary_physics(scene, self.plant, Layout(config.seed, False, scene.start))
+        self.ticks = Ticks()
+        self.jumps = 0
+        """The resets and restored snapshots so far."""
+        self.layouts = 0
+        """Those, and the resets of the objects alone."""
+        self.divergences, self.divergence = 0, ""
+        """How often the physics has diverged, and the last explanation."""
+        self._diverged_at = -_QUIET
+        self.layout = Layout(config.seed, True, scene.start)
+        self.journal = Journal(lambda: self.time / 1000)
+        devices = Devices(config, description, self.plant, drives, self.journal)
+        self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
+        self.cadence = devices.policy.cadence
+        self.readout = Readout(self)
+        self.pushes = devices.pushes
+        with blaming(config.scene_name):
+            self.referee = (
+                Referee(scene.task, config, self.plant, description.arms, self.journal) if scene.task else None
+            )
+        imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
+        self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
+        lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
+        self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
+        """The devices that are not robots. They work without a 1 kHz client."""
+        self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
+        self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
+        desks = [desk.before_step() for desk in self.desks.values()]
+        self._run_desks = Program(desks)
+        self._after_drivers = sequence(
+            desks,
+            [device.before_step() for device in self._firmware],
+            self.plant.stepping(self._stop_after),
+            call(_count, self.ticks),
+            self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
+            [robot.after_step() for robot in self.robots.values()],
+            self._observe if self._observers else (),
+        )
+        self.owners = Owners(self.robots, self.tools)
+        self.drivers: list[Driver] = [self.pushes]
+        """What moves the rig from inside the tick."""
+        self.add_driver(self.owners)
+        self._power_on = remember(*self._firmware)
+        self.reset()
+
+    def add_driver(self, driver: Driver) -> None:
+        self.drivers.append(driver)
+        drivers = [each.before_step() for each in reversed(self.drivers)]
+        # It prepares first, so that it makes no difference whether the server has done so.
+        self.steps = sequence(self.plant.preparing(), drivers, self._after_drivers)
+        self._tick = Program(self.steps)
+
+    def tick(self) -> None:
+        """Runs one millisecond of robot time."""
+        self._tick()
+
+    @property
+    def time(self) -> int:
+        """Robot time in ms: the number of physics steps since the last reset began."""
+        return self.ticks.time
+
+    @time.setter
+    def time(self, time: int) -> None:
+        self.ticks.time = time
+
+    @property
+    def elapsed(self) -> int:
+        """The ticks since the start, which no reset rewinds or adds to."""
+        return self.ticks.elapsed
+
+    @property
+    def busy(self) -> bool:
+        """Whether a device has something to do that needs time, and no word from a client."""
+        return any(each.busy for group in (self.robots.values(), self.accessories, self.drivers) for each in group)
+
+    def doze(self) -> None:
+        """Passes one millisecond in which only clocks run. The rig must be at rest, with nothing to disturb it."""
+        self._run_desks()
+        self.ticks.time += 1
+        self.ticks.elapsed += 1
+        for robot in self.robots.values():
+            robot.doze(self.time)
+        self._observe()
+
+    def shown(self, role: str) -> Record:
+        """The robot's state as a client gets it, with the scene's noise and latency."""
+        return self.noisy[role].update() if self.noisy else self.robots[role].state
+
+    def reset(
+        self,
+        seed: int | None = None,
+        randomize: bool | None = None,
+        home_arms: bool = True,
+        keyframe: str | None = None,
+    ) -> None:
+        """Ends all motions, powers the firmware on anew and lays the scene out, as POST /sim/scene/reset does.
+
+        The constructor ends with this too, so a reset equals a fresh start.
+        """
+        scene, layout = self.config.scene, self._next_layout(seed, randomize, keyframe)
+        seed, keyframe = layout.seed, layout.keyframe
+        joints, base = self.keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
+        if not home_arms:
+            joints, base = self._posture()
+        self._interrupt("a reset")
+        self._power_on()
+        self.time, self.layout = 0, layout
+        self.plant.rewind(joints, base, seed)
+        vary_physics(scene, self.plant, layout)
+        lay_out(scene, self.plant.stage, self.layout)
+        for device in self._firmware:
+            device.adopt()
+        for desk in self.desks.values():
+            desk.reapply()
+        for _ in range(SETTLING):
+            self.tick()
+        self.ticks.elapsed -= SETTLING
+        for robot in self.robots.values():
+            robot.resume(keep_settings=False)
+        for noisy in self.noisy.values():
+            noisy.restart(seed, self.time)
+        if self.referee:
+            self.referee.clear()
+        self.journal.add("reset", None, f"seed {seed}, keyframe {keyframe}")
+
+    def reset_objects(
+        self, seed: int | None = None, randomize: bool | None = None, keyframe: str | None = None
+    ) -> None:
+        """Lays the props out anew, and starts the task again. The robots, their motions and robot time go on."""
+        self.layout, self.layouts = self._next_layout(seed, randomize, keyframe), self.layouts + 1
+        self.plant.rewind_props()
+        vary_physics(self.config.scene, self.plant, self.layout)
+        lay_out(self.config.scene, self.plant.stage, self.layout)
+        if self.referee:
+            self.referee.clear()
+        self._tell_of_reset(f"the objects alone: seed {self.layout.seed}, keyframe {self.layout.keyframe}")
+
+    def appearance(self) -> list[float]:
+        """All that a reset changes for the eye, other than the positions of joints and objects."""
+        return self.plant.stage.appearance() + draw_looks(self.config.scene, self.layout)
+
+    def snapshot(self) -> Callable[[], None]:
+        """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
+        dragged = self.pushes.guiding
+        conditions = self.referee.parts if self.referee else []
+        recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers, *conditions))
+
+        def restore() -> None:
+            self._interrupt("a snapshot")
+            for recall in recalls:
+                recall()
+            vary_physics(self.config.scene, self.plant, self.layout)
+            for robot in self.robots.values():
+                robot.resume(keep_settings=True)
+            if dragged:
+                dragged.guide(False)  # the mouse that pressed its buttons has let go
+            for tool in self.tools.values():
+                tool.resume()
+            if self.referee:
+                self.referee.resume()
+            for desk in self.desks.values():
+                desk.reapply()
+            self._tell_of_reset("a snapshot was restored")
+
+        return restore
+
+    def _observe(self) -> None:
+        for observer in self._observers:
+            observer.after_step(self.ticks.time)
+
+    def _next_layout(self, seed: int | None, randomize: bool | None, keyframe: str | None) -> Layout:
+        scene = self.config.scene
+        one_of("keyframe", keyframe := scene.start if keyframe is None else keyframe, scene.all_keyframes)
+        return Layout(
+            self.layout.seed + (randomize is True) if seed is None else seed, randomize is not False, keyframe
+        )
+
+    def _tell_of_reset(self, message: str) -> None:
+        """And of each reflex that outlasts it."""
+        self.journal.add("reset", None, message)
+        for robot in self.robots.values():
+            if robot.last_reflex and robot.state["errors"].any():
+                self.journal.recall(robot.last_reflex)
+
+    def _interrupt(self, cause: str) -> None:
+        """Ends all that acts on the rig. Resets and snapshots both begin here, so that nothing outlasts either."""
+        self.jumps += 1
+        self.layouts += 1
+        for robot in self.robots.values():
+            robot.interrupt(cause)
+        self.owners.clear()
+        self.pushes.guided = None
+        self._stop_the_rest()
+
+    def _stop_after(self, error: Diverged) -> None:
+        """Turns a diverged physics step into a reflex on every robot."""
+        self.divergences += 1
+        self.divergence = (
+            f"{Error.instability_detected.name}\n    the physics has diverged, which a robot cannot do: {error}\n"
+            "    everything was put at rest where it last moved at a sane speed\n"
+            "    likely cause: a spring or a push too strong for a light body, or shapes that start inside each other"
+        )
+        news, self._diverged_at = self.elapsed - self._diverged_at >= _QUIET, self.elapsed
+        self._stop_the_rest()
+        for device in self._firmware:
+            device.adopt()
+        for robot in self.robots.values():
+            if news or robot.mode is not RobotMode.Reflex:
+                robot.trip([Error.instability_detected], self.divergence)
+
+    def _stop_the_rest(self) -> None:
+        """Stops all but the robots: tools, the lift, pushes and the owners' set-points."""
+        for tool in self.tools.values():
+            tool.interrupt()
+        if self.lift:
+            self.lift.interrupt()
+        self.pushes.clear()
+        self.owners.interrupt()
+
+    def _posture(self) -> tuple[dict[str, float], tuple[float, float, float]]:
+        """Where the joints are now, and the base's x, y and yaw."""
+        joints = {name: joint.position for name, joint in self.readout.joints().items()}
+        return joints, self.readout.chassis() or (0.0, 0.0, 0.0)

@@ -1,0 +1,1 @@
+"""The world around the robots: physics, scenes and sensors."""

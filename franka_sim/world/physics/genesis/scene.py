@@ -1,0 +1,113 @@
+"""Builds a Genesis scene from the composed model, or says what in it Genesis would get wrong."""
+
+import contextlib
+import logging
+import math
+import sys
+from collections.abc import Sequence
+
+import genesis as gs
+import mujoco
+import numpy as np
+
+from franka_sim._util.errors import SetupError
+from franka_sim._util.jit import Array
+from franka_sim.world.physics.mujoco.scene import RUBBER
+from franka_sim.world.physics.plant import GRAVITY, TIMESTEP, Ids
+from franka_sim.world.physics.props import Props
+
+log = logging.getLogger(__name__)
+
+NO_MASS = 1e-9  # kg
+_SHAPES = [
+    getattr(mujoco.mjtGeom, f"mjGEOM_{shape}")
+    for shape in ("PLANE", "SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX", "MESH")
+]
+# Frames and armatures stay as they are, and a mesh collides as its convex hull, as in MuJoCo.
+_AS_WRITTEN = {
+    "default_armature": None,
+    "visualization": False,
+    "align": False,
+    "decimate": False,
+    "decompose_object_error_threshold": math.inf,
+}
+_EQUALITIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_JOINT)
+
+
+def refuse_unsupported(model: mujoco.MjModel) -> None:
+    """Only a prop's MJCF file can bring these in. Genesis would drop them without a word."""
+    ball = model.jnt_type == mujoco.mjtJoint.mjJNT_BALL
+    found = {
+        "tendons": model.ntendon,
+        "actuators": np.any(model.actuator_trntype != mujoco.mjtTrn.mjTRN_BODY),
+        "flexible bodies": model.nflex,
+        "plugins": model.nplugin,
+        "explicit contact pairs": model.npair,
+        "height fields or signed distance fields": not np.isin(model.geom_type, np.array(_SHAPES, int)).all(),
+        "limits on ball joints": np.any(model.jnt_limited[ball]),
+        "gravity compensation": np.any(model.body_gravcomp),
+        "equalities other than connect, weld and joint": not np.isin(model.eq_type, np.array(_EQUALITIES, int)).all(),
+        "springs whose springref is not zero": np.any(model.qpos_spring[model.jnt_qposadr] * model.jnt_stiffness),
+    }
+    if names := [name for name, present in found.items() if present]:
+        raise SetupError(
+            f"Genesis cannot simulate {' or '.join(names)}; take them out of the props' MJCF files, "
+            "or use --physics mujoco"
+        )
+
+
+def check_surfaces(props: Props, frictions: Array, owners: Sequence[str]) -> None:
+    """Genesis mixes two shapes' settings by rules of its own, and we cannot step in between."""
+    for name, prop in (*props.furniture.items(), *props.objects.items()):
+        if prop.stiffness or prop.contact == "own":
+            key = "stiffness" if prop.stiffness else "contact"
+            raise SetupError(f"Genesis cannot simulate the {key} of {name}; leave it out, or use --physics mujoco")
+    if low := sorted({owner for owner, friction in zip(owners, frictions, strict=True) if 0 < friction < RUBBER[0]}):
+        log.warning(
+            "Genesis takes the higher friction of two shapes, so that of %s does not act against a rougher one, "
+            "such as a finger; --physics mujoco applies it",
+            ", ".join(low),
+        )
+
+
+def start_genesis(gpu: bool) -> None:
+    """Genesis starts once in a process, so the first plant chooses the backend."""
+    if not gs._initialized:
+        with contextlib.redirect_stdout(sys.stderr):  # its log would mix with the output of `franka-sim plant`
+            gs.init(backend=gs.gpu if gpu else gs.cpu, precision="64", logging_level=logging.ERROR)
+    if gpu and gs.backend == gs.cpu:
+        raise SetupError(
+            "FRANKA_SIM_BACKEND is gpu, but Genesis finds none; install a build of torch for your GPU, or set it to cpu"
+        )
+
+
+def build_scene(spec: mujoco.MjSpec, model: mujoco.MjModel, gpu: bool) -> tuple[gs.Scene, Ids]:
+    """Returns the scene, and the model's id of each of its geoms."""
+    for body in spec.bodies:
+        if body.explicitinertial and not body.mass:  # a payload; Genesis would refuse to give it a mass later
+            body.mass, body.inertia = NO_MASS, [NO_MASS / 1000] * 3
+    # The options are the same for every scene, because Genesis compiles anew for each set of them.
+    options = gs.options.RigidOptions(
+        integrator=gs.integrator.Euler,
+        enable_neutral_collision=True,  # the masks already say which links may meet
+        friction_cone=gs.friction_cone.elliptic,
+        impratio=float(model.opt.impratio),
+        enable_torsional_friction=True,
+        enable_rolling_friction=True,
+        sparse_solve=not gpu,
+        max_collision_pairs=max(150, 4 * model.nbody),
+    )
+    scene = gs.Scene(sim_options=gs.options.SimOptions(dt=TIMESTEP, gravity=(0, 0, -GRAVITY)), rigid_options=options)
+    try:
+        scene.add_entity(gs.morphs.MJCF(file=spec.to_xml(), **_AS_WRITTEN))
+        scene.build()
+    except (gs.GenesisException, ValueError) as error:
+        raise SetupError(f"Genesis cannot simulate this scene: {error}") from None
+    solver = scene.rigid_solver
+    assert [link.name for link in solver.links] == [model.body(body).name for body in range(model.nbody)]
+    ids: list[int] = []
+    for link in solver.links:
+        own = np.flatnonzero((model.geom_bodyid == link.idx) & (model.geom_contype | model.geom_conaffinity != 0))
+        # Where Genesis has split or merged a body's shapes, the last stands for them all.
+        ids += own.tolist() if len(own) == len(link.geoms) else own[-1:].tolist() * len(link.geoms)
+    return scene, np.array(ids)

@@ -1,0 +1,110 @@
+"""The plant on MuJoCo."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated
+
+import mujoco
+import numpy as np
+
+from franka_sim._util.compiled.foreign import call_foreign
+from franka_sim._util.compiled.pointers import compare_bytes, copy_bytes
+from franka_sim._util.compiled.program import Step, call, unless, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import kernel
+from franka_sim._util.memory import remember
+from franka_sim.robot.description.robots import Description
+from franka_sim.world.physics.model_plant import ModelPlant
+from franka_sim.world.physics.mujoco.contact_laws import ContactLaws
+from franka_sim.world.physics.plant import Drives, Ids
+from franka_sim.world.physics.props import Props
+
+_PARTS = 4
+
+
+@struct
+class _Known(Struct):
+    """The state on which the step's first half has run. Any other was written from outside."""
+
+    holds: bool
+    parts: Annotated[list[int], ctypes.c_int64 * _PARTS]
+    copies: Annotated[list[int], ctypes.c_int64 * _PARTS]
+    sizes: Annotated[list[int], ctypes.c_int64 * _PARTS]
+
+
+@kernel
+def _compare(known: _Known) -> None:
+    for i in range(_PARTS):
+        known.holds = known.holds and compare_bytes(known.parts[i], known.copies[i], known.sizes[i]) == 0
+
+
+@kernel
+def _note(known: _Known, holds: bool) -> None:
+    known.holds = holds
+    for i in range(_PARTS if holds else 0):
+        copy_bytes(known.copies[i], known.parts[i], known.sizes[i])
+
+
+class MujocoPlant(ModelPlant):
+    def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
+        super().__init__(description, drives, floor, props)
+        self._laws = ContactLaws(self.model, self.data, self.stage.owners, props, self._most_contacts)
+        self._known, self._copies = _Known(), [part.copy() for part in self._state]
+        self._known.parts[:] = [part.ctypes.data for part in self._state]
+        self._known.copies[:] = [part.ctypes.data for part in self._copies]
+        self._known.sizes[:] = [part.nbytes for part in self._state]
+
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        super().vary(name, mass, friction)
+        self._laws.set_friction(self.stage.geoms(name), friction)
+
+    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
+        super().rewind(joints, base, seed)
+        self._laws.last.values = np.empty(0)
+
+    def remember(self) -> Callable[[], None]:
+        recall_model, recall_contacts = super().remember(), remember(self._laws.last)
+
+        def recall() -> None:
+            recall_model()
+            recall_contacts()
+
+        return recall
+
+    def preparing(self) -> Step:
+        return [self._beginning(), when(field(self._failed, "on"), self._put_failure_off)]
+
+    def contacts(self) -> Ids:
+        pairs: Ids = self.data.contact.geom
+        return pairs
+
+    def _put_failure_off(self) -> None:
+        """The step meets it again, and reports it."""
+        self._failed.on = False
+
+    def _beginning(self) -> Step:
+        known, failed = self._known, field(self._failed, "on")
+        first_half = [
+            call_foreign(mujoco.mj_step1, (self.model, self.data), self._fail),
+            unless(failed, self._laws.applying(self._fail)),
+            unless(failed, call(_note, known, True)),
+        ]
+        return [call(_compare, known), unless(field(known, "holds"), first_half)]
+
+    def _advancing(self) -> Step:
+        failed, second_half = (
+            field(self._failed, "on"),
+            call_foreign(mujoco.mj_step2, (self.model, self.data), self._fail),
+        )
+        return [
+            self._beginning(),
+            unless(failed, call(_note, self._known, False), second_half),
+            unless(failed, self._laws.reading(self.contact_log.buffer)),
+        ]
+
+    def _forget_state(self) -> None:
+        self._known.holds = False
+
+    def _fall_back(self) -> None:
+        super()._fall_back()
+        self._laws.last.values = np.empty(0)

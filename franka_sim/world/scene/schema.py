@@ -1,0 +1,144 @@
+"""What a scene file may hold. docs/scenes.md describes it for users."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from annotated_types import Interval
+
+from franka_sim._util.schema import Coordinate, Strict, Triple
+from franka_sim.robot.description.files import Mass, OwnTool
+from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
+from franka_sim.robot.tools.options import HandSettings
+from franka_sim.world.physics.props import (
+    Camera,
+    Colour,
+    Friction,
+    Furniture,
+    Intensity,
+    Light,
+    LooseObject,
+    Props,
+    Texture,
+)
+from franka_sim.world.scene.tasks.task import Task
+
+VERSION = 1
+HOME = "home"
+"""The keyframe that every scene has."""
+Range = tuple[Coordinate, Coordinate]
+SensorKind = Literal["ideal", "real"]
+Quality = Literal["fast", "high"]
+RobotType = Literal["fr3", "fr3v2", "fr3v2_1", "panda"]
+_STILL = (0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Randomization(Strict):
+    """Ranges to draw from. Those of x, y, z, roll, pitch and yaw are added to the pose in the file."""
+
+    x: Range = _STILL
+    y: Range = _STILL
+    z: Range = _STILL
+    yaw: Range = _STILL
+    colour: bool = False
+    intensity: tuple[Intensity, Intensity] | None = None
+    joints: dict[str, Range] = field(default_factory=dict)
+    """Of a prop's MJCF file. A draw is added to the keyframe's position, within the joint's range."""
+    roll: Range = _STILL
+    pitch: Range = _STILL
+    texture: bool = False
+    mass: tuple[Mass, Mass] | None = None
+    friction: tuple[Friction, Friction] | None = None
+
+
+@dataclass(frozen=True)
+class Floor(Strict):
+    """How the cameras see it."""
+
+    colour: Colour = (0.68, 0.7, 0.73)
+    texture: Texture | Literal["none"] = "tiles"
+
+
+@dataclass(frozen=True)
+class Pose(Strict):
+    position: Triple
+    rpy: Triple = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Keyframe(Strict):
+    arms: dict[str, tuple[float, float, float, float, float, float, float]] = field(default_factory=dict)
+    hands: dict[str, float] = field(default_factory=dict)
+    lift: float | None = None
+    base: Triple | None = None
+    objects: dict[str, Pose] = field(default_factory=dict)
+    joints: dict[str, dict[str, Coordinate]] = field(default_factory=dict)
+    """By prop, the positions of its joints."""
+
+
+@dataclass(frozen=True)
+class CellArm(Strict):
+    robot: RobotType | None = None
+    position: Triple | None = None
+    rpy: Triple | None = None
+    tool: str | None = None
+    host: str | None = None
+    prefix: str | None = None
+    """What its names start with in the scene's description."""
+
+
+@dataclass(frozen=True)
+class Sensors(Strict):
+    noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
+    latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
+    kind: SensorKind = "real"
+
+
+@dataclass(frozen=True)
+class Limits(Strict):
+    base: BaseLimits = field(default_factory=BaseLimits)
+    lift: LiftLimits = field(default_factory=LiftLimits)
+
+
+@dataclass(frozen=True)
+class Scene(Strict):
+    """A scene file. The loader checks `rig` against the presets, and `tool` against the kinds of tool."""
+
+    version: int
+    rig: str
+    tool: str | dict[str, str] | None = None
+    """For every arm, or by role."""
+    start: str = HOME
+    furniture: dict[str, Furniture] = field(default_factory=dict)
+    objects: dict[str, LooseObject] = field(default_factory=dict)
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    lights: dict[str, Light] = field(default_factory=dict)
+    keyframes: dict[str, Keyframe] = field(default_factory=dict)
+    randomize: dict[str, Randomization] = field(default_factory=dict)
+    sensors: Sensors = Sensors()
+    dynamics: dict[str, str] = field(default_factory=dict)
+    """A dynamics file for each of these roles."""
+    limits: Limits = Limits()
+    task: Task | None = None
+    arms: dict[str, CellArm] = field(default_factory=dict)
+    """Of a cell, by role."""
+    tools: dict[str, OwnTool] = field(default_factory=dict)
+    """The user's own, which `tool` can name."""
+    description: str | None = None
+    """A URDF or xacro file of the whole rig."""
+    mesh_roots: tuple[str, ...] = ()
+    xacro: dict[str, str] = field(default_factory=dict)
+    """The description's arguments."""
+    floor: Floor = Floor()
+    camera_quality: Quality = "fast"
+    """`high` adds shadows and anti-aliasing."""
+    hand: HandSettings = field(default_factory=HandSettings)
+    """Of every Franka Hand."""
+
+    @property
+    def props(self) -> Props:
+        return Props(self.furniture, self.objects, self.cameras, self.lights)
+
+    @property
+    def all_keyframes(self) -> dict[str, Keyframe]:
+        return {HOME: Keyframe(), **self.keyframes}

@@ -1,0 +1,174 @@
+"""A copy of the world that is posed and drawn, and never stepped."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import mujoco
+import numpy as np
+
+from franka_sim._util.memory import remember
+from franka_sim._util.rigid import Matrix, rotation_of, transform
+from franka_sim.world.physics.collision_masks import FLOOR
+from franka_sim.world.physics.mujoco.props import FROM_OPTICAL, add_props, camera_link
+from franka_sim.world.physics.mujoco.scene import MujocoScene, placement
+from franka_sim.world.physics.mujoco.stage import MujocoStage, position_names
+from franka_sim.world.scene.armatures import armatures
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.describe import describe
+from franka_sim.world.scene.looks import TEXTURES, Looks, count_draws, read_looks
+from franka_sim.world.scene.schema import Scene
+from franka_sim.world.sensors.mounts import built_in_cameras
+from franka_sim.world.sensors.textures import add_material, material_name
+
+NEAR, FAR = 0.02, 30.0
+AMBIENT, HEADLIGHT = 0.4, 0.14
+_SHADED = 2.5  # m around a light's axis in which it casts shadows
+_NEARBY = 0.3  # m
+DRAWN_GROUPS = (0, 1, 2)
+
+
+class Scenery:
+    """The rig's MuJoCo model with its visual meshes, its cameras, a sky and a light.
+
+    `show` poses it, and the other methods then answer for that pose. Poses are 4x4 matrices in the world, in metres.
+    """
+
+    def __init__(
+        self,
+        config: RigConfig,
+        joints: Mapping[str, int] | None = None,
+        extend: Callable[[MujocoScene], None] | None = None,
+        textured: bool = False,
+    ) -> None:
+        """`joints` gives the names and sizes of the positions that `show` will get, if another release wrote them.
+
+        `extend` may add to the model before it is compiled. Only cameras need it to be `textured`.
+        """
+        self.config, self.description = config, describe(config)
+        props = config.scene.props
+        scene = MujocoScene(self.description, armatures(self.description), config.preset.floor, visuals=True)
+        add_props(scene, props)
+        self.camera_links = {name: camera_link(self.description, camera) for name, camera in props.cameras.items()}
+        for name, mount in built_in_cameras(self.description, config.preset).items():
+            if name not in props.cameras:
+                body, frame = scene.placed[mount.link]
+                body.add_camera(
+                    name=name, fovy=math.degrees(mount.fovy), **placement(frame @ mount.pose @ FROM_OPTICAL)
+                )
+                self.camera_links[name] = mount.link
+        if extend:
+            extend(scene)
+        _decorate(scene.spec, config.scene)
+        self._textured, self._draws = textured, count_draws(config.scene)
+        for texture, flat in sorted(_textures_in(config.scene)) if textured else ():
+            add_material(scene.spec, texture, flat)
+        self._frames, self.model = scene.frames, scene.compile()
+        self.data = mujoco.MjData(self.model)
+        probe = mujoco.MjData(self.model)
+        self.stage = MujocoStage(self.model, self.data, probe, self.description, props, lambda: self.data.contact.geom)
+        self._as_built, self._appearance = remember(self.stage), [math.nan]
+        self._cameras = self.model.cam_pos.copy(), self.model.cam_quat.copy()
+        ours = _places(position_names(self.model))
+        shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
+        self._to, self._from = np.array(shared).T
+        self.shown: tuple[Matrix, Matrix] | None = None
+        """The last arguments of `show`."""
+
+    def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
+        """Takes the model's qpos, and its furniture, colours and lights. Returns whether those three have changed."""
+        self.shown = np.array(positions), np.array(appearance)
+        if changed := list(appearance) != self._appearance:
+            self._appearance = list(appearance)
+            self._as_built()
+            own, draws = np.split(np.array(appearance, float), [len(appearance) - self._draws])
+            self.stage.show(own)
+            self._dress(read_looks(self.config.scene, draws))
+        self.data.qpos[self._to] = np.asarray(positions)[self._from]
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
+        mujoco.mj_camlight(self.model, self.data)
+        return changed
+
+    def _dress(self, looks: Looks) -> None:
+        model = self.model
+        model.geom(FLOOR).rgba[:3] = looks.floor_colour
+        for name, texture in looks.textures.items() if self._textured else ():
+            geoms = np.array([model.geom(FLOOR).id]) if name == FLOOR else self.stage.geoms(name)
+            plain = geoms[model.geom_matid[geoms] < 0]  # a file's own materials stay
+            model.geom_matid[plain] = model.material(material_name(texture, name == FLOOR)).id
+        for name in looks.camera_offsets.keys() & self.camera_links:
+            camera = model.camera(name)
+            pose = transform(self._cameras[0][camera.id])
+            pose[:3, :3] = rotation_of(self._cameras[1][camera.id])
+            camera.pos, camera.quat = placement(
+                pose @ FROM_OPTICAL @ looks.camera_offsets[name] @ FROM_OPTICAL
+            ).values()
+
+    def pose(self, link: str) -> Matrix:
+        name, offset = self._frames[link]
+        body, pose = self.data.body(name), np.eye(4)
+        pose[:3, :3], pose[:3, 3] = body.xmat.reshape(3, 3), body.xpos
+        return pose @ offset
+
+    def contact_points(self) -> Matrix:
+        mujoco.mj_collision(self.model, self.data)
+        return np.array(self.data.contact.pos).reshape(-1, 3)
+
+    def clearances(self) -> dict[str, tuple[float, str, Matrix]]:
+        """For each arm that is near something else: the gap, what it is to, and the two nearest points."""
+        model, data, owners, found = self.model, self.data, np.array(self.stage.owners), {}
+        for role in self.description.arms:
+            own, others = np.flatnonzero(owners == role), np.flatnonzero(owners != role)
+            meets = model.geom_contype[own, None] & model.geom_conaffinity[others]
+            apart = np.linalg.norm(data.geom_xpos[own, None] - data.geom_xpos[others], axis=2)
+            bounds = apart - model.geom_rbound[own, None] - model.geom_rbound[others]
+            bounds[:, owners[others] == FLOOR] = 0  # a plane has no centre
+            nearest = _NEARBY
+            for first, second in zip(*np.nonzero((meets != 0) & (bounds < nearest)), strict=True):
+                if bounds[first, second] < nearest:
+                    points = np.empty(6)
+                    if (
+                        gap := mujoco.mj_geomDistance(model, data, own[first], others[second], nearest, points)
+                    ) < nearest:
+                        nearest, found[role] = gap, (gap, str(owners[others[second]]), points.reshape(2, 3))
+        return found
+
+    def overview(self) -> tuple[Matrix, float]:
+        """A point to look at, and a distance from which all can be seen."""
+        points = self.data.geom_xpos[self.model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE)]
+        low, high = points.min(axis=0), points.max(axis=0)
+        return (low + high) / 2, 0.7 + 1.05 * float(np.linalg.norm(high - low))
+
+
+def _places(joints: Mapping[str, int]) -> dict[tuple[str, int], int]:
+    return {key: place for place, key in enumerate((name, at) for name, size in joints.items() for at in range(size))}
+
+
+def _textures_in(scene: Scene) -> set[tuple[str, bool]]:
+    """Those that any seed can show, each with whether it is the floor's."""
+    own = read_looks(scene, [-1.0] * count_draws(scene)).textures.items()
+    drawn = ((name, each) for name, ranges in scene.randomize.items() if ranges.texture for each in TEXTURES)
+    return {(texture, name == FLOOR) for name, texture in (*own, *drawn)}
+
+
+def _decorate(spec: mujoco.MjSpec, scene: Scene) -> None:
+    """Adds the sky and the light. Only a high quality has shadows, which take many times as long without a GPU."""
+    spec.stat.extent = 1.0
+    visual = spec.visual
+    visual.map.znear, visual.map.zfar = NEAR, FAR
+    visual.quality.offsamples, visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 0, 20, 8, 1
+    visual.headlight.ambient, visual.headlight.diffuse, visual.headlight.specular = (
+        [AMBIENT] * 3,
+        [HEADLIGHT] * 3,
+        [0] * 3,
+    )
+    visual.map.shadowclip, visual.quality.shadowsize = _SHADED, 4096 if scene.camera_quality == "high" else 0
+    kind, gradient = mujoco.mjtTexture.mjTEXTURE_SKYBOX, mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
+    spec.add_texture(
+        name="sky", type=kind, builtin=gradient, rgb1=(0.6, 0.7, 0.85), rgb2=(0.92, 0.93, 0.95), width=16, height=96
+    )
+    spec.geom(FLOOR).size = (FAR, FAR, 2 * FAR)
+    if not scene.lights:
+        spec.worldbody.add_light(pos=(1.5, 1, 4), dir=(-0.35, -0.25, -1), diffuse=(0.7, 0.7, 0.7))
+    for light in spec.lights:
+        light.type, light.castshadow, light.specular = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, True, (0, 0, 0)
