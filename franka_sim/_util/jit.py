@@ -5,38 +5,27 @@ multiply the compile time of the first start. Each function is compiled for its 
 nothing can compile during a motion.
 """
 
-import ctypes
 import functools
 import inspect
 import logging
 import time
 from collections.abc import Callable, Collection, Sequence
-from types import SimpleNamespace
-from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
+from typing import TypeVar, cast, get_args, get_origin
 
 import numba
-import numpy as np
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
-from numpy.typing import NDArray
 
+from franka_sim._util.compiled.structs import Array, Ints, Table
 from franka_sim._util.kernel_cache import load_kernels
 
 log = logging.getLogger(__name__)
-
-Array: TypeAlias = NDArray[np.float64]
-Record: TypeAlias = Any
-"""One element of a structured array: fields are attributes in a kernel and items in Python.
-
-An argument is annotated `Annotated[Record, dtype]`, and an array of them `Annotated[Record, dtype, "array"]`.
-"""
 
 _F = TypeVar("_F", bound=Callable[..., object])
 _R = TypeVar("_R")
 _kernels: list[Dispatcher] = []
 _helpers: list[Dispatcher] = []
 _TELL_EVERY = 2.0  # s
-_from_dtype = functools.cache(numba.from_dtype)
 
 
 def kernel(function: _F) -> _F:
@@ -60,7 +49,7 @@ def bind(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
     result = _checked(function, arguments)
     rest = result.signature.args[len(arguments) :]
     assert all(isinstance(kind, numba.types.Number | numba.types.Boolean) for kind in rest)
-    return functools.partial(result.entry_point, *map(_for_numba, arguments))
+    return functools.partial(result.entry_point, *arguments)
 
 
 def machine_code(function: Callable[..., object], arguments: Sequence[object]) -> int:
@@ -80,43 +69,17 @@ def _checked(function: Callable[..., object], arguments: Sequence[object]) -> Co
     return result
 
 
-def _for_numba(argument: object) -> object:
-    """A struct would make its `data` anew at every call."""
-    return SimpleNamespace(data=argument.data) if isinstance(argument, ctypes.Structure) else argument
-
-
-class _Record:
-    """Stands in for a NumPy record, which would rebuild its buffer's format string at every call: 10 us each."""
-
-    def __init__(self, dtype: np.dtype[np.void]) -> None:
-        self.array = np.zeros(1, dtype)
-        self._fields = self.array[0]
-        # The two attributes by which Numba takes a record.
-        self.data = self.array.view(np.uint8).data
-        self._numba_type_ = _from_dtype(dtype)
-
-    def __getitem__(self, field: str) -> object:
-        return self._fields[field]
-
-    def __setitem__(self, field: str, value: object) -> None:
-        self._fields[field] = value
-
-
-def new_record(dtype: np.dtype[np.void]) -> Record:
-    """A zeroed record that kernels change in place. `.data` is its bytes, and `.array` an array of it alone."""
-    return _Record(dtype)
-
-
 def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Type:
     """Numba's type for a parameter's annotation. `array` is the type that `Array` stands for."""
     arguments = get_args(annotation)
     if annotation == Array:
         return array
+    if annotation == Ints:
+        return array.copy(dtype=numba.int64)
     if hasattr(annotation, "_numba_type_"):
         return annotation._numba_type_
-    if get_origin(annotation) is Annotated:
-        element = _from_dtype(arguments[1])
-        return element[::1] if arguments[2:] else element
+    if get_origin(annotation) is Table:
+        return arguments[0]._numba_type_[::1]
     if get_origin(annotation) is tuple:
         return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
     scalars: dict[object, numba.types.Type] = {float: numba.float64, int: numba.int64, bool: numba.boolean}

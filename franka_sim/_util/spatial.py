@@ -3,7 +3,8 @@
 import math
 from typing import TypeAlias
 
-from franka_sim._util.jit import Array, helper
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper
 
 Vector: TypeAlias = tuple[float, float, float]
 Pose: TypeAlias = tuple[Vector, Vector, Vector, Vector]

@@ -2,30 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Protocol
 
-import numpy as np
-
-from franka_sim._util.jit import Record
+from franka_sim._util.compiled.structs import Struct, Table, struct
 from franka_sim._util.rigid import Matrix
 
-ARM_JOINT = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            # What the controller writes: the torque that the joint's loop is to hold at the sensor, and by how many Nm
-            # it falls for each rad/s that the motor gains within the step. The second keeps a stiff damper stable.
-            *("tau", "damping"),
-            # The sensors: the motor's encoder, and the torque in the gear.
-            *("theta", "dtheta", "tau_J"),
-            # The truth: the link's motion, the torque that has moved it, and all friction between that and tau.
-            *("link_q", "link_dq", "link_torque", "friction"),
-            # Likewise, the speed and the acceleration that the gear's ripple adds to the motor's.
-            *("ripple_dq", "ripple_ddq"),
-        )
-    ]
-)
-ArmJoints = Annotated[Record, ARM_JOINT, "array"]
+
+@struct
+class ArmJoint(Struct):
+    """One flexible joint, in rad, rad/s and Nm."""
+
+    # What the controller writes.
+    tau: float  # the torque that the joint's loop is to hold at the sensor
+    damping: float  # Nm by which tau falls for each rad/s that the motor gains in a step; it keeps stiff dampers stable
+    # The sensors: the motor's encoder, and the torque in the gear.
+    theta: float
+    dtheta: float
+    tau_J: float
+    # The truth.
+    link_q: float
+    link_dq: float
+    link_torque: float  # the torque that has moved the link
+    friction: float  # all friction between tau and link_torque
+    ripple_dq: float  # the speed that the gear's ripple adds to the motor's
+    ripple_ddq: float
+
+
+ArmJoints = Table[ArmJoint]
 """A live view of an arm's seven flexible joints."""
 
 

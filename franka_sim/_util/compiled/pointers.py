@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from franka_sim._util.compiled.structs import Struct
-from franka_sim._util.jit import Array, Record
+from franka_sim._util.compiled.structs import Array, Struct
 
 MOST_WORDS = 80
 """Of the arguments of a kernel that `invoke` calls."""
@@ -67,10 +65,6 @@ def _invoke(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -
 def struct_at(kind: type[_S]) -> Callable[[int], _S]:
     """Returns the function with which a kernel finds such a struct at an address."""
     return cast("Callable[[int], _S]", _of_one(kind._numba_type_, _to_record))
-
-
-def record_at(dtype: np.dtype[np.void]) -> Callable[[int], Record]:
-    return cast("Callable[[int], Record]", _of_one(from_dtype(dtype), _to_record))
 
 
 byte_at = cast("Callable[[int], int]", _of_one(types.uint8, _load))

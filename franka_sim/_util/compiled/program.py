@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from franka_sim._util.compiled.pointers import MOST_WORDS, byte_at, invoke, word_at
-from franka_sim._util.compiled.structs import Field
+from franka_sim._util.compiled.structs import Field, Struct
 from franka_sim._util.jit import bind, kernel, machine_code
 
 Handler: TypeAlias = Callable[[], object]
@@ -66,7 +66,8 @@ def call(function: Callable[..., object], *arguments: object, then: Handler | No
             assert not isinstance(argument, bool) or len(words) <= _IN_REGISTERS
             words.append(argument)
         else:
-            words.append(argument.array.ctypes.data)  # type: ignore[attr-defined]
+            assert isinstance(argument, Struct)
+            words.append(argument.array.ctypes.data)
     assert len(words) <= 1 + MOST_WORDS
     return Code([_ASK if then else _CALL, 2 + len(words), *words], {0: then} if then else {}, [*arguments])
 

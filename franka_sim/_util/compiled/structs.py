@@ -1,60 +1,138 @@
-"""Structs: records whose fields Python reads as attributes, several times faster than a NumPy record's."""
+"""Structs: the typed records that kernels and Python share, alone or as the rows of a table."""
 
 import ctypes
+import inspect
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast, get_args, overload
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from franka_sim._util.jit import Record
+Array: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bytes: TypeAlias = NDArray[np.uint8]
+Reals2: TypeAlias = Annotated[Array, 2]
+Reals3: TypeAlias = Annotated[Array, 3]
+Reals6: TypeAlias = Annotated[Array, 6]
+Reals7: TypeAlias = Annotated[Array, 7]
+Reals16: TypeAlias = Annotated[Array, 16]
+Byte: TypeAlias = Annotated[int, np.uint8]
 
-_C_TYPES: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
-_S = TypeVar("_S", bound="type[Struct]")
+_ELEMENTS: dict[object, type] = {Array: np.float64, Ints: np.int64, Bytes: np.uint8}
+_S = TypeVar("_S", bound="Struct")
 
 
 class Struct(ctypes.Structure):
-    """Derive from it, annotate the fields, and decorate the class with `struct`. A kernel's argument can be one."""
+    """A C struct that starts as zeros. Derive from it, annotate the fields, and decorate the class with `struct`.
+
+    A field is a bool, an int, a float, another struct, an int of a given size such as `Byte`, or an array with its
+    shape, such as `Annotated[Array, (7, 3)]`. Python and kernels both use fields as attributes, which mypy checks.
+    Python sees an array as a NumPy view, and assigning to it copies in place. `struct[name]` is for computed names.
+    """
 
     DTYPE: ClassVar[np.dtype[np.void]]
     _numba_type_: ClassVar[object]
+    _pack_: ClassVar[int]
+    array: NDArray[np.void]
+    """Its memory, as a structured array of one element."""
+    data: memoryview
+    """Its memory, as bytes. Numba takes a record by this attribute."""
 
-    @property
-    def array(self) -> NDArray[np.uint8]:
-        """Its bytes."""
-        return np.frombuffer(memoryview(self), np.uint8)
+    def __new__(cls, **fields: object) -> Self:
+        return cls.over(np.zeros(1, cls.DTYPE))
 
-    @property
-    def data(self) -> memoryview:
-        """The attribute by which Numba takes a record."""
-        return self.array.data
+    @classmethod
+    def over(cls, array: NDArray[np.void]) -> Self:
+        """The struct whose memory is this array of one element."""
+        self = cls.from_buffer(data := array.view(np.uint8).data)
+        self.array = array
+        self.data = data
+        return self
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self.DTYPE[name]  # raises for a name that is no field
+        setattr(self, name, value)
 
 
-def struct(cls: _S) -> _S:
-    """A field is a bool, an int, a float, or an array of them, such as `Annotated[list[int], ctypes.c_uint8 * 4]`."""
-    cls._fields_ = [(name, _C_TYPES.get(kind) or get_args(kind)[1]) for name, kind in cls.__annotations__.items()]
-    cls.DTYPE = cast("np.dtype[np.void]", np.dtype(cls))
+class _View:
+    """A field that is an array or a struct. Its view is made at the first use."""
+
+    def __init__(self, name: str, kind: type[Struct] | None) -> None:
+        self._name = name
+        self._kind = kind
+
+    def __get__(self, owner: Struct, _: type) -> Any:
+        try:
+            return owner.__dict__[self._name]
+        except KeyError:
+            part = owner.array[self._name]
+            return owner.__dict__.setdefault(self._name, self._kind.over(part) if self._kind else part[0])
+
+    def __set__(self, owner: Struct, value: object) -> None:
+        view = getattr(owner, self._name)
+        getattr(view, "array", view)[...] = getattr(value, "array", value)
+
+
+def _dtype(annotation: Any) -> np.dtype[np.generic]:
+    kind, detail = get_args(annotation) or (annotation, annotation)
+    if kind in _ELEMENTS:
+        return np.dtype((_ELEMENTS[kind], detail if isinstance(detail, tuple) else (detail,)))
+    return cast("np.dtype[np.generic]", np.dtype(getattr(kind, "DTYPE", detail)))
+
+
+def struct(cls: type[_S]) -> type[_S]:
+    """Lays a struct's fields out as C does. With `_pack_ = 1` in the class, it leaves no padding."""
+    kinds = inspect.get_annotations(cls)
+    cls.DTYPE = np.dtype([(name, _dtype(kind)) for name, kind in kinds.items()], align=not hasattr(cls, "_pack_"))
     cls._numba_type_ = numba.from_dtype(cls.DTYPE)
+    cls._fields_ = [(name, np.ctypeslib.as_ctypes_type(cls.DTYPE[name])) for name in kinds]
+    assert ctypes.sizeof(cls) == cls.DTYPE.itemsize and not {"array", "data"} & kinds.keys()
+    for name, kind in kinds.items():
+        if cls.DTYPE[name].kind == "V":
+            setattr(cls, name, _View(name, None if cls.DTYPE[name].shape else kind))
     return cls
+
+
+class Table(np.ndarray[tuple[int], np.dtype[np.void]], Generic[_S]):
+    """The type of an array of structs, which `table` makes. An int gives a row, and a field's name its column."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, row: int, /) -> _S: ...
+        @overload
+        def __getitem__(self, rows: slice | NDArray[np.bool], /) -> Self: ...
+        @overload
+        def __getitem__(self, column: str, /) -> NDArray[Any]: ...
+        def __getitem__(self, key: object, /) -> object: ...
+
+
+def table(kind: type[_S], rows: int) -> Table[_S]:
+    """Zeroed structs in one NumPy array."""
+    return cast("Table[_S]", np.zeros(rows, np.dtype((np.record, kind.DTYPE))))
 
 
 @struct
 class Switch(Struct):
+    """A flag that steps can depend on."""
+
     on: bool
 
 
 @dataclass(frozen=True)
 class Field:
-    """Where one field of a struct or a record is in memory. It keeps its owner alive."""
+    """Where one field of a struct is in memory. It keeps its owner alive."""
 
     owner: object
     address: int
     size: int
 
 
-def field(owner: Struct | Record, name: str) -> Field:
-    fields = (owner.DTYPE if isinstance(owner, Struct) else owner.array.dtype).fields
-    assert fields
-    kind, offset = fields[name][:2]
-    return Field(owner, owner.array.ctypes.data + offset, kind.itemsize)
+def field(owner: Struct, name: str) -> Field:
+    """The place of that field, for `when` and for kernels that take an address."""
+    part = owner.array[name]
+    return Field(owner, part.ctypes.data, part.nbytes)

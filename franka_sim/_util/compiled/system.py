@@ -1,13 +1,12 @@
 """The system calls of the steady tick, for kernels. Those that may wait let Python's other threads run meanwhile."""
 
-import ctypes
 import sys
 import time
 from typing import Annotated
 
 from franka_sim._util.compiled.pointers import address_of, c_function, int_at, reals_at
 from franka_sim._util.compiled.program import Code, call, sequence
-from franka_sim._util.compiled.structs import Field, Struct, struct
+from franka_sim._util.compiled.structs import Field, Ints, Struct, struct
 from franka_sim._util.jit import helper, kernel
 
 send = c_function("send", "int64", 4)
@@ -29,7 +28,7 @@ class Arguments(Struct):
 
     seconds: int
     fraction: int
-    ready: Annotated[list[int], ctypes.c_int64 * DESCRIPTOR_WORDS]
+    ready: Annotated[Ints, DESCRIPTOR_WORDS]
 
 
 @helper

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.calibration.replay import Replay
 from franka_sim.robot.description.dynamics import MOST_DELAY, MOST_RIPPLE, ArmDynamics
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
-from franka_sim._util.jit import Array
 from franka_sim._util.rigid import Inertial
 from franka_sim.apps.calibration.logs import Log
 from franka_sim.apps.calibration.replay import Replay

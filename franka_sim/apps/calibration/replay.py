@@ -13,42 +13,60 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.signal import lfilter, savgol_filter
 
+from franka_sim._util.compiled.structs import Array, Reals7, Struct, Table, struct, table
 from franka_sim._util.errors import SetupError
-from franka_sim._util.jit import Array, Record, compile_kernels, helper, kernel, new_record
+from franka_sim._util.jit import compile_kernels, helper, kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.apps.calibration.logs import Log
 from franka_sim.robot.description.dynamics import ArmDynamics
-from franka_sim.robot.fci.robot import DT, STATE
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.checks import TORQUE_RATE
 from franka_sim.robot.firmware.arm.filters import OFF, low_pass_gain
 from franka_sim.robot.firmware.arm.impedance import hold_joints, pass_torques
 from franka_sim.robot.firmware.arm.model import forward, inverse_dynamics
 from franka_sim.robot.firmware.arm.nominal import ArmModel
-from franka_sim.robot.firmware.arm.records import ARM, ArmData, State, reals
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.sensing import DQ_GAIN, read_joints
-from franka_sim.robot.firmware.safety.checks import TORQUE_RATE
-from franka_sim.robot.joints import ARM_JOINT, ArmJoints
+from franka_sim.robot.firmware.records import RobotState
+from franka_sim.robot.joints import ArmJoint, ArmJoints
 from franka_sim.server.rig.builder import servos_of
-from franka_sim.world.physics.gears import GEAR, Gears, gear_armature, place, pull, set_mechanics, turn
+from franka_sim.world.physics.gears import Gear, Gears, gear_armature, place, pull, set_mechanics, turn
 
 SIGNALS = ("q", "dq", "tau_J")
-_ROW = np.dtype(
-    [
-        *reals(7, "q dq bias gravity"),  # the logged path, and the links' torques on it without acceleration
-        *reals((7, 7), "inertia"),
-        *reals(7, "uncompensated"),  # the part of those torques that the robot's controller did not know of
-        *reals(7, "q_d dq_d ddq_d torque"),  # the answer to this tick's state
-    ]
-)
-_CLIENT = np.dtype(
-    [
-        ("sends_torque", "i8"),
-        *reals((), "filter_gain"),
-        *reals(7, "kp kd armature q dq"),
-        *reals((7, 8), "equations"),
-    ]
-)
-_Rows = Annotated[Record, _ROW, "array"]
-_Client = Annotated[Record, _CLIENT]
+
+
+@struct
+class _Row(Struct):
+    """One tick of a log."""
+
+    q: Reals7
+    dq: Reals7
+    bias: Reals7  # the links' torques on the logged path, without acceleration
+    gravity: Reals7
+    inertia: Annotated[Array, (7, 7)]
+    uncompensated: Reals7  # the part of those torques that the robot's controller did not know of
+    # The answer to this tick's state.
+    q_d: Reals7
+    dq_d: Reals7
+    ddq_d: Reals7
+    torque: Reals7
+
+
+@struct
+class _Client(Struct):
+    """The logged client's controller, and the replayed links."""
+
+    sends_torque: bool
+    filter_gain: float
+    kp: Reals7
+    kd: Reals7
+    armature: Reals7
+    q: Reals7
+    dq: Reals7
+    equations: Annotated[Array, (7, 8)]
+
+
+_Rows = Table[_Row]
 # A logged torque alone would let the replay drift off. This PD about the logged path keeps it near, as the client's
 # own did. It adds nothing where the replay is right, and is soft enough to be stable on any arm.
 _HOLDING = ((600, 600, 600, 600, 100, 100, 50), (30, 30, 30, 30, 6, 6, 3))
@@ -71,7 +89,7 @@ class Client:
 
 
 @kernel
-def _weigh(arm: ArmData, state: State, rows: _Rows) -> None:
+def _weigh(arm: ArmData, state: RobotState, rows: _Rows) -> None:
     """Fills in the links' torques and inertia along the path."""
     for k in range(len(rows)):
         row = rows[k]
@@ -103,7 +121,7 @@ def _solve(client: _Client) -> None:
 @kernel
 def _replay(
     arm: ArmData,
-    state: State,
+    state: RobotState,
     gears: Gears,
     joints: ArmJoints,
     client: _Client,
@@ -159,7 +177,7 @@ def at_each_tick(log: Log, values: Array, ahead: int = 0) -> Array:
 def link_torques(model: ArmModel, q: Array, dq: Array, ddq: Array) -> Array:
     """What the links and the end effector need for each row of a motion, without friction."""
     compile_kernels()
-    arm, state, rows = new_record(ARM), new_record(STATE), np.zeros(len(q), _ROW)
+    arm, state, rows = ArmData(), RobotState(), table(_Row, len(q))
     model.power_on(arm, state)
     rows["q"], rows["dq"] = q, dq
     _weigh(arm, state, rows)
@@ -175,13 +193,15 @@ class Replay:
         self.held_out = hold_out & (log.ticks // _BLOCK % _HELD_OUT == _HELD_OUT - 2)
         """Which of the log's rows a fit must not see."""
         self.real = np.stack([signals.get(name, np.full((len(log.ticks), 7), np.nan)) for name in SIGNALS], axis=1)
-        self._arm, self._state, self._client = arm, state, _ = [new_record(kind) for kind in (ARM, STATE, _CLIENT)]
+        self._arm = arm = ArmData()
+        self._state = state = RobotState()
+        self._client = _Client()
         settings = model.power_on(arm, state)
         if client.joint_impedance:
             settings.set_joint_impedance(np.array(client.joint_impedance, float))
-        arm["effort"], arm["velocity"] = ([joint[name] for joint in model.limits] for name in ("effort", "velocity"))
-        arm["lowest"], arm["highest"] = -math.inf, math.inf
-        self._rows = rows = np.zeros(log.ticks[-1] + 1, _ROW)
+        arm.effort[:], arm.velocity[:] = ([joint[name] for joint in model.limits] for name in ("effort", "velocity"))
+        arm.lowest[:], arm.highest[:] = -math.inf, math.inf
+        self._rows = rows = table(_Row, log.ticks[-1] + 1)
         self._grid = np.arange(len(rows))
         rows["q"] = at_each_tick(log, signals["q"])
         rows["dq"] = savgol_filter(rows["q"], _SMOOTHING, 3, deriv=1, delta=DT, axis=0)
@@ -191,7 +211,7 @@ class Replay:
 
     @property
     def sends_torque(self) -> bool:
-        return bool(self._client["sends_torque"])
+        return bool(self._client.sends_torque)
 
     def leave_uncompensated(self, torques: Array) -> None:
         """Sets, for each tick, the torques of a load that the robot carried and was not configured for."""
@@ -199,21 +219,21 @@ class Replay:
 
     def sag(self, dynamics: ArmDynamics) -> Array:
         """At each of the log's rows, the torque in Nm that would bend the replay's controller to the logged q."""
-        stiffness = self._client["kp"] if self.sends_torque else self._as_built[0]["K_theta"]
+        stiffness = self._client.kp if self.sends_torque else self._as_built[0]["K_theta"]
         return np.asarray(stiffness * (self.run(dynamics)[:, 0] - self.real[:, 0]))
 
     def run(self, dynamics: ArmDynamics) -> Array:
         """The emulator's q, dq and tau_J, shaped as `real`."""
-        arm, state, gears, rows = self._arm, self._state, np.zeros(7, GEAR), self._rows
+        arm, state, gears, rows = self._arm, self._state, table(Gear, 7), self._rows
         arm.array[:], state.array[:] = self._as_built
         servos_of(dynamics).write(arm)
         set_mechanics(gears, dynamics)
-        gears["torque_offset"], self._client["armature"] = dynamics.torque_offset or 0, gear_armature(dynamics)
+        gears["torque_offset"], self._client.armature = dynamics.torque_offset or 0, gear_armature(dynamics)
         # The last motion has left the links' friction loaded, and the first tau_J shows by how much.
-        loaded = np.nan_to_num(self.real[0, 2] - rows[0]["bias"] - gears["torque_offset"])
+        loaded = np.nan_to_num(self.real[0, 2] - rows[0].bias - gears["torque_offset"])
         gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"])
         out = np.empty((len(rows), len(SIGNALS), 7))
-        _replay(arm, state, gears, np.zeros(7, ARM_JOINT), self._client, rows, np.zeros(1), out.ravel())
+        _replay(arm, state, gears, table(ArmJoint, 7), self._client, rows, np.zeros(1), out.ravel())
         return out[self.log.ticks]
 
     def _take_commands(self, client: Client) -> str:
@@ -228,7 +248,7 @@ class Replay:
                 raise SetupError(f"{log.path}: a log of torques needs a row for each ms; or log q_d, and give --kp")
             # A state echoes the answer to the state before it.
             echoed = torque == "tau_J_d"
-            self._state["tau_J_d"] = signals[torque][0] if echoed else 0
+            self._state.tau_J_d[:] = signals[torque][0] if echoed else 0
             self._send(self._held(signals[torque], int(echoed)), 1.0 if echoed else gain)
             return "torque control"
         if not target:
@@ -239,7 +259,7 @@ class Replay:
                 self._send(ahead + client.kp * (wanted - rows["q"]) - client.kd * self._speeds(), gain)
             else:
                 rows["q_d"], rows["torque"] = wanted, ahead
-                own["sends_torque"], own["filter_gain"], own["kp"], own["kd"] = 1, gain, client.kp, client.kd
+                own.sends_torque, own.filter_gain, own.kp[:], own.kd[:] = True, gain, client.kp, client.kd
             return "torque PD"
         if (error := np.abs(signals[target] - signals["q"]).max()) > _LOOSEST and not client.joint_impedance:
             raise SetupError(
@@ -256,7 +276,7 @@ class Replay:
     def _send(self, torques: Array, filter_gain: float) -> None:
         rows, own = self._rows, self._client
         rows["torque"], rows["q_d"], rows["dq_d"] = torques, rows["q"], self._speeds()
-        own["sends_torque"], own["filter_gain"], (own["kp"], own["kd"]) = 1, filter_gain, _HOLDING
+        own.sends_torque, own.filter_gain, (own.kp[:], own.kd[:]) = True, filter_gain, _HOLDING
 
     def _speeds(self) -> Array:
         """The logged dq at every tick, or else what a robot would report for the logged q."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import tomlkit
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.calibration.fit import PARAMETERS, Fit, rms
 from franka_sim.apps.calibration.replay import Replay
 from franka_sim.robot.description.dynamics import ArmDynamics

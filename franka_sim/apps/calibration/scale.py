@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from scipy.linalg import block_diag
 from scipy.signal import butter, sosfiltfilt
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.rigid import Inertial
 from franka_sim.apps.calibration.logs import Log
 from franka_sim.apps.calibration.replay import at_each_tick, link_torques

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from franka_sim._util.jit import Array, new_record
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.apps.learning.settings import Control
-from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.model import inverse_kinematics
-from franka_sim.robot.firmware.arm.records import ARM
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.sensing import refresh_poses
 from franka_sim.robot.firmware.arm.settings import columns, matrix
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.server.rig.drivers.controls import Controls
 from franka_sim.server.rig.episode_sampler import POSE
@@ -84,13 +84,13 @@ class _ArmAction:
         self._joints = [joint.name for joint in rig.description.arms[role].joints[:7]]
         self._positions = _controlled(controls, self._joints, [f"{name}.position" for name in self._joints])
         self._range = np.add(self._positions.low, _CLEAR), np.subtract(self._positions.high, _CLEAR)
-        self._data, self._state = new_record(ARM), new_record(STATE)
+        self._data, self._state = ArmData(), RobotState()
         arm.model.power_on(self._data, self._state)
-        self._data["velocity"] = limit_set(arm.model.limits, arm.model.is_panda, LATEST)["velocity"]
+        self._data.velocity = limit_set(arm.model.limits, arm.model.is_panda, LATEST)["velocity"]
         self.reset()
 
     def reset(self) -> None:
-        self._target: Array = self._arm.state["q_d"].copy()
+        self._target: Array = self._arm.state.q_d.copy()
 
     def part(self) -> _Part:
         role = self._arm.role
@@ -117,7 +117,7 @@ class _ArmAction:
 
     def _go_by(self, delta: Array) -> None:
         """A step is shortened as a whole, so that it keeps its direction."""
-        room = np.maximum(0.0, _MOST_LEAD - (self._target - self._arm.state["q_d"]) * np.sign(delta))
+        room = np.maximum(0.0, _MOST_LEAD - (self._target - self._arm.state.q_d) * np.sign(delta))
         self._go_to(
             self._target + delta * min(1.0, (room / np.maximum(np.abs(delta), 1e-12))[delta != 0].min(initial=1.0))
         )
@@ -137,12 +137,12 @@ class _ArmAction:
 
     def _pose(self) -> Matrix:
         """Of the end effector at the target."""
-        self._state["q_d"] = self._target
+        self._state.q_d = self._target
         refresh_poses(self._data, self._state)
-        return matrix(self._state["O_T_EE_d"]).copy()
+        return matrix(self._state.O_T_EE_d).copy()
 
     def _solve(self, pose: Matrix) -> Array:
         """With the robot's own inverse kinematics, which takes the least joint motion."""
-        self._state["O_T_EE_c"], self._data["ik_reach"] = columns(pose), _IK_REACH
+        self._state.O_T_EE_c, self._data.ik_reach = columns(pose), _IK_REACH
         inverse_kinematics(self._data, self._state)
-        return np.array(self._data["q_ik"])
+        return np.array(self._data.q_ik)

@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import ReflexError
-from franka_sim._util.jit import Array
 from franka_sim._util.rigid import Matrix
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import requests

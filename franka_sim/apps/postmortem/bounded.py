@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 
 UNKNOWN = 1e12
 """An error bound that says nothing. It is finite, so that sums and products stay numbers."""

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.log_rows import log_rows
 from franka_sim._util.files.table import number_in
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.files.times import HEADING, exact_time, in_milliseconds
-from franka_sim._util.jit import Array
 from franka_sim._util.schema import Invalid
 from franka_sim.apps.postmortem.bounded import Bounded
 from franka_sim.robot.fci.enums import Generator

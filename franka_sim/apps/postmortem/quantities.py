@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from franka_sim._util.jit import Array, new_record
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.rigid import transform
 from franka_sim.apps.postmortem.bounded import UNKNOWN, Bounded
 from franka_sim.apps.postmortem.log import COMMANDED, ExceptionLog
 from franka_sim.robot.fci.enums import Generator
-from franka_sim.robot.fci.robot import DT, STATE
+from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import STARTS_ANYWHERE
 from franka_sim.robot.firmware.arm.model import NO_WRENCH
 from franka_sim.robot.firmware.arm.nominal import ArmModel
-from franka_sim.robot.firmware.arm.records import ARM
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.sensing import refresh_poses
 from franka_sim.robot.firmware.arm.settings import matrix
+from franka_sim.robot.firmware.records import RobotState
 
 Quantities = dict[tuple[str, bool], Bounded]
 """Keyed as a rule's `Signal` is: by the state's field, and whether it is differentiated. Each has the log's rows."""
@@ -30,16 +31,16 @@ class Kinematics:
     """The arm's model, with the end effector's origin where the log shows it, or else where a hand has it."""
 
     def __init__(self, model: ArmModel, log: ExceptionLog) -> None:
-        self.model, self.data, self.state = model, new_record(ARM), new_record(STATE)
+        self.model, self.data, self.state = model, ArmData(), RobotState()
         self._settings = model.power_on(self.data, self.state)
         if len(taken := np.flatnonzero(log.signals[COMMANDED[log.generator]].value[:-1].any(axis=1))):
             self._find_end_effector(log, taken[log.lost[taken] == 0].tolist())
 
     def at(self, q: Array) -> tuple[Array, Array]:
         """The end effector's pose and Jacobian."""
-        self.state["q"] = q
+        self.state.q = q
         refresh_poses(self.data, self.state)
-        return matrix(self.state["O_T_EE"]).copy(), self.data["measured"]["J"].T.copy()
+        return matrix(self.state.O_T_EE).copy(), self.data.measured.J.T.copy()
 
     def _find_end_effector(self, log: ExceptionLog, rows: Sequence[int]) -> None:
         """Its offset from a hand's, by least squares over the commands that the robot took."""

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from franka_sim._util.jit import Array, new_record
+from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.postmortem.bounded import UNKNOWN, Bounded
 from franka_sim.apps.postmortem.log import ExceptionLog
 from franka_sim.apps.postmortem.quantities import Kinematics, first_command, quantities
 from franka_sim.robot.fci.enums import Generator
-from franka_sim.robot.fci.robot import COMMAND, DT
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm import checks
 from franka_sim.robot.firmware.arm.arm import FINISH_ANGULAR_SPEED, FINISH_SPEED, START_ANGLE, START_DISTANCE
+from franka_sim.robot.firmware.arm.self_collision import CAPSULES, check_clearance
+from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import IDENTITY
-from franka_sim.robot.firmware.safety import checks
 from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.explain import pose_cause
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.safety.rules import Rule, Trait, rules_in
-from franka_sim.robot.firmware.safety.self_collision import CAPSULES, check_clearance
 
 LEAST, WRITTEN, MOST = -1, 0, 1
 """Which of a quantity's possible sizes is judged. What breaks a rule at its least is certain."""
@@ -46,18 +47,18 @@ class Trial:
     def __init__(self, log: ExceptionLog, arm: Kinematics, protocol: int, thresholds: Array) -> None:
         self.log, self.protocol, self.thresholds, self._arm = log, protocol, thresholds, arm
         self._quantities, self.first = quantities(log, arm, protocol), first_command(log)
-        self._breaches, self._command, data = Breaches(), new_record(COMMAND), arm.data
+        self._breaches, self._command, data = Breaches(), RobotCommand(), arm.data
         for name, values in limit_set(arm.model.limits, arm.model.is_panda, protocol).items():
             data[name] = values
-        data["joint_discontinuity_scale"], data["maximum_deviation"] = 1, np.inf
-        usual = data["thresholds"][0, 1].copy()
+        data.joint_discontinuity_scale, data.maximum_deviation[:] = 1, np.inf
+        usual = data.thresholds[0, 1].copy()
         unknown = {LEAST: np.inf, WRITTEN: usual, MOST: usual * _LOWEST_THRESHOLDS}
         self._thresholds = {side: np.where(np.isnan(thresholds), own, thresholds) for side, own in unknown.items()}
-        self._middle = (data["lower"] + data["upper"]) / 2
+        self._middle = (data.lower + data.upper) / 2
         arm.at(log.signals["state.q"].value[0])
-        arm.state["q_d"] = log.signals["state.q_d"].value[0]
+        arm.state.q_d = log.signals["state.q_d"].value[0]
         checks.start_from_here(data, arm.state, self._breaches.record)
-        data["least_singular_value"] = 0  # it stops no motion
+        data.least_singular_value = 0  # it stops no motion
 
     def broken(self, row: int, side: int) -> list[Finding]:
         self._check(row, side)
@@ -74,8 +75,8 @@ class Trial:
         self._check(row, side)
         record = self._breaches.record
         return [
-            self._finding(rule, row, int(record["closest"][rule, 1]), *record["closest"][rule, 2:].tolist())
-            for rule in rules_in(int(record["checked"]))
+            self._finding(rule, row, int(record.closest[rule, 1]), *record.closest[rule, 2:].tolist())
+            for rule in rules_in(int(record.checked))
         ]
 
     def if_finished(self) -> list[Finding]:
@@ -84,13 +85,13 @@ class Trial:
         if generator is Generator.NoGenerator:
             return []
         self._check(row - 1, LEAST)
-        breaches, twist = self._breaches, self._arm.state["O_dP_EE_c"]
+        breaches, twist = self._breaches, self._arm.state.O_dP_EE_c
         breaches.forget()
         if self.is_cartesian:
             breaches.bound(Rule.FINISH_TRANSLATION, [float(np.linalg.norm(twist[:3]))], FINISH_SPEED)
             breaches.bound(Rule.FINISH_ROTATION, [float(np.linalg.norm(twist[3:]))], FINISH_ANGULAR_SPEED)
         else:
-            breaches.bound(Rule.FINISH_JOINTS, self._arm.state["dq_d"], FINISH_ANGULAR_SPEED)
+            breaches.bound(Rule.FINISH_JOINTS, self._arm.state.dq_d, FINISH_ANGULAR_SPEED)
         return [self._finding(rule, row - 1, *breaches.worst(rule)) for rule in rules_in(breaches.broken)]
 
     @property
@@ -110,7 +111,7 @@ class Trial:
         error = 0.0
         if history := self.history(rule, index):
             value, error = history.value.item(row), history.error.item(row)
-        share = abs(value / limit) if limit else self._breaches.record["closest"][rule, 0]
+        share = abs(value / limit) if limit else self._breaches.record.closest[rule, 0]
         if rule.has(Trait.RANGE):
             share = (value - self._middle[index]) / (limit - self._middle[index])
         return Finding(rule, row, index, value, error, limit, float(share), cause)
@@ -127,26 +128,26 @@ class Trial:
             return (field, False) in self._quantities and self._quantities[field, False].error[row].max() < UNKNOWN
 
         breaches.forget()
-        data["thresholds"] = self._thresholds[side]
-        data["capsule_count"] = len(CAPSULES) - (2 if side == LEAST else 0)  # the last two are a hand's
+        data.thresholds = self._thresholds[side]
+        data.capsule_count = len(CAPSULES) - (2 if side == LEAST else 0)  # the last two are a hand's
         self._arm.at(at("q"))
         for field in ("dq", "tau_J", "tau_ext_hat_filtered", "O_F_ext_hat_K"):
             state[field] = at(field)
-        data["link_dq"] = state["dq"]
+        data.link_dq = state.dq
         checks.check_measured(data, state, breaches.record)
         check_clearance(data, breaches.record)
         if is_known("tau_J_d") and self.log.signals["cmd.tau_J_d"].value.any():
-            state["tau_J_d"] = at("tau_J_d")
-            self._command["tau_J_d"] = state["tau_J_d"] + at("tau_J_d", True) * DT
+            state.tau_J_d = at("tau_J_d")
+            self._command.tau_J_d = state.tau_J_d + at("tau_J_d", True) * DT
             checks.follow_torque(data, state, self._command, breaches.record)
         if row == self.first:
             self._check_start(row, side)
         if is_known("O_dP_EE_c" if self.is_cartesian else "dq_d"):
             for field in ("q_d", "dq_d", "ddq_d", *(("O_dP_EE_c", "O_ddP_EE_c") if self.is_cartesian else ())):
                 state[field] = at(field)
-            data["dddq_d"] = at("ddq_d", True)
+            data.dddq_d = at("ddq_d", True)
             if self.is_cartesian:
-                data["dddP_c"], self._command["O_T_EE_c"] = at("O_ddP_EE_c", True), IDENTITY  # libfranka checks frames
+                data.dddP_c, self._command.O_T_EE_c = at("O_ddP_EE_c", True), IDENTITY  # libfranka checks frames
                 is_pose = generator is Generator.CartesianPosition
                 checks.check_cartesian(data, state, self._command, breaches.record, is_pose)
             else:

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.rigid import Matrix
-from franka_sim.robot.firmware.safety.self_collision import CAPSULES
+from franka_sim.robot.firmware.arm.self_collision import CAPSULES
 from franka_sim.server.ipc.messages.drive import Observation
 from franka_sim.server.rig.drivers.ramps import SPEEDS
 from franka_sim.world.physics.mujoco.scene import MujocoScene, placement

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.viewer.source import Limits
 from franka_sim.apps.viewer.trace import ReflexTrace, Trace, lead_up
 from franka_sim.apps.viewer.view import Chart, Line

@@ -4,11 +4,10 @@ A robot ticks once a millisecond. Our clock waits and then catches up, so a clie
 wall clock, as franka_ros2's asynchronous hardware does, seems to skip ahead and then to slow down.
 """
 
-import ctypes
 import math
 from typing import Annotated
 
-from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.structs import Array, Struct, struct
 from franka_sim._util.jit import bind, kernel
 
 FILTER_MEMORY = 12
@@ -28,8 +27,8 @@ class Pulse(Struct):
     """The wall time less the robot time, over all ticks so far."""
     uneven_until: float
     stalls: int
-    forgotten_at: Annotated[list[float], ctypes.c_double * _KEPT]
-    spans: Annotated[list[float], ctypes.c_double * _KEPT]
+    forgotten_at: Annotated[Array, _KEPT]
+    spans: Annotated[Array, _KEPT]
 
 
 @kernel

@@ -1,16 +1,15 @@
 """The record of a robot's command timing, and the kernels that keep it through a cycle."""
 
-import ctypes
 import math
 from typing import Annotated
 
 from franka_sim._util.compiled.pointers import address_of, copy_bytes, fill_bytes
-from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.structs import Bytes, Struct, struct
 from franka_sim._util.jit import helper, kernel
-from franka_sim.robot.firmware.arm.records import Command, State
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY, Pulse
 from franka_sim.robot.firmware.inbox import COMMAND_SIZE, KEPT, Inbox, finishes, is_finite
 from franka_sim.robot.firmware.motion import Phase
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 WINDOW = 100
 """Cycles that the success rate covers."""
@@ -72,7 +71,7 @@ class Cycle(Struct):
     leniency: float
     lenient_until: int
     """Up to this cycle, the smoothness limits are widened by `leniency`, because robot time ran without the client."""
-    window: Annotated[list[int], ctypes.c_uint8 * WINDOW]
+    window: Annotated[Bytes, WINDOW]
     """For each of the last 100 cycles, at its number modulo 100, 1 if it was lost."""
 
 
@@ -94,7 +93,7 @@ def note_late(cycle: Cycle) -> None:
 
 
 @kernel
-def awaits_answer(cycle: Cycle, command: Command) -> bool:
+def awaits_answer(cycle: Cycle, command: RobotCommand) -> bool:
     if not cycle.is_cyclic or cycle.state_lost:
         return False
     if cycle.answered:
@@ -105,7 +104,7 @@ def awaits_answer(cycle: Cycle, command: Command) -> bool:
 
 
 @kernel
-def receive_command(cycle: Cycle, inbox: Inbox, command: Command, answers: int) -> None:
+def receive_command(cycle: Cycle, inbox: Inbox, command: RobotCommand, answers: int) -> None:
     """Takes the datagram in the inbox, which answers the state of that time. The newest one before a tick counts."""
     lag = cycle.time - answers
     if not OPEN <= cycle.phase <= RUNNING or answers < cycle.first_id or lag < 0:
@@ -124,7 +123,7 @@ def receive_command(cycle: Cycle, inbox: Inbox, command: Command, answers: int) 
 
 
 @kernel
-def open_cycle(cycle: Cycle, command: Command) -> bool:
+def open_cycle(cycle: Cycle, command: RobotCommand) -> bool:
     """Returns whether a motion needs Python in this tick."""
     running, cycle.withholds_state = cycle.phase == RUNNING, False
     cycle.in_cycle = cycle.is_cyclic and (running or cycle.answered)
@@ -133,7 +132,7 @@ def open_cycle(cycle: Cycle, command: Command) -> bool:
 
 
 @kernel
-def count_cycle(cycle: Cycle, state: State, received: bool) -> None:
+def count_cycle(cycle: Cycle, state: RobotState, received: bool) -> None:
     cycle.cycles += 1
     if received:
         cycle.lost_in_a_row = cycle.charged_in_a_row = 0
@@ -150,7 +149,7 @@ def count_cycle(cycle: Cycle, state: State, received: bool) -> None:
 
 
 @helper
-def _keep_command(cycle: Cycle, inbox: Inbox, command: Command, pulse: Pulse) -> None:
+def _keep_command(cycle: Cycle, inbox: Inbox, command: RobotCommand, pulse: Pulse) -> None:
     slot = cycle.commands_taken % KEPT
     inbox.times[slot], inbox.aheads[slot] = cycle.time, pulse.ahead
     copy_bytes(inbox.kept_at + slot * COMMAND_SIZE, address_of(command), COMMAND_SIZE)
@@ -159,7 +158,7 @@ def _keep_command(cycle: Cycle, inbox: Inbox, command: Command, pulse: Pulse) ->
 
 
 @kernel
-def take_command(cycle: Cycle, inbox: Inbox, command: Command, state: State, pulse: Pulse) -> None:
+def take_command(cycle: Cycle, inbox: Inbox, command: RobotCommand, state: RobotState, pulse: Pulse) -> None:
     """Counts the cycle of the command that has come."""
     if cycle.lag or cycle.last_lag:
         cycle.lagged_in_a_row = cycle.lagged_in_a_row + 1 if cycle.lag else 0
@@ -179,7 +178,7 @@ def close_cycle(cycle: Cycle) -> None:
 
 
 @kernel
-def advance_time(cycle: Cycle, state: State) -> None:
+def advance_time(cycle: Cycle, state: RobotState) -> None:
     cycle.time += 1
     state.message_id = cycle.time
     # Not in a motion's first state: libfranka names the errors only once it has seen the motion begin.

@@ -1,12 +1,11 @@
 """A robot's RobotCommands: the datagram that has just come, and the latest that were taken."""
 
-import ctypes
 from typing import Annotated
 
-from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.structs import Array, Bytes, Ints, Struct, struct
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.robot import COMMAND
-from franka_sim.robot.firmware.arm.records import Command
+from franka_sim.robot.firmware.records import RobotCommand
 
 COMMAND_SIZE = COMMAND.itemsize
 LONGEST = 2048
@@ -18,19 +17,19 @@ _ABSURD = 1e9  # a command this large would overflow on its way to the echo
 
 @struct
 class Inbox(Struct):
-    datagram: Annotated[list[int], ctypes.c_uint8 * LONGEST]
+    datagram: Annotated[Bytes, LONGEST]
     """It comes first, so the struct's address is its own."""
     size: int
-    times: Annotated[list[int], ctypes.c_int64 * KEPT]
+    times: Annotated[Ints, KEPT]
     """When each of the kept commands was taken."""
-    aheads: Annotated[list[float], ctypes.c_double * KEPT]
+    aheads: Annotated[Array, KEPT]
     """And `Pulse.ahead` then."""
     kept_at: int
     """The address of those commands."""
 
 
 @kernel
-def is_finite(command: Command) -> bool:
+def is_finite(command: RobotCommand) -> bool:
     size = abs(command.elbow_c[0]) + abs(command.elbow_c[1])
     for i in range(16):
         size += abs(command.O_T_EE_c[i]) + abs(command.O_dP_EE_c[i % 6])
@@ -39,5 +38,5 @@ def is_finite(command: Command) -> bool:
 
 
 @kernel
-def finishes(command: Command) -> bool:
+def finishes(command: RobotCommand) -> bool:
     return bool(command.motion_generation_finished or command.torque_command_finished)

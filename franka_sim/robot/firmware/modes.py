@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
-from franka_sim._util.jit import Record
 from franka_sim.robot.fci.enums import Command, Controller, Generator, RobotMode
 from franka_sim.robot.firmware.motion import Motion
+from franka_sim.robot.firmware.records import RobotState
 
 
 class Trigger(Enum):
@@ -58,7 +58,7 @@ class Modes:
 
     REMEMBERED = ("mode", "stop_pressed")
 
-    def __init__(self, state: Record) -> None:
+    def __init__(self, state: RobotState) -> None:
         self._state = state
         self.desk_readiness, self.stop_pressed = (RobotMode.Idle, ""), False
         self._show(RobotMode.Idle, None)
@@ -114,8 +114,8 @@ class Modes:
     def _show(self, mode: RobotMode, motion: Motion | None) -> None:
         """libfranka needs all three modes to change in the same state."""
         state = self._state
-        self.mode = state["robot_mode"] = mode
-        state["motion_generator_mode"] = motion.generator if motion else Generator.Idle
-        state["controller_mode"] = motion.controller if motion else Controller.JointImpedance
-        state["control_command_success_rate"] = 1.0 if motion else 0.0
-        state["elbow_c"] = state["elbow_d"] if motion else 0
+        self.mode = state.robot_mode = mode
+        state.motion_generator_mode = motion.generator if motion else Generator.Idle
+        state.controller_mode = motion.controller if motion else Controller.JointImpedance
+        state.control_command_success_rate = 1.0 if motion else 0.0
+        state.elbow_c[:] = state.elbow_d if motion else 0

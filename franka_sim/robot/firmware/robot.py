@@ -8,17 +8,17 @@ import numpy as np
 
 from franka_sim._util.compiled.program import Step, unless, when
 from franka_sim._util.compiled.structs import field
-from franka_sim._util.jit import new_record
 from franka_sim.api.answers import Breach, Event
 from franka_sim.api.margins import in_words
 from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RobotMode, Status
-from franka_sim.robot.fci.robot import DT, STATE
+from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mechanics import Mechanics
 from franka_sim.robot.firmware.modes import Modes, Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.robot.firmware.policy import Policy
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.judge import Judge
 from franka_sim.robot.firmware.safety.margins import Margins
 from franka_sim.robot.firmware.safety.probation import Terms
@@ -46,7 +46,7 @@ class Robot(Mechanics):
     def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy, journal: Journal) -> None:
         """`urdfs` has the answer to GetRobotModel for each protocol version."""
         self.role, self._journal, self.policy, self.urdfs = role, journal, policy, urdfs
-        self.state = new_record(STATE)
+        self.state = RobotState()
         for frame in ("F_T_EE", "EE_T_K", "F_T_NE", "NE_T_EE"):
             self.state[frame] = IDENTITY
         self._modes = Modes(self.state)
@@ -168,13 +168,13 @@ class Robot(Mechanics):
         log.warning("%s: reflex: %s\n    robot time: %.3f s", self.role, explanation, self.time / 1000)
         self.last_reflex = self._journal.add("reflex", self.role, explanation, (error.name for error in errors), breach)
         for error in errors:
-            self.state["errors"][error] = 1
+            self.state.errors[error] = 1
         if self.motion:
             self.margins.keep()
         self._start_braking(abruptly=True)
         if self.motion:
             self._end(self.motion, MoveStatus.ReflexAborted, "aborted by a reflex")
-        self.state["reflex_reason"] = self.state["errors"]
+        self.state.reflex_reason = self.state.errors
         self._modes.fire(Trigger.REFLEX)
 
     def interrupt(self, cause: str) -> None:
@@ -190,7 +190,7 @@ class Robot(Mechanics):
         """Goes on after such a jump. Without `keep_settings`, only those of the present client hold."""
         if self.mode is RobotMode.Move:  # that motion's client is gone
             self._start_braking(abruptly=False)
-            self.state["tau_J_d"] = 0
+            self.state.tau_J_d[:] = 0
             self._modes.fire(Trigger.MOTION_ENDS)
         self._modes.fire(Trigger.RECOVERY_IS_LEFT)
         self._apply_readiness()
@@ -280,7 +280,7 @@ class Robot(Mechanics):
 
     def doze(self, time: int) -> None:
         """In place of a tick, while nothing moves: only its clock runs."""
-        self.time = self.state["message_id"] = time
+        self.time = self.state.message_id = time
 
     def settle(self, hurried: bool = False) -> None:
         """Does all that needs no time, for when time stands. If `hurried`, calls do not wait for rest."""
@@ -423,7 +423,7 @@ class Robot(Mechanics):
         self.motion, motion.phase = None, Phase.ENDING
         self.timing.end()
         self.timing.owe_states()
-        self.state["tau_J_d"] = self.state["reflex_reason"] = 0
+        self.state.tau_J_d[:] = self.state.reflex_reason[:] = 0
         self._modes.fire(Trigger.MOTION_ENDS)
         motion.reply(status)
         message = self.timing.summary(motion, outcome)
@@ -433,11 +433,11 @@ class Robot(Mechanics):
         self._journal.add("motion_ended", self.role, message)
 
     def _recover(self) -> None:
-        self.state["errors"] = 0
+        self.state.errors[:] = 0
         self._clear_collisions()
         self._modes.fire(Trigger.RECOVERY_ENDS)
         log.info("%s: recovered", self.role)
         self._journal.add("recovered", self.role, "recovered")
 
     def _clear_collisions(self) -> None:
-        self.state["joint_collision"] = self.state["cartesian_collision"] = 0
+        self.state.joint_collision[:] = self.state.cartesian_collision[:] = 0

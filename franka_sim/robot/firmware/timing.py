@@ -6,7 +6,7 @@ import numpy as np
 
 from franka_sim._util.compiled.program import Handler, Step, call, when
 from franka_sim._util.compiled.structs import field
-from franka_sim._util.jit import Record, bind, new_record
+from franka_sim._util.jit import bind
 from franka_sim.api.answers import Packets
 from franka_sim.robot.fci.robot import COMMAND, DT
 from franka_sim.robot.firmware import cycle as kernels
@@ -15,6 +15,7 @@ from franka_sim.robot.firmware.cycle import STATES_PER_CALL, WINDOW, Cycle
 from franka_sim.robot.firmware.inbox import KEPT, Inbox, finishes, is_finite
 from franka_sim.robot.firmware.motion import Motion, Phase
 from franka_sim.robot.firmware.packet_faults import PacketFaults
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 from franka_sim.robot.firmware.safety.jumps import MOST_HELD, POSITIONS, Trace
 
 MOST_LOST = 20
@@ -25,9 +26,9 @@ _SHOWN = 4  # commands in an explanation
 class CommandTiming:
     """Keeps one robot's `cycle` and its `command`. Others read those, and change them only through these methods."""
 
-    def __init__(self, state: Record, forgiving: bool, pulse: Pulse) -> None:
+    def __init__(self, state: RobotState, forgiving: bool, pulse: Pulse) -> None:
         self.cycle = cycle = Cycle(forgiving=forgiving)
-        self.command = command = new_record(COMMAND)
+        self.command = command = RobotCommand()
         self._kept = np.zeros(KEPT, COMMAND)
         self.inbox = inbox = Inbox(kept_at=self._kept.ctypes.data)
         self._state, self._datagram, self._pulse = state, inbox.data, pulse
@@ -150,7 +151,7 @@ class CommandTiming:
     def begin(self, motion: Motion) -> None:
         self._motion, cycle = motion, self.cycle
         self._began, self._pause = (cycle.time, self._pulse.ahead), (0, "")
-        cycle.array[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
+        cycle.array.view(np.uint8)[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
         cycle.leniency, cycle.is_cyclic, cycle.is_async = 1.0, motion.is_cyclic, motion.is_async
         self.enter(motion, Phase.QUEUED)
 

@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from franka_sim._util.jit import Record, new_record
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.world.scene.checks import NOISY
 from franka_sim.world.scene.schema import Sensors
@@ -25,7 +25,7 @@ class NoisyState:
 
     def __init__(self, robot: Robot, sensors: Sensors) -> None:
         self._role, self._state = robot.role, robot.state
-        self.record: Record = new_record(STATE)
+        self.record = RobotState()
         self._true, self._shown = (each.array.view(np.float64) for each in (self._state, self.record))
         assert STATE.fields
         places = {name: STATE.fields[name][1] // 8 + np.arange(STATE[name].shape[0]) for name in _MEASURED}
@@ -50,7 +50,7 @@ class NoisyState:
         np.subtract(history[(time + 1) % len(history)], now, out=self._error)
         self._error[self._noisy] += self._deviations * self._dice.standard_normal(len(self._noisy))
 
-    def update(self) -> Record:
+    def update(self) -> RobotState:
         """Fills `record`. Only a tick draws new noise, so reading more often changes nothing."""
         self.record.data[:] = self._state.data
         self._shown[self._places] += self._error

@@ -128,28 +128,28 @@ class Readout:
     def robot(self, role: str) -> RobotReading:
         robot = self._rig.robots[role]
         state = robot.state
-        q, dq, tau_J, q_d = state["q"].tolist(), state["dq"].tolist(), state["tau_J"].tolist(), state["q_d"].tolist()
+        q, dq, tau_J, q_d = state.q.tolist(), state.dq.tolist(), state.tau_J.tolist(), state.q_d.tolist()
         return RobotReading(robot.mode, robot.owner, q, dq, tau_J, q_d)
 
     def activity(self, role: str) -> RobotActivity:
         robot = self._rig.robots[role]
-        errors = [Error(bit) for bit in robot.state["errors"].nonzero()[0].tolist()]
+        errors = [Error(bit) for bit in robot.state.errors.nonzero()[0].tolist()]
         return RobotActivity(robot.connected, str(robot.motion) if robot.motion else None, errors, robot.explanation)
 
     def sensed_arm(self, role: str) -> SensedArm:
         state, motion = self._rig.shown(role), self._rig.robots[role].motion
         # Under torque control alone q_d stands still, so the position reached is the best account of the intent.
         goal = state["q" if motion and not motion.has_path else "q_d"]
-        return SensedArm(state["q"].tolist(), state["dq"].tolist(), state["tau_J"].tolist(), goal.tolist())
+        return SensedArm(state.q.tolist(), state.dq.tolist(), state.tau_J.tolist(), goal.tolist())
 
     def sensed_end_effector(self, role: str) -> list[float]:
         """O_T_EE as its client reads it: x, y, z, and a quaternion."""
-        pose = matrix(self._rig.shown(role)["O_T_EE"])
+        pose = matrix(self._rig.shown(role).O_T_EE)
         return [*pose[:3, 3].tolist(), *quaternion(pose)]
 
     def odometry(self, role: str) -> Odometry:
         state = self._rig.shown(role)
-        pose, twist = state["O_T_EE"].tolist(), state["O_dP_EE_c"].tolist()
+        pose, twist = state.O_T_EE.tolist(), state.O_dP_EE_c.tolist()
         return Odometry(pose[12], pose[13], math.atan2(pose[1], pose[0]), twist[0], twist[1], twist[5])
 
     def tools(self) -> dict[str, Telemetry]:
@@ -184,7 +184,7 @@ class Readout:
     def end_effector(self, role: str) -> Matrix:
         """The true flange, with the F_T_EE that the arm is configured with."""
         flange = self._plant.pose(self._description.arms[role].link(8))
-        pose: Matrix = flange @ matrix(self._rig.robots[role].state["F_T_EE"])
+        pose: Matrix = flange @ matrix(self._rig.robots[role].state.F_T_EE)
         return pose
 
     def prop_pose(self, name: str) -> Matrix:

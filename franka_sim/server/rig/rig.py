@@ -5,13 +5,14 @@ from typing import Protocol
 
 from franka_sim._util.compiled.program import Program, Step, call, sequence
 from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import Record, compile_kernels, kernel
+from franka_sim._util.jit import compile_kernels, kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import one_of
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.firmware.desk.desk import Desk
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.spine import Lift
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.server.rig.builder import Devices
@@ -161,7 +162,7 @@ class SimulatedRig:
             robot.doze(self.time)
         self._observe()
 
-    def shown(self, role: str) -> Record:
+    def shown(self, role: str) -> RobotState:
         """The robot's state as a client gets it, with the scene's noise and latency."""
         return self.noisy[role].update() if self.noisy else self.robots[role].state
 
@@ -258,7 +259,7 @@ class SimulatedRig:
         """And of each reflex that outlasts it."""
         self.journal.add("reset", None, message)
         for robot in self.robots.values():
-            if robot.last_reflex and robot.state["errors"].any():
+            if robot.last_reflex and robot.state.errors.any():
                 self.journal.recall(robot.last_reflex)
 
     def _interrupt(self, cause: str) -> None:

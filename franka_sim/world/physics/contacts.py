@@ -5,31 +5,34 @@ A *body* is a link of the description, a prop or the floor. Its *owner* is its r
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from franka_sim._util.compiled.pointers import reals_at, word_at
 from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Field, Struct, field, struct
-from franka_sim._util.jit import Array, Record, helper, kernel
+from franka_sim._util.compiled.structs import Array, Field, Reals3, Struct, Table, field, struct, table
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import add, load, norm, store
 
 ROW = 8
 """The numbers of one contact: both geoms' ids, the point, and the force on the second geom, in the world."""
-_PAIR = np.dtype(
-    [
-        ("key", "i8"),  # 0 for an empty slot
-        *((name, "i8") for name in ("began", "seen", "peaked")),  # robot time in ms
-        ("force", "f8", 3),  # the sum over its contacts, when it was last seen
-        ("point", "f8", 3),
-        ("peak", "f8"),
-    ]
-)
-_Pairs = Annotated[Record, _PAIR, "array"]
 _PAIRS_A_BODY = 64  # so there is room for every pair of 128 bodies, and for more pairs than ever meet in a larger scene
 _RECENT = 50  # ms. A force estimate lags, so the contact behind a reflex may have bounced off by then
 _MOST_NAMED = 3
+
+
+@struct
+class _Pair(Struct):
+    """Two bodies that have touched. Times are robot time in ms."""
+
+    key: int  # 0 for an empty slot
+    began: int
+    seen: int
+    peaked: int
+    force: Reals3  # the sum over its contacts, when it was last seen
+    point: Reals3
+    peak: float
 
 
 @struct
@@ -72,7 +75,7 @@ class Peak(NamedTuple):
 
 
 @helper
-def _slot(pairs: _Pairs, body_of: Array, rows: Array, at: int) -> int:
+def _slot(pairs: Table[_Pair], body_of: Array, rows: Array, at: int) -> int:
     """The place of a contact's pair in the hash table, or -1 if that is full."""
     first, second = int(body_of[int(rows[at])]), int(body_of[int(rows[at + 1])])
     key = 1 + (min(first, second) << 16 | max(first, second))
@@ -85,7 +88,7 @@ def _slot(pairs: _Pairs, body_of: Array, rows: Array, at: int) -> int:
 
 
 @kernel
-def _note(pairs: _Pairs, body_of: Array, extent: Extent, time_at: int) -> None:
+def _note(pairs: Table[_Pair], body_of: Array, extent: Extent, time_at: int) -> None:
     rows, time = reals_at(extent.address, extent.count), word_at(time_at)
     for summed in range(2):
         for at in range(0, len(rows), ROW):
@@ -119,7 +122,7 @@ class ContactLog:
         self._owners = owners
         numbers = {body: float(number) for number, body in enumerate(self._bodies)}
         self._body_of = np.array([numbers[body] for body in zip(bodies, owners, strict=True)])
-        self._pairs = np.zeros(_PAIRS_A_BODY * len(self._bodies) + 1, _PAIR)
+        self._pairs = table(_Pair, _PAIRS_A_BODY * len(self._bodies) + 1)
         self.buffer = Buffer(ROW * most)
 
     @property

@@ -7,26 +7,35 @@ without creeping, and it costs no solver time.
 import math
 from typing import Annotated
 
-import numpy as np
-
-from franka_sim._util.jit import Array, Record, kernel
+from franka_sim._util.compiled.structs import Array, Struct, Table, struct
+from franka_sim._util.jit import kernel
 from franka_sim.robot.joints import ArmJoints
 from franka_sim.world.physics.gears import Gears, place, pull, turn
 from franka_sim.world.physics.plant import TIMESTEP
 
-DRIVE = np.dtype([("qpos", "i8"), ("dof", "i8"), ("armature", "f8")])
-WHEELS = np.dtype(
-    [
-        ("qpos", "i8"),  # of the chassis: x, y, yaw
-        ("dof", "i8"),
-        ("first", "i8"),  # of the four wheel joints among the drives
-        ("radius", "f8"),
-        ("modules", "f8", (2, 2)),
-        ("spring", "f8", (2, 2)),
-    ]
-)
-Drives = Annotated[Record, DRIVE, "array"]
-Wheels = Annotated[Record, WHEELS]
+
+@struct
+class Drive(Struct):
+    """A driven joint: its addresses in MuJoCo's qpos and qvel, and its drive's inertia."""
+
+    qpos: int
+    dof: int
+    armature: float
+
+
+@struct
+class Wheels(Struct):
+    """A planar base's tyres."""
+
+    qpos: int  # of the chassis: x, y, yaw
+    dof: int
+    first: int  # of the four wheel joints among the drives
+    radius: float
+    modules: Annotated[Array, (2, 2)]
+    spring: Annotated[Array, (2, 2)]
+
+
+Drives = Table[Drive]
 
 # Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
 _TYRE_STIFFNESS = 5e5  # N/m

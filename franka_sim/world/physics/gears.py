@@ -8,37 +8,57 @@ off what the link's acceleration relieves. `turn` then hands the motor exactly t
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
 
-from franka_sim._util.jit import Array, Record, helper
+from franka_sim._util.compiled.structs import Array, Struct, Table, struct
+from franka_sim._util.jit import helper
 from franka_sim.robot.description.dynamics import ArmDynamics
-from franka_sim.robot.joints import ARM_JOINT
+from franka_sim.robot.joints import ArmJoint
 from franka_sim.world.physics.plant import TIMESTEP
 
 _MECHANICS = (
     *("gear_ratio", "stiffness", "gear_damping", "motor_inertia", "motor_friction", "motor_damping"),
     *("link_friction", "presliding", "ripple_sin", "ripple_cos", "overtone_sin", "overtone_cos"),
 )
-_SENSORS = ("theta_step", "torque_step", "torque_noise", "torque_offset")
-_STATE = (
-    *("theta", "dtheta"),  # of the motor, as they truly are
-    *("lead", "lead_at_rest"),  # the ripple in rad, and its value at a reset
-    *("lead_slope", "lead_bend"),  # its first two derivatives by theta
-    *("spring", "drag"),  # Nm: the spring's torque, and the link's friction
-    "misreading",  # Nm by which the torque sensor is off
-)
-GEAR = np.dtype(
-    [
-        ("drive", "i8"),  # the joint's place among the plant's drives
-        *((name, "i8") for name in ("cursor", "stride")),  # its walk through the noise
-        *((name, "f8") for name in (*_MECHANICS, *_SENSORS, *_STATE)),
-    ]
-)
-Gear = Annotated[Record, GEAR]
-Gears = Annotated[Record, GEAR, "array"]
-ArmJoint = Annotated[Record, ARM_JOINT]
+
+
+@struct
+class Gear(Struct):
+    """One joint's motor, gear and sensors. The figures have the names and units of `ArmDynamics`."""
+
+    drive: int  # the joint's place among the plant's drives
+    gear_ratio: float
+    stiffness: float
+    gear_damping: float
+    motor_inertia: float
+    motor_friction: float
+    motor_damping: float
+    link_friction: float
+    presliding: float
+    ripple_sin: float
+    ripple_cos: float
+    overtone_sin: float
+    overtone_cos: float
+    theta_step: float
+    torque_step: float
+    torque_noise: float
+    torque_offset: float
+    # The state.
+    cursor: int  # its place among the noise samples
+    stride: int
+    theta: float  # the motor's true angle
+    dtheta: float
+    lead: float  # the ripple in rad
+    lead_at_rest: float  # its value at a reset
+    lead_slope: float  # its derivative by theta
+    lead_bend: float  # its second derivative
+    spring: float  # the spring's torque in Nm
+    drag: float  # the link's friction in Nm
+    misreading: float  # Nm by which the torque sensor is off
+
+
+Gears = Table[Gear]
 
 _NOISE_LENGTH = 65521  # a prime, so that every stride visits every sample
 _ENCODER_WINDOW = 0.01  # s; our guess. A motor that takes longer for one step of theta reads as standing

@@ -14,17 +14,17 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.compiled.program import Step, call, unless, when
-from franka_sim._util.compiled.structs import Switch, field
-from franka_sim._util.jit import bind, new_record
+from franka_sim._util.compiled.structs import Switch, field, table
+from franka_sim._util.jit import bind
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.robots import WHEEL_JOINTS, Description
-from franka_sim.robot.joints import ARM_JOINT, ArmJoints, Joints
+from franka_sim.robot.joints import ArmJoint, ArmJoints, Joints
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.contacts import ContactLog
 from franka_sim.world.physics.cup import Cup
-from franka_sim.world.physics.drives import DRIVE, WHEELS, apply_drives, apply_traction, place_motor, read_drives, watch
-from franka_sim.world.physics.gears import GEAR, noise_samples, set_mechanics, set_real_sensors
+from franka_sim.world.physics.drives import Drive, Wheels, apply_drives, apply_traction, place_motor, read_drives, watch
+from franka_sim.world.physics.gears import Gear, noise_samples, set_mechanics, set_real_sensors
 from franka_sim.world.physics.mujoco.layouts import layout
 from franka_sim.world.physics.mujoco.props import add_props, body_name
 from franka_sim.world.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
@@ -73,7 +73,7 @@ class ModelPlant(ABC):
         self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(self._names)))
         self._pushes: dict[str, tuple[Matrix, Matrix]] = {}
 
-        self._drives = np.zeros(len(self._names), DRIVE)
+        self._drives = table(Drive, len(self._names))
         for index, name in enumerate(self._names):
             joint = model.joint(name)
             self._drives[index] = (joint.qposadr[0], joint.dofadr[0], drives.armatures[name])
@@ -84,7 +84,7 @@ class ModelPlant(ABC):
             self._followers[leader].append((int(joint.qposadr[0]), int(joint.dofadr[0]), ratio, offset))
         geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
         self._gear_of = {name: index for index, name in enumerate(geared)}
-        self._gears, self._arms = np.zeros(len(geared), GEAR), np.zeros(len(geared), ARM_JOINT)
+        self._gears, self._arms = table(Gear, len(geared)), table(ArmJoint, len(geared))
         self._gears["drive"] = [self._names.index(name) for name in geared]
         self._arm_parts = {role: slice(7 * index, 7 * index + 7) for index, role in enumerate(description.arms)}
         for role, part in self._arm_parts.items():
@@ -92,11 +92,11 @@ class ModelPlant(ABC):
         self._real_sensors = drives.arms if drives.real_sensors else {}
         self._wheels = None
         if description.base:
-            self._wheels = wheels = new_record(WHEELS)
+            self._wheels = wheels = Wheels()
             chassis = model.joint(CHASSIS_JOINT)
-            wheels["qpos"], wheels["dof"] = chassis.qposadr[0], chassis.dofadr[0]
-            wheels["first"] = self._names.index(WHEEL_JOINTS[0])
-            wheels["radius"], wheels["modules"] = description.base.wheel_radius, description.base.modules
+            wheels.qpos, wheels.dof = chassis.qposadr[0], chassis.dofadr[0]
+            wheels.first = self._names.index(WHEEL_JOINTS[0])
+            wheels.radius, wheels.modules = description.base.wheel_radius, description.base.modules
         self._noise = noise_samples()
         self._place_motor = bind(place_motor, self._gears, self._arms, self._noise)
         self._calm = np.zeros(model.nq)
@@ -142,8 +142,8 @@ class ModelPlant(ABC):
             self._qpos[position], self._qvel[velocity] = q, dq
             self._place_followers(name, q, dq)
             if (gear := self._gear_of.get(name)) is not None:
-                self._dq[self._gears[gear]["drive"]] = dq
-                self._place_motor(gear, q, dq, self._gears[gear]["spring"])
+                self._dq[self._gears[gear].drive] = dq
+                self._place_motor(gear, q, dq, self._gears[gear].spring)
 
     def pull(self, pull: Pull | None) -> None:
         self._pull, self._pushed.on = pull, True
@@ -233,7 +233,7 @@ class ModelPlant(ABC):
         for name in self._names:
             self._place_followers(name, joints.get(name, 0.0), 0.0)
         if self._wheels is not None:
-            self._qpos[self._wheels["qpos"] :][:3] = base
+            self._qpos[self._wheels.qpos :][:3] = base
         self._calm[:] = self._qpos
         for role, dynamics in self._real_sensors.items():
             set_real_sensors(self._gears[self._arm_parts[role]], dynamics, [seed, zlib.crc32(role.encode()), 1])
@@ -277,7 +277,7 @@ class ModelPlant(ABC):
         data.qpos, (data.mocap_pos, data.mocap_quat) = self._calm, furniture
         self.contact_log.buffer.values = np.empty(0)
         if self._wheels is not None:
-            self._wheels["spring"] = 0
+            self._wheels.spring[:] = 0
         self._rest()
 
     def _rest(self) -> None:

@@ -8,28 +8,27 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from franka_sim._util.compiled.program import Program, Step, call, unless, when
-from franka_sim._util.compiled.structs import field
-from franka_sim._util.jit import Array, Record, new_record
+from franka_sim._util.compiled.structs import Array, field
 from franka_sim.api.answers import Breach
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
-from franka_sim.robot.fci.robot import COMMAND, DT
+from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LAST_PANDA, STARTS_ANYWHERE
-from franka_sim.robot.firmware.arm import generators, governor, impedance, sensing
+from franka_sim.robot.firmware.arm import checks, generators, governor, impedance, sensing
 from franka_sim.robot.firmware.arm.filters import low_pass
 from franka_sim.robot.firmware.arm.hints import Hints
 from franka_sim.robot.firmware.arm.model import SINGULAR, inverse_kinematics
 from franka_sim.robot.firmware.arm.nominal import ArmModel
-from franka_sim.robot.firmware.arm.records import ARM
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.arm.self_collision import check_clearance
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.modes import Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
+from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
-from franka_sim.robot.firmware.safety import checks
 from franka_sim.robot.firmware.safety.explain import pose_cause
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, having, mask
-from franka_sim.robot.firmware.safety.self_collision import check_clearance
 from franka_sim.robot.firmware.timing import MOST_LOST
 from franka_sim.robot.joints import ArmJoints
 
@@ -68,21 +67,21 @@ class Arm(Robot):
         """`contacts` says what it touches. Only explanations use that, because no robot knows it."""
         super().__init__(role, urdfs, policy, journal)
         self._contacts = contacts
-        self._data = data = new_record(ARM)
+        self._data = data = ArmData()
         state = self.state
-        self._q_c, self._q_ik = self._command["q_c"], data["q_ik"]
-        self._joints, self._accelerometers, self._guess = joints, accelerometers, new_record(COMMAND)
+        self._q_c, self._q_ik = self._command.q_c, data.q_ik
+        self._joints, self._accelerometers, self._guess = joints, accelerometers, RobotCommand()
         self._take_command = Program(self._following())
         self._take_guess = Program(self._following_cartesian(self._guess, False))
-        data["controller"], self._gives_way = Controller.JointImpedance, False
+        data.controller, self._gives_way = Controller.JointImpedance, False
         self._braked_for = self._moved_at = self._goal_busy_until = 0
 
         self.model = model
         self.settings = model.power_on(data, state)
         self._hints = Hints(role, data, state, self.settings, contacts)
         self._load_limits(self.protocol)
-        data["lowest"], data["highest"] = data["lower"], data["upper"]
-        data["joint_discontinuity_scale"] = policy.joint_discontinuity_scale
+        data.lowest, data.highest = data.lower, data.upper
+        data.joint_discontinuity_scale = policy.joint_discontinuity_scale
 
     @property
     def busy(self) -> bool:
@@ -91,9 +90,9 @@ class Arm(Robot):
     def adopt(self) -> None:
         data, state = self._data, self.state
         sensing.measure(data, state, self._joints, self._accelerometers)
-        state["q_d"] = q = state["q"]
-        state["dq"] = state["dtau_J"] = 0  # the jump to here was no motion
-        data["lowest"], data["highest"] = np.minimum(data["lowest"], q), np.maximum(data["highest"], q)
+        state.q_d = q = state.q
+        state.dq[:] = state.dtau_J[:] = 0  # the jump to here was no motion
+        data.lowest, data.highest = np.minimum(data.lowest, q), np.maximum(data.highest, q)
 
     def interrupt(self, cause: str) -> None:
         super().interrupt(cause)
@@ -118,7 +117,7 @@ class Arm(Robot):
         self.guide(False)
         super().trip(errors, explanation, breach)
         self._gives_way = not _COLLISIONS.isdisjoint(errors)
-        self._data["stopped_at"] = self.state["q"]
+        self._data.stopped_at = self.state.q
 
     def press_stop(self, pressed: bool) -> None:
         if pressed != self.stop_pressed:
@@ -132,7 +131,7 @@ class Arm(Robot):
 
     def track(self, joint: int, q: float, dq: float) -> None:
         """Moves the set-point of an idle arm, with no motion and so with no reflex."""
-        self.state["q_d"][joint], self.state["dq_d"][joint] = q, dq
+        self.state.q_d[joint], self.state.dq_d[joint] = q, dq
 
     def within_reach(self, q: Array) -> Array:
         """The nearest joint positions that an async motion can arrive at."""
@@ -161,19 +160,19 @@ class Arm(Robot):
             self.settings.use_cartesian_impedance(guiding=pressed)
             self._start_braking(abruptly=True)
             if pressed:
-                self.braking, self._data["controller"] = False, Controller.CartesianImpedance
-                self.state["dq_d"] = 0
+                self.braking, self._data.controller = False, Controller.CartesianImpedance
+                self.state.dq_d[:] = 0
 
     def _following(self) -> Step:
         data, state, command, breaches = self._data, self.state, self._command, self._breaches.record
         reach = call(generators.set_ik_reach, data, self.policy.cadence.pulse)
         by_generator: dict[Generator, Step] = {
             Generator.JointPosition: [
-                call(generators.follow_positions, data, state, command["q_c"]),
+                call(generators.follow_positions, data, state, command.q_c),
                 call(checks.check_joints, data, state, breaches, True),
             ],
             Generator.JointVelocity: [
-                call(generators.follow_velocities, data, state, command["dq_c"]),
+                call(generators.follow_velocities, data, state, command.dq_c),
                 call(checks.check_joints, data, state, breaches, False),
             ],
             Generator.CartesianPosition: [reach, self._following_cartesian(command, True)],
@@ -185,12 +184,12 @@ class Arm(Robot):
             [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()],
         ]
 
-    def _following_cartesian(self, command: Record, is_pose: bool) -> Step:
+    def _following_cartesian(self, command: RobotCommand, is_pose: bool) -> Step:
         data, state = self._data, self.state
         return [
             call(generators.follow_cartesian, data, state, command, is_pose),
             call(inverse_kinematics, data, state),
-            call(generators.follow_positions, data, state, data["q_ik"]),
+            call(generators.follow_positions, data, state, data.q_ik),
             call(checks.check_cartesian, data, state, command, self._breaches.record, is_pose),
         ]
 
@@ -235,7 +234,7 @@ class Arm(Robot):
     def _admit(self, motion: Motion) -> None:
         data, state = self._data, self.state
         if motion.is_cartesian:
-            least = np.linalg.svd(data["measured"]["J"], compute_uv=False)[-1]
+            least = np.linalg.svd(data.measured.J, compute_uv=False)[-1]
             if least < SINGULAR:
                 reason = (
                     f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
@@ -243,11 +242,9 @@ class Arm(Robot):
                 raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
         self._load_limits(motion.protocol)
         checks.start_from_here(data, state, self._breaches.record)
-        data["maximum_deviation"] = motion.maximum_path_deviation if motion.has_path else np.inf
-        data["speed_cap"] = (
-            np.minimum(motion.speed_caps, data["velocity"]) if any(motion.speed_caps) else data["velocity"]
-        )
-        data["goal"], data["tau_lagged"], data["tau_step"], data["tau_history"] = state["q_d"], 0, 0, 0
+        data.maximum_deviation[:] = motion.maximum_path_deviation if motion.has_path else np.inf
+        data.speed_cap = np.minimum(motion.speed_caps, data.velocity) if any(motion.speed_caps) else data.velocity
+        data.goal[:], data.tau_lagged[:], data.tau_step[:], data.tau_history[:] = state.q_d, 0, 0, 0
 
     def _follow(self, motion: Motion, first: bool) -> None:
         if first:
@@ -271,19 +268,19 @@ class Arm(Robot):
     def _begin(self, motion: Motion) -> None:
         """Checks that the first command is near the measured or the desired pose."""
         data, state, command = self._data, self.state, self._command
-        data["generator"], data["controller"] = motion.generator, motion.controller
-        data["commands_pose"] = motion.is_cartesian
+        data.generator, data.controller = motion.generator, motion.controller
+        data.commands_pose = motion.is_cartesian
         if not motion.owner:
             self._hints.begin_motion(motion.controller)
         if motion.generator is Generator.JointPosition and not motion.is_async:
             offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
             self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
         if motion.generator is Generator.CartesianPosition:
-            gaps = [checks.gap(command["O_T_EE_c"], state[name]) for name in ("O_T_EE", "O_T_EE_d")]
+            gaps = [checks.gap(command.O_T_EE_c, state[name]) for name in ("O_T_EE", "O_T_EE_d")]
             self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
             self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
-        if motion.is_cartesian and command["valid_elbow"]:
-            offset = min((command["elbow_c"][0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
+        if motion.is_cartesian and command.valid_elbow:
+            offset = min((command.elbow_c[0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
             self._breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
         if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
             self._start_at_command(motion)
@@ -291,35 +288,35 @@ class Arm(Robot):
     def _start_at_command(self, motion: Motion) -> None:
         """The echo jumps to the first command, and the controller gets there gradually."""
         data, state, command = self._data, self.state, self._command
-        start = self._q_c if motion.generator is Generator.JointPosition else state["q_d"]
+        start = self._q_c if motion.generator is Generator.JointPosition else state.q_d
         if motion.is_cartesian:
             if motion.commands_positions:
-                state["O_T_EE_c"] = command["O_T_EE_c"]
-            if command["valid_elbow"]:
-                state["elbow_c"] = command["elbow_c"]
-            data["commands_elbow"], data["ik_reach"] = bool(command["valid_elbow"]), 1.0
+                state.O_T_EE_c = command.O_T_EE_c
+            if command.valid_elbow:
+                state.elbow_c = command.elbow_c
+            data.commands_elbow, data.ik_reach = bool(command.valid_elbow), 1.0
             inverse_kinematics(data, state)
             start = self._q_ik
         # After a late first command, libfranka filters the next towards the old echo, which jerks by about the offset.
-        self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state["q_d"] - start).max(), _USUAL_OFFSET))
-        data["start_offset"] += state["q_d"] - start
-        state["q_d"] = start
+        self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state.q_d - start).max(), _USUAL_OFFSET))
+        data.start_offset += state.q_d - start
+        state.q_d = start
 
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
         data, state = self._data, self.state
         if motion.commands_positions and self._breaches.broken != mask(Rule.TORQUE_RATE):
-            dq, ddq = state["dq_d"], state["ddq_d"]
+            dq, ddq = state.dq_d, state.ddq_d
             before = dq - ddq * DT
-            now, last, earlier = np.abs([dq, before, before - (ddq - data["dddq_d"] * DT) * DT]).max(axis=1)
+            now, last, earlier = np.abs([dq, before, before - (ddq - data.dddq_d * DT) * DT]).max(axis=1)
             # The first skip must be ahead, and by no more than the time allows: a path that stops dead is none.
-            reachable = (earlier + data["acceleration"].max() * span * DT / 2) * span
+            reachable = (earlier + data.acceleration.max() * span * DT / 2) * span
             if not motion.skips and not _SURGE * earlier < max(now, last) <= reachable:
                 return False
-            data["start_offset"] -= np.where(np.abs(dq) > np.abs(before), dq - before, 0) * DT
+            data.start_offset -= np.where(np.abs(dq) > np.abs(before), dq - before, 0) * DT
         # A lost packet would continue these accelerations.
-        state["ddq_d"] = np.clip(state["ddq_d"], -data["acceleration"], data["acceleration"])
-        most = np.repeat(data["cartesian"][:, 1], 3)
-        state["O_ddP_EE_c"] = np.clip(state["O_ddP_EE_c"], -most, most)
+        state.ddq_d = np.clip(state.ddq_d, -data.acceleration, data.acceleration)
+        most = np.repeat(data.cartesian[:, 1], 3)
+        state.O_ddP_EE_c = np.clip(state.O_ddP_EE_c, -most, most)
         return True
 
     def _cause(self, rule: Rule) -> str:
@@ -329,16 +326,16 @@ class Arm(Robot):
         return pose_cause(rule, self._breaches, self._data, self.state, self.model.is_panda)
 
     def _is_moving(self) -> bool:
-        return bool(np.abs([self.state["dq_d"], self.state["dq"]]).max() > FINISH_ANGULAR_SPEED)
+        return bool(np.abs([self.state.dq_d, self.state.dq]).max() > FINISH_ANGULAR_SPEED)
 
     def _set_goal(self) -> None:
         data = self._data
-        margin = data["velocity_offset"] ** 2 / (2 * data["deceleration_limit"])
-        lower = np.maximum(data["lower"], data["envelope_lower"] + margin)
-        data["goal"] = np.clip(self._q_c, lower, np.minimum(data["upper"], data["envelope_upper"] - margin))
-        worst = int(np.argmax(np.abs(self._q_c - data["goal"])))
-        if self._q_c[worst] != data["goal"][worst]:
-            self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data["goal"][worst])
+        margin = data.velocity_offset**2 / (2 * data.deceleration_limit)
+        lower = np.maximum(data.lower, data.envelope_lower + margin)
+        data.goal = np.clip(self._q_c, lower, np.minimum(data.upper, data.envelope_upper - margin))
+        worst = int(np.argmax(np.abs(self._q_c - data.goal)))
+        if self._q_c[worst] != data.goal[worst]:
+            self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data.goal[worst])
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
@@ -346,20 +343,20 @@ class Arm(Robot):
         stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
         if motion.is_async:
             governor.follow_goal(data, state)
-            if max(map(abs, state["dq_d"].tolist())) > 1e-9:
+            if max(map(abs, state.dq_d.tolist())) > 1e-9:
                 self._goal_busy_until = self.time + _ARRIVING
         elif motion.is_cartesian and not stopping:
-            command, data["ik_reach"] = self._guess, generators.IK_REACH
-            command["O_dP_EE_c"] = state["O_dP_EE_c"] + state["O_ddP_EE_c"] * DT
-            command["elbow_c"] = state["elbow_c"] + (state["delbow_c"] + state["ddelbow_c"] * DT) * DT
-            command["valid_elbow"] = data["commands_elbow"]
+            command, data.ik_reach = self._guess, generators.IK_REACH
+            command.O_dP_EE_c = state.O_dP_EE_c + state.O_ddP_EE_c * DT
+            command.elbow_c = state.elbow_c + (state.delbow_c + state.ddelbow_c * DT) * DT
+            command.valid_elbow = data.commands_elbow
             self._take_guess()
         elif stopping:
             generators.brake(data, state)
             self._clear_cartesian_rates()
             impedance.update_desired(data, state, False, False)
         else:
-            generators.follow_velocities(data, state, state["dq_d"] + state["ddq_d"] * DT)
+            generators.follow_velocities(data, state, state.dq_d + state.ddq_d * DT)
             checks.check_joints(data, state, self._breaches.record, True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
         self._breaches.waive(SMOOTHNESS)
@@ -369,30 +366,30 @@ class Arm(Robot):
         state = self.state
         if motion.is_async or motion.generator is Generator.NoGenerator:
             return
-        speeds = [(state["dq_d"].copy(), state["O_dP_EE_c"].copy())]
+        speeds = [(state.dq_d.copy(), state.O_dP_EE_c.copy())]
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
             self._breaches.waive(SMOOTHNESS)
-            speeds.append((state["dq_d"], state["O_dP_EE_c"]))
+            speeds.append((state.dq_d, state.O_dP_EE_c))
         for dq, twist in speeds:
             if motion.is_cartesian:
                 self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
                 self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_ANGULAR_SPEED)
             else:
                 self._breaches.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
-        distance, angle = checks.gap(state["O_T_EE"], state["O_T_EE_d"]) if motion.has_path else (0.0, 0.0)
+        distance, angle = checks.gap(state.O_T_EE, state.O_T_EE_d) if motion.has_path else (0.0, 0.0)
         self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
     def _halt(self, abruptly: bool) -> bool:
         data, state = self._data, self.state
-        strayed = np.abs(state["q_d"] - state["q"]).max() > START_ANGLE / 2
-        if abruptly or strayed or data["controller"] == Controller.ExternalController:
-            state["q_d"], state["dq_d"], data["start_offset"], data["feed_forward"] = state["q"], state["dq"], 0, 0
+        strayed = np.abs(state.q_d - state.q).max() > START_ANGLE / 2
+        if abruptly or strayed or data.controller == Controller.ExternalController:
+            state.q_d[:], state.dq_d[:], data.start_offset[:], data.feed_forward[:] = state.q, state.dq, 0, 0
         moving = self._is_moving()
         if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
-            state["dq_d"] = state["ddq_d"] = 0
-        data["controller"], data["commands_pose"], data["commands_elbow"] = Controller.JointImpedance, False, False
+            state.dq_d[:] = state.ddq_d[:] = 0
+        data.controller, data.commands_pose, data.commands_elbow = Controller.JointImpedance, False, False
         self._braked_for, self._moved_at, self._gives_way = 0, 0, False
         self._clear_cartesian_rates()
         return moving or abruptly  # after a reflex, the force estimate needs time to fall

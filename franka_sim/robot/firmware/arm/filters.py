@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from franka_sim._util.jit import Record
 from franka_sim._util.rigid import nearest_rotation
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 OFF = 1000.0  # Hz
 # The name of the cut-off, and the fields of the command and of its echo.
@@ -24,7 +24,7 @@ def low_pass_gain(cutoff: float) -> float:
     return DT / (DT + 1 / (math.tau * cutoff))
 
 
-def low_pass(cutoffs: Mapping[str, float], generator: Generator, command: Record, state: Record) -> None:
+def low_pass(cutoffs: Mapping[str, float], generator: Generator, command: RobotCommand, state: RobotState) -> None:
     """Filters the command in place, against the echo, as libfranka's own filter does."""
     for name, field, echo in (_TORQUE, _GENERATORS[generator]):
         cutoff = cutoffs[f"{name}_filter_frequency"]

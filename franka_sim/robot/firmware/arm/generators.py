@@ -5,11 +5,13 @@ libfranka filters and rate-limits against that echo, so it is the exact command 
 
 import math
 
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import ZERO, add, clamp, load, load_pose, store, store_pose, turn_between, turned
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.records import ArmData, Command, State
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.cadence import Pulse, present_span
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 IK_REACH = 2 * DT
 """Enough to show that a joint is too fast, and no more."""
@@ -45,26 +47,26 @@ def speed_limit(arm: ArmData, i: int, q: float, direction: float) -> float:
 
 
 @helper
-def advance(arm: ArmData, state: State, i: int, velocity: float) -> None:
+def advance(arm: ArmData, state: RobotState, i: int, velocity: float) -> None:
     arm.dddq_d[i] = differentiate(state.dq_d, state.ddq_d, i, velocity)
     state.q_d[i] += velocity * DT
 
 
 @kernel
-def follow_positions(arm: ArmData, state: State, q_c: Array) -> None:
+def follow_positions(arm: ArmData, state: RobotState, q_c: Array) -> None:
     for i in range(7):
         advance(arm, state, i, (q_c[i] - state.q_d[i]) / DT)
         state.q_d[i] = q_c[i]
 
 
 @kernel
-def follow_velocities(arm: ArmData, state: State, dq_c: Array) -> None:
+def follow_velocities(arm: ArmData, state: RobotState, dq_c: Array) -> None:
     for i in range(7):
         advance(arm, state, i, dq_c[i])
 
 
 @kernel
-def brake(arm: ArmData, state: State) -> float:
+def brake(arm: ArmData, state: RobotState) -> float:
     """Slows every joint down, and returns the highest speed left, desired or measured."""
     speed = 0.0
     for i in range(7):
@@ -76,7 +78,7 @@ def brake(arm: ArmData, state: State) -> float:
 
 
 @kernel
-def give_way(arm: ArmData, state: State) -> None:
+def give_way(arm: ArmData, state: RobotState) -> None:
     """After a collision, between the steps of `brake`: lets the set-point go with the arm, so that it presses no more.
 
     Once a joint has stopped, it gives a little further and no more, so that a steady push cannot carry it off.
@@ -96,7 +98,7 @@ def set_ik_reach(arm: ArmData, pulse: Pulse) -> None:
 
 
 @kernel
-def follow_cartesian(arm: ArmData, state: State, command: Command, is_pose: bool) -> None:
+def follow_cartesian(arm: ArmData, state: RobotState, command: RobotCommand, is_pose: bool) -> None:
     """Takes in the commanded pose or twist, and the elbow."""
     last, arm.commands_elbow = load_pose(state.O_T_EE_c), command.valid_elbow != 0
     if is_pose:

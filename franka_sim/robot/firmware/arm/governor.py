@@ -5,12 +5,14 @@ It keeps each joint slow enough to brake inside its velocity envelope and its ra
 
 import math
 
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import clamp, load, norm
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.generators import advance, approach
 from franka_sim.robot.firmware.arm.model import times_jacobian
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.records import RobotState
 
 ACCELERATION = 2.5
 """rad/s^2. Reversing it within a tick just meets an FR3's jerk limit."""
@@ -53,14 +55,14 @@ def _safe_speed(arm: ArmData, i: int, q: float, direction: float) -> float:
 
 
 @kernel
-def tool_headroom(arm: ArmData, state: State) -> float:
+def tool_headroom(arm: ArmData, state: RobotState) -> float:
     """From 1, where the joints may gain speed freely, to -1, where the tool is so fast that they must brake."""
     times_jacobian(arm.desired, state.dq_d, arm.vector)
     return clamp((_TOOL_SHARE - norm(load(arm.vector, 0)) / arm.cartesian[0, 0]) / _TOOL_BAND, -1.0, 1.0)
 
 
 @helper
-def _paced(arm: ArmData, state: State, i: int, speed: float, headroom: float) -> float:
+def _paced(arm: ArmData, state: RobotState, i: int, speed: float, headroom: float) -> float:
     return clamp(abs(state.dq_d[i]) + headroom * _acceleration(arm, i) * DT, 0.0, speed)
 
 
@@ -71,7 +73,7 @@ def clip_to_reach(arm: ArmData, q: Array, clipped: Array) -> None:
 
 
 @kernel
-def follow_goal(arm: ArmData, state: State) -> None:
+def follow_goal(arm: ArmData, state: RobotState) -> None:
     """Takes each joint one tick towards its goal."""
     headroom = tool_headroom(arm, state)
     for i in range(7):
@@ -82,7 +84,7 @@ def follow_goal(arm: ArmData, state: State) -> None:
 
 
 @kernel
-def govern_velocities(arm: ArmData, state: State, wanted: Array, command: Array) -> None:
+def govern_velocities(arm: ArmData, state: RobotState, wanted: Array, command: Array) -> None:
     """Writes the next command on the way to the wanted velocities."""
     headroom = tool_headroom(arm, state)
     for i in range(7):

@@ -6,12 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import Array, kernel
+from franka_sim._util.compiled.structs import Array, Struct, field, struct
+from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.enums import Controller
 from franka_sim.robot.firmware.arm.model import NO_WRENCH
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.settings import Settings
+from franka_sim.robot.firmware.records import RobotState
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class _Watch(Struct):
 
 
 @kernel
-def _look(watch: _Watch, arm: ArmData, state: State, q: Array, tau_ext: Array) -> None:
+def _look(watch: _Watch, arm: ArmData, state: RobotState, q: Array, tau_ext: Array) -> None:
     """`q` and `tau_ext` are those at the start of the motion."""
     if watch.for_zero_wrench:
         force = state.O_F_ext_hat_K
@@ -47,7 +48,7 @@ class Hints:
     """Each is logged at most once for a connection."""
 
     def __init__(
-        self, role: str, data: ArmData, state: State, settings: Settings, contacts: Callable[[], list[str]]
+        self, role: str, data: ArmData, state: RobotState, settings: Settings, contacts: Callable[[], list[str]]
     ) -> None:
         self._role, self._data, self._state, self._settings, self._contacts = role, data, state, settings, contacts
         self._watch, self._q, self._tau_ext = _Watch(), np.zeros(7), np.zeros(7)
@@ -58,7 +59,7 @@ class Hints:
         self._told_of_stiffness = self._told_of_drift = False
 
     def begin_motion(self, controller: Controller) -> None:
-        self._q[:], self._tau_ext[:] = self._state["q"], self._state["tau_ext_hat_filtered"]
+        self._q[:], self._tau_ext[:] = self._state.q, self._state.tau_ext_hat_filtered
         self._watch.for_drift = controller is Controller.ExternalController and not self._told_of_drift
         unused = controller is Controller.JointImpedance and self._settings.has_own_cartesian_impedance
         if unused and not self._told_of_stiffness:
@@ -90,11 +91,11 @@ class Hints:
         self._watch.for_drift = self._watch.drift = False
         if self._contacts():
             return
-        self._told_of_drift, joint = True, int(np.argmax(np.abs(self._state["q"] - self._q)))
+        self._told_of_drift, joint = True, int(np.argmax(np.abs(self._state.q - self._q)))
         log.warning(
             "%s: joint %d turns by itself under zero torque. Its external torque read %.2f Nm at rest, which is %s",
             *(self._role, joint + 1, self._tau_ext[joint]),
             "a load that setLoad has not declared"
-            if self._data["ideal_sensors"]
+            if self._data.ideal_sensors
             else "the torque sensor's offset, as on real arms, or a load that setLoad has not declared",
         )

@@ -25,7 +25,8 @@ from franka_sim.robot.firmware.arm.model import (
     solve_gram,
     times_jacobian,
 )
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.joints import ArmJoints
 
 ELBOW_FLIP = -0.467002423653011
@@ -39,7 +40,7 @@ _MOVE = RobotMode.Move.value
 
 
 @kernel
-def update_desired(arm: ArmData, state: State, keep_pose: bool, keep_elbow: bool) -> None:
+def update_desired(arm: ArmData, state: RobotState, keep_pose: bool, keep_elbow: bool) -> None:
     """Derives the other desired fields from q_d. What the client does not command follows q_d too."""
     forward(arm, state.q_d, arm.desired)
     times_jacobian(arm.desired, state.dq_d, state.O_dP_EE_d)
@@ -58,20 +59,20 @@ def update_desired(arm: ArmData, state: State, keep_pose: bool, keep_elbow: bool
 
 
 @helper
-def _lead(arm: ArmData, state: State, i: int) -> float:
+def _lead(arm: ArmData, state: RobotState, i: int) -> float:
     """How far the reference lies from q_d. It trails by the tracking lag, and q_d is for the end of this tick."""
     speed = clamp(state.dq_d[i], -arm.velocity[i], arm.velocity[i])
     return float(arm.start_offset[i] - speed * (DT + arm.tracking_lag))
 
 
 @helper
-def _speed_error(arm: ArmData, state: State, i: int) -> float:
+def _speed_error(arm: ArmData, state: RobotState, i: int) -> float:
     """Of the motor: a damper on the link's side of the spring would not be stable."""
     return float(state.dq_d[i] - arm.tracking_lag * arm.feed_forward[i] - state.dtheta[i])
 
 
 @helper
-def _output_speed_error(arm: ArmData, state: State, joints: ArmJoints, i: int) -> float:
+def _output_speed_error(arm: ArmData, state: RobotState, joints: ArmJoints, i: int) -> float:
     """With ideal sensors, that of the gear's output, whose ripple they know."""
     return float(_speed_error(arm, state, i) - arm.ideal_sensors * joints[i].ripple_dq)
 
@@ -83,7 +84,7 @@ def _output(arm: ArmData, joints: ArmJoints, i: int, torque: float, damping: flo
 
 
 @helper
-def hold_joints(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def hold_joints(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     """The law of joint impedance. Friction is left to act, as on the robot, so a small error remains at rest."""
     for i in range(7):
         error = clamp(state.q_d[i], arm.lowest[i], arm.highest[i]) + _lead(arm, state, i) - state.q[i]
@@ -94,7 +95,7 @@ def hold_joints(arm: ArmData, state: State, joints: ArmJoints) -> None:
 
 
 @helper
-def pass_torques(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def pass_torques(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     """The law of torque control: the client's torque, through the delay and the response of the torque loops."""
     history, ticks = arm.tau_history, int(arm.delay_ticks)
     for i in range(7):
@@ -108,19 +109,19 @@ def pass_torques(arm: ArmData, state: State, joints: ArmJoints) -> None:
 
 
 @kernel
-def joint_impedance(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def joint_impedance(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     inverse_dynamics(arm, state, arm.measured, state.dq, arm.feed_forward, arm.model_torque)
     hold_joints(arm, state, joints)
 
 
 @kernel
-def external_controller(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def external_controller(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     inverse_dynamics(arm, state, arm.measured, arm.zeros, arm.zeros, arm.model_torque)
     pass_torques(arm, state, joints)
 
 
 @kernel
-def cartesian_impedance(arm: ArmData, state: State, outputs: ArmJoints) -> None:
+def cartesian_impedance(arm: ArmData, state: RobotState, outputs: ArmJoints) -> None:
     """A spring along the axes of the stiffness frame K, and another in the Jacobian's nullspace.
 
     With ideal sensors it cancels the joints' friction and ripple, so that a push meets the set stiffness alone.

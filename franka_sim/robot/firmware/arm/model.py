@@ -2,7 +2,8 @@
 
 import math
 
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import (
     ZERO,
     add,
@@ -18,7 +19,8 @@ from franka_sim._util.spatial import (
     turn_between,
     unrotate,
 )
-from franka_sim.robot.firmware.arm.records import ArmData, Chain, State
+from franka_sim.robot.firmware.arm.records import ArmData, Chain
+from franka_sim.robot.firmware.records import RobotState
 
 ELBOW = 2
 """The elbow coordinate is joint 3."""
@@ -86,7 +88,7 @@ def solve_gram(arm: ArmData, chain: Chain, without: int, damping: float) -> bool
 
 
 @helper
-def inverse_dynamics(arm: ArmData, state: State, chain: Chain, dq: Array, ddq: Array, tau: Array) -> None:
+def inverse_dynamics(arm: ArmData, state: RobotState, chain: Chain, dq: Array, ddq: Array, tau: Array) -> None:
     """Newton-Euler at the pose of the chain: the link-side torques for this motion, gravity included."""
     frames = chain.frames
     omega, alpha, origin = ZERO, ZERO, ZERO
@@ -109,7 +111,7 @@ def inverse_dynamics(arm: ArmData, state: State, chain: Chain, dq: Array, ddq: A
 
 
 @kernel
-def inverse_kinematics(arm: ArmData, state: State) -> None:
+def inverse_kinematics(arm: ArmData, state: RobotState) -> None:
     """Finds arm.q_ik for the commanded pose, within arm.ik_reach seconds of full speed from q_d.
 
     Without an elbow it takes the least joint motion. Damping that grows with the error keeps an unreachable

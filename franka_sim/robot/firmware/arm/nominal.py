@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.rigid import Inertial
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.arm.self_collision import CAPSULES
 from franka_sim.robot.firmware.arm.settings import Settings, columns
-from franka_sim.robot.firmware.safety.self_collision import CAPSULES
+from franka_sim.robot.firmware.records import RobotState
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,13 @@ class Servos:
     damping_ratio: float
 
     def write(self, data: ArmData) -> None:
-        data["stiffness"], data["motor_inertia"] = self.stiffness, self.motor_inertia
-        data["tracking_lag"], data["damping_ratio"] = self.tracking_lag, self.damping_ratio
+        data.stiffness[:], data.motor_inertia[:] = self.stiffness, self.motor_inertia
+        data.tracking_lag, data.damping_ratio = self.tracking_lag, self.damping_ratio
         # The torque loop as a discrete filter with the same two poles. That runs a tick early, so the delay gains one.
         roots = np.roots([1, 2 * self.torque_damping, 1])
         poles = np.exp(np.outer(roots, self.torque_frequency) * math.tau * DT)
-        data["torque_momentum"], data["torque_gain"] = poles.prod(axis=0).real, (1 - poles).prod(axis=0).real
-        data["delay_ticks"] = 1 + self.torque_delay / DT
+        data.torque_momentum, data.torque_gain = poles.prod(axis=0).real, (1 - poles).prod(axis=0).real
+        data.delay_ticks = 1 + self.torque_delay / DT
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,15 @@ class ArmModel:
     is_panda: bool
     ideal_sensors: bool
 
-    def power_on(self, data: ArmData, state: State) -> Settings:
+    def power_on(self, data: ArmData, state: RobotState) -> Settings:
         """Writes itself into the records, and returns the settings that an arm starts with."""
         for i, link in enumerate(self.links):
-            data["origins"][i] = columns(self.origins[i])
-            data["mass"][i], data["com"][i], data["inertia"][i] = link.mass, link.com, link.inertia.ravel()
+            data.origins[i] = columns(self.origins[i])
+            data.mass[i], data.com[i], data.inertia[i] = link.mass, link.com, link.inertia.ravel()
         self.servos.write(data)
-        data["capsules"], data["capsule_count"] = CAPSULES, len(CAPSULES) - (0 if self.has_hand else 2)
-        data["ideal_sensors"], state["O_ddP_O"] = self.ideal_sensors, self.gravity
-        state["NE_T_EE"] = state["EE_T_K"] = columns(np.eye(4))
+        data.capsules[:], data.capsule_count = CAPSULES, len(CAPSULES) - (0 if self.has_hand else 2)
+        data.ideal_sensors, state.O_ddP_O = self.ideal_sensors, self.gravity
+        state.NE_T_EE = state.EE_T_K = columns(np.eye(4))
         settings = Settings(data, state, self.links[6], self.origins[7])
         settings.set_end_effector(self.end_effector, self.F_T_NE)
         return settings

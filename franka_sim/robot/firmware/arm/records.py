@@ -1,70 +1,96 @@
-"""The memory that the arm's kernels work in."""
+"""The memory that the arm's kernels work in. Units are SI, and a pose is a column-major 4x4 matrix."""
 
 from typing import Annotated
 
-import numpy as np
-
-from franka_sim._util.jit import Record
-from franka_sim.robot.fci.robot import COMMAND, STATE
-
-
-def reals(shape: int | tuple[int, ...], names: str) -> list[tuple[str, np.dtype[np.generic]]]:
-    return [(name, np.dtype((np.float64, shape))) for name in names.split()]
-
+from franka_sim._util.compiled.structs import Array, Reals2, Reals6, Reals7, Struct, struct
 
 HISTORY = 9  # ticks; enough for the longest delay that a dynamics file may give
-CHAIN = np.dtype(
-    [
-        *reals((8, 16), "frames"),  # links 1 to 7, then the end effector, in the base frame
-        *reals((7, 6), "J"),  # row i: the end effector's twist for unit speed of joint i
-    ]
-)
-ARM = np.dtype(
-    [
-        # The nominal model. Link 7 includes the configured end effector and load.
-        *reals((8, 16), "origins"),  # of joints 1 to 7 in their parents, then of the end effector in link 7
-        *reals((7, 3), "com"),
-        *reals((7, 9), "inertia"),
-        *reals(7, "mass stiffness motor_inertia torque_gain torque_momentum"),
-        *reals((10, 8), "capsules"),  # link, radius, and both ends in that link
-        ("capsule_count", np.int64),
-        *reals((), "delay_ticks tracking_lag damping_ratio"),
-        ("ideal_sensors", np.int64),
-        # Limits.
-        *reals(7, "lower upper velocity acceleration jerk effort braking"),
-        *reals(7, "envelope_lower envelope_upper velocity_offset deceleration_limit"),
-        *reals((2, 3), "cartesian"),
-        *reals((), "rounding"),
-        # Settings.
-        *reals(7, "K_theta D_theta"),
-        *reals(6, "K_x D_x"),
-        *reals((), "K_nullspace joint_discontinuity_scale"),
-        *reals((2, 2, 13), "thresholds"),  # by phase; lower or upper; 7 joints, then 6 axes
-        ("phase", np.int64),  # 0 while accelerating, else 1
-        # The motion.
-        *((name, np.int64) for name in ("generator", "controller", "commands_pose", "commands_elbow")),
-        *reals((), "ik_reach"),  # s of full speed
-        *reals(7, "dddq_d start_offset feed_forward q_ik goal speed_cap friction link_q link_dq link_ddq"),
-        *reals(7, "tau_lagged tau_step"),  # the torque loop's output, and its last change
-        *reals((HISTORY, 7), "tau_history"),  # the client's last torques, the newest first
-        *reals(7, "stopped_at"),  # after a collision, where each joint came to rest
-        *reals(6, "dddP_c"),
-        *reals((), "dddelbow_c"),
-        *reals(2, "maximum_deviation"),
-        *reals(7, "lowest highest"),  # the range, widened to hold the pose in which the motion began
-        *reals((), "least_clearance"),  # likewise
-        *reals((), "least_singular_value"),  # of the Jacobian, so far
-        ("measured", CHAIN),
-        ("desired", CHAIN),
-        ("links", CHAIN),  # as they truly stand
-        # Scratch.
-        *reals((6, 6), "factor"),
-        *reals(6, "vector"),
-        *reals(7, "torque zeros model_torque"),
-    ]
-)
 
-Chain = Annotated[Record, CHAIN]
-ArmData = Annotated[Record, ARM]
-State = Annotated[Record, STATE]
-Command = Annotated[Record, COMMAND]
+
+@struct
+class Chain(Struct):
+    """The arm's kinematics at one set of joint angles."""
+
+    frames: Annotated[Array, (8, 16)]  # links 1 to 7, then the end effector, in the base frame
+    J: Annotated[Array, (7, 6)]  # row i: the end effector's twist for unit speed of joint i
+
+
+@struct
+class ArmData(Struct):
+    """All that an arm's controller knows beyond its RobotState."""
+
+    # The nominal model. Link 7 includes the configured end effector and load.
+    origins: Annotated[Array, (8, 16)]  # of joints 1 to 7 in their parents, then of the end effector in link 7
+    com: Annotated[Array, (7, 3)]
+    inertia: Annotated[Array, (7, 9)]
+    mass: Reals7
+    stiffness: Reals7
+    motor_inertia: Reals7
+    torque_gain: Reals7
+    torque_momentum: Reals7
+    capsules: Annotated[Array, (10, 8)]  # link, radius, and both ends in that link
+    capsule_count: int
+    delay_ticks: float
+    tracking_lag: float
+    damping_ratio: float
+    ideal_sensors: bool
+    # Limits.
+    lower: Reals7
+    upper: Reals7
+    velocity: Reals7
+    acceleration: Reals7
+    jerk: Reals7
+    effort: Reals7
+    braking: Reals7
+    envelope_lower: Reals7
+    envelope_upper: Reals7
+    velocity_offset: Reals7
+    deceleration_limit: Reals7
+    cartesian: Annotated[Array, (2, 3)]  # translation or rotation; velocity, acceleration or jerk
+    rounding: float
+    # Settings.
+    K_theta: Reals7
+    D_theta: Reals7
+    K_x: Reals6
+    D_x: Reals6
+    K_nullspace: float
+    joint_discontinuity_scale: float
+    thresholds: Annotated[Array, (2, 2, 13)]  # by phase; lower or upper; 7 joints, then 6 axes
+    phase: int  # 0 while accelerating, else 1
+    # The motion.
+    generator: int
+    controller: int
+    commands_pose: bool
+    commands_elbow: bool
+    ik_reach: float  # s of full speed
+    dddq_d: Reals7
+    start_offset: Reals7
+    feed_forward: Reals7
+    q_ik: Reals7
+    goal: Reals7
+    speed_cap: Reals7
+    friction: Reals7
+    link_q: Reals7
+    link_dq: Reals7
+    link_ddq: Reals7
+    tau_lagged: Reals7  # the torque loop's output
+    tau_step: Reals7  # the last change of that output
+    tau_history: Annotated[Array, (HISTORY, 7)]  # the client's last torques, the newest first
+    stopped_at: Reals7  # after a collision, where each joint came to rest
+    dddP_c: Reals6
+    dddelbow_c: float
+    maximum_deviation: Reals2
+    # The joint range and the least clearance between links, widened to hold the pose in which the motion began.
+    lowest: Reals7
+    highest: Reals7
+    least_clearance: float
+    least_singular_value: float  # of the Jacobian, so far
+    measured: Chain
+    desired: Chain
+    links: Chain  # as they truly stand
+    # Scratch.
+    factor: Annotated[Array, (6, 6)]
+    vector: Reals6
+    torque: Reals7
+    zeros: Reals7
+    model_torque: Reals7

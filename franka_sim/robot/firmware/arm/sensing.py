@@ -4,7 +4,8 @@ The estimate is a joint's torque less the nominal model's for the links' true mo
 contacts. With real sensors that torque is tau_J, so their errors and the links' friction show in it, as on the robot.
 """
 
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import add, compose, cross, load, load_pose, store, store_pose, unrotate
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.filters import low_pass_gain
@@ -18,7 +19,8 @@ from franka_sim.robot.firmware.arm.model import (
     solve_gram,
     times_jacobian,
 )
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.joints import ArmJoints
 
 DQ_GAIN = 1 / 3  # of the low-pass on the difference of q; measured on a Panda
@@ -28,7 +30,7 @@ _ACCELERATING = 0.1  # rad/s^2 from which the acceleration thresholds apply; our
 
 
 @helper
-def read_joints(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def read_joints(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     """Makes q and dq as a robot does. It has no encoder on the link, so it takes the gear's twist off theta."""
     for i in range(7):
         joint = joints[i]
@@ -40,7 +42,7 @@ def read_joints(arm: ArmData, state: State, joints: ArmJoints) -> None:
 
 
 @kernel
-def measure(arm: ArmData, state: State, joints: ArmJoints, accelerometers: Array) -> None:
+def measure(arm: ArmData, state: RobotState, joints: ArmJoints, accelerometers: Array) -> None:
     read_joints(arm, state, joints)
     q = state.q
     for i in range(7):
@@ -56,7 +58,7 @@ def measure(arm: ArmData, state: State, joints: ArmJoints, accelerometers: Array
 
 
 @kernel
-def refresh_poses(arm: ArmData, state: State) -> None:
+def refresh_poses(arm: ArmData, state: RobotState) -> None:
     """For a change of the end effector's frame, or of q_d, between ticks and outside a motion."""
     forward(arm, state.q, arm.measured)
     forward(arm, state.q_d, arm.desired)
@@ -67,7 +69,7 @@ def refresh_poses(arm: ArmData, state: State) -> None:
 
 
 @kernel
-def estimate_forces(arm: ArmData, state: State, joints: ArmJoints) -> None:
+def estimate_forces(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
     """Fills the estimates and the contact flags. Wrenches are what the robot exerts on its surroundings."""
     external, wrench, expected = state.tau_ext_hat_filtered, arm.vector, arm.torque
     forward(arm, arm.link_q, arm.links)

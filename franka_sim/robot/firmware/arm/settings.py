@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from franka_sim._util.jit import Array, Record
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.rigid import Inertial, combined, nearest_rotation
 from franka_sim.robot.fci.enums import Command, Status
 from franka_sim.robot.firmware.arm.filters import OFF
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.motion import Fields, Rejected
+from franka_sim.robot.firmware.records import RobotState
 
 # Reported defaults. Franka publishes no power-on thresholds: these are franka_ros's torques and franky's forces.
 _K_THETA = (3000, 3000, 3000, 2500, 2500, 2000, 2000)
@@ -26,7 +28,7 @@ class Settings:
 
     REMEMBERED = ("_K_x", "_K_theta", "_thresholds", "_free_axes", "_free_elbow", "_brakes_locked", "cutoffs")
 
-    def __init__(self, data: Record, state: Record, link7: Inertial, flange: Array) -> None:
+    def __init__(self, data: ArmData, state: RobotState, link7: Inertial, flange: Array) -> None:
         self._data, self._state, self._link7, self._flange = data, state, link7, flange
         self._K_x = np.array(_K_X, float)
         self._free_axes, self._free_elbow = np.ones(6, bool), True
@@ -67,9 +69,9 @@ class Settings:
             case Command.SetFilters:
                 self.cutoffs = {name: _within(fields, name, 1, OFF)[0] for name in fields if not name.startswith("_")}
             case Command.SetEEToK:
-                state["EE_T_K"] = _rigid(fields, "EE_T_K")
+                state.EE_T_K = _rigid(fields, "EE_T_K")
             case Command.SetNEToEE:
-                state["NE_T_EE"] = _rigid(fields, "NE_T_EE")
+                state.NE_T_EE = _rigid(fields, "NE_T_EE")
             case Command.SetLoad:
                 # Wide bounds of our own, which only keep the model sane: Franka does not publish what it refuses.
                 mass, com = _within(fields, "m_load", 0, 10), _within(fields, "F_x_Cload", -2, 2)
@@ -81,7 +83,7 @@ class Settings:
                 if mass[0] and not inertia.any():
                     fix = "for a small load, put 0.001 on its diagonal"
                     raise Rejected(Status.InvalidArgumentRejected, f"I_load is zero, and m_load is not; {fix}")
-                state["m_load"], state["F_x_Cload"], state["I_load"] = mass[0], com, inertia.ravel()
+                state.m_load, state.F_x_Cload, state.I_load = mass[0], com, inertia.ravel()
         self._update_model()
         self._update_gains()
 
@@ -107,14 +109,14 @@ class Settings:
     def use_cartesian_impedance(self, guiding: bool) -> None:
         """The set stiffness or, for guiding, none along the free axes and full stiffness along the others."""
         K_x = np.where(self._free_axes, 0, _K_X) if guiding else self._K_x
-        self._data["K_x"] = K_x
-        self._data["D_x"] = 2 * np.sqrt(np.maximum(K_x, np.repeat([10, 1], 3)) * _CARTESIAN_INERTIA)
-        self._data["K_nullspace"] = 0 if guiding and self._free_elbow else _K_NULLSPACE
+        self._data.K_x = K_x
+        self._data.D_x = 2 * np.sqrt(np.maximum(K_x, np.repeat([10, 1], 3)) * _CARTESIAN_INERTIA)
+        self._data.K_nullspace = 0 if guiding and self._free_elbow else _K_NULLSPACE
 
     def set_end_effector(self, tool: Inertial, F_T_NE: Array) -> None:
         state = self._state
-        state["m_ee"], state["F_x_Cee"], state["I_ee"] = tool.mass, tool.com, tool.inertia.ravel()
-        state["F_T_NE"] = columns(F_T_NE)
+        state.m_ee, state.F_x_Cee, state.I_ee = tool.mass, tool.com, tool.inertia.ravel()
+        state.F_T_NE = columns(F_T_NE)
         self._update_model()
 
     def lock_brakes(self, locked: bool) -> None:
@@ -124,20 +126,20 @@ class Settings:
 
     def _update_gains(self) -> None:
         K_theta = np.full(7, _STIFFEST) if self._brakes_locked else _SOFT if self._soft else self._K_theta
-        self._data["thresholds"] = 4 * np.array(_THRESHOLDS) if self._soft else self._thresholds
-        self._data["K_theta"] = K_theta
-        self._data["D_theta"] = 2 * np.sqrt(np.maximum(K_theta, 50) * _JOINT_INERTIA)
+        self._data.thresholds = 4 * np.array(_THRESHOLDS) if self._soft else self._thresholds
+        self._data.K_theta = K_theta
+        self._data.D_theta = 2 * np.sqrt(np.maximum(K_theta, 50) * _JOINT_INERTIA)
 
     def _update_model(self) -> None:
         data, state = self._data, self._state
-        F_T_EE = matrix(state["F_T_NE"]) @ matrix(state["NE_T_EE"])
-        state["F_T_EE"], data["origins"][7] = columns(F_T_EE), columns(self._flange @ F_T_EE)
+        F_T_EE = matrix(state.F_T_NE) @ matrix(state.NE_T_EE)
+        state.F_T_EE, data.origins[7] = columns(F_T_EE), columns(self._flange @ F_T_EE)
         carried = (
             Inertial(state[f"m_{part}"], state[f"F_x_C{part}"], state[f"I_{part}"].reshape(3, 3)).moved(self._flange)
             for part in ("ee", "load")
         )
         total = combined([self._link7, *carried])
-        data["mass"][6], data["com"][6], data["inertia"][6] = total.mass, total.com, total.inertia.ravel()
+        data.mass[6], data.com[6], data.inertia[6] = total.mass, total.com, total.inertia.ravel()
 
 
 def matrix(values: Array) -> Array:

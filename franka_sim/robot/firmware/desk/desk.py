@@ -68,7 +68,7 @@ class Desk:
             end_effector=self._end_effector,
             mounting=self._mounting,
             tool_powered=bool(self._tool and self._tool.powered),
-            q=self._robot.state["q"].tolist(),
+            q=self._robot.state.q.tolist(),
         )
 
     def reapply(self) -> None:
@@ -85,7 +85,7 @@ class Desk:
     def _update(self) -> None:
         self._self_test_due = max(0.0, self._self_test_due - _PERIOD * DT)
         if self._battery:
-            self._battery.advance(_PERIOD * DT, bool(self._robot.state["O_dP_EE_d"].any()))
+            self._battery.advance(_PERIOD * DT, bool(self._robot.state.O_dP_EE_d.any()))
         if self._self_test_left:
             self._self_test_left -= 1
             self._self_test_due = _SELF_TEST_INTERVAL
@@ -210,4 +210,4 @@ class Desk:
 
 def _mount(arm: Arm, pose: Matrix) -> None:
     """Turns the gravity that the controller assumes. The simulated world stays as it is."""
-    arm.state["O_ddP_O"] = -np.linalg.norm(arm.model.gravity) * pose[2, :3]
+    arm.state.O_ddP_O = -np.linalg.norm(arm.model.gravity) * pose[2, :3]

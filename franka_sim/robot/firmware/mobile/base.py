@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from franka_sim._util.compiled.program import Step, call
-from franka_sim._util.jit import Array, bind, new_record
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import bind
 from franka_sim.robot.fci.enums import Command, Controller, Generator, MoveStatus, Status
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
@@ -64,26 +65,26 @@ class Base(Robot):
     ) -> None:
         """`true_pose` is for the log and for resets: the base itself cannot know it."""
         super().__init__(role, {LATEST: urdf}, policy, journal)
-        self._data = data = new_record(swerve.BASE)
-        data["modules"], data["radius"], data["inertia"] = modules, radius, inertia
+        self._data = data = swerve.BaseData()
+        data.modules[:], data.radius, data.inertia[:] = modules, radius, inertia
         self.limits, self._trend = limits, trend.Trend()
         self._trend.speed_limit[:] = limits.speed, limits.angular_speed
-        data["acceleration_limit"] = self._trend.acceleration_limit[:] = (
+        data.acceleration_limit[:] = self._trend.acceleration_limit[:] = (
             limits.acceleration,
             limits.angular_acceleration,
         )
-        self._braking = np.minimum(_BRAKING, data["acceleration_limit"])
-        self.state["O_ddP_O"] = gravity
+        self._braking = np.minimum(_BRAKING, data.acceleration_limit)
+        self.state.O_ddP_O = gravity
         self._joints, self._true_pose = joints, true_pose
-        self._twist_c = self._command["O_dP_EE_c"]
+        self._twist_c = self._command.O_dP_EE_c
         self._checking = (self._trend, self._twist_c, self._cycle, policy.cadence.pulse, self._breaches.record)
         self._check = bind(trend.check_twist, *self._checking)
         self._measuring = (data, self.state, joints.q, joints.dq, joints.tau_J)
 
     def adopt(self) -> None:
         pose = self._true_pose()
-        self._data["odometry"] = self._data["desired_odometry"] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
-        self.state["q_d"][:4] = self._joints.q
+        self._data.odometry[:] = self._data.desired_odometry[:] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
+        self.state.q_d[:4] = self._joints.q
         swerve.measure_wheels(*self._measuring)
 
     def _refresh(self) -> None:
@@ -108,7 +109,7 @@ class Base(Robot):
         return [call(trend.check_twist, *self._checking), call(swerve.follow_twist, self.state, self._twist_c)]
 
     def _finish(self, motion: Motion, first: bool) -> None:
-        for twist in (self.state["O_dP_EE_c"], self._twist_c):
+        for twist in (self.state.O_dP_EE_c, self._twist_c):
             self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
             self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_SPEED)
 
@@ -116,11 +117,11 @@ class Base(Robot):
         """Keeps the last acceleration, up to the limit: one command may have held several cycles of it."""
         if self.timing.cycle.lost_in_a_row >= MOST_LOST:
             self._slow_down()
-            self._trend.last[:] = self.state["O_dP_EE_c"].tolist()  # the client must go on from here
+            self._trend.last[:] = self.state.O_dP_EE_c.tolist()  # the client must go on from here
         else:
-            rates = self.state["O_ddP_EE_c"].reshape(2, 3)
-            shares = np.maximum(1.0, np.linalg.norm(rates, axis=1) / self._data["acceleration_limit"])
-            swerve.follow_twist(self.state, self.state["O_dP_EE_c"] + (rates / shares[:, None]).ravel() * DT)
+            rates = self.state.O_ddP_EE_c.reshape(2, 3)
+            shares = np.maximum(1.0, np.linalg.norm(rates, axis=1) / self._data.acceleration_limit)
+            swerve.follow_twist(self.state, self.state.O_dP_EE_c + (rates / shares[:, None]).ravel() * DT)
 
     def _excuse_jump(self, motion: Motion, first: bool) -> None:
         if self._trend.steps:
@@ -141,23 +142,23 @@ class Base(Robot):
         return f"note: {_INFERRED}" if is_default else f"note: this limit is the scene's limits.base.{key}"
 
     def _is_moving(self) -> bool:
-        return bool(np.abs(self.state["O_dP_EE_d"]).max() > FINISH_SPEED)
+        return bool(np.abs(self.state.O_dP_EE_d).max() > FINISH_SPEED)
 
     def _halt(self, abruptly: bool) -> bool:
-        self.state["O_dP_EE_c"] = self.state["O_dP_EE_d"]
-        pose, odometry = self._true_pose(), self._data["odometry"]
+        self.state.O_dP_EE_c = self.state.O_dP_EE_d
+        pose, odometry = self._true_pose(), self._data.odometry
         if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
             log.warning(
                 "%s: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
                 *(self.role, *odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
-        if self._data["outrun"]:
-            self._data["outrun"] = False
-            rim = swerve.WHEEL_RATE * self._data["radius"]
+        if self._data.outrun:
+            self._data.outrun = False
+            rim = swerve.WHEEL_RATE * self._data.radius
             log.warning("%s: it fell behind its commands, because its wheels roll at %g m/s at most", self.role, rim)
-        if self._ticks_to_rest(self.state["O_dP_EE_c"]) > 1:
+        if self._ticks_to_rest(self.state.O_dP_EE_c) > 1:
             return True
-        self.state["O_dP_EE_c"] = self.state["O_ddP_EE_c"] = 0  # so that the client's other robots need not wait
+        self.state.O_dP_EE_c[:] = self.state.O_ddP_EE_c[:] = 0  # so that the client's other robots need not wait
         return False
 
     def _ticks_to_rest(self, twist: Array) -> float:
@@ -165,12 +166,12 @@ class Base(Robot):
 
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""
-        twist = self.state["O_dP_EE_d"]
+        twist = self.state.O_dP_EE_d
         swerve.follow_twist(self.state, twist * (1 - 1 / max(1.0, self._ticks_to_rest(twist))))
 
     def _brake(self) -> None:
         self._slow_down()
-        self.braking = bool(self.state["O_dP_EE_c"].any() or self.state["O_ddP_EE_c"].any())
+        self.braking = bool(self.state.O_dP_EE_c.any() or self.state.O_ddP_EE_c.any())
 
     def _actuating(self) -> Step:
         return call(swerve.drive, self._data, self.state, self._joints.tau)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import Array, kernel
+from franka_sim._util.compiled.structs import Array, Struct, field, struct
+from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import BadValue, WrongState

@@ -3,25 +3,27 @@
 import math
 from typing import Annotated
 
-import numpy as np
-
-from franka_sim._util.jit import Array, Record, kernel
+from franka_sim._util.compiled.structs import Array, Reals2, Reals3, Struct, struct
+from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp, store_pose
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.generators import approach, differentiate
-from franka_sim.robot.firmware.arm.records import State, reals
+from franka_sim.robot.firmware.records import RobotState
 
-BASE = np.dtype(
-    [
-        *reals((2, 2), "modules"),
-        *reals((), "radius"),
-        *reals(3, "twist odometry desired_odometry"),  # the twist that the wheels are given; x, y, heading
-        *reals(4, "inertia"),
-        *reals(2, "acceleration_limit"),  # of translation, then of rotation
-        ("outrun", np.int64),  # whether a command has asked more than the wheels can do
-    ]
-)
-BaseData = Annotated[Record, BASE]
+
+@struct
+class BaseData(Struct):
+    """All that the base's controller knows beyond its RobotState, in SI units."""
+
+    modules: Annotated[Array, (2, 2)]  # x and y of each steered wheel
+    radius: float
+    twist: Reals3  # vx, vy and wz that the wheels are given
+    odometry: Reals3  # x, y and heading
+    desired_odometry: Reals3
+    inertia: Annotated[Array, 4]
+    acceleration_limit: Reals2  # of translation, then of rotation
+    outrun: bool  # whether a command has asked more than the wheels can do
+
 
 WHEEL_RATE = 20.0  # rad/s, from the description
 # Our guesses.
@@ -34,13 +36,13 @@ _BANDWIDTH = 200.0  # rad/s of the servos
 
 
 @kernel
-def follow_twist(state: State, twist: Array) -> None:
+def follow_twist(state: RobotState, twist: Array) -> None:
     for axis in range(6):
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
 
 
 @kernel
-def drive(base: BaseData, state: State, tau: Array) -> None:
+def drive(base: BaseData, state: RobotState, tau: Array) -> None:
     """Moves the wheels' twist towards the commanded one, but only while both modules point the right way."""
     x, y, turn = (
         state.O_dP_EE_c[0] - base.twist[0],
@@ -86,7 +88,7 @@ def drive(base: BaseData, state: State, tau: Array) -> None:
 
 
 @kernel
-def measure_wheels(base: BaseData, state: State, q: Array, dq: Array, tau_J: Array) -> None:
+def measure_wheels(base: BaseData, state: RobotState, q: Array, dq: Array, tau_J: Array) -> None:
     """Reports the modules, and integrates O_T_EE from them and O_T_EE_d from the command."""
     for i in range(4):
         state.dtau_J[i] = (tau_J[i] - state.tau_J[i]) / DT

@@ -4,17 +4,16 @@ franka_ros2's asynchronous hardware samples a rate limiter that runs in another 
 one or hold several of the limiter's steps. The difference of two commands then says little about the acceleration.
 """
 
-import ctypes
 import math
 from typing import Annotated
 
-from franka_sim._util.compiled.structs import Struct, struct
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array, Ints, Struct, struct
+from franka_sim._util.jit import helper, kernel
 from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.checks import ACCELERATION_RULES, VELOCITY_RULES, bound_norm
 from franka_sim.robot.firmware.cadence import Pulse
 from franka_sim.robot.firmware.cycle import Cycle, present_leniency
 from franka_sim.robot.firmware.safety.breaches import BreachData, bound, note
-from franka_sim.robot.firmware.safety.checks import ACCELERATION_RULES, VELOCITY_RULES, bound_norm
 from franka_sim.robot.firmware.safety.jumps import JITTER, MOST_HELD, UNCHANGED
 
 WINDOW = 100
@@ -22,7 +21,7 @@ WINDOW = 100
 BURST = 10
 """A command that changes the twist by more than so many cycles of the acceleration limit is a step."""
 _SLOTS = 128
-_Pair = Annotated[list[float], ctypes.c_double * 2]
+_Pair = Annotated[Array, 2]
 
 
 @struct
@@ -33,20 +32,20 @@ class Trend(Struct):
     acceleration_limit: _Pair
     steps: int
     """The mask of the rules that the last command has broken by a step."""
-    last: Annotated[list[float], ctypes.c_double * 6]
-    axes: Annotated[list[int], ctypes.c_int64 * 2]
+    last: Annotated[Array, 6]
+    axes: Annotated[Ints, 2]
     """Those along which the twist has last changed most."""
     taken: int
     path: _Pair
     """The sum of the sizes of all changes, so that a twist which swings to and fro counts in full."""
     # Robot time and `Pulse.ahead` at three commands: the last, the one before the last change, and the one before the
     # change before that. The last twist was computed after the third, even if its thread was held up on the way.
-    times: Annotated[list[int], ctypes.c_int64 * 3]
-    aheads: Annotated[list[float], ctypes.c_double * 3]
+    times: Annotated[Ints, 3]
+    aheads: Annotated[Array, 3]
     # For each of the latest commands: the path so far, and the earliest time at which it can have been computed.
-    paths: Annotated[list[float], ctypes.c_double * (2 * _SLOTS)]
-    since: Annotated[list[int], ctypes.c_int64 * _SLOTS]
-    ahead_since: Annotated[list[float], ctypes.c_double * _SLOTS]
+    paths: Annotated[Array, 2 * _SLOTS]
+    since: Annotated[Ints, _SLOTS]
+    ahead_since: Annotated[Array, _SLOTS]
 
 
 @kernel

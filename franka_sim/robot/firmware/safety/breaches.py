@@ -5,21 +5,25 @@ from typing import Annotated
 
 import numpy as np
 
-from franka_sim._util.jit import Array, Record, bind, helper, kernel, new_record
+from franka_sim._util.compiled.structs import Array, Ints, Struct, struct
+from franka_sim._util.jit import bind, helper, kernel
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY
 from franka_sim.robot.firmware.safety.rules import Rule, mask, rules_in
 
-BREACHES = np.dtype(
-    [
-        ("broken", "i8"),  # a mask of rules, and for each the joint or axis, the value and the limit
-        *(("index", "i8", len(Rule)), ("value", "f8", len(Rule)), ("limit", "f8", len(Rule))),
-        ("checked", "i8"),  # a mask too, and for each its greatest share of a limit, followed by those three
-        ("closest", "f8", (len(Rule), 4)),
-        ("excused_for", "i8"),  # cycles in which our clock, not the client, has shaped the commands
-    ]
-)
-BreachData = Annotated[Record, BREACHES]
 _LEAST_LIMIT = 1e-9  # keeps a share finite
+
+
+@struct
+class BreachData(Struct):
+    """The results of this tick's checks. Arrays have an entry for each rule."""
+
+    broken: int  # the mask of broken rules, whose worst cases follow
+    index: Annotated[Ints, len(Rule)]  # the joint or axis
+    value: Annotated[Array, len(Rule)]
+    limit: Annotated[Array, len(Rule)]
+    checked: int  # the mask of checked rules, whose closest cases follow
+    closest: Annotated[Array, (len(Rule), 4)]  # the greatest share of a limit, with its index, value and limit
+    excused_for: int  # cycles in which our clock, not the client, has shaped the commands
 
 
 @helper
@@ -54,24 +58,23 @@ class Breaches:
     """Python's side of the record. It is true while any rule is broken."""
 
     def __init__(self) -> None:
-        self.record = new_record(BREACHES)
-        self._broken = self.record.data[:8].cast("q")
+        self.record = BreachData()
         self._bound = bind(_bound, self.record)
 
     def __bool__(self) -> bool:
-        return bool(self._broken[0])
+        return bool(self.record.broken)
 
     @property
     def broken(self) -> int:
-        return int(self._broken[0])
+        return self.record.broken
 
     def worst(self, rule: Rule) -> tuple[int, float, float]:
         """The joint or axis, the value and the limit. They stay readable after `take`."""
         record = self.record
-        return int(record["index"][rule]), float(record["value"][rule]), float(record["limit"][rule])
+        return int(record.index[rule]), float(record.value[rule]), float(record.limit[rule])
 
     def note(self, rule: Rule, index: int, value: float, limit: float) -> None:
-        self._broken[0] |= mask(rule)
+        self.record.broken |= mask(rule)
         for field, entry in (("index", index), ("value", value), ("limit", limit)):
             self.record[field][rule] = entry
 
@@ -88,16 +91,16 @@ class Breaches:
         """Forgets the breaches of the rules in this mask that are within `factor` times their limit."""
         if factor < np.inf:
             rules = mask(*(rule for rule in rules_in(self.broken & rules) if self.is_within(rule, factor)))
-        self._broken[0] &= ~rules
-        self.record["checked"] &= ~rules
+        self.record.broken &= ~rules
+        self.record.checked &= ~rules
 
     def excuse(self, rules: int, factor: float = np.inf) -> None:
         """Waives breaches that our clock has caused. Their echo in the next cycles is no margin either."""
         self.waive(rules, factor)
-        self.record["excused_for"] = FILTER_MEMORY
+        self.record.excused_for = FILTER_MEMORY
 
     def forget(self) -> None:
-        self._broken[0] = self.record["checked"] = self.record["excused_for"] = 0
+        self.record.broken = self.record.checked = self.record.excused_for = 0
 
     def is_within(self, rule: Rule, factor: float) -> bool:
         _, value, limit = self.worst(rule)
@@ -105,5 +108,5 @@ class Breaches:
 
     def take(self) -> int:
         """Returns the mask of broken rules, and clears it."""
-        broken, self._broken[0] = self.broken, 0
+        broken, self.record.broken = self.broken, 0
         return broken

@@ -1,11 +1,12 @@
 """Says why a reflex happened, which the robot never does."""
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.api.answers import Breach
 from franka_sim.robot.fci.enums import Error
 from franka_sim.robot.fci.versions import STARTS_ANYWHERE
-from franka_sim.robot.firmware.arm.records import ArmData, State
+from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.motion import COMMANDED, Motion
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.limit_sets import PANDA_RANGES
 from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, mask
@@ -82,15 +83,15 @@ def after_losses(count: int) -> str:
     return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
 
 
-def pose_cause(rule: Rule, breaches: Breaches, arm: ArmData, state: State, is_panda: bool) -> str:
+def pose_cause(rule: Rule, breaches: Breaches, arm: ArmData, state: RobotState, is_panda: bool) -> str:
     """The cause of a breach of a joint's range or envelope, which depends on where the joint is. Else it is empty."""
     joint, value, limit = breaches.worst(rule)
     if not rule.has(Trait.ENVELOPE | Trait.RANGE):
         return ""
-    if rule.has(Trait.ENVELOPE) and abs(limit) == arm["velocity"][joint]:
+    if rule.has(Trait.ENVELOPE) and abs(limit) == arm.velocity[joint]:
         return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
     q = value if rule.has(Trait.RANGE) else state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
-    return _beyond_range(joint, q, arm["lower"][joint], arm["upper"][joint], is_panda)
+    return _beyond_range(joint, q, arm.lower[joint], arm.upper[joint], is_panda)
 
 
 def _beyond_range(joint: int, q: float, lower: float, upper: float, is_panda: bool) -> str:

@@ -159,7 +159,7 @@ class Judge:
         return None
 
     def _reflex(self, motion: Motion, broken: int, cause: str) -> Verdict:
-        self.breaches.record["excused_for"] = 0  # what stops a motion counts among its margins
+        self.breaches.record.excused_for = 0  # what stops a motion counts among its margins
         rules = reported(broken)
         errors = errors_of(rules, motion.protocol, motion.is_cartesian)
         cause = "\n    ".join(filter(None, [cause or self._cause(rules[0]), self._remark(rules[0])]))

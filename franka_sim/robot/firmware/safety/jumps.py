@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY
 
 MOST_HELD = 100

@@ -1,11 +1,12 @@
 """How close a robot has come to each limit: in its present or last motion, and since the reset."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from franka_sim._util.compiled.program import call
-from franka_sim._util.jit import Record, bind, kernel, new_record
+from franka_sim._util.compiled.structs import Array, Struct, struct
+from franka_sim._util.jit import bind, kernel
 from franka_sim.api.answers import Margin
 from franka_sim.robot.firmware.cycle import Cycle
 from franka_sim.robot.firmware.safety.breaches import BreachData, Breaches
@@ -14,8 +15,18 @@ from franka_sim.robot.firmware.safety.rules import SKIPPING, Rule
 
 _TABLE, _RULES = list(Rule), len(Rule)
 _MOTION, _RESET = 0, 1
-PEAKS = np.dtype([(name, "f8", (2, _RULES)) for name in ("share", "index", "value", "limit", "time")])
-PeakData = Annotated[Record, PEAKS]
+_Peaks: TypeAlias = Annotated[Array, (2, _RULES)]
+
+
+@struct
+class PeakData(Struct):
+    """Each rule's closest case, in the motion (row 0) and since the reset (row 1)."""
+
+    share: _Peaks
+    index: _Peaks
+    value: _Peaks
+    limit: _Peaks
+    time: _Peaks  # robot time in ms
 
 
 @kernel
@@ -38,28 +49,30 @@ class Margins:
     REMEMBERED = ("_peaks",)
 
     def __init__(self, breaches: Breaches, cycle: Cycle) -> None:
-        self._peaks, self._breaches = new_record(PEAKS), breaches
+        self._peaks, self._breaches = PeakData(), breaches
         arguments = (_keep_peaks, self._peaks, breaches.record, cycle)
         self.keep, self.keeping = bind(*arguments), call(*arguments)
         """Takes in what has been checked since the last time: as a function, and as a step."""
 
     def begin_motion(self) -> None:
-        self._peaks["share"][_MOTION] = 0
+        self._peaks.share[_MOTION] = 0
         self._breaches.forget()
 
     def since_reset(self, most: int = _RULES) -> list[Margin]:
         """The closest first."""
-        shares = self._peaks["share"][_RESET]
+        shares = self._peaks.share[_RESET]
         order = np.argsort(-shares, kind="stable")[:most].tolist()
         return [self._margin(_RESET, _TABLE[rule]) for rule in order if shares[rule]]
 
     def of_motion(self) -> Margin | None:
         """The closest."""
-        shares = self._peaks["share"][_MOTION]
+        shares = self._peaks.share[_MOTION]
         return self._margin(_MOTION, _TABLE[shares.argmax()]) if shares.any() else None
 
     def _margin(self, span: int, rule: Rule) -> Margin:
-        share, index, value, limit, time = (self._peaks[name].item(span, rule) for name in PEAKS.names or ())
+        peaks = self._peaks
+        columns = (peaks.share, peaks.index, peaks.value, peaks.limit, peaks.time)
+        share, index, value, limit, time = (column.item(span, rule) for column in columns)
         breach = describe(rule, int(index), value, limit)
         return Margin(
             rule=rule.name.lower(),

@@ -3,8 +3,8 @@
 from collections.abc import Generator
 
 from franka_sim._util.compiled.program import Step, call
-from franka_sim._util.compiled.structs import Struct, struct
-from franka_sim._util.jit import Array, kernel
+from franka_sim._util.compiled.structs import Array, Struct, struct
+from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.joints import Joints

@@ -3,14 +3,14 @@
 import errno
 
 from franka_sim._util.compiled import system
-from franka_sim._util.compiled.pointers import address_of, copy_bytes, record_at, struct_at, word_at
+from franka_sim._util.compiled.pointers import address_of, copy_bytes, struct_at, word_at
 from franka_sim._util.compiled.structs import Struct, struct
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.enums import RobotMode
-from franka_sim.robot.fci.robot import COMMAND, DT
-from franka_sim.robot.firmware.arm.records import State
+from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.cycle import Cycle, note_late, receive_command
 from franka_sim.robot.firmware.inbox import LONGEST, Inbox
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 PROBES = 3  # a read may swallow one or two on its way out; only one that is blocked takes them all
 SOONEST = DT / (PROBES + 1)
@@ -58,7 +58,7 @@ class Stream(Struct):
     command: int
 
 
-cycle_at, command_at, _inbox_at, _ids_at = struct_at(Cycle), record_at(COMMAND), struct_at(Inbox), struct_at(Ids)
+cycle_at, command_at, _inbox_at, _ids_at = struct_at(Cycle), struct_at(RobotCommand), struct_at(Inbox), struct_at(Ids)
 
 
 @kernel
@@ -69,7 +69,7 @@ def next_id(ids: Ids, time: int) -> int:
 
 
 @kernel
-def decide(stream: Stream, state: State, time_stands: bool) -> bool:
+def decide(stream: Stream, state: RobotState, time_stands: bool) -> bool:
     """Whether the client gets this tick's state. Returns whether its queue must be looked at first."""
     cycle = cycle_at(stream.cycle)
     if stream.socket < 0 or (stream.commands and (cycle.withholds_state or cycle.state_lost)):
@@ -84,7 +84,7 @@ def decide(stream: Stream, state: State, time_stands: bool) -> bool:
 
 
 @kernel
-def stamp(stream: Stream, state: State) -> None:
+def stamp(stream: Stream, state: RobotState) -> None:
     """Gives the packed state its id, and notes that it is sent now."""
     cycle = cycle_at(stream.cycle)
     next_id(_ids_at(stream.ids), cycle.time)

@@ -118,7 +118,7 @@ class RobotEndpoint(Endpoint):
             nonlocal started
             # libfranka names the mode of the last state that it read. But if that shows the very modes that it asked
             # for, from somebody else's motion, it takes the motion for its own.
-            misleading = asked == (state["motion_generator_mode"], state["controller_mode"])
+            misleading = asked == (state.motion_generator_mode, state.controller_mode)
             if stream and started and status == MoveStatus.CommandNotPossibleRejected and not misleading:
                 return stream.after_read(reject, time.monotonic())
             if stream and status == MoveStatus.MotionStarted:

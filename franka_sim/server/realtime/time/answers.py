@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from franka_sim._util.compiled.pointers import struct_at, word_at
-from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.structs import Ints, Struct, struct
 from franka_sim._util.compiled.system import DESCRIPTOR_WORDS, Arguments, monotonic, select, yield_processor
 from franka_sim._util.jit import kernel
 from franka_sim.robot.firmware.cycle import RUNNING, Cycle, awaits_answer
@@ -17,7 +17,7 @@ from franka_sim.server.realtime.fci.datagrams import Stream, command_at, cycle_a
 SPIN = 0.00015
 """Waking from a sleep costs more than a tick, so in lockstep a quick answer is awaited awake, for so long."""
 _MOST_BATCHES = 32
-_Set = Annotated[list[int], ctypes.c_int64 * DESCRIPTOR_WORDS]
+_Set = Annotated[Ints, DESCRIPTOR_WORDS]
 _stream_at = struct_at(Stream)
 
 

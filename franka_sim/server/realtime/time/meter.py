@@ -1,13 +1,12 @@
 """How fast the ticks run, and how long they take."""
 
 import bisect
-import ctypes
 from collections import deque
 from collections.abc import Callable
 from typing import Annotated
 
 from franka_sim._util.compiled.program import Step, call
-from franka_sim._util.compiled.structs import Field, Struct, field, struct
+from franka_sim._util.compiled.structs import Array, Field, Struct, field, struct
 from franka_sim._util.compiled.system import read_clock
 from franka_sim._util.jit import kernel
 from franka_sim.api.answers import TickTimes
@@ -26,7 +25,7 @@ class _Times(Struct):
     next_mark: float
     ticks: int
     timed: int
-    durations: Annotated[list[float], ctypes.c_double * _KEPT]
+    durations: Annotated[Array, _KEPT]
 
 
 @kernel

@@ -96,6 +96,6 @@ class Pushes:
                 continue
             push.ticks -= 1
             axes = self._plant.pose(frame)[:3, :3]
-            lever = self._plant.pose(link)[:3, :3] @ matrix(robot.state["F_T_EE"])[:3, 3]
+            lever = self._plant.pose(link)[:3, :3] @ matrix(robot.state.F_T_EE)[:3, 3]
             force = axes @ push.force
             self._plant.push(link, force.tolist(), (axes @ push.torque + np.cross(lever, force)).tolist())

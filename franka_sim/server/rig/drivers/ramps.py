@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.fci.enums import Controller, Generator
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
@@ -91,7 +91,7 @@ class AsyncPositions(_GovernedRamp):
         return self._arm.within_reach(self.target)
 
     def _at_rest(self) -> Array:
-        return np.array(self._state["q"])
+        return np.array(self._state.q)
 
 
 class ClippedVelocities(_GovernedRamp):
@@ -143,7 +143,7 @@ class JerkLimitedPositions(Ramp):
     def next(self, first: bool) -> list[float]:
         state, ruckig = self._in, self._ruckig
         if first:
-            state.current_position = self._arm.state["q_d"].tolist()
+            state.current_position = self._arm.state.q_d.tolist()
             state.current_velocity = state.current_acceleration = [0.0] * 7
             self._planner.reset()
         if first or self._arm.time % _REPLAN == 0:

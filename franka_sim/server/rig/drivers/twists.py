@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from franka_sim._util.jit import Array
+from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.mobile.base import Base
@@ -69,6 +69,6 @@ class ScaledTwist(Ramp):
         self.moving |= bool(self._target.any())
 
     def next(self, first: bool) -> Array:
-        last: Array = self._state["O_dP_EE_c"]
+        last: Array = self._state.O_dP_EE_c
         self.moving = bool(last.any() or self._target.any())
         return _towards(self._target, last, _TWIST_ACCELERATION, self._limits)

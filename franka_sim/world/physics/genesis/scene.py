@@ -10,8 +10,8 @@ import genesis as gs
 import mujoco
 import numpy as np
 
+from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
-from franka_sim._util.jit import Array
 from franka_sim.world.physics.mujoco.scene import RUBBER
 from franka_sim.world.physics.plant import GRAVITY, TIMESTEP, Ids
 from franka_sim.world.physics.props import Props

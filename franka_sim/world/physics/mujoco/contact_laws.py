@@ -11,7 +11,6 @@
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated
 
 import mujoco
 import numpy as np
@@ -19,8 +18,8 @@ import numpy as np
 from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.pointers import copy_bytes, int_at, real_at, reals_at, word_at
 from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import Array, Record, helper, kernel
+from franka_sim._util.compiled.structs import Array, Struct, Table, field, struct, table
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import ZERO, Vector, add, cross, dot, load, store
 from franka_sim.world.physics.contacts import ROW, Buffer, Extent
 from franka_sim.world.physics.mujoco.layouts import layout
@@ -28,11 +27,28 @@ from franka_sim.world.physics.mujoco.scene import CONTACT_TIME
 from franka_sim.world.physics.plant import TIMESTEP, Ids
 from franka_sim.world.physics.props import Props
 
-_BODY = np.dtype([("parent", "i8"), ("root", "i8"), ("first_dof", "i8"), ("dofs", "i8")])
-_SURFACE = np.dtype([("body", "i8"), ("owner", "i8"), ("friction", "f8"), ("give", "f8"), ("flow", "f8")])
-"""Of a geom. Its friction is 0 unless the scene sets it. `give` is 1 / stiffness and `flow` 1 / damping; 0 is hard."""
-_Bodies = Annotated[Record, _BODY, "array"]
-_Surfaces = Annotated[Record, _SURFACE, "array"]
+
+@struct
+class _Body(Struct):
+    parent: int
+    root: int
+    first_dof: int
+    dofs: int
+
+
+@struct
+class _Surface(Struct):
+    """A geom's surface."""
+
+    body: int
+    owner: int
+    friction: float  # 0 unless the scene sets it
+    give: float  # 1 / stiffness; 0 is hard
+    flow: float  # 1 / damping
+
+
+_Bodies = Table[_Body]
+_Surfaces = Table[_Surface]
 # The columns of a packed contact: two geoms, its first row, its count of rows, the normal force that its friction
 # follows (-1 unless it slides), five coefficients, its point, its frame and its cone's slope.
 _FIRST_ROW, _ROWS, _LOAD, _FRICTION, _POINT, _FRAME, _MU, _WIDTH = 2, 3, 4, 5, 10, 13, 22, 23
@@ -281,10 +297,10 @@ class ContactLaws:
         """`owners` names each geom's prop or robot. A step has `most` contacts at most."""
         self._model, self._data, self._packed = model, data, np.empty(most * _WIDTH)
         self._solver, self.last = _locate(data, self._packed), Buffer(most * _WIDTH)
-        bodies = np.zeros(model.nbody, _BODY)
+        bodies = table(_Body, model.nbody)
         bodies["parent"], bodies["root"] = model.body_parentid, model.body_rootid
         bodies["first_dof"], bodies["dofs"] = model.body_dofadr, model.body_dofnum
-        self._surfaces = surfaces = np.zeros(model.ngeom, _SURFACE)
+        self._surfaces = surfaces = table(_Surface, model.ngeom)
         surfaces["body"], surfaces["owner"] = model.geom_bodyid, np.unique(owners, return_inverse=True)[1]
         surfaces["friction"] = self._frictions = set_frictions(model, owners, props)
         for name, prop in (*props.furniture.items(), *props.objects.items()):

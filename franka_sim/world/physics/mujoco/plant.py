@@ -1,6 +1,5 @@
 """The plant on MuJoCo."""
 
-import ctypes
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import numpy as np
 from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.pointers import compare_bytes, copy_bytes
 from franka_sim._util.compiled.program import Step, call, unless, when
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.structs import Ints, Struct, field, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
 from franka_sim.robot.description.robots import Description
@@ -27,9 +26,9 @@ class _Known(Struct):
     """The state on which the step's first half has run. Any other was written from outside."""
 
     holds: bool
-    parts: Annotated[list[int], ctypes.c_int64 * _PARTS]
-    copies: Annotated[list[int], ctypes.c_int64 * _PARTS]
-    sizes: Annotated[list[int], ctypes.c_int64 * _PARTS]
+    parts: Annotated[Ints, _PARTS]
+    copies: Annotated[Ints, _PARTS]
+    sizes: Annotated[Ints, _PARTS]
 
 
 @kernel

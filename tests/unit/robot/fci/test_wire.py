@@ -12,8 +12,9 @@ from franka_sim.robot.fci.framing import Decoder, MalformedFrame, Request
 from franka_sim.robot.fci.gripper import GRIPPER
 from franka_sim.robot.fci.packing import Packer
 from franka_sim.robot.fci.records import record_dtype
-from franka_sim.robot.fci.robot import CARTESIAN_LIMIT, PROTOCOLS, ROBOT, STATE, robot_state
+from franka_sim.robot.fci.robot import CARTESIAN_LIMIT, COMMAND, PROTOCOLS, ROBOT, STATE, robot_state
 from franka_sim.robot.fci.vacuum import VACUUM
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 MEASURED = "../reference/fci-layouts.json"
 
@@ -103,3 +104,7 @@ def test_requests_survive_any_split(cuts):
 def test_a_bad_header_is_refused_before_its_payload(command, size):
     with pytest.raises(MalformedFrame):
         list(Decoder(ROBOT).feed(ROBOT.header.build({"command": command, "command_id": 0, "size": size})))
+
+
+def test_the_firmwares_records_have_the_protocols_fields():
+    assert (RobotState.DTYPE, RobotCommand.DTYPE) == (STATE, COMMAND)

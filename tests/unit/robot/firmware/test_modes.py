@@ -6,14 +6,13 @@ import itertools
 import pytest
 from support.process import ROOT
 
-from franka_sim._util.jit import new_record
 from franka_sim.robot.fci.enums import Command, RobotMode
-from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.modes import ACCEPTED, TRANSITIONS, Modes, Trigger
+from franka_sim.robot.firmware.records import RobotState
 
 
 def after(*triggers, ready=RobotMode.Idle):
-    modes = Modes(state := new_record(STATE))
+    modes = Modes(state := RobotState())
     modes.set_ready(ready, "")
     for trigger in triggers:
         modes.fire(trigger)

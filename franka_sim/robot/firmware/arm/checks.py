@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from franka_sim._util.jit import Array, helper, kernel
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import add, cross, dot, load, load_pose, norm, turn_between
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.generators import speed_limit
 from franka_sim.robot.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, solve_gram, times_jacobian
-from franka_sim.robot.firmware.arm.records import ArmData, Command, State
+from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.arm.self_collision import check_clearance
 from franka_sim.robot.firmware.arm.settings import matrix
+from franka_sim.robot.firmware.records import RobotCommand, RobotState
 from franka_sim.robot.firmware.safety.breaches import BreachData, bound, note, note_share
 from franka_sim.robot.firmware.safety.rules import Rule, Trait, having
-from franka_sim.robot.firmware.safety.self_collision import check_clearance
 
 TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
@@ -28,12 +30,12 @@ _JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
 _RACING = having(Trait.AFTER_IK | Trait.RANGE)
 
 
-def start_from_here(arm: ArmData, state: State, breaches: BreachData) -> None:
+def start_from_here(arm: ArmData, state: RobotState, breaches: BreachData) -> None:
     """Readies the checks for a motion. An arm that braked to rest beyond a limit may move back from there."""
-    arm["lowest"] = np.minimum(arm["lower"], np.minimum(state["q"], state["q_d"]) - 1e-3)
-    arm["highest"] = np.maximum(arm["upper"], np.maximum(state["q"], state["q_d"]) + 1e-3)
-    arm["least_clearance"], arm["least_singular_value"] = -np.inf, 1.0
-    arm["least_clearance"] = min(0.0, check_clearance(arm, breaches) - 1e-3)
+    arm.lowest = np.minimum(arm.lower, np.minimum(state.q, state.q_d) - 1e-3)
+    arm.highest = np.maximum(arm.upper, np.maximum(state.q, state.q_d) + 1e-3)
+    arm.least_clearance, arm.least_singular_value = -np.inf, 1.0
+    arm.least_clearance = min(0.0, check_clearance(arm, breaches) - 1e-3)
 
 
 def gap(a: Array, b: Array) -> tuple[float, float]:
@@ -93,7 +95,7 @@ def _roomy(arm: ArmData, without: int) -> bool:
 
 
 @kernel
-def check_joints(arm: ArmData, state: State, breaches: BreachData, is_position: bool) -> None:
+def check_joints(arm: ArmData, state: RobotState, breaches: BreachData, is_position: bool) -> None:
     for i in range(7):
         slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
         bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
@@ -103,7 +105,9 @@ def check_joints(arm: ArmData, state: State, breaches: BreachData, is_position: 
 
 
 @kernel
-def check_cartesian(arm: ArmData, state: State, command: Command, breaches: BreachData, is_pose: bool) -> None:
+def check_cartesian(
+    arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData, is_pose: bool
+) -> None:
     if is_pose:
         matrix = command.O_T_EE_c
         x, y, z, _ = load_pose(matrix)
@@ -139,7 +143,7 @@ def check_cartesian(arm: ArmData, state: State, command: Command, breaches: Brea
 
 
 @kernel
-def follow_torque(arm: ArmData, state: State, command: Command, breaches: BreachData) -> None:
+def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData) -> None:
     for i in range(7):
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
         bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
@@ -147,7 +151,7 @@ def follow_torque(arm: ArmData, state: State, command: Command, breaches: Breach
 
 
 @kernel
-def check_measured(arm: ArmData, state: State, breaches: BreachData) -> None:
+def check_measured(arm: ArmData, state: RobotState, breaches: BreachData) -> None:
     """What the arm really does. A force above its upper threshold also sets its collision flag."""
     upper = arm.thresholds[arm.phase, 1]
     power = 0.0
