@@ -1,18 +1,16 @@
 """The readiness check: connects to a robot over FCI as a client does, and waits for one state."""
 
-import socket
 import time
 from dataclasses import dataclass
 
-from franka_sim.robot.fci.enums import Command, ConnectStatus
-from franka_sim.robot.fci.robot import PORT, ROBOT, robot_state
-from franka_sim.robot.fci.versions import LATEST, LIBFRANKA
+from franka_sim.robot.fci.handshake import state_datagrams
+from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
 
 __all__ = ["HealthCheckError", "HealthReport", "check_server"]
 
 
 class HealthCheckError(Exception):
-    """No handshake and state came in time."""
+    """The robot did not complete a handshake and send a state in time. The message has the last cause."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +36,8 @@ def check_server(host: str = "127.0.0.1", port: int = PORT, timeout: float = 30.
         time.sleep(0.05)
 
 
-def _attempt(host: str, port: int, timeout: float, asked: int = LATEST) -> HealthReport:
-    with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-        tcp.settimeout(timeout)
-        udp.settimeout(timeout)
-        tcp.connect((host, port))
-        udp.bind((tcp.getsockname()[0], 0))
-        tcp.sendall(ROBOT.request(Command.Connect, 0, version=asked, udp_port=udp.getsockname()[1]))
-        size = ROBOT.header.sizeof() + 3
-        with tcp.makefile("rb") as stream:
-            response = stream.read(size)
-        if len(response) < size or ROBOT.header.parse(response).size != size:
-            raise HealthCheckError("what answers there does not speak FCI")
-        version = int.from_bytes(response[-2:], "little")
-        if response[-3] != ConnectStatus.Success:
-            if version in LIBFRANKA and version < asked:
-                return _attempt(host, port, timeout, version)
-            raise HealthCheckError(f"it speaks protocol {version}, not {asked}")
-        try:
-            state = udp.recv(4096)
-        except TimeoutError:
-            raise HealthCheckError(
-                "no state came: a firewall drops UDP, or it is a Panda with another client"
-            ) from None
-        if len(state) != (expected := robot_state(asked).sizeof()):
-            raise HealthCheckError(f"its state has {len(state)} bytes, not {expected}")
-        return HealthReport(version, len(state))
+def _attempt(host: str, port: int, timeout: float) -> HealthReport:
+    version, state = next(state_datagrams(host, port, PROTOCOLS, timeout))
+    if len(state) != (expected := robot_state(version).sizeof()):
+        raise HealthCheckError(f"its state has {len(state)} bytes, not {expected}")
+    return HealthReport(version, len(state))
