@@ -13,6 +13,7 @@ import logging
 import os
 import random
 import re
+import runpy
 import shutil
 import struct
 import sys
@@ -41,11 +42,11 @@ from franka_sim.robot.fci.vacuum import VACUUM, VACUUM_STATE
 from franka_sim.robot.tools.fci_tool import FciTool
 from franka_sim.robot.tools.robotiq.modbus import Modbus
 from franka_sim.server.rig.drivers.controls import Controls
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
 from franka_sim.world.scene.loader import load_scene
 
+LocalClient = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/local_client.py"))["LocalClient"]
 # Numba cannot compile instrumented code, so the modules with kernels are left out.
 _WATCHED = {
     "robot.fci": "framing",

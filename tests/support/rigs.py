@@ -4,9 +4,9 @@ import numpy as np
 
 from franka_sim._util.paths import SCENES
 from franka_sim.robot.fci.enums import Command, Error, Generator
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import SINGLE, RigConfig
+from support.local_client import LocalClient
 from support.process import PHYSICS
 
 FIELD = {

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import idle, move_by, scene_file
 
 import franka_sim
 from franka_sim._util.rigid import transform
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import trimesh
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import idle, move_by, scene_file
 
 import franka_sim
 from franka_sim.cli.server.options import parse_options
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 
 # Each is a bar of 2 x 2 x 10 cm and 0.3 kg along the flange's z axis, with its TCP at the tip.

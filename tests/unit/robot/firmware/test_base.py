@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import client, errors, idle, matrix, run, smooth
 
@@ -13,7 +14,6 @@ from franka_sim.api.errors import BadValue
 from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, Status
 from franka_sim.robot.firmware.mobile.swerve import STEERING_RATE
 from franka_sim.server.rig.drivers.controls import Controls
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.loader import load_scene

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import client, errors, idle, run, scene_file
 
 from franka_sim.robot.fci.enums import Command, Generator
 from franka_sim.server.rig.drivers.controls import Controls
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.loader import load_scene

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.rigs import client, errors
 
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator
 from franka_sim.server.realtime.time.clock import SLACK, Clock
 from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.scheduler import Figures, Thread
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.world.scene.config import DUO
 
 

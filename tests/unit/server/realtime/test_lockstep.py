@@ -6,6 +6,7 @@ import math
 import socket
 
 import pytest
+from support.local_client import LocalClient
 from support.rigs import client, errors
 
 from franka_sim._util.compiled.program import Program
@@ -16,7 +17,6 @@ from franka_sim.robot.fci.robot import WIRE_STATE
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.time.lockstep import STANDOFF, Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.world.scene.config import DUO
 
 

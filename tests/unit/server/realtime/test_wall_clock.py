@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from support.local_client import LocalClient
 from support.rigs import FIELD, client, errors, idle, shifted, smooth, unit
 
 from franka_sim.robot.fci.enums import Controller, Generator
 from franka_sim.server.realtime.time.clock import SLACK, Clock
 from franka_sim.server.realtime.time.lag import Lag
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.world.scene.config import MOBILE_DUO, SINGLE
 
 JOINT_POSITION, JOINT_VELOCITY, POSE, TWIST, TORQUE = list(Generator)[1:]

@@ -5,13 +5,13 @@ import os
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.rigs import errors
 
 from franka_sim._util.errors import ReflexError
 from franka_sim.apps.learning.actions import Actions
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.server.rig.drivers.controls import Controls
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import errors, idle, move_by, run, set_thresholds, smooth, unit
 
@@ -14,7 +15,6 @@ from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, RobotMode
 from franka_sim.robot.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.server.rig import faults, report
 from franka_sim.server.rig.drivers.controls import Controls
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 from franka_sim.world.scene.schema import Sensors

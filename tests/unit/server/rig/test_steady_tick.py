@@ -4,9 +4,9 @@ import sys
 from dataclasses import replace
 
 import pytest
+from support.local_client import LocalClient
 
 from franka_sim.robot.fci.enums import Controller, Generator
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 

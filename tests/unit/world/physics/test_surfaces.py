@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import errors, idle, move_by, run, set_thresholds, shifted, smooth, unit
 
 from franka_sim._util.errors import SetupError
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator
 from franka_sim.server.rig import report
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 

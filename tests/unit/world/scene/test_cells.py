@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from support.local_client import LocalClient
 from support.process import PHYSICS
 from support.rigs import idle, move_joints, scene_file, unit
 
 import franka_sim
 from franka_sim.cli.server.options import parse_options
 from franka_sim.server.rig import episode_sampler
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import export_rig, import_rig

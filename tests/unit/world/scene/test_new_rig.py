@@ -3,13 +3,13 @@
 import math
 
 import pytest
+from support.local_client import LocalClient
 from support.rigs import move_joints, unit
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim.cli.server.options import parse_options
 from franka_sim.server.rig import episode_sampler, report
-from franka_sim.server.rig.drivers.local_client import LocalClient
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.presets import PRESETS, read_preset
 

@@ -13,7 +13,7 @@ _DEVIATION = {"translation": 10.0, "rotation": 3.12, "elbow": 2 * np.pi}  # what
 class LocalClient:
     """Sends one robot the requests and commands of a protocol version, packed as on the wire, and ticks the rig.
 
-    It adds no ramp and no check, so it can break any rule. To move a robot to set-points, use `SetPointDriver`.
+    It adds no ramp and no check, so it can break any rule.
     """
 
     def __init__(self, rig: SimulatedRig, role: str, protocol: int = LATEST) -> None:
