@@ -22,17 +22,15 @@ from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.scene.loader import blaming, read_toml
 
-STALE = 1.0  # s
+STALE = 1.0  # s without a sample, after which the source counts as silent
 _SOONEST = 0.009  # s between samples of one joint, so that a 1 kHz source does not flood the tick
 _STRETCH = 1.25  # of the source's period, so that a sample that is a little late causes no halt
-
-
 _TABLE_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Alias(Strict):
-    """A source's joint is our joint `to`, at `scale` times its position plus `offset`."""
+    """Maps a source's joint to ours: the position of `to` is scale * the source's position + offset."""
 
     to: str
     scale: float = 1.0
@@ -41,7 +39,7 @@ class Alias(Strict):
 
 @dataclass(frozen=True)
 class JointTable(Strict):
-    """The file of --mirror-map, by the source's names."""
+    """The file of --mirror-map: an alias for each of the source's joints that needs one."""
 
     version: int
     joints: dict[str, Alias] = field(default_factory=dict)
@@ -86,7 +84,8 @@ class Relay:
                 self._relay(*self._samples.get(timeout=STALE))
             except queue.Empty:
                 self._once(f"no data from {self._status['source']} for {STALE:g} s; the rig holds still")
-                self._status["stale"], self._status["rate"] = True, 0.0
+                self._status["stale"] = True
+                self._status["rate"] = 0.0
                 self._arrivals.clear()
                 self._send({}, 1)
 
@@ -109,7 +108,8 @@ class Relay:
         ramp = _STRETCH * min(max(period, _SOONEST), 0.2)
         self._status["stale"] = False
         if len(group) == max(map(len, self._arrivals)):
-            self._status["rate"], self._status["lag"] = round(1 / max(period, 1e-4), 1), round(age + ramp, 4)
+            self._status["rate"] = round(1 / max(period, 1e-4), 1)
+            self._status["lag"] = round(age + ramp, 4)
         self._send(positions, round(ramp * 1000))
 
     def _translated(self, given: Mapping[str, float]) -> dict[str, float]:
@@ -117,7 +117,8 @@ class Relay:
         for name, value in given.items():
             alias = self._aliases.get(name) or Alias(name)
             if alias.to in self._ranges:
-                (lower, upper), value = self._ranges[alias.to], value * alias.scale + alias.offset
+                lower, upper = self._ranges[alias.to]
+                value = value * alias.scale + alias.offset
                 if not lower - 0.01 <= value <= upper + 0.01:
                     self._once(f"{name!r} leaves its range of {lower:g} to {upper:g}; --mirror-map can scale it")
                 if math.isfinite(value):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.apps.recording.flight.reader import Flight
 from franka_sim.robot.description.robots import ArmDescription, Description
 from franka_sim.robot.description.tool import ToolDescription
@@ -24,9 +25,9 @@ from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.robot.tools.kinds import fci_channel
 
 Emit = Callable[[Mapping[str, float], float], None]
-"""Takes positions by name, and their age in seconds."""
-_FCI_STRIDE = 10  # states
-_RETRY = 0.5
+"""A function that takes joint positions by name, and their age in seconds."""
+_FCI_STRIDE = 10  # one state in so many is passed on
+_RETRY = 0.5  # s between attempts to connect
 _CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.yaw"}
 
 
@@ -56,15 +57,14 @@ def open_source(
 
 
 def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[[], None]:
-    from franka_sim._util.extras import require
-
     require("ros2", "--mirror ros2")
-    from franka_sim.apps.ros.dds import Node
+    from franka_sim.apps.ros.dds import Node, Subscriber
+    from franka_sim.apps.ros.samples import JointState
 
     if topic in own:
         raise SetupError(f"--mirror: --ros2 publishes {topic} itself; move that with --ros2-namespace")
     node = Node(network)
-    subscriber = node.subscriber(topic, "sensor_msgs/JointState")
+    subscriber: Subscriber[JointState] = node.subscriber(topic, "sensor_msgs/JointState")
 
     def listen(_: Node = node) -> None:
         while True:

@@ -19,7 +19,7 @@ from franka_sim.server.ipc.messages.view import Warn
 from franka_sim.server.renderer import SensorRenderer
 from franka_sim.world.sensors.mounts import LIDARS
 
-_POLL = 0.004
+_POLL = 0.004  # s
 _CAMERA_TYPES = {"camera_info": "sensor_msgs/CameraInfo"}
 
 
@@ -41,40 +41,44 @@ class RosBridge:
     """A ROS node that observes the rig every few ms, publishes the topics that are due, and passes commands on."""
 
     def __init__(self, server: ServerCaller, setup: RosSetup) -> None:
-        self._server, self._rig, self._space, self._rates = server, setup.rig, setup.namespace, setup.rates
-        self._station = setup.station
-        self._sensors, self.node = SensorRenderer(setup.rig), Node(setup.network)
+        self._server = server
+        self._setup = setup
+        self._sensors = SensorRenderer(setup.rig)
+        self.node = Node(setup.network)
         self._scenery = scenery = self._sensors.scenery
         self._description = description = scenery.description
-        self._commands = RosCommands(self.node, self._space, description, server)
+        self._commands = RosCommands(self.node, setup.namespace, description, server)
         topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
         if description.base:
             topics |= {"odom": "nav_msgs/Odometry", "ground_truth": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
             topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
-        self._topics = {name: self.node.publisher(f"{self._space}/{name}", kind) for name, kind in topics.items()}
+        self._topics = {name: self.node.publisher(f"{setup.namespace}/{name}", kind) for name, kind in topics.items()}
         self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
 
     def run(self) -> None:
         self._latest = self._server.call(Observe())
         self._sensors.at(self._latest)
         self._frames = Frames(self._scenery)
-        self._neighbours = Neighbours(self.node, self._space, self._description, self._frames)
+        self._neighbours = Neighbours(self.node, self._setup.namespace, self._description, self._frames)
         threading.Thread(target=self._neighbours.watch, args=[self._server], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()
         jobs = {"joint_states": self._joint_states, "tf": self._tf}
         jobs |= {"odom": self._odometry, "imu": self._imu, "lidars": self._lidars} if self._description.base else {}
-        schedule, ticked_at, said_at, last = _Schedule(self._rates, jobs), -1, 0.0, -1
+        schedule = _Schedule(self._setup.rates, jobs)
+        ticked_at = last = -1  # robot time in ms of the last /clock, and of the last observation
+        said_at = 0.0  # wall time of the last /clock
         while True:
             self._latest = seen = self._server.call(Observe())
-            now, elapsed = time.monotonic(), seen.elapsed
+            now = time.monotonic()
             # While time stands, the last instant is repeated, for those who have just joined.
-            standing = elapsed == last and now > said_at + 0.2
-            if standing or elapsed >= ticked_at + 1000 / self._rates["clock"]:
-                self._clock.publish(message("rosgraph_msgs/Clock", clock=messages.time_of(elapsed)))
-                ticked_at, said_at = elapsed, now
-            if standing and self._rates["joint_states"]:
+            standing = seen.elapsed == last and now > said_at + 0.2
+            if standing or seen.elapsed >= ticked_at + 1000 / self._setup.rates["clock"]:
+                self._clock.publish(message("rosgraph_msgs/Clock", clock=messages.time_of(seen.elapsed)))
+                ticked_at = seen.elapsed
+                said_at = now
+            if standing and self._setup.rates["joint_states"]:
                 self._joint_states(seen)
-            last = elapsed
+            last = seen.elapsed
             schedule.run(seen)
             self._commands.serve(seen)
             time.sleep(_POLL)
@@ -91,8 +95,8 @@ class RosBridge:
                 self._topics["tf"].publish(messages.transforms(seen.elapsed, frames))
 
     def _odometry(self, seen: Observation) -> None:
-        estimate, truth, base = self._topics["odom"], self._topics["ground_truth"], self._description.base
-        if base and (estimate.is_wanted or truth.is_wanted):
+        estimate, truth = self._topics["odom"], self._topics["ground_truth"]
+        if (base := self._description.base) and (estimate.is_wanted or truth.is_wanted):
             pose = self._sensors.at(seen).pose(BASE_LINK)
             believed = odometry.estimated_pose(seen, pose), odometry.estimated_twist(seen, base)
             estimate.publish(messages.odometry(seen.elapsed, ODOM, BASE_LINK, *believed))
@@ -106,29 +110,31 @@ class RosBridge:
         for name in LIDARS:
             if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted:
                 scan = self._sensors.scan(seen, name)
-                topic.publish(messages.laser_scan(seen.elapsed, f"lidar_{name}", scan, 1 / self._rates["lidars"]))
+                topic.publish(messages.laser_scan(seen.elapsed, f"lidar_{name}", scan, 1 / self._setup.rates["lidars"]))
 
     def _run_cameras(self) -> None:
         """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""
-        sensors = SensorRenderer(self._rig)
-        cameras, config = sensors.renderer, sensors.scenery.config
+        sensors = SensorRenderer(self._setup.rig)
+        cameras = sensors.renderer
+        config = sensors.scenery.config
         topics = {
             topic: self.node.publisher(topic.name, _CAMERA_TYPES.get(topic.part, "sensor_msgs/Image"), "latest")
-            for topic in camera_topics(config, sensors.scenery.camera_links, self._space, self._station)
+            for topic in camera_topics(config, sensors.scenery.camera_links, self._setup.namespace, self._setup.station)
         }
 
         def publish(seen: Observation) -> None:
             for (_, name, part), topic in topics.items():
                 if topic.is_wanted:
                     sensors.at(seen)
-                    stamp, size = (seen.elapsed, optical_frame(config, name)), cameras.size(name)
+                    stamp = (seen.elapsed, optical_frame(config, name))
+                    size = cameras.size(name)
                     if part == "camera_info":
                         topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *size)))
                     else:
                         draw = cameras.depth if part == "depth" else cameras.colour
                         topic.publish(messages.image(*stamp, draw(name, *size)))
 
-        schedule = _Schedule(self._rates, {"cameras": publish})
+        schedule = _Schedule(self._setup.rates, {"cameras": publish})
         try:
             while not self._server.closed.wait(_POLL):
                 schedule.run(self._latest)

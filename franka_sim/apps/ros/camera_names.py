@@ -9,6 +9,8 @@ Part = Literal["image_raw", "depth", "camera_info"]
 
 
 class CameraTopic(NamedTuple):
+    """A topic's full name, and the camera and the part of its output that the topic carries."""
+
     name: str
     camera: str
     part: Part
@@ -20,7 +22,7 @@ def optical_frame(config: RigConfig, camera: str) -> str:
 
 
 def camera_topics(config: RigConfig, cameras: Iterable[str], namespace: str, station: bool) -> list[CameraTopic]:
-    """With `station`, those of Franka's station come beside the usual ones. Of two with one name, the first counts."""
+    """Every camera's topics; with `station`, also under the names of Franka's station. No name is used twice."""
     found: dict[str, CameraTopic] = {}
     for camera in sorted(cameras, key=lambda name: name not in config.scene.cameras):
         for part, name in _names(config, camera, station):
@@ -30,7 +32,8 @@ def camera_topics(config: RigConfig, cameras: Iterable[str], namespace: str, sta
 
 
 def _names(config: RigConfig, camera: str, station: bool) -> Iterator[tuple[Part, str]]:
-    own, folder = config.scene.cameras.get(camera), f"cameras/{camera.replace('-', '_')}"
+    own = config.scene.cameras.get(camera)
+    folder = f"cameras/{camera.replace('-', '_')}"
     image = (own and own.image_topic) or f"{folder}/image_raw"
     yield "image_raw", image
     yield "depth", (own and own.depth_topic) or f"{folder}/depth"
@@ -41,5 +44,5 @@ def _names(config: RigConfig, camera: str, station: bool) -> Iterator[tuple[Part
 
 
 def _info_beside(image: str) -> str:
-    """Where image_transport looks for it."""
+    """The camera_info topic that image_transport pairs with an image topic."""
     return "".join(image.rpartition("/")[:2]) + "camera_info"

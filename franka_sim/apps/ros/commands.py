@@ -4,8 +4,8 @@ import math
 import time
 
 from franka_sim.api.errors import Refused
-from franka_sim.apps.ros.dds import Node
-from franka_sim.apps.ros.samples import JointState, Time, Twist
+from franka_sim.apps.ros.dds import Node, Subscriber
+from franka_sim.apps.ros.samples import JointState, Time, Twist, TwistStamped
 from franka_sim.robot.description.robots import Description
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Aim, Observation, Observe, Targets
@@ -33,11 +33,13 @@ class RosCommands:
     """Checks each message, and passes it on. A bad or refused one is left out, with a warning in the log."""
 
     def __init__(self, node: Node, namespace: str, description: Description, server: ServerCaller) -> None:
-        self._description, self._server = description, server
-        self._targets = node.subscriber(f"{namespace}/joint_targets", "sensor_msgs/JointState")
+        self._description = description
+        self._server = server
+        self._targets: Subscriber[JointState] = node.subscriber(f"{namespace}/joint_targets", "sensor_msgs/JointState")
         if description.base:
-            self._twists = node.subscriber(f"{namespace}/cmd_vel", "geometry_msgs/Twist")
-            self._stamped_twists = node.subscriber(f"{namespace}/cmd_vel_stamped", "geometry_msgs/TwistStamped")
+            self._twists: Subscriber[Twist] = node.subscriber(f"{namespace}/cmd_vel", "geometry_msgs/Twist")
+            topic = f"{namespace}/cmd_vel_stamped"
+            self._stamped_twists: Subscriber[TwistStamped] = node.subscriber(topic, "geometry_msgs/TwistStamped")
         self._joints = {joint.name: joint for arm in description.arms.values() for joint in arm.driven_joints}
         self._joints |= {description.base.lift.name: description.base.lift} if description.base else {}
         self._goals: dict[str, list[float]] = {}

@@ -6,9 +6,10 @@ import os
 import struct
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, overload
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 from uuid import UUID
 
+import numpy as np
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
 from cyclonedds.core import InstanceState, Policy, Qos
 from cyclonedds.domain import Domain, DomainParticipant
@@ -39,8 +40,6 @@ QOS = {
     ),
 }
 _PRIMITIVES = {"string": str, "bool": bool, "byte": types.uint8, "char": types.uint8}
-
-
 _S = TypeVar("_S", bound=samples.Sample, covariant=True)
 
 
@@ -50,10 +49,32 @@ class RosMessage(Protocol):
     __msgtype__: ClassVar[str]
 
 
-def message(kind: str, **fields: object) -> RosMessage:
-    """`kind` is as in std_msgs/String."""
-    built: RosMessage = STORE.types[kind.replace("/", "/msg/")](**fields)
-    return built
+def message(kind: str, *values: object, **fields: object) -> RosMessage:
+    """A message such as std_msgs/String, from its fields in their order or by name. Those left out are zero.
+
+    A field that is itself a message may be given as the sequence of its own fields.
+    """
+    build, zeros, nested = _recipe(kind)
+    if len(values) == len(zeros) and not nested:
+        return build(*values)
+    fields = zeros | dict(zip(zeros, values, strict=False)) | fields
+    for field, inner in nested:
+        if isinstance(given := fields[field], tuple | list):
+            fields[field] = message(inner, *given)
+    return build(**fields)
+
+
+@functools.cache
+def _recipe(kind: str) -> tuple[Callable[..., RosMessage], dict[str, object], list[tuple[str, str]]]:
+    """A message's class, the zero of each field, and the kinds of the fields that are messages."""
+    nodes = STORE.fielddefs[name := kind.replace("/", "/msg/")][1]
+    zeros: dict[str, object] = {field: "" if node[1][0] == "string" else 0 for field, node in nodes}
+    for field, (what, detail) in nodes:
+        if what != Nodetype.BASE:  # rosbags wants NumPy arrays of numbers, and lists of all else
+            is_numbers = what != Nodetype.NAME and detail[0][0] == Nodetype.BASE and detail[0][1][0] != "string"
+            zeros[field] = np.zeros(detail[1], detail[0][1][0]) if is_numbers else []
+    nested = [(field, detail.replace("/msg/", "/")) for field, (what, detail) in nodes if what == Nodetype.NAME]
+    return STORE.types[name], zeros, nested
 
 
 @functools.cache
@@ -66,9 +87,8 @@ def _idl(kind: str) -> Any:
             return _PRIMITIVES.get(detail[0]) or getattr(types, detail[0])
         if what == Nodetype.NAME:
             return _idl(detail)
-        return (
-            types.array[member(detail[0]), detail[1]] if what == Nodetype.ARRAY else types.sequence[member(detail[0])]
-        )
+        element = member(detail[0])
+        return types.array[element, detail[1]] if what == Nodetype.ARRAY else types.sequence[element]
 
     package, _, name = kind.split("/")
     fields = {field: member(node) for field, node in STORE.fielddefs[kind][1]}
@@ -93,23 +113,8 @@ class Node:
         kind = kind.replace("/", "/msg/")
         return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos)), kind)
 
-    @overload
-    def subscriber(
-        self, topic: str, kind: Literal["sensor_msgs/JointState"], qos: str = ...
-    ) -> "Subscriber[samples.JointState]": ...
-    @overload
-    def subscriber(
-        self, topic: str, kind: Literal["geometry_msgs/Twist"], qos: str = ...
-    ) -> "Subscriber[samples.Twist]": ...
-    @overload
-    def subscriber(
-        self, topic: str, kind: Literal["geometry_msgs/TwistStamped"], qos: str = ...
-    ) -> "Subscriber[samples.TwistStamped]": ...
-    @overload
-    def subscriber(
-        self, topic: str, kind: Literal["tf2_msgs/TFMessage"], qos: str = ...
-    ) -> "Subscriber[samples.TFMessage]": ...
-    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber[samples.Sample]":
+    def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber[Any]":
+        """Callers annotate the result with the class in `samples` that suits `kind`."""
         return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos)))
 
     def graph(self) -> "Graph":
@@ -125,7 +130,9 @@ class Publisher:
     """Writes messages to one topic."""
 
     def __init__(self, new_writer: Callable[[], DataWriter], kind: str) -> None:
-        self._new_writer, self._writer, self._kind = new_writer, new_writer(), kind
+        self._new_writer = new_writer
+        self._writer = new_writer()
+        self._kind = kind
         self._sample = _idl(kind)(*[None] * len(dataclasses.fields(_idl(kind))))
 
     @property
@@ -146,7 +153,8 @@ class Publisher:
 
         Returns whether all have it. It gives up after that many seconds, or as soon as `is_safe` fails.
         """
-        deadline, delivered = time.monotonic() + seconds, False
+        deadline = time.monotonic() + seconds
+        delivered = False
         if is_safe():
             self.publish(content)
             while not (delivered := self._is_acknowledged()) and time.monotonic() < deadline and is_safe():
@@ -163,6 +171,8 @@ class Publisher:
 
 
 class Subscriber(Generic[_S]):
+    """Reads the messages of one topic."""
+
     def __init__(self, reader: DataReader) -> None:
         self._reader = reader
 
@@ -179,10 +189,12 @@ class Subscriber(Generic[_S]):
 
 
 class DdsEndpoint(NamedTuple):
+    """A publisher or a subscriber in another process."""
+
     process: UUID
-    """Its DDS participant, which all nodes of a process share."""
+    """The DDS participant, which all nodes of a process share."""
     topic: str
-    """As ROS names it. A service has two, which end in Request and Reply."""
+    """The topic's name in ROS. A service has two, which end in Request and Reply."""
     kind: str
     publishes: bool
 

@@ -11,7 +11,8 @@ from franka_sim._util.errors import SetupError
 
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _WIDE = ("SUBNET", "SYSTEM_DEFAULT")
-_FIRST_PORT, _PORTS_OF_A_DOMAIN = 7400, 250  # by the RTPS standard
+_FIRST_PORT = 7400  # by the RTPS standard
+_PORTS_OF_A_DOMAIN = 250
 
 
 def configuration(environment: Mapping[str, str], network: bool = False) -> tuple[int, str]:

@@ -14,20 +14,24 @@ from franka_sim.world.sensors.scenery import Scenery
 
 ODOM = "odom"
 TRUE_WORLD = "sim_world"
-"""On a mobile rig: the scene's own frame. It moves in `odom` as the wheels' estimate drifts."""
+"""The scene's own frame on a mobile rig. It moves in `odom` as the wheels' estimate drifts."""
 Tree = dict[str, tuple[str, Matrix]]
 """For each frame, its parent and its pose in that parent."""
 _ROOT = "base"  # of Franka's arms and Duo, and the frame of the swerve controller's odometry
-_OUR_MOUNT, _MOUNT, _MOUNT_ORIGIN = "mount", "fr3_duo_mount_mounting_point", "fr3_duo_mount_origin"
+_OUR_MOUNT = "mount"
+_MOUNT = "fr3_duo_mount_mounting_point"
+_MOUNT_ORIGIN = "fr3_duo_mount_origin"
 _BETWEEN_THE_ARMS = transform((0.037, 0, 0.05))
 
 
 class Frames:
-    """The fixed frames, and those that move. The scenery must have been posed."""
+    """The TF frames of a posed scenery: the `fixed` ones for tf_static, and the `moving` ones for tf."""
 
     def __init__(self, scenery: Scenery) -> None:
-        self._scenery, description = scenery, scenery.description
-        urdf, driven = description.urdf, {*description.driven_joints(), *description.followers}
+        self._scenery = scenery
+        description = scenery.description
+        urdf = description.urdf
+        driven = {*description.driven_joints(), *description.followers}
         self._world = world = TRUE_WORLD if description.base else ODOM
         tree: Tree = {joint.child: (joint.parent, joint.origin) for joint in urdf.joints.values()}
         if _ROOT in urdf.links:
@@ -52,7 +56,7 @@ class Frames:
         self.names = {*tree, *self._objects}
 
     def moving(self, estimate: Matrix | None = None) -> Tree:
-        """As the scenery is posed now. `estimate` is base_link's pose in `odom`, if that is not the true one."""
+        """The moving frames, as the scenery is posed now. `estimate` is base_link's pose by odometry."""
         pose = self._scenery.pose
         tree = {child: (parent, np.linalg.inv(pose(parent)) @ pose(child)) for child, parent in self._joints.items()}
         for child, (parent, odom) in self._odometry.items():

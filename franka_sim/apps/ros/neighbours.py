@@ -12,14 +12,17 @@ from franka_sim._util.rigid import Matrix
 from franka_sim.apps.ros.dds import DdsEndpoint, Node, Subscriber, message
 from franka_sim.apps.ros.frames import Frames, Tree
 from franka_sim.apps.ros.messages import transforms
-from franka_sim.apps.ros.samples import Sample
+from franka_sim.apps.ros.samples import JointState, Sample, TFMessage
 from franka_sim.robot.description.robots import Description
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.view import Warn
 
-_POLL = 0.1
-_SETTLE, _HAND_OVER, _RETRY = 1.0, 0.5, 5.0  # s
-_PUBLISHER, _MANAGER = "another node publishes one", "a controller manager is there"
+_POLL = 0.1  # s
+_SETTLE = 1.0  # s from a subscriber's arrival to our offer
+_HAND_OVER = 0.5  # s in which it must acknowledge the description
+_RETRY = 5.0  # s until the next offer, if it has not
+_PUBLISHER = "another node publishes one"
+_MANAGER = "a controller manager is there"
 _S = TypeVar("_S", bound=Sample)
 
 
@@ -37,11 +40,13 @@ class DescriptionOffer:
         endpoints: Callable[[], Mapping[UUID, DdsEndpoint]],
         hand_over: Callable[[Callable[[], bool], float], bool],
     ) -> None:
-        self._topic, self._manager = f"{namespace}/robot_description", f"{namespace}/controller_manager/"
-        self._endpoints, self._hand_over = endpoints, hand_over
-        self._due: dict[UUID, float] = {}  # for each subscriber; never, once it has a description
+        self._topic = f"{namespace}/robot_description"
+        self._manager = f"{namespace}/controller_manager/"
+        self._endpoints = endpoints
+        self._hand_over = hand_over
+        self._due: dict[UUID, float] = {}  # when each subscriber is offered it; inf once it has one
         self.obstacle: str | None = None
-        """Why ours is withheld."""
+        """Why our description is withheld, if it is."""
 
     def serve(self, now: float) -> None:
         subscribers, self.obstacle = self._survey()
@@ -77,7 +82,8 @@ class _Claims(Generic[_S]):
     """The names, of frames or of joints, that other publishers have sent, for as long as each publisher lasts."""
 
     def __init__(self, names_in: Callable[[_S], Iterable[str]], *subscribers: Subscriber[_S]) -> None:
-        self._names_in, self._subscribers = names_in, subscribers
+        self._names_in = names_in
+        self._subscribers = subscribers
         self._claims: dict[int, set[str]] = {}
         self.names: set[str] = set()
 
@@ -92,21 +98,22 @@ class _Claims(Generic[_S]):
 class Neighbours:
     """Publishes the two latched topics, and knows which frames and joints to leave to others.
 
-    Their stamps are usually wall time and ours are robot time, so a listener could not merge the two.
+    Other nodes' stamps are usually wall time and ours are robot time, so a listener could not merge the two.
     """
 
     def __init__(self, node: Node, namespace: str, description: Description, frames: Frames) -> None:
-        self._frames, self._joints = frames, set(description.driven_joints())
+        self._frames = frames
+        self._joints = set(description.driven_joints())
         latched = node.publisher(f"{namespace}/robot_description", "std_msgs/String", "latched")
         hand_over = functools.partial(latched.hand_over, message("std_msgs/String", data=description.urdf.text))
         self._offer = DescriptionOffer(namespace, node.graph().endpoints, hand_over)
         self._static = node.publisher(f"{namespace}/tf_static", "tf2_msgs/TFMessage", "latched")
-        self._their_frames = _Claims(
+        self._their_frames = _Claims[TFMessage](
             lambda sample: (each.child_frame_id for each in sample.transforms),
             node.subscriber(f"{namespace}/tf", "tf2_msgs/TFMessage", "others"),
             node.subscriber(f"{namespace}/tf_static", "tf2_msgs/TFMessage", "others latched"),
         )
-        self._their_joints = _Claims(
+        self._their_joints = _Claims[JointState](
             lambda sample: sample.name, node.subscriber(f"{namespace}/joint_states", "sensor_msgs/JointState", "others")
         )
 

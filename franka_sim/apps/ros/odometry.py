@@ -10,7 +10,7 @@ from franka_sim.server.ipc.messages.drive import Observation
 
 
 def estimated_pose(seen: Observation, true_pose: Matrix) -> Matrix:
-    """What an FCI client reads as O_T_EE, at the height of base_link."""
+    """The pose by odometry, which an FCI client reads as O_T_EE, at the height of base_link."""
     assert seen.odometry
     x, y, yaw = seen.odometry
     return transform((x, y, true_pose[2, 3]), (0, 0, yaw))
@@ -20,7 +20,8 @@ def estimated_twist(seen: Observation, base: BaseDescription) -> list[float]:
     """The least-squares fit to the modules' rim velocities. A module at (x, y) moves at (vx - wz y, vy + wz x)."""
     rows, rims = [], []
     for (x, y), steering, wheel in zip(base.modules, WHEEL_JOINTS[::2], WHEEL_JOINTS[1::2], strict=True):
-        angle, speed = seen.joints[steering][0], seen.joints[wheel][1] * base.wheel_radius
+        angle = seen.joints[steering][0]
+        speed = seen.joints[wheel][1] * base.wheel_radius
         rows += [(1, 0, -y), (0, 1, x)]
         rims += [speed * math.cos(angle), speed * math.sin(angle)]
     return [float(each) for each in np.linalg.lstsq(rows, rims, rcond=None)[0]]

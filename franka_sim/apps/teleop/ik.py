@@ -17,10 +17,13 @@ from franka_sim.world.sensors.scenery import Scenery
 _CAPSULE_BIT = 1 << 30
 _SPEED_SHARE = 0.7  # of the set-point driver's, so that the arm keeps close to the path that was checked
 _LEASH = 0.12  # rad by which a target may lead the arm
-_LIMIT_MARGIN = 0.05
+_LIMIT_MARGIN = 0.05  # rad that a joint goal keeps from its limits
 _REACH = (0.05, 0.4)  # m and rad: a far goal is approached along a straight line
-_SELF_CLEARANCE, _CLEARANCE, _DETECTION = 0.03, 0.008, 0.12
-_SLOW_WITHIN, _SLOWEST = 0.06, 0.25
+_SELF_CLEARANCE = 0.03  # m between an arm's own capsules
+_CLEARANCE = 0.008  # m to anything else
+_DETECTION = 0.12  # m within which the solver watches a pair of shapes
+_SLOW_WITHIN = 0.06  # m from an obstacle, within which a step shrinks with the gap
+_SLOWEST = 0.25  # the share of a step to which it shrinks
 _APPROACH = 3.0  # m/s at which a gap of 1 m may close; it slows in step with the gap
 
 
@@ -32,36 +35,36 @@ def _add_frames(scene: MujocoScene) -> None:
         for index, (link, radius, *ends) in enumerate(np.array(CAPSULES)[: None if arm.has_franka_hand else -2]):
             body, pose = scene.placed[arm.link(int(link))]
             points = np.reshape(ends, (2, 3)) @ pose[:3, :3].T + pose[:3, 3]
-            bits = {"contype": _CAPSULE_BIT, "conaffinity": _CAPSULE_BIT}
             body.add_geom(
                 name=f"{role}_capsule_{index}",
                 type=mujoco.mjtGeom.mjGEOM_CAPSULE,
                 size=(radius, 0, 0),
                 fromto=points.ravel(),
                 group=5,
-                **bits,
+                contype=_CAPSULE_BIT,
+                conaffinity=_CAPSULE_BIT,
             )
 
 
 class Ik:
     """Differential inverse kinematics for the arms in `roles`, as one quadratic program a step, on mink.
 
-    Goals are 4x4 end-effector poses or 7 joint positions. Each step starts from the last step's targets.
+        v = argmin |W (J v dt - e)|^2 + |C (q + v dt - q_rest)|^2, within the speed, range and collision limits
+
+    J is the end effectors' Jacobian, e their pose error, and q_rest the joint goal, or else the present q. W and C are
+    weights. Goals are 4x4 end-effector poses or 7 joint positions. Each step starts from the last step's targets.
     """
 
     def __init__(self, config: RigConfig, roles: Sequence[str], seconds: float) -> None:
         """`seconds` is the time from one step to the next."""
         self._seconds = seconds
         self.scenery = scenery = Scenery(config, None, _add_frames)
-        model, arms = scenery.model, {role: scenery.description.arms[role] for role in roles}
+        model = scenery.model
+        arms = {role: scenery.description.arms[role] for role in roles}
         self._configuration = mink.Configuration(model)
-        self._places = {
-            role: np.array([model.joint(joint.name).qposadr[0] for joint in arm.joints[:7]])
-            for role, arm in arms.items()
-        }
-        self._dofs = {
-            role: [int(model.joint(joint.name).dofadr[0]) for joint in arm.joints[:7]] for role, arm in arms.items()
-        }
+        ids = {role: [model.joint(joint.name).id for joint in arm.joints[:7]] for role, arm in arms.items()}
+        self._places = {role: model.jnt_qposadr[ids[role]] for role in roles}
+        self._dofs = {role: model.jnt_dofadr[ids[role]].tolist() for role in roles}
         self._tasks = {role: mink.FrameTask(f"{role}_tcp", "site", 1.0, 0.3, lm_damping=0.5) for role in roles}
         speeds = {
             joint.name: _SPEED_SHARE * speed
@@ -69,13 +72,9 @@ class Ik:
             for joint, speed in zip(arm.joints, SPEEDS, strict=False)
         }
         self._limits = [mink.VelocityLimit(model, speeds), *self._collision_limits(roles)]
+        inwards = np.array([[_LIMIT_MARGIN], [-_LIMIT_MARGIN]])
         self._ranges = {
-            role: np.array(
-                [
-                    (joint.limits["lower"] + _LIMIT_MARGIN, joint.limits["upper"] - _LIMIT_MARGIN)
-                    for joint in arm.joints[:7]
-                ]
-            ).T
+            role: np.array([[joint.limits[end] for joint in arm.joints[:7]] for end in ("lower", "upper")]) + inwards
             for role, arm in arms.items()
         }
         self._pairs = np.array([pair for limit in self._limits[1:] for pair in limit.geom_id_pairs], int).reshape(-1, 2)
@@ -86,10 +85,8 @@ class Ik:
     def tcp(self, role: str, observation: Observation) -> Matrix:
         """Where the end effector is told to be, in its arm's base frame."""
         self._update(observation)
-        return np.asarray(
-            np.linalg.inv(self._base(role))
-            @ self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site").as_matrix()
-        )
+        in_world = self._configuration.get_transform_frame_to_world(f"{role}_tcp", "site").as_matrix()
+        return np.asarray(np.linalg.inv(self._base(role)) @ in_world)
 
     def step(
         self, observation: Observation, poses: Mapping[str, Matrix], joints: Mapping[str, Sequence[float]]
@@ -99,11 +96,16 @@ class Ik:
             del self.targets[role]
         if not (poses or joints):
             return {}
-        configuration, model, seconds = self._configuration, self.scenery.model, self._seconds
+        configuration = self._configuration
+        model = self.scenery.model
+        seconds = self._seconds
         self._update(observation)
-        rest, costs, tasks = configuration.q.copy(), np.zeros(model.nv), []
+        rest = configuration.q.copy()
+        costs = np.zeros(model.nv)
+        tasks = []
         for role, goal in joints.items():
-            rest[self._places[role]], costs[self._dofs[role]] = np.clip(goal, *self._ranges[role]), 1.0
+            rest[self._places[role]] = np.clip(goal, *self._ranges[role])
+            costs[self._dofs[role]] = 1.0
         for role, pose in poses.items():
             self._tasks[role].set_target(self._within_reach(role, mink.SE3.from_matrix(self._base(role) @ pose)))
             costs[self._dofs[role]] = 0.03
@@ -112,15 +114,10 @@ class Ik:
         posture.set_target(rest)
         free = {dof for role in (*poses, *joints) for dof in self._dofs[role]}
         frozen = [mink.DofFreezingTask(model, dofs)] if (dofs := sorted(set(range(model.nv)) - free)) else []
+        limits = [self._joint_limit, *self._limits]
         try:
             velocity = mink.solve_ik(
-                configuration,
-                [*tasks, posture],
-                seconds,
-                "daqp",
-                1e-4,
-                limits=[self._joint_limit, *self._limits],
-                constraints=frozen,
+                configuration, [*tasks, posture], seconds, "daqp", 1e-4, limits=limits, constraints=frozen
             )
         except mink.NoSolutionFound:
             velocity = np.zeros(model.nv)
@@ -134,20 +131,22 @@ class Ik:
 
         The solver sees one point of each pair of shapes, so another corner could swing in.
         """
-        model, data, probe = self.scenery.model, self._configuration.data, self._probe
+        model = self.scenery.model
+        data = self._configuration.data
+        probe = self._probe
         first, second = self._pairs.T
         apart = np.linalg.norm(data.geom_xpos[first] - data.geom_xpos[second], axis=1)
         reach = np.where(model.geom_rbound > 0, model.geom_rbound, np.inf)  # a plane has no bounds
         near = self._pairs[apart - reach[first] - reach[second] < _SLOW_WITHIN].tolist()
 
         def gaps(state: mujoco.MjData) -> Matrix:
-            return np.array(
-                [_SLOW_WITHIN, *(mujoco.mj_geomDistance(model, state, *pair, _SLOW_WITHIN, None) for pair in near)]
-            )
+            found = (mujoco.mj_geomDistance(model, state, *pair, _SLOW_WITHIN, None) for pair in near)
+            return np.array([_SLOW_WITHIN, *found])
 
         before = gaps(data)
         share = max(_SLOWEST, float(before.min()) / _SLOW_WITHIN)
-        probe.mocap_pos, probe.mocap_quat = data.mocap_pos, data.mocap_quat
+        probe.mocap_pos = data.mocap_pos
+        probe.mocap_quat = data.mocap_quat
         for _ in range(3):
             probe.qpos = data.qpos
             mujoco.mj_integratePos(model, probe.qpos, step, share)
@@ -161,7 +160,8 @@ class Ik:
         return self.scenery.pose(self.scenery.description.arms[role].link(0))
 
     def _update(self, observation: Observation) -> None:
-        scenery, data = self.scenery, self._configuration.data
+        scenery = self.scenery
+        data = self._configuration.data
         scenery.show(observation.positions, observation.appearance)
         q = np.clip(scenery.data.qpos, *self._bounds())
         for role, places in self._places.items():
@@ -189,19 +189,16 @@ class Ik:
 
     def _collision_limits(self, roles: Sequence[str]) -> list[mink.CollisionAvoidanceLimit]:
         """Keeps the arms clear of themselves and of all but the objects, which are there to be touched."""
-        model, owners, objects = self.scenery.model, self.scenery.stage.owners, self.scenery.config.scene.objects
+        model = self.scenery.model
+        owners = self.scenery.stage.owners
         solid = [geom for geom in range(model.ngeom) if model.geom_contype[geom] not in (0, _CAPSULE_BIT)]
         own, others = [], []
         for role in roles:
             capsules = [geom for geom in range(model.ngeom) if model.geom(geom).name.startswith(f"{role}_capsule_")]
             capsules.sort(key=lambda geom: int(model.geom(geom).name.rpartition("_")[2]))
             own.append((capsules[:3], capsules[3:]))
-            others.append(
-                (
-                    [geom for geom in solid if owners[geom] == role],
-                    [geom for geom in solid if owners[geom] not in (role, *objects)],
-                )
-            )
+            obstacles = [geom for geom in solid if owners[geom] not in (role, *self.scenery.config.scene.objects)]
+            others.append(([geom for geom in solid if owners[geom] == role], obstacles))
         gain = _APPROACH * self._seconds**2  # mink divides it by the time step, and bounds a step's length with that
         return [
             mink.CollisionAvoidanceLimit(model, pairs, gain, clearance, _DETECTION)

@@ -15,10 +15,14 @@ from franka_sim.robot.description.robots import Description
 from franka_sim.server.ipc.messages.drive import DRIVE_KEYS, Observation
 from franka_sim.server.ipc.messages.teleop import VrController
 
-_DRIVE, _TURN, _LIFT_LEAD = 0.4, 0.5, 0.03  # m/s, rad/s, and m by which the lift's target leads it
-_DEAD_ZONE = 0.15
-_ARRIVED, _BEHIND = 0.01, 0.25  # rad
-_LONGEST_STEP, _PATIENCE = 200, 2000  # ticks
+_DRIVE = 0.4  # m/s of the base at a full stick or a held key
+_TURN = 0.5  # rad/s
+_LIFT_LEAD = 0.03  # m by which the lift's target leads it
+_DEAD_ZONE = 0.15  # of a stick's travel
+_ARRIVED = 0.01  # rad from its target at which a replayed arm counts as there
+_BEHIND = 0.25  # rad of lag at which a replay waits for its arms
+_PATIENCE = 2000  # ticks that it waits at most
+_LONGEST_STEP = 200  # ticks by which it advances in one cycle at most
 _FROM_XR = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]], float)  # x right, y up, z back; to x ahead, y left, z up
 
 
@@ -38,12 +42,9 @@ class Goals:
 
 
 class Leader(Protocol):
+    """A source of goals, which is asked once in each cycle of teleoperation."""
+
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals: ...
-
-
-def _grip(goals: Goals, description: Description, role: str, closed: bool) -> None:
-    if tool := description.arms[role].tool:
-        goals.tools[role] = tool.closed if closed else tool.open
 
 
 def _drive(goals: Goals, description: Description, observation: Observation, push: Sequence[float]) -> None:
@@ -54,50 +55,55 @@ def _drive(goals: Goals, description: Description, observation: Observation, pus
         goals.lift = observation.joints[base.lift.name][0] + _LIFT_LEAD * up if up else None
 
 
+@dataclass
 class ArmLeader:
-    """Another arm of the scene, joint for joint. A gripper of another kind closes by the same share."""
+    """Follows another arm of the scene, joint for joint. A gripper of another kind closes by the same share."""
 
-    def __init__(self, description: Description, leader: str, roles: Sequence[str]) -> None:
-        self._tools, self._leader, self._roles = description.tools, leader, roles
+    description: Description
+    leader: str
+    roles: Sequence[str]
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
-        goals = Goals(joints=dict.fromkeys(self._roles, observation.robots[self._leader].q))
-        if own := self._tools.get(self._leader):
-            value = observation.tools[self._leader]
+        goals = Goals(joints=dict.fromkeys(self.roles, observation.robots[self.leader].q))
+        if own := self.description.tools.get(self.leader):
+            value = observation.tools[self.leader]
             share = (value - own.closed) / (own.open - own.closed)
-            for role in self._roles:
-                if tool := self._tools.get(role):
+            for role in self.roles:
+                if tool := self.description.tools.get(role):
                     scaled = tool.closed + share * (tool.open - tool.closed)
                     goals.tools[role] = value if tool.kind == own.kind else scaled
         return goals
 
 
+@dataclass
 class GizmoLeader:
-    """The browser viewer's handles for the arms, and its keys for the base and the lift."""
+    """Follows the browser viewer's handles for the arms, and its keys for the base and the lift."""
 
-    def __init__(self, description: Description, roles: Sequence[str]) -> None:
-        self._description, self._roles = description, roles
+    description: Description
+    roles: Sequence[str]
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
-        gizmo, goals = observation.gizmo, Goals()
-        if gizmo is None:  # a reset has ended teleoperation, and these targets will be refused
+        goals = Goals()
+        if not (gizmo := observation.gizmo):  # a reset has ended teleoperation, and these targets will be refused
             return goals
-        goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self._roles and pose}
+        goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self.roles and pose}
         if gizmo.held:
             push = np.sum([DRIVE_KEYS[name][1] for name in set(gizmo.held)], axis=0)
-            _drive(goals, self._description, observation, push.tolist())
+            _drive(goals, self.description, observation, push.tolist())
         return goals
 
 
 class VrLeader:
-    """Two VR controllers. While one's grip is squeezed, its motion since then is the end effector's.
+    """Follows two VR controllers. While one's grip is squeezed, the end effector copies its motion.
 
     The triggers close the grippers. The left stick drives the base, and the right one turns it and moves the lift.
     """
 
     def __init__(self, ik: Ik, roles: Sequence[str]) -> None:
-        self._ik, self._roles = ik, roles
-        self._description, preset = ik.scenery.description, ik.scenery.config.preset
+        self._ik = ik
+        self._roles = roles
+        self._description = ik.scenery.description
+        preset = ik.scenery.config.preset
         free = (side for side in ("right", "left") if side not in map(preset.side, roles))
         self._sides = {role: preset.side(role) or next(free, "") for role in roles}
         self._anchors: dict[str, tuple[Matrix, Matrix, Matrix]] = {}
@@ -109,7 +115,8 @@ class VrLeader:
             hand = controllers.get(self._sides[role])
             if hand and hand.trigger != self._triggers.get(role, False):
                 self._triggers[role] = hand.trigger
-                _grip(goals, self._description, role, hand.trigger)
+                if tool := self._description.arms[role].tool:
+                    goals.tools[role] = tool.closed if hand.trigger else tool.open
             if not (hand and hand.squeeze):
                 self._anchors.pop(role, None)
                 continue
@@ -119,7 +126,8 @@ class VrLeader:
                 self._anchors[role] = (position, axes, self._ik.tcp(role, observation))
             origin, first_axes, start = self._anchors[role]
             goals.poses[role] = pose = start.copy()
-            pose[:3, 3], pose[:3, :3] = start[:3, 3] + position - origin, axes @ first_axes.T @ start[:3, :3]
+            pose[:3, 3] = start[:3, 3] + position - origin
+            pose[:3, :3] = axes @ first_axes.T @ start[:3, :3]
         sticks = np.array([controllers[side].stick if side in controllers else (0, 0) for side in ("left", "right")])
         (left, ahead), (turn, up) = np.where(np.abs(sticks) > _DEAD_ZONE, -sticks, 0).tolist()
         _drive(goals, self._description, observation, (ahead, left, turn, up))
@@ -127,10 +135,11 @@ class VrLeader:
 
 
 class ReplayLeader:
-    """An episode's actions, by robot time, once the arms have reached its first."""
+    """Takes the arms to an episode's first action, and then plays its actions by robot time."""
 
     def __init__(self, description: Description, roles: Sequence[str], path: str, episode: int) -> None:
-        self._description, self._roles = description, roles
+        self._description = description
+        self._roles = roles
         require("datasets", "replaying an episode")
         from franka_sim.apps.recording.datasets.actions import read_actions
 
@@ -141,8 +150,10 @@ class ReplayLeader:
         self._tools: dict[str, float] = {}
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
-        passed, self._seen = min(_LONGEST_STEP, observation.elapsed - self._seen), observation.elapsed
-        frame, description = int((self._clock or 0) * self._fps // 1000), self._description
+        passed = min(_LONGEST_STEP, observation.elapsed - self._seen)
+        self._seen = observation.elapsed
+        frame = int((self._clock or 0) * self._fps // 1000)
+        description = self._description
         action = self._actions[min(frame, len(self._actions) - 1)]
         goals = Goals(
             joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
@@ -150,7 +161,8 @@ class ReplayLeader:
         gaps = [np.abs(np.subtract(goal, observation.robots[role].q_d)).max() for role, goal in goals.joints.items()]
         behind = max(gaps, default=0.0)
         if self._clock is None:
-            goals.state, self._clock = "homing", 0 if behind < _ARRIVED else None
+            goals.state = "homing"
+            self._clock = 0 if behind < _ARRIVED else None
             return goals
         tools = {
             role: action[tool.column]
@@ -162,10 +174,12 @@ class ReplayLeader:
         if behind > (_BEHIND if tools == self._tools else _ARRIVED) and not any(twist) and self._waited < _PATIENCE:
             self._waited += passed
             return goals
-        self._clock, self._waited = self._clock + passed, 0
+        self._clock = self._clock + passed
+        self._waited = 0
         goals.tools = self._tools = tools
         if frame >= len(self._actions):
             goals.state = "finished"
         elif description.base:
-            goals.twist, goals.lift = twist, action.get(description.base.lift.name)
+            goals.twist = twist
+            goals.lift = action.get(description.base.lift.name)
         return goals

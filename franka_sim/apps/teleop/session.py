@@ -26,7 +26,7 @@ _KEYS = {
 
 
 class Teleop:
-    """One session at a time: `begin` checks a request and makes its leader, and each `step` is one cycle."""
+    """Runs one session of teleoperation at a time: `begin` makes its leader, and each `step` is one cycle."""
 
     def __init__(self, rig: dict[str, object]) -> None:
         require("teleop", "teleoperation")
@@ -37,7 +37,7 @@ class Teleop:
         return [BeginTeleop.handled_by(self.begin), StepTeleop.handled_by(self.step)]
 
     def begin(self, message: BeginTeleop) -> list[str]:
-        """Returns the roles that follow."""
+        """Starts a session, and returns the roles that follow."""
         from franka_sim.apps.teleop.ik import Ik
 
         request = message.request
@@ -51,15 +51,18 @@ class Teleop:
         goals = self._leader.goals(message.observation, message.controllers)
         robots: dict[str, Sequence[float] | None] = dict.fromkeys(self._roles)
         robots |= self._ik.step(message.observation, goals.poses, goals.joints)
-        lift, base = None, self._config.preset.base
-        if base and base in self._roles:
-            robots[base], lift = goals.twist if goals.twist and any(goals.twist) else None, goals.lift
+        lift = None
+        if (base := self._config.preset.base) and base in self._roles:
+            robots[base] = goals.twist if goals.twist and any(goals.twist) else None
+            lift = goals.lift
         return TeleopCycle(Targets(robots, goals.tools, lift), goals.state)
 
     def _followers(self, request: requests.TeleopStart, observation: Observation) -> list[str]:
-        """Raises Invalid if the request does not suit its source or this rig."""
-        leader, preset = request.leader, self._config.preset
-        source, roles = leader.source, list(preset.hosts)
+        """The roles that are to follow. Raises Invalid if the request does not suit its source or this rig."""
+        leader = request.leader
+        preset = self._config.preset
+        source = leader.source
+        roles = list(preset.hosts)
         if stray := [key for key, value in vars(leader).items() if value and key not in ("source", *_KEYS[source])]:
             raise Invalid(f"leader.{stray[0]}", f"the source {source} does not take it")
         one_of("follower", request.follower, ["all", *roles])

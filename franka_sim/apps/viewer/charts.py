@@ -8,12 +8,13 @@ from franka_sim.apps.viewer.source import Limits
 from franka_sim.apps.viewer.trace import ReflexTrace, Trace, lead_up
 from franka_sim.apps.viewer.view import Chart, Line
 
-PLOTTED, STRIDE = 3000, 20  # ticks
-_PLANAR = [0, 1, 5]
+PLOTTED = 3000  # ticks that a chart shows
+STRIDE = 20  # ticks between its points
+_PLANAR = [0, 1, 5]  # vx, vy and wz in a twist
 
 
 def robot_charts(trace: Trace, limits: Limits, joint: int) -> list[Chart]:
-    """One joint is in its own units. All of them, for `joint` 0, are in shares of their limits."""
+    """A robot's charts: of one joint in its own units or, for `joint` 0, of all in shares of their limits."""
     # What came before a reset or a snapshot is on another clock.
     jumps = np.flatnonzero(np.diff(trace["message_id"] - trace["elapsed"]))
     trace = trace[jumps[-1] + 1 :] if len(jumps) else trace
@@ -29,23 +30,21 @@ def robot_charts(trace: Trace, limits: Limits, joint: int) -> list[Chart]:
     names = [f"joint {index + 1}" for index in chosen]
     charts = []
     for title, unit, span, field, low, high in (
-        ("Position", "rad", "range", "q", lower, upper),
-        ("Velocity", "rad/s", "top speed", "dq", -top, top),
+        ("position", "rad", "range", "q", lower, upper),
+        ("velocity", "rad/s", "top speed", "dq", -top, top),
     ):
         values = [trace[name].astype(float) for name in (field, f"{field}_d")]
         if not joint:
             values = [100 * (2 * each - low - high) / (high - low) for each in values]
         lines = _lines(names, values[0][:, chosen], chosen[0]) + _lines(names, values[1][:, chosen], chosen[0], True)
         ends = [low[joint - 1], high[joint - 1]] if joint else [-100, 100]
-        charts.append(
-            _chart(f"Measured {title.lower()}, in {unit if joint else f'% of the {span}'}", seconds, lines, ends)
-        )
+        charts.append(_chart(f"Measured {title}, in {unit if joint else f'% of the {span}'}", seconds, lines, ends))
     forces = _lines(["x", "y", "z"], trace["O_F_ext_hat_K"][:, :3])
     return [*charts, _chart("External force in the base frame, in N", seconds, forces, [])]
 
 
 def reflex_chart(reflex: ReflexTrace) -> Chart | None:
-    """None where the states do not show the quantity."""
+    """The lead-up of the quantity that broke its limit, or None if the states do not show it."""
     if not (breach := reflex.event["breach"]):
         return None
     times, values = lead_up(reflex.before, reflex.elapsed, breach)
@@ -53,9 +52,8 @@ def reflex_chart(reflex: ReflexTrace) -> Chart | None:
         return None
     lines = _lines(["value"], values[:, None])
     if breach["field"] == "dq_d":
-        measured = np.interp(
-            times, reflex.before["elapsed"] - reflex.elapsed, reflex.before["dq"][:, breach["elements"][0]]
-        )
+        before = reflex.before
+        measured = np.interp(times, before["elapsed"] - reflex.elapsed, before["dq"][:, breach["elements"][0]])
         lines = _lines(["commanded", "measured"], np.column_stack([values, measured]))
     title = breach["quantity"].removeprefix("the ").rstrip(",") + (breach["unit"] and f", in {breach['unit']}")
     return _chart(title[0].upper() + title[1:], reflex.event["time"] + times / 1000, lines, [breach["limit"]])
@@ -74,5 +72,5 @@ def _chart(title: str, seconds: ArrayLike, lines: list[Line], limits: ArrayLike)
 
 
 def _short(values: ArrayLike) -> list[float]:
-    """JSON has no NaN, and needs few digits here."""
+    """The values for JSON: rounded, and with 0 for NaN."""
     return list(np.nan_to_num(np.asarray(values, float)).round(4).tolist())

@@ -34,11 +34,11 @@ class _Visitor:
 
 
 class Console:
-    """The web server's thread runs `serve`, and the viewer's loop calls `update`."""
+    """The console's visitors. The web server's thread runs `serve` for each, and the viewer's loop calls `update`."""
 
     def __init__(self) -> None:
         self.source: Source | None = None
-        """Set once there is something to show."""
+        """The server or recording that is shown, once there is one."""
         self.clearances = False
         self._visitors: list[_Visitor] = []
 
@@ -48,18 +48,22 @@ class Console:
 
     def update(self, scene: str, more: list[Row]) -> list[ReflexCard]:
         """Sends each visitor the view, with `more` rows. Returns its reflexes."""
-        source, visitors = self.source, [(each, each.handled) for each in self._visitors]
+        source = self.source
+        visitors = [(each, each.handled) for each in self._visitors]
         assert source
-        status, robots, reflexes = source.status(), [], []
+        status = source.status()
+        robots, reflexes = [], []
         for role, limits in source.limits.items():
-            state, reflex = source.history(role, 1, 1)[-1], source.reflex(role)
+            state = source.history(role, 1, 1)[-1]
+            reflex = source.reflex(role)
             # A command's reflex comes between two states.
             mode = RobotMode.Reflex if reflex and reflex.elapsed >= state["elapsed"] else None
             present = bool(mode or state["has_errors"])
             mode = mode or RobotMode(int(state["robot_mode"]))
             facts = ["client connected" if state["connected"] else "no client", *status.facts.get(role, [])]
             facts += [f"success rate {state['control_command_success_rate']:.0%}"] * (mode is RobotMode.Move)
-            margins, joints = status.margins.get(role, []), 7 * ("lower" in limits)
+            margins = status.margins.get(role, [])
+            joints = 7 * ("lower" in limits)
             robots.append(RobotCard(role=role, mode=mode.name, facts=facts, margins=margins, joints=joints))
             if reflex or present:
                 reflexes.append(_card(role, reflex, present))
@@ -114,7 +118,8 @@ class Console:
 
     async def _act(self, visitor: _Visitor, request: Request) -> None:
         if request.do == "plot":
-            visitor.role, visitor.joint = request.role, request.joint
+            visitor.role = request.role
+            visitor.joint = request.joint
         elif request.do == "clearances":
             self.clearances = bool(request.value)
         elif self.source:
@@ -125,7 +130,7 @@ class Console:
                     await visitor.socket.send(json.dumps({"refused": str(refused)}))
 
     async def _send_views(self, visitor: _Visitor) -> None:
-        """A slow visitor skips views."""
+        """Sends the newest view whenever there is one, so a slow visitor skips some."""
         with contextlib.suppress(ConnectionClosed):
             while await visitor.fresh.wait():
                 visitor.fresh.clear()
@@ -138,7 +143,8 @@ def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:
         return ReflexCard(
             role=role, joint=0, present=True, title=f"{role}: a reflex", lines=lines, commands=[], chart=None
         )
-    event, breach = reflex.event, reflex.event["breach"]
+    event = reflex.event
+    breach = reflex.event["breach"]
     _, *lines = (line.strip() for line in event["message"].splitlines())
     commands = [line for line in lines if line.startswith("command at")]
     return ReflexCard(

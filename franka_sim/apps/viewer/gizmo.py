@@ -18,7 +18,9 @@ class WebGizmo:
     """A handle at the end effector of each arm that follows. An arm that cannot move has none, which ends a drag."""
 
     def __init__(self, page: viser.ViserServer, scenery: Scenery, server: ServerCaller) -> None:
-        self._page, self._scenery, self._server = page, scenery, server
+        self._page = page
+        self._scenery = scenery
+        self._server = server
         self._handles: dict[str, viser.TransformControlsHandle] = {}
         self._held: set[str] = set()
 

@@ -23,11 +23,14 @@ class LiveSource:
     """Reads states and poses from the ring, and calls the server for the rest. Its operator acts on requests."""
 
     def __init__(self, server: ServerCaller, setup: ViewerSetup, feed: FeedLayout, scenery: Scenery) -> None:
-        self._server, self._task, self.limits = server, feed["task"], feed["limits"]
+        self._server = server
+        self._task = feed["task"]
+        self.limits = feed["limits"]
         self._ring = Ring(setup.ring, slot_dtype(**feed["shape"]))
         self._reflexes: dict[str, ReflexTrace] = {}
         self.operator = Operator(server, setup, scenery, self._task)
-        self.act, self.frame = self.operator.act, self.operator.frame
+        self.act = self.operator.act
+        self.frame = self.operator.frame
 
     def moment(self) -> Moment | None:
         if self._server.closed.is_set():
@@ -82,7 +85,8 @@ class LiveSource:
         return self._ring.read(end - 1 - min(end - 1, count - 1) // stride * stride, end, stride)
 
     def _hear(self, timed: TimedEvent) -> None:
-        event, elapsed = timed.event, timed.elapsed
+        event = timed.event
+        elapsed = timed.elapsed
         if event["kind"] == "reset":
             self._reflexes.clear()
         elif tells_of_reflex(event) and (role := event["role"]):

@@ -18,49 +18,55 @@ from franka_sim.server.ipc.messages.view import Overview, RecoverAll
 from franka_sim.world.sensors.scenery import Scenery
 
 _NO_API = "This needs the control API, and this server has none. Start it without --no-api, on a free --api-port."
-_ASK_EVERY = 0.25  # s
+_ASK_EVERY = 0.125  # s
 
 
 class Operator:
-    """Teleoperation, episodes and cameras belong to the control API, so it reaches those as any client does."""
+    """Acts on the console's requests. It reaches teleoperation, episodes and cameras through the control API."""
 
     def __init__(self, server: ServerCaller, setup: ViewerSetup, scenery: Scenery, task: str | None) -> None:
-        self._server, self._description, self._task = server, scenery.description, task or ""
+        self._server = server
+        self._description = scenery.description
+        self._task = task or ""
         self._api = SimClient(setup.api, setup.token, timeout=60) if setup.api else None
-        self._base, usual = scenery.config.preset.base, [*scenery.config.scene.cameras, scenery.config.preset.camera]
-        self._cameras = [
-            name for name in dict.fromkeys([*usual, *scenery.camera_links]) if name in scenery.camera_links
-        ]
+        self._base = scenery.config.preset.base
+        usual = [*scenery.config.scene.cameras, scenery.config.preset.camera]
+        self._cameras = sorted(scenery.camera_links, key=[*usual, *scenery.camera_links].index)
         self._leaders = {"gizmo": "Handles and keys"} | ({"vr": "A VR headset"} if setup.has_vr else {})
         if len(arms := self._description.arms) > 1:
             self._leaders |= {f"arm {role}": f"The arm {role}" for role in arms}
         self._teleop: TeleopStatus | None = None
         self._episode: RecordStatus | None = None
-        self._overview, self._paused, self._watched = Overview(0, {}, None), False, threading.Event()
+        self._overview = Overview(0, {}, None)
+        self._paused = False
+        self._watched = threading.Event()
         self.movable: list[str] = []
         """The robots that follow the page's handles and keys, and can move now."""
         if self._api:
             threading.Thread(target=self._watch, args=[self._api], daemon=True).start()
 
     def note(self, overview: Overview, paused: bool) -> None:
-        self._overview, self._paused = overview, paused
+        self._overview = overview
+        self._paused = paused
         self.movable = [] if paused else self._server.call(GetGizmoRoles())
         self._watched.set()
 
     def buttons(self) -> list[Button]:
-        robots, teleop, episode = self._overview.robots.values(), self._teleop, self._episode
-        stopped, leading = [robot.stop_pressed for robot in robots], bool(teleop and teleop["running"])
-        recording, unsaved = (bool(episode and episode["recording"]), bool(episode and episode["unsaved"]))
-        no_api, no_episode = _NO_API * (not self._api), "No episode is open." * (not unsaved)
+        robots = self._overview.robots.values()
+        teleop = self._teleop
+        episode = self._episode
+        stopped = [robot.stop_pressed for robot in robots]
+        leading = bool(teleop and teleop["running"])
+        recording = bool(episode and episode["recording"])
+        unsaved = bool(episode and episode["unsaved"])
+        no_api = _NO_API * (not self._api)
+        no_episode = "No episode is open." * (not unsaved)
         tripped = any(robot.mode == "Reflex" for robot in robots)
+        no_reflex = "Release the stop first." if any(stopped) else "No robot is in Reflex."
         table = [
             ("stop", "User stop", "Every stop button is pressed already." * all(stopped)),
             ("release", "Release the stop", "No stop button is pressed." * (not any(stopped))),
-            (
-                "recover",
-                "Recover",
-                "" if tripped else "Release the stop first." if any(stopped) else "No robot is in Reflex.",
-            ),
+            ("recover", "Recover", "" if tripped else no_reflex),
             ("resume", "Resume", "") if self._paused else ("pause", "Pause", ""),
             ("reset", "Reset", ""),
             ("reset_objects", "Reset the objects", ""),
@@ -128,12 +134,12 @@ class Operator:
             raise Refused(error.status or 503, "Refused", str(error)) from None
 
     def _watch(self, api: SimClient) -> None:
-        """On a thread of its own, so that a slow HTTP service does not hold the picture up."""
+        """Polls teleoperation and the episode on a thread of its own, so slow HTTP does not hold the picture up."""
         while self._watched.wait():
             self._watched.clear()
             with contextlib.suppress(SimError):
                 self._teleop, self._episode = api.teleop_status(), api.record_status()
-            time.sleep(_ASK_EVERY / 2)
+            time.sleep(_ASK_EVERY)
 
 
 def _act_through(api: SimClient, request: Request) -> None:

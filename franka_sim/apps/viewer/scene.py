@@ -20,7 +20,7 @@ from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
 
 _RED, _ORANGE = (230, 30, 30), (255, 140, 0)
 _FOV = 0.75  # rad, from top to bottom
-_MOVED = 1e-5
+_MOVED = 1e-5  # m, or a quaternion's element; a body that has moved less is not sent again
 _RENEW = 0.05  # s between pulls
 
 
@@ -31,8 +31,11 @@ class WebScene:
     """
 
     def __init__(self, page: viser.ViserServer, scenery: Scenery, pull: Puller | None) -> None:
-        self._page, self._scenery, self._pull = page, scenery, pull
-        scene, model = page.scene, scenery.model
+        self._page = page
+        self._scenery = scenery
+        self._pull = pull
+        scene = page.scene
+        model = scenery.model
         floor = (0, 0, scenery.config.preset.floor - 0.001)
         scene.add_grid(
             "/floor",
@@ -54,7 +57,7 @@ class WebScene:
         self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _, _ in groups}
         self._meshes = []
         self._skins: dict[int, viser.GlbHandle] = {}
-        """By geom, its textured mesh, which shows in place of the plain one unless it is painted."""
+        """Each textured geom's mesh, which shows in place of the plain one unless the geom is painted."""
         for (body, _, textured), geoms in groups.items():
             if parts := [part for geom in geoms if (part := geom_mesh(model, geom)) is not None]:
                 mesh = trimesh.util.concatenate(parts)
@@ -73,7 +76,9 @@ class WebScene:
         )
         self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
         self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
-        self._names, self._marks, self._errors = {}, {}, {}
+        self._names = {}
+        self._marks = {}
+        self._errors = {}
         for role in scenery.config.preset.hosts:
             self._names[role] = scene.add_label(f"/names/{role}", role, anchor="bottom-center", font_screen_scale=1.2)
             self._marks[role] = scene.add_icosphere(f"/marks/{role}", 0.1, _RED, opacity=0.45, cast_shadow=False)
@@ -101,10 +106,8 @@ class WebScene:
         if scenery.show(moment.positions, moment.appearance):
             for handle, geom in self._meshes:
                 *colour, opacity = self._rgba(geom)
-                handle.color, handle.opacity = (
-                    tuple(round(255 * part) for part in colour),
-                    opacity if opacity < 1 else None,
-                )
+                handle.color = tuple(round(255 * part) for part in colour)
+                handle.opacity = opacity if opacity < 1 else None
                 if geom in self._skins:
                     self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0
                     handle.visible = not shown
@@ -118,11 +121,8 @@ class WebScene:
                 self._contacts.points = scenery.contact_points().astype(np.float32)
                 for role, label in self._names.items():
                     arm = scenery.description.arms.get(role)
-                    label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (
-                        0,
-                        0,
-                        0.09 if arm else 0.1,
-                    )
+                    above = 0.09 if arm else 0.1
+                    label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (0, 0, above)
             for role, link in self._marked.items():
                 self._marks[role].position = scenery.pose(link)[:3, 3]
         self._follow_the_mouse()
@@ -148,12 +148,11 @@ class WebScene:
 
     def _rgba(self, geom: int) -> tuple[float, ...]:
         model = self._scenery.model
-        return tuple(
-            (model.geom_rgba[geom] if model.geom_matid[geom] < 0 else model.mat_rgba[model.geom_matid[geom]]).tolist()
-        )
+        material = model.geom_matid[geom]
+        return tuple((model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]).tolist())
 
     async def _dragged(self, body: int, event: viser.SceneNodeDragEvent[viser.MeshHandle]) -> None:
-        """A coroutine, because viser runs only those in their order."""
+        """Notes a drag with the mouse. It is a coroutine, because viser keeps the order of events only for those."""
         if event.phase == "start":
             pose = self._shown[body]
             self._drag = (body, (event.start_position - pose[:3]) @ rotation_of(pose[3:]), event.end_position)
@@ -164,7 +163,8 @@ class WebScene:
         drag = self._drag
         if drag is None or self._pull is None or time.monotonic() < self._pulled_at + _RENEW:
             return
-        (body, point, target), self._pulled_at = drag, time.monotonic()
+        (body, point, target) = drag
+        self._pulled_at = time.monotonic()
         held = self._scenery.data.body(body)
         self._pull(Pull(held.name, point.tolist(), None if target is None else list(target)))
         self._rope.visible = target is not None

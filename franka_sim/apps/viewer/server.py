@@ -105,7 +105,8 @@ async def _ours(request: Request, console: Console) -> Response | None:
         headers = Headers({"Content-Type": kind, "Content-Length": str(len(body)), "Cache-Control": "no-store"})
         return Response(status, http.HTTPStatus(status).phrase, headers, body)
 
-    path, text = request.path.partition("?")[0], "; charset=utf-8"
+    path = request.path.partition("?")[0]
+    text = "; charset=utf-8"
     if "Upgrade" in request.headers:
         return None
     if path in _FILES:

@@ -10,9 +10,9 @@ from franka_sim.apps.viewer.view import Request, Status
 from franka_sim.server.ipc.messages.view import Pull
 
 Puller = Callable[[Pull], None]
-"""Passes a drag with the mouse on to the rig."""
+"""A function that passes a drag with the mouse on to the rig."""
 Limits = Mapping[str, list[float]]
-"""One robot's, as in a feed's layout. A mobile base is the robot without joint ranges."""
+"""One robot's joint limits, by their names in a feed's layout. A mobile base is the robot without joint ranges."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Moment:
 
 
 class Source(Protocol):
-    """The viewer's loop calls all but `act` and `frame`, which come from other threads."""
+    """A server or a recording to show. `act` and `frame` are called from other threads than the viewer's loop."""
 
     @property
     def limits(self) -> Mapping[str, Limits]: ...
@@ -36,12 +36,12 @@ class Source(Protocol):
         """Every `stride`th state of a robot, over the `ticks` up to that moment."""
 
     def reflex(self, role: str) -> ReflexTrace | None:
-        """Its last one, unless a reset has ended that."""
+        """That robot's last reflex since the last reset."""
 
     def status(self) -> Status: ...
 
     def act(self, request: Request) -> None:
-        """Raises Refused, with the reason, if it cannot."""
+        """Does what the page asks, or raises Refused with the reason."""
 
     def frame(self, camera: str) -> bytes:
-        """A JPEG. Raises Refused too."""
+        """That camera's image as a JPEG file. Raises Refused if there is none."""

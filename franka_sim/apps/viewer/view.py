@@ -8,23 +8,23 @@ from annotated_types import Interval, Len
 from franka_sim._util.schema import Strict
 
 Row = tuple[str, str]
-"""A name, and a text."""
+"""A line of the console's table: its name, and its text."""
 _Name = Annotated[str, Len(0, 200)]
 
 
 @dataclass(frozen=True)
 class Request(Strict):
-    """From the page. Each `do` reads only its own fields."""
+    """A request from the page. `do` names the action, and each action reads only the fields that it needs."""
 
     do: Literal[
         "reset", "stop", "release", "recover", "pause", "resume", "lead", "end_lead", "record", "save", "discard",
         "reset_objects", "keys", "plot", "clearances", "seek", "speed", "next_reflex",
     ]  # fmt: skip
     number: int = 0
-    """Counts one page's requests."""
+    """Its serial number among that page's requests."""
     role: _Name = ""
     joint: Annotated[int, Interval(ge=0, le=7)] = 0
-    """0 is all of them."""
+    """The joint to plot, or 0 for all."""
     value: Annotated[float, Interval(ge=0, le=1e12)] = 0.0
     name: _Name = ""
     task: Annotated[str, Len(0, 1000)] = ""
@@ -32,14 +32,16 @@ class Request(Strict):
 
 
 class Button(TypedDict):
+    """A button of the console. `do` is the request that it sends."""
+
     do: str
     label: str
     why_not: str
-    """Empty if it can act."""
+    """Why it is disabled, or nothing."""
 
 
 class Gauge(TypedDict):
-    """A margin."""
+    """A margin as a bar: the share of a rule's limit that was reached."""
 
     rule: str
     share: float
@@ -47,13 +49,15 @@ class Gauge(TypedDict):
 
 
 class Mark(TypedDict):
+    """An event on a replay's timeline, at a tick of the recording."""
+
     at: int
     kind: Literal["reflex", "reset"]
     text: str
 
 
 class Playback(TypedDict):
-    """Positions are the recording's ticks, which the page never shows."""
+    """A replay's timeline. Positions are the recording's ticks, which the page never shows."""
 
     first: int
     last: int
@@ -63,16 +67,18 @@ class Playback(TypedDict):
 
 
 class Key(TypedDict):
+    """A key of the keyboard that drives the base, the lift or a gripper."""
+
     code: str
     """The browser's name for the key's place, which is the same on every layout."""
     meaning: str
     drives: str
-    """The name under which it is held, or else it is pressed for the gripper of `role`."""
+    """The direction in which it drives while held. Without one, a press works the gripper of `role`."""
     role: str
 
 
 class Operation(TypedDict):
-    """What only a running server offers. `leaders` are labels, by the name to ask for."""
+    """The controls that only a running server offers. `leaders` maps a leader's name to its label."""
 
     leaders: dict[str, str]
     keys: list[Key]
@@ -94,7 +100,7 @@ class Status:
 
 
 class Line(TypedDict):
-    """Lines of one `colour`, which is an index, share a legend entry."""
+    """A curve of a chart. `colour` is an index into the palette, and curves of one colour share a legend entry."""
 
     label: str
     colour: int
@@ -103,7 +109,7 @@ class Line(TypedDict):
 
 
 class Chart(TypedDict):
-    """`x` is robot time in s."""
+    """A plot against `x`, robot time in s. `limits` are drawn as level lines."""
 
     title: str
     x: list[float]
@@ -114,15 +120,19 @@ class Chart(TypedDict):
 
 
 class RobotCard(TypedDict):
+    """One robot's mode, facts and closest margins."""
+
     role: str
     mode: str
     facts: list[str]
     margins: list[Gauge]
     joints: int
-    """That its plots can be narrowed to."""
+    """The number of joints that can be plotted singly."""
 
 
 class ReflexCard(TypedDict):
+    """A robot's last reflex, with its explanation. `present` says whether it awaits recovery."""
+
     role: str
     joint: int
     present: bool
@@ -133,7 +143,7 @@ class ReflexCard(TypedDict):
 
 
 class View(TypedDict):
-    """All that every visitor sees. Each also gets their own charts, and the number of their last request."""
+    """The console as every visitor sees it. Each also gets their own charts, and the number of their last request."""
 
     scene: str
     clock: str

@@ -10,7 +10,8 @@ from franka_sim.apps.viewer.scene import WebScene
 from franka_sim.apps.viewer.source import Puller, Source
 from franka_sim.world.sensors.scenery import Scenery
 
-_FRAME, _CONSOLE = 1 / 30, 0.2  # s between updates
+_FRAME = 1 / 30  # s between updates of the 3D view
+_CONSOLE = 0.2  # s between updates of the console
 
 
 def show(
@@ -22,15 +23,18 @@ def show(
     update_handles: Callable[[], None] = lambda: None,
 ) -> None:
     """Runs until the source ends. A replay has no `pull` and no handles."""
-    scene, config = WebScene(page, scenery, pull), scenery.config
-    console.source, next_update = source, 0.0
+    scene = WebScene(page, scenery, pull)
+    console.source = source
+    next_update = 0.0
     while moment := source.moment():
-        began, first = time.monotonic(), not next_update
+        began = time.monotonic()
+        first = not next_update
         if first or console.is_watched or page.get_clients():
             scene.show(moment)
             if began >= next_update:
-                next_update, rows = began + _CONSOLE, scene.show_clearances(console.clearances)
-                scene.mark(console.update(config.scene_name or config.preset.name, rows))
+                next_update = began + _CONSOLE
+                rows = scene.show_clearances(console.clearances)
+                scene.mark(console.update(scenery.config.scene_name or scenery.config.preset.name, rows))
                 update_handles()
         if first:
             scene.frame_all()

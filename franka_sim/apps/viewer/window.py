@@ -41,7 +41,9 @@ def show(server: ServerCaller, scenery: Scenery) -> None:
     scenery.show(instant.positions, instant.appearance)
     with mujoco.viewer.launch_passive(scenery.model, scenery.data, show_left_ui=False, show_right_ui=False) as window:
         window.cam.lookat, window.cam.distance = scenery.overview()
-        window.cam.azimuth, window.cam.elevation, pulling = 140, -25, False
+        window.cam.azimuth = 140
+        window.cam.elevation = -25
+        pulling = False
         while window.is_running():
             instant = server.call(GetInstant())
             with window.lock():
@@ -50,7 +52,8 @@ def show(server: ServerCaller, scenery: Scenery) -> None:
             mouse = window.perturb
             dragged = bool(mouse.select > 0 and mouse.active & int(mujoco.mjtPertBit.mjPERT_TRANSLATE))
             if dragged or pulling:
-                body, target = scenery.model.body(mouse.select).name, mouse.refselpos.tolist() if dragged else None
+                body = scenery.model.body(mouse.select).name
+                target = mouse.refselpos.tolist() if dragged else None
                 server.call(Pull(body, mouse.localpos.tolist(), target))
             pulling = dragged
             time.sleep(_FRAME)
