@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 import math
-import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,8 +15,8 @@ from franka_sim._util.extras import require
 from franka_sim.apps.recording.flight.reader import Flight
 from franka_sim.robot.description.robots import ArmDescription, Description
 from franka_sim.robot.description.tool import ToolDescription
-from franka_sim.robot.fci.enums import ConnectStatus
 from franka_sim.robot.fci.framing import Protocol
+from franka_sim.robot.fci.handshake import state_datagrams
 from franka_sim.robot.fci.records import record_dtype
 from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.robot.fci.versions import LATEST
@@ -95,28 +94,9 @@ def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit)
 
 def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Iterator[tuple[int, bytes]]:
     """Yields each state datagram with its protocol version. It reconnects if need be, and sends only Connect."""
-    version = max(protocols)
     while True:
-        with (
-            contextlib.suppress(OSError),
-            socket.create_connection((host, port), 2) as tcp,
-            socket.socket(type=socket.SOCK_DGRAM) as udp,
-        ):
-            udp.bind((tcp.getsockname()[0], 0))
-            udp.settimeout(2)
-            protocol = protocols[version]
-            tcp.sendall(
-                protocol.request(next(iter(protocol.requests)), 0, version=version, udp_port=udp.getsockname()[1])
-            )
-            with tcp.makefile("rb") as stream:
-                response = stream.read(protocol.header.sizeof() + protocol.status.sizeof() + 2)[
-                    protocol.header.sizeof() :
-                ]
-            if response[:1] == bytes([ConnectStatus.Success]):
-                while True:
-                    yield version, udp.recv(4096)
-            if (offered := int.from_bytes(response[-2:], "little")) in protocols:
-                version = offered
+        with contextlib.suppress(OSError):
+            yield from state_datagrams(host, port, protocols, 2)
         time.sleep(_RETRY)
 
 
