@@ -119,7 +119,7 @@ class ContactLog:
         A step has `most` contacts at most.
         """
         self._bodies, self._loose = list(dict.fromkeys(zip(bodies, owners, strict=True))), set(loose)
-        self._owners = owners
+        self.owners = owners
         numbers = {body: float(number) for number, body in enumerate(self._bodies)}
         self._body_of = np.array([numbers[body] for body in zip(bodies, owners, strict=True)])
         self._pairs = table(_Pair, _PAIRS_A_BODY * len(self._bodies) + 1)
@@ -145,7 +145,7 @@ class ContactLog:
         """For each other owner that presses on it, the size of their contacts' sum."""
         sums: dict[str, tuple[float, float, float]] = {}
         for first, second, _, _, _, x, y, z in self.rows.reshape(-1, ROW).tolist():
-            pair = self._owners[int(first)], self._owners[int(second)]
+            pair = self.owners[int(first)], self.owners[int(second)]
             if owner in pair and pair[0] != pair[1] and (x or y or z):
                 other, sign = (pair[0], 1.0) if pair[1] == owner else (pair[1], -1.0)
                 before = sums.get(other, (0.0, 0.0, 0.0))

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 import mujoco
 import numpy as np
 
+from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.program import Step, call, unless, when
 from franka_sim._util.compiled.structs import Switch, field, table
 from franka_sim._util.jit import bind
@@ -29,7 +30,7 @@ from franka_sim.world.physics.mujoco.layouts import layout
 from franka_sim.world.physics.mujoco.props import add_props, body_name
 from franka_sim.world.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
 from franka_sim.world.physics.mujoco.stage import MujocoStage, copy_positions, position_names
-from franka_sim.world.physics.plant import Diverged, Drives, Ids, Pull
+from franka_sim.world.physics.plant import Diverged, Drives, Frame, Ids, Pull
 from franka_sim.world.physics.props import Props
 
 log = logging.getLogger(__name__)
@@ -189,6 +190,19 @@ class ModelPlant(ABC):
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = body.xmat.reshape(3, 3), body.xpos
         return pose @ offset
+
+    def frame(self, link: str) -> Frame:
+        name, offset = self._frames[link]
+        body = self._probe.body(name)
+        return Frame(body.xpos, body.xquat, offset)
+
+    def posing(self) -> Step:
+        names = ("qpos", "mocap_pos", "mocap_quat")
+        copies = [(getattr(self._probe, name).ravel(), getattr(self.data, name).ravel()) for name in names]
+        return [
+            [call_foreign(mujoco.mju_copy, copy, self._fail) for copy in copies],
+            call_foreign(mujoco.mj_kinematics, (self.model, self._probe), self._fail),
+        ]
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         self._pushes[link], self._pushed.on = (np.array(force, float), np.array(torque, float)), True

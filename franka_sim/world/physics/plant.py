@@ -2,30 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Protocol
 
 from franka_sim._util.compiled.program import Step
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.joints import ArmJoints, Joints, Suction
 from franka_sim.world.physics.contacts import ContactLog
-
-GRAVITY = 9.81
-TIMESTEP = 0.001
-
-
-Ids = NDArray[np.integer]
-"""An array of the engine's ids of geoms or bodies."""
+from franka_sim.world.physics.terms import GRAVITY as GRAVITY
+from franka_sim.world.physics.terms import TIMESTEP as TIMESTEP
+from franka_sim.world.physics.terms import Boxes as Boxes
+from franka_sim.world.physics.terms import Diverged as Diverged
+from franka_sim.world.physics.terms import Frame as Frame
+from franka_sim.world.physics.terms import Ids as Ids
+from franka_sim.world.physics.terms import PropJoint as PropJoint
 
 Pull = tuple[str, Sequence[float], Sequence[float]]
 """A body, a point in its frame, and the point of the world to which a spring draws it."""
-
-
-class Diverged(Exception):
-    """A step has failed. The plant is at rest again, where it last moved at a sane speed, and has no pushes."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +30,6 @@ class Drives:
     arms: Mapping[str, ArmDynamics]
     """By role."""
     real_sensors: bool
-
-
-class PropJoint(NamedTuple):
-    """In m or rad."""
-
-    id: int
-    rest: float
-    """Where its file has it."""
-    lower: float
-    upper: float
 
 
 class Stage(Protocol):
@@ -71,6 +54,17 @@ class Stage(Protocol):
 
     def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
         """An object's centre of mass, its velocity and its angular velocity, to within a step."""
+
+    def frame(self, name: str) -> Frame: ...
+
+    def live_motion(self, name: str) -> tuple[Matrix, Matrix, Matrix]:
+        """Live views of the three vectors that `motion` copies."""
+
+    def live_position(self, joint: PropJoint) -> Matrix:
+        """A live view of the joint's position, with one element."""
+
+    def boxes(self, name: str) -> Boxes:
+        """The boxes around a prop's solid shapes. `Plant.posing` brings them up to date."""
 
     def touching(self, name: str) -> set[str]:
         """What it touches, to within a step: props, roles, "mount" (what carries fixed arms) and "floor"."""
@@ -144,6 +138,12 @@ class Plant(Protocol):
 
     def pose(self, link: str) -> Matrix:
         """The true pose of a link in the world."""
+
+    def frame(self, link: str) -> Frame:
+        """A link's frame. `posing` brings it up to date."""
+
+    def posing(self) -> Step:
+        """Works out where the links and the props' shapes are, for `frame` and `Stage.boxes`."""
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
         """Applies a wrench, in world axes, at the link's origin until it is replaced."""

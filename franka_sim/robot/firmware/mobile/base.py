@@ -115,7 +115,7 @@ class Base(Robot):
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, up to the limit: one command may have held several cycles of it."""
-        if self.timing.cycle.lost_in_a_row >= MOST_LOST:
+        if self.timing.lost_in_a_row >= MOST_LOST:
             self._slow_down()
             self._trend.last[:] = self.state.O_dP_EE_c.tolist()  # the client must go on from here
         else:

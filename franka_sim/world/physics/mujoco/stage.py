@@ -11,7 +11,7 @@ from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.mujoco.props import body_name
 from franka_sim.world.physics.mujoco.scene import placement
-from franka_sim.world.physics.plant import Ids, PropJoint
+from franka_sim.world.physics.plant import Boxes, Frame, Ids, PropJoint
 from franka_sim.world.physics.props import MOUNT, Props
 
 _OVERLAP = 0.001  # m
@@ -40,7 +40,6 @@ class MujocoStage:
         self._painted = dict.fromkeys(self._bodies, (-1.0, -1.0, -1.0))
         self._lights = [model.light(name).id for name in props.lights]
         self._objects = set(props.objects)
-        self._motion = {name: (data.subtree_com[body], data.cvel[body]) for name, body in self._bodies.items()}
         self.owners = self._name_geoms(description)
         self._geoms = {name: np.array(self.owners) == name for name in self._bodies}
         self.joints = {name: joints for name in self._bodies if (joints := self._joints_of(name))}
@@ -91,18 +90,31 @@ class MujocoStage:
         light.pos, light.dir, light.diffuse = position, direction / max(np.linalg.norm(direction), 1e-9), intensity
 
     def pose(self, name: str) -> Matrix:
-        body, pose = self._model.body(self._bodies[name]), np.eye(4)
-        if name in self._objects:
-            pose[:3, 3], quat = np.split(self._data.joint(body.jntadr[0]).qpos, [3])
-        else:
-            pose[:3, 3], quat = self._data.mocap_pos[body.mocapid[0]], self._data.mocap_quat[body.mocapid[0]]
-        pose[:3, :3] = rotation_of(quat)
+        frame = self.frame(name)
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = rotation_of(frame.quaternion), frame.position
         return pose
 
+    def frame(self, name: str) -> Frame:
+        body = self._model.body(self._bodies[name])
+        if name in self._objects:
+            return Frame(*np.split(self._data.joint(body.jntadr[0]).qpos, [3]))
+        return Frame(self._data.mocap_pos[body.mocapid[0]], self._data.mocap_quat[body.mocapid[0]])
+
     def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
-        centre, velocity = self._motion[name]
-        twist = velocity.tolist()
-        return centre.tolist(), twist[3:], twist[:3]
+        centre, velocity, turning = self.live_motion(name)
+        return centre.tolist(), velocity.tolist(), turning.tolist()
+
+    def live_motion(self, name: str) -> tuple[Matrix, Matrix, Matrix]:
+        body = self._bodies[name]
+        return self._data.subtree_com[body], self._data.cvel[body, 3:], self._data.cvel[body, :3]
+
+    def live_position(self, joint: PropJoint) -> Matrix:
+        return np.asarray(self._data.joint(joint.id).qpos)
+
+    def boxes(self, name: str) -> Boxes:
+        arrays = self._model.geom_aabb, self._probe.geom_xpos, self._probe.geom_xmat
+        return Boxes(self._solids(name).astype(np.int64), *(each.ravel() for each in arrays))
 
     def touching(self, name: str) -> set[str]:
         pairs, own = self._contacts(), self._geoms[name]
