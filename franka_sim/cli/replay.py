@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
     from franka_sim.apps.recording.flight.reader import Flight
-    from franka_sim.apps.recording.flight.replay import ReplaySource
     from franka_sim.apps.viewer import web
     from franka_sim.apps.viewer.console import Console
+    from franka_sim.apps.viewer.replay import ReplaySource
     from franka_sim.apps.viewer.server import open_server
     from franka_sim.world.scene.export import import_rig
     from franka_sim.world.sensors.scenery import Scenery

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib import recfunctions
 
-from franka_sim.apps.viewer.trace import TRACE, Trace
+from franka_sim.apps.recording.trace import TRACE, Trace
 
 BINS = 2000  # more than a plot has pixels across
 _COLUMNS = recfunctions.structured_to_unstructured(np.zeros(1, TRACE)).shape[1]

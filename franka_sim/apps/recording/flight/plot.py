@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from franka_sim._util.files.outputs import Picture
 from franka_sim.apps.recording.flight.envelope import Envelope
 from franka_sim.apps.recording.flight.reader import Flight
-from franka_sim.apps.viewer.trace import ReflexTrace, Trace, lead_up
+from franka_sim.apps.recording.trace import ReflexTrace, Trace, lead_up
 from franka_sim.robot.fci.enums import RobotMode
 
 _MOST_REFLEXES = 3  # with a panel of their own, for each robot

@@ -24,7 +24,7 @@ from franka_sim.apps.recording.flight import losses
 from franka_sim.apps.recording.flight.file import FlightFile
 from franka_sim.apps.recording.flight.survey import Survey
 from franka_sim.apps.recording.flight.timeline import Timeline, in_words
-from franka_sim.apps.viewer.trace import TRACE, WINDOW, ReflexTrace, Trace, between, trace_of
+from franka_sim.apps.recording.trace import TRACE, WINDOW, ReflexTrace, Trace, between, trace_of
 
 log = logging.getLogger(__name__)
 

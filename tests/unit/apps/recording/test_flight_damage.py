@@ -14,8 +14,8 @@ from franka_sim.apps.mirror.sources import open_source
 from franka_sim.apps.recording.flight.excerpt import copy_from_event
 from franka_sim.apps.recording.flight.file import FlightFile
 from franka_sim.apps.recording.flight.reader import Flight
-from franka_sim.apps.recording.flight.replay import ReplaySource
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
+from franka_sim.apps.viewer.replay import ReplaySource
 from franka_sim.cli.main import main
 from franka_sim.server.ipc.ring import slot_dtype
 from franka_sim.world.scene.config import RigConfig

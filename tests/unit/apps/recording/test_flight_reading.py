@@ -9,9 +9,9 @@ from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight.envelope import BINS
 from franka_sim.apps.recording.flight.plot import outlines
 from franka_sim.apps.recording.flight.reader import Flight
-from franka_sim.apps.recording.flight.replay import ReplaySource
 from franka_sim.apps.recording.flight.timeline import Timeline
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
+from franka_sim.apps.viewer.replay import ReplaySource
 from franka_sim.apps.viewer.view import Request
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.server.ipc.ring import slot_dtype

@@ -11,8 +11,8 @@ import numpy as np
 from franka_sim.api.answers import Event
 from franka_sim.api.errors import Refused
 from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.trace import ReflexTrace, Trace, tells_of_reflex
 from franka_sim.apps.viewer.source import Moment
-from franka_sim.apps.viewer.trace import ReflexTrace, Trace, tells_of_reflex
 from franka_sim.apps.viewer.view import Button, Mark, Playback, Request, Status
 from franka_sim.world.scene.tasks.condition import HOLD
 
