@@ -15,6 +15,7 @@ WINDOW = 100
 """Cycles that the success rate covers."""
 STATES_PER_CALL = 3
 """That a client reads when it starts, stops or sets something, before it writes again."""
+_ARRIVING = 100  # ticks in which an arm catches up with a set-point that has reached its goal
 GRANTED, OPEN, RUNNING = Phase.GRANTED.value, Phase.OPEN.value, Phase.RUNNING.value
 
 
@@ -43,12 +44,17 @@ class Cycle(Struct):
     """Whether the last tick was a cycle of a 1 kHz motion."""
     follows: bool
     """Whether kernels alone take this tick's command in."""
+    pursues: bool
+    """Whether an async motion goes on towards its goal in this tick, with no new command."""
     is_checked: bool
     """Whether this tick's measurements can raise a reflex."""
     states_owed: int
+    busy_until: int
+    """Robot time in ms until which an async motion needs ticks to arrive."""
     commands_taken: int
     lag: int
     """By how many states the command that has come is behind."""
+    has_motion: bool
     # Of the open motion; 0 without one.
     phase: int
     is_cyclic: bool
@@ -123,12 +129,35 @@ def receive_command(cycle: Cycle, inbox: Inbox, command: RobotCommand, answers: 
 
 
 @kernel
+def open_command(cycle: Cycle, command: RobotCommand) -> bool:
+    """Gives the robot a zeroed command for this tick, for the caller to fill. Returns False if no motion takes one."""
+    if not OPEN <= cycle.phase <= RUNNING:
+        return False
+    fill_bytes(address_of(command), 0, COMMAND_SIZE)
+    command.message_id = cycle.time
+    cycle.answered = True
+    cycle.lag = 0
+    return True
+
+
+@kernel
 def open_cycle(cycle: Cycle, command: RobotCommand) -> bool:
-    """Returns whether a motion needs Python in this tick."""
-    running, cycle.withholds_state = cycle.phase == RUNNING, False
+    """Decides how this tick takes the motion on. Returns whether that needs Python."""
+    running = cycle.phase == RUNNING
+    steady = running and cycle.steady
+    cycle.withholds_state = False
     cycle.in_cycle = cycle.is_cyclic and (running or cycle.answered)
-    cycle.follows = running and cycle.answered and cycle.steady and is_finite(command) and not finishes(command)
-    return cycle.phase != 0 and not cycle.follows
+    cycle.follows = steady and cycle.answered and is_finite(command) and not finishes(command)
+    cycle.pursues = steady and cycle.is_async and not cycle.answered
+    return cycle.has_motion and not (cycle.follows or cycle.pursues)
+
+
+@kernel
+def stay_busy(cycle: Cycle, state: RobotState) -> None:
+    """Keeps the robot busy while its desired joint positions move, and until the joints have caught up."""
+    for i in range(7):
+        if abs(state.dq_d[i]) > 1e-9:
+            cycle.busy_until = cycle.time + _ARRIVING
 
 
 @kernel
@@ -191,4 +220,4 @@ def end_cycle(cycle: Cycle) -> bool:
     cycle.state_lost = cycle.excused = False
     if cycle.states_owed:
         cycle.states_owed -= 1
-    return cycle.has_faults and cycle.in_cycle and cycle.phase != 0
+    return cycle.has_faults and cycle.in_cycle and cycle.has_motion

@@ -35,6 +35,10 @@ class Mechanics(ABC):
     def _following(self) -> Step:
         """Kernels that take in `_command`, noting broken rules."""
 
+    def _pursuing(self) -> Step:
+        """Kernels that take an async motion one tick towards its goal."""
+        return ()
+
     def _is_steady(self, motion: Motion) -> bool:
         """Whether from now on `_follow` has nothing to add to `_following`."""
         return True

@@ -109,7 +109,7 @@ class Robot(Mechanics):
     @property
     def busy(self) -> bool:
         """Whether it has something to do that needs time, and no word from the client."""
-        return self.braking or self.timing.cycle.state_lost
+        return self.braking or self._cycle.state_lost or self.time < self._cycle.busy_until
 
     def connect(self, protocol: int) -> None:
         self.protocol, self.connected = protocol, True
@@ -184,6 +184,7 @@ class Robot(Mechanics):
         self._answer_calls()
         self.take("")
         self.timing.inject(None)
+        self._cycle.busy_until = 0
         self._breaches.forget()
 
     def resume(self, keep_settings: bool) -> None:
@@ -268,12 +269,12 @@ class Robot(Mechanics):
         """Takes the command in, and runs the controller."""
         follow = [self._following(), when(field(self._breaches.record, "broken"), self._weigh_command)]
         braking = when(field(self._cycle, "braking"), self._brake)
-        return [self.timing.command_steps(follow, self._advance), braking, self._actuating()]
+        return [self.timing.command_steps(follow, self._pursuing(), self._advance), braking, self._actuating()]
 
     def after_step(self) -> Step:
         """Makes the next state, and answers the calls that waited for rest."""
         cycle, broken = self._cycle, field(self._breaches.record, "broken")
-        in_motion = field(cycle, "phase")
+        in_motion = field(cycle, "has_motion")
         judge = when(in_motion, when(broken, self._weigh_measurements), when(in_motion, self.margins.keeping))
         answer = when(field(cycle, "calls_waiting"), unless(field(cycle, "braking"), self._answer_calls))
         return [self.timing.state_steps([self._observing(), judge]), answer]
@@ -361,7 +362,7 @@ class Robot(Mechanics):
                 if self.motion and self._judge.probation:
                     self._survives_review(motion, is_final=False)
         elif phase is Phase.RUNNING:
-            timing.miss_command(motion)
+            timing.miss_command()
             aborts = timing.cycle.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets
             if not aborts:
                 self._coast(motion)

@@ -153,6 +153,7 @@ class CommandTiming:
         self._began, self._pause = (cycle.time, self._pulse.ahead), (0, "")
         cycle.array.view(np.uint8)[Cycle.cycles.offset :] = 0  # type: ignore[attr-defined]
         cycle.leniency, cycle.is_cyclic, cycle.is_async = 1.0, motion.is_cyclic, motion.is_async
+        cycle.has_motion = True
         self.enter(motion, Phase.QUEUED)
 
     def enter(self, motion: Motion, phase: Phase) -> None:
@@ -160,7 +161,7 @@ class CommandTiming:
 
     def end(self) -> None:
         self._totals, self._motion, cycle = self.packets, None, self.cycle
-        cycle.answered = cycle.state_lost = cycle.is_cyclic = cycle.is_async = False
+        cycle.answered = cycle.state_lost = cycle.is_cyclic = cycle.is_async = cycle.has_motion = False
         cycle.phase = 0
 
     def summary(self, motion: Motion, outcome: str) -> str:
@@ -184,20 +185,25 @@ class CommandTiming:
         if self.present_leniency() > 1:
             self._forgive(leniency)
 
-    def miss_command(self, motion: Motion) -> None:
-        """Counts a cycle without one. An async motion needs none."""
-        self._count(motion.is_async)
-        if self.cycle.excused and not motion.is_async:
+    def miss_command(self) -> None:
+        """Counts a cycle as lost."""
+        self._count(False)
+        if self.cycle.excused:
             self._forgive(math.inf)
 
-    def command_steps(self, follow: Step, lead: Handler) -> Step:
-        """Before the physics: `follow` takes in an ordinary command of a steady motion, and `lead` does all else."""
+    def command_steps(self, follow: Step, pursue: Step, lead: Handler) -> Step:
+        """The steps before the physics.
+
+        In a steady motion, `follow` takes in an ordinary command, and `pursue` takes an async one on without a command.
+        `lead` does all else.
+        """
         cycle, command = self.cycle, self.command
         take = call(kernels.take_command, cycle, self.inbox, command, self._state, self._pulse)
         return [
             when(field(cycle, "has_faults"), self._maybe_lose_command),
             call(kernels.open_cycle, cycle, command, then=lead),
             when(field(cycle, "follows"), take, follow),
+            when(field(cycle, "pursues"), call(kernels.count_cycle, cycle, self._state, True), pursue),
             call(kernels.close_cycle, cycle),
         ]
 

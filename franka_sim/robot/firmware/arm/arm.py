@@ -20,6 +20,7 @@ from franka_sim.robot.firmware.arm.model import SINGULAR, inverse_kinematics
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
+from franka_sim.robot.firmware.cycle import stay_busy
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.modes import Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
@@ -39,7 +40,6 @@ START_ANGLE, START_DISTANCE = 0.02, 0.01
 FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
 _AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
-_ARRIVING = 100  # ticks in which the arm catches up with a set-point that has reached its goal
 _STARTING = 3  # cycles
 _JERKS = having(Trait.JERK)
 _COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
@@ -74,7 +74,7 @@ class Arm(Robot):
         self._take_command = Program(self._following())
         self._take_guess = Program(self._following_cartesian(self._guess, False))
         data.controller, self._gives_way = Controller.JointImpedance, False
-        self._braked_for = self._moved_at = self._goal_busy_until = 0
+        self._braked_for = self._moved_at = 0
 
         self.model = model
         self.settings = model.power_on(data, state)
@@ -84,8 +84,9 @@ class Arm(Robot):
         data.joint_discontinuity_scale = policy.joint_discontinuity_scale
 
     @property
-    def busy(self) -> bool:
-        return super().busy or self.time < self._goal_busy_until
+    def data(self) -> ArmData:
+        """The controller's record, for a driver's kernels to read."""
+        return self._data
 
     def adopt(self) -> None:
         data, state = self._data, self.state
@@ -96,7 +97,6 @@ class Arm(Robot):
 
     def interrupt(self, cause: str) -> None:
         super().interrupt(cause)
-        self._goal_busy_until = 0
         self.settings.soften(False)
 
     def resume(self, keep_settings: bool) -> None:
@@ -179,10 +179,16 @@ class Arm(Robot):
             Generator.CartesianVelocity: [reach, self._following_cartesian(command, False)],
         }
         torque = call(checks.follow_torque, data, state, command, breaches)
+        cyclic = [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()]
+        is_async = field(self._cycle, "is_async")
         return [
             when(field(data, "controller"), torque, equals=Controller.ExternalController),
-            [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()],
+            unless(is_async, cyclic),
+            when(is_async, call(checks.take_goal, data, command, breaches), self._pursuing()),
         ]
+
+    def _pursuing(self) -> Step:
+        return [call(governor.follow_goal, self._data, self.state), call(stay_busy, self._cycle, self.state)]
 
     def _following_cartesian(self, command: RobotCommand, is_pose: bool) -> Step:
         data, state = self._data, self.state
@@ -249,9 +255,6 @@ class Arm(Robot):
     def _follow(self, motion: Motion, first: bool) -> None:
         if first:
             self._begin(motion)
-        if motion.is_async:
-            self._set_goal()
-            return self._coast(motion)
         if self._filters(motion):
             low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
         self._take_command()
@@ -263,7 +266,7 @@ class Arm(Robot):
         return bool(self.settings.cutoffs) and motion.protocol <= LAST_PANDA
 
     def _is_steady(self, motion: Motion) -> bool:
-        return self._cycle.cycles >= _STARTING and not (motion.is_async or self._filters(motion))
+        return motion.is_async or (self._cycle.cycles >= _STARTING and not self._filters(motion))
 
     def _begin(self, motion: Motion) -> None:
         """Checks that the first command is near the measured or the desired pose."""
@@ -328,24 +331,11 @@ class Arm(Robot):
     def _is_moving(self) -> bool:
         return bool(np.abs([self.state.dq_d, self.state.dq]).max() > FINISH_ANGULAR_SPEED)
 
-    def _set_goal(self) -> None:
-        data = self._data
-        margin = data.velocity_offset**2 / (2 * data.deceleration_limit)
-        lower = np.maximum(data.lower, data.envelope_lower + margin)
-        data.goal = np.clip(self._q_c, lower, np.minimum(data.upper, data.envelope_upper - margin))
-        worst = int(np.argmax(np.abs(self._q_c - data.goal)))
-        if self._q_c[worst] != data.goal[worst]:
-            self._breaches.note(Rule.GOAL_RANGE, worst, self._q_c[worst], data.goal[worst])
-
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
         data, state = self._data, self.state
         stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
-        if motion.is_async:
-            governor.follow_goal(data, state)
-            if max(map(abs, state.dq_d.tolist())) > 1e-9:
-                self._goal_busy_until = self.time + _ARRIVING
-        elif motion.is_cartesian and not stopping:
+        if motion.is_cartesian and not stopping:
             command, data.ik_reach = self._guess, generators.IK_REACH
             command.O_dP_EE_c = state.O_dP_EE_c + state.O_ddP_EE_c * DT
             command.elbow_c = state.elbow_c + (state.delbow_c + state.ddelbow_c * DT) * DT

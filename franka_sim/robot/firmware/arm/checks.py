@@ -4,9 +4,9 @@ import numpy as np
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import helper, kernel
-from franka_sim._util.spatial import add, cross, dot, load, load_pose, norm, turn_between
+from franka_sim._util.spatial import add, clamp, cross, dot, load, load_pose, norm, turn_between
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.generators import speed_limit
+from franka_sim.robot.firmware.arm.generators import reach, speed_limit
 from franka_sim.robot.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, solve_gram, times_jacobian
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
@@ -148,6 +148,15 @@ def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breach
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
         bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
         state.tau_J_d[i] = command.tau_J_d[i]
+
+
+@kernel
+def take_goal(arm: ArmData, command: RobotCommand, breaches: BreachData) -> None:
+    """Takes in an async motion's goal. One beyond a joint's reach breaks a rule."""
+    for i in range(7):
+        arm.goal[i] = clamp(command.q_c[i], reach(arm, i, -1.0, 0.0), reach(arm, i, 1.0, 0.0))
+        if arm.goal[i] != command.q_c[i]:
+            note(breaches, Rule.GOAL_RANGE.value, i, command.q_c[i], arm.goal[i])
 
 
 @kernel

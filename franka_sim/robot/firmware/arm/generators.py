@@ -46,6 +46,18 @@ def speed_limit(arm: ArmData, i: int, q: float, direction: float) -> float:
     return clamp(stoppable - arm.velocity_offset[i], 0.0, arm.velocity[i])
 
 
+@kernel
+def reach(arm: ArmData, i: int, direction: float, clearance: float) -> float:
+    """The furthest position that joint i can move to that way, in rad.
+
+    That is where its velocity envelope falls to zero, or `clearance` rad inside its range if that comes first.
+    """
+    dead = arm.velocity_offset[i] ** 2 / (2.0 * arm.deceleration_limit[i])
+    if direction > 0.0:
+        return clamp(arm.envelope_upper[i] - dead, -math.inf, arm.upper[i] - clearance)
+    return clamp(arm.envelope_lower[i] + dead, arm.lower[i] + clearance, math.inf)
+
+
 @helper
 def advance(arm: ArmData, state: RobotState, i: int, velocity: float) -> None:
     arm.dddq_d[i] = differentiate(state.dq_d, state.ddq_d, i, velocity)
