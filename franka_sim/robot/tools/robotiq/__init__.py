@@ -25,7 +25,7 @@ _PAD = re.compile(r"finger_tip|inner_finger")
 
 
 class RobotiqDescription(ToolDescription):
-    """Its one driven joint is a knuckle, which is open at 0."""
+    """A 2F-85 in a description. Its one driven joint is a knuckle, which is open at 0 rad."""
 
     @property
     def travel(self) -> float:
@@ -39,7 +39,11 @@ class RobotiqDescription(ToolDescription):
 
 
 class RobotiqKind(ToolKind):
-    name, title, macro = "robotiq-2f85", "Robotiq 2F-85", "robotiq_2f85"
+    """The Robotiq 2F-85, which a description has if a knuckle's name and place match."""
+
+    name = "robotiq-2f85"
+    title = "Robotiq 2F-85"
+    macro = "robotiq_2f85"
     takes_object_width = True
 
     def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
@@ -69,13 +73,10 @@ class RobotiqKind(ToolKind):
         )
 
     def firmware(self, role: str, tool: ToolDescription, plant: "ToolMechanics", options: ToolOptions) -> "Tool":
-        from franka_sim.robot.tools.robotiq.drive import Drive
         from franka_sim.robot.tools.robotiq.firmware import Robotiq
 
         (knuckle,) = tool.joints
-        return Robotiq(
-            role, Drive(plant.joints([knuckle.name]), opening_at(knuckle.limits["upper"])), options.object_width
-        )
+        return Robotiq(role, plant.joints([knuckle.name]), opening_at(knuckle.limits["upper"]), options.object_width)
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.robot.tools.robotiq.modbus import Modbus

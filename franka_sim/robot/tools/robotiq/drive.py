@@ -1,75 +1,75 @@
-"""The 2F-85's motor and its self-locking worm gear. All figures are our choices."""
+"""The 2F-85's motor and its self-locking worm gear. All figures are our choices.
 
-from enum import Enum, auto
+    F = clamp(K (x - w) + D (dx/dt - dw/dt), -F_max, F_max),    tau = -F dx/dq
 
+x is the fingers' opening and w the worm's position, both in m. F is the force at a pad in N, q the knuckle's angle and
+tau its torque. Only the motor turns the worm, and it stops where K |x - w| reaches the commanded force.
+"""
+
+from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.jit import helper
+from franka_sim._util.spatial import clamp
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.joints import Joints
-from franka_sim.robot.tools.robotiq.linkage import STROKE, opening_at, slope_at
+from franka_sim.robot.tools.robotiq import linkage
 
-_STIFFNESS, _DAMPING = 1e5, 400.0  # between the worm and the fingers, per metre of opening
-_STRONGEST = 1000.0  # N that the locked worm can hold
-_APPROACH = 0.05  # of the remaining way in a tick, at most
-_ARRIVED = 5e-5  # m
-_STILL, _STALL_TICKS = 0.002, 20  # m/s, for that long at the force limit
+STIFFNESS = 1e5  # K, in N/m
+_DAMPING = 400.0  # D, in N s/m
+_STRONGEST = 1000.0  # F_max: N that the locked worm can hold
+_APPROACH = 0.05  # the largest share of the remaining way that the worm covers in a tick
+_ARRIVED = 5e-5  # m from the goal
+_STILL = 0.002  # m/s, below which fingers at the force limit count as blocked
+_STALL_TICKS = 20  # for which they must be blocked to stall
+
+# The command line imports the linkage without Numba, so it is compiled here.
+opening_at = helper(linkage.opening_at)
+count_at = helper(linkage.count_at)
+_slope_at = helper(linkage.slope_at)
 
 
-class Progress(Enum):
-    MOVING = auto()
-    ARRIVED = auto()
-    STALLED = auto()
+@struct
+class Drive(Struct):
+    """The motor's command and the worm's state. Positions are openings in m, and forces are those at a pad in N."""
+
+    is_running: bool
+    goal: float
+    speed: float  # m/s
+    most_force: float
+    obstacle: float  # the width of an imaginary object, on which closing fingers stall
+    narrowest: float  # the opening at the knuckle's limit
+    worm: float
+    step: float  # how far the worm has moved in this tick
+    blocked_ticks: int
+    has_stalled: bool  # whether the fingers last stopped on something, short of the goal
+    force: float  # F, which is negative while the fingers push outwards
 
 
-class Drive:
-    """The fingers follow the worm through a stiff spring. Only the motor turns the worm, and it stops at a force.
+@helper
+def turn(drive: Drive, angle: float, rate: float) -> bool:
+    """Runs the motor for a tick, with the knuckle at that angle and rate. Returns whether the fingers have stopped."""
+    opening = opening_at(angle)
+    gap = max(drive.goal, drive.narrowest) - opening
+    if abs(gap) >= _ARRIVED:
+        sign = 1.0 if gap > 0 else -1.0
+        wanted = min(_APPROACH * abs(gap), drive.speed * DT)
+        room = drive.most_force / STIFFNESS - sign * (drive.worm - opening)
+        if drive.obstacle > 0 and gap < 0:
+            room = min(room, drive.worm - drive.obstacle)
+        drive.step = sign * max(0.0, min(wanted, room))
+        drive.worm += drive.step
+        is_blocked = room < wanted and abs(_slope_at(angle) * rate) < _STILL
+        drive.blocked_ticks = drive.blocked_ticks + 1 if is_blocked else 0
+        if drive.blocked_ticks < _STALL_TICKS:
+            return False
+    drive.has_stalled = abs(gap) >= _ARRIVED
+    drive.blocked_ticks = 0
+    return True
 
-    Positions are openings in m, and forces are those at a pad in N.
-    """
 
-    REMEMBERED = ("_worm", "_step", "_stalled", "force")
-
-    def __init__(self, knuckle: Joints, narrowest: float) -> None:
-        self._knuckle, self.narrowest = knuckle, max(0.0, narrowest)
-        self._worm, self._step, self._stalled = STROKE, 0.0, 0
-        self.force = 0.0
-        """With which it grips. It is negative while it pushes outwards."""
-
-    @property
-    def opening(self) -> float:
-        return max(0.0, min(STROKE, opening_at(self._knuckle.q.item())))
-
-    def relax(self) -> None:
-        self._worm, self._step, self._stalled = self.opening, 0.0, 0
-
-    def place(self, opening: float, force: float) -> None:
-        """Puts the worm there at once, as far as that force allows."""
-        now, lead = self.opening, force / _STIFFNESS
-        self._worm = max(now - lead, min(now + lead, opening))
-
-    def turn(self, goal: float, speed: float, force: float, obstacle: float) -> Progress:
-        """Runs the motor for a tick. An imaginary object keeps it from closing beyond `obstacle`."""
-        angle = self._knuckle.q.item()
-        opening = opening_at(angle)
-        gap = max(goal, self.narrowest) - opening
-        if abs(gap) < _ARRIVED:
-            self._stalled = 0
-            return Progress.ARRIVED
-        sign = 1 if gap > 0 else -1
-        wanted, room = min(_APPROACH * abs(gap), speed * DT), force / _STIFFNESS - sign * (self._worm - opening)
-        if obstacle and gap < 0:
-            room = min(room, self._worm - obstacle)
-        self._step = sign * max(0.0, min(wanted, room))
-        self._worm += self._step
-        stuck = room < wanted and abs(slope_at(angle) * self._knuckle.dq.item()) < _STILL
-        self._stalled = self._stalled + 1 if stuck else 0
-        if self._stalled < _STALL_TICKS:
-            return Progress.MOVING
-        self._stalled = 0
-        return Progress.STALLED
-
-    def actuate(self) -> None:
-        """Writes this tick's torque."""
-        knuckle, angle = self._knuckle, self._knuckle.q.item()
-        slope = slope_at(angle)
-        force = _STIFFNESS * (opening_at(angle) - self._worm) + _DAMPING * (slope * knuckle.dq.item() - self._step / DT)
-        self.force, self._step = max(-_STRONGEST, min(_STRONGEST, force)), 0.0
-        knuckle.tau[0] = -slope * self.force
+@helper
+def torque(drive: Drive, angle: float, rate: float) -> float:
+    """This tick's torque on the knuckle, in Nm."""
+    slope = _slope_at(angle)
+    force = STIFFNESS * (opening_at(angle) - drive.worm) + _DAMPING * (slope * rate - drive.step / DT)
+    drive.force = clamp(force, -_STRONGEST, _STRONGEST)
+    drive.step = 0.0
+    return -slope * drive.force

@@ -3,30 +3,33 @@
 import logging
 from enum import Enum, IntEnum, IntFlag, auto
 
-from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.program import Step, call
+from franka_sim._util.compiled.structs import Array, Struct, struct
+from franka_sim._util.jit import kernel
 from franka_sim.robot.firmware.tool import Tool
-from franka_sim.robot.tools.robotiq.drive import Drive, Progress
-from franka_sim.robot.tools.robotiq.linkage import STROKE, count_at, opening_for
+from franka_sim.robot.joints import Joints
+from franka_sim.robot.tools.robotiq import drive as motor
+from franka_sim.robot.tools.robotiq.linkage import STROKE, count_at, opening_at, opening_for
 
 log = logging.getLogger(__name__)
 
 BLOCK = 16
-"""The bytes of the command, and of the status."""
-_rPR, _rSP, _rFR = 3, 4, 5
+"""The length in bytes of the command registers, and of the status registers."""
+_rPR, _rSP, _rFR = 3, 4, 5  # the command's bytes for position, speed and force
 # Documented.
 _SLOWEST, _FASTEST = 0.02, 0.15  # m/s of the opening
 _WEAKEST, _STRONGEST = 20.0, 235.0  # N
-_DETECTED = range(5, 226)  # counts
-_TIMEOUT = 1000  # ticks
+_FIRST_DETECTED, _LAST_DETECTED = 5, 225  # counts between which a stall means an object
+_TIMEOUT = 1000  # ticks without a frame until fault 0x09
 # Our choices.
 _SWEEP_FORCE = 40.0  # N
-_LEADERS_rFR = 48  # 60 N
+_LEADERS_rFR = 48  # 60 N, for set-points from our own drivers
 _IDLE_CURRENT, _CURRENT_PER_NEWTON = 16, 0.3  # counts of 10 mA
 _HOLDING = 5.0  # N, below which an object is gone
 
 
 class Action(IntFlag):
-    """The command's first byte."""
+    """The bits of the command's first byte: activate, go to, automatic release, and its direction."""
 
     rACT = 0x01
     rGTO = 0x08
@@ -35,7 +38,7 @@ class Action(IntFlag):
 
 
 class Detection(IntEnum):
-    """gOBJ."""
+    """gOBJ: whether the fingers move, have met an object while opening or closing, or have stopped without one."""
 
     MOVING = 0
     OPENING = 1
@@ -44,7 +47,7 @@ class Detection(IntEnum):
 
 
 class Fault(IntEnum):
-    """gFLT."""
+    """gFLT: the fault codes that can occur here."""
 
     NONE = 0x00
     DELAYED = 0x05
@@ -75,36 +78,62 @@ _SWEEP = {
 _MAJOR = {_Phase.SWEEP_FAILED: Fault.ACTIVATION, _Phase.RELEASING: Fault.RELEASING, _Phase.RELEASED: Fault.RELEASED}
 
 
+@struct
+class _Watch(Struct):
+    """What the controller watches in every tick."""
+
+    detection: int  # a Detection
+    has_client: bool
+    patience: int  # ticks until that client counts as silent
+
+
+@kernel
+def _run(watch: _Watch, drive: motor.Drive, q: Array, dq: Array, tau: Array) -> bool:
+    """Runs a tick, and returns whether a move has ended. Pressing on a held object stalls again and again: no news."""
+    watch.patience = max(0, watch.patience - 1)
+    ended = False
+    if drive.is_running:
+        ended = motor.turn(drive, q[0], dq[0]) and (watch.detection == Detection.MOVING.value or not drive.has_stalled)
+        count = motor.count_at(motor.opening_at(q[0]))
+        if watch.detection != Detection.MOVING.value and not _FIRST_DETECTED <= count <= _LAST_DETECTED:
+            watch.detection = Detection.NONE.value
+    tau[0] = motor.torque(drive, q[0], dq[0])
+    return ended
+
+
 class Robotiq(Tool):
-    """Acts on each change of its command registers. It starts as after power-on: not activated."""
+    """The controller of a Robotiq 2F-85, which acts on each change of its command registers.
 
-    REMEMBERED = ("_command", "_phase", "_goal", "_speed", "_force", "_moving", "_detection", "_patience", "_drive")
+    It starts as after power-on: not activated. Openings are in m, and forces are those at a pad in N.
+    """
 
-    def __init__(self, role: str, drive: Drive, object_width: float | None) -> None:
+    REMEMBERED = ("_command", "_phase", "_watch", "_drive")
+
+    def __init__(self, role: str, knuckle: Joints, narrowest: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers, once they are activated."""
         super().__init__(f"{role} robotiq")
-        self._drive, self._object = drive, object_width or 0.0
-        self._speed, self._force, self._goal = _SLOWEST, _WEAKEST, STROKE
-        self._patience: int | None
-        """The ticks until its client counts as silent, once it has had one."""
+        self._knuckle = knuckle
+        self._object = object_width or 0.0
+        self._drive = motor.Drive(goal=STROKE, worm=STROKE, narrowest=max(0.0, narrowest))
+        self._watch = _Watch()
         self._forget()
 
     @property
     def busy(self) -> bool:
-        return self._moving and self._detection is Detection.MOVING
+        return self._drive.is_running and self._watch.detection == Detection.MOVING
 
     @property
     def is_settled(self) -> bool:
-        return not (self.busy or self._patience)
+        return not (self.busy or self._watch.patience)
 
     @property
     def width(self) -> float:
-        return self._drive.opening
+        return max(0.0, min(STROKE, opening_at(self._knuckle.q.item())))
 
     @property
     def is_grasped(self) -> bool:
-        """The truth, which also holds for an object too thin to detect."""
-        imagined = self._detection is Detection.CLOSING and bool(self._object)
+        """Whether it really holds something, even an object too thin for gOBJ to show."""
+        imagined = self._watch.detection == Detection.CLOSING and bool(self._object)
         return not self.busy and (imagined or abs(self._drive.force) > _HOLDING)
 
     @property
@@ -112,21 +141,23 @@ class Robotiq(Tool):
         return bytes(self._command)
 
     def telemetry(self) -> tuple[float, float, float]:
-        return self.width, self._drive.force, self._goal
+        return self.width, self._drive.force, self._drive.goal
 
     def status(self) -> bytes:
-        action, phase = Action(self._command[0]), self._phase
-        gSTA = 3 if phase is _Phase.READY else 1 if phase in _SWEEP else 0
-        going = self._detection << 6 | Action.rGTO if gSTA == 3 and Action.rGTO in action else 0
+        action = Action(self._command[0])
+        gSTA = 3 if self._phase is _Phase.READY else 1 if self._phase in _SWEEP else 0
+        going = self._watch.detection << 6 | Action.rGTO if gSTA == 3 and Action.rGTO in action else 0
         gCU = min(255, round(_IDLE_CURRENT + _CURRENT_PER_NEWTON * abs(self._drive.force))) if self.busy else 0
         status = (going | gSTA << 4 | action & Action.rACT, 0, self._fault(), self._command[_rPR], count_at(self.width))
         return bytes((*status, gCU)).ljust(BLOCK, b"\0")
 
     def write(self, at: int, data: bytes) -> None:
         """Changes the command's bytes from that one on."""
-        before, command = self.command, self._command
+        before = self.command
+        command = self._command
         command[at : at + len(data)] = data
-        action, risen = Action(command[0]), Action(command[0] & ~before[0])
+        action = Action(command[0])
+        risen = Action(command[0] & ~before[0])
         if Action.rACT not in action:
             if risen & (Action.rGTO | Action.rATR):
                 log.warning("%s: fault 0x07, because it is not activated; set rACT and wait for gSTA 3", self.role)
@@ -143,13 +174,14 @@ class Robotiq(Tool):
             elif Action.rGTO in risen or command[_rPR] != before[_rPR]:
                 self._go(opening_for(command[_rPR]))
             elif self.busy:
-                self._go(self._goal)
+                self._go(self._drive.goal)
         elif self._phase in _MAJOR and Action.rGTO in action and command != before:
             log.warning("%s: it does not move with fault 0x%02X; clear rACT and set it again", self.role, self._fault())
 
     def heard(self) -> None:
-        """Call it after the answer to each frame, so that the first one after a silence still shows the fault."""
-        self._patience = _TIMEOUT
+        """Notes a frame. Call it after the answer, so that the first answer after a silence still shows the fault."""
+        self._watch.has_client = True
+        self._watch.patience = _TIMEOUT
 
     def go_to(self, value: float) -> None:
         """Needs no activation, and leaves the registers as a client would have."""
@@ -157,45 +189,41 @@ class Robotiq(Tool):
         self._go(max(0.0, min(STROKE, value)))
 
     def track(self, value: float) -> None:
+        """Puts the worm there at once, as far as the strongest grip allows."""
         self._take_over(value)
-        self._moving, self._detection, self._goal = False, Detection.NONE, value
-        self._drive.place(value, _STRONGEST)
+        self._drive.is_running = False
+        self._watch.detection = Detection.NONE
+        self._drive.goal = value
+        lead = _STRONGEST / motor.STIFFNESS
+        self._drive.worm = max(self.width - lead, min(self.width + lead, value))
 
     def before_step(self) -> Step:
-        return self._run
-
-    def _run(self) -> None:
-        if self._patience:
-            self._patience -= 1
-        if self._moving:
-            obstacle = self._object if self._phase is _Phase.READY else 0.0
-            if (progress := self._drive.turn(self._goal, self._speed, self._force, obstacle)) is not Progress.MOVING:
-                self._stopped(progress is Progress.STALLED)
-            if self._detection in (Detection.OPENING, Detection.CLOSING) and count_at(self.width) not in _DETECTED:
-                self._detection = Detection.NONE
-        self._drive.actuate()
+        knuckle = self._knuckle
+        return call(_run, self._watch, self._drive, knuckle.q, knuckle.dq, knuckle.tau, then=self._end_move)
 
     def interrupt(self) -> None:
         self._forget()
-        self._drive.relax()
-        self._goal = self.width
+        self._drive.goal = self._drive.worm = self.width
+        self._drive.blocked_ticks = 0
 
     def set_power(self, on: bool) -> None:
-        """The worm keeps its grip."""
+        """Without power it forgets its registers, but the worm keeps its grip."""
         self.powered = on
         if not on:
             self._forget()
 
     def _forget(self) -> None:
-        self._command, self._phase = bytearray(BLOCK), _Phase.RESET
-        self._moving, self._detection = False, Detection.MOVING
-        self._patience = None
+        self._command = bytearray(BLOCK)
+        self._phase = _Phase.RESET
+        self._drive.is_running = self._watch.has_client = False
+        self._watch.detection = Detection.MOVING
+        self._watch.patience = 0
 
     def _fault(self) -> Fault:
         action = Action(self._command[0])
         if self._phase in _MAJOR:
             return _MAJOR[self._phase]
-        if self._patience == 0:
+        if self._watch.has_client and not self._watch.patience:
             return Fault.SILENCE
         if self._phase is _Phase.RESET and action & (Action.rGTO | Action.rATR):
             return Fault.NOT_ACTIVATED
@@ -210,8 +238,9 @@ class Robotiq(Tool):
     def _enter(self, phase: _Phase) -> None:
         """The fingers stop, unless the phase moves them."""
         if self.busy:
-            self._goal = self.width
-        self._phase, self._moving = phase, False
+            self._drive.goal = self.width
+        self._phase = phase
+        self._drive.is_running = False
         if phase in _SWEEP:
             self._move(_SWEEP[phase][0], _FASTEST, _SWEEP_FORCE)
         elif phase is _Phase.READY and self._command[0] & Action.rGTO:
@@ -222,19 +251,26 @@ class Robotiq(Tool):
         self._move(goal, speed, _WEAKEST + (_STRONGEST - _WEAKEST) * self._command[_rFR] / 255)
 
     def _move(self, goal: float, speed: float, force: float) -> None:
-        self._goal, self._speed, self._force = goal, speed, force
-        self._moving, self._detection = self.powered, Detection.MOVING
+        drive = self._drive
+        drive.goal = goal
+        drive.speed = speed
+        drive.most_force = force
+        drive.obstacle = self._object if self._phase is _Phase.READY else 0.0
+        drive.is_running = self.powered
+        self._watch.detection = Detection.MOVING
 
-    def _stopped(self, stalled: bool) -> None:
+    def _end_move(self) -> None:
+        drive = self._drive
         if self._phase is _Phase.RELEASING:
             self._enter(_Phase.RELEASED)
         elif self._phase in _SWEEP:
-            if stalled:
+            if drive.has_stalled:
                 where = f"its fingers were blocked at {self.width * 1000:.0f} mm"
                 log.warning("%s: fault 0x0D: %s while activating; free them, clear rACT and set it", self.role, where)
-            self._enter(_Phase.SWEEP_FAILED if stalled else _SWEEP[self._phase][1])
-        elif not stalled:
-            self._moving, self._detection = False, Detection.NONE
-        elif self.busy:
-            self._detection = Detection.CLOSING if self._goal < self.width else Detection.OPENING
-            self._moving, self._speed = self._force > _WEAKEST, _SLOWEST  # re-grasp, unless rFR was 0
+            self._enter(_Phase.SWEEP_FAILED if drive.has_stalled else _SWEEP[self._phase][1])
+        else:
+            is_detected = drive.has_stalled and _FIRST_DETECTED <= count_at(self.width) <= _LAST_DETECTED
+            side = Detection.CLOSING if drive.goal < self.width else Detection.OPENING
+            self._watch.detection = side if is_detected else Detection.NONE
+            drive.is_running = drive.has_stalled and drive.most_force > _WEAKEST  # it re-grasps, unless rFR was 0
+            drive.speed = _SLOWEST

@@ -1,14 +1,17 @@
-"""The 2F-85's opening in m, its knuckle's angle in rad, and its position in counts."""
+"""The 2F-85's linkage: its opening x in m, from its knuckle's angle q in rad, and as Robotiq's position count.
+
+x = G (sin(lean - q) - sin(lean - q_closed))
+"""
 
 import math
 
 STROKE = 0.085
 OPEN_COUNT, CLOSED_COUNT = 3, 230
 _CLOSED_ANGLE = 0.8
-# From the gripper's axis to the line between a knuckle's pivot and its fingertip's, when open.
+# The angle from the gripper's axis to the line between a knuckle's pivot and its fingertip's, when open.
 _LEAN = math.atan2(0.03716, 0.04342)
 _CLOSED = math.sin(_LEAN - _CLOSED_ANGLE)
-_GAIN = STROKE / (math.sin(_LEAN) - _CLOSED)  # twice that line's length, to within 0.2%
+_GAIN = STROKE / (math.sin(_LEAN) - _CLOSED)  # G: twice that line's length, to within 0.2%
 
 
 def opening_at(angle: float) -> float:
@@ -16,7 +19,7 @@ def opening_at(angle: float) -> float:
 
 
 def slope_at(angle: float) -> float:
-    """The opening's change for each rad."""
+    """dx/dq, in m/rad."""
     return -_GAIN * math.cos(_LEAN - angle)
 
 

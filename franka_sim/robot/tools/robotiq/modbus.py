@@ -31,7 +31,8 @@ from franka_sim.robot.tools.robotiq.firmware import BLOCK, Robotiq
 
 log = logging.getLogger(__name__)
 
-SLAVE, COMMAND, STATUS = 9, 1000, 2000
+SLAVE = 9
+COMMAND, STATUS = 1000, 2000  # the first register of each block
 PAUSE = 0.05
 """Wall seconds of silence that end a frame. On the wire it is 1.75 ms, which a busy host cannot tell."""
 _LONGEST = 256  # bytes of a frame
@@ -60,14 +61,19 @@ class Modbus:
 
     def __init__(self, gripper: Tool, note: Callable[[str], object], now: Callable[[], float] = time.monotonic) -> None:
         assert isinstance(gripper, Robotiq)
-        self._gripper, self._note, self._now = gripper, note, now
-        self._pending, self._heard_at = b"", 0.0
+        self._gripper = gripper
+        self._note = note
+        self._now = now
+        self._pending = b""
+        self._heard_at = 0.0
         self._warned: set[str] = set()
 
     def feed(self, data: bytes, owner: str) -> bytes:
         if (now := self._now()) - self._heard_at > PAUSE:
             self._discard(len(self._pending))
-        self._pending, self._heard_at, answers = self._pending + data, now, b""
+        self._pending += data
+        self._heard_at = now
+        answers = b""
         while frame := self._next_frame():
             try:
                 answer = self._answer(frame, owner)
@@ -78,7 +84,7 @@ class Modbus:
         return answers
 
     def _next_frame(self) -> Container | None:
-        """The first with a right checksum, wherever it starts: we cannot see the short pause after a broken one."""
+        """The first frame with a right checksum, wherever it starts: we cannot see the pause after a broken one."""
         for start in (match.start() for match in _START.finditer(self._pending)):
             try:
                 frame = _REQUESTS[self._pending[start + 1]].parse(self._pending[start:])
@@ -92,12 +98,14 @@ class Modbus:
         return None
 
     def _answer(self, frame: Container, owner: str) -> bytes:
-        request, gripper = frame.value, self._gripper
+        request = frame.value
+        gripper = self._gripper
         if not gripper.powered:
             raise _Ignored("Desk has switched the power off")
         if request.slave != SLAVE:
             raise _Ignored(f"it is for slave {request.slave}, and the gripper is {SLAVE}")
-        reads, first = "read_at" in request, STATUS if request.get("read_at", 0) >= STATUS else COMMAND
+        reads = "read_at" in request
+        first = STATUS if request.get("read_at", 0) >= STATUS else COMMAND
         part = _bytes_of("reads", request.read_at, request.read_count, first) if reads else slice(0)
         if "write_at" in request:
             if len(request["values"]) != 2 * (count := request.get("write_count", 1)):
