@@ -49,8 +49,8 @@ class Cycle(Struct):
     is_checked: bool
     """Whether this tick's measurements can raise a reflex."""
     states_owed: int
-    busy_until: int
-    """Robot time in ms until which an async motion needs ticks to arrive."""
+    arriving: bool  # whether a client's async motion still needs ticks to come to rest
+    arrives_in: int  # how many, if its set-point has stopped
     commands_taken: int
     lag: int
     """By how many states the command that has come is behind."""
@@ -156,8 +156,8 @@ def open_cycle(cycle: Cycle, command: RobotCommand) -> bool:
 def stay_busy(cycle: Cycle, state: RobotState) -> None:
     """Keeps the robot busy while its desired joint positions move, and until the joints have caught up."""
     for i in range(7):
-        if abs(state.dq_d[i]) > 1e-9:
-            cycle.busy_until = cycle.time + _ARRIVING
+        if abs(state.dq_d[i]) > 1e-9 and not cycle.owned:  # an owner asks for its ticks itself
+            cycle.arrives_in = _ARRIVING
 
 
 @kernel
@@ -220,4 +220,6 @@ def end_cycle(cycle: Cycle) -> bool:
     cycle.state_lost = cycle.excused = False
     if cycle.states_owed:
         cycle.states_owed -= 1
+    cycle.arrives_in = max(0, cycle.arrives_in - 1)
+    cycle.arriving = cycle.arrives_in > 0
     return cycle.has_faults and cycle.in_cycle and cycle.has_motion

@@ -55,6 +55,10 @@ class Motion:
     maximum_path_deviation: tuple[float, float] = (10.0, 3.12)
     maximum_goal_deviation: tuple[float, float] = (10.0, 3.12)
 
+    acceleration: float = 2.5
+    """Of an async motion's joints, in rad/s^2. Reversing the default within a tick just meets an FR3's jerk limit."""
+    smoothing: float = 0.0
+    """The time constant in s of a low-pass filter on an async motion's joint velocities."""
     owner: str = ""
     """Who commands it from inside the tick, if not an FCI client."""
 

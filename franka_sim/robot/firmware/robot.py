@@ -54,6 +54,8 @@ class Robot(Mechanics):
         self._judge = Judge(role, policy, journal, self.timing, self._cause, self._remark, self.PROBATION)
         self._cycle, self._command, self._breaches = self.timing.cycle, self.timing.command, self._judge.breaches
         self.margins = Margins(self._breaches, self._cycle)
+        self.working = field(self._cycle, "arriving")
+        """A flag for kernels that is true only while it is `busy`."""
         self.protocol = LATEST
         self.motion: Motion | None = None
         self.last_reflex: Event | None = None
@@ -109,7 +111,7 @@ class Robot(Mechanics):
     @property
     def busy(self) -> bool:
         """Whether it has something to do that needs time, and no word from the client."""
-        return self.braking or self._cycle.state_lost or self.time < self._cycle.busy_until
+        return self.braking or self._cycle.state_lost or self._cycle.arriving
 
     def connect(self, protocol: int) -> None:
         self.protocol, self.connected = protocol, True
@@ -184,7 +186,7 @@ class Robot(Mechanics):
         self._answer_calls()
         self.take("")
         self.timing.inject(None)
-        self._cycle.busy_until = 0
+        self._cycle.arriving, self._cycle.arrives_in = False, 0
         self._breaches.forget()
 
     def resume(self, keep_settings: bool) -> None:

@@ -250,6 +250,8 @@ class Arm(Robot):
         checks.start_from_here(data, state, self._breaches.record)
         data.maximum_deviation[:] = motion.maximum_path_deviation if motion.has_path else np.inf
         data.speed_cap = np.minimum(motion.speed_caps, data.velocity) if any(motion.speed_caps) else data.velocity
+        data.goal_acceleration = motion.acceleration
+        data.goal_smoothing = motion.smoothing
         data.goal[:], data.tau_lagged[:], data.tau_step[:], data.tau_history[:] = state.q_d, 0, 0, 0
 
     def _follow(self, motion: Motion, first: bool) -> None:

@@ -69,6 +69,8 @@ class ArmData(Struct):
     q_ik: Reals7
     goal: Reals7
     speed_cap: Reals7
+    goal_acceleration: float  # rad/s^2
+    goal_smoothing: float  # s
     friction: Reals7
     link_q: Reals7
     link_dq: Reals7
