@@ -100,11 +100,13 @@ class SimulatedRig:
             )
         imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
         self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
-        lifts, referees = [self.lift] if self.lift else [], [self.referee] if self.referee else []
+        lifts = [self.lift] if self.lift else []
         self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
         """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
-        self._observers: list[NoisyState | Referee] = [*self.noisy.values(), *referees]
+        refereeing = self.referee.after_step(field(self.ticks, "time")) if self.referee else ()
+        observers = [self._add_noise if self.noisy else (), refereeing]
+        self._run_observers = Program(observers)
         desks = [desk.before_step() for desk in self.desks.values()]
         self._run_desks = Program(desks)
         self._after_drivers = sequence(
@@ -114,7 +116,7 @@ class SimulatedRig:
             call(_count, self.ticks),
             self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
             [robot.after_step() for robot in self.robots.values()],
-            self._observe if self._observers else (),
+            observers,
         )
         self.owners = Owners(self.robots, self.tools)
         self.drivers: list[Driver] = [self.pushes]
@@ -160,7 +162,7 @@ class SimulatedRig:
         self.ticks.elapsed += 1
         for robot in self.robots.values():
             robot.doze(self.time)
-        self._observe()
+        self._run_observers()
 
     def shown(self, role: str) -> RobotState:
         """The robot's state as a client gets it, with the scene's noise and latency."""
@@ -222,8 +224,8 @@ class SimulatedRig:
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
         dragged = self.pushes.guiding
-        conditions = self.referee.parts if self.referee else []
-        recalls = (self.plant.remember(), remember(self, *self._firmware, *self._observers, *conditions))
+        task = self.referee.parts if self.referee else []
+        recalls = (self.plant.remember(), remember(self, *self._firmware, *self.noisy.values(), *task))
 
         def restore() -> None:
             self._interrupt("a snapshot")
@@ -236,17 +238,15 @@ class SimulatedRig:
                 dragged.guide(False)  # the mouse that pressed its buttons has let go
             for tool in self.tools.values():
                 tool.resume()
-            if self.referee:
-                self.referee.resume()
             for desk in self.desks.values():
                 desk.reapply()
             self._tell_of_reset("a snapshot was restored")
 
         return restore
 
-    def _observe(self) -> None:
-        for observer in self._observers:
-            observer.after_step(self.ticks.time)
+    def _add_noise(self) -> None:
+        for noisy in self.noisy.values():
+            noisy.after_step(self.ticks.time)
 
     def _next_layout(self, seed: int | None, randomize: bool | None, keyframe: str | None) -> Layout:
         scene = self.config.scene

@@ -1,7 +1,7 @@
 """What a scene file may hold. docs/scenes.md describes it for users."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
@@ -20,7 +20,10 @@ from franka_sim.world.physics.props import (
     Props,
     Texture,
 )
-from franka_sim.world.scene.tasks.task import Task
+
+if TYPE_CHECKING:
+    from pydantic import GetCoreSchemaHandler
+    from pydantic_core import CoreSchema
 
 VERSION = 1
 HOME = "home"
@@ -98,6 +101,20 @@ class Sensors(Strict):
 class Limits(Strict):
     base: BaseLimits = field(default_factory=BaseLimits)
     lift: LiftLimits = field(default_factory=LiftLimits)
+
+
+class Task(dict[str, object]):
+    """The `[task]` table as plain data. Parsing takes any table; `tasks.task.check_task` checks its keys and values."""
+
+    @property
+    def description(self) -> str:
+        return str(self.get("description", ""))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, handler: "GetCoreSchemaHandler") -> "CoreSchema":
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls, handler(dict[str, object]))
 
 
 @dataclass(frozen=True)

@@ -1,47 +1,45 @@
-"""The interface of a task's conditions."""
+"""The base classes of a task's conditions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from franka_sim.api.answers import TaskStatus, Thresholds
+from franka_sim.world.scene.config import RigConfig
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # reading a scene file loads neither Numba nor MuJoCo
+    from franka_sim._util.compiled.program import Step
     from franka_sim.robot.description.robots import ArmDescription
     from franka_sim.world.physics.plant import Plant, Stage
-    from franka_sim.world.scene.config import RigConfig
+    from franka_sim.world.scene.tasks.gauge import Gauge
+    from franka_sim.world.scene.tasks.tally import Tally
 
 THRESHOLDS = Thresholds(margin=0.01, speed=0.01, angular_speed=0.1, hold_s=0.5)
-"""In m, m/s, rad/s and s."""
+"""A task's default thresholds, in m, m/s, rad/s and s."""
 HOLD = round(THRESHOLDS["hold_s"] * 1000)
 """The ticks for which all goals must hold together, unless the task says otherwise."""
 
 Setting = TypeVar("Setting")
-Table = TypeVar("Table", bound=Mapping[str, object])
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
 class World:
     """What a condition may observe."""
 
-    config: "RigConfig"
+    config: RigConfig
     plant: "Plant"
+    stage: "Stage"
     arms: Mapping[str, "ArmDescription"]
-    hold_s: float
+    new_gauge: Callable[[], "Gauge"]
+    hold_s: float = THRESHOLDS["hold_s"]
     subjects: Sequence[str] = ()
-    """The subjects of the conditions that stand before it in `task.CONDITIONS`."""
-
-    @property
-    def stage(self) -> "Stage":
-        return self.plant.stage
-
-    def with_subjects(self, subjects: Sequence[str]) -> "World":
-        return replace(self, subjects=subjects)
+    """The subjects of the same table's conditions that come earlier in `task.CONDITIONS`."""
 
 
 class Condition(ABC, Generic[Setting]):
-    """One key of a scene file's `[task]` table, and all that it means.
+    """One key of a scene file's `[task]` table: how it is checked, judged and explained.
 
     A condition is judged for each of its subjects, which are usually objects. It is one of three kinds:
 
@@ -49,7 +47,8 @@ class Condition(ABC, Generic[Setting]):
     - A prerequisite must be met once. Until then, no goal counts for that subject.
     - A constraint must hold in every tick. Once it is broken, the task has failed.
 
-    The referee does the counting. A new condition is a subclass, listed in `task.CONDITIONS`.
+    The referee does the counting. A new condition is a subclass, listed in `task.CONDITIONS`. It adds a Python step to
+    each tick, unless it derives from `Gauged`.
     """
 
     KEY: ClassVar[str]
@@ -59,20 +58,22 @@ class Condition(ABC, Generic[Setting]):
     """The value at which the task does without this condition."""
     IS_PREREQUISITE: ClassVar[bool] = False
     IS_CONSTRAINT: ClassVar[bool] = False
+    PERIOD: ClassVar[int] = 1
+    """Ticks between verdicts. The last verdict stands in between."""
     REMEMBERED: ClassVar[tuple[str, ...]] = ()
     """The attributes that a snapshot saves."""
 
     subjects: Sequence[str]
     description = ""
-    """Its part of the description of a task that has none in its file."""
+    """What it asks for, in words. A task without a description in its file is described by these."""
 
     @abstractmethod
     def __init__(self, setting: Setting, world: World) -> None:
-        """Sets `subjects`. It may raise Invalid too. The props are laid out only later, before `clear`."""
+        """Sets `subjects`, or raises Invalid. The props are laid out only later, before `clear`."""
 
     @staticmethod
     @abstractmethod
-    def check(setting: Setting, config: "RigConfig") -> None:
+    def check(setting: Setting, config: RigConfig) -> None:
         """Raises Invalid, when the file is loaded, if this scene or rig cannot meet the setting."""
 
     @classmethod
@@ -81,22 +82,27 @@ class Condition(ABC, Generic[Setting]):
 
     @staticmethod
     def pairs(setting: Setting) -> Iterable[tuple[str, str]]:
-        """The contacts that the setting is about."""
+        """The pairs of bodies whose contact the setting needs or forbids."""
         return ()
 
     def reason(self, subject: str) -> str:
-        """Of a constraint that has just been broken: the rest of a sentence that says how."""
+        """Why the subject fails now, as the rest of a sentence that starts with its name."""
         return f"broke {self.KEY}"
 
     def clear(self) -> None:
         """Starts afresh, at the end of a reset."""
 
-    def resume(self) -> None:
-        """Drops what it has cached, after a reset or a restored snapshot has moved the furniture."""
-
     @abstractmethod
     def is_met(self, subject: str, time: int) -> bool:
-        """Called after each tick, with robot time in ms, so it must be quick."""
+        """The verdict after a tick, at this robot time in ms. It must be quick."""
+
+    def judging(self, subject: str, tally: "Tally") -> "Step":
+        """The step that clears `tally.met` if the subject fails."""
+
+        def judge() -> None:
+            tally.met = bool(self.is_met(subject, tally.time))
+
+        return judge
 
     @abstractmethod
     def status(self, held: Mapping[str, int]) -> Mapping[str, object]:
@@ -114,33 +120,45 @@ class Condition(ABC, Generic[Setting]):
         """
 
 
-class Measured(Condition[Table]):
-    """A condition whose setting is a table by subject. A subclass gives `reason`, which is empty while it is met."""
+class Measured(Condition[dict[str, Entry]]):
+    """A condition with an entry for each subject. A subclass gives `reason`, which is empty while it is met."""
 
-    PERIOD: ClassVar[int] = 1
-    """Ticks between readings."""
-    REMEMBERED = ("_reasons",)
-
-    def __init__(self, setting: Table, world: World) -> None:
-        self._setting, self._world, self._stage, self.subjects = setting, world, world.stage, list(setting)
-        self._reasons: dict[str, str] = {}
-
-    def clear(self) -> None:
-        self._reasons = {}
+    def __init__(self, setting: dict[str, Entry], world: World) -> None:
+        self._setting = setting
+        self._world = world
+        self._stage = world.stage
+        self.subjects = list(setting)
 
     def is_met(self, subject: str, time: int) -> bool:
-        if time % self.PERIOD == 0 or subject not in self._reasons:
-            self._reasons[subject] = self.reason(subject)
-        return not self._reasons[subject]
+        return not self.reason(subject)
 
     def status(self, held: Mapping[str, int]) -> Mapping[str, object]:
         def why(subject: str) -> str:
-            return self.reason(subject) or "has not stayed so for long enough" * (
-                held[subject] < 1000 * self._world.hold_s
-            )
+            early = held[subject] < 1000 * self._world.hold_s
+            return self.reason(subject) or ("has not stayed so for long enough" if early else "")
 
         return {"conditions": {self.KEY: {subject: why(subject) for subject in held}}} if self.is_goal() else {}
 
     @classmethod
     def unmet(cls, status: TaskStatus) -> dict[str, str]:
-        return {subject: why for subject, why in status.get("conditions", {}).get(cls.KEY, {}).items() if why}
+        return {subject: why for subject, why in status["conditions"].get(cls.KEY, {}).items() if why}
+
+
+class Gauged(Measured[Entry]):
+    """A condition that kernels judge. A subclass gives `measure`, which states it as limits on measurements."""
+
+    def __init__(self, setting: dict[str, Entry], world: World) -> None:
+        super().__init__(setting, world)
+        self._gauges = {subject: world.new_gauge() for subject in setting}
+        wishes = [self.measure(subject, entry, self._gauges[subject]) for subject, entry in setting.items()]
+        self.description = "; ".join(filter(None, wishes))
+
+    @abstractmethod
+    def measure(self, subject: str, entry: Entry, gauge: "Gauge") -> str | None:
+        """Gives the subject's gauge its limits, or raises Invalid. A goal returns what it asks for, in words."""
+
+    def judging(self, subject: str, tally: "Tally") -> "Step":
+        return self._gauges[subject].judging(tally)
+
+    def reason(self, subject: str) -> str:
+        return next(iter(self._gauges[subject].complaints()), "")

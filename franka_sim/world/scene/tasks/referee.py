@@ -1,9 +1,14 @@
 """Scores a scene's task, on robot time."""
 
+import functools
+import itertools
 from collections.abc import Mapping
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
-from franka_sim._util.memory import Remembered
+from franka_sim._util.compiled.program import Handler, Step, call, unless, when
+from franka_sim._util.compiled.structs import Field, Struct, field, struct, table
+from franka_sim._util.memory import Remembered, remember
 from franka_sim._util.schema import Invalid
 from franka_sim.api.answers import StageStatus, TaskStatus
 from franka_sim.robot.description.robots import ArmDescription
@@ -11,63 +16,80 @@ from franka_sim.robot.firmware.journal import Journal
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import THRESHOLDS, Condition, World
-from franka_sim.world.scene.tasks.task import Table, Task, tables
+from franka_sim.world.scene.tasks.gauge import Gauge
+from franka_sim.world.scene.tasks.tally import Streak, Tally, count, open_tally
+from franka_sim.world.scene.tasks.task import Table, tables
+
+
+class _Check(NamedTuple):
+    condition: Condition[Any]
+    subject: str
+    tally: Tally
+
+    @property
+    def met(self) -> Field:
+        return field(self.tally, "met")
+
+    def judging(self, time: Field) -> Step:
+        verdict = self.condition.judging(self.subject, self.tally)
+        return [call(open_tally, self.tally, time.address), when(field(self.tally, "due"), verdict)]
 
 
 class Scorecard:
-    """Judges the conditions of one table, a stage's or the task's own, and counts for how long its goals have held."""
+    """The conditions of one table, a stage's or the task's own, with a tally for each of their subjects."""
 
-    REMEMBERED = ("held", "reached_at", "_counts", "_waiting")
+    REMEMBERED = ("streak", "_tallies")
 
-    def __init__(self, table: Table, world: World) -> None:
-        self.table, self.hold = table, max(1, round(table.hold_s * 1000))
+    def __init__(self, source: Table, world: World) -> None:
+        self.table = source
+        self.streak = Streak(needed=max(1, round(source.hold_s * 1000)))
         self.conditions: list[Condition[Any]] = []
-        for kind, setting in table.settings.items():
+        for kind, setting in source.settings.items():
             subjects = list(dict.fromkeys(subject for each in self.conditions for subject in each.subjects))
             try:
-                self.conditions.append(kind(setting, world.with_subjects(subjects)))
+                self.conditions.append(kind(setting, replace(world, hold_s=source.hold_s, subjects=subjects)))
             except Invalid as error:
-                raise table.blame(error) from None
-        self._pairs = [(each, subject) for each in self.conditions for subject in each.subjects]
-        checks = [(each, (i, each.is_met, subject)) for i, (each, subject) in enumerate(self._pairs)]
-        self._goals = [check for each, check in checks if each.is_goal()]
-        self._prerequisites = [check for each, check in checks if each.IS_PREREQUISITE]
-        self.constraints = [(each, subject) for each, subject in self._pairs if each.IS_CONSTRAINT]
-        self.clear()
+                raise source.blame(error) from None
+        pairs = [(each, subject) for each in self.conditions for subject in each.subjects]
+        self._tallies = table(Tally, len(pairs))
+        self._tallies["period"] = [each.PERIOD for each, _ in pairs]
+        self._checks = [_Check(*pair, Tally.over(self._tallies[i : i + 1])) for i, pair in enumerate(pairs)]
+        self.constraints = [check for check in self._checks if check.condition.IS_CONSTRAINT]
+        self.description = source.description or "; ".join(filter(None, (each.description for each in self.conditions)))
 
     @property
-    def description(self) -> str:
-        return self.table.description or "; ".join(each.description for each in self.conditions if each.description)
+    def time(self) -> int:
+        """Robot time in ms at the last verdict."""
+        return int(self._tallies["time"].max())
 
-    def clear(self) -> None:
-        self.held = 0
-        """The ticks for which all goals have held."""
-        self.reached_at: int | None = None
-        self._counts = [0] * len(self._pairs)
-        """For each pair of a condition and a subject: the ticks that a goal has held, or 1 for a met prerequisite."""
-        self._waiting = {subject for _, _, subject in self._prerequisites}
-        """The subjects that have a prerequisite still to meet."""
-        for condition in self.conditions:
-            condition.clear()
+    def counting(self, time: Field, completed: Handler) -> Step:
+        """Judges the goals and counts. A prerequisite is judged last, so its subject counts from the next tick on."""
+        prerequisites = [check for check in self._checks if check.condition.IS_PREREQUISITE]
 
-    def count(self, time: int) -> None:
-        counts, waiting, held = self._counts, self._waiting, self.held + 1
-        for i, is_met, subject in self._goals:
-            counts[i] = count = counts[i] + 1 if subject not in waiting and is_met(subject, time) else 0
-            if count < held:
-                held = count
-        if waiting:
-            held = 0
-            for i, is_met, subject in self._prerequisites:
-                if not counts[i] and is_met(subject, time):
-                    counts[i] = 1
-                    self._waiting = {name for other, _, name in self._prerequisites if not counts[other]}
-        self.held = held
+        def once_allowed(goal: _Check) -> Step:
+            step = goal.judging(time)
+            for check in prerequisites:
+                step = when(check.met, step) if check.subject == goal.subject else step
+            return step
+
+        return [
+            [once_allowed(check) for check in self._checks if check.condition.is_goal()],
+            call(count, self.streak, self._tallies, then=completed),
+            [unless(check.met, check.judging(time)) for check in prerequisites],
+        ]
 
     def add_status(self, status: dict[str, object]) -> None:
-        counted = list(zip(self._pairs, self._counts, strict=True))
         for condition in self.conditions:
-            _merge(status, condition.status({name: count for (each, name), count in counted if each is condition}))
+            tallies = {check.subject: check.tally for check in self._checks if check.condition is condition}
+            held = {name: each.held if condition.is_goal() else int(each.met) for name, each in tallies.items()}
+            _merge(status, condition.status(held))
+
+
+@struct
+class _Progress(Struct):
+    stages: int  # how many have been reached
+    failed: bool
+    announced: bool  # the journal has the success
 
 
 class Referee:
@@ -76,77 +98,76 @@ class Referee:
     A stage stays reached. The task's own goals, if it has any, count only for as long as they hold.
     """
 
-    REMEMBERED = ("_current", "_failure", "_announced")
+    REMEMBERED = ("_progress", "_reached_at", "failure")
 
     def __init__(
-        self, task: Task, config: RigConfig, plant: Plant, arms: Mapping[str, ArmDescription], journal: Journal
+        self,
+        task: Mapping[str, object],
+        config: RigConfig,
+        plant: Plant,
+        arms: Mapping[str, ArmDescription],
+        journal: Journal,
     ) -> None:
         self._journal = journal
-        own, *stages = tables(task)
-        self._stages = [Scorecard(table, World(config, plant, arms, table.hold_s)) for table in stages]
-        self._own = Scorecard(own, World(config, plant, arms, own.hold_s))
-        self._cards = [*self._stages, self._own] if own.has_goals else self._stages
-        cards = [*self._stages, self._own]
-        self.parts: list[Remembered] = [*cards, *(each for card in cards for each in card.conditions)]
-        """What a snapshot must remember beside the referee."""
-        self.description = own.description or ", then ".join(card.description for card in self._cards)
-        self.thresholds = THRESHOLDS | {"hold_s": own.hold_s}
+        world = World(config, plant, plant.stage, arms, lambda: Gauge(plant))
+        self._own, *self._stages = cards = [Scorecard(each, world) for each in tables(task)]
+        self._cards = [*self._stages, self._own] if self._own.table.has_goals else self._stages
+        """The scorecards that have goals, in the order in which they are judged."""
+        self._conditions = [each for card in cards for each in card.conditions]
+        self._progress = _Progress()
+        self._reached_at: list[float] = []
+        """The robot time in s of each stage that has been reached."""
+        self.failure: str | None = None
+        """Which constraint was broken, and when."""
+        self.parts: list[Remembered] = [self, *cards, *self._conditions]
+        """All that a snapshot must remember."""
+        self.description = self._own.table.description or ", then ".join(card.description for card in self._cards)
+        self.thresholds = THRESHOLDS | {"hold_s": self._own.table.hold_s}
+        self._start_again = remember(self, *cards)
         self.clear()
 
     @property
     def success(self) -> bool:
-        last = self._cards[-1]
-        return not self._failure and (last.held >= last.hold if last is self._own else last.reached_at is not None)
-
-    @property
-    def failure(self) -> str | None:
-        """Which constraint was broken, and when."""
-        return self._failure
+        streak = self._cards[-1].streak
+        return not self.failure and streak.held >= streak.needed
 
     @property
     def score(self) -> float:
         """The share of the credit that has been earned."""
-        earned = sum(card.table.credit for card in self._stages if card.reached_at is not None)
+        earned = sum(card.table.credit for card in self._stages[: self._progress.stages])
         return 1.0 if self.success else earned / sum(card.table.credit for card in self._cards)
 
     @property
     def held(self) -> int:
         """The ticks for which the last goals have held."""
-        return self._cards[-1].held
+        return self._cards[-1].streak.held
 
     def clear(self) -> None:
         """Starts afresh, at the end of a reset."""
-        self._current, self._announced = 0, False
-        self._failure: str | None = None
-        for card in (*self._stages, self._own):
-            card.clear()
-        self.resume()
+        self._start_again()
+        for condition in self._conditions:
+            condition.clear()
 
-    def resume(self) -> None:
-        """Goes on after the furniture has moved."""
-        for card in (*self._stages, self._own):
-            for condition in card.conditions:
-                condition.resume()
+    def after_step(self, time: Field) -> Step:
+        """Judges a tick. `time` is robot time in ms. Python runs only as goals are reached or a constraint breaks."""
+        failed = field(self._progress, "failed")
 
-    def after_step(self, time: int) -> None:
-        if self._failure:
-            return
-        card = self._cards[self._current]
-        is_open = card.reached_at is None and card is not self._own
-        for condition, subject in (*self._own.constraints, *card.constraints) if is_open else self._own.constraints:
-            if not condition.is_met(subject, time):
-                self._failure = f"{subject} {condition.reason(subject)} at {time / 1000:.3f} s"
-                return
-        if is_open or card is self._own:
-            card.count(time)
-        if card.held >= card.hold:
-            if is_open:
-                card.reached_at, self._current = time, min(self._current + 1, len(self._cards) - 1)
-            if card is self._cards[-1] and not self._announced:
-                self._announced = True
-                self._journal.add("success", None, self.description)
+        def guarding(card: Scorecard) -> Step:
+            return [
+                unless(failed, check.judging(time), unless(check.met, functools.partial(self._fail, check)))
+                for check in card.constraints
+            ]
+
+        def judging(card: Scorecard) -> Step:
+            counting = card.counting(time, functools.partial(self._complete, card))
+            return [guarding(card) if card is not self._own else (), unless(failed, counting)]
+
+        stages = field(self._progress, "stages")
+        cards = [when(stages, judging(card), equals=index) for index, card in enumerate(self._cards)]
+        return [guarding(self._own), cards[::-1]]  # backwards, so that the next stage begins with the next tick
 
     def status(self) -> TaskStatus:
+        stages = itertools.zip_longest(self._stages, self._reached_at)
         status: dict[str, object] = {
             "description": self.description,
             "success": self.success,
@@ -154,19 +175,25 @@ class Referee:
             "objects": {},
             "thresholds": self.thresholds.copy(),
             "score": self.score,
-            "failure": self._failure,
-            "stages": [
-                StageStatus(name=card.table.name, reached=card.reached_at is not None, time=_seconds(card.reached_at))
-                for card in self._stages
-            ],
+            "failure": self.failure,
+            "stages": [StageStatus(name=card.table.name, reached=at is not None, time=at) for card, at in stages],
             "conditions": {},
         }
-        self._cards[self._current].add_status(status)
+        self._cards[min(self._progress.stages, len(self._cards) - 1)].add_status(status)
         return cast(TaskStatus, status)
 
+    def _fail(self, check: _Check) -> None:
+        self._progress.failed = True
+        self.failure = f"{check.subject} {check.condition.reason(check.subject)} at {check.tally.time / 1000:.3f} s"
 
-def _seconds(time: int | None) -> float | None:
-    return None if time is None else time / 1000
+    def _complete(self, card: Scorecard) -> None:
+        """The card's goals have held for long enough."""
+        if card is not self._own:
+            self._progress.stages += 1
+            self._reached_at.append(card.time / 1000)
+        if card is self._cards[-1] and not self._progress.announced:
+            self._progress.announced = True
+            self._journal.add("success", None, self.description)
 
 
 def _merge(table: dict[str, object], entries: Mapping[str, object]) -> None:

@@ -3,29 +3,24 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from annotated_types import Interval, Len
 
 from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.api.answers import TaskStatus
+from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import THRESHOLDS, Condition
 from franka_sim.world.scene.tasks.handover import Handover
 from franka_sim.world.scene.tasks.placing import Placing
 from franka_sim.world.scene.tasks.poses import Inside, JointRange, Near
 from franka_sim.world.scene.tasks.touching import MostForce, NeverTouching, Touching
 
-if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler
-    from pydantic_core import CoreSchema
-
-    from franka_sim.world.scene.config import RigConfig
-
 CONDITIONS: tuple[type[Condition[Any]], ...] = (
     *(Placing, Inside, Near, JointRange, Touching),
     *(Handover, NeverTouching, MostForce),
 )
-"""The goals come first."""
+"""Every kind of condition, with the goals first."""
 MOST_STAGES = 50
 _Field = tuple[str, Any, object]
 _COMMON: list[_Field] = [
@@ -35,26 +30,6 @@ _COMMON: list[_Field] = [
 ]
 _OF_TASK: _Field = ("stages", Annotated[tuple[dict[str, object], ...], Len(0, MOST_STAGES)], ())
 _OF_STAGE: _Field = ("name", Annotated[str, Len(0, 64)], "")
-
-
-class Task(dict[str, object]):
-    """The table as plain data, with its defaults.
-
-    Parsing a scene takes any table for it. `check_task` then checks its keys and values.
-    """
-
-    @property
-    def description(self) -> str:
-        return str(self["description"])
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, _: object, handler: "GetCoreSchemaHandler") -> "CoreSchema":
-        from pydantic_core import core_schema
-
-        def with_defaults(table: dict[str, object]) -> Task:
-            return cls(vars(_table_type(CONDITIONS, False)()) | table)
-
-        return core_schema.no_info_after_validator_function(with_defaults, handler(dict[str, object]))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,12 +49,12 @@ class Table:
         return any(kind.is_goal() for kind in self.settings)
 
     def blame(self, error: Invalid) -> Invalid:
-        """A condition's error, whose key starts at the task, with this table's key."""
+        """A condition's error, with this table's key in place of the leading `task`."""
         return Invalid(self.key + error.key.removeprefix("task"), error.problem)
 
 
-def tables(task: Task) -> list[Table]:
-    """The task's own, and then each stage's. Raises Invalid."""
+def tables(task: Mapping[str, object]) -> list[Table]:
+    """The task's own table, and then each stage's. Raises Invalid."""
 
     def read(key: str, given: Mapping[str, object], name: str) -> tuple[Table, Any]:
         try:
@@ -94,7 +69,7 @@ def tables(task: Task) -> list[Table]:
     return [own, *(read(f"task.stages[{i}]", stage, f"stage {i + 1}")[0] for i, stage in enumerate(stages))]
 
 
-def check_task(config: "RigConfig") -> None:
+def check_task(config: RigConfig) -> None:
     """Raises Invalid if the scene has a task that is malformed, or that its rig and props cannot meet."""
     if config.scene.task is None:
         return
@@ -127,11 +102,11 @@ def _check_contacts(table: Table, own: Table) -> None:
 
 
 def unmet(status: TaskStatus) -> str:
-    """Why a task is not solved: one reason for each subject that fails. That of a prerequisite wins."""
-    if failure := status.get("failure"):
+    """Why a task is not solved: one reason for each subject that fails. A prerequisite's reason replaces a goal's."""
+    if failure := status["failure"]:
         return failure
     reasons = {subject: reason for kind in CONDITIONS for subject, reason in kind.unmet(status).items()}
-    stage = next((f"{each['name']}: " for each in status.get("stages", ()) if not each["reached"]), "")
+    stage = next((f"{each['name']}: " for each in status["stages"] if not each["reached"]), "")
     return stage + "; ".join(f"{subject} {reason}" for subject, reason in reasons.items())
 
 

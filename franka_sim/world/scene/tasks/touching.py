@@ -8,30 +8,27 @@ from annotated_types import Interval
 from franka_sim._util.schema import Invalid, one_of, or_one
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.props import MOUNT
-from franka_sim.world.scene.tasks.condition import Measured, World
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.tasks.condition import Gauged
 
 if TYPE_CHECKING:
-    from franka_sim.world.scene.config import RigConfig
+    from franka_sim.world.scene.tasks.gauge import Gauge
 
 _Others = dict[str, Annotated[list[str], or_one()]]
 _Forces = dict[str, Annotated[float, Interval(gt=0, le=100_000)]]
 
 
-def _bodies(config: "RigConfig") -> list[str]:
+def _bodies(config: RigConfig) -> list[str]:
     return [*config.scene.objects, *config.scene.furniture, *sorted(config.preset.bodies), FLOOR]
 
 
-class Touching(Measured[_Others]):
+class Touching(Gauged[list[str]]):
     """`touch = { sponge = "board" }`: each robot or prop touches that one, or all of that list."""
 
     KEY, SETTING = "touch", _Others | None
 
-    def __init__(self, setting: _Others, world: World) -> None:
-        super().__init__(setting, world)
-        self.description = "; ".join(f"touch {other} with {name}" for name, other in self.pairs(setting))
-
     @classmethod
-    def check(cls, setting: _Others, config: "RigConfig") -> None:
+    def check(cls, setting: _Others, config: RigConfig) -> None:
         fixed = {FLOOR, MOUNT, *(name for name, prop in config.scene.furniture.items() if not prop.mjcf)}
         for name in (name for name, others in setting.items() if not others):
             raise Invalid(f"task.{cls.KEY}.{name}", "the list is empty")
@@ -45,9 +42,10 @@ class Touching(Measured[_Others]):
     def pairs(setting: _Others) -> Iterable[tuple[str, str]]:
         return ((name, other) for name, others in setting.items() for other in others)
 
-    def reason(self, subject: str) -> str:
-        touched = self._world.plant.contact_log.forces_on(subject)
-        return next((f"does not touch {other}" for other in self._setting[subject] if other not in touched), "")
+    def measure(self, subject: str, entry: list[str], gauge: "Gauge") -> str | None:
+        for other in entry:
+            gauge.require(gauge.feel(subject, [other]).pressing, 1, 1, f"does not touch {other}")
+        return "; ".join(f"touch {other} with {subject}" for other in entry)
 
 
 class NeverTouching(Touching):
@@ -55,33 +53,28 @@ class NeverTouching(Touching):
 
     KEY, IS_CONSTRAINT = "never_touch", True
 
-    def __init__(self, setting: _Others, world: World) -> None:
-        super().__init__(setting, world)
-        self.description = ""
-
-    def reason(self, subject: str) -> str:
-        touched = self._world.plant.contact_log.forces_on(subject)
-        return next((f"touched {other}" for other in self._setting[subject] if other in touched), "")
+    def measure(self, subject: str, entry: list[str], gauge: "Gauge") -> None:
+        for other in entry:
+            gauge.require(gauge.feel(subject, [other]).pressing, 0, 0, f"touched {other}")
 
 
-class MostForce(Measured[_Forces]):
+class MostForce(Gauged[float]):
     """`max_force = { socket = 40 }`: no other robot or prop ever presses on it with more, in N."""
 
     KEY, SETTING, IS_CONSTRAINT = "max_force", _Forces | None, True
 
-    def __init__(self, setting: _Forces, world: World) -> None:
-        super().__init__(setting, world)
-        for name, most in setting.items():
-            if name in world.config.scene.objects and most <= (weight := 9.81 * self._stage.mass(name)):
-                raise Invalid(f"task.max_force.{name}", f"its own weight of {weight:.3g} N is more than that")
-
     @staticmethod
-    def check(setting: _Forces, config: "RigConfig") -> None:
+    def check(setting: _Forces, config: RigConfig) -> None:
         for name in setting:
             one_of("task.max_force", name, _bodies(config))
 
-    def reason(self, subject: str) -> str:
-        forces, most = self._world.plant.contact_log.forces_on(subject), self._setting[subject]
-        return next(
-            (f"got {force:.1f} N from {other}, over {most:g} N," for other, force in forces.items() if force > most), ""
-        )
+    def measure(self, subject: str, entry: float, gauge: "Gauge") -> None:
+        if subject in self._world.config.scene.objects and entry <= (weight := 9.81 * self._stage.mass(subject)):
+            raise Invalid(f"task.max_force.{subject}", f"its own weight of {weight:.3g} N is more than that")
+        others = sorted({*self._world.plant.contact_log.owners} - {subject})
+        contacts = gauge.feel(subject, others)
+
+        def complaint(force: float) -> str:
+            return f"got {force:.1f} N from {others[contacts.strongest]}, over {entry:g} N,"
+
+        gauge.require(contacts.force, 0, entry, complaint)

@@ -1,5 +1,7 @@
 """A task's conditions, stages and credit, and the tasks that cannot be met."""
 
+import sys
+
 import pytest
 from support.rigs import idle, scene_file
 
@@ -7,7 +9,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim._util.rigid import transform
 from franka_sim.server.rig.rig import SimulatedRig
-from franka_sim.world.scene.loader import load_scene
+from franka_sim.world.scene.loader import load_scene, scene_names
 from franka_sim.world.scene.tasks.task import unmet
 
 PROPS = f"""
@@ -52,6 +54,50 @@ def test_an_orientation_and_a_joint_count_too(build):
     assert put(rig, ON_MAT) == "cube is turned 0.50 rad from its goal; cabinet has drawer at 0.000, outside 0.1 to 0.2"
     rig.plant.stage.move_joint(rig.plant.stage.joints["cabinet"]["drawer"], 0.15)
     assert "long enough" in put(rig, ON_MAT, 400, 0.45) and put(rig, ON_MAT, 200, 0.45) == "solved"
+
+
+def test_a_containers_box_follows_its_joints(build):
+    rig = build('inside.cube = "cabinet"')
+    stage = rig.plant.stage
+    before_it = (1.62, 0.1, 0.1)
+    assert put(rig, before_it, 5) == "cube is not inside cabinet"
+    stage.move_joint(stage.joints["cabinet"]["drawer"], 0.2)
+    assert "long enough" in put(rig, before_it, 5)
+
+
+def test_an_end_effector_is_judged_where_it_is(build):
+    rig = build("near.arm = { position = [0.307, 0, 0.487], rpy = [3.14159, 0, 0], distance = 0.003 }")
+    assert put(rig, ON_MAT) == "solved"
+    rig.plant.pin({"fr3_joint1": (0.1, 0.0)})
+    assert unmet(rig.referee.status()) == "arm is 31 mm from its goal"  # 0.1 rad at a radius of 0.307 m
+
+
+def python_in_ticks(rig, ticks):
+    """The functions of the tasks' package that run in those ticks."""
+    called = []
+
+    def note(frame, event, _):
+        if event == "call" and frame.f_globals["__name__"].startswith("franka_sim.world.scene"):
+            called.append(frame.f_code.co_name)
+
+    sys.setprofile(note)
+    idle(rig, ticks)
+    sys.setprofile(None)
+    return called
+
+
+@pytest.mark.parametrize("name", [name for name in scene_names() if load_scene(name).scene.task])
+def test_a_shipped_task_runs_no_python_in_a_tick(name):
+    assert python_in_ticks(SimulatedRig(load_scene(name)), 20) == []
+
+
+def test_python_runs_only_as_a_stage_is_reached_and_at_success(build):
+    stage = '{ inside.cube = "cup", touch.cube = "cup", near.arm = { position = [0, 0, 0], distance = 5 } }'
+    rig = build(f'stages = [{stage}]\nplace.cube = "mat"\nnever_touch.arm = "mat"\nmax_force.mat = 50')
+    for position in (IN_CUP, ON_MAT):
+        put(rig, position, 0)
+        assert python_in_ticks(rig, 700).count("_complete") == 1 and python_in_ticks(rig, 20) == []
+    assert rig.referee.success
 
 
 def test_stages_come_in_order_give_credit_and_come_back_with_a_snapshot(build):

@@ -1,5 +1,7 @@
 """A task's condition is one class and one entry in the list. docs/development.md shows this one."""
 
+import math
+
 import pytest
 from support.rigs import idle
 
@@ -8,7 +10,7 @@ from franka_sim._util.schema import one_of
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 from franka_sim.world.scene.tasks import task
-from franka_sim.world.scene.tasks.condition import HOLD, Condition
+from franka_sim.world.scene.tasks.condition import HOLD, Condition, Gauged, Measured
 
 
 class Below(Condition):
@@ -35,6 +37,21 @@ class Below(Condition):
         return {name: "is too high" for name, low in status.get("below", {}).items() if not low}
 
 
+class MeasuredBelow(Measured):
+    KEY, SETTING, check = "below", Below.SETTING, staticmethod(Below.check)
+
+    def reason(self, subject):
+        return "" if self._stage.pose(subject)[2, 3] < self._setting[subject] else "is too high"
+
+
+class GaugedBelow(Gauged):
+    KEY, SETTING, check = "below", Below.SETTING, staticmethod(Below.check)
+
+    def measure(self, subject, height, gauge):
+        gauge.require(self._stage.frame(subject).position[2:], -math.inf, height, "is too high")
+        return f"lower {subject}"
+
+
 @pytest.fixture
 def scene(monkeypatch, tmp_path):
     monkeypatch.setattr(task, "CONDITIONS", (*task.CONDITIONS, Below))
@@ -54,6 +71,18 @@ def test_it_is_read_judged_and_explained(scene):
     assert rig.referee.success and rig.referee.status()["below"] == {"cube": True}
     rig.reset()
     assert not rig.referee.success
+
+
+def test_each_base_class_gives_success_in_the_same_tick(scene, monkeypatch):
+    times = set()
+    for kind in (Below, MeasuredBelow, GaugedBelow):
+        monkeypatch.setattr(task, "CONDITIONS", (*task.CONDITIONS[:-1], kind))
+        rig = SimulatedRig(scene("{ cube = 0.1 }"))
+        assert task.unmet(rig.referee.status()) == "cube is too high"
+        while not rig.referee.success and rig.time < 2000:
+            rig.tick()
+        times.add(rig.time)
+    assert len(times) == 1 and times.pop() < 2000
 
 
 @pytest.mark.parametrize(("below", "message"), [("{ ball = 0.1 }", "'ball' is unknown"), ("3", "task.below")])

@@ -31,7 +31,8 @@ def test_a_drawn_mass_and_friction_act_and_come_back_with_a_snapshot(tmp_path):
         slides = np.linalg.norm(rig.readout.object_motion("cube").velocity) > 0.01
         assert slides == (cube["friction"] < np.tan(0.4))
         if not slides:
-            assert rig.plant.contact_log.forces_on("ramp")["cube"] == pytest.approx(9.81 * cube["mass"], rel=0.02)
+            forces = [each.force for each in rig.plant.contact_log.now() if {*each.owners} == {"ramp", "cube"}]
+            assert np.linalg.norm(np.sum(forces, axis=0)) == pytest.approx(9.81 * cube["mass"], rel=0.02)
         slid.add(bool(slides))
     assert slid == {True, False}
 
