@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from franka_sim._util.compiled.structs import Struct, Table, struct
+from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.structs import Struct, Switch, Table, struct
 from franka_sim._util.rigid import Matrix
 
 
@@ -44,11 +45,15 @@ class Joints:
 
 
 class Suction(Protocol):
-    def sealed(self) -> bool:
-        """Whether a surface lies flat against the cup."""
+    """A suction cup in the plant."""
 
-    def pull(self, force: float) -> None:
-        """Draws whatever touches the cup towards it, with this many newtons in all."""
+    seal: Switch
+    """On while a surface lies flat against the cup."""
+    pull: Matrix
+    """A live view of one number, which the pump writes: the N with which the cup draws all that touches it."""
+
+    def sensing(self) -> Step:
+        """The step that brings `seal` up to date."""
 
 
 class ToolMechanics(Protocol):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.structs import Array, Switch, field
 
 DEADBAND = 0.002
 """A streamed set-point below this counts as 0, and one that differs by under half of it as a repeat."""
@@ -22,7 +23,10 @@ class Tool(ABC):
 
     def __init__(self, role: str) -> None:
         """`role` is its name in the log and in the start-up table, such as "left hand"."""
-        self.role, self.powered = role, True
+        self.role = role
+        self.powered = True
+        self.working = field(Switch(), "on")
+        """A field that is 0 whenever it is not `busy`. While it is set, lockstep ticks without asking Python."""
 
     @property
     @abstractmethod
@@ -60,7 +64,7 @@ class Tool(ABC):
         return None
 
     def aim(self, value: float) -> None:
-        """`go_to` for a stream of set-points. It skips repeats, each of which would let go for a moment."""
+        """Takes the next set-point of a stream. Unlike `go_to` it skips repeats, which would let go for a moment."""
         value *= value > DEADBAND
         if abs(value - self.telemetry()[2]) > DEADBAND / 2:
             self.go_to(value)
@@ -68,6 +72,10 @@ class Tool(ABC):
     def track(self, value: float) -> None:
         """Servos to a mirrored value, with no speed limit."""
         self.aim(value)
+
+    def tracking(self, line: Array) -> Step:
+        """The step that tracks the value `line[0]` in each tick, once `track` has taken the gripper over."""
+        return lambda: self.track(line.item(0))
 
     def home(self, done: Callable[[bool], None]) -> None:
         """Runs Desk's homing if it `can_home`, and reports at the end whether that succeeded."""

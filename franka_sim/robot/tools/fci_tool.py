@@ -3,12 +3,13 @@
 import logging
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from franka_sim._util.compiled.program import Step, when
-from franka_sim._util.compiled.structs import Switch, field
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.gripper import GripperStatus
 from franka_sim.robot.firmware.motion import Fields, Reply
 from franka_sim.robot.firmware.tool import Tool
@@ -16,10 +17,31 @@ from franka_sim.robot.firmware.tool import Tool
 log = logging.getLogger(__name__)
 
 MOST_OPEN = 32
-"""Commands without an answer. Our limit; a real gripper's is unknown."""
+"""The most commands that may be waiting for their answer. Our limit; a real gripper's is unknown."""
+FOR_EVER = 2**62  # ticks
 
-Action: TypeAlias = Generator[None, None, GripperStatus]
-"""Yields once a tick, and returns the answer."""
+Action: TypeAlias = Generator[int, None, GripperStatus]
+"""A command's work, which returns the answer. It yields the ticks for which it sleeps, unless a kernel wakes it."""
+
+
+@struct
+class Timer(Struct):
+    """A countdown in ticks, which needs no Python until it ends."""
+
+    left: int
+    elapsed: int  # all the ticks that it has ever counted
+
+
+@kernel
+def _count_down(timer: Timer) -> bool:
+    timer.left -= 1
+    timer.elapsed += 1
+    return timer.left == 0
+
+
+def counting_down(timer: Timer, then: Callable[[], None]) -> Step:
+    """The step that runs a timer, and calls `then` in the tick in which it reaches 0."""
+    return when(field(timer, "left"), call(_count_down, timer, then=then))
 
 
 class _Order(NamedTuple):
@@ -29,17 +51,21 @@ class _Order(NamedTuple):
 
 
 class FciTool(Tool):
-    """A gripper that takes the requests of an `FciChannel`, and runs their actions in the order of their arrival."""
+    """A gripper that takes the requests of an `FciChannel`, and runs their actions in the order of their arrival.
+
+    Its `before_step` must include `_acting()`.
+    """
 
     def __init__(self, role: str) -> None:
         super().__init__(role)
         self._orders: deque[_Order] = deque()
-        """The first is running."""
-        self._acting = Switch()
+        """The commands that have no answer yet, of which the first is running."""
+        self._sleep = Timer()
+        self.working = field(self._sleep, "left")
 
     @abstractmethod
     def state(self) -> Mapping[str, float]:
-        """The fields of its datagram, but for the id."""
+        """The fields of its state datagram, all but the id."""
 
     @abstractmethod
     def _problem(self, command: IntEnum, fields: Fields) -> str:
@@ -52,10 +78,6 @@ class FciTool(Tool):
     @abstractmethod
     def _release(self) -> None:
         """Stops gripping."""
-
-    @abstractmethod
-    def _actuating(self) -> Step:
-        """The step that writes a tick's forces."""
 
     @property
     def busy(self) -> bool:
@@ -75,20 +97,26 @@ class FciTool(Tool):
             return reply(GripperStatus.Fail)
         return self._take(command, fields, reply)
 
-    def before_step(self) -> Step:
-        return [when(field(self._acting, "on"), self._act), self._actuating()]
-
     def interrupt(self) -> None:
         self._abort()
         self._release()
 
     def _queue(self, command: IntEnum, action: Action, reply: Reply = lambda _: None) -> None:
         self._orders.append(_Order(command, action, reply))
-        self._acting.on = True
+        self._sleep.left = self._sleep.left or 1
+
+    def _acting(self) -> Step:
+        """The step that resumes the running action when its sleep is over."""
+        return counting_down(self._sleep, self._act)
+
+    def _wake(self) -> None:
+        """Cuts the running action's sleep short, so that `_acting` resumes it when that next runs."""
+        self._sleep.left = int(self.busy)
 
     def _act(self) -> None:
         try:
-            next(self._orders[0].action)
+            while self._sleep.left <= 0:
+                self._sleep.left = next(self._orders[0].action)
         except StopIteration as ended:
             self._end(ended.value)
 
@@ -98,6 +126,6 @@ class FciTool(Tool):
 
     def _end(self, status: GripperStatus) -> None:
         order = self._orders.popleft()
-        self._acting.on = self.busy
+        self._wake()
         log.info("%s: %s ended with %s", self.role, order.command.name, status.name)
         order.reply(status)

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from franka_sim._util.compiled.program import Step, every
-from franka_sim._util.compiled.structs import field
+from franka_sim._util.compiled.pointers import word_at
+from franka_sim._util.compiled.program import Step, call
+from franka_sim._util.compiled.structs import Array, Struct, field, struct
+from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Inertial, Matrix, transform
 from franka_sim.api.devices import DeskStatus, EndEffector
 from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
@@ -16,29 +18,61 @@ from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.desk import values
-from franka_sim.robot.firmware.mobile.battery import Battery
+from franka_sim.robot.firmware.mobile.battery import Battery, use_battery
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 
-_PERIOD = 100  # ticks
-_SELF_TEST_INTERVAL, _SELF_TEST_WARNING = 24 * 3600.0, 2 * 3600.0
-_SELF_TEST_PERIODS = 10
+_PERIOD = 100  # ticks between two updates of Desk's clocks
+_SELF_TEST_INTERVAL = 24 * 3600.0  # s
+_SELF_TEST_WARNING = 2 * 3600.0  # s before it is due
+_SELF_TEST_PERIODS = 10  # that it takes
+
+
+@struct
+class _Clocks(Struct):
+    """All of Desk that changes with time alone."""
+
+    self_test_due: float  # s until the next one
+    self_test_left: int  # periods until the running one ends
+    battery: Battery
+    has_battery: bool
+
+
+@kernel
+def _pass_time(clocks: _Clocks, time_address: int, twist: Array) -> bool:
+    """Runs the clocks, given the base's commanded twist. Returns whether that changes the robot's readiness."""
+    if word_at(time_address) % _PERIOD:
+        return False
+    before = clocks.self_test_due > 0, clocks.self_test_left > 0, clocks.battery.level > 0
+    clocks.self_test_due = max(0.0, clocks.self_test_due - _PERIOD * DT)
+    if clocks.self_test_left:
+        clocks.self_test_left -= 1
+        clocks.self_test_due = _SELF_TEST_INTERVAL
+    if clocks.has_battery:
+        driving = False
+        for axis in range(6):
+            driving = driving or twist[axis] != 0
+        use_battery(clocks.battery, _PERIOD * DT, driving)
+    return before != (clocks.self_test_due > 0, clocks.self_test_left > 0, clocks.battery.level > 0)
 
 
 class Desk:
     """One robot's switches and settings. A method that refuses raises a DeviceError, and changes nothing."""
 
     def __init__(self, robot: Robot, tool: Tool | None, mounting: Matrix, cold: bool) -> None:
-        self._robot, self._tool = robot, tool
+        self._robot = robot
+        self._tool = tool
         self.on_fci: list[Callable[[bool], None]] = []
-        self.fci_active, self._locked = not cold, cold
-        self._mode, self._safety_error = "Execution", False
-        self._self_test_due, self._self_test_left = _SELF_TEST_INTERVAL, 0
+        self.fci_active = not cold
+        self._locked = cold
+        self._mode = "Execution"
+        self._safety_error = False
+        self._clocks = _Clocks(self_test_due=_SELF_TEST_INTERVAL, has_battery=not isinstance(robot, Arm))
+        self._clocks.battery.level = 100.0
         self._self_test_waiters: list[Callable[[], None]] = []
         self._mounting = values.angles_json(mounting)
         self._configured_tool: tuple[Inertial, Matrix] | None = None
         self._configured_mounting: Matrix | None = None
-        self._battery = None if isinstance(robot, Arm) else Battery()
         self._end_effector = EndEffector(name="None")
         if isinstance(robot, Arm):
             model = robot.model
@@ -48,21 +82,21 @@ class Desk:
 
     @property
     def busy(self) -> bool:
-        return bool(self._self_test_left)
+        return bool(self._clocks.self_test_left)
 
     @property
     def battery(self) -> Battery:
-        if self._battery is None:
+        if not self._clocks.has_battery:
             raise NoSuchPart("only the base has a battery")
-        return self._battery
+        return self._clocks.battery
 
     def status(self) -> DeskStatus:
-        due, running = self._self_test_due, self._self_test_left
+        due = self._clocks.self_test_due
         return DeskStatus(
             locked=self._locked,
             mode=self._mode,
             fci=self.fci_active,
-            self_test="Running" if running else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
+            self_test="Running" if self.busy else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
             self_test_remaining=int(due),
             safety_error=self._safety_error,
             end_effector=self._end_effector,
@@ -80,24 +114,18 @@ class Desk:
         self._apply()
 
     def before_step(self) -> Step:
-        return every(_PERIOD, field(self._robot.timing.cycle, "time"), self._update)
+        time = field(self._robot.timing.cycle, "time")
+        return call(_pass_time, self._clocks, time.address, self._robot.state.O_dP_EE_d, then=self._update)
 
     def _update(self) -> None:
-        self._self_test_due = max(0.0, self._self_test_due - _PERIOD * DT)
-        if self._battery:
-            self._battery.advance(_PERIOD * DT, bool(self._robot.state.O_dP_EE_d.any()))
-        if self._self_test_left:
-            self._self_test_left -= 1
-            self._self_test_due = _SELF_TEST_INTERVAL
-        while self._self_test_waiters and not self._self_test_left:
+        while self._self_test_waiters and not self.busy:
             self._self_test_waiters.pop()()
-        if self._readiness() != self._applied:
-            self._apply()
+        self._apply()
 
     def set_brakes(self, locked: bool) -> None:
         if not locked:
             self._require(not self._safety_error, "SafetyError", "confirm the safety error first")
-            self._require(self._self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
+            self._require(self._clocks.self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
         self._locked = locked
         self._apply()
 
@@ -117,7 +145,7 @@ class Desk:
 
     def start_self_test(self, on_end: Callable[[], None]) -> None:
         self._require_rest()
-        self._self_test_left = _SELF_TEST_PERIODS
+        self._clocks.self_test_left = _SELF_TEST_PERIODS
         self._self_test_waiters.append(on_end)
         self._apply()
 
@@ -126,7 +154,9 @@ class Desk:
         self._apply()
 
     def reboot(self) -> None:
-        self._locked, self._mode, self._safety_error = True, "Execution", False
+        self._locked = True
+        self._mode = "Execution"
+        self._safety_error = False
         self.set_fci(False)
 
     def set_tool_power(self, on: bool) -> None:
@@ -136,14 +166,15 @@ class Desk:
         self._apply()
 
     def home_tool(self, on_end: Callable[[bool], None]) -> None:
-        """`on_end` is told whether it has succeeded."""
+        """Homes the Franka Hand, and then tells `on_end` whether that succeeded."""
         if not (self._tool and self._tool.can_home):
             raise WrongState("NoGripper", "this robot has no Franka Hand")
         self._tool.home(on_end)
 
     def set_end_effector(self, patch: Mapping[str, object]) -> None:
         """`patch` is Desk's JSON for an end effector. What it leaves out stays as it is."""
-        arm, config = self._arm(), values.merged(self._end_effector, patch)
+        arm = self._arm()
+        config = values.merged(self._end_effector, patch)
         params = values.member(config, "params")
         self._configured_tool = values.parse_tool(params)
         assert isinstance(params, dict)
@@ -153,14 +184,17 @@ class Desk:
 
     def set_mounting(self, mounting: Mapping[str, object]) -> None:
         """`mounting` is Desk's JSON: an `orientation` with roll, pitch and yaw."""
-        arm, pose = self._arm(), transform(rpy=values.angles(mounting, "orientation"))
+        arm = self._arm()
+        pose = transform(rpy=values.angles(mounting, "orientation"))
         _mount(arm, pose)
-        self._mounting, self._configured_mounting = values.angles_json(pose), pose
+        self._mounting = values.angles_json(pose)
+        self._configured_mounting = pose
         self._apply()
 
     def simulate(self, happenings: Mapping[str, object]) -> None:
         """Raises a safety error, or sets the time until the self-test or the battery's level."""
-        bounds = {"self_test_remaining": _SELF_TEST_INTERVAL} | ({"battery_level": 100} if self._battery else {})
+        clocks = self._clocks
+        bounds = {"self_test_remaining": _SELF_TEST_INTERVAL} | ({"battery_level": 100} if clocks.has_battery else {})
         if unknown := happenings.keys() - {"safety_error", *bounds}:
             raise BadValue(f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
         numbers = {
@@ -168,10 +202,9 @@ class Desk:
         }
         if happenings.get("safety_error", True) is not True:
             raise BadValue("safety_error can only be true; Desk's recovery clears it")
-        self._self_test_due = numbers.get("self_test_remaining", self._self_test_due)
+        clocks.self_test_due = numbers.get("self_test_remaining", clocks.self_test_due)
         self._safety_error |= "safety_error" in happenings
-        if self._battery:
-            self._battery.level = numbers.get("battery_level", self._battery.level)
+        clocks.battery.level = numbers.get("battery_level", clocks.battery.level)
         self._apply()
 
     def _require(self, condition: bool, code: str, fix: str) -> None:
@@ -190,9 +223,9 @@ class Desk:
     def _readiness(self) -> tuple[RobotMode, str]:
         for blocked, mode, reason in (
             (self._safety_error, RobotMode.Other, "a safety error awaits confirmation in Desk"),
-            (self._self_test_left, RobotMode.Other, "the self-test is running"),
-            (not self._self_test_due, RobotMode.Other, "the self-test is overdue; run it in Desk"),
-            (self._battery and not self._battery.level, RobotMode.Other, "the battery is empty"),
+            (self._clocks.self_test_left, RobotMode.Other, "the self-test is running"),
+            (not self._clocks.self_test_due, RobotMode.Other, "the self-test is overdue; run it in Desk"),
+            (not self._clocks.battery.level, RobotMode.Other, "the battery is empty"),
             (self._locked, RobotMode.Other, "the brakes are locked; unlock them in Desk"),
             (self._mode != "Execution", RobotMode.UserStopped, "Desk is in Programming mode; change to Execution"),
         ):
@@ -201,9 +234,8 @@ class Desk:
         return RobotMode.Idle, ""
 
     def _apply(self) -> None:
-        self._locked |= self._safety_error or not self._self_test_due
-        self._applied = self._readiness()
-        self._robot.set_ready(*self._applied)
+        self._locked |= self._safety_error or not self._clocks.self_test_due
+        self._robot.set_ready(*self._readiness())
         if isinstance(self._robot, Arm):
             self._robot.settings.lock_brakes(self._locked)
 

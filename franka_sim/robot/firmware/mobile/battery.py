@@ -1,17 +1,23 @@
 """The base's battery. Franka publishes no figures for it, so these are ours."""
 
+from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.jit import helper
+
 # Percent a second.
 _STANDING, _DRIVING, _CHARGING = 100 / (8 * 3600), 100 / (4 * 3600), 100 / 3600
 
 
-class Battery:
-    """`level` is the charge in percent."""
+@struct
+class Battery(Struct):
+    """A battery that drains and charges at constant rates."""
 
-    def __init__(self) -> None:
-        self.level, self.charging = 100.0, False
+    level: float  # percent
+    charging: bool
 
-    def advance(self, seconds: float, driving: bool) -> None:
-        """A charger is wherever the base stands, and driving off it ends the charge."""
-        self.charging = self.charging and not driving
-        rate = _CHARGING if self.charging else -(_DRIVING if driving else _STANDING)
-        self.level = max(0.0, min(100.0, self.level + rate * seconds))
+
+@helper
+def use_battery(battery: Battery, seconds: float, driving: bool) -> None:
+    """Lets time pass. A charger is wherever the base stands, and driving off it ends the charge."""
+    battery.charging = battery.charging and not driving
+    rate = _CHARGING if battery.charging else -(_DRIVING if driving else _STANDING)
+    battery.level = max(0.0, min(100.0, battery.level + rate * seconds))

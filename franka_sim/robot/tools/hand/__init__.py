@@ -21,7 +21,11 @@ _ARMATURE = 1.0  # kg at each finger: our guess at a geared motor
 
 
 class HandKind(ToolKind):
-    name, title, macro = "hand", "Franka Hand", "franka_hand"
+    """The Franka Hand, which a description has if it has Franka's two finger joints."""
+
+    name = "hand"
+    title = "Franka Hand"
+    macro = "franka_hand"
     xacro = MappingProxyType({"hand": "true", "ee_id": macro})
     takes_object_width = True
 

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable
 from enum import IntEnum
 
-from franka_sim._util.compiled.program import Step, when
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.motion import Fields, Reply
-from franka_sim.robot.tools.fci_tool import Action, FciTool
+from franka_sim.robot.tools.fci_tool import Action, FciTool, Timer, counting_down
 from franka_sim.robot.tools.hand.fingers import ARRIVED, CLOSED, MOST_SPEED, STALL_TICKS, Fingers
 from franka_sim.robot.tools.options import REPORTED_DELAY, HandSettings
 
@@ -28,36 +28,35 @@ _TEMPERATURE = 30  # degrees Celsius; heat is not simulated
 _HOMING_SPEED = 0.05  # m/s
 
 
-@struct
-class _Countdown(Struct):
-    ticks: int
-
-
 class Hand(FciTool):
-    """Widths are in m, between the fingers.
+    """The controller of a Franka Hand. Widths are in m, between the fingers.
 
     Our own drivers use it as a careful client does. They send one command at a time, and then the newest set-point.
     A set-point up to CLOSED is a grasp, because only a grasp keeps pressing.
     """
 
-    REMEMBERED = ("max_width", "_fingers", "_goal", "_grasp_window", "_lets_go_in", "_told_of_waiting")
+    REMEMBERED = ("max_width", "_fingers", "_grasp_window", "_lets_go_in", "_told_of_waiting")
     can_home = True
 
     def __init__(self, role: str, fingers: Fingers, settings: HandSettings) -> None:
         super().__init__(f"{role} hand")
-        self._fingers, self._settings = fingers, settings
-        self.max_width, self._goal = fingers.travel * settings.homed, fingers.travel
-        self._delay, self._stall = round(settings.delay / DT), round(settings.stall / DT)
+        self._fingers = fingers
+        self._servo = fingers.servo
+        self._settings = settings
+        self.max_width = self._servo.travel * settings.homed
+        self._delay = round(settings.delay / DT)
         self._shortest = round(_SMALL_MOVE * settings.delay / REPORTED_DELAY / DT)
+        self._stall = round(settings.stall / DT)
         self._grasp_window: tuple[float, float] | None = None
-        self._lets_go_in = _Countdown()
+        """The widths between which the last grasp holds an object, until it is released."""
+        self._lets_go_in = Timer()
         self._unsent: float | None = None
         """Our own drivers' newest set-point, while it waits for its turn."""
         self._told_of_waiting = False
 
     @property
     def is_settled(self) -> bool:
-        return not (self.busy or self._lets_go_in.ticks)
+        return not (self.busy or self._lets_go_in.left)
 
     @property
     def width(self) -> float:
@@ -65,12 +64,12 @@ class Hand(FciTool):
 
     @property
     def is_grasped(self) -> bool:
-        """Turns false if the object slips out."""
+        """Whether the width lies in the last grasp's window. It turns false if the object slips out."""
         return self._grasp_window is not None and self._grasp_window[0] < self.width < self._grasp_window[1]
 
     def telemetry(self) -> tuple[float, float, float]:
         """The goal is the newest command's, from the moment it is given, because a dataset records it as the action."""
-        return self.width, self._fingers.force, self._goal
+        return self.width, self._fingers.force, self._servo.goal
 
     def state(self) -> dict[str, float]:
         return {
@@ -81,8 +80,15 @@ class Hand(FciTool):
         }
 
     def track(self, value: float) -> None:
-        self._goal = value
+        self._servo.goal = value
         self._fingers.press_towards(value)
+
+    def tracking(self, line: Array) -> Step:
+        return self._fingers.tracking(line)
+
+    def before_step(self) -> Step:
+        letting_go = counting_down(self._lets_go_in, self._let_go)
+        return [self._fingers.driving(self._wake), self._acting(), letting_go, self._fingers.pressing()]
 
     def home(self, done: Callable[[bool], None]) -> None:
         self.request(GripperCommand.Homing, None, lambda status: done(status == GripperStatus.Success))
@@ -94,16 +100,17 @@ class Hand(FciTool):
             self._abort()
         if self._unsent is None:
             self._queue(GripperCommand.Move if value > CLOSED else GripperCommand.Grasp, self._send_set_point())
-        self._unsent = self._goal = min(value, self._fingers.travel) * (value > CLOSED)
+        self._unsent = self._servo.goal = min(value, self._servo.travel) * (value > CLOSED)
 
     def resume(self) -> None:
-        self.track(self._fingers.setpoint)
+        self.track(self._servo.setpoint)
 
     def _take(self, command: IntEnum, fields: Fields, reply: Reply) -> None:
         if self._settings.interruptible:
             self._abort()
         if command is GripperCommand.Stop:
             if self.busy:
+                self._fingers.give_up()
                 return self._queue(command, self._stop(), reply)
             self._release()
             return reply(GripperStatus.Success)
@@ -115,13 +122,16 @@ class Hand(FciTool):
                 *(self.role, command.name),
             )
         if command is GripperCommand.Homing:
-            self._goal, work = self._fingers.travel, self._home()
+            self._servo.goal = self._servo.travel
+            work = self._home()
         elif command is GripperCommand.Move:
-            self._goal, work = min(fields.width, self._fingers.travel), self._move(fields.width, fields.speed)
+            self._servo.goal = min(fields.width, self._servo.travel)
+            work = self._move(fields.width, fields.speed)
         else:
             window = (fields.width - fields.epsilon.inner, fields.width + fields.epsilon.outer)
             force = min(max(fields.force, LEAST_FORCE), MOST_FORCE)
-            self._goal, work = 0.0, self._grasp(window, fields.speed, force)
+            self._servo.goal = 0.0
+            work = self._grasp(window, fields.speed, force)
         return self._queue(command, self._delayed(work, command is not GripperCommand.Homing), reply)
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
@@ -148,49 +158,36 @@ class Hand(FciTool):
 
     def _stop_gripping(self) -> None:
         self._fingers.halt()
-        self._grasp_window, self._lets_go_in.ticks = None, 0
+        self._grasp_window = None
+        self._lets_go_in.left = 0
 
     def _rest_at(self, width: float) -> None:
-        """Makes that the goal, unless a newer command has set one."""
+        """Makes that width the goal, unless a newer command has set one."""
         if not self._waiting:
-            self._goal = width
+            self._servo.goal = width
 
-    def _actuating(self) -> Step:
-        return [when(field(self._lets_go_in, "ticks"), self._count_down), self._fingers.actuating()]
-
-    def _count_down(self) -> None:
-        self._lets_go_in.ticks -= 1
-        if not self._lets_go_in.ticks:
-            self._fingers.let_go()
-            if not self.busy:
-                self._goal = self.width
+    def _let_go(self) -> None:
+        self._fingers.let_go()
+        if not self.busy:
+            self._servo.goal = self.width
 
     def _delayed(self, work: Action, needs_homing: bool = True) -> Action:
         """Starts the work after the delay, in which the last grip goes on. Answers no sooner than a small move does."""
-        for _ in range(self._delay):
-            yield
+        began = self._sleep.elapsed
+        yield self._delay
         if needs_homing and not self.max_width:
             log.warning("%s: it has not been homed, so its max_width is 0 and it stays still; call homing", self.role)
             return GripperStatus.Unsuccessful
-        ticks = self._delay
-        while True:
-            try:
-                next(work)
-            except StopIteration as ended:
-                status: GripperStatus = ended.value
-                break
-            ticks += 1
-            yield
-        for _ in range(self._shortest - ticks):
-            yield
+        status = yield from work
+        yield began + self._shortest - self._sleep.elapsed
         return status
 
     def _send_set_point(self) -> Action:
-        """Skips a command that would change nothing, and would keep the hand from the next one."""
+        """Carries out the newest set-point, unless it would change nothing and only delay the next one."""
         width, self._unsent = self._unsent, None
         if not width and self._grasp_window is None:
             return (yield from self._delayed(self._grasp((-math.inf, math.inf), MOST_SPEED, _SET_POINT_FORCE)))
-        if width and abs(width - self._fingers.setpoint) > ARRIVED:
+        if width and abs(width - self._servo.setpoint) > ARRIVED:
             return (yield from self._delayed(self._move_unattended(width)))
         return GripperStatus.Success
 
@@ -200,25 +197,25 @@ class Hand(FciTool):
         return GripperStatus.Success
 
     def _move(self, width: float, speed: float) -> Action:
-        """While blocked, it keeps pushing until the stall is over or a stop waits."""
+        """Moves to a width. While blocked, it keeps pushing until the stall is over or a stop waits."""
         self._stop_gripping()
-        target, waited = min(width, self.max_width), 0
-        while not (yield from self._fingers.drive(target, speed, _TRAVEL_FORCE)):
-            if GripperCommand.Stop in self._waiting:
-                self._fingers.halt()
-                return GripperStatus.Aborted
-            if waited >= self._stall:
-                if not self._settings.holds_after_stall:
-                    self._release()
-                return GripperStatus.Unsuccessful
-            if not waited:
-                log.warning(
-                    "%s: the move to %.4f m is blocked at %.4f m. As a Panda's hand is reported to, it answers only "
-                    "after %g s (a scene's hand.stall); stop ends that. To close on an object, use grasp",
-                    *(self.role, target, self.width, self._settings.stall),
-                )
-            waited += STALL_TICKS
-        return GripperStatus.Success
+        target = min(width, self.max_width)
+        if (yield from self._fingers.drive(target, speed, _TRAVEL_FORCE)):
+            return GripperStatus.Success
+        if self._stall and GripperCommand.Stop not in self._waiting:
+            log.warning(
+                "%s: the move to %.4f m is blocked at %.4f m. As a Panda's hand is reported to, it answers only "
+                "after %g s (a scene's hand.stall); stop ends that. To close on an object, use grasp",
+                *(self.role, target, self.width, self._settings.stall),
+            )
+            if (yield from self._fingers.drive(target, speed, _TRAVEL_FORCE, (self._stall - 1) // STALL_TICKS)):
+                return GripperStatus.Success
+        if GripperCommand.Stop in self._waiting:
+            self._fingers.halt()
+            return GripperStatus.Aborted
+        if not self._settings.holds_after_stall:
+            self._release()
+        return GripperStatus.Unsuccessful
 
     def _move_unattended(self, width: float) -> Action:
         """A move whose stall nobody waits for: our drivers would end it with a stop before their next command."""
@@ -227,7 +224,7 @@ class Hand(FciTool):
         if (yield from self._fingers.drive(target, MOST_SPEED, _TRAVEL_FORCE)):
             return GripperStatus.Success
         self._fingers.press_towards(target)
-        self._lets_go_in.ticks = 0 if self._settings.holds_after_stall else max(1, self._stall)
+        self._lets_go_in.left = 0 if self._settings.holds_after_stall else max(1, self._stall)
         return GripperStatus.Unsuccessful
 
     def _home(self) -> Action:
@@ -235,8 +232,8 @@ class Hand(FciTool):
         self._stop_gripping()
         yield from fingers.drive(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
         fingers.halt()
-        opened = yield from fingers.drive(fingers.travel, _HOMING_SPEED, _TRAVEL_FORCE)
-        self.max_width = fingers.travel if opened else self.width
+        opened = yield from fingers.drive(self._servo.travel, _HOMING_SPEED, _TRAVEL_FORCE)
+        self.max_width = self._servo.travel if opened else self.width
         return GripperStatus.Success
 
     def _grasp(self, window: tuple[float, float], speed: float, force: float) -> Action:
@@ -253,7 +250,8 @@ class Hand(FciTool):
             "%s: the fingers stopped at %.4f m, not between %.4f and %.4f m, so they let go in %g s",
             *(self.role, self.width, *window, _LETS_GO_AFTER * DT),
         )
-        self._grasp_window, self._lets_go_in.ticks = None, _LETS_GO_AFTER
+        self._grasp_window = None
+        self._lets_go_in.left = _LETS_GO_AFTER
         return GripperStatus.Unsuccessful
 
     def _grasp_again(self, speed: float) -> Action:

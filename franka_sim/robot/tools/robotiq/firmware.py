@@ -2,10 +2,14 @@
 
 import logging
 from enum import Enum, IntEnum, IntFlag, auto
+from typing import Annotated
+
+import numpy as np
 
 from franka_sim._util.compiled.program import Step, call
-from franka_sim._util.compiled.structs import Array, Struct, struct
-from franka_sim._util.jit import kernel
+from franka_sim._util.compiled.structs import Array, Bytes, Struct, field, struct
+from franka_sim._util.jit import bind, kernel
+from franka_sim._util.spatial import clamp
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.robot.joints import Joints
 from franka_sim.robot.tools.robotiq import drive as motor
@@ -79,26 +83,38 @@ _MAJOR = {_Phase.SWEEP_FAILED: Fault.ACTIVATION, _Phase.RELEASING: Fault.RELEASI
 
 
 @struct
-class _Watch(Struct):
-    """What the controller watches in every tick."""
+class _Control(Struct):
+    """The part of the controller's state that kernels use."""
 
+    command: Annotated[Bytes, BLOCK]
+    is_busy: bool  # the motor also runs after a move's end, to follow an object that slips
     detection: int  # a Detection
     has_client: bool
     patience: int  # ticks until that client counts as silent
 
 
 @kernel
-def _run(watch: _Watch, drive: motor.Drive, q: Array, dq: Array, tau: Array) -> bool:
+def _run(control: _Control, drive: motor.Drive, q: Array, dq: Array, tau: Array) -> bool:
     """Runs a tick, and returns whether a move has ended. Pressing on a held object stalls again and again: no news."""
-    watch.patience = max(0, watch.patience - 1)
+    control.patience = max(0, control.patience - 1)
     ended = False
     if drive.is_running:
-        ended = motor.turn(drive, q[0], dq[0]) and (watch.detection == Detection.MOVING.value or not drive.has_stalled)
+        ended = motor.turn(drive, q[0], dq[0]) and (control.is_busy or not drive.has_stalled)
         count = motor.count_at(motor.opening_at(q[0]))
-        if watch.detection != Detection.MOVING.value and not _FIRST_DETECTED <= count <= _LAST_DETECTED:
-            watch.detection = Detection.NONE.value
+        if not control.is_busy and not _FIRST_DETECTED <= count <= _LAST_DETECTED:
+            control.detection = Detection.NONE.value
     tau[0] = motor.torque(drive, q[0], dq[0])
     return ended
+
+
+@kernel
+def _track(control: _Control, drive: motor.Drive, q: Array, line: Array) -> None:
+    """Puts the worm at the opening `line[0]` at once, as far as the strongest grip allows."""
+    width = clamp(motor.opening_at(q[0]), 0.0, STROKE)
+    drive.goal = line[0]
+    drive.worm = clamp(line[0], width - _STRONGEST / motor.STIFFNESS, width + _STRONGEST / motor.STIFFNESS)
+    if control.command[0]:  # without power, its registers stay cleared
+        control.command[_rPR] = motor.count_at(clamp(line[0], 0.0, STROKE))
 
 
 class Robotiq(Tool):
@@ -107,7 +123,7 @@ class Robotiq(Tool):
     It starts as after power-on: not activated. Openings are in m, and forces are those at a pad in N.
     """
 
-    REMEMBERED = ("_command", "_phase", "_watch", "_drive")
+    REMEMBERED = ("_phase", "_control", "_drive")
 
     def __init__(self, role: str, knuckle: Joints, narrowest: float, object_width: float | None) -> None:
         """`object_width` puts an imaginary object between the fingers, once they are activated."""
@@ -115,16 +131,17 @@ class Robotiq(Tool):
         self._knuckle = knuckle
         self._object = object_width or 0.0
         self._drive = motor.Drive(goal=STROKE, worm=STROKE, narrowest=max(0.0, narrowest))
-        self._watch = _Watch()
+        self._control = _Control()
+        self.working = field(self._control, "is_busy")
         self._forget()
 
     @property
     def busy(self) -> bool:
-        return self._drive.is_running and self._watch.detection == Detection.MOVING
+        return self._control.is_busy
 
     @property
     def is_settled(self) -> bool:
-        return not (self.busy or self._watch.patience)
+        return not (self.busy or self._control.patience)
 
     @property
     def width(self) -> float:
@@ -133,29 +150,29 @@ class Robotiq(Tool):
     @property
     def is_grasped(self) -> bool:
         """Whether it really holds something, even an object too thin for gOBJ to show."""
-        imagined = self._watch.detection == Detection.CLOSING and bool(self._object)
+        imagined = self._control.detection == Detection.CLOSING and bool(self._object)
         return not self.busy and (imagined or abs(self._drive.force) > _HOLDING)
 
     @property
     def command(self) -> bytes:
-        return bytes(self._command)
+        return self._control.command.tobytes()
 
     def telemetry(self) -> tuple[float, float, float]:
         return self.width, self._drive.force, self._drive.goal
 
     def status(self) -> bytes:
-        action = Action(self._command[0])
+        action = Action(self.command[0])
         gSTA = 3 if self._phase is _Phase.READY else 1 if self._phase in _SWEEP else 0
-        going = self._watch.detection << 6 | Action.rGTO if gSTA == 3 and Action.rGTO in action else 0
+        going = self._control.detection << 6 | Action.rGTO if gSTA == 3 and Action.rGTO in action else 0
         gCU = min(255, round(_IDLE_CURRENT + _CURRENT_PER_NEWTON * abs(self._drive.force))) if self.busy else 0
-        status = (going | gSTA << 4 | action & Action.rACT, 0, self._fault(), self._command[_rPR], count_at(self.width))
+        status = (going | gSTA << 4 | action & Action.rACT, 0, self._fault(), self.command[_rPR], count_at(self.width))
         return bytes((*status, gCU)).ljust(BLOCK, b"\0")
 
     def write(self, at: int, data: bytes) -> None:
         """Changes the command's bytes from that one on."""
         before = self.command
-        command = self._command
-        command[at : at + len(data)] = data
+        self._control.command[at : at + len(data)] = list(data)
+        command = self.command
         action = Action(command[0])
         risen = Action(command[0] & ~before[0])
         if Action.rACT not in action:
@@ -180,8 +197,8 @@ class Robotiq(Tool):
 
     def heard(self) -> None:
         """Notes a frame. Call it after the answer, so that the first answer after a silence still shows the fault."""
-        self._watch.has_client = True
-        self._watch.patience = _TIMEOUT
+        self._control.has_client = True
+        self._control.patience = _TIMEOUT
 
     def go_to(self, value: float) -> None:
         """Needs no activation, and leaves the registers as a client would have."""
@@ -189,17 +206,17 @@ class Robotiq(Tool):
         self._go(max(0.0, min(STROKE, value)))
 
     def track(self, value: float) -> None:
-        """Puts the worm there at once, as far as the strongest grip allows."""
         self._take_over(value)
-        self._drive.is_running = False
-        self._watch.detection = Detection.NONE
-        self._drive.goal = value
-        lead = _STRONGEST / motor.STIFFNESS
-        self._drive.worm = max(self.width - lead, min(self.width + lead, value))
+        self._drive.is_running = self._control.is_busy = False
+        self._control.detection = Detection.NONE
+        bind(_track, self._control, self._drive, self._knuckle.q, np.array([value]))()
+
+    def tracking(self, line: Array) -> Step:
+        return call(_track, self._control, self._drive, self._knuckle.q, line)
 
     def before_step(self) -> Step:
         knuckle = self._knuckle
-        return call(_run, self._watch, self._drive, knuckle.q, knuckle.dq, knuckle.tau, then=self._end_move)
+        return call(_run, self._control, self._drive, knuckle.q, knuckle.dq, knuckle.tau, then=self._end_move)
 
     def interrupt(self) -> None:
         self._forget()
@@ -213,17 +230,17 @@ class Robotiq(Tool):
             self._forget()
 
     def _forget(self) -> None:
-        self._command = bytearray(BLOCK)
+        self._control.command[:] = 0
         self._phase = _Phase.RESET
-        self._drive.is_running = self._watch.has_client = False
-        self._watch.detection = Detection.MOVING
-        self._watch.patience = 0
+        self._drive.is_running = self._control.is_busy = self._control.has_client = False
+        self._control.detection = Detection.MOVING
+        self._control.patience = 0
 
     def _fault(self) -> Fault:
-        action = Action(self._command[0])
+        action = Action(self.command[0])
         if self._phase in _MAJOR:
             return _MAJOR[self._phase]
-        if self._watch.has_client and not self._watch.patience:
+        if self._control.has_client and not self._control.patience:
             return Fault.SILENCE
         if self._phase is _Phase.RESET and action & (Action.rGTO | Action.rATR):
             return Fault.NOT_ACTIVATED
@@ -232,7 +249,7 @@ class Robotiq(Tool):
     def _take_over(self, opening: float) -> None:
         if self.powered:
             count = count_at(max(0.0, min(STROKE, opening)))
-            self._command[: _rFR + 1] = (Action.rACT | Action.rGTO, 0, 0, count, 255, _LEADERS_rFR)
+            self._control.command[: _rFR + 1] = (Action.rACT | Action.rGTO, 0, 0, count, 255, _LEADERS_rFR)
             self._phase = _Phase.READY
 
     def _enter(self, phase: _Phase) -> None:
@@ -240,15 +257,15 @@ class Robotiq(Tool):
         if self.busy:
             self._drive.goal = self.width
         self._phase = phase
-        self._drive.is_running = False
+        self._drive.is_running = self._control.is_busy = False
         if phase in _SWEEP:
             self._move(_SWEEP[phase][0], _FASTEST, _SWEEP_FORCE)
-        elif phase is _Phase.READY and self._command[0] & Action.rGTO:
-            self._go(opening_for(self._command[_rPR]))
+        elif phase is _Phase.READY and self.command[0] & Action.rGTO:
+            self._go(opening_for(self.command[_rPR]))
 
     def _go(self, goal: float) -> None:
-        speed = _SLOWEST + (_FASTEST - _SLOWEST) * self._command[_rSP] / 255
-        self._move(goal, speed, _WEAKEST + (_STRONGEST - _WEAKEST) * self._command[_rFR] / 255)
+        speed = _SLOWEST + (_FASTEST - _SLOWEST) * self.command[_rSP] / 255
+        self._move(goal, speed, _WEAKEST + (_STRONGEST - _WEAKEST) * self.command[_rFR] / 255)
 
     def _move(self, goal: float, speed: float, force: float) -> None:
         drive = self._drive
@@ -256,8 +273,8 @@ class Robotiq(Tool):
         drive.speed = speed
         drive.most_force = force
         drive.obstacle = self._object if self._phase is _Phase.READY else 0.0
-        drive.is_running = self.powered
-        self._watch.detection = Detection.MOVING
+        drive.is_running = self._control.is_busy = self.powered
+        self._control.detection = Detection.MOVING
 
     def _end_move(self) -> None:
         drive = self._drive
@@ -271,6 +288,7 @@ class Robotiq(Tool):
         else:
             is_detected = drive.has_stalled and _FIRST_DETECTED <= count_at(self.width) <= _LAST_DETECTED
             side = Detection.CLOSING if drive.goal < self.width else Detection.OPENING
-            self._watch.detection = side if is_detected else Detection.NONE
+            self._control.detection = side if is_detected else Detection.NONE
             drive.is_running = drive.has_stalled and drive.most_force > _WEAKEST  # it re-grasps, unless rFR was 0
             drive.speed = _SLOWEST
+            self._control.is_busy = False

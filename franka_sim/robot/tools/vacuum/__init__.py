@@ -14,13 +14,18 @@ if TYPE_CHECKING:
     from franka_sim.robot.firmware.tool import Tool
     from franka_sim.robot.joints import ToolMechanics
 
-DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
+_DEEPEST = 1000.0  # mbar, which libfranka's vacuum_object example asks for
 _HOLDING = 600.0  # mbar with which a leader picks something up
-_LINK, _LENGTH = "cobot_pump", 0.105
+_LINK = "cobot_pump"
+_LENGTH = 0.105  # m from the flange to the cup's rim
 
 
 class VacuumKind(ToolKind):
-    name, title, macro = "vacuum", "vacuum gripper", _LINK
+    """The vacuum gripper, which a description has if a link's name ends in cobot_pump."""
+
+    name = "vacuum"
+    title = "vacuum gripper"
+    macro = _LINK
     xacro = MappingProxyType({"hand": "true", "ee_id": _LINK, "rpy_ee": "0 0 0", "tcp_xyz": f"0 0 {_LENGTH}"})
 
     def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
@@ -29,15 +34,16 @@ class VacuumKind(ToolKind):
         cup = next((name for name, _ in urdf.subtree(flange) if name.endswith(_LINK)), None)
         if cup is None:
             return None
-        name, frame = f"{role}.vacuum", transform((0, 0, _LENGTH))
+        name = f"{role}.vacuum"
+        frame = transform((0, 0, _LENGTH))
         return ToolDescription(
-            self.name, name, 0.0, _HOLDING, {name: SetPoint(0, DEEPEST)}, body=cup, frame=frame, pads=[cup], cup=cup
+            self.name, name, 0.0, _HOLDING, {name: SetPoint(0, _DEEPEST)}, body=cup, frame=frame, pads=[cup], cup=cup
         )
 
     def firmware(self, role: str, tool: ToolDescription, plant: "ToolMechanics", options: ToolOptions) -> "Tool":
         from franka_sim.robot.tools.vacuum.firmware import VacuumGripper
 
-        return VacuumGripper(role, plant.suction(role))
+        return VacuumGripper(role, plant.suction(role), _DEEPEST)
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.robot.fci.vacuum import PORT, VACUUM, VACUUM_STATE

@@ -84,7 +84,7 @@ class Mirror:
                 before = tool.positions(tool.value(given, q - dq * DT))  # its joints are geared together
                 now |= {name: (at, (at - before[name]) / DT) for name, at in tool.positions(value).items()}
         if rig.lift and rig.description.base and (height := now.get(rig.description.base.lift.name)):
-            rig.lift.position, rig.lift.velocity = height
+            rig.lift.drive.position, rig.lift.drive.velocity = height
         # Each is written a step short, because the step that follows adds that.
         pins = {name: (q - dq * DT, dq) for name, (q, dq) in now.items() if self._kinematic or name in BASE_POSE}
         if pins:
