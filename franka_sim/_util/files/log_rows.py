@@ -20,12 +20,12 @@ _LANDMARKS = ("q[0]", "dq[0]", "tau_ext_hat_filtered[6]", "sent commands", "tau_
 
 
 class LogRows(NamedTuple):
+    """A log's table. `line` is the header's line number, and one of the header's names matches HEADING."""
+
     line: int
-    """That of the header."""
     header: list[str]
-    """One of its names matches HEADING."""
     rows: Iterator[tuple[int, list[str]]]
-    """With their line numbers. Repeats of the header, as in tables that were pasted together, are left out."""
+    """Each row with its line number. Repeats of the header, as in tables that were pasted together, are left out."""
     is_panda: bool
     """Whether the header is that of libfranka up to 0.9.0, which speaks only to a Panda."""
 

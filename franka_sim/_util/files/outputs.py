@@ -1,6 +1,7 @@
 """Writes a command's output files without replacing one of its inputs, or a file that it did not write."""
 
 import contextlib
+import errno
 import hashlib
 import io
 import os
@@ -42,15 +43,13 @@ class Output:
                 if _same_file(self.path, other):
                     raise SetupError(f"{self.flag}: {self.path} would overwrite {other}; choose another name")
             if self.path.is_dir():
-                raise SetupError(f"{self.flag}: cannot write {self.path}: it is a folder")
+                raise OSError(errno.EISDIR, "it is a folder")
             if self.path.is_file() and self.path.stat().st_size and not (self.is_ours and self.is_ours(self.path)):
                 why = "is not as this command wrote it" if self.is_ours else "is never overwritten"
                 raise SetupError(f"{self.flag}: {self.path} exists, and {why}; remove it, or choose another name")
             folder = Path(os.path.realpath(self.path)).parent
             if not self.path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
-                raise SetupError(
-                    f"{self.flag}: cannot write {self.path}: {folder} is not a folder that may be written to"
-                )
+                raise OSError(errno.EACCES, f"{folder} is not a folder that may be written to")
         return self
 
     @contextlib.contextmanager

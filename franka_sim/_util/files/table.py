@@ -24,9 +24,8 @@ def rows_from_header(path: Path, text: str, time: re.Pattern[str], example: str)
     try:
         for skipped, line in enumerate(lines):
             for delimiter in ",;\t|":
-                cells = [
-                    cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                ]
+                first = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                cells = [cell.strip() for cell in first]
                 if sum(map(bool, cells)) > 1 and any(map(time.fullmatch, cells)):
                     reader = csv.reader(itertools.chain([line], lines), delimiter=delimiter, skipinitialspace=True)
                     for row in reader:
@@ -39,7 +38,7 @@ def rows_from_header(path: Path, text: str, time: re.Pattern[str], example: str)
 
 
 def number_in(column: str, cell: str) -> float:
-    """With a decimal point or a decimal comma."""
+    """A cell's number, which may have a decimal point or a decimal comma."""
     if not NUMBER.fullmatch(text := cell.replace("\u2212", "-")):
         raise Invalid(column, f"{cell[:80]!r} is not a plain number")
     return float(text.replace(",", "."))

@@ -11,14 +11,14 @@ log = logging.getLogger(__name__)
 
 MB = 1_000_000
 LARGEST_MODEL = 1000 * MB
-"""Of an MJCF file or a URDF's mesh, which may be the scan of a whole room."""
+"""The most bytes of an MJCF file or a URDF's mesh, which may be the scan of a whole room."""
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Windows-1252 has every printable character of Latin-1
 
 
-def check_size(path: Path, most: int) -> None:
-    """Refuses a model's file unread, if it has over `most` bytes."""
-    if path.stat().st_size > most:
-        raise SetupError(f"{path} is too large: it may have {most // MB} MB at most; simplify it")
+def check_size(path: Path, most: int, unpacked: int = 0) -> None:
+    """Refuses a file that has over `most` bytes, on disk or as `unpacked` so far."""
+    if max(path.stat().st_size, unpacked) > most:
+        raise SetupError(f"{path} is too large: it may have {most / MB:g} MB at most")
 
 
 def read_text(path: Path, most: int, advice: str = "") -> str:
@@ -29,17 +29,17 @@ def read_text(path: Path, most: int, advice: str = "") -> str:
     import charset_normalizer
 
     try:
+        check_size(path, most)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             # One read would reserve the whole limit, however small the file is.
             data = bytearray()
-            while len(data) <= most and (block := file.read(1 << 16)):
+            while block := file.read(1 << 16):
                 data += block
+                check_size(path, most, len(data))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise SetupError(f"{path} is damaged, or is not a gzip file: {error}") from None
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}{advice}") from None
-    if len(data) > most:
-        raise SetupError(f"{path} is too large: such a file may have {most / MB:g} MB at most")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise SetupError(f"{path} is a workbook or a document; save it as CSV or plain text")
     # With no sample to score, the first encoding that fits every byte wins. The scores are made for prose: on short

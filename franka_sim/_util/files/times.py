@@ -22,13 +22,14 @@ HEADING = re.compile(r"(?:t|time|timestamp)(?:[ _]*[(\[]?(?<=[ _(\[])(sec|[muµ\
 
 
 class Times(NamedTuple):
+    """A time column in whole ms, and the unit in which the file has it."""
+
     ms: NDArray[np.int64]
     unit: str
-    """That of the column."""
 
 
 def exact_time(heading: str, cell: str) -> Decimal:
-    """With all of its digits: a float has too few for nanoseconds since 1970."""
+    """A cell's time with all of its digits: a float has too few for nanoseconds since 1970."""
     rough = number_in(heading, cell)
     if len(cell) > 60 or abs(rough) > _LATEST / float(_IN_MS["ns"]):
         raise Invalid(heading, f"{cell[:60]} is too large for a time in s, ms, µs or ns")
@@ -36,7 +37,7 @@ def exact_time(heading: str, cell: str) -> Decimal:
 
 
 def in_milliseconds(heading: str, times: Sequence[Decimal]) -> Times:
-    """The unit is the heading's, or else the largest in which the median step is at most 0.5 s."""
+    """Rounds times to cycles. Their unit is the heading's, or else the largest with a median step of 0.5 s at most."""
     unit = _named_unit(heading) or _likely_unit(times)
     if len(set(times)) < 2:
         return Times(np.zeros(len(times), np.int64), unit)

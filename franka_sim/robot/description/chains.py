@@ -16,7 +16,7 @@ from franka_sim.robot.description.urdf import Joint, Urdf
 log = logging.getLogger(__name__)
 
 FLANGE = transform((0, 0, 0.107))
-"""In link 7."""
+"""The pose of the flange in link 7."""
 # The origins of joints 2 to 7, which the Panda and every FR3 share.
 _ORIGINS = [
     transform(position, (roll * pi / 2, 0, 0))
@@ -32,7 +32,7 @@ _ARM_JOINT = re.compile(r"(.*)(?<!finger_)joint[1-7]")
 
 
 class ArmHint(NamedTuple):
-    """Which arm of a description has a role."""
+    """How to tell which arm of a description has a role: by the start of its names, or by its side of the rig."""
 
     start: str = ""
     """What its names usually start with. If it is `required`, no other arm will do."""
@@ -56,7 +56,7 @@ class Chain:
 
     @property
     def robot(self) -> str:
-        """Its type: by its names, or else by the range of joint 6."""
+        """The type of arm: by its names, or else by the range of joint 6."""
         if named := _ROBOT.findall(self.joints[0].name.lower()):
             return "panda" if named[-1] == "fer" else str(named[-1])
         return "panda" if self.joints[5].limits.get("lower", pi) < _PANDAS_JOINT_6 else "fr3"
@@ -67,9 +67,10 @@ def is_near(origin: np.ndarray, usual: np.ndarray) -> bool:
 
 
 def find_arms(urdf: Urdf, hints: Mapping[str, ArmHint], advice: str) -> dict[str, Chain]:
-    """By role. `advice` is for a description with more arms than roles."""
+    """Each role's arm. `advice` is for a description with more arms than roles."""
     free = [chain for first in urdf.joints.values() if (chain := _chain_from(urdf, first))]
-    listed, found = ", ".join(chain.prefix for chain in free), {}
+    listed = ", ".join(chain.prefix for chain in free)
+    found = {}
     for role, hint in hints.items():
         fitting = [chain for chain in free if hint.start and chain.prefix.startswith(hint.start)]
         if hint.required and not fitting:
@@ -95,16 +96,15 @@ def find_arms(urdf: Urdf, hints: Mapping[str, ArmHint], advice: str) -> dict[str
 
 
 def _chain_from(urdf: Urdf, first: Joint) -> Chain | None:
-    """Each further joint must sit where Franka's does, or be numbered as Franka's is."""
+    """The arm that starts at that joint, if each further joint sits where Franka's does, or is numbered so."""
     if first.kind != "revolute":
         return None
     joints = [first]
     for number, origin in enumerate(_ORIGINS, 2):
         name = f"{first.name.removesuffix('joint1')}joint{number}"
         turning = (joint for joint in urdf.children(joints[-1].child) if joint.kind == "revolute")
-        if not (
-            following := next((each for each in turning if each.name == name or is_near(each.origin, origin)), None)
-        ):
+        following = next((each for each in turning if each.name == name or is_near(each.origin, origin)), None)
+        if not following:
             return None
         joints.append(following)
     return Chain(joints)

@@ -21,12 +21,13 @@ _TOO_LIGHT = 0.75  # of a real gripper's mass
 
 def flange_joint(urdf: Urdf, chain: Chain) -> Joint:
     """The joint from link 7 to the flange, which is added if there is none. A tool on link 7 is moved onto it."""
-    wrist, name = chain.joints[6].child, f"{chain.prefix}joint8"
+    wrist = chain.joints[6].child
     fixed = [joint for joint in urdf.children(wrist) if joint.kind == "fixed"]
-    flange = next((joint for joint in fixed if joint.name == name), None)
+    flange = next((joint for joint in fixed if joint.name == f"{chain.prefix}joint8"), None)
     if not (flange := flange or next((joint for joint in fixed if is_near(joint.origin, FLANGE)), None)):
         flange = Joint(f"{wrist}_flange", "fixed", wrist, f"{wrist}_flange", FLANGE, (1, 0, 0), {})
-        urdf.links[flange.child], urdf.joints[flange.name] = Link(flange.child, Inertial(), [], []), flange
+        urdf.links[flange.child] = Link(flange.child)
+        urdf.joints[flange.name] = flange
     for joint in urdf.children(wrist):
         carried = [link for link, _ in urdf.subtree(joint.child)]
         moving = any(each.kind != "fixed" for each in urdf.joints_below(joint.child))
@@ -37,12 +38,12 @@ def flange_joint(urdf: Urdf, chain: Chain) -> Joint:
 
 
 def complete_arm(urdf: Urdf, chain: Chain) -> Iterator[str]:
-    """Yields what it has filled in."""
+    """Fills in the limits and inertials that an arm lacks, and yields the name of each kind."""
     built_in = functools.cache(lambda: built_in_arm(chain.robot, ""))
     for number, joint in enumerate(chain.joints, 1):
         if joint.axis != (0, 0, 1):
             raise SetupError(f"joint {joint.name} must turn about its z axis")
-        limits, link = joint.limits, urdf.links[joint.child]
+        limits = joint.limits
         if chain.robot == "panda":
             limits.update(_FLAT)
         for name in ARM_LIMITS:
@@ -54,6 +55,7 @@ def complete_arm(urdf: Urdf, chain: Chain) -> Iterator[str]:
         if limits.get("soft_lower_limit", 0) < limits.get("soft_upper_limit", 0):
             limits["lower"] = max(limits["lower"], limits.get("soft_lower_limit", 0))
             limits["upper"] = min(limits["upper"], limits.get("soft_upper_limit", 0))
+        link = urdf.links[joint.child]
         if link.inertial.mass <= 0 or not link.inertial.inertia.any():
             link.inertial = built_in().links[f"link{number}"].inertial
             yield "the arm's inertials"
@@ -80,8 +82,8 @@ def make_up_mass(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: To
     real = combined(_inertial(built_in, part) for part in _parts(built_in, its_tool))
     if own >= _TOO_LIGHT * real.mass:
         return False
-    body, missing = urdf.links[tool.body], real.scaled(1 - own / real.mass)
-    body.inertial = combined([body.inertial, missing.moved(tool.frame)])
+    body = urdf.links[tool.body]
+    body.inertial = combined([body.inertial, real.scaled(1 - own / real.mass).moved(tool.frame)])
     return True
 
 
@@ -89,7 +91,8 @@ def _parts(urdf: Urdf, tool: ToolDescription) -> list[dict[str, Matrix]]:
     """An open tool's rigid parts, its body first. Each has its links, with their poses in the tool's frame."""
     to_frame = np.linalg.inv(tool.frame)
     poses = {link: to_frame @ pose for link, pose in urdf.subtree(tool.body, tool.positions(tool.travel))}
-    parts, part_of = {tool.body: {tool.body: poses[tool.body]}}, {tool.body: tool.body}
+    parts = {tool.body: {tool.body: poses[tool.body]}}
+    part_of = {tool.body: tool.body}
     for link in poses:
         for joint in urdf.children(link):
             part_of[joint.child] = first = part_of[link] if joint.kind == "fixed" else joint.child

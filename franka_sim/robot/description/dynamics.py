@@ -8,7 +8,8 @@ from annotated_types import Interval, MaxLen
 from franka_sim._util.schema import Strict
 
 VERSION = 1
-MOST_DELAY, MOST_RIPPLE = 0.006, 5e-4  # s and rad
+MOST_DELAY = 0.006  # s
+MOST_RIPPLE = 5e-4  # rad
 
 _T = TypeVar("_T")
 PerJoint: TypeAlias = tuple[_T, _T, _T, _T, _T, _T, _T]
@@ -30,7 +31,7 @@ class ArmDynamics(Strict):
     stiffness: PerJoint[Annotated[float, Interval(ge=2000, le=40000)]]
     gear_damping: PerJoint[Annotated[float, Interval(ge=0, le=200)]]
     motor_inertia: PerJoint[Annotated[float, Interval(ge=0.02, le=5)]]
-    """As it feels through the joint's torque loop, which makes it several times lighter than it is."""
+    """The motor's inertia as it feels through the joint's torque loop, which makes it several times lighter."""
     motor_friction: PerJoint[_Friction]
     motor_damping: PerJoint[Annotated[float, Interval(ge=0, le=1000)]]
     link_friction: PerJoint[_Friction]
@@ -41,15 +42,15 @@ class ArmDynamics(Strict):
     """The gear's output leads by ripple_sin * sin(a) + ripple_cos * cos(a), where a is twice the motor's own angle."""
     overtone_sin: PerJoint[_Ripple]
     overtone_cos: PerJoint[_Ripple]
-    """Likewise, at four times that angle."""
+    """The amplitudes of a second ripple, at four times the frequency of `ripple_sin` and `ripple_cos`."""
     torque_delay: Annotated[float, Interval(ge=0, le=MOST_DELAY)]
     torque_frequency: PerJoint[Annotated[float, Interval(ge=10, le=300)]]
     torque_damping: Annotated[float, Interval(ge=0.15, le=3)]
-    """A client's torque meets that delay, and then a second-order loop with this frequency in Hz and this ratio."""
+    """A client's torque meets `torque_delay`, then a second-order loop of `torque_frequency` in Hz and this ratio."""
     tracking_lag: Annotated[float, Interval(ge=0, le=0.02)]
-    """By how much the internal controllers trail q_d."""
+    """The time in s by which the internal controllers trail q_d."""
     damping_ratio: Annotated[float, Interval(ge=0.2, le=2)]
-    """Of the internal joint impedance, for a typical inertia."""
+    """The damping ratio of the internal joint impedance, for a typical inertia."""
     theta_step: PerJoint[Annotated[float, Interval(ge=0, le=0.001)]]
     torque_step: PerJoint[_SensorError]
     torque_noise: PerJoint[_SensorError]
@@ -57,6 +58,6 @@ class ArmDynamics(Strict):
     offset_spread: PerJoint[_SensorError]
     """The standard deviation of the torque sensors' offsets over many arms."""
     torque_offset: PerJoint[Annotated[float, Interval(ge=-10, le=10)]] | None = None
-    """Those of one arm. Without them, the seed draws some."""
+    """The torque sensors' offsets of one arm, in Nm. Without them, the seed draws some."""
     sources: dict[str, Annotated[str, MaxLen(2000)]] = field(default_factory=dict)
     """For each figure, where it comes from."""

@@ -21,7 +21,7 @@ def add_link(robot: Element, link: Link) -> None:
 
 
 def set_inertial(urdf: Urdf, link: str, inertial: Inertial) -> None:
-    """In the URDF's text too."""
+    """Gives a link that inertial, in the URDF's text too."""
     urdf.links[link].inertial = inertial
     if (element := urdf.edit(link)) is not None:
         element[:] = [each for each in element if each.tag != "inertial"]
@@ -53,9 +53,16 @@ def add_weld(robot: Element, parent: str, child: str, origin: Matrix) -> None:
     add_joint(robot, Joint(f"{child}_fixed_joint", "fixed", parent, child, origin, (1, 0, 0), {}))
 
 
+def add_welded(robot: Element, parent: str, link: Link, origin: Matrix) -> None:
+    """Adds a link, and the fixed joint that holds it on `parent` at that pose."""
+    add_link(robot, link)
+    add_weld(robot, parent, link.name, origin)
+
+
 def _add_shape(element: Element, shape: Shape) -> None:
     _add_origin(element, shape.origin)
-    form, sizes = SubElement(SubElement(element, "geometry"), shape.kind), list(shape.size)
+    form = SubElement(SubElement(element, "geometry"), shape.kind)
+    sizes = list(shape.size)
     for attribute, count in SHAPE_SIZES[shape.kind]:
         form.set(attribute, _words(sizes[:count]))
         del sizes[:count]

@@ -7,7 +7,8 @@ from annotated_types import Interval
 
 from franka_sim._util.schema import Strict, Triple
 
-MESH_SUFFIXES, MJCF_SUFFIXES = (".stl", ".obj"), (".xml", ".mjcf")
+MESH_SUFFIXES = (".stl", ".obj")
+MJCF_SUFFIXES = (".xml", ".mjcf")
 DESK_SUFFIX = ".json"
 Scale = Annotated[float, Interval(ge=1e-6, le=1000)]
 Mass = Annotated[float, Interval(ge=0.001, le=1000)]

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree.ElementTree import tostring
 
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.rigid import Inertial, Matrix, combined
+from franka_sim._util.rigid import Matrix, combined
 from franka_sim.robot.description import completion
 from franka_sim.robot.description.chains import ArmHint, Chain, find_arms
 from franka_sim.robot.description.elements import add_link, add_weld
@@ -44,13 +43,13 @@ class ExpectedRobots:
     """What to look for in a description, and what to put on it."""
 
     arms: Mapping[str, ArmHint]
-    """By role."""
+    """How to find the arm of each role."""
     base: str | None
     """The role of the mobile base, if there must be one."""
     kinds: Mapping[str, ToolSource]
     advice_for_base: str
     advice_for_arms: str
-    """For a description that has an unexpected base, or more arms than roles."""
+    """The fixes that errors name, for a description with an unexpected base, or with more arms than roles."""
     tools: Mapping[str, str | OwnTool] = field(default_factory=dict)
     """By role: a kind, NO_TOOL, or the user's own. An arm that is not here keeps what it has."""
     mesh_roots: Sequence[Path] = ()
@@ -75,14 +74,14 @@ def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> 
 
 
 def compose_cell(arms: Mapping[str, tuple[str, Matrix]], expected: ExpectedRobots) -> Description:
-    """`arms` has each role's type of robot and its pose in the world."""
+    """Puts built-in arms together. `arms` has each role's type of robot and its pose in the world."""
     urdf = Urdf(f'<robot name="{_CELL}"><link name="{_CELL}"/></robot>')
     chains = {}
     for role, (robot, pose) in arms.items():
         element = built_in_arm(robot, prefix := f"{role}_{robot}_").element
-        add_link(element, Link(_CELL, Inertial(), [], []))
+        add_link(element, Link(_CELL))
         add_weld(element, _CELL, f"{prefix}link0", pose)
-        urdf.graft(Urdf(tostring(element, encoding="unicode")))
+        urdf.graft(Urdf.of(element))
         chains[role] = Chain([urdf.joints[f"{prefix}joint{number}"] for number in range(1, 8)])
     return _Fitter(urdf, chains, expected).describe(None)
 
@@ -91,7 +90,9 @@ class _Fitter:
     """Completes the arms and takes off the tools that are not wanted. `describe` then mounts those that are."""
 
     def __init__(self, urdf: Urdf, chains: Mapping[str, Chain], expected: ExpectedRobots) -> None:
-        self._urdf, self._chains, self._expected = urdf, chains, expected
+        self._urdf = urdf
+        self._chains = chains
+        self._expected = expected
         self.filled = dict.fromkeys(what for chain in chains.values() for what in completion.complete_arm(urdf, chain))
         """What was taken from the built-in robots."""
         self._flanges = {role: completion.flange_joint(urdf, chain) for role, chain in chains.items()}
@@ -105,7 +106,8 @@ class _Fitter:
 
     def _clear(self, role: str, kind: str | None) -> None:
         """Takes off the description's gripper with all that shares its branch, unless it is of that kind."""
-        urdf, flange = self._urdf, self._flanges[role]
+        urdf = self._urdf
+        flange = self._flanges[role]
         try:
             tool = self._find(role)
         except SetupError:  # it only has the names of one of our kinds
@@ -127,15 +129,18 @@ class _Fitter:
             urdf.prune(branch)
 
     def _mount(self, role: str, wanted: str | OwnTool) -> None:
-        urdf, flange, prefix = self._urdf, self._flanges[role].child, f"{role}_tool_"
+        urdf = self._urdf
+        flange = self._flanges[role].child
         if (kind := _kind(wanted)) and not self._find(role):
             source = self._expected.kinds[kind]
             gripper = built_in_tool(source.macro, self._chains[role].prefix, flange)
-            angle, found = self._angles.get(role), source.find(gripper, role, flange)
+            angle = self._angles.get(role)
+            found = source.find(gripper, role, flange)
             # A Franka Hand fits the flange in one way only.
             urdf.graft(gripper if angle is None or (found and found.is_franka_hand) else turned(gripper, angle))
         self._complete_tool(role, is_asked_for=True)
         if isinstance(wanted, OwnTool):
+            prefix = f"{role}_tool_"
             with _blaming(path := Path(wanted.file)):
                 if path.suffix.lower() == DESK_SUFFIX:
                     configure(urdf, self._flanges[role], read_desk_tool(path), self._find(role), prefix)
@@ -143,8 +148,8 @@ class _Fitter:
                     urdf.graft(read_own_tool(wanted, prefix, flange, self._expected.mesh_roots))
 
     def _complete_tool(self, role: str, is_asked_for: bool) -> None:
-        urdf, tool = self._urdf, self._find(role)
-        if tool and (is_asked_for or completion.lacks_mass(urdf, tool)):
+        urdf = self._urdf
+        if (tool := self._find(role)) and (is_asked_for or completion.lacks_mass(urdf, tool)):
             kind = self._expected.kinds[tool.kind]
             built_in = built_in_tool(kind.macro, "", "flange")
             its_tool = kind.find(built_in, role, "flange")
@@ -156,10 +161,10 @@ class _Fitter:
                 self.filled["the gripper's true inertials"] = None
 
     def describe(self, base: BaseDescription | None) -> Description:
-        urdf, tools = self._urdf, self._expected.tools
+        urdf = self._urdf
         for role in self._chains:
-            if role in tools:
-                self._mount(role, tools[role])
+            if wanted := self._expected.tools.get(role):
+                self._mount(role, wanted)
             else:
                 self._complete_tool(role, is_asked_for=False)
         mountings = dict(urdf.subtree(urdf.root()))
@@ -167,20 +172,20 @@ class _Fitter:
         known = {*description.driven_joints(), *description.followers}
         if held := [joint.name for joint in urdf.joints.values() if joint.name not in known and _should_move(joint)]:
             on_flanges = {each.name for flange in self._flanges.values() for each in urdf.joints_below(flange.child)}
-            advice = (
-                ". If they are a gripper's, --tool puts one that works in its place" if on_flanges & {*held} else ""
-            )
+            advice = ". If they are a gripper's, --tool puts one that works in its place" * bool(on_flanges & {*held})
             log.warning("nothing drives these joints, so they are held at zero: %s%s", ", ".join(held), advice)
         return description
 
     def _find(self, role: str) -> ToolDescription | None:
-        kinds, flange = self._expected.kinds.values(), self._flanges[role].child
-        return next((found for kind in kinds if (found := kind.find(self._urdf, role, flange))), None)
+        found = (kind.find(self._urdf, role, self._flanges[role].child) for kind in self._expected.kinds.values())
+        return next(filter(None, found), None)
 
     def _arm(self, role: str, mountings: Mapping[str, Matrix]) -> ArmDescription:
-        urdf, chain, flange, tool = self._urdf, self._chains[role], self._flanges[role], self._find(role)
-        links = dict(urdf.subtree(flange.child, tool.positions(tool.travel) if tool else None))
-        end_effector = combined(urdf.links[name].inertial.moved(pose) for name, pose in links.items())
+        chain = self._chains[role]
+        flange = self._flanges[role]
+        tool = self._find(role)
+        links = dict(self._urdf.subtree(flange.child, tool.positions(tool.travel) if tool else None))
+        end_effector = combined(self._urdf.links[name].inertial.moved(pose) for name, pose in links.items())
         named = (pose for name, pose in links.items() if _TCP.fullmatch(name))
         tcp = next(named, links[tool.body] @ tool.frame if tool else np.eye(4))
         mounting = mountings[chain.joints[0].parent]

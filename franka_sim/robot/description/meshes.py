@@ -8,7 +8,9 @@ from pathlib import Path
 from franka_sim._util.cache import Files, cached_folder, digest
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.text import LARGEST_MODEL, check_size
+from franka_sim.robot.description.files import MESH_SUFFIXES
 from franka_sim.robot.description.packages import Packages
+from franka_sim.robot.description.solids import colour_of
 from franka_sim.robot.description.urdf import Shape, Urdf
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ def _resolved(shape: Shape, packages: Packages) -> list[Shape]:
     check_size(path, LARGEST_MODEL)
     texture = packages.file(shape.texture) if shape.texture.endswith(".png") and path.suffix == ".obj" else None
     shape = replace(shape, texture=str(texture.resolve()) if texture and texture.is_file() else "")
-    if path.suffix.lower() in (".stl", ".obj"):
+    if path.suffix.lower() in MESH_SUFFIXES:
         return [replace(shape, mesh=str(path.resolve()))]
     converted = cached_folder(f"mesh-{digest(path.read_bytes())}", lambda: _convert(path))
     colours = json.loads((converted / "colours.json").read_text())
@@ -63,9 +65,9 @@ def _convert(source: Path) -> Files:
         raise SetupError(f"cannot convert mesh {source}: {error}") from None
     if not parts:
         raise SetupError(f"mesh {source} holds no triangles")
-    files, colours = {}, []
+    files = {}
+    colours = []
     for index, part in enumerate(parts):
-        material = getattr(part.visual, "material", None)
-        colours.append(None if material is None else [channel / 255 for channel in material.main_color.tolist()])
+        colours.append(colour_of(part))
         files[f"{index}.obj"] = trimesh.Trimesh(part.vertices, part.faces).export(file_type="obj").encode()
     return files | {"colours.json": json.dumps(colours).encode()}

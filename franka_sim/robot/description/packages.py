@@ -17,7 +17,8 @@ class Packages:
     """The packages that one file can name: under the mesh roots, then near the file, then on ROS's paths."""
 
     def __init__(self, file: Path, mesh_roots: Sequence[Path] = ()) -> None:
-        self._folder, self._roots = file.absolute().parent, list(mesh_roots)
+        self._folder = file.absolute().parent
+        self._roots = list(mesh_roots)
         self._own = next((each for each in file.resolve().parents if (each / "package.xml").is_file()), self._folder)
         self._stand_ins = self._roots or [self._own]
         """What a package stands for if none has its name."""
@@ -50,7 +51,7 @@ class Packages:
         return tried[0]
 
     def _folders(self, name: str) -> Iterator[Path]:
-        """Those whose package.xml has that name, and then those that are only called so."""
+        """The folders whose package.xml has that name, and then those that are only called so."""
         near = [self._own, *self._own.parents[:-1][:_LEVELS_UP]]
         on_path = map(Path, _entries("ROS_PACKAGE_PATH"))
         for root in (*self._roots, *near, *on_path):

@@ -17,7 +17,7 @@ _MOST_BYTES = 500_000
 
 
 def arm_urdf(description: Description, role: str, limits: Sequence[Mapping[str, float]] | None = None) -> str:
-    """The bare chain. libfranka wants a link named exactly link8, and adds the end effector's mass itself."""
+    """An arm's bare chain. libfranka wants a link named exactly link8, and adds the end effector's mass itself."""
     arm = description.arms[role]
     if limits:
         limited = [replace(joint, limits=dict(each)) for joint, each in zip(arm.joints, limits, strict=False)]
@@ -38,7 +38,7 @@ def base_urdf(description: Description) -> str:
     lifted = dict(urdf.subtree(description.base.lift.child))
     links = [name for name, _ in urdf.subtree(BASE_LINK) if name not in lifted]
     for name in links:
-        add_link(robot, Link(name, urdf.links[name].inertial, [], []))
+        add_link(robot, Link(name, urdf.links[name].inertial))
     for joint in urdf.joints.values():
         if joint.parent in links and joint.child in links:
             add_joint(robot, joint)
@@ -64,7 +64,7 @@ def read_robot_model(path: Path) -> str:
 def _add_arm(robot: Element, description: Description, arm: ArmDescription) -> None:
     for number in range(9):
         inertial = description.urdf.links[arm.link(number)].inertial if number < 8 else Inertial()
-        add_link(robot, Link(f"link{number}", inertial, [], []))
+        add_link(robot, Link(f"link{number}", inertial))
     for number, joint in enumerate(arm.joints, 1):
         add_joint(robot, replace(joint, name=f"joint{number}", parent=f"link{number - 1}", child=f"link{number}"))
 

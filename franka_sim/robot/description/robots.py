@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import Family
-from franka_sim.robot.description.tool import Gear, ToolDescription
-from franka_sim.robot.description.urdf import Joint, Urdf
+from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.urdf import Gear, Joint, Urdf
 
 BASE_LINK = "base_link"
 WHEEL_JOINTS = tuple(f"tmrv0_2_joint_{n}" for n in range(4))
@@ -54,7 +54,7 @@ class ArmDescription:
         return "panda" if self.is_panda else "fr3v2" if "fr3v2" in self.robot else "fr3"
 
     def link(self, number: int) -> str:
-        """Link 0 is its foot, and link 8 its flange."""
+        """The name of a link. Link 0 is the arm's foot, and link 8 its flange."""
         return self.joints[number - 1].child if number else self.joints[0].parent
 
 
@@ -79,12 +79,12 @@ class Description:
 
     @property
     def roles(self) -> list[str]:
-        """Those of the arms, then the base's."""
+        """The roles of the arms, then the base's."""
         return [*self.arms, self.base.role] if self.base else list(self.arms)
 
     @property
     def tools(self) -> dict[str, ToolDescription]:
-        """By the role of their arm."""
+        """The grippers, by the role of their arm."""
         return {role: arm.tool for role, arm in self.arms.items() if arm.tool}
 
     def driven_joints(self) -> list[str]:
@@ -94,16 +94,16 @@ class Description:
 
     @functools.cached_property
     def followers(self) -> dict[str, Gear]:
-        """The other joints that move, each geared to the driven joint that it mimics, directly or not."""
+        """The joints that move without a drive, each geared to the driven joint that it mimics, directly or not."""
         driven = self.driven_joints()
-        gears, leaders = {name: Gear(name, name) for name in driven}, list(driven)
+        gears = {name: Gear(name, name) for name in driven}
+        leaders = list(driven)
         for leader in leaders:
             for joint in self.urdf.joints.values():
                 if (mimic := joint.mimic) and mimic.other == leader and joint.name not in gears:
                     _, first, ratio, offset = gears[leader]
-                    gears[joint.name] = Gear(
-                        joint.name, first, mimic.ratio * ratio, mimic.ratio * offset + mimic.offset
-                    )
+                    offset = mimic.ratio * offset + mimic.offset
+                    gears[joint.name] = Gear(joint.name, first, mimic.ratio * ratio, offset)
                     leaders.append(joint.name)
         return {name: gear for name, gear in gears.items() if name not in driven}
 

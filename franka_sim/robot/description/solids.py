@@ -15,7 +15,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.text import MB, check_size, read_text
 from franka_sim._util.rigid import Inertial, combined
-from franka_sim.robot.description.urdf import Shape
+from franka_sim.robot.description.urdf import Colour, Shape
 
 if TYPE_CHECKING:
     from trimesh import Scene, Trimesh
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DENSITY = 700.0  # kg/m^3: wood
-_MOST_BYTES, _MOST_TRIANGLES, _MOST_PARTS = 50 * MB, 500_000, 32
+_MOST_BYTES = 50 * MB
+_MOST_TRIANGLES = 500_000
+_MOST_PARTS = 32
 _LARGEST_TEXTURE = (2048, 2048)
 _THINNEST = 1e-4  # m
 _FARTHEST = 1e9  # in the file's unit
@@ -32,13 +34,15 @@ _CONVEX = 0.98  # of its hull's volume, from which a closed mesh counts as that 
 
 @dataclass(frozen=True)
 class Solid:
+    """A mesh file's shapes and inertial, in m and in the file's own frame."""
+
     visuals: list[Shape]
     collisions: list[Shape]
     inertial: Inertial
 
 
 def read_solid(path: Path, scale: float, mass: float | None, longest: float) -> Solid:
-    """`scale` is in m for each unit of the file, and `longest` is the size in m beyond which that must be wrong."""
+    """Reads a mesh. `scale` is the file's unit in m, which must be wrong if the mesh is over `longest` m long."""
     require("meshes", f"the mesh {path.name}")
     import trimesh
 
@@ -75,8 +79,13 @@ def stored(files: Files) -> Path:
     return cached_folder(f"shape-{digest(*files.values())}", lambda: files)
 
 
+def colour_of(part: "Trimesh") -> Colour | None:
+    material = getattr(part.visual, "material", None)
+    return None if material is None else tuple(channel / 255 for channel in material.main_color.tolist())
+
+
 def _parts(path: Path, scale: float) -> list["Trimesh"]:
-    """One for each material."""
+    """The file's meshes in m, one for each material."""
     import trimesh
 
     check_size(path, _MOST_BYTES)
@@ -106,22 +115,22 @@ def _read_obj(path: Path) -> "Scene":
     def plain(text: Path) -> bytes:
         return re.sub(r"\r\n?", "\n", read_text(text, _MOST_BYTES)).replace("\t", " ").encode()
 
-    class Beside(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
+    class _Beside(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
         def get(self, name: str) -> bytes:
             name = name.strip().replace("\\", "/")
             return plain(path.parent / name) if name.lower().endswith(".mtl") else bytes(super().get(name))
 
-    return trimesh.load(io.BytesIO(plain(path)), "obj", resolver=Beside(str(path)), force="scene")
+    return trimesh.load(io.BytesIO(plain(path)), "obj", resolver=_Beside(str(path)), force="scene")
 
 
 def _texture(part: "Trimesh") -> bytes | None:
-    """As a PNG file."""
+    """The part's texture as a PNG file, if it has one."""
     image = getattr(getattr(part.visual, "material", None), "image", None)
     if image is None or part.visual.uv is None or image.size == (2, 2):  # that size is trimesh's stand-in
         return None
-    image, file = image.convert("RGB"), io.BytesIO()
+    image = image.convert("RGB")
     image.thumbnail(_LARGEST_TEXTURE)
-    image.save(file, "PNG", compress_level=1)
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()
 
 
@@ -129,10 +138,8 @@ def _visual(part: "Trimesh") -> Shape:
     if texture := _texture(part):
         folder = stored({"part.obj": obj_file(part.vertices, part.faces, part.visual.uv), "texture.png": texture})
         return Shape("mesh", (1, 1, 1), np.eye(4), (1, 1, 1, 1), str(folder / "part.obj"), str(folder / "texture.png"))
-    material = getattr(part.visual, "material", None)
-    colour = None if material is None else tuple(channel / 255 for channel in material.main_color.tolist())
     folder = stored({"part.obj": obj_file(part.vertices, part.faces)})
-    return Shape("mesh", (1, 1, 1), np.eye(4), colour, str(folder / "part.obj"))
+    return Shape("mesh", (1, 1, 1), np.eye(4), colour_of(part), str(folder / "part.obj"))
 
 
 def _hulls(path: Path, mesh: "Trimesh") -> list[Path]:

@@ -1,7 +1,5 @@
 """URDF text from a file, expanding xacro without ROS."""
 
-import io
-import os
 import re
 import sys
 from collections.abc import Mapping
@@ -23,19 +21,19 @@ _DECLARED_ENCODING = re.compile(r"""^(<\?xml[^>]*?)\s+encoding\s*=\s*["'](?!utf-
 
 @dataclass(frozen=True)
 class Variant:
-    """What a xacro file is asked for."""
+    """The arguments with which a xacro file is expanded. `robot` is the type of arm, its argument `arm`."""
 
     arguments: Mapping[str, str] | None = None
     robot: str | None = None
 
 
 def built_in_arm(robot: str, prefix: str) -> Urdf:
-    """Without a tool."""
+    """Our URDF of that type of arm, without a tool."""
     return _built_in("single", {"arm": robot, "prefix": prefix})
 
 
 def built_in_tool(macro: str, prefix: str, flange: str) -> Urdf:
-    """Its root is an empty link with the flange's name."""
+    """Our URDF of a gripper, whose root is an empty link with the flange's name."""
     return _built_in("tool", {"macro": macro, "prefix": prefix, "flange": flange})
 
 
@@ -62,13 +60,6 @@ def read_urdf(path: Path, packages: Packages, variant: Variant) -> str:
     return cached_files(name, lambda: {"urdf": _expand(text, path, packages, arguments).encode()})["urdf"].decode()
 
 
-def _open_included(name: str) -> io.StringIO:
-    os.stat(name)  # xacro skips an optional include on OSError
-    file = io.StringIO(read_text(Path(name), _MOST_BYTES), newline=None)
-    file.name = name  # for YAML's error messages
-    return file
-
-
 def _expand(text: str, path: Path, packages: Packages, arguments: Mapping[str, str]) -> str:
     import xacro
 
@@ -77,19 +68,19 @@ def _expand(text: str, path: Path, packages: Packages, arguments: Mapping[str, s
     vars(index)["get_package_share_directory"] = lambda package: str(packages.folder(package))
     real = sys.modules.get(name)
     sys.modules[name] = index
-    xacro.open = _open_included  # the built-in would read includes and YAML files in the locale's encoding
     try:
         xacro.init_stacks(str(path.absolute()))
         document = xacro.parse(text)
         xacro.process_doc(document, mappings=dict(arguments))
         return str(document.toprettyxml(indent="  "))
-    except SetupError:
-        raise
     except Exception as error:  # xacro evaluates the file's own Python expressions
+        if "codec can't decode" in str(error):  # xacro wraps the error of a YAML file, and lists that file
+            file = xacro.filestack[-1] if isinstance(error, UnicodeDecodeError) else xacro.all_includes[-1]
+            raise SetupError(f"{file} is not UTF-8, which all that xacro includes must be; save it as UTF-8") from None
         missing = " and ".join(sorted(packages.missing))
         advice = f". No package is named {missing}; give --mesh-root a folder that holds it" if missing else ""
         raise SetupError(f"xacro cannot expand it: {error}{advice}") from None
     finally:
-        del sys.modules[name], xacro.open
+        del sys.modules[name]
         if real:
             sys.modules[name] = real

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from franka_sim._util.rigid import Matrix
-    from franka_sim.robot.description.urdf import Joint, Urdf
+    from franka_sim.robot.description.urdf import Gear, Joint, Urdf
 
 NO_TOOL = "none"
-"""Where a tool is asked for by name: a bare flange."""
+"""The name with which a scene or --tool asks for a bare flange."""
 
 
 class SetPoint(NamedTuple):
@@ -18,15 +18,6 @@ class SetPoint(NamedTuple):
     low: float
     high: float
     scale: float = 1.0
-
-
-class Gear(NamedTuple):
-    """A constraint between two joints: the position of `joint` is `offset` plus `ratio` times that of `other`."""
-
-    joint: str
-    other: str
-    ratio: float = 1.0
-    offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +29,7 @@ class ToolDescription:
     """
 
     kind: str
-    """Its key in the table of kinds."""
+    """The gripper's key in the table of kinds."""
     column: str
     """The name of its value in datasets, such as left.gripper."""
     open: float
@@ -49,15 +40,15 @@ class ToolDescription:
     body: str
     """The link on which all its parts hang."""
     frame: "Matrix"
-    """Its usual TCP, in that link. It holds where the description names none."""
+    """The 4x4 pose of its usual TCP in `body`, which counts if the description names no TCP."""
     joints: "Sequence[Joint]" = ()
-    """Those that its firmware drives. They move as one, and the first is open at its upper limit."""
+    """The joints that its firmware drives. They move as one, and the first is open at its upper limit."""
     scales: Mapping[str, float] = field(default_factory=dict)
-    """Its value for each m or rad of each of those joints."""
+    """Its value for each m or rad of each driven joint."""
     armatures: Mapping[str, float] = field(default_factory=dict)
-    """The inertia of the drive at each of those joints, in kg or kg m^2."""
-    gears: Sequence[Gear] = ()
-    """Between those joints. Any other joint follows them if it has a <mimic>."""
+    """The inertia of the drive at each driven joint, in kg or kg m^2."""
+    gears: "Sequence[Gear]" = ()
+    """The constraints between the driven joints. Any other joint follows them if it has a <mimic>."""
     pads: Sequence[str] = ()
     """The links that have the friction of rubber."""
     cup: str | None = None

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, transform
-from franka_sim.robot.description.tool import Gear
 
 Colour = tuple[float, ...]
 MOST_ELEMENTS, MOST_DEPTH = 2000, 100
@@ -25,8 +25,19 @@ SHAPE_SIZES = {
 """The attributes of each shape, with the count of their numbers."""
 
 
+class Gear(NamedTuple):
+    """A constraint between two joints: the position of `joint` is `offset` plus `ratio` times that of `other`."""
+
+    joint: str
+    other: str
+    ratio: float = 1.0
+    offset: float = 0.0
+
+
 @dataclass(frozen=True)
 class Shape:
+    """A link's <visual> or <collision>. `origin` is its 4x4 pose in the link, and `texture` the path of a PNG file."""
+
     kind: str
     size: tuple[float, ...]
     """A box's edges, a radius and a length, or a mesh's scale."""
@@ -34,19 +45,22 @@ class Shape:
     colour: Colour | None = None
     mesh: str = ""
     texture: str = ""
-    """A PNG file."""
 
 
 @dataclass
 class Link:
+    """A rigid body of a URDF, with its inertial and its shapes in its own frame."""
+
     name: str
-    inertial: Inertial
-    collisions: list[Shape]
-    visuals: list[Shape]
+    inertial: Inertial = field(default_factory=Inertial)
+    collisions: list[Shape] = field(default_factory=list)
+    visuals: list[Shape] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Joint:
+    """A joint of a URDF. `origin` is the 4x4 pose of the child link in the parent link, with the joint at zero."""
+
     name: str
     kind: str
     parent: str
@@ -74,10 +88,10 @@ class Urdf:
             raise SetupError("not a URDF: expected a <robot> element with <link> elements in it")
         if len(robot) > MOST_ELEMENTS:
             raise SetupError(f"<robot> may have {MOST_ELEMENTS} elements at most")
-        palette = {
-            material.get("name", ""): colour for material in robot.iter("material") if (colour := _rgba(material))
-        }
-        self.name, self.element, self._text = robot.get("name", "robot"), robot, text
+        palette = {each.get("name", ""): colour for each in robot.iter("material") if (colour := _rgba(each))}
+        self.name = robot.get("name", "robot")
+        self.element = robot
+        self._text = text
         self.links: dict[str, Link] = {}
         self.joints: dict[str, Joint] = {}
         for element in robot:
@@ -92,9 +106,13 @@ class Urdf:
             except ValueError as error:
                 raise SetupError(f"{element.tag} {name}: {error}") from None
 
+    @classmethod
+    def of(cls, robot: Element) -> "Urdf":
+        return cls(ElementTree.tostring(robot, encoding="unicode"))
+
     @property
     def text(self) -> str:
-        """As it was read, with what has been grafted and pruned since."""
+        """The URDF as it was read, with what has been grafted and pruned since."""
         return self._text or ElementTree.tostring(self.element, encoding="unicode")
 
     def graft(self, other: "Urdf") -> None:
@@ -156,7 +174,7 @@ class Urdf:
         return [joint for joint in self.joints.values() if joint.parent == link]
 
     def joints_below(self, link: str) -> list[Joint]:
-        """In the order of the file."""
+        """All joints that hang on that link, directly or not, in the order of the file."""
         links = dict(self.subtree(link))
         return [joint for joint in self.joints.values() if joint.parent in links]
 
@@ -239,9 +257,10 @@ def _joint(element: Element) -> Joint:
         if not attribute.startswith("k_")
     }
     axis = _numbers(element.find("axis"), "xyz", 3, "1 0 0")
-    name, kind = element.get("name", ""), element.get("type", "")
+    name = element.get("name", "")
+    kind = element.get("type", "")
     mimic = None
     if (source := element.find("mimic")) is not None and kind != "fixed":
-        (ratio,), (offset,) = _numbers(source, "multiplier", 1, "1"), _numbers(source, "offset", 1, "0")
-        mimic = Gear(name, source.get("joint", ""), ratio, offset)
+        gearing = *_numbers(source, "multiplier", 1, "1"), *_numbers(source, "offset", 1, "0")
+        mimic = Gear(name, source.get("joint", ""), *gearing)
     return Joint(name, kind, parent.get("link", ""), child.get("link", ""), _origin(element), axis, limits, mimic)

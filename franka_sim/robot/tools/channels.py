@@ -20,7 +20,7 @@ class FciChannel:
     state: "Struct"
     """The layout of a state datagram."""
     value_field: str
-    """The field of that datagram which holds the tool's value."""
+    """The field of a state datagram that holds the tool's value."""
 
 
 class Conversation(Protocol):

@@ -23,7 +23,7 @@ class ToolKind(ABC):
     """A kind of gripper: how to ask for it, find it in a description, control it and reach it."""
 
     name: str
-    """In --tool, and in a scene's `tool`."""
+    """Its name in --tool, and in a scene's `tool`."""
     title: str
     """Its name in a sentence."""
     macro: str
@@ -42,5 +42,5 @@ class ToolKind(ABC):
         """The controller of that arm's tool, on the plant's joints."""
 
     def channels(self) -> Sequence[Channel]:
-        """Without any, only controls and leaders drive it."""
+        """The ways in which clients reach it. Without any, only controls and leaders drive it."""
         return ()

@@ -8,7 +8,7 @@ from annotated_types import Interval
 from franka_sim._util.schema import Strict
 
 REPORTED_DELAY = 0.58
-"""s: the 1.39 s reported for a Franka Hand's full stroke, less 0.81 s of travel."""
+"""A Franka Hand's delay in s: the 1.39 s reported for its full stroke, less 0.81 s of travel."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class HandSettings(Strict):
     stall: Annotated[float, Interval(ge=0, le=1000)] = 100.0
     """s for which a blocked move keeps pushing before it answers."""
     holds_after_stall: bool = False
-    """Whether it then goes on pushing."""
+    """Whether a blocked move goes on pushing after its answer."""
     interruptible: bool = False
     """Whether a stop or a newer command ends the running one at once."""
     repeated_grasp: Literal["opens", "holds"] = "opens"
@@ -31,6 +31,7 @@ class HandSettings(Strict):
 
 @dataclass(frozen=True)
 class ToolOptions:
+    """The settings that each kind's firmware gets. `object_width` is that of an imaginary object to grip, in m."""
+
     object_width: float | None
-    """m, of an imaginary object between the fingers."""
     hand: HandSettings

@@ -81,17 +81,18 @@ def test_a_scene_keeps_its_task(tmp_path, encoding):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_xacro_reads_its_includes_and_yaml_files_likewise(tmp_path, encoding):
+def test_what_xacro_includes_is_utf_8_or_is_refused_by_name(tmp_path, encoding):
     robot = '<robot xmlns:xacro="http://www.ros.org/wiki/xacro">{}</robot>'
     includes = '<xacro:include filename="part.xacro"/><xacro:include filename="absent.xacro" optional="true"/>'
     link = """<link name="Träger ${xacro.load_yaml('names.yaml')['side']}"/>"""
     (tmp_path / "rig.xacro").write_text(robot.format(includes), encoding)
-    (tmp_path / "part.xacro").write_text(robot.format(link), encoding)
-    (tmp_path / "names.yaml").write_text("side: außen", encoding)
+    for name, text in (parts := {"part.xacro": robot.format(link), "names.yaml": "side: außen"}).items():
+        (tmp_path / name).write_text(text, "utf-8-sig" if encoding == "utf-8-sig" else "utf-8")
     assert list(Urdf(read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())).links) == ["Träger außen"]
-    (tmp_path / "part.xacro").write_text(robot.format(link), "utf-32")
-    with pytest.raises(SetupError, match=r"part\.xacro is not text"):
-        read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())
+    for name in reversed(parts):
+        (tmp_path / name).write_text(parts[name], "utf-32" if "utf-8" in encoding else encoding)
+        with pytest.raises(SetupError, match=f"{name} is not UTF-8.*save it as UTF-8"):
+            read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())
 
 
 @pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16", "UTF-8"])

@@ -2,11 +2,12 @@
 
 import json
 import math
+import re
 from collections import Counter
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from annotated_types import Interval, Len
@@ -15,7 +16,9 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.rigid import Inertial, Matrix, combined, nearest_rotation, transform
 from franka_sim._util.schema import Invalid, parse
-from franka_sim.robot.description.elements import add_link, add_weld, set_inertial
+from franka_sim.api.desk_json import SAVED_PROFILE, check_inertia, parse_tool
+from franka_sim.api.errors import BadValue
+from franka_sim.robot.description.elements import add_link, add_welded, set_inertial
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Joint, Link, Shape, Urdf
 
@@ -24,13 +27,12 @@ _SHARES = (1, 0.75, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05)  # of the fingers' masses
 _GREY = (0.55, 0.55, 0.58, 1.0)
 _Length = Annotated[float, Interval(ge=-2, le=2)]
 _Moment = Annotated[float, Interval(ge=-1, le=1)]
-_Angle = Annotated[float, Interval(ge=-6.2832, le=6.2832)]
 _Mass = Annotated[float, Interval(ge=0, le=3)]
 
 
 @dataclass(frozen=True)
 class _Capsules:
-    """Each has three numbers in both lists of points. One that is not used has no radius."""
+    """Desk's collision model: for each capsule, three numbers in each list of points and a radius, 0 if unused."""
 
     pointA: tuple[_Length, ...] = ()
     pointB: tuple[_Length, ...] = ()
@@ -39,7 +41,7 @@ class _Capsules:
 
 @dataclass(frozen=True)
 class _Config:
-    """Matrices go column by column. Other keys, such as Desk's `name` and `color`, change nothing."""
+    """The file endeffector-config.json. Matrices go column by column. Other keys, such as `name`, change nothing."""
 
     mass: _Mass
     centerOfMass: tuple[_Length, _Length, _Length]
@@ -49,51 +51,8 @@ class _Config:
 
 
 @dataclass(frozen=True)
-class _Point:
-    x: _Length
-    y: _Length
-    z: _Length
-
-
-@dataclass(frozen=True)
-class _Moments:
-    x11: _Moment
-    x22: _Moment
-    x33: _Moment
-    x12: _Moment = 0.0
-    x13: _Moment = 0.0
-    x23: _Moment = 0.0
-
-
-@dataclass(frozen=True)
-class _Angles:
-    roll: _Angle
-    pitch: _Angle
-    yaw: _Angle
-
-
-@dataclass(frozen=True)
-class _Body:
-    mass: _Mass
-    centerOfMass: _Point
-    inertia: _Moments
-
-
-@dataclass(frozen=True)
-class _Frame:
-    translation: _Point
-    rotation: _Angles
-
-
-@dataclass(frozen=True)
-class _Profile:
-    inertial: _Body
-    tcp: _Frame
-
-
-@dataclass(frozen=True)
 class DeskTool:
-    """All that hangs on a flange, in the flange's frame."""
+    """An end effector from Desk's file: the inertial, frame and shapes of all on a flange, in the flange's frame."""
 
     inertial: Inertial
     F_T_NE: Matrix
@@ -107,16 +66,12 @@ def read_desk_tool(path: Path) -> DeskTool:
             raise SetupError(
                 "it is no end effector of Desk's, which has mass, centerOfMass, inertia and transformation"
             )
-        tool = _from_profile(parse(_Profile, data)) if "inertial" in data else _from_config(parse(_Config, data))
-        inertia = tool.inertial.inertia
-        if not np.allclose(inertia, inertia.T, rtol=_ROUNDING) or np.linalg.eigvalsh(inertia)[0] < -1e-7:
-            raise Invalid("inertia", "it must be symmetric and positive semi-definite")
-    except Invalid as error:
-        units = "; the units are kg, m, kg m^2 and rad" if "than or equal" in error.problem else ""
+        return DeskTool(*parse_tool(data, SAVED_PROFILE)) if "inertial" in data else _from_config(parse(_Config, data))
+    except (Invalid, BadValue) as error:
+        units = "; the units are kg, m, kg m^2 and rad" if re.search("than or equal|a number from", str(error)) else ""
         raise SetupError(f"{error}{units}") from None
     except (ValueError, RecursionError) as error:
         raise SetupError(f"it is not JSON: {error}; download it from Desk again") from None
-    return tool
 
 
 def configure(urdf: Urdf, flange: Joint, tool: DeskTool, gripper: ToolDescription | None, prefix: str) -> None:
@@ -142,15 +97,14 @@ def configure(urdf: Urdf, flange: Joint, tool: DeskTool, gripper: ToolDescriptio
         set_inertial(urdf, link, urdf.links[link].inertial.scaled(share * (link in moving)))
     shapes = [] if gripper else tool.capsules
     _weld(urdf, carrier, Link(f"{prefix}body", rest, shapes, shapes), np.asarray(np.linalg.inv(poses[carrier]), float))
-    _weld(urdf, flange.child, Link(f"{prefix}given_tcp", Inertial(), [], []), tool.F_T_NE)
+    _weld(urdf, flange.child, Link(f"{prefix}given_tcp"), tool.F_T_NE)
 
 
 def _weld(urdf: Urdf, parent: str, link: Link, pose: Matrix) -> None:
     robot = Element("robot")
-    add_link(robot, Link(parent, Inertial(), [], []))
-    add_link(robot, link)
-    add_weld(robot, parent, link.name, pose)
-    urdf.graft(Urdf(tostring(robot, encoding="unicode")))
+    add_link(robot, Link(parent))
+    add_welded(robot, parent, link, pose)
+    urdf.graft(Urdf.of(robot))
 
 
 def _without(whole: Inertial, part: Inertial) -> Inertial:
@@ -178,14 +132,8 @@ def _from_config(config: _Config) -> DeskTool:
         raise Invalid("transformation", "its first three columns must be a rotation, to three digits at least")
     pose[:3, :3] = rotation
     inertial = Inertial(config.mass, np.array(config.centerOfMass), np.reshape(config.inertia, (3, 3)).T)
+    check_inertia(inertial.inertia, _ROUNDING)
     return DeskTool(inertial, pose, _capsules(config.collisionModel or _Capsules()))
-
-
-def _from_profile(profile: _Profile) -> DeskTool:
-    body, frame, m = profile.inertial, profile.tcp, profile.inertial.inertia
-    inertia = np.array([[m.x11, m.x12, m.x13], [m.x12, m.x22, m.x23], [m.x13, m.x23, m.x33]])
-    inertial = Inertial(body.mass, np.array(astuple(body.centerOfMass)), inertia)
-    return DeskTool(inertial, transform(astuple(frame.translation), astuple(frame.rotation)))
 
 
 def _capsules(model: _Capsules) -> list[Shape]:

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import replace
-from xml.etree.ElementTree import tostring
 
 import numpy as np
 
@@ -51,4 +50,4 @@ def turned(tool: Urdf, angle: float) -> Urdf:
     robot = tool.element
     robot[:] = [each for each in robot if (each.tag, each.get("name")) != ("joint", mount.name)]
     add_joint(robot, replace(mount, origin=turn @ mount.origin))
-    return Urdf(tostring(robot, encoding="unicode"))
+    return Urdf.of(robot)

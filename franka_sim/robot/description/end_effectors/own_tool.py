@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined, transform
-from franka_sim.robot.description.elements import add_link, add_weld, set_inertial
+from franka_sim.robot.description.elements import add_link, add_weld, add_welded, set_inertial
 from franka_sim.robot.description.files import MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
 from franka_sim.robot.description.meshes import resolve_meshes
 from franka_sim.robot.description.mjcf import read_mjcf
@@ -17,12 +17,15 @@ from franka_sim.robot.description.solids import obj_file, read_solid, stored
 from franka_sim.robot.description.sources import Variant, read_urdf
 from franka_sim.robot.description.urdf import Link, Shape, Urdf
 
-_LONGEST, _HEAVIEST = 2.0, 3.0  # m, and the arm's payload in kg
+_LONGEST = 2.0  # m
+_HEAVIEST = 3.0  # kg: the arm's payload
 
 
 def read_own_tool(tool: OwnTool, prefix: str, flange: str, mesh_roots: Sequence[Path]) -> Urdf:
-    """Its root is `flange`, and its other names start with `prefix`."""
-    path, robot, root = Path(tool.file), Element("robot"), f"{prefix}body"
+    """The tool as a URDF whose root is `flange`, and whose other names start with `prefix`."""
+    path = Path(tool.file)
+    robot = Element("robot")
+    root = f"{prefix}body"
     packages = Packages(path, mesh_roots)
     if path.suffix.lower() in MESH_SUFFIXES:
         solid = read_solid(path, tool.scale, tool.mass, _LONGEST)
@@ -31,13 +34,13 @@ def read_own_tool(tool: OwnTool, prefix: str, flange: str, mesh_roots: Sequence[
         _add_mjcf(robot, path, root)
     else:
         urdf = Urdf(read_urdf(path, packages, Variant()))
-        robot, root = _prefixed(urdf.element, prefix), prefix + urdf.root()
-    add_link(robot, Link(flange, Inertial(), [], []))
+        robot = _prefixed(urdf.element, prefix)
+        root = prefix + urdf.root()
+    add_link(robot, Link(flange))
     add_weld(robot, flange, root, transform(tool.position, tool.rpy))
     if tool.tcp or any(tool.tcp_rpy):
-        add_link(robot, Link(given := f"{prefix}given_tcp", Inertial(), [], []))
-        add_weld(robot, flange, given, transform(tool.tcp or (0, 0, 0), tool.tcp_rpy))
-    urdf = Urdf(tostring(robot, encoding="unicode"))
+        add_welded(robot, flange, Link(f"{prefix}given_tcp"), transform(tool.tcp or (0, 0, 0), tool.tcp_rpy))
+    urdf = Urdf.of(robot)
     resolve_meshes(urdf, packages)
     _weigh(urdf, tool.mass)
     return urdf
@@ -64,7 +67,7 @@ def _weigh(urdf: Urdf, wanted: float | None) -> None:
 
 
 def _add_mjcf(robot: Element, path: Path, name: str) -> None:
-    """All its bodies as one link, with their joints as the file has them at first. A site …tcp is its TCP."""
+    """Adds an MJCF file's bodies as one link, in the file's first pose. A site whose name ends in tcp is its TCP."""
     import mujoco
 
     _, model = read_mjcf(path)
@@ -74,13 +77,13 @@ def _add_mjcf(robot: Element, path: Path, name: str) -> None:
     mujoco.mj_kinematics(model, data)
     bodies = zip(model.body_mass.tolist(), model.body_inertia, data.xipos, data.ximat, strict=True)
     inertials = [Inertial(mass, inertia=np.diag(moments)).moved(_pose(*at)) for mass, moments, *at in bodies]
-    link = Link(name, combined(inertials), [], [])
+    link = Link(name, combined(inertials))
     for geom in map(model.geom, range(model.ngeom)):
-        kind, mesh = mujoco.mjtGeom(int(geom.type[0])).name.removeprefix("mjGEOM_").lower(), ""
+        kind = mujoco.mjtGeom(int(geom.type[0])).name.removeprefix("mjGEOM_").lower()
+        mesh = ""
         radius, half_length, _ = geom.size.tolist()
-        size = {"box": tuple(2 * geom.size), "sphere": (radius,), "mesh": (1, 1, 1)}.get(
-            kind, (radius, 2 * half_length)
-        )
+        sizes = {"box": tuple(2 * geom.size), "sphere": (radius,), "mesh": (1, 1, 1)}
+        size = sizes.get(kind, (radius, 2 * half_length))
         if kind == "plane":
             continue
         if kind == "mesh":
@@ -96,11 +99,10 @@ def _add_mjcf(robot: Element, path: Path, name: str) -> None:
         link.visuals += [shape] if geom.group[0] < 3 else []
     add_link(robot, link)
     for site in [site for site in range(model.nsite) if model.site(site).name.lower().endswith("tcp")][:1]:
-        add_link(robot, Link(f"{name}_tcp", Inertial(), [], []))
-        add_weld(robot, name, f"{name}_tcp", _pose(data.site_xpos[site], data.site_xmat[site]))
+        add_welded(robot, name, Link(f"{name}_tcp"), _pose(data.site_xpos[site], data.site_xmat[site]))
 
 
 def _pose(position: Matrix, rotation: Matrix) -> Matrix:
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation.reshape(3, 3), position
+    pose[:3] = np.c_[rotation.reshape(3, 3), position]
     return pose

@@ -12,12 +12,12 @@ from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Array, Struct, field, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Inertial, Matrix, transform
+from franka_sim.api import desk_json
 from franka_sim.api.devices import DeskStatus, EndEffector
 from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.desk import values
 from franka_sim.robot.firmware.mobile.battery import Battery, use_battery
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
@@ -70,14 +70,14 @@ class Desk:
         self._clocks = _Clocks(self_test_due=_SELF_TEST_INTERVAL, has_battery=not isinstance(robot, Arm))
         self._clocks.battery.level = 100.0
         self._self_test_waiters: list[Callable[[], None]] = []
-        self._mounting = values.angles_json(mounting)
+        self._mounting = desk_json.angles_json(mounting)
         self._configured_tool: tuple[Inertial, Matrix] | None = None
         self._configured_mounting: Matrix | None = None
         self._end_effector = EndEffector(name="None")
         if isinstance(robot, Arm):
             model = robot.model
             name = "FrankaHand" if model.has_hand else "Other" if model.end_effector.mass else "None"
-            self._end_effector = {"name": name, "params": values.tool_json(model.end_effector, model.F_T_NE)}
+            self._end_effector = {"name": name, "params": desk_json.tool_json(model.end_effector, model.F_T_NE)}
         self._apply()
 
     @property
@@ -174,20 +174,20 @@ class Desk:
     def set_end_effector(self, patch: Mapping[str, object]) -> None:
         """`patch` is Desk's JSON for an end effector. What it leaves out stays as it is."""
         arm = self._arm()
-        config = values.merged(self._end_effector, patch)
-        params = values.member(config, "params")
-        self._configured_tool = values.parse_tool(params)
+        config = desk_json.merged(self._end_effector, patch)
+        params = desk_json.member(config, "params")
+        self._configured_tool = desk_json.parse_tool(params)
         assert isinstance(params, dict)
         arm.settings.set_end_effector(*self._configured_tool)
-        self._end_effector = EndEffector(name=str(values.member(config, "name")), params=params)
+        self._end_effector = EndEffector(name=str(desk_json.member(config, "name")), params=params)
         self._apply()
 
     def set_mounting(self, mounting: Mapping[str, object]) -> None:
         """`mounting` is Desk's JSON: an `orientation` with roll, pitch and yaw."""
         arm = self._arm()
-        pose = transform(rpy=values.angles(mounting, "orientation"))
+        pose = transform(rpy=desk_json.angles(mounting, "orientation"))
         _mount(arm, pose)
-        self._mounting = values.angles_json(pose)
+        self._mounting = desk_json.angles_json(pose)
         self._configured_mounting = pose
         self._apply()
 
@@ -198,7 +198,7 @@ class Desk:
         if unknown := happenings.keys() - {"safety_error", *bounds}:
             raise BadValue(f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
         numbers = {
-            name: values.number(happenings, name, 0, most) for name, most in bounds.items() if name in happenings
+            name: desk_json.number(happenings, name, 0, most) for name, most in bounds.items() if name in happenings
         }
         if happenings.get("safety_error", True) is not True:
             raise BadValue("safety_error can only be true; Desk's recovery clears it")

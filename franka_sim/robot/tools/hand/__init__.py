@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from franka_sim.robot.description.tool import Gear, SetPoint, ToolDescription
+from franka_sim.robot.description.tool import SetPoint, ToolDescription
 from franka_sim.robot.tools.channels import Channel, FciChannel
 from franka_sim.robot.tools.kind import ToolKind
 from franka_sim.robot.tools.options import ToolOptions
@@ -31,6 +31,7 @@ class HandKind(ToolKind):
 
     def find(self, urdf: "Urdf", role: str, flange: str) -> ToolDescription | None:
         from franka_sim._util.rigid import transform
+        from franka_sim.robot.description.urdf import Gear
 
         names = [joint.name for joint in urdf.joints_below(flange) if joint.name.endswith(_FINGERS)]
         if not names:

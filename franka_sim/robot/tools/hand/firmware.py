@@ -184,7 +184,8 @@ class Hand(FciTool):
 
     def _send_set_point(self) -> Action:
         """Carries out the newest set-point, unless it would change nothing and only delay the next one."""
-        width, self._unsent = self._unsent, None
+        width = self._unsent
+        self._unsent = None
         if not width and self._grasp_window is None:
             return (yield from self._delayed(self._grasp((-math.inf, math.inf), MOST_SPEED, _SET_POINT_FORCE)))
         if width and abs(width - self._servo.setpoint) > ARRIVED:

@@ -28,7 +28,8 @@ _TIMEOUT = 1000  # ticks without a frame until fault 0x09
 # Our choices.
 _SWEEP_FORCE = 40.0  # N
 _LEADERS_rFR = 48  # 60 N, for set-points from our own drivers
-_IDLE_CURRENT, _CURRENT_PER_NEWTON = 16, 0.3  # counts of 10 mA
+_IDLE_CURRENT = 16  # counts of 10 mA
+_CURRENT_PER_NEWTON = 0.3
 _HOLDING = 5.0  # N, below which an object is gone
 
 

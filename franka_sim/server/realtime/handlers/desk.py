@@ -4,8 +4,8 @@ import contextlib
 import logging
 from collections.abc import Iterator, Mapping
 
+from franka_sim.api.desk_json import parse_tool
 from franka_sim.api.errors import DeviceError, WrongState
-from franka_sim.robot.firmware.desk import values
 from franka_sim.robot.firmware.desk.desk import Desk
 from franka_sim.server.ipc.dispatcher import Handler, Respond
 from franka_sim.server.ipc.messages import desk as messages
@@ -78,7 +78,7 @@ class DeskHandlers:
 
     def _check_end_effector(self, message: messages.CheckEndEffector) -> None:
         with self._trying(message.role, "check-end-effector"):
-            values.parse_tool(message.params)
+            parse_tool(message.params)
 
     def _set_mounting(self, message: messages.SetMounting) -> None:
         with self._changing(message.role, "mounting") as desk:

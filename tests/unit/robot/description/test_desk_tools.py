@@ -104,6 +104,8 @@ def test_it_may_be_only_a_frame_or_a_point(build, change):
         (CONFIG | {"transformation": transform((0, 0, 0.1)).ravel().tolist()}, RIGID, "column by column"),
         (CONFIG | {"transformation": np.diag([1, 1, -1, 1]).ravel().tolist()}, RIGID, "must be a rotation"),
         (CONFIG | {"collisionModel": {"radius": [0.1]}}, RIGID, "three numbers for each radius"),
+        (PROFILE | {"inertial": PROFILE["inertial"] | {"mass": 900}}, RIGID, "inertial.mass .*900; the units are kg"),
+        (PROFILE | {"tcp": {}}, RIGID, "tcp.translation.x is missing"),
         ({"mass": 1}, RIGID, "centerOfMass: it is missing"),
         ({"fps": 30}, RIGID, "no end effector of Desk's"),
         ('{"mass": 1, "mass": 2}', RIGID, "mass: it is given twice"),
