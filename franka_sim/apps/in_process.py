@@ -5,11 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from franka_sim._util.memory import remember
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import answers, requests
+from franka_sim.api.errors import Refused
+from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import STATE
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.motion import Rejected
 from franka_sim.server.rig import faults, report, rig
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
+from franka_sim.server.rig.snapshots import Snapshots
 from franka_sim.world.scene.config import DEFAULT_RIG, ENGINES
 from franka_sim.world.scene.loader import load_scene, with_arms
 
@@ -18,8 +27,10 @@ class Rig:
     """The server's robots and physics in this process, ticked by the caller, 1 ms at a time.
 
     `tick` takes named set-points, and the robots' limits and reflexes apply as they do over FCI. Bad arguments raise
-    ValueError and change nothing.
+    ValueError and change nothing. Each thread may tick a rig of its own.
     """
+
+    REMEMBERED = ("_controls", "_settings")
 
     def __init__(
         self,
@@ -41,6 +52,9 @@ class Rig:
         files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
         self._rig = rig.SimulatedRig(with_arms(config, sensors, files))
         self._controls = Controls(self._rig)
+        self._snapshots = Snapshots(self._rig)
+        self._settings: dict[tuple[str, Command], dict[str, list[float]]] = {}
+        """The fields of the last call of each arm's setters, which outlast a reset."""
 
     @property
     def controls(self) -> list[str]:
@@ -55,10 +69,12 @@ class Rig:
         home_arms: bool = True,
         keyframe: str | None = None,
     ) -> answers.Scene:
-        """As POST /sim/scene/reset. It drops all controls."""
+        """As POST /sim/scene/reset. It drops all controls, and keeps the thresholds and impedances."""
         asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
         checked = parse(requests.Reset, asked)
         self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe)
+        for (role, command), fields in self._settings.items():
+            self._configure(role, command, fields)
         self._controls.clear()
         return self.scene()
 
@@ -71,8 +87,7 @@ class Rig:
             raise Invalid("ticks", f"it must be a whole number, not below 0; got {ticks!r}")
         if controls:
             self._controls.set(controls)
-        for _ in range(ticks):
-            self._controls.tick()
+        self._controls.tick(ticks)
 
     def read(self, role: str) -> dict[str, Any]:
         """The RobotState that a client would get, by its fields' names, with the scene's noise and latency."""
@@ -99,6 +114,80 @@ class Rig:
     def push(
         self, role: str, force: Sequence[float] = (0, 0, 0), torque: Sequence[float] = (0, 0, 0), *, duration: float
     ) -> None:
+        """As POST /sim/robots/{role}/push: N and Nm along the robot's base frame, for `duration` s."""
         one_of("role", role, self._rig.robots)
         request = parse(requests.Push, {"force": force, "torque": torque, "duration": duration})
         faults.push(self._rig, self._rig.robots[role], request)
+
+    def set_collision_behavior(
+        self,
+        role: str,
+        lower_torque_thresholds: ArrayLike,
+        upper_torque_thresholds: ArrayLike,
+        lower_force_thresholds: ArrayLike,
+        upper_force_thresholds: ArrayLike,
+        **while_accelerating: ArrayLike,
+    ) -> None:
+        """As libfranka's: 7 torques in Nm, and 6 forces and moments in N and Nm. One number stands for all.
+
+        Above a lower threshold the state shows a contact, and above an upper one a reflex stops the arm. A keyword such
+        as `upper_force_thresholds_acceleration` gives another threshold for the time in which the arm accelerates.
+        """
+        given = {
+            "lower_torque_thresholds": lower_torque_thresholds,
+            "upper_torque_thresholds": upper_torque_thresholds,
+            "lower_force_thresholds": lower_force_thresholds,
+            "upper_force_thresholds": upper_force_thresholds,
+        }
+        for name in while_accelerating:
+            one_of("keyword", name, [f"{each}_acceleration" for each in given])
+        every = {f"{name}_{phase}": given[name] for name in given for phase in ("nominal", "acceleration")}
+        every |= while_accelerating
+        fields = {name: _numbers(name, values, 7 if "torque" in name else 6) for name, values in every.items()}
+        self._configure(role, Command.SetCollisionBehavior, fields)
+
+    def set_joint_impedance(self, role: str, K_theta: ArrayLike) -> None:
+        """As libfranka's: 7 stiffnesses in Nm/rad. The arm follows positions and velocities with joint impedance."""
+        self._configure(role, Command.SetJointImpedance, {"K_theta": _numbers("K_theta", K_theta, 7)})
+        self._controls.use(role, Controller.JointImpedance)
+
+    def set_cartesian_impedance(self, role: str, K_x: ArrayLike) -> None:
+        """As libfranka's: 3 in N/m and 3 in Nm/rad. The arm follows positions and velocities with that impedance."""
+        self._configure(role, Command.SetCartesianImpedance, {"K_x": _numbers("K_x", K_x, 6)})
+        self._controls.use(role, Controller.CartesianImpedance)
+
+    def snapshots(self) -> answers.Snapshots:
+        return self._snapshots.list()
+
+    def save_snapshot(self, name: str = "default") -> answers.Snapshots:
+        """Keeps this instant in memory, with the thresholds and impedances."""
+        try:
+            return self._snapshots.save(parse(requests.Snapshot, {"name": name}).name, remember(self))
+        except Refused as full:
+            raise Invalid(str(full)) from None
+
+    def restore_snapshot(self, name: str = "default") -> answers.Scene:
+        """Goes back to that instant. It drops all controls, so a robot that was moving then brakes."""
+        self._snapshots.restore(name)
+        self._controls.clear()
+        return self.scene()
+
+    def delete_snapshot(self, name: str = "default") -> answers.Snapshots:
+        return self._snapshots.delete(name)
+
+    def _configure(self, role: str, command: Command, fields: dict[str, list[float]]) -> None:
+        one_of("role", role, self._rig.robots)
+        if not isinstance(arm := self._rig.robots[role], Arm):
+            raise Invalid("role", "only an arm has collision thresholds and impedances")
+        try:
+            arm.settings.apply(command, fields)
+        except Rejected as rejection:
+            raise Invalid(str(rejection)) from None
+        self._settings[role, command] = fields
+
+
+def _numbers(name: str, values: ArrayLike, count: int) -> list[float]:
+    try:
+        return [*np.full(count, np.asarray(values).astype(float, casting="safe"))]
+    except (TypeError, ValueError):
+        raise Invalid(name, f"it must be {count} numbers, or one for all; got {values!r}") from None

@@ -16,7 +16,7 @@ from franka_sim._util.schema import Invalid
 
 log = logging.getLogger(__name__)
 
-Check = Callable[[dict[str, float]], dict[str, float]]
+Check = Callable[[dict[str, float]], object]
 _NOTES = "#"
 _TIME = re.compile(r"(t|time)\s*(\(s\)|\[s\])?", re.IGNORECASE)
 
@@ -43,14 +43,11 @@ class Schedule:
         self._controls.extend(map(self._numbers.__getitem__, controls))
         self._values.extend(controls.values())
 
-    def __iter__(self) -> Iterator[dict[str, float]]:
-        """The new controls of every tick from 0 to the last."""
-        names = list(self._numbers)
-        pairs, now = zip(map(names.__getitem__, self._controls), self._values, strict=True), 0
+    def __iter__(self) -> Iterator[tuple[int, dict[str, float]]]:
+        """Each tick that has a row, with its new controls."""
+        pairs = zip(map(list(self._numbers).__getitem__, self._controls), self._values, strict=True)
         for tick, count in zip(self._ticks, self._counts, strict=True):
-            yield from itertools.repeat({}, tick - now)
-            yield dict(itertools.islice(pairs, count))
-            now = tick + 1
+            yield tick, dict(itertools.islice(pairs, count))
 
 
 def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> Schedule:

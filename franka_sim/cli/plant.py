@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import csv
 import io
+import itertools
 import json
 import logging
 import re
@@ -23,7 +24,7 @@ from franka_sim.cli.control_csv import read_controls
 from franka_sim.world.scene.config import DEFAULT_RIG, ENGINES
 
 if TYPE_CHECKING:
-    from franka_sim.server.rig.drivers.controls import Controls
+    from franka_sim.server.rig.controls import Controls
     from franka_sim.server.rig.readings import Readings
     from franka_sim.server.rig.rig import SimulatedRig
 
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         inputs = [path for path in (args.control, Path(args.scene)) if path and path.is_file()]
         output = Output(args.csv, "--csv", _holds_readings, inputs).check()
 
-    from franka_sim.server.rig.drivers.controls import Controls
+    from franka_sim.server.rig.controls import Controls
     from franka_sim.server.rig.readings import Readings
     from franka_sim.server.rig.rig import SimulatedRig
     from franka_sim.world.scene.loader import load_scene
@@ -97,9 +98,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namespace, output: Output | None) -> None:
     """Runs the table of controls, and writes the readings as CSV, to standard output if there is no other."""
-    schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else None
+    schedule = (
+        read_controls(args.control, lambda name: controls.find(name).name, controls.check) if args.control else None
+    )
     ticks, every = args.ticks or (schedule.last_tick if schedule else 0), args.every or 1
-    changes = iter(schedule or ())
     try:
         with contextlib.ExitStack() as stack:
             out = sys.stdout
@@ -108,11 +110,16 @@ def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namesp
             first, writer = readings.take(), csv.writer(out, lineterminator="\n")
             # A spreadsheet would run a joint's name that starts like a formula.
             writer.writerows([[f"'{name}" if name[0] in "=+-@\t\r" else name for name in first], first.values()])
-            for tick in range(ticks):
-                controls.set(next(changes, {}))
-                controls.tick()
-                if (tick + 1) % every == 0:
-                    writer.writerow(readings.take().values())
+            now = 0
+            for tick, changes in itertools.chain(schedule or (), [(ticks, {})]):
+                while now < min(tick, ticks):
+                    until = min(tick, ticks, now - now % every + every)
+                    controls.tick(until - now)
+                    if (now := until) % every == 0:
+                        writer.writerow(readings.take().values())
+                if now == ticks:
+                    break
+                controls.set(changes)
     except OSError as error:
         raise SetupError(f"cannot write {args.csv}: {error.strerror}") from None
 
@@ -145,8 +152,7 @@ def _answer_lines(
                     rig.reset(asked.seed, asked.randomize, asked.home_arms, asked.keyframe)
                     controls.clear()
             controls.set(request)
-            for _ in range(ticks):
-                controls.tick()
+            controls.tick(ticks)
         except (Invalid, ReflexError) as error:
             problem = {"error": str(error)}
         print(json.dumps(readings.take() | problem), flush=True)

@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.physics.mujoco.plant import MujocoPlant
 from franka_sim.world.scene.loader import load_scene
@@ -27,8 +27,7 @@ def measure(cubes: int, seconds: float, start: float = 0.0) -> tuple[float, floa
     cpu, began = time.process_time(), time.monotonic()
     while time.monotonic() < began + seconds:
         controls.set({"fr3_joint1.velocity": 0.3 * math.cos(ticks / 1000)})
-        for _ in range(100):
-            controls.tick()
+        controls.tick(100)
         ticks += 100
     assert isinstance(rig.plant, MujocoPlant)
     return (time.process_time() - cpu) / ticks * 1e6, (time.monotonic() - began) / ticks * 1e6, rig.plant.data.ncon

@@ -41,7 +41,7 @@ from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
 from franka_sim.robot.fci.vacuum import VACUUM, VACUUM_STATE
 from franka_sim.robot.tools.fci_tool import FciTool
 from franka_sim.robot.tools.robotiq.modbus import Modbus
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
 from franka_sim.world.scene.loader import load_scene
@@ -53,7 +53,6 @@ _WATCHED = {
     "robot.firmware": "robot motion arm.arm arm.settings mobile.base tool",
     "robot.tools": "fci_tool hand.firmware vacuum.firmware robotiq.modbus robotiq.firmware",
     "world.scene": "loader layout cell checks dynamics",
-    "server.rig": "drivers.controls",
     "robot.description": "urdf robots meshes solids",
     "world.physics": "mujoco.scene mujoco.props",
     "cli": "control_csv",
@@ -185,7 +184,7 @@ def _file(name: str, load: Callable[[Path], object], data: bytes) -> None:
 
 def _table(path: Path) -> None:
     controls = Controls(_rig())
-    read_controls(path, controls.full_name, controls.check)
+    read_controls(path, lambda name: controls.find(name).name, controls.check)
 
 
 def _build(config: RigConfig) -> None:

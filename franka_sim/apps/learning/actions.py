@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,51 +17,53 @@ from franka_sim.robot.firmware.arm.sensing import refresh_poses
 from franka_sim.robot.firmware.arm.settings import columns, matrix
 from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
+from franka_sim.server.rig.drivers.ramps import Tuning
+from franka_sim.server.rig.drivers.set_points import Kind
 from franka_sim.server.rig.episode_sampler import POSE
 from franka_sim.server.rig.rig import SimulatedRig
 
-_MOST_JOINT_DELTA, _MOST_SHIFT, _MOST_TURN = 0.2, 0.05, 0.25  # rad, m and rad, in one step
+TUNING = Tuning(clearance=0.03)
+"""The environments' ramps. They keep a joint so far from its end that its speed limit has not yet reached zero."""
+_MOST_JOINT_DELTA = 0.2  # rad in one step
+_MOST_SHIFT = 0.05  # m in one step
+_MOST_TURN = 0.25  # rad in one step
 _MOST_LEAD = 0.3  # rad by which deltas may take a joint's target ahead of the joint
-_REACH = 1.5  # m
+_REACH = 1.5  # m: the bound on each coordinate of a pose
 _IK_REACH = 1.0  # s at full speed; so a pose that is far away is headed for, and not jumped to
-_CLEAR = 0.03  # rad from a joint's end, where its speed limit has not yet reached zero
 
 
 @dataclass(frozen=True)
 class _Part:
+    """Neighbouring elements of an action, and the function that takes their values."""
+
     names: list[str]
-    low: list[float]
-    high: list[float]
+    bounds: list[tuple[float, float]]
     apply: Callable[[Array], None]
 
 
 class Actions:
-    """In the order of a dataset's columns: each arm and its gripper, then the lift and the base."""
+    """The elements of an action in SI units, in a dataset's order: each arm and its gripper, the lift, and the base."""
 
     def __init__(self, rig: SimulatedRig, controls: Controls, control: Control) -> None:
-        self._arms = [_ArmAction(rig, controls, role, control) for role in rig.description.arms]
-        parts = []
-        for each, (role, arm) in zip(self._arms, rig.description.arms.items(), strict=True):
-            parts.append(each.part())
+        self._parts = parts = []
+        for role, arm in rig.description.arms.items():
+            parts.append(_ArmAction(rig, controls, role).part(control))
             if tool := arm.tool:
                 low, high = sorted((tool.open, tool.closed))
-                parts.append(_Part([tool.column], [low], [high], _single(rig.tools[role].aim)))
+                parts.append(_Part([tool.column], [(low, high)], _single(rig.tools[role].aim)))
         if (base := rig.description.base) and rig.lift:
-            limits, names = base.lift.limits, ["base.vx", "base.vy", "base.wz"]
-            parts.append(_Part([base.lift.name], [limits["lower"]], [limits["upper"]], _single(rig.lift.head_for)))
-            parts.append(_controlled(controls, names, names))
+            heights = controls.range_of(f"{base.lift.name}.position")
+            parts.append(_Part([base.lift.name], [heights], _single(rig.lift.head_for)))
+            names = ["base.vx", "base.vy", "base.wz"]
+            parts.append(_Part(names, [*map(controls.range_of, names)], partial(controls.aim, base.role, Kind.TWIST)))
         self.names = [name for part in parts for name in part.names]
-        self.low, self.high = (np.array([x for part in parts for x in getattr(part, side)]) for side in ("low", "high"))
-        self._parts, self._splits = parts, np.cumsum([len(part.names) for part in parts])[:-1]
-
-    def reset(self) -> None:
-        for arm in self._arms:
-            arm.reset()
+        self.low, self.high = np.transpose([bound for part in parts for bound in part.bounds])
 
     def apply(self, action: Array) -> None:
-        """It must lie within the bounds."""
-        for part, values in zip(self._parts, np.split(action, self._splits), strict=True):
+        """Hands an action, which must lie within the bounds, to the rig."""
+        for part in self._parts:
+            values, action = action[: len(part.names)], action[len(part.names) :]
             part.apply(values)
 
 
@@ -68,39 +71,31 @@ def _single(setter: Callable[[float], None]) -> Callable[[Array], None]:
     return lambda values: setter(values.item())
 
 
-def _controlled(controls: Controls, names: list[str], targets: list[str]) -> _Part:
-    """Elements that go to those controls as they are."""
-    low, high = zip(*map(controls.range_of, targets), strict=True)
-    return _Part(names, [*low], [*high], lambda values: controls.set(dict(zip(targets, values.tolist(), strict=True))))
-
-
 class _ArmAction:
-    """Deltas add to the last target, so that none is lost while the arm catches up."""
+    """One arm's part of an action. A delta adds to the last target, so that none is lost while the arm catches up."""
 
-    def __init__(self, rig: SimulatedRig, controls: Controls, role: str, control: Control) -> None:
-        arm = rig.robots[role]
+    def __init__(self, rig: SimulatedRig, controls: Controls, role: str) -> None:
+        self._driver = rig.set_points[role]
+        self._arm = arm = rig.robots[role]
         assert isinstance(arm, Arm)
-        self._arm, self._controls, self._control = arm, controls, control
+        self._controls = controls
+        self._go_to = partial(controls.aim, role, Kind.POSITION)
         self._joints = [joint.name for joint in rig.description.arms[role].joints[:7]]
-        self._positions = _controlled(controls, self._joints, [f"{name}.position" for name in self._joints])
-        self._range = np.add(self._positions.low, _CLEAR), np.subtract(self._positions.high, _CLEAR)
-        self._data, self._state = ArmData(), RobotState()
+        # A second controller's memory, in which the kinematics of targets are worked out.
+        self._data = ArmData()
+        self._state = RobotState()
         arm.model.power_on(self._data, self._state)
         self._data.velocity = limit_set(arm.model.limits, arm.model.is_panda, LATEST)["velocity"]
-        self.reset()
 
-    def reset(self) -> None:
-        self._target: Array = self._arm.state.q_d.copy()
-
-    def part(self) -> _Part:
-        role = self._arm.role
+    def part(self, control: Control) -> _Part:
+        role, controls = self._arm.role, self._controls
 
         def within(names: list[str], most: list[float], apply: Callable[[Array], None]) -> _Part:
-            return _Part(names, [-each for each in most], most, apply)
+            return _Part(names, [(-each, each) for each in most], apply)
 
-        match self._control:
+        match control:
             case "joint_position":
-                return _Part(self._joints, self._positions.low, self._positions.high, self._go_to)
+                return _Part(self._joints, [*map(controls.range_of, self._joints)], self._go_to)
             case "joint_delta":
                 return within([f"{name}.delta" for name in self._joints], [_MOST_JOINT_DELTA] * 7, self._go_by)
             case "ee_pose":
@@ -109,18 +104,18 @@ class _ArmAction:
                 names = [f"{role}.d{part}" for part in ("x", "y", "z", "rx", "ry", "rz")]
                 return within(names, [_MOST_SHIFT] * 3 + [_MOST_TURN] * 3, self._reach_by)
         torques = [f"{name}.torque" for name in self._joints]
-        return _controlled(self._controls, torques, torques)
+        return _Part(torques, [*map(controls.range_of, torques)], partial(controls.aim, role, Kind.TORQUE))
 
-    def _go_to(self, q: Array) -> None:
-        self._target = np.clip(q, *self._range)
-        self._positions.apply(self._target)
+    @property
+    def _target(self) -> Array:
+        """The last joint positions that the arm was given, as the driver has clipped them, in rad."""
+        return self._driver.target if self._driver.kind is Kind.POSITION else self._arm.state.q_d
 
     def _go_by(self, delta: Array) -> None:
         """A step is shortened as a whole, so that it keeps its direction."""
         room = np.maximum(0.0, _MOST_LEAD - (self._target - self._arm.state.q_d) * np.sign(delta))
-        self._go_to(
-            self._target + delta * min(1.0, (room / np.maximum(np.abs(delta), 1e-12))[delta != 0].min(initial=1.0))
-        )
+        share = (room / np.maximum(np.abs(delta), 1e-12))[delta != 0].min(initial=1.0)
+        self._go_to(self._target + delta * share)
 
     def _reach(self, values: Array) -> None:
         pose = self._pose()
@@ -130,19 +125,21 @@ class _ArmAction:
         self._go_to(self._solve(pose))
 
     def _reach_by(self, values: Array) -> None:
-        pose, angle = self._pose(), float(np.linalg.norm(values[3:]))
+        pose = self._pose()
+        angle = float(np.linalg.norm(values[3:]))
         pose[:3, 3] += values[:3]
         pose[:3, :3] = rotation_of([np.cos(angle / 2), *values[3:] * np.sinc(angle / 2 / np.pi) / 2]) @ pose[:3, :3]
         self._go_by(self._solve(pose) - self._target)
 
     def _pose(self) -> Matrix:
-        """Of the end effector at the target."""
+        """The end effector's 4x4 pose at the last target, in the arm's base frame."""
         self._state.q_d = self._target
         refresh_poses(self._data, self._state)
         return matrix(self._state.O_T_EE_d).copy()
 
     def _solve(self, pose: Matrix) -> Array:
-        """With the robot's own inverse kinematics, which takes the least joint motion."""
-        self._state.O_T_EE_c, self._data.ik_reach = columns(pose), _IK_REACH
+        """The joint positions for a pose, by the robot's own inverse kinematics, which takes the least joint motion."""
+        self._state.O_T_EE_c = columns(pose)
+        self._data.ik_reach = _IK_REACH
         inverse_kinematics(self._data, self._state)
         return np.array(self._data.q_ik)

@@ -34,17 +34,17 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         if (settings.depth or settings.segmentation) and not settings.cameras:
             raise Invalid("cameras", "depth and segmentation need at least one")
         choose_backend_here()
-        from franka_sim.apps.learning.actions import Actions
+        from franka_sim.apps.learning.actions import TUNING, Actions
         from franka_sim.apps.learning.observations import Observer
         from franka_sim.apps.learning.recorder import Recorder
-        from franka_sim.server.rig.drivers.controls import Controls
+        from franka_sim.server.rig.controls import Controls
         from franka_sim.server.rig.episode_sampler import columns
         from franka_sim.server.rig.rig import SimulatedRig
 
         config = with_arms(load_scene(settings.scene), settings.sensors, {})
         scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
         self._rig = rig = SimulatedRig(replace(config, scene=scene))
-        self._controls = Controls(rig)
+        self._controls = Controls(rig, TUNING)
         self._actions, self._observer = Actions(rig, self._controls, settings.control), Observer(rig, settings)
         self._recorder = Recorder(rig, settings, self._actions.names) if settings.record is not None else None
         self._waiting: deque[tuple[int, Array]] = deque()
@@ -73,7 +73,6 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._rig.reset(seed, layout.randomize, True, layout.keyframe)
         self._controls.clear()
-        self._actions.reset()
         for arm in self._rig.robots.values():
             if isinstance(arm, Arm):
                 arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
@@ -157,13 +156,13 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return given.astype(float)
 
     def _run(self, now: int, end: int) -> None:
-        tick, waiting = self._controls.tick, self._waiting
+        """Ticks from `now` to `end`, in ms of the episode, and applies each action as it arrives."""
+        waiting = self._waiting
         while now < end:
             while waiting and waiting[0][0] <= now:
                 self._actions.apply(waiting.popleft()[1])
             until = min(end, waiting[0][0]) if waiting else end
-            for _ in range(until - now):
-                tick()
+            self._controls.tick(until - now)
             now = until
 
     def _info(self) -> dict[str, Any]:

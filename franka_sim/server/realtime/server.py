@@ -137,7 +137,6 @@ class Server:
             if self._feed:
                 self._feed.end()
         finally:
-            self.rig.owners.clear()
             for _, endpoint in self._endpoints:
                 endpoint.close()
         self._let_recorder_catch_up()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from franka_sim._util.compiled.program import Program, Step, call, sequence
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.structs import Struct, Switch, field, struct
 from franka_sim._util.jit import compile_kernels, kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import one_of
@@ -17,6 +17,7 @@ from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.server.rig.builder import Devices
 from franka_sim.server.rig.drivers.owners import Owners
+from franka_sim.server.rig.drivers.set_points import SetPointDriver
 from franka_sim.server.rig.noise import NoisyState
 from franka_sim.server.rig.readout import Readout
 from franka_sim.world.physics.engines import build_plant
@@ -42,6 +43,9 @@ class Driver(Protocol):
     def busy(self) -> bool: ...
 
     def before_step(self) -> Step: ...
+
+    def clear(self) -> None:
+        """Stops acting, because the rig is about to jump to another instant."""
 
 
 @struct
@@ -86,6 +90,8 @@ class SimulatedRig:
         """Those, and the resets of the objects alone."""
         self.divergences, self.divergence = 0, ""
         """How often the physics has diverged, and the last explanation."""
+        self.diverged = Switch()
+        """Turned on by a divergence, for a program to notice."""
         self._diverged_at = -_QUIET
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
@@ -109,7 +115,9 @@ class SimulatedRig:
         self._run_observers = Program(observers)
         desks = [desk.before_step() for desk in self.desks.values()]
         self._run_desks = Program(desks)
+        self.set_points = {role: SetPointDriver(robot) for role, robot in self.robots.items()}
         self._after_drivers = sequence(
+            [driver.before_step() for driver in self.set_points.values()],
             desks,
             [device.before_step() for device in self._firmware],
             self.plant.stepping(self._stop_after),
@@ -118,7 +126,7 @@ class SimulatedRig:
             [robot.after_step() for robot in self.robots.values()],
             observers,
         )
-        self.owners = Owners(self.robots, self.tools)
+        self.owners = Owners(self.set_points, self.tools)
         self.drivers: list[Driver] = [self.pushes]
         """What moves the rig from inside the tick."""
         self.add_driver(self.owners)
@@ -197,6 +205,7 @@ class SimulatedRig:
         for _ in range(SETTLING):
             self.tick()
         self.ticks.elapsed -= SETTLING
+        self.diverged.on = False
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
         for noisy in self.noisy.values():
@@ -268,13 +277,17 @@ class SimulatedRig:
         self.layouts += 1
         for robot in self.robots.values():
             robot.interrupt(cause)
-        self.owners.clear()
+        for driver in self.drivers:
+            driver.clear()
+        for set_point in self.set_points.values():
+            set_point.drop()
         self.pushes.guided = None
         self._stop_the_rest()
 
     def _stop_after(self, error: Diverged) -> None:
         """Turns a diverged physics step into a reflex on every robot."""
         self.divergences += 1
+        self.diverged.on = True
         self.divergence = (
             f"{Error.instability_detected.name}\n    the physics has diverged, which a robot cannot do: {error}\n"
             "    everything was put at rest where it last moved at a sane speed\n"
@@ -289,13 +302,12 @@ class SimulatedRig:
                 robot.trip([Error.instability_detected], self.divergence)
 
     def _stop_the_rest(self) -> None:
-        """Stops all but the robots: tools, the lift, pushes and the owners' set-points."""
+        """Stops all but the robots: tools, the lift and pushes."""
         for tool in self.tools.values():
             tool.interrupt()
         if self.lift:
             self.lift.interrupt()
         self.pushes.clear()
-        self.owners.interrupt()
 
     def _posture(self) -> tuple[dict[str, float], tuple[float, float, float]]:
         """Where the joints are now, and the base's x, y and yaw."""

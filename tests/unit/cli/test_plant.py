@@ -132,7 +132,7 @@ def test_an_input_is_never_the_output(tmp_path, capsys, flag):
 def test_rows_act_at_their_tick_and_those_of_one_tick_are_merged(tmp_path):
     (tmp_path / "in.csv").write_text("time,a,b\n0.001,1,2\n0.0012,3,\n0.002,,\n0.004,,4")
     schedule = read_controls(tmp_path / "in.csv", str, dict)
-    assert (list(schedule), schedule.last_tick) == ([{}, {"a": 3, "b": 2}, {}, {}, {"b": 4}], 4)
+    assert (list(schedule), schedule.last_tick) == ([(1, {"a": 3, "b": 2}), (2, {}), (4, {"b": 4})], 4)
 
 
 def test_a_table_takes_a_few_times_its_size_in_memory(tmp_path):

@@ -129,23 +129,6 @@ class Arm(Robot):
             self.guide(False)
         super().set_ready(mode, reason)
 
-    def track(self, joint: int, q: float, dq: float) -> None:
-        """Moves the set-point of an idle arm, with no motion and so with no reflex."""
-        self.state.q_d[joint], self.state.dq_d[joint] = q, dq
-
-    def within_reach(self, q: Array) -> Array:
-        """The nearest joint positions that an async motion can arrive at."""
-        governor.clip_to_reach(self._data, q, clipped := np.empty(7))
-        return clipped
-
-    def towards(self, dq: Array) -> Array:
-        """The next joint velocity command on the way to these velocities, which breaks no limit."""
-        governor.govern_velocities(self._data, self.state, dq, command := np.empty(7))
-        return command
-
-    def tool_headroom(self) -> float:
-        return governor.tool_headroom(self._data, self.state)
-
     def guiding_obstacle(self, has_desk: bool) -> str:
         """Why the guiding buttons would do nothing, if they would."""
         if self.motion or self.owner:

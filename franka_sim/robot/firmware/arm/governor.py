@@ -1,6 +1,7 @@
-"""The speed governor of async motions and of our own velocity control. All of it is our choice.
+"""The speed governor: the laws with which an arm follows joint positions or velocities that may jump.
 
 It keeps each joint slow enough to brake inside its velocity envelope and its range, and the tool below its speed limit.
+Async motions and all our own drivers use it. Franka publishes no such law, so all of it is our choice.
 """
 
 import math
@@ -9,43 +10,39 @@ from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import clamp, load, norm
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.generators import advance, approach
+from franka_sim.robot.firmware.arm.generators import advance, approach, reach
 from franka_sim.robot.firmware.arm.model import times_jacobian
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.records import RobotState
 
-ACCELERATION = 2.5
-"""rad/s^2. Reversing it within a tick just meets an FR3's jerk limit."""
-# The limits apply to the measured motion, which overshoots the desired one.
-_CLEAR = 0.005  # rad from the end of the range
-_SPEED_SHARE, _BRAKING_SHARE = 0.95, 0.9
-_TOOL_SHARE, _TOOL_BAND = 0.7, 0.1  # of the tool's speed limit: where acceleration ends, and over what it fades
-_CREEP = 0.005  # rad/s, with which a joint still arrives where its envelope falls to zero
+# The robot's limits apply to the measured motion, which overshoots the desired one. These leave room for that.
+CLEARANCE = 0.005
+"""The least distance from a goal to the end of its joint's range, in rad."""
+_SPEED_SHARE = 0.95  # of a joint's top speed
+_BRAKING_SHARE = 0.9  # of its deceleration
 _JERK_SHARE = 0.99
+_TOOL_SHARE = 0.7  # of the tool's speed limit, at which the joints stop gaining speed
+_TOOL_BAND = 0.1  # the share of that limit over which their acceleration fades
+_CREEP = 0.005  # rad/s, with which a joint still arrives where its envelope falls to zero
+_NEGLIGIBLE = 1e-100  # rad/s. A velocity that decayed further would be a denormal, which is slow to compute with
 
 
 @helper
 def _acceleration(arm: ArmData, i: int) -> float:
-    return clamp(arm.jerk[i] * DT / 2.0, 0.0, ACCELERATION)
-
-
-@helper
-def _end(arm: ArmData, i: int, direction: float) -> float:
-    """The furthest position that way: where the envelope reaches zero, or just inside the range."""
-    dead = arm.velocity_offset[i] ** 2 / (2.0 * arm.deceleration_limit[i])
-    if direction > 0.0:
-        return clamp(arm.envelope_upper[i] - dead, -math.inf, arm.upper[i] - _CLEAR)
-    return clamp(arm.envelope_lower[i] + dead, arm.lower[i] + _CLEAR, math.inf)
+    """The motion's acceleration in rad/s^2, lowered if reversing it would break joint i's jerk limit."""
+    return clamp(arm.jerk[i] * (DT + arm.goal_smoothing) / 2.0, 0.0, arm.goal_acceleration)
 
 
 @helper
 def _safe_speed(arm: ArmData, i: int, q: float, direction: float) -> float:
-    """The envelope at d from its zero is v = sqrt(2 D d + offset^2) - offset, and falls at D v / (v + offset).
+    """v = sqrt(2 D d + o^2) - o: the velocity envelope at the distance d from its zero, in rad/s.
 
-    Above the knee, where that exceeds the joint's acceleration a, this is the braking curve that meets it there.
+    D is the envelope's deceleration and o its offset. A joint that follows it slows down at D v / (v + o). Above the
+    knee, where that exceeds the joint's acceleration a, v is the braking curve at a that meets the envelope there.
     """
-    distance = clamp((_end(arm, i, direction) - q) * math.copysign(1.0, direction), 0.0, math.inf)
-    a, D = _BRAKING_SHARE * _acceleration(arm, i), _BRAKING_SHARE * arm.deceleration_limit[i]
+    distance = clamp((reach(arm, i, direction, CLEARANCE) - q) * math.copysign(1.0, direction), 0.0, math.inf)
+    a = _BRAKING_SHARE * _acceleration(arm, i)
+    D = _BRAKING_SHARE * arm.deceleration_limit[i]
     offset = arm.velocity_offset[i]
     speed = math.sqrt(2.0 * D * distance + offset**2) - offset
     if speed * (D - a) > a * offset:
@@ -54,40 +51,59 @@ def _safe_speed(arm: ArmData, i: int, q: float, direction: float) -> float:
     return clamp(speed, 0.0, _SPEED_SHARE * arm.velocity[i])
 
 
-@kernel
-def tool_headroom(arm: ArmData, state: RobotState) -> float:
+@helper
+def _tool_headroom(arm: ArmData, state: RobotState) -> float:
     """From 1, where the joints may gain speed freely, to -1, where the tool is so fast that they must brake."""
     times_jacobian(arm.desired, state.dq_d, arm.vector)
     return clamp((_TOOL_SHARE - norm(load(arm.vector, 0)) / arm.cartesian[0, 0]) / _TOOL_BAND, -1.0, 1.0)
 
 
 @helper
-def _paced(arm: ArmData, state: RobotState, i: int, speed: float, headroom: float) -> float:
-    return clamp(abs(state.dq_d[i]) + headroom * _acceleration(arm, i) * DT, 0.0, speed)
+def _paced(arm: ArmData, i: int, dq: float, speed: float, headroom: float) -> float:
+    """`speed`, lowered to what a joint that moves at dq may reach in this tick with the tool's headroom."""
+    return clamp(abs(dq) + headroom * _acceleration(arm, i) * DT, 0.0, speed)
 
 
-@kernel
-def clip_to_reach(arm: ArmData, q: Array, clipped: Array) -> None:
-    for i in range(7):
-        clipped[i] = clamp(q[i], _end(arm, i, -1.0), _end(arm, i, 1.0))
+@helper
+def within_reach(arm: ArmData, i: int, q: float, clearance: float) -> float:
+    """The position nearest to q at which joint i can arrive, at least `clearance` rad inside its range."""
+    return clamp(q, reach(arm, i, -1.0, clearance), reach(arm, i, 1.0, clearance))
+
+
+@helper
+def planned_position(arm: ArmData, state: RobotState, i: int) -> float:
+    """p of `follow_goal`. As a goal, it makes joint i brake."""
+    return float(state.q_d[i] + arm.goal_smoothing * state.dq_d[i])
 
 
 @kernel
 def follow_goal(arm: ArmData, state: RobotState) -> None:
-    """Takes each joint one tick towards its goal."""
-    headroom = tool_headroom(arm, state)
+    """The position law: u = sign(g - p) min(v, sqrt(2 a |g - p|)) with |du/dt| <= a, and T ddq_d + dq_d = u.
+
+    For each joint, g is its goal, a its acceleration and v its speed limit. u and p are the velocity and the position
+    of the quickest move to g. A low-pass of the time constant T turns u into dq_d, which bounds the jerk to 2 a / T.
+    So p = q_d + T dq_d, and the law needs no memory but the state. With T = 0, q_d is p.
+    """
+    headroom = _tool_headroom(arm, state)
+    memory = arm.goal_smoothing / DT
     for i in range(7):
-        distance = clamp(arm.goal[i], _end(arm, i, -1.0), _end(arm, i, 1.0)) - state.q_d[i]
-        speed = clamp(_safe_speed(arm, i, state.q_d[i], distance), _CREEP, math.inf)
-        speed = _paced(arm, state, i, clamp(speed, 0.0, arm.speed_cap[i]), headroom)
-        advance(arm, state, i, approach(distance, state.dq_d[i], speed, _acceleration(arm, i)))
+        p = planned_position(arm, state, i)
+        u = state.dq_d[i] + arm.goal_smoothing * state.ddq_d[i]
+        distance = within_reach(arm, i, arm.goal[i], CLEARANCE) - p
+        speed = clamp(_safe_speed(arm, i, p, distance), _CREEP, math.inf)
+        speed = _paced(arm, i, u, clamp(speed, 0.0, arm.speed_cap[i]), headroom)
+        dq = (approach(distance, u, speed, _acceleration(arm, i)) + memory * state.dq_d[i]) / (1.0 + memory)
+        advance(arm, state, i, dq if abs(dq) > _NEGLIGIBLE else 0.0)
 
 
-@kernel
+@helper
 def govern_velocities(arm: ArmData, state: RobotState, wanted: Array, command: Array) -> None:
-    """Writes the next command on the way to the wanted velocities."""
-    headroom = tool_headroom(arm, state)
+    """The velocity law: dq_c = clamp(clamp(w, -v, v), dq_d - a DT, dq_d + a DT).
+
+    For each joint, w is the wanted velocity in rad/s, v its speed limit at q_d and a its acceleration.
+    """
+    headroom = _tool_headroom(arm, state)
     for i in range(7):
-        speed = _paced(arm, state, i, _safe_speed(arm, i, state.q_d[i], wanted[i]), headroom)
+        speed = _paced(arm, i, state.dq_d[i], _safe_speed(arm, i, state.q_d[i], wanted[i]), headroom)
         step = _JERK_SHARE * _acceleration(arm, i) * DT
         command[i] = clamp(clamp(wanted[i], -speed, speed), state.dq_d[i] - step, state.dq_d[i] + step)

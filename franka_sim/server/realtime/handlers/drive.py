@@ -7,8 +7,8 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.server.ipc.dispatcher import Handler, Respond
 from franka_sim.server.ipc.messages import drive
 from franka_sim.server.rig import report
-from franka_sim.server.rig.drivers.mirror import Mirror
 from franka_sim.server.rig.drivers.owners import TELEOP
+from franka_sim.server.rig.mirror import Mirror
 from franka_sim.server.rig.rig import SimulatedRig
 
 _KEYS_LAST = 400  # ticks, so that a page that dies lets go

@@ -17,10 +17,10 @@ from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
 from franka_sim.server.rig import faults, report
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.server.rig.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
 
-MOST_SNAPSHOTS = 64
 _Request = TypeVar("_Request")
 SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
 
@@ -42,7 +42,7 @@ class SimHandlers:
         """The roles in `together` start on one tick, at first and after every reset."""
         self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
         self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
-        self._saved: dict[str, tuple[float, Callable[[], None]]] = {}
+        self._snapshots = Snapshots(rig)
         self.serial_ports: dict[str, str] = {}
         lockstep.start_together(together)
 
@@ -61,10 +61,10 @@ class SimHandlers:
             route_handler(requests.SCENE, lambda _: report.scene(self._rig)),
             route_handler(requests.RESET, self._reset),
             route_handler(requests.TASK_STATUS, self._task_status),
-            route_handler(requests.SNAPSHOTS, self._snapshots),
-            route_handler(requests.SAVE_SNAPSHOT, self._save_snapshot),
+            route_handler(requests.SNAPSHOTS, lambda _: self._snapshots.list()),
+            route_handler(requests.SAVE_SNAPSHOT, lambda request: self._snapshots.save(request.name)),
             route_handler(requests.RESTORE_SNAPSHOT, self._restore_snapshot),
-            route_handler(requests.DELETE_SNAPSHOT, self._delete_snapshot),
+            route_handler(requests.DELETE_SNAPSHOT, lambda request: self._snapshots.delete(request.name)),
             route_handler(requests.SPINE_FAULT, self._spine_fault),
             self._fault(requests.PUSH, faults.push),
             self._fault(requests.PAYLOAD, faults.payload),
@@ -145,25 +145,10 @@ class SimHandlers:
         log.info("reset: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
         return self._after_jump()
 
-    def _snapshots(self, _: object = None) -> answers.Snapshots:
-        return answers.Snapshots(snapshots={name: saved[0] for name, saved in self._saved.items()})
-
-    def _save_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
-        if len(self._saved) >= MOST_SNAPSHOTS and request.name not in self._saved:
-            raise Refused(409, "Full", f"name: {MOST_SNAPSHOTS} snapshots are kept; delete one, or use its name again")
-        self._saved[request.name] = (self._rig.time / 1000, self._rig.snapshot())
-        return self._snapshots()
-
     def _restore_snapshot(self, request: requests.Snapshot) -> answers.Scene:
-        one_of("name", request.name, self._saved)
-        self._saved[request.name][1]()
+        self._snapshots.restore(request.name)
         log.info("restored the snapshot %r", request.name)
         return self._after_jump()
-
-    def _delete_snapshot(self, request: requests.Snapshot) -> answers.Snapshots:
-        one_of("name", request.name, self._saved)
-        del self._saved[request.name]
-        return self._snapshots()
 
     def _after_jump(self) -> answers.Scene:
         self._lockstep.cancel_steps()

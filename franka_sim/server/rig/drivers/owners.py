@@ -1,87 +1,133 @@
 """Who moves each robot: an FCI motion, ROS, teleoperation, homing or the mirror. Only one does at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 
-from franka_sim._util.compiled.program import Step, when
-from franka_sim._util.compiled.structs import Switch, field
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.jit import kernel
 from franka_sim.api.errors import Refused
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.mobile.base import Base
-from franka_sim.robot.firmware.robot import Robot
+from franka_sim.robot.firmware.cycle import RUNNING, Cycle
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.tool import Tool
-from franka_sim.server.rig.drivers.ramps import JerkLimitedPositions, Ramp
-from franka_sim.server.rig.drivers.set_points import SetPointDriver
-from franka_sim.server.rig.drivers.twists import ScaledTwist
+from franka_sim.server.rig.drivers.ramps import SPEEDS, SetPoint, Tuning, stop
+from franka_sim.server.rig.drivers.set_points import Kind, SetPointDriver
 
-TELEOP, MIRROR, HOMING = "teleop", "the mirror", "homing"
+TELEOP = "teleop"
+MIRROR = "the mirror"
+HOMING = "homing"
 LASTING = (TELEOP, MIRROR)
 """The owners that keep a robot, with its gripper or lift, until they stop. The others lose it once it rests."""
 STALE = 500
 """Ticks after which an unrenewed twist or teleoperation target turns into a stop."""
-_LINGER = 200  # ticks at rest, so that a stream of targets is one motion
+_LINGER = 200  # ticks for which an owner keeps a robot at rest, so that a stream of targets is one motion
+_AT_REST = 1e-4  # rad/s and m/s
+# A stream of targets needs a short braking distance, and no jolt at each new target.
+_TUNING = Tuning(SPEEDS, acceleration=5.0, smoothing=0.015, clearance=0.03, base_acceleration=0.5)
 
 
-@dataclass
-class _Claim:
-    driver: SetPointDriver
-    ramp: Ramp
-    age: int = 0
+@struct
+class _Claim(Struct):
+    """An owner's hold on one robot."""
+
+    holds: bool
+    lasts: bool
+    """Whether it holds at rest too."""
+    expires: bool
+    """Whether its target can go stale."""
+    age: int
     """Ticks since its last target."""
-    rested: int = 0
-    """Ticks since it last moved."""
-    leaving: bool = False
-    """Whether its owner has released it."""
+    rested: int
+    """Ticks since the robot last moved."""
+
+
+@struct
+class _Lease(Struct):
+    """The time that lockstep owes the owners."""
+
+    ticks: int
+    """What is left of the ticks that teleoperation has asked for."""
+    until_rest: bool
+    """Whether a claim ends only once its robot rests."""
+    working: bool
+    """Whether either needs a tick."""
+
+
+@kernel
+def _age(claim: _Claim, point: SetPoint, cycle: Cycle, state: RobotState) -> bool:
+    """Counts a tick, and stops a stale target. Returns whether the claim is over."""
+    claim.age += 1
+    if claim.age == STALE and claim.expires:
+        stop(point)
+    speed = 0.0
+    for i in range(7):
+        speed += abs(state.dq_d[i]) + abs(state.O_dP_EE_c[i % 6])
+    moves = cycle.has_motion and (speed > _AT_REST or cycle.phase != RUNNING)
+    claim.rested = 0 if moves else claim.rested + 1
+    return claim.rested >= _LINGER and not claim.lasts
+
+
+@kernel
+def _spend(lease: _Lease) -> None:
+    lease.ticks -= 1
+    lease.working = lease.ticks > 0 or lease.until_rest
 
 
 class Owners:
-    """Gives robots to owners other than FCI, drives them to those owners' set-points, and frees them again.
+    """Gives robots to owners other than FCI, passes those owners' set-points on, and frees the robots again.
 
-    An owner is the name that messages and the state show. Each robot that it claims gets a set-point driver, except
-    under the mirror, which writes to the joints' servos itself.
+    An owner is the name that messages and the state show. The mirror only takes its robots, since it starts no motion.
     """
 
-    def __init__(self, robots: Mapping[str, Robot], tools: Mapping[str, Tool]) -> None:
-        self._robots, self._tools = robots, tools
-        self._claims: dict[str, _Claim] = {}
-        self._lease, self._awake = 0, Switch()
+    def __init__(self, drivers: Mapping[str, SetPointDriver], tools: Mapping[str, Tool]) -> None:
+        self._drivers = drivers
+        self._tools = tools
+        self._claims = {role: _Claim() for role in drivers}
+        self._lease = _Lease()
+        self.working = field(self._lease, "working")
+        """`busy`, for kernels."""
 
     @property
     def busy(self) -> bool:
         """Whether lockstep should tick: teleoperation gets the time that it leases, and the others run until rest."""
-        return self._lease > 0 or any(
-            claim.leaving or claim.driver.owner not in LASTING for claim in self._claims.values()
-        )
+        return self._lease.working
 
     def claim(self, owner: str, roles: Iterable[str]) -> None:
         """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none."""
-        robots, self._awake.on = [self._robots[role] for role in roles], True
+        robots = [self._drivers[role].robot for role in roles]
         for robot in robots:
             if robot.owner != owner and (robot.owner or robot.motion):
                 holder = robot.owner or "an FCI motion"
                 raise Refused(409, "Owned", f"{robot.role} is owned by {holder}, so {owner} cannot move it")
         for robot in robots:
-            if claim := self._claims.get(robot.role):
-                claim.leaving = False
-            elif owner != MIRROR:
+            robot.take(owner)
+            claim = self._claims[robot.role]
+            claim.lasts = owner in LASTING
+            if not claim.holds and owner != MIRROR:
                 if isinstance(robot, Arm):
                     robot.settings.soften(owner == TELEOP)
-                ramp = _ramp_for(robot)
-                self._claims[robot.role] = _Claim(SetPointDriver(robot, owner, ramp), ramp)
-            robot.take(owner)
+                self._drivers[robot.role].begin(Kind.POSITION if isinstance(robot, Arm) else Kind.TWIST, _TUNING)
+                claim.holds = True
+                claim.expires = owner == TELEOP or not isinstance(robot, Arm)
+                claim.age = claim.rested = 0
+        self._note_work()
 
     def release(self, owner: str) -> None:
         """Stops that owner's robots. Each is free once it rests."""
-        for claim in self._claims.values():
-            if claim.driver.owner == owner:
-                claim.leaving = True
-                claim.ramp.aim(None)
+        for role, driver in self._drivers.items():
+            if driver.robot.owner == owner:
+                self._claims[role].lasts = False
+                driver.stop()
+        self._note_work()
 
     def aim(self, role: str, target: Sequence[float] | None) -> None:
         """Gives a claimed robot its set-point: an arm's joint positions, a base's vx, vy and wz, or None to stop."""
-        claim = self._claims[role]
-        claim.ramp.aim(target)
-        claim.age = claim.rested = 0
+        if target is None:
+            self._drivers[role].stop()
+        else:
+            self._drivers[role].aim(target)
+        self._claims[role].age = self._claims[role].rested = 0
 
     def grip(self, role: str, value: float) -> None:
         """Gives that arm's tool its set-point, if it has a tool."""
@@ -90,40 +136,32 @@ class Owners:
 
     def lease(self, ticks: int) -> None:
         """Lets lockstep run that many ticks for teleoperation."""
-        self._lease, self._awake.on = ticks, True
-
-    def interrupt(self) -> None:
-        """Drops every set-point, and keeps the claims."""
-        for claim in self._claims.values():
-            claim.driver.interrupt()
+        self._lease.ticks = ticks
+        self._note_work()
 
     def clear(self) -> None:
-        """Drops every claim, as a reset does. At the end of the process, ruckig would complain of live planners."""
-        self._claims.clear()
-        self._lease = 0
+        """Drops every claim, as a reset does."""
+        for claim in self._claims.values():
+            claim.holds = False
+        self._note_work()
 
     def before_step(self) -> Step:
-        return when(field(self._awake, "on"), self._drive)
+        steps = [when(field(self._lease, "ticks"), call(_spend, self._lease))]
+        for role, driver in self._drivers.items():
+            claim, robot = self._claims[role], driver.robot
+            age = call(_age, claim, driver.point, robot.timing.cycle, robot.state, then=partial(self._free, role))
+            steps.append(when(field(claim, "holds"), age))
+        return steps
 
-    def _drive(self) -> None:
-        if not self._claims:
-            self._lease, self._awake.on = 0, False
-            return
-        self._lease = max(0, self._lease - 1)
-        for role, claim in list(self._claims.items()):
-            driver, ramp = claim.driver, claim.ramp
-            claim.age += 1
-            if claim.age == STALE and (driver.owner == TELEOP or ramp.runs_away):
-                ramp.aim(None)
-            driver.command()
-            claim.rested = 0 if ramp.moving else claim.rested + 1
-            if claim.rested >= _LINGER and (claim.leaving or driver.owner not in LASTING):
-                driver.robot.give_back()
-                del self._claims[role]
+    def _free(self, role: str) -> None:
+        self._claims[role].holds = False
+        self._drivers[role].drop()
+        self._drivers[role].robot.give_back()
+        self._note_work()
 
-
-def _ramp_for(robot: Robot) -> Ramp:
-    if isinstance(robot, Arm):
-        return JerkLimitedPositions(robot)
-    assert isinstance(robot, Base)
-    return ScaledTwist(robot)
+    def _note_work(self) -> None:
+        lease = self._lease
+        claims = [claim for claim in self._claims.values() if claim.holds]
+        lease.ticks = lease.ticks if claims else 0
+        lease.until_rest = not all(claim.lasts for claim in claims)
+        lease.working = lease.ticks > 0 or lease.until_rest

@@ -1,89 +1,159 @@
-"""The set-point driver, which commands a robot from inside the process. Every limit and reflex applies to it."""
+"""The set-point driver, which commands a robot from inside the tick. Every limit and reflex applies to it."""
+
+from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 
-from franka_sim.robot.fci.enums import Command, RobotMode
-from franka_sim.robot.fci.robot import COMMAND
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Array, Struct, field, struct
+from franka_sim._util.jit import bind, kernel
+from franka_sim.robot.fci.enums import Command, Controller, Generator, MoveStatus, RobotMode
+from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
+from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.cycle import Cycle, open_command
+from franka_sim.robot.firmware.mobile.base import Base
 from franka_sim.robot.firmware.motion import Motion, Phase
+from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
-from franka_sim.server.rig.drivers.ramps import Ramp
+from franka_sim.server.rig.drivers import ramps
+
+
+class Kind(IntEnum):
+    """A kind of control. Its value is the generator of its motion."""
+
+    POSITION = Generator.JointPosition
+    VELOCITY = Generator.JointVelocity
+    TORQUE = Generator.NoGenerator
+    TWIST = Generator.CartesianVelocity
+
+
+@struct
+class Progress(Struct):
+    """What a driver's steps must do in this tick."""
+
+    has_set_point: bool
+    kind: int
+    is_starting: bool
+    """Whether a motion is wanted that takes no commands yet."""
+    has_motion: bool
+    commands: bool
+    """Whether that motion takes a command in this tick."""
+
+
+@kernel
+def _open(progress: Progress, cycle: Cycle, command: RobotCommand) -> None:
+    progress.commands = progress.has_motion and open_command(cycle, command)
 
 
 class SetPointDriver:
-    """Keeps one robot in the motion that its ramp asks for, and writes the ramp's command before each tick.
+    """Keeps one robot in the motion that its set-point needs, and gives it a ramp's command in each tick.
 
-    It stands towards the robot in one of two ways:
+    Python starts and ends that motion, and kernels do the rest. It serves one of two kinds of caller:
 
-    - For an `owner`, such as ROS, it works beside FCI clients, which may then only read. Its motions count no packets.
-    - Without one it is the robot's FCI client, as `Rig` and `franka-sim plant` are. Its motions are ordinary ones,
-      but its calls take no robot time, as in lockstep.
+    - The robot's owner, such as ROS. FCI clients may then only read, and the motion counts no packets.
+    - Without an owner, the robot's FCI client: `Rig`, `franka-sim plant` or an environment. Its motions are ordinary
+      ones, but its calls take no robot time, as in lockstep, and it recovers from a reflex by itself.
     """
 
-    def __init__(self, robot: Robot, owner: str = "", ramp: Ramp | None = None) -> None:
-        self.robot, self.owner = robot, owner
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        self.point = ramps.SetPoint()
+        self.progress = Progress()
+        self.target = self.point.target
+        """The set-point's values. A client may write them one by one."""
+        self.kind: Kind | None = None
+        """None while it has no set-point."""
+        self._tuning = ramps.Tuning()
         self._motion: Motion | None = None
-        self._recovers = False
-        self.ramp: Ramp | None = None
-        """It takes the set-points. With None, the driver does nothing."""
-        if ramp:
-            self._take(ramp)
-        if not owner:
-            robot.connect(LATEST)
+        self.stop = bind(ramps.stop, self.point)
+        """Replaces the set-point by a stop."""
 
-    def switch(self, ramp: Ramp) -> None:
-        """Stops the open motion and recovers from a reflex, if there is one, and then follows this ramp."""
-        self._request(Command.StopMove)
-        self._take(ramp)
-        self._recovers = True
+    def begin(self, kind: Kind, tuning: ramps.Tuning) -> None:
+        """Takes up a kind of control, with a set-point at rest. A client's last motion stops, and the next starts."""
+        robot, point = self.robot, self.point
+        self.drop()
+        self.kind = self.progress.kind = kind
+        self.progress.has_set_point = True
+        self._tuning = tuning
+        self.target[:] = robot.state.q if kind is Kind.POSITION else 0
+        point.is_stop = False
+        point.clearance = tuning.clearance
+        if isinstance(robot, Base):
+            limits = robot.limits
+            accelerations = ramps.MARGIN * np.array([limits.acceleration, limits.angular_acceleration])
+            point.twist_speed = np.minimum(ramps.BASE_SPEED, [limits.speed, limits.angular_speed])
+            point.twist_step = np.minimum(tuning.base_acceleration, accelerations) * DT
+        if not robot.owner:
+            self._request(Command.StopMove)
+            self.progress.is_starting = True
+
+    def aim(self, target: Sequence[float] | Array) -> None:
+        """Replaces the whole set-point, and starts a motion if it needs one."""
+        self.target[: len(target)] = target
+        self.point.is_stop = False
+        if not self._motion and (self.kind is Kind.POSITION or any(target)):
+            self.progress.is_starting = True
 
     def drop(self) -> None:
-        """Forgets the ramp, after a reset or a reflex has ended its motion."""
-        self.ramp = self._motion = None
+        """Forgets the set-point, and lets go of its motion."""
+        self.kind = self._motion = None
+        self.progress.has_set_point = self.progress.is_starting = self.progress.has_motion = False
 
-    def interrupt(self) -> None:
-        """Forgets the set-point, so that no new motion starts until an owner gives another."""
-        if self.ramp and self.owner:
-            self.ramp.aim(None)
-            self.ramp.moving = False
+    def before_step(self) -> Step:
+        robot, progress = self.robot, self.progress
+        parts = (self.point, robot.state, robot.timing.command)
+        if isinstance(robot, Arm):
+            by_kind = {
+                Kind.POSITION: call(ramps.positions, *parts, robot.data),
+                Kind.VELOCITY: call(ramps.velocities, *parts, robot.data),
+                Kind.TORQUE: call(ramps.torques, *parts),
+            }
+        else:
+            by_kind = {Kind.TWIST: call(ramps.twist, *parts)}
+        ramp = [when(field(progress, "kind"), step, equals=kind) for kind, step in by_kind.items()]
+        return when(
+            field(progress, "has_set_point"),
+            when(field(progress, "is_starting"), self._start),
+            call(_open, progress, robot.timing.cycle, robot.timing.command),
+            when(field(progress, "commands"), ramp),
+        )
 
-    def command(self) -> None:
-        """Call it before each tick."""
-        robot, ramp = self.robot, self.ramp
-        if ramp is None:
-            return
-        if self._motion and robot.motion is not self._motion:  # a reflex, a reset or the user stop has ended it
-            self._motion = None
-            self.interrupt()
-        if self._recovers and robot.mode is RobotMode.Reflex:
-            self._request(Command.AutomaticErrorRecovery)
-        if not self.owner:
+    def _start(self) -> None:
+        """An owner tries once: a robot that cannot move now must not set off by itself later. A client persists."""
+        robot = self.robot
+        if is_client := not robot.owner:
+            if robot.mode is RobotMode.Reflex:
+                self._request(Command.AutomaticErrorRecovery)
             robot.settle()
-        if robot.motion is None and ramp.moving and robot.mode is RobotMode.Idle and robot.owner == self.owner:
-            self._start(ramp)
-        if (motion := self._motion) is None:
-            if self.owner:
-                ramp.moving = False  # the robot cannot move now, and must not set off by itself once it can
-        elif motion.phase in (Phase.OPEN, Phase.RUNNING):
-            self._recovers = False
-            self._values[:] = ramp.next(motion.phase is Phase.OPEN)
-            self._command["message_id"] = robot.time
-            robot.receive(self._command.tobytes(), robot.time)
+        if robot.motion is None and robot.mode is RobotMode.Idle:
+            robot.move(self._new_motion())
+            if is_client:
+                robot.settle()
+        self.progress.is_starting = is_client and not (self._motion and self._motion.phase is Phase.OPEN)
 
-    def _take(self, ramp: Ramp) -> None:
-        self.ramp, self._motion = ramp, None
-        self._command = np.zeros(1, COMMAND)
-        self._values = self._command[ramp.field][0]
+    def _new_motion(self) -> Motion:
+        def reply(status: int) -> None:
+            if status != MoveStatus.MotionStarted and motion is self._motion:  # a reflex or a stop has ended it
+                self._motion = None
+                self.progress.has_motion = False
 
-    def _start(self, ramp: Ramp) -> None:
-        self._motion = Motion(ramp.generator, ramp.controller, _ignore, LATEST, ramp.is_async, owner=self.owner)
-        self.robot.move(self._motion)
-        if not self.owner:
-            self.robot.settle()
+        assert self.kind is not None
+        tuning = self._tuning
+        self.progress.has_motion = True
+        self._motion = motion = Motion(
+            Generator(self.kind),
+            Controller.ExternalController if self.kind is Kind.TORQUE else tuning.controller,
+            reply,
+            LATEST,
+            is_async=self.kind is Kind.POSITION,
+            speed_caps=tuning.speeds,
+            acceleration=tuning.acceleration,
+            smoothing=tuning.smoothing,
+            owner=self.robot.owner,
+        )
+        return motion
 
     def _request(self, command: Command) -> None:
-        self.robot.request(command, None, _ignore, self.owner)
-
-
-def _ignore(status: int) -> None:
-    """The driver reads the robot's mode instead of its responses."""
+        self.robot.request(command, None, lambda _: None)

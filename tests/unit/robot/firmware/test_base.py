@@ -13,7 +13,7 @@ from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import BadValue
 from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, Status
 from franka_sim.robot.firmware.mobile.swerve import STEERING_RATE
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.loader import load_scene

@@ -13,7 +13,7 @@ from support.process import PHYSICS
 from support.rigs import client, errors, idle, run, scene_file
 
 from franka_sim.robot.fci.enums import Command, Generator
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.loader import load_scene

@@ -18,7 +18,7 @@ from franka_sim.server.realtime.server import Server
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.realtime.tool_ports import bind_tools
 from franka_sim.server.rig import episode_sampler, report
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.export import export_rig, import_rig

@@ -16,7 +16,7 @@ from franka_sim.server.realtime.handlers.sim import SimHandlers
 from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import MOBILE_DUO, START_POSE, RigConfig
 

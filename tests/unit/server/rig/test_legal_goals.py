@@ -9,9 +9,9 @@ from support.local_client import LocalClient
 from support.rigs import errors
 
 from franka_sim._util.errors import ReflexError
-from franka_sim.apps.learning.actions import Actions
+from franka_sim.apps.learning.actions import TUNING, Actions
 from franka_sim.robot.fci.enums import Error, RobotMode
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
@@ -57,7 +57,7 @@ def owner(name):
 
 def actions_of(control):
     def make(rig):
-        actions = Actions(rig, controls := Controls(rig), control)
+        actions = Actions(rig, controls := Controls(rig, TUNING), control)
         return actions.low[:-1], actions.high[:-1], lambda goal: actions.apply(np.append(goal, 0.08)), controls.tick
 
     return make

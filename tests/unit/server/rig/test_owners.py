@@ -11,8 +11,8 @@ from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, RobotMode
 from franka_sim.server.ipc.messages.drive import Aim, AimTeleop, StartTeleop, Targets
 from franka_sim.server.realtime.handlers.drive import DriveHandlers
 from franka_sim.server.rig import faults
-from franka_sim.server.rig.drivers.mirror import Mirror
 from franka_sim.server.rig.drivers.owners import STALE, TELEOP
+from franka_sim.server.rig.mirror import Mirror
 from franka_sim.world.scene.config import DUO, MOBILE_DUO, START_POSE
 
 

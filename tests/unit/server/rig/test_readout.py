@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from franka_sim.server.rig import episode_sampler, report
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.readings import Readings
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene

@@ -14,7 +14,7 @@ from franka_sim.api.devices import SpineCommand
 from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, RobotMode
 from franka_sim.robot.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.server.rig import faults, report
-from franka_sim.server.rig.drivers.controls import Controls
+from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 from franka_sim.world.scene.schema import Sensors

@@ -1,0 +1,138 @@
+"""Makes the simulated rig follow a real rig's joint positions."""
+
+import math
+from collections.abc import Mapping
+
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Reals2, Struct, field, struct
+from franka_sim._util.jit import kernel
+from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.arm.generators import approach
+from franka_sim.robot.firmware.records import RobotState
+from franka_sim.server.rig.drivers.owners import MIRROR
+from franka_sim.server.rig.rig import SimulatedRig
+
+BASE_POSE = ("base.x", "base.y", "base.yaw")
+_FASTEST = 3.0  # rad/s or m/s at which a servoed joint closes a gap, such as the first
+_AT_ONCE = 1e12  # rad/s^2 or m/s^2: an acceleration that reaches any speed within a tick
+
+
+@struct
+class _Line(Struct):
+    """One joint's straight way to the latest sample, in rad or m."""
+
+    is_followed: bool
+    goal: float
+    speed: float
+    joint: Reals2
+    """The position and the velocity that the joint is to have."""
+    scale: float
+    value: Reals2
+    """`joint` times `scale`. For a tool's joint, that is the tool's value."""
+
+
+@struct
+class _Arrival(Struct):
+    ticks_left: int
+    """Until every joint has reached its sample, and has rested for a tick."""
+    working: bool
+
+
+@kernel
+def _advance(line: _Line) -> None:
+    """dq = sign(g - q) min(v, |g - q| / DT): the position law to g at the speed v, at any acceleration."""
+    line.joint[1] = approach(line.goal - line.joint[0], line.joint[1], line.speed, _AT_ONCE)
+    line.joint[0] += line.joint[1] * DT
+    for i in range(2):
+        line.value[i] = line.scale * line.joint[i]
+
+
+@kernel
+def _track(line: _Line, state: RobotState, i: int) -> None:
+    """Moves the set-point of an idle arm's joint i, with no motion and so with no reflex."""
+    state.q_d[i], state.dq_d[i] = line.joint[0], line.joint[1]
+
+
+@kernel
+def _count_down(arrival: _Arrival) -> None:
+    arrival.ticks_left -= 1
+    arrival.working = arrival.ticks_left > 0
+
+
+class Mirror:
+    """Moves the rig's joints in straight lines between a source's samples.
+
+    If `kinematic`, it writes positions into the plant, so nothing can block them. Otherwise they are set-points of the
+    joints' servos. A base's pose is always written.
+    """
+
+    def __init__(self, rig: SimulatedRig, kinematic: bool) -> None:
+        self._rig = rig
+        self.roles = {joint.name: role for role, arm in rig.description.arms.items() for joint in arm.driven_joints}
+        """For each name that it can follow, the robot that it must own for that."""
+        if base := rig.description.base:
+            self.roles |= dict.fromkeys((base.lift.name, *BASE_POSE), base.role)
+        self._pinned = {name for name in self.roles if kinematic or name in BASE_POSE}
+        self._tools = {name: tool for tool in rig.description.tools.values() for name in tool.scales}
+        self._lines = {name: _Line() for name in self.roles}
+        self._arrival = _Arrival()
+        self.working = field(self._arrival, "working")
+        """`busy`, for kernels."""
+
+    @property
+    def busy(self) -> bool:
+        return self._arrival.working
+
+    def follow(self, positions: Mapping[str, float], ticks: int) -> None:
+        """Goes to these positions in a straight line over that many ticks, by when the next sample should have come."""
+        self._rig.owners.claim(MIRROR, {self.roles[name] for name in positions})
+        for name, position in positions.items():
+            goals = {name: position}
+            if tool := self._tools.get(name):
+                goals = tool.positions(tool.value(name, position))  # its joints are geared together
+                if not self._lines[name].is_followed:
+                    self._rig.tools[self.roles[name]].track(tool.value(name, position))
+            for joint, goal in goals.items():
+                self._aim(joint, goal, ticks)
+
+    def clear(self) -> None:
+        """After a reset, the next sample is approached as the first was."""
+        self._arrival.ticks_left = self._arrival.working = False
+        for line in self._lines.values():
+            line.is_followed = False
+
+    def before_step(self) -> Step:
+        rig, lines = self._rig, self._lines
+        servos: dict[str, Step] = {}
+        for role, arm in rig.description.arms.items():
+            for i, joint in enumerate(arm.joints[:7]):
+                servos[joint.name] = call(_track, lines[joint.name], rig.robots[role].state, i)
+            if arm.tool and arm.tool.joints:
+                first = arm.tool.joints[0].name
+                lines[first].scale = arm.tool.scales[first]
+                servos[first] = rig.tools[role].tracking(lines[first].value)
+        if rig.lift and (base := rig.description.base):
+            servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint)
+        steps = [when(self.working, call(_count_down, self._arrival))]
+        for name, line in lines.items():
+            pinning = (
+                (lambda n=name, j=line.joint: rig.plant.pin({n: (j[0] - j[1] * DT, j[1])}))
+                if name in self._pinned
+                else ()
+            )
+            steps.append(when(field(line, "is_followed"), call(_advance, line), servos.get(name, ()), pinning))
+        return steps
+
+    def _aim(self, name: str, goal: float, ticks: int) -> None:
+        line, is_pinned = self._lines[name], name in self._pinned
+        if not line.is_followed:
+            line.is_followed = True
+            line.joint = (goal if is_pinned else self._rig.plant.joints([name]).q.item(), 0.0)
+        now = line.joint.item(0)
+        gap = math.remainder(goal - now, math.tau) if name == "base.yaw" else goal - now
+        if not is_pinned:
+            ticks = max(ticks, math.ceil(abs(gap) / (_FASTEST * DT)))
+        line.goal = now + gap
+        line.speed = abs(gap) / (ticks * DT)
+        self._arrival.ticks_left = max(self._arrival.ticks_left, ticks + 1)
+        self._arrival.working = True
