@@ -1,4 +1,4 @@
-"""`franka-sim plot`: draws a flight recording as a figure."""
+"""`franka-sim plot`: draws a recorded run as a figure."""
 
 import argparse
 
@@ -7,20 +7,21 @@ from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
 from franka_sim.cli.replay import add_span
 
-SUMMARY = "draws a flight recording's commands, limits and reflexes"
+SUMMARY = "draws a recording's or a log's commands, limits and reflexes"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_span(parser)
+    add_span(parser, "a recording from run-franka-sim-server --record, or a CSV log")
     parser.add_argument("-o", "--out", type=values.path, metavar="PNG", help="by default FILE, ending in .png")
 
 
 def run(args: argparse.Namespace) -> int:
     require("plot", "plot")
-    from franka_sim.apps.recording.flight.plot import draw
-    from franka_sim.apps.recording.flight.reader import Flight
+    from franka_sim.apps.recording.plot import draw
+    from franka_sim.apps.recording.readers import open_run
+    from franka_sim.apps.recording.run import Wanted
 
     picture = Picture(args.out or args.file.with_suffix(".png"), "--out", "recording", [args.file])
-    draw(Flight(args.file, args.first, args.last), args.file.name, picture)
+    draw(open_run(args.file, Wanted(args.first, args.last)), args.file.name, picture)
     print(picture.path)
     return 0

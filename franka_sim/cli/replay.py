@@ -1,6 +1,7 @@
 """`franka-sim replay`: plays a flight recording in the browser viewer."""
 
 import argparse
+import math
 import os
 
 from franka_sim._util.errors import SetupError
@@ -14,24 +15,24 @@ SUMMARY = "plays a flight recording in the browser viewer"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_span(parser)
+    add_span(parser, "from run-franka-sim-server --record")
     parser.add_argument(
         "--web-port", type=values.port, default=WEB_PORT, metavar="PORT", help="on 127.0.0.1 (%(default)s)"
     )
 
 
-def add_span(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=values.path, metavar="FILE", help="from run-franka-sim-server --record")
-    parser.add_argument(
-        "--from", type=values.instant, default=0, dest="first", metavar="TIME", help="into the file: 90s"
-    )
-    parser.add_argument("--to", type=values.instant, dest="last", metavar="TIME")
+def add_span(parser: argparse.ArgumentParser, formats: str) -> None:
+    add = parser.add_argument
+    add("file", type=values.path, metavar="FILE", help=formats)
+    add("--from", type=values.instant, default=0, dest="first", metavar="TIME", help="into the file: 90s")
+    add("--to", type=values.instant, default=math.inf, dest="last", metavar="TIME")
 
 
 def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
-    from franka_sim.apps.recording.flight.reader import Flight
+    from franka_sim.apps.recording.readers import open_run
+    from franka_sim.apps.recording.run import Wanted
     from franka_sim.apps.viewer import web
     from franka_sim.apps.viewer.console import Console
     from franka_sim.apps.viewer.replay import ReplaySource
@@ -40,14 +41,15 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.world.sensors.scenery import Scenery
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
-    flight = Flight(args.file, args.first, args.last)
+    recorded = open_run(args.file, Wanted(args.first, args.last, poses=True))
+    assert recorded.world
     try:
-        scenery = Scenery(import_rig(flight.about["rig"]), flight.about["joints"])
+        scenery = Scenery(import_rig(recorded.world.rig), recorded.world.joints)
     except (Invalid, SetupError) as error:
         raise SetupError(
             f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"
         ) from None
     page = open_server(port.listen(), None, console := Console())
     print(f"ready: http://{port.address}", flush=True)
-    web.show(page, console, scenery, ReplaySource(flight))
+    web.show(page, console, scenery, ReplaySource(recorded))
     return 0

@@ -57,6 +57,7 @@ _WATCHED = {
     "world.physics": "mujoco.scene mujoco.props",
     "cli": "control_csv",
     "_util": "files.table",
+    "apps.recording.logs": "reader columns rounding",
     "apps.calibration": "logs inputs",
     "apps.postmortem": "log diagnosis trial report",
 }

@@ -28,6 +28,7 @@ _EVALUATIONS = {
 
 def write_all():
     _dynamics()
+    snapshot_recording()
     return {
         "run.mcap": _recording(),
         "lab/cubes": _dataset("lab/cubes", "pick-place", "arm", {"cameras": ["front"], "width": 32, "height": 32}, 2),
@@ -59,6 +60,15 @@ def _recording():
         counts = make_reader(file).get_summary().statistics
     milliseconds = (counts.message_end_time - counts.message_start_time) // 10**6
     return {"ms": milliseconds, "q": arm["q"], "reflex": arm["errors"][0]}
+
+
+def snapshot_recording():
+    """In turn: a reflex, a snapshot, a reset that ends the reflex, and the snapshot's return."""
+    with serving("--lockstep", "--record", "snapshot.mcap") as server:
+        api = server.api
+        for act in (lambda: api.reflex("arm", "joint_reflex"), api.save_snapshot, api.reset, api.restore_snapshot):
+            act()
+            api.step(10)
 
 
 def _dynamics():

@@ -1,4 +1,4 @@
-"""A user's test file, with each fixture and each option of the mark. test_python.py runs it."""
+"""A user's test file, with each fixture and each option of the mark. test_settings.py runs it."""
 
 import pytest
 

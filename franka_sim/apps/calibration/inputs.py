@@ -10,10 +10,10 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial
 from franka_sim.apps.calibration import load
-from franka_sim.apps.calibration.logs import MOST_TICKS, Log, read_csv, read_recording
+from franka_sim.apps.calibration.logs import MOST_TICKS, WANTED, Log, logs_of
 from franka_sim.apps.calibration.replay import Client, Replay
 from franka_sim.apps.calibration.scale import parameters_of
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.robot.description.dynamics import ArmDynamics, Family
 from franka_sim.robot.description.robots import Description
 from franka_sim.server.rig.builder import arm_model
@@ -32,24 +32,25 @@ class Inputs:
 
     def __init__(self, paths: Sequence[Path], robot: str | None, role: str | None) -> None:
         self._logs: list[tuple[Log, Description, str]] = []
-        usual = describe(RigConfig(robot=robot))
+        has_rig = False
         for path in paths:
             log.info("reading %s", path)
-            if path.suffix.lower() == ".mcap":
-                flight = Flight(path)
-                description = describe(import_rig(flight.about["rig"]))
-                arm = _chosen_arm(path, list(description.arms), role)
-                self._logs += ((each, description, arm) for each in read_recording(path, flight, arm))
+            run = open_run(path, WANTED)
+            if run.world:
+                has_rig = True
+                description = describe(import_rig(run.world.rig))
+                arm = logged = _chosen_arm(path, list(description.arms), role)
             else:
-                logs = read_csv(path)
-                description = describe(RigConfig(robot="panda")) if logs[0].is_panda else usual
-                self._logs += ((each, description, next(iter(description.arms))) for each in logs)
+                ((logged, held),) = run.robots.items()
+                description = describe(RigConfig(robot=held.model or robot))
+                (arm,) = description.arms
+            self._logs += ((each, description, arm) for each in logs_of(run, logged))
             if sum(each.ticks[-1] for each, *_ in self._logs) > MOST_TICKS:
                 raise SetupError(f"the logs may hold {MOST_TICKS // 1000} s of motion at most; leave some out")
-        if role and all(path.suffix.lower() != ".mcap" for path in paths):
+        if role and not has_rig:
             raise SetupError("--role is for recordings, and none is given")
         families = {description.arms[arm].family for _, description, arm in self._logs}
-        families |= {arm.family for arm in usual.arms.values() if robot}
+        families |= {arm.family for arm in describe(RigConfig(robot=robot)).arms.values()} if robot else set()
         if len(families) > 1:
             raise SetupError(
                 f"the logs and --robot must be of one kind of arm, not of {' and '.join(sorted(families))}"

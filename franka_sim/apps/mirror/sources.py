@@ -12,7 +12,8 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
+from franka_sim.apps.recording.run import Run, Wanted
 from franka_sim.robot.description.robots import ArmDescription, Description
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.fci.framing import Protocol
@@ -49,10 +50,10 @@ def open_source(
         return _fci(rest, description, own, emit)
     if not Path(source).is_file():
         raise SetupError(f"--mirror: {source} is not ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording's file")
-    flight = Flight(Path(source), warn=False)
-    for loss in flight.losses:
+    run = open_run(Path(source), Wanted(poses=True), warn=False)
+    for loss in run.losses:
         warn(f"{source}: {loss}")
-    return [lambda: _play(flight, emit)]
+    return [lambda: _play(run, emit)]
 
 
 def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[[], None]:
@@ -119,15 +120,16 @@ def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit
             emit(tool.positions(channel.state.parse(data)[channel.value_field]), 0.0)
 
 
-def _play(flight: Flight, emit: Emit) -> None:
-    sizes = flight.about["joints"]
+def _play(run: Run, emit: Emit) -> None:
+    assert run.world
+    sizes = run.world.joints
     places = {
         _CHASSIS.get(name, name): int(end) - 1
         for (name, size), end in zip(sizes.items(), np.cumsum(list(sizes.values())), strict=True)
         if size == 1
     }
-    began = time.monotonic() - flight.first / 1000
-    poses = (pose for piece in flight.pieces() for pose in zip(piece.world_times, piece.worlds, strict=True))
+    began = time.monotonic() - run.first / 1000
+    poses = (pose for piece in run.pieces() for pose in zip(*piece.poses, strict=True))
     with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
         for elapsed, world in itertools.islice(poses, 0, None, 2):
             time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))

@@ -6,8 +6,9 @@ import numpy as np
 
 from franka_sim.apps.postmortem.bounded import UNKNOWN
 from franka_sim.apps.postmortem.diagnosis import Diagnosis
-from franka_sim.apps.postmortem.log import COMMANDED, USUAL_DIGITS
+from franka_sim.apps.postmortem.log import COMMANDED
 from franka_sim.apps.postmortem.trial import Finding, Trial
+from franka_sim.apps.recording.logs.rounding import USUAL_DIGITS
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.firmware.safety.explain import describe, in_a_line, sentence
 from franka_sim.robot.firmware.safety.rules import Rule, Trait, errors_of

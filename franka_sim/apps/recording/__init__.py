@@ -1,1 +1,1 @@
-"""Keeps what the rig did, from outside the real-time process: flight recordings and datasets."""
+"""Recorded runs: `Run` and its readers, and the writers of flight recordings and datasets."""

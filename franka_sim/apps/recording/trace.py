@@ -33,7 +33,7 @@ class ReflexTrace:
 
     @staticmethod
     def at(event: Event, elapsed: int, before: Trace) -> "ReflexTrace":
-        """The states before a snapshot came back did not lead up to its reflex."""
+        """A reflex that a snapshot has brought back gets no states, because those before it did not lead up to it."""
         return ReflexTrace(event, elapsed, before if event["kind"] == "reflex" else before[:0])
 
 
@@ -42,17 +42,16 @@ def tells_of_reflex(event: Event) -> bool:
     return event["kind"] == "reflex" or (event["kind"] == "fault" and bool(event["errors"]))
 
 
-def trace_of(elapsed: ArrayLike, states: NDArray[np.void], extras: NDArray[np.void]) -> Trace:
-    """From whole robot states. `extras` has `lost_in_a_row` and `connected`."""
-    trace = np.zeros(len(states), TRACE)
-    trace["elapsed"], trace["lost_in_a_row"][:, 0], trace["connected"] = (
-        elapsed,
-        extras["lost_in_a_row"],
-        extras["connected"],
-    )
-    trace["has_errors"] = states["errors"].any(axis=1)
-    for name in ("message_id", "O_T_EE", *_FIELDS):
-        trace[name] = states[name]
+def trace_of(elapsed: ArrayLike, *tables: NDArray[np.void]) -> Trace:
+    """The trace of states at those ticks, whose fields may be spread over several tables. One that none has is 0."""
+    trace = np.zeros(len(tables[0]), TRACE)
+    for table in tables:
+        for name in table.dtype.names or ():
+            if name == "errors":
+                trace["has_errors"] = table[name].any(axis=1)
+            elif name in (TRACE.names or ()):
+                trace[name] = table[name].reshape(trace[name].shape)
+    trace["elapsed"] = elapsed
     return trace
 
 

@@ -13,7 +13,8 @@ from franka_sim._util.files.volumes import check_lasting
 from franka_sim.apps.recording.flight.about import Ending
 from franka_sim.apps.recording.flight.excerpt import copy_from_event
 from franka_sim.apps.recording.flight.file import FlightFile
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
+from franka_sim.apps.recording.run import Run
 from franka_sim.client import SimClient
 
 _PATIENCE = 20.0  # s for the recorder to catch up
@@ -29,11 +30,11 @@ def keep(api: SimClient, folder: Path, test: str, first_event: int, not_before: 
     path = folder / f"{name[-_LONGEST_NAME:]}-{zlib.crc32(test.encode()):08x}.mcap"  # cleaning can make two names alike
     output, source = Output(path, "--franka-keep", _is_recording), Path(health["recording"]["path"])
 
-    def copy(ending: Ending) -> Flight | None:
+    def copy(ending: Ending) -> Run | None:
         with output.open() as out:
             copy_from_event(source, out, first_event, not_before, ending)
         with contextlib.suppress(SetupError):
-            return Flight(path, warn=False)
+            return open_run(path, warn=False)
         path.unlink()
         return None
 
@@ -44,20 +45,20 @@ def keep(api: SimClient, folder: Path, test: str, first_event: int, not_before: 
         deadline = time.monotonic() + (0 if health["recording"]["error"] else _PATIENCE)
         while True:
             time.sleep(0.25)
-            if (flight := copy("whole")) and _reaches(flight, last_event, health["time"]):
+            if (run := copy("whole")) and _reaches(run, last_event, health["time"]):
                 break
-            if not flight and health["time"] == api.events(first_event - 1)["events"][0]["time"]:
+            if not run and health["time"] == api.events(first_event - 1)["events"][0]["time"]:
                 return ["recording: none, because no robot time has passed in this test"]
             if time.monotonic() > deadline:
-                flight = copy("cut")
+                run = copy("cut")
                 break
-        if not flight:
+        if not run:
             return [f"recording: none, because {health['recording']['error'] or 'the recorder is too far behind'}"]
-        lines += [f"recording: {path}", *(f"    {loss}" for loss in flight.losses)]
+        lines += [f"recording: {path}", *(f"    {loss}" for loss in run.losses)]
         require("plot", "the plot of a failed test")
-        from franka_sim.apps.recording.flight.plot import draw
+        from franka_sim.apps.recording.plot import draw
 
-        draw(flight, test, picture := Picture(path.with_suffix(".png"), "--franka-keep", "recording"))
+        draw(run, test, picture := Picture(path.with_suffix(".png"), "--franka-keep", "recording"))
         return [*lines, f"plot: {picture.path}"]
     except (OSError, SetupError) as error:
         return [*lines, f"--franka-keep: {str(error).removeprefix('--franka-keep: ')}"]
@@ -69,7 +70,7 @@ def _is_recording(path: Path) -> bool:
     return False
 
 
-def _reaches(flight: Flight, event_id: int, seconds: float) -> bool:
+def _reaches(run: Run, event_id: int, seconds: float) -> bool:
     """Whether it holds that event and, in the robot time that follows it, that instant."""
-    told = [(at, event) for at, event in flight.events if event["kind"] != "dropped" and event["id"] >= event_id]
-    return bool(told) and told[0][1]["time"] + (flight.last - told[0][0] + 0.5) / 1000 >= seconds
+    told = [(at, event) for at, event in run.events if event["kind"] != "dropped" and event["id"] >= event_id]
+    return bool(told) and told[0][1]["time"] + (run.last - told[0][0] + 0.5) / 1000 >= seconds

@@ -10,9 +10,9 @@ from websockets.exceptions import ConnectionClosed
 
 from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.errors import CallError, Refused
+from franka_sim.apps.recording.trace import ReflexTrace
 from franka_sim.apps.viewer import charts
 from franka_sim.apps.viewer.source import Source
-from franka_sim.apps.viewer.trace import ReflexTrace
 from franka_sim.apps.viewer.view import ReflexCard, Request, RobotCard, Row, View
 from franka_sim.robot.fci.enums import RobotMode
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from franka_sim.api import requests
 from franka_sim.api.answers import Health, Margin
 from franka_sim.api.margins import in_words
+from franka_sim.apps.recording.trace import WINDOW, ReflexTrace, Trace, between, tells_of_reflex, trace_of
 from franka_sim.apps.viewer.operator import Operator
 from franka_sim.apps.viewer.source import Moment
-from franka_sim.apps.viewer.trace import WINDOW, ReflexTrace, Trace, between, tells_of_reflex, trace_of
 from franka_sim.apps.viewer.view import Gauge, Row, Status
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.control import route_call

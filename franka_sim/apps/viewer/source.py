@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from franka_sim._util.rigid import Matrix
-from franka_sim.apps.viewer.trace import ReflexTrace, Trace
+from franka_sim.apps.recording.trace import ReflexTrace, Trace
 from franka_sim.apps.viewer.view import Request, Status
 from franka_sim.server.ipc.messages.view import Pull
 

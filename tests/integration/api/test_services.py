@@ -9,7 +9,7 @@ import psutil
 import pytest
 from support.process import Server, wait_until
 
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.client import SimError
 from franka_sim.server.realtime.service_link import MOST_ENDS
 from franka_sim.server.services.site import MOST_CONNECTIONS
@@ -63,7 +63,7 @@ def test_a_frozen_service_is_reported_and_so_is_its_return_and_its_end(tmp_path)
 def test_lockstep_waits_for_the_recorder(tmp_path):
     with Server("--mobile-duo", "--record", tmp_path / "flight.mcap", "--lockstep") as server:
         server.api.step(30_000)
-    flight = Flight(tmp_path / "flight.mcap")
+    flight = open_run(tmp_path / "flight.mcap")
     assert (flight.first, flight.last, flight.dropped) == (1, 30_000, 0)
 
 
@@ -76,7 +76,7 @@ def test_a_killed_recorder_goes_on_in_a_second_file_that_overlaps_the_first(tmp_
         server.expect(r"the recorder is back; recording: \S+flight\.2\.mcap")
         server.api.step(100)
         wait_until(lambda: server.api.health()["recording"]["error"] is None)
-    first, second = (Flight(tmp_path / name) for name in ("flight.mcap", "flight.2.mcap"))
+    first, second = (open_run(tmp_path / name) for name in ("flight.mcap", "flight.2.mcap"))
     assert second.first <= first.last and (second.last, second.dropped) == (5100, 0)
     assert [event["message"] for _, event in second.events] == ["seed 7, keyframe home"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.process import ROOT, SERVER, free_block
 
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 
 ENTRYPOINT = ROOT / "scripts" / "container_entrypoint.sh"
 STRANGER = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
@@ -128,5 +128,5 @@ def test_a_recording_on_a_volume_outlasts_the_container(contained, tmp_path):
         sys.executable, "-c", f"import franka_sim.testing as t; {start}; server.api.step(9); t.stop_server(server)"
     )
     assert done.returncode == 0, done.stderr
-    flight = Flight(tmp_path / "host/a.mcap")
+    flight = open_run(tmp_path / "host/a.mcap")
     assert (flight.last, flight.losses) == (9, [])

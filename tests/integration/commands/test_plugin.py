@@ -9,7 +9,7 @@ import psutil
 import pytest
 from support.process import Process, wait_until
 
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.health_check import check_server
 from franka_sim.testing import FrankaSimStartupError, free_tcp_port, start_server, stop_server
 
@@ -53,7 +53,7 @@ def test_a_close_call_fails_and_each_failed_test_keeps_its_own_recording_on_the_
     assert "no robot time has passed in this test" in output
     close, reflex = kept = sorted((tmp_path / "kept").glob("*.mcap"))
     assert all(f"plot: {path.with_suffix('.png')}" in output and path.with_suffix(".png").exists() for path in kept)
-    close, reflex = Flight(close), Flight(reflex)
+    close, reflex = open_run(close), open_run(reflex)
     assert not close.reflexes and close.last >= 400 and close.timeline.stamp(close.first) == "0.101 s"
     assert [event["kind"] for _, event in close.events] == ["reset", "motion_started", "motion_ended"]
     ((at, _),) = reflex.reflexes

@@ -10,7 +10,7 @@ import serial
 from pyrobotiqgripper import RobotiqGripper
 from support.process import SERVER, Server, free_block, wait_until
 
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.robot.tools.robotiq.linkage import opening_at
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.scenery import Scenery
@@ -39,9 +39,9 @@ def test_each_arm_has_a_port_and_a_recording_has_the_fingers(tmp_path):
         assert any("rPR 100" in event["message"] for event in server.api.events()["events"])
         server.api.step(100)
     assert not os.path.lexists(link)
-    flight = Flight(recording)
-    scenery = Scenery(import_rig(flight.about["rig"]), flight.about["joints"])
-    scenery.show(flight.world(math.inf)["positions"], [])
+    flight = open_run(recording)
+    scenery = Scenery(import_rig(flight.world.rig), flight.world.joints)
+    scenery.show(flight.pose(math.inf)["positions"], [])
     knuckle = scenery.data.joint("right_fr3v2_robotiq_85_left_knuckle_joint").qpos
     assert opening_at(knuckle.item()) == pytest.approx(widths[1], abs=1e-4)
 

@@ -15,7 +15,7 @@ from PIL import Image
 from rosbags.highlevel import AnyReader
 from support.process import SERVER, Server, free_block, wait_until
 
-from franka_sim.apps.recording.flight.reader import Flight
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.testing.evidence import keep
 from franka_sim.cli.main import main
 
@@ -31,7 +31,7 @@ def messages(path):
 
 
 def states(flight):
-    return np.concatenate([piece.traces["arm"] for piece in flight.pieces()])
+    return np.concatenate([*flight.states("arm")])
 
 
 def recorded(server, ticks):
@@ -56,7 +56,7 @@ def test_every_command_state_and_event_is_kept(tmp_path, franka, connect):
         ticks = round(server.api.state()["time"] * 1000) - 100
         server.api.reset()
     found = messages(path)
-    assert not Flight(path).losses
+    assert not open_run(path).losses
     assert [message.tau_j_d.tolist() for message in found["/left/command"]] == sent
     assert [message.message_id for message in found["/left/state"]] == list(range(101, 101 + ticks))
     assert (np.float32([message.q for message in found["/left/state"][:299]]) == np.float32(read[1:300])).all()
@@ -87,10 +87,10 @@ def test_a_kill_leaves_a_file_that_opens(tmp_path, victims):
             (recorder if victim == "recorder" else server.process).kill()
         wait_until(lambda: not recorder.is_running() or recorder.status() == "zombie")
     assert len(messages(path)["/arm/state"]) == 1500
-    (loss,) = Flight(path).losses
+    (loss,) = open_run(path).losses
     assert "cut short at 1.600 s" in loss and ("the server was killed" in loss) == (victims == ["server"])
     path.write_bytes(path.read_bytes()[:-5000])  # as if the power had gone during a write
-    assert len(states(Flight(path))) >= 750
+    assert len(states(open_run(path))) >= 750
 
 
 def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
@@ -103,7 +103,7 @@ def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
         server.expect("the recording has stopped, and keeps its first")
         assert "cannot write" in server.api.health()["recording"]["error"]
         assert server.api.step(100)["time"] == 1.2
-    assert len(messages(path)["/arm/state"]) >= 500 and "cut short" in Flight(path).losses[0]
+    assert len(messages(path)["/arm/state"]) >= 500 and "cut short" in open_run(path).losses[0]
 
 
 def test_the_recorder_keeps_the_servers_share_of_a_crowded_machine(tmp_path):
@@ -122,7 +122,7 @@ def test_a_stalled_recorder_counts_what_it_dropped(tmp_path):
         server.child("observer").send_signal(signal.SIGCONT)
         status = recorded(server, 10_000)
         server.expect(f"dropped {status['dropped']} samples")
-    flight = Flight(path)
+    flight = open_run(path)
     assert flight.dropped == status["dropped"] == 10_000 - len(states(flight)) > 5000
     assert [gap.missing for gap in flight.gaps] == [flight.dropped] and "fell behind" in flight.losses[-1]
 
@@ -149,4 +149,4 @@ def test_a_failed_tests_copy_says_that_the_recorder_had_stopped(tmp_path):
         for _ in range(2):  # the second replaces the first
             copy, loss, plot = keep(server.api, tmp_path / "kept", "test_x", 1, 0)
     assert "cut short at 0.600 s" in loss and plot.startswith("plot: ")
-    assert Flight(Path(copy.removeprefix("recording: "))).losses == [loss.strip()]
+    assert open_run(Path(copy.removeprefix("recording: "))).losses == [loss.strip()]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.postmortem.log import read_log
+from franka_sim.apps.postmortem.log import WANTED, ExceptionLog
+from franka_sim.apps.recording.readers import open_run
 
 STATE = dict.fromkeys(("q", "q_d", "dq", "dq_d", "tau_J", "tau_ext_hat_filtered"), 7)
 COMMAND = {"q_d": 7, "dq_d": 7, "O_T_EE_d": 16, "O_dP_EE_d": 6, "tau_J_d": 7}
@@ -37,19 +38,24 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_same_log(tmp_path, form):
     (tmp_path / "log.csv").write_text(FORMS[form])
-    log = read_log(tmp_path / "log.csv")
-    assert (log.times.tolist(), log.is_panda) == ([700, 701, 702, 703, 704], form.startswith("old"))
-    assert np.array_equal(np.hstack([each.value for each in log.signals.values()]), VALUES)
+    run = open_run(tmp_path / "log.csv", WANTED)
+    log = ExceptionLog.of(run, "arm")
+    assert (log.times.tolist(), run.robots["arm"].model == "panda") == (
+        [700, 701, 702, 703, 704],
+        form.startswith("old"),
+    )
+    signals = [*(f"state.{name}" for name in STATE), *(f"cmd.{name}" for name in COMMAND)]
+    assert np.array_equal(np.hstack([log.signals[name].value for name in signals]), VALUES)
 
 
 def test_an_old_log_with_its_columns_moved_is_refused(tmp_path):
     lines = (",".join(line.split(",")[::-1]) for line in FORMS["old"].splitlines())
     (tmp_path / "log.csv").write_text("\n".join(lines))
     with pytest.raises(SetupError, match="line 1: the columns have been moved"):
-        read_log(tmp_path / "log.csv")
+        open_run(tmp_path / "log.csv", WANTED)
 
 
 def test_a_table_with_no_time_is_refused(tmp_path):
     (tmp_path / "log.csv").write_text(OLD.replace("duration", "run") + rows(","))
     with pytest.raises(SetupError, match="has no header"):
-        read_log(tmp_path / "log.csv")
+        open_run(tmp_path / "log.csv", WANTED)

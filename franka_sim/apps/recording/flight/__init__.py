@@ -1,1 +1,1 @@
-"""Flight recordings in MCAP: writing, reading, plotting and replaying."""
+"""Flight recordings in MCAP: their format, their reader and their writer."""

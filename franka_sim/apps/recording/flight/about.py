@@ -1,15 +1,14 @@
-"""The JSON in a flight recording: its metadata, and its events."""
+"""A flight recording's metadata, which describes its rig and says how it ended."""
 
 import json
 import zlib
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypeAlias
 
-from franka_sim.api.answers import Event
 from franka_sim.apps.recording.flight.format import VERSION
 from franka_sim.server.ipc.messages.startup import FeedLayout
 
 Ending: TypeAlias = Literal["whole", "server_died", "cut"]
-"""The server was stopped as asked; it was killed or has crashed; or the recorder did not get to the end."""
+"""How a recording ended: the server stopped as asked; it was killed or crashed; or the recorder did not finish."""
 
 
 class About(FeedLayout):
@@ -26,16 +25,3 @@ def metadata(about: About, began: int, **more: str) -> dict[str, str]:
 
 def checksum(text: str) -> str:
     return f"{zlib.crc32(text.encode()):08x}"
-
-
-class Dropped(TypedDict):
-    """The recorder's own event, which counts the samples and events that it was too slow for."""
-
-    kind: Literal["dropped"]
-    role: None
-    count: int
-    message: str
-
-
-RecordedEvent: TypeAlias = tuple[int, Event | Dropped]
-"""An event, behind the ticks from the server's start to it."""

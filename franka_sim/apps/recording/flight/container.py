@@ -12,7 +12,8 @@ from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.stream_reader import get_chunk_data_stream
 
-MAGIC = b"\x89MCAP0\r\n"
+from franka_sim.apps.recording.flight.format import MAGIC
+
 _RECORD = struct.Struct("<BQ")  # its opcode and its length
 _CHUNK = struct.Struct("<QQQII")  # first and last stamp, size and checksum unpacked, length of the compression's name
 _MESSAGE = struct.Struct("<BQHIQQ")  # opcode, length, channel, sequence, stamp, publishing time

@@ -1,5 +1,6 @@
 """An open flight recording: its metadata, its topics, and the messages of each sound chunk."""
 
+import contextlib
 import json
 import os
 import weakref
@@ -14,12 +15,14 @@ from franka_sim.apps.recording.flight import container
 from franka_sim.apps.recording.flight import format as form
 from franka_sim.apps.recording.flight.about import About, Ending, checksum
 from franka_sim.apps.recording.flight.container import Chunk, Container
+from franka_sim.apps.recording.flight.migration import migrate_metadata
 
 
 class FlightFile:
-    """Opening it reads only the records' headers and the first chunk. Times are ticks since the server started."""
+    """An open recording, of which only the records' headers and the first chunk have been read.
 
-    about: About
+    Its times are ticks since the server started.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,8 +36,9 @@ class FlightFile:
         if int(version := self.metadata["version"]) > form.VERSION:
             raise SetupError(f"{path} has version {version}, and this release reads {form.VERSION}; upgrade it")
         about = json.loads(self.metadata["about"])
-        self.about, self.began = about, int(about["began"])
-        # A recorder writes the index last, so that tells of a file whose ending is damaged, or was never written.
+        self.about: About = about
+        self.began = int(about["began"])  # the wall time of tick 0, in ns
+        # The record with the ending may be damaged. A recorder writes the index last, so a file with one is whole.
         self.ending = cast(Ending, self.metadata.get("ending", "whole" if self.container.has_index else "cut"))
         own = self._own_definitions()
         self._topics, self.definitions = own or self._usual_definitions()
@@ -59,10 +63,12 @@ class FlightFile:
         )
 
     def _last_sound_metadata(self) -> dict[str, str]:
-        ours = [record.metadata for record in self.container.metadata if record.name == form.METADATA]
-        for metadata in reversed(ours):
-            if _is_sound(metadata):
-                return metadata
+        for record in reversed(self.container.metadata):
+            with contextlib.suppress(KeyError, TypeError, ValueError):  # a damaged record
+                metadata = migrate_metadata(record.metadata)
+                is_sound = metadata["checksum"] == checksum(metadata["about"]) and metadata["version"].isdecimal()
+                if record.name == form.METADATA and is_sound:
+                    return metadata
         if form.METADATA.encode() not in os.pread(self.container.descriptor, 128, 0) or not self.container.is_mcap:
             raise SetupError(f"{self.path} is not a recording from run-franka-sim-server --record")
         fault = "is damaged" if self.container.chunks else "was cut short"
@@ -80,7 +86,7 @@ class FlightFile:
         return {each.id: each.topic for each in channels}, definitions
 
     def _usual_definitions(self) -> tuple[dict[int, str], dict[str, tuple[str, bytes]]]:
-        """As this release would write them, in place of a first chunk that is lost."""
+        """The topics and definitions that this release would write, in place of a first chunk that is lost."""
         definitions = form.topics(self.about["shape"])
         return dict(enumerate(definitions, 1)), definitions
 
@@ -89,12 +95,3 @@ class FlightFile:
         sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
         if any(len(content) != sizes.get(topic, len(content)) for topic, _, content in sound):
             raise SetupError(f"{self.path} is damaged where it defines its messages, so nothing can be read")
-
-
-def _is_sound(metadata: dict[str, str]) -> bool:
-    try:
-        text = metadata["about"]
-        has_keys = json.loads(text).keys() >= {"began", "shape"} and metadata["version"].isdecimal()
-    except (KeyError, ValueError, AttributeError):
-        return False
-    return has_keys and metadata.get("checksum", checksum(text)) == checksum(text)

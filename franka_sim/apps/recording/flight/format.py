@@ -11,8 +11,10 @@ from franka_sim.robot.fci.robot import COMMAND, STATE
 from franka_sim.server.ipc.messages.startup import FeedShape
 
 VERSION = 1
+MAGIC = b"\x89MCAP0\r\n"
 METADATA = "franka-rig-sim"
-WORLD_TOPIC, EVENTS_TOPIC = "/sim/world", "/sim/events"
+WORLD_TOPIC = "/sim/world"
+EVENTS_TOPIC = "/sim/events"
 TICK = 1_000_000  # ns
 CDR = b"\0\1\0\0"
 # The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
@@ -65,6 +67,11 @@ def dtype_of(text: bytes) -> np.dtype[np.void]:
         kind, _, size = kind.rstrip("]").partition("[")
         fields.append((spelling.get(name, name), _ROS_TYPES[kind], (int(size),) if size else ()))
     return np.dtype(fields, align=True)
+
+
+def message_id(state: memoryview) -> int:
+    """The robot time in ms of a state's message, which is its first field."""
+    return int(struct.unpack_from("<Q", state, len(CDR))[0])
 
 
 def string_message(text: str) -> bytes:

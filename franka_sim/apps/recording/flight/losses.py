@@ -1,8 +1,9 @@
 """Says what a recording lacks."""
 
 from franka_sim.apps.recording.flight.file import FlightFile
-from franka_sim.apps.recording.flight.survey import Gap, Survey
-from franka_sim.apps.recording.flight.timeline import Timeline
+from franka_sim.apps.recording.flight.survey import Survey
+from franka_sim.apps.recording.run import Gap
+from franka_sim.apps.recording.timeline import Timeline
 
 _MOST_GAPS = 5  # with a sentence of their own
 _ENDINGS = {
@@ -11,8 +12,8 @@ _ENDINGS = {
 }
 
 
-def in_words(file: FlightFile, survey: Survey, timeline: Timeline, dropped: int) -> list[str]:
-    """Sentences about "it", in robot time."""
+def in_words(file: FlightFile, survey: Survey, timeline: Timeline) -> list[str]:
+    """A sentence for each loss, which calls the recording "it" and gives robot times."""
     said = []
     if earlier := file.metadata.get("continues"):
         said.append(f"it lacks the run's start, which is in {earlier}, whose recorder died")
@@ -22,7 +23,7 @@ def in_words(file: FlightFile, survey: Survey, timeline: Timeline, dropped: int)
     ids = [event["id"] for _, event in survey.events if event["kind"] != "dropped"]
     if ids and (lost := max(ids) - min(ids) + 1 - len(ids)) and any(gap.is_damaged for gap in survey.gaps):
         said.append(f"it lacks at least {lost} of its events, by their numbers")
-    if dropped:
+    if dropped := sum(event["count"] for _, event in survey.events if event["kind"] == "dropped"):
         said.append(f"its recorder fell behind, and dropped {dropped} samples and events")
     if why := _ENDINGS.get(file.ending):
         is_shown = survey.last_state is not None and survey.last_state <= timeline.last

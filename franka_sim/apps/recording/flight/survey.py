@@ -1,48 +1,36 @@
 """One pass over a span of a recording, which finds its sound chunks, its events and its gaps."""
 
 import json
-from dataclasses import dataclass
 
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight.about import RecordedEvent
 from franka_sim.apps.recording.flight.container import Chunk
 from franka_sim.apps.recording.flight.file import FlightFile
+from franka_sim.apps.recording.run import Gap, RecordedEvent
 
-
-@dataclass(frozen=True)
-class Sound:
-    """A chunk whose checksum holds, and the tick of its earliest message."""
-
-    chunk: Chunk
-    first: int
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Missing states or damaged bytes, between the states of two ticks. None stands for the file's start or end."""
-
-    before: int | None
-    after: int | None
-    is_damaged: bool
-
-    @property
-    def missing(self) -> int:
-        """The ticks between, where that is known."""
-        return 0 if self.before is None or self.after is None else self.after - self.before - 1
+POSE_EVERY = 10  # ticks between the poses that are read; nobody watches more than 100 frames a second
 
 
 class Survey:
-    """Every tick has a state, so a gap in the first robot's states is a gap in the recording, whatever made it."""
+    """What a recording holds from tick `first` to tick `last`.
+
+    Every tick has a state, so a gap in the first robot's states is a gap in the recording, whatever made it.
+    """
 
     def __init__(self, file: FlightFile, first: int, last: float) -> None:
-        self.chunks: list[Sound] = []
+        self.chunks: list[Chunk] = []  # those whose checksum holds
+        self.starts: list[int] = []  # the tick of each one's earliest message
         self.events: list[RecordedEvent] = []
         self.gaps: list[Gap] = []
-        self.last_state: int | None = None
-        """Of the whole file, whatever the span."""
-        self._file, self._first, self._last = file, first, last
+        self.span: tuple[int, int] | None = None  # the ticks of the first and the last state
+        self.times: dict[int, int] = {}  # by tick, the `message_id` of the first state and of those around each gap
+        self.has_poses = False
+        self.last_state: int | None = None  # its tick, in the whole file
+        self._last_time = 0
+        self._file = file
+        self._first, self._last = first, last
         self._is_damaged = self._has_skipped = False
-        chunks, holes = file.container.chunks, [start for start, _ in reversed(file.container.damaged)]
+        chunks = file.container.chunks
+        holes = [start for start, _ in reversed(file.container.damaged)]
         # No checksum covers a chunk's own stamps, so it is skipped only if its neighbours' agree.
         sides = [-1 if file.tick(each.last) < first else int(file.tick(each.first) > last) for each in chunks]
         for index, chunk in enumerate(chunks):
@@ -59,20 +47,32 @@ class Survey:
         if (messages := self._file.messages(chunk)) is None:
             self._is_damaged = True
             return
-        states, earliest = f"/{self._file.about['shape']['roles'][0]}/state", None
+        states = f"/{self._file.about['shape']['roles'][0]}/state"
+        ticks = []
         for topic, at, content in messages:
             if topic == states:
-                if self._is_damaged or self._has_skipped or self.last_state not in (None, at - 1):
-                    if not self._has_skipped:
-                        self._note(Gap(self.last_state, at, self._is_damaged))
-                    self._is_damaged = self._has_skipped = False
-                self.last_state = at
+                self._follow(at, form.message_id(content))
             if self._first <= at <= self._last:
-                earliest = at if earliest is None else min(earliest, at)
+                ticks.append(at)
                 if topic == form.EVENTS_TOPIC:
                     self.events.append((at, json.loads(form.string_of(content))))
-        if earliest is not None:
-            self.chunks.append(Sound(chunk, earliest))
+                elif topic == form.WORLD_TOPIC and at % POSE_EVERY == 0:
+                    self.has_poses = True
+        if ticks:
+            self.chunks.append(chunk)
+            self.starts.append(min(ticks))
+
+    def _follow(self, at: int, time: int) -> None:
+        """Takes the next state's tick and `message_id`."""
+        if not self._has_skipped and (self._is_damaged or self.last_state not in (None, at - 1)):
+            self._note(Gap(self.last_state, at, self._is_damaged))
+            self.times |= {} if self.last_state is None else {self.last_state: self._last_time, at: time}
+        if self._first <= at <= self._last:
+            self.span = (self.span[0] if self.span else at, at)
+            self.times.setdefault(self.span[0], time)
+        self._is_damaged = self._has_skipped = False
+        self.last_state = at
+        self._last_time = time
 
     def _note(self, gap: Gap) -> None:
         if (gap.before is None or gap.before < self._last) and (gap.after is None or gap.after > self._first):

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.calibration import logs
 from franka_sim.apps.calibration.inputs import Inputs
-from franka_sim.apps.calibration.logs import read_csv
+from franka_sim.apps.calibration.logs import WANTED, logs_of
+from franka_sim.apps.recording.logs import reader
+from franka_sim.apps.recording.readers import open_run
 
 TICKS = np.arange(600)
 Q = np.round(np.outer(np.sin(TICKS / 100), np.arange(1, 8) / 10), 6)
@@ -23,7 +24,7 @@ def table(q="q_{n}", torque="tau_J_d_{n}", time="time", times=TICKS / 1000):
 
 def read(folder, content, name="log.csv"):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_csv(folder / name)
+    return logs_of(open_run(folder / name, WANTED), "arm")
 
 
 def old_log():
@@ -90,6 +91,6 @@ def test_a_bad_log_names_the_cause(tmp_path, text, message):
 
 
 def test_a_log_is_refused_at_the_row_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "MOST_TICKS", 100)
+    monkeypatch.setattr(reader, "MOST_ROWS", 100)
     with pytest.raises(SetupError, match=r"line 102: .*100 rows at most"):
         read(tmp_path, table())

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.recording.flight.envelope import BINS
-from franka_sim.apps.recording.flight.plot import outlines
-from franka_sim.apps.recording.flight.reader import Flight
-from franka_sim.apps.recording.flight.timeline import Timeline
+from franka_sim.apps.recording.envelope import BINS
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
+from franka_sim.apps.recording.plot import outlines
+from franka_sim.apps.recording.readers import open_run
+from franka_sim.apps.recording.run import Wanted
+from franka_sim.apps.recording.timeline import Timeline
 from franka_sim.apps.viewer.replay import ReplaySource
 from franka_sim.apps.viewer.view import Request
 from franka_sim.robot.fci.enums import RobotMode
@@ -23,7 +24,7 @@ SPIKE, DIP, REFLEX, GAP = 1234, 2345, 3050, range(3400, 3800)
 def write(path, ticks):
     """Joint 1 and the one position count the ticks. A torque has two outliers, and some samples were dropped."""
     writer = FlightWriter(path)
-    writer.begin({"shape": SHAPE, "task": None, "limits": {"arm": {}}}, 10**18)
+    writer.begin({"shape": SHAPE, "rig": {}, "joints": {}, "task": None, "limits": {"arm": {}}}, 10**18)
     for first in (first for first in range(0, ticks, 200) if first not in GAP):
         samples, at = np.zeros(200, slot_dtype(**SHAPE)), np.arange(first, first + 200)
         samples["elapsed"], samples["ticked"], samples["positions"][:, 0] = at, 1, at
@@ -43,7 +44,7 @@ def path(tmp_path_factory):
 
 
 def test_a_plot_keeps_what_lasts_one_tick(path):
-    trace = outlines(Flight(path))["arm"]
+    trace = outlines(open_run(path))["arm"]
     assert len(trace) <= 2 * BINS and trace["elapsed"][[0, -1]].tolist() == [0, 8999]
     torque = trace["tau_J"][:, 3]
     assert (torque.max(), torque.min(), np.count_nonzero(torque)) == (80, -70, 2)
@@ -52,14 +53,14 @@ def test_a_plot_keeps_what_lasts_one_tick(path):
 
 
 def test_a_short_span_is_plotted_tick_by_tick(path):
-    flight = Flight(path, 1100, 2050)
+    flight = open_run(path, Wanted(1100, 2050))
     assert outlines(flight)["arm"]["q"][::2, 0].tolist() == list(range(1100, 2051)) and not flight.reflexes
     with pytest.raises(SetupError, match="holds no ticks in that span"):
-        Flight(path, GAP.start, GAP.stop - 1)
+        open_run(path, Wanted(GAP.start, GAP.stop - 1))
 
 
 def test_a_replay_seeks_anywhere_and_across_dropped_samples(path):
-    source = ReplaySource(Flight(path))
+    source = ReplaySource(open_run(path))
     source.act(Request("pause"))
     kept = [tick for tick in range(9000) if tick not in GAP]
     for at in (8999, 0, 3799, 3805, 200, 3049, 3050):
@@ -84,7 +85,7 @@ def test_robot_time_starts_again_after_each_jump():
 def test_a_file_that_changes_under_its_reader_is_refused(path, tmp_path):
     data, changing = bytearray(path.read_bytes()), tmp_path / "changing.mcap"
     changing.write_bytes(data)
-    flight = Flight(changing)
+    flight = open_run(changing)
     data[len(data) // 2 : len(data) // 2 + 20_000] = bytes(range(200)) * 100
     changing.write_bytes(data)
     with pytest.raises(SetupError, match="has changed since it was opened"):
@@ -96,7 +97,7 @@ def test_memory_does_not_grow_with_the_length(path, tmp_path):
     def peak(path):
         tracemalloc.start()
         try:
-            outlines(Flight(path))
+            outlines(open_run(path))
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

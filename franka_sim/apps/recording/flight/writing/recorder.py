@@ -12,10 +12,11 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api.answers import Recording
-from franka_sim.apps.recording.flight.about import About, Dropped, RecordedEvent
+from franka_sim.apps.recording.flight.about import About
 from franka_sim.apps.recording.flight.format import TICK
 from franka_sim.apps.recording.flight.writing.backlog import Backlog
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
+from franka_sim.apps.recording.run import Dropped, RecordedEvent
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.startup import RecorderSetup, TimedEvent
 from franka_sim.server.ipc.messages.view import ReportRecording, Warn

@@ -5,9 +5,10 @@ import os
 import struct
 from pathlib import Path
 
-_MAGIC = b"\x89MCAP0\r\n"
+from franka_sim.apps.recording.flight.format import MAGIC
+
 # DataEnd, and a Footer without a summary. The next flush writes over them.
-_SEAL = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + _MAGIC
+_SEAL = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + MAGIC
 
 
 class SealedFile:

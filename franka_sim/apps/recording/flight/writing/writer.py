@@ -9,8 +9,9 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight.about import About, Ending, RecordedEvent, metadata
+from franka_sim.apps.recording.flight.about import About, Ending, metadata
 from franka_sim.apps.recording.flight.writing.sealed_file import SealedFile
+from franka_sim.apps.recording.run import RecordedEvent
 from franka_sim.robot.fci.robot import STATE
 
 

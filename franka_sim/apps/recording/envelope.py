@@ -13,7 +13,8 @@ class Envelope:
     """The least and the greatest value of each field, in each of up to BINS equal spans of ticks. NaN is left out."""
 
     def __init__(self, first: int, last: int) -> None:
-        self._first, self._width = first, (last - first) // BINS + 1
+        self._first = first
+        self._width = (last - first) // BINS + 1
         self._low, self._high = np.full((2, BINS, _COLUMNS), np.nan)
 
     def add(self, trace: Trace) -> None:

@@ -1,0 +1,43 @@
+"""Finds how far the numbers of a CSV log are rounded, from the way in which they are written."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from franka_sim._util.compiled.structs import Array
+
+USUAL_DIGITS = 6
+"""The significant digits that C++ streams write, and so `logToCSV`."""
+
+
+def rounding(signals: Sequence[NDArray[np.object_]]) -> tuple[int, list[Array]]:
+    """The most significant digits of any cell, and for each signal's table of cells, the most by which each is off."""
+    written = [_Written(cells) for cells in signals]
+    digits = max(each.digits for each in written)
+    finest = min(each.finest for each in written)
+    return digits, [each.error(min(digits, USUAL_DIGITS), finest) for each in written]
+
+
+class _Written:
+    """How one signal's cells are written. C++ drops trailing zeros, so a short cell may still have six exact digits."""
+
+    def __init__(self, cells: NDArray[np.object_]) -> None:
+        texts = [str(cell).replace("\u2212", "-").replace(",", ".") for cell in cells.flat]
+        numbers = [Decimal(text).as_tuple() for text in texts]
+        places = [10.0 ** min(int(number.exponent), 0) for number in numbers]
+        self._sizes = np.reshape([abs(float(text)) for text in texts], cells.shape)
+        self._last = np.reshape(places, cells.shape)
+        self.digits = max(len(number.digits) for number in numbers)
+        self.finest = min((at for at, text in zip(places, texts, strict=True) if "e" not in text.lower()), default=1.0)
+        # A spreadsheet's fixed format pads with zeros, and its general one writes 5.80E-05. Neither has hidden digits.
+        padded = any(re.search(r"\.\d*[1-9]0+$|\.00+$", text) for text in texts)
+        self._as_shown = np.reshape([padded or "E" in text for text in texts], cells.shape)
+
+    def error(self, least_digits: int, finest: float) -> Array:
+        """Half of each cell's last place. `finest` is the file's least one, beyond which a spreadsheet may have cut."""
+        powers = np.floor(np.log10(np.maximum(self._sizes, 1e-300)))
+        place = np.maximum(10.0 ** (powers + 1 - min(max(self.digits, least_digits), 15)), finest)
+        return np.asarray(np.where(self._as_shown & (self._last < 1), np.maximum(place, self._last), place) / 2)

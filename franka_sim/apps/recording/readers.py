@@ -1,0 +1,36 @@
+"""Opens a recorded run with the reader of its file's format."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.recording.flight.format import MAGIC
+from franka_sim.apps.recording.flight.reader import read_flight
+from franka_sim.apps.recording.logs.reader import read_log
+from franka_sim.apps.recording.run import Run, Wanted
+
+log = logging.getLogger(__name__)
+
+
+def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True) -> Run:  # noqa: B008
+    """Logs each of the run's `losses` as a warning, unless the caller shows them itself."""
+    if is_recording(path) or (wanted.poses and not path.is_file()):
+        run = read_flight(path, wanted)
+    elif wanted.poses:
+        lack = "a CSV log lacks the scene and its poses"
+        raise SetupError(f"{path} is not a recording from run-franka-sim-server --record, and {lack}")
+    else:
+        run = read_log(path, wanted)
+    for loss in run.losses if warn else ():
+        log.warning("warning: %s: %s", path, loss)
+    return run
+
+
+def is_recording(path: Path) -> bool:
+    """Whether its name or its first bytes say that it is MCAP. A pipe is not looked into, which would consume it."""
+    with contextlib.suppress(OSError):
+        if path.is_file() and path.suffix.lower() != ".mcap":
+            with path.open("rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return path.suffix.lower() == ".mcap"
