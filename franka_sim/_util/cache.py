@@ -7,14 +7,15 @@ life of the process.
 
 import atexit
 import contextlib
-import fcntl
 import hashlib
 import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from platformdirs.unix import Unix
 
 from franka_sim._util.errors import SetupError
 
@@ -31,12 +32,29 @@ _logged: set[str] = set()
 
 
 def cache_dir() -> Path | None:
-    """None if there is no home folder and XDG_CACHE_HOME names no other."""
-    given = os.environ.get("XDG_CACHE_HOME")
-    base = os.path.expanduser(given or "~/.cache")
-    if base.startswith("~") or not (given or os.path.isdir(os.path.dirname(base))):
+    """The cache's folder, on macOS as on Linux. None if there is no home folder and XDG_CACHE_HOME names no other."""
+    try:
+        if given := os.environ.get("XDG_CACHE_HOME"):  # platformdirs would ignore a relative path, or one with ~
+            return Path(given, "franka-rig-sim").expanduser().absolute()
+        return Unix("franka-rig-sim").user_cache_path if Path.home().is_dir() else None
+    except RuntimeError:
         return None
-    return Path(base, "franka-rig-sim").absolute()
+
+
+@contextlib.contextmanager
+def locked(root: Path, name: str, *, wait: bool) -> Iterator[bool]:
+    """Holds a lock among the processes that share the cache. Yields False if another has it, and we do not `wait`."""
+    import filelock  # it imports asyncio, which a start with a full cache has no use for
+
+    with contextlib.ExitStack() as cleanup:
+        is_ours = True
+        try:
+            cleanup.enter_context(filelock.FileLock(root / "locks" / name, blocking=wait))
+        except filelock.Timeout:
+            is_ours = False
+        except (OSError, NotImplementedError):  # where nothing can be locked, each process goes its own way
+            pass
+        yield is_ours
 
 
 def digest(*parts: bytes) -> str:
@@ -110,11 +128,7 @@ def _write(folder: Path, files: Files) -> None:
 def _publish(entry: Path, files: Files, private: bool) -> Files:
     """Stores the entry and returns it. The first process wins, so servers that start together share one certificate."""
     entry.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as cleanup:
-        lock = os.open(entry.parent, os.O_RDONLY)
-        cleanup.callback(os.close, lock)
-        with contextlib.suppress(OSError):  # NFS locks no folder
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(entry.parent, "publishing", wait=True), contextlib.ExitStack() as cleanup:
         if theirs := _read(entry):
             return theirs
         scratch = Path(tempfile.mkdtemp(prefix="draft-", dir=entry.parent))

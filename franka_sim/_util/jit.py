@@ -1,69 +1,99 @@
-"""Kernels: the functions of the 1 kHz tick that Numba compiles, and the records (C structs) that hold their state.
+"""Kernels: the functions of the 1 kHz tick, which Numba compiles to machine code.
 
-Kernels use scalar loops, tuples and preallocated records only. Array expressions and slice assignments would
+Kernels use scalar loops, tuples and preallocated structs only. Array expressions and slice assignments would
 multiply the compile time of the first start. Each function is compiled for its annotations and nothing else, so
-nothing can compile during a motion.
+nothing can compile during a motion. A kernel may raise an exception whose message is a constant.
 """
 
 import functools
 import inspect
 import logging
+import os
+import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar, cast, get_args, get_origin
 
 import numba
-from numba.core.compiler import CompileResult
+from numba.core import callconv, compiler, dispatcher, registry
 from numba.core.dispatcher import Dispatcher
 
-from franka_sim._util.compiled.structs import Array, Ints, Table
+from franka_sim._util.assumptions import assume
+from franka_sim._util.compiled.structs import Array, Ints, Table, with_struct_rows
 from franka_sim._util.kernel_cache import load_kernels
 
 log = logging.getLogger(__name__)
 
+PLAIN_PYTHON = bool(numba.config.DISABLE_JIT)
+"""Whether kernels run as Python, for a debugger. NUMBA_DISABLE_JIT=1 asks for that."""
+CHECKED = os.environ.get("FRANKA_SIM_CHECKED", "").strip().lower() not in ("", "0", "false", "no", "off")
+"""Whether an index outside an array raises IndexError. Otherwise it reads or overwrites other memory."""
+
 _F = TypeVar("_F", bound=Callable[..., object])
 _R = TypeVar("_R")
+_OPTIONS = {"boundscheck": CHECKED, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_SCALARS: dict[object, numba.types.Type] = {float: numba.float64, int: numba.int64, bool: numba.boolean}
+_PROGRESS_PERIOD = 2.0  # s between log lines while compiling
 _kernels: list[Dispatcher] = []
 _helpers: list[Dispatcher] = []
-_TELL_EVERY = 2.0  # s
+_compiling = threading.Lock()
 
 
-def kernel(function: _F) -> _F:
-    """A function that Python or a program calls. It is compiled once and kept on disk, and must not raise."""
-    _kernels.append(numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, _nrt=False))
+def kernel(function: _F, *, releases_gil: bool = False) -> _F:
+    """Marks a function that Python or a program calls. It is compiled once and kept on disk."""
+    if PLAIN_PYTHON:
+        return cast(_F, functools.wraps(function)(lambda *arguments: function(*map(with_struct_rows, arguments))))
+    _kernels.append(numba.njit(function, nogil=releases_gil, **_OPTIONS))
     return cast(_F, _kernels[-1])
 
 
 def helper(function: _F) -> _F:
-    """A function that only kernels call. It has no entry point for Python, which saves compile time."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    _helpers.append(numba.njit(function, error_model="numpy", **options))
+    """Marks a function that only kernels call. It has no entry point for Python, which saves compile time."""
+    _helpers.append(numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
     return cast(_F, _helpers[-1])
 
 
 def bind(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
-    """A compiled kernel with its first arguments, for the tick. Any further ones must be numbers.
+    """A kernel with its first arguments, for Python to call in the tick. Any further arguments must be numbers."""
+    run = entry_point(function, *arguments)
 
-    Their types are checked once, here. Numba's own check at every call takes longer than most kernels do.
-    """
-    result = _checked(function, arguments)
-    rest = result.signature.args[len(arguments) :]
-    assert all(isinstance(kind, numba.types.Number | numba.types.Boolean) for kind in rest)
+    def bound(*numbers: float) -> _R:
+        try:
+            return run(*numbers)
+        except Exception as error:
+            name_kernel(error, function)
+            raise
+
+    return bound
+
+
+def name_kernel(error: Exception, function: Callable[..., object]) -> None:
+    """Adds the kernel's name to the error's message, since compiled code leaves few frames in a traceback."""
+    error.args = (f"{error} (in the kernel {function.__module__}.{function.__name__})".lstrip(),)
+
+
+def entry_point(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
+    """A kernel with its first arguments, whose types are checked once. Numba's check takes longer than most kernels."""
+    if PLAIN_PYTHON:
+        return functools.partial(function, *arguments)
+    result = _compiled_for(function, arguments)
+    assert all(kind in _SCALARS.values() for kind in result.signature.args[len(arguments) :])
     return functools.partial(result.entry_point, *arguments)
 
 
 def machine_code(function: Callable[..., object], arguments: Sequence[object]) -> int:
-    """The address of a kernel's machine code, if these are all its arguments."""
-    result = _checked(function, arguments)
-    assert len(arguments) == len(result.signature.args)
+    """The address of a kernel's machine code. These must be all its arguments, and its result a number or None."""
+    result = _compiled_for(function, arguments)
+    assert len(arguments) == len(result.signature.args), f"{function.__name__} takes {result.signature.args}"
+    assert not isinstance(result.signature.return_type, numba.types.BaseTuple), f"{function.__name__} returns a tuple"
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-def _checked(function: Callable[..., object], arguments: Sequence[object]) -> CompileResult:
-    dispatcher = cast(Dispatcher, function)
-    if not dispatcher.overloads:
+def _compiled_for(function: Callable[..., object], arguments: Sequence[object]) -> compiler.CompileResult:
+    overloads = cast(Dispatcher, function).overloads
+    if not overloads:
         compile_kernels()
-    (result,) = dispatcher.overloads.values()
+    (result,) = overloads.values()
     given = tuple(getattr(argument, "_numba_type_", None) or numba.typeof(argument) for argument in arguments)
     assert given == result.signature.args[: len(arguments)], f"{function.__name__} takes {result.signature.args}"
     return result
@@ -82,8 +112,7 @@ def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Typ
         return arguments[0]._numba_type_[::1]
     if get_origin(annotation) is tuple:
         return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
-    scalars: dict[object, numba.types.Type] = {float: numba.float64, int: numba.int64, bool: numba.boolean}
-    return scalars[annotation]
+    return _SCALARS[annotation]
 
 
 def _compile(functions: list[Dispatcher], array: numba.types.Array) -> None:
@@ -96,19 +125,41 @@ def _compile(functions: list[Dispatcher], array: numba.types.Array) -> None:
 
 def compile_kernels() -> None:
     """Compiles every kernel imported so far, or loads it from the cache."""
-    if pending := [function for function in _kernels if not function.signatures]:
-        told_at = -_TELL_EVERY
+    with _compiling:
+        if not (pending := [function for function in _kernels if not function.signatures]):
+            return
+        check_numba()
+        logged_at = -_PROGRESS_PERIOD
 
-        def tell() -> None:
-            nonlocal told_at
-            if time.monotonic() > told_at + _TELL_EVERY:
-                told_at, done = time.monotonic(), sum(bool(each.signatures) for each in pending)
+        def log_progress() -> None:
+            nonlocal logged_at
+            if time.monotonic() > logged_at + _PROGRESS_PERIOD:
+                logged_at = time.monotonic()
+                done = sum(bool(each.signatures) for each in pending)
                 log.info("compiling the 1 kHz kernels, which are not in the cache: %d of %d", done, len(pending))
 
         def build(kernels: list[Dispatcher], imported: Collection[str]) -> None:
-            tell()
+            log_progress()
             _compile([each for each in _helpers if each.__module__ in imported], numba.float64[:])
             _compile(kernels, numba.float64[::1])
 
-        for kernels in load_kernels(pending, build, tell):
+        for kernels in load_kernels(pending, (CHECKED, numba.config.BOUNDSCHECK), build, log_progress):
             _compile(kernels, numba.float64[::1])
+
+
+def check_numba() -> None:
+    """Raises SetupError unless Numba's internals are as programs and the cache use them."""
+    with assume("numba", "passes a kernel's result, its exception and its arguments in this order") as expect:
+        context, array = registry.cpu_target.target_context, numba.float64[::1]
+        function = context.call_conv.get_function_type(numba.int64, [numba.int64, numba.boolean, array])
+        sizes = [getattr(each, "width", "address") for each in (function.return_type, *function.args)]
+        expect(sizes == [32, "address", "address", 64, 8, "address", "address", 64, 64, "address", 64, 64])
+    with assume("numba", "lays an array out as its owners, size, item size, data, shape and strides") as expect:
+        fields = context.data_model_manager[array]._fields
+        expect(fields == ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"))
+    with assume("numba", "returns the status 0 or -2 for success, and -1 for a Python exception") as expect:
+        codes = (callconv.RETCODE_OK, callconv.RETCODE_NONE, callconv.RETCODE_EXC)
+        expect([code.constant for code in codes] == [0, -2, -1])
+    with assume("numba", "stores compiled code, and loads it from a dispatcher's cache") as expect:
+        expect(callable(compiler.CompileResult._reduce) and callable(compiler.CompileResult._rebuild))
+        expect(callable(dispatcher.NullCache.load_overload) and hasattr(_kernels[0], "_cache"))

@@ -6,6 +6,7 @@ even to read. It has no public way to store code elsewhere, so this module uses 
 
 import functools
 import importlib.util
+import inspect
 import os
 import pickle
 import re
@@ -31,24 +32,28 @@ Builder = Callable[[list[Dispatcher], Collection[str]], None]
 
 
 def load_kernels(
-    kernels: Sequence[Dispatcher], build: Builder, waiting: Callable[[], None]
+    kernels: Sequence[Dispatcher], options: object, build: Builder, waiting: Callable[[], None]
 ) -> Iterator[list[Dispatcher]]:
     """Yields the kernels of one module after another, each ready for a `compile` that takes its code from the cache.
 
     A module has an entry of its own, so that the server, `Rig` and `calibrate` share those that they have in common.
-    `waiting` is called while another process compiles one that is needed.
+    `options` are the compiler's settings, which are part of an entry's name. `waiting` is called while another process
+    compiles a module that is needed.
     """
     # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
     processor = kernels[0].targetctx.codegen().magic_tuple()
-    setting = repr((processor, sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode()
+    setting = repr((processor, options, sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode()
     read = functools.cache(_read)
-    sources = {module: _sources(module, read) for module in dict.fromkeys(kernel.__module__ for kernel in kernels)}
+    modules: dict[str, dict[str, Dispatcher]] = {}
+    for kernel in kernels:
+        modules.setdefault(kernel.__module__, {})[f"{kernel.__qualname__}.nbc"] = kernel
+    sources = {module: _sources(module, read) for module in modules}
     entries = {
-        module: f"kernels-{digest(setting, module.encode(), *(hashes[name] for name in sorted(hashes)))}"
-        for module, hashes in sources.items()
+        module: f"kernels-{digest(setting, repr((module, [*named], sorted(sources[module].items()))).encode())}"
+        for module, named in modules.items()
     }
     for module in in_turn(entries, {module: hashes.keys() for module, hashes in sources.items()}, waiting):
-        named = {f"{kernel.__name__}.nbc": kernel for kernel in kernels if kernel.__module__ == module}
+        named = modules[module]
         files = cached_files(entries[module], functools.partial(_files, named, sources[module], build))
         for name, code in files.items():
             named[name]._cache = _Stored(code)
@@ -67,7 +72,7 @@ def _machine_code(kernel: Dispatcher) -> bytes:
 
 
 class _Stored(caching.NullCache):  # type: ignore[misc]
-    """A dispatcher's cache that holds its one signature."""
+    """The cache of one kernel, which holds the code of its one signature."""
 
     def __init__(self, code: bytes) -> None:
         self._code = code
@@ -78,23 +83,27 @@ class _Stored(caching.NullCache):  # type: ignore[misc]
 
 
 def _sources(module: str, read: Callable[[str], tuple[bytes, list[str]]]) -> dict[str, bytes]:
-    """The source's hash of the module, and of all that it imports from its own package, directly or not."""
-    pending, found = [module], dict[str, bytes]()
+    """The hash of a module's source, and of all that it imports from its own package and ours, directly or not."""
+    packages = {name.partition(".")[0] for name in (module, __name__)}
+    pending = [module]
+    found: dict[str, bytes] = {}
     while pending:
-        if (name := pending.pop()) not in found and name.split(".")[0] == module.split(".")[0]:
+        if (name := pending.pop()) not in found and name.partition(".")[0] in packages:
             found[name], imported = read(name)
             pending += imported
+    assert found[module], f"the kernels of {module} must be in a .py file"
     return {name: source for name, source in found.items() if source}
 
 
 def _read(name: str) -> tuple[bytes, list[str]]:
     """A module's hash and its imports. In `from a import b`, b may be a module or any other name, which has neither."""
-    parts = name.split(".")
-    stem = os.path.join(sys.modules[parts[0]].__path__[0], *parts[1:])
-    path, package = (f"{stem}/__init__.py", name) if os.path.isdir(stem) else (f"{stem}.py", ".".join(parts[:-1]))
+    top, *parts = name.split(".")
+    stem = os.path.join(os.path.splitext(inspect.getfile(sys.modules[top]))[0].removesuffix("/__init__"), *parts)
+    path, package = (f"{stem}/__init__.py", name) if os.path.isdir(stem) else (f"{stem}.py", name.rpartition(".")[0])
     if not os.path.isfile(path):
         return b"", []
-    source, found = Path(path).read_bytes(), list[str]()
+    source = Path(path).read_bytes()
+    found: list[str] = []
     for origin, imported in _IMPORT.findall(source.decode()):
         names = re.findall(r"\w[\w.]*", imported)
         if origin:

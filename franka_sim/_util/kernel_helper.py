@@ -1,20 +1,15 @@
-"""The process that compiles a share of these modules' kernels into the cache. It ends when its input closes."""
+"""The process that helps to compile the kernels of the modules that its arguments name. It ends with its parent."""
 
 import importlib
 import os
 import sys
-import threading
 
+from franka_sim._util.child import parent, when_closed
 from franka_sim._util.jit import compile_kernels
 
-
-def _end_with_stdin() -> None:
-    os.read(0, 1)
-    os._exit(0)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_stdin, daemon=True).start()
-    for module in sys.argv[1:]:
-        importlib.import_module(module)
-    compile_kernels()
+    with parent() as channel:
+        when_closed(channel, lambda: os._exit(0))
+        for module in sys.argv[2:]:
+            importlib.import_module(module)
+        compile_kernels()

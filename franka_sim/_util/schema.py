@@ -24,9 +24,10 @@ class Invalid(ValueError):
     """A bad value. The message names its key, and says what would be right."""
 
     def __init__(self, key: str, problem: str = "") -> None:
-        """Gymnasium's vector environments raise an error anew from one argument."""
+        """`problem` is optional because Gymnasium's vector environments raise an error anew from one argument."""
         super().__init__(f"{key}: {problem}" if problem else key)
-        self.key, self.problem = key, problem
+        self.key = key
+        self.problem = problem
 
     def __reduce__(self) -> tuple[type["Invalid"], tuple[str, str]]:
         return type(self), (self.key, self.problem)
@@ -102,7 +103,7 @@ def parse(kind: type[_T], data: object) -> _T:
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing, and the misspelling is the better hint.
         error = min(failure.errors(), key=lambda each: each["type"] != "unexpected_keyword_argument")
-    path, value = error["loc"], error["input"]
+    path = error["loc"]
     if error["type"] == "unexpected_keyword_argument":
         problem = f"there is no such key; {_choices(str(path[-1]), _keys(kind, path[:-1]))}"
     elif error["type"] == "missing":
@@ -110,8 +111,8 @@ def parse(kind: type[_T], data: object) -> _T:
     elif error["type"] == "value_error":
         problem = error["msg"].removeprefix("Value error, ")
     else:
-        problem = f"{error['msg'].replace('Input should', 'it must').replace('Tuple should', 'it must')}"
-        problem += f"; got {json.dumps(value)[:80]}"
+        problem = error["msg"].replace("Input should", "it must").replace("Tuple should", "it must")
+        problem += f"; got {json.dumps(error['input'])[:80]}"
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path if part != "[key]")
     raise Invalid(key.lstrip(".") or "the body", problem)
 

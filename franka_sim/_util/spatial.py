@@ -25,7 +25,7 @@ def store(values: Array, at: int, v: Vector) -> None:
 
 @helper
 def add(a: Vector, b: Vector, factor: float) -> Vector:
-    """a + factor * b"""
+    """The vector a + factor * b."""
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
@@ -78,7 +78,7 @@ def compose(a: Pose, b: Pose) -> Pose:
 
 @helper
 def turn_between(a: Pose, b: Pose) -> Vector:
-    """The rotation vector that takes a's axes to b's."""
+    """The rotation vector (rad) that takes the axes of pose a to those of pose b."""
     axis = add(add(cross(a[0], b[0]), cross(a[1], b[1]), 1.0), cross(a[2], b[2]), 1.0)
     sine = norm(axis) / 2.0
     angle = math.atan2(sine, (dot(a[0], b[0]) + dot(a[1], b[1]) + dot(a[2], b[2]) - 1.0) / 2.0)
@@ -89,7 +89,7 @@ def turn_between(a: Pose, b: Pose) -> Vector:
 
 @helper
 def turned(v: Vector, turn: Vector) -> Vector:
-    """v rotated by a rotation vector."""
+    """The vector v, rotated by a rotation vector (rad)."""
     angle = norm(turn) + 1e-30
     half = math.sin(angle / 2.0) / angle
     side = cross(turn, v)

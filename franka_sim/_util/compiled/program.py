@@ -2,89 +2,132 @@
 
 A step is a kernel with its arguments (`call`), a Python function, a condition around other steps (`when`), or a list of
 steps. Kernels are called by address, so a program needs no compiling, and is rebuilt whenever its steps change.
+Between its Python steps a program does not hold the GIL, so no kernel may use Python's C API.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from franka_sim._util.compiled.pointers import MOST_WORDS, byte_at, invoke, word_at
-from franka_sim._util.compiled.structs import Field, Struct
-from franka_sim._util.jit import bind, kernel, machine_code
+from franka_sim._util.compiled.pointers import ARGUMENT_COUNTS, byte_at, invoke, word_at
+from franka_sim._util.compiled.structs import Array, Field, Struct, Table, struct
+from franka_sim._util.jit import PLAIN_PYTHON, bind, entry_point, kernel, machine_code, name_kernel
 
 Handler: TypeAlias = Callable[[], object]
 Step: TypeAlias = "Code | Handler | Sequence[Step]"
 
-# An instruction's first two words are its kind and its length.
-_CALL = 0  # a kernel's address, then its arguments
-_ASK = 1  # the same, and it goes to Python if the result is not 0
-_PYTHON = 2
-_WHEN = 3  # a field's address and size, a value, whether they must be equal, and how many words to skip if not
-_AGAIN, _END = 4, 5
-_IN_REGISTERS = 6  # on Apple's processors a bool takes less than a word on the stack
+_CALL = 0  # calls a kernel
+_ASK = 1  # calls a kernel, and goes to Python if its result is not 0
+_PYTHON = 2  # goes to Python
+_WHEN = 3  # skips the following instructions unless a field has, or does not have, a value
+_AGAIN = 4  # goes back to the first instruction
+_END = 5
+_IN_REGISTERS = 6  # arguments; on Apple's processors a bool after these takes less than a word on the stack
+_REPEATS_BETWEEN_SIGNALS = 1000  # Python handles a signal, such as Ctrl-C, only when compiled code returns
+
+
+@struct
+class _Instruction(Struct):
+    kind: int
+    address: int  # of the kernel's machine code, or of the condition's field
+    size: int  # words of the kernel's arguments, or bytes of the condition's field
+    arguments: int  # their address
+    value: int
+    is_equal: bool  # whether the field must have that value, or any other
+    skipped: int  # instructions, if the condition does not hold
+
+
+@struct
+class _Cursor(Struct):
+    at: int  # the index of the instruction that runs, or ran last
+
+
+class _Line(NamedTuple):
+    """An instruction, with the Python function that it may go to and the kernel that it calls."""
+
+    instruction: _Instruction
+    handler: Handler | None = None
+    kernel: Callable[..., object] | None = None
 
 
 @dataclass
 class Code:
-    """Instructions, the Python function of each that has one, by its place, and the owners of their addresses."""
+    """Steps as a flat list of instructions, and the objects that own the addresses in them."""
 
-    words: list[int] = field(default_factory=list)
-    handlers: dict[int, Handler] = field(default_factory=dict)
+    lines: list[_Line] = field(default_factory=list)
     owners: list[object] = field(default_factory=list)
 
-    def add(self, step: Step) -> None:
-        if isinstance(step, Code):
-            self.handlers |= {len(self.words) + at: handler for at, handler in step.handlers.items()}
-            self.words += step.words
-            self.owners += step.owners
-        elif callable(step):
-            self.add(Code([_PYTHON, 2], {0: step}))
-        else:
-            for each in step:
-                self.add(each)
 
-
-LEAVE = Code([_END, 2])
-"""A step that ends the run."""
+LEAVE = Code([_Line(_Instruction(kind=_END))])
+"""A step that ends the program's run."""
 
 
 def sequence(*steps: Step) -> Code:
+    """Joins steps into one."""
     code = Code()
-    code.add(steps)
+    for step in steps:
+        if callable(step):
+            code.lines.append(_Line(_Instruction(kind=_PYTHON), step))
+        else:
+            part = step if isinstance(step, Code) else sequence(*step)
+            code.lines += part.lines
+            code.owners += part.owners
     return code
 
 
 def call(function: Callable[..., object], *arguments: object, then: Handler | None = None) -> Code:
-    """Runs a kernel, and `then` if its result is true. Arguments are records, arrays, ints and bools."""
-    words = [machine_code(function, arguments)]
+    """A step that runs a kernel, and `then` if its result is true. Arguments are structs, arrays, ints and bools."""
+    if PLAIN_PYTHON:
+        run = bind(function, *arguments)
+        return sequence(lambda: run() and then and then())
+    address, words = machine_code(function, arguments), list[int]()
     for argument in arguments:
         if isinstance(argument, np.ndarray):  # as Numba passes one: no owner, its size, its data, its shape and strides
             words += [0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides]
         elif isinstance(argument, int):
-            assert not isinstance(argument, bool) or len(words) <= _IN_REGISTERS
+            assert not isinstance(argument, bool) or len(words) < _IN_REGISTERS, "pass a bool before the arrays"
             words.append(argument)
         else:
-            assert isinstance(argument, Struct)
+            assert isinstance(argument, Struct), f"pass {argument!r} to {function.__name__} in a struct"
             words.append(argument.array.ctypes.data)
-    assert len(words) <= 1 + MOST_WORDS
-    return Code([_ASK if then else _CALL, 2 + len(words), *words], {0: then} if then else {}, [*arguments])
+    code = call_address(address, words, then)
+    return Code([code.lines[0]._replace(kernel=function)], [*code.owners, *arguments])
 
 
-def _condition(flag: Field, value: int, equal: bool, steps: Step) -> Code:
+def call_address(address: int, words: Sequence[int], then: Handler | None) -> Code:
+    """A step that runs machine code which is called as a kernel is, and `then` if its result is true."""
+    assert len(words) <= max(ARGUMENT_COUNTS), "a kernel has too many arguments; gather some in a struct"
+    size = min(count for count in ARGUMENT_COUNTS if count >= len(words))
+    padded = np.array([*words, *[0] * (size - len(words))], np.int64)
+    instruction = _Instruction(kind=_ASK if then else _CALL, address=address, size=size, arguments=padded.ctypes.data)
+    return Code([_Line(instruction, then)], [padded])
+
+
+def _condition(flag: Field, value: int, is_equal: bool, steps: Step) -> Code:
     assert flag.size in (1, 8)
     body = sequence(steps)
-    return sequence(Code([_WHEN, 7, flag.address, flag.size, value, equal, len(body.words)], owners=[flag]), body)
+    test = _Instruction(kind=_WHEN, address=flag.address, size=flag.size, value=value, is_equal=is_equal)
+    test.skipped = len(body.lines)
+    return sequence(Code([_Line(test)], [flag]), body)
 
 
 def when(flag: Field, *steps: Step, equals: int | None = None) -> Code:
-    """Runs the steps if the field is not 0, or if it has that value."""
+    """Runs the steps if the field is not 0, or if it has the value `equals`."""
     return _condition(flag, equals or 0, equals is not None, steps)
 
 
 def unless(flag: Field, *steps: Step) -> Code:
+    """Runs the steps if the field is 0."""
     return _condition(flag, 0, True, steps)
+
+
+@kernel
+def copy_array(target: Array, source: Array) -> None:
+    """A kernel that copies an array to another of the same length."""
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @kernel
@@ -97,38 +140,53 @@ def every(period: int, counter: Field, handler: Handler) -> Code:
     return sequence(Code(owners=[counter]), call(_is_multiple, counter.address, period, then=handler))
 
 
-@kernel
-def _run(start: int, at: int) -> int:
-    """Returns the place of the instruction that needs Python, or -1 at the end."""
+def _interpret(instructions: Table[_Instruction], cursor: _Cursor, at: int) -> int:
+    """Runs the instructions from index `at`. Returns the index of the one that needs Python, or -1 at the end."""
+    repeats = 0
     while True:
-        here = start + 8 * at
-        kind, length = word_at(here), word_at(here + 8)
-        if kind == _WHEN:
-            address = word_at(here + 16)
-            value = word_at(address) if word_at(here + 24) == 8 else byte_at(address)
-            if (value == word_at(here + 32)) != word_at(here + 40):
-                at += word_at(here + 48)
-        elif kind <= _ASK:
-            if invoke(word_at(here + 16), here + 24) and kind == _ASK:
+        cursor.at = at
+        now = instructions[at]
+        if now.kind == _WHEN:
+            value = word_at(now.address) if now.size == 8 else byte_at(now.address)
+            if (value == now.value) != now.is_equal:
+                at += now.skipped
+        elif now.kind in (_CALL, _ASK):
+            if invoke(now.address, now.arguments, now.size) and now.kind == _ASK:
                 return at
-        elif kind == _AGAIN:
-            at = -length
+        elif now.kind == _AGAIN and repeats < _REPEATS_BETWEEN_SIGNALS:
+            repeats += 1
+            at = -1
         else:
-            return at if kind == _PYTHON else -1
-        at += length
+            return -1 if now.kind == _END else at
+        at += 1
+
+
+_run = kernel(_interpret, releases_gil=True)
 
 
 class Program:
-    """Call it to run its steps: once, or if it `repeats`, again and again until it comes to LEAVE."""
+    """Steps that run when it is called: once, or if it `repeats`, again and again until it comes to LEAVE.
+
+    An exception in a kernel or in a Python step ends the run, and reaches the caller.
+    """
 
     def __init__(self, *steps: Step, repeats: bool = False) -> None:
-        self._code = code = sequence(steps, Code([_AGAIN if repeats else _END, 2]))
-        self._words = np.array(code.words + [0] * MOST_WORDS, np.int64)
-        self._handlers = {at: (handler, at + code.words[at + 1]) for at, handler in code.handlers.items()}
-        self._run = bind(_run, self._words.ctypes.data)
+        self._code = sequence(steps, Code([_Line(_Instruction(kind=_AGAIN))]) if repeats else LEAVE)
+        memory = bytearray().join(line.instruction.data for line in self._code.lines)
+        self._cursor = _Cursor()
+        self._run = entry_point(_run, np.frombuffer(memory, _Instruction.DTYPE), self._cursor)
 
     def __call__(self) -> None:
-        run, at = self._run, 0
-        while (at := run(at)) >= 0:
-            handler, at = self._handlers[at]
-            handler()
+        lines, at = self._code.lines, 0
+        while True:
+            try:
+                at = self._run(at)
+            except Exception as error:
+                if failed := lines[self._cursor.at].kernel:
+                    name_kernel(error, failed)
+                raise
+            if at < 0:
+                return
+            if handler := lines[at].handler:
+                handler()
+            at = (at + 1) % len(lines)

@@ -20,6 +20,7 @@ Reals16: TypeAlias = Annotated[Array, 16]
 Byte: TypeAlias = Annotated[int, np.uint8]
 
 _ELEMENTS: dict[object, type] = {Array: np.float64, Ints: np.int64, Bytes: np.uint8}
+_KINDS: dict[np.dtype[np.void], type["Struct"]] = {}
 _S = TypeVar("_S", bound="Struct")
 
 
@@ -89,6 +90,7 @@ def struct(cls: type[_S]) -> type[_S]:
     kinds = inspect.get_annotations(cls)
     cls.DTYPE = np.dtype([(name, _dtype(kind)) for name, kind in kinds.items()], align=not hasattr(cls, "_pack_"))
     cls._numba_type_ = numba.from_dtype(cls.DTYPE)
+    _KINDS[cls.DTYPE] = cls
     cls._fields_ = [(name, np.ctypeslib.as_ctypes_type(cls.DTYPE[name])) for name in kinds]
     assert ctypes.sizeof(cls) == cls.DTYPE.itemsize and not {"array", "data"} & kinds.keys()
     for name, kind in kinds.items():
@@ -116,6 +118,19 @@ def table(kind: type[_S], rows: int) -> Table[_S]:
     return cast("Table[_S]", np.zeros(rows, np.dtype((np.record, kind.DTYPE))))
 
 
+class _StructRows(np.ndarray[tuple[int], np.dtype[np.void]]):
+    def __getitem__(self, key: Any) -> Any:
+        rows = np.asarray(self)
+        if isinstance(key, int | np.integer):
+            return _KINDS[self.dtype].over(rows[key, np.newaxis])
+        return with_struct_rows(rows[key])
+
+
+def with_struct_rows(argument: object) -> object:
+    """An argument for a kernel that runs as plain Python. A table's rows become structs, and not NumPy's records."""
+    return argument.view(_StructRows) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
+
+
 @struct
 class Switch(Struct):
     """A flag that steps can depend on."""
@@ -133,6 +148,11 @@ class Field:
 
 
 def field(owner: Struct, name: str) -> Field:
-    """The place of that field, for `when` and for kernels that take an address."""
+    """The place of a struct's field, for `when` and for kernels that take an address."""
     part = owner.array[name]
     return Field(owner, part.ctypes.data, part.nbytes)
+
+
+def offset_of(kind: type[Struct], name: str) -> int:
+    """The bytes before that field. In a kernel, the field is at `address_of(struct)` plus this constant."""
+    return int((kind.DTYPE.fields or {})[name][1])

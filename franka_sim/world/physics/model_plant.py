@@ -13,8 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 import mujoco
 import numpy as np
 
-from franka_sim._util.compiled.foreign import call_foreign
-from franka_sim._util.compiled.program import Step, call, unless, when
+from franka_sim._util.compiled.program import Step, call, copy_array, unless, when
 from franka_sim._util.compiled.structs import Switch, field, table
 from franka_sim._util.jit import bind
 from franka_sim._util.memory import remember
@@ -26,6 +25,8 @@ from franka_sim.world.physics.contacts import ContactLog
 from franka_sim.world.physics.cup import Cup
 from franka_sim.world.physics.drives import Drive, Wheels, apply_drives, apply_traction, place_motor, read_drives, watch
 from franka_sim.world.physics.gears import Gear, noise_samples, set_mechanics, set_real_sensors
+from franka_sim.world.physics.mujoco.calls import call_mujoco
+from franka_sim.world.physics.mujoco.internals import check_mujoco
 from franka_sim.world.physics.mujoco.layouts import layout
 from franka_sim.world.physics.mujoco.props import add_props, body_name
 from franka_sim.world.physics.mujoco.scene import CHASSIS_JOINT, MujocoScene
@@ -47,6 +48,7 @@ class ModelPlant(ABC):
     )
 
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
+        check_mujoco()
         # By default MuJoCo writes its warnings to a file in the working directory.
         mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
         scene = MujocoScene(description, drives.armatures, floor, visuals=False)
@@ -200,8 +202,8 @@ class ModelPlant(ABC):
         names = ("qpos", "mocap_pos", "mocap_quat")
         copies = [(getattr(self._probe, name).ravel(), getattr(self.data, name).ravel()) for name in names]
         return [
-            [call_foreign(mujoco.mju_copy, copy, self._fail) for copy in copies],
-            call_foreign(mujoco.mj_kinematics, (self.model, self._probe), self._fail),
+            [call(copy_array, *copy) for copy in copies],
+            call_mujoco("mj_kinematics", self.model, self._probe, self._fail),
         ]
 
     def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:

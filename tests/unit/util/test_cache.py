@@ -70,6 +70,10 @@ def fail_writes(monkeypatch, folder, code, after=0):
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
 
 
+def entries(cache):
+    return [name for name in os.listdir(cache) if name != "locks"]
+
+
 def never():
     pytest.fail("it was built again")
 
@@ -112,7 +116,7 @@ def test_a_file_in_the_place_of_an_entry_is_replaced(cache):
     cache.mkdir(parents=True)
     (cache / "entry").touch()
     assert cached_files("entry", FILES.copy) == cached_files("entry", never) == FILES
-    assert os.listdir(cache) == ["entry"]
+    assert entries(cache) == ["entry"]
 
 
 @pytest.mark.parametrize(("code", "after"), [(errno.EROFS, 0), (errno.ENOSPC, 1)], ids=["read-only", "fills"])
@@ -124,7 +128,7 @@ def test_an_unwritable_cache_is_read_and_what_it_lacks_is_gone_without(cache, mo
     assert (cached_folder("other", FILES.copy) / "b").read_bytes() == b"second"
     (message,) = caplog.messages
     assert f"{cache} ({os.strerror(code)})" in message and "XDG_CACHE_HOME" in message
-    assert os.listdir(cache) == ["old"]
+    assert entries(cache) == ["old"]
 
 
 def test_with_no_space_anywhere_only_what_must_be_a_file_is_refused(tmp_path, monkeypatch):
@@ -145,7 +149,18 @@ def test_those_that_build_at_once_all_get_the_same(cache, damaged):
 
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(lambda _: cached_files("entry", build), range(6)))
-    assert results == [cached_files("entry", never)] * 6 and os.listdir(cache) == ["entry"]
+    assert results == [cached_files("entry", never)] * 6 and entries(cache) == ["entry"]
+
+
+@pytest.mark.parametrize(
+    ("given", "base"), [("", ".cache"), ("ci", "work/ci"), ("~/other", "other"), ("/var/c", "/var/c")]
+)
+def test_the_cache_is_where_the_manual_says(tmp_path, monkeypatch, given, base):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", given)
+    assert _cache.cache_dir() == tmp_path / base / "franka-rig-sim"
 
 
 @pytest.fixture

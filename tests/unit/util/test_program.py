@@ -1,16 +1,23 @@
 """Programs: kernels, conditions and Python functions as one compiled call."""
 
 import math
-import sys
+import os
+import signal
+import threading
 import time
 
+import numba
 import numpy as np
 import pytest
+from llvmlite import ir
+from numba.core import callconv
+from numba.core.compiler import CompileResult
 
-from franka_sim._util.compiled.foreign import call_foreign
+from franka_sim import SetupError
 from franka_sim._util.compiled.program import LEAVE, Program, call, every, unless, when
 from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.compiled.system import read_clock
+from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
+from franka_sim._util.jit import check_numba, kernel
 from franka_sim.world.physics.drives import watch
 
 
@@ -67,11 +74,60 @@ def test_the_clock_is_pythons():
     assert before - 1e-6 <= notes.now <= time.monotonic() + 1e-6
 
 
-def test_a_foreign_functions_error_is_handed_over_and_leaks_nothing():
-    errors, kept = [], []
-    program = Program(call_foreign(math.sqrt, (-1,), errors.append), call_foreign(kept.append, (1,), errors.append))
-    program()
-    assert ([type(error) for error in errors], kept) == ([ValueError], [1])
-    fresh = [ValueError()]
-    held, usual = sys.getrefcount(errors[0]), sys.getrefcount(fresh[0])
-    assert held == usual
+@kernel
+def count_up(notes: Notes) -> None:
+    notes.count += 1
+
+
+def test_other_threads_run_during_a_compiled_call():
+    notes = Notes()
+
+    def answer():
+        while not notes.count:
+            time.sleep(0.001)
+        notes.flag = True
+
+    thread = threading.Thread(target=answer)
+    thread.start()
+    Program(call(wait_for_flag, notes, Arguments()))()
+    thread.join()
+    assert notes.neighbour
+
+
+@kernel
+def wait_for_flag(notes: Notes, room: Arguments) -> None:
+    notes.count, give_up_at = 1, monotonic(room) + 30.0
+    while not notes.flag and monotonic(room) < give_up_at:
+        select(room, 0, 0.001)
+    notes.neighbour = notes.flag
+
+
+def test_ctrl_c_ends_an_endless_program_between_two_repeats():
+    first, second = Notes(), Notes()
+    program = Program(call(count_up, first), call(count_up, second), repeats=True)
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        program()
+    signal.signal(signal.SIGINT, previous)
+    assert first.count == second.count > 0
+
+
+def test_a_long_run_repeats_exactly():
+    notes = Notes()
+    Program(call(count_up, notes), when(field(notes, "count"), LEAVE, equals=12345), repeats=True)()
+    assert notes.count == 12345
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "fact"),
+    [
+        (callconv.CPUCallConv, "get_function_type", lambda *_: ir.FunctionType(ir.VoidType(), []), "passes a kernel's"),
+        (callconv, "RETCODE_NONE", callconv.RETCODE_STOPIT, "returns the status"),
+        (CompileResult, "_rebuild", None, "stores compiled code"),
+    ],
+)
+def test_a_numba_that_breaks_an_assumption_is_refused(monkeypatch, owner, name, value, fact):
+    monkeypatch.setattr(owner, name, value)
+    with pytest.raises(SetupError, match=rf"numba {numba.__version__} .*it {fact}.* pip install 'numba>=0\.61,<"):
+        check_numba()

@@ -15,13 +15,13 @@ from collections.abc import Callable, Sequence
 import mujoco
 import numpy as np
 
-from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.pointers import copy_bytes, int_at, real_at, reals_at, word_at
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Array, Struct, Table, field, struct, table
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import ZERO, Vector, add, cross, dot, load, store
 from franka_sim.world.physics.contacts import ROW, Buffer, Extent
+from franka_sim.world.physics.mujoco.calls import call_mujoco
 from franka_sim.world.physics.mujoco.layouts import layout
 from franka_sim.world.physics.mujoco.scene import CONTACT_TIME
 from franka_sim.world.physics.plant import TIMESTEP, Ids
@@ -318,7 +318,7 @@ class ContactLaws:
         self._solver.has_surfaces = bool(surfaces["friction"].any() or surfaces["give"].any())
 
     def applying(self, fail: Callable[[BaseException], None]) -> Step:
-        copy_rows = call_foreign(mujoco.mj_island, (self._model, self._data), fail)  # which has copied R and D
+        copy_rows = call_mujoco("mj_island", self._model, self._data, fail)  # which has copied R and D
         return [
             call(_apply, self._solver, self.last.extent, *self._motion),
             when(field(self._solver, "reshaped"), copy_rows),
@@ -331,10 +331,6 @@ class ContactLaws:
 
 def _locate(data: mujoco.MjData, packed: Array) -> _Solver:
     in_data, in_contact = layout("mjData"), layout("mjContact")
-    seen = in_data.from_address(data._address)
-    assert (seen.qpos, seen.signature) == (data.qpos.ctypes.data, data.signature), (
-        "mjData is not as MuJoCo describes it"
-    )
     return _Solver(
         packed=packed.ctypes.data,
         contact_size=ctypes.sizeof(in_contact),

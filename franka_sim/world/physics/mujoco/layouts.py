@@ -7,6 +7,7 @@ from typing import Any
 from mujoco.introspect import ast_nodes, structs
 
 _C_TYPES: dict[str, Any] = {
+    "char": ctypes.c_char,
     "int": ctypes.c_int,
     "float": ctypes.c_float,
     "mjtNum": ctypes.c_double,

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
-import mujoco
 import numpy as np
 
-from franka_sim._util.compiled.foreign import call_foreign
 from franka_sim._util.compiled.pointers import compare_bytes, copy_bytes
 from franka_sim._util.compiled.program import Step, call, unless, when
 from franka_sim._util.compiled.structs import Ints, Struct, field, struct
@@ -14,6 +12,7 @@ from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.model_plant import ModelPlant
+from franka_sim.world.physics.mujoco.calls import call_mujoco
 from franka_sim.world.physics.mujoco.contact_laws import ContactLaws
 from franka_sim.world.physics.plant import Drives, Ids
 from franka_sim.world.physics.props import Props
@@ -84,17 +83,15 @@ class MujocoPlant(ModelPlant):
     def _beginning(self) -> Step:
         known, failed = self._known, field(self._failed, "on")
         first_half = [
-            call_foreign(mujoco.mj_step1, (self.model, self.data), self._fail),
+            call_mujoco("mj_step1", self.model, self.data, self._fail),
             unless(failed, self._laws.applying(self._fail)),
             unless(failed, call(_note, known, True)),
         ]
         return [call(_compare, known), unless(field(known, "holds"), first_half)]
 
     def _advancing(self) -> Step:
-        failed, second_half = (
-            field(self._failed, "on"),
-            call_foreign(mujoco.mj_step2, (self.model, self.data), self._fail),
-        )
+        failed = field(self._failed, "on")
+        second_half = call_mujoco("mj_step2", self.model, self.data, self._fail)
         return [
             self._beginning(),
             unless(failed, call(_note, self._known, False), second_half),
