@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from franka_sim.world.physics.mujoco.scene import MujocoScene
+from franka_sim.world.physics.model.scene import MujocoScene
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
 from franka_sim.world.scene.describe import describe

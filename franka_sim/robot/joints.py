@@ -1,4 +1,4 @@
-"""All that passes between a controller and the plant."""
+"""The joints and suction cups through which a device's firmware acts on the plant."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class ArmJoint(Struct):
     link_torque: float  # the torque that has moved the link
     friction: float  # all friction between tau and link_torque
     ripple_dq: float  # the speed that the gear's ripple adds to the motor's
-    ripple_ddq: float
+    ripple_ddq: float  # its derivative
 
 
 ArmJoints = Table[ArmJoint]

@@ -27,7 +27,7 @@ from franka_sim.server.ipc.messages.sensors import (
     ScanLidar,
 )
 from franka_sim.server.ipc.messages.view import Instant
-from franka_sim.world.physics.plant import GRAVITY
+from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.mounts import IMU, LIDARS
@@ -144,15 +144,17 @@ class SensorRenderer:
         )
 
     def imu(self, instant: Instant) -> answers.Imu:
+        """f = a + alpha x r + w x (w x r) - g, at the lever r from the base link, whose motion is a, w and alpha."""
         base = self._base(instant)
         assert instant.base_motion
-        frame, (_, _, turning, ax, ay, twisting) = base @ IMU, instant.base_motion
-        x, y, _ = frame[:3, 3] - base[:3, 3]
-        felt = (ax - twisting * y - turning**2 * x, ay + twisting * x - turning**2 * y, GRAVITY)
+        _, turning, acceleration, twisting = np.reshape(instant.base_motion, (4, 3))
+        frame = base @ IMU
+        lever = frame[:3, 3] - base[:3, 3]
+        felt = acceleration + np.cross(twisting, lever) + np.cross(turning, np.cross(turning, lever)) + (0, 0, GRAVITY)
         return answers.Imu(
             time=instant.time,
             quaternion=quaternion(frame),
-            angular_velocity=(frame[2, :3] * turning).tolist(),
+            angular_velocity=(turning @ frame[:3, :3]).tolist(),
             linear_acceleration=(felt @ frame[:3, :3]).tolist(),
         )
 

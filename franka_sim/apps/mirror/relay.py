@@ -18,6 +18,7 @@ from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Follow, StartMirror
 from franka_sim.server.ipc.messages.startup import MirrorSetup
 from franka_sim.server.ipc.messages.view import Warn
+from franka_sim.world.physics.chassis import PLACEMENT
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.scene.loader import blaming, read_toml
@@ -55,7 +56,7 @@ class Relay:
             name: (joint.limits["lower"], joint.limits["upper"])
             for name in description.driven_joints()
             if name not in WHEEL_JOINTS and (joint := description.urdf.joints[name])
-        } | {f"base.{axis}": (-math.inf, math.inf) for axis in ("x", "y", "yaw") if description.base}
+        } | {name: (-math.inf, math.inf) for name in PLACEMENT if description.base}
         self._aliases: dict[str, Alias] = {}
         if table := setup.table:
             with blaming(table):

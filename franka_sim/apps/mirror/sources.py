@@ -23,12 +23,12 @@ from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.robot.tools.kinds import fci_channel
+from franka_sim.world.physics.chassis import named_positions
 
 Emit = Callable[[Mapping[str, float], float], None]
 """A function that takes joint positions by name, and their age in seconds."""
 _FCI_STRIDE = 10  # one state in so many is passed on
 _RETRY = 0.5  # s between attempts to connect
-_CHASSIS = {"chassis_x": "base.x", "chassis_y": "base.y", "chassis_yaw": "base.yaw"}
 
 
 def open_source(
@@ -123,14 +123,10 @@ def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit
 def _play(run: Run, emit: Emit) -> None:
     assert run.world
     sizes = run.world.joints
-    places = {
-        _CHASSIS.get(name, name): int(end) - 1
-        for (name, size), end in zip(sizes.items(), np.cumsum(list(sizes.values())), strict=True)
-        if size == 1
-    }
+    ends = np.cumsum(list(sizes.values()))
     began = time.monotonic() - run.first / 1000
     poses = (pose for piece in run.pieces() for pose in zip(*piece.poses, strict=True))
     with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
         for elapsed, world in itertools.islice(poses, 0, None, 2):
             time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
-            emit({name: float(world["positions"][place]) for name, place in places.items()}, 0.0)
+            emit(named_positions(dict(zip(sizes, np.split(world["positions"], ends[:-1]), strict=True))), 0.0)

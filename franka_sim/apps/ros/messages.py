@@ -41,9 +41,8 @@ def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> RosMessage:
 
 
 def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> RosMessage:
-    """`motion` is vx, vy and wz in the child's frame."""
-    vx, vy, wz = motion
-    twist = ((vx, vy, 0.0), (0.0, 0.0, wz))
+    """`motion` is the linear and then the angular velocity, in the child's frame."""
+    twist = (tuple(motion[:3]), tuple(motion[3:]))
     return _stamped("nav_msgs/Odometry", ticks, parent, child_frame_id=child, pose=[_placement(pose)], twist=[twist])
 
 

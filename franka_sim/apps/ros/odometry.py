@@ -1,4 +1,4 @@
-"""The base's pose and its twist (vx, vy, wz, in its own frame): as its wheels tell them, and as they truly are."""
+"""The base's pose and its twist (six numbers, in its own frame): as its wheels tell them, and as they truly are."""
 
 import math
 
@@ -24,10 +24,10 @@ def estimated_twist(seen: Observation, base: BaseDescription) -> list[float]:
         speed = seen.joints[wheel][1] * base.wheel_radius
         rows += [(1, 0, -y), (0, 1, x)]
         rims += [speed * math.cos(angle), speed * math.sin(angle)]
-    return [float(each) for each in np.linalg.lstsq(rows, rims, rcond=None)[0]]
+    vx, vy, wz = np.linalg.lstsq(rows, rims, rcond=None)[0].tolist()
+    return [vx, vy, 0.0, 0.0, 0.0, wz]
 
 
 def true_twist(seen: Observation, true_pose: Matrix) -> list[float]:
     assert seen.base_motion
-    vx, vy, _ = (*seen.base_motion[:2], 0) @ true_pose[:3, :3]
-    return [vx, vy, seen.base_motion[2]]
+    return [*(np.reshape(seen.base_motion[:6], (2, 3)) @ true_pose[:3, :3]).ravel().tolist()]

@@ -10,7 +10,7 @@ from franka_sim._util.rigid import Matrix
 from franka_sim.robot.firmware.arm.self_collision import CAPSULES
 from franka_sim.server.ipc.messages.drive import Observation
 from franka_sim.server.rig.drivers.ramps import SPEEDS
-from franka_sim.world.physics.mujoco.scene import MujocoScene, placement
+from franka_sim.world.physics.model.scene import MujocoScene, placement
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.sensors.scenery import Scenery
 

@@ -24,12 +24,13 @@ _ROBOSUITES_BODY = "worldbody/body/body[@name='object']"
 _DRAWN, _HIDDEN = 2, 3  # groups of geoms
 
 
-def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
-    """Its spec, and a model compiled from a copy of that. What it includes must be UTF-8."""
+def read_mjcf(path: Path, friction: float = 1.0) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
+    """The file's spec, and a model compiled from a copy of it. `friction` is for the geoms that the file gives none."""
     import mujoco
 
     check_size(path, LARGEST_MODEL)
-    text, is_edited = read_text(path, LARGEST_MODEL), False
+    text = read_text(path, LARGEST_MODEL)
+    is_edited = False
     try:
         root = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError:  # MuJoCo's reader is more lenient, and explains what it refuses
@@ -39,7 +40,9 @@ def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
     try:
         if is_edited := _drop_repeated_assets(root) | (is_robosuites and _drop_notes(root)):
             text = ElementTree.tostring(root, encoding="unicode")
-        spec = mujoco.MjSpec.from_file(name, include={name: text.encode()})
+        files: dict[str, bytes] = {}
+        _give_default(name, text, f'<default><geom friction="{friction!r}"/></default>', files)
+        spec = mujoco.MjSpec.from_file(name, include=files)
         if is_robosuites:
             _as_in_robosuite(spec, root)
             _drop_missing_looks(spec, path)
@@ -52,6 +55,14 @@ def read_mjcf(path: Path) -> tuple["mujoco.MjSpec", "mujoco.MjModel"]:
         problem = re.sub(r", line \d+", "", str(error)) if is_edited else str(error)  # the lines are not the file's
         raise SetupError(f"MuJoCo cannot load {path}: {problem.strip().replace(name, str(path))}") from None
     return spec, model
+
+
+def _give_default(name: str, text: str, default: str, files: dict[str, bytes]) -> None:
+    """Adds a model to `files`, and those that it attaches, each with this default before any of its own."""
+    files[name] = re.sub(r"<mujoco\b[^>]*>", rf"\g<0>{default}", text).encode()
+    for attached in re.findall(r"<model\s[^>]*\bfile=.([^>]+?\.xml)", text):
+        if (path := os.path.join(os.path.dirname(name), attached)) not in files and os.path.isfile(path):
+            _give_default(path, read_text(Path(path), LARGEST_MODEL), default, files)
 
 
 def _drop_repeated_assets(root: Element) -> bool:

@@ -1,7 +1,8 @@
 """Builds each device's firmware from the description, on the plant's joints."""
 
 import functools
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -9,41 +10,50 @@ from franka_sim._util.errors import SetupError
 from franka_sim.robot.description.completion import ARM_LIMITS
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.description.robot_model import arm_urdf, base_urdf, read_robot_model
-from franka_sim.robot.description.robots import BASE_LINK, LIFT_JOINT, WHEEL_JOINTS, Description
+from franka_sim.robot.description.robots import LIFT_JOINT, WHEEL_JOINTS, Description
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.nominal import ArmModel, Servos
 from franka_sim.robot.firmware.desk.desk import Desk
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.base import Base
 from franka_sim.robot.firmware.mobile.spine import Lift
+from franka_sim.robot.firmware.mobile.swerve import BaseData
 from franka_sim.robot.firmware.policy import Policy
+from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.robot.tools.options import HandSettings, ToolOptions
-from franka_sim.server.rig.drivers.pushes import Pushes
-from franka_sim.world.physics.plant import GRAVITY, Drives, Plant
-from franka_sim.world.scene.armatures import WHEEL_ARMATURE
+from franka_sim.server.rig.noise import NoisyState
+from franka_sim.world.physics.drives import Drives
+from franka_sim.world.physics.plant import Plant
+from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.config import RigConfig
 
 _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
 _PROTOCOLS_WITH_URDF = (8, 9, 10)
 
 
+@dataclass
 class Devices:
-    """A rig's emulated hardware: robots, tools and Desks by role, the lift, and the forces from outside."""
+    """A rig's emulated hardware: robots, tools and Desks by role, and the lift."""
 
-    def __init__(
-        self, config: RigConfig, description: Description, plant: Plant, drives: Drives, journal: Journal
-    ) -> None:
-        self._config, self._description, self._plant, self._journal = config, description, plant, journal
+    _config: RigConfig
+    _description: Description
+    _plant: Plant
+    _drives: Drives
+    _journal: Journal
+    _pushes_on: Callable[[str], list[str]]
+    """Gives the outside forces on a role's robot in words, for a reflex's explanation."""
+
+    def __post_init__(self) -> None:
+        config, description = self._config, self._description
         self.robots: dict[str, Robot] = {}
         self.tools: dict[str, Tool] = {}
         self.desks: dict[str, Desk] = {}
         self.lift: Lift | None = None
-        self.pushes = Pushes(plant, description)
-        self.policy = policy = Policy(
+        self.policy = Policy(
             enforce_motion_limits=config.enforce_motion_limits,
             abort_on_lost_packets=config.enforce_comm_constraints is not False,
             joint_discontinuity_scale=config.joint_discontinuity_scale,
@@ -51,56 +61,56 @@ class Devices:
         )
         options = ToolOptions(config.gripper_object_width, config.scene.hand)
         if description.base:
-            self._add_base(policy)
+            self._add_base()
         for role, arm in description.arms.items():
-            self._add_arm(role, policy, drives)
+            self._add_arm(role)
             if tool := arm.tool:
-                self.tools[role] = KINDS[tool.kind].firmware(role, tool, plant, options)
+                self.tools[role] = KINDS[tool.kind].firmware(role, tool, self._plant, options)
         has_hand = any(arm.has_franka_hand for arm in description.arms.values())
         if options.hand != HandSettings() and not has_hand:
             raise SetupError(f"{config.scene_name}: hand: no arm has a Franka Hand; remove the table, or mount one")
         for role, robot in self.robots.items() if config.desk else ():
             mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
             self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
+        sensors = config.scene.sensors
+        imperfect = self.robots if sensors.noise or sensors.latency else {}
+        self.noisy = {role: NoisyState(robot, sensors) for role, robot in imperfect.items()}
 
-    def _add_base(self, policy: Policy) -> None:
-        base, urdf = self._description.base, self._description.urdf
-        assert base is not None
+    def shown(self, role: str) -> RobotState:
+        """The robot's state as a client gets it, with the scene's noise and latency."""
+        return self.noisy[role].update() if self.noisy else self.robots[role].state
+
+    def _add_base(self) -> None:
+        base, urdf, chassis = self._description.base, self._description.urdf, self._plant.chassis
+        assert base and chassis
         inertia = []
         for name in WHEEL_JOINTS:
-            joint, axis = urdf.joints[name], np.array(urdf.joints[name].axis)
-            moving = sum(axis @ urdf.links[link].inertial.inertia @ axis for link, _ in urdf.subtree(joint.child))
-            inertia.append(WHEEL_ARMATURE + moving)
-        robot_model, wheels = base_urdf(self._description), self._plant.joints(WHEEL_JOINTS)
-        truth = functools.partial(self._plant.pose, BASE_LINK)
+            axis = np.array(urdf.joints[name].axis)
+            moving = (urdf.links[link].inertial.inertia for link, _ in urdf.subtree(urdf.joints[name].child))
+            inertia.append(self._drives.armatures[name] + sum(axis @ each @ axis for each in moving))
+        data = BaseData(modules=base.modules, radius=base.wheel_radius, inertia=inertia)
+        wheels = self._plant.joints(WHEEL_JOINTS)
         limits = self._config.scene.limits
-        self.robots[base.role] = Base(
-            base.role,
-            robot_model,
-            policy,
-            self._journal,
-            base.modules,
-            base.wheel_radius,
-            inertia,
-            _GRAVITY,
-            wheels,
-            truth,
-            limits.base,
+        robot = Base(
+            base.role, base_urdf(self._description), self.policy, self._journal, data, wheels, chassis.pose, limits.base
         )
+        robot.state.O_ddP_O = _GRAVITY
+        self.robots[base.role] = robot
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
-        carriage, weight = self._plant.joints([LIFT_JOINT]), self._description.lifted_mass * GRAVITY
+        carriage = self._plant.joints([LIFT_JOINT])
+        weight = self._description.lifted_mass * GRAVITY
         self.lift = Lift(lower, upper, speed, limits.lift.acceleration, weight, carriage)
 
-    def _add_arm(self, role: str, policy: Policy, drives: Drives) -> None:
-        model = arm_model(self._description, role, drives.arms[role], not drives.real_sensors)
-        joints = self._plant.arm_joints(role)
+    def _add_arm(self, role: str) -> None:
+        model = arm_model(self._description, role, self._drives.arms[role], not self._drives.real_sensors)
+        joints = self._plant.drives.arm_joints(role)
         urdfs = {version: self._robot_model_urdf(role, model, version) for version in _PROTOCOLS_WITH_URDF}
         accelerometers = self._plant.accelerometers(role)
         contacts = functools.partial(self._touching, role)
-        self.robots[role] = Arm(role, urdfs, policy, self._journal, model, joints, accelerometers, contacts)
+        self.robots[role] = Arm(role, urdfs, self.policy, self._journal, model, joints, accelerometers, contacts)
 
     def _touching(self, role: str) -> list[str]:
-        return [*self._plant.contact_log.describe(role, self.robots[role].time), *self.pushes.acting_on(role)]
+        return [*self._plant.contact_log.describe(role, self.robots[role].time), *self._pushes_on(role)]
 
     def _robot_model_urdf(self, role: str, model: ArmModel, version: int) -> str:
         if self._config.robot_model_urdf:
@@ -110,6 +120,7 @@ class Devices:
 
 
 def arm_model(description: Description, role: str, dynamics: ArmDynamics, ideal_sensors: bool) -> ArmModel:
+    """What an arm's controller knows of it. As on the robot, its gravity is that of its mounting on a level base."""
     arm = description.arms[role]
     return ArmModel(
         origins=[joint.origin for joint in arm.joints],

@@ -8,6 +8,7 @@ from franka_sim.api.answers import EpisodeEnd
 from franka_sim.server.ipc.messages.view import EpisodeAbout, EpisodeRow
 from franka_sim.server.rig import report
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.physics.chassis import PLACEMENT
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def columns(rig: SimulatedRig) -> dict[str, list[str]]:
         return {"state": drives, "effort": drives, "action": drives, "end_effectors": poses}
     drives.append(base.lift.name)
     return {
-        "state": [*drives, "base.x", "base.y", "base.yaw"],
+        "state": [*drives, *PLACEMENT],
         "effort": drives,
         "action": [*drives, "base.vx", "base.vy", "base.wz"],
         "end_effectors": poses,

@@ -11,8 +11,8 @@ from franka_sim.robot.firmware.arm.generators import approach
 from franka_sim.robot.firmware.records import RobotState
 from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.physics.chassis import PLACEMENT
 
-BASE_POSE = ("base.x", "base.y", "base.yaw")
 _FASTEST = 3.0  # rad/s or m/s at which a servoed joint closes a gap, such as the first
 _AT_ONCE = 1e12  # rad/s^2 or m/s^2: an acceleration that reaches any speed within a tick
 
@@ -71,8 +71,8 @@ class Mirror:
         self.roles = {joint.name: role for role, arm in rig.description.arms.items() for joint in arm.driven_joints}
         """For each name that it can follow, the robot that it must own for that."""
         if base := rig.description.base:
-            self.roles |= dict.fromkeys((base.lift.name, *BASE_POSE), base.role)
-        self._pinned = {name for name in self.roles if kinematic or name in BASE_POSE}
+            self.roles |= dict.fromkeys((base.lift.name, *PLACEMENT), base.role)
+        self._pinned = {name for name in self.roles if kinematic or name in PLACEMENT}
         self._tools = {name: tool for tool in rig.description.tools.values() for name in tool.scales}
         self._lines = {name: _Line() for name in self.roles}
         self._arrival = _Arrival()
@@ -115,11 +115,7 @@ class Mirror:
             servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint)
         steps = [when(self.working, call(_count_down, self._arrival))]
         for name, line in lines.items():
-            pinning = (
-                (lambda n=name, j=line.joint: rig.plant.pin({n: (j[0] - j[1] * DT, j[1])}))
-                if name in self._pinned
-                else ()
-            )
+            pinning = rig.plant.pinning(name, line.joint) if name in self._pinned else ()
             steps.append(when(field(line, "is_followed"), call(_advance, line), servos.get(name, ()), pinning))
         return steps
 

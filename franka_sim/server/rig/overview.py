@@ -1,4 +1,4 @@
-"""The readout as the viewer's console shows it."""
+"""Each robot's mode, owner, faults and margins, as the viewer's console shows them."""
 
 from collections.abc import Iterator, Mapping, Set
 
@@ -12,15 +12,15 @@ _MARGINS = 3
 def overview(rig: SimulatedRig, closed_because: Mapping[str, Set[str]]) -> Overview:
     robots = {}
     for role, robot in rig.robots.items():
-        desk, grip = rig.desks.get(role), rig.readout.grip(role)
+        desk, tool = rig.desks.get(role), rig.tools.get(role)
         robots[role] = RobotOverview(
             mode=robot.mode.name,
             owner=robot.owner,
             motion=str(robot.motion) if robot.motion else None,
             stop_pressed=robot.stop_pressed,
             brakes_locked=bool(desk and desk.status().locked),
-            width=grip.width if grip else None,
-            is_grasped=grip.is_grasped if grip else None,
+            width=tool.width if tool else None,
+            is_grasped=tool.is_grasped if tool else None,
             faults=[*sorted(closed_because[role]), *_faults(rig, role)],
             margins=robot.margins.since_reset(_MARGINS),
         )

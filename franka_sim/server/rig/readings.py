@@ -3,13 +3,13 @@
 from franka_sim._util.rigid import quaternion
 from franka_sim.server.rig.episode_sampler import POSE
 from franka_sim.server.rig.rig import SETTLING, SimulatedRig
+from franka_sim.world.physics.chassis import PLACEMENT
 
 _JOINT = ("position", "velocity", "torque")
-_CHASSIS = ("base.x", "base.y", "base.yaw")
 
 
 class Readings:
-    """Time counts from the end of the last reset. An arm's joints read as a client sees them; the rest is the truth."""
+    """The named columns of `plant`. Time counts from the last reset, and only an arm's joints have a scene's noise."""
 
     def __init__(self, rig: SimulatedRig) -> None:
         self._rig = rig
@@ -19,7 +19,7 @@ class Readings:
             "time",
             *(f"{name}.{part}" for name in rig.readout.joint_names for part in _JOINT),
             *(f"{name}.{part}" for name in (*self._arms, *self._objects) for part in POSE),
-            *(_CHASSIS if rig.description.base else ()),
+            *(PLACEMENT if rig.description.base else ()),
             *(["task.success"] if rig.referee else []),
             *(
                 f"{prop}.{joint}.{part}"

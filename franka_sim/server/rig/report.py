@@ -2,10 +2,10 @@
 
 from franka_sim.api import answers
 from franka_sim.api.poses import pose_json
-from franka_sim.robot.description.robots import WHEEL_JOINTS
+from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS
+from franka_sim.robot.fci.enums import Error
 from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObservation
 from franka_sim.server.rig.drivers.owners import MIRROR
-from franka_sim.server.rig.readout import Readout
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.physics.props import Furniture, LooseObject
 from franka_sim.world.scene.looks import draw_looks, read_looks
@@ -14,25 +14,23 @@ from franka_sim.world.scene.looks import draw_looks, read_looks
 def state(rig: SimulatedRig) -> answers.State:
     """The answer to GET /sim/state."""
     readout = rig.readout
+    joints = readout.joints()
     return answers.State(
         time=readout.time,
-        robots={role: _robot(readout, role, role in rig.description.arms) for role in rig.robots},
+        robots={role: _robot(rig, role) for role in rig.robots},
         spine=spine(rig),
-        joints={
-            name: answers.JointState(position=position, velocity=velocity, torque=torque)
-            for name, (position, velocity, torque) in readout.joints().items()
-        },
-        objects={name: _object(readout, name) for name in rig.config.scene.objects},
+        joints={name: answers.JointState(position=q, velocity=dq, torque=tau) for name, (q, dq, tau) in joints.items()},
+        objects={name: _object(rig, name) for name in rig.config.scene.objects},
         prop_joints={
-            prop: {name: answers.PropJointState(position=q, velocity=dq) for name, (q, dq) in joints.items()}
-            for prop, joints in readout.prop_joints().items()
+            prop: {name: answers.PropJointState(position=q, velocity=dq) for name, (q, dq) in own.items()}
+            for prop, own in readout.prop_joints().items()
         },
     )
 
 
 def spine(rig: SimulatedRig) -> answers.SpineState | None:
-    lift, lift_state = rig.readout.lift(), rig.readout.lift_state()
-    return answers.SpineState(state=lift_state, position=lift.measured) if lift and lift_state else None
+    lift = rig.readout.lift()
+    return answers.SpineState(state=rig.lift.state.value, position=lift.measured) if rig.lift and lift else None
 
 
 def contacts(rig: SimulatedRig) -> answers.Contacts:
@@ -41,12 +39,10 @@ def contacts(rig: SimulatedRig) -> answers.Contacts:
     return answers.Contacts(
         time=rig.readout.time,
         contacts=[
-            answers.Contact(bodies=list(bodies), owners=list(owners), point=point, force=force)
-            for bodies, owners, point, force in log.now()
+            answers.Contact(bodies=bodies, owners=owners, point=at, force=f) for bodies, owners, at, f in log.now()
         ],
         peaks=[
-            answers.ContactPeak(bodies=list(bodies), owners=list(owners), force=force, time=time / 1000)
-            for bodies, owners, force, time in log.peaks()
+            answers.ContactPeak(bodies=bodies, owners=owners, force=f, time=t) for bodies, owners, f, t in log.peaks()
         ],
     )
 
@@ -59,14 +55,16 @@ def margins(rig: SimulatedRig) -> answers.Margins:
 def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
     """The answer to `Observe`."""
     readout = rig.readout
-    robots = {role: readout.robot(role) for role in rig.robots}
+    robots = {
+        role: RobotObservation(
+            robot.mode.name, robot.owner, robot.owner == MIRROR, robot.state.q.tolist(), robot.state.q_d.tolist()
+        )
+        for role, robot in rig.robots.items()
+    }
     return Observation(
         **vars(readout.instant()),
         elapsed=rig.elapsed,
-        robots={
-            role: RobotObservation(robot.mode.name, robot.owner, robot.owner == MIRROR, robot.q, robot.q_d)
-            for role, robot in robots.items()
-        },
+        robots=robots,
         # Plain tuples, so that the receiver need not import the rig.
         joints={name: joint[:] for name, joint in readout.joints().items()},
         tools={role: tool.goal for role, tool in readout.tools().items()},
@@ -77,7 +75,8 @@ def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
 
 def scene(rig: SimulatedRig) -> answers.Scene:
     """The answer to GET /sim/scene: the scene as the last reset has laid it out."""
-    file, stage = rig.config.scene, rig.plant.stage
+    file = rig.config.scene
+    stage = rig.plant.stage
     lights = {name: stage.light(name) for name in file.lights}
     cameras = {name: stage.camera(name) for name in file.cameras}
     for name, offset in read_looks(file, draw_looks(file, rig.layout)).camera_offsets.items():
@@ -102,34 +101,32 @@ def scene(rig: SimulatedRig) -> answers.Scene:
     )
 
 
-def _robot(readout: Readout, role: str, is_arm: bool) -> answers.RobotState:
-    robot, activity, grip = readout.robot(role), readout.activity(role), readout.grip(role)
-    count = 7 if is_arm else len(WHEEL_JOINTS)
+def _robot(rig: SimulatedRig, role: str) -> answers.RobotState:
+    robot, arm, tool = rig.robots[role], rig.description.arms.get(role), rig.tools.get(role)
+    count = 7 if arm else len(WHEEL_JOINTS)
     return answers.RobotState(
         mode=robot.mode.name,
-        motion=activity.motion,
-        errors=[error.name for error in activity.errors],
-        explanation=activity.explanation,
-        connected=activity.connected,
-        owner=robot.owner or ("FCI" if activity.motion else None),
-        q=robot.q[:count],
-        dq=robot.dq[:count],
-        tau_J=robot.tau_J[:count],
-        base=pose_json(readout.base_pose(role)),
-        end_effector=pose_json(readout.end_effector(role)) if is_arm else None,
-        hand_width=grip.width if grip else None,
-        grasped=grip.is_grasped if grip else None,
+        motion=str(robot.motion) if robot.motion else None,
+        errors=[Error(bit).name for bit in robot.state.errors.nonzero()[0].tolist()],
+        explanation=robot.explanation,
+        connected=robot.connected,
+        owner=robot.owner or ("FCI" if robot.motion else None),
+        q=robot.state.q[:count].tolist(),
+        dq=robot.state.dq[:count].tolist(),
+        tau_J=robot.state.tau_J[:count].tolist(),
+        base=pose_json(rig.plant.pose(arm.link(0) if arm else BASE_LINK)),
+        end_effector=pose_json(rig.readout.end_effector(role)) if arm else None,
+        hand_width=tool.width if tool else None,
+        grasped=tool.is_grasped if tool else None,
     )
 
 
-def _object(readout: Readout, name: str) -> answers.ObjectState:
-    motion = readout.object_motion(name)
+def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:
+    stage = rig.plant.stage
+    centre, velocity, turning = stage.motion(name)
+    touching = sorted(stage.touching(name))
     return answers.ObjectState(
-        **pose_json(readout.prop_pose(name)),
-        centre=motion.centre,
-        velocity=motion.velocity,
-        angular_velocity=motion.angular_velocity,
-        touching=sorted(motion.touching),
+        **pose_json(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
     )
 
 

@@ -12,16 +12,16 @@ from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.firmware.desk.desk import Desk
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.spine import Lift
-from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.server.rig.builder import Devices
 from franka_sim.server.rig.drivers.owners import Owners
+from franka_sim.server.rig.drivers.pushes import Pushes
 from franka_sim.server.rig.drivers.set_points import SetPointDriver
-from franka_sim.server.rig.noise import NoisyState
 from franka_sim.server.rig.readout import Readout
+from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.engines import build_plant
-from franka_sim.world.physics.plant import Diverged, Drives
+from franka_sim.world.physics.terms import Diverged
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
@@ -95,17 +95,18 @@ class SimulatedRig:
         self._diverged_at = -_QUIET
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
-        devices = Devices(config, description, self.plant, drives, self.journal)
+        self.pushes = Pushes(self.plant, description)
+        devices = Devices(config, description, self.plant, drives, self.journal, self.pushes.acting_on)
         self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
         self.cadence = devices.policy.cadence
-        self.readout = Readout(self)
-        self.pushes = devices.pushes
         with blaming(config.scene_name):
             self.referee = (
                 Referee(scene.task, config, self.plant, description.arms, self.journal) if scene.task else None
             )
-        imperfect = self.robots if scene.sensors.noise or scene.sensors.latency else {}
-        self.noisy = {role: NoisyState(robot, scene.sensors) for role, robot in imperfect.items()}
+        self.readout = Readout(
+            description, self.plant, devices, self.referee, lambda: self.time / 1000, self.appearance
+        )
+        self.noisy, self.shown = devices.noisy, devices.shown
         lifts = [self.lift] if self.lift else []
         self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
         """The devices that are not robots. They work without a 1 kHz client."""
@@ -171,10 +172,6 @@ class SimulatedRig:
         for robot in self.robots.values():
             robot.doze(self.time)
         self._run_observers()
-
-    def shown(self, role: str) -> RobotState:
-        """The robot's state as a client gets it, with the scene's noise and latency."""
-        return self.noisy[role].update() if self.noisy else self.robots[role].state
 
     def reset(
         self,
@@ -312,4 +309,4 @@ class SimulatedRig:
     def _posture(self) -> tuple[dict[str, float], tuple[float, float, float]]:
         """Where the joints are now, and the base's x, y and yaw."""
         joints = {name: joint.position for name, joint in self.readout.joints().items()}
-        return joints, self.readout.chassis() or (0.0, 0.0, 0.0)
+        return joints, self.plant.chassis.placement() if self.plant.chassis else (0.0, 0.0, 0.0)

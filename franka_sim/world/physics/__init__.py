@@ -1,1 +1,1 @@
-"""Robot descriptions and the plant that simulates them."""
+"""The plant: the simulated mechanics of the robots and the scene, on either physics engine."""

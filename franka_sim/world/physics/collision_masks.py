@@ -4,6 +4,7 @@ Two geoms collide if the `contype` of one shares a bit with the `conaffinity` of
 of links, which all arms share, and twenty tell the arms apart. Bit 30 is left for the capsules of teleop/ik.py.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS, Description
@@ -12,8 +13,7 @@ FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
 _ARM_SECTIONS = ("root", "root", "shoulder", "elbow", "elbow", "wrist", "wrist", "wrist")
 _GROUPS = (FLOOR, FURNITURE, OBJECTS, "structure", "surroundings", "wheels", *dict.fromkeys(_ARM_SECTIONS))
 _APART = {
-    *(("structure", other) for other in ("structure", FLOOR, "wheels")),
-    ("wheels", FLOOR),
+    *(("structure", other) for other in ("structure", "wheels")),
     *((FURNITURE, other) for other in (FURNITURE, FLOOR, "surroundings")),
     # As in Franka's SRDF: within an arm, only links 0 to 2 can meet links 5 to 7 and the tool.
     *((section, other) for section in _ARM_SECTIONS for other in (section, "elbow")),
@@ -27,8 +27,8 @@ Mask = tuple[int, int]
 """MuJoCo's `contype` and `conaffinity`."""
 
 
-def collision_masks(description: Description) -> tuple[dict[str, Mask], dict[str, Mask]]:
-    """The masks of each link, and of each group of links."""
+def collision_masks(description: Description, clear: Sequence[str]) -> tuple[dict[str, Mask], dict[str, Mask]]:
+    """The masks of each link, and of each group of links. A mobile base keeps the groups in `clear` off the floor."""
     urdf = description.urdf
     groups = dict.fromkeys(urdf.links, "surroundings" if description.base else "structure")
     arm_masks: dict[str, Mask] = {}
@@ -37,7 +37,7 @@ def collision_masks(description: Description) -> tuple[dict[str, Mask], dict[str
         for name, _ in urdf.subtree(link):
             groups[name], arm_masks[name] = group, between_arms
 
-    apart = set(_APART)
+    apart = _APART | {(group, FLOOR) for group in (clear if description.base else ("structure", "wheels"))}
     if description.base:
         assign(BASE_LINK, "structure")
         for name in WHEEL_JOINTS:

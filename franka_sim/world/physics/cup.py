@@ -11,7 +11,7 @@ from franka_sim._util.compiled.structs import Array, Struct, Switch, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Matrix
 from franka_sim._util.spatial import dot, load
-from franka_sim.world.physics.mujoco.layouts import layout
+from franka_sim.world.physics.binding.layouts import layout
 
 Wrench = tuple[int, Matrix, Matrix, Matrix]
 """A body, the point of the world at which the force acts, the force, and a torque."""

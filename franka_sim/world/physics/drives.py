@@ -1,74 +1,72 @@
-"""The kernels between the devices and the engine: the joints' drives, wheel traction, and the watch for divergence.
+"""The joints' drives, which pass the devices' torques to the engine, and its positions and speeds back."""
 
-A tyre is a spring that slips at a limit (elasto-plastic friction). Unlike a solver's soft constraints it holds a load
-without creeping, and it costs no solver time.
-"""
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-import math
-from typing import Annotated
+import mujoco
+import numpy as np
 
-from franka_sim._util.compiled.structs import Array, Struct, Table, struct
+from franka_sim._util.compiled.program import Step, call
+from franka_sim._util.compiled.structs import Array, Struct, Table, struct, table
 from franka_sim._util.jit import kernel
-from franka_sim.robot.joints import ArmJoints
-from franka_sim.world.physics.gears import Gears, place, pull, turn
-from franka_sim.world.physics.plant import TIMESTEP
+from franka_sim.robot.description.dynamics import ArmDynamics
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.joints import ArmJoint, ArmJoints, Joints
+from franka_sim.world.physics.gears import (
+    Gear,
+    Gears,
+    noise_samples,
+    place,
+    pull,
+    set_mechanics,
+    set_real_sensors,
+    turn,
+)
+from franka_sim.world.physics.terms import TIMESTEP
+
+
+@dataclass(frozen=True)
+class Drives:
+    """The figures of a rig's drives: the inertia that each adds to its joint, and each arm's dynamics, by role."""
+
+    armatures: Mapping[str, float]
+    arms: Mapping[str, ArmDynamics]
+    real_sensors: bool
 
 
 @struct
-class Drive(Struct):
-    """A driven joint: its addresses in MuJoCo's qpos and qvel, and its drive's inertia."""
+class _Joint(Struct):
+    """A joint of the model, whose position is offset + ratio * that of its drive. It is driven, or it mimics."""
 
+    drive: int  # its place among the driven joints
     qpos: int
     dof: int
     armature: float
-
-
-@struct
-class Wheels(Struct):
-    """A planar base's tyres."""
-
-    qpos: int  # of the chassis: x, y, yaw
-    dof: int
-    first: int  # of the four wheel joints among the drives
-    radius: float
-    modules: Annotated[Array, (2, 2)]
-    spring: Annotated[Array, (2, 2)]
-
-
-Drives = Table[Drive]
-
-# Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
-_TYRE_STIFFNESS = 5e5  # N/m
-_TYRE_DAMPING = 1.2e4  # N s/m
-_TYRE_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the rig's weight
-_SANE, _RUNAWAY = 100.0, 1e5  # m/s or rad/s
+    ratio: float
+    offset: float
 
 
 @kernel
-def apply_drives(drives: Drives, gears: Gears, arms: ArmJoints, dq: Array, tau: Array, applied: Array) -> None:
+def _apply(joints: Table[_Joint], gears: Gears, arms: ArmJoints, dq: Array, tau: Array, applied: Array) -> None:
     for i in range(len(gears)):
         tau[gears[i].drive] = pull(gears[i], arms[i], dq[gears[i].drive])
-    for i in range(len(drives)):
-        applied[drives[i].dof] = tau[i]
+    for i in range(len(tau)):
+        applied[joints[i].dof] = tau[i]
 
 
 @kernel
-def read_drives(
-    drives: Drives,
-    gears: Gears,
-    arms: ArmJoints,
-    noise: Array,
-    qpos: Array,
-    qvel: Array,
-    qacc: Array,
-    tau: Array,
-    q: Array,
-    dq: Array,
-    tau_J: Array,
+def _read(
+    joints: Table[_Joint], qpos: Array, qvel: Array, qacc: Array, tau: Array, q: Array, dq: Array, tau_J: Array
 ) -> None:
-    for i in range(len(drives)):
-        drive = drives[i]
-        q[i], dq[i], tau_J[i] = qpos[drive.qpos], qvel[drive.dof], tau[i] - drive.armature * qacc[drive.dof]
+    for i in range(len(q)):
+        joint = joints[i]
+        q[i], dq[i] = qpos[joint.qpos], qvel[joint.dof]
+        tau_J[i] = tau[i] - joint.armature * qacc[joint.dof]
+
+
+@kernel
+def _turn_motors(gears: Gears, arms: ArmJoints, noise: Array, q: Array, dq: Array, tau_J: Array) -> None:
     for i in range(len(gears)):
         at = gears[i].drive
         turn(gears[i], arms[i], q[at], dq[at], tau_J[at], noise)
@@ -76,43 +74,93 @@ def read_drives(
 
 
 @kernel
-def place_motor(gears: Gears, arms: ArmJoints, noise: Array, i: int, q: float, dq: float, spring: float) -> None:
-    place(gears[i], arms[i], q, dq, spring, noise)
+def _rest_motors(gears: Gears, arms: ArmJoints, noise: Array, q: Array, tau_J: Array) -> None:
+    for i in range(len(gears)):
+        gears[i].drag = 0.0
+        place(gears[i], arms[i], q[gears[i].drive], 0.0, tau_J[gears[i].drive], noise)
 
 
 @kernel
-def watch(qpos: Array, qvel: Array, calm: Array) -> int:
-    """Keeps the positions while all speeds are sane. Returns 0, or 1 + the degree of freedom that ran away."""
-    fastest = 0.0
-    for dof in range(len(qvel)):
-        if not abs(qvel[dof]) < _RUNAWAY:
-            return dof + 1
-        fastest = max(fastest, abs(qvel[dof]))
-    if fastest < _SANE:
-        for i in range(len(qpos)):
-            calm[i] = qpos[i]
-    return 0
+def _pin(joints: Table[_Joint], line: Array, qpos: Array, qvel: Array) -> None:
+    for i in range(len(joints)):
+        qpos[joints[i].qpos] = joints[i].offset + joints[i].ratio * (line[0] - line[1] * TIMESTEP)
+        qvel[joints[i].dof] = joints[i].ratio * line[1]
 
 
 @kernel
-def apply_traction(wheels: Wheels, q: Array, dq: Array, qpos: Array, qvel: Array, applied: Array) -> None:
-    """Pulls the chassis along wherever a wheel's rim moves against the floor."""
-    yaw = qpos[wheels.qpos + 2]
-    x, y, turn = wheels.dof, wheels.dof + 1, wheels.dof + 2
-    applied[x] = applied[y] = applied[turn] = 0.0
-    for m in range(2):
-        rx = math.cos(yaw) * wheels.modules[m, 0] - math.sin(yaw) * wheels.modules[m, 1]
-        ry = math.sin(yaw) * wheels.modules[m, 0] + math.cos(yaw) * wheels.modules[m, 1]
-        heading = yaw + q[wheels.first + 2 * m]
-        rim = dq[wheels.first + 2 * m + 1] * wheels.radius
-        slip_x = rim * math.cos(heading) - (qvel[x] - qvel[turn] * ry)
-        slip_y = rim * math.sin(heading) - (qvel[y] + qvel[turn] * rx)
-        fx = wheels.spring[m, 0] + _TYRE_STIFFNESS * slip_x * TIMESTEP
-        fy = wheels.spring[m, 1] + _TYRE_STIFFNESS * slip_y * TIMESTEP
-        held = _TYRE_GRIP / max(_TYRE_GRIP, math.hypot(fx, fy))
-        wheels.spring[m, 0], wheels.spring[m, 1] = fx * held, fy * held
-        fx, fy = fx * held + _TYRE_DAMPING * slip_x, fy * held + _TYRE_DAMPING * slip_y
-        held = _TYRE_GRIP / max(_TYRE_GRIP, math.hypot(fx, fy))
-        applied[x] += fx * held
-        applied[y] += fy * held
-        applied[turn] += (rx * fy - ry * fx) * held
+def _pin_motor(gears: Gears, arms: ArmJoints, noise: Array, i: int, line: Array, dq: Array) -> None:
+    dq[gears[i].drive] = line[1]
+    place(gears[i], arms[i], line[0] - line[1] * TIMESTEP, line[1], gears[i].spring, noise)
+
+
+class JointDrives:
+    """Every driven joint of a running model. An arm's joints are flexible (gears.py), and all others are rigid."""
+
+    REMEMBERED = ("_q", "_dq", "_tau_J", "_tau", "_gears", "_arms")
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, description: Description, drives: Drives) -> None:
+        self._data = data
+        self._names = names = description.driven_joints()
+        self._q, self._dq, self._tau_J, self._tau = np.zeros((4, len(names)))
+        moving = [*((name, name, 1.0, 0.0) for name in names), *description.followers.values()]
+        self._joints = table(_Joint, len(moving))  # the driven ones first
+        for index, (name, leader, ratio, offset) in enumerate(moving):
+            row = self._joints[index]
+            row.drive = names.index(leader)
+            row.qpos, row.dof = model.joint(name).qposadr[0], model.joint(name).dofadr[0]
+            row.armature = drives.armatures[name]
+            row.ratio, row.offset = ratio, offset
+        self._geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
+        self._gears = table(Gear, len(self._geared))
+        self._gears["drive"] = [names.index(name) for name in self._geared]
+        self._arms = table(ArmJoint, len(self._geared))
+        self._motors = (self._gears, self._arms, noise_samples())
+        self._rows = {role: slice(7 * index, 7 * index + 7) for index, role in enumerate(description.arms)}
+        for role, rows in self._rows.items():
+            set_mechanics(self._gears[rows], drives.arms[role])
+        self._real_sensors = drives.arms if drives.real_sensors else {}
+
+    def joints(self, names: Sequence[str]) -> Joints:
+        """Live views of neighbouring joints. An arm's show the true link side, and their `tau` is not to be written."""
+        first = self._names.index(names[0])
+        part = slice(first, first + len(names))
+        assert self._names[part] == list(names)
+        return Joints(self._q[part], self._dq[part], self._tau_J[part], self._tau[part])
+
+    def arm_joints(self, role: str) -> ArmJoints:
+        return self._arms[self._rows[role]]
+
+    def before_step(self) -> Step:
+        return call(_apply, self._joints, self._gears, self._arms, self._dq, self._tau, self._data.qfrc_applied)
+
+    def after_step(self) -> Step:
+        data = self._data
+        return [
+            call(_read, self._joints, data.qpos, data.qvel, data.qacc, self._tau, self._q, self._dq, self._tau_J),
+            call(_turn_motors, *self._motors, self._q, self._dq, self._tau_J),
+        ]
+
+    def pinning(self, name: str, line: Array) -> Step:
+        """`Plant.pinning` for a driven joint. Its motor, and the joints that mimic it, go with it."""
+        joints = self._joints[self._joints["drive"] == self._names.index(name)]
+        motor = (
+            call(_pin_motor, *self._motors, self._geared.index(name), line, self._dq) if name in self._geared else ()
+        )
+        return [call(_pin, joints, line, self._data.qpos, self._data.qvel), motor]
+
+    def place(self, positions: Mapping[str, float], seed: int) -> None:
+        """Puts the joints at these positions, or at 0, and draws the errors of real sensors from the seed."""
+        joints = self._joints
+        driven = np.array([positions.get(name, 0.0) for name in self._names])
+        self._data.qpos[joints["qpos"]] = joints["offset"] + joints["ratio"] * driven[joints["drive"]]
+        for role, dynamics in self._real_sensors.items():
+            set_real_sensors(self._gears[self._rows[role]], dynamics, [seed, zlib.crc32(role.encode()), 1])
+
+    def rest(self, weights: Array) -> None:
+        """Reads joints that stand still, and winds each gear up to its entry in `weights`, the torques of gravity."""
+        driven = self._joints[: len(self._names)]
+        self._q[:] = self._data.qpos[driven["qpos"]]
+        self._dq[:] = self._tau_J[:] = 0
+        geared = self._gears["drive"]
+        self._tau_J[geared] = weights[driven["dof"][geared]]
+        _rest_motors(*self._motors, self._q, self._tau_J)

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.robot.description.robots import Description
+from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.mujoco.plant import MujocoPlant
-from franka_sim.world.physics.plant import Drives, Plant
+from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.props import Props
 
 log = logging.getLogger(__name__)
@@ -39,8 +40,10 @@ def build_plant(engine: str, description: Description, drives: Drives, floor: fl
 
 @contextlib.contextmanager
 def _progress() -> Iterator[list[str]]:
-    """Says now and then how long it has taken, and the last stage in the list."""
-    began, stages, done = time.monotonic(), ["loading"], threading.Event()
+    """Yields a list of stages. While the block runs, it logs the time taken and the last stage every 10 s."""
+    began = time.monotonic()
+    stages = ["loading"]
+    done = threading.Event()
 
     def report() -> None:
         while not done.wait(_REPORT_EVERY):

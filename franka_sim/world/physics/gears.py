@@ -1,5 +1,14 @@
 """An arm's flexible joints: a motor, the gear's spring, friction on both sides of it, and the sensors.
 
+    tau_s = K (theta + r - q)                                  the spring
+    tau_g = tau_s + D (dtheta + dr/dt - dq)                    the gear, which gives the link tau_g - f
+    B ddtheta = tau - e - tau_g - F_m sign(dtheta) - d dtheta  the motor, which F_m can also hold still
+    df/dt = (F_l dq - f |dq|) / x                              the link's friction (Dahl)
+    r = a sin(2 N theta) + b cos(2 N theta) + the same at 4 N  the gear's ripple
+
+q is the link's angle, theta the motor's after the gear, tau the commanded torque, and e the torque sensor's error.
+`Gear` has the other symbols.
+
 The engine moves the links, and the motors are stepped here. The spring is too stiff for an explicit 1 ms step, so it
 is implicit: `pull` gives its torque for a link that keeps its speed, and the link's armature, `gear_armature`, takes
 off what the link's acceleration relieves. `turn` then hands the motor exactly the torque that the link has got.
@@ -15,7 +24,7 @@ from franka_sim._util.compiled.structs import Array, Struct, Table, struct
 from franka_sim._util.jit import helper
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.joints import ArmJoint
-from franka_sim.world.physics.plant import TIMESTEP
+from franka_sim.world.physics.terms import TIMESTEP
 
 _MECHANICS = (
     *("gear_ratio", "stiffness", "gear_damping", "motor_inertia", "motor_friction", "motor_damping"),
@@ -28,16 +37,16 @@ class Gear(Struct):
     """One joint's motor, gear and sensors. The figures have the names and units of `ArmDynamics`."""
 
     drive: int  # the joint's place among the plant's drives
-    gear_ratio: float
-    stiffness: float
-    gear_damping: float
-    motor_inertia: float
-    motor_friction: float
-    motor_damping: float
-    link_friction: float
-    presliding: float
-    ripple_sin: float
-    ripple_cos: float
+    gear_ratio: float  # N
+    stiffness: float  # K
+    gear_damping: float  # D
+    motor_inertia: float  # B
+    motor_friction: float  # F_m
+    motor_damping: float  # d
+    link_friction: float  # F_l
+    presliding: float  # x
+    ripple_sin: float  # a
+    ripple_cos: float  # b
     overtone_sin: float
     overtone_cos: float
     theta_step: float
@@ -45,17 +54,17 @@ class Gear(Struct):
     torque_noise: float
     torque_offset: float
     # The state.
-    cursor: int  # its place among the noise samples
-    stride: int
-    theta: float  # the motor's true angle
+    cursor: int  # the torque sensor's place among the noise samples
+    stride: int  # how far that place moves in a step
+    theta: float
     dtheta: float
-    lead: float  # the ripple in rad
-    lead_at_rest: float  # its value at a reset
-    lead_slope: float  # its derivative by theta
-    lead_bend: float  # its second derivative
-    spring: float  # the spring's torque in Nm
-    drag: float  # the link's friction in Nm
-    misreading: float  # Nm by which the torque sensor is off
+    lead: float  # r in rad, counted from lead_at_rest
+    lead_at_rest: float  # the ripple at the last reset
+    lead_slope: float  # dr/dtheta
+    lead_bend: float  # d^2r/dtheta^2
+    spring: float  # tau_s in Nm
+    drag: float  # f in Nm
+    misreading: float  # e in Nm
 
 
 Gears = Table[Gear]
@@ -119,7 +128,8 @@ def _follow_ripple(gear: Gear) -> None:
     overtone = gear.overtone_sin * sin2 + gear.overtone_cos * cos2
     overtone_slope = 2.0 * (gear.overtone_sin * cos2 - gear.overtone_cos * sin2)
     wave = gear.ripple_sin * sin + gear.ripple_cos * cos
-    gear.lead, gear.lead_bend = wave + overtone - gear.lead_at_rest, -waves * waves * (wave + 4.0 * overtone)
+    gear.lead = wave + overtone - gear.lead_at_rest
+    gear.lead_bend = -waves * waves * (wave + 4.0 * overtone)
     gear.lead_slope = waves * (gear.ripple_sin * cos - gear.ripple_cos * sin + overtone_slope)
 
 
@@ -142,7 +152,9 @@ def _sense(gear: Gear, joint: ArmJoint, q: float, dq: float, noise: Array) -> No
 @helper
 def place(gear: Gear, joint: ArmJoint, q: float, dq: float, spring: float, noise: Array) -> None:
     """Puts the motor where it holds the link at q with this torque. The ripple counts from there."""
-    gear.theta, gear.dtheta, gear.spring, gear.lead_at_rest = q + spring / gear.stiffness, dq, spring, 0.0
+    gear.theta, gear.dtheta = q + spring / gear.stiffness, dq
+    gear.spring = spring
+    gear.lead_at_rest = 0.0
     _follow_ripple(gear)
     gear.lead_at_rest, gear.lead = gear.lead, 0.0
     joint.link_torque = spring - gear.drag
@@ -153,7 +165,8 @@ def place(gear: Gear, joint: ArmJoint, q: float, dq: float, spring: float, noise
 def pull(gear: Gear, joint: ArmJoint, dq: float) -> float:
     """Before the engine's step: the torque on the link, whose speed is dq."""
     coupling = _coupling(gear)
-    load, gain = gear.spring - coupling * dq, coupling * (1.0 + gear.lead_slope)
+    load = gear.spring - coupling * dq
+    gain = coupling * (1.0 + gear.lead_slope)
     return float(load + gain * _motor_speed(gear, joint, load, gain) - gear.drag)
 
 
@@ -162,7 +175,8 @@ def turn(gear: Gear, joint: ArmJoint, q: float, dq: float, link_torque: float, n
     """After the engine's step, in which the link got `link_torque`: steps the motor, and reads the sensors."""
     speed = _motor_speed(gear, joint, link_torque + gear.drag, 0.0)
     accelerating = (gear.motor_inertia / TIMESTEP + joint.damping) * (speed - gear.dtheta)
-    joint.link_torque, joint.friction = link_torque, joint.tau - accelerating - link_torque
+    joint.link_torque = link_torque
+    joint.friction = joint.tau - accelerating - link_torque
     gear.dtheta = speed
     if speed != 0.0:
         gear.theta += TIMESTEP * speed

@@ -1,169 +1,237 @@
-"""What a physics engine offers to the rig."""
+"""The plant: the simulated mechanics. Joint torques go in, and positions, velocities and sensor readings come out.
 
+The scene is composed once, as a MuJoCo model, which is also what Genesis reads. That model's data holds the state and
+answers questions of geometry, so a seed gives the same layout on any engine. The engine works out what happens next.
+"""
+
+import ctypes
+import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
 
-from franka_sim._util.compiled.program import Step
-from franka_sim._util.rigid import Inertial, Matrix
-from franka_sim.robot.description.dynamics import ArmDynamics
-from franka_sim.robot.joints import ArmJoints, Joints, Suction
+import mujoco
+import numpy as np
+
+from franka_sim._util.compiled.program import Step, call, copy_array, unless, when
+from franka_sim._util.compiled.structs import Array, Switch, field
+from franka_sim._util.jit import kernel
+from franka_sim._util.memory import remember
+from franka_sim._util.rigid import Inertial
+from franka_sim.robot.description.robots import WHEEL_JOINTS, Description
+from franka_sim.world.physics.accelerometers import ACCELEROMETERS
+from franka_sim.world.physics.binding.calls import call_mujoco
+from franka_sim.world.physics.binding.internals import check_mujoco
+from franka_sim.world.physics.binding.layouts import layout
+from franka_sim.world.physics.chassis import PLACEMENT, Chassis
 from franka_sim.world.physics.contacts import ContactLog
-from franka_sim.world.physics.terms import GRAVITY as GRAVITY
-from franka_sim.world.physics.terms import TIMESTEP as TIMESTEP
-from franka_sim.world.physics.terms import Boxes as Boxes
-from franka_sim.world.physics.terms import Diverged as Diverged
-from franka_sim.world.physics.terms import Frame as Frame
-from franka_sim.world.physics.terms import Ids as Ids
-from franka_sim.world.physics.terms import PropJoint as PropJoint
+from franka_sim.world.physics.cup import Cup
+from franka_sim.world.physics.drives import Drives, JointDrives
+from franka_sim.world.physics.forces import Forces
+from franka_sim.world.physics.model.compiled import POSED_BY, CompiledScene
+from franka_sim.world.physics.model.props import add_props, body_name
+from franka_sim.world.physics.model.scene import MujocoScene
+from franka_sim.world.physics.model.stage import Stage
+from franka_sim.world.physics.props import Props
+from franka_sim.world.physics.terms import Diverged
 
-Pull = tuple[str, Sequence[float], Sequence[float]]
-"""A body, a point in its frame, and the point of the world to which a spring draws it."""
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Drives:
-    """What moves a rig's joints."""
-
-    armatures: Mapping[str, float]
-    """For each joint that moves, the inertia that its drive adds in the engine."""
-    arms: Mapping[str, ArmDynamics]
-    """By role."""
-    real_sensors: bool
+_SANE, _RUNAWAY = 100.0, 1e5  # m/s or rad/s
 
 
-class Stage(Protocol):
-    """A scene's props, by name. Poses and velocities are in the world."""
-
-    def place(self, name: str, pose: Matrix) -> None: ...
-
-    @property
-    def joints(self) -> Mapping[str, Mapping[str, PropJoint]]:
-        """By prop, the joints of its MJCF file that slide or turn."""
-
-    def joint_state(self, joint: PropJoint) -> tuple[float, float]:
-        """Its position and velocity."""
-
-    def move_joint(self, joint: PropJoint, position: float) -> None: ...
-
-    def paint(self, name: str, colour: Sequence[float]) -> None: ...
-
-    def set_light(self, name: str, position: Sequence[float], look_at: Sequence[float], intensity: float) -> None: ...
-
-    def pose(self, name: str) -> Matrix: ...
-
-    def motion(self, name: str) -> tuple[list[float], list[float], list[float]]:
-        """An object's centre of mass, its velocity and its angular velocity, to within a step."""
-
-    def frame(self, name: str) -> Frame: ...
-
-    def live_motion(self, name: str) -> tuple[Matrix, Matrix, Matrix]:
-        """Live views of the three vectors that `motion` copies."""
-
-    def live_position(self, joint: PropJoint) -> Matrix:
-        """A live view of the joint's position, with one element."""
-
-    def boxes(self, name: str) -> Boxes:
-        """The boxes around a prop's solid shapes. `Plant.posing` brings them up to date."""
-
-    def touching(self, name: str) -> set[str]:
-        """What it touches, to within a step: props, roles, "mount" (what carries fixed arms) and "floor"."""
-
-    def overlaps(self) -> list[tuple[str, str]]:
-        """The props that lie inside something else."""
-
-    def appearance(self) -> list[float]:
-        """All that a reset can change, other than positions of joints and objects.
-
-        For each furniture, its position and quaternion. For each prop, the colour that it was painted, or -1 three
-        times. For each light, its position, direction and intensity.
-        """
-
-    def bounds(self, name: str) -> Matrix:
-        """The least and the greatest x, y and z of its solid shapes as they stand, in its own frame."""
-
-    def friction(self, name: str) -> float: ...
-
-    def colour(self, name: str) -> list[float]: ...
-
-    def mass(self, name: str) -> float: ...
-
-    def light(self, name: str) -> tuple[list[float], list[float], float]:
-        """Position, direction and intensity."""
-
-    def camera(self, name: str) -> tuple[Matrix, float]:
-        """The optical frame (z ahead, y down), and the vertical field of view."""
+@kernel
+def watch(qpos: Array, qvel: Array, calm: Array) -> bool:
+    """Returns whether a speed has run away. While all speeds are sane, it copies the positions to `calm`."""
+    fastest = 0.0
+    for dof in range(len(qvel)):
+        if not abs(qvel[dof]) < _RUNAWAY:
+            return True
+        fastest = max(fastest, abs(qvel[dof]))
+    for i in range(len(qpos) if fastest < _SANE else 0):
+        calm[i] = qpos[i]
+    return False
 
 
-class Plant(Protocol):
-    """The simulated mechanics: joint torques go in, and positions, velocities and sensor readings come out."""
+class Plant(CompiledScene, ABC):
+    """Joins the drives, the chassis, the props and the outside forces in one step, and resets them together.
 
-    @property
-    def stage(self) -> Stage: ...
+    A subclass adds a physics engine. `positions` is a live view of every joint's position, loose objects' included.
+    """
 
-    @property
-    def contact_log(self) -> ContactLog: ...
+    REMEMBERED: tuple[str, ...] = ("drives", "chassis", "stage", "contact_log", "_calm")
 
-    @property
-    def positions(self) -> Matrix:
-        """A live view of the position of every joint, loose objects' included."""
+    def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
+        check_mujoco()
+        # By default MuJoCo writes its warnings to a file in the working directory.
+        mujoco.set_mju_user_warning(lambda text: log.warning("MuJoCo: %s", text))
+        self._composed = scene = MujocoScene(description, drives.armatures, floor, visuals=False)
+        add_props(scene, props)
+        super().__init__(scene)
+        model, data = self.model, self.data
+        self.positions = data.qpos
+        self.stage = Stage(scene, self, props)
+        self.drives = JointDrives(model, data, description, drives)
+        self.joints = self.drives.joints
+        base = description.base
+        self.chassis = Chassis(model, data, base, self.joints(WHEEL_JOINTS), self.pose) if base else None
+        self._forces = Forces(self)
+        self.push, self.pull = self._forces.push, self._forces.pull
+        links = {geom.id: link for geom, link in scene.solids}
+        bodies = [links.get(geom, owner) for geom, owner in enumerate(self.stage.owners)]
+        self._most_contacts = data.narena // ctypes.sizeof(layout("mjContact"))
+        self.contact_log = ContactLog(bodies, self.stage.owners, self.stage.loose, self._most_contacts)
+        self._payloads: dict[str, Inertial] = {}
+        self._calm = np.zeros(model.nq)
+        self._state = [getattr(data, name) for name in (*POSED_BY, "qvel")]
+        self._failed = Switch()
+        self._failure = ""
+        self._as_built = remember(self)
 
-    def position_names(self) -> dict[str, int]:
-        """The joints in that order, each with the count of its numbers."""
-
-    def base_motion(self) -> list[float]:
-        """The rates of x, y and yaw, then their accelerations."""
-
-    def pin(self, joints: Mapping[str, tuple[float, float]]) -> None:
-        """Writes positions and velocities. A base's are named base.x, base.y and base.yaw."""
-
-    def pull(self, pull: Pull | None) -> None:
-        """It acts until it is replaced."""
-
-    def joints(self, names: Sequence[str]) -> Joints:
-        """Of an arm's joints, it shows the true link side, and `tau` is not to be written."""
-
-    def arm_joints(self, role: str) -> ArmJoints: ...
-
-    def accelerometers(self, role: str) -> Matrix:
-        """A live view: x, y, z of an arm's six top sensors, then of its six bottom ones."""
-
-    def suction(self, role: str) -> Suction: ...
-
+    @abstractmethod
     def preparing(self) -> Step:
         """May do ahead the part of the next step that no force can change, which brings contacts up to date."""
 
+    @abstractmethod
+    def _advancing(self) -> Step:
+        """Takes `data` one step on, under its applied forces, and writes the contact log's rows; or calls `_fail`.
+
+        It leaves accelerations and sensors as mj_step does.
+        """
+
+    @abstractmethod
+    def _forget_state(self) -> None:
+        """Drops what the engine has worked out ahead, because the model or the state has been changed."""
+
     def stepping(self, diverged: Callable[[Diverged], None]) -> Step:
         """Advances by TIMESTEP, or calls `diverged`."""
+        failed = field(self._failed, "on")
 
-    def pose(self, link: str) -> Matrix:
-        """The true pose of a link in the world."""
+        def give_up() -> None:
+            self._failed.on = False
+            self._fall_back()
+            diverged(Diverged(self._failure))
 
-    def frame(self, link: str) -> Frame:
-        """A link's frame. `posing` brings it up to date."""
+        return [
+            self.drives.before_step(),
+            self.chassis.before_step() if self.chassis else (),
+            self._forces.before_step(self.posing()),
+            self._advancing(),
+            unless(failed, call(watch, self.data.qpos, self.data.qvel, self._calm, then=self._name_runaway)),
+            unless(failed, self.drives.after_step()),
+            when(failed, give_up),
+        ]
 
     def posing(self) -> Step:
-        """Works out where the links and the props' shapes are, for `frame` and `Stage.boxes`."""
+        """`posed` as a step: it works out where the links and the props' shapes are, for `frame` and `Stage.boxes`."""
+        copies = [
+            call(copy_array, getattr(self.probe, name).ravel(), getattr(self.data, name).ravel()) for name in POSED_BY
+        ]
+        return [copies, call_mujoco("mj_kinematics", self.model, self.probe, self._fail)]
 
-    def push(self, link: str, force: Sequence[float], torque: Sequence[float] = (0, 0, 0)) -> None:
-        """Applies a wrench, in world axes, at the link's origin until it is replaced."""
+    def pinning(self, name: str, line: Array) -> Step:
+        """Writes a driven joint, or one of the base's PLACEMENT, from `line`: a live position and velocity.
 
-    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
-        """Gives a prop another mass and friction. None is what it was built with."""
+        It writes the position one step short, because the step that follows adds that.
+        """
+        return (self.chassis if self.chassis and name in PLACEMENT else self.drives).pinning(name, line)
 
-    def rewind_props(self) -> None:
-        """Puts the props at rest, and takes their paint off. The robots are not disturbed."""
+    def suction(self, role: str) -> Cup:
+        return Cup(self.model, self.data, role)
 
-    def payload_mass(self, role: str) -> float: ...
+    def accelerometers(self, role: str) -> Array:
+        """A live view in m/s^2: x, y, z of an arm's six top sensors, then of its six bottom ones."""
+        first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
+        return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
+
+    def payload_mass(self, role: str) -> float:
+        return self._payloads.get(role, Inertial()).mass
 
     def attach_payload(self, role: str, payload: Inertial) -> None:
         """Replaces the load on an arm's flange. Its inertia is diagonal."""
+        self._payloads[role] = payload
+        body = self.model.body(f"{role}_payload")
+        body.mass, body.ipos, body.inertia = payload.mass, payload.com, np.diag(payload.inertia)
+        mujoco.mj_setConst(self.model, self.probe)
+        self._forget_state()
+
+    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+        """Gives a prop another mass in kg and another coefficient of friction. None is what it was built with."""
+        self.stage.vary(name, mass, friction)
+        self._forget_state()
+
+    def rewind_props(self) -> None:
+        """Puts the props at rest, and takes their paint off. The robots are not disturbed."""
+        self.stage.rewind()
+        self._forget_state()
 
     def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
-        """Forgets all that has happened. The joints are at rest at these positions, and a base at x, y and yaw.
+        """Forgets all that has happened. The joints are at rest at these positions, and a base at that PLACEMENT.
 
         The seed draws the errors of real sensors.
         """
+        self._as_built()
+        self._set_payloads({})
+        self._clear()
+        self.drives.place(joints, seed)
+        if self.chassis:
+            self.chassis.place(base)
+        self._calm[:] = self.positions
+        self._rest()
 
     def remember(self) -> Callable[[], None]:
         """Returns a function that brings back this instant, bit for bit, but for the pushes."""
+        data = mujoco.MjData(self.model)
+        mujoco.mj_copyData(data, self.model, self.data)
+        payloads = dict(self._payloads)
+        recall_parts = remember(self)
+
+        def recall() -> None:
+            recall_parts()
+            self._set_payloads(payloads)
+            mujoco.mj_copyData(self.data, self.model, data)
+            self._forces.clear()
+            self._forget_state()
+
+        return recall
+
+    def _fail(self, error: BaseException) -> None:
+        """Ends the step, which has diverged."""
+        if not isinstance(error, Diverged | mujoco.FatalError):
+            raise error
+        self._failed.on = True
+        self._failure = str(error)
+
+    def _name_runaway(self) -> None:
+        joint = self.model.joint(self.model.dof_jntid[np.argmin(np.abs(self.data.qvel) < _RUNAWAY)])
+        self._fail(Diverged(f"the speed of {joint.name.removeprefix(body_name(''))} has run away"))
+
+    def _fall_back(self) -> None:
+        """Puts everything at rest where it last moved at a sane speed."""
+        furniture = self.data.mocap_pos.copy(), self.data.mocap_quat.copy()
+        self._clear()
+        self.positions[:] = self._calm
+        self.data.mocap_pos, self.data.mocap_quat = furniture
+        if self.chassis:
+            self.chassis.relax()
+        self._rest()
+
+    def _clear(self) -> None:
+        """Forgets the state, the solver's warm start, the contacts and the pushes."""
+        self._forces.clear()
+        self._forget_state()
+        mujoco.mj_resetData(self.model, self.data)
+        self.contact_log.buffer.values = np.empty(0)
+
+    def _rest(self) -> None:
+        """Lets the drives take up the weight of the links, which stand still."""
+        probe = self.posed()
+        weights = np.zeros(self.model.nv)
+        mujoco.mj_comPos(self.model, probe)
+        mujoco.mj_comVel(self.model, probe)
+        mujoco.mj_rne(self.model, probe, 0, weights)
+        self.drives.rest(weights)
+
+    def _set_payloads(self, payloads: Mapping[str, Inertial]) -> None:
+        for role in {*self._payloads, *payloads}:
+            self.attach_payload(role, payloads.get(role, Inertial()))
+        self._payloads = dict(payloads)

@@ -11,7 +11,7 @@ from franka_sim._util.schema import Share, Strict, Triple
 from franka_sim.robot.description.files import Mass, Scale
 
 MOUNT = "mount"
-"""In contacts, the name of what carries fixed arms. No prop may have it."""
+"""The name that contacts give to whatever carries fixed arms. No prop may have it."""
 Pixels = Annotated[float, Interval(ge=0, le=100_000)]
 Colour = tuple[Share, Share, Share]
 Intensity = Annotated[float, Interval(ge=0, le=2)]
@@ -38,9 +38,9 @@ class Furniture(Strict):
     colour: Colour | None = None
     friction: Friction | None = None
     stiffness: Annotated[float, Interval(ge=10, le=1e6)] | None = None
-    """In N/m, for a soft surface."""
+    """A soft surface's stiffness, in N/m."""
     damping: Annotated[float, Interval(ge=0.001, le=1e5)] | None = None
-    """In N s/m."""
+    """A soft surface's damping, in N s/m."""
     contact: Literal["hard", "own"] = "hard"
     """`own` keeps the contact settings of its MJCF file."""
     mesh: str | None = None
@@ -52,12 +52,14 @@ class Furniture(Strict):
 
 @dataclass(frozen=True)
 class LooseObject(Furniture):
+    """A prop that moves freely, with its mass in kg."""
+
     mass: Mass | None = None
 
 
 @dataclass(frozen=True)
 class Camera(Strict):
-    """It is aimed by `look_at`, or by the `rpy` or `quaternion` (w, x, y, z) of its optical frame: z ahead, y down."""
+    """A camera, aimed by `look_at`, or the `rpy` or `quaternion` (w first) of its optical frame: z ahead, y down."""
 
     position: Triple
     look_at: Triple | None = None
@@ -73,19 +75,21 @@ class Camera(Strict):
     cx: Pixels | None = None
     cy: Pixels | None = None
     frame: str | None = None
-    """In ROS, as are the topics."""
+    """The name of its optical frame in ROS."""
     image_topic: str | None = None
     depth_topic: str | None = None
     info_topic: str | None = None
 
     @property
     def field_of_view(self) -> float:
-        """The vertical one."""
+        """The vertical field of view, in rad."""
         return 2 * math.atan(self.size[1] / 2 / self.fy) if self.size and self.fy else self.fovy or 0.8
 
 
 @dataclass(frozen=True)
 class Light(Strict):
+    """A directional light for the cameras."""
+
     position: Triple
     look_at: Triple = (0.0, 0.0, 0.0)
     intensity: Intensity = 0.7
@@ -93,6 +97,8 @@ class Light(Strict):
 
 @dataclass(frozen=True)
 class Props:
+    """All that a scene adds to the robots, by name."""
+
     furniture: Mapping[str, Furniture] = field(default_factory=dict)
     objects: Mapping[str, LooseObject] = field(default_factory=dict)
     cameras: Mapping[str, Camera] = field(default_factory=dict)

@@ -11,7 +11,8 @@ from franka_sim._util.rigid import transform
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.urdf import Joint
-from franka_sim.world.physics.plant import Plant, Stage
+from franka_sim.world.physics.model.stage import Stage
+from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import START_POSE
 from franka_sim.world.scene.describe import USUAL_LIFT
 from franka_sim.world.scene.presets import needs_base

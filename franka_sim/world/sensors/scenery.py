@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 import mujoco
 import numpy as np
 
-from franka_sim._util.memory import remember
-from franka_sim._util.rigid import Matrix, rotation_of, transform
+from franka_sim._util.rigid import Matrix
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.mujoco.props import FROM_OPTICAL, add_props, camera_link
-from franka_sim.world.physics.mujoco.scene import MujocoScene, placement
-from franka_sim.world.physics.mujoco.stage import MujocoStage, position_names
+from franka_sim.world.physics.model.compiled import CompiledScene
+from franka_sim.world.physics.model.props import FROM_OPTICAL, add_props, camera_link
+from franka_sim.world.physics.model.scene import MujocoScene, placement
+from franka_sim.world.physics.model.stage import Stage, pose_of
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
@@ -27,7 +27,7 @@ _NEARBY = 0.3  # m
 DRAWN_GROUPS = (0, 1, 2)
 
 
-class Scenery:
+class Scenery(CompiledScene):
     """The rig's MuJoCo model with its visual meshes, its cameras, a sky and a light.
 
     `show` poses it, and the other methods then answer for that pose. Poses are 4x4 matrices in the world, in metres.
@@ -62,13 +62,11 @@ class Scenery:
         self._textured, self._draws = textured, count_draws(config.scene)
         for texture, flat in sorted(_textures_in(config.scene)) if textured else ():
             add_material(scene.spec, texture, flat)
-        self._frames, self.model = scene.frames, scene.compile()
-        self.data = mujoco.MjData(self.model)
-        probe = mujoco.MjData(self.model)
-        self.stage = MujocoStage(self.model, self.data, probe, self.description, props, lambda: self.data.contact.geom)
-        self._as_built, self._appearance = remember(self.stage), [math.nan]
+        super().__init__(scene)
+        self.stage = Stage(scene, self, props)
+        self._appearance: list[float] | None = None
         self._cameras = self.model.cam_pos.copy(), self.model.cam_quat.copy()
-        ours = _places(position_names(self.model))
+        ours = _places(self.position_names())
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
         self._to, self._from = np.array(shared).T
         self.shown: tuple[Matrix, Matrix] | None = None
@@ -79,7 +77,6 @@ class Scenery:
         self.shown = np.array(positions), np.array(appearance)
         if changed := list(appearance) != self._appearance:
             self._appearance = list(appearance)
-            self._as_built()
             own, draws = np.split(np.array(appearance, float), [len(appearance) - self._draws])
             self.stage.show(own)
             self._dress(read_looks(self.config.scene, draws))
@@ -98,17 +95,12 @@ class Scenery:
             model.geom_matid[plain] = model.material(material_name(texture, name == FLOOR)).id
         for name in looks.camera_offsets.keys() & self.camera_links:
             camera = model.camera(name)
-            pose = transform(self._cameras[0][camera.id])
-            pose[:3, :3] = rotation_of(self._cameras[1][camera.id])
-            camera.pos, camera.quat = placement(
-                pose @ FROM_OPTICAL @ looks.camera_offsets[name] @ FROM_OPTICAL
-            ).values()
+            built = pose_of(*(each[camera.id] for each in self._cameras))
+            moved = built @ FROM_OPTICAL @ looks.camera_offsets[name] @ FROM_OPTICAL
+            camera.pos, camera.quat = placement(moved).values()
 
     def pose(self, link: str) -> Matrix:
-        name, offset = self._frames[link]
-        body, pose = self.data.body(name), np.eye(4)
-        pose[:3, :3], pose[:3, 3] = body.xmat.reshape(3, 3), body.xpos
-        return pose @ offset
+        return self._pose_in(self.data, link)
 
     def contact_points(self) -> Matrix:
         mujoco.mj_collision(self.model, self.data)

@@ -18,7 +18,7 @@ from franka_sim._util.compiled.program import LEAVE, Program, call, every, unles
 from franka_sim._util.compiled.structs import Struct, field, struct
 from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
 from franka_sim._util.jit import check_numba, kernel
-from franka_sim.world.physics.drives import watch
+from franka_sim.world.physics.plant import watch
 
 
 @struct

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,8 +26,8 @@ from franka_sim.robot.joints import Joints
 log = logging.getLogger(__name__)
 
 FINISH_SPEED = 0.02  # m/s and rad/s; our guess
-_BRAKING = 1.0  # m/s^2 and rad/s^2; likewise
-_SLIPPED = 0.02  # m
+_BRAKING = 1.0  # m/s^2 and rad/s^2; our guess
+_SLIPPED = 0.02  # m between odometry and the truth, from which the log says that the wheels have slipped
 # Helpers written for arms send these to every robot that they connect to.
 _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
 _KEYS = {
@@ -55,27 +55,22 @@ class Base(Robot):
         urdf: str,
         policy: Policy,
         journal: Journal,
-        modules: Array,
-        radius: float,
-        inertia: Sequence[float],
-        gravity: Array,
+        data: swerve.BaseData,
         joints: Joints,
         true_pose: Callable[[], Array],
         limits: BaseLimits,
     ) -> None:
-        """`true_pose` is for the log and for resets: the base itself cannot know it."""
+        """`data` has its wheels' figures. `true_pose` is for the log and for resets: the base itself cannot know it."""
         super().__init__(role, {LATEST: urdf}, policy, journal)
-        self._data = data = swerve.BaseData()
-        data.modules[:], data.radius, data.inertia[:] = modules, radius, inertia
-        self.limits, self._trend = limits, trend.Trend()
+        self.limits = limits
+        self._data = data
+        data.acceleration_limit[:] = limits.acceleration, limits.angular_acceleration
+        self._trend = trend.Trend()
         self._trend.speed_limit[:] = limits.speed, limits.angular_speed
-        data.acceleration_limit[:] = self._trend.acceleration_limit[:] = (
-            limits.acceleration,
-            limits.angular_acceleration,
-        )
+        self._trend.acceleration_limit = data.acceleration_limit
         self._braking = np.minimum(_BRAKING, data.acceleration_limit)
-        self.state.O_ddP_O = gravity
-        self._joints, self._true_pose = joints, true_pose
+        self._joints = joints
+        self._true_pose = true_pose
         self._twist_c = self._command.O_dP_EE_c
         self._checking = (self._trend, self._twist_c, self._cycle, policy.cadence.pulse, self._breaches.record)
         self._check = bind(trend.check_twist, *self._checking)
@@ -88,7 +83,7 @@ class Base(Robot):
         swerve.measure_wheels(*self._measuring)
 
     def _refresh(self) -> None:
-        """No setting moves its frame."""
+        """Does nothing, because no setting moves the base's frame."""
 
     def _configure(self, command: Command, fields: Fields) -> None:
         if command not in _TOLERATED:
@@ -146,7 +141,8 @@ class Base(Robot):
 
     def _halt(self, abruptly: bool) -> bool:
         self.state.O_dP_EE_c = self.state.O_dP_EE_d
-        pose, odometry = self._true_pose(), self._data.odometry
+        pose = self._true_pose()
+        odometry = self._data.odometry
         if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
             log.warning(
                 "%s: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",

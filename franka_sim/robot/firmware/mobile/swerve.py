@@ -1,4 +1,11 @@
-"""The base's kernels: swerve kinematics, wheel servos and odometry."""
+"""The base's kernels: swerve kinematics, wheel servos and odometry.
+
+    u = (vx - wz y, vy + wz x)                                   the velocity of the module at (x, y)
+    tau = I (ddq_d + 2 w (dq_d - dq) + w^2 (q_d - q))            the servo of each steering joint and wheel
+
+A module steers along u, and its wheel rolls at |u| / radius. I is the joint's inertia and w the servos' bandwidth.
+Odometry integrates the twist (vx, vy, wz) that fits the two modules' measured u best.
+"""
 
 import math
 from typing import Annotated
@@ -20,7 +27,7 @@ class BaseData(Struct):
     twist: Reals3  # vx, vy and wz that the wheels are given
     odometry: Reals3  # x, y and heading
     desired_odometry: Reals3
-    inertia: Annotated[Array, 4]
+    inertia: Annotated[Array, 4]  # I
     acceleration_limit: Reals2  # of translation, then of rotation
     outrun: bool  # whether a command has asked more than the wheels can do
 
@@ -29,10 +36,10 @@ WHEEL_RATE = 20.0  # rad/s, from the description
 # Our guesses.
 _CATCH_UP = 2.0  # m/s^2 and rad/s^2 with which the drives at least make up for the time spent steering
 STEERING_RATE = 15.0  # rad/s
-_STEERING_ACCELERATION = 600.0
+_STEERING_ACCELERATION = 600.0  # rad/s^2
 _ALIGNED = 0.02  # rad
 _STANDING = 0.001  # rad/s of a wheel, below which its module keeps its angle
-_BANDWIDTH = 200.0  # rad/s of the servos
+_BANDWIDTH = 200.0  # w, in rad/s
 
 
 @kernel
@@ -44,11 +51,8 @@ def follow_twist(state: RobotState, twist: Array) -> None:
 @kernel
 def drive(base: BaseData, state: RobotState, tau: Array) -> None:
     """Moves the wheels' twist towards the commanded one, but only while both modules point the right way."""
-    x, y, turn = (
-        state.O_dP_EE_c[0] - base.twist[0],
-        state.O_dP_EE_c[1] - base.twist[1],
-        state.O_dP_EE_c[5] - base.twist[2],
-    )
+    wanted = state.O_dP_EE_c
+    x, y, turn = wanted[0] - base.twist[0], wanted[1] - base.twist[1], wanted[5] - base.twist[2]
     linear = clamp(math.hypot(state.O_ddP_EE_c[0], state.O_ddP_EE_c[1]), 0.0, base.acceleration_limit[0])
     angular = clamp(abs(state.O_ddP_EE_c[5]), 0.0, base.acceleration_limit[1])
     step = max(_CATCH_UP, 1.1 * max(linear, angular)) * DT
@@ -76,9 +80,8 @@ def drive(base: BaseData, state: RobotState, tau: Array) -> None:
     x, y, turn = base.twist[0], base.twist[1], base.twist[2]
     for m in range(2):
         heading = state.q_d[2 * m] + state.dq_d[2 * m] * DT
-        along = (x - turn * base.modules[m, 1]) * math.cos(heading) + (y + turn * base.modules[m, 0]) * math.sin(
-            heading
-        )
+        ux, uy = x - turn * base.modules[m, 1], y + turn * base.modules[m, 0]
+        along = ux * math.cos(heading) + uy * math.sin(heading)
         differentiate(state.dq_d, state.ddq_d, 2 * m + 1, along / base.radius)
     for i in range(4):
         lag = _BANDWIDTH * (state.q_d[i] - state.q[i]) + 2.0 * (state.dq_d[i] - state.ddq_d[i] * DT - state.dq[i])
@@ -98,8 +101,10 @@ def measure_wheels(base: BaseData, state: RobotState, q: Array, dq: Array, tau_J
     x = y = turn = spread = 0.0
     for m in range(2):
         rim = dq[2 * m + 1] * base.radius
-        ux, uy, rx, ry = rim * math.cos(q[2 * m]), rim * math.sin(q[2 * m]), base.modules[m, 0], base.modules[m, 1]
-        x, y, turn, spread = x + ux / 2.0, y + uy / 2.0, turn + rx * uy - ry * ux, spread + rx * rx + ry * ry
+        ux, uy = rim * math.cos(q[2 * m]), rim * math.sin(q[2 * m])
+        rx, ry = base.modules[m, 0], base.modules[m, 1]
+        x, y, turn = x + ux / 2.0, y + uy / 2.0, turn + rx * uy - ry * ux
+        spread = spread + rx * rx + ry * ry
     turn /= spread
     for odometry, matrix in ((base.odometry, state.O_T_EE), (base.desired_odometry, state.O_T_EE_d)):
         middle = odometry[2] + turn * DT / 2.0

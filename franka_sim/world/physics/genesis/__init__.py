@@ -1,1 +1,1 @@
-"""Steps that model with Genesis instead."""
+"""The plant on Genesis."""

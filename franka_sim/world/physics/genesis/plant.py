@@ -17,6 +17,7 @@ from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim._util.schema import Invalid
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.cup import Wrench
+from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.genesis.releases import contact_geoms, note_written, stepper
 from franka_sim.world.physics.genesis.scene import (
     NO_MASS,
@@ -25,13 +26,12 @@ from franka_sim.world.physics.genesis.scene import (
     refuse_unsupported,
     start_genesis,
 )
-from franka_sim.world.physics.model_plant import ModelPlant
-from franka_sim.world.physics.mujoco.contact_laws import set_frictions
-from franka_sim.world.physics.plant import Diverged, Drives, Ids
+from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.props import Props
+from franka_sim.world.physics.terms import Diverged, Ids
 
 
-class GenesisPlant(ModelPlant):
+class GenesisPlant(Plant):
     """Steps the composed model with Genesis's rigid solver, and copies each result into MuJoCo's data."""
 
     def __init__(
@@ -48,18 +48,20 @@ class GenesisPlant(ModelPlant):
         """The fingerprint of the state that the engine has worked on. Any other was written from outside."""
         model, data = self.model, self.data
         refuse_unsupported(model)
-        check_surfaces(props, set_frictions(model, self.stage.owners, props), self.stage.owners)
+        check_surfaces(props, model, self.stage)
         start_genesis(gpu)
         report("building the scene and compiling its step")
-        self._scene, self._geoms = build_scene(self._spec, model, gpu)
+        self._scene, self._geoms = build_scene(self._composed.spec, model, gpu)
         self._solver = solver = self._scene.rigid_solver
         dofs, collider = solver.dyn_state.dofs, solver.collider.collider_state
-        self._force, self._applied = _view(dofs.ctrl_force), torch.from_numpy(data.qfrc_applied)
+        self._force = _view(dofs.ctrl_force)
+        self._applied = torch.from_numpy(data.qfrc_applied)
         self._outputs = [_view(array) for array in (solver.rigid_info.qpos, dofs.vel, dofs.acc)]
         self._errors = qd_to_torch(solver._errno, copy=False)
-        self._count, self._order = qd_to_torch(collider.n_contacts, copy=False), _view(collider.contact_sort_idx)
+        self._count = qd_to_torch(collider.n_contacts, copy=False)
+        self._order = _view(collider.contact_sort_idx)
         self._pairs = [_view(geoms) for geoms in contact_geoms(collider.contact_data)]
-        self._points, self._forces = _view(collider.contact_data.pos), _view(collider.contact_data.force)
+        self._points, self._contact_forces = _view(collider.contact_data.pos), _view(collider.contact_data.force)
         self._step = stepper(solver)
         self._furniture = np.flatnonzero(model.body_mocapid >= 0)
         self._cups = [self.suction(role) for role, tool in description.tools.items() if tool.cup]
@@ -67,12 +69,11 @@ class GenesisPlant(ModelPlant):
         self._warm_up(next(iter(description.arms)))
 
     def preparing(self) -> Step:
-        """Genesis steps in one piece."""
+        """Does nothing ahead, because Genesis steps in one piece."""
         return ()
 
     def contacts(self) -> Ids:
-        pairs: Ids = self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()]
-        return pairs
+        return np.asarray(self._geoms[torch.stack(self._pairs, dim=1)[self._order[: int(self._count)]].cpu().numpy()])
 
     def attach_payload(self, role: str, payload: Inertial) -> None:
         super().attach_payload(role, payload)
@@ -89,7 +90,8 @@ class GenesisPlant(ModelPlant):
         self._solver.__setstate__(self._fresh)
 
     def remember(self) -> Callable[[], None]:
-        recall_model, solver, known = super().remember(), self._solver.__getstate__(), self._known
+        recall_model = super().remember()
+        solver, known = self._solver.__getstate__(), self._known
 
         def recall() -> None:
             recall_model()
@@ -107,13 +109,13 @@ class GenesisPlant(ModelPlant):
         self._set_payloads({})
 
     def _advancing(self) -> Step:
-        def advance() -> None:
-            try:
-                self._advance()
-            except (Diverged, mujoco.FatalError) as error:
-                self._fail(error)
+        return self._try_advance
 
-        return advance
+    def _try_advance(self) -> None:
+        try:
+            self._advance()
+        except (Diverged, mujoco.FatalError) as error:
+            self._fail(error)
 
     def _forget_state(self) -> None:
         self._known = b""
@@ -133,7 +135,7 @@ class GenesisPlant(ModelPlant):
         if self._cups:  # they reach across a gap, at which Genesis finds no contact
             mujoco.mj_collision(model, data)
         wrenches = [wrench for cup in self._cups for wrench in cup.wrenches()]
-        if self._pushes or self._pull:
+        if self._forces.acting.on:
             wrenches += [
                 (body, data.xipos[body], wrench[:3], wrench[3:])
                 for body, wrench in enumerate(data.xfrc_applied)
@@ -162,7 +164,7 @@ class GenesisPlant(ModelPlant):
             return np.empty(0)
         order = self._order[:count].cpu().numpy()
         first, second, points, forces = (
-            each.cpu().numpy()[order] for each in (*self._pairs, self._points, self._forces)
+            each.cpu().numpy()[order] for each in (*self._pairs, self._points, self._contact_forces)
         )
         return np.column_stack([self._geoms[first], self._geoms[second], points, forces]).ravel()
 

@@ -30,6 +30,6 @@ def stepper(solver: Any) -> Callable[[], None]:
 
 
 def note_written(solver: Any, array: Any) -> None:
-    """Genesis 1.7 keeps what it has derived from an array until it hears of a write, and a view tells it of none."""
+    """Tells Genesis 1.7 of a write through a view. Until then it keeps what it has derived from the array."""
     if not _OLD:
         solver.changelog.add(array)

@@ -4,17 +4,16 @@ import contextlib
 import logging
 import math
 import sys
-from collections.abc import Sequence
 
 import genesis as gs
 import mujoco
 import numpy as np
 
-from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
-from franka_sim.world.physics.mujoco.scene import RUBBER
-from franka_sim.world.physics.plant import GRAVITY, TIMESTEP, Ids
+from franka_sim.world.physics.model.scene import RUBBER
+from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.props import Props
+from franka_sim.world.physics.terms import GRAVITY, TIMESTEP, Ids
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ _EQUALITIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.m
 
 
 def refuse_unsupported(model: mujoco.MjModel) -> None:
-    """Only a prop's MJCF file can bring these in. Genesis would drop them without a word."""
+    """Refuses what Genesis would drop without a word. Only a prop's MJCF file can bring any of it in."""
     ball = model.jnt_type == mujoco.mjtJoint.mjJNT_BALL
     found = {
         "tendons": model.ntendon,
@@ -56,13 +55,14 @@ def refuse_unsupported(model: mujoco.MjModel) -> None:
         )
 
 
-def check_surfaces(props: Props, frictions: Array, owners: Sequence[str]) -> None:
-    """Genesis mixes two shapes' settings by rules of its own, and we cannot step in between."""
+def check_surfaces(props: Props, model: mujoco.MjModel, stage: Stage) -> None:
+    """Refuses soft surfaces, and warns of low frictions: Genesis mixes two shapes' settings by rules of its own."""
     for name, prop in (*props.furniture.items(), *props.objects.items()):
         if prop.stiffness or prop.contact == "own":
             key = "stiffness" if prop.stiffness else "contact"
             raise SetupError(f"Genesis cannot simulate the {key} of {name}; leave it out, or use --physics mujoco")
-    if low := sorted({owner for owner, friction in zip(owners, frictions, strict=True) if 0 < friction < RUBBER[0]}):
+    slippery = np.flatnonzero(stage.has_friction & (model.geom_friction[:, 0] < RUBBER[0]))
+    if low := sorted({stage.owners[geom] for geom in slippery}):
         log.warning(
             "Genesis takes the higher friction of two shapes, so that of %s does not act against a rougher one, "
             "such as a finger; --physics mujoco applies it",
@@ -71,7 +71,7 @@ def check_surfaces(props: Props, frictions: Array, owners: Sequence[str]) -> Non
 
 
 def start_genesis(gpu: bool) -> None:
-    """Genesis starts once in a process, so the first plant chooses the backend."""
+    """Starts Genesis unless it runs already, so a process's first plant chooses the backend."""
     if not gs._initialized:
         with contextlib.redirect_stdout(sys.stderr):  # its log would mix with the output of `franka-sim plant`
             gs.init(backend=gs.gpu if gpu else gs.cpu, precision="64", logging_level=logging.ERROR)

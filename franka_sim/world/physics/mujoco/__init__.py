@@ -1,1 +1,1 @@
-"""Composes a scene as a MuJoCo model, and steps it with MuJoCo."""
+"""The plant on MuJoCo, with our contact laws."""

@@ -1,6 +1,6 @@
 """The plant on MuJoCo."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -11,10 +11,10 @@ from franka_sim._util.compiled.structs import Ints, Struct, field, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
 from franka_sim.robot.description.robots import Description
-from franka_sim.world.physics.model_plant import ModelPlant
-from franka_sim.world.physics.mujoco.calls import call_mujoco
+from franka_sim.world.physics.binding.calls import call_mujoco
+from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.mujoco.contact_laws import ContactLaws
-from franka_sim.world.physics.plant import Drives, Ids
+from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.props import Props
 
 _PARTS = 4
@@ -22,12 +22,12 @@ _PARTS = 4
 
 @struct
 class _Known(Struct):
-    """The state on which the step's first half has run. Any other was written from outside."""
+    """A copy of the state on which the step's first half has run. It `holds` until the state is written or stepped."""
 
     holds: bool
-    parts: Annotated[Ints, _PARTS]
+    parts: Annotated[Ints, _PARTS]  # the addresses of the state's arrays
     copies: Annotated[Ints, _PARTS]
-    sizes: Annotated[Ints, _PARTS]
+    sizes: Annotated[Ints, _PARTS]  # in bytes
 
 
 @kernel
@@ -43,22 +43,22 @@ def _note(known: _Known, holds: bool) -> None:
         copy_bytes(known.copies[i], known.parts[i], known.sizes[i])
 
 
-class MujocoPlant(ModelPlant):
+class MujocoPlant(Plant):
+    """Steps the model in MuJoCo's two halves, with the contact laws between them. The first half may run ahead."""
+
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         super().__init__(description, drives, floor, props)
-        self._laws = ContactLaws(self.model, self.data, self.stage.owners, props, self._most_contacts)
-        self._known, self._copies = _Known(), [part.copy() for part in self._state]
-        self._known.parts[:] = [part.ctypes.data for part in self._state]
-        self._known.copies[:] = [part.ctypes.data for part in self._copies]
-        self._known.sizes[:] = [part.nbytes for part in self._state]
+        self._laws = ContactLaws(self.model, self.data, self.stage, props, self._most_contacts)
+        self._copies = [part.copy() for part in self._state]
+        self._known = _Known(
+            parts=[part.ctypes.data for part in self._state],
+            copies=[part.ctypes.data for part in self._copies],
+            sizes=[part.nbytes for part in self._state],
+        )
 
     def vary(self, name: str, mass: float | None, friction: float | None) -> None:
         super().vary(name, mass, friction)
-        self._laws.set_friction(self.stage.geoms(name), friction)
-
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
-        super().rewind(joints, base, seed)
-        self._laws.last.values = np.empty(0)
+        self._laws.read_frictions()
 
     def remember(self) -> Callable[[], None]:
         recall_model, recall_contacts = super().remember(), remember(self._laws.last)
@@ -72,12 +72,8 @@ class MujocoPlant(ModelPlant):
     def preparing(self) -> Step:
         return [self._beginning(), when(field(self._failed, "on"), self._put_failure_off)]
 
-    def contacts(self) -> Ids:
-        pairs: Ids = self.data.contact.geom
-        return pairs
-
     def _put_failure_off(self) -> None:
-        """The step meets it again, and reports it."""
+        """Drops a failure of the half that ran ahead. The step itself meets it again, and reports it."""
         self._failed.on = False
 
     def _beginning(self) -> Step:
@@ -101,6 +97,6 @@ class MujocoPlant(ModelPlant):
     def _forget_state(self) -> None:
         self._known.holds = False
 
-    def _fall_back(self) -> None:
-        super()._fall_back()
+    def _clear(self) -> None:
+        super()._clear()
         self._laws.last.values = np.empty(0)

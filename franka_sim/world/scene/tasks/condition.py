@@ -11,7 +11,8 @@ from franka_sim.world.scene.config import RigConfig
 if TYPE_CHECKING:  # reading a scene file loads neither Numba nor MuJoCo
     from franka_sim._util.compiled.program import Step
     from franka_sim.robot.description.robots import ArmDescription
-    from franka_sim.world.physics.plant import Plant, Stage
+    from franka_sim.world.physics.model.stage import Stage
+    from franka_sim.world.physics.plant import Plant
     from franka_sim.world.scene.tasks.gauge import Gauge
     from franka_sim.world.scene.tasks.tally import Tally
 

@@ -153,6 +153,7 @@ def test_without_slip_the_wheels_estimate_is_the_truth():
         rig.owners.aim("base", twist)
         rig.tick()
     seen, pose = report.observation(rig, None), rig.plant.pose("base_link")
+    twist = [*twist[:2], 0, 0, 0, twist[2]]
     assert odometry.estimated_twist(seen, rig.description.base) == pytest.approx(twist, abs=0.01)
     assert odometry.true_twist(seen, pose) == pytest.approx(twist, abs=0.01)
     assert odometry.estimated_pose(seen, pose) == pytest.approx(pose, abs=0.02) and pose[0, 3] > 0.2

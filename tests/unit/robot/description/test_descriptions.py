@@ -13,7 +13,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import roll_pitch_yaw, transform
 from franka_sim.robot.description.sources import MOBILE_DUO_XACRO
 from franka_sim.robot.description.urdf import Urdf
-from franka_sim.world.physics.mujoco.scene import MujocoScene
+from franka_sim.world.physics.model.scene import MujocoScene
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.world.scene.describe import describe

@@ -40,5 +40,5 @@ def test_with_the_base_a_hand_the_lift_and_contacts(generator, sensors):
         base.write()
         called = python_in_a_tick(rig)
         assert cycle < 3 or called == ["SimulatedRig.tick", "Program.__call__"]
-    assert arm.moving and base.moving and len(rig.plant.contact_log.rows)
+    assert arm.moving and base.moving and len(rig.plant.contact_log.buffer.values)
     assert "Robot._advance" in python_in_a_tick(rig)  # a lost packet is an event

@@ -104,7 +104,7 @@ def test_preparing_a_step_ahead_changes_nothing_whatever_is_written_in_between()
         lambda plant: plant.attach_payload("arm", Inertial(0.5, np.zeros(3), np.eye(3) * 1e-3)),
         lambda plant: plant.stage.place("cube", above),
         lambda plant: plant.stage.place("tray", below),
-        lambda plant: plant.pin({"fr3_joint1": (0.001, 0.01)}),
+        lambda plant: Program(plant.pinning("fr3_joint1", np.array([0.001, 0.01])))(),
     ]
     ends = []
     for ahead in (False, True):

@@ -7,8 +7,8 @@ import pytest
 
 from franka_sim import SetupError
 from franka_sim._util.compiled.program import Program
-from franka_sim.world.physics.mujoco import calls, internals
-from franka_sim.world.physics.mujoco.calls import call_mujoco
+from franka_sim.world.physics.binding import calls, internals
+from franka_sim.world.physics.binding.calls import call_mujoco
 
 BOX = """<mujoco><worldbody><geom type="plane" size="1 1 1"/>
 <body pos="0 0 0.099"><freejoint/><geom type="box" size="0.1 0.1 0.1"/></body></worldbody></mujoco>"""

@@ -105,6 +105,28 @@ def test_of_two_set_frictions_the_lower_acts_and_one_that_is_set_beats_a_default
         assert (np.linalg.norm(rig.plant.stage.motion("block")[1]) > 0.01) == slides
 
 
+ATTACHING = """<mujoco><asset><model name="m" file="slab.xml"/></asset>
+<worldbody><body><attach model="m" prefix="m"/></body></worldbody></mujoco>"""
+CLASSED = """<mujoco><default class="main"><default class="a"><geom {}/></default></default>
+<worldbody><geom class="a" type="box" size="0.15 0.3 0.05"/></worldbody></mujoco>"""
+
+
+@mujoco_only
+@pytest.mark.parametrize("file", [SLAB, ATTACHING, CLASSED], ids=["on the geom", "in an attached file", "in a class"])
+@pytest.mark.parametrize(("setting", "slides"), [('friction="1"', True), ("", False)])
+def test_a_friction_of_1_in_an_mjcf_file_counts_as_set(build, tmp_path, file, setting, slides):
+    """A block with a friction of 1.5 lies on a slope of 1.2."""
+    (tmp_path / "table.xml").write_text(file.format(setting))
+    tilt, text = np.arctan(1.2), ""
+    for prop, height in (('[furniture.table]\nmjcf = "table.xml"\n', 0), (BLOCK.partition("position")[0], 0.06)):
+        position = [-0.7, float(-height * np.sin(tilt)), float(0.5 + height * np.cos(tilt))]
+        text += f"{prop}position = {position}\nrpy = [{tilt}, 0, 0]\n"
+    rig = build(f"{text}friction = 1.5", setting).rig
+    idle(rig, 400)
+    assert (np.linalg.norm(rig.plant.stage.motion("block")[1]) > 0.01) == slides
+    assert rig.plant.stage.friction("table") == 1
+
+
 @pytest.mark.conformance
 def test_a_probe_sees_the_force_rise(build):
     arm = build()

@@ -68,7 +68,7 @@ def test_a_containers_box_follows_its_joints(build):
 def test_an_end_effector_is_judged_where_it_is(build):
     rig = build("near.arm = { position = [0.307, 0, 0.487], rpy = [3.14159, 0, 0], distance = 0.003 }")
     assert put(rig, ON_MAT) == "solved"
-    rig.plant.pin({"fr3_joint1": (0.1, 0.0)})
+    rig.plant.data.joint("fr3_joint1").qpos = 0.1
     assert unmet(rig.referee.status()) == "arm is 31 mm from its goal"  # 0.1 rad at a radius of 0.307 m
 
 

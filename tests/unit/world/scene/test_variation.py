@@ -28,7 +28,7 @@ def test_a_drawn_mass_and_friction_act_and_come_back_with_a_snapshot(tmp_path):
         assert [report.scene(rig)["objects"]["cube"][key] for key in ("mass", "friction")] == [1, 0.5]
         restore()
         idle(rig, 200)
-        slides = np.linalg.norm(rig.readout.object_motion("cube").velocity) > 0.01
+        slides = np.linalg.norm(rig.plant.stage.motion("cube")[1]) > 0.01
         assert slides == (cube["friction"] < np.tan(0.4))
         if not slides:
             forces = [each.force for each in rig.plant.contact_log.now() if {*each.owners} == {"ramp", "cube"}]

@@ -15,18 +15,20 @@ from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.solids import DENSITY, read_solid
 from franka_sim.robot.description.urdf import Link
 from franka_sim.world.physics.collision_masks import FURNITURE, OBJECTS
-from franka_sim.world.physics.mujoco.scene import FRICTION, HARD, MujocoScene, placement, set_inertial
+from franka_sim.world.physics.model.scene import FRICTION, HARD, MujocoScene, placement, set_inertial
 from franka_sim.world.physics.props import Camera, Furniture, LooseObject, Props
 
 FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
 """MuJoCo's camera frame, which looks along -z with y up, in an optical frame."""
 _LONGEST_OBJECT, _LONGEST_FURNITURE = 3.0, 20.0  # m, of a mesh
 _ROLLING = 0.001  # m; without it a ball never comes to rest
+# MuJoCo's reader does not say whether a file gave a friction. So its default of 1 is marked in the last bit.
+_MARKED = math.nextafter(1.0, 2.0)
 _GREY = (0.7, 0.7, 0.7)
 
 
 def body_name(prop: str) -> str:
-    """Apart from the names of links."""
+    """The name of a prop's body in the model, which cannot clash with a link's."""
     return f"prop/{prop}"
 
 
@@ -42,11 +44,13 @@ def add_props(scene: MujocoScene, props: Props) -> None:
         mask = scene.group_masks[OBJECTS if loose else FURNITURE]
         key = f"{'objects' if loose else 'furniture'}.{name}"
         if prop.mjcf:
-            _attach(spec, body, f"{key}.mjcf", prop, mask)
+            _attach(scene, body, f"{key}.mjcf", prop, mask)
         elif prop.mesh:
             _add_mesh(scene, body, f"{key}.mesh", prop, mask)
         else:
             _add_primitive(body, prop, mask)
+        if prop.friction:
+            scene.with_friction += body.geoms
     for name, camera in props.cameras.items():
         body, frame = spec.worldbody, np.eye(4)
         if (link := camera_link(scene.description, camera)) is not None:
@@ -59,6 +63,7 @@ def add_props(scene: MujocoScene, props: Props) -> None:
 
 
 def camera_link(description: Description, camera: Camera) -> str | None:
+    """The link that carries a scene's camera, or None for one that is fixed in the world."""
     is_role = camera.link in description.arms and camera.link not in description.urdf.links
     return description.arms[str(camera.link)].link(8) if is_role else camera.link
 
@@ -84,7 +89,8 @@ def _add_mesh(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furnitur
         for shape in solid.visuals
     ]
     collisions = [replace(shape, colour=visuals[0].colour) for shape in solid.collisions]
-    friction, condim = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING), 3 + 3 * isinstance(prop, LooseObject)
+    friction = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING)
+    condim = 6 if isinstance(prop, LooseObject) else 3
     link = Link(body.name, solid.inertial, collisions, visuals)
     scene.add_shapes(body, np.eye(4), link, contype=mask[0], conaffinity=mask[1], friction=friction, condim=condim)
     set_inertial(body, solid.inertial)
@@ -92,20 +98,21 @@ def _add_mesh(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furnitur
 
 def _add_primitive(body: mujoco.MjsBody, prop: Furniture, mask: tuple[int, int]) -> None:
     geom = body.add_geom(contype=mask[0], conaffinity=mask[1], rgba=(*(prop.colour or _GREY), 1), **HARD)
+    geom.density = DENSITY
     geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{str(prop.shape).upper()}")
     geom.size = np.divide(prop.size, 2) if prop.shape == "box" else (prop.size[0], prop.size[-1] / 2, 0)
-    geom.friction, geom.density = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING), DENSITY
+    geom.friction = (prop.friction or FRICTION[0], FRICTION[1], _ROLLING)
     if isinstance(prop, LooseObject):
         geom.condim = 3 if prop.shape == "box" else 6
         if prop.mass:
             geom.mass = prop.mass
 
 
-def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
+def _attach(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furniture, mask: tuple[int, int]) -> None:
     """Takes the file's bodies, and leaves out what belongs to the world around them: floor, lights and keyframes."""
     assert prop.mjcf
     try:
-        child, _ = read_mjcf(Path(prop.mjcf))
+        child, _ = read_mjcf(Path(prop.mjcf), friction=_MARKED)
     except SetupError as error:
         raise SetupError(f"{key}: {error}") from None
     free = [joint for joint in child.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
@@ -125,17 +132,21 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, key: str, prop: Furniture
                 geom.priority = max(geom.priority, 0) + 1  # or MuJoCo would mix its settings with the other shape's
             else:
                 geom.solref, geom.solimp = HARD["solref"], HARD["solimp"]
-        if prop.friction:
-            geom.friction[0] = prop.friction
+        is_default = geom.friction[0] == _MARKED
+        if prop.friction or is_default:
+            geom.friction[0] = prop.friction or 1.0
+        if prop.friction or prop.contact == "own" or not is_default:
+            scene.with_friction.append(geom)
         if prop.colour and geom.rgba[3]:  # an invisible one only marks a region
             geom.rgba, geom.material = (*prop.colour, 1), ""
+    spec = scene.spec
     child.option = spec.option  # the scene's solver settings hold, and MuJoCo warns of any that differ
     child.njmax, child.nconmax, child.memory = spec.njmax, spec.nconmax, spec.memory  # and so do its sizes
     spec.attach(child, frame=body.add_frame(), prefix=f"{body.name}/")
 
 
 def looking(eye: Matrix, target: Matrix) -> Matrix:
-    """MuJoCo's cameras look along -z, with y up."""
+    """The 4x4 pose of an upright MuJoCo camera at `eye` that looks at `target`: along its -z, with y up."""
     back = (eye - target) / np.linalg.norm(eye - target)
     right = np.cross((0, 0, 1), back) if math.hypot(back[0], back[1]) > 1e-6 else np.array([0.0, -1.0, 0.0])
     right = right / np.linalg.norm(right)

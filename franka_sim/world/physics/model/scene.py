@@ -11,18 +11,16 @@ from franka_sim.robot.description.robots import BASE_LINK, Description
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Gear, Joint, Link, Shape
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
+from franka_sim.world.physics.chassis import CLEAR_OF_FLOOR, add_chassis_joints
 from franka_sim.world.physics.collision_masks import FLOOR, collision_masks
-from franka_sim.world.physics.plant import GRAVITY, TIMESTEP
+from franka_sim.world.physics.terms import GRAVITY, TIMESTEP
 
-CHASSIS_JOINT = "chassis_x"
-"""The first of the three joints that let the base move in the plane."""
-CONTACT_TIME = 0.004
+CONTACT_TIME = 0.004  # s: the time constant of a hard contact
 HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. Where a scene sets neither, a contact takes the higher of its two shapes' coefficients.
 FRICTION, RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _TOKEN = Inertial(1e-4, inertia=1e-9 * np.eye(3))  # for a link without mass that mimics a joint
-_HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
 class MujocoScene:
@@ -32,14 +30,18 @@ class MujocoScene:
     """
 
     def __init__(self, description: Description, armatures: Mapping[str, float], floor: float, visuals: bool) -> None:
-        self.description, self._armatures, self._visuals = description, armatures, visuals
+        self.description = description
+        self._armatures = armatures
+        self._visuals = visuals
         self._tools = description.tools.values()
-        self._masks, self.group_masks = collision_masks(description)
+        self._masks, self.group_masks = collision_masks(description, CLEAR_OF_FLOOR)
         floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
         self.placed: dict[str, tuple[mujoco.MjsBody, Matrix]] = {}
         self.solids: list[tuple[mujoco.MjsGeom, str]] = []
         """The links' collision geoms, each with its link."""
+        self.with_friction: list[mujoco.MjsGeom] = []
+        """The props' geoms whose coefficient of friction the scene or an MJCF file has set."""
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree = False
         spec.compiler.balanceinertia = True
@@ -73,8 +75,6 @@ class MujocoScene:
                 self._add_tool(role, arm.tool)
         for gear in description.followers.values():
             self._add_gear(gear)
-        self.frames = {link: (body.name, pose) for link, (body, pose) in self.placed.items()}
-        """For each link: its body, and its pose in that body."""
 
     def compile(self) -> mujoco.MjModel:
         try:
@@ -83,7 +83,7 @@ class MujocoScene:
             raise SetupError(f"MuJoCo cannot simulate this description: {error}") from None
 
     def add_shapes(self, body: mujoco.MjsBody, pose: Matrix, link: Link, **settings: object) -> list[mujoco.MjsGeom]:
-        """Returns the geoms that collide, which get these settings."""
+        """Adds a link's shapes at that pose in the body. Returns the geoms that collide, which get the settings."""
         group = 3 if self._visuals and link.visuals else 0  # viewers hide group 3
         geoms = [self._add_geom(body, pose, shape, group=group, **settings) for shape in link.collisions]
         for shape in link.visuals if self._visuals else ():
@@ -111,8 +111,10 @@ class MujocoScene:
         own_body = moves or any(name == tool.cup for tool in self._tools)  # adhesion acts on a whole body
         if own_body:
             body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
-        if moves:
-            self._add_joints(body, None if chassis else joint)
+        if chassis:
+            add_chassis_joints(body)
+        elif joint and moves:
+            self._add_joint(body, joint)
         self.placed[name] = (body, pose)
         link = self.description.urdf.links[name]
         contype, conaffinity = self._masks[name]
@@ -133,16 +135,12 @@ class MujocoScene:
         set_inertial(body, total)
         return []
 
-    def _add_joints(self, body: mujoco.MjsBody, joint: Joint | None) -> None:
-        if joint is None:
-            body.add_joint(name=CHASSIS_JOINT, type=_SLIDE, axis=(1, 0, 0))
-            body.add_joint(name="chassis_y", type=_SLIDE, axis=(0, 1, 0))
-            body.add_joint(name="chassis_yaw", type=_HINGE, axis=(0, 0, 1))
-        elif joint.kind == "floating":
+    def _add_joint(self, body: mujoco.MjsBody, joint: Joint) -> None:
+        if joint.kind == "floating":
             body.add_freejoint(name=joint.name)
         else:
-            kind, armature = _SLIDE if joint.kind == "prismatic" else _HINGE, self._armatures[joint.name]
-            added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=armature)
+            kind = mujoco.mjtJoint.mjJNT_SLIDE if joint.kind == "prismatic" else mujoco.mjtJoint.mjJNT_HINGE
+            added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=self._armatures[joint.name])
             if joint.kind != "continuous" and joint.name not in self.description.followers:
                 # The hard stop lies a little beyond the range, so that resting at an end costs no solver time.
                 beyond = 0.0005 if joint.kind == "prismatic" else 0.01
@@ -172,11 +170,13 @@ class MujocoScene:
 
 
 def set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:
-    body.explicitinertial, body.mass, body.ipos = True, inertial.mass, inertial.com
+    body.explicitinertial = True
+    body.mass, body.ipos = inertial.mass, inertial.com
     body.fullinertia = inertial.inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
 
 
 def placement(pose: Matrix) -> dict[str, Matrix]:
+    """A 4x4 pose as MuJoCo's keywords `pos` and `quat`."""
     quat = np.empty(4)
     mujoco.mju_mat2Quat(quat, pose[:3, :3].ravel())
     return {"pos": pose[:3, 3], "quat": quat}

@@ -8,8 +8,8 @@ import numpy as np
 
 from franka_sim._util.assumptions import assume
 from franka_sim._util.compiled.program import Program
-from franka_sim.world.physics.mujoco.calls import call_mujoco
-from franka_sim.world.physics.mujoco.layouts import layout
+from franka_sim.world.physics.binding.calls import call_mujoco
+from franka_sim.world.physics.binding.layouts import layout
 
 _BALL = """<mujoco><size memory="64K"/><option cone="elliptic"/><worldbody><geom type="plane" size="1 1 1"/>
 <body pos="0 0 0.099"><joint type="slide" axis="0 0 1"/><joint type="slide" axis="1 0 0"/><geom size="0.1"/></body>

@@ -14,7 +14,7 @@ import mujoco
 
 from franka_sim._util.compiled.program import Code, Step, call_address, sequence
 from franka_sim._util.jit import PLAIN_PYTHON
-from franka_sim.world.physics.mujoco.layouts import layout
+from franka_sim.world.physics.binding.layouts import layout
 
 _JUMP_WORDS = 128  # more than any C library's jmp_buf takes
 # `guarded` is called as a kernel is. Its result is 1 after an error, which it leaves in the trap. Its status is -1 if

@@ -1,0 +1,112 @@
+"""The chassis's pose, twist and acceleration, and the IMU, against finite differences of poses."""
+
+import itertools
+
+import numpy as np
+import pytest
+from support.process import PHYSICS
+from support.rigs import client, idle, run, scene_with, smooth
+
+from franka_sim._util.compiled.program import Program
+from franka_sim._util.rigid import transform
+from franka_sim.robot.fci.enums import Generator
+from franka_sim.server.ipc.messages.view import Instant
+from franka_sim.server.renderer import SensorRenderer
+from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.physics.chassis import PLACEMENT, named_positions
+from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
+from franka_sim.world.scene.export import export_rig
+from franka_sim.world.sensors.mounts import IMU
+
+DT = 0.001
+TURNED = """<link name="world"/>
+    <joint name="stand" type="fixed"><parent link="world"/><child link="base_link"/>
+    <origin xyz="1 2 0" rpy="0 0 0.7"/></joint>"""
+
+
+def twists(poses):
+    """Between each two poses, in world axes."""
+    found = []
+    for before, after in itertools.pairwise(poses):
+        turn = after[:3, :3] @ before[:3, :3].T
+        found.append([*(after - before)[:3, 3], *(turn - turn.T)[(2, 0, 1), (1, 2, 0)] / 2])
+    return np.array(found) / DT
+
+
+def drive(base, note):
+    """Speeds up along a curve, and calls `note` after each tick."""
+
+    def twist(t):
+        note()
+        return smooth(t, 2) * np.array([0.25, 0.05, 0, 0, 0, 0.25])
+
+    run(base, Generator.CartesianVelocity, twist, 0.9, finish=False)
+    assert base.moving
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("extra", ["", TURNED], ids=["as built", "turned by its description"])
+def test_the_twist_and_the_acceleration_are_the_derivatives_of_the_pose(tmp_path, extra):
+    base = client(MOBILE_DUO, "base", scene_urdf=scene_with(tmp_path, MOBILE_DUO, extra))
+    chassis, seen = base.rig.plant.chassis, []
+    drive(base, lambda: seen.append((chassis.pose(), chassis.twist(), chassis.acceleration())))
+    poses, twist, acceleration = map(np.array, zip(*seen, strict=True))
+    assert np.abs([twist[-1, [0, 1, 5]], acceleration[-1, [0, 1, 5]]]).min() > 0.01
+    assert twist[1:] == pytest.approx(twists(poses), abs=1e-7)
+    assert acceleration[2:] == pytest.approx(np.diff(twists(poses), axis=0) / DT, abs=1e-5)
+
+
+def test_the_imu_feels_the_second_derivative_of_its_own_position():
+    base, seen = client(MOBILE_DUO, "base"), []
+    rig = base.rig
+    drive(base, lambda: seen.append((rig.plant.pose("base_link") @ IMU, rig.readout.instant())))
+    (*_, axes), rates = [pose[:3, :3] for pose, _ in seen], twists([pose for pose, _ in seen])
+    reading = SensorRenderer(export_rig(rig.config)).imu(seen[-1][1])
+    felt = (rates[-1, :3] - rates[-2, :3]) / DT + (0, 0, 9.81)
+    assert axes @ reading["linear_acceleration"] == pytest.approx(felt, abs=1e-3)
+    assert axes @ reading["angular_velocity"] == pytest.approx(rates[-1, 3:], abs=1e-6)
+
+
+def test_the_imu_takes_a_motion_out_of_the_plane():
+    """The base link rolls and pitches by w t + alpha t^2 / 2 while it rises."""
+    sensors = SensorRenderer(export_rig(RigConfig(MOBILE_DUO)))
+    w, alpha, rising = np.array([0.5, 0, 0]), np.array([0, 2.0, 0]), np.array([0, 0, 1.5])
+    points = [(transform(rising * t**2 / 2, w * t + alpha * t**2 / 2) @ IMU)[:3, 3] for t in (-DT, 0, DT)]
+    scenery = sensors.scenery
+    reading = sensors.imu(Instant(0, scenery.model.qpos0, scenery.stage.appearance(), [0, 0, 0, *w, *rising, *alpha]))
+    felt = np.diff(points, 2, axis=0)[0] / DT**2 + (0, 0, 9.81)
+    assert IMU[:3, :3] @ reading["linear_acceleration"] == pytest.approx(felt, abs=1e-5)
+    assert IMU[:3, :3] @ reading["angular_velocity"] == pytest.approx(w)
+
+
+@pytest.mark.conformance
+def test_a_snapshot_brings_the_strain_of_the_tyres_back():
+    rig = client(MOBILE_DUO, "base").rig
+    rig.plant.push("base_link", [200, 100, 0])
+    idle(rig, 100)
+    rig.plant.push("base_link", [0, 0, 0])
+    restore, ends = rig.snapshot(), []
+    for _ in range(2):
+        restore()
+        idle(rig, 30)
+        ends.append(rig.plant.chassis.twist().tolist())
+    assert ends[0] == ends[1] and ends[0][0] < -1e-4
+
+
+def test_a_reset_that_keeps_the_posture_leaves_a_base_where_it_is(tmp_path):
+    rig = SimulatedRig(RigConfig(MOBILE_DUO, physics=PHYSICS, scene_urdf=scene_with(tmp_path, MOBILE_DUO, TURNED)))
+    rig.plant.chassis.place((0.5, 0, 0.2))
+    rig.reset(home_arms=False)
+    expected = transform((1, 2, 0), (0, 0, 0.7)) @ transform((0.5, 0, 0), (0, 0, 0.2))
+    assert rig.plant.chassis.pose() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_placement_is_pinned_and_recorded_by_its_names():
+    plant, lines = client(MOBILE_DUO, "base").rig.plant, np.array([[1.0, 0.1], [2.0, 0.2], [0.5, 0.3]])
+    Program(*map(plant.pinning, PLACEMENT, lines))()
+    x, y, yaw = place = lines[:, 0] - lines[:, 1] * DT
+    assert plant.chassis.pose() == pytest.approx(transform((x, y, 0), (0, 0, yaw)))
+    assert plant.chassis.twist() == pytest.approx([0.1, 0.2, 0, 0, 0, 0.3])
+    sizes = plant.position_names()
+    named = named_positions(dict(zip(sizes, np.split(plant.positions, np.cumsum([*sizes.values()])), strict=False)))
+    assert [named[name] for name in PLACEMENT] == pytest.approx(place)
