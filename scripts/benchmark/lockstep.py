@@ -17,6 +17,7 @@ CASES = {
     "sockets only": ([sys.executable, str(HERE / "sockets_only.py"), "--lockstep", HOST], HOST),
     "one arm": (OURS, HOST),
     "`pick-place`": ([*OURS, "--scene", "pick-place"], HOST),
+    "`droid`": ([*OURS, "--scene", "droid"], HOST),
     "the mobile rig, one arm driven": ([*OURS, "--mobile-duo"], f"{BLOCK}.11"),
 }
 

@@ -24,17 +24,22 @@ URDF = arm_urdf(describe(RigConfig()), "arm").encode()
 
 
 class Echo(Endpoint):
+    """A robot's FCI port that grants every request, and sends the same state again and again with a new id."""
+
     def __init__(self, host: str, poller: Poller, lockstep: bool) -> None:
-        super().__init__(host, [ROBOT], Port(host, PORT, "a robot"), poller)
+        super().__init__(host, host, [ROBOT], Port(host, PORT, "a robot"), poller)
         self.listen()
         self._record = np.zeros(1, WIRE_STATE)
         self._ticks = 0
-        self._lockstep, self.driven = lockstep, False
+        self._lockstep = lockstep
+        self.driven = False
         self._move: Callable[..., None] | None = None
 
-    def _send_due(self) -> None:
-        self._ticks += 1
-        self._send(self.clients[0], self._ticks.to_bytes(8, "little") + self._rest)
+    def publish(self) -> None:
+        if self.clients:
+            self._ticks += 1
+            self.clients[0].send(self._ticks.to_bytes(8, "little") + self._rest)
+            super().publish()
 
     def _show(self, *modes: int) -> None:
         for name, mode in zip(("robot_mode", "motion_generator_mode", "controller_mode"), modes, strict=True):
@@ -54,7 +59,6 @@ class Echo(Endpoint):
 
     def _connected(self, connection: Connection) -> None:
         udp = connection.udp
-        assert udp
 
         def drain() -> None:
             with contextlib.suppress(OSError):
@@ -67,7 +71,8 @@ class Echo(Endpoint):
         self._show(RobotMode.Idle, 0, 0)
 
     def _disconnected(self, connection: Connection, by_client: bool) -> None:
-        self._move, self.driven = None, False
+        self._move = None
+        self.driven = False
 
 
 if __name__ == "__main__":

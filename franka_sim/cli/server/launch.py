@@ -16,7 +16,6 @@ from franka_sim.world.scene.export import export_rig
 
 _OBSERVER = "franka_sim.cli.server.observer"
 _HTTP, _WORKER = "franka_sim.server.services.host", "franka_sim.cli.server.worker"
-_RECORDER_GRACE = 10.0
 
 
 @dataclass
@@ -44,9 +43,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     exposed = any(port and not is_loopback(port.host) for port in (api, web, vr))
     services.token = token = options.token or (secrets.token_urlsafe(24) if exposed else None)
 
-    def start(name: str, module: str, setup: startup.Setup, ports: Iterable[Port] = (), grace: float = 0.3) -> None:
+    def start(name: str, module: str, setup: startup.Setup, ports: Iterable[Port] = ()) -> None:
         listeners = [port.listen() for port in ports]
-        services.links[setup.key] = link = ServiceLink(name, module, setup, listeners, services.ring, grace)
+        services.links[setup.key] = link = ServiceLink(name, module, setup, listeners, services.ring)
         cleanup.callback(link.close)
 
     if spines := [port.address for port, site in sites.items() if site.spine]:
@@ -82,7 +81,7 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             start("the viewer", _OBSERVER, viewer, [web])
         if options.record:
             recorder = startup.RecorderSetup(rig, ring, str(options.record))
-            start("the recorder", _OBSERVER, recorder, grace=_RECORDER_GRACE)
+            start("the recorder", _OBSERVER, recorder)
     if options.window:
         start("the window", _OBSERVER, startup.WindowSetup(rig))
     if lab.ros:

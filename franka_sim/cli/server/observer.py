@@ -1,16 +1,14 @@
 """The process of a viewer, the recorder, ROS or the mirror. The server starts it, and it ends when the server does."""
 
-import contextlib
 import os
 import socket
-import sys
 
 from franka_sim._util.channel import Channel
+from franka_sim._util.child import parent
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
 from franka_sim.server.ipc.caller import ServerCaller
-from franka_sim.server.ipc.lifetime import wake_when_orphaned
 from franka_sim.server.ipc.messages.startup import (
     Failed,
     MirrorSetup,
@@ -98,7 +96,6 @@ def _run(channel: Channel) -> None:
 
 
 if __name__ == "__main__":
-    wake_when_orphaned()
-    with contextlib.suppress(ConnectionError):
-        _run(Channel(socket.socket(fileno=int(sys.argv[1]))))
+    with parent() as channel:
+        _run(channel)
     os._exit(0)  # the viewers' threads would keep it alive

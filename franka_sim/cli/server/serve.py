@@ -111,7 +111,7 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
 def _status(server: "Server") -> str:
     rate = "paused" if server.pace.paused else f"rate {server.meter.rate(time.monotonic()):.3f}"
     parts = [rate, f"tick {server.meter.tick_times()['mean']:.0f} us"]
-    parts += [f"{each.robot.role} {each.robot.mode.name}{'*' * each.attended}" for each in server.robot_endpoints]
+    parts += [f"{each.role} {each.robot.mode.name}{'*' * bool(each.clients)}" for each in server.ports.robots]
     if lift := server.rig.lift:
         parts.append(f"lift {lift.position * 1000:.0f} mm")
     return " | ".join(parts)

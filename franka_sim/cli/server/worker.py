@@ -1,15 +1,12 @@
 """A worker of the HTTP service (see `services.worker`). Its first call says which kind it is to be."""
 
-import contextlib
 import logging
 import signal
-import socket
-import sys
 
 from franka_sim._util.channel import Channel, expect
+from franka_sim._util.child import parent
 from franka_sim.server.ipc import dispatcher
 from franka_sim.server.ipc.dispatcher import Call, Dispatcher, Handler
-from franka_sim.server.ipc.lifetime import wake_when_orphaned
 from franka_sim.server.ipc.messages.datasets import OpenDatasets
 from franka_sim.server.ipc.messages.sensors import OpenSensors
 from franka_sim.server.ipc.messages.teleop import OpenTeleop
@@ -52,9 +49,8 @@ def _serve(channel: Channel) -> None:
 
 
 if __name__ == "__main__":
-    wake_when_orphaned()
     step_back()
     dispatcher.log.addHandler(logging.StreamHandler())
     choose_backend()
-    with contextlib.suppress(ConnectionError):
-        _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
+    with parent() as channel:
+        _serve(channel)

@@ -55,7 +55,7 @@ class Feed:
         self._stale = True
         sample["looks"] = rig.appearance()
         rig.journal.listeners.append(self._heard)
-        self.tend(0.0, False)
+        self.publish(ticked=False)
 
     def room(self, read: int) -> int:
         """The ticks that may run before a reader that has read so many samples misses one."""
@@ -90,14 +90,13 @@ class Feed:
                 commands[0], command[:] = robot.timing.commands_taken, robot.timing.last_command
         self._ring.write(self._bytes)
 
-    def tend(self, now: float, ticking: bool) -> float:
-        """While time stands, what changes between ticks gets a sample of its own."""
+    def publish_changes(self) -> None:
+        """While time stands, writes a sample of its own for what has changed between ticks."""
         if self._stale or any(
             commands[0] != robot.timing.commands_taken or connected[0] != robot.connected
             for robot, _, _, connected, commands, _ in self._parts
         ):
             self.publish(ticked=False)
-        return np.inf
 
     def end(self) -> None:
         """Tells the readers that the server has stopped as asked, so that a recording is whole."""

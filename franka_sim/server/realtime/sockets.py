@@ -11,9 +11,8 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 from franka_sim._util.errors import SetupError
-from franka_sim.server.realtime.time.load import Load
 
-_MOST_BATCHES = 8
+_MOST_BATCHES = 8  # of ready sockets in one poll, so that a flood cannot hold up a tick
 
 
 @contextlib.contextmanager
@@ -42,7 +41,8 @@ class Port:
         self._about = (host, port, what, port_flag)
         self.rebind()
         self.host: str = self.socket.getsockname()[0]
-        self.number, self.address = port, f"{host}:{port}"
+        self.number = port
+        self.address = f"{host}:{port}"
 
     def rebind(self) -> None:
         """Takes the address with a new socket, as is needed after closing the last one."""
@@ -59,7 +59,7 @@ class Port:
 
 
 def receive(stream: socket.socket) -> bytes | None:
-    """None if nothing has come, and no bytes if the peer is gone. It reads little, so a flood cannot hold a tick."""
+    """Reads at most 1 KB, so that a flood cannot hold a tick. None means no data, and b"" that the peer is gone."""
     try:
         return stream.recv(1024)
     except BlockingIOError:
@@ -68,23 +68,26 @@ def receive(stream: socket.socket) -> bytes | None:
         return b""
 
 
-class Readable(Protocol):
+def send_some(stream: socket.socket, outbox: bytearray) -> None:
+    """Sends what fits without blocking, and takes that out of `outbox`. A broken connection shows at the next read."""
+    if outbox:
+        with contextlib.suppress(OSError):
+            del outbox[: stream.send(outbox)]
+
+
+class _Readable(Protocol):
     def fileno(self) -> int: ...
 
 
 class Poller:
     """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
 
-    now = staticmethod(time.monotonic)
-    sleep = staticmethod(time.sleep)
-
     def __init__(self) -> None:
         self._callbacks: dict[int, Callable[[], None]] = {}
         self._commands: set[int] = set()
         self._put_off: list[int] = []
-        self._load = Load(time.monotonic())
         self.changes = 0
-        """Counts the changes of its sockets and their clients."""
+        """How often a socket or a client has come or gone. The ticker rebuilds its programs when this changes."""
         self.unsent = ctypes.c_bool()
         """Whether a response waits to be sent."""
 
@@ -92,22 +95,20 @@ class Poller:
     def descriptors(self) -> Collection[int]:
         return self._callbacks
 
-    def crowded(self) -> bool:
-        return self._load.crowded(time.monotonic())
-
-    def watch(self, source: Readable, callback: Callable[[], None], commands: bool = False) -> None:
+    def watch(self, source: _Readable, callback: Callable[[], None], commands: bool = False) -> None:
+        """`commands` marks a socket that carries 1 kHz commands, which `poll_in_order` serves first."""
         self._callbacks[source.fileno()] = callback
         self.changes += 1
         if commands:
             self._commands.add(source.fileno())
 
-    def forget(self, source: Readable) -> None:
+    def forget(self, source: _Readable) -> None:
         self._callbacks.pop(source.fileno(), None)
         self.changes += 1
         self._commands.discard(source.fileno())
 
     def wait(self, timeout: float) -> None:
-        """Until the first event, which it leaves unserved."""
+        """Sleeps until a socket can be read, and leaves it unserved."""
         select.select(self._callbacks, (), (), timeout)
 
     def poll(self, timeout: float) -> None:
@@ -137,7 +138,8 @@ class Poller:
                 if not (commands := select.select(self._commands, (), (), 0)[0]):
                     break
                 self._serve(commands)
-                self._put_off, ready = others, []
+                self._put_off = others
+                ready = []
         self._serve(ready)
 
     def _serve(self, ready: list[int]) -> None:

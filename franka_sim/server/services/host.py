@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import socket
-import sys
 
 from aiohttp import web
 
 from franka_sim._util.channel import HEARTBEAT, Heartbeat, expect
+from franka_sim._util.child import parent
 from franka_sim._util.errors import SetupError
 from franka_sim.server.ipc.async_caller import AsyncCaller, Caller
 from franka_sim.server.ipc.dispatcher import Message
-from franka_sim.server.ipc.lifetime import wake_when_orphaned
 from franka_sim.server.ipc.messages.datasets import OpenDatasets
 from franka_sim.server.ipc.messages.sensors import OpenSensors
 from franka_sim.server.ipc.messages.startup import Failed, HttpSetup, Ready, Started
@@ -59,8 +58,8 @@ def _desk_routes(server: Caller, role: str, setup: HttpSetup, started: Started) 
     return routes + battery_routes(server, role) if role == started.base else routes
 
 
-async def _run(descriptor: int, cleanup: contextlib.ExitStack) -> None:
-    server = await AsyncCaller.on(socket.socket(fileno=descriptor))
+async def _run(end: socket.socket, cleanup: contextlib.ExitStack) -> None:
+    server = await AsyncCaller.on(end)
 
     def beat() -> None:
         server.send(Heartbeat())
@@ -90,6 +89,5 @@ async def _run(descriptor: int, cleanup: contextlib.ExitStack) -> None:
 
 
 if __name__ == "__main__":
-    wake_when_orphaned()
-    with contextlib.suppress(ConnectionError), contextlib.ExitStack() as workers:
-        asyncio.run(_run(int(sys.argv[1]), workers))
+    with parent() as channel, contextlib.ExitStack() as workers:
+        asyncio.run(_run(channel.socket, workers))

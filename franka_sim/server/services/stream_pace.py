@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import fcntl
-import socket
 import struct
 import sys
 from collections import deque
 
-_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
-_STATE_AT, _RQUEUE_AT, _LISTENING = 17, 72, 10  # places in nlmsghdr and inet_diag_msg; a TCP state
+from franka_sim.server.ipc.peers import unread_by_peer
+
 _SIOCOUTQNSD = 0x894B  # the ioctl for the bytes that are not yet sent
 _TRAILER = 16  # bytes of line ends after an image, which a reader may leave until it wants the next
 _LOOK_EVERY, _LOOK_IDLY = 0.004, 0.1  # s
@@ -24,7 +23,8 @@ class StreamPace:
 
     def __init__(self, transport: asyncio.Transport, period: float) -> None:
         """`period` is the least time from one frame to the next, in s."""
-        self._transport, self._period = transport, period
+        self._transport = transport
+        self._period = period
         self._now = asyncio.get_running_loop().time
         self._due = self._asked = self._read = self._now()
         self._absences = deque([0.0], maxlen=3)
@@ -37,10 +37,11 @@ class StreamPace:
         while _unread(self._transport) > _TRAILER:
             await asyncio.sleep(_LOOK_EVERY if self._now() - written < _LONGEST_HOLD else _LOOK_IDLY)
         now = self._now()
-        was_waiting = now - written < 2 * _LOOK_EVERY  # so it has been away for less, and it is unknown how much
+        was_waiting = now - written < 2 * _LOOK_EVERY  # then the reader was away for less than it seems
         self._absences.append((now - self._read) / (2 if was_waiting else 1))
         hold = min(_LONGEST_HOLD, min(self._absences) - drawing - max(self._period, 4 * _LOOK_EVERY))
-        self._read, self._due = now, max(self._due + self._period, now - 3 * self._period)
+        self._read = now
+        self._due = max(self._due + self._period, now - 3 * self._period)
         await asyncio.sleep(max(self._due - now, hold))
         self._asked = self._now()
 
@@ -49,22 +50,11 @@ def _unread(transport: asyncio.Transport) -> int:
     """The bytes that were written, and that the peer has not read, as far as this machine can tell."""
     if transport.is_closing():
         raise ConnectionError("the reader has left")
-    unread, ours = transport.get_write_buffer_size(), transport.get_extra_info("socket")
+    unread = transport.get_write_buffer_size()
+    ours = transport.get_extra_info("socket")
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             # A peer's kernel may delay its acknowledgement by 40 ms, so bytes count only until they are sent.
             unread += struct.unpack("i", fcntl.ioctl(ours, _SIOCOUTQNSD, bytes(4)))[0]
-            unread += _peers_queue(ours.family, ours.getsockname(), ours.getpeername())
+            unread += unread_by_peer(ours) or 0
     return unread
-
-
-def _peers_queue(family: socket.AddressFamily, ours: tuple[str, int], theirs: tuple[str, int]) -> int:
-    """The bytes in the receive queue of a TCP connection's other end, or 0 if that is not in this network namespace."""
-    hosts = (socket.inet_pton(family, end[0]) for end in (theirs, ours))
-    ends = struct.pack("!HH16s16s", theirs[1], ours[1], *hosts)
-    query = struct.pack("BBxxi", family, socket.IPPROTO_TCP, -1) + ends + struct.pack("Iii", 0, -1, -1)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
-        kernel.send(struct.pack("IHHII", 16 + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0) + query)
-        answer = kernel.recv(1024, socket.MSG_DONTWAIT)
-    is_found = struct.unpack_from("H", answer, 4)[0] == _SOCK_DIAG_BY_FAMILY and answer[_STATE_AT] != _LISTENING
-    return int(struct.unpack_from("I", answer, _RQUEUE_AT)[0]) if is_found else 0

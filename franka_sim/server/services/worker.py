@@ -2,56 +2,53 @@
 
 import asyncio
 import contextlib
-import os
-import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 
+import psutil
+
+from franka_sim._util.child import Child
 from franka_sim.api.errors import CallError, Refused
 from franka_sim.server.ipc.async_caller import AsyncCaller
 from franka_sim.server.ipc.dispatcher import Message, R
 
 _LOOK_EVERY = 1.0  # s
-_Runnable = dict[str, tuple[bool, float]]
-"""By thread: whether it wants a core, and the CPU time that it has had, in s."""
 
 
-def _runnable(pid: int | str) -> _Runnable:
-    """Of a process and its children, as Linux shows them."""
-    found: _Runnable = {}
-    with contextlib.suppress(OSError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            state, *fields = (thread / "stat").read_text().rpartition(")")[2].split()
-            found[thread.name] = (state in "RD", (int(fields[10]) + int(fields[11])) / os.sysconf("SC_CLK_TCK"))
-            with contextlib.suppress(OSError):
-                for child in (thread / "children").read_text().split():
-                    found |= _runnable(child)
-    return found
+def _demand(child: Child | None) -> tuple[bool, float]:
+    """Whether any thread of that process or of its children wants a core, and their total CPU time in s."""
+    wants_core = False
+    used = 0.0
+    with contextlib.suppress(psutil.Error):  # a thread or a process may end at any time
+        family = [root := psutil.Process(child.pid), *root.children(recursive=True)] if child else []
+        for process in family:
+            used += sum(process.cpu_times()[:4])
+            states = {psutil.Process(thread.id).status() for thread in process.threads()}
+            wants_core |= not states.isdisjoint({psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP})
+    return wants_core, used
 
 
-def _share_queued(before: _Runnable, after: _Runnable) -> float:
-    """The share of the time between two looks in which it wanted a core, and had none."""
-    used = sum(time - before.get(thread, (False, 0.0))[1] for thread, (_, time) in after.items())
-    return max(0.0, 1 - used / _LOOK_EVERY) if any(wants for wants, _ in after.values()) else 0.0
+def _charged(wants_core: bool, used: float) -> float:
+    """The seconds between two looks that count against a worker's patience: all but its wait for a core."""
+    return min(_LOOK_EVERY, max(0.0, used)) if wants_core else _LOOK_EVERY
 
 
 class WorkerLost(Refused):
-    """The process has ended, and all that it held with it."""
+    """A worker's process has died or frozen, and all that it held is lost."""
 
 
 class Worker:
-    """Starts the process at the first call, and again after it has died or frozen. It ends when this one does."""
+    """A process that serves calls one at a time. It starts at the first call, and anew after it has died or frozen."""
 
     def __init__(self, module: str, opening: Message[None], patience: float = 30) -> None:
-        """A new process runs `module` and gets `opening` first. Calls run one at a time.
+        """A new process runs `module` and gets the call `opening` first.
 
         A call may take `patience` s, not counting the time in which the process waits for a core.
         """
-        self._module, self._opening, self._patience = module, opening, patience
+        self._module = module
+        self._opening = opening
+        self._patience = patience
         self._turn = asyncio.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Child | None = None
         self._caller: AsyncCaller | None = None
         self._opened: asyncio.Task[None] | None = None
 
@@ -72,14 +69,13 @@ class Worker:
 
     def close(self) -> None:
         if self._process:
-            self._process.kill()
-            self._process.wait()
+            self._process.stop()
         if self._opened:
             self._opened.cancel()
-        self._process, self._caller, self._opened = None, None, None
+        self._process = self._caller = self._opened = None
 
     async def _open(self, caller: AsyncCaller) -> None:
-        """The opening goes on if its call is cancelled, as when a headset leaves, because it must not be sent twice."""
+        """Sends the opening call, once. It goes on if its caller is cancelled, as when a headset leaves."""
         self._opened = self._opened or asyncio.create_task(caller.call(self._opening))
         try:
             await asyncio.shield(self._opened)
@@ -89,12 +85,16 @@ class Worker:
 
     @contextlib.asynccontextmanager
     async def _limit(self, is_wanted: Callable[[], bool]) -> AsyncIterator[None]:
+        """Raises TimeoutError in the block once the patience is used up, or the call is no longer wanted."""
+
         async def watch() -> None:
-            left, queued = self._patience, self._queued()
+            left = self._patience
+            _, used = _demand(self._process)
             while left > 0 and is_wanted():
                 await asyncio.sleep(_LOOK_EVERY)
-                before, queued = queued, self._queued()
-                left -= _LOOK_EVERY * (1 - _share_queued(before, queued))
+                before = used
+                wants_core, used = _demand(self._process)
+                left -= _charged(wants_core, used - before)
             limit.reschedule(0)
 
         async with asyncio.timeout(None) as limit:
@@ -104,15 +104,9 @@ class Worker:
             finally:
                 watching.cancel()
 
-    def _queued(self) -> "_Runnable":
-        return _runnable(self._process.pid) if self._process else {}
-
     async def _start(self) -> AsyncCaller:
         self.close()  # a cancelled call may have left a process without a caller
-        ours, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", self._module, str(theirs.fileno())]
-            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
-        self._caller = caller = await AsyncCaller.on(ours)
+        self._process = Child(self._module)
+        self._caller = caller = await AsyncCaller.on(self._process.channel.socket.dup())  # asyncio closes its own
         self._listening = asyncio.create_task(caller.listen())
         return caller

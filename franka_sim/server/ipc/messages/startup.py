@@ -19,6 +19,8 @@ class Setup:
     follows_events: ClassVar[bool] = False
     comes_back: ClassVar[bool] = False
     """Whether a process that has died is replaced."""
+    grace: ClassVar[float] = 0.3
+    """Seconds that the process gets to finish its work when the server ends."""
 
     def again(self) -> Self:
         """For that new process."""
@@ -40,7 +42,8 @@ class SiteSetup:
 
 @dataclass(frozen=True)
 class HttpSetup(Setup):
-    key, comes_back = "http", True
+    key = "http"
+    comes_back = True
     sites: list[SiteSetup]
     cert: Path | None
     cert_key: Path | None
@@ -56,7 +59,8 @@ class HttpSetup(Setup):
 
 @dataclass(frozen=True)
 class ViewerSetup(Setup):
-    key, follows_events, comes_back = "web", True, True
+    key = "web"
+    follows_events = comes_back = True
     ring: int
     listener: int
     token: str | None
@@ -68,7 +72,9 @@ class ViewerSetup(Setup):
 
 @dataclass(frozen=True)
 class RecorderSetup(Setup):
-    key, follows_events, comes_back = "recorder", True, True
+    key = "recorder"
+    follows_events = comes_back = True
+    grace = 10.0
     ring: int
     path: str
     resumes: bool = False

@@ -13,20 +13,22 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 
-from franka_sim.server.realtime.fci.client_queue import NETLINK_SOCK_DIAG
+from franka_sim.server.ipc.peers import NETLINK_SOCK_DIAG
 from franka_sim.server.realtime.sockets import Poller
 
 log = logging.getLogger(__name__)
 
 _TCP_DESTROYED, _SO_ATTACH_FILTER, _INET_DIAG_INFO = 1, 26, 2
-_PORT_AT, _HOST_AT, _ATTRIBUTES_AT = 22, 40, 88  # in nlmsghdr and inet_diag_msg
+_PORT_AT, _HOST_AT, _ATTRIBUTES_AT = 22, 40, 88  # offsets in an nlmsghdr with its inet_diag_msg
 _BYTES_ACKED_AT = 120  # in tcp_info; it is zero only if the connection was never made
 _QUIET = 10.0  # seconds between two lines about one port, because clients retry
 
 
 class ClosedPorts:
+    """Watches for refused connections to these ports, and logs why each was refused."""
+
     def __init__(self, ports: Collection[int], why_closed: Callable[[str, int], str], poller: Poller) -> None:
-        """`why_closed` takes an address and one of the ports, and returns nothing unless that is ours and closed."""
+        """`why_closed(host, port)` returns the reason, or "" if that address is open or is not ours."""
         self._why_closed = why_closed
         self._told: dict[tuple[str, int], float] = {}
         if sys.platform == "linux":
@@ -60,7 +62,7 @@ def _attributes(message: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _pass_only(link: socket.socket, ports: Collection[int]) -> None:
-    """A classic BPF filter, so that the machine's other connections do not wake the tick."""
+    """Attaches a classic BPF filter for these ports, so that the machine's other connections do not wake the tick."""
     load_half, jump_if_equal, leave = 0x28, 0x15, 0x06
     tests = [(jump_if_equal, len(ports) - index, 0, port) for index, port in enumerate(ports)]
     program = [(load_half, 0, 0, _PORT_AT), *tests, (leave, 0, 0, 0), (leave, 0, 0, 0xFFFF)]

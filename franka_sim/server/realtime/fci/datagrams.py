@@ -3,8 +3,8 @@
 import errno
 
 from franka_sim._util.compiled import system
-from franka_sim._util.compiled.pointers import address_of, copy_bytes, struct_at, word_at
-from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.pointers import word_at
+from franka_sim._util.compiled.structs import Ints, Struct, struct
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
@@ -12,10 +12,13 @@ from franka_sim.robot.firmware.cycle import Cycle, note_late, receive_command
 from franka_sim.robot.firmware.inbox import LONGEST, Inbox
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
-PROBES = 3  # a read may swallow one or two on its way out; only one that is blocked takes them all
+PROBES = 3
+"""Repeated states that a client must take in a row to count as blocked. A read may swallow two on its way out."""
 SOONEST = DT / (PROBES + 1)
-"""The least time between two looks at a client's queue."""
-_MOVE, _REFLEX, _NOTHING_THERE = RobotMode.Move.value, RobotMode.Reflex.value, errno.EAGAIN
+"""The least time between two looks at a client's queue, in s."""
+_MOVE = RobotMode.Move.value
+_REFLEX = RobotMode.Reflex.value
+_NOTHING_THERE = errno.EAGAIN
 
 
 @struct
@@ -24,55 +27,59 @@ class Ids(Struct):
 
     last: int
     offset: int
+    """The last id less its robot time in ms."""
 
 
 @struct
 class Stream(Struct):
-    """Times are of the wall clock."""
+    """One client's UDP socket, and when it has had states. Times are of the wall clock, in s."""
 
     socket: int
-    """-1 once it is closed."""
+    is_closed: bool
     commands: bool
     """Whether this client is the one that commands the robot."""
     lockstep: bool
     in_motion: bool
     """Whether its last state showed its own 1 kHz motion."""
     awaits_read: bool
+    """Whether a response is held back until the client reads a state."""
     is_due: bool
     """Whether it gets this tick's state."""
+    is_readable: bool
+    """Whether a datagram from it has come."""
+    has_begun: bool
+    """Whether it has been sent any state."""
     now: float
     sent_at: float
+    """When it was last sent a new state."""
     alive_at: float
+    """When it was last sent any state, new or repeated."""
     check_at: float
+    """When its receive queue is next looked at, while time stands."""
     pause: float
+    """The time between those looks, which grows while the client does not read."""
     probes: int
+    """How many repeated states it has taken in a row."""
     error: int
-    """Of the last call that failed."""
-    state_size: int
+    """The errno of the last send or receive, or 0."""
     command_size: int
-    # Addresses.
-    ids: int
+    state_size: int
     datagram: int
-    cycle: int
-    inbox: int
-    command: int
-
-
-cycle_at, command_at, _inbox_at, _ids_at = struct_at(Cycle), struct_at(RobotCommand), struct_at(Inbox), struct_at(Ids)
+    """The address of the packed state, which has `state_size` bytes."""
+    ids: Ids
 
 
 @kernel
 def next_id(ids: Ids, time: int) -> int:
-    ids.last = time + ids.offset if time + ids.offset > ids.last else ids.last + 1
+    ids.last = max(time + ids.offset, ids.last + 1)
     ids.offset = ids.last - time
     return ids.last
 
 
 @kernel
-def decide(stream: Stream, state: RobotState, time_stands: bool) -> bool:
-    """Whether the client gets this tick's state. Returns whether its queue must be looked at first."""
-    cycle = cycle_at(stream.cycle)
-    if stream.socket < 0 or (stream.commands and (cycle.withholds_state or cycle.state_lost)):
+def decide(stream: Stream, cycle: Cycle, state: RobotState, time_stands: bool) -> bool:
+    """Sets `is_due`. Returns whether the client's receive queue must be looked at before the state is sent."""
+    if stream.is_closed or (stream.commands and (cycle.withholds_state or cycle.state_lost)):
         stream.is_due = False
     elif time_stands:
         # libfranka counts a gap before the state that shows a reflex as lost packets, so that one is not left for rest.
@@ -84,39 +91,39 @@ def decide(stream: Stream, state: RobotState, time_stands: bool) -> bool:
 
 
 @kernel
-def stamp(stream: Stream, state: RobotState) -> None:
-    """Gives the packed state its id, and notes that it is sent now."""
-    cycle = cycle_at(stream.cycle)
-    next_id(_ids_at(stream.ids), cycle.time)
-    copy_bytes(stream.datagram, stream.ids, 8)
+def stamp(stream: Stream, cycle: Cycle, state: RobotState, message_id: Ints) -> None:
+    """Writes the next id to the packed state's `message_id`, and notes that this state is sent now."""
+    message_id[0] = next_id(stream.ids, cycle.time)
     stream.in_motion = stream.commands and state.robot_mode == _MOVE and cycle.is_cyclic
+    stream.has_begun = True
     stream.sent_at = stream.alive_at = stream.now
-    stream.probes, stream.pause, stream.check_at = 0, SOONEST, stream.now + SOONEST
+    stream.probes = 0
+    stream.pause = SOONEST
+    stream.check_at = stream.now + SOONEST
 
 
 @kernel
 def send_state(stream: Stream) -> bool:
-    """Returns whether it has failed."""
-    failed = stream.socket >= 0 and system.send(stream.socket, stream.datagram, stream.state_size, 0) < 0
+    """Sends the packed state. Returns whether that has failed."""
+    failed = not stream.is_closed and system.send(stream.socket, stream.datagram, stream.state_size, 0) < 0
     stream.error = system.errno() if failed else 0
     return failed
 
 
 @kernel
-def read_command(stream: Stream, now: float) -> bool:
+def read_command(stream: Stream, cycle: Cycle, inbox: Inbox, command: RobotCommand) -> bool:
     """Passes one datagram on to the robot. Returns whether there is an error or a wrong size to tell of."""
-    cycle, inbox, ids = cycle_at(stream.cycle), _inbox_at(stream.inbox), _ids_at(stream.ids)
-    inbox.size = system.recv(stream.socket, address_of(inbox), LONGEST, 0)
+    inbox.size = system.recv(stream.socket, inbox.datagram.ctypes.data, LONGEST, 0)
     stream.error = system.errno() if inbox.size < 0 else 0
     if inbox.size != stream.command_size:
         return stream.error != _NOTHING_THERE
-    message_id, command = word_at(stream.inbox), command_at(stream.command)
+    message_id = word_at(inbox.datagram.ctypes.data)
     if cycle.owned:
         return False
     if not stream.lockstep:
-        receive_command(cycle, inbox, command, message_id - ids.offset)
-    elif cycle.is_async or (message_id == ids.last and not cycle.answered):
+        receive_command(cycle, inbox, command, message_id - stream.ids.offset)
+    elif cycle.is_async or (message_id == stream.ids.last and not cycle.answered):
         receive_command(cycle, inbox, command, cycle.time)
-        if now - stream.sent_at > DT and cycle.answered and not cycle.is_async:
+        if stream.now - stream.sent_at > DT and cycle.answered and not cycle.is_async:
             note_late(cycle)
     return False

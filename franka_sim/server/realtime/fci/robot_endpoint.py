@@ -1,6 +1,5 @@
-"""The endpoint of an arm or the base."""
+"""The FCI endpoint of an arm or the base."""
 
-import functools
 import logging
 import math
 import time
@@ -9,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.compiled.system import read_clock
 from franka_sim._util.errors import SetupError
 from franka_sim.robot.fci.enums import Command, MoveStatus, Status
 from franka_sim.robot.fci.framing import Request
@@ -20,7 +21,6 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.motion import Reply
 from franka_sim.robot.firmware.robot import IDENTITY
 from franka_sim.robot.native.model_library import model_library
-from franka_sim.server.realtime.fci.client_queue import ClientQueue
 from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.sockets import Poller, Port
@@ -35,7 +35,7 @@ _NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": 
 
 
 class RobotEndpoint(Endpoint):
-    """The first client commands the robot. When it leaves, the next one does."""
+    """Joins a robot to its FCI clients. The first client commands it, and when that one leaves, the next one does."""
 
     MOST_CLIENTS = 4
 
@@ -45,10 +45,13 @@ class RobotEndpoint(Endpoint):
         self.robot = robot = rig.robots[role]
         # The base has spoken protocol 10 from its first release.
         versions = [LATEST] if not isinstance(robot, Arm) else [pinned] if pinned else list(PROTOCOLS)
-        super().__init__(robot.role, [PROTOCOLS[version] for version in versions], port, poller)
-        self._pace, self._noisy, self._journal = pace, rig.noisy.get(role), rig.journal
+        super().__init__(role, role, [PROTOCOLS[version] for version in versions], port, poller)
+        self._pace = pace
+        self._noisy = rig.noisy.get(role)
+        self._journal = rig.journal
         self._layouts = {version: record_dtype(robot_state(version)) for version in versions}
         self._built: deque[Callable[[], None]] = deque()
+        """The replies to LoadModelLibrary that the compiler's thread has made."""
         self._is_panda = isinstance(robot, Arm) and robot.model.is_panda
         self._commander: Connection | None = None
         self.witness = Witness(lambda: pace.stands)
@@ -59,29 +62,23 @@ class RobotEndpoint(Endpoint):
         return self._streams[self._commander] if self._commander else None
 
     def after_tick(self, time_stands: bool) -> Step:
-        return [stream.after_tick(time_stands) for stream in self._streams.values()]
+        return [[read_clock(field(each.record, "now")), each.sending(time_stands)] for each in self._streams.values()]
+
+    def publish(self) -> None:
+        while self._built:
+            self._built.popleft()()
+        super().publish()
 
     def tend(self, now: float, ticking: bool) -> float:
-        """While time stands. Responses go first, because MotionStarted must come before a state shows the motion."""
-        self._send_due()
-        wake = math.inf
-        for client in self.clients:
-            stream = self._streams.get(client)
+        for client, stream in self._streams.items():
             if client.outbox:
-                self._flush(client)
-                if stream:
-                    stream.expect_read()
-            if stream:
-                wake = min(wake, stream.tend(now, ticking))
-        return wake
+                stream.expect_read()
+        self.publish()  # first, because MotionStarted must come before a state shows the motion
+        return min([math.inf, *(stream.tend(now, ticking) for stream in list(self._streams.values()))])
 
     def _fitting(self) -> str:
         first, last = (LIBFRANKA[pick(self._protocols)].split() for pick in (min, max))
         return f"; libfranka {' to '.join(dict.fromkeys((first[0], last[-1])))} would fit"
-
-    def _send_due(self) -> None:
-        while self._built:
-            self._built.popleft()()
 
     def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
         command = Command(request.command)
@@ -106,8 +103,10 @@ class RobotEndpoint(Endpoint):
                 self.robot.request(command, request.fields, reply)
 
     def _move_reply(self, connection: Connection, request: Request, reply: Reply) -> Reply:
-        """Times a Move's responses against the client's states."""
-        stream, state, started = self._streams.get(connection), self.robot.state, False
+        """Wraps a Move's `reply`, so that each response comes at the right moment among the client's states."""
+        stream = self._streams.get(connection)
+        state = self.robot.state
+        started = False
         asked = (request.fields.motion_generator_mode + 1, request.fields.controller_mode)
 
         def reject() -> None:
@@ -129,7 +128,7 @@ class RobotEndpoint(Endpoint):
         return timed
 
     def _build_library(self, request: Request, reply: Callable[..., None]) -> None:
-        """Runs beside the tick, which sends the answer."""
+        """Compiles the model library. It runs in a thread beside the tick, and `publish` sends the reply."""
         assert isinstance(self.robot, Arm)
         model, fields = self.robot.model, request.fields
         try:
@@ -154,7 +153,7 @@ class RobotEndpoint(Endpoint):
 
     def _disconnected(self, connection: Connection, by_client: bool) -> None:
         if stream := self._streams.pop(connection, None):
-            stream.close()
+            stream.record.is_closed = True
         if connection is self._commander:
             self._commander = None
             self.robot.disconnect(by_client)
@@ -166,33 +165,13 @@ class RobotEndpoint(Endpoint):
         if connection not in self._streams:
             shown = self._noisy.record if self._noisy else self.robot.state
             packer = Packer(shown.array, self._layouts[connection.decoder.protocol.version])
-            peer = _Peer(self._name, connection, self._send, self._lost_datagram)
-            self._streams[connection] = StateStream(self.robot, packer, peer, self._noisy.update if self._noisy else ())
+            refresh = self._noisy.update if self._noisy else ()
+            self._streams[connection] = StateStream(self.robot, packer, connection, refresh)
         return self._streams[connection]
 
     def _give_command(self, connection: Connection) -> None:
-        assert connection.udp
-        stream, version = self._stream_to(connection), connection.decoder.protocol.version
+        version = connection.decoder.protocol.version
         self._commander = connection
-        stream.give_command(robot_command(version).sizeof(), self._pace.lockstep)
-        self._poller.watch(connection.udp, lambda: stream.receive(time.monotonic()), commands=True)
+        receive = self._stream_to(connection).give_command(robot_command(version).sizeof(), self._pace.lockstep)
+        self._poller.watch(connection.udp, receive, commands=True)
         self.robot.connect(version)
-
-
-class _Peer:
-    def __init__(
-        self,
-        name: str,
-        connection: Connection,
-        send: Callable[[Connection, bytearray], None],
-        lost: Callable[[Connection, OSError], None],
-    ) -> None:
-        assert connection.udp
-        self._name, self._warned, self.descriptor = name, False, connection.udp.fileno()
-        self.send, self.lost = functools.partial(send, connection), functools.partial(lost, connection)
-        self.has_unread = ClientQueue(connection.udp).has_unread
-
-    def sent_wrong_size(self, size: int, wanted: int) -> None:
-        if not self._warned:
-            self._warned = True
-            log.warning("%s: ignoring a datagram of %d bytes; a command has %d", self._name, size, wanted)

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from franka_sim._util.schema import one_of
@@ -22,29 +23,27 @@ from franka_sim.server.rig.snapshots import Snapshots
 log = logging.getLogger(__name__)
 
 _Request = TypeVar("_Request")
-SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition]]
+SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str, answers.Condition], dict[str, str]]
+"""For /sim/health: the recorder's and the mirror's status, each service's condition, and the serial ports' paths."""
 
 
+@dataclass
 class SimHandlers:
     """Reads the rig, steers its time, resets it, keeps its snapshots and causes faults."""
 
-    def __init__(
-        self,
-        rig: SimulatedRig,
-        pace: Pace,
-        lockstep: Lockstep,
-        meter: Meter,
-        lag: Lag,
-        set_link: Callable[[str, bool], None],
-        side_jobs: Callable[[], SideJobs],
-        together: Sequence[str],
-    ) -> None:
-        """The roles in `together` start on one tick, at first and after every reset."""
-        self._rig, self._pace, self._lockstep, self._meter, self._lag = rig, pace, lockstep, meter, lag
-        self._set_link, self._side_jobs, self._together = set_link, side_jobs, together
-        self._snapshots = Snapshots(rig)
-        self.serial_ports: dict[str, str] = {}
-        lockstep.start_together(together)
+    _rig: SimulatedRig
+    _pace: Pace
+    _lockstep: Lockstep
+    _meter: Meter
+    _lag: Lag
+    _set_link: Callable[[str, bool], None]
+    _side_jobs: Callable[[], SideJobs]
+    _together: Sequence[str]
+    """The roles that start on one tick, at first and after every reset."""
+
+    def __post_init__(self) -> None:
+        self._snapshots = Snapshots(self._rig)
+        self._lockstep.start_together(self._together)
 
     def handlers(self) -> list[Handler]:
         return [
@@ -85,7 +84,8 @@ class SimHandlers:
         return self._rig.referee.status()
 
     def _health(self, _: object) -> answers.Health:
-        pace, (recording, mirror, services) = self._pace, self._side_jobs()
+        pace = self._pace
+        recording, mirror, services, serial_ports = self._side_jobs()
         return answers.Health(
             time=self._rig.time / 1000,
             lockstep=pace.lockstep,
@@ -100,7 +100,7 @@ class SimHandlers:
             recording=recording,
             mirror=mirror,
             services=services,
-            serial_ports=self.serial_ports,
+            serial_ports=serial_ports,
         )
 
     def _pause(self, _: object) -> answers.Done:
@@ -171,7 +171,7 @@ class SimHandlers:
     def _fault(
         self, route: requests.Route[_Request, answers.Done], cause: Callable[[SimulatedRig, Robot, _Request], None]
     ) -> Handler:
-        """For a route that acts on the robot in its path. The journal gets the request's fields."""
+        """The handler of a route that acts on the robot in its path. The journal gets the request's fields."""
 
         def run(request: _Request, role: str, respond: Respond[answers.Done]) -> None:
             rig = self._rig

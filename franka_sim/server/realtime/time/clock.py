@@ -1,66 +1,66 @@
-"""When the next tick may run. docs/architecture.md gives the reasons for these rules."""
+"""When the next tick may run in real time. docs/architecture.md gives the reasons for these rules.
+
+A client's slack is the wall time for which the clock may still wait for its late answers.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
-from franka_sim._util.compiled.program import Program, Step, call, sequence, unless, when
+from franka_sim._util.compiled.program import Program, Step, call, unless, when
 from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
-from franka_sim._util.jit import bind, kernel
+from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.cadence import Cadence, Pulse, count_pulse, note_uneven
-from franka_sim.robot.firmware.cycle import Cycle
+from franka_sim.robot.firmware.cycle import Cycle, awaits_answer, note_late
+from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.timing import MOST_LOST
-from franka_sim.server.realtime.time.answers import Wait, gather_until
+from franka_sim.server.realtime.time.host import Host
 from franka_sim.server.realtime.time.lag import MOST_BEHIND, Lag
 from franka_sim.server.realtime.time.pause import Pause
 from franka_sim.server.realtime.time.scheduler import Witness
+from franka_sim.server.realtime.time.wait import PYTHON, READ, TICK, Wait
 
-SLACK = 0.25
-_REFILL = 0.1 * DT  # for each answer that comes in time
-_WINDOW = 0.8 * DT  # the least time that a client gets to answer, however late the server is
-COURTESY = 0.05  # the wait for a client that may itself be waiting for a tick, or for a core
-_SLICE = 0.002  # between two looks at a silent client
-_LEAST_OWN, _PROBE = 3, 15  # cycles of a client's own pause from which it counts, and at which one tick runs without it
-_GENTLE = 10  # periods of lag that are made up without a burst of states,
-_SHORTEST = 0.95  # by cycles of this share of the period
-
-
-class Host(Protocol):
-    """Time and sockets."""
-
-    def now(self) -> float: ...
-
-    def sleep(self, seconds: float, /) -> None: ...
-
-    def poll(self, timeout: float, /) -> None:
-        """Serves requests and commands. Returns after the first batch, or after the timeout."""
-
-    def crowded(self) -> bool:
-        """Whether other tasks want every core just now."""
+SLACK = 0.25  # s that a client has at most
+COURTESY = 0.05  # s of waiting for a client that may itself be waiting for a tick, or for a core
+_REFILL = 0.1 * DT  # s of slack for each answer that comes in time
+_WINDOW = 0.8 * DT  # s that a client gets to answer, however late the server is
+_SLICE = 0.002  # s between two looks at a silent client
+_LEAST_OWN = 3  # cycles of a client's own pause from which they count as lost
+_PROBE = 15  # cycles of a client's own pause after which one tick runs without it
+_GENTLE = 10  # periods of lag that are made up without a burst of states
+_SHORTEST = 0.95  # the length of a cycle that makes up such a lag, in periods
+_MOST_READS = 32  # for one tick, after which a flood of datagrams does not hold it up
 
 
 @struct
 class _Pacing(Struct):
+    """The timetable of one cycle. Times are of the wall clock, in s."""
+
     period: float
+    """The planned time from one tick to the next."""
     cycle: float
-    """Above real time it is longer than the period: a stall counts only once it is one on a robot."""
+    """The time that counts as one of a robot's cycles: the period, but at least 1 ms."""
     most_slack: float
     released: float
     """When the last tick's states began to go out."""
     sent: float
-    deadline: float
-    start: float
-    """The next tick's time: its deadline, or later while a small lag is made up."""
+    """When they were all out."""
+    wake: float
+    """When the server wakes in mid-cycle. It sleeps through the answers, since waking for each would cost more."""
     due: float
-    """When the answers are."""
-    sleep: float
+    """When the clients must have answered."""
+    deadline: float
+    """When the next tick should run, to keep the rate."""
+    start: float
+    """When it does run: at its deadline, or later while a small lag is made up."""
     now: float
     last_tick: float
     is_waiting: bool
+    """Whether this cycle's wait has begun, and has not ended."""
+    has_waited: bool
+    """Whether the clock has waited past `due` for an answer."""
 
 
 @struct
@@ -70,7 +70,7 @@ class _Slack(Struct):
 
 @kernel
 def _advance(pacing: _Pacing, lag: Lag) -> bool:
-    """Returns whether the next tick is too far behind."""
+    """Moves the deadline on by one period. Returns whether that is too far behind to catch up."""
     pacing.deadline += pacing.period
     lag.behind = pacing.sent - pacing.deadline
     return lag.behind > MOST_BEHIND
@@ -80,50 +80,54 @@ def _advance(pacing: _Pacing, lag: Lag) -> bool:
 def _plan(pacing: _Pacing) -> None:
     latest = pacing.deadline + _GENTLE * pacing.period
     pacing.start = clamp(pacing.released + _SHORTEST * pacing.period, pacing.deadline, latest)
-    pacing.due, pacing.is_waiting = clamp(pacing.start, pacing.sent + _WINDOW, pacing.sent + DT), True
-    # Sleep through the answers: waking for each would cost more than reading it.
-    pacing.sleep = clamp(pacing.start, pacing.sent, pacing.due) - pacing.sent
+    pacing.due = clamp(pacing.start, pacing.sent + _WINDOW, pacing.sent + DT)
+    pacing.wake = (pacing.sent + clamp(pacing.start, pacing.sent, pacing.due)) / 2
+    pacing.is_waiting = True
 
 
 @kernel
-def _nap(pacing: _Pacing, room: Arguments) -> None:
-    if pacing.sleep > 0.0:
-        select(room, 0, pacing.sleep / 2)
+def _choose(pacing: _Pacing, wait: Wait) -> None:
+    """Reads until the awaited answers are in or due. Then the tick is computed ahead, unless an answer is late."""
+    wait.timeout = 0.0
+    must_drain = not wait.is_drained and wait.reads < _MOST_READS
+    if not must_drain and wait.any_awaited:
+        wait.timeout = pacing.due - wait.now
+    elif not must_drain and (wait.any_silent or wait.any_lagging):  # such as a first command, which may still come
+        wait.timeout = min(pacing.start, pacing.due) - wait.now
+    if must_drain or wait.timeout > 0.0:
+        wait.action = READ
+    else:  # below real time, requests are served once more before the tick
+        wait.action = PYTHON if wait.any_awaited or pacing.start > pacing.due else TICK
+    pacing.now = max(wait.now, pacing.start)
 
 
 @kernel
-def _gather(pacing: _Pacing, wait: Wait, room: Arguments) -> None:
-    is_slowed = pacing.start > pacing.due
-    gather_until(wait, room, pacing.due if is_slowed else pacing.start, pacing.due)
-    wait.is_steady, now = wait.is_steady and not is_slowed, monotonic(room)
-    pacing.now = now if now > pacing.start else pacing.start
+def _judge(pacing: _Pacing, slack: _Slack, cycle: Cycle, command: RobotCommand) -> None:
+    """Counts an answer that is missing when it is due, and otherwise refills the client's slack."""
+    if awaits_answer(cycle, command) and not cycle.answered:
+        note_late(cycle)
+    else:
+        slack.left = min(slack.left + _REFILL if cycle.has_motion else math.inf, pacing.most_slack)
 
 
 @kernel
-def _hold(pacing: _Pacing, room: Arguments) -> None:
-    left = pacing.start - monotonic(room)
-    if left > 0.0:
-        select(room, 0, left)
-    pacing.released = monotonic(room)
-
-
-@kernel
-def _refill(pacing: _Pacing, slack: _Slack, cycle: Cycle) -> None:
-    """For a client that has answered in time, or owes no answer."""
-    slack.left = clamp(slack.left + _REFILL, -math.inf, pacing.most_slack) if cycle.phase else pacing.most_slack
-
-
-@kernel
-def _end(pacing: _Pacing, pulse: Pulse, has_waited: bool) -> None:
-    last, pacing.last_tick, pacing.is_waiting, cycle = pacing.last_tick, pacing.now, False, pacing.cycle
-    computed = pacing.now if has_waited else pacing.sent
+def _end(pacing: _Pacing, pulse: Pulse) -> None:
+    """Ends the wait, and tells the robots how long this cycle has taken."""
+    last, cycle = pacing.last_tick, pacing.cycle
+    computed = pacing.now if pacing.has_waited else pacing.sent
     count_pulse(pulse, (pacing.now - last) / cycle, pacing.period / cycle, (computed - last) / cycle)
     if pacing.start > pacing.deadline:  # it catches up too gently for the count to notice
         note_uneven(pulse)
+    pacing.last_tick = pacing.now
+    pacing.is_waiting = pacing.has_waited = False
 
 
 class Clock:
-    """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds."""
+    """Paces ticks on the wall clock, and waits for each late client while its slack lasts. Times are in seconds.
+
+    A cycle is the steps `napping`, `rule`, the tick, and `holding` before its states go out. So the tick is computed
+    ahead of its time. If the rule asks for Python instead, `end_wait` serves requests and waits for late clients.
+    """
 
     def __init__(
         self,
@@ -135,71 +139,63 @@ class Clock:
         lag: Lag,
         witnesses: Mapping[Robot, Witness] | None = None,
     ) -> None:
-        self._host, self._robots, self._most_slack, self._lag, self._pulse = host, robots, slack, lag, cadence.pulse
+        self._host = host
+        self._robots = robots
+        self._lag = lag
+        self._witnesses = witnesses or {}
+        self._pauses: dict[Robot, Pause] = {}
+        self._slack = {robot: _Slack(left=slack) for robot in robots}
         self._pacing = pacing = _Pacing(period=DT / rate, cycle=max(DT, DT / rate), most_slack=slack)
         pacing.deadline = pacing.last_tick = host.now()
-        self._witnesses, self._pauses = witnesses or {}, dict[Robot, Pause]()
-        self._slack = {robot: _Slack(left=slack) for robot in robots}
-        self._planning = sequence(call(_advance, pacing, lag, then=self._give_up), call(_plan, pacing))
-        self._plan, self._end = Program(self._planning), bind(_end, pacing, cadence.pulse)
-        self._refills = {robot: bind(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()}
+        self._judging = [call(_judge, pacing, self._slack[r], r.timing.cycle, r.timing.command) for r in robots]
+        self._ending = call(_end, pacing, cadence.pulse)
+        self.holding = [host.sleep_until(field(pacing, "start")), host.read_clock(field(pacing, "released"))]
+        """The steps that sleep until the tick's time."""
+        self._judge_and_hold = Program(self._judging, self.holding)
+        self._end = Program(self._ending)
 
-    # `napping`, `gathering` and `holding` are `wait` as steps, on the real clock and sockets. The tick is computed
-    # between the last two, ahead of its time, so that nothing but a sleep comes before its states go out.
+    def napping(self, then: Step = ()) -> Step:
+        """The steps that begin a wait, unless one is open: they plan the cycle, and sleep through its first half."""
+        host, pacing = self._host, self._pacing
+        planning = [call(_advance, pacing, self._lag, then=self._give_up), call(_plan, pacing)]
+        nap = host.sleep_until(field(pacing, "wake"))
+        return unless(field(pacing, "is_waiting"), host.read_clock(field(pacing, "sent")), planning, nap, then)
 
-    def napping(self) -> Step:
-        """Begins a wait, unless one is open, and sleeps through its first half."""
-        pacing = self._pacing
-        begin = [read_clock(field(pacing, "sent")), self._planning, call(_nap, pacing, Arguments())]
-        return unless(field(pacing, "is_waiting"), begin)
-
-    def gathering(self, wait: Wait, room: Arguments) -> Step:
-        """Ends the wait only if `wait.is_steady` comes out true."""
-        pacing = self._pacing
-        refills = [call(_refill, pacing, own, robot.timing.cycle) for robot, own in self._slack.items()]
+    def rule(self, wait: Wait) -> Step:
+        """The steps that choose the steady run's next action, and end the wait if that is a tick."""
         return [
-            call(_gather, pacing, wait, room),
-            when(field(wait, "is_steady"), refills, call(_end, pacing, self._pulse, False)),
+            call(_choose, self._pacing, wait),
+            when(field(wait, "action"), self._judging, self._ending, equals=TICK),
         ]
 
-    def holding(self) -> Step:
-        """Sleeps until the tick's time."""
-        return call(_hold, self._pacing, Arguments())
-
-    def wait(self) -> None:
-        """Call it when the states are out; it returns when the next tick is due."""
+    def end_wait(self) -> bool:
+        """Serves what the steady run has left. Returns True when the tick is to run, or False if the wait goes on."""
         host, pacing = self._host, self._pacing
-        if not pacing.is_waiting:
-            pacing.sent = host.now()
-            self._plan()
-            host.sleep(pacing.sleep)
         host.poll(0.0)
-        while (late := [robot for robot in self._robots if robot.timing.awaits_answer]) and (
-            left := pacing.due - host.now()
-        ) > 0:
-            host.poll(left)
-        silent = late and [robot for robot in late if not robot.timing.cycle.answered]
-        for robot, refill in self._refills.items():
-            if robot in silent:
-                robot.timing.note_late()
-            else:
-                refill()
-        if (left := pacing.start - host.now()) > 0:
-            host.sleep(left)
+        late = [robot for robot in self._robots if robot.timing.awaits_answer]
+        if late and host.now() < pacing.due:
+            return False
+        silent = [robot for robot in late if not robot.timing.cycle.answered]
+        is_early = host.now() < pacing.start
+        self._judge_and_hold()
+        if is_early:
             host.poll(0.0)
-        if not self._most_slack:
+        if not pacing.most_slack:
             for robot in silent:
                 robot.timing.drop_answer()
         elif late:
             self._spend_slack(late, silent)
-        pacing.now = pacing.released = host.now()
-        self._end(bool(silent and self._most_slack))
+            pacing.has_waited = bool(silent)
+        pacing.now = host.now()
+        self._end()
+        return True
 
     def take_due(self) -> int:
-        """In place of `wait`, for a rig that dozes: the ticks whose time has come."""
+        """For a rig that dozes, in place of a wait: returns how many ticks are due, and counts them as run."""
         pacing = self._pacing
         if pacing.is_waiting:  # that tick has not run
-            pacing.deadline, pacing.is_waiting = pacing.deadline - pacing.period, False
+            pacing.deadline -= pacing.period
+            pacing.is_waiting = False
         pacing.last_tick = pacing.sent = self._host.now()
         self._give_up()
         ticks = max(0, int((pacing.sent - pacing.deadline) / pacing.period))
@@ -211,7 +207,10 @@ class Clock:
         self._pacing.deadline = self._lag.deadline(self._pacing.deadline, self._pacing.sent)
 
     def _spend_slack(self, late: list[Robot], silent: list[Robot]) -> None:
-        host, waited, slack = self._host, 0.0, {robot: self._slack[robot].left for robot in silent}
+        """Waits on for the `late` robots' clients. Those of the `silent` ones have not even answered an older state."""
+        host = self._host
+        waited = 0.0
+        slack = {robot: self._slack[robot].left for robot in silent}
         pauses = {robot: self._pause_of(robot) for robot in silent if robot in self._witnesses}
         while late := [
             robot
@@ -230,11 +229,12 @@ class Clock:
                 for robot in late:
                     robot.timing.excuse()
                     own = self._slack[robot]  # it was not slow, only blocked
-                    own.left = min(self._most_slack, own.left + waited)
+                    own.left = min(self._pacing.most_slack, own.left + waited)
                 self._pauses.clear()
                 return
             timeout = min(_SLICE, *(self._slack[robot].left for robot in late))
-            is_crowded, began = host.crowded(), host.now()
+            is_crowded = host.crowded()
+            began = host.now()
             host.poll(timeout)
             spent = min(timeout, host.now() - began)  # any more is the server's own stall
             for robot in () if is_crowded and waited < COURTESY else late:  # a client that waits for a core is not slow
@@ -242,14 +242,15 @@ class Clock:
             waited += spent
             self._look_at({robot: pauses[robot] for robot in late if robot in pauses}, is_crowded, may_block)
         for robot in silent:
-            spent, pause = slack[robot] - self._slack[robot].left, pauses.get(robot)
+            spent = slack[robot] - self._slack[robot].left
+            pause = pauses.get(robot)
             if not (pause and pause.is_witnessed):
                 robot.note_wait(spent)
             elif robot.timing.cycle.answered:
                 self._charge(robot, pause, spent)
 
     def _charge(self, robot: Robot, pause: Pause, spent: float) -> None:
-        """For a pause that has ended in an answer. One that the probing tick has ended was a wait for that tick."""
+        """Counts a pause that has ended as lost packets, unless the client only waited for the probing tick."""
         cycles = int(pause.own / self._pacing.cycle)
         if cycles >= (_PROBE + 1 if pause.is_probed else _LEAST_OWN) and not pause.is_lost:
             cycles = min(cycles, MOST_LOST - 1) - pause.is_probed
@@ -258,7 +259,8 @@ class Clock:
             self._slack[robot].left -= max(0.0, pause.own - spent)  # a crowded machine does not excuse it
 
     def _pause_of(self, robot: Robot) -> Pause:
-        pause, taken = self._pauses.get(robot), robot.timing.commands_taken
+        pause = self._pauses.get(robot)
+        taken = robot.timing.commands_taken
         if not pause or pause.commands_taken != taken:
             pause = self._pauses[robot] = Pause(taken)
         return pause
@@ -268,8 +270,9 @@ class Clock:
             if may_be_blocked:
                 pause.forget()
             elif not robot.timing.cycle.answered:
-                now, figures = self._host.now(), self._witnesses[robot].look()
-                self._host.poll(0.0)  # a client that has answered meanwhile sleeps by right
+                now = self._host.now()
+                figures = self._witnesses[robot].look()
+                self._host.poll(0.0)  # a client that has answered meanwhile is right to sleep
                 if not robot.timing.cycle.answered:
                     pause.note(figures, now, is_crowded, 2 * _SLICE)
 
@@ -281,7 +284,8 @@ class Clock:
         """
         cycles = pause.own / self._pacing.cycle
         if cycles >= _PROBE and not pause.is_probed:
-            pause.is_probed, pause.own = True, _PROBE * self._pacing.cycle  # no more, so that it has time to answer
+            pause.is_probed = True
+            pause.own = _PROBE * self._pacing.cycle  # no more, so that it has time to answer
             robot.timing.count_pause(0, str(pause))
             return True
         if cycles >= MOST_LOST - 1 and not pause.is_lost:

@@ -1,4 +1,8 @@
-"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons."""
+"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons.
+
+A step is a request for so many ticks. An advance is a step that first waits for its motions and commands, and that ends
+only when every client has answered its last state. A holder is a robot whose client's answer the next tick waits for.
+"""
 
 import logging
 import math
@@ -7,9 +11,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from franka_sim._util.compiled.program import Step, call, when
+from franka_sim._util.compiled.structs import Struct, struct
+from franka_sim._util.compiled.system import yield_processor
+from franka_sim._util.jit import kernel
 from franka_sim.robot.firmware.motion import Motion, Phase
-from franka_sim.server.realtime.time.answers import SPIN
 from franka_sim.server.realtime.time.clock import COURTESY
+from franka_sim.server.realtime.time.wait import PYTHON, READ, TICK, Wait
 from franka_sim.server.rig.rig import SimulatedRig
 
 log = logging.getLogger(__name__)
@@ -18,11 +26,14 @@ STANDOFF = 5.0
 """Seconds after which a silent client is taken to be waiting for the very ticks that it holds up."""
 AWAITED = 30.0
 """Seconds for which an advance waits for its motions and commands."""
-_LONGEST_POLL = 0.1  # so that a signal's wish to stop is seen
+_LONGEST_POLL = 0.1  # s, so that a signal to stop is seen
+_SPIN = 0.00015  # s for which an answer is awaited awake, because waking from a sleep costs more than a tick
 
 
 @dataclass
 class Pace:
+    """How robot time passes: at `rate` robot seconds per wall second, or only on demand."""
+
     rate: float
     lockstep: bool
     paused: bool = False
@@ -36,6 +47,8 @@ class Pace:
 
 
 class Loop(Protocol):
+    """The server's loop, as lockstep uses it. Tests put made-up time in its place."""
+
     def now(self) -> float: ...
 
     def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
@@ -49,20 +62,58 @@ class _Steps:
     left: int
     done: Callable[[bool], None]
     may_begin: Callable[[], bool] | None
-    """Set for an advance, which also waits for every client's answer to its first and its last state."""
+    """Set for an advance only."""
     give_up_at: float
+    has_begun: bool
+
+
+@struct
+class _Demand(Struct):
+    has_steps: bool
+    is_busy: bool
+    """Whether a device has shown in this round of the steady run that it needs time."""
+    sleep_at: float
+
+
+@kernel
+def _note_busy(demand: _Demand) -> None:
+    demand.is_busy = True
+
+
+@kernel
+def _choose(wait: Wait, demand: _Demand) -> bool:
+    """Reads until every answer is in, and then ticks. Returns True instead if it sees nothing that needs a tick."""
+    is_needed = wait.any_answered or demand.has_steps or demand.is_busy
+    demand.is_busy = False
+    if wait.reads == 0:
+        demand.sleep_at = wait.now + _SPIN
+    if wait.any_unsettled:
+        wait.action = PYTHON
+    elif wait.any_silent or wait.reads == 0:
+        wait.action = READ
+        wait.timeout = 0.0 if wait.now < demand.sleep_at else wait.until - wait.now
+        if wait.is_drained:
+            yield_processor()  # the client may need this very core
+    else:
+        wait.action = TICK
+        return not is_needed
+    return False
 
 
 class Lockstep:
     """Lets a tick run only when something needs one, and no client in a motion still owes its answer."""
 
     def __init__(self, loop: Loop, rig: SimulatedRig, pace: Pace) -> None:
-        self._loop, self._rig, self._pace = loop, rig, pace
+        self._loop = loop
+        self._rig = rig
+        self._pace = pace
+        self._demand = _Demand()
         self._robots = list(rig.robots.values())
         self._steps: deque[_Steps] = deque()
         self._together: list[str] = []
         self._holders: list[str] = []
         self._given_up: dict[str, tuple[Motion | None, bool]] = {}
+        """By role, each motion that time goes on without, and whether its lost cycles are excused."""
         self._held_since: float | None = None
         self._polled = self._warned = False
 
@@ -73,8 +124,8 @@ class Lockstep:
         return [*self._holders, *missing] if self._pace.stands else []
 
     def step(self, ticks: int, done: Callable[[bool], None], may_begin: Callable[[], bool] | None = None) -> None:
-        """`done` learns whether they all ran. With `may_begin`, it is an advance."""
-        self._steps.append(_Steps(ticks, done, may_begin, self._loop.now() + AWAITED))
+        """Asks for a step or, with `may_begin`, for an advance. `done` is told whether all the ticks have run."""
+        self._steps.append(_Steps(ticks, done, may_begin, self._loop.now() + AWAITED, has_begun=not may_begin))
 
     def cancel_steps(self) -> None:
         while self._steps:
@@ -90,7 +141,8 @@ class Lockstep:
         loop = self._loop
         if self._together and all(map(self._is_queued, self._together)):
             self.start_together([])
-        answered, holders, opened = False, [], []
+        answered = False
+        holders, opened = [], []
         for robot in self._robots:
             robot.settle()
             if robot.timing.cycle.answered:
@@ -113,7 +165,8 @@ class Lockstep:
             ready = False
             self.cancel_steps()
         if ready and self._polled:
-            self._polled, self._held_since, self._warned = False, None, False
+            self._polled = self._warned = False
+            self._held_since = None
             return True
         now = loop.now()
         if not holders:
@@ -123,33 +176,43 @@ class Lockstep:
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
         wake = min(loop.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), SPIN if self._held_since == now else 0.0)
+        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
         self._polled = True
         return False
 
-    def ticked(self) -> None:
+    def ticked(self, ticks: int = 1, has_command: bool = False) -> None:
+        """Notes ticks that have run. `has_command` says that one for the next tick was read, so nothing goes first."""
+        self._polled = has_command
         if self._steps:
-            self._steps[0].left -= 1
+            self._steps[0].left -= ticks
             if not (self._steps[0].left or self._steps[0].may_begin):
                 self._steps.popleft().done(True)
 
-    @property
-    def is_steady(self) -> bool:
-        """Whether a client is in a 1 kHz motion, and answers alone decide when the next tick runs."""
-        others = self._steps or self._together or self._given_up or self._pace.paused
-        return not others and any(robot.timing.awaits_answer for robot in self._robots)
+    def steady_ticks(self) -> float:
+        """How many ticks a steady run may take on from here. It is 0 if the next tick needs more than `rule` knows."""
+        self._demand.has_steps = bool(self._steps)
+        if self._together or self._given_up or (self._steps and not self._steps[0].has_begun):
+            return 0
+        wanted = self._steps[0].left if self._steps else 0 if self._pace.paused else math.inf
+        return min(wanted, self._pace.last_tick - self._rig.elapsed)
 
-    def note_read(self) -> None:
-        """A command has been read outside `due`. Whatever came after it waits for its tick."""
-        self._polled = True
+    def rule(self, wait: Wait) -> Step:
+        """The steps that choose the steady run's next action. Python is asked only if no device shows that it works."""
+
+        def ask() -> None:
+            wait.action = TICK if self._rig.busy else PYTHON
+
+        rig = self._rig
+        flags = [each.working for each in (*self._robots, *rig.accessories, *rig.drivers) if hasattr(each, "working")]
+        noting = [when(flag, call(_note_busy, self._demand)) for flag in flags]
+        return [noting, call(_choose, wait, self._demand, then=ask)]
 
     def _may_run(self, advance: _Steps, all_answered: bool) -> bool:
-        if advance.give_up_at < math.inf:  # it has not begun
-            if not (advance.may_begin and advance.may_begin()):
-                if self._loop.now() > advance.give_up_at:
-                    self._steps.popleft().done(False)
-                return False
-            advance.give_up_at = math.inf
+        advance.has_begun = advance.has_begun or bool(advance.may_begin and advance.may_begin())
+        if not advance.has_begun:
+            if self._loop.now() > advance.give_up_at:
+                self._steps.popleft().done(False)
+            return False
         if all_answered and not advance.left:
             self._steps.popleft().done(True)
         return all_answered and advance.left > 0
@@ -159,7 +222,7 @@ class Lockstep:
         return bool(robot.motion and robot.motion.phase is Phase.QUEUED and not robot.braking)
 
     def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
-        """The silent client may be the very thread that is blocked in a call to another device."""
+        """Acts on a long wait, in which the silent client may be the very thread that is blocked on another device."""
         for robot in self._robots:
             robot.settle(hurried=True)  # braking goes on later, just as it would have
         restarting = any(robot.braking and robot.motion for robot in self._robots)

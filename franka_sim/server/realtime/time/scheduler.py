@@ -3,28 +3,33 @@
 import contextlib
 import os
 import socket
-import struct
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from franka_sim.server.ipc.peers import udp_peer_row
 
 _SEARCH = 0.002  # s that one look may spend on finding the client
 
 
 class Thread(NamedTuple):
+    """The scheduler's figures for one thread. psutil has neither its wait for a core nor the kind of its sleep."""
+
     ran: float
+    """Its total time on a core, in s."""
     queued: float
-    """Its total wait for a core, in seconds as its run time is. A wait shows only once it has ended."""
+    """Its total wait for a core, in s. A wait shows only once it has ended."""
     is_asleep: bool
-    """Not running, runnable, throttled, stopped or waiting for a disk."""
+    """False if it is running, runnable, throttled, stopped or waiting for a disk."""
     is_timed: bool
     """Whether it sleeps for a time of its own choosing, so that it waits for nobody."""
 
 
 class Figures(NamedTuple):
+    """The figures of all of a client's threads at one moment, by their folders in /proc."""
+
     threads: dict[str, Thread]
     stolen: float
     """Seconds that a hypervisor has taken from all cores."""
@@ -38,12 +43,12 @@ class Witness:
         self.follow(None)
 
     def follow(self, udp: socket.socket | None) -> None:
-        """`udp` is our end. Call it at each Move, because a client may have forked since the last."""
+        """Starts to look for the peer of our socket `udp`. Call it at each Move, because a client may have forked."""
         self._pids: list[int] = []
         self._search: Iterator[None] = self._find(udp) if udp else iter(())
 
     def look(self) -> Figures | None:
-        """None while the client is unknown or its figures are missing, and while it owes no speed."""
+        """The client's figures now. None while it is not found, while they are missing, and while time stands."""
         until = time.monotonic() + _SEARCH
         with contextlib.suppress(OSError, IndexError, psutil.Error):  # a thread or a process may end at any time
             for _ in self._search:
@@ -52,14 +57,16 @@ class Witness:
             tasks = [f"/proc/{pid}/task/{task}" for pid in self._pids for task in os.listdir(f"/proc/{pid}/task")]
             threads = {task: _thread(task) for task in tasks}
             if any(each.ran for each in threads.values()) and not self._time_stands():
-                return Figures(threads, int(_read("/proc/stat").split()[8]) / os.sysconf("SC_CLK_TCK"))
+                return Figures(threads, psutil.cpu_times().steal)
         return None
 
     def _find(self, udp: socket.socket) -> Iterator[None]:
-        """Tries the newest processes first, down to the oldest that holds the socket. It yields after each."""
-        if not (name := _peer_socket(udp)):
+        """Finds the holders of the socket, from the newest process down to the oldest holder. It yields after each."""
+        if not (row := udp_peer_row(udp)):
             return
-        holders, oldest = list[int](), 0
+        name = f"socket:[{row[9]}]"  # as /proc/PID/fd shows it
+        holders: list[int] = []
+        oldest = 0
         for pid in sorted(psutil.pids(), reverse=True):
             if pid < oldest:
                 break
@@ -87,17 +94,6 @@ def _thread(task: str) -> Thread:
     with contextlib.suppress(OSError):
         return Thread(ran, queued, is_asleep, is_asleep and "nanosleep" in _read(f"{task}/wchan"))
     return Thread(ran, queued, is_asleep, False)
-
-
-def _peer_socket(udp: socket.socket) -> str:
-    """The other end as /proc/PID/fd names it, if it is on this machine and in this network namespace."""
-    host, port = udp.getpeername()
-    if host == udp.getsockname()[0] or host.startswith("127."):
-        listed_as = [f"{each:08X}:{port:04X}" for each in (0, *struct.unpack("I", socket.inet_aton(host)))]
-        for row in map(str.split, Path("/proc/net/udp").read_text().splitlines()):
-            if row[1] in listed_as:
-                return f"socket:[{row[9]}]"
-    return ""
 
 
 def _holds(pid: int, name: str) -> bool:

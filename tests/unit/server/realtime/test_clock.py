@@ -6,46 +6,37 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.local_client import LocalClient
+from support.made_up_time import MadeUpHost
 from support.rigs import client, errors
 
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator
-from franka_sim.server.realtime.time.clock import SLACK, Clock
-from franka_sim.server.realtime.time.lag import Lag
+from franka_sim.server.realtime.time.clock import SLACK
 from franka_sim.server.realtime.time.scheduler import Figures, Thread
 from franka_sim.world.scene.config import DUO
 
 
-class World:
+class World(MadeUpHost):
     """Runs the server's loop against a client that takes `delay(cycle)` seconds to answer the newest state."""
 
     def __init__(self, delay, rate=1.0, slack=SLACK, witness=None, **config):
-        self.time, self._delay, self._events, self._busy, self._cycle, self._read = 0.0, delay, [], False, 0, 0
+        self._delay, self._events, self._busy, self._cycle, self._read = delay, [], False, 0, 0
         self.arm = client(DUO, "left", **config)
         self.rig, self.sent = self.arm.rig, []
         self.arm.start(Generator.JointVelocity)
         self.cycle = self.arm.robot.timing.cycle
         self.arm.write()
-        self.lag, witnesses = Lag(), witness and {self.arm.robot: SimpleNamespace(look=lambda: witness(self.time))}
-        self._clock = Clock(self, list(self.rig.robots.values()), rate, slack, self.rig.cadence, self.lag, witnesses)
-
-    is_crowded = False
-
-    def crowded(self):
-        return self.is_crowded
-
-    def now(self):
-        return self.time
-
-    def sleep(self, seconds):
-        self.time += seconds
+        witnesses = witness and {self.arm.robot: SimpleNamespace(look=lambda: witness(self.time))}
+        super().__init__(self.rig, rate, slack, witnesses)
 
     def poll(self, timeout):
         self.time = max(self.time, min(self.time + timeout, self._events[0][0] if self._events else np.inf))
+        has_event = bool(self._events) and self._events[0][0] <= self.time
         while self._events and self._events[0][0] <= self.time:
             when, answers = heapq.heappop(self._events)
             self.arm.write(message_id=answers)
             self._busy = False
             self._read_state(when)
+        return has_event
 
     def _read_state(self, when):
         if not self._busy and self._read < self.rig.time:
@@ -58,7 +49,7 @@ class World:
             self.time, stall = self.time + 0.0001 + stall, 0.0
             self.sent.append(self.time)
             self._read_state(self.time)
-            self._clock.wait()
+            self.wait()
         return self
 
 

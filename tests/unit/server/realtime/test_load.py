@@ -1,10 +1,17 @@
 """Whether a late client may be waiting for a core, on a made-up /proc and /sys."""
 
+import psutil
 import pytest
 
 from franka_sim.server.realtime.time.load import Load
 
 CORES = 64
+
+
+@pytest.fixture(autouse=True)
+def made_up_proc(request, tmp_path, monkeypatch):
+    if "without_proc" not in request.node.name:
+        monkeypatch.setattr(psutil, "PROCFS_PATH", str(tmp_path / "proc"))
 
 
 class Machine:

@@ -17,6 +17,7 @@ from franka_sim.robot.fci.robot import WIRE_STATE
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.time.lockstep import STANDOFF, Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
+from franka_sim.server.realtime.time.wait import PYTHON, Wait, steady_run
 from franka_sim.world.scene.config import DUO
 
 
@@ -43,6 +44,19 @@ class World:
             if self.lockstep.due():
                 self.rig.tick()
                 self.lockstep.ticked()
+        return self.rig.time - first
+
+    def run_steadily(self):
+        """As the server goes on after a tick. Returns the number of ticks."""
+        wait, first = Wait(), self.rig.time
+
+        def read():
+            wait.reads += 1
+            wait.action = PYTHON if wait.any_silent else wait.action
+
+        steps = {"rule": self.lockstep.rule(wait), "read": read, "tick": self.rig.steps}
+        steady_run(wait, list(self.rig.robots.values()), lambda to: (), **steps)(1.0, self.lockstep.steady_ticks())
+        self.lockstep.ticked(self.rig.time - first)
         return self.rig.time - first
 
     def open(self, *arms):
@@ -96,6 +110,35 @@ def test_a_hand_makes_time_pass_until_it_is_done():
     assert (answers, world.run(10)) == ([0], 0)
 
 
+def test_a_steady_run_passes_as_many_ticks_for_a_hand_as_single_ticks_do():
+    worlds = World(), World()
+    for world in worlds:
+        world.rig.tools["left"].request(GripperCommand.Homing, None, lambda _: None)
+    assert worlds[0].run_steadily() == worlds[1].run() > 3000
+    assert worlds[0].run() == 0
+
+
+def test_a_steady_run_ends_with_its_step_and_at_the_time_limit_and_passes_no_time_in_a_pause():
+    world, done = World(), []
+    world.pace.paused = True
+    world.rig.tools["left"].request(GripperCommand.Homing, None, lambda _: None)
+    assert world.run_steadily() == 0
+    world.lockstep.step(40, done.append)
+    assert (world.run_steadily(), done) == (40, [True])
+    world.pace.paused, world.pace.last_tick = False, world.rig.elapsed + 7
+    assert world.run_steadily() == 7
+
+
+def test_a_steady_run_does_not_tick_without_a_client_s_answer():
+    world = World()
+    world.open(world.left)
+    world.cycle(world.left)
+    world.lockstep.step(40, lambda _: None)
+    assert world.run_steadily() == 0
+    world.left.write()
+    assert world.run_steadily() == 1
+
+
 def test_a_blocking_hand_call_inside_a_control_loop_ends_as_on_the_robot():
     world = World()
     world.open(world.left)
@@ -137,7 +180,7 @@ class Reader:
     def __init__(self, visible=True):
         self.arm, self.queue, self.time, self.last = client(), [], 0.0, 0
         self._servers_end, self._own_end = socket.socketpair(type=socket.SOCK_DGRAM)
-        self.descriptor, self._visible = self._servers_end.fileno(), visible
+        self.udp, self._visible = self._servers_end, visible
         self.stream = StateStream(self.arm.robot, Packer(self.arm.state.array, WIRE_STATE), self)
         self.stream.give_command(0, lockstep=True)
 

@@ -9,9 +9,9 @@ from support.process import wait_until
 
 from franka_sim.api.requests import ROUTES
 from franka_sim.server.ipc.messages.startup import WindowSetup
+from franka_sim.server.realtime.handlers.episodes import EpisodeHandlers
 from franka_sim.server.realtime.handlers.policy import PolicyHandlers
 from franka_sim.server.realtime.handlers.sim import SimHandlers
-from franka_sim.server.realtime.handlers.view import ViewHandlers
 from franka_sim.server.realtime.server import Server
 from franka_sim.server.realtime.service_link import ServiceLink
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
@@ -44,7 +44,7 @@ def test_a_handler_that_throws_answers_with_an_error_and_the_tick_goes_on(monkey
 def test_every_route_has_one_handler():
     rig, pace = SimulatedRig(RigConfig()), Pace(1.0, lockstep=True)
     relayed = SimHandlers(rig, pace, Lockstep(None, rig, pace), None, None, None, None, []).handlers()
-    relayed += PolicyHandlers(rig, pace, None).handlers() + ViewHandlers(rig, {}).handlers()
+    relayed += PolicyHandlers(rig, pace, None).handlers() + EpisodeHandlers(rig).handlers()
     groups = (SensorRoutes(None, None, None), DatasetRoutes(None, None), TeleopRoutes(None, None, {}))
     local = [route.name for group in groups for route in group.routes()]
     assert sorted([*local, *(handler.key for handler in relayed if isinstance(handler.key, str))]) == sorted(ROUTES)

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.local_client import LocalClient
+from support.made_up_time import MadeUpHost
 from support.rigs import FIELD, client, errors, idle, shifted, smooth, unit
 
 from franka_sim.robot.fci.enums import Controller, Generator
-from franka_sim.server.realtime.time.clock import SLACK, Clock
-from franka_sim.server.realtime.time.lag import Lag
+from franka_sim.server.realtime.time.clock import SLACK
 from franka_sim.world.scene.config import MOBILE_DUO, SINGLE
 
 JOINT_POSITION, JOINT_VELOCITY, POSE, TWIST, TORQUE = list(Generator)[1:]
@@ -26,7 +26,7 @@ KINDS = {  # the generator, a trajectory well within the limits, and a step beyo
 }
 
 
-class World:
+class World(MadeUpHost):
     """The server's loop, and a client that answers each state with `law(wall time, cycle)`."""
 
     def __init__(self, kind, law, slack=SLACK):
@@ -36,30 +36,22 @@ class World:
         self._start, self._law = self.robot.state.array.copy()[0], law
         self.robot.start(self.generator, Controller.ExternalController if kind == "torque" else 0)
         self.motion, self.cycle = self.robot.robot.motion, self.robot.robot.timing.cycle
-        self.time, self._due, self._cycle = 0.0, math.inf, 0
-        self._clock = Clock(self, list(self.rig.robots.values()), 1.0, slack, self.rig.cadence, Lag())
-
-    def crowded(self):
-        return False
-
-    def now(self):
-        return self.time
-
-    def sleep(self, seconds):
-        self.time += seconds
+        self._due, self._cycle = math.inf, 0
+        super().__init__(self.rig, slack=slack)
 
     def poll(self, timeout):
         self.time = max(self.time, min(self.time + timeout, self._due))
-        if self._due <= self.time:
+        if has_event := self._due <= self.time:
             self.robot.write(**{FIELD[self.generator]: self._law(self._start, self._due, self._cycle)})
             self._due = math.inf
+        return has_event
 
     def run(self, cycles, late=None, stalled=None):
         """`late` and `stalled` give the client's and the server's delays in seconds, by cycle."""
         while self._cycle < cycles and self.robot.moving:
             self.time += 0.0001 + (stalled or {}).get(self._cycle, 0)
             self._due = self.time + 0.0001 + (late or {}).get(self._cycle, 0)
-            self._clock.wait()
+            self.wait()
             self.rig.tick()
             self._cycle += 1
         return self

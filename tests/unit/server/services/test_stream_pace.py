@@ -3,10 +3,12 @@
 import asyncio
 import socket
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from franka_sim.server.services.stream_pace import StreamPace, _peers_queue
+from franka_sim.server.ipc.peers import unread_by_peer
+from franka_sim.server.services.stream_pace import StreamPace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a peer's queue")
 
@@ -40,4 +42,20 @@ def test_the_next_frame_is_due_only_once_the_last_is_read_and_never_after_the_re
 def test_a_peer_that_cannot_be_seen_holds_nothing_up():
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
         for theirs in (listener.getsockname(), ("127.0.0.1", 1)):
-            assert _peers_queue(socket.AF_INET, ("127.0.0.1", 2), theirs) == 0
+            ends = {"getsockname": lambda: ("127.0.0.1", 2), "getpeername": lambda theirs=theirs: theirs}
+            assert unread_by_peer(SimpleNamespace(family=socket.AF_INET, type=socket.SOCK_STREAM, **ends)) is None
+
+
+@pytest.mark.parametrize("has_sock_diag", [True, False])
+def test_a_udp_peer_s_queue_is_seen(has_sock_diag, monkeypatch):
+    if not has_sock_diag:
+        monkeypatch.setattr("franka_sim.server.ipc.peers._SOCK_DIAG_BY_FAMILY", 999)
+    with socket.socket(type=socket.SOCK_DGRAM) as ours, socket.socket(type=socket.SOCK_DGRAM) as theirs:
+        theirs.bind(("127.0.0.1", 0))
+        ours.connect(theirs.getsockname())
+        assert unread_by_peer(ours) == 0
+        ours.send(b"state")
+        theirs.recv(16, socket.MSG_PEEK)
+        assert unread_by_peer(ours) > 0
+        theirs.recv(16)
+        assert unread_by_peer(ours) == 0

@@ -2,24 +2,25 @@
 
 import asyncio
 import os
-import threading
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
-from franka_sim.server.services.worker import Worker, _runnable, _share_queued
+from franka_sim.server.services.worker import Worker, _charged, _demand
 
 
 @pytest.mark.parametrize(
     ("wants_a_core", "used", "excused"), [(True, 0.0, 1.0), (True, 0.25, 0.75), (True, 1.0, 0.0), (False, 0.0, 0.0)]
 )
 def test_only_the_wait_for_a_core_is_excused(wants_a_core, used, excused):
-    assert _share_queued({"1": (True, 5.0)}, {"1": (wants_a_core, 5.0 + used)}) == excused
+    assert _charged(wants_a_core, used) == 1 - excused
 
 
 def test_a_running_thread_is_seen_with_its_cpu_time():
-    wants_a_core, used = _runnable(os.getpid())[str(threading.get_native_id())]
-    assert wants_a_core and 0 < used <= sum(os.times()[:2]) + 0.05
+    wants_a_core, used = _demand(SimpleNamespace(pid=os.getpid()))
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    assert wants_a_core and 0 < used <= sum(sum(each.cpu_times()[:4]) for each in family) + 0.05
 
 
 def test_a_call_that_is_cancelled_while_the_worker_opens_does_not_make_it_open_twice():
