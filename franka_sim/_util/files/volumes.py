@@ -36,7 +36,8 @@ def fleeting_place(path: Path, mountinfo: str) -> str:
     place = "on no volume"
     for line in mountinfo.split("\n")[:-1]:
         fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), field) for field in line.split(" ")]
-        root, point, kind = fields[3], fields[4], fields[fields.index("-") + 1]
+        root, point = fields[3:5]
+        kind = fields[fields.index("-") + 1]
         if point != "/" and path.is_relative_to(point):
             if kind in ("tmpfs", "ramfs") and root == "/":  # any other root is a folder of the host's
                 place = "in the container's memory"

@@ -70,12 +70,12 @@ class Tool(ABC):
             self.go_to(value)
 
     def track(self, value: float) -> None:
-        """Servos to a mirrored value, with no speed limit."""
+        """Begins to follow a mirrored value, with no speed limit. The step of `tracking` must run from then on."""
         self.aim(value)
 
     def tracking(self, line: Array) -> Step:
-        """The step that tracks the value `line[0]` in each tick, once `track` has taken the gripper over."""
-        return lambda: self.track(line.item(0))
+        """The step that follows the mirrored value `line[0]` in each tick."""
+        return lambda: self.aim(line.item(0))
 
     def home(self, done: Callable[[bool], None]) -> None:
         """Runs Desk's homing if it `can_home`, and reports at the end whether that succeeded."""

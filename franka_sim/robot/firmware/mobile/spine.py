@@ -148,9 +148,10 @@ class Lift(Spine):
 
     def head_for(self, height: float) -> None:
         """Switches on, and heads for a height in m. It is for ROS and teleoperation, whose goal may change any time."""
-        was_too_high, self._goal_is_too_high = self._goal_is_too_high, height * 1000 > self.limits[1] + 1
-        if self._goal_is_too_high and not was_too_high:
+        is_too_high = height * 1000 > self.limits[1] + 1
+        if is_too_high and not self._goal_is_too_high:
             log.warning("spine: it stops at %d mm, below its goal; a scene's limits.lift sets that", self.limits[1])
+        self._goal_is_too_high = is_too_high
         if not self.drive.is_moving and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
             self.state = SpineState.SwitchedOn
             self.drive.goal = min(max(height, self.limits[0] / 1000), self.limits[1] / 1000)

@@ -4,11 +4,9 @@ import logging
 from enum import Enum, IntEnum, IntFlag, auto
 from typing import Annotated
 
-import numpy as np
-
 from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Array, Bytes, Struct, field, struct
-from franka_sim._util.jit import bind, kernel
+from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.robot.joints import Joints
@@ -96,7 +94,7 @@ class _Control(Struct):
 
 @kernel
 def _run(control: _Control, drive: motor.Drive, q: Array, dq: Array, tau: Array) -> bool:
-    """Runs a tick, and returns whether a move has ended. Pressing on a held object stalls again and again: no news."""
+    """Runs a tick, and returns whether a move has ended. The repeated stalls on a held object do not count."""
     control.patience = max(0, control.patience - 1)
     ended = False
     if drive.is_running:
@@ -202,7 +200,7 @@ class Robotiq(Tool):
         self._control.patience = _TIMEOUT
 
     def go_to(self, value: float) -> None:
-        """Needs no activation, and leaves the registers as a client would have."""
+        """Moves to that opening with no activation, and leaves the registers as a client would have."""
         self._take_over(value)
         self._go(max(0.0, min(STROKE, value)))
 
@@ -210,7 +208,6 @@ class Robotiq(Tool):
         self._take_over(value)
         self._drive.is_running = self._control.is_busy = False
         self._control.detection = Detection.NONE
-        bind(_track, self._control, self._drive, self._knuckle.q, np.array([value]))()
 
     def tracking(self, line: Array) -> Step:
         return call(_track, self._control, self._drive, self._knuckle.q, line)
@@ -254,7 +251,7 @@ class Robotiq(Tool):
             self._phase = _Phase.READY
 
     def _enter(self, phase: _Phase) -> None:
-        """The fingers stop, unless the phase moves them."""
+        """Changes to that phase. The fingers stop, unless the phase moves them."""
         if self.busy:
             self._drive.goal = self.width
         self._phase = phase

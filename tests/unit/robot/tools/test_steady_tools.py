@@ -15,7 +15,7 @@ GRASP = {"width": 0.04, "epsilon": {"inner": 0.005, "outer": 0.005}, "speed": 0.
 
 
 def events(rig, ticks):
-    """The count of ticks in which Python ran, besides that of an idle rig's tick."""
+    """The count of ticks in which any Python of the firmware or the physics ran."""
     found = 0
     for _ in range(ticks):
         files = []
