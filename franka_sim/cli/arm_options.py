@@ -24,7 +24,7 @@ def add_arguments(add: Callable[..., object]) -> None:
 
 
 def apply(args: argparse.Namespace, config: RigConfig) -> RigConfig:
-    """The flags have the last word over the scene. Raises ArgumentTypeError."""
+    """The config with these flags applied, which override the scene. Raises ArgumentTypeError."""
     arms = config.preset.arms
     try:
         given = values.by_optional_role("--tool", args.tool, arms)

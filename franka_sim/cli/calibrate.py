@@ -1,6 +1,7 @@
 """`franka-sim calibrate`: fits an arm's dynamics to logs of its motions, and writes a dynamics file."""
 
 import argparse
+import contextlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -118,12 +119,9 @@ def _for_log(flag: str, args: argparse.Namespace, path: Path, parse: Callable[[s
 def _end_effector(text: str) -> Inertial | str:
     if text in ("hand", "none"):
         return text
-    try:
+    with contextlib.suppress(argparse.ArgumentTypeError):
         mass, *centre = values.numbers(text)
-    except argparse.ArgumentTypeError:
-        mass, centre = 0, []
-    if len(centre) != 3 or not 0 < mass <= 10 or max(map(abs, centre)) > 2:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not hand, none, or up to 10 kg and its centre in m, as 1.2,0,0,0.05"
-        )
-    return Inertial(mass, np.array(centre))
+        if len(centre) == 3 and 0 < mass <= 10 and max(map(abs, centre)) <= 2:
+            return Inertial(mass, np.array(centre))
+    example = "1.2,0,0,0.05"
+    raise argparse.ArgumentTypeError(f"{text!r} is not hand, none, or up to 10 kg and its centre in m, as {example}")

@@ -1,4 +1,11 @@
-"""Finds the dynamics with which the replays come nearest to their logs, by weighted least squares."""
+"""Finds the dynamics with which the replays come nearest to their logs, by weighted least squares.
+
+    minimise  sum((w (replayed(x) - logged))^2) + sum(x^2)
+
+x is each figure's distance from its start, in units of its `spread`, so a figure that the logs say nothing of stays
+there. The first sum is over the rows, joints and signals (q, dq, tau_J). Each signal of each joint has a weight w, the
+inverse of its own RMS error, so that what the model misses on one does not spoil the rest.
+"""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -31,6 +38,7 @@ def _by_size(large: float, wrist: float) -> list[float]:
     return [large] * 4 + [wrist] * 3
 
 
+_RIPPLE = (-MOST_RIPPLE, MOST_RIPPLE)
 PARAMETERS = {
     "gear_damping": Parameter("Nm s/rad", _by_size(20, 10), 0, 200),
     "motor_inertia": Parameter("kg m^2", _by_size(0.12, 0.03), 0.02, 5),
@@ -38,10 +46,8 @@ PARAMETERS = {
     "motor_damping": Parameter("Nm s/rad", _by_size(1.5, 0.5), 0, 1000),
     "link_friction": Parameter("Nm", _by_size(0.6, 0.4), 0, 20),
     "presliding": Parameter("rad", [0.004] * 7, 2e-4, 0.05),
-    **dict.fromkeys(("ripple_sin", "ripple_cos"), Parameter("rad", _by_size(2e-4, 4e-5), -MOST_RIPPLE, MOST_RIPPLE)),
-    **dict.fromkeys(
-        ("overtone_sin", "overtone_cos"), Parameter("rad", _by_size(1e-4, 2e-5), -MOST_RIPPLE, MOST_RIPPLE)
-    ),
+    **dict.fromkeys(("ripple_sin", "ripple_cos"), Parameter("rad", _by_size(2e-4, 4e-5), *_RIPPLE)),
+    **dict.fromkeys(("overtone_sin", "overtone_cos"), Parameter("rad", _by_size(1e-4, 2e-5), *_RIPPLE)),
     "torque_delay": Parameter("s", [0.0015], 0, MOST_DELAY),
     "torque_frequency": Parameter("Hz", [30] * 7, 10, 300),
     "torque_damping": Parameter("", [0.2], 0.15, 3),
@@ -55,18 +61,20 @@ _INDEPENDENT = 10.0  # errors a second that count as independent, because a mode
 _FINEST = np.array([[2e-5], [1e-3], [0.02]])  # rad, rad/s and Nm: no signal is trusted beyond this
 _DETERMINED = 0.5  # the share of its spread that a figure's uncertainty must stay below
 _STEP = 0.02  # of a spread. Friction that sticks makes smaller differences noisy
-_ROUNDS, _TRIES = 3, 12
+_ROUNDS = 3  # of weighing and solving
+_TRIES = 12  # evaluations in a round
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The fitted dynamics, and each tried figure's standard error, which is NaN where the logs cannot determine it."""
+
     dynamics: ArmDynamics
     uncertainty: dict[str, Array]
-    """For each figure that was tried, its standard error, or NaN where the logs cannot determine it."""
 
 
 def rms(errors: Array) -> Array:
-    """For each signal and joint. It is NaN without rows."""
+    """The root mean square of (rows, signals, 7) errors, for each signal and joint. It is NaN without rows."""
     return np.sqrt(np.mean(np.square(errors), axis=0)) if len(errors) else np.full(errors.shape[1:], np.nan)
 
 
@@ -76,7 +84,8 @@ def fit(replays: Sequence[Replay], start: ArmDynamics, names: Collection[str]) -
     if not (fitted := [name for name in PARAMETERS if name in names]):
         return Fit(start, {})
     problem = _Problem(replays, start, fitted)
-    moves, free = np.zeros(len(problem.spread)), np.ones(len(problem.spread), bool)
+    moves = np.zeros(len(problem.spread))
+    free = np.ones(len(moves), bool)
     for number in range(1, _ROUNDS + 1):
         if number == _ROUNDS:
             free = problem.uncertainty(moves, free) < _DETERMINED
@@ -90,13 +99,12 @@ def fit(replays: Sequence[Replay], start: ArmDynamics, names: Collection[str]) -
 
 
 class _Problem:
-    """The errors as a function of `moves`: how many spreads each figure lies from its start.
-
-    Each signal of each joint is weighed by its own error, so that what the model misses on one does not spoil the rest.
-    """
+    """The weighed errors of the replays as a function of `moves`, which is the x above."""
 
     def __init__(self, replays: Sequence[Replay], start: ArmDynamics, names: Sequence[str]) -> None:
-        self._replays, self._start, self._names = replays, start, names
+        self._replays = replays
+        self._start = start
+        self._names = names
         self._sizes = [len(PARAMETERS[name].spread) for name in names]
         self.spread = np.concatenate([PARAMETERS[name].spread for name in names])
         self._origin = np.hstack([getattr(start, name) for name in names])
@@ -123,26 +131,21 @@ class _Problem:
     def improve(self, moves: Array, free: Mask, stage: str) -> Array:
         def whole(part: Array) -> Array:
             filled = moves.copy()
-            filled[free] = part
+            filled[free] = part - 1  # the solver sizes its first step by the length of its start, so it gets 1 + moves
             return filled
 
         def slopes(part: Array) -> Array:
-            misfit = np.linalg.norm(self._residuals(whole(part))) / first
+            misfit = np.linalg.norm(residuals(part)) / first
             log.info("%s: the misfit is %.1f%% of what the round began with", stage, 100 * misfit)
             return self._slopes(whole(part), free)
 
-        first, bounds = np.linalg.norm(self._residuals(moves)), self._bounds[:, free]
+        def residuals(part: Array) -> Array:
+            return self._residuals(whole(part))
+
+        first = np.linalg.norm(self._residuals(moves))
+        bounds = self._bounds[:, free]
         inside = np.clip(moves[free], bounds[0] + _STEP, bounds[1] - _STEP)
-        # The solver sizes its first step by the length of its start, so it works on 1 + moves.
-        found = least_squares(
-            lambda x: self._residuals(whole(x - 1)),
-            inside + 1,
-            lambda x: slopes(x - 1),
-            bounds + 1,
-            ftol=2e-3,
-            max_nfev=_TRIES,
-        )
-        return whole(found.x - 1)
+        return whole(least_squares(residuals, inside + 1, slopes, bounds + 1, ftol=2e-3, max_nfev=_TRIES).x)
 
     def uncertainty(self, moves: Array, free: Mask) -> Array:
         """The standard errors of the free figures, in spreads. One that the logs say nothing of has 1.
@@ -156,9 +159,8 @@ class _Problem:
 
     def _errors(self, moves: Array) -> list[Array]:
         dynamics = self.dynamics(moves)
-        return [
-            each.run(dynamics)[rows] - each.real[rows] for each, rows in zip(self._replays, self._rows, strict=True)
-        ]
+        pairs = zip(self._replays, self._rows, strict=True)
+        return [each.run(dynamics)[rows] - each.real[rows] for each, rows in pairs]
 
     def _residuals(self, moves: Array) -> Array:
         """The weighed errors, and then the moves themselves, which draws an undetermined figure to its start."""
@@ -170,5 +172,6 @@ class _Problem:
 
     def _slopes(self, moves: Array, free: Mask, size: float = _STEP) -> Array:
         inside = (self._bounds[0] <= moves + size) & (moves + size <= self._bounds[1])
-        here, steps = self._residuals(moves), np.diag(np.where(inside, size, -size))
+        here = self._residuals(moves)
+        steps = np.diag(np.where(inside, size, -size))
         return np.array([(self._residuals(moves + step) - here) / step.sum() for step in steps[free]]).T

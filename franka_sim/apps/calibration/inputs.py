@@ -1,6 +1,7 @@
 """Turns the files that a user names into replays: it finds which arm made them, and what that arm carried."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from franka_sim.apps.calibration.replay import Client, Replay
 from franka_sim.apps.calibration.scale import parameters_of
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.robot.description.dynamics import ArmDynamics, Family
-from franka_sim.robot.description.robots import Description
+from franka_sim.robot.firmware.arm.nominal import ArmModel
 from franka_sim.server.rig.builder import arm_model
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
@@ -31,7 +32,10 @@ class Inputs:
     """The logs of one arm. A recording says which arm it is; for CSV files, `robot` does."""
 
     def __init__(self, paths: Sequence[Path], robot: str | None, role: str | None) -> None:
-        self._logs: list[tuple[Log, Description, str]] = []
+        self.logs: list[Log] = []
+        self.loads: list[str] = []  # what `replays` has found on the flange, in words
+        self._models: dict[Path, ArmModel] = {}
+        families = {arm.family for arm in describe(RigConfig(robot=robot)).arms.values()} if robot else set()
         has_rig = False
         for path in paths:
             log.info("reading %s", path)
@@ -44,26 +48,26 @@ class Inputs:
                 ((logged, held),) = run.robots.items()
                 description = describe(RigConfig(robot=held.model or robot))
                 (arm,) = description.arms
-            self._logs += ((each, description, arm) for each in logs_of(run, logged))
-            if sum(each.ticks[-1] for each, *_ in self._logs) > MOST_TICKS:
+            families.add(family := description.arms[arm].family)
+            self._models[path] = arm_model(description, arm, shipped_dynamics(family), ideal_sensors=True)
+            self.logs += logs_of(run, logged)
+            if sum(each.ticks[-1] for each in self.logs) > MOST_TICKS:
                 raise SetupError(f"the logs may hold {MOST_TICKS // 1000} s of motion at most; leave some out")
         if role and not has_rig:
             raise SetupError("--role is for recordings, and none is given")
-        families = {description.arms[arm].family for _, description, arm in self._logs}
-        families |= {arm.family for arm in describe(RigConfig(robot=robot)).arms.values()} if robot else set()
         if len(families) > 1:
-            raise SetupError(
-                f"the logs and --robot must be of one kind of arm, not of {' and '.join(sorted(families))}"
-            )
-        if all(np.ptp(each.signals["q"], axis=0).max() < _STILL for each, *_ in self._logs):
+            kinds = " and ".join(sorted(families))
+            raise SetupError(f"the logs and --robot must be of one kind of arm, not of {kinds}")
+        if all(np.ptp(each.signals["q"], axis=0).max() < _STILL for each in self.logs):
             raise SetupError("the arm does not move in these logs; examples/record_excitation.py records one that does")
         self.family: Family = families.pop()
-        self.loads: list[str] = []
-        """What `replays` has found on the flange, in words."""
 
     def measure_stiffness(self, start: ArmDynamics) -> ArmDynamics:
-        """The robot makes q as theta - tau_J / stiffness, so logs with theta give that figure without a replay."""
-        logs = [each.signals for each, *_ in self._logs if each.signals.keys() >= {"theta", "tau_J"}]
+        """`start` with the gears' stiffness k in Nm/rad, where the logs have theta and show it clearly.
+
+        The robot reports q = theta - tau_J / k, so by least squares k = sum(tau_J^2) / sum(tau_J (theta - q)).
+        """
+        logs = [each.signals for each in self.logs if each.signals.keys() >= {"theta", "tau_J"}]
         if not logs:
             return start
         torque = np.vstack([each["tau_J"] for each in logs]).T
@@ -85,18 +89,17 @@ class Inputs:
         start: ArmDynamics | None = None,
         needs_load: bool = True,
     ) -> list[Replay]:
-        """`end_effector` is "hand", "none" or a body in the flange frame. Without it, the logs decide.
+        """A replay of each log. `end_effector` is "hand", "none" or a body in the flange frame; else the logs decide.
 
-        A file has one load, and a recording one for each that the robot was configured for.
+        A CSV file has one load, and a recording one for each that the robot was configured for.
         """
-        groups: dict[tuple[Path, bytes], list[tuple[Log, Description, str]]] = {}
-        for entry in self._logs:
-            configured = parameters_of(entry[0].end_effector or Inertial())
-            groups.setdefault((entry[0].path, configured.tobytes()), []).append(entry)
+        groups: dict[tuple[Path, bytes], list[Log]] = defaultdict(list)
+        for each in self.logs:
+            groups[each.path, parameters_of(each.end_effector or Inertial()).tobytes()].append(each)
         replays = []
-        for (path, _), group in groups.items():
-            logs, (first, description, arm) = [each for each, *_ in group], group[0]
-            model = arm_model(description, arm, shipped_dynamics(self.family), ideal_sensors=True)
+        for (path, _), logs in groups.items():
+            first = logs[0]
+            model = self._models[path]
             likely = _likely(end_effector, first.end_effector, model.end_effector)
             name, body = next(iter(likely.items()))
             words = f"taking --end-effector {name}, with no tau_J to weigh it by"

@@ -17,17 +17,15 @@ from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 
 _CLEAR = 30.0  # of chi-square, which ten unknowns gain by chance once in 1000 times
-_CLEAR_UNSENSED = 60.0  # without tau_J; on a real FR3's logs, the model's errors alone gain 30
+_CLEAR_UNSENSED = 60.0  # of chi-square, without tau_J; on a real FR3's logs, the model's errors alone gain 30
 _MOST_LEFT = 0.5  # Nm RMS of tau_J on a joint; a real Panda's logs leave up to 0.21
 _MOST_SAG_LEFT = 1.0  # Nm RMS; the sag also holds the errors of the start's figures
-_SHARE_LEFT = 0.03  # of a torque's own standard deviation, on top of those
+_SHARE_LEFT = 0.03  # the share of a torque's standard deviation that may be left too
 _MOST_DISPUTED = 1.0  # Nm RMS on a joint, about 0.2 kg, up to which the user's word counts for more than the weighing
 _ROUNDS = 2  # the first sag holds the replay's settling under a wrong load
 
 
-def carried(
-    logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], is_stated: bool
-) -> tuple[Inertial, str]:
+def carried(logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], stated: bool) -> tuple[Inertial, str]:
     """The body that explains tau_J, and the same in words: one of the `likely`, unless another is clearly better."""
     scale = Scale(logs, model)
     torques = scale.rows([each.signals["tau_J"] for each in logs]) - scale.bare
@@ -38,7 +36,7 @@ def carried(
     weighed = f"{free.parameters[0]:.2f} +- {free.mass_error:.2f} kg"
     is_other = best.misfit - own.misfit > _CLEAR
     _check_explained(logs[0], "tau_J", (own if is_other else best).left, torques + scale.bare, _MOST_LEFT)
-    if is_other and not is_stated:
+    if is_other and not stated:
         return body, f"taking --end-effector {_as_flag(body)}, as weighed by its tau_J ({weighed})"
     if is_other and _largest_rms(scale.torques(own.parameters - best.parameters)) > _MOST_DISPUTED:
         raise SetupError(
@@ -51,7 +49,8 @@ def carried(
 def uncompensate(replays: Sequence[Replay], model: ArmModel, dynamics: ArmDynamics) -> str:
     """Makes the replays sag as the logs do, under a load that the robot did not know of. Returns it in words, or ""."""
     logs = [each.log for each in replays]
-    scale, excess = Scale(logs, model, [each.sends_torque for each in replays]), np.zeros(10)
+    scale = Scale(logs, model, [each.sends_torque for each in replays])
+    excess = np.zeros(10)  # that load's inertial parameters
     is_sensed = "tau_J" in logs[0].signals
     for number in range(_ROUNDS):
         sag = scale.rows([each.sag(dynamics) for each in replays])

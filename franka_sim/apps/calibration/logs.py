@@ -43,7 +43,7 @@ def logs_of(run: Run, role: str) -> list[Log]:
     fields = run.robots[role].state_fields
     has_modes = "controller_mode" in fields
     logs: list[Log] = []
-    for states in _motions(run, role) if has_modes else _whole(run, role):
+    for states in _motions(run, role) if has_modes else [np.concatenate([*run.states(role)])]:
         signals = {name: np.ascontiguousarray(states[name]) for name in _SIGNALS if name in fields}
         parts = ((states[f"m_{x}"][0], states[f"F_x_C{x}"][0], states[f"I_{x}"][0]) for x in ("ee", "load"))
         carried = combined(Inertial(m, c, i.reshape(3, 3)) for m, c, i in parts) if "m_ee" in fields else None
@@ -53,10 +53,6 @@ def logs_of(run: Run, role: str) -> list[Log]:
         lack = f"{role} has no motion under torque control or joint impedance that lasts {_SHORTEST} ms"
         raise SetupError(f"{run.path}: {lack if has_modes else _why_none(run, role)}")
     return [replace(log, name=f"{log.name} ({n})") for n, log in enumerate(logs, 1)] if len(logs) > 1 else logs
-
-
-def _whole(run: Run, role: str) -> list[NDArray[np.void]]:
-    return [np.concatenate([*run.states(role)])] if len(run.starts) else []
 
 
 def _motions(run: Run, role: str) -> Iterator[NDArray[np.void]]:
@@ -89,7 +85,7 @@ def _motions(run: Run, role: str) -> Iterator[NDArray[np.void]]:
 def _why_none(run: Run, role: str) -> str:
     """What a log without modes lacks, if it gives no motion."""
     lack = f"it has no stretch with a row at least every {_LONGEST_GAP} ms that lasts {_SHORTEST} ms"
-    times = np.concatenate([[], *(states["message_id"] for states in run.states(role))])
+    times = np.concatenate([*run.states(role)])["message_id"]
     if len(times) <= _USUAL_LOG_SIZE:
         return f"{lack}; libfranka keeps only {_USUAL_LOG_SIZE} rows unless Robot gets a log_size"
     steps = np.diff(times)
@@ -103,7 +99,7 @@ def _why_none(run: Run, role: str) -> str:
 
 
 def _unbroken(path: Path, ticks: NDArray[np.int64], signals: Mapping[str, Array]) -> Iterator[Log]:
-    """Splits where time jumps or the controller changes. Of rows with the same time, the first counts."""
+    """The logs in those rows, split where time jumps or the controller changes. A repeated time counts once."""
     fresh = np.flatnonzero(np.diff(ticks, prepend=ticks[:1] - 1))
     steps = np.diff(ticks[fresh])
     changes = np.diff(_is_internal(signals)[fresh])

@@ -9,7 +9,8 @@ from franka_sim._util.files.outputs import Picture
 from franka_sim.apps.calibration.replay import Replay
 from franka_sim.robot.description.dynamics import ArmDynamics
 
-_MOST_LOGS, _MOST_POINTS = 6, 10_000
+_MOST_LOGS = 6
+_MOST_POINTS = 10_000
 
 
 def draw(replays: Sequence[Replay], dynamics: ArmDynamics, picture: Picture) -> None:
@@ -17,8 +18,10 @@ def draw(replays: Sequence[Replay], dynamics: ArmDynamics, picture: Picture) -> 
     shown = sorted(replays, key=lambda replay: -replay.log.ticks[-1])[:_MOST_LOGS]
     figure = Figure((18, 4 * len(shown)), layout="constrained")
     for part, replay in zip(figure.subfigures(len(shown), squeeze=False)[:, 0], shown, strict=True):
-        log, rows = replay.log, slice(None, None, 1 + len(replay.real) // _MOST_POINTS)
-        seconds, real, emulated = log.ticks[rows] / 1000, replay.real[rows], replay.run(dynamics)[rows]
+        log = replay.log
+        rows = slice(None, None, 1 + len(replay.real) // _MOST_POINTS)
+        seconds = log.ticks[rows] / 1000
+        real, emulated = replay.real[rows], replay.run(dynamics)[rows]
         # Beside the whole motion no error would show, so q is drawn from its target, or else from the real q.
         base = next((name for name in ("q_desired", "q_d") if np.ptp(log.signals.get(name, [0]), axis=0).any()), "q")
         target = log.signals[base][rows]
@@ -31,11 +34,11 @@ def draw(replays: Sequence[Replay], dynamics: ArmDynamics, picture: Picture) -> 
         for row, (label, (measured, replayed)) in zip(grid, panels.items(), strict=True):
             row[0].set_ylabel(label, fontsize=9)
             for joint, axes in enumerate(row):
+                grid[1, joint].set_xlabel(f"joint {joint + 1}, time (s)")
                 axes.plot(seconds, measured[:, joint], "k", linewidth=0.6, label="real")
                 axes.plot(seconds, replayed[:, joint], "C1", linewidth=0.6, alpha=0.85, label="emulated")
-                shaded = replay.held_out[rows]
-                axes.fill_between(seconds, 0, 1, where=shaded, color="0.9", transform=axes.get_xaxis_transform())
-        for joint in range(7):
-            grid[1, joint].set_xlabel(f"joint {joint + 1}, time (s)")
+                axes.fill_between(
+                    seconds, 0, 1, replay.held_out[rows], color="0.9", transform=axes.get_xaxis_transform()
+                )
         grid[0, -1].legend(fontsize=8)
     picture.save(figure, dpi=80)

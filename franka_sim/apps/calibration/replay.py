@@ -1,7 +1,11 @@
 """Replays a log's commands on the emulator's own joints and controllers, fast enough to fit them.
 
-The links' inertia and weight are taken along the logged path, from which a replay strays by a milliradian or so. That
-spares the engine, and makes a replay some hundred times quicker than the rig.
+    (M + armature) ddq = the gears' torque - bias                            the links
+    tau_J_d += clamp(g (torque + kp (q_d - q) + kd (dq_d - dq) - tau_J_d))   a client that sends torques
+
+g is the gain of libfranka's low-pass filter, and the clamp is its limit on the torque's rate. The links' inertia M and
+their bias (weight and Coriolis torque) are taken along the logged path, from which a replay strays by a milliradian or
+so. That spares the engine, and makes a replay some hundred times quicker than the rig.
 """
 
 import math
@@ -71,7 +75,7 @@ _Rows = Table[_Row]
 # own did. It adds nothing where the replay is right, and is soft enough to be stable on any arm.
 _HOLDING = ((600, 600, 600, 600, 100, 100, 50), (30, 30, 30, 30, 6, 6, 3))
 _LOOSEST = 0.02  # rad of tracking error, beyond which the internal controller is not believed to have run
-_BLOCK, _HELD_OUT = 500, 4  # ticks; every fourth block is held out
+_BLOCK = 500  # ticks; every fourth block is held out
 _SMOOTHING = 41  # ticks; a logged q_d is too coarse to differentiate twice
 
 
@@ -79,12 +83,10 @@ _SMOOTHING = 41  # ticks; a logged q_d is too coarse to differentiate twice
 class Client:
     """What a log does not say about the program that made it."""
 
-    low_pass: float = 100.0
-    """The cut-off in Hz of libfranka's filter, for commands that were logged before it."""
-    joint_impedance: Sequence[float] | None = None
-    kp: Sequence[float] | None = None
+    low_pass: float = 100.0  # the cut-off in Hz of libfranka's filter, for commands that were logged before it
+    joint_impedance: Sequence[float] | None = None  # Nm/rad
+    kp: Sequence[float] | None = None  # for a log without torques: the client sent kp (q_d - q) - kd dq
     kd: Sequence[float] | None = None
-    """Its torque was kp (q_d - q) - kd dq, for a log that holds none."""
     coriolis: bool = False
 
 
@@ -129,8 +131,9 @@ def _replay(
     silence: Array,
     out: Array,
 ) -> None:
-    """`out` gets q, dq and tau_J of each tick."""
-    q, dq, equations = client.q, client.dq, client.equations
+    """Runs the rows' commands. `out`, of shape (ticks, 3, 7) but flat, gets q, dq and tau_J of each tick."""
+    q, dq = client.q, client.dq
+    equations = client.equations
     for i in range(7):
         q[i], dq[i] = rows[0].q[i], rows[0].dq[i]
         place(gears[i], joints[i], q[i], dq[i], rows[0].bias[i] + gears[i].drag, silence)
@@ -147,7 +150,8 @@ def _replay(
                 state.tau_J_d[i] += clamp(step, -TORQUE_RATE * DT, TORQUE_RATE * DT)
                 arm.model_torque[i] = row.gravity[i]
             else:
-                state.q_d[i], state.dq_d[i], arm.feed_forward[i] = row.q_d[i], row.dq_d[i], row.ddq_d[i]
+                state.q_d[i], state.dq_d[i] = row.q_d[i], row.dq_d[i]
+                arm.feed_forward[i] = row.ddq_d[i]
                 arm.model_torque[i] = row.bias[i]
                 for j in range(7):
                     arm.model_torque[i] += row.inertia[i, j] * row.ddq_d[j]
@@ -175,10 +179,10 @@ def at_each_tick(log: Log, values: Array, ahead: int = 0) -> Array:
 
 
 def link_torques(model: ArmModel, q: Array, dq: Array, ddq: Array) -> Array:
-    """What the links and the end effector need for each row of a motion, without friction."""
+    """The torques in Nm that the links and the end effector need for each row of a motion, without friction."""
     compile_kernels()
-    arm, state, rows = ArmData(), RobotState(), table(_Row, len(q))
-    model.power_on(arm, state)
+    model.power_on(arm := ArmData(), state := RobotState())
+    rows = table(_Row, len(q))
     rows["q"], rows["dq"] = q, dq
     _weigh(arm, state, rows)
     return np.asarray(rows["bias"] + np.einsum("kij,kj->ki", rows["inertia"], ddq))
@@ -189,9 +193,9 @@ class Replay:
 
     def __init__(self, log: Log, model: ArmModel, client: Client, hold_out: bool = True) -> None:
         compile_kernels()
-        self.log, signals = log, log.signals
-        self.held_out = hold_out & (log.ticks // _BLOCK % _HELD_OUT == _HELD_OUT - 2)
-        """Which of the log's rows a fit must not see."""
+        self.log = log
+        signals = log.signals
+        self.held_out = hold_out & (log.ticks // _BLOCK % 4 == 2)  # the rows that a fit must not see
         self.real = np.stack([signals.get(name, np.full((len(log.ticks), 7), np.nan)) for name in SIGNALS], axis=1)
         self._arm = arm = ArmData()
         self._state = state = RobotState()
@@ -202,7 +206,6 @@ class Replay:
         arm.effort[:], arm.velocity[:] = ([joint[name] for joint in model.limits] for name in ("effort", "velocity"))
         arm.lowest[:], arm.highest[:] = -math.inf, math.inf
         self._rows = rows = table(_Row, log.ticks[-1] + 1)
-        self._grid = np.arange(len(rows))
         rows["q"] = at_each_tick(log, signals["q"])
         rows["dq"] = savgol_filter(rows["q"], _SMOOTHING, 3, deriv=1, delta=DT, axis=0)
         _weigh(arm, state, rows)
@@ -224,21 +227,24 @@ class Replay:
 
     def run(self, dynamics: ArmDynamics) -> Array:
         """The emulator's q, dq and tau_J, shaped as `real`."""
-        arm, state, gears, rows = self._arm, self._state, table(Gear, 7), self._rows
+        arm, state = self._arm, self._state
+        gears = table(Gear, 7)
         arm.array[:], state.array[:] = self._as_built
         servos_of(dynamics).write(arm)
         set_mechanics(gears, dynamics)
-        gears["torque_offset"], self._client.armature = dynamics.torque_offset or 0, gear_armature(dynamics)
+        gears["torque_offset"] = dynamics.torque_offset or 0
+        self._client.armature = gear_armature(dynamics)
         # The last motion has left the links' friction loaded, and the first tau_J shows by how much.
-        loaded = np.nan_to_num(self.real[0, 2] - rows[0].bias - gears["torque_offset"])
+        loaded = np.nan_to_num(self.real[0, 2] - self._rows[0].bias - gears["torque_offset"])
         gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"])
-        out = np.empty((len(rows), len(SIGNALS), 7))
-        _replay(arm, state, gears, table(ArmJoint, 7), self._client, rows, np.zeros(1), out.ravel())
+        out = np.empty((len(self._rows), len(SIGNALS), 7))
+        _replay(arm, state, gears, table(ArmJoint, 7), self._client, self._rows, np.zeros(1), out.ravel())
         return out[self.log.ticks]
 
     def _take_commands(self, client: Client) -> str:
         """Fills in the answer to each tick's state, and returns the name of the controller."""
-        log, signals, rows, own = self.log, self.log.signals, self._rows, self._client
+        log, signals = self.log, self.log.signals
+        rows = self._rows
         gain = low_pass_gain(client.low_pass) if client.low_pass < OFF else 1.0
         torque = next((name for name in ("tau_J_d", "tau_cmd") if name in signals and signals[name].any()), None)
         target = next((name for name in ("q_d", "q_desired") if name in signals), None)
@@ -254,12 +260,13 @@ class Replay:
         if not target:
             raise SetupError(f"{log.path} holds no command; it needs tau_J_d, tau_cmd, q_d or q_desired for each joint")
         if client.kp and client.kd:
-            wanted, ahead = self._held(signals[target]), client.coriolis * (rows["bias"] - rows["gravity"])
+            wanted = self._held(signals[target])
+            ahead = client.coriolis * (rows["bias"] - rows["gravity"])
             if complete:  # its torques can be worked out, and then a PD that rings cannot make the replay chaotic
                 self._send(ahead + client.kp * (wanted - rows["q"]) - client.kd * self._speeds(), gain)
             else:
-                rows["q_d"], rows["torque"] = wanted, ahead
-                own.sends_torque, own.filter_gain, own.kp[:], own.kd[:] = True, gain, client.kp, client.kd
+                self._send(ahead, gain, (client.kp, client.kd))
+                rows["q_d"], rows["dq_d"] = wanted, 0
             return "torque PD"
         if (error := np.abs(signals[target] - signals["q"]).max()) > _LOOSEST and not client.joint_impedance:
             raise SetupError(
@@ -267,23 +274,26 @@ class Replay:
                 "impedance would not allow; give the client's PD with --kp and --kd, or its --joint-impedance"
             )
         path = at_each_tick(log, signals[target], int(target == "q_d"))
-        if target == "q_desired":
+        if target == "q_desired":  # libfranka's filter: y += gain (x - y)
             path = path[0] + lfilter([gain], [1, gain - 1], path - path[0], axis=0)
         rows["q_d"], speed, rows["ddq_d"] = (savgol_filter(path, _SMOOTHING, 4, n, DT, axis=0) for n in range(3))
         rows["dq_d"] = speed - rows["ddq_d"] * DT / 2  # the robot's is a backward difference
         return "joint impedance"
 
-    def _send(self, torques: Array, filter_gain: float) -> None:
-        rows, own = self._rows, self._client
-        rows["torque"], rows["q_d"], rows["dq_d"] = torques, rows["q"], self._speeds()
-        own.sends_torque, own.filter_gain, (own.kp[:], own.kd[:]) = True, filter_gain, _HOLDING
+    def _send(self, torques: Array, filter_gain: float, pd: Sequence[Sequence[float]] = _HOLDING) -> None:
+        """Makes the client send these torques, plus a PD of those gains about the logged path."""
+        self._rows["torque"] = torques
+        self._rows["q_d"], self._rows["dq_d"] = self._rows["q"], self._speeds()
+        self._client.sends_torque = True
+        self._client.filter_gain = filter_gain
+        self._client.kp[:], self._client.kd[:] = pd
 
     def _speeds(self) -> Array:
-        """The logged dq at every tick, or else what a robot would report for the logged q."""
+        """The logged dq at every tick, or else a robot's own estimate: dq += DQ_GAIN (Δq / DT - dq)."""
         if "dq" in self.log.signals:
             return at_each_tick(self.log, self.log.signals["dq"])
         steps = np.diff(q := self._rows["q"], axis=0, prepend=q[:1])
         return np.asarray(lfilter([DQ_GAIN], [1, DQ_GAIN - 1], steps / DT, axis=0))
 
     def _held(self, values: Array, ahead: int = 0) -> Array:
-        return np.asarray(values[np.searchsorted(self.log.ticks, self._grid + ahead, "right") - 1])
+        return np.asarray(values[np.searchsorted(self.log.ticks, np.arange(len(self._rows)) + ahead, "right") - 1])

@@ -32,7 +32,7 @@ def with_sources(result: Fit, start: ArmDynamics, logs: Sequence[str]) -> ArmDyn
 
 
 def report(replays: Sequence[Replay], start: ArmDynamics, result: Fit) -> Iterator[str]:
-    """Its lines: the figures, those that are not determined, and the errors before and after."""
+    """The report's lines: the figures, those that are not determined, and the errors before and after."""
     yield f"{'fitted, by joint':<28}value +- standard error, or (start) where the logs cannot determine it"
     for name, errors in result.uncertainty.items():
         values = np.atleast_1d(getattr(result.dynamics, name))
@@ -46,9 +46,9 @@ def report(replays: Sequence[Replay], start: ArmDynamics, result: Fit) -> Iterat
     yield f"\nthe logs cannot determine: {', '.join(unknown) or 'nothing of these'}"
     yield "\nRMS error, mean of the joints: with the start -> fitted"
     for replay in replays:
-        out, misses = replay.held_out, [replay.run(each) - replay.real for each in (start, result.dynamics)]
+        misses = [replay.run(each) - replay.real for each in (start, result.dynamics)]
         yield f"{replay.log.name}: {replay.controller}, {replay.log.ticks[-1] / 1000:.1f} s"
-        for label, rows in (("fitted on", ~out), ("held out", out)):
+        for label, rows in (("fitted on", ~replay.held_out), ("held out", replay.held_out)):
             if rows.any():
                 before, after = (rms(each[rows]).mean(axis=1) for each in misses)
                 torque = "" if np.isnan(after[2]) else f"   tau_J {before[2]:.3f} -> {after[2]:.3f} Nm"

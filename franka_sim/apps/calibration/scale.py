@@ -1,7 +1,9 @@
 """Weighs a body on the flange by the joint torques that it causes.
 
-Those are linear in its ten inertial parameters: its mass m, its first moment m c, and its inertia about the flange's
-origin. So they follow by least squares, beside each joint's sensor offset, friction and motor inertia.
+    tau - links(q, dq, ddq) = Y(q, dq, ddq) p + offset + Dahl's friction + viscous dq + motor inertia ddq
+
+p is the body's ten inertial parameters: its mass m, its first moment m c, and its inertia about the flange's origin.
+The torques are linear in those and in each joint's own unknowns, so all follow by least squares.
 """
 
 from collections.abc import Sequence
@@ -20,7 +22,8 @@ from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 
 _LOW_PASS = butter(4, 5, fs=1 / DT, output="sos")  # well below the gears' resonance, and q's steps
-_EVERY, _EDGE = 20, 8  # ticks between the rows that are used; and rows left out at each end, where that filter rings
+_EVERY = 20  # ticks between the rows that are used
+_EDGE = 8  # rows left out at each end, where the low-pass filter rings
 # A model's errors follow the pose and the direction, so a joint's stroke brings only this many independent ones.
 _INDEPENDENT = 3
 _MOVING = 0.01  # rad/s
@@ -30,19 +33,21 @@ _PRESLIDING = (0.0005, 0.002, 0.01)  # rad; a joint's friction is taken as a mix
 _BODY_SPREAD = np.array([3.0, *[0.3] * 3, *[0.02] * 3, *[0.005] * 3])
 _JOINT_SPREAD = np.array([1.0, *[1.0] * len(_PRESLIDING), 1.0, 0.1])
 _PAIRS = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
-_LIGHTEST, _FARTHEST = 0.005, 0.5  # kg; m from the flange
+_X, _Y, _Z = 0.1 * np.eye(3)
+# Ten point masses whose inertial parameters are independent.
+_PROBES = [Inertial(1.0, at) for at in (0 * _X, _X, _Y, _Z, -_X, -_Y, -_Z, _X + _Y, _X + _Z, _Y + _Z)]
+_LIGHTEST = 0.005  # kg
+_FARTHEST = 0.5  # m from the flange
 
 
 @dataclass(frozen=True)
 class Weighing:
-    parameters: Array
-    """The body's ten, in the flange's frame. The first is its mass, which may come out negative."""
-    mass_error: float
-    """The standard error, in kg."""
-    left: Array
-    """For each joint, the RMS torque in Nm that the body and the joint's own unknowns leave unexplained."""
-    misfit: float
-    """The chi-square of the errors and of the unknowns."""
+    """A body that explains some torques, and how well it does."""
+
+    parameters: Array  # the body's ten, in the flange's frame; the first is its mass, which may come out negative
+    mass_error: float  # the mass's standard error, in kg
+    left: Array  # for each joint, the RMS torque in Nm that stays unexplained
+    misfit: float  # the chi-square of the errors and of the unknowns
 
 
 class Scale:
@@ -55,21 +60,21 @@ class Scale:
     def __init__(self, logs: Sequence[Log], model: ArmModel, sends_torque: Sequence[bool] = ()) -> None:
         self._logs = logs
         self._of_body: list[Array] = []
-        bare, of_joint, probes = [], [], _probes()
+        bare = []
+        of_joint = []
         strokes = np.zeros(7)
-        unmix = np.linalg.inv(np.column_stack([parameters_of(body) for body in probes]))
+        unmix = np.linalg.inv(np.column_stack([parameters_of(body) for body in _PROBES]))
         for log, still in zip(logs, sends_torque or [False] * len(logs), strict=True):
             path = at_each_tick(log, log.signals["q"])
             speed = np.gradient(smooth := _smooth(path), DT, axis=0)
             q, dq, ddq = (each[::_EVERY] for each in (smooth, speed, np.gradient(speed, DT, axis=0)))
             motion = (q, dq * (not still), ddq * (not still))
-            links, *loaded = (link_torques(replace(model, end_effector=b), *motion) for b in (Inertial(), *probes))
+            links, *loaded = (link_torques(replace(model, end_effector=b), *motion) for b in (Inertial(), *_PROBES))
             bare.append(links)
             self._of_body.append(np.stack([each - links for each in loaded], axis=2) @ unmix)
             of_joint.append(np.dstack([np.ones_like(q), _smooth(_dahl(path))[::_EVERY], dq, ddq * bool(sends_torque)]))
             strokes += [1 + np.count_nonzero(np.diff(each[np.abs(each) > _MOVING] > 0)) for each in dq.T]
-        self.bare = _inner(bare)
-        """The links' own need at each row that is used."""
+        self.bare = _inner(bare)  # the torques that the links alone need, at each row that is used
         self._worth = np.minimum(1, _INDEPENDENT * strokes / len(self.bare))  # of a row, for each joint
         of_body = _inner(self._of_body).swapaxes(0, 1).reshape(-1, 10)
         self._table = np.hstack([of_body, block_diag(*_inner(of_joint).swapaxes(0, 1))])
@@ -79,25 +84,26 @@ class Scale:
         return _inner([_smooth(at_each_tick(*pair))[::_EVERY] for pair in zip(self._logs, torques, strict=True)])
 
     def torques(self, parameters: Array) -> list[Array]:
-        """That body's, at each tick of each log."""
+        """The torques in Nm that a body with these parameters needs, at each tick of each log."""
         splines = (CubicSpline(_EVERY * np.arange(len(each)), each @ parameters) for each in self._of_body)
         return [spline(np.arange(log.ticks[-1] + 1)) for log, spline in zip(self._logs, splines, strict=True)]
 
     def weigh(self, torques: Array, known: Sequence[Array] = ()) -> list[Weighing]:
         """The body that needs these torques, and then how well each body of `known` parameters explains them."""
-        count, wanted = len(torques), torques.T.ravel()
+        wanted = torques.T.ravel()
         spread = np.concatenate([_BODY_SPREAD, np.tile(_JOINT_SPREAD, 7)])
-        table, weights = self._table * spread, np.ones(len(wanted))
+        table = self._table * spread
+        weights = np.ones(len(wanted))
 
         def weighing(found: Array, mass_error: float) -> Weighing:
-            misses, values = wanted - table @ found, found * spread
-            left = np.sqrt(np.mean(misses.reshape(7, count) ** 2, axis=1))
+            misses = wanted - table @ found
+            left = np.sqrt(np.mean(misses.reshape(7, -1) ** 2, axis=1))
             misfit = float(np.sum((misses * weights) ** 2) + found @ found)
-            return Weighing(values[:10], mass_error * spread[0], left, misfit)
+            return Weighing((found * spread)[:10], mass_error * spread[0], left, misfit)
 
         for _ in range(3):  # each joint is weighed by its own error
             left = weighing(*_solve(table, wanted, weights)).left
-            weights = np.repeat(np.sqrt(self._worth) / np.fmax(left, _FINEST), count)
+            weights = np.repeat(np.sqrt(self._worth) / np.fmax(left, _FINEST), len(torques))
         results = [weighing(*_solve(table, wanted, weights))]
         for body in (each / _BODY_SPREAD for each in known):
             joints, _ = _solve(table[:, 10:], wanted - table[:, :10] @ body, weights)
@@ -123,13 +129,14 @@ def body_of(parameters: Array) -> Inertial:
 
 
 def _solve(table: Array, wanted: Array, weights: Array) -> tuple[Array, float]:
-    """Least squares for unknowns that are expected within ±1. Returns them, and the first one's standard error."""
+    """The x that minimises |weights (table x - wanted)|^2 + |x|^2, and the standard error of its first element."""
     weighed = table * weights[:, None]
     covariance = np.linalg.inv(weighed.T @ weighed + np.eye(table.shape[1]))
     return covariance @ (weighed.T @ (wanted * weights)), float(np.sqrt(covariance[0, 0]))
 
 
 def _smooth(signal: Array) -> Array:
+    """A low-pass without lag, of gain 1 / (1 + (f / 5 Hz)^8): a 4th-order Butterworth filter, run both ways."""
     return np.asarray(sosfiltfilt(_LOW_PASS, signal, axis=0, padlen=_EVERY * _EDGE * 2))
 
 
@@ -138,7 +145,7 @@ def _inner(rows: Sequence[Array]) -> Array:
 
 
 def _dahl(path: Array) -> Array:
-    """Dahl's friction of 1 Nm along a path, by tick, joint and presliding."""
+    """Dahl's friction f of 1 Nm by tick, joint and presliding s: f' = (f + d) / (1 + |d|), d = Δq / s."""
     drags = np.diff(path, axis=0, prepend=path[:1])[:, :, None] / _PRESLIDING
     for tick in range(1, len(drags)):
         drags[tick] = (drags[tick - 1] + drags[tick]) / (1 + np.abs(drags[tick]))
@@ -147,9 +154,3 @@ def _dahl(path: Array) -> Array:
 
 def _parallel_axis(mass: float, centre: Array) -> Array:
     return np.asarray(mass * (centre @ centre * np.eye(3) - np.outer(centre, centre)))
-
-
-def _probes() -> list[Inertial]:
-    """Ten point masses whose parameters are independent."""
-    x, y, z = 0.1 * np.eye(3)
-    return [Inertial(1.0, centre) for centre in (0 * x, x, y, z, -x, -y, -z, x + y, x + z, y + z)]

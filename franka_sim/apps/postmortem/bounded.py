@@ -1,6 +1,5 @@
 """Numbers that are known only to within a bound, as those of a rounded file are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,10 @@ UNKNOWN = 1e12
 
 @dataclass(frozen=True)
 class Bounded:
-    """Each true value lies within `error` of `value`, and so does that of each result."""
+    """An array whose true values lie within `error` of `value`, element by element.
+
+    Results keep that so: (a ± e) + (b ± f) = (a + b) ± (e + f), and k (a ± e) = k a ± |k| e.
+    """
 
     value: Array
     error: Array
@@ -22,10 +24,6 @@ class Bounded:
     @staticmethod
     def zeros(shape: int | tuple[int, ...], error: float = 0.0) -> "Bounded":
         return Bounded(np.zeros(shape), np.full(shape, error))
-
-    @staticmethod
-    def stack(rows: Sequence["Bounded"]) -> "Bounded":
-        return Bounded(np.array([row.value for row in rows]), np.array([row.error for row in rows]))
 
     def __getitem__(self, index: int | slice | tuple[int | slice, int | slice]) -> "Bounded":
         return Bounded(self.value[index], self.error[index])
@@ -50,11 +48,11 @@ class Bounded:
         return np.abs(self.value - other.value) <= self.error + other.error
 
     def unless(self, chosen: NDArray[np.bool_], other: "Bounded") -> "Bounded":
-        """With the other's elements where `chosen`."""
+        """These values, but the other's where `chosen`."""
         return Bounded(np.where(chosen, other.value, self.value), np.where(chosen, other.error, self.error))
 
     def or_else(self, other: "Bounded") -> "Bounded":
-        """Widened to hold the other too."""
+        """These values, with bounds that are wide enough to hold the other's too."""
         return Bounded(self.value, np.maximum(self.error, np.abs(self.value - other.value) + other.error))
 
     def extreme(self, side: int, centre: Array | float = 0.0) -> Array:

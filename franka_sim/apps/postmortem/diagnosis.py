@@ -1,5 +1,6 @@
 """Picks from a log's breaches the one that stopped the robot, or else those that may have."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,18 +19,18 @@ _MOST_SUSPECTS = 3
 
 @dataclass(frozen=True)
 class Diagnosis:
-    certain: list[Finding] = field(default_factory=list)
-    """What the robot reports together, with the likely cause in the first."""
-    suspects: list[Finding] = field(default_factory=list)
-    """If nothing is certain, what is possible, the likeliest first."""
-    tolerated: list[Finding] = field(default_factory=list)
-    """Breaches after which the robot went on, one for each rule."""
-    closest: Finding | None = None
+    """What a log shows of why its robot stopped."""
+
+    certain: list[Finding] = field(default_factory=list)  # the breaches that the robot reports together, cause first
+    suspects: list[Finding] = field(default_factory=list)  # if none is certain, the possible ones, likeliest first
+    tolerated: list[Finding] = field(default_factory=list)  # breaches after which the robot went on, one for each rule
+    closest: Finding | None = None  # the nearest that a limit was certainly approached
 
 
 def diagnose(trial: Trial) -> Diagnosis:
-    lost, last = trial.log.lost, len(trial.log.times) - 1
-    in_a_row = int(lost[last]) + sum(int(count) for count in _while_nonzero(lost[:last][::-1].tolist()))
+    lost = trial.log.lost
+    last = len(lost) - 1
+    in_a_row = int(lost[last]) + sum(itertools.takewhile(bool, lost[:last][::-1].tolist()))
     if in_a_row + (not lost[last]) >= MOST_LOST:  # the last state has no success rate to show its own cycle
         count = max(in_a_row, MOST_LOST)
         rule = Rule.LOST_PACKETS
@@ -42,18 +43,13 @@ def diagnose(trial: Trial) -> Diagnosis:
             first, *others = (found[rule] for rule in reported(mask(*found)))
             return Diagnosis([_with_cause(trial, first), *others], tolerated=list(tolerated.values()))
     suspects = [_with_cause(trial, each) for each in _suspects(trial) if each.rule not in tolerated]
-    closest = max(
-        (each for row in rows for each in _sure_margins(trial, row)), key=lambda each: each.share, default=None
-    )
+    margins = (each for row in rows for each in _sure_margins(trial, row))
+    closest = max(margins, key=lambda each: each.share, default=None)
     return Diagnosis([], suspects[:_MOST_SUSPECTS], list(tolerated.values()), closest)
 
 
-def _while_nonzero(counts: list[int]) -> list[int]:
-    return counts[: [*counts, 0].index(0)]
-
-
 def _sure_margins(trial: Trial, row: int) -> list[Finding]:
-    """Those that are known to a tenth of their limit."""
+    """The row's values that are within their limits, and known to a tenth of them."""
     return [
         each
         for each in trial.closest(row, LEAST)
@@ -84,10 +80,12 @@ def _suspects(trial: Trial) -> list[Finding]:
 
 
 def _with_cause(trial: Trial, finding: Finding) -> Finding:
-    log, row, cause = trial.log, finding.row, finding.cause
+    log = trial.log
+    cause = finding.cause
     if mask(finding.rule) & SMOOTHNESS:
-        recent = int(log.lost[: row + 1][log.times[: row + 1] >= log.times[row] - RECENT].sum())
-        if row == trial.first and trial.protocol < STARTS_ANYWHERE and log.generator is Generator.JointPosition:
+        ago = log.times[finding.row] - log.times
+        recent = int(log.lost[(ago >= 0) & (ago <= RECENT)].sum())
+        if finding.row == trial.first and trial.protocol < STARTS_ANYWHERE and log.generator is Generator.JointPosition:
             cause = OLD_START
         elif recent:
             cause = after_losses(recent)

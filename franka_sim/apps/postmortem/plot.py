@@ -26,13 +26,15 @@ _COMMANDS = {
 
 
 def draw(trial: Trial, diagnosis: Diagnosis, title: str, picture: Picture) -> None:
-    log, findings = trial.log, diagnosis.certain or diagnosis.suspects or [each for each in [diagnosis.closest] if each]
+    log = trial.log
+    findings = diagnosis.certain or diagnosis.suspects or [each for each in [diagnosis.closest] if each]
     drawn = [each for each in findings if trial.history(each.rule, each.index)]
     figure = Figure((10, 4.4 + 2.4 * len(drawn)), layout="constrained")
     verdict = errors_in_words(trial, findings) if diagnosis.certain else "no rule is broken for certain"
     figure.suptitle(f"{title}\n{textwrap.fill(verdict, 110)}", parse_math=False, fontsize=10)
     commands, *middle, rate = figure.subplots(2 + len(drawn), sharex=True, height_ratios=[2] * (1 + len(drawn)) + [1])
-    seconds, values = log.times / 1000, log.signals[COMMANDED[log.generator]].value[1:]
+    seconds = log.times / 1000
+    values = log.signals[COMMANDED[log.generator]].value[1:]
     if log.generator in (Generator.JointPosition, Generator.CartesianPosition):
         values = np.where(values.any(axis=1, keepdims=True), values - values[values.any(axis=1).argmax()], np.nan)
     label, names = _COMMANDS[log.generator]
@@ -56,12 +58,9 @@ def _quantity(plot: Axes, trial: Trial, finding: Finding) -> None:
     history = trial.history(finding.rule, finding.index)
     assert history
     rows = [row for row in range(1, len(history.value)) if history.error[row] < UNKNOWN]
-    seconds, value, error = (
-        [time_of(trial, finding.rule, row) for row in rows],
-        history.value[rows],
-        history.error[rows],
-    )
-    plot.errorbar(seconds, value, error, fmt=".-", markersize=3, ecolor="0.7", label="value, and what rounding allows")
+    seconds = [time_of(trial, finding.rule, row) for row in rows]
+    label = "value, and what rounding allows"
+    plot.errorbar(seconds, history.value[rows], history.error[rows], fmt=".-", markersize=3, ecolor="0.7", label=label)
     plot.plot(time_of(trial, finding.rule, finding.row), finding.value, "o", color="crimson")
     if not lacks_threshold(trial, finding):
         plot.axhline(finding.limit, color="crimson", linestyle="--", linewidth=1, label="limit")

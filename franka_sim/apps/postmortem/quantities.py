@@ -19,8 +19,9 @@ from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.robot.firmware.records import RobotState
 
 Quantities = dict[tuple[str, bool], Bounded]
-"""Keyed as a rule's `Signal` is: by the state's field, and whether it is differentiated. Each has the log's rows."""
+"""What the rules judge in each row of a log, by the state's field and by whether that is differentiated."""
 
+_MEASURED = ("q", "dq", "tau_J", "tau_ext_hat_filtered")
 _JOINTS = (("q_d", False), ("dq_d", False), ("ddq_d", False), ("ddq_d", True))
 _TWIST = (("O_dP_EE_c", False), ("O_ddP_EE_c", False), ("O_ddP_EE_c", True))
 _IK_DOUBT = 0.05  # the share by which the robot's inverse kinematics may differ from ours; our guess
@@ -31,7 +32,9 @@ class Kinematics:
     """The arm's model, with the end effector's origin where the log shows it, or else where a hand has it."""
 
     def __init__(self, model: ArmModel, log: ExceptionLog) -> None:
-        self.model, self.data, self.state = model, ArmData(), RobotState()
+        self.model = model
+        self.data = ArmData()
+        self.state = RobotState()
         self._settings = model.power_on(self.data, self.state)
         if len(taken := np.flatnonzero(log.signals[COMMANDED[log.generator]].value[:-1].any(axis=1))):
             self._find_end_effector(log, taken[log.lost[taken] == 0].tolist())
@@ -43,9 +46,13 @@ class Kinematics:
         return matrix(self.state.O_T_EE).copy(), self.data.measured.J.T.copy()
 
     def _find_end_effector(self, log: ExceptionLog, rows: Sequence[int]) -> None:
-        """Its offset from a hand's, by least squares over the commands that the robot took."""
+        """Fits its offset r from a hand's origin p, by least squares over the commands that the robot took.
+
+        A commanded position is p + R r, and a commanded velocity is J dq + ω x R r, with R the hand's rotation.
+        """
         q, dq, commands = (log.signals[name].value for name in ("state.q_d", "state.dq_d", COMMANDED[log.generator]))
-        effects, misses = [1e-3 * np.eye(3)], [np.zeros(3)]
+        effects = [1e-3 * np.eye(3)]  # draws what the log leaves open to zero
+        misses = [np.zeros(3)]
         for row in rows:
             pose, jacobian = self.at(q[row])
             if log.generator is Generator.CartesianPosition:
@@ -65,16 +72,15 @@ def first_command(log: ExceptionLog) -> int | None:
 
 
 def quantities(log: ExceptionLog, arm: Kinematics, protocol: int) -> Quantities:
-    signals, generator = log.signals, log.generator
-    found: Quantities = {
-        (name, False): signals[f"state.{name}"] for name in ("q", "dq", "tau_J", "tau_ext_hat_filtered")
-    }
+    signals = log.signals
+    generator = log.generator
+    found: Quantities = {(name, False): signals[f"state.{name}"] for name in _MEASURED}
     found |= _in_the_base_frame(log, arm)
     found["tau_J_d", False], found["tau_J_d", True] = _follow(log, signals["cmd.tau_J_d"], 1)
-    echo, commands = _joint_echo(log), signals[COMMANDED[generator]]
-    free_start = protocol >= STARTS_ANYWHERE
+    echo = _joint_echo(log)
+    commands = signals[COMMANDED[generator]]
     if generator is Generator.JointPosition:
-        found |= zip(_JOINTS, _follow(log, commands, 3, echo[:3], free_start), strict=True)
+        found |= zip(_JOINTS, _follow(log, commands, 3, echo[:3], protocol >= STARTS_ANYWHERE), strict=True)
     elif generator is Generator.JointVelocity:
         rates = _follow(log, commands, 2, echo[1:3])
         found |= zip(_JOINTS, [_row_above(echo[0]) + rates[0] * DT, *rates], strict=True)
@@ -89,29 +95,27 @@ def quantities(log: ExceptionLog, arm: Kinematics, protocol: int) -> Quantities:
 def _follow(
     log: ExceptionLog, commands: Bounded, order: int, echo: Sequence[Bounded] = (), free_start: bool = False
 ) -> list[Bounded]:
-    """The commands and `order` backward differences, each against the state that the command answers.
+    """The commands x[0] and `order` backward differences x[n + 1] = (x[n] - kept[n]) / DT, in each row.
 
-    The robot keeps the first `order` of them, and goes on from those in a lost cycle. Where the log has their `echo`,
-    that corrects and sharpens them. With a `free_start`, the first command is the motion's starting point.
+    `kept` are the first `order` of them from the cycle before, from which the robot goes on in a lost cycle. The
+    states' `echo` of them corrects and sharpens them. With a `free_start`, the motion starts at its first command.
     """
-    (count, width), first, lost = commands.value.shape, first_command(log), log.lost
+    count, width = commands.value.shape
+    first = first_command(log)
     found = [Bounded.zeros((count, width), UNKNOWN) for _ in range(order + 1)]
     kept = [commands[0], *(Bounded.zeros(width, UNKNOWN) for _ in range(1, order))]
     for row in range(1, count):
         if row == first:
             kept = [kept[0], *(Bounded.zeros(width) for _ in range(1, order))]
-        if echo:
-            told = [each[row - 1] for each in echo]
-            kept = [
-                own.unless(~own.agrees(it) | (it.error < own.error), it) for own, it in zip(kept, told, strict=True)
-            ]
+        for level, told in enumerate(each[row - 1] for each in echo):
+            kept[level] = kept[level].unless(~kept[level].agrees(told) | (told.error < kept[level].error), told)
         if row < (first or 0) or (order == 3 and not commands.value[row].any()):
             continue  # no command was sent
         if row == first and free_start:
             kept[0] = Bounded(commands.value[row], -commands.error[row])  # so that their difference is exactly zero
         taken = [commands[row]]
         for level in range(order):
-            if echo and row < count - 1 and not lost[row]:  # the last state shows the robot braking
+            if echo and row < count - 1 and not log.lost[row]:  # the last state shows the robot braking
                 it = echo[level][row]
                 taken[-1] = taken[-1].unless(taken[-1].agrees(it) & (it.error < taken[-1].error), it)
             taken.append((taken[-1] - kept[level]) * (1 / DT))
@@ -121,12 +125,12 @@ def _follow(
         if cycles > 1:  # the command was late, or else it arrived and the states after it were lost
             kept = [a.or_else(b) for a, b in zip(_coast(kept, cycles), _coast(taken[:-1], cycles - 1), strict=True)]
         else:
-            kept = _coast(kept, 1) if lost[row] else taken[:-1]
+            kept = _coast(kept, 1) if log.lost[row] else taken[:-1]
     return found
 
 
 def _coast(kept: Sequence[Bounded], cycles: int) -> list[Bounded]:
-    """As the robot does without commands: the highest derivative that it keeps stays as it is."""
+    """Extrapolates as the robot does without commands: x[n] += x[n + 1] DT in each cycle, and the highest stays."""
     kept = list(kept)
     for _ in range(min(cycles, 100)):
         for level in range(len(kept) - 2, -1, -1):
@@ -147,8 +151,11 @@ def _joint_echo(log: ExceptionLog) -> list[Bounded]:
 
 
 def _after_inverse_kinematics(echo: Sequence[Bounded], jerks: Bounded, arm: Kinematics) -> list[Bounded]:
-    """The states show what the joints made of each command but the last. For that one, the Jacobian does."""
-    found = [Bounded.stack([each[row] for row in range(len(each.value))]) for each in echo]
+    """The joints' motion under Cartesian commands. The states show it for all but the last command.
+
+    For that one, the joints' jerk changes by pinv(J) times the change of the commanded jerk.
+    """
+    found = [Bounded(each.value.copy(), each.error.copy()) for each in echo]
     inverse = np.asarray(np.linalg.pinv(arm.at(echo[0].value[-2])[1]), float)
     before = jerks[-2] if jerks.error[-2].max() < UNKNOWN or echo[1].value[-2].any() else Bounded.zeros(6)
     found[3][-1] = echo[3][-2] + (jerks[-1] - before).through(inverse, _IK_DOUBT)
@@ -158,11 +165,12 @@ def _after_inverse_kinematics(echo: Sequence[Bounded], jerks: Bounded, arm: Kine
 
 
 def _as_coordinates(poses: Bounded) -> Bounded:
-    """Each pose's position, and its turn since the first as a sum of small rotation vectors. No pose stays zero."""
+    """Each pose's position, and its turn since the first as a sum of rotation vectors. A row without a pose is 0."""
     sent = poses.value.any(axis=1)
     axes = poses.value[sent].reshape(-1, 4, 4)[:, :3, :3]
     sines = np.cross(axes[:-1], axes[1:]).sum(axis=1) / 2
-    cosines, sizes = ((axes[:-1] * axes[1:]).sum(axis=(1, 2)) - 1) / 2, np.linalg.norm(sines, axis=1)
+    cosines = ((axes[:-1] * axes[1:]).sum(axis=(1, 2)) - 1) / 2
+    sizes = np.linalg.norm(sines, axis=1)
     turns = sines * (np.arctan2(sizes, cosines) / np.maximum(sizes, 1e-300))[:, None]
     found = Bounded.zeros((len(poses.value), 6))
     found.value[:, :3], found.error[:, :3] = poses.value[:, 12:15], poses.error[:, 12:15]
@@ -172,8 +180,9 @@ def _as_coordinates(poses: Bounded) -> Bounded:
 
 
 def _in_the_base_frame(log: ExceptionLog, arm: Kinematics) -> Quantities:
-    """The external wrench about the base, and the end effector's velocity in the places of its position."""
-    wrenches, speeds = Bounded.zeros((len(log.times), 6)), Bounded.zeros((len(log.times), 16))
+    """The wrench pinv(J^T) tau_ext, taken about the base, and the velocity J dq, in a pose's elements 12 to 14."""
+    wrenches = Bounded.zeros((len(log.times), 6))
+    speeds = Bounded.zeros((len(log.times), 16))
     for row, q in enumerate(log.signals["state.q"].value):
         pose, jacobian = arm.at(q)
         about_base = np.eye(6)
@@ -186,5 +195,5 @@ def _in_the_base_frame(log: ExceptionLog, arm: Kinematics) -> Quantities:
 
 
 def _row_above(rows: Bounded) -> Bounded:
-    """The first row stays."""
+    """Each row's predecessor. The first row stands for its own."""
     return Bounded(*(np.vstack([part[:1], part[:-1]]) for part in (rows.value, rows.error)))

@@ -29,9 +29,8 @@ def report(trial: Trial, diagnosis: Diagnosis) -> Iterator[str]:
         yield f"    likely cause: {diagnosis.certain[0].cause}"
         yield from _commands(trial, diagnosis.certain[0])
     else:
-        yield "No rule is broken for certain." + " This log cannot decide, the likeliest first:" * bool(
-            diagnosis.suspects
-        )
+        undecided = " This log cannot decide, the likeliest first:" if diagnosis.suspects else ""
+        yield f"No rule is broken for certain.{undecided}"
         for each in diagnosis.suspects:
             yield f"possibly {errors_in_words(trial, [each])} {_place(trial, each)}"
             yield f"    {in_words(trial, each)}"
@@ -48,9 +47,8 @@ def errors_in_words(trial: Trial, findings: list[Finding]) -> str:
 def in_words(trial: Trial, finding: Finding) -> str:
     if lacks_threshold(trial, finding):
         breach = describe(finding.rule, finding.index, finding.value, finding.limit)
-        return (
-            f"{breach['quantity']} has risen to {finding.value:.4g} {breach['unit']}; its threshold is not in the log"
-        )
+        risen = f"{breach['quantity']} has risen to {finding.value:.4g} {breach['unit']}"
+        return f"{risen}; its threshold is not in the log"
     error = finding.error if finding.error > 1e-5 * abs(finding.value) else 0.0  # else it is beyond the shown digits
     return sentence(finding.rule, finding.index, finding.value, finding.limit, error)
 
@@ -61,7 +59,7 @@ def lacks_threshold(trial: Trial, finding: Finding) -> bool:
 
 
 def time_of(trial: Trial, rule: Rule, row: int) -> float:
-    """In s. A command has the time of the state that it answers."""
+    """The time in s of a row's quantity. A command has the time of the state that it answers."""
     return float(trial.log.times[row if rule.has(Trait.MEASURED) else row - 1]) / 1000
 
 
@@ -77,7 +75,8 @@ def _commands(trial: Trial, finding: Finding) -> Iterator[str]:
 
 
 def _notes(trial: Trial, diagnosis: Diagnosis) -> Iterator[str]:
-    log, lost = trial.log, trial.log.lost
+    log = trial.log
+    lost = log.lost
     rates = log.success_rate[log.success_rate > 0]
     rate = f"; the success rate was {rates[-1]:.0%} at the end" if len(rates) else ""
     if lost.any():

@@ -1,6 +1,5 @@
 """Runs a log's cycles through the firmware's checks, at both ends of what its rounding allows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,20 +36,30 @@ class Finding:
     error: float
     limit: float
     share: float
-    cause: str = ""
-    """Where the pose says more than the rule does."""
+    cause: str = ""  # set where the arm's pose says more than the rule's usual advice
 
 
 class Trial:
-    """`thresholds` are the upper ones of seven joints and six axes, and NaN where they are not known."""
+    """Judges each row of a log by the firmware's rules.
+
+    `thresholds` are the upper collision thresholds of seven joints (Nm) and six axes (N, Nm), and NaN where unknown.
+    """
 
     def __init__(self, log: ExceptionLog, arm: Kinematics, protocol: int, thresholds: Array) -> None:
-        self.log, self.protocol, self.thresholds, self._arm = log, protocol, thresholds, arm
-        self._quantities, self.first = quantities(log, arm, protocol), first_command(log)
-        self._breaches, self._command, data = Breaches(), RobotCommand(), arm.data
+        self.log = log
+        self.protocol = protocol
+        self.thresholds = thresholds
+        self.first = first_command(log)
+        self.is_cartesian = log.generator in (Generator.CartesianPosition, Generator.CartesianVelocity)
+        self._arm = arm
+        self._quantities = quantities(log, arm, protocol)
+        self._breaches = Breaches()
+        self._command = RobotCommand()
+        data = arm.data
         for name, values in limit_set(arm.model.limits, arm.model.is_panda, protocol).items():
             data[name] = values
-        data.joint_discontinuity_scale, data.maximum_deviation[:] = 1, np.inf
+        data.joint_discontinuity_scale = 1
+        data.maximum_deviation[:] = np.inf
         usual = data.thresholds[0, 1].copy()
         unknown = {LEAST: np.inf, WRITTEN: usual, MOST: usual * _LOWEST_THRESHOLDS}
         self._thresholds = {side: np.where(np.isnan(thresholds), own, thresholds) for side, own in unknown.items()}
@@ -62,13 +71,10 @@ class Trial:
 
     def broken(self, row: int, side: int) -> list[Finding]:
         self._check(row, side)
-        breaches, arm = self._breaches, self._arm
-        return [
-            self._finding(
-                rule, row, *breaches.worst(rule), pose_cause(rule, breaches, arm.data, arm.state, arm.model.is_panda)
-            )
-            for rule in rules_in(breaches.broken)
-        ]
+        arm = self._arm
+        broken = rules_in(self._breaches.broken)
+        causes = ((rule, pose_cause(rule, self._breaches, arm.data, arm.state, arm.model.is_panda)) for rule in broken)
+        return [self._finding(rule, row, *self._breaches.worst(rule), cause) for rule, cause in causes]
 
     def closest(self, row: int, side: int = WRITTEN) -> list[Finding]:
         """For each rule that applies to this row, the joint or axis that is nearest to its limit."""
@@ -81,22 +87,19 @@ class Trial:
 
     def if_finished(self) -> list[Finding]:
         """What the last command breaks, if the program has ended the motion with it."""
-        row, generator = len(self.log.times) - 1, self.log.generator
-        if generator is Generator.NoGenerator:
+        row = len(self.log.times) - 1
+        if self.log.generator is Generator.NoGenerator:
             return []
         self._check(row - 1, LEAST)
-        breaches, twist = self._breaches, self._arm.state.O_dP_EE_c
+        breaches = self._breaches
         breaches.forget()
         if self.is_cartesian:
+            twist = self._arm.state.O_dP_EE_c
             breaches.bound(Rule.FINISH_TRANSLATION, [float(np.linalg.norm(twist[:3]))], FINISH_SPEED)
             breaches.bound(Rule.FINISH_ROTATION, [float(np.linalg.norm(twist[3:]))], FINISH_ANGULAR_SPEED)
         else:
             breaches.bound(Rule.FINISH_JOINTS, self._arm.state.dq_d, FINISH_ANGULAR_SPEED)
         return [self._finding(rule, row - 1, *breaches.worst(rule)) for rule in rules_in(breaches.broken)]
-
-    @property
-    def is_cartesian(self) -> bool:
-        return self.log.generator in (Generator.CartesianPosition, Generator.CartesianVelocity)
 
     def history(self, rule: Rule, index: int) -> Bounded | None:
         """The rule's quantity in every row, if the state has a field for it."""
@@ -117,7 +120,8 @@ class Trial:
         return Finding(rule, row, index, value, error, limit, float(share), cause)
 
     def _check(self, row: int, side: int) -> None:
-        data, state, breaches, generator = self._arm.data, self._arm.state, self._breaches, self.log.generator
+        data, state = self._arm.data, self._arm.state
+        breaches = self._breaches
 
         def at(field: str, differentiated: bool = False) -> Array:
             value = self._quantities[field, differentiated][row]
@@ -147,21 +151,23 @@ class Trial:
                 state[field] = at(field)
             data.dddq_d = at("ddq_d", True)
             if self.is_cartesian:
-                data.dddP_c, self._command.O_T_EE_c = at("O_ddP_EE_c", True), IDENTITY  # libfranka checks frames
-                is_pose = generator is Generator.CartesianPosition
+                data.dddP_c = at("O_ddP_EE_c", True)
+                self._command.O_T_EE_c = IDENTITY  # libfranka refuses an invalid frame before it is sent
+                is_pose = self.log.generator is Generator.CartesianPosition
                 checks.check_cartesian(data, state, self._command, breaches.record, is_pose)
             else:
-                checks.check_joints(data, state, breaches.record, generator is Generator.JointPosition)
+                checks.check_joints(data, state, breaches.record, self.log.generator is Generator.JointPosition)
 
     def _check_start(self, row: int, side: int) -> None:
-        signals, breaches = self.log.signals, self._breaches
-        starts: Sequence[Bounded] = [signals[name][row - 1] for name in ("state.q", "state.q_d")]
+        signals = self.log.signals
+        breaches = self._breaches
+        starts = [signals[name][row - 1] for name in ("state.q", "state.q_d")]
         if self.log.generator is Generator.JointPosition:
             offsets = ((signals["cmd.q_d"][row] - start).extreme(side) for start in starts)
             breaches.bound(Rule.START_JOINTS, min(offsets, key=lambda each: np.abs(each).max()), START_ANGLE)
         elif self.log.generator is Generator.CartesianPosition and side != LEAST and row == len(self.log.times) - 1:
             # Never certain: with no command that the robot took, the log does not show the end effector's frame.
-            poses, command = [self._arm.at(start.value)[0] for start in starts], signals["cmd.O_T_EE_d"].value[row]
-            gaps = [checks.gap(command, pose.T.ravel()) for pose in poses]
+            command = signals["cmd.O_T_EE_d"].value[row]
+            gaps = [checks.gap(command, self._arm.at(start.value)[0].T.ravel()) for start in starts]
             breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
             breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)

@@ -10,9 +10,9 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Output, Picture
 from franka_sim._util.files.volumes import check_lasting
-from franka_sim.apps.recording.flight.about import Ending
 from franka_sim.apps.recording.flight.excerpt import copy_from_event
 from franka_sim.apps.recording.flight.file import FlightFile
+from franka_sim.apps.recording.flight.format import Ending
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Run
 from franka_sim.client import SimClient

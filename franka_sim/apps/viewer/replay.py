@@ -52,7 +52,8 @@ class ReplaySource:
     def moment(self) -> Moment:
         run = self._run
         with self._turn:
-            before, self._wall = self._wall, time.monotonic()
+            before = self._wall
+            self._wall = time.monotonic()
             if self._playing:
                 ahead = min(run.last, self._position + (self._wall - before) * 1000 * self._speed)
                 self._position = run.first if self._position >= run.last else ahead

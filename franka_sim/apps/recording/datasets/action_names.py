@@ -21,7 +21,8 @@ _SIDES = {"left", "right"}
 _LOWEST = np.array([-2.91, -1.84, -2.91, -3.08, -2.9, -0.02, -3.06])
 _HIGHEST = np.array([2.91, 1.84, 2.91, -0.06, 2.9, 4.63, 3.06])
 _BEYOND = 0.3
-_WIDEST, _HANDS_STROKE = 0.087, 0.08  # m
+_WIDEST = 0.087  # m, the widest opening of a gripper that is given as a width
+_HANDS_STROKE = 0.08  # m
 
 
 class Unmapped(Exception):
@@ -33,8 +34,7 @@ class Series:
     """One number of an action, over an episode."""
 
     feature: str
-    name: str
-    """Its place in the vector, if it has none."""
+    name: str  # or its place in the vector, if it has none
     values: NDArray[np.float64]
 
     @property
@@ -49,8 +49,7 @@ class Series:
 @dataclass(frozen=True)
 class _Arm:
     joints: Sequence[Series]
-    after: Sequence[Series]
-    """Further numbers that are counted with them, such as the last of motor_0 to motor_7."""
+    after: Sequence[Series]  # further numbers that are counted with the joints, such as the last of motor_0 to motor_7
 
 
 def set_points(
@@ -60,12 +59,12 @@ def set_points(
 
     Only in a dataset that `is_ours` are a joint's values sure to be its angles.
     """
-    by_name, numbered = {each.name: each for each in reversed(actions)}, _numbered(actions)
+    by_name = {each.name: each for each in reversed(actions)}
     found: dict[str, NDArray[np.float64]] = {}
     for role, arm in arms.items():
         names = [joint.name for joint in arm.joints[:7]]
         own = [_Arm([by_name[name] for name in names], ())] if by_name.keys() >= set(names) else []
-        theirs = own[0] if own and is_ours else _choose(own or _for_role(numbered, role, len(arms), actions))
+        theirs = own[0] if own and is_ours else _choose(own or _for_role(actions, role, len(arms)))
         found |= {name: joint.values for name, joint in zip(names, theirs.joints, strict=True)}
         if arm.tool and arm.tool.column in by_name:
             found[arm.tool.column] = by_name[arm.tool.column].values
@@ -75,7 +74,7 @@ def set_points(
 
 
 def are_angles(values: NDArray[np.float64]) -> bool:
-    """Of shape (frames, 7). Joints 4 and 6 are nearly always far from zero, where velocities and deltas are not."""
+    """Whether (frames, 7) values are joint angles: unlike velocities and deltas, joints 4 and 6 are far from zero."""
     is_within = ((values > _LOWEST - _BEYOND) & (values < _HIGHEST + _BEYOND)).all()
     return bool(is_within and np.median(values[:, 3]) < -0.1 and np.median(values[:, 5]) > 0.2)
 
@@ -96,7 +95,8 @@ def _numbered(actions: Sequence[Series]) -> list[_Arm]:
     return [_Arm(row[:7], row[7:]) for row in rows]
 
 
-def _for_role(found: Sequence[_Arm], role: str, roles: int, actions: Sequence[Series]) -> Sequence[_Arm]:
+def _for_role(actions: Sequence[Series], role: str, roles: int) -> Sequence[_Arm]:
+    found = _numbered(actions)
     if named := [arm for arm in found if _is_of(arm.joints[0], role)]:
         return named
     features = [arm.joints[0].feature for arm in found]
@@ -114,7 +114,7 @@ def _for_role(found: Sequence[_Arm], role: str, roles: int, actions: Sequence[Se
 
 
 def _is_of(series: Series, role: str) -> bool:
-    """A role called `arm` names no arm in particular."""
+    """Whether its label names that role. A role called `arm` names no arm in particular."""
     return role != "arm" and bool(re.search(rf"(?<![a-z\d]){re.escape(role.lower())}(?![a-z\d])", series.label.lower()))
 
 
@@ -138,7 +138,7 @@ def _doubt(arm: _Arm) -> str:
 
 
 def _gripper(actions: Sequence[Series], arm: _Arm, role: str | None) -> Series | None:
-    """`role` is given where the arms' grippers must be told apart."""
+    """The action that moves this arm's gripper. `role` is given where several arms' must be told apart."""
     joint = arm.joints[0]
     named = [each for each in actions if each.words & _GRIPPER and not each.words & _NO_POSITION]
     named = [each for each in named if (each.words >= joint.words & _SIDES) and (not role or _is_of(each, role))]
@@ -149,8 +149,9 @@ def _gripper(actions: Sequence[Series], arm: _Arm, role: str | None) -> Series |
 
 
 def _tool_values(gripper: Series, tool: ToolDescription) -> NDArray[np.float64]:
-    """A width stays one. Anything else is a share of the stroke, for which both directions are in use."""
-    values, words = gripper.values, gripper.words
+    """The action in the tool's own unit. It is a width, or a share of the stroke at which 1 is open or closed."""
+    values = gripper.values
+    words = gripper.words
     least, most = values.min(), values.max()
     scale = 2 if "finger" in words and most <= _WIDEST / 2 else 1e-3 if "width" in words and most > 10 else 1
     has_ends = words & {"open", "opening", "openness", "close", "closed", "closedness"}

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from franka_sim._util.schema import Invalid
 from franka_sim.apps.recording.datasets.action_names import Series, Unmapped, are_angles, set_points
-from franka_sim.apps.recording.datasets.check import Checker, Unusable, read_info, reading
-from franka_sim.apps.recording.datasets.folder import INFO, NOTES, Folder, episode_files
-from franka_sim.apps.recording.datasets.info import SET_POINTS, Feature, Info
+from franka_sim.apps.recording.datasets.check import Checker
+from franka_sim.apps.recording.datasets.folder import INFO, NOTES, Folder, Unusable, episode_files
+from franka_sim.apps.recording.datasets.info import SET_POINTS, Feature, Info, read_info
 from franka_sim.robot.description.robots import ArmDescription
 
 _DROID_STEP = 0.2  # rad by which a "joint velocity" of 1 puts the target ahead of the joint
@@ -35,9 +35,8 @@ def read_actions(
         named = {each.name: each.values for each in reversed(actions)} | set_points(actions, arms or {}, is_ours)
         return fps, [dict(zip(named, frame, strict=True)) for frame in np.transpose([*named.values()]).tolist()]
     except Invalid as invalid:
-        raise Invalid(
-            "leader.episode" if invalid.key == "episode" else "leader.dataset_path", invalid.problem
-        ) from None
+        key = "episode" if invalid.key == "episode" else "dataset_path"
+        raise Invalid(f"leader.{key}", invalid.problem) from None
     except Unmapped as error:
         raise Invalid("leader.dataset_path", f"{root} cannot be replayed: {error}") from None
     except (Unusable, OSError, ValueError) as error:
@@ -57,14 +56,11 @@ def _read(folder: Folder, episode: int, is_ours: bool) -> tuple[float, list[Seri
         files = [str(path.relative_to(folder.root)) for path in paths]
     if not episode < info["total_episodes"]:
         raise Invalid("episode", f"the dataset has {info['total_episodes']}, counted from 0")
-    features, keys = info["features"], _action_keys(info)
+    features = info["features"]
+    keys = _action_keys(info)
     is_openpis = all(key in features and features[key]["shape"] == shape for key, shape in _OPENPI_DROID.items())
     columns = _columns(folder, files, episode, {key: features[key] for key in keys + ["joint_position"] * is_openpis})
-    actions = [
-        Series(key, name, values)
-        for key in keys
-        for name, values in zip(_names(features[key]), columns[key].T, strict=True)
-    ]
+    actions = [Series(key, *each) for key in keys for each in zip(_names(features[key]), columns[key].T, strict=True)]
     if is_openpis and not are_angles(columns["actions"][:, :7]):
         actions = _droid_targets(columns["actions"], columns["joint_position"])
     elif features.keys() >= _LEROBOT_DROID:
@@ -73,7 +69,7 @@ def _read(folder: Folder, episode: int, is_ours: bool) -> tuple[float, list[Seri
 
 
 def _action_keys(info: Info) -> list[str]:
-    """`action` or `actions` first, and then any such as `action.joint_position`."""
+    """The features that hold actions: `action` or `actions` first, and then any such as `action.joint_position`."""
     numeric = [key for key, each in info["features"].items() if re.match("float|u?int|bool", each["dtype"])]
     keys = [SET_POINTS] if SET_POINTS in numeric else [key for key in numeric if re.match(r"actions?($|[._/])", key)]
     if not keys:
@@ -82,7 +78,7 @@ def _action_keys(info: Info) -> list[str]:
 
 
 def _names(feature: Feature) -> list[str]:
-    """They may stand under a key such as `motors`. Without one for each number, they are the numbers' places."""
+    """The names of a feature's numbers, also from under a key such as `motors`. Without them, the numbers' places."""
     names: object = feature.get("names")
     if isinstance(names, dict):
         are_places = all(isinstance(each, int) for each in names.values())
@@ -96,10 +92,10 @@ def _names(feature: Feature) -> list[str]:
 def _columns(
     folder: Folder, files: Sequence[str], episode: int, features: Mapping[str, Feature]
 ) -> dict[str, NDArray[np.float64]]:
-    """Each of shape (frames, numbers)."""
+    """The episode's values of each feature, of shape (frames, numbers)."""
     frames: dict[int, list[NDArray[np.float64]]] = {}
     for name in files:
-        with reading(folder, name) as path:
+        with folder.reading(name) as path:
             with path.open("rb") as file:
                 if file.read(23) == b"version https://git-lfs":
                     raise Unmapped(f"{name} is a pointer of Git LFS; fetch its content with `git lfs pull`")
@@ -120,9 +116,9 @@ def _columns(
 
 
 def _droid_targets(actions: NDArray[np.float64], measured: NDArray[np.float64]) -> list[Series]:
-    """As DROID's controller makes them from its joint velocities, which it first scales down to at most 1.
+    """The joint targets that DROID's controller makes of its "joint velocities" v: q + 0.2 rad v / max(1, max |v|).
 
-    It adds them to a later reading than the frame's own. In real episodes, the next frame's is much nearer to that.
+    Its q is a later reading than the frame's own. In real episodes, the next frame's is much nearer to that.
     """
     velocities = actions[:, :7] / np.abs(actions[:, :7]).max(axis=1, keepdims=True, initial=1)
     targets = np.vstack([measured[1:], measured[-1:]]) + _DROID_STEP * velocities

@@ -5,7 +5,6 @@ it is checked or an episode is saved, so several servers can record into it.
 """
 
 import contextlib
-import dataclasses
 import json
 import re
 import shutil
@@ -20,20 +19,12 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
 from franka_sim._util.schema import Invalid
-from franka_sim.apps.recording.datasets import statistics
-from franka_sim.apps.recording.datasets.check import Checker, Unusable, checksum
-from franka_sim.apps.recording.datasets.folder import (
-    INFO,
-    NOTES,
-    PIXELS,
-    STATS,
-    TASKS,
-    Folder,
-    episode_files,
-    inside,
-    place,
-)
+from franka_sim.apps.recording.datasets import folder as files
+from franka_sim.apps.recording.datasets import migration, statistics
+from franka_sim.apps.recording.datasets.check import Checker
+from franka_sim.apps.recording.datasets.folder import INFO, NOTES, PIXELS, STATS, TASKS, Folder, Unusable, inside
 from franka_sim.apps.recording.datasets.info import COUNTERS, Info
+from franka_sim.apps.recording.datasets.notes import Checksum
 from franka_sim.apps.recording.datasets.quantiles import Census
 from franka_sim.apps.recording.datasets.video import Film
 from franka_sim.server.ipc.pending import PENDING
@@ -59,7 +50,8 @@ class Dataset:
         self._bounds = folder.resolve()
         self.root = self._bounds / repo_id
         self._folder = Folder(self.root, self._bounds)
-        self._checker, self._census = Checker(self._folder), Census()
+        self._checker = Checker(self._folder)
+        self._census = Census()
 
     def next_index(self, info: Info) -> int:
         """Raises Invalid unless the dataset is whole, and takes episodes as `new_info` describes them."""
@@ -90,16 +82,19 @@ class Dataset:
         """
         self._make_root()
         folder = self._folder
+        uuid = remarks.get("uuid")
         with folder.locked(writing=True) as descriptor:
-            info, earlier = self._checked(descriptor, info), self._checker.notes
+            info = self._checked(descriptor, info)
+            earlier = self._checker.notes
             for saved in self._checker.entries:
-                if saved.uuid and saved.uuid == remarks.get("uuid"):
+                if uuid and saved.uuid == uuid:
                     return saved.episode_index
-            index, tasks = earlier.episodes, list(dict.fromkeys([*earlier.tasks, task]))
+            index = earlier.episodes
+            tasks = list(dict.fromkeys([*earlier.tasks, task]))
             arrays = _all_columns(info, columns, tasks.index(task))
             stats = {name: statistics.of_rows(values) for name, values in arrays.items()}
             stats |= {key: statistics.of_pixels(film.histogram, film.frames) for key, film in videos.items()}
-            names = data, row, *films = episode_files(index, videos)
+            names = data, row, *films = files.episode_files(index, videos)
             with folder.drafting():
                 pq.write_table(pa.table({name: _column(each) for name, each in arrays.items()}), folder.draft(data))
                 pq.write_table(_row(info, task, len(arrays["index"]), list(videos), stats), folder.draft(row))
@@ -107,8 +102,8 @@ class Dataset:
                     film.file.seek(0)
                     with folder.draft(name).open("wb") as draft:
                         shutil.copyfileobj(film.file, draft)
-                files = {name: dataclasses.asdict(checksum(folder.draft(name))) for name in names}
-                entry = {"episode_index": index, "task": task, **remarks, "stats": stats, "files": files}
+                sums = {name: vars(Checksum.of(folder.draft(name))) for name in names}
+                entry = {"episode_index": index, "task": task, **remarks, "uuid": uuid, "stats": stats, "files": sums}
                 notes, entries = earlier.plus([entry])
                 with folder.draft(NOTES).open("wb") as draft:
                     draft.writelines(notes.content())
@@ -120,6 +115,7 @@ class Dataset:
                 folder.draft(INFO).write_text(json.dumps({**info, **totals, "splits": _splits(info)}))
             self._census = census
             with contextlib.suppress(OSError):  # the episode is committed, and the next save moves what is left
+                migration.remove_drafts(self.root)
                 folder.settle()
                 self._checker.saved(notes, entries)
         return index
@@ -154,7 +150,7 @@ class Dataset:
 
 
 def _splits(info: Info) -> dict[str, str]:
-    """With one more episode. A user's own splits stay as they are."""
+    """The splits with one more episode. A user's own splits stay as they are."""
     episodes = info["total_episodes"]
     is_own = info.get("splits") not in (None, {}, {"train": f"0:{episodes}"})
     return info["splits"] if is_own else {"train": f"0:{episodes + 1}"}
@@ -172,11 +168,12 @@ def _all_columns(info: Info, columns: Mapping[str, ArrayLike], task_index: int) 
 
 def _row(info: Info, task: str, length: int, videos: list[str], stats: Mapping[str, statistics.Stats]) -> pa.Table:
     """The next episode's table under meta/episodes."""
-    index, first = info["total_episodes"], info["total_frames"]
+    index = info["total_episodes"]
+    first = info["total_frames"]
     row: dict[str, object] = {"episode_index": index, "tasks": [task], "length": length}
     row |= {"dataset_from_index": first, "dataset_to_index": first + length}
     for part in ("data", "meta/episodes", *(f"videos/{key}" for key in videos)):
-        row |= {f"{part}/{name}": number for name, number in place(index).items()}
+        row |= {f"{part}/{name}": number for name, number in files.place(index).items()}
     for key in videos:
         row |= {f"videos/{key}/from_timestamp": 0.0, f"videos/{key}/to_timestamp": length / info["fps"]}
     row |= {f"stats/{name}/{kind}": value for name, each in stats.items() for kind, value in each.items()}

@@ -3,23 +3,32 @@
 Running totals are kept, so that one more episode does not mean parsing all the others again.
 """
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 from franka_sim._util.schema import parse
 from franka_sim.apps.recording.datasets import statistics
 
 VERSION = 2
-"""In version 1, the quantiles in meta/stats.json are means of the episodes'. The next save replaces them."""
+Json = dict[str, object]
 _END = b"]}"
 
 
 @dataclass(frozen=True)
 class Checksum:
+    """A file's size in bytes, and its SHA-256 in hex."""
+
     size: int
     sha256: str
+
+    @staticmethod
+    def of(path: Path) -> "Checksum":
+        with path.open("rb") as file:
+            return Checksum(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,8 @@ class Entry:
     episode_index: int
     task: str
     stats: dict[str, statistics.Stats]
-    files: dict[str, Checksum] = field(default_factory=dict)
-    """By their names in the dataset. The first release wrote none."""
-    uuid: str | None = None
-    """Tells whether an episode whose save was interrupted is in the dataset."""
+    files: dict[str, Checksum]  # by their names in the dataset
+    uuid: str | None  # tells whether an episode whose save was interrupted is in the dataset
 
     @property
     def length(self) -> int:
@@ -42,29 +49,31 @@ class Entry:
 @dataclass(frozen=True)
 class _Header:
     version: int
-    episodes: list[dict[str, object]]
+    episodes: list[Json]
 
 
 class LaterVersion(Exception):
     """The file is from a later release than this one."""
 
 
+def _opening(header: Json) -> bytes:
+    return json.dumps(header | {"version": VERSION, "episodes": []}).encode().removesuffix(_END)
+
+
 @dataclass(frozen=True)
 class Notes:
     """The file as bytes, with the totals of its episodes: their frames, their tasks and their statistics."""
 
-    parts: tuple[bytes, ...] = (json.dumps({"version": VERSION, "episodes": []}).encode().removesuffix(_END),)
-    """The file, without its closing brackets."""
+    parts: tuple[bytes, ...] = (_opening({}),)  # the file, without its closing brackets
     episodes: int = 0
     frames: int = 0
     tasks: tuple[str, ...] = ()
-    stats: dict[str, statistics.Stats] = field(default_factory=dict)
-    """Pooled over the episodes, without quantiles."""
+    stats: dict[str, statistics.Stats] = field(default_factory=dict)  # pooled, without quantiles
 
     def content(self) -> tuple[bytes, ...]:
         return (*self.parts, _END)
 
-    def plus(self, added: Sequence[object]) -> tuple["Notes", list[Entry]]:
+    def plus(self, added: Sequence[Json]) -> tuple["Notes", list[Entry]]:
         """These notes with more entries, and those entries, checked."""
         if not added:
             return self, []
@@ -80,7 +89,7 @@ class Notes:
             {name: statistics.pooled([each[name] for each in stats]) for name in stats[0]},
         ), entries
 
-    def split(self, data: bytes) -> tuple["Notes", list[object]]:
+    def split(self, data: bytes) -> tuple["Notes", list[Json]]:
         """Splits a file into notes that it starts with, which are these if it only grew, and the entries after them."""
         head = b"".join(self.parts)
         if self.episodes and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):
@@ -93,4 +102,4 @@ class Notes:
             raise LaterVersion
         parse(_Header, content)
         added = content.pop("episodes")
-        return Notes((json.dumps(content | {"version": VERSION, "episodes": []}).encode().removesuffix(_END),)), added
+        return Notes((_opening(content),)), added

@@ -14,13 +14,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from franka_sim.apps.recording.datasets import statistics, video
-from franka_sim.apps.recording.datasets.check import read_table, reading, video_keys
-from franka_sim.apps.recording.datasets.folder import PIXELS, Folder, episode_files
+from franka_sim.apps.recording.datasets.folder import PIXELS, Folder, episode_files, read_table, video_keys
 from franka_sim.apps.recording.datasets.notes import Entry
 
 MOST_VALUES = 1 << 16
 _PIXELS_VERSION = 1
-_DECODED, _FEWEST_DECODED = 4000, 4  # frames of each camera: in all, and of one episode
+_DECODED = 4000  # frames of each camera, in all
+_FEWEST_DECODED = 4  # frames of each camera in one episode
 Columns = Mapping[str, NDArray[np.generic]]
 Histograms = Mapping[str, NDArray[np.int64]]
 
@@ -39,7 +39,8 @@ class Tally:
 
     def plus(self, added: NDArray[np.generic]) -> "Tally":
         new, counts = np.unique(added[np.isfinite(added)].astype(float), return_counts=True)
-        places, step = np.searchsorted(self.values, new), self.step
+        places = np.searchsorted(self.values, new)
+        step = self.step
         values, counts = np.insert(self.values, places, new), np.insert(self.counts, places, counts)
         while True:
             firsts = np.flatnonzero(np.diff(np.floor(values / step) if step else values, prepend=-np.inf))
@@ -59,7 +60,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Census:
-    """The values of those episodes. The tallies are made from the data files, and the histograms are stored."""
+    """How often each value occurs in some episodes: a tally for each number of a column, and a histogram by video."""
 
     entries: Sequence[Entry] = ()
     tallies: Mapping[str, Sequence[Tally]] = field(default_factory=dict)
@@ -74,7 +75,7 @@ class Census:
         return Census([*self.entries, *entries], tallies, _summed(self.pixels, pixels))
 
     def of(self, folder: Folder, entries: Sequence[Entry]) -> "Census":
-        """That of a checked dataset. It reads only the episodes that this one lacks."""
+        """The census of a checked dataset. It reads only the episodes that this census lacks."""
         census = self if list(entries[: len(self.entries)]) == list(self.entries) else Census()
         if not (missing := entries[len(census.entries) :]):
             return census
@@ -104,7 +105,7 @@ def _batches(folder: Folder, entries: Sequence[Entry]) -> Iterator[Columns]:
     names = sorted(entries[0].stats.keys() - video_keys(entries[0].stats))
     batch, frames = [], 0
     for entry in entries:
-        with reading(folder, episode_files(entry.episode_index, [])[0]) as path:
+        with folder.reading(episode_files(entry.episode_index, [])[0]) as path:
             table = read_table(path)
             batch.append([_numbers(table[name].combine_chunks()) for name in names])
         if (frames := frames + entry.length) >= MOST_VALUES // 2 or entry is entries[-1]:
@@ -122,7 +123,7 @@ def _pixels_header(entries: Sequence[Entry]) -> dict[str, int]:
 
 
 def _stored_pixels(folder: Folder, entries: Sequence[Entry]) -> Histograms:
-    """Empty unless the file is whole, and of just those episodes."""
+    """The stored histograms, or none unless their file is whole and of just those episodes."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         stored = json.loads(folder.source(PIXELS).read_bytes())
         pixels = {key: np.array(stored["counts"][key], np.int64) for key in video_keys(entries[0].stats)}
@@ -133,11 +134,12 @@ def _stored_pixels(folder: Folder, entries: Sequence[Entry]) -> Histograms:
 
 
 def _decoded_pixels(folder: Folder, entries: Sequence[Entry]) -> Histograms:
-    """For episodes whose histograms are not stored, as in a dataset of version 1: from a sample of their frames."""
-    keys, most = video_keys(entries[0].stats), max(_FEWEST_DECODED, _DECODED // len(entries))
+    """Histograms from a sample of the episodes' frames, in place of a file that is missing or damaged."""
+    keys = video_keys(entries[0].stats)
+    most = max(_FEWEST_DECODED, _DECODED // len(entries))
     pixels: Histograms = {}
     for entry in entries:
         for key, name in zip(keys, episode_files(entry.episode_index, keys)[2:], strict=True):
-            with reading(folder, name) as path:
+            with folder.reading(name) as path:
                 pixels = _summed(pixels, {key: video.sampled_histogram(path, entry.length, most)})
     return pixels

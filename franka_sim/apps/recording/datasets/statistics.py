@@ -18,15 +18,13 @@ def of_rows(values: NDArray[np.generic]) -> Stats:
 
 
 def of_pixels(histogram: NDArray[np.int64], frames: int) -> Stats:
-    """From the counts of each channel's levels. LeRobot wants the shape (channels, 1, 1), and colours from 0 to 1."""
+    """A video's statistics, of shape (channels, 1, 1) and with colours from 0 to 1, from the counts of its levels."""
     unit = 255 if len(histogram) == 3 else 1  # depth is in mm
-    levels, shares = np.arange(histogram.shape[1]) / unit, histogram / histogram.sum(axis=1, keepdims=True)
-    mean, below = shares @ levels, shares.cumsum(axis=1)
-    stats = {"mean": mean, "std": np.sqrt(np.maximum(0, shares @ levels**2 - mean**2))}
-    stats |= {
-        name: levels[(below >= share).argmax(axis=1)]
-        for name, share in ({"min": 1e-12, "max": 1 - 1e-12} | QUANTILES).items()
-    }
+    levels = np.arange(histogram.shape[1]) / unit
+    shares = histogram / histogram.sum(axis=1, keepdims=True)
+    stats = {"mean": (mean := shares @ levels), "std": np.sqrt(np.maximum(0, shares @ levels**2 - mean**2))}
+    for name, share in ({"min": 1e-12, "max": 1 - 1e-12} | QUANTILES).items():
+        stats[name] = levels[(shares.cumsum(axis=1) >= share).argmax(axis=1)]
     return {name: column.reshape(-1, 1, 1).tolist() for name, column in stats.items()} | {"count": [frames]}
 
 
@@ -35,7 +33,7 @@ def pixel_quantiles(histogram: NDArray[np.int64]) -> Stats:
 
 
 def pooled(episodes: Sequence[Stats]) -> Stats:
-    """Without quantiles, which cannot be pooled. An earlier result may stand for the episodes behind it."""
+    """The statistics of all those episodes, less the quantiles. An earlier result may stand for its own episodes."""
     columns = {name: np.array([episode[name] for episode in episodes]) for name in episodes[0].keys() - QUANTILES}
     counts = columns["count"][:, 0]
     stats = {"mean": np.average(columns["mean"], axis=0, weights=counts)}

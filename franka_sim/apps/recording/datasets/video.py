@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from franka_sim.apps.recording.datasets.info import Feature
 
 _SAMPLED = 8  # every so many rows and columns count towards the statistics
-_DEPTH_FORMAT, _DEEPEST = "gray12le", 4095  # mm, so that each level is one
+_DEPTH_FORMAT = "gray12le"
+_DEEPEST = 4095  # mm, so that each of the format's levels is 1 mm
+_LOSSLESS = "lossless=1:log-level=error:pools=none:bframes=0:open-gop=0"
 HISTOGRAM_SHAPES = _COLOUR_LEVELS, _DEPTH_LEVELS = (3, 256), (1, _DEEPEST + 1)
 
 
@@ -22,61 +24,46 @@ class Film:
 
     file: IO[bytes]
     frames: int
-    histogram: NDArray[np.int64]
-    """The counts of each channel's levels."""
+    histogram: NDArray[np.int64]  # the counts of each channel's levels
 
 
 def video_feature(width: int, height: int, fps: int, depth: bool = False) -> Feature:
-    info: dict[str, object] = {
-        "height": height,
-        "width": width,
-        "codec": "h264",
-        "pix_fmt": "yuv420p",
-        "is_depth_map": False,
-        "fps": fps,
-        "channels": 3,
-    }
-    more: dict[str, object] = {"has_audio": False}
+    video: dict[str, object] = {"height": height, "width": width, "fps": fps}
+    info: dict[str, object] = {"has_audio": False}
     if depth:
-        del info["is_depth_map"]
-        info |= {"codec": "hevc", "pix_fmt": _DEPTH_FORMAT, "channels": 1, "use_log": False}
-        info |= {"depth_min": 0.0, "depth_max": _DEEPEST / 1000, "shift": 0.0}
-        more |= {"is_depth_map": True, "depth_unit": "mm"}
-    return {
-        "dtype": "video",
-        "shape": [height, width, 1 if depth else 3],
-        "names": ["height", "width", "channels"],
-        "info": {f"video.{name}": value for name, value in info.items()} | more,
-    }
+        video |= {"codec": "hevc", "pix_fmt": _DEPTH_FORMAT, "channels": 1, "use_log": False}
+        video |= {"depth_min": 0.0, "depth_max": _DEEPEST / 1000, "shift": 0.0}
+        info |= {"is_depth_map": True, "depth_unit": "mm"}
+    else:
+        video |= {"codec": "h264", "pix_fmt": "yuv420p", "channels": 3, "is_depth_map": False}
+    info |= {f"video.{name}": value for name, value in video.items()}
+    shape = [height, width, 1 if depth else 3]
+    return Feature(dtype="video", shape=shape, names=["height", "width", "channels"], info=info)
 
 
 class Video:
     """Encodes RGB images of shape (height, width, 3) to H.264 in an open file, and counts their levels.
 
-    Images of `depth`, in mm, go to HEVC without loss. What lies deeper than that can hold is 0, as is nothing.
+    Images of `depth`, in mm, go to HEVC without loss. A pixel that is empty, or deeper than 4.095 m, is 0.
     """
 
     def __init__(self, file: IO[bytes], width: int, height: int, fps: int, depth: bool = False) -> None:
-        self._target, self._file = file, av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
-        # A keyframe every two frames, because training reads single frames at random.
-        options = {"g": "2", "preset": "ultrafast", "threads": "1"}
-        options |= (
-            {"x265-params": "lossless=1:log-level=error:pools=none:bframes=0:open-gop=0"} if depth else {"crf": "23"}
-        )
-        self._stream = self._file.add_stream("libx265" if depth else "libx264", fps, options)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = (
-            width,
-            height,
-            _DEPTH_FORMAT if depth else "yuv420p",
-        )
-        self._histogram, self._frames = np.zeros(_DEPTH_LEVELS if depth else _COLOUR_LEVELS, np.int64), 0
+        self._target = file
         self._depth = depth
+        self._file = av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
+        quality = {"x265-params": _LOSSLESS} if depth else {"crf": "23"}
+        # A keyframe every two frames, because training reads single frames at random.
+        options = {"g": "2", "preset": "ultrafast", "threads": "1", **quality}
+        self._stream = self._file.add_stream("libx265" if depth else "libx264", fps, options)
+        self._stream.width, self._stream.height = width, height
+        self._stream.pix_fmt = _DEPTH_FORMAT if depth else "yuv420p"
+        self._histogram = np.zeros(_DEPTH_LEVELS if depth else _COLOUR_LEVELS, np.int64)
+        self._frames = 0
 
     def add(self, image: NDArray[np.uint8] | NDArray[np.uint16]) -> None:
         pixels = image * (image <= _DEEPEST) if self._depth else image
-        self._file.mux(
-            self._stream.encode(av.VideoFrame.from_ndarray(pixels, _DEPTH_FORMAT if self._depth else "rgb24"))
-        )
+        frame = av.VideoFrame.from_ndarray(pixels, _DEPTH_FORMAT if self._depth else "rgb24")
+        self._file.mux(self._stream.encode(frame))
         self._histogram += _histogram(pixels)
         self._frames += 1
 
@@ -91,11 +78,12 @@ class Video:
 
 
 def sampled_histogram(path: Path, frames: int, most: int) -> NDArray[np.int64]:
-    """That of a stored video of so many frames, from at most `most` keyframes, evenly spread."""
+    """The histogram of a stored video of so many frames, from at most `most` keyframes, evenly spread."""
     with av.open(str(path), format="mp4") as file:
         stream = file.streams.video[0]
         stream.thread_count = 1
-        wanted, decoded = list((np.arange(most) + 0.5) * frames / most), []
+        wanted = list((np.arange(most) + 0.5) * frames / most)
+        decoded = []
         kind = _DEPTH_FORMAT if stream.pix_fmt == _DEPTH_FORMAT else "rgb24"
         for index, packet in enumerate(file.demux(stream)):
             is_due = packet.is_keyframe and bool(wanted) and wanted[0] < index + 2

@@ -5,40 +5,27 @@ import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.extras import require
 from franka_sim._util.files.volumes import check_lasting
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
+from franka_sim.apps.recording.datasets.episode import Episode
 from franka_sim.apps.recording.datasets.info import SET_POINTS, Info, feature, new_info
+from franka_sim.apps.recording.datasets.lerobot import Dataset
+from franka_sim.apps.recording.datasets.video import video_feature
 from franka_sim.server.ipc.dispatcher import Handler
-from franka_sim.server.ipc.messages.datasets import (
-    AddRows,
-    BeginEpisode,
-    CutShort,
-    DiscardEpisode,
-    DrawFrames,
-    EpisodePlan,
-    PlanEpisode,
-    Progress,
-    Resumed,
-    ResumeEpisode,
-    SavedEpisode,
-    SaveEpisode,
-)
+from franka_sim.server.ipc.messages import datasets as messages
+from franka_sim.server.ipc.messages.datasets import BeginEpisode, CutShort, EpisodePlan, Progress, Resumed, SavedEpisode
+from franka_sim.server.ipc.messages.view import EpisodeAbout
 from franka_sim.server.ipc.pending import PendingFile
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.gl import require_gl
 from franka_sim.world.sensors.mounts import BASE_CAMERAS
 from franka_sim.world.sensors.scenery import Scenery
-
-if TYPE_CHECKING:
-    from franka_sim.apps.recording.datasets.episode import Episode
-    from franka_sim.apps.recording.datasets.lerobot import Dataset
 
 _KEPT_DATASETS = 16  # whose files need not be read again
 _SLICE = 0.2  # s of drawing in one call, so that the next rows need not wait long
@@ -50,41 +37,40 @@ class EpisodeWriter:
 
     def __init__(self, rig: dict[str, object], folder: str, option: str = "--dataset-dir") -> None:
         """`option` is what sets the folder, for messages."""
-        require("datasets", "recording a dataset")
-        self._rig, self._folder, self._option = rig, Path(folder), option
+        self._rig = rig
+        self._folder = Path(folder)
+        self._option = option
         self._cameras = _cameras_of(rig)
-        self._scenery = self._cameras.scenery
-        self._dataset = functools.lru_cache(_KEPT_DATASETS)(self._new_dataset)
+        self._dataset = functools.lru_cache(_KEPT_DATASETS)(functools.partial(Dataset, self._folder))
         self._episode: Episode | None = None
         self._resuming: tuple[str, Iterator[Resumed]] | None = None
 
     def handlers(self) -> list[Handler]:
         return [
-            ResumeEpisode.handled_by(lambda message: self.resume(message.repo_id)),
-            PlanEpisode.handled_by(self.plan),
-            BeginEpisode.handled_by(self.begin),
-            AddRows.handled_by(self.add),
-            DrawFrames.handled_by(lambda _: self.draw(_SLICE)),
-            SaveEpisode.handled_by(lambda message: self.save(message.cut_short)),
-            DiscardEpisode.handled_by(lambda _: self.discard()),
+            messages.ResumeEpisode.handled_by(lambda message: self.resume(message.repo_id)),
+            messages.PlanEpisode.handled_by(self.plan),
+            messages.BeginEpisode.handled_by(self.begin),
+            messages.AddRows.handled_by(self.add),
+            messages.DrawFrames.handled_by(lambda _: self.draw(_SLICE)),
+            messages.SaveEpisode.handled_by(lambda message: self.save(message.cut_short)),
+            messages.DiscardEpisode.handled_by(lambda _: self.discard()),
         ]
 
     def resume(self, repo_id: str) -> Resumed | None:
         """Does a slice of the work on the dataset's pending episodes. Returns None once there are none."""
         if not (self._resuming and self._resuming[0] == repo_id):
             self._resuming = repo_id, self._save_pending(self._dataset(repo_id))
-        (_, slices), self._resuming = self._resuming, None
+        _, slices = self._resuming
+        self._resuming = None  # so that a failure starts it anew
         if resumed := next(slices, None):
             self._resuming = repo_id, slices
         return resumed
 
-    def plan(self, message: PlanEpisode) -> EpisodePlan:
+    def plan(self, message: messages.PlanEpisode) -> EpisodePlan:
         """Checks the request and its dataset, and leaves an earlier episode as it is."""
-        from franka_sim.apps.recording.datasets.video import video_feature
-
-        request, names = message.request, message.columns
-        config, fps = self._scenery.config, request.fps
-        task = request.task or (config.scene.task.description if config.scene.task else "")
+        request = message.request
+        config = self._cameras.scenery.config
+        task = request.task or (str(config.scene.task.get("description", "")) if config.scene.task else "")
         if not task:
             raise Invalid("task", "it is missing, and the scene describes none")
         sizes = self._chosen(request)
@@ -96,26 +82,22 @@ class EpisodeWriter:
         if own := request.action_names:
             if len(set(own)) < len(own):
                 raise Invalid("action_names", "each must be different")
-            vectors, names = (
-                vectors | {"action": "callers_action", SET_POINTS: "action"},
-                names | {"callers_action": own},
-            )
+            vectors |= {"action": "callers_action", SET_POINTS: "action"}
+        names = message.columns | {"callers_action": request.action_names or []}
         features = {key: feature("float32", names[column]) for key, column in vectors.items()}
         features |= {"next.reward": feature("float32"), "next.done": feature("bool"), "sim_time": feature("float64")}
-        features |= {key: video_feature(*sizes[name], fps, depth) for key, (name, depth) in videos.items()}
-        info = new_info(f"franka-{config.preset.name}", fps, features)
+        features |= {key: video_feature(*sizes[name], request.fps, depth) for key, (name, depth) in videos.items()}
+        info = new_info(f"franka-{config.preset.name}", request.fps, features)
         with self._guarded():
             dataset = self._dataset(request.repo_id)
             check_lasting(dataset.root, self._option)
             index = dataset.next_index(info)
         return EpisodePlan(
-            request.repo_id, task, str(dataset.root), index, sizes, fps, videos, vectors, dict(info), self._rig
+            request.repo_id, task, str(dataset.root), index, sizes, request.fps, videos, vectors, dict(info), self._rig
         )
 
     def begin(self, message: BeginEpisode) -> None:
-        """Drops the frames so far."""
-        from franka_sim.apps.recording.datasets.episode import Episode
-
+        """Starts a new episode, and drops the frames of any open one."""
         self.discard()
         self._episode = Episode(self._dataset(message.plan.repo_id), self._cameras, message)
 
@@ -124,12 +106,12 @@ class EpisodeWriter:
         episode = self._episode
         return Progress(episode.drawn, episode.frames - episode.drawn) if episode else Progress(0, 0)
 
-    def add(self, message: AddRows) -> None:
+    def add(self, message: messages.AddRows) -> None:
         assert self._episode
-        self._episode.add(message.rows)
+        self._episode.rows += message.rows
 
     def draw(self, seconds: float = math.inf) -> Progress:
-        """After a refusal, it may be called again."""
+        """Draws frames for about that long. After a refusal, it may be called again."""
         assert self._episode
         with self._guarded():
             self._episode.draw(seconds)
@@ -163,10 +145,8 @@ class EpisodeWriter:
         self.leave()
         self._cameras.close()
 
-    def _save_pending(self, dataset: "Dataset") -> Iterator[Resumed]:
-        """Each is drawn with the rig that it was recorded on."""
-        from franka_sim.apps.recording.datasets.episode import Episode
-
+    def _save_pending(self, dataset: Dataset) -> Iterator[Resumed]:
+        """Saves the pending episodes slice by slice, each drawn with the rig that it was recorded on."""
         while file := PendingFile.oldest(dataset.pending_folder()):
             try:
                 with self._guarded(), contextlib.ExitStack() as opened:
@@ -174,7 +154,8 @@ class EpisodeWriter:
                     header = file.header()
                     dataset.next_index(cast(Info, header.plan.info))
                     opened.callback((cameras := _cameras_of(header.plan.rig)).close)
-                    opened.callback((episode := Episode.resumed(dataset, cameras, header, file)).close)
+                    begin = BeginEpisode(header.plan, cast(EpisodeAbout, header.about), header.uuid)
+                    opened.callback((episode := Episode(dataset, cameras, begin, file.rows(header), file)).close)
                     while episode.drawn < episode.frames:
                         yield Resumed(str(file.path), episode.frames - episode.drawn, None)
                         episode.draw(_SLICE)
@@ -187,15 +168,11 @@ class EpisodeWriter:
             if file.path.exists():  # it cannot be removed, and would be found again
                 return
 
-    def _new_dataset(self, repo_id: str) -> "Dataset":
-        from franka_sim.apps.recording.datasets.lerobot import Dataset
-
-        return Dataset(self._folder, repo_id)
-
     def _chosen(self, request: RecordStart) -> dict[str, tuple[int, int]]:
         """The cameras to record, with their videos' sizes."""
-        known = self._scenery.camera_links
-        usual = [name for name in known if name in self._scenery.config.scene.cameras or name not in BASE_CAMERAS]
+        scenery = self._cameras.scenery
+        known = scenery.camera_links
+        usual = [name for name in known if name in scenery.config.scene.cameras or name not in BASE_CAMERAS]
         names = usual if request.cameras is None else request.cameras
         chosen = {name: self._cameras.size(name, *request.asked) for name in names}
         for name, size in chosen.items():

@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mcap import records
 from mcap.data_stream import ReadDataStream
@@ -23,8 +24,7 @@ _BLOCK = 1 << 20  # bytes searched at once
 _MOST = 1 << 28  # bytes in a record, packed or not
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """Where a chunk lies in the file, and the stamps in ns that its header gives, which no checksum covers."""
 
     offset: int
@@ -40,10 +40,8 @@ class Container:
     descriptor: int
     chunks: list[Chunk] = field(default_factory=list)
     metadata: list[records.Metadata] = field(default_factory=list)
-    damaged: list[tuple[int, int]] = field(default_factory=list)
-    """The ranges of bytes in which no record was found, other than where the file breaks off."""
-    has_index: bool = False
-    """Whether the index follows the data. A writer begins it only after its last message."""
+    damaged: list[tuple[int, int]] = field(default_factory=list)  # ranges of bytes without a record, but for a cut end
+    has_index: bool = False  # a writer begins the index only after its last message
 
     def __post_init__(self) -> None:
         self.size = os.fstat(self.descriptor).st_size
@@ -61,7 +59,7 @@ class Container:
             record = records.Chunk.read(ReadDataStream(io.BytesIO(packed)))
             stream, size = get_chunk_data_stream(record, validate_crc=True)
             return stream.read(size)
-        except Exception:  # the container, its compression and its checksum each have their own
+        except Exception:  # MCAP, its compression and its checksum each raise their own kinds
             return None
 
     def _read(self, offset: int, size: int) -> bytes:
@@ -100,7 +98,8 @@ class Container:
         """The opcode, the end and the content of the record there, if its lengths agree with each other."""
         head = self._read(offset, 128).ljust(128, b"\0")
         opcode, length = _RECORD.unpack_from(head)
-        body, end = head[_RECORD.size :], offset + _RECORD.size + length
+        body = head[_RECORD.size :]
+        end = offset + _RECORD.size + length
         if length > _MOST or end > self.size:
             return None
         if opcode == Opcode.CHUNK:
@@ -112,7 +111,7 @@ class Container:
             stream = ReadDataStream(io.BytesIO(self._read(offset + _RECORD.size, length)))
             try:
                 content = (records.Metadata if opcode == Opcode.METADATA else records.Attachment).read(stream)
-            except Exception:  # a length, or the encoding of a text
+            except Exception:  # a wrong length, or text that is not UTF-8
                 return None
             if content.name and stream.count == length:
                 return opcode, end, content if isinstance(content, records.Metadata) else None
@@ -127,7 +126,8 @@ class Container:
 
 def messages(data: bytes) -> Iterator[tuple[int, int, memoryview]]:
     """The channel, the stamp and the content of each message in an unpacked chunk."""
-    view, offset = memoryview(data), 0
+    view = memoryview(data)
+    offset = 0
     while offset + _MESSAGE.size <= len(data):
         opcode, length, channel, _, stamp, _ = _MESSAGE.unpack_from(data, offset)
         end = offset + _RECORD.size + length

@@ -7,17 +7,18 @@ from typing import BinaryIO
 from mcap.writer import Writer
 
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight.about import Ending, metadata
 from franka_sim.apps.recording.flight.file import FlightFile
 from franka_sim.apps.recording.flight.writing.writer import register
 
 
-def copy_from_event(source: Path, out: BinaryIO, event_id: int, not_before: int, ending: Ending) -> None:
-    """The copy begins with that event, which came `not_before` ticks into the recording or later.
+def copy_from_event(source: Path, out: BinaryIO, event_id: int, not_before: int, ending: form.Ending) -> None:
+    """Copies all from that event on, which came `not_before` ticks into the recording or later.
 
     Only the caller knows whether the source has all that the copy should, so it gives the `ending`.
     """
-    file, writer, first = FlightFile(source), Writer(out), None
+    file = FlightFile(source)
+    writer = Writer(out)
+    first = None  # the tick of that event
     writer.start("ros2", form.METADATA)
     channels = register(writer, file.definitions)
     for chunk in file.container.chunks:
@@ -26,7 +27,7 @@ def copy_from_event(source: Path, out: BinaryIO, event_id: int, not_before: int,
             is_new = topic == form.EVENTS_TOPIC and json.loads(form.string_of(content)).get("id", 0) >= event_id
             if is_new and first is None:
                 first = at
-                writer.add_metadata(form.METADATA, metadata(file.about, stamp, ending=ending))
+                writer.add_metadata(form.METADATA, form.metadata(file.about, stamp, ending=ending))
             if is_new or (first is not None and at > first):
                 writer.add_message(channels[topic], stamp, bytes(content), stamp)
     writer.finish()

@@ -13,7 +13,6 @@ from mcap import records
 from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight import container
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight.about import About, Ending, checksum
 from franka_sim.apps.recording.flight.container import Chunk, Container
 from franka_sim.apps.recording.flight.migration import migrate_metadata
 
@@ -36,17 +35,20 @@ class FlightFile:
         if int(version := self.metadata["version"]) > form.VERSION:
             raise SetupError(f"{path} has version {version}, and this release reads {form.VERSION}; upgrade it")
         about = json.loads(self.metadata["about"])
-        self.about: About = about
+        self.about: form.About = about
         self.began = int(about["began"])  # the wall time of tick 0, in ns
         # The record with the ending may be damaged. A recorder writes the index last, so a file with one is whole.
-        self.ending = cast(Ending, self.metadata.get("ending", "whole" if self.container.has_index else "cut"))
-        own = self._own_definitions()
-        self._topics, self.definitions = own or self._usual_definitions()
-        self.dtypes = {
-            topic: form.dtype_of(text) for topic, (_, text) in self.definitions.items() if topic != form.EVENTS_TOPIC
-        }
-        if not own:
-            self._check_usual_definitions()
+        self.ending = cast(form.Ending, self.metadata.get("ending", "whole" if self.container.has_index else "cut"))
+        self.definitions = form.topics(self.about["shape"])  # those of this release, in case the file's are lost
+        self._topics = dict(enumerate(self.definitions, 1))  # by channel
+        has_definitions = self._read_definitions()
+        texts = {topic: text for topic, (_, text) in self.definitions.items() if topic != form.EVENTS_TOPIC}
+        self.dtypes = {topic: form.dtype_of(text) for topic, text in texts.items()}
+        if not has_definitions:
+            sound = next(filter(None, map(self.messages, self.container.chunks)), ())
+            sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
+            if any(len(content) != sizes.get(topic, len(content)) for topic, _, content in sound):
+                raise SetupError(f"{path} is damaged where it defines its messages, so nothing can be read")
 
     def tick(self, stamp: int) -> int:
         return (stamp - self.began) // form.TICK
@@ -55,18 +57,14 @@ class FlightFile:
         """Each message's topic, tick and content, or None if the chunk is damaged."""
         if (data := self.container.unpack(chunk)) is None:
             return None
-        topics, began = self._topics, self.began
-        return (
-            (topics[channel], (stamp - began) // form.TICK, content)
-            for channel, stamp, content in container.messages(data)
-            if channel in topics
-        )
+        found = container.messages(data)
+        return ((self._topics[key], self.tick(stamp), content) for key, stamp, content in found if key in self._topics)
 
     def _last_sound_metadata(self) -> dict[str, str]:
         for record in reversed(self.container.metadata):
-            with contextlib.suppress(KeyError, TypeError, ValueError):  # a damaged record
+            with contextlib.suppress(KeyError, AttributeError, ValueError):  # a damaged record
                 metadata = migrate_metadata(record.metadata)
-                is_sound = metadata["checksum"] == checksum(metadata["about"]) and metadata["version"].isdecimal()
+                is_sound = metadata["checksum"] == form.checksum(metadata["about"]) and metadata["version"].isdecimal()
                 if record.name == form.METADATA and is_sound:
                     return metadata
         if form.METADATA.encode() not in os.pread(self.container.descriptor, 128, 0) or not self.container.is_mcap:
@@ -74,24 +72,13 @@ class FlightFile:
         fault = "is damaged" if self.container.chunks else "was cut short"
         raise SetupError(f"{self.path} {fault} at its start, where it describes the rig, so nothing can be read")
 
-    def _own_definitions(self) -> tuple[dict[int, str], dict[str, tuple[str, bytes]]] | None:
-        """The topics by channel, and each topic's type and definition, from the first chunk."""
+    def _read_definitions(self) -> bool:
+        """Takes the topics, with their types and definitions, from the first chunk. Returns whether it has them all."""
         data = self.container.unpack(self.container.chunks[0]) if self.container.chunks else None
         found = list(container.definitions(data or b""))
         schemas = {each.id: (each.name, each.data) for each in found if isinstance(each, records.Schema)}
         channels = [each for each in found if isinstance(each, records.Channel)]
-        definitions = {each.topic: schemas[each.schema_id] for each in channels}
-        if not definitions.keys() >= form.topics(self.about["shape"]).keys():
-            return None
-        return {each.id: each.topic for each in channels}, definitions
-
-    def _usual_definitions(self) -> tuple[dict[int, str], dict[str, tuple[str, bytes]]]:
-        """The topics and definitions that this release would write, in place of a first chunk that is lost."""
-        definitions = form.topics(self.about["shape"])
-        return dict(enumerate(definitions, 1)), definitions
-
-    def _check_usual_definitions(self) -> None:
-        sound = next(filter(None, map(self.messages, self.container.chunks)), ())
-        sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
-        if any(len(content) != sizes.get(topic, len(content)) for topic, _, content in sound):
-            raise SetupError(f"{self.path} is damaged where it defines its messages, so nothing can be read")
+        if is_whole := {each.topic for each in channels} >= self.definitions.keys():
+            self.definitions = {each.topic: schemas[each.schema_id] for each in channels}
+            self._topics = {each.id: each.topic for each in channels}
+        return is_whole

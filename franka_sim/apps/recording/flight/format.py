@@ -1,14 +1,17 @@
-"""The messages of a flight recording, in ROS 2's CDR. docs/recording.md describes the format.
+"""A flight recording's metadata, and its messages in ROS 2's CDR. docs/recording.md describes the format.
 
 CDR aligns each field to its own size, as NumPy does with `align=True`, so a message is a record behind a header.
 """
 
+import json
 import struct
+import zlib
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from franka_sim.robot.fci.robot import COMMAND, STATE
-from franka_sim.server.ipc.messages.startup import FeedShape
+from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
 
 VERSION = 1
 MAGIC = b"\x89MCAP0\r\n"
@@ -21,6 +24,24 @@ CDR = b"\0\1\0\0"
 # spells as an empty string, so a player offers its default: reliable and volatile.
 CHANNEL_METADATA = {"offered_qos_profiles": ""}
 _ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
+Ending: TypeAlias = Literal["whole", "server_died", "cut"]
+"""How a recording ended: the server stopped as asked; it was killed or crashed; or the recorder did not finish."""
+
+
+class About(FeedLayout):
+    """The layout of the samples, and the rig as `export_rig` gives it. The file adds `began`, the wall time in ns."""
+
+    rig: dict[str, object]
+
+
+def metadata(about: About, began: int, **more: str) -> dict[str, str]:
+    """The metadata record's content. It carries a checksum, because MCAP gives one only to chunks."""
+    text = json.dumps({**about, "began": began})
+    return {"version": str(VERSION), "about": text, "checksum": checksum(text), **more}
+
+
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _aligned(source: np.dtype[np.void], *more: tuple[str, str]) -> np.dtype[np.void]:

@@ -7,21 +7,21 @@ import bisect
 import json
 
 from franka_sim.api.answers import Event
-from franka_sim.apps.recording.flight.about import checksum
+from franka_sim.apps.recording.flight.format import checksum
 from franka_sim.apps.recording.run import Run
 
 _NO_RECALLS = "no_recalls"  # a key of the migrated metadata, which tells `migrate_events` to act
 
 
 def migrate_metadata(metadata: dict[str, str]) -> dict[str, str]:
-    """Releases c32fdff and 412b435 wrote no checksum. The first had one tool for all arms, and one folder of meshes."""
+    """Releases c32fdff and 412b435 wrote no checksum. `import_rig` migrates the rig."""
     if "checksum" in metadata:
         return metadata
     about = json.loads(metadata["about"])
-    kept = {key: about[key] for key in ("began", "shape", "joints", "limits", "task")}  # damage raises KeyError
-    text = json.dumps(kept | {"rig": {"arm_tools": {}, "more_mesh_roots": []} | about["rig"]})
-    marks = {} if "arm_tools" in about["rig"] else {_NO_RECALLS: "true"}
-    return metadata | marks | {"about": text, "checksum": checksum(text)}
+    if not about.keys() >= {"began", "shape"}:
+        raise ValueError("it is damaged")
+    marks = {} if "arm_tools" in about["rig"] else {_NO_RECALLS: "true"}  # only c32fdff lacks that key
+    return metadata | marks | {"checksum": checksum(metadata["about"])}
 
 
 def migrate_events(run: Run, metadata: dict[str, str]) -> None:

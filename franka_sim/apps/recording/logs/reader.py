@@ -37,7 +37,9 @@ def read_log(path: Path, wanted: Wanted) -> Run:
     names = [name.lower() for name in header]
     is_libfrankas = "success_rate" in names
     clock = names.index("time" if is_libfrankas and "time" in names else next(filter(HEADING.fullmatch, names)))
-    values, lines, stamps = array("d"), array("q"), []
+    values = array("d")
+    lines = array("q")
+    stamps = []
     try:
         commands = command_signals(names, clock) if wanted.commands else {}
         signals = {"states": joint_signals(header, wanted.state_fields), "commands": commands}
@@ -113,5 +115,5 @@ def _as_run(path: Path, table: NDArray[np.void], robot: Robot, text: Text, wante
         at, rows = ticks[part], table[part]
         return Piece({ROLE: Rows(at, rows["states"])}, {ROLE: Rows(at, rows["commands"])}, Rows(at[:0], rows[:0]))
 
-    starts = ticks[::_PIECE]
+    starts = ticks[::_PIECE] if len(ticks) else np.zeros(1, np.int64)  # without rows, one empty piece
     return Run(path=path, robots={ROLE: robot}, timeline=timeline, starts=starts, read_piece=read_piece, text=text)

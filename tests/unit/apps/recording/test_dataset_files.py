@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from franka_sim._util.schema import Invalid
-from franka_sim.apps.recording.datasets import check as dataset_check
 from franka_sim.apps.recording.datasets import statistics
 from franka_sim.apps.recording.datasets.actions import read_actions
 from franka_sim.apps.recording.datasets.folder import INFO, NOTES, STATS, TASKS, episode_files
 from franka_sim.apps.recording.datasets.info import feature, new_info
 from franka_sim.apps.recording.datasets.lerobot import Dataset
+from franka_sim.apps.recording.datasets.notes import Checksum
 from franka_sim.apps.recording.datasets.video import Video, video_feature
 
 KEY = "observation.images.front"
@@ -56,6 +56,7 @@ def without_checksums(root):
     notes = load(root, NOTES)
     for episode in notes["episodes"]:
         episode.pop("files", None)
+        episode.pop("uuid", None)
     (root / NOTES).write_text(json.dumps(notes))
 
 
@@ -212,9 +213,15 @@ def test_a_save_that_crashed_under_the_first_release_is_replaced(tmp_path, earli
     assert seeds(root) == [*range(earlier), 6] and Dataset(tmp_path, "d").next_index(WANTED) == earlier + 1
 
 
+def test_the_next_save_gives_the_first_releases_episodes_their_checksums(dataset, tmp_path):
+    written = load(dataset.root, NOTES)["episodes"]
+    without_checksums(dataset.root)
+    assert add(Dataset(tmp_path, "d"), 2) == 2 and load(dataset.root, NOTES)["episodes"][:2] == written
+
+
 def test_two_writers_take_turns_and_read_each_file_once(dataset, tmp_path, monkeypatch):
-    other, read, checksum = Dataset(tmp_path, "d"), [], dataset_check.checksum
-    monkeypatch.setattr(dataset_check, "checksum", lambda path: read.append(path) or checksum(path))
+    other, read, checksum = Dataset(tmp_path, "d"), [], Checksum.of
+    monkeypatch.setattr(Checksum, "of", lambda path: read.append(path) or checksum(path))
     assert [add((dataset, other)[seed % 2], seed) for seed in range(2, 8)] == list(range(2, 8))
     assert max(map(read.count, read)) == 2
     actions = np.array(pq.read_table(dataset.root / "data")["action"].to_pylist())

@@ -41,7 +41,9 @@ def test_after_a_failure_between_two_cameras_every_frame_is_in_every_video_once(
     dataset, info, sizes = Dataset(tmp_path, "d"), new_info("arm", 30, FEATURES), dict.fromkeys("ab", (16, 16))
     plan = EpisodePlan("d", "Wait.", "", dataset.next_index(info), sizes, 30, VIDEOS, {"action": "action"}, info, {})
     episode = Episode(dataset, Cameras(failure), BeginEpisode(plan, {"scene": {"seed": 0, "physics": "mujoco"}}, "1"))
-    episode.add(row_line(EpisodeRow(Instant(0, [level], [], None), [], [], [level], None, [], [])) for level in LEVELS)
+    episode.rows += (
+        row_line(EpisodeRow(Instant(0, [level], [], None), [], [], [level], None, [], [])) for level in LEVELS
+    )
     with pytest.raises(failure):
         episode.draw()
     assert episode.save("close").episode_index == 0

@@ -14,6 +14,7 @@ from franka_sim.apps.recording.run import Wanted
 from franka_sim.apps.viewer.replay import ReplaySource
 from franka_sim.apps.viewer.view import Request
 from franka_sim.cli.main import main
+from franka_sim.world.scene.export import import_rig
 
 RELEASES = sorted(ROOT.glob("tests/released/*/files"))
 RECORDING = RELEASES[0] / "run.mcap"
@@ -115,4 +116,4 @@ def test_a_releases_replay_shows_the_reflex_that_a_snapshot_brought_back(files):
         source.moment()
         shown.append((reflex := source.reflex("arm")) and reflex.event["errors"])
     assert shown == [["joint_reflex"], None, ["joint_reflex"]] and len(run.reflexes) == 1
-    assert (run.losses, run.world.rig["arm_tools"], run.world.rig["more_mesh_roots"]) == ([], {}, [])
+    assert not run.losses and import_rig(run.world.rig).preset.name == "single"

@@ -1,10 +1,10 @@
 """Keeps the ring's samples for a recorder that is behind, since the ring holds only 4 s of them."""
 
+import contextlib
 import os
 import tempfile
 import threading
 from collections import deque
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -14,15 +14,8 @@ from numpy.typing import NDArray
 from franka_sim.server.ipc.ring import SLOTS, Ring
 
 BATCH = 1000  # samples
-IN_MEMORY, ON_DISK = 1 << 26, 1 << 32  # bytes. A sample takes about 3.2 kB for each robot.
-
-
-@dataclass(frozen=True)
-class _Spooled:
-    """A batch in the spool, which is a ring too: `start` counts all bytes written since the spool was last empty."""
-
-    start: int
-    size: int
+IN_MEMORY = 1 << 26  # bytes. A sample takes about 3.2 kB for each robot.
+ON_DISK = 1 << 32  # bytes
 
 
 class Backlog:
@@ -32,27 +25,30 @@ class Backlog:
     """
 
     def __init__(self, ring: Ring, first: int, folder: Path) -> None:
-        self._ring, self._folder, self._turn = ring, folder, threading.Lock()
-        self.taken = self._copied = first
-        """The number of the next sample to take."""
-        self._batches: deque[tuple[int, NDArray[np.void] | _Spooled]] = deque()  # each behind its end's number
-        self._in_memory = self._spool_start = self._spool_end = 0
-        self._spool: IO[bytes] | None = None
+        self._ring = ring
+        self._folder = folder
+        self._turn = threading.Lock()
+        self.taken = self._copied = first  # the numbers of the next sample to take, and to copy
+        # Each copy: the number of the sample after it, and its samples or else their size in the spool.
+        self._batches: deque[tuple[int, NDArray[np.void] | int]] = deque()
+        self._in_memory = 0
+        self._spool: IO[bytes] | None = None  # a ring too, of ON_DISK bytes
+        self._spool_start = self._spool_end = 0  # the bytes read and written since the spool was last empty
 
     @property
     def waiting(self) -> int:
         return self._ring.count - self.taken
 
     def rescue(self) -> None:
-        """Where there is no room for a copy, the samples stay in the ring, and may be overwritten."""
+        """Copies whole batches out of the ring. Those that have no room stay there, and may be overwritten."""
         while self._ring.count - self._copied >= BATCH:
             with self._turn:
                 end, samples = self._read_ring()
                 if self._in_memory + samples.nbytes <= IN_MEMORY:
                     self._in_memory += samples.nbytes
                     self._batches.append((end, samples))
-                elif spooled := self._to_spool(samples):
-                    self._batches.append((end, spooled))
+                elif self._to_spool(samples):
+                    self._batches.append((end, samples.nbytes))
                 else:
                     return
                 self._copied = end
@@ -61,15 +57,14 @@ class Backlog:
         """Up to BATCH samples, and the number of those before them that are lost."""
         with self._turn:
             if not self._batches:
-                self._copied, samples = self._read_ring()
-                end = self._copied
+                end, samples = self._read_ring()
+                self._copied = end
             else:
                 end, batch = self._batches.popleft()
-                if isinstance(batch, _Spooled):
-                    samples = self._from_spool(batch)
-                else:
-                    samples, self._in_memory = batch, self._in_memory - batch.nbytes
-            lost, self.taken = end - self.taken - len(samples), end
+                samples = self._from_spool(batch) if isinstance(batch, int) else batch
+                self._in_memory -= 0 if isinstance(batch, int) else batch.nbytes
+            lost = end - self.taken - len(samples)
+            self.taken = end
             return samples, lost
 
     def clear(self) -> None:
@@ -85,23 +80,21 @@ class Backlog:
         end = min(count, first + BATCH)
         return end, self._ring.read(first, end)
 
-    def _to_spool(self, samples: NDArray[np.void]) -> _Spooled | None:
-        batch = _Spooled(self._spool_end, samples.nbytes)
-        if batch.start + batch.size - self._spool_start > ON_DISK:
-            return None
-        try:
-            self._spool = self._spool or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-            if os.pwrite(self._spool.fileno(), samples.view(np.uint8).data, batch.start % ON_DISK) < batch.size:
-                return None
-        except OSError:
-            return None
-        self._spool_end += batch.size
-        return batch
+    def _to_spool(self, samples: NDArray[np.void]) -> bool:
+        """Returns whether there was room."""
+        end = self._spool_end + samples.nbytes
+        with contextlib.suppress(OSError):
+            if end - self._spool_start <= ON_DISK:
+                self._spool = self._spool or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
+                data = samples.view(np.uint8).data
+                if os.pwrite(self._spool.fileno(), data, self._spool_end % ON_DISK) == samples.nbytes:
+                    self._spool_end = end
+        return self._spool_end == end
 
-    def _from_spool(self, batch: _Spooled) -> NDArray[np.void]:
+    def _from_spool(self, size: int) -> NDArray[np.void]:
         assert self._spool
-        data = os.pread(self._spool.fileno(), batch.size, batch.start % ON_DISK)
-        self._spool_start = batch.start + batch.size
+        data = os.pread(self._spool.fileno(), size, self._spool_start % ON_DISK)
+        self._spool_start += size
         if self._spool_start == self._spool_end:
             self._close_spool()
         return np.frombuffer(data, self._ring.dtype)
@@ -109,4 +102,5 @@ class Backlog:
     def _close_spool(self) -> None:
         if self._spool:
             self._spool.close()
-        self._spool, self._spool_start, self._spool_end = None, 0, 0
+        self._spool = None
+        self._spool_start = self._spool_end = 0

@@ -12,8 +12,7 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api.answers import Recording
-from franka_sim.apps.recording.flight.about import About
-from franka_sim.apps.recording.flight.format import TICK
+from franka_sim.apps.recording.flight.format import TICK, About
 from franka_sim.apps.recording.flight.writing.backlog import Backlog
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
 from franka_sim.apps.recording.run import Dropped, RecordedEvent
@@ -22,7 +21,8 @@ from franka_sim.server.ipc.messages.startup import RecorderSetup, TimedEvent
 from franka_sim.server.ipc.messages.view import ReportRecording, Warn
 from franka_sim.server.ipc.ring import SLOTS, Ring, slot_dtype
 
-_PERIOD, _RESCUE_PERIOD = 0.2, 0.05  # s
+_PERIOD = 0.2  # s between flushes
+_RESCUE_PERIOD = 0.05  # s
 _SWITCH = 0.0002  # s for which encoding may keep the GIL from a rescue, which takes it several times for each batch
 _SPARE = 300  # of the ring's oldest samples, which may be gone before they are read
 
@@ -37,9 +37,8 @@ def record(server: ServerCaller, setup: RecorderSetup) -> None:
     try:
         writer = FlightWriter(path)
     except FileExistsError:
-        raise SetupError(
-            f"--record: {path} exists, and a recording is never overwritten; choose another name"
-        ) from None
+        fix = "choose another name"
+        raise SetupError(f"--record: {path} exists, and a recording is never overwritten; {fix}") from None
     except OSError as error:
         raise SetupError(f"--record: cannot write {path}: {error.strerror}") from None
     try:
@@ -67,12 +66,15 @@ class _Recorder:
     """Copies the ring's samples and the journal's events to the writer, and counts those that it has missed."""
 
     def __init__(self, server: ServerCaller, writer: FlightWriter, ring: Ring, path: Path, resumes: bool) -> None:
-        """One that `resumes` begins as far back as the ring reaches, to overlap with the last file."""
-        self._server, self._writer, count = server, writer, ring.count
+        """A recorder that `resumes` begins as far back as the ring reaches, to overlap the last file."""
+        self._server = server
+        self._writer = writer
+        count = ring.count
         self.status = Recording(path=str(path), ticks=0, dropped=0, error=None)
         ticks: list[int] = ring.read(count - SLOTS + _SPARE, count)["elapsed"].tolist() if resumes else []
         self._events_from, self.ticks_before = (ticks[0], ticks[-1]) if ticks else (0, 0)
-        self._elapsed, self._last_event = self._events_from, -1 if resumes else 0
+        self._elapsed = self._events_from
+        self._last_event: int | None = None if resumes else 0  # the id of the last event that was written
         self._backlog = Backlog(ring, count - len(ticks) if resumes else 0, path.parent)
         self._told: list[TimedEvent] = []
 
@@ -84,7 +86,8 @@ class _Recorder:
         try:
             self.tell()
             while True:
-                last, began = self._server.closed.is_set(), time.monotonic()
+                last = self._server.closed.is_set()
+                began = time.monotonic()
                 if not self._write_batch():
                     if last:
                         return
@@ -118,7 +121,7 @@ class _Recorder:
         due = bisect.bisect_right(self._told, reached, key=lambda each: each.elapsed) if more else len(self._told)
         told, self._told = self._told[:due], self._told[due:]
         if told:
-            before = told[0].event["id"] - 1 if self._last_event < 0 else self._last_event
+            before = told[0].event["id"] - 1 if self._last_event is None else self._last_event
             dropped += told[-1].event["id"] - before - len(told)
             self._last_event = told[-1].event["id"]
         events: list[RecordedEvent] = [(each.elapsed, each.event) for each in told]

@@ -12,10 +12,12 @@ _SEAL = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 
 
 
 class SealedFile:
+    """A new file for MCAP's writer, with an ending after each flush. It raises FileExistsError if the path exists."""
+
     def __init__(self, path: Path) -> None:
-        """Raises FileExistsError rather than overwrite."""
         self._file = path.open("xb", buffering=0)
-        self._pending, self._end = bytearray(), 0
+        self._pending = bytearray()
+        self._end = 0  # of the flushed bytes, without the seal
 
     def write(self, data: bytes) -> int:
         self._pending += data
@@ -25,7 +27,8 @@ class SealedFile:
         return self._end + len(self._pending)
 
     def flush(self, seal: bytes = _SEAL) -> None:
-        descriptor, data = self._file.fileno(), memoryview(bytes(self._pending) + seal)
+        descriptor = self._file.fileno()
+        data = memoryview(bytes(self._pending) + seal)
         try:
             written = 0
             while written < len(data):
@@ -35,9 +38,10 @@ class SealedFile:
                 os.ftruncate(descriptor, self._end + len(_SEAL))
                 os.pwrite(descriptor, _SEAL, self._end)
             raise
-        self._end, self._pending = self.tell(), bytearray()
+        self._end = self.tell()
+        self._pending.clear()
 
     def close(self) -> None:
-        """After the writer's own ending, which has the index."""
+        """Closes the file without a seal. Call it after the writer's own ending, which has the index."""
         with self._file:
             self.flush(b"")
