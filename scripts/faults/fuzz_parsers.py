@@ -37,7 +37,8 @@ from franka_sim.robot.fci.enums import Command, Controller, Generator
 from franka_sim.robot.fci.framing import Decoder, MalformedFrame, Protocol, Request
 from franka_sim.robot.fci.gripper import GRIPPER, GRIPPER_STATE
 from franka_sim.robot.fci.packing import Packer
-from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, WIRE_STATE
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, robot_state
 from franka_sim.robot.fci.vacuum import VACUUM, VACUUM_STATE
 from franka_sim.robot.tools.fci_tool import FciTool
 from franka_sim.robot.tools.robotiq.modbus import Modbus
@@ -79,8 +80,9 @@ def _run(rig: SimulatedRig, ticks: int, may_diverge: bool = False) -> None:
         rig.tick()
     assert may_diverge or not rig.divergences, rig.divergence
     for role in rig.robots:
-        sent = np.frombuffer(Packer(rig.shown(role).array, WIRE_STATE).pack(), WIRE_STATE)
-        assert all(np.isfinite(sent[name]).all() for name in WIRE_STATE.names or ())
+        wire = record_dtype(robot_state(max(PROTOCOLS)))
+        sent = np.frombuffer(Packer(rig.shown(role).array, wire).pack(), wire)
+        assert all(np.isfinite(sent[name]).all() for name in wire.names or ())
 
 
 def _replying(protocol: Protocol, request: Request) -> Callable[[int], Any]:
