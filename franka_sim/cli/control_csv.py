@@ -17,7 +17,7 @@ from franka_sim._util.schema import Invalid
 log = logging.getLogger(__name__)
 
 Check = Callable[[dict[str, float]], object]
-_NOTES = "#"
+_NOTES = "#"  # the name of a column of remarks
 _TIME = re.compile(r"(t|time)\s*(\(s\)|\[s\])?", re.IGNORECASE)
 
 
@@ -29,8 +29,10 @@ class Schedule:
 
     def __init__(self, names: list[str]) -> None:
         self._numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        self._ticks, self._counts = array("q"), array("H")
-        self._controls, self._values = array("H"), array("d")
+        self._ticks = array("q")
+        self._counts = array("H")  # of the values at each of those ticks
+        self._controls = array("H")  # the number of each value's control
+        self._values = array("d")
 
     @property
     def last_tick(self) -> int:
@@ -51,10 +53,11 @@ class Schedule:
 
 
 def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> Schedule:
-    """Checks the whole table, one row at a time. An empty cell keeps the value above it."""
+    """Reads and checks the whole table, one row at a time. An empty cell keeps the value above it."""
     rows = rows_from_header(path, read_text(path, 200 * MB), _TIME, "time,fr3_joint1,fr3_joint2")
     header_line, header = next(rows, (0, [""]))
-    line, tick, last = header_line, -1, 0.0
+    line = header_line
+    last: float | None = None  # the time of the row before, in s
     names, unknown = _names(header, full_name)
     schedule = Schedule(names)
     controls: dict[str, float] = {}
@@ -69,19 +72,19 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
                     raise SetupError(f"{path}, line {header_line}: {unknown[column]}")
             values = _values(names, cells)
             time = values.pop("time", math.nan)
-            if not last <= time < 1e9:
-                raise Invalid("time", f"it must be given in seconds, and not be below {last:g}")
-            if round(time * 1000) > tick >= 0:
-                schedule.append(tick, controls)
+            if not (last or 0) <= time < 1e9:
+                raise Invalid("time", f"it must be given in seconds, and not be below {last or 0:g}")
+            if last is not None and round(time * 1000) > round(last * 1000):
+                schedule.append(round(last * 1000), controls)
                 controls = {}
-            last, tick = time, round(time * 1000)
+            last = time
             controls |= values
             check(controls)
     except Invalid as error:
         raise SetupError(f"{path}, line {line}: {error}") from None
-    if tick < 0:
+    if last is None:
         raise SetupError(f"{path} has no row below its header")
-    schedule.append(tick, controls)
+    schedule.append(round(last * 1000), controls)
     for column in unknown:
         log.warning("ignoring the column %r, which names no control and holds no number", header[column])
     return schedule
@@ -89,7 +92,8 @@ def read_controls(path: Path, full_name: Callable[[str], str], check: Check) -> 
 
 def _names(header: list[str], full_name: Callable[[str], str]) -> tuple[list[str], dict[int, str]]:
     """Each column's control, and by column, why a heading names none."""
-    names, unknown = [], {}
+    names = []
+    unknown = {}
     for column, heading in enumerate(header):
         try:
             names.append("time" if _TIME.fullmatch(heading) else heading and full_name(heading))

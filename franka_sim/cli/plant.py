@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from franka_sim.server.rig.rig import SimulatedRig
 
 SUMMARY = "runs a rig without sockets, from a CSV file of controls or from JSON lines"
+# The first line of a file that --csv has written.
 _HEADER = re.compile(
     r'time(,"?[^,]+\.position"?,[^,]+\.velocity"?,[^,]+\.torque"?)+'
     r'(,[^,]+\.(q?[xyz]|qw|yaw|success|position|velocity)"?)+\n'
@@ -78,7 +79,8 @@ def run(args: argparse.Namespace) -> int:
         rig = SimulatedRig(arm_options.apply(args, config))
     except argparse.ArgumentTypeError as error:
         raise SetupError(str(error)) from None
-    controls, readings = Controls(rig), Readings(rig)
+    controls = Controls(rig)
+    readings = Readings(rig)
     try:
         if args.keyframe is not None:
             rig.reset(keyframe=args.keyframe)
@@ -101,13 +103,15 @@ def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namesp
     schedule = (
         read_controls(args.control, lambda name: controls.find(name).name, controls.check) if args.control else None
     )
-    ticks, every = args.ticks or (schedule.last_tick if schedule else 0), args.every or 1
+    ticks = args.ticks or (schedule.last_tick if schedule else 0)
+    every = args.every or 1
     try:
         with contextlib.ExitStack() as stack:
             out = sys.stdout
             if output:
                 out = stack.enter_context(io.TextIOWrapper(stack.enter_context(output.open()), "utf-8", newline=""))
-            first, writer = readings.take(), csv.writer(out, lineterminator="\n")
+            first = readings.take()
+            writer = csv.writer(out, lineterminator="\n")
             # A spreadsheet would run a joint's name that starts like a formula.
             writer.writerows([[f"'{name}" if name[0] in "=+-@\t\r" else name for name in first], first.values()])
             now = 0
@@ -125,7 +129,7 @@ def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namesp
 
 
 def _holds_readings(path: Path) -> bool:
-    """Whether it begins with the columns of `Readings`, and has none that a user has added."""
+    """Whether a file begins with the columns of `Readings`, and has none that a user has added."""
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         return bool(_HEADER.fullmatch(file.readline(MOST_LINE)))
 

@@ -78,7 +78,7 @@ def _rig(tool: str = "hand") -> SimulatedRig:
 def _run(rig: SimulatedRig, ticks: int, may_diverge: bool = False) -> None:
     for _ in range(ticks):
         rig.tick()
-    assert may_diverge or not rig.divergences, rig.divergence
+    assert may_diverge or not rig.divergence, rig.divergence
     for role in rig.robots:
         wire = record_dtype(robot_state(max(PROTOCOLS)))
         sent = np.frombuffer(Packer(rig.shown(role).array, wire).pack(), wire)

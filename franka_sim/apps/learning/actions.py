@@ -88,7 +88,8 @@ class _ArmAction:
         self._data.velocity = limit_set(arm.model.limits, arm.model.is_panda, LATEST)["velocity"]
 
     def part(self, control: Control) -> _Part:
-        role, controls = self._arm.role, self._controls
+        role = self._arm.role
+        controls = self._controls
 
         def within(names: list[str], most: list[float], apply: Callable[[Array], None]) -> _Part:
             return _Part(names, [(-each, each) for each in most], apply)

@@ -23,7 +23,10 @@ from franka_sim.world.sensors.gl import choose_backend_here
 
 
 class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
-    """Its keyword arguments are the fields of `Settings`. Bad ones raise ValueError, and a bad file SetupError."""
+    """A Gymnasium environment around one scene's rig. A step is 1 / `hz` s of robot time.
+
+    Its keyword arguments are the fields of `Settings`. Bad ones raise ValueError, and a bad file SetupError.
+    """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": Settings.hz}  # noqa: RUF012
 
@@ -45,25 +48,29 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
         self._rig = rig = SimulatedRig(replace(config, scene=scene))
         self._controls = Controls(rig, TUNING)
-        self._actions, self._observer = Actions(rig, self._controls, settings.control), Observer(rig, settings)
+        self._actions = Actions(rig, self._controls, settings.control)
+        self._observer = Observer(rig, settings)
         self._recorder = Recorder(rig, settings, self._actions.names) if settings.record is not None else None
         self._waiting: deque[tuple[int, Array]] = deque()
         """Actions that are on their way, each with the tick of the episode at which it arrives."""
-        self._steps, self._score = 0, 0.0
+        self._steps = 0
+        self._score = 0.0
 
-        self.action_names, self.state_names = self._actions.names, columns(rig)["state"]
+        self.action_names = self._actions.names
+        self.state_names = columns(rig)["state"]
         self.task_description = rig.referee.description if rig.referee else ""
         self.action_space = gymnasium.spaces.Box(
             self._actions.low.astype(np.float32), self._actions.high.astype(np.float32)
         )
         self.observation_space = self._observer.space
-        self.render_mode, self.metadata = settings.render_mode, self.metadata | {"render_fps": settings.hz}
+        self.render_mode = settings.render_mode
+        self.metadata = self.metadata | {"render_fps": settings.hz}
         self._max_episode_steps = math.ceil(settings.time_limit * settings.hz - 1e-9)  # LeRobot asks by this name
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-        """A seed gives the layout that it gives the server. `options` may have `keyframe` and `randomize`."""
+        """Starts an episode, in the server's layout for that seed. `options` may have `keyframe` and `randomize`."""
         for name in options or ():
             one_of("options", name, ["keyframe", "randomize"])
         layout = parse(requests.Reset, {**(options or {}), "seed": seed})
@@ -77,29 +84,31 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
             if isinstance(arm, Arm):
                 arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
         self._waiting.clear()
-        self._steps, self._score = 0, 0.0
+        self._steps = 0
+        self._score = 0.0
         if self._recorder:
             self._recorder.begin()
         return self._observer.observe(), self._info() | {"seed": seed}
 
     def step(self, action: NDArray[np.float32]) -> tuple[dict[str, NDArray[Any]], float, bool, bool, dict[str, Any]]:
-        """The reward is the task's score that this step has gained."""
-        given, settings, reflex = self._checked(action), self._settings, ""
-        first, end = (round(steps * 1000 / settings.hz) for steps in (self._steps, self._steps + 1))
+        """Runs one period of the policy. The reward is the task's score that this step has gained."""
+        given = self._checked(action)
+        first, end = (round(steps * 1000 / self._settings.hz) for steps in (self._steps, self._steps + 1))
         self._steps += 1
-        self._waiting.append(
-            (first + round(settings.latency * 1000), np.clip(given, self._actions.low, self._actions.high))
-        )
+        arrival = first + round(self._settings.latency * 1000)
+        self._waiting.append((arrival, np.clip(given, self._actions.low, self._actions.high)))
+        causes = {}
         try:
             self._run(first, end)
         except ReflexError as error:
-            reflex = str(error)
-        info, referee = self._info(), self._rig.referee
-        causes = {"reflex": reflex, "failure": referee and referee.failure}
-        info |= {name: cause for name, cause in causes.items() if cause}
-        terminated = info["is_success"] or any(causes.values())
+            causes["reflex"] = str(error)
+        if (referee := self._rig.referee) and referee.failure:
+            causes["failure"] = referee.failure
+        info = self._info() | causes
+        terminated = info["is_success"] or bool(causes)
         truncated = not terminated and self._steps >= self._max_episode_steps
-        reward, self._score = info["score"] - self._score, info["score"]
+        reward = info["score"] - self._score
+        self._score = info["score"]
         if self._recorder:
             self._recorder.add(given.tolist())
         info |= self.end_episode() if terminated or truncated else {}
@@ -111,10 +120,11 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return {} if index is None else {"episode_index": index}
 
     def render(self) -> NDArray[np.uint8] | None:
-        """The first of its cameras, or else of the scene's."""
+        """An RGB image from the first of its cameras, or else of the scene's."""
         if not self.render_mode:
             return None
-        config, settings = self._rig.config, self._settings
+        config = self._rig.config
+        settings = self._settings
         name = next(iter((*settings.cameras, *config.scene.cameras)), config.preset.camera)
         return self._observer.renderer.colour(name, settings.width, settings.height)
 
@@ -148,7 +158,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
                 self._recorder.close()
 
     def _checked(self, action: NDArray[np.float32]) -> Array:
-        """In single precision, as a dataset keeps it, so that its replay is exact."""
+        """The action, rounded to single precision as a dataset keeps it, so that its replay is exact."""
         given = np.asarray(action, np.float32)
         if given.shape != self._actions.low.shape or not np.isfinite(given).all():
             names = ", ".join(self.action_names)
@@ -167,12 +177,12 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
 
     def _info(self) -> dict[str, Any]:
         referee = self._rig.referee
-        success, score = (referee.success, referee.score) if referee else (False, 0.0)
-        return {"is_success": success, "score": score, "time": self._rig.time / 1000}
+        score = referee.score if referee else 0.0
+        return {"is_success": bool(referee and referee.success), "score": score, "time": self._rig.time / 1000}
 
 
 class SaveTruncated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """`gymnasium.make` puts it around its own time limit, of which the environment inside cannot know."""
+    """Saves an episode that `gymnasium.make`'s own time limit has ended, of which the environment cannot know."""
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)

@@ -1,6 +1,5 @@
 """An environment's observation: what the robots' clients would read, the chosen cameras, and true poses on request."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -16,32 +15,36 @@ from franka_sim.world.sensors.scenery import Scenery
 
 Observation = dict[str, NDArray[Any]]
 _FIELDS = ("q", "dq", "tau_J", "O_F_ext_hat_K")
-_LARGEST = 1e6  # of any number; Gymnasium wants finite bounds
+_LARGEST = 1e6  # the bound on every observed number, since Gymnasium wants a finite one
 
 
 class Observer:
+    """Makes each observation: a dict of float32 vectors in SI units, and of images of the shape (height, width)."""
+
     def __init__(self, rig: SimulatedRig, settings: Settings) -> None:
-        self._rig, self._settings, self._size = rig, settings, (settings.width, settings.height)
+        self._rig = rig
+        self._settings = settings
         self._scenery: Scenery | None = None
         self._shown: tuple[int, int] | None = None
-        self._images: dict[str, tuple[Callable[..., NDArray[Any]], str]] = {}
-        """By key: what draws it, and the camera."""
+        """The rig's count of layouts and of ticks when the scenery was last posed."""
+        self._images: dict[str, tuple[str, str]] = {}
+        """For each image's key, the renderer's method that draws it, and the camera's name."""
         shapes: dict[str, spaces.Space[Any]] = {
             key: spaces.Box(-_LARGEST, _LARGEST, value.shape) for key, value in self._numbers().items()
         }
         flat = (settings.height, settings.width)
         for name in settings.cameras:
             one_of("cameras", name, self.scenery.camera_links)
-            self._images[f"camera.{name}"] = (self.renderer.colour, name)
+            self._images[f"camera.{name}"] = ("colour", name)
             shapes[f"camera.{name}"] = spaces.Box(0, 255, (*flat, 3), np.uint8)
             for kind in (kind for kind in ("depth", "segmentation") if getattr(settings, kind)):
-                self._images[f"{kind}.{name}"] = (getattr(self.renderer, kind), name)
+                self._images[f"{kind}.{name}"] = (kind, name)
                 shapes[f"{kind}.{name}"] = spaces.Box(0, 2**16 - 1, flat, np.uint16)
         self.space = cast(spaces.Space[Observation], spaces.Dict(shapes))
 
     @property
     def scenery(self) -> Scenery:
-        """Built when it is first wanted, and posed as the rig is now."""
+        """The model that cameras draw, posed as the rig is now. It is built when it is first wanted."""
         rig = self._rig
         if self._scenery is None:
             self._scenery = Scenery(rig.config, textured=True)
@@ -57,18 +60,18 @@ class Observer:
         return self._renderer
 
     def observe(self) -> Observation:
-        observation = self._numbers()
-        if self._images:
-            assert self.scenery
-            observation |= {key: draw(name, *self._size) for key, (draw, name) in self._images.items()}
-        return observation
+        size = (self._settings.width, self._settings.height)
+        images = {key: getattr(self.renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
+        return self._numbers() | images
 
     def close(self) -> None:
         if self._scenery:
             self._renderer.close()
 
     def _numbers(self) -> Observation:
-        rig, readout, found = self._rig, self._rig.readout, dict[str, Any]()
+        rig = self._rig
+        readout = rig.readout
+        found: dict[str, Any] = {}
         for role in rig.description.arms:
             state = rig.shown(role)
             found |= {f"{role}.{field}": state[field] for field in _FIELDS}

@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 import uuid
-from collections import deque
 from collections.abc import Sequence
 
 from franka_sim._util.errors import SetupError
@@ -26,7 +25,8 @@ class Recorder:
     """Saves every episode that has a step: when it ends, or else at the next reset, at `close` or at the exit."""
 
     def __init__(self, rig: SimulatedRig, settings: Settings, action_names: Sequence[str]) -> None:
-        self._rig, self._writer = rig, EpisodeWriter(export_rig(rig.config), settings.dataset_dir, "dataset_dir")
+        self._rig = rig
+        self._writer = EpisodeWriter(export_rig(rig.config), settings.dataset_dir, "dataset_dir")
         request = {"repo_id": settings.record, "fps": settings.hz, "end_effector": True, "action_names": action_names}
         request |= {name: getattr(settings, name) for name in ("cameras", "width", "height", "depth")}
         request["task"] = rig.referee.description if rig.referee else f"Move {rig.config.preset.name}."
@@ -36,7 +36,7 @@ class Recorder:
         self._plan = self._writer.plan(PlanEpisode(start, columns(rig)))
         self._size = len(action_names)
         self._sampler: EpisodeSampler | None = None
-        """That of the open episode."""
+        """The sampler of the open episode, if there is one."""
         _exit_when_terminated()
 
     def begin(self) -> None:
@@ -48,15 +48,17 @@ class Recorder:
         self._sampler = sampler
 
     def add(self, action: list[float]) -> None:
-        """Call it after each step."""
+        """Records the step that has just run, with its action."""
         if not (sampler := self._sampler):
             return
-        sampler.callers_action, waiting = action, len(sampler.rows)
+        sampler.callers_action = action
+        waiting = len(sampler.rows)
         sampler.publish()
         if len(sampler.rows) == waiting:  # a reflex has cut the step short
             sampler.end()
-        rows, sampler.rows = [*sampler.rows], deque()
-        self._writer.add(AddRows([*map(row_line, rows)]))
+        rows = AddRows([*map(row_line, sampler.rows)])
+        sampler.rows.clear()
+        self._writer.add(rows)
         try:
             self._writer.draw()
         except Refused as refused:
@@ -64,10 +66,10 @@ class Recorder:
 
     def end(self, cut_short: CutShort | None = None) -> int | None:
         """Saves the open episode, if there is one, and returns its index. If that fails, it is left pending."""
-        progress, index = self._writer.progress, None
+        progress = self._writer.progress
         try:
-            if self._sampler and progress.drawn + progress.left:
-                index = self._writer.save(cut_short).episode_index
+            has_rows = self._sampler and progress.drawn + progress.left
+            index = self._writer.save(cut_short).episode_index if has_rows else None
         except (Refused, Invalid) as refused:
             fate = "The episode is lost"
             with contextlib.suppress(Refused, Invalid):
@@ -89,7 +91,7 @@ class Recorder:
 
 
 def _exit_when_terminated() -> None:
-    """A vector environment that is not closed ends its processes with SIGTERM, which would skip their `close`."""
+    """Turns SIGTERM into an exit, which saves the episode. A vector environment that is not closed sends that."""
 
     def leave(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_IGN)

@@ -3,13 +3,13 @@
 import logging
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Struct, field, struct
-from franka_sim._util.jit import kernel
+from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.structs import field
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim.robot.fci.gripper import GripperStatus
 from franka_sim.robot.firmware.motion import Fields, Reply
 from franka_sim.robot.firmware.tool import Tool
@@ -22,26 +22,6 @@ FOR_EVER = 2**62  # ticks
 
 Action: TypeAlias = Generator[int, None, GripperStatus]
 """A command's work, which returns the answer. It yields the ticks for which it sleeps, unless a kernel wakes it."""
-
-
-@struct
-class Timer(Struct):
-    """A countdown in ticks, which needs no Python until it ends."""
-
-    left: int
-    elapsed: int  # all the ticks that it has ever counted
-
-
-@kernel
-def _count_down(timer: Timer) -> bool:
-    timer.left -= 1
-    timer.elapsed += 1
-    return timer.left == 0
-
-
-def counting_down(timer: Timer, then: Callable[[], None]) -> Step:
-    """The step that runs a timer, and calls `then` in the tick in which it reaches 0."""
-    return when(field(timer, "left"), call(_count_down, timer, then=then))
 
 
 class _Order(NamedTuple):

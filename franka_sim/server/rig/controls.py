@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from numbers import Real
-from typing import NamedTuple
+from operator import setitem
+from typing import Any
 
-from franka_sim._util.compiled.program import LEAVE, Program, call, unless, when
-from franka_sim._util.compiled.structs import Array, Struct, field, struct
+from franka_sim._util.compiled.program import LEAVE, Program, unless, when
+from franka_sim._util.compiled.structs import Array, Switch, field
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.errors import ReflexError
-from franka_sim._util.jit import kernel
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import WrongState
@@ -24,11 +25,11 @@ from franka_sim.server.rig.rig import SimulatedRig
 
 log = logging.getLogger(__name__)
 
-_LONGEST_RUN = 500  # ticks in one compiled call. Python sees Ctrl-C only between calls
 _LIFT_ACCELERATION = 0.25  # m/s^2. The arms feel it as a force
 
 
-class Control(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Control:
     """One named control: its range, and the function that sets it."""
 
     name: str
@@ -38,18 +39,6 @@ class Control(NamedTuple):
     role: str = ""
     kind: Kind | None = None
     """With `role`, the robot and the kind of its motion. A tool's or the lift's control has neither."""
-
-
-@struct
-class _Run(Struct):
-    ticks_left: int
-    lift_is_due: bool
-    """Whether the lift may be free for a height that waits."""
-
-
-@kernel
-def _count_down(run: _Run) -> None:
-    run.ticks_left -= 1
 
 
 class Controls:
@@ -75,12 +64,14 @@ class Controls:
         if rig.description.base:
             self._add_base(rig.description.base)
         self._spellings = {
-            spelling: control
+            each.lower(): control
             for name, control in self._controls.items()
             for each in (name, name.removesuffix(".position"))
-            for spelling in (each, each.lower())
         }
-        self._run = run = _Run()
+        self._find_together = lru_cache(64)(self._find_all)  # most callers give the same names in every call
+        self._run = Timer()
+        self._lift_is_due = Switch()
+        """On when the lift may be free for the height that waits."""
         reflexes = [
             when(
                 field(driver.progress, "has_set_point"),
@@ -89,12 +80,12 @@ class Controls:
             for driver in rig.set_points.values()
         ]
         self._program = Program(
-            when(field(run, "lift_is_due"), self._move_lift),
+            when(field(self._lift_is_due, "on"), self._move_lift),
             rig.steps,
             when(field(rig.diverged, "on"), self._raise_divergence),
             reflexes,
-            call(_count_down, run),
-            unless(field(run, "ticks_left"), LEAVE),
+            counting_down(self._run),
+            unless(field(self._run, "left"), LEAVE),
             repeats=True,
         )
 
@@ -112,38 +103,36 @@ class Controls:
             one_of("control", name, self._controls)
         return self._spellings[typed]
 
-    def check(self, controls: Mapping[str, object]) -> list[tuple[Control, float]]:
-        """Returns each control with its value, or raises Invalid."""
-        checked = []
-        kinds: dict[str, Kind] = {}
-        for given, value in controls.items():
-            _, low, high, _, role, kind = control = self._spellings.get(given) or self.find(given)
+    def check(self, controls: Mapping[str, Any]) -> tuple[dict[str, Control], dict[str, Kind]]:
+        """Returns the controls by the names given, and each robot's kind of control. Raises Invalid if one is bad."""
+        found, _ = result = self._find_together(*controls)
+        for name, value in controls.items():
+            control = found[name]
             # The test for Real is slow, so a float skips it.
             is_number = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
-            if not (is_number and low <= value <= high):  # type: ignore[operator]
-                raise Invalid(given, f"it must be a number from {low:g} to {high:g}, in SI units; got {value!r}")
-            if kind and kinds.setdefault(role, kind) is not kind:
-                other = kinds[role].name.lower()
-                raise Invalid(given, f"an arm takes one kind of control at a time, and {role} is given {other} too")
-            checked.append((control, float(value)))  # type: ignore[arg-type]
-        return checked
+            if not (is_number and control.low <= value <= control.high):
+                bounds = f"from {control.low:g} to {control.high:g}"
+                raise Invalid(name, f"it must be a number {bounds}, in SI units; got {value!r}")
+        return result
 
-    def set(self, controls: Mapping[str, object]) -> None:
+    def set(self, controls: Mapping[str, Any]) -> None:
         """Sets controls, which hold until they are replaced. If one is bad, it raises Invalid and sets none."""
-        for control, value in self.check(controls):
-            control.set(value)
+        found, kinds = self.check(controls)
+        for role, kind in kinds.items():
+            self._driver(role, kind)
+        for name, value in controls.items():
+            found[name].set(value)
 
     def aim(self, role: str, kind: Kind, target: Sequence[float] | Array) -> None:
         """Sets all of one robot's controls of a kind, unchecked."""
-        if (driver := self._rig.set_points[role]).kind is not kind:
-            driver.begin(kind, self._tunings[role])
-        driver.aim(target)
+        self._driver(role, kind).aim(target)
 
     def use(self, role: str, controller: Controller) -> None:
         """Chooses the controller that follows that arm's positions and velocities. A motion of those starts anew."""
-        driver, tuning = self._rig.set_points[role], self._tunings[role]
-        self._tunings[role] = replace(tuning, controller=controller)
-        if controller is not tuning.controller and (kind := driver.kind) and kind is not Kind.TORQUE:
+        driver = self._rig.set_points[role]
+        is_new = controller is not self._tunings[role].controller
+        self._tunings[role] = replace(self._tunings[role], controller=controller)
+        if is_new and (kind := driver.kind) and kind is not Kind.TORQUE:
             target = driver.target.copy()
             driver.drop()
             self.aim(role, kind, target)
@@ -159,17 +148,31 @@ class Controls:
 
     def tick(self, ticks: int = 1) -> None:
         """Runs that many milliseconds. A reflex ends it at once, drops that robot's controls and raises ReflexError."""
-        while ticks > 0:
-            self._run.ticks_left = ticks if ticks < _LONGEST_RUN else _LONGEST_RUN
+        if ticks:
+            self._run.left = ticks
             self._program()
-            ticks -= _LONGEST_RUN
+
+    def _find_all(self, *names: str) -> tuple[dict[str, Control], dict[str, Kind]]:
+        found = {name: self.find(name) for name in names}
+        kinds: dict[str, Kind] = {}
+        for name, control in found.items():
+            if control.kind and (kind := kinds.setdefault(control.role, control.kind)) is not control.kind:
+                problem = f"{control.role} is given {kind.name.lower()} too"
+                raise Invalid(name, f"an arm takes one kind of control at a time, and {problem}")
+        return found, kinds
+
+    def _driver(self, role: str, kind: Kind) -> SetPointDriver:
+        """That robot's driver. For another kind of control it starts another motion, with a set-point at rest."""
+        if (driver := self._rig.set_points[role]).kind is not kind:
+            driver.begin(kind, self._tunings[role])
+        return driver
 
     def _hold(self, role: str) -> None:
         """Cartesian impedance acts only in a motion, so under it an arm without controls is told to stay."""
-        driver, tuning = self._rig.set_points[role], self._tunings[role]
+        driver = self._rig.set_points[role]
         is_free = not driver.kind and driver.robot.mode is RobotMode.Idle
-        if is_free and tuning.controller is Controller.CartesianImpedance:
-            driver.begin(Kind.POSITION, tuning)
+        if is_free and self._tunings[role].controller is Controller.CartesianImpedance:
+            self._driver(role, Kind.POSITION)
 
     def _raise_divergence(self) -> None:
         self._rig.diverged.on = False
@@ -189,38 +192,33 @@ class Controls:
             self._add(Control(name, point.low, point.high, partial(self._set_tool, self._rig.tools[role], point.scale)))
 
     def _add_base(self, base: BaseDescription) -> None:
-        limits, lift = self._rig.config.scene.limits.base, base.lift
-        for index, (name, most) in enumerate(
-            {"vx": limits.speed, "vy": limits.speed, "wz": limits.angular_speed}.items()
-        ):
-            speed = min(BASE_SPEED, most)
-            self._add_motion(f"base.{name}", -speed, speed, base.role, Kind.TWIST, index)
-        self._add(Control(f"{lift.name}.position", lift.limits["lower"], lift.limits["upper"], self._set_height))
+        limits = self._rig.config.scene.limits.base
+        speeds = {"vx": limits.speed, "vy": limits.speed, "wz": limits.angular_speed}
+        for index, (name, speed) in enumerate(speeds.items()):
+            most = min(BASE_SPEED, speed)
+            self._add_motion(f"base.{name}", -most, most, base.role, Kind.TWIST, index)
+        travel = base.lift.limits
+        self._add(Control(f"{base.lift.name}.position", travel["lower"], travel["upper"], self._set_height))
 
     def _add_motion(self, name: str, low: float, high: float, role: str, kind: Kind, index: int) -> None:
-        driver = self._rig.set_points[role]
-
-        def set_element(value: float) -> None:
-            if driver.kind is not kind:  # another kind starts another motion, in which the other elements are at rest
-                driver.begin(kind, self._tunings[role])
-            driver.target[index] = value
-
-        self._add(Control(name, low, high, set_element, role, kind))
+        setter = partial(setitem, self._rig.set_points[role].target, index)
+        self._add(Control(name, low, high, setter, role, kind))
 
     def _set_tool(self, tool: Tool, scale: float, value: float) -> None:
         if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
             self._tool_targets[tool] = value
-            tool.go_to(scale * value)
+            tool.go_to(scale * float(value))
 
     def _set_height(self, height: float) -> None:
-        self._height = height
-        self._run.lift_is_due = True
+        self._height = float(height)
+        self._lift_is_due.on = True
 
     def _move_lift(self) -> None:
         """Starts the move to the height that waits, unless a move is running. That one's end asks again."""
-        lift, base = self._rig.lift, self._rig.description.base
+        lift = self._rig.lift
+        base = self._rig.description.base
         assert lift and base
-        self._run.lift_is_due = False
+        self._lift_is_due.on = False
         if self._height is None or lift.busy:
             return
         move = {"position": self._height, "velocity": base.lift.limits["velocity"]}
@@ -233,7 +231,7 @@ class Controls:
             log.warning("spine: the move is refused: %s", refusal)
 
     def _end_lift_move(self, _: str) -> None:
-        self._run.lift_is_due = True
+        self._lift_is_due.on = self._height is not None
 
 
 def _raise_reflex(driver: SetPointDriver) -> None:

@@ -57,7 +57,8 @@ def packets(rig: SimulatedRig, robot: Robot, request: requests.BadNetwork) -> No
 
 
 def home(rig: SimulatedRig, robot: Robot, request: requests.Home) -> None:
-    arm, scene = _arm(robot, "a home pose"), rig.config.scene
+    arm = _arm(robot, "a home pose")
+    scene = rig.config.scene
     one_of("keyframe", name := scene.start if request.keyframe is None else request.keyframe, scene.all_keyframes)
     if arm.mode not in (RobotMode.Idle, RobotMode.Move):
         raise Refused(409, "NotReady", f"role: {arm.role} is in {arm.mode.name}")
@@ -70,9 +71,6 @@ def link(rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
     if not request.connected and robot.motion and robot.motion.is_cyclic:
         error = Error.communication_constraints_violation
         robot.trip([error], f"{error.name}\n    the link was cut through the control API")
-
-
-ON_ROBOTS = {each.__name__: each for each in (push, payload, user_stop, guide, reflex, packets, home, link)}
 
 
 def _arm(robot: Robot, part: str) -> Arm:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Reals2, Struct, field, struct
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.generators import approach
@@ -31,13 +32,6 @@ class _Line(Struct):
     """`joint` times `scale`. For a tool's joint, that is the tool's value."""
 
 
-@struct
-class _Arrival(Struct):
-    ticks_left: int
-    """Until every joint has reached its sample, and has rested for a tick."""
-    working: bool
-
-
 @kernel
 def _advance(line: _Line) -> None:
     """dq = sign(g - q) min(v, |g - q| / DT): the position law to g at the speed v, at any acceleration."""
@@ -50,13 +44,8 @@ def _advance(line: _Line) -> None:
 @kernel
 def _track(line: _Line, state: RobotState, i: int) -> None:
     """Moves the set-point of an idle arm's joint i, with no motion and so with no reflex."""
-    state.q_d[i], state.dq_d[i] = line.joint[0], line.joint[1]
-
-
-@kernel
-def _count_down(arrival: _Arrival) -> None:
-    arrival.ticks_left -= 1
-    arrival.working = arrival.ticks_left > 0
+    state.q_d[i] = line.joint[0]
+    state.dq_d[i] = line.joint[1]
 
 
 class Mirror:
@@ -75,13 +64,13 @@ class Mirror:
         self._pinned = {name for name in self.roles if kinematic or name in PLACEMENT}
         self._tools = {name: tool for tool in rig.description.tools.values() for name in tool.scales}
         self._lines = {name: _Line() for name in self.roles}
-        self._arrival = _Arrival()
-        self.working = field(self._arrival, "working")
-        """`busy`, for kernels."""
+        self._arrival = Timer()
+        """The ticks until every joint has reached its sample, and has rested for one."""
+        self.working = field(self._arrival, "left")
 
     @property
     def busy(self) -> bool:
-        return self._arrival.working
+        return self._arrival.left > 0
 
     def follow(self, positions: Mapping[str, float], ticks: int) -> None:
         """Goes to these positions in a straight line over that many ticks, by when the next sample should have come."""
@@ -97,12 +86,13 @@ class Mirror:
 
     def clear(self) -> None:
         """After a reset, the next sample is approached as the first was."""
-        self._arrival.ticks_left = self._arrival.working = False
+        self._arrival.left = 0
         for line in self._lines.values():
             line.is_followed = False
 
     def before_step(self) -> Step:
-        rig, lines = self._rig, self._lines
+        rig = self._rig
+        lines = self._lines
         servos: dict[str, Step] = {}
         for role, arm in rig.description.arms.items():
             for i, joint in enumerate(arm.joints[:7]):
@@ -113,22 +103,21 @@ class Mirror:
                 servos[first] = rig.tools[role].tracking(lines[first].value)
         if rig.lift and (base := rig.description.base):
             servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint)
-        steps = [when(self.working, call(_count_down, self._arrival))]
+        steps = [counting_down(self._arrival)]
         for name, line in lines.items():
             pinning = rig.plant.pinning(name, line.joint) if name in self._pinned else ()
             steps.append(when(field(line, "is_followed"), call(_advance, line), servos.get(name, ()), pinning))
         return steps
 
     def _aim(self, name: str, goal: float, ticks: int) -> None:
-        line, is_pinned = self._lines[name], name in self._pinned
+        line = self._lines[name]
         if not line.is_followed:
             line.is_followed = True
-            line.joint = (goal if is_pinned else self._rig.plant.joints([name]).q.item(), 0.0)
+            line.joint = (goal if name in self._pinned else self._rig.plant.joints([name]).q.item(), 0.0)
         now = line.joint.item(0)
         gap = math.remainder(goal - now, math.tau) if name == "base.yaw" else goal - now
-        if not is_pinned:
+        if name not in self._pinned:
             ticks = max(ticks, math.ceil(abs(gap) / (_FASTEST * DT)))
         line.goal = now + gap
         line.speed = abs(gap) / (ticks * DT)
-        self._arrival.ticks_left = max(self._arrival.ticks_left, ticks + 1)
-        self._arrival.working = True
+        self._arrival.left = max(self._arrival.left, ticks + 1)

@@ -1,4 +1,4 @@
-"""The simulated rig: every device's firmware on one physics plant, with its tick, resets and snapshots."""
+"""The simulated rig: every device's firmware on one physics plant, taken from one instant to another."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -50,6 +50,8 @@ class Driver(Protocol):
 
 @struct
 class Ticks(Struct):
+    """A rig's two counts of ticks, which `SimulatedRig.time` and `elapsed` describe."""
+
     time: int
     elapsed: int
 
@@ -73,7 +75,8 @@ class SimulatedRig:
     REMEMBERED = ("time", "layout")
 
     def __init__(self, config: RigConfig) -> None:
-        self.config, scene = config, config.scene
+        self.config = config
+        scene = config.scene
         self.description = description = describe(config)
         dynamics = arm_dynamics(config, description)
         drives = Drives(armatures(description, dynamics), dynamics, config.sensors == "real")
@@ -85,28 +88,31 @@ class SimulatedRig:
             vary_physics(scene, self.plant, Layout(config.seed, False, scene.start))
         self.ticks = Ticks()
         self.jumps = 0
-        """The resets and restored snapshots so far."""
+        """The number of resets and restored snapshots so far."""
         self.layouts = 0
-        """Those, and the resets of the objects alone."""
-        self.divergences, self.divergence = 0, ""
-        """How often the physics has diverged, and the last explanation."""
+        """The number of times that the props were placed: by a jump, or by a reset of the objects alone."""
+        self.divergence = ""
+        """The explanation of the physics' last divergence."""
         self.diverged = Switch()
         """Turned on by a divergence, for a program to notice."""
-        self._diverged_at = -_QUIET
+        self._quiet_at = 0
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
         self.pushes = Pushes(self.plant, description)
         devices = Devices(config, description, self.plant, drives, self.journal, self.pushes.acting_on)
-        self.robots, self.tools, self.desks, self.lift = devices.robots, devices.tools, devices.desks, devices.lift
+        self.robots = devices.robots
+        self.tools = devices.tools
+        self.desks = devices.desks
+        self.lift = devices.lift
         self.cadence = devices.policy.cadence
         with blaming(config.scene_name):
-            self.referee = (
-                Referee(scene.task, config, self.plant, description.arms, self.journal) if scene.task else None
-            )
+            task = scene.task
+            self.referee = Referee(task, config, self.plant, description.arms, self.journal) if task else None
         self.readout = Readout(
             description, self.plant, devices, self.referee, lambda: self.time / 1000, self.appearance
         )
-        self.noisy, self.shown = devices.noisy, devices.shown
+        self.noisy = devices.noisy
+        self.shown = devices.shown
         lifts = [self.lift] if self.lift else []
         self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
         """The devices that are not robots. They work without a 1 kHz client."""
@@ -135,9 +141,10 @@ class SimulatedRig:
         self.reset()
 
     def add_driver(self, driver: Driver) -> None:
+        """Puts a driver at the start of the tick, and builds `steps` anew."""
         self.drivers.append(driver)
         drivers = [each.before_step() for each in reversed(self.drivers)]
-        # It prepares first, so that it makes no difference whether the server has done so.
+        # The plant prepares its step before the drivers act, so it does not matter if the server has done that.
         self.steps = sequence(self.plant.preparing(), drivers, self._after_drivers)
         self._tick = Program(self.steps)
 
@@ -184,17 +191,17 @@ class SimulatedRig:
 
         The constructor ends with this too, so a reset equals a fresh start.
         """
-        scene, layout = self.config.scene, self._next_layout(seed, randomize, keyframe)
-        seed, keyframe = layout.seed, layout.keyframe
-        joints, base = self.keyframes[keyframe], scene.all_keyframes[keyframe].base or (0.0, 0.0, 0.0)
+        layout = self._next_layout(seed, randomize, keyframe)
+        joints = self.keyframes[layout.keyframe]
+        base = self.config.scene.all_keyframes[layout.keyframe].base or (0.0, 0.0, 0.0)
         if not home_arms:
-            joints, base = self._posture()
+            joints = {name: joint.position for name, joint in self.readout.joints().items()}
+            base = self.plant.chassis.placement() if self.plant.chassis else base
         self._interrupt("a reset")
         self._power_on()
-        self.time, self.layout = 0, layout
-        self.plant.rewind(joints, base, seed)
-        vary_physics(scene, self.plant, layout)
-        lay_out(scene, self.plant.stage, self.layout)
+        self.time = 0
+        self.plant.rewind(joints, base, layout.seed)
+        self._lay_out(layout)
         for device in self._firmware:
             device.adopt()
         for desk in self.desks.values():
@@ -206,22 +213,22 @@ class SimulatedRig:
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
         for noisy in self.noisy.values():
-            noisy.restart(seed, self.time)
+            noisy.restart(layout.seed, self.time)
         if self.referee:
             self.referee.clear()
-        self.journal.add("reset", None, f"seed {seed}, keyframe {keyframe}")
+        self.journal.add("reset", None, f"seed {layout.seed}, keyframe {layout.keyframe}")
 
     def reset_objects(
         self, seed: int | None = None, randomize: bool | None = None, keyframe: str | None = None
     ) -> None:
         """Lays the props out anew, and starts the task again. The robots, their motions and robot time go on."""
-        self.layout, self.layouts = self._next_layout(seed, randomize, keyframe), self.layouts + 1
+        layout = self._next_layout(seed, randomize, keyframe)
+        self.layouts += 1
         self.plant.rewind_props()
-        vary_physics(self.config.scene, self.plant, self.layout)
-        lay_out(self.config.scene, self.plant.stage, self.layout)
+        self._lay_out(layout)
         if self.referee:
             self.referee.clear()
-        self._tell_of_reset(f"the objects alone: seed {self.layout.seed}, keyframe {self.layout.keyframe}")
+        self._tell_of_reset(f"the objects alone: seed {layout.seed}, keyframe {layout.keyframe}")
 
     def appearance(self) -> list[float]:
         """All that a reset changes for the eye, other than the positions of joints and objects."""
@@ -257,12 +264,16 @@ class SimulatedRig:
     def _next_layout(self, seed: int | None, randomize: bool | None, keyframe: str | None) -> Layout:
         scene = self.config.scene
         one_of("keyframe", keyframe := scene.start if keyframe is None else keyframe, scene.all_keyframes)
-        return Layout(
-            self.layout.seed + (randomize is True) if seed is None else seed, randomize is not False, keyframe
-        )
+        seed = self.layout.seed + (randomize is True) if seed is None else seed
+        return Layout(seed, randomize is not False, keyframe)
+
+    def _lay_out(self, layout: Layout) -> None:
+        self.layout = layout
+        vary_physics(self.config.scene, self.plant, layout)
+        lay_out(self.config.scene, self.plant.stage, layout)
 
     def _tell_of_reset(self, message: str) -> None:
-        """And of each reflex that outlasts it."""
+        """Adds a reset to the journal, and repeats there each reflex that outlasts the reset."""
         self.journal.add("reset", None, message)
         for robot in self.robots.values():
             if robot.last_reflex and robot.state.errors.any():
@@ -283,14 +294,14 @@ class SimulatedRig:
 
     def _stop_after(self, error: Diverged) -> None:
         """Turns a diverged physics step into a reflex on every robot."""
-        self.divergences += 1
         self.diverged.on = True
         self.divergence = (
             f"{Error.instability_detected.name}\n    the physics has diverged, which a robot cannot do: {error}\n"
             "    everything was put at rest where it last moved at a sane speed\n"
             "    likely cause: a spring or a push too strong for a light body, or shapes that start inside each other"
         )
-        news, self._diverged_at = self.elapsed - self._diverged_at >= _QUIET, self.elapsed
+        news = self.elapsed >= self._quiet_at
+        self._quiet_at = self.elapsed + _QUIET
         self._stop_the_rest()
         for device in self._firmware:
             device.adopt()
@@ -305,8 +316,3 @@ class SimulatedRig:
         if self.lift:
             self.lift.interrupt()
         self.pushes.clear()
-
-    def _posture(self) -> tuple[dict[str, float], tuple[float, float, float]]:
-        """Where the joints are now, and the base's x, y and yaw."""
-        joints = {name: joint.position for name, joint in self.readout.joints().items()}
-        return joints, self.plant.chassis.placement() if self.plant.chassis else (0.0, 0.0, 0.0)

@@ -7,10 +7,11 @@ from enum import IntEnum
 
 from franka_sim._util.compiled.program import Step
 from franka_sim._util.compiled.structs import Array
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim.robot.fci.gripper import GripperCommand, GripperStatus
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.motion import Fields, Reply
-from franka_sim.robot.tools.fci_tool import Action, FciTool, Timer, counting_down
+from franka_sim.robot.tools.fci_tool import Action, FciTool
 from franka_sim.robot.tools.hand.fingers import ARRIVED, CLOSED, MOST_SPEED, STALL_TICKS, Fingers
 from franka_sim.robot.tools.options import REPORTED_DELAY, HandSettings
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import kernel
 from franka_sim.api.errors import Refused
 from franka_sim.robot.firmware.arm.arm import Arm
@@ -42,20 +43,8 @@ class _Claim(Struct):
     """Ticks since the robot last moved."""
 
 
-@struct
-class _Lease(Struct):
-    """The time that lockstep owes the owners."""
-
-    ticks: int
-    """What is left of the ticks that teleoperation has asked for."""
-    until_rest: bool
-    """Whether a claim ends only once its robot rests."""
-    working: bool
-    """Whether either needs a tick."""
-
-
 @kernel
-def _age(claim: _Claim, point: SetPoint, cycle: Cycle, state: RobotState) -> bool:
+def _age(claim: _Claim, point: SetPoint, cycle: Cycle, state: RobotState, lease: Timer) -> bool:
     """Counts a tick, and stops a stale target. Returns whether the claim is over."""
     claim.age += 1
     if claim.age == STALE and claim.expires:
@@ -65,13 +54,9 @@ def _age(claim: _Claim, point: SetPoint, cycle: Cycle, state: RobotState) -> boo
         speed += abs(state.dq_d[i]) + abs(state.O_dP_EE_c[i % 6])
     moves = cycle.has_motion and (speed > _AT_REST or cycle.phase != RUNNING)
     claim.rested = 0 if moves else claim.rested + 1
-    return claim.rested >= _LINGER and not claim.lasts
-
-
-@kernel
-def _spend(lease: _Lease) -> None:
-    lease.ticks -= 1
-    lease.working = lease.ticks > 0 or lease.until_rest
+    if not claim.lasts and claim.rested < _LINGER:
+        lease.left = max(lease.left, 1)
+    return not claim.lasts and claim.rested >= _LINGER
 
 
 class Owners:
@@ -84,14 +69,14 @@ class Owners:
         self._drivers = drivers
         self._tools = tools
         self._claims = {role: _Claim() for role in drivers}
-        self._lease = _Lease()
-        self.working = field(self._lease, "working")
-        """`busy`, for kernels."""
+        self._lease = Timer()
+        """The ticks that lockstep still owes the owners."""
+        self.working = field(self._lease, "left")
 
     @property
     def busy(self) -> bool:
         """Whether lockstep should tick: teleoperation gets the time that it leases, and the others run until rest."""
-        return self._lease.working
+        return self._lease.left > 0 or any(claim.holds and not claim.lasts for claim in self._claims.values())
 
     def claim(self, owner: str, roles: Iterable[str]) -> None:
         """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none."""
@@ -111,7 +96,6 @@ class Owners:
                 claim.holds = True
                 claim.expires = owner == TELEOP or not isinstance(robot, Arm)
                 claim.age = claim.rested = 0
-        self._note_work()
 
     def release(self, owner: str) -> None:
         """Stops that owner's robots. Each is free once it rests."""
@@ -119,7 +103,6 @@ class Owners:
             if driver.robot.owner == owner:
                 self._claims[role].lasts = False
                 driver.stop()
-        self._note_work()
 
     def aim(self, role: str, target: Sequence[float] | None) -> None:
         """Gives a claimed robot its set-point: an arm's joint positions, a base's vx, vy and wz, or None to stop."""
@@ -136,32 +119,24 @@ class Owners:
 
     def lease(self, ticks: int) -> None:
         """Lets lockstep run that many ticks for teleoperation."""
-        self._lease.ticks = ticks
-        self._note_work()
+        self._lease.left = ticks
 
     def clear(self) -> None:
         """Drops every claim, as a reset does."""
         for claim in self._claims.values():
             claim.holds = False
-        self._note_work()
+        self._lease.left = 0
 
     def before_step(self) -> Step:
-        steps = [when(field(self._lease, "ticks"), call(_spend, self._lease))]
+        steps = [counting_down(self._lease)]
         for role, driver in self._drivers.items():
-            claim, robot = self._claims[role], driver.robot
-            age = call(_age, claim, driver.point, robot.timing.cycle, robot.state, then=partial(self._free, role))
-            steps.append(when(field(claim, "holds"), age))
+            parts = (self._claims[role], driver.point, driver.robot.timing.cycle, driver.robot.state, self._lease)
+            steps.append(when(field(self._claims[role], "holds"), call(_age, *parts, then=partial(self._free, role))))
         return steps
 
     def _free(self, role: str) -> None:
         self._claims[role].holds = False
         self._drivers[role].drop()
         self._drivers[role].robot.give_back()
-        self._note_work()
-
-    def _note_work(self) -> None:
-        lease = self._lease
-        claims = [claim for claim in self._claims.values() if claim.holds]
-        lease.ticks = lease.ticks if claims else 0
-        lease.until_rest = not all(claim.lasts for claim in claims)
-        lease.working = lease.ticks > 0 or lease.until_rest
+        if not any(claim.holds for claim in self._claims.values()):
+            self._lease.left = 0

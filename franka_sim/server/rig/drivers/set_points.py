@@ -72,7 +72,8 @@ class SetPointDriver:
 
     def begin(self, kind: Kind, tuning: ramps.Tuning) -> None:
         """Takes up a kind of control, with a set-point at rest. A client's last motion stops, and the next starts."""
-        robot, point = self.robot, self.point
+        robot = self.robot
+        point = self.point
         self.drop()
         self.kind = self.progress.kind = kind
         self.progress.has_set_point = True
@@ -102,16 +103,13 @@ class SetPointDriver:
         self.progress.has_set_point = self.progress.is_starting = self.progress.has_motion = False
 
     def before_step(self) -> Step:
-        robot, progress = self.robot, self.progress
+        robot = self.robot
+        progress = self.progress
         parts = (self.point, robot.state, robot.timing.command)
+        by_kind = {Kind.TORQUE: call(ramps.torques, *parts), Kind.TWIST: call(ramps.twist, *parts)}
         if isinstance(robot, Arm):
-            by_kind = {
-                Kind.POSITION: call(ramps.positions, *parts, robot.data),
-                Kind.VELOCITY: call(ramps.velocities, *parts, robot.data),
-                Kind.TORQUE: call(ramps.torques, *parts),
-            }
-        else:
-            by_kind = {Kind.TWIST: call(ramps.twist, *parts)}
+            by_kind[Kind.POSITION] = call(ramps.positions, *parts, robot.data)
+            by_kind[Kind.VELOCITY] = call(ramps.velocities, *parts, robot.data)
         ramp = [when(field(progress, "kind"), step, equals=kind) for kind, step in by_kind.items()]
         return when(
             field(progress, "has_set_point"),
