@@ -75,7 +75,7 @@ class Tool(ABC):
 
     def tracking(self, line: Array) -> Step:
         """The step that follows the mirrored value `line[0]` in each tick."""
-        return lambda: self.aim(line.item(0))
+        return lambda: self.track(line.item(0))
 
     def home(self, done: Callable[[bool], None]) -> None:
         """Runs Desk's homing if it `can_home`, and reports at the end whether that succeeded."""
