@@ -93,6 +93,14 @@ def test_a_recording_is_plotted_to_its_end(release, files):
 
 
 @pytest.mark.slow
+def test_recordings_are_explained_whole(release, files):
+    reflexes = {"run.mcap": release.pinned("files")["run.mcap"]["reflex"], "snapshot.mcap": "joint_reflex"}
+    for name, reflex in reflexes.items():
+        told = run("franka-sim explain", name).stdout
+        assert reflex in told and told.endswith("reflexes in this recording: 1; dropped samples and events: 0\n")
+
+
+@pytest.mark.slow
 def test_a_recording_is_replayed_to_its_end(release, files):
     port, last = free_tcp_port(), release.pinned("files")["run.mcap"]["ms"] - 10
     with started("franka-sim replay", "run.mcap", "--from", f"{last}ms", "--web-port", port):

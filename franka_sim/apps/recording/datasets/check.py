@@ -8,7 +8,7 @@ from franka_sim.apps.recording.datasets import folder as files
 from franka_sim.apps.recording.datasets import migration, statistics
 from franka_sim.apps.recording.datasets.folder import INFO, NOTES, STATS, TASKS, UNSAVED, Folder, Unusable
 from franka_sim.apps.recording.datasets.info import LAYOUT, Info, read_info
-from franka_sim.apps.recording.datasets.notes import Checksum, Entry, Notes
+from franka_sim.apps.recording.datasets.notes import Checksum, Notes
 from franka_sim.server.ipc.pending import PENDING
 
 _Stamp = tuple[int, int, int]
@@ -23,7 +23,6 @@ class Checker:
 
     def _forget(self) -> None:
         self.notes = Notes()
-        self.entries: list[Entry] = []
         self._notes_stamp: _Stamp | None = None
         self._stamps: dict[str, _Stamp] = {}  # of the episodes' files that were found whole
 
@@ -42,28 +41,26 @@ class Checker:
             stamp = _stamp(path.stat())
             notes, added = (self.notes, []) if stamp == self._notes_stamp else self.notes.split(path.read_bytes())
             added, unfinished = migration.migrate(folder, added, info["total_episodes"] if info else 0, only)
-            counted, entries = notes.plus(added)
-            listed, _ = counted.plus(unfinished)
-        if unfinished and not (info or counted.episodes):
+            counted = notes.plus(added)
+            listed = counted.plus(unfinished)
+        if unfinished and not (info or counted.entries):
             self._forget()
             return None
         self._check_totals(info := info or read_info(folder), counted, listed)
-        for name in [] if unfinished else files.episode_files(counted.episodes, files.video_keys(counted.stats)):
+        for name in [] if unfinished else files.episode_files(len(counted.entries), files.video_keys(counted.stats)):
             if os.path.lexists(path := folder.root / name):
                 raise Unusable(f"{path} belongs to an episode that {INFO} and {NOTES} do not list")
         if notes is not self.notes:
             self._forget()
         self.notes = counted
-        self.entries += entries
         self._notes_stamp = None if unfinished else stamp
         self._check_episodes(descriptor, only)
         return info
 
-    def saved(self, notes: Notes, entries: list[Entry]) -> None:
+    def saved(self, notes: Notes) -> None:
         """Call it after a save, which spares the next check from reading the notes."""
         self._notes_stamp = _stamp(self._folder.source(NOTES).stat())
         self.notes = notes
-        self.entries += entries
 
     def _require_empty(self) -> None:
         root = self._folder.root
@@ -75,8 +72,7 @@ class Checker:
         """`listed` also counts an unfinished episode, whose task and statistics may be in their files already."""
         folder = self._folder
         with folder.reading(INFO):
-            totals = {"total_episodes": notes.episodes, "total_frames": notes.frames, "total_tasks": len(notes.tasks)}
-            for key, value in {**LAYOUT, **totals}.items():
+            for key, value in (LAYOUT | notes.totals).items():
                 if info.get(key) != value:
                     raise ValueError(f"{key} is {info.get(key)!r:.60}, where {NOTES} implies {value!r}")
             if changed := sorted(info["features"].keys() ^ notes.stats.keys()):
@@ -94,7 +90,7 @@ class Checker:
 
     def _check_episodes(self, descriptor: int, only: int | None) -> None:
         videos = files.video_keys(self.notes.stats)
-        for entry in self.entries:
+        for entry in self.notes.entries:
             for name in files.episode_files(entry.episode_index, videos):
                 with contextlib.suppress(OSError):  # `reading` says why
                     if _stamp(os.stat(name, dir_fd=descriptor)) == self._stamps.get(name):

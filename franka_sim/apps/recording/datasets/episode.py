@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from franka_sim.apps.recording.datasets.info import Info
 from franka_sim.apps.recording.datasets.lerobot import Dataset
-from franka_sim.apps.recording.datasets.video import Film, Video
+from franka_sim.apps.recording.datasets.video import Video
 from franka_sim.server.ipc.messages.datasets import BeginEpisode, CutShort, SavedEpisode
 from franka_sim.server.ipc.messages.view import EpisodeRow
 from franka_sim.server.ipc.pending import Header, PendingFile
@@ -37,7 +37,7 @@ class Episode:
     file: PendingFile | None = None  # where the rows wait, once `keep` has written them
     drawn: int = 0  # frames
     _videos: dict[str, Video] = field(default_factory=dict)
-    _films: dict[str, Film] | None = None
+    _is_finished: bool = False  # whether the videos are complete
     _is_torn: bool = False  # whether the videos may lack a part of what `drawn` counts
 
     @property
@@ -78,16 +78,17 @@ class Episode:
 
     def save(self, cut_short: CutShort | None) -> SavedEpisode:
         """Adds it to its dataset. After an error, it may be called again."""
-        if self._films is None:
+        if not self._is_finished:
             self.draw()
             self._is_torn = True
-            self._films = {key: video.finish() for key, video in self._videos.items()}
+            self._videos = {key: video.finish() for key, video in self._videos.items()}
+            self._is_finished = True
         scene = self.begin.about["scene"]
         success = _read_row(self.rows[-1]).success
         remarks = {"seed": scene["seed"], "success": success, "resets": 0, **self.begin.about}
         remarks |= {"cut_short": cut_short, "uuid": self.begin.uuid, "versions": _versions(scene["physics"])}
         plan = self.begin.plan
-        index = self.dataset.save(cast(Info, plan.info), plan.task, self._columns(), self._films, remarks)
+        index = self.dataset.save(cast(Info, plan.info), plan.task, self._columns(), self._videos, remarks)
         self.discard()
         return SavedEpisode(index, success)
 
@@ -117,7 +118,7 @@ class Episode:
     def _drop_videos(self) -> None:
         while self._videos:
             self._videos.popitem()[1].close()
-        self._films = None
+        self._is_finished = False
         self.drawn = 0
 
 

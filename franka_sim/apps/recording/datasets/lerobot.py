@@ -24,11 +24,12 @@ from franka_sim.apps.recording.datasets import migration, statistics
 from franka_sim.apps.recording.datasets.check import Checker
 from franka_sim.apps.recording.datasets.folder import INFO, NOTES, PIXELS, STATS, TASKS, Folder, Unusable, inside
 from franka_sim.apps.recording.datasets.info import COUNTERS, Info
-from franka_sim.apps.recording.datasets.notes import Checksum
+from franka_sim.apps.recording.datasets.notes import Checksum, Json
 from franka_sim.apps.recording.datasets.quantiles import Census
-from franka_sim.apps.recording.datasets.video import Film
+from franka_sim.apps.recording.datasets.video import Video
 from franka_sim.server.ipc.pending import PENDING
 
+_Columns = Mapping[str, ArrayLike]
 _PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 # pandas' note that the text is the index. Without it, every sample's task comes back as a number.
 _TASKS_INDEX = {
@@ -68,14 +69,7 @@ class Dataset:
     def pending_folder(self) -> Path:
         return inside(self.root / PENDING, self._bounds)
 
-    def save(
-        self,
-        info: Info,
-        task: str,
-        columns: Mapping[str, ArrayLike],
-        videos: Mapping[str, Film],
-        remarks: Mapping[str, object],
-    ) -> int:
+    def save(self, info: Info, task: str, columns: _Columns, videos: Mapping[str, Video], remarks: Json) -> int:
         """Adds an episode, and returns its index. After an error, the dataset is as it was.
 
         An episode whose `uuid`, among the remarks, is there already is not added again.
@@ -86,10 +80,10 @@ class Dataset:
         with folder.locked(writing=True) as descriptor:
             info = self._checked(descriptor, info)
             earlier = self._checker.notes
-            for saved in self._checker.entries:
+            for saved in earlier.entries:
                 if uuid and saved.uuid == uuid:
                     return saved.episode_index
-            index = earlier.episodes
+            index = len(earlier.entries)
             tasks = list(dict.fromkeys([*earlier.tasks, task]))
             arrays = _all_columns(info, columns, tasks.index(task))
             stats = {name: statistics.of_rows(values) for name, values in arrays.items()}
@@ -104,20 +98,19 @@ class Dataset:
                         shutil.copyfileobj(film.file, draft)
                 sums = {name: vars(Checksum.of(folder.draft(name))) for name in names}
                 entry = {"episode_index": index, "task": task, **remarks, "uuid": uuid, "stats": stats, "files": sums}
-                notes, entries = earlier.plus([entry])
+                notes = earlier.plus([entry])
                 with folder.draft(NOTES).open("wb") as draft:
                     draft.writelines(notes.content())
                 table = {"task_index": range(len(tasks)), "task": tasks}
                 pq.write_table(pa.table(table, metadata={"pandas": json.dumps(_TASKS_INDEX)}), folder.draft(TASKS))
-                census = self._census.plus(entries, arrays, {key: film.histogram for key, film in videos.items()})
+                census = self._census.plus(notes.entries, arrays, {key: each.histogram for key, each in videos.items()})
                 self._draft_statistics(notes.stats, census)
-                totals = {"total_episodes": notes.episodes, "total_frames": notes.frames, "total_tasks": len(tasks)}
-                folder.draft(INFO).write_text(json.dumps({**info, **totals, "splits": _splits(info)}))
+                folder.draft(INFO).write_text(json.dumps({**info, **notes.totals, "splits": _splits(info)}))
             self._census = census
             with contextlib.suppress(OSError):  # the episode is committed, and the next save moves what is left
                 migration.remove_drafts(self.root)
                 folder.settle()
-                self._checker.saved(notes, entries)
+                self._checker.saved(notes)
         return index
 
     def _draft_statistics(self, pooled: Mapping[str, statistics.Stats], census: Census) -> None:
@@ -139,7 +132,7 @@ class Dataset:
     def _checked(self, descriptor: int, wanted: Info) -> Info:
         try:
             found = self._checker.check(descriptor) or wanted
-            self._census = self._census.of(self._folder, self._checker.entries)
+            self._census = self._census.of(self._folder, self._checker.notes.entries)
         except Unusable as error:
             raise Invalid("repo_id", f"{error}; restore the dataset from a copy, or choose another name") from None
         ours, theirs = ({"fps": each["fps"], **each["features"]} for each in (wanted, found))
@@ -156,7 +149,7 @@ def _splits(info: Info) -> dict[str, str]:
     return info["splits"] if is_own else {"train": f"0:{episodes + 1}"}
 
 
-def _all_columns(info: Info, columns: Mapping[str, ArrayLike], task_index: int) -> dict[str, NDArray[np.generic]]:
+def _all_columns(info: Info, columns: _Columns, task_index: int) -> dict[str, NDArray[np.generic]]:
     """The columns of the next episode, with LeRobot's own counters."""
     length = len(np.asarray(next(iter(columns.values()))))
     frames = np.arange(length)

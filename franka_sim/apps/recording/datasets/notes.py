@@ -62,37 +62,42 @@ def _opening(header: Json) -> bytes:
 
 @dataclass(frozen=True)
 class Notes:
-    """The file as bytes, with the totals of its episodes: their frames, their tasks and their statistics."""
+    """The file as bytes, its episodes' entries, and their totals: frames, tasks and statistics."""
 
     parts: tuple[bytes, ...] = (_opening({}),)  # the file, without its closing brackets
-    episodes: int = 0
+    entries: tuple[Entry, ...] = ()
     frames: int = 0
     tasks: tuple[str, ...] = ()
     stats: dict[str, statistics.Stats] = field(default_factory=dict)  # pooled, without quantiles
 
+    @property
+    def totals(self) -> dict[str, int]:
+        """The totals as info.json has them."""
+        return {"total_episodes": len(self.entries), "total_frames": self.frames, "total_tasks": len(self.tasks)}
+
     def content(self) -> tuple[bytes, ...]:
         return (*self.parts, _END)
 
-    def plus(self, added: Sequence[Json]) -> tuple["Notes", list[Entry]]:
-        """These notes with more entries, and those entries, checked."""
+    def plus(self, added: Sequence[Json]) -> "Notes":
+        """These notes with more entries, which are checked."""
         if not added:
-            return self, []
-        entries = [parse(Entry, each) for each in added]
-        if [entry.episode_index for entry in entries] != list(range(self.episodes, self.episodes + len(entries))):
+            return self
+        new = [parse(Entry, each) for each in added]
+        if any(entry.episode_index != index for index, entry in enumerate(new, len(self.entries))):
             raise ValueError("its episodes are not numbered 0, 1, 2 and so on")
-        stats = [*([self.stats] if self.episodes else []), *(entry.stats for entry in entries)]
+        stats = [*([self.stats] if self.entries else []), *(entry.stats for entry in new)]
         return Notes(
-            (*self.parts, (b", " if self.episodes else b"") + json.dumps(added).encode()[1:-1]),
-            self.episodes + len(entries),
-            self.frames + sum(entry.length for entry in entries),
-            tuple(dict.fromkeys([*self.tasks, *(entry.task for entry in entries)])),
+            (*self.parts, (b", " if self.entries else b"") + json.dumps(added).encode()[1:-1]),
+            (*self.entries, *new),
+            self.frames + sum(entry.length for entry in new),
+            tuple(dict.fromkeys([*self.tasks, *(entry.task for entry in new)])),
             {name: statistics.pooled([each[name] for each in stats]) for name in stats[0]},
-        ), entries
+        )
 
     def split(self, data: bytes) -> tuple["Notes", list[Json]]:
         """Splits a file into notes that it starts with, which are these if it only grew, and the entries after them."""
         head = b"".join(self.parts)
-        if self.episodes and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):
+        if self.entries and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):
             try:
                 return self, json.loads(b"[0" + rest[:-1])[1:]
             except ValueError:

@@ -67,25 +67,27 @@ class Census:
     pixels: Histograms = field(default_factory=dict)
 
     def plus(self, entries: Sequence[Entry], columns: Columns, pixels: Histograms) -> "Census":
+        """The census of `entries`, which go on from its own episodes, given the values of the further ones."""
         tallies = {}
         for name, values in columns.items():
             numbers = values.reshape(len(values), -1).T
             earlier = self.tallies.get(name, [Tally()] * len(numbers))
             tallies[name] = [tally.plus(each) for tally, each in zip(earlier, numbers, strict=True)]
-        return Census([*self.entries, *entries], tallies, _summed(self.pixels, pixels))
+        return Census(entries, tallies, _summed(self.pixels, pixels))
 
     def of(self, folder: Folder, entries: Sequence[Entry]) -> "Census":
         """The census of a checked dataset. It reads only the episodes that this census lacks."""
-        census = self if list(entries[: len(self.entries)]) == list(self.entries) else Census()
+        census = self if entries[: len(self.entries)] == self.entries else Census()
         if not (missing := entries[len(census.entries) :]):
             return census
         pixels = _stored_pixels(folder, entries) or _summed(census.pixels, _decoded_pixels(folder, missing))
         for columns in _batches(folder, missing):
-            census = census.plus([], columns, {})
-        return Census(list(entries), census.tallies, pixels)
+            census = census.plus(entries, columns, {})
+        return Census(entries, census.tallies, pixels)
 
     def quantiles(self) -> dict[str, statistics.Stats]:
-        found = {key: statistics.pixel_quantiles(histogram) for key, histogram in self.pixels.items()}
+        stats = {key: statistics.of_pixels(histogram, 0) for key, histogram in self.pixels.items()}
+        found = {key: {name: each[name] for name in statistics.QUANTILES} for key, each in stats.items()}
         for name, tallies in self.tallies.items():
             table = np.array([tally.quantiles(list(statistics.QUANTILES.values())) for tally in tallies])
             found[name] = dict(zip(statistics.QUANTILES, table.T.tolist(), strict=True))

@@ -28,10 +28,6 @@ def of_pixels(histogram: NDArray[np.int64], frames: int) -> Stats:
     return {name: column.reshape(-1, 1, 1).tolist() for name, column in stats.items()} | {"count": [frames]}
 
 
-def pixel_quantiles(histogram: NDArray[np.int64]) -> Stats:
-    return {name: value for name, value in of_pixels(histogram, 0).items() if name in QUANTILES}
-
-
 def pooled(episodes: Sequence[Stats]) -> Stats:
     """The statistics of all those episodes, less the quantiles. An earlier result may stand for its own episodes."""
     columns = {name: np.array([episode[name] for episode in episodes]) for name in episodes[0].keys() - QUANTILES}

@@ -1,9 +1,8 @@
 """One camera's video, as LeRobot reads it."""
 
 import contextlib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import av
 import numpy as np
@@ -16,15 +15,6 @@ _DEPTH_FORMAT = "gray12le"
 _DEEPEST = 4095  # mm, so that each of the format's levels is 1 mm
 _LOSSLESS = "lossless=1:log-level=error:pools=none:bframes=0:open-gop=0"
 HISTOGRAM_SHAPES = _COLOUR_LEVELS, _DEPTH_LEVELS = (3, 256), (1, _DEEPEST + 1)
-
-
-@dataclass(frozen=True)
-class Film:
-    """A finished video."""
-
-    file: IO[bytes]
-    frames: int
-    histogram: NDArray[np.int64]  # the counts of each channel's levels
 
 
 def video_feature(width: int, height: int, fps: int, depth: bool = False) -> Feature:
@@ -48,33 +38,33 @@ class Video:
     """
 
     def __init__(self, file: IO[bytes], width: int, height: int, fps: int, depth: bool = False) -> None:
-        self._target = file
+        self.file = file
         self._depth = depth
-        self._file = av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
+        self._container = av.open(f"/dev/fd/{file.fileno()}", "w", "mp4")
         quality = {"x265-params": _LOSSLESS} if depth else {"crf": "23"}
         # A keyframe every two frames, because training reads single frames at random.
         options = {"g": "2", "preset": "ultrafast", "threads": "1", **quality}
-        self._stream = self._file.add_stream("libx265" if depth else "libx264", fps, options)
+        self._stream = self._container.add_stream("libx265" if depth else "libx264", fps, options)
         self._stream.width, self._stream.height = width, height
         self._stream.pix_fmt = _DEPTH_FORMAT if depth else "yuv420p"
-        self._histogram = np.zeros(_DEPTH_LEVELS if depth else _COLOUR_LEVELS, np.int64)
-        self._frames = 0
+        self.histogram = np.zeros(_DEPTH_LEVELS if depth else _COLOUR_LEVELS, np.int64)  # of each channel's levels
+        self.frames = 0
 
     def add(self, image: NDArray[np.uint8] | NDArray[np.uint16]) -> None:
         pixels = image * (image <= _DEEPEST) if self._depth else image
         frame = av.VideoFrame.from_ndarray(pixels, _DEPTH_FORMAT if self._depth else "rgb24")
-        self._file.mux(self._stream.encode(frame))
-        self._histogram += _histogram(pixels)
-        self._frames += 1
+        self._container.mux(self._stream.encode(frame))
+        self.histogram += _histogram(pixels)
+        self.frames += 1
 
-    def finish(self) -> Film:
-        self._file.mux(self._stream.encode())
-        self._file.close()
-        return Film(self._target, self._frames, self._histogram)
+    def finish(self) -> Self:
+        self._container.mux(self._stream.encode())
+        self._container.close()
+        return self
 
     def close(self) -> None:
-        with self._target, contextlib.suppress(OSError):  # a full disk
-            self._file.close()
+        with self.file, contextlib.suppress(OSError):  # a full disk
+            self._container.close()
 
 
 def sampled_histogram(path: Path, frames: int, most: int) -> NDArray[np.int64]:
