@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.process import Server
+from support.process import ROOT, Server
 from support.wire_client import WireClient
 
 from franka_sim.robot.fci.enums import Generator
@@ -34,6 +35,18 @@ def test_a_read_beyond_any_kind_of_array_raises_if_checked_or_plain_and_the_cach
     assert result("overrun.py", CHECKED) == [[1, "index is out of bounds (in the kernel __main__.read)"]] * 7
     plain = result("overrun.py", PLAIN)
     assert [(value, "out of bounds" in message) for value, message in plain] == [(1, True)] * 7
+
+
+def test_the_manual_adds_a_step_and_debugs_it(tmp_path):
+    manual = (ROOT / "docs" / "development.md").read_text()
+    program = re.search(r"### A step of the tick.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+    (path := tmp_path / "heat.py").write_text(program)
+    assert run(path, COMPILED).stdout == "Reflex\n"
+    path.write_text(program.replace("range(7)", "range(8)"))
+    shown = re.findall(r"^\$ (\w+)=1 python heat.py\n([^$`]*)", manual, re.MULTILINE)
+    assert len(shown) == 2
+    for variable, lines in shown:
+        assert {*lines.splitlines()} <= {*run(path, COMPILED | {variable: "1"}).stderr.splitlines()}
 
 
 def test_pdb_stops_in_a_kernel_of_the_tick_and_the_traceback_shows_its_line():
@@ -65,9 +78,12 @@ def test_a_lockstep_server_sends_the_same_states_in_plain_python(generator, fiel
         with Server("--lockstep", env=environment) as server, WireClient(server.hosts["arm"]) as client:
             client.response()
             sent = [client.start(generator)]
-            for tick in range(100):
-                client.write(sent[-1], **{field: [1e-6 * tick**2] * size})
-                sent.append(client.read())
+            while len(sent) < 100:
+                client.write(sent[-1], **{field: [1e-6 * (len(sent) - 1) ** 2] * size})
+                state = client.read()
+                if all(np.array_equal(state[name], sent[-1][name]) for name in ("q", "tau_J", "dq_d")):
+                    sent.pop()  # a client that is slow to begin gets its first state again
+                sent.append(state)
         return np.array([[*state["q"], *state["dq_d"], *state["tau_J"], state["robot_mode"]] for state in sent])
 
     plain, compiled = states(PLAIN), states(COMPILED)
