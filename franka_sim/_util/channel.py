@@ -21,7 +21,7 @@ HEARTBEAT = 1.0
 
 @dataclass(frozen=True)
 class Heartbeat:
-    """Shows the real-time process that a service still runs."""
+    """The frame by which a service tells the real-time process that it still runs."""
 
 
 class _Pickler(pickle.Pickler):
@@ -31,6 +31,7 @@ class _Pickler(pickle.Pickler):
 
 
 def pack(frame: object) -> bytes:
+    """The bytes of a frame, which is any object that can be pickled."""
     file = io.BytesIO()
     _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(frame)
     return _LENGTH.pack(file.tell()) + file.getvalue()
@@ -70,6 +71,7 @@ class Channel(Unpacker):
 
 
 def expect(kind: type[_T], frame: object) -> _T:
+    """Returns the frame, or raises TypeError if it is not of that class."""
     if not isinstance(frame, kind):
         raise TypeError(f"expected {kind.__name__}, and got {type(frame).__name__}")
     return frame

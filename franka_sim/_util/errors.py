@@ -2,7 +2,7 @@
 
 
 class SetupError(Exception):
-    """Something that the user can fix. The message names the cause and the fix."""
+    """A fault of the installation or the input, which the user can fix. The message names the cause and the fix."""
 
 
 class ReflexError(Exception):

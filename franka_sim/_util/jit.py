@@ -11,7 +11,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar, cast, get_args, get_origin
 
 import numba
@@ -35,7 +35,6 @@ _OPTIONS = {"boundscheck": CHECKED, "error_model": "numpy", "no_cfunc_wrapper": 
 _SCALARS: dict[object, numba.types.Type] = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 _PROGRESS_PERIOD = 2.0  # s between log lines while compiling
 _kernels: list[Dispatcher] = []
-_helpers: list[Dispatcher] = []
 _compiling = threading.Lock()
 
 
@@ -43,14 +42,25 @@ def kernel(function: _F, *, releases_gil: bool = False) -> _F:
     """Marks a function that Python or a program calls. It is compiled once and kept on disk."""
     if PLAIN_PYTHON:
         return cast(_F, functools.wraps(function)(lambda *arguments: function(*map(with_struct_rows, arguments))))
-    _kernels.append(numba.njit(function, nogil=releases_gil, **_OPTIONS))
+    _kernels.append(_dispatcher(function, numba.float64[::1], nogil=releases_gil))
     return cast(_F, _kernels[-1])
 
 
 def helper(function: _F) -> _F:
     """Marks a function that only kernels call. It has no entry point for Python, which saves compile time."""
-    _helpers.append(numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
-    return cast(_F, _helpers[-1])
+    return function if PLAIN_PYTHON else cast(_F, _dispatcher(function, numba.float64[:], no_cpython_wrapper=True))
+
+
+def _dispatcher(function: Callable[..., object], array: numba.types.Array, **options: bool) -> Dispatcher:
+    """Numba's object for the function. A caller makes it compile for its annotations, not for the caller's types."""
+    compiled = numba.njit(function, **_OPTIONS, **options)
+
+    def get_call_template(*arguments: object) -> object:
+        _compile([compiled], array)
+        return Dispatcher.get_call_template(compiled, *arguments)
+
+    compiled.get_call_template = get_call_template
+    return compiled
 
 
 def bind(function: Callable[..., _R], *arguments: object) -> Callable[..., _R]:
@@ -115,7 +125,7 @@ def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Typ
     return _SCALARS[annotation]
 
 
-def _compile(functions: list[Dispatcher], array: numba.types.Array) -> None:
+def _compile(functions: Iterable[Dispatcher], array: numba.types.Array = numba.float64[::1]) -> None:
     for function in functions:
         if not function.signatures:
             parameters = inspect.signature(function.py_func).parameters.values()
@@ -138,24 +148,18 @@ def compile_kernels() -> None:
                 done = sum(bool(each.signatures) for each in pending)
                 log.info("compiling the 1 kHz kernels, which are not in the cache: %d of %d", done, len(pending))
 
-        def build(kernels: list[Dispatcher], imported: Collection[str]) -> None:
-            log_progress()
-            _compile([each for each in _helpers if each.__module__ in imported], numba.float64[:])
-            _compile(kernels, numba.float64[::1])
-
-        for kernels in load_kernels(pending, (CHECKED, numba.config.BOUNDSCHECK), build, log_progress):
-            _compile(kernels, numba.float64[::1])
+        load_kernels(pending, (CHECKED, numba.config.BOUNDSCHECK), _compile, log_progress)
 
 
 def check_numba() -> None:
     """Raises SetupError unless Numba's internals are as programs and the cache use them."""
     with assume("numba", "passes a kernel's result, its exception and its arguments in this order") as expect:
-        context, array = registry.cpu_target.target_context, numba.float64[::1]
-        function = context.call_conv.get_function_type(numba.int64, [numba.int64, numba.boolean, array])
+        context = registry.cpu_target.target_context
+        function = context.call_conv.get_function_type(numba.int64, [numba.int64, numba.boolean, numba.float64[::1]])
         sizes = [getattr(each, "width", "address") for each in (function.return_type, *function.args)]
         expect(sizes == [32, "address", "address", 64, 8, "address", "address", 64, 64, "address", 64, 64])
     with assume("numba", "lays an array out as its owners, size, item size, data, shape and strides") as expect:
-        fields = context.data_model_manager[array]._fields
+        fields = context.data_model_manager[numba.float64[::1]]._fields
         expect(fields == ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"))
     with assume("numba", "returns the status 0 or -2 for success, and -1 for a Python exception") as expect:
         codes = (callconv.RETCODE_OK, callconv.RETCODE_NONE, callconv.RETCODE_EXC)

@@ -11,7 +11,7 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import llvmlite
@@ -25,21 +25,21 @@ from franka_sim._util.cache import Files, cached_files, digest
 from franka_sim._util.kernel_turns import in_turn
 
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+_Compiler = Callable[[Iterable[Dispatcher]], None]
 
 
-Builder = Callable[[list[Dispatcher], Collection[str]], None]
-"""Compiles one module's kernels, given the modules that it imports."""
-
-
-def load_kernels(
-    kernels: Sequence[Dispatcher], options: object, build: Builder, waiting: Callable[[], None]
-) -> Iterator[list[Dispatcher]]:
-    """Yields the kernels of one module after another, each ready for a `compile` that takes its code from the cache.
+def load_kernels(kernels: Sequence[Dispatcher], options: object, compile: _Compiler, busy: Callable[[], None]) -> None:
+    """Gives each kernel its machine code: from the cache, or else from `compile`.
 
     A module has an entry of its own, so that the server, `Rig` and `calibrate` share those that they have in common.
-    `options` are the compiler's settings, which are part of an entry's name. `waiting` is called while another process
-    compiles a module that is needed.
+    `options` are the compiler's settings. `busy` is called while this process or another compiles a module.
     """
+
+    def build(named: dict[str, Dispatcher]) -> Files:
+        busy()
+        compile(named.values())
+        return {name: _machine_code(kernel) for name, kernel in named.items()}
+
     # A cache may travel between CI runners. NUMBA_CPU_NAME=generic makes one that suits them all.
     processor = kernels[0].targetctx.codegen().magic_tuple()
     setting = repr((processor, options, sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode()
@@ -52,17 +52,10 @@ def load_kernels(
         module: f"kernels-{digest(setting, repr((module, [*named], sorted(sources[module].items()))).encode())}"
         for module, named in modules.items()
     }
-    for module in in_turn(entries, {module: hashes.keys() for module, hashes in sources.items()}, waiting):
-        named = modules[module]
-        files = cached_files(entries[module], functools.partial(_files, named, sources[module], build))
-        for name, code in files.items():
-            named[name]._cache = _Stored(code)
-        yield list(named.values())
-
-
-def _files(named: dict[str, Dispatcher], imported: Collection[str], build: Builder) -> Files:
-    build(list(named.values()), imported)
-    return {name: _machine_code(kernel) for name, kernel in named.items()}
+    for module in in_turn(entries, {module: hashes.keys() for module, hashes in sources.items()}, busy):
+        for name, code in cached_files(entries[module], functools.partial(build, modules[module])).items():
+            modules[module][name]._cache = _Stored(code)
+        compile(modules[module].values())
 
 
 def _machine_code(kernel: Dispatcher) -> bytes:

@@ -20,7 +20,8 @@ _WORTH_A_HELPER = 8  # modules
 
 def in_turn(entries: Mapping[str, str], imports: Mapping[str, Set[str]], waiting: Callable[[], None]) -> Iterator[str]:
     """Yields each module, after the earlier ones that it imports, once its cache entry is there or ours to build."""
-    root, pending = cache_dir(), list(entries)
+    root = cache_dir()
+    pending = list(entries)
     if not root or not (missing := sum(not os.path.exists(root / entry) for entry in entries.values())):
         yield from pending
         return

@@ -18,14 +18,14 @@ class Remembered(Protocol):
 def remember(*owners: Remembered) -> Callable[[], None]:
     """Copies the attributes that each owner lists in REMEMBERED. Returns a function that puts them back.
 
-    Arrays and records are written in place, because kernels and packers hold views of them. An array that has
+    Arrays and structs are written in place, because kernels and packers hold views of them. An array that has
     changed its length is replaced.
     """
-    saved, parts = [], []
+    saved = []
+    parts = []
     for owner in owners:
         for name in owner.REMEMBERED:
-            value = getattr(owner, name)
-            if hasattr(value, "REMEMBERED"):
+            if hasattr(value := getattr(owner, name), "REMEMBERED"):
                 parts.append(remember(value))
             else:
                 saved.append((owner, name, copy.deepcopy(getattr(value, "array", value))))

@@ -14,7 +14,9 @@ import numpy as np
 from franka_sim.robot.description.robot_model import arm_urdf
 from franka_sim.robot.fci.enums import Command, MoveStatus, RobotMode, Status
 from franka_sim.robot.fci.framing import Request
-from franka_sim.robot.fci.robot import DT, PORT, ROBOT, WIRE_STATE
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import DT, PORT, ROBOT, robot_state
+from franka_sim.robot.fci.versions import LATEST
 from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.sockets import Poller, Port
 from franka_sim.world.scene.config import RigConfig
@@ -29,7 +31,7 @@ class Echo(Endpoint):
     def __init__(self, host: str, poller: Poller, lockstep: bool) -> None:
         super().__init__(host, host, [ROBOT], Port(host, PORT, "a robot"), poller)
         self.listen()
-        self._record = np.zeros(1, WIRE_STATE)
+        self._record = np.zeros(1, record_dtype(robot_state(LATEST)))
         self._ticks = 0
         self._lockstep = lockstep
         self.driven = False

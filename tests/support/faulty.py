@@ -43,6 +43,9 @@ class Fuse:
     def before_step(self):
         return when(self._moving, self._step)
 
+    def clear(self):
+        pass
+
     def _blow(self):
         raise OverflowError("the fuse has blown")
 

@@ -19,7 +19,8 @@ from franka_sim._util.jit import PLAIN_PYTHON
 
 ARGUMENT_COUNTS = (4, 24, 80)
 """The numbers of 64-bit words that `invoke` can pass. A C function ignores those that it does not take."""
-_WORD, _STATUS = ir.IntType(64), ir.IntType(32)
+_WORD = ir.IntType(64)
+_STATUS = ir.IntType(32)
 _S = TypeVar("_S", bound=Struct)
 
 
@@ -72,16 +73,16 @@ def struct_at(kind: type[_S]) -> Callable[[int], _S]:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> object:
-    (kind,), (value,) = signature.args, values
-    pointer = context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-    return builder.ptrtoint(pointer, _WORD)
+    if isinstance(kind := signature.args[0], types.Array):
+        return builder.ptrtoint(context.make_array(kind)(context, builder, values[0]).data, _WORD)
+    return builder.ptrtoint(values[0], _WORD)
 
 
 def _invoke(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> object:
     """A compiled kernel is `status f(&result, &exception, arguments...)`. Its failure becomes the caller's."""
     code, arguments, count = values
-    result, status = cgutils.alloca_once(builder, _WORD), cgutils.alloca_once(builder, _STATUS)
-    builder.store(_WORD(0), result)
+    result = cgutils.alloca_once_value(builder, _WORD(0))
+    status = cgutils.alloca_once(builder, _STATUS)
     exception = builder.function.args[1]
     first = builder.inttoptr(arguments, _WORD.as_pointer())
     for passed in ARGUMENT_COUNTS:

@@ -17,6 +17,7 @@ from franka_sim._util.jit import PLAIN_PYTHON, bind, entry_point, kernel, machin
 
 Handler: TypeAlias = Callable[[], object]
 Step: TypeAlias = "Code | Handler | Sequence[Step]"
+_Kernel: TypeAlias = Callable[..., object]
 
 _CALL = 0  # calls a kernel
 _ASK = 1  # calls a kernel, and goes to Python if its result is not 0
@@ -49,7 +50,7 @@ class _Line(NamedTuple):
 
     instruction: _Instruction
     handler: Handler | None = None
-    kernel: Callable[..., object] | None = None
+    kernel: _Kernel | None = None
 
 
 @dataclass
@@ -77,12 +78,12 @@ def sequence(*steps: Step) -> Code:
     return code
 
 
-def call(function: Callable[..., object], *arguments: object, then: Handler | None = None) -> Code:
+def call(function: _Kernel, *arguments: object, then: Handler | None = None) -> Code:
     """A step that runs a kernel, and `then` if its result is true. Arguments are structs, arrays, ints and bools."""
     if PLAIN_PYTHON:
         run = bind(function, *arguments)
         return sequence(lambda: run() and then and then())
-    address, words = machine_code(function, arguments), list[int]()
+    words: list[int] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):  # as Numba passes one: no owner, its size, its data, its shape and strides
             words += [0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides]
@@ -92,17 +93,16 @@ def call(function: Callable[..., object], *arguments: object, then: Handler | No
         else:
             assert isinstance(argument, Struct), f"pass {argument!r} to {function.__name__} in a struct"
             words.append(argument.array.ctypes.data)
-    code = call_address(address, words, then)
-    return Code([code.lines[0]._replace(kernel=function)], [*code.owners, *arguments])
+    return sequence(Code(owners=[*arguments]), call_address(machine_code(function, arguments), words, then, function))
 
 
-def call_address(address: int, words: Sequence[int], then: Handler | None) -> Code:
+def call_address(address: int, words: Sequence[int], then: Handler | None, source: _Kernel | None = None) -> Code:
     """A step that runs machine code which is called as a kernel is, and `then` if its result is true."""
     assert len(words) <= max(ARGUMENT_COUNTS), "a kernel has too many arguments; gather some in a struct"
     size = min(count for count in ARGUMENT_COUNTS if count >= len(words))
     padded = np.array([*words, *[0] * (size - len(words))], np.int64)
     instruction = _Instruction(kind=_ASK if then else _CALL, address=address, size=size, arguments=padded.ctypes.data)
-    return Code([_Line(instruction, then)], [padded])
+    return Code([_Line(instruction, then, source)], [padded])
 
 
 def _condition(flag: Field, value: int, is_equal: bool, steps: Step) -> Code:
@@ -177,7 +177,8 @@ class Program:
         self._run = entry_point(_run, np.frombuffer(memory, _Instruction.DTYPE), self._cursor)
 
     def __call__(self) -> None:
-        lines, at = self._code.lines, 0
+        lines = self._code.lines
+        at = 0
         while True:
             try:
                 at = self._run(at)

@@ -36,9 +36,9 @@ class Struct(ctypes.Structure):
     _numba_type_: ClassVar[object]
     _pack_: ClassVar[int]
     array: NDArray[np.void]
-    """Its memory, as a structured array of one element."""
+    """The struct's memory, as a structured array of one element."""
     data: memoryview
-    """Its memory, as bytes. Numba takes a record by this attribute."""
+    """The struct's memory, as bytes. Numba takes a record by this attribute."""
 
     def __new__(cls, **fields: object) -> Self:
         return cls.over(np.zeros(1, cls.DTYPE))
@@ -59,22 +59,22 @@ class Struct(ctypes.Structure):
         setattr(self, name, value)
 
 
+@dataclass
 class _View:
-    """A field that is an array or a struct. Its view is made at the first use."""
+    """A field that is an array, or a struct of the class `kind`. Its view is made at the first use."""
 
-    def __init__(self, name: str, kind: type[Struct] | None) -> None:
-        self._name = name
-        self._kind = kind
+    name: str
+    kind: type[Struct] | None
 
     def __get__(self, owner: Struct, _: type) -> Any:
         try:
-            return owner.__dict__[self._name]
+            return owner.__dict__[self.name]
         except KeyError:
-            part = owner.array[self._name]
-            return owner.__dict__.setdefault(self._name, self._kind.over(part) if self._kind else part[0])
+            part = owner.array[self.name]
+            return owner.__dict__.setdefault(self.name, self.kind.over(part) if self.kind else part[0])
 
     def __set__(self, owner: Struct, value: object) -> None:
-        view = getattr(owner, self._name)
+        view = getattr(owner, self.name)
         getattr(view, "array", view)[...] = getattr(value, "array", value)
 
 
@@ -85,13 +85,19 @@ def _dtype(annotation: Any) -> np.dtype[np.generic]:
     return cast("np.dtype[np.generic]", np.dtype(getattr(kind, "DTYPE", detail)))
 
 
+def _c_type(dtype: np.dtype[np.generic]) -> Any:
+    """To ctypes, an array or a nested struct is only memory of the right size and alignment. `_View` gives access."""
+    memory = np.dtype((f"u{dtype.alignment}", (dtype.itemsize // dtype.alignment,)))
+    return np.ctypeslib.as_ctypes_type(memory if dtype.kind == "V" else dtype)
+
+
 def struct(cls: type[_S]) -> type[_S]:
     """Lays a struct's fields out as C does. With `_pack_ = 1` in the class, it leaves no padding."""
     kinds = inspect.get_annotations(cls)
     cls.DTYPE = np.dtype([(name, _dtype(kind)) for name, kind in kinds.items()], align=not hasattr(cls, "_pack_"))
     cls._numba_type_ = numba.from_dtype(cls.DTYPE)
     _KINDS[cls.DTYPE] = cls
-    cls._fields_ = [(name, np.ctypeslib.as_ctypes_type(cls.DTYPE[name])) for name in kinds]
+    cls._fields_ = [(name, _c_type(cls.DTYPE[name])) for name in kinds]
     assert ctypes.sizeof(cls) == cls.DTYPE.itemsize and not {"array", "data"} & kinds.keys()
     for name, kind in kinds.items():
         if cls.DTYPE[name].kind == "V":

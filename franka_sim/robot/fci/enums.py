@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Command(IntEnum):
+    """A request on the robot's TCP connection."""
+
     Connect = 0
     Move = 1
     StopMove = 2
@@ -23,6 +25,8 @@ class Command(IntEnum):
 
 
 class ConnectStatus(IntEnum):
+    """The answer to Connect."""
+
     Success = 0
     IncompatibleLibraryVersion = 1
 
@@ -36,6 +40,8 @@ class Status(IntEnum):
 
 
 class MoveStatus(IntEnum):
+    """An answer to Move. A motion that starts gets two: MotionStarted, and then how it has ended."""
+
     Success = 0
     MotionStarted = 1
     Preempted = 2
@@ -62,6 +68,8 @@ class Generator(IntEnum):
 
 
 class Controller(IntEnum):
+    """`controller_mode`: the controller that follows a motion. ExternalController is the client's torques."""
+
     JointImpedance = 0
     CartesianImpedance = 1
     ExternalController = 2
@@ -69,6 +77,8 @@ class Controller(IntEnum):
 
 
 class RobotMode(IntEnum):
+    """`robot_mode`: what the robot is doing."""
+
     Other = 0
     Idle = 1
     Move = 2

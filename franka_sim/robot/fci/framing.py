@@ -14,6 +14,8 @@ class MalformedFrame(Exception):
 
 @dataclass(frozen=True)
 class Request:
+    """A client's TCP request. Its response repeats `command_id`, and `fields` is its parsed payload."""
+
     command: IntEnum
     command_id: int
     fields: Any
@@ -33,15 +35,15 @@ def _arguments(fields: Any) -> str:
 
 @dataclass(frozen=True)
 class Protocol:
-    """One TCP channel. Command 0 is Connect on all of them."""
+    """The layouts of one device's TCP messages, in one version. Command 0 is always Connect."""
 
     version: int
     header: Struct
     status: Construct
     requests: Mapping[Any, Struct]
-    """In the order of their ids."""
+    """Each command's payload, in the order of the commands' numbers on the wire."""
     statuses: Mapping[int, Mapping[int, int]] = field(default_factory=dict)
-    """For a command whose statuses have other numbers in this version: those numbers."""
+    """By command, the wire's number for each status, where this version differs from the latest."""
 
     def frame(self, command: int, command_id: int, payload: bytes) -> bytes:
         size = self.header.sizeof() + len(payload)
@@ -57,13 +59,12 @@ class Protocol:
         return self.frame(list(self.requests).index(request.command), request.command_id, payload)
 
 
+@dataclass
 class Decoder:
     """Cuts a byte stream into requests. Every request has one size, so a bad header is refused unread."""
 
-    def __init__(self, protocol: Protocol) -> None:
-        self.protocol = protocol
-        """The handshake may change it."""
-        self._buffer = b""
+    protocol: Protocol  # the handshake may replace it with another version
+    _buffer: bytes = b""
 
     def feed(self, data: bytes) -> Iterator[Request]:
         self._buffer += data

@@ -11,6 +11,8 @@ PORT = 1338
 
 
 class GripperCommand(IntEnum):
+    """A request on the hand's TCP connection."""
+
     Connect = 0
     Homing = 1
     Grasp = 2
@@ -19,6 +21,8 @@ class GripperCommand(IntEnum):
 
 
 class GripperStatus(IntEnum):
+    """The answer of the hand, or of the vacuum gripper, to a request."""
+
     Success = 0
     Fail = 1
     Unsuccessful = 2

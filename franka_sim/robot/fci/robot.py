@@ -26,7 +26,7 @@ CARTESIAN_LIMIT = Struct("object_world_size" / Float64l[3], "object_frame" / Flo
 
 
 def _requests(version: int) -> dict[Command, Struct]:
-    """In the order of their ids, so a command that a version lacks shifts those after it."""
+    """A version's requests, in the order of their ids. A command that it lacks shifts the ids of those after it."""
     move = [
         "controller_mode" / Int32ul,
         "motion_generator_mode" / Int32ul,
@@ -121,7 +121,6 @@ PROTOCOLS = {
 ROBOT = PROTOCOLS[LATEST]
 
 COMMAND = record_dtype(robot_command(LATEST))
-"""An older version's command is the start of this one."""
-WIRE_STATE = record_dtype(robot_state(LATEST))
+"""The 1 kHz command's layout. That of an older version is a prefix of it."""
 STATE = record_dtype(robot_state(LATEST, Float64l), align=True)
 """The state as controllers keep it: every version's fields, in double precision."""

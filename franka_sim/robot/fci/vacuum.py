@@ -12,6 +12,8 @@ PORT = 1339
 
 
 class VacuumCommand(IntEnum):
+    """A request on the vacuum gripper's TCP connection."""
+
     Connect = 0
     Vacuum = 1
     DropOff = 2

@@ -11,6 +11,6 @@ LIBFRANKA = {
 }
 LATEST = max(LIBFRANKA)
 LAST_PANDA = 5
-"""Up to this version, the robot is a Panda."""
+"""The last protocol version in which the robot is a Panda."""
 STARTS_ANYWHERE = 9
-"""From this version on, a motion's first position is its starting point. Before, it must continue `q_d`."""
+"""The first version in which a motion starts from its own first position. In older ones it must continue `q_d`."""

@@ -7,7 +7,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.native.compiler import shared_object
 
-_MACHINES, _SYSTEMS = ("x86_64", "i686", "arm", "aarch64"), ("Linux", "Windows")
+_MACHINES = ("x86_64", "i686", "arm", "aarch64")
+_SYSTEMS = ("Linux", "Windows")
 
 
 def model_library(origins: Sequence[Matrix], links: Sequence[Inertial], architecture: int, system: int) -> Path:

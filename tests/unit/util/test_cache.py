@@ -209,7 +209,6 @@ def start(tmp_path, monkeypatch, caplog):
     def start():
         caplog.clear()
         monkeypatch.setattr(_jit, "_kernels", [])
-        monkeypatch.setattr(_jit, "_helpers", [])
         kernel = importlib.import_module("tiny.kernels").scaled
         _jit.compile_kernels()
         for name in [name for name in sys.modules if name.split(".")[0] == "tiny"]:

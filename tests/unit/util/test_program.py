@@ -14,10 +14,11 @@ from numba.core import callconv
 from numba.core.compiler import CompileResult
 
 from franka_sim import SetupError
+from franka_sim._util.compiled.pointers import address_of
 from franka_sim._util.compiled.program import LEAVE, Program, call, every, unless, when
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.structs import Ints, Reals3, Struct, field, offset_of, struct
 from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
-from franka_sim._util.jit import check_numba, kernel
+from franka_sim._util.jit import check_numba, helper, kernel
 from franka_sim.world.physics.plant import watch
 
 
@@ -131,3 +132,51 @@ def test_a_numba_that_breaks_an_assumption_is_refused(monkeypatch, owner, name, 
     monkeypatch.setattr(owner, name, value)
     with pytest.raises(SetupError, match=rf"numba {numba.__version__} .*it {fact}.* pip install 'numba>=0\.61,<"):
         check_numba()
+
+
+@struct
+class Nest(Struct):
+    before: bool
+    notes: Notes
+    values: Reals3
+    after: bool
+    count: int
+
+
+_COUNT = offset_of(Nest, "count")
+
+
+@kernel
+def find_fields(nest: Nest, addresses: Ints) -> None:
+    nest.notes.count = nest.before + nest.after
+    addresses[0], addresses[1] = address_of(nest.notes), address_of(nest.values)
+    addresses[2] = address_of(nest) + _COUNT
+
+
+def test_python_and_kernels_agree_on_where_each_field_is():
+    nest, addresses = Nest(before=True, after=True), np.zeros(3, np.int64)
+    Program(call(find_fields, nest, addresses))()
+    assert addresses.tolist() == [field(nest, name).address for name in ("notes", "values", "count")]
+    assert nest.notes.count == 2
+
+
+@helper
+def through_helper(notes: Notes) -> None:
+    defined_last(notes, 1)
+
+
+@kernel
+def defined_first(notes: Notes) -> None:
+    through_helper(notes)
+    defined_last(notes, 2)
+
+
+@kernel
+def defined_last(notes: Notes, amount: float) -> None:
+    notes.now += amount
+
+
+def test_kernels_and_helpers_call_each_other_in_any_order():
+    notes = Notes()
+    Program(call(defined_first, notes))()
+    assert notes.now == 3

@@ -88,12 +88,13 @@ def call_mujoco(name: str, model: mujoco.MjModel, data: mujoco.MjData, failed: C
             failed(error)
 
     def report() -> None:
-        function, subject = trap.message.func, trap.message.subject.decode(errors="replace")
-        failed(mujoco.FatalError(f"{ctypes.string_at(function).decode()}: {subject}" if function else subject))
+        prefix = ctypes.string_at(trap.message.func) + b": " if trap.message.func else b""
+        failed(mujoco.FatalError((prefix + trap.message.subject).decode(errors="replace")))
 
     if PLAIN_PYTHON:
         return call_binding
-    engine, trap = _compile(), _trap_type()()
+    engine = _compile()
+    trap = _trap_type()()
     words = [_symbol(name), model._address, data._address, ctypes.addressof(trap)]
     calling = call_address(engine.get_function_address("guarded"), words, report)
     return sequence(Code(owners=[engine, model, data]), calling)

@@ -37,7 +37,8 @@ def check_mujoco() -> None:
 
     with assume("mujoco", "solves with the contacts and rows that we rewrite after mj_step1") as expect:
         expect((data.nefc, contact.efc_address) == (3, 0) and np.isclose(data.efc_pos[0], -0.001))
-        data.efc_aref[:], data.efc_R[:], data.efc_D[:] = (2.0, 3.0, 3.0), 0.5, 2.0
+        data.efc_aref[:] = (2.0, 3.0, 3.0)
+        data.efc_R[:], data.efc_D[:] = 0.5, 1 / 0.5
         contact.mu = contact.friction[0] = contact.friction[1] = 100.0  # a cone so wide that the rows are linear
         mujoco.mj_island(model, data)
         mujoco.mj_step2(model, data)

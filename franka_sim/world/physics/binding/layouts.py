@@ -1,4 +1,4 @@
-"""Where the members of MuJoCo's C structs lie, for kernels that read what its step has allocated anew."""
+"""Where the members of MuJoCo's C structs lie, for kernels that follow its pointers, which move in every step."""
 
 import ctypes
 import functools

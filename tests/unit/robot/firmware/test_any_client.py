@@ -8,7 +8,9 @@ from support.rigs import client, idle
 
 from franka_sim.robot.fci.enums import Command, MoveStatus, RobotMode
 from franka_sim.robot.fci.packing import Packer
-from franka_sim.robot.fci.robot import WIRE_STATE
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import robot_state
+from franka_sim.robot.fci.versions import LATEST
 from franka_sim.world.scene.config import MOBILE_DUO
 
 pytestmark = pytest.mark.slow
@@ -48,11 +50,12 @@ def act(robot, random, answers):
 @given(seed=st.integers(0, 10**6))
 def test_no_sequence_hangs_a_client_or_breaks_the_physics(role, enforce, seed):
     robot = client(MOBILE_DUO, role, enforce_motion_limits=enforce, enforce_comm_constraints=None if enforce else False)
-    random, answers, packer = np.random.default_rng(seed), [], Packer(robot.state.array, WIRE_STATE)
+    wire = record_dtype(robot_state(LATEST))
+    random, answers, packer = np.random.default_rng(seed), [], Packer(robot.state.array, wire)
     for _ in range(80):
         act(robot, random, answers)
-        sent = np.frombuffer(packer.pack(), WIRE_STATE)
-        assert all(np.isfinite(sent[name]).all() for name in WIRE_STATE.names)
+        sent = np.frombuffer(packer.pack(), wire)
+        assert all(np.isfinite(sent[name]).all() for name in wire.names)
     answers.append(robot.send(Command.StopMove))
     idle(robot.rig, 1600)
     assert robot.call(Command.AutomaticErrorRecovery) == 0

@@ -13,7 +13,9 @@ from franka_sim._util.compiled.program import Program
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator, MoveStatus
 from franka_sim.robot.fci.gripper import GripperCommand
 from franka_sim.robot.fci.packing import Packer
-from franka_sim.robot.fci.robot import WIRE_STATE
+from franka_sim.robot.fci.records import record_dtype
+from franka_sim.robot.fci.robot import robot_state
+from franka_sim.robot.fci.versions import LATEST
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.time.lockstep import STANDOFF, Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
@@ -181,7 +183,7 @@ class Reader:
         self.arm, self.queue, self.time, self.last = client(), [], 0.0, 0
         self._servers_end, self._own_end = socket.socketpair(type=socket.SOCK_DGRAM)
         self.udp, self._visible = self._servers_end, visible
-        self.stream = StateStream(self.arm.robot, Packer(self.arm.state.array, WIRE_STATE), self)
+        self.stream = StateStream(self.arm.robot, Packer(self.arm.state.array, record_dtype(robot_state(LATEST))), self)
         self.stream.give_command(0, lockstep=True)
 
     def __del__(self):

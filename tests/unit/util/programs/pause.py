@@ -19,6 +19,9 @@ class Looker:
     def before_step(self):
         return call(look, rig.robots["arm"].state)
 
+    def clear(self):
+        pass
+
 
 rig = SimulatedRig(RigConfig(SINGLE))
 rig.add_driver(Looker())
