@@ -35,6 +35,7 @@ from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
 
 _BEAMS = np.linspace(math.radians(-135), math.radians(135), 500)
 _NEAREST, _FARTHEST = 0.05, 10.0  # m
+_SEEN = np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)  # the groups of geoms that a beam meets
 _JPEG_QUALITY = 85
 
 
@@ -58,7 +59,8 @@ class SensorRenderer:
         ]
 
     def cameras(self, request: ListCameras) -> answers.Cameras:
-        scenery, listed = self.at(request.instant), {}
+        scenery = self.at(request.instant)
+        listed = {}
         for name, link in scenery.camera_links.items():
             frame, fovy = scenery.stage.camera(name)
             intrinsics = self.intrinsics(GetIntrinsics(name, request.width, request.height))
@@ -73,7 +75,8 @@ class SensorRenderer:
         _find(request.name, self.scenery.camera_links)
         if request != self._last_frame[0]:  # a stream goes on while time stands
             self.at(request.instant)
-            view, file = (request.name, *self.renderer.size(request.name, request.width, request.height)), io.BytesIO()
+            view = (request.name, *self.renderer.size(request.name, request.width, request.height))
+            file = io.BytesIO()
             if request.depth or request.segmentation:
                 draw = self.renderer.depth if request.depth else self.renderer.segmentation
                 Image.fromarray(draw(*view)).save(file, "PNG", compress_level=1)
@@ -87,7 +90,8 @@ class SensorRenderer:
         require("datasets", "a video")
         import av
 
-        film, file = request.film, io.BytesIO()
+        film = request.film
+        file = io.BytesIO()
         width, height = (side // 2 * 2 for side in self.renderer.size(request.name, request.width, request.height))
         with av.open(file, "w", "mp4") as video:
             stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
@@ -112,26 +116,16 @@ class SensorRenderer:
 
     def scan(self, instant: Instant, name: str) -> answers.Scan:
         """A scan with the ranges of REP 117: -Inf for a beam that ends too near, +Inf for one that meets nothing."""
-        base, model = self._base(instant), self.scenery.model
+        base = self._base(instant)
         _find(name, LIDARS)
-        frame, count = base @ LIDARS[name], len(_BEAMS)
+        frame = base @ LIDARS[name]
         directions = np.column_stack([np.cos(_BEAMS), np.sin(_BEAMS)]) @ frame[:3, :2].T
-        ranges, groups = np.empty(count), np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)
-        origin, chassis, geoms = frame[:3, 3].copy(), model.body(BASE_LINK).id, np.empty(count, np.int32)
-        mujoco.mj_multiRay(
-            model,
-            self.scenery.data,
-            origin,
-            directions.ravel(),
-            groups,
-            True,
-            chassis,
-            geoms,
-            ranges,
-            None,
-            count,
-            _FARTHEST,
-        )
+        model, data = self.scenery.model, self.scenery.data
+        rays = (frame[:3, 3].copy(), directions.ravel())
+        targets = (_SEEN, True, model.body(BASE_LINK).id)  # those groups, fixed geoms too, but not the chassis
+        ranges = np.empty(len(_BEAMS))
+        geoms = np.empty(len(_BEAMS), np.int32)
+        mujoco.mj_multiRay(model, data, *rays, *targets, geoms, ranges, None, len(_BEAMS), _FARTHEST)
         ranges[(ranges < 0) | (ranges > _FARTHEST)] = np.inf
         ranges[ranges < _NEAREST] = -np.inf
         return answers.Scan(
@@ -159,7 +153,7 @@ class SensorRenderer:
         )
 
     def at(self, instant: Instant) -> Scenery:
-        """The scenery, posed."""
+        """The scenery, posed as at that instant."""
         self.scenery.show(instant.positions, instant.appearance)
         return self.scenery
 

@@ -48,7 +48,8 @@ class Devices:
     """Gives the outside forces on a role's robot in words, for a reflex's explanation."""
 
     def __post_init__(self) -> None:
-        config, description = self._config, self._description
+        config = self._config
+        description = self._description
         self.robots: dict[str, Robot] = {}
         self.tools: dict[str, Tool] = {}
         self.desks: dict[str, Desk] = {}
@@ -81,19 +82,17 @@ class Devices:
         return self.noisy[role].update() if self.noisy else self.robots[role].state
 
     def _add_base(self) -> None:
-        base, urdf, chassis = self._description.base, self._description.urdf, self._plant.chassis
-        assert base and chassis
+        base, urdf = self._description.base, self._description.urdf
+        assert base and self._plant.chassis
         inertia = []
         for name in WHEEL_JOINTS:
             axis = np.array(urdf.joints[name].axis)
             moving = (urdf.links[link].inertial.inertia for link, _ in urdf.subtree(urdf.joints[name].child))
             inertia.append(self._drives.armatures[name] + sum(axis @ each @ axis for each in moving))
         data = BaseData(modules=base.modules, radius=base.wheel_radius, inertia=inertia)
-        wheels = self._plant.joints(WHEEL_JOINTS)
+        mechanics = (data, self._plant.joints(WHEEL_JOINTS), self._plant.chassis.pose)
         limits = self._config.scene.limits
-        robot = Base(
-            base.role, base_urdf(self._description), self.policy, self._journal, data, wheels, chassis.pose, limits.base
-        )
+        robot = Base(base.role, base_urdf(self._description), self.policy, self._journal, *mechanics, limits.base)
         robot.state.O_ddP_O = _GRAVITY
         self.robots[base.role] = robot
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))

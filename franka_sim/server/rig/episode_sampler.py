@@ -15,16 +15,16 @@ log = logging.getLogger(__name__)
 POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 MOST_SECONDS = 3600
 FEWEST_TICKS = 100
-"""A reset that comes sooner is taken to prepare the episode, which then begins anew."""
+"""A reset within this many ticks of an episode's start is taken to prepare it, so the episode begins anew."""
 
 
 def columns(rig: SimulatedRig) -> dict[str, list[str]]:
     """The names of the elements of `vectors`, and of the end effectors' poses."""
-    drives, base = [], rig.description.base
+    drives = []
     for arm in rig.description.arms.values():
         drives += [joint.name for joint in arm.joints[:7]] + ([arm.tool.column] if arm.tool else [])
     poses = [f"{role}.{part}" for role in rig.description.arms for part in POSE]
-    if not base:
+    if not (base := rig.description.base):
         return {"state": drives, "effort": drives, "action": drives, "end_effectors": poses}
     drives.append(base.lift.name)
     return {
@@ -40,7 +40,7 @@ def vectors(rig: SimulatedRig) -> tuple[list[float], list[float], list[float]]:
     state: list[float] = []
     effort: list[float] = []
     action: list[float] = []
-    readout, base = rig.readout, rig.description.base
+    readout = rig.readout
     tools = readout.tools()
     for role in rig.description.arms:
         arm = readout.sensed_arm(role)
@@ -51,7 +51,7 @@ def vectors(rig: SimulatedRig) -> tuple[list[float], list[float], list[float]]:
             state.append(tool.measured)
             effort.append(tool.force)
             action.append(tool.goal)
-    if base and (lift := readout.lift()):
+    if (base := rig.description.base) and (lift := readout.lift()):
         odometry = readout.odometry(base.role)
         state += (lift.measured, odometry.x, odometry.y, odometry.yaw)
         effort.append(lift.force)
@@ -67,23 +67,24 @@ class EpisodeSampler:
     """
 
     def __init__(self, rig: SimulatedRig, fps: int, action_size: int = 0) -> None:
-        self._rig, self._fps = rig, fps
+        self._rig = rig
+        self._fps = fps
         self.rows: deque[EpisodeRow] = deque()
         self.ended = False
         self.ended_by: EpisodeEnd | None = None
         self.layouts_at_start = rig.layouts
         self.callers_action = [0.0] * action_size
-        """Each row holds the last one that was set."""
-        self._frames = self._due = 0
+        """The caller's own action. Each row holds the last one that was set."""
         self._begin()
 
     def publish(self) -> None:
-        """Call it after each tick. A frame is taken at the tick nearest to its time."""
+        """Takes a frame if this tick is the nearest to its time. Call it after each tick."""
         self.notice_jump()
         if self.ended:
             return
         rig = self._rig
-        self._seen, self._success = rig.elapsed, rig.readout.success
+        self._seen = rig.elapsed
+        self._success = rig.readout.success
         if rig.elapsed >= self._due:
             self._frames += 1
             self._due = self._first + round(self._frames * 1000 / self._fps)
@@ -104,7 +105,8 @@ class EpisodeSampler:
             return self._begin()
         # The instant before the jump is gone, so the last frame's own set-points are its action.
         self.rows.append(replace(self._last, success=self._success))
-        self.ended, self.ended_by = True, "reset"
+        self.ended = True
+        self.ended_by = "reset"
         log.warning(
             "a reset or a snapshot has ended the episode after %d frames; "
             "POST /record/stop saves them, and the next POST /record/start discards them",
@@ -112,7 +114,7 @@ class EpisodeSampler:
         )
 
     def end(self) -> None:
-        """One more row gives the last frame its action and its reward."""
+        """Ends the episode with one more row, which gives the last frame its action and its reward."""
         self.notice_jump()
         if not self.ended:
             self.ended = True
@@ -122,10 +124,12 @@ class EpisodeSampler:
         rig = self._rig
         thresholds = rig.referee.thresholds if rig.referee else None
         self.about: EpisodeAbout | None = {"scene": report.scene(rig), "thresholds": thresholds}
-        """For the episode's notes. The reader clears it, so it is set only before an episode's first row."""
+        """The scene, for the episode's notes. The reader clears it, so it is set only before the first row."""
         self.rows.clear()
-        self._first, self._layouts = rig.elapsed, rig.layouts
-        self._frames = self._due = 0
+        self._first: int = rig.elapsed
+        self._layouts: int = rig.layouts
+        self._frames: int = 0
+        self._due: int = 0
         self.publish()
 
     def _take(self) -> None:

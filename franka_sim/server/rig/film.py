@@ -9,24 +9,31 @@ _MOST_FRAMES = 2000
 
 
 class FilmStrip:
-    """When it is full it drops every other frame, so it always spans the whole run."""
+    """The joints' positions at even intervals. When it is full it drops every other frame, so it spans the run."""
 
     def __init__(self, rig: SimulatedRig) -> None:
-        self._rig, self._layouts = rig, -1
+        self._rig = rig
+        self._begin()
         self.take()
 
     def take(self) -> None:
-        """Call it after a new layout, and once in each period."""
+        """Takes the frames that are due. Call it after a new layout, and once in each period."""
         rig = self._rig
         if rig.layouts != self._layouts:
-            self._layouts, self._period, self._due = rig.layouts, PERIOD, rig.elapsed
-            self._frames: list[bytes] = []
+            self._begin()
         while rig.elapsed >= self._due:
             if len(self._frames) == _MOST_FRAMES:
-                self._frames, self._period = self._frames[::2], 2 * self._period
+                del self._frames[1::2]
+                self._period *= 2
             self._frames.append(rig.plant.positions.tobytes())
             self._due += self._period
 
     def film(self) -> Film:
         self.take()
         return Film([*self._frames, self._rig.plant.positions.tobytes()], self._period, self._rig.appearance())
+
+    def _begin(self) -> None:
+        self._layouts = self._rig.layouts
+        self._due = self._rig.elapsed
+        self._period = PERIOD
+        self._frames: list[bytes] = []

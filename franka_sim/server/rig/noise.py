@@ -11,20 +11,18 @@ from franka_sim.robot.firmware.robot import Robot
 from franka_sim.world.scene.checks import NOISY
 from franka_sim.world.scene.schema import Sensors
 
-_MEASURED = (
-    *NOISY,
-    *("elbow", "joint_contact", "cartesian_contact", "accelerometer_top", "accelerometer_bottom"),
-)
+_MEASURED = (*NOISY, "elbow", "joint_contact", "cartesian_contact", "accelerometer_top", "accelerometer_bottom")
 _POSITION = slice(12, 15)  # of a pose, whose rotation must stay orthonormal
 
 
 class NoisyState:
-    """A robot's state as its client reads it: the measured fields are delayed, and an arm's get Gaussian noise."""
+    """A robot's state as its client reads it: y(t) = x(t - latency) + n for each measured x. n is an arm's noise."""
 
     REMEMBERED = ("_history", "_error", "_dice")
 
     def __init__(self, robot: Robot, sensors: Sensors) -> None:
-        self._role, self._state = robot.role, robot.state
+        self._role = robot.role
+        self._state = robot.state
         self.record = RobotState()
         self._true, self._shown = (each.array.view(np.float64) for each in (self._state, self.record))
         assert STATE.fields
@@ -45,7 +43,8 @@ class NoisyState:
         self.after_step(time)
 
     def after_step(self, time: int) -> None:
-        history, now = self._history, self._true[self._places]
+        history = self._history
+        now = self._true[self._places]
         history[time % len(history)] = now
         np.subtract(history[(time + 1) % len(history)], now, out=self._error)
         self._error[self._noisy] += self._deviations * self._dice.standard_normal(len(self._noisy))

@@ -30,7 +30,8 @@ class Readings:
         ]
 
     def take(self) -> dict[str, float]:
-        rig, readout = self._rig, self._rig.readout
+        rig = self._rig
+        readout = rig.readout
         joints: dict[str, tuple[float, float, float]] = {**readout.joints()}
         for role, names in self._arms.items() if rig.noisy else ():
             arm = readout.sensed_arm(role)

@@ -125,9 +125,8 @@ def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:
     stage = rig.plant.stage
     centre, velocity, turning = stage.motion(name)
     touching = sorted(stage.touching(name))
-    return answers.ObjectState(
-        **pose_json(stage.pose(name)), centre=centre, velocity=velocity, angular_velocity=turning, touching=touching
-    )
+    pose = pose_json(stage.pose(name))
+    return answers.ObjectState(**pose, centre=centre, velocity=velocity, angular_velocity=turning, touching=touching)
 
 
 def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:

@@ -118,7 +118,7 @@ def _note(pairs: Table[_Pair], body_of: Ints, extent: Extent, time_at: int) -> N
 
 
 class ContactLog:
-    """The engine writes `buffer` in every step, and `after_step` adds them to the pairs' record."""
+    """The engine writes each step's contacts to `buffer`, a ROW each, and `after_step` adds them to their pairs."""
 
     REMEMBERED = ("_pairs", "buffer")
 
@@ -146,7 +146,7 @@ class ContactLog:
 
     def peaks(self) -> list[Peak]:
         """The peak of each pair that has touched, the largest first."""
-        pairs = self._pairs[self._pairs["used"]]
+        pairs = [self._pairs[slot] for slot in np.flatnonzero(self._pairs["used"]).tolist()]
         peaks = (
             Peak(*self._names(pair.first, pair.second), float(pair.peak), int(pair.peaked) / 1000) for pair in pairs
         )
@@ -154,7 +154,8 @@ class ContactLog:
 
     def describe(self, role: str, time: int) -> list[str]:
         """In words: what that robot, or an object that it touches, has just touched. The newest contact is first."""
-        pairs = self._pairs[self._pairs["used"] & (self._pairs["seen"] >= time - _RECENT)]
+        recent = self._pairs["used"] & (self._pairs["seen"] >= time - _RECENT)
+        pairs = [self._pairs[slot] for slot in np.flatnonzero(recent).tolist()]
         newest = sorted(pairs, key=lambda pair: (pair.began, pair.peak, pair.first, pair.second), reverse=True)
         named = [(pair, *self._names(pair.first, pair.second)) for pair in newest]
         involved = {role} | {owner for *_, owners in named if role in owners for owner in self._loose & {*owners}}

@@ -81,16 +81,16 @@ def _rest_motors(gears: Gears, arms: ArmJoints, noise: Array, q: Array, tau_J: A
 
 
 @kernel
-def _pin(joints: Table[_Joint], line: Array, qpos: Array, qvel: Array) -> None:
+def _pin(
+    joints: Table[_Joint], gears: Gears, arms: ArmJoints, noise: Array, line: Array, qpos: Array, qvel: Array, dq: Array
+) -> None:
+    """The tables hold one driven joint with those that mimic it, and its gear if it has one."""
+    q = line[0] - line[1] * TIMESTEP
     for i in range(len(joints)):
-        qpos[joints[i].qpos] = joints[i].offset + joints[i].ratio * (line[0] - line[1] * TIMESTEP)
-        qvel[joints[i].dof] = joints[i].ratio * line[1]
-
-
-@kernel
-def _pin_motor(gears: Gears, arms: ArmJoints, noise: Array, i: int, line: Array, dq: Array) -> None:
-    dq[gears[i].drive] = line[1]
-    place(gears[i], arms[i], line[0] - line[1] * TIMESTEP, line[1], gears[i].spring, noise)
+        qpos[joints[i].qpos], qvel[joints[i].dof] = joints[i].offset + joints[i].ratio * q, joints[i].ratio * line[1]
+    for i in range(len(gears)):
+        dq[gears[i].drive] = line[1]
+        place(gears[i], arms[i], q, line[1], gears[i].spring, noise)
 
 
 class JointDrives:
@@ -110,10 +110,10 @@ class JointDrives:
             row.qpos, row.dof = model.joint(name).qposadr[0], model.joint(name).dofadr[0]
             row.armature = drives.armatures[name]
             row.ratio, row.offset = ratio, offset
-        self._geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
-        self._gears = table(Gear, len(self._geared))
-        self._gears["drive"] = [names.index(name) for name in self._geared]
-        self._arms = table(ArmJoint, len(self._geared))
+        geared = [joint.name for arm in description.arms.values() for joint in arm.joints[:7]]
+        self._gears = table(Gear, len(geared))
+        self._gears["drive"] = [names.index(name) for name in geared]
+        self._arms = table(ArmJoint, len(geared))
         self._motors = (self._gears, self._arms, noise_samples())
         self._rows = {role: slice(7 * index, 7 * index + 7) for index, role in enumerate(description.arms)}
         for role, rows in self._rows.items():
@@ -142,11 +142,11 @@ class JointDrives:
 
     def pinning(self, name: str, line: Array) -> Step:
         """`Plant.pinning` for a driven joint. Its motor, and the joints that mimic it, go with it."""
-        joints = self._joints[self._joints["drive"] == self._names.index(name)]
-        motor = (
-            call(_pin_motor, *self._motors, self._geared.index(name), line, self._dq) if name in self._geared else ()
-        )
-        return [call(_pin, joints, line, self._data.qpos, self._data.qvel), motor]
+        drive = self._names.index(name)
+        joints = self._joints[self._joints["drive"] == drive]
+        rows = slice(*np.searchsorted(self._gears["drive"], (drive, drive + 1)))
+        motor = (self._gears[rows], self._arms[rows], noise_samples())
+        return call(_pin, joints, *motor, line, self._data.qpos, self._data.qvel, self._dq)
 
     def place(self, positions: Mapping[str, float], seed: int) -> None:
         """Puts the joints at these positions, or at 0, and draws the errors of real sensors from the seed."""

@@ -156,7 +156,8 @@ def place(gear: Gear, joint: ArmJoint, q: float, dq: float, spring: float, noise
     gear.spring = spring
     gear.lead_at_rest = 0.0
     _follow_ripple(gear)
-    gear.lead_at_rest, gear.lead = gear.lead, 0.0
+    gear.lead_at_rest = gear.lead
+    gear.lead = 0.0
     joint.link_torque = spring - gear.drag
     _sense(gear, joint, q, dq, noise)
 

@@ -36,7 +36,8 @@ from franka_sim.world.physics.terms import Diverged
 
 log = logging.getLogger(__name__)
 
-_SANE, _RUNAWAY = 100.0, 1e5  # m/s or rad/s
+_SANE = 100.0  # m/s or rad/s
+_RUNAWAY = 1e5  # m/s or rad/s
 
 
 @kernel
@@ -85,7 +86,7 @@ class Plant(CompiledScene, ABC):
         self._state = [getattr(data, name) for name in (*POSED_BY, "qvel")]
         self._failed = Switch()
         self._failure = ""
-        self._as_built = remember(self)
+        self._as_built = remember(self.drives, self.stage, self.contact_log)
 
     @abstractmethod
     def preparing(self) -> Step:

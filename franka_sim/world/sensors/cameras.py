@@ -25,18 +25,19 @@ class CameraRenderer:
     """
 
     def __init__(self, scenery: Scenery) -> None:
-        self.scenery, self._own = scenery, scenery.config.scene.cameras
+        self.scenery = scenery
+        scene = scenery.config.scene
+        self._own = scene.cameras
         self._renderers: dict[tuple[int, int, bool], mujoco.Renderer] = {}
         self._painter = Painter(scenery)
-        scene, owners = scenery.config.scene, scenery.stage.owners
         self._smooth = scene.camera_quality == "high"
         ranges = {name: each.intensity for name, each in scene.randomize.items() if each.intensity}
         most = sum(max([light.intensity, *ranges.get(name, ())]) for name, light in scene.lights.items())
         self._exposure = min(1.0, (_BRIGHTEST - AMBIENT - HEADLIGHT) / (most or 0.7))
-        """Dims all of the scene's lights alike, so that no seed's can clip."""
-        self.segments = ["", *dict.fromkeys([FLOOR, *scenery.config.preset.hosts, *owners])]
+        """A factor on all of the scene's lights, so that white does not clip at their brightest draw."""
+        self.segments = ["", *dict.fromkeys([FLOOR, *scenery.config.preset.hosts, *scenery.stage.owners])]
         """What each value of a segmentation stands for."""
-        self._segment_of = np.array([*map(self.segments.index, owners), 0], np.uint16)
+        self._segment_of = np.array([*map(self.segments.index, scenery.stage.owners), 0], np.uint16)
 
     def size(self, name: str, width: int | None = None, height: int | None = None) -> tuple[int, int]:
         """The size of an image, of which either side may be left to the camera."""
@@ -48,7 +49,7 @@ class CameraRenderer:
         return width or across, height or down
 
     def intrinsics(self, name: str, width: int, height: int) -> Intrinsics:
-        """A calibration is scaled as its image would be."""
+        """A camera's pinhole model at this size, in pixels. A scene's calibration is scaled as its image would be."""
         own = self._own.get(name)
         if own and own.size and own.fx and own.fy and own.cx is not None and own.cy is not None:
             across, down = width / own.size[0], height / own.size[1]
@@ -92,10 +93,10 @@ class CameraRenderer:
             self._renderers.popitem()[1].close()
 
     def _aimed(self, name: str, width: int, height: int, smooth: bool) -> "mujoco.Renderer":
-        """Only colours may be `smooth`: a blend of two depths or two ids is neither."""
+        """A renderer that looks through the camera. Only colours may be `smooth`: depths and ids cannot blend."""
         require_gl()
-        model, renderer = self.scenery.model, self._renderers.pop((width, height, smooth), None)
-        if renderer is None:
+        model = self.scenery.model
+        if not (renderer := self._renderers.pop((width, height, smooth), None)):
             if len(self._renderers) >= _KEPT_SIZES:
                 self._renderers.pop(next(iter(self._renderers))).close()
             model.vis.global_.offwidth, model.vis.global_.offheight = width, height
@@ -112,7 +113,8 @@ class CameraRenderer:
 
 
 def _set_frustum(eye: mujoco.MjvGLCamera, lens: Intrinsics) -> None:
-    """As in OpenCV, the middle of the top left pixel is at 0, 0."""
+    """Gives an OpenGL camera these intrinsics. As in OpenCV, the middle of the top left pixel is at 0, 0."""
     across, down = eye.frustum_near / lens["fx"], eye.frustum_near / lens["fy"]
-    eye.frustum_width, eye.frustum_center = across * lens["width"] / 2, across * ((lens["width"] - 1) / 2 - lens["cx"])
+    eye.frustum_width = across * lens["width"] / 2
+    eye.frustum_center = across * ((lens["width"] - 1) / 2 - lens["cx"])
     eye.frustum_top, eye.frustum_bottom = down * (lens["cy"] + 0.5), down * (lens["cy"] + 0.5 - lens["height"])

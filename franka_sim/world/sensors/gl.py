@@ -9,8 +9,6 @@ from franka_sim._util.errors import SetupError
 
 _BACKENDS = ("egl", "osmesa")
 _PROBE = "import mujoco; context = mujoco.GLContext(16, 16); context.make_current(); context.free()"
-
-
 _is_inherited = False
 
 
@@ -20,10 +18,10 @@ def is_inherited() -> bool:
 
 
 def _note_fork() -> None:
-    """Only for EGL does MuJoCo show whether it was started. Any other backend may have been."""
+    """Sets `is_inherited` in a forked child. MuJoCo shows whether EGL was started; any other backend may have been."""
     global _is_inherited
-    egl, may_draw = sys.modules.get("mujoco.egl"), "mujoco" in sys.modules and os.environ.get("MUJOCO_GL") != "disable"
-    _is_inherited = may_draw and getattr(egl, "EGL_DISPLAY", True) is not None
+    may_draw = "mujoco" in sys.modules and os.environ.get("MUJOCO_GL") != "disable"
+    _is_inherited = may_draw and getattr(sys.modules.get("mujoco.egl"), "EGL_DISPLAY", True) is not None
     if _is_inherited:
         gc.freeze()  # or a renderer among the parent's garbage would be freed here, through the driver
 
@@ -50,7 +48,7 @@ def choose_backend() -> None:
 
 
 def choose_backend_here() -> None:
-    """For a user's own process, in which their choice stands. It is too late once MuJoCo is imported."""
+    """Chooses a backend in a user's own process, unless they have chosen one or have imported MuJoCo already."""
     if "MUJOCO_GL" not in os.environ and "mujoco" not in sys.modules:
         choose_backend()
 

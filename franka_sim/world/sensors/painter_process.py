@@ -2,10 +2,9 @@
 
 import contextlib
 import logging
-import socket
-import sys
 
 from franka_sim._util.channel import Channel, expect
+from franka_sim._util.child import parent
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.scenery import Scenery
@@ -23,5 +22,5 @@ def _serve(channel: Channel) -> None:
 
 if __name__ == "__main__":
     logging.getLogger("franka_sim").addHandler(logging.NullHandler())  # its caller has said what is wrong with the rig
-    with contextlib.suppress(ConnectionError):
-        _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
+    with parent() as to_parent:
+        _serve(to_parent)

@@ -20,10 +20,10 @@ from franka_sim.world.scene.schema import Scene
 from franka_sim.world.sensors.mounts import built_in_cameras
 from franka_sim.world.sensors.textures import add_material, material_name
 
-NEAR, FAR = 0.02, 30.0
-AMBIENT, HEADLIGHT = 0.4, 0.14
+NEAR, FAR = 0.02, 30.0  # m: the depths between which cameras see
+AMBIENT, HEADLIGHT = 0.4, 0.14  # shares of white
 _SHADED = 2.5  # m around a light's axis in which it casts shadows
-_NEARBY = 0.3  # m
+_NEARBY = 0.3  # m: the widest gap that `clearances` reports
 DRAWN_GROUPS = (0, 1, 2)
 
 
@@ -44,7 +44,8 @@ class Scenery(CompiledScene):
 
         `extend` may add to the model before it is compiled. Only cameras need it to be `textured`.
         """
-        self.config, self.description = config, describe(config)
+        self.config = config
+        self.description = describe(config)
         props = config.scene.props
         scene = MujocoScene(self.description, armatures(self.description), config.preset.floor, visuals=True)
         add_props(scene, props)
@@ -52,14 +53,14 @@ class Scenery(CompiledScene):
         for name, mount in built_in_cameras(self.description, config.preset).items():
             if name not in props.cameras:
                 body, frame = scene.placed[mount.link]
-                body.add_camera(
-                    name=name, fovy=math.degrees(mount.fovy), **placement(frame @ mount.pose @ FROM_OPTICAL)
-                )
+                pose = placement(frame @ mount.pose @ FROM_OPTICAL)
+                body.add_camera(name=name, fovy=math.degrees(mount.fovy), **pose)
                 self.camera_links[name] = mount.link
         if extend:
             extend(scene)
         _decorate(scene.spec, config.scene)
-        self._textured, self._draws = textured, count_draws(config.scene)
+        self._textured = textured
+        self._draws = count_draws(config.scene)
         for texture, flat in sorted(_textures_in(config.scene)) if textured else ():
             add_material(scene.spec, texture, flat)
         super().__init__(scene)
@@ -108,7 +109,9 @@ class Scenery(CompiledScene):
 
     def clearances(self) -> dict[str, tuple[float, str, Matrix]]:
         """For each arm that is near something else: the gap, what it is to, and the two nearest points."""
-        model, data, owners, found = self.model, self.data, np.array(self.stage.owners), {}
+        model, data = self.model, self.data
+        owners = np.array(self.stage.owners)
+        found = {}
         for role in self.description.arms:
             own, others = np.flatnonzero(owners == role), np.flatnonzero(owners != role)
             meets = model.geom_contype[own, None] & model.geom_conaffinity[others]
@@ -119,10 +122,10 @@ class Scenery(CompiledScene):
             for first, second in zip(*np.nonzero((meets != 0) & (bounds < nearest)), strict=True):
                 if bounds[first, second] < nearest:
                     points = np.empty(6)
-                    if (
-                        gap := mujoco.mj_geomDistance(model, data, own[first], others[second], nearest, points)
-                    ) < nearest:
-                        nearest, found[role] = gap, (gap, str(owners[others[second]]), points.reshape(2, 3))
+                    gap = mujoco.mj_geomDistance(model, data, own[first], others[second], nearest, points)
+                    if gap < nearest:
+                        nearest = gap
+                        found[role] = (gap, str(owners[others[second]]), points.reshape(2, 3))
         return found
 
     def overview(self) -> tuple[Matrix, float]:
@@ -137,7 +140,7 @@ def _places(joints: Mapping[str, int]) -> dict[tuple[str, int], int]:
 
 
 def _textures_in(scene: Scene) -> set[tuple[str, bool]]:
-    """Those that any seed can show, each with whether it is the floor's."""
+    """The textures that any seed can show, each with whether it is the floor's."""
     own = read_looks(scene, [-1.0] * count_draws(scene)).textures.items()
     drawn = ((name, each) for name, ranges in scene.randomize.items() if ranges.texture for each in TEXTURES)
     return {(texture, name == FLOOR) for name, texture in (*own, *drawn)}
@@ -148,13 +151,11 @@ def _decorate(spec: mujoco.MjSpec, scene: Scene) -> None:
     spec.stat.extent = 1.0
     visual = spec.visual
     visual.map.znear, visual.map.zfar = NEAR, FAR
-    visual.quality.offsamples, visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 0, 20, 8, 1
-    visual.headlight.ambient, visual.headlight.diffuse, visual.headlight.specular = (
-        [AMBIENT] * 3,
-        [HEADLIGHT] * 3,
-        [0] * 3,
-    )
-    visual.map.shadowclip, visual.quality.shadowsize = _SHADED, 4096 if scene.camera_quality == "high" else 0
+    visual.map.shadowclip = _SHADED
+    visual.quality.shadowsize = 4096 if scene.camera_quality == "high" else 0
+    visual.quality.offsamples = 0
+    visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 20, 8, 1
+    visual.headlight.ambient[:], visual.headlight.diffuse[:], visual.headlight.specular[:] = AMBIENT, HEADLIGHT, 0
     kind, gradient = mujoco.mjtTexture.mjTEXTURE_SKYBOX, mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
     spec.add_texture(
         name="sky", type=kind, builtin=gradient, rgb1=(0.6, 0.7, 0.85), rgb2=(0.92, 0.93, 0.95), width=16, height=96
@@ -163,4 +164,6 @@ def _decorate(spec: mujoco.MjSpec, scene: Scene) -> None:
     if not scene.lights:
         spec.worldbody.add_light(pos=(1.5, 1, 4), dir=(-0.35, -0.25, -1), diffuse=(0.7, 0.7, 0.7))
     for light in spec.lights:
-        light.type, light.castshadow, light.specular = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, True, (0, 0, 0)
+        light.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+        light.castshadow = True
+        light.specular = (0, 0, 0)

@@ -11,7 +11,7 @@ _REPEATS = {"wood": 1.5, "tiles": 1.0, "fabric": 8.0, "metal": 3.0, "speckle": 3
 
 
 def _noise(dice: np.random.Generator, along: float, across: float) -> Matrix:
-    """From -1 to 1, with features of about those many pixels."""
+    """A square of smooth noise from -1 to 1, whose features are about that many pixels along and across."""
     waves = np.fft.fftfreq(_SIDE)
     smoothing = np.exp(-((waves[:, None] * across) ** 2 + (waves * along) ** 2) * 4)
     field = np.fft.ifft2(np.fft.fft2(dice.normal(size=(_SIDE, _SIDE))) * smoothing).real
@@ -19,8 +19,9 @@ def _noise(dice: np.random.Generator, along: float, across: float) -> Matrix:
 
 
 def pattern(name: str) -> Matrix:
-    """Shades from 0 to 1."""
-    dice, (down, across) = np.random.default_rng(TEXTURES.index(name)), np.mgrid[:_SIDE, :_SIDE] / _SIDE
+    """A texture as a square of shades from 0 to 1."""
+    dice = np.random.default_rng(TEXTURES.index(name))
+    down, across = np.mgrid[:_SIDE, :_SIDE] / _SIDE
     if name == "wood":
         rings = np.sin(2 * np.pi * (14 * down + 1.2 * _noise(dice, 120, 25)))
         shade = 0.87 + 0.06 * rings + 0.08 * _noise(dice, 50, 1)
@@ -42,11 +43,11 @@ def material_name(texture: str, flat: bool) -> str:
 
 
 def add_material(spec: mujoco.MjSpec, texture: str, flat: bool) -> None:
-    """A flat one is for the floor. The other is a cube map, which wraps any shape."""
-    name, pixels = material_name(texture, flat), np.repeat(np.rint(255 * pattern(texture)).astype(np.uint8), 3)
+    """Adds a texture's material: a `flat` one for the floor, or else a cube map, which wraps any shape."""
+    name = material_name(texture, flat)
+    pixels = np.repeat(np.rint(255 * pattern(texture)).astype(np.uint8), 3)
     kind, faces = (mujoco.mjtTexture.mjTEXTURE_2D, 1) if flat else (mujoco.mjtTexture.mjTEXTURE_CUBE, 6)
-    spec.add_texture(name=name, type=kind, width=_SIDE, height=faces * _SIDE, nchannel=3).data = (
-        pixels.tobytes() * faces
-    )
+    added = spec.add_texture(name=name, type=kind, width=_SIDE, height=faces * _SIDE, nchannel=3)
+    added.data = pixels.tobytes() * faces
     material = spec.add_material(name=name, texuniform=flat, texrepeat=[2 * _REPEATS[texture]] * 2, specular=0)
     material.textures[int(mujoco.mjtTextureRole.mjTEXROLE_RGB)] = name

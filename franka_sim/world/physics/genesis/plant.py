@@ -124,7 +124,8 @@ class GenesisPlant(Plant):
         return b"".join(self._state)
 
     def _advance(self) -> None:
-        model, data, solver = self.model, self.data, self._solver
+        model, data = self.model, self.data
+        solver = self._solver
         if self._fingerprint() != self._known:
             self._write_state()
         self._force.copy_(self._applied)
@@ -174,7 +175,8 @@ class GenesisPlant(Plant):
         self._set_payloads(dict(self._payloads))
 
     def _write_state(self) -> None:
-        solver, data = self._solver, self.data
+        solver = self._solver
+        data = self.data
         links = solver.dyn_info.links
         for array, values in ((links.pos, data.mocap_pos), (links.quat, data.mocap_quat)):
             qd_to_torch(array, copy=False)[self._furniture] = torch.from_numpy(values).to(gs.device)

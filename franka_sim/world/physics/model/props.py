@@ -127,7 +127,8 @@ def _attach(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furniture,
         raise SetupError(f"{key}: {prop.mjcf} has no geom that collides")
     for geom in child.geoms:
         if geom.contype or geom.conaffinity:
-            geom.contype, geom.conaffinity, geom.condim = *mask, max(geom.condim, 3)
+            geom.contype, geom.conaffinity = mask
+            geom.condim = max(geom.condim, 3)
             if prop.contact == "own":
                 geom.priority = max(geom.priority, 0) + 1  # or MuJoCo would mix its settings with the other shape's
             else:

@@ -18,7 +18,8 @@ from franka_sim.world.physics.terms import GRAVITY, TIMESTEP
 CONTACT_TIME = 0.004  # s: the time constant of a hard contact
 HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
 # Our choices. Where a scene sets neither, a contact takes the higher of its two shapes' coefficients.
-FRICTION, RUBBER = (0.5, 0.005, 0.0001), (1.0, 0.005, 0.0001)
+FRICTION = (0.5, 0.005, 0.0001)  # sliding, twisting and rolling
+RUBBER = (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _TOKEN = Inertial(1e-4, inertia=1e-9 * np.eye(3))  # for a link without mass that mimics a joint
 
@@ -35,7 +36,6 @@ class MujocoScene:
         self._visuals = visuals
         self._tools = description.tools.values()
         self._masks, self.group_masks = collision_masks(description, CLEAR_OF_FLOOR)
-        floor_mask = self.group_masks[FLOOR]
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
         self.placed: dict[str, tuple[mujoco.MjsBody, Matrix]] = {}
         self.solids: list[tuple[mujoco.MjsGeom, str]] = []
@@ -50,16 +50,9 @@ class MujocoScene:
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = 50  # a held object must not creep out of the fingers
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
-        spec.worldbody.add_geom(
-            name=FLOOR,
-            type=mujoco.mjtGeom.mjGEOM_PLANE,
-            size=(0, 0, 1),
-            pos=(0, 0, floor),
-            friction=FRICTION,
-            contype=floor_mask[0],
-            conaffinity=floor_mask[1],
-            **HARD,
-        )
+        plane = spec.worldbody.add_geom(name=FLOOR, size=(0, 0, 1), pos=(0, 0, floor), friction=FRICTION, **HARD)
+        plane.type = mujoco.mjtGeom.mjGEOM_PLANE
+        plane.contype, plane.conaffinity = self.group_masks[FLOOR]
         self._add_link(description.urdf.root(), None, spec.worldbody, np.eye(4))
         for role, arm in description.arms.items():
             for index, (number, origin) in enumerate(ACCELEROMETERS):
@@ -110,7 +103,8 @@ class MujocoScene:
         moves = chassis or (joint is not None and (joint.name in self._armatures or joint.kind == "floating"))
         own_body = moves or any(name == tool.cup for tool in self._tools)  # adhesion acts on a whole body
         if own_body:
-            body, pose = body.add_body(name=name, **placement(pose)), np.eye(4)
+            body = body.add_body(name=name, **placement(pose))
+            pose = np.eye(4)
         if chassis:
             add_chassis_joints(body)
         elif joint and moves:

@@ -13,7 +13,7 @@ from typing import Annotated
 import mujoco
 import numpy as np
 
-from franka_sim._util.compiled.pointers import int_at, reals_at, word_at
+from franka_sim._util.compiled.pointers import address_of, copy_bytes, int_at, reals_at, word_at
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Array, Reals3, Struct, Table, field, struct, table
 from franka_sim._util.jit import helper, kernel
@@ -26,7 +26,8 @@ from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.props import Props
 from franka_sim.world.physics.terms import TIMESTEP
 
-# Euler steps make an object gain half a step on the hand, and friction lagged by half its time constant.
+# The share of `_drift` that a sticking contact gets. With all of it, Euler steps would let a held object gain on the
+# hand by half a step; with none, friction lags by half its time constant.
 _SHARE = 1.0 - TIMESTEP / CONTACT_TIME
 _RELAXATION = 0.01  # s: a soft surface's damping over its stiffness, unless it is given
 _SLIDING = 1e-4  # m/s
@@ -107,20 +108,14 @@ _Contacts = Table[_Contact]
 
 
 @helper
-def _copy(target: Array, source: Array) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
-
-
-@helper
 def _fetch(solver: _Solver, address: int, contact: _Contact) -> None:
     contact.first, contact.second = int_at(address + solver.geom), int_at(address + solver.geom + 4)
     contact.row, contact.rows = int_at(address + solver.efc_address), int_at(address + solver.dim)
     contact.acts = contact.row >= 0
     contact.mu = reals_at(address + solver.mu, 1)[0]
-    _copy(contact.friction, reals_at(address + solver.friction, 5))
-    _copy(contact.point, reals_at(address + solver.pos, 3))
-    _copy(contact.frame, reals_at(address + solver.frame, 9))
+    copy_bytes(address_of(contact.friction), address + solver.friction, 8 * 5)
+    copy_bytes(address_of(contact.point), address + solver.pos, 8 * 3)
+    copy_bytes(address_of(contact.frame), address + solver.frame, 8 * 9)
 
 
 @helper
@@ -272,7 +267,7 @@ def _apply(
             aref[row + axis] -= (0.5 if contact.slides else _SHARE) * dot(load(contact.frame, 3 * axis), drift)
         original = word_at(solver.contact) + i * solver.contact_size
         reals_at(original + solver.mu, 1)[0] = contact.mu
-        _copy(reals_at(original + solver.friction, 5), contact.friction)
+        copy_bytes(original + solver.friction, address_of(contact.friction), 8 * 5)
 
 
 @kernel
@@ -300,11 +295,18 @@ def _read(solver: _Solver, contacts: _Contacts, last: Extent, log: Extent) -> No
 class ContactLaws:
     """The laws on one model. `applying` runs between mj_step1 and mj_step2, and `reading` after them."""
 
+    REMEMBERED = ("last",)
+
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, stage: Stage, props: Props, most: int) -> None:
         """A step has `most` contacts at most."""
         self._model, self._data = model, data
         self._has_friction = stage.has_friction
-        self._solver = _locate(data)
+        in_data, in_contact = layout("mjData"), layout("mjContact")
+        self._solver = _Solver(
+            contact_size=ctypes.sizeof(in_contact),
+            **{name: data._address + getattr(in_data, name).offset for name in _OF_DATA},
+            **{name: getattr(in_contact, name).offset for name in _OF_CONTACT},
+        )
         self._contacts = table(_Contact, most)
         self.last = Buffer(3 * most)
         """For each contact of the last step, its two geoms and its load L."""
@@ -328,21 +330,12 @@ class ContactLaws:
         self._surfaces["friction"] = np.maximum(self._model.geom_friction[:, 0], mujoco.mjMINMU)
 
     def applying(self, fail: Callable[[BaseException], None]) -> Step:
-        copy_rows = call_mujoco("mj_island", self._model, self._data, fail)  # which has copied R and D
+        # The solver reads the islands' own copies of R and D, so those are made again.
         return [
             call(_apply, self._solver, self._contacts, self.last.extent, *self._scene),
-            when(field(self._solver, "reshaped"), copy_rows),
+            when(field(self._solver, "reshaped"), call_mujoco("mj_island", self._model, self._data, fail)),
         ]
 
     def reading(self, log: Buffer) -> Step:
         """Keeps the step's loads for the next one, and writes the rows of a `ContactLog`."""
         return call(_read, self._solver, self._contacts, self.last.extent, log.extent)
-
-
-def _locate(data: mujoco.MjData) -> _Solver:
-    in_data, in_contact = layout("mjData"), layout("mjContact")
-    return _Solver(
-        contact_size=ctypes.sizeof(in_contact),
-        **{name: data._address + getattr(in_data, name).offset for name in _OF_DATA},
-        **{name: getattr(in_contact, name).offset for name in _OF_CONTACT},
-    )

@@ -1,6 +1,5 @@
 """The plant on MuJoCo."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +8,6 @@ from franka_sim._util.compiled.pointers import compare_bytes, copy_bytes
 from franka_sim._util.compiled.program import Step, call, unless, when
 from franka_sim._util.compiled.structs import Ints, Struct, field, struct
 from franka_sim._util.jit import kernel
-from franka_sim._util.memory import remember
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.binding.calls import call_mujoco
 from franka_sim.world.physics.drives import Drives
@@ -46,6 +44,8 @@ def _note(known: _Known, holds: bool) -> None:
 class MujocoPlant(Plant):
     """Steps the model in MuJoCo's two halves, with the contact laws between them. The first half may run ahead."""
 
+    REMEMBERED = (*Plant.REMEMBERED, "_laws")
+
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         super().__init__(description, drives, floor, props)
         self._laws = ContactLaws(self.model, self.data, self.stage, props, self._most_contacts)
@@ -60,15 +60,6 @@ class MujocoPlant(Plant):
         super().vary(name, mass, friction)
         self._laws.read_frictions()
 
-    def remember(self) -> Callable[[], None]:
-        recall_model, recall_contacts = super().remember(), remember(self._laws.last)
-
-        def recall() -> None:
-            recall_model()
-            recall_contacts()
-
-        return recall
-
     def preparing(self) -> Step:
         return [self._beginning(), when(field(self._failed, "on"), self._put_failure_off)]
 
@@ -77,20 +68,19 @@ class MujocoPlant(Plant):
         self._failed.on = False
 
     def _beginning(self) -> Step:
-        known, failed = self._known, field(self._failed, "on")
+        failed = field(self._failed, "on")
         first_half = [
             call_mujoco("mj_step1", self.model, self.data, self._fail),
             unless(failed, self._laws.applying(self._fail)),
-            unless(failed, call(_note, known, True)),
+            unless(failed, call(_note, self._known, True)),
         ]
-        return [call(_compare, known), unless(field(known, "holds"), first_half)]
+        return [call(_compare, self._known), unless(field(self._known, "holds"), first_half)]
 
     def _advancing(self) -> Step:
         failed = field(self._failed, "on")
-        second_half = call_mujoco("mj_step2", self.model, self.data, self._fail)
         return [
             self._beginning(),
-            unless(failed, call(_note, self._known, False), second_half),
+            unless(failed, call(_note, self._known, False), call_mujoco("mj_step2", self.model, self.data, self._fail)),
             unless(failed, self._laws.reading(self.contact_log.buffer)),
         ]
 
