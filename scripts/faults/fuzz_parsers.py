@@ -147,7 +147,7 @@ def datagrams(data: bytes) -> None:
     client.start(Generator(source.ConsumeIntInRange(1, 5)), Controller(source.ConsumeIntInRange(0, 2)))
     for _ in range(12):
         if source.ConsumeBool():
-            client.robot.receive(source.ConsumeBytes(COMMAND.itemsize), rig.time - source.ConsumeIntInRange(-1, 3))
+            client.deliver(source.ConsumeBytes(COMMAND.itemsize), rig.time - source.ConsumeIntInRange(-1, 3))
         else:  # a command that continues the motion, but for one number
             fields = {name: client.state[echo].copy() for name, echo in _ECHOES.items()}
             values = source.PickValueInList([*fields.values()])

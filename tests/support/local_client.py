@@ -5,6 +5,7 @@ import numpy as np
 from franka_sim.robot.fci.enums import Command, Controller, Generator, MoveStatus, RobotMode
 from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS
 from franka_sim.robot.fci.versions import LATEST
+from franka_sim.robot.firmware.cycle import receive_command
 from franka_sim.server.rig.rig import SimulatedRig
 
 _DEVIATION = {"translation": 10.0, "rotation": 3.12, "elbow": 2 * np.pi}  # what libfranka sends
@@ -66,7 +67,14 @@ class LocalClient:
         command["message_id"] = self.rig.time
         for name, value in fields.items():
             command[name] = value
-        self.robot.receive(command.tobytes(), int(command["message_id"][0]))
+        self.deliver(command.tobytes(), int(command["message_id"][0]))
+
+    def deliver(self, datagram: bytes, answers: int) -> None:
+        """Hands the robot a datagram that answers the state of that time, as the server does."""
+        timing = self.robot.timing
+        timing.inbox.size = len(datagram)
+        timing.inbox.datagram[: len(datagram)] = memoryview(datagram)
+        receive_command(timing.cycle, timing.inbox, timing.command, answers)
 
     def step(self, **fields: object) -> None:
         self.write(**fields)

@@ -11,12 +11,12 @@ from franka_sim.apps.postmortem.quantities import Kinematics, first_command, qua
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm import checks
-from franka_sim.robot.firmware.arm.arm import FINISH_ANGULAR_SPEED, FINISH_SPEED, START_ANGLE, START_DISTANCE
+from franka_sim.robot.firmware.arm.causes import pose_cause
+from franka_sim.robot.firmware.arm.checks import FINISH_ANGULAR_SPEED, FINISH_SPEED, START_ANGLE, START_DISTANCE
 from franka_sim.robot.firmware.arm.self_collision import CAPSULES, check_clearance
 from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import IDENTITY
 from franka_sim.robot.firmware.safety.breaches import Breaches
-from franka_sim.robot.firmware.safety.explain import pose_cause
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.safety.rules import Rule, Trait, rules_in
 

@@ -3,6 +3,7 @@
 import bisect
 import heapq
 import itertools
+import operator
 from collections import deque
 from collections.abc import Callable, Iterable
 
@@ -11,9 +12,12 @@ from franka_sim.api.answers import Breach, Event, EventKind, Events
 KEPT = 1000
 KEPT_LONGER: dict[EventKind, int] = {"reflex": 100_000, "rejected": 1000, "limit_warning": 1000}
 """The kinds that explain a failure, and how many of each are kept whatever else happens."""
+_id = operator.itemgetter("id")
 
 
 class Journal:
+    """A rig's latest events, and the listeners that hear of each new one. `seconds` gives the robot time."""
+
     def __init__(self, seconds: Callable[[], float]) -> None:
         self._seconds = seconds
         self._events: deque[Event] = deque(maxlen=KEPT)
@@ -22,7 +26,7 @@ class Journal:
         self.listeners: list[Callable[[Event], None]] = []
 
     def follow(self, listener: Callable[[Event], None]) -> None:
-        """Tells it of the events so far, and of all to come."""
+        """Calls the listener with each event so far, and with each to come."""
         for event in self._events:
             listener(event)
         self.listeners.append(listener)
@@ -30,10 +34,8 @@ class Journal:
     def add(
         self, kind: EventKind, role: str | None, message: str, errors: Iterable[str] = (), breach: Breach | None = None
     ) -> Event:
-        time = self._seconds()
-        return self._tell(
-            Event(id=0, time=time, kind=kind, role=role, message=message, errors=[*errors], breach=breach)
-        )
+        now = self._seconds()
+        return self._tell(Event(id=0, time=now, kind=kind, role=role, message=message, errors=[*errors], breach=breach))
 
     def recall(self, reflex: Event) -> None:
         """Tells of a reflex that a snapshot has brought back. It is a fault, so that nobody counts it twice."""
@@ -64,10 +66,6 @@ class Journal:
             others = [event for event in reversed(older) if event["id"] not in known][: half - len(failures)]
             events = sorted(failures + others, key=_id) + newer
         return Events(events=events, last_id=self._last, missed=max(0, self._last - seen - len(events)))
-
-
-def _id(event: Event) -> int:
-    return event["id"]
 
 
 def _after(seen: int, events: deque[Event]) -> Iterable[Event]:

@@ -9,7 +9,7 @@ from franka_sim.robot.firmware.safety.rules import Rule
 
 
 class Mechanics(ABC):
-    """The methods through which `Robot` moves its joints. `_command` is the RobotCommand of the present cycle."""
+    """The methods through which `Robot` moves its joints. `_command` is the present cycle's RobotCommand."""
 
     @abstractmethod
     def adopt(self) -> None:
@@ -40,7 +40,7 @@ class Mechanics(ABC):
         return ()
 
     def _is_steady(self, motion: Motion) -> bool:
-        """Whether from now on `_follow` has nothing to add to `_following`."""
+        """Whether the kernels of `_following` are enough for all further commands, without `_follow`."""
         return True
 
     @abstractmethod
@@ -49,7 +49,7 @@ class Mechanics(ABC):
 
     @abstractmethod
     def _coast(self, motion: Motion) -> None:
-        """Goes on without a command."""
+        """Takes the motion on through a cycle whose command is lost."""
 
     @abstractmethod
     def _halt(self, abruptly: bool) -> bool:
@@ -58,16 +58,16 @@ class Mechanics(ABC):
     @abstractmethod
     def _is_moving(self) -> bool: ...
 
-    def _absorb_skip(self, motion: Motion, span: float) -> bool:
-        """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
-        return False
+    @abstractmethod
+    def _excuse_jump(self, motion: Motion, first: bool) -> None:
+        """Waives the breaches of `_command`, if our clock or the client's uneven sampling can explain its jump."""
 
     def _cause(self, rule: Rule) -> str:
         """The likely cause of a breach, if the robot's pose says more than the rule does."""
         return ""
 
     def _remark(self, rule: Rule) -> str:
-        """What a user should know about a rule's limit, whatever has broken it. It follows a cause."""
+        """What a user should know about a rule's limit. An explanation gives it after the cause."""
         return ""
 
     @abstractmethod

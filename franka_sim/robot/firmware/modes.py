@@ -8,6 +8,8 @@ from franka_sim.robot.firmware.records import RobotState
 
 
 class Trigger(Enum):
+    """An event that can change a robot's mode."""
+
     MOTION_SHOWS = auto()
     MOTION_ENDS = auto()
     REFLEX = auto()
@@ -19,9 +21,9 @@ class Trigger(Enum):
     READINESS_CHANGES = auto()  # the brakes, Desk's mode or the user stop
 
 
-_M, _T = RobotMode, Trigger
-_READY = None
-"""Stands for the mode between motions: Idle, or Other or UserStopped while the robot is not ready."""
+_M = RobotMode
+_T = Trigger
+_READY = None  # the mode between motions: Idle, or Other or UserStopped while the robot is not ready
 _AT_REST = {_T.MOTION_ENDS: _READY, _T.REFLEX: _M.Reflex, _T.READINESS_CHANGES: _READY}
 TRANSITIONS: dict[RobotMode, dict[Trigger, RobotMode | None]] = {
     _M.Idle: {**_AT_REST, _T.MOTION_SHOWS: _M.Move, _T.GUIDING_BEGINS: _M.Guiding},
@@ -32,7 +34,7 @@ TRANSITIONS: dict[RobotMode, dict[Trigger, RobotMode | None]] = {
     _M.Reflex: {_T.RECOVERY_BEGINS: _M.AutomaticErrorRecovery, _T.RECOVERY_ENDS: _READY},
     _M.AutomaticErrorRecovery: {_T.RECOVERY_ENDS: _READY, _T.RECOVERY_IS_LEFT: _M.Reflex, _T.REFLEX: _M.Reflex},
 }
-"""A trigger that a mode does not list leaves it as it is."""
+"""For each mode, the mode that each trigger leads to. A trigger that is not listed changes nothing."""
 
 _SETTERS = {
     *(Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance, Command.SetGuidingMode),
@@ -48,19 +50,20 @@ ACCEPTED: dict[RobotMode, set[Command]] = {
     _M.Reflex: _RECOVERY,
     _M.AutomaticErrorRecovery: _RECOVERY,
 }
-"""Besides StopMove, which every mode accepts. The user stop refuses a recovery in any mode."""
+"""The requests that each mode accepts, besides StopMove. The user stop refuses a recovery in any mode."""
 
 _STOP_PRESSED = "the user stop is pressed"
 
 
 class Modes:
-    """Follows the tables, and is the only writer of the state's three mode fields."""
+    """One robot's mode, which follows the tables. It is the only writer of the state's three mode fields."""
 
     REMEMBERED = ("mode", "stop_pressed")
 
     def __init__(self, state: RobotState) -> None:
         self._state = state
-        self.desk_readiness, self.stop_pressed = (RobotMode.Idle, ""), False
+        self.desk_readiness = (RobotMode.Idle, "")  # the mode that Desk allows between motions, and why
+        self.stop_pressed = False
         self._show(RobotMode.Idle, None)
 
     @property
@@ -87,14 +90,8 @@ class Modes:
             return "an FR3 is guided in Programming mode; change to that in Desk"
         return ""
 
-    def set_ready(self, mode: RobotMode, reason: str) -> None:
-        self.desk_readiness = (mode, reason)
-
-    def press_stop(self, pressed: bool) -> None:
-        self.stop_pressed = pressed
-
     def fire(self, trigger: Trigger, motion: Motion | None = None) -> bool:
-        """Returns whether the present mode lists the trigger. MOTION_SHOWS needs its motion."""
+        """Changes the mode if it lists the trigger, and returns whether it does. MOTION_SHOWS needs its motion."""
         targets = TRANSITIONS[self.mode]
         if trigger in targets:
             target = targets[trigger]
@@ -112,7 +109,7 @@ class Modes:
         return f"the mode is {self.mode.name}{fix and '; '}{fix}"
 
     def _show(self, mode: RobotMode, motion: Motion | None) -> None:
-        """libfranka needs all three modes to change in the same state."""
+        """Writes all three modes, which libfranka needs to change in the same state."""
         state = self._state
         self.mode = state.robot_mode = mode
         state.motion_generator_mode = motion.generator if motion else Generator.Idle

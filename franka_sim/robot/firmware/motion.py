@@ -14,8 +14,7 @@ Reply: TypeAlias = Callable[[int], None]
 Fields: TypeAlias = Any
 """A request's arguments, as the untyped library `construct` parses them: read by attribute or by key."""
 
-START_DELAY = 20
-"""Milliseconds from MotionStarted to the first state that shows the motion. Robots are reported to take tens."""
+START_DELAY = 20  # ms from MotionStarted to the first state that shows the motion; robots are reported to take tens
 COMMANDED = {
     Generator.JointPosition: "q_c",
     Generator.JointVelocity: "dq_c",
@@ -27,7 +26,7 @@ COMMANDED = {
 
 
 class Rejected(Exception):
-    """A request gets this status, and the log gets the reason."""
+    """The refusal of a request: the client gets the status, and the log gets the reason."""
 
     def __init__(self, status: IntEnum, reason: str) -> None:
         super().__init__(reason)
@@ -35,6 +34,9 @@ class Rejected(Exception):
 
 
 class Phase(Enum):
+    """How far a motion has got. It passes through these in order, and ends as CLOSED."""
+
+    CLOSED = 0
     QUEUED = auto()  # the robot is still braking from the last motion
     GRANTED = auto()  # libfranka must have noted MotionStarted before any of its threads reads the new modes
     OPEN = auto()  # no command yet; nothing counts as lost
@@ -55,20 +57,14 @@ class Motion:
     maximum_path_deviation: tuple[float, float] = (10.0, 3.12)
     maximum_goal_deviation: tuple[float, float] = (10.0, 3.12)
 
-    acceleration: float = 2.5
-    """Of an async motion's joints, in rad/s^2. Reversing the default within a tick just meets an FR3's jerk limit."""
-    smoothing: float = 0.0
-    """The time constant in s of a low-pass filter on an async motion's joint velocities."""
-    owner: str = ""
-    """Who commands it from inside the tick, if not an FCI client."""
+    acceleration: float = 2.5  # rad/s^2 in an async motion; reversing this in a tick just meets an FR3's jerk limit
+    smoothing: float = 0.0  # s: the time constant of a low-pass filter on an async motion's joint velocities
+    owner: str = ""  # who commands the motion from inside the tick, if not an FCI client
 
     phase: Phase = Phase.QUEUED
-    opens_in: float = START_DELAY
-    """Milliseconds that it still has to stay GRANTED."""
-    skips: int = 0
-    """Commands that broke a rate limit and were let through as a skipped stretch of the client's own ramp."""
-    warned: int = 0
-    """The mask of rules already reported, while limits are not enforced."""
+    opens_in: float = START_DELAY  # ms for which it still stays GRANTED
+    skips: int = 0  # commands that broke a rate limit, and passed as a skipped stretch of the client's own ramp
+    warned: int = 0  # the mask of the rules already reported, while limits are not enforced
 
     @property
     def is_cartesian(self) -> bool:
@@ -85,7 +81,7 @@ class Motion:
 
     @property
     def has_path(self) -> bool:
-        """Not under torque control alone, which before protocol 10 is a velocity generator that stands still."""
+        """Whether it is more than torque control, which before protocol 10 has a velocity generator at rest."""
         standing = Generator.NoGenerator if self.protocol >= 10 else Generator.JointVelocity
         external = self.controller is Controller.ExternalController
         return not external or self.generator not in (standing, Generator.NoGenerator)
@@ -99,16 +95,16 @@ class Motion:
 
 
 def parse_move(fields: Fields, reply: Reply, protocol: int) -> Motion:
+    """The motion that a Move request asks for. Raises Rejected for invalid arguments."""
     invalid = MoveStatus.InvalidArgumentRejected
     last = Generator.NoGenerator if protocol >= 7 else Generator.CartesianVelocity
-    if fields.motion_generator_mode >= last or fields.controller_mode >= Controller.Other:
-        raise Rejected(
-            invalid, f"unknown generator {fields.motion_generator_mode} or controller {fields.controller_mode}"
-        )
+    generator, controller = fields.motion_generator_mode, fields.controller_mode
+    if generator >= last or controller >= Controller.Other:
+        raise Rejected(invalid, f"unknown generator {generator} or controller {controller}")
     path, goal = fields.maximum_path_deviation, fields.maximum_goal_pose_deviation
     motion = Motion(
-        Generator(fields.motion_generator_mode + 1),
-        Controller(fields.controller_mode),
+        Generator(generator + 1),
+        Controller(controller),
         reply,
         protocol,
         fields.get("use_async_motion_generator", False),
@@ -121,9 +117,7 @@ def parse_move(fields: Fields, reply: Reply, protocol: int) -> Motion:
         raise Rejected(invalid, "a motion needs a generator or the external controller")
     if motion.is_async and (motion.generator is not Generator.JointPosition or external):
         raise Rejected(invalid, "only joint positions under an internal controller can be async")
-    if not all(
-        0 <= value < math.inf
-        for value in (*motion.speed_caps, *motion.maximum_path_deviation, *motion.maximum_goal_deviation)
-    ):
+    bounds = (*motion.speed_caps, *motion.maximum_path_deviation, *motion.maximum_goal_deviation)
+    if not all(0 <= value < math.inf for value in bounds):
         raise Rejected(invalid, "maximum velocities and deviations must be finite and not negative")
     return motion

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 @dataclass
 class PacketFaults:
-    drop: float
-    drop_states: float
-    delay: int
-    """In ticks."""
-    delay_share: float
+    """The faults that are injected into one robot's packets."""
+
+    drop: float  # the share of commands that are lost
+    drop_states: float  # the share of states that are lost
+    delay: int  # ticks by which a late command is late
+    delay_share: float  # the share of commands that are late
     dice: random.Random
-    until: float = math.inf
+    until: float = math.inf  # robot time in ms
     _held_until: int = 0
 
     def is_active(self, time: int) -> bool:
@@ -25,11 +26,11 @@ class PacketFaults:
         return ", ".join(f"{share:.0%} of {what}" for what, share in parts.items() if share)
 
     def loses_command(self, time: int) -> bool:
-        """A late command is a lost one to the robot, and it holds up those behind it."""
+        """Whether this tick's command is lost. A late one is lost to the robot too, and holds up those behind it."""
         if time >= self.until:
             return False
-        dropped, delayed = self.dice.random() < self.drop, self.dice.random() < self.delay_share
-        if delayed and time >= self._held_until:
+        dropped = self.dice.random() < self.drop
+        if self.dice.random() < self.delay_share and time >= self._held_until:
             self._held_until = time + self.delay
         return dropped or time < self._held_until
 

@@ -8,7 +8,7 @@ from franka_sim._util.compiled.structs import Reals2, Struct, field, struct
 from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.generators import approach
+from franka_sim.robot.firmware.rates import approach
 from franka_sim.robot.firmware.records import RobotState
 from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig

@@ -1,33 +1,32 @@
-"""The arm's firmware: picks the kernels that each kind of motion needs."""
+"""The arm's firmware, which picks the kernels that each kind of motion needs, and starts and ends its motions."""
 
-import functools
 import logging
-import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from franka_sim._util.compiled.program import Program, Step, call, unless, when
+from franka_sim._util.compiled.program import Handler, Program, Step, call, unless, when
 from franka_sim._util.compiled.structs import Array, field
+from franka_sim._util.rigid import nearest_rotation
 from franka_sim.api.answers import Breach
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator, MoveStatus, RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LAST_PANDA, STARTS_ANYWHERE
 from franka_sim.robot.firmware.arm import checks, generators, governor, impedance, sensing
-from franka_sim.robot.firmware.arm.filters import low_pass
+from franka_sim.robot.firmware.arm.causes import pose_cause
+from franka_sim.robot.firmware.arm.filters import FILTERS, low_pass
 from franka_sim.robot.firmware.arm.hints import Hints
 from franka_sim.robot.firmware.arm.model import SINGULAR, inverse_kinematics
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
-from franka_sim.robot.firmware.cycle import stay_busy
+from franka_sim.robot.firmware.cycle import forgive, present_leniency, stay_busy
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.modes import Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
-from franka_sim.robot.firmware.safety.explain import pose_cause
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, having, mask
 from franka_sim.robot.firmware.timing import MOST_LOST
@@ -35,23 +34,21 @@ from franka_sim.robot.joints import ArmJoints
 
 log = logging.getLogger(__name__)
 
-# Franka publishes none of these tolerances.
-START_ANGLE, START_DISTANCE = 0.02, 0.01
-FINISH_ANGULAR_SPEED, FINISH_SPEED = 0.05, 0.02
-_AT_REST, _QUIET = 0.002, 10  # rad/s, for so many ticks; an overshoot passes through zero too
+_AT_REST = 0.002  # rad/s
+_QUIET = 10  # ticks for which a braking arm must stay at rest; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
-_STARTING = 3  # cycles
+_STARTING = 3  # a motion's first cycles, which may have a little more jerk
 _JERKS = having(Trait.JERK)
 _COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
-_STALE_ECHO = 4 / DT**3 / 5000  # jerk limits for each rad by which a motion starts beside q_d
+_STALE_ECHO = 4 / DT**3 / 5000  # the jerk, in multiples of its limit, for each rad between q_d and a first command
 _USUAL_OFFSET = 0.002  # rad between q and q_d at rest, generously
-_SURGE = 1.05  # of a speed; a smaller rise is no sign of a wall clock
+_SURGE = 1.05  # the least factor by which the speed rises where a client on the wall clock skips ahead
 
 
 class Arm(Robot):
     """A seven-joint arm. It reads only its joint sensors and its own model, as the real controller does."""
 
-    REMEMBERED = (*Robot.REMEMBERED, "settings", "_data", "_braked_for", "_moved_at", "_gives_way")
+    REMEMBERED = (*Robot.REMEMBERED, "settings", "data", "_braked_for", "_moved_at", "_gives_way")
 
     def __init__(
         self,
@@ -64,32 +61,26 @@ class Arm(Robot):
         accelerometers: Array,
         contacts: Callable[[], list[str]],
     ) -> None:
-        """`contacts` says what it touches. Only explanations use that, because no robot knows it."""
+        """`contacts` lists what the arm touches. Only explanations use that, because no robot knows it."""
         super().__init__(role, urdfs, policy, journal)
         self._contacts = contacts
-        self._data = data = ArmData()
-        state = self.state
-        self._q_c, self._q_ik = self._command.q_c, data.q_ik
-        self._joints, self._accelerometers, self._guess = joints, accelerometers, RobotCommand()
+        self._joints = joints
+        self._accelerometers = accelerometers
+        self.model = model
+        self.data = data = ArmData(controller=Controller.JointImpedance)
+        self.settings = model.power_on(data, self.state)
+        self._hints = Hints(role, data, self.state, self.settings, contacts)
+        self._guess = RobotCommand()  # stands in for a lost Cartesian command
         self._take_command = Program(self._following())
         self._take_guess = Program(self._following_cartesian(self._guess, False))
-        data.controller, self._gives_way = Controller.JointImpedance, False
-        self._braked_for = self._moved_at = 0
-
-        self.model = model
-        self.settings = model.power_on(data, state)
-        self._hints = Hints(role, data, state, self.settings, contacts)
+        self._gives_way = False  # whether it brakes after a collision
+        self._braked_for = self._moved_at = 0  # ticks since it began to brake: now, and when it last moved
         self._load_limits(self.protocol)
         data.lowest, data.highest = data.lower, data.upper
         data.joint_discontinuity_scale = policy.joint_discontinuity_scale
 
-    @property
-    def data(self) -> ArmData:
-        """The controller's record, for a driver's kernels to read."""
-        return self._data
-
     def adopt(self) -> None:
-        data, state = self._data, self.state
+        data, state = self.data, self.state
         sensing.measure(data, state, self._joints, self._accelerometers)
         state.q_d = q = state.q
         state.dq[:] = state.dtau_J[:] = 0  # the jump to here was no motion
@@ -117,7 +108,7 @@ class Arm(Robot):
         self.guide(False)
         super().trip(errors, explanation, breach)
         self._gives_way = not _COLLISIONS.isdisjoint(errors)
-        self._data.stopped_at = self.state.q
+        self.data.stopped_at = self.state.q
 
     def press_stop(self, pressed: bool) -> None:
         if pressed != self.stop_pressed:
@@ -141,27 +132,43 @@ class Arm(Robot):
             return
         if self.motion is None and self._modes.fire(Trigger.GUIDING_BEGINS if pressed else Trigger.GUIDING_ENDS):
             self.settings.use_cartesian_impedance(guiding=pressed)
-            self._start_braking(abruptly=True)
+            self.braking = self._halt(abruptly=True)
             if pressed:
-                self.braking, self._data.controller = False, Controller.CartesianImpedance
+                self.braking = False
+                self.data.controller = Controller.CartesianImpedance
                 self.state.dq_d[:] = 0
 
     def _following(self) -> Step:
-        data, state, command, breaches = self._data, self.state, self._command, self._breaches.record
+        data, state, command, breaches = self.data, self.state, self._command, self._breaches.record
+
+        def filtered(name: str, values: Array, echo: Array, then: Handler | None = None) -> Step:
+            return call(low_pass, data, FILTERS.index(name), values, echo, then=then)
+
         reach = call(generators.set_ik_reach, data, self.policy.cadence.pulse)
         by_generator: dict[Generator, Step] = {
             Generator.JointPosition: [
+                filtered("joint_position", command.q_c, state.q_d),
                 call(generators.follow_positions, data, state, command.q_c),
                 call(checks.check_joints, data, state, breaches, True),
             ],
             Generator.JointVelocity: [
+                filtered("joint_velocity", command.dq_c, state.dq_d),
                 call(generators.follow_velocities, data, state, command.dq_c),
                 call(checks.check_joints, data, state, breaches, False),
             ],
-            Generator.CartesianPosition: [reach, self._following_cartesian(command, True)],
-            Generator.CartesianVelocity: [reach, self._following_cartesian(command, False)],
+            Generator.CartesianPosition: [
+                filtered("cartesian_position", command.O_T_EE_c, state.O_T_EE_c, then=self._make_pose_rigid),
+                [reach, self._following_cartesian(command, True)],
+            ],
+            Generator.CartesianVelocity: [
+                filtered("cartesian_velocity", command.O_dP_EE_c, state.O_dP_EE_c),
+                [reach, self._following_cartesian(command, False)],
+            ],
         }
-        torque = call(checks.follow_torque, data, state, command, breaches)
+        torque = [
+            filtered("controller", command.tau_J_d, state.tau_J_d),
+            call(checks.follow_torque, data, state, command, breaches),
+        ]
         cyclic = [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()]
         is_async = field(self._cycle, "is_async")
         return [
@@ -170,11 +177,15 @@ class Arm(Robot):
             when(is_async, call(checks.take_goal, data, command, breaches), self._pursuing()),
         ]
 
+    def _make_pose_rigid(self) -> None:
+        axes = self._command.O_T_EE_c.reshape(4, 4)[:3, :3]
+        axes[:] = nearest_rotation(axes)
+
     def _pursuing(self) -> Step:
-        return [call(governor.follow_goal, self._data, self.state), call(stay_busy, self._cycle, self.state)]
+        return [call(governor.follow_goal, self.data, self.state), call(stay_busy, self._cycle, self.state)]
 
     def _following_cartesian(self, command: RobotCommand, is_pose: bool) -> Step:
-        data, state = self._data, self.state
+        data, state = self.data, self.state
         return [
             call(generators.follow_cartesian, data, state, command, is_pose),
             call(inverse_kinematics, data, state),
@@ -183,25 +194,18 @@ class Arm(Robot):
         ]
 
     def _actuating(self) -> Step:
-        data, state = self._data, self.state
-        pose, elbow = field(data, "commands_pose"), field(data, "commands_elbow")
-        desire = functools.partial(call, impedance.update_desired, data, state)
+        data, state = self.data, self.state
         laws = {
             Controller.ExternalController: impedance.external_controller,
             Controller.JointImpedance: impedance.joint_impedance,
             Controller.CartesianImpedance: impedance.cartesian_impedance,
         }
-        return [
-            unless(pose, desire(False, False)),
-            when(pose, unless(elbow, desire(True, False)), when(elbow, desire(True, True))),
-            [
-                when(field(data, "controller"), call(laws[each], data, state, self._joints), equals=each)
-                for each in laws
-            ],
-        ]
+        controller = field(data, "controller")
+        control = [when(controller, call(law, data, state, self._joints), equals=each) for each, law in laws.items()]
+        return [call(impedance.update_desired, data, state, False), control]
 
     def _observing(self) -> Step:
-        data, state, breaches = self._data, self.state, self._breaches.record
+        data, state, breaches = self.data, self.state, self._breaches.record
         checking = [call(checks.check_measured, data, state, breaches), call(check_clearance, data, breaches)]
         return [
             call(sensing.measure, data, state, self._joints, self._accelerometers),
@@ -212,86 +216,77 @@ class Arm(Robot):
 
     def _load_limits(self, protocol: int) -> None:
         for name, values in limit_set(self.model.limits, self.model.is_panda, protocol).items():
-            self._data[name] = values
+            self.data[name] = values
 
     def _refresh(self) -> None:
-        sensing.refresh_poses(self._data, self.state)
+        sensing.refresh_poses(self.data, self.state)
 
     def _configure(self, command: Command, fields: Fields) -> None:
         self.settings.apply(command, fields)
 
     def _admit(self, motion: Motion) -> None:
-        data, state = self._data, self.state
-        if motion.is_cartesian:
-            least = np.linalg.svd(data.measured.J, compute_uv=False)[-1]
-            if least < SINGULAR:
-                reason = (
-                    f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
-                )
-                raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
+        data, state = self.data, self.state
+        if motion.is_cartesian and (least := np.linalg.svd(data.measured.J, compute_uv=False)[-1]) < SINGULAR:
+            reason = f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
+            raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
         self._load_limits(motion.protocol)
         checks.start_from_here(data, state, self._breaches.record)
         data.maximum_deviation[:] = motion.maximum_path_deviation if motion.has_path else np.inf
         data.speed_cap = np.minimum(motion.speed_caps, data.velocity) if any(motion.speed_caps) else data.velocity
         data.goal_acceleration = motion.acceleration
         data.goal_smoothing = motion.smoothing
-        data.goal[:], data.tau_lagged[:], data.tau_step[:], data.tau_history[:] = state.q_d, 0, 0, 0
+        data.goal = state.q_d
+        data.filter_gains[:] = self.settings.filter_gains if motion.protocol <= LAST_PANDA else 1.0
+        data.tau_lagged[:] = data.tau_step[:] = data.tau_history[:] = 0
 
     def _follow(self, motion: Motion, first: bool) -> None:
         if first:
             self._begin(motion)
-        if self._filters(motion):
-            low_pass(self.settings.cutoffs, motion.generator, self._command, self.state)
         self._take_command()
-        if self._cycle.cycles <= _STARTING and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+        if self.timing.counts.cycles <= _STARTING and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
             self._breaches.waive(_JERKS, 1.25)
 
-    def _filters(self, motion: Motion) -> bool:
-        return bool(self.settings.cutoffs) and motion.protocol <= LAST_PANDA
-
     def _is_steady(self, motion: Motion) -> bool:
-        return motion.is_async or (self._cycle.cycles >= _STARTING and not self._filters(motion))
+        return motion.is_async or self.timing.counts.cycles >= _STARTING
 
     def _begin(self, motion: Motion) -> None:
-        """Checks that the first command is near the measured or the desired pose."""
-        data, state, command = self._data, self.state, self._command
-        data.generator, data.controller = motion.generator, motion.controller
-        data.commands_pose = motion.is_cartesian
+        self.data.generator = motion.generator
+        self.data.controller = motion.controller
+        self.data.commands_pose = motion.is_cartesian
         if not motion.owner:
             self._hints.begin_motion(motion.controller)
-        if motion.generator is Generator.JointPosition and not motion.is_async:
-            offsets = min((self._q_c - state[name] for name in ("q", "q_d")), key=lambda offset: np.abs(offset).max())
-            self._breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
-        if motion.generator is Generator.CartesianPosition:
-            gaps = [checks.gap(command.O_T_EE_c, state[name]) for name in ("O_T_EE", "O_T_EE_d")]
-            self._breaches.bound(Rule.START_POSITION, [min(gap[0] for gap in gaps)], START_DISTANCE)
-            self._breaches.bound(Rule.START_ORIENTATION, [min(gap[1] for gap in gaps)], START_ANGLE)
-        if motion.is_cartesian and command.valid_elbow:
-            offset = min((command.elbow_c[0] - state[name][0] for name in ("elbow", "elbow_d")), key=abs)
-            self._breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
-        if motion.protocol >= STARTS_ANYWHERE and not motion.is_async:
-            self._start_at_command(motion)
+        if not motion.is_async:
+            checks.check_start(self.state, self._command, self._breaches, motion.generator)
+            if motion.protocol >= STARTS_ANYWHERE:
+                self._start_at_command(motion)
 
     def _start_at_command(self, motion: Motion) -> None:
-        """The echo jumps to the first command, and the controller gets there gradually."""
-        data, state, command = self._data, self.state, self._command
-        start = self._q_c if motion.generator is Generator.JointPosition else state.q_d
+        """Lets the echo jump to the first command. The controller's reference gets there gradually."""
+        data, state, command = self.data, self.state, self._command
+        start = command.q_c if motion.generator is Generator.JointPosition else state.q_d
         if motion.is_cartesian:
             if motion.commands_positions:
                 state.O_T_EE_c = command.O_T_EE_c
             if command.valid_elbow:
                 state.elbow_c = command.elbow_c
-            data.commands_elbow, data.ik_reach = bool(command.valid_elbow), 1.0
+            data.commands_elbow = bool(command.valid_elbow)
+            data.ik_reach = 1.0
             inverse_kinematics(data, state)
-            start = self._q_ik
+            start = data.q_ik
         # After a late first command, libfranka filters the next towards the old echo, which jerks by about the offset.
-        self.timing.forgive_late_start(_STALE_ECHO * min(np.abs(state.q_d - start).max(), _USUAL_OFFSET))
+        if present_leniency(self._cycle) > 1:
+            forgive(self._cycle, _STALE_ECHO * min(np.abs(state.q_d - start).max(), _USUAL_OFFSET))
         data.start_offset += state.q_d - start
         state.q_d = start
 
+    def _excuse_jump(self, motion: Motion, first: bool) -> None:
+        if not first:
+            self._judge.excuse_skip(motion, self._absorb_skip)
+
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
-        data, state = self._data, self.state
+        """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
+        data, state = self.data, self.state
         if motion.commands_positions and self._breaches.broken != mask(Rule.TORQUE_RATE):
             dq, ddq = state.dq_d, state.ddq_d
             before = dq - ddq * DT
@@ -311,17 +306,18 @@ class Arm(Robot):
         if not _COLLISIONS.isdisjoint(rule.spec.errors):
             contacts = self._contacts() or ["none; nothing in the scene touches the arm"]
             return "\n    contact: ".join([rule.spec.advice, *contacts])
-        return pose_cause(rule, self._breaches, self._data, self.state, self.model.is_panda)
+        return pose_cause(rule, self._breaches, self.data, self.state, self.model.is_panda)
 
     def _is_moving(self) -> bool:
-        return bool(np.abs([self.state.dq_d, self.state.dq]).max() > FINISH_ANGULAR_SPEED)
+        return bool(np.abs([self.state.dq_d, self.state.dq]).max() > checks.FINISH_ANGULAR_SPEED)
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
-        data, state = self._data, self.state
-        stopping = self.timing.cycle.lost_in_a_row >= MOST_LOST
+        data, state = self.data, self.state
+        stopping = self.timing.lost_in_a_row >= MOST_LOST
         if motion.is_cartesian and not stopping:
-            command, data.ik_reach = self._guess, generators.IK_REACH
+            command = self._guess
+            data.ik_reach = generators.IK_REACH
             command.O_dP_EE_c = state.O_dP_EE_c + state.O_ddP_EE_c * DT
             command.elbow_c = state.elbow_c + (state.delbow_c + state.ddelbow_c * DT) * DT
             command.valid_elbow = data.commands_elbow
@@ -329,7 +325,7 @@ class Arm(Robot):
         elif stopping:
             generators.brake(data, state)
             self._clear_cartesian_rates()
-            impedance.update_desired(data, state, False, False)
+            impedance.update_desired(data, state, True)
         else:
             generators.follow_velocities(data, state, state.dq_d + state.ddq_d * DT)
             checks.check_joints(data, state, self._breaches.record, True)
@@ -337,35 +333,31 @@ class Arm(Robot):
         self._breaches.waive(SMOOTHNESS)
 
     def _finish(self, motion: Motion, first: bool) -> None:
-        """A finishing command may repeat the last one or be all zeros, so only its speed is judged."""
+        """Judges a finishing command by its speed alone, since it may repeat the last one or be all zeros."""
         state = self.state
         if motion.is_async or motion.generator is Generator.NoGenerator:
             return
-        speeds = [(state.dq_d.copy(), state.O_dP_EE_c.copy())]
+        checks.check_finish(state, self._breaches, motion.is_cartesian)
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
             self._breaches.waive(SMOOTHNESS)
-            speeds.append((state.dq_d, state.O_dP_EE_c))
-        for dq, twist in speeds:
-            if motion.is_cartesian:
-                self._breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*twist[:3])], FINISH_SPEED)
-                self._breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*twist[3:])], FINISH_ANGULAR_SPEED)
-            else:
-                self._breaches.bound(Rule.FINISH_JOINTS, dq, FINISH_ANGULAR_SPEED)
+            checks.check_finish(state, self._breaches, motion.is_cartesian)
         distance, angle = checks.gap(state.O_T_EE, state.O_T_EE_d) if motion.has_path else (0.0, 0.0)
         self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
     def _halt(self, abruptly: bool) -> bool:
-        data, state = self._data, self.state
-        strayed = np.abs(state.q_d - state.q).max() > START_ANGLE / 2
+        data, state = self.data, self.state
+        strayed = np.abs(state.q_d - state.q).max() > checks.START_ANGLE / 2
         if abruptly or strayed or data.controller == Controller.ExternalController:
-            state.q_d[:], state.dq_d[:], data.start_offset[:], data.feed_forward[:] = state.q, state.dq, 0, 0
+            state.q_d, state.dq_d = state.q, state.dq
+            data.start_offset[:] = data.feed_forward[:] = 0
         moving = self._is_moving()
         if not moving:  # so that q_d ends on the last command, and the client's other robots need not wait
             state.dq_d[:] = state.ddq_d[:] = 0
-        data.controller, data.commands_pose, data.commands_elbow = Controller.JointImpedance, False, False
-        self._braked_for, self._moved_at, self._gives_way = 0, 0, False
+        data.controller = Controller.JointImpedance
+        data.commands_pose = data.commands_elbow = self._gives_way = False
+        self._braked_for = self._moved_at = 0
         self._clear_cartesian_rates()
         return moving or abruptly  # after a reflex, the force estimate needs time to fall
 
@@ -376,7 +368,7 @@ class Arm(Robot):
     def _brake(self) -> None:
         self._braked_for += 1
         if self._gives_way:
-            generators.give_way(self._data, self.state)
-        if generators.brake(self._data, self.state) > _AT_REST:
+            generators.give_way(self.data, self.state)
+        if generators.brake(self.data, self.state) > _AT_REST:
             self._moved_at = self._braked_for
         self.braking = self._braked_for < min(self._moved_at + _QUIET, _SETTLING)

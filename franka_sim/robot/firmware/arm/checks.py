@@ -1,10 +1,13 @@
-"""The checks of every tick. They note each broken rule; `rules.reported` picks what the robot would say."""
+"""The arm's checks of commands and measurements. They note each broken rule; `rules.reported` picks what is said."""
+
+import math
 
 import numpy as np
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import add, clamp, cross, dot, load, load_pose, norm, turn_between
+from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.generators import reach, speed_limit
 from franka_sim.robot.firmware.arm.model import ALL_JOINTS, ELBOW, SINGULAR, solve_gram, times_jacobian
@@ -12,21 +15,21 @@ from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
 from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
-from franka_sim.robot.firmware.safety.breaches import BreachData, bound, note, note_share
-from franka_sim.robot.firmware.safety.rules import Rule, Trait, having
+from franka_sim.robot.firmware.safety.breaches import BreachData, Breaches, bound, bound_norm, note, note_share
+from franka_sim.robot.firmware.safety.rules import ACCELERATION_RULES, JERK_RULES, VELOCITY_RULES, Rule, Trait, having
 
 TORQUE_RATE = 1000.0  # Nm/s, documented
 # Our guesses.
 POWER = 400.0  # W
-_RIGID = 1e-4
+START_ANGLE = 0.02  # rad between a first command and the arm
+START_DISTANCE = 0.01  # m between a first command and the arm
+FINISH_ANGULAR_SPEED = 0.05  # rad/s at a motion's end
+FINISH_SPEED = 0.02  # m/s at a motion's end
+_RIGID = 1e-4  # by how much a commanded pose may differ from a rigid transform
 _FRICTION = 0.1  # the share by which a saturated joint's measured torque may pass its limit
-_CRAMPED = 0.1  # a least singular value of the Jacobian
+_CRAMPED = 0.1  # the Jacobian's least singular value below which a pose is near a singularity
 _FLATTEST = 1e-4  # a least singular value that counts as zero
 _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
-# Of translation, then of rotation.
-VELOCITY_RULES = (Rule.TRANSLATION_VELOCITY.value, Rule.ROTATION_VELOCITY.value)
-ACCELERATION_RULES = (Rule.TRANSLATION_ACCELERATION.value, Rule.ROTATION_ACCELERATION.value)
-_JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
 _RACING = having(Trait.AFTER_IK | Trait.RANGE)
 
 
@@ -34,25 +37,39 @@ def start_from_here(arm: ArmData, state: RobotState, breaches: BreachData) -> No
     """Readies the checks for a motion. An arm that braked to rest beyond a limit may move back from there."""
     arm.lowest = np.minimum(arm.lower, np.minimum(state.q, state.q_d) - 1e-3)
     arm.highest = np.maximum(arm.upper, np.maximum(state.q, state.q_d) + 1e-3)
-    arm.least_clearance, arm.least_singular_value = -np.inf, 1.0
+    arm.least_singular_value = 1.0
+    arm.least_clearance = -np.inf  # so that measuring the clearance breaks no rule
     arm.least_clearance = min(0.0, check_clearance(arm, breaches) - 1e-3)
 
 
 def gap(a: Array, b: Array) -> tuple[float, float]:
-    """The distance and the angle between two poses of the wire."""
+    """The distance in m and the angle in rad between two poses, each given as the wire's 16 values."""
     first, second = matrix(a), matrix(b)
     chord = np.linalg.norm(first[:3, :3] - second[:3, :3]) / np.sqrt(8)
     return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(2 * np.arcsin(min(chord, 1.0)))
 
 
-@helper
-def bound_norm(breaches: BreachData, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
-    """Bounds the length of three values, and names the largest."""
-    largest = 0
-    for axis in range(1, 3):
-        if abs(values[at + axis]) > abs(values[at + largest]):
-            largest = axis
-    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)
+def check_start(state: RobotState, command: RobotCommand, breaches: Breaches, generator: Generator) -> None:
+    """Checks that a motion's first command is near the measured or the desired pose."""
+    if generator is Generator.JointPosition:
+        offsets = min((command.q_c - start for start in (state.q, state.q_d)), key=lambda each: np.abs(each).max())
+        breaches.bound(Rule.START_JOINTS, offsets, START_ANGLE)
+    if generator is Generator.CartesianPosition:
+        distance, angle = np.min([gap(command.O_T_EE_c, start) for start in (state.O_T_EE, state.O_T_EE_d)], axis=0)
+        breaches.bound(Rule.START_POSITION, [distance], START_DISTANCE)
+        breaches.bound(Rule.START_ORIENTATION, [angle], START_ANGLE)
+    if generator in (Generator.CartesianPosition, Generator.CartesianVelocity) and command.valid_elbow:
+        offset = min((command.elbow_c[0] - start[0] for start in (state.elbow, state.elbow_d)), key=abs)
+        breaches.bound(Rule.START_ELBOW, [offset], START_ANGLE)
+
+
+def check_finish(state: RobotState, breaches: Breaches, is_cartesian: bool) -> None:
+    """Checks that the commanded motion is slow enough to end."""
+    if is_cartesian:
+        breaches.bound(Rule.FINISH_TRANSLATION, [math.hypot(*state.O_dP_EE_c[:3])], FINISH_SPEED)
+        breaches.bound(Rule.FINISH_ROTATION, [math.hypot(*state.O_dP_EE_c[3:])], FINISH_ANGULAR_SPEED)
+    else:
+        breaches.bound(Rule.FINISH_JOINTS, state.dq_d, FINISH_ANGULAR_SPEED)
 
 
 @helper
@@ -78,7 +95,7 @@ def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: fl
 
 @helper
 def _note_singularity(arm: ArmData, breaches: BreachData) -> None:
-    """J J^T less s^2 is positive definite while s is below the least singular value, so one test shows a new low."""
+    """Notes the Jacobian's least singular value as a margin. One test shows a new low, and bisection finds it."""
     low, high = 0.0, arm.least_singular_value
     if not solve_gram(arm, arm.measured, ALL_JOINTS, -((0.998 * high) ** 2)):
         for _ in range(12):
@@ -96,6 +113,7 @@ def _roomy(arm: ArmData, without: int) -> bool:
 
 @kernel
 def check_joints(arm: ArmData, state: RobotState, breaches: BreachData, is_position: bool) -> None:
+    """Checks the desired joint motion. The slack allows for the rounding of the echo, which grows with each rate."""
     for i in range(7):
         slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
         bound(breaches, Rule.JOINT_ACCELERATION.value, i, state.ddq_d[i], arm.acceleration[i], slack / DT)
@@ -108,6 +126,7 @@ def check_joints(arm: ArmData, state: RobotState, breaches: BreachData, is_posit
 def check_cartesian(
     arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData, is_pose: bool
 ) -> None:
+    """Checks the commanded Cartesian motion, its elbow, and the joint motion that inverse kinematics makes of it."""
     if is_pose:
         matrix = command.O_T_EE_c
         x, y, z, _ = load_pose(matrix)
@@ -120,7 +139,7 @@ def check_cartesian(
         at = 3 * part
         bound_norm(breaches, VELOCITY_RULES[part], state.O_dP_EE_c, at, velocity, slack)
         bound_norm(breaches, ACCELERATION_RULES[part], state.O_ddP_EE_c, at, acceleration, slack / DT)
-        bound_norm(breaches, _JERK_RULES[part], arm.dddP_c, at, jerk, slack / DT**2)
+        bound_norm(breaches, JERK_RULES[part], arm.dddP_c, at, jerk, slack / DT**2)
 
     slack = 1e-9 + 2.0 * arm.rounding / DT if is_pose or command.valid_elbow else slack
     if command.valid_elbow:
@@ -144,6 +163,7 @@ def check_cartesian(
 
 @kernel
 def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData) -> None:
+    """Checks the rate of the commanded torques, and takes them in."""
     for i in range(7):
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
         bound(breaches, Rule.TORQUE_RATE.value, i, rate, TORQUE_RATE, 1e-6 + arm.rounding * abs(state.tau_J_d[i]) / DT)
@@ -161,7 +181,7 @@ def take_goal(arm: ArmData, command: RobotCommand, breaches: BreachData) -> None
 
 @kernel
 def check_measured(arm: ArmData, state: RobotState, breaches: BreachData) -> None:
-    """What the arm really does. A force above its upper threshold also sets its collision flag."""
+    """Checks what the arm really does. A force above its upper threshold also sets its collision flag."""
     upper = arm.thresholds[arm.phase, 1]
     power = 0.0
     for i in range(7):

@@ -1,36 +1,29 @@
-"""The low-pass filters that protocols 4 and 5 can set on the robot's side, with SetFilters."""
+"""The low-pass filters on commands that protocols 4 and 5 can set on the robot's side, with SetFilters.
+
+    filtered = echo + gain (command - echo),    gain = DT / (DT + 1 / (2 pi cutoff))
+
+The echo is the last filtered command, and the cut-off is in Hz. libfranka's own filter is the same.
+"""
 
 import math
-from collections.abc import Mapping
 
-from franka_sim._util.rigid import nearest_rotation
-from franka_sim.robot.fci.enums import Generator
+from franka_sim._util.compiled.structs import Array
+from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.records import RobotCommand, RobotState
+from franka_sim.robot.firmware.arm.records import ArmData
 
-OFF = 1000.0  # Hz
-# The name of the cut-off, and the fields of the command and of its echo.
-_TORQUE = ("controller", "tau_J_d", "tau_J_d")
-_GENERATORS = {
-    Generator.JointPosition: ("joint_position", "q_c", "q_d"),
-    Generator.JointVelocity: ("joint_velocity", "dq_c", "dq_d"),
-    Generator.CartesianPosition: ("cartesian_position", "O_T_EE_c", "O_T_EE_c"),
-    Generator.CartesianVelocity: ("cartesian_velocity", "O_dP_EE_c", "O_dP_EE_c"),
-}
+OFF = 1000.0  # Hz: the cut-off that turns a filter off
+FILTERS = ("joint_position", "joint_velocity", "cartesian_position", "cartesian_velocity", "controller")
 
 
 def low_pass_gain(cutoff: float) -> float:
-    """The share of a new value that passes in one tick, for a first-order filter with this cut-off in Hz."""
     return DT / (DT + 1 / (math.tau * cutoff))
 
 
-def low_pass(cutoffs: Mapping[str, float], generator: Generator, command: RobotCommand, state: RobotState) -> None:
-    """Filters the command in place, against the echo, as libfranka's own filter does."""
-    for name, field, echo in (_TORQUE, _GENERATORS[generator]):
-        cutoff = cutoffs[f"{name}_filter_frequency"]
-        if cutoff < OFF:
-            gain = low_pass_gain(cutoff)
-            command[field] = state[echo] + gain * (command[field] - state[echo])
-            if field == "O_T_EE_c":
-                axes = command[field].reshape(4, 4)[:3, :3]
-                axes[:] = nearest_rotation(axes)
+@kernel
+def low_pass(arm: ArmData, which: int, command: Array, echo: Array) -> bool:
+    """Filters part of a command in place, with the filter at that place in FILTERS. Returns whether that one is on."""
+    gain = arm.filter_gains[which]
+    for i in range(len(command) if gain < 1.0 else 0):
+        command[i] = echo[i] + gain * (command[i] - echo[i])
+    return bool(gain < 1.0)

@@ -1,6 +1,10 @@
 """Motion generators: each turns one command into the state's echo fields.
 
-libfranka filters and rate-limits against that echo, so it is the exact command and its backward differences.
+libfranka filters and rate-limits against that echo, so it is the exact command and its backward differences:
+
+    dq_d = (q_d - last q_d) / DT,    ddq_d = (dq_d - last dq_d) / DT,    dddq_d = (ddq_d - last ddq_d) / DT
+
+A position command gives q_d, and a velocity command dq_d. O_T_EE_c and the elbow are echoed in the same way.
 """
 
 import math
@@ -11,36 +15,19 @@ from franka_sim._util.spatial import ZERO, add, clamp, load, load_pose, store, s
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.cadence import Pulse, present_span
+from franka_sim.robot.firmware.rates import differentiate
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
-IK_REACH = 2 * DT
-"""Enough to show that a joint is too fast, and no more."""
-_GIVE = 0.03  # rad; our guess
-
-
-@helper
-def differentiate(velocities: Array, accelerations: Array, i: int, velocity: float) -> float:
-    """Takes in the next velocity, and returns the jerk."""
-    acceleration = (velocity - velocities[i]) / DT
-    jerk: float = (acceleration - accelerations[i]) / DT
-    velocities[i], accelerations[i] = velocity, acceleration
-    return jerk
-
-
-@helper
-def approach(distance: float, velocity: float, cap: float, acceleration: float) -> float:
-    """The next velocity of the quickest move that covers the distance and ends at rest, without overshoot."""
-    step = acceleration * DT
-    # Braking from (n + f) * step covers (n + 1) * (n / 2 + f) * step * DT, for a whole n and a fraction f.
-    units = abs(distance) / (step * DT)
-    n = (math.sqrt(1.0 + 8.0 * units) - 1.0) // 2.0
-    speed = clamp(step * (n / 2.0 + units / (n + 1.0)), 0.0, cap)
-    return clamp(math.copysign(speed, distance), velocity - step, velocity + step)
+IK_REACH = 2 * DT  # s of full speed that IK may ask of a joint in a tick: just enough to show that it is too fast
+_GIVE = 0.03  # rad by which a stopped joint gives way after a collision; our guess
 
 
 @helper
 def speed_limit(arm: ArmData, i: int, q: float, direction: float) -> float:
-    """The velocity envelope: how fast joint i may move that way at q."""
+    """The velocity envelope: how fast joint i may move that way at q, which is `room` rad from the envelope's end.
+
+    limit = clamp(sqrt(2 deceleration_limit room) - velocity_offset, 0, velocity)
+    """
     room = arm.envelope_upper[i] - q if direction > 0.0 else q - arm.envelope_lower[i]
     stoppable = math.sqrt(clamp(2.0 * arm.deceleration_limit[i] * room, 0.0, math.inf))
     return clamp(stoppable - arm.velocity_offset[i], 0.0, arm.velocity[i])
@@ -60,6 +47,7 @@ def reach(arm: ArmData, i: int, direction: float, clearance: float) -> float:
 
 @helper
 def advance(arm: ArmData, state: RobotState, i: int, velocity: float) -> None:
+    """Moves joint i's desired position on by one tick at this velocity."""
     arm.dddq_d[i] = differentiate(state.dq_d, state.ddq_d, i, velocity)
     state.q_d[i] += velocity * DT
 
@@ -79,7 +67,7 @@ def follow_velocities(arm: ArmData, state: RobotState, dq_c: Array) -> None:
 
 @kernel
 def brake(arm: ArmData, state: RobotState) -> float:
-    """Slows every joint down, and returns the highest speed left, desired or measured."""
+    """Slows every joint by `braking` DT. Returns the greatest |ddq_d| + |dtheta|, which is zero at rest."""
     speed = 0.0
     for i in range(7):
         step = arm.braking[i] * DT
@@ -91,7 +79,7 @@ def brake(arm: ArmData, state: RobotState) -> float:
 
 @kernel
 def give_way(arm: ArmData, state: RobotState) -> None:
-    """After a collision, between the steps of `brake`: lets the set-point go with the arm, so that it presses no more.
+    """Lets the set-point go with the arm while it brakes after a collision, so that the arm presses no more.
 
     Once a joint has stopped, it gives a little further and no more, so that a steady push cannot carry it off.
     """
@@ -105,14 +93,14 @@ def give_way(arm: ArmData, state: RobotState) -> None:
 
 @kernel
 def set_ik_reach(arm: ArmData, pulse: Pulse) -> None:
-    span = present_span(pulse, False)
-    arm.ik_reach = IK_REACH * (span if span > 1.0 else 1.0)
+    arm.ik_reach = IK_REACH * present_span(pulse, False)
 
 
 @kernel
 def follow_cartesian(arm: ArmData, state: RobotState, command: RobotCommand, is_pose: bool) -> None:
     """Takes in the commanded pose or twist, and the elbow."""
-    last, arm.commands_elbow = load_pose(state.O_T_EE_c), command.valid_elbow != 0
+    last = load_pose(state.O_T_EE_c)
+    arm.commands_elbow = command.valid_elbow != 0
     if is_pose:
         pose = load_pose(command.O_T_EE_c)
         store(arm.vector, 0, add(ZERO, add(pose[3], last[3], -1.0), 1.0 / DT))

@@ -10,9 +10,10 @@ from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import clamp, load, norm
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.generators import advance, approach, reach
+from franka_sim.robot.firmware.arm.generators import advance, reach
 from franka_sim.robot.firmware.arm.model import times_jacobian
 from franka_sim.robot.firmware.arm.records import ArmData
+from franka_sim.robot.firmware.rates import approach
 from franka_sim.robot.firmware.records import RobotState
 
 # The robot's limits apply to the measured motion, which overshoots the desired one. These leave room for that.

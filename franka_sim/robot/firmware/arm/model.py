@@ -1,4 +1,10 @@
-"""Kinematics and dynamics of the controller's nominal arm, in its base frame."""
+"""Kinematics and dynamics of the controller's nominal arm, in its base frame.
+
+    twist = J(q) dq                            the end effector's linear, then angular velocity
+    tau = M(q) ddq + C(q, dq) dq + g(q)        the torques on the links
+
+J is the 6x7 Jacobian, M the links' inertia matrix, C their Coriolis matrix, and g the torque of gravity.
+"""
 
 import math
 
@@ -22,17 +28,22 @@ from franka_sim._util.spatial import (
 from franka_sim.robot.firmware.arm.records import ArmData, Chain
 from franka_sim.robot.firmware.records import RobotState
 
-ELBOW = 2
-"""The elbow coordinate is joint 3."""
-ALL_JOINTS = -1
-SINGULAR = 0.025
-"""The arm counts as singular while the Jacobian's least singular value is below this. Our guess."""
-NO_WRENCH = 0.08
-"""Below this least singular value the estimated wrench is exactly zero, as reported of real arms."""
+ELBOW = 2  # the elbow coordinate is joint 3
+ALL_JOINTS = -1  # for `solve_gram`: no joint is left out
+SINGULAR = 0.025  # the Jacobian's least singular value below which the arm counts as singular; our guess
+NO_WRENCH = 0.08  # the least singular value below which the estimated wrench is zero, as reported of real arms
+_ELBOW_FLIP = -0.467002423653011  # rad; the elbow's sign is that of joint 4 less this angle
+
+
+@helper
+def store_elbow(elbow: Array, q: Array) -> None:
+    elbow[0] = q[ELBOW]
+    elbow[1] = 1.0 if q[3] > _ELBOW_FLIP else -1.0
 
 
 @helper
 def forward(arm: ArmData, q: Array, chain: Chain) -> None:
+    """Forward kinematics: fills the chain's frames and its Jacobian for the joint angles q."""
     pose = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0), ZERO)
     for i in range(8):
         x, y, z, p = compose(pose, load_pose(arm.origins[i]))
@@ -48,6 +59,7 @@ def forward(arm: ArmData, q: Array, chain: Chain) -> None:
 
 @helper
 def times_jacobian(chain: Chain, joints: Array, out: Array) -> None:
+    """Writes out = J joints."""
     for axis in range(6):
         total = 0.0
         for i in range(7):
@@ -63,7 +75,10 @@ def joint_share(chain: Chain, i: int, vector: Array) -> float:
 
 @helper
 def solve_gram(arm: ArmData, chain: Chain, without: int, damping: float) -> bool:
-    """Solves (J J^T + damping) x = arm.vector in place, by Cholesky. False if that is not positive definite."""
+    """Solves (J J^T + damping I) x = arm.vector in place, by Cholesky, with joint `without` left out of J.
+
+    Returns whether the matrix is positive definite. With damping = -s^2, it is while all singular values exceed s.
+    """
     L, x = arm.factor, arm.vector
     for row in range(6):
         for column in range(row + 1):
@@ -89,13 +104,14 @@ def solve_gram(arm: ArmData, chain: Chain, without: int, damping: float) -> bool
 
 @helper
 def inverse_dynamics(arm: ArmData, state: RobotState, chain: Chain, dq: Array, ddq: Array, tau: Array) -> None:
-    """Newton-Euler at the pose of the chain: the link-side torques for this motion, gravity included."""
+    """Writes tau = M ddq + C dq + g at the chain's pose, by the Newton-Euler method."""
     frames = chain.frames
-    omega, alpha, origin = ZERO, ZERO, ZERO
+    omega = alpha = origin = ZERO
     acceleration = add(ZERO, load(state.O_ddP_O, 0), -1.0)
     for i in range(7):
         pose = load_pose(frames[i])
-        lever, origin = add(pose[3], origin, -1.0), pose[3]
+        lever = add(pose[3], origin, -1.0)
+        origin = pose[3]
         acceleration = add(add(acceleration, cross(alpha, lever), 1.0), cross(omega, cross(omega, lever)), 1.0)
         alpha = add(add(alpha, pose[2], ddq[i]), cross(omega, pose[2]), dq[i])
         omega = add(omega, pose[2], dq[i])
@@ -114,10 +130,11 @@ def inverse_dynamics(arm: ArmData, state: RobotState, chain: Chain, dq: Array, d
 def inverse_kinematics(arm: ArmData, state: RobotState) -> None:
     """Finds arm.q_ik for the commanded pose, within arm.ik_reach seconds of full speed from q_d.
 
-    Without an elbow it takes the least joint motion. Damping that grows with the error keeps an unreachable
-    pose from throwing the arm about.
+    It repeats q += J^T (J J^T + |e|^2 I)^-1 e, where e is the pose's error, and leaves a commanded elbow as it is.
+    Damping that grows with the error keeps an unreachable pose from throwing the arm about.
     """
-    q, fixed = arm.q_ik, ELBOW if arm.commands_elbow else ALL_JOINTS
+    q = arm.q_ik
+    fixed = ELBOW if arm.commands_elbow else ALL_JOINTS
     target = load_pose(state.O_T_EE_c)
     for i in range(7):
         q[i] = state.elbow_c[0] if i == fixed else state.q_d[i]

@@ -1,4 +1,4 @@
-"""What an arm's controller knows of its arm."""
+"""The nominal model: what an arm's controller knows of its links, servos and limits at power-on."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,17 +19,17 @@ from franka_sim.robot.firmware.records import RobotState
 class Servos:
     """The joints' figures that the controller works with, named as in a dynamics file."""
 
-    stiffness: Sequence[float]
-    motor_inertia: Sequence[float]
-    torque_delay: float
-    torque_frequency: Sequence[float]
-    torque_damping: float
-    tracking_lag: float
-    damping_ratio: float
+    stiffness: Sequence[float]  # Nm/rad, of the gears
+    motor_inertia: Sequence[float]  # kg m^2
+    torque_delay: float  # s
+    torque_frequency: Sequence[float]  # Hz, the natural frequency of each torque loop
+    torque_damping: float  # the damping ratio of the torque loops
+    tracking_lag: float  # s
+    damping_ratio: float  # of the joint impedance
 
     def write(self, data: ArmData) -> None:
-        data.stiffness[:], data.motor_inertia[:] = self.stiffness, self.motor_inertia
-        data.tracking_lag, data.damping_ratio = self.tracking_lag, self.damping_ratio
+        for name in ("stiffness", "motor_inertia", "tracking_lag", "damping_ratio"):
+            data[name] = getattr(self, name)
         # The torque loop as a discrete filter with the same two poles. That runs a tick early, so the delay gains one.
         roots = np.roots([1, 2 * self.torque_damping, 1])
         poles = np.exp(np.outer(roots, self.torque_frequency) * math.tau * DT)
@@ -39,14 +39,13 @@ class Servos:
 
 @dataclass(frozen=True)
 class ArmModel:
-    """The URDF that it gives its clients, its servos, and the configured end effector."""
+    """An arm as its controller knows it: the links of its URDF, its servos, and the configured end effector."""
 
-    origins: Sequence[Array]
-    """Of joints 1 to 7 and of the flange, each in its parent."""
+    origins: Sequence[Array]  # the 4x4 poses of joints 1 to 7 and of the flange, each in its parent
     links: Sequence[Inertial]
     limits: Sequence[Mapping[str, float]]
     servos: Servos
-    gravity: Array
+    gravity: Array  # m/s^2, in the base frame
     end_effector: Inertial
     F_T_NE: Array
     has_hand: bool
@@ -54,13 +53,15 @@ class ArmModel:
     ideal_sensors: bool
 
     def power_on(self, data: ArmData, state: RobotState) -> Settings:
-        """Writes itself into the records, and returns the settings that an arm starts with."""
+        """Writes the model into the structs, and returns the settings that an arm starts with."""
         for i, link in enumerate(self.links):
             data.origins[i] = columns(self.origins[i])
             data.mass[i], data.com[i], data.inertia[i] = link.mass, link.com, link.inertia.ravel()
         self.servos.write(data)
-        data.capsules[:], data.capsule_count = CAPSULES, len(CAPSULES) - (0 if self.has_hand else 2)
-        data.ideal_sensors, state.O_ddP_O = self.ideal_sensors, self.gravity
+        data.capsules[:] = CAPSULES
+        data.capsule_count = len(CAPSULES) - (0 if self.has_hand else 2)
+        data.ideal_sensors = self.ideal_sensors
+        state.O_ddP_O = self.gravity
         state.NE_T_EE = state.EE_T_K = columns(np.eye(4))
         settings = Settings(data, state, self.links[6], self.origins[7])
         settings.set_end_effector(self.end_effector, self.F_T_NE)

@@ -1,4 +1,7 @@
-"""Self-collision avoidance on Franka's published capsules, which include a margin of 3 cm each."""
+"""Self-collision avoidance on Franka's published capsules, which include a margin of 3 cm each.
+
+The clearance of two capsules is the least distance between their axes, which are segments, less both radii.
+"""
 
 import math
 
@@ -9,7 +12,7 @@ from franka_sim.robot.firmware.safety.breaches import BreachData, note, note_sha
 from franka_sim.robot.firmware.safety.rules import Rule
 
 _S = math.sqrt(0.5)
-# Link, radius and both ends. The first three can meet the others; the last two are the Franka Hand.
+# Link, radius, and both ends in the link's frame, in m. The first three can meet the others; the last two are the hand.
 CAPSULES = (
     (0, 0.09, -0.09, 0, 0.06, -0.06, 0, 0.06),
     (1, 0.09, 0, 0, -0.333, 0, 0, -0.05),
@@ -26,7 +29,9 @@ CAPSULES = (
 
 @helper
 def _end(arm: ArmData, capsule: int, at: int) -> Vector:
-    link, point = int(arm.capsules[capsule, 0]), load(arm.capsules[capsule], at)
+    """The end of a capsule whose coordinates start at that column, in the base frame."""
+    link = int(arm.capsules[capsule, 0])
+    point = load(arm.capsules[capsule], at)
     if link == 0:
         return point
     pose = load_pose(arm.measured.frames[link - 1])
@@ -35,7 +40,7 @@ def _end(arm: ArmData, capsule: int, at: int) -> Vector:
 
 @kernel
 def check_clearance(arm: ArmData, breaches: BreachData) -> float:
-    """Returns the least distance between two capsules."""
+    """Checks the clearance of each pair of capsules, and returns the least in m."""
     least = math.inf
     for lower in range(3):
         a = _end(arm, lower, 2)
@@ -48,8 +53,10 @@ def check_clearance(arm: ArmData, breaches: BreachData) -> float:
             s = clamp((uv * vw - vv * uw) / (uu * vv - uv * uv + 1e-15), 0.0, 1.0)
             t = clamp((uv * s + vw) / vv, 0.0, 1.0)
             s = clamp((uv * t - uw) / uu, 0.0, 1.0)
-            apart, radii = norm(add(add(w, u, s), v, -t)), arm.capsules[lower, 1] + arm.capsules[upper, 1]
-            gap, links = apart - radii, 10 * lower + int(arm.capsules[upper, 0])
+            apart = norm(add(add(w, u, s), v, -t))
+            radii = arm.capsules[lower, 1] + arm.capsules[upper, 1]
+            gap = apart - radii
+            links = 10 * lower + int(arm.capsules[upper, 0])  # both links' numbers, a digit each
             least = gap if gap < least else least
             note_share(breaches, Rule.SELF_COLLISION.value, links, radii / (apart + 1e-9), gap, 0.0)
             if gap < arm.least_clearance:

@@ -13,7 +13,7 @@ Height = Annotated[float, Interval(ge=0, le=100)]
 
 @dataclass(frozen=True)
 class BaseLimits(Strict):
-    """On the norms of a commanded twist, in SI units.
+    """The base's limits on the norms of a commanded twist, in m, rad and s.
 
     The defaults are inferred. They lie just above what franka_ros2 3.5 keeps to with both axes saturated, so as to stay
     within the firmware's bounds: 0.495 m/s, 0.566 m/s^2, 0.5 rad/s and 0.3 rad/s^2.
@@ -27,10 +27,10 @@ class BaseLimits(Strict):
 
 @dataclass(frozen=True)
 class LiftLimits(Strict):
-    """In SI units. The range and the speed are the description's unless they are given."""
+    """The lift's limits, in m and s. The range and the speed are the description's unless they are given."""
 
     lower: Height | None = None
     upper: Height | None = None
     speed: Rate | None = None
     acceleration: Rate = 1.0
-    """Also that of a stop. The default keeps the arms' force estimates below their thresholds."""
+    """The acceleration of moves and of stops. The default keeps the arms' force estimates below their thresholds."""

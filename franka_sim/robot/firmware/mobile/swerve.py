@@ -14,7 +14,7 @@ from franka_sim._util.compiled.structs import Array, Reals2, Reals3, Struct, str
 from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp, store_pose
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.arm.generators import approach, differentiate
+from franka_sim.robot.firmware.rates import approach, differentiate
 from franka_sim.robot.firmware.records import RobotState
 
 

@@ -1,4 +1,7 @@
-"""This tick's checks: each broken rule's worst case, and how close each rule came. Kernels and Python note them."""
+"""This tick's checks: each broken rule's worst case, and how close each rule came. Kernels and Python note them.
+
+A value breaks its rule if |value| > limit + tolerance. Its share of the limit is |value| / limit.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -7,6 +10,7 @@ import numpy as np
 
 from franka_sim._util.compiled.structs import Array, Ints, Struct, struct
 from franka_sim._util.jit import bind, helper, kernel
+from franka_sim._util.spatial import load, norm
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY
 from franka_sim.robot.firmware.safety.rules import Rule, mask, rules_in
 
@@ -28,6 +32,7 @@ class BreachData(Struct):
 
 @helper
 def note_share(breaches: BreachData, rule: int, index: int, share: float, value: float, limit: float) -> None:
+    """Keeps this case of a rule if it is the closest so far."""
     closest = breaches.closest[rule]
     if not breaches.checked >> rule & 1 or share > closest[0]:
         breaches.checked |= 1 << rule
@@ -36,6 +41,7 @@ def note_share(breaches: BreachData, rule: int, index: int, share: float, value:
 
 @helper
 def note(breaches: BreachData, rule: int, index: int, value: float, limit: float) -> None:
+    """Notes a rule as broken, and keeps this case if it is the worst so far."""
     if not breaches.broken >> rule & 1 or abs(value - limit) > abs(breaches.value[rule] - breaches.limit[rule]):
         breaches.broken |= 1 << rule
         breaches.index[rule], breaches.value[rule], breaches.limit[rule] = index, value, limit
@@ -49,13 +55,23 @@ def bound(breaches: BreachData, rule: int, index: int, value: float, limit: floa
         note(breaches, rule, index, value, signed)
 
 
+@helper
+def bound_norm(breaches: BreachData, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
+    """Bounds the length of three values, and names the largest."""
+    largest = 0
+    for axis in range(1, 3):
+        if abs(values[at + axis]) > abs(values[at + largest]):
+            largest = axis
+    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)
+
+
 @kernel
 def _bound(breaches: BreachData, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
     bound(breaches, rule, index, value, limit, tolerance)
 
 
 class Breaches:
-    """Python's side of the record. It is true while any rule is broken."""
+    """This tick's `BreachData`, with methods for Python. It is true while any rule is broken."""
 
     def __init__(self) -> None:
         self.record = BreachData()
@@ -69,14 +85,9 @@ class Breaches:
         return self.record.broken
 
     def worst(self, rule: Rule) -> tuple[int, float, float]:
-        """The joint or axis, the value and the limit. They stay readable after `take`."""
+        """The joint or axis, the value and the limit. They stay readable once the rule is cleared."""
         record = self.record
         return int(record.index[rule]), float(record.value[rule]), float(record.limit[rule])
-
-    def note(self, rule: Rule, index: int, value: float, limit: float) -> None:
-        self.record.broken |= mask(rule)
-        for field, entry in (("index", index), ("value", value), ("limit", limit)):
-            self.record[field][rule] = entry
 
     def bound(self, rule: Rule, values: Array | Sequence[float], limit: float, tolerance: float = 0.0) -> None:
         """Checks the largest of the values against the limit."""
@@ -84,7 +95,7 @@ class Breaches:
         self._bound(rule.value, index, float(values[index]), limit, tolerance)
 
     def count(self, rule: Rule, index: int, value: float, limit: float) -> None:
-        """Notes a breach, and its share among the margins."""
+        """Notes a rule as broken, and its share of the limit for the margins."""
         self._bound(rule.value, index, value, abs(limit), -np.inf)
 
     def waive(self, rules: int, factor: float = np.inf) -> None:
@@ -95,7 +106,7 @@ class Breaches:
         self.record.checked &= ~rules
 
     def excuse(self, rules: int, factor: float = np.inf) -> None:
-        """Waives breaches that our clock has caused. Their echo in the next cycles is no margin either."""
+        """Waives breaches that our clock has caused, and keeps the next cycles' commands out of the margins."""
         self.waive(rules, factor)
         self.record.excused_for = FILTER_MEMORY
 
@@ -105,8 +116,3 @@ class Breaches:
     def is_within(self, rule: Rule, factor: float) -> bool:
         _, value, limit = self.worst(rule)
         return abs(value) / factor <= abs(limit)
-
-    def take(self) -> int:
-        """Returns the mask of broken rules, and clears it."""
-        broken, self.record.broken = self.broken, 0
-        return broken

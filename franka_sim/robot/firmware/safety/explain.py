@@ -4,23 +4,19 @@ from franka_sim._util.compiled.structs import Array
 from franka_sim.api.answers import Breach
 from franka_sim.robot.fci.enums import Error
 from franka_sim.robot.fci.versions import STARTS_ANYWHERE
-from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.motion import COMMANDED, Motion
-from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.breaches import Breaches
-from franka_sim.robot.firmware.safety.limit_sets import PANDA_RANGES
 from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, mask
 from franka_sim.robot.firmware.timing import CommandTiming
 
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
-_WIDER, _NEAR = 0.01, 0.5  # rad
+_SHOWN = 4  # commands in an explanation
 OLD_START = "before libfranka 0.15 the first command must continue q_d, O_T_EE_c and elbow_c, not the measured pose"
 _OWN_PAUSE = (
     "That is its own doing, not the host's, and a robot does not wait. Keep sleeps, I/O, inference and garbage "
     "collection out of the control loop, or run the server with --lockstep"
 )
-RECENT = 10
-"""Cycles for which a lost one may be the cause of a breach."""
+RECENT = 10  # cycles for which a lost one may be the cause of a breach
 
 
 def explain(
@@ -33,16 +29,19 @@ def explain(
     lines = [", ".join(error.name for error in errors), *(sentence(rule, *breaches.worst(rule)) for rule in rules)]
     lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches.worst(rules[0])[1]), motion, timing)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else COMMANDED[motion.generator]
-    for time, command in timing.latest_commands():
+    for slot in timing.latest_slots(_SHOWN):
+        command = timing.kept[slot]
         shown = in_a_line(command[field])
         if command["valid_elbow"]:
             shown += f" elbow_c {in_a_line(command['elbow_c'])}"
-        lines.append(f"command at {time / 1000:.3f} s: {field} {shown}")
+        lines.append(f"command at {timing.history.times[slot] / 1000:.3f} s: {field} {shown}")
     return "\n    ".join(lines)
 
 
 def describe(rule: Rule, index: int, value: float, limit: float) -> Breach:
-    spec, signal = rule.spec, rule.spec.signal
+    """A case of a rule, as the control API gives it. `index` is its joint or axis, from 0."""
+    spec = rule.spec
+    signal = spec.signal
     axis, unit = _WRENCH[index] if rule is Rule.MEASURED_WRENCH else ("xyz"[index % 3], spec.unit)
     links = f"link {index // 10} and link {index % 10}"
     return Breach(
@@ -58,8 +57,9 @@ def describe(rule: Rule, index: int, value: float, limit: float) -> Breach:
 
 
 def sentence(rule: Rule, index: int, value: float, limit: float, error: float = 0.0) -> str:
-    """What breaks which limit. `error` is the most by which the value may be off."""
-    breach, spread = describe(rule, index, value, limit), f" ± {float(f'{error:.2g}'):g}" if error else ""
+    """Says in words what breaks which limit. `error` is the most by which the value may be off."""
+    breach = describe(rule, index, value, limit)
+    spread = f" ± {float(f'{error:.2g}'):g}" if error else ""
     relation = "the arm's is" if rule is Rule.ELBOW_SIGN else "the limit is"
     unit = breach["unit"] and f" {breach['unit']}"
     return f"{breach['quantity']} is {value:.5g}{spread}{unit}; {relation} {limit + 0.0:.5g}{unit}"
@@ -71,7 +71,7 @@ def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> st
     if rule is Rule.LOST_PACKETS and (pause := timing.own_pause(0)):
         return f"{pause}. {_OWN_PAUSE}"
     if mask(rule) & SMOOTHNESS:
-        if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.cycle.cycles == 1:
+        if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.counts.cycles == 1:
             return OLD_START
         if late := timing.recent_losses(RECENT):
             return "; ".join(filter(None, [after_losses(late), timing.own_pause(RECENT)]))
@@ -83,31 +83,8 @@ def after_losses(count: int) -> str:
     return f"{packets} late just before, and this command does not continue what the robot did meanwhile"
 
 
-def pose_cause(rule: Rule, breaches: Breaches, arm: ArmData, state: RobotState, is_panda: bool) -> str:
-    """The cause of a breach of a joint's range or envelope, which depends on where the joint is. Else it is empty."""
-    joint, value, limit = breaches.worst(rule)
-    if not rule.has(Trait.ENVELOPE | Trait.RANGE):
-        return ""
-    if rule.has(Trait.ENVELOPE) and abs(limit) == arm.velocity[joint]:
-        return "the joint is beyond its top speed; slow the motion down, or damp the controller more"
-    q = value if rule.has(Trait.RANGE) else state["q" if rule.has(Trait.MEASURED) else "q_d"][joint]
-    return _beyond_range(joint, q, arm.lower[joint], arm.upper[joint], is_panda)
-
-
-def _beyond_range(joint: int, q: float, lower: float, upper: float, is_panda: bool) -> str:
-    """The cause of a breach at an end of a joint's range. `joint` counts from 0."""
-    text = f"joint {joint + 1} is at {q:.4f} rad, and its range is {lower:g} to {upper:g} rad; " + (
-        "the path leaves it" if is_panda else "its speed limit falls to zero towards either end"
-    )
-    low, high = PANDA_RANGES[joint]
-    wider = (q < lower + _NEAR and low < lower - _WIDER) or (q > upper - _NEAR and high > upper + _WIDER)
-    if wider and not is_panda:
-        text += f". A Panda reaches {low:g} to {high:g} rad, so a pose that was made for one may lie outside"
-    return text
-
-
 def in_a_line(values: Array) -> str:
-    """A command's numbers. Sixteen are a pose."""
+    """A command's numbers as text. Sixteen numbers are a pose."""
     if len(values) == 16:
         return f"position {in_a_line(values[12:15])} x axis {in_a_line(values[:3])} z axis {in_a_line(values[8:11])}"
     return "[" + " ".join(f"{value:.6f}" for value in values) + "]"

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,43 +11,27 @@ import numpy as np
 from franka_sim.api.answers import Breach
 from franka_sim.robot.fci.enums import Error
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.cadence import FILTER_MEMORY
+from franka_sim.robot.firmware.cadence import FILTER_MEMORY, present_span
+from franka_sim.robot.firmware.cycle import RUNNING, present_leniency
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.motion import Motion
 from franka_sim.robot.firmware.policy import Policy
+from franka_sim.robot.firmware.safety import rules
 from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.explain import describe, explain
-from franka_sim.robot.firmware.safety.jumps import JITTER
+from franka_sim.robot.firmware.safety.jumps import JITTER, trace_of
 from franka_sim.robot.firmware.safety.probation import Probation, Terms
-from franka_sim.robot.firmware.safety.rules import (
-    SKIPPING,
-    SMOOTHNESS,
-    Rule,
-    Trait,
-    errors_of,
-    having,
-    mask,
-    reported,
-    rules_in,
-)
+from franka_sim.robot.firmware.safety.rules import SKIPPING, SMOOTHNESS, Rule, Trait, having, mask, rules_in
 from franka_sim.robot.firmware.timing import MOST_LOST, CommandTiming
 
 log = logging.getLogger(__name__)
 
 
-class Verdict(NamedTuple):
-    errors: list[Error]
-    explanation: str
-    breach: Breach
-
-
 class _Rates(NamedTuple):
-    """The rules on a motion's commands, as masks."""
+    """The masks of the rules on the derivatives of a motion's commands."""
 
-    first: int
-    """On their first derivative, which uneven timing stretches by the span at most."""
-    higher: int
-    """On higher derivatives, which it can break by any amount."""
+    first: int  # on the first derivative, which uneven timing stretches by the span at most
+    higher: int  # on the higher ones, which uneven timing can break by any amount
 
 
 class _Level(NamedTuple):
@@ -58,7 +43,8 @@ class _Level(NamedTuple):
     last: int
 
 
-_LEVEL, _SUSTAINED = 0.05, 5  # a rate is sustained once it has kept within this share of its value for so many cycles
+_LEVEL = 0.05  # the share of its value within which a rate counts as level
+_SUSTAINED = 5  # cycles for which a rate must be level to count as sustained
 _JERK = having(Trait.JERK)
 _ELBOW = having(Trait.ELBOW)  # a position, whatever the generator
 _OF_POSITIONS = _Rates(having(Trait.VELOCITY | Trait.TORQUE_RATE), having(Trait.ACCELERATION | Trait.JERK))
@@ -68,30 +54,44 @@ _OF_VELOCITIES = _Rates(
 )
 
 
+@dataclass
 class Judge:
     """Weighs one robot's breaches against the policy, and against what our own clock has done to its client."""
 
-    def __init__(
-        self,
-        role: str,
-        policy: Policy,
-        journal: Journal,
-        timing: CommandTiming,
-        cause: Callable[[Rule], str],
-        remark: Callable[[Rule], str],
-        terms: Terms,
-    ) -> None:
-        """`cause` gives the robot's own account of a breach, or nothing. `remark` gives a line to add to any."""
-        self._role, self._policy, self._journal, self._timing, self._cause = role, policy, journal, timing, cause
-        self.breaches, self._remark = Breaches(), remark
-        self.probation = Probation(timing, self.breaches, terms)
+    role: str
+    policy: Policy
+    journal: Journal
+    timing: CommandTiming
+    terms: Terms
+    cause: Callable[[Rule], str]  # the robot's own account of a breach, or nothing
+    remark: Callable[[Rule], str]  # a line to add to any account
+    trip: Callable[[list[Error], str, Breach], None]  # raises a reflex, given its errors and its explanation
+
+    def __post_init__(self) -> None:
+        self.breaches = Breaches()
+        self.probation = Probation(self.timing, self.breaches, self.terms)
         self._level: _Level | None = None
+
+    def tolerates_loss(self) -> bool:
+        """Checks the cycles lost in a row, after one more. Returns whether the robot may go on."""
+        aborts = self.timing.counts.charged_in_a_row >= MOST_LOST and self.policy.abort_on_lost_packets
+        self._bound_losses(0, 0.0 if aborts else math.inf)
+        return not aborts
+
+    def note_wait(self, seconds: float) -> None:
+        """Notes, among the margins, the cycles that a robot would have lost while the clock waited for the client."""
+        if self.timing.cycle.phase == RUNNING:
+            self._bound_losses(math.ceil(seconds / DT - 1e-9), math.inf)
+
+    def _bound_losses(self, more: int, tolerance: float) -> None:
+        self.breaches.bound(Rule.LOST_PACKETS, [self.timing.lost_in_a_row + more], MOST_LOST - 1, tolerance)
 
     def excuse_skip(self, motion: Motion, absorb: Callable[[Motion, float], bool]) -> None:
         """Puts a jump on probation that is within the limits on the wall clock, if ours has just been out of step."""
-        breaches, rates = self.breaches, _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
-        span = self._policy.cadence.span(motion.skips > 0)
-        if span and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
+        breaches = self.breaches
+        rates = _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
+        span = present_span(self.policy.cadence.pulse, motion.skips > 0)
+        if span > 1 and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
             within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & rates.first))
             if within and absorb(motion, span):
                 self.probation.admit(breaches.broken & (rates.first | rates.higher))
@@ -103,7 +103,7 @@ class Judge:
 
         `steps` is the mask of the acceleration rules that they break.
         """
-        trace = self._timing.trace("O_dP_EE_c")
+        trace = trace_of(self.timing, "O_dP_EE_c")
         last = len(trace.times) - 1
         for rule in rules_in(steps):
             part = slice(0, 3) if rule is Rule.TRANSLATION_ACCELERATION else slice(3, 6)
@@ -115,11 +115,10 @@ class Judge:
         self.breaches.waive(steps)
         motion.skips += 1
 
-    def review_jumps(self, motion: Motion, is_final: bool) -> Verdict | None:
-        """After each command while any is on probation. `is_final` marks the last command of the motion."""
-        if not (step := self.probation.review(motion, is_final)):
-            return None
-        return self.verdict(motion, self.breaches.take(), step)
+    def review_jumps(self, motion: Motion, is_final: bool) -> bool:
+        """Reviews the jumps on probation after a command, and returns whether the motion survives."""
+        step = self.probation.review(motion, is_final)
+        return not step or self.sentence(motion, step)
 
     def _is_sustained(self, rates: _Rates) -> bool:
         """Whether one rate has stood beyond its limit for some cycles, by more than slow ticks explain.
@@ -129,39 +128,46 @@ class Judge:
         rule = next(iter(rules_in(self.breaches.broken & SMOOTHNESS & ~_JERK)), None)
         if rule is None:
             return False
-        value, cycle, level = self.breaches.worst(rule)[1], self._timing.cycle.cycles, self._level
+        value = self.breaches.worst(rule)[1]
+        cycle = self.timing.counts.cycles
+        level = self._level
         if not (level and level.rule is rule and level.last == cycle - 1 and abs(value / level.value - 1) < _LEVEL):
             level = _Level(rule, value, cycle, cycle)
         self._level = level._replace(last=cycle)
-        stretch = self._policy.cadence.last ** (1 if mask(rule) & rates.first else 2)
+        stretch = self.policy.cadence.pulse.last ** (1 if mask(rule) & rates.first else 2)
         return cycle - level.first >= _SUSTAINED and not self.breaches.is_within(rule, max(1.0, stretch))
 
-    def take_broken(self, motion: Motion) -> int:
-        """The mask of the rules that count as broken. It clears the record."""
-        if leniency := self._timing.present_leniency():
+    def still_broken(self, motion: Motion) -> bool:
+        """Excuses the breaches that the present leniency covers. Returns whether any others are left."""
+        if (leniency := present_leniency(self.timing.cycle)) > 1:
             broken = self.breaches.broken
             self.breaches.excuse(SMOOTHNESS if leniency < math.inf else SKIPPING, leniency)
             excused = broken & ~self.breaches.broken & having(Trait.LIMIT)
             # After more losses the robot has slowed down by itself, and libfranka's filter follows it.
-            if excused and motion.is_cyclic and self._timing.recent_losses(2 * MOST_LOST) < MOST_LOST:
+            if excused and motion.is_cyclic and self.timing.recent_losses(2 * MOST_LOST) < MOST_LOST:
                 self.probation.admit(excused)
-        return self.breaches.take()
+        return bool(self.breaches)
 
-    def verdict(self, motion: Motion, broken: int, cause: str = "") -> Verdict | None:
-        """Where limits are not enforced, it warns of each rule once in a motion instead."""
-        if self._policy.enforce_motion_limits or broken & mask(Rule.LOST_PACKETS):
-            return self._reflex(motion, broken, cause)
+    def sentence(self, motion: Motion, cause: str = "") -> bool:
+        """Raises the reflex for the broken rules, and clears them. Returns whether the motion survives.
+
+        It survives where limits are not enforced. The log then warns of each rule once in a motion.
+        """
+        broken, self.breaches.record.broken = self.breaches.broken, 0
+        if self.policy.enforce_motion_limits or broken & mask(Rule.LOST_PACKETS):
+            self.trip(*self._reflex(motion, broken, cause))
+            return False
         if fresh := broken & ~motion.warned:
-            text = self._reflex(motion, fresh, cause).explanation
-            log.warning("%s: a robot would stop here with a reflex: %s", self._role, text)
-            self._journal.add("limit_warning", self._role, text)
+            _, text, _ = self._reflex(motion, fresh, cause)
+            log.warning("%s: a robot would stop here with a reflex: %s", self.role, text)
+            self.journal.add("limit_warning", self.role, text)
             motion.warned |= broken
-        return None
+        return True
 
-    def _reflex(self, motion: Motion, broken: int, cause: str) -> Verdict:
+    def _reflex(self, motion: Motion, broken: int, cause: str) -> tuple[list[Error], str, Breach]:
         self.breaches.record.excused_for = 0  # what stops a motion counts among its margins
-        rules = reported(broken)
-        errors = errors_of(rules, motion.protocol, motion.is_cartesian)
-        cause = "\n    ".join(filter(None, [cause or self._cause(rules[0]), self._remark(rules[0])]))
-        text = explain(errors, rules, self.breaches, motion, self._timing, cause)
-        return Verdict(errors, text, describe(rules[0], *self.breaches.worst(rules[0])))
+        reported = rules.reported(broken)
+        errors = rules.errors_of(reported, motion.protocol, motion.is_cartesian)
+        cause = "\n    ".join(filter(None, [cause or self.cause(reported[0]), self.remark(reported[0])]))
+        text = explain(errors, reported, self.breaches, motion, self.timing, cause)
+        return errors, text, describe(reported[0], *self.breaches.worst(reported[0]))

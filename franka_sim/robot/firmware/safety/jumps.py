@@ -2,7 +2,12 @@
 
 A client that follows the wall clock skips such a stretch when our clock stalls, and one that samples another thread's
 ramp does when that thread is late. The ramp may begin or end within the stretch, so the commands on both sides count.
-All times are in cycles.
+For each element of a command, the part of a jump that its ramp does not explain is
+
+    excess = max(0, travel - 1.5 rate duration)
+
+where travel is the way that the element goes within the stretch, duration is the most time that the stretch can have
+taken, and rate is the steepest lasting ramp before or after it. All times are in cycles.
 """
 
 from dataclasses import dataclass
@@ -13,15 +18,13 @@ from numpy.typing import NDArray
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY
+from franka_sim.robot.firmware.inbox import KEPT
+from franka_sim.robot.firmware.timing import CommandTiming
 
-MOST_HELD = 100
-"""Cycles for which a repeated command may be a stale sample of a ramp."""
-JITTER = 3
-"""Cycles by which the time between two samples of a ramp is uncertain."""
-UNCHANGED = 1e-7
-"""A command that differs from the last by no more repeats it."""
-POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")
-"""The fields of a command that do not start from zero."""
+MOST_HELD = 100  # cycles for which a repeated command may be a stale sample of a ramp
+JITTER = 3  # cycles by which the time between two samples of a ramp is uncertain
+UNCHANGED = 1e-7  # a command that differs from the last by no more than this repeats it
+POSITIONS = ("q_c", "O_T_EE_c", "elbow_c")  # the fields of a command that do not start from zero
 _RAMP = 5  # changes in a row, whose median rate is a ramp's; a step or two among them does not count
 _BEND = 1.5  # by this factor a ramp may be steeper within the stretch than beside it
 
@@ -36,8 +39,7 @@ class Trace:
 
     def duration(self, first: int, last: int) -> float:
         """The most time that can lie between computing those two commands. `first` may be a stale sample."""
-        start = self._computed_after(first)
-        stretch = slice(start, last + 1)
+        stretch = slice(self._computed_after(first), last + 1)
         return float(np.maximum(np.diff(self.times[stretch]), np.diff(self.walls[stretch])).sum())
 
     def travel(self, first: int, last: int) -> Array:
@@ -58,7 +60,10 @@ class Trace:
         return first + 1 + np.flatnonzero(sizes > UNCHANGED)
 
     def _computed_after(self, index: int) -> int:
-        """The command before the last change but one: a thread can be held up between computing and storing a value."""
+        """The command after which that one was computed, at the earliest: the one before the last change but one.
+
+        A thread can be held up between computing a value and storing it.
+        """
         changes = self._changes(0, index)
         oldest = int(np.searchsorted(self.times, self.times[index] - MOST_HELD))
         return max(oldest, int(changes[-2]) - 1 if len(changes) > 1 else 0)
@@ -71,3 +76,18 @@ class Trace:
         rates = np.abs(np.diff(self.values[at], axis=0)) / np.maximum(np.diff(self.walls[at]), 1e-3)[:, None]
         steepest: Array = np.sort(sliding_window_view(rates, _RAMP, axis=0))[..., _RAMP // 2].max(axis=0)
         return steepest
+
+
+def trace_of(timing: CommandTiming, field: str) -> Trace:
+    """That field of the motion's latest commands. The rest from which the motion was asked for counts as the first."""
+    slots = timing.latest_slots(KEPT)
+    values = timing.kept[field][slots]
+    ids = timing.kept["message_id"][slots].astype(np.int64)
+    # Each has the time of the state that it answers. A connection's ids may run ahead of robot time.
+    times = ids + (timing.history.times[slots] - ids).min()
+    aheads = timing.history.aheads[slots]
+    if timing.counts.taken <= KEPT:
+        values = np.vstack([values[0] * (field in POSITIONS), values])
+        times = np.r_[np.clip(timing.began[0], times[0] - MOST_HELD, times[0]), times]
+        aheads = np.r_[timing.began[1], aheads]
+    return Trace(values, times.astype(float), times + aheads)

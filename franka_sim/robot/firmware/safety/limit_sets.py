@@ -37,7 +37,7 @@ _FLOAT32_ROUNDING = 3.2 * 2.0**-24
 
 
 def limit_set(described: Sequence[Mapping[str, float]], is_panda: bool, protocol: int) -> dict[str, Any]:
-    """Values for the fields of the arm's record, given each joint's limits in the description."""
+    """Values for the limits in `ArmData`, given each joint's limits in the description."""
     limits: dict[str, Any] = {name: np.array([joint[name] for joint in described]) for name in _DESCRIBED}
     limits |= {"envelope_lower": limits["lower"], "envelope_upper": limits["upper"], **_FR3}
     limits["rounding"] = _FLOAT32_ROUNDING if protocol >= 10 else 0.0

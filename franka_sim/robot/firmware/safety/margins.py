@@ -1,6 +1,6 @@
 """How close a robot has come to each limit: in its present or last motion, and since the reset."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 
@@ -13,20 +13,15 @@ from franka_sim.robot.firmware.safety.breaches import BreachData, Breaches
 from franka_sim.robot.firmware.safety.explain import describe
 from franka_sim.robot.firmware.safety.rules import SKIPPING, Rule
 
-_TABLE, _RULES = list(Rule), len(Rule)
-_MOTION, _RESET = 0, 1
-_Peaks: TypeAlias = Annotated[Array, (2, _RULES)]
+_RULES = len(Rule)
+_MOTION, _RESET = 0, 1  # the periods: the present or the last motion, and the time since the reset
 
 
 @struct
 class PeakData(Struct):
-    """Each rule's closest case, in the motion (row 0) and since the reset (row 1)."""
+    """Each rule's closest case in each period: its share of the limit, index, value, limit and robot time in ms."""
 
-    share: _Peaks
-    index: _Peaks
-    value: _Peaks
-    limit: _Peaks
-    time: _Peaks  # robot time in ms
+    cases: Annotated[Array, (2, _RULES, 5)]
 
 
 @kernel
@@ -37,10 +32,10 @@ def _keep_peaks(peaks: PeakData, breaches: BreachData, cycle: Cycle) -> None:
         checked &= ~SKIPPING
     for rule in range(_RULES):
         share, index, value, limit = breaches.closest[rule]
-        for span in range(2 if checked >> rule & 1 else 0):
-            if share > peaks.share[span, rule]:
-                peaks.share[span, rule], peaks.index[span, rule], peaks.time[span, rule] = share, index, cycle.time
-                peaks.value[span, rule], peaks.limit[span, rule] = value, limit
+        for period in range(2 if checked >> rule & 1 else 0):
+            case = peaks.cases[period, rule]
+            if share > case[0]:
+                case[0], case[1], case[2], case[3], case[4] = share, index, value, limit, cycle.time
 
 
 class Margins:
@@ -49,30 +44,30 @@ class Margins:
     REMEMBERED = ("_peaks",)
 
     def __init__(self, breaches: Breaches, cycle: Cycle) -> None:
-        self._peaks, self._breaches = PeakData(), breaches
+        self._peaks = PeakData()
+        self._breaches = breaches
         arguments = (_keep_peaks, self._peaks, breaches.record, cycle)
-        self.keep, self.keeping = bind(*arguments), call(*arguments)
-        """Takes in what has been checked since the last time: as a function, and as a step."""
+        self.keep = bind(*arguments)  # takes in what has been checked since the last call
+        self.keeping = call(*arguments)  # the same, as a step
 
     def begin_motion(self) -> None:
-        self._peaks.share[_MOTION] = 0
+        self._peaks.cases[_MOTION] = 0
         self._breaches.forget()
 
     def since_reset(self, most: int = _RULES) -> list[Margin]:
-        """The closest first."""
-        shares = self._peaks.share[_RESET]
+        """The margins since the reset, the closest first."""
+        shares = self._peaks.cases[_RESET, :, 0]
         order = np.argsort(-shares, kind="stable")[:most].tolist()
-        return [self._margin(_RESET, _TABLE[rule]) for rule in order if shares[rule]]
+        return [self._margin(_RESET, rule) for rule in order if shares[rule]]
 
     def of_motion(self) -> Margin | None:
-        """The closest."""
-        shares = self._peaks.share[_MOTION]
-        return self._margin(_MOTION, _TABLE[shares.argmax()]) if shares.any() else None
+        """The closest margin of the present or the last motion."""
+        shares = self._peaks.cases[_MOTION, :, 0]
+        return self._margin(_MOTION, int(shares.argmax())) if shares.any() else None
 
-    def _margin(self, span: int, rule: Rule) -> Margin:
-        peaks = self._peaks
-        columns = (peaks.share, peaks.index, peaks.value, peaks.limit, peaks.time)
-        share, index, value, limit, time = (column.item(span, rule) for column in columns)
+    def _margin(self, period: int, number: int) -> Margin:
+        share, index, value, limit, time = self._peaks.cases[period, number].tolist()
+        rule = list(Rule)[number]
         breach = describe(rule, int(index), value, limit)
         return Margin(
             rule=rule.name.lower(),

@@ -4,21 +4,21 @@ Sets of rules are integer masks, with bit n for the rule whose value is n, becau
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, IntEnum, auto
 
 from franka_sim.robot.fci.enums import Error
 
 
 class Trait(Flag):
-    """What kind of rule it is. All logic on groups of rules asks for these."""
+    """A kind of rule. All logic on groups of rules asks for these."""
 
     NONE = 0
     START = auto()
     FINISH = auto()
     LIMIT = auto()  # on a command; all that one command breaks are reported together
     MEASURED = auto()
-    COLLISION = auto()  # reported together too
+    COLLISION = auto()  # all that one collision breaks are reported together
     CARTESIAN = auto()
     ELBOW = auto()
     AFTER_IK = auto()
@@ -35,19 +35,19 @@ class Signal:
     """Where the state shows a rule's quantity, for plots."""
 
     field: str
-    elements: tuple[int, ...] | None = None
-    """None for the joint or axis of the breach."""
+    elements: tuple[int, ...] | None = None  # None for the joint or axis of the breach
     differentiated: bool = False
 
 
 @dataclass(frozen=True)
 class Spec:
+    """One rule's row in the table."""
+
     traits: Trait
     errors: tuple[Error, ...]
-    quantity: str
-    """May hold {joint}, {axis} or {links}."""
+    quantity: str  # in words, which may hold {joint}, {axis} or {links}
     unit: str
-    advice: str
+    advice: str  # the likely cause, or what to do
     signal: Signal | None = None
 
 
@@ -61,7 +61,12 @@ _POSE_START = (Error.cartesian_position_motion_generator_start_pose_invalid,)
 _ELBOW = (Error.cartesian_motion_generator_elbow_limit_violation,)
 _RANGE = (Error.joint_position_limits_violation,)
 _SPEED = (Error.joint_velocity_violation,)
-_PATH, _GOAL = (Error.max_path_pose_deviation_violation,), (Error.max_goal_pose_deviation_violation,)
+_JOINT_SPEED = (*_SPEED, Error.joint_motion_generator_velocity_limits_violation)
+_IK_STEP = (Error.cartesian_motion_generator_joint_velocity_discontinuity,)
+_IK_KINK = (Error.cartesian_motion_generator_joint_acceleration_discontinuity,)
+_IK_SPEED = (Error.cartesian_motion_generator_joint_velocity_limits_violation,)
+_PATH = (Error.max_path_pose_deviation_violation,)
+_GOAL = (Error.max_goal_pose_deviation_violation,)
 _START = "start from the state's own value"
 _FINISH = "the motion was finished while moving; slow down to rest before setting motion_finished"
 _SMOOTH = "the commands are not smooth enough; ramp them, or turn on libfranka's rate limiter"
@@ -70,13 +75,28 @@ _NEAR_END = "the joint is too fast for where it is; the limit falls to zero towa
 _AFTER_IK = "the Cartesian command is within its own limits, but asks too much of this joint in this pose"
 _TOUCH = "the arm touched something, carries a load that setLoad has not declared, or has too low a threshold"
 _HELD_BACK = "the arm is blocked, or too soft to follow"
-_LINEAR, _ANGULAR = (0, 1, 2), (3, 4, 5)
-_CARTESIAN_LIMIT = _T.LIMIT | _T.CARTESIAN
-_ELBOW_LIMIT, _IK_LIMIT = _CARTESIAN_LIMIT | _T.ELBOW, _T.LIMIT | _T.AFTER_IK
+_LINEAR = (0, 1, 2)
+
+
+def _limit(traits: Trait, errors: tuple[Error, ...], quantity: str, unit: str, field: str) -> Spec:
+    """A limit on a rate of the command. Its traits give its advice, and say how to find the rate in that field."""
+    if _T.ELBOW in traits:
+        traits |= _T.CARTESIAN
+    elements = (0,) if _T.ELBOW in traits else _LINEAR if _T.CARTESIAN in traits else None
+    too_fast = _SLOWER if elements == _LINEAR else _NEAR_END
+    advice = _AFTER_IK if _T.AFTER_IK in traits else too_fast if _T.VELOCITY in traits else _SMOOTH
+    return Spec(traits | _T.LIMIT, errors, quantity, unit, advice, Signal(field, elements, _T.JERK in traits))
+
+
+def _for_rotation(translation: Spec) -> Spec:
+    """The twin, for the end effector's rotation, of a limit on its translation."""
+    quantity, unit = translation.quantity.replace("along", "about"), translation.unit.replace("m", "rad")
+    signal = translation.signal and replace(translation.signal, elements=(3, 4, 5))
+    return replace(translation, quantity=quantity, unit=unit, signal=signal)
 
 
 class Rule(IntEnum):
-    """The table. A row outranks those below it, unless their traits say that they are reported together.
+    """Every rule that a motion can break. A row outranks those below it, unless they are reported together.
 
     The names are public, in lower case, as those of margins.
     """
@@ -86,11 +106,12 @@ class Rule(IntEnum):
 
     def __new__(cls, spec: Spec) -> "Rule":
         rule = int.__new__(cls, len(cls.__members__))
-        rule._value_, rule.spec = len(cls.__members__), spec
+        rule._value_ = int(rule)
+        rule.spec = spec
         return rule
 
     def has(self, traits: Trait) -> bool:
-        """Whether it has any of them."""
+        """Whether the rule has any of these traits."""
         return bool(self.spec.traits & traits)
 
     LOST_PACKETS = Spec(
@@ -134,133 +155,57 @@ class Rule(IntEnum):
     FINISH_JOINTS = Spec(_T.FINISH, _JOINT_STEP, "the final velocity of {joint}", "rad/s", _FINISH, Signal("dq_d"))
     FINISH_TRANSLATION = Spec(_T.FINISH, _POSE_STEP, "the final speed", "m/s", _FINISH, Signal("O_dP_EE_c", _LINEAR))
     FINISH_ROTATION = Spec(
-        _T.FINISH, _POSE_STEP, "the final angular speed", "rad/s", _FINISH, Signal("O_dP_EE_c", _ANGULAR)
+        _T.FINISH, _POSE_STEP, "the final angular speed", "rad/s", _FINISH, Signal("O_dP_EE_c", (3, 4, 5))
     )
-    JOINT_ACCELERATION = Spec(
-        _T.LIMIT | _T.ACCELERATION,
-        _JOINT_STEP,
-        "the commanded acceleration of {joint}",
-        "rad/s^2",
-        _SMOOTH,
-        Signal("ddq_d"),
+    JOINT_ACCELERATION = _limit(
+        _T.ACCELERATION, _JOINT_STEP, "the commanded acceleration of {joint}", "rad/s^2", "ddq_d"
     )
-    JOINT_JERK = Spec(
-        _T.LIMIT | _T.JERK,
-        _JOINT_KINK,
-        "the commanded jerk of {joint}",
-        "rad/s^3",
-        _SMOOTH,
-        Signal("ddq_d", None, True),
-    )
-    TRANSLATION_ACCELERATION = Spec(
-        _CARTESIAN_LIMIT | _T.ACCELERATION,
+    JOINT_JERK = _limit(_T.JERK, _JOINT_KINK, "the commanded jerk of {joint}", "rad/s^3", "ddq_d")
+    TRANSLATION_ACCELERATION = _limit(
+        _T.CARTESIAN | _T.ACCELERATION,
         _POSE_STEP,
         "the commanded acceleration, mostly along {axis},",
         "m/s^2",
-        _SMOOTH,
-        Signal("O_ddP_EE_c", _LINEAR),
+        "O_ddP_EE_c",
     )
-    ROTATION_ACCELERATION = Spec(
-        _CARTESIAN_LIMIT | _T.ACCELERATION,
-        _POSE_STEP,
-        "the commanded acceleration, mostly about {axis},",
-        "rad/s^2",
-        _SMOOTH,
-        Signal("O_ddP_EE_c", _ANGULAR),
+    ROTATION_ACCELERATION = _for_rotation(TRANSLATION_ACCELERATION)
+    TRANSLATION_JERK = _limit(
+        _T.CARTESIAN | _T.JERK, _POSE_KINK, "the commanded jerk, mostly along {axis},", "m/s^3", "O_ddP_EE_c"
     )
-    TRANSLATION_JERK = Spec(
-        _CARTESIAN_LIMIT | _T.JERK,
-        _POSE_KINK,
-        "the commanded jerk, mostly along {axis},",
-        "m/s^3",
-        _SMOOTH,
-        Signal("O_ddP_EE_c", _LINEAR, True),
+    ROTATION_JERK = _for_rotation(TRANSLATION_JERK)
+    TRANSLATION_VELOCITY = _limit(
+        _T.CARTESIAN | _T.VELOCITY, _POSE_SPEED, "the commanded speed, mostly along {axis},", "m/s", "O_dP_EE_c"
     )
-    ROTATION_JERK = Spec(
-        _CARTESIAN_LIMIT | _T.JERK,
-        _POSE_KINK,
-        "the commanded jerk, mostly about {axis},",
-        "rad/s^3",
-        _SMOOTH,
-        Signal("O_ddP_EE_c", _ANGULAR, True),
+    ROTATION_VELOCITY = _for_rotation(TRANSLATION_VELOCITY)
+    ELBOW_ACCELERATION = _limit(
+        _T.ELBOW | _T.ACCELERATION, _ELBOW, "the commanded elbow acceleration", "rad/s^2", "ddelbow_c"
     )
-    TRANSLATION_VELOCITY = Spec(
-        _CARTESIAN_LIMIT | _T.VELOCITY,
-        _POSE_SPEED,
-        "the commanded speed, mostly along {axis},",
-        "m/s",
-        _SLOWER,
-        Signal("O_dP_EE_c", _LINEAR),
-    )
-    ROTATION_VELOCITY = Spec(
-        _CARTESIAN_LIMIT | _T.VELOCITY,
-        _POSE_SPEED,
-        "the commanded speed, mostly about {axis},",
-        "rad/s",
-        _SLOWER,
-        Signal("O_dP_EE_c", _ANGULAR),
-    )
-    ELBOW_ACCELERATION = Spec(
-        _ELBOW_LIMIT | _T.ACCELERATION,
-        _ELBOW,
-        "the commanded elbow acceleration",
-        "rad/s^2",
-        _SMOOTH,
-        Signal("ddelbow_c", (0,)),
-    )
-    ELBOW_JERK = Spec(
-        _ELBOW_LIMIT | _T.JERK, _ELBOW, "the commanded elbow jerk", "rad/s^3", _SMOOTH, Signal("ddelbow_c", (0,), True)
-    )
-    ELBOW_VELOCITY = Spec(
-        _ELBOW_LIMIT | _T.VELOCITY, _ELBOW, "the commanded elbow velocity", "rad/s", _NEAR_END, Signal("delbow_c", (0,))
-    )
+    ELBOW_JERK = _limit(_T.ELBOW | _T.JERK, _ELBOW, "the commanded elbow jerk", "rad/s^3", "ddelbow_c")
+    ELBOW_VELOCITY = _limit(_T.ELBOW | _T.VELOCITY, _ELBOW, "the commanded elbow velocity", "rad/s", "delbow_c")
     ELBOW_REACH = Spec(
-        _ELBOW_LIMIT,
+        _T.LIMIT | _T.CARTESIAN | _T.ELBOW,
         _ELBOW,
         "the commanded elbow",
         "rad",
         "the elbow can turn no further in this pose",
         Signal("elbow_c", (0,)),
     )
-    IK_ACCELERATION = Spec(
-        _IK_LIMIT | _T.ACCELERATION,
-        (Error.cartesian_motion_generator_joint_velocity_discontinuity,),
+    IK_ACCELERATION = _limit(
+        _T.AFTER_IK | _T.ACCELERATION,
+        _IK_STEP,
         "the acceleration of {joint} after inverse kinematics",
         "rad/s^2",
-        _AFTER_IK,
-        Signal("ddq_d"),
+        "ddq_d",
     )
-    IK_JERK = Spec(
-        _IK_LIMIT | _T.JERK,
-        (Error.cartesian_motion_generator_joint_acceleration_discontinuity,),
-        "the jerk of {joint} after inverse kinematics",
-        "rad/s^3",
-        _AFTER_IK,
-        Signal("ddq_d", None, True),
+    IK_JERK = _limit(
+        _T.AFTER_IK | _T.JERK, _IK_KINK, "the jerk of {joint} after inverse kinematics", "rad/s^3", "ddq_d"
     )
-    IK_VELOCITY = Spec(
-        _IK_LIMIT | _T.VELOCITY,
-        (Error.cartesian_motion_generator_joint_velocity_limits_violation,),
-        "the velocity of {joint} after inverse kinematics",
-        "rad/s",
-        _AFTER_IK,
-        Signal("dq_d"),
+    IK_VELOCITY = _limit(
+        _T.AFTER_IK | _T.VELOCITY, _IK_SPEED, "the velocity of {joint} after inverse kinematics", "rad/s", "dq_d"
     )
-    IK_ENVELOPE = Spec(
-        _IK_LIMIT | _T.VELOCITY | _T.ENVELOPE,
-        _SPEED,
-        "the velocity of {joint} after inverse kinematics",
-        "rad/s",
-        _NEAR_END,
-        Signal("dq_d"),
-    )
-    JOINT_VELOCITY = Spec(
-        _T.LIMIT | _T.VELOCITY | _T.ENVELOPE,
-        (*_SPEED, Error.joint_motion_generator_velocity_limits_violation),
-        "the commanded velocity of {joint}",
-        "rad/s",
-        _NEAR_END,
-        Signal("dq_d"),
+    IK_ENVELOPE = replace(IK_VELOCITY, traits=IK_VELOCITY.traits | _T.ENVELOPE, errors=_SPEED, advice=_NEAR_END)
+    JOINT_VELOCITY = _limit(
+        _T.VELOCITY | _T.ENVELOPE, _JOINT_SPEED, "the commanded velocity of {joint}", "rad/s", "dq_d"
     )
     JOINT_RANGE = Spec(
         _T.LIMIT | _T.RANGE,
@@ -361,7 +306,11 @@ def rules_in(rules: int) -> list[Rule]:
 
 SMOOTHNESS = having(Trait.ACCELERATION | Trait.JERK | Trait.TORQUE_RATE)
 SKIPPING = having(Trait.FINISH | Trait.LIMIT) & ~having(Trait.RANGE)
-"""All that a sound trajectory can break by skipping ahead in time."""
+"""The mask of all rules that a sound trajectory can break by skipping ahead in time."""
+# The Cartesian rules for kernels: of translation, then of rotation.
+VELOCITY_RULES = (Rule.TRANSLATION_VELOCITY.value, Rule.ROTATION_VELOCITY.value)
+ACCELERATION_RULES = (Rule.TRANSLATION_ACCELERATION.value, Rule.ROTATION_ACCELERATION.value)
+JERK_RULES = (Rule.TRANSLATION_JERK.value, Rule.ROTATION_JERK.value)
 
 
 def reported(broken: int) -> list[Rule]:

@@ -118,7 +118,7 @@ class StateStream:
         # A read during braking waits for rest, so that it cannot matter when the read came.
         if (cyclic and (self._cycle.answered or self._cycle.state_lost)) or (robot.braking and ticking):
             return record.alive_at + _KEEPALIVE if record.has_begun else now + _LATEST
-        if running and record.has_begun and not self._cycle.lost and now < record.sent_at + _KEEPALIVE:
+        if running and record.has_begun and not self._cycle.counts.lost and now < record.sent_at + _KEEPALIVE:
             return record.sent_at + _KEEPALIVE  # it is working on its answer
         if not record.has_begun:
             self._send_state(now)

@@ -115,7 +115,7 @@ def test_bunched_steps_do_not_hide_a_ramp_that_is_too_steep(hold):
 def test_an_abrupt_step_trips_as_a_step(command, within):
     robot = driven(command, 0.6)
     assert errors(robot) == TOO_STEEP and "likely cause: a step" in robot.robot.explanation
-    assert robot.robot.timing.cycle.cycles == 301 + within
+    assert robot.robot.timing.counts.cycles == 301 + within
     assert margins(robot.robot)["rotation_acceleration" if command(1)[5] else "translation_acceleration"]["share"] > 10
 
 

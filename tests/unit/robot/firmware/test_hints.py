@@ -33,7 +33,7 @@ def test_the_wrench_is_zero_below_a_singular_value_of_0_08(caplog, sensors, elbo
     arm = client(robot="panda", sensors=sensors, initial_q={"arm": [0, 0.2, 0, elbow, 0, 1.7, 0.785]})
     faults.payload(arm.rig, arm.robot, requests.Payload(0.5))
     move_joints(arm, arm.state["q_d"].copy(), 0.3)
-    least = np.linalg.svd(arm.robot._data["measured"]["J"], compute_uv=False)[-1]
+    least = np.linalg.svd(arm.robot.data["measured"]["J"], compute_uv=False)[-1]
     assert (least < 0.08, not arm.state["O_F_ext_hat_K"].any(), not arm.state["K_F_ext_hat_K"].any()) == (is_zero,) * 3
     assert abs(arm.state["tau_ext_hat_filtered"][1]) > 1
     assert caplog.text.count("the wrench is zero near a singularity") == is_zero

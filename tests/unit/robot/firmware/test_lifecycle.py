@@ -197,7 +197,7 @@ def test_a_client_that_lags_a_state_but_misses_no_cycle_loses_nothing():
     arm = at_speed()
     for _ in range(50):
         arm.step(message_id=arm.rig.time - 1, dq_c=unit(0))
-    assert (arm.moving, arm.robot.timing.cycle.lost) == (True, 0)
+    assert (arm.moving, arm.robot.timing.counts.lost) == (True, 0)
 
 
 def test_where_losses_never_abort_a_silent_client_s_arm_stops():

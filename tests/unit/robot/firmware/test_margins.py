@@ -71,7 +71,7 @@ def test_a_reflex_has_a_share_above_one_at_its_own_time():
 def test_a_pose_shows_the_range_the_capsules_and_a_singularity(goal, rule):
     arm = client()
     move_joints(arm, np.array(goal), 3)
-    margin, jacobian = margins(arm)[rule], arm.robot._data["measured"]["J"]
+    margin, jacobian = margins(arm)[rule], arm.robot.data["measured"]["J"]
     assert not errors(arm) and margin["share"] > 0.6
     if rule == "joint_range":
         assert (margin["joint"], margin["share"]) == (1, pytest.approx(2.8 / 2.9007, abs=1e-3))

@@ -13,7 +13,7 @@ from franka_sim.robot.firmware.records import RobotState
 
 def after(*triggers, ready=RobotMode.Idle):
     modes = Modes(state := RobotState())
-    modes.set_ready(ready, "")
+    modes.desk_readiness = (ready, "")
     for trigger in triggers:
         modes.fire(trigger)
     assert state["robot_mode"] == modes.mode

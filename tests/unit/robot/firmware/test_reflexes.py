@@ -383,7 +383,7 @@ def test_a_filter_may_settle_from_the_old_echo_only_if_our_clock_ran_on_without_
         arm.rig.tick()
         command = np.zeros(1, COMMAND)
         command[field] = goal
-        arm.robot.receive(command.tobytes(), arm.rig.time - 1)
+        arm.deliver(command.tobytes(), arm.rig.time - 1)
     if late == "taken":
         arm.rig.tick()
     arm.step(**second)

@@ -74,7 +74,7 @@ class Server:
             self.sim("push", role, force=(0, 0, 15), duration=0.1)
         for _ in range(40):
             controls.tick()
-        return [bytes(robot.state.data) + bytes(robot._data.data) for robot in self.rig.robots.values()]
+        return [bytes(robot.state.data) + bytes(robot.data.data) for robot in self.rig.robots.values()]
 
 
 CALLS = {
@@ -136,21 +136,21 @@ def test_a_reset_is_a_fresh_start(used, fresh, calls):
 def test_a_restored_snapshot_has_no_owner_and_the_usual_settings(used, before, after):
     used.sim("reset")
     usual = [
-        used.rig.robots[role]._data[name].copy() for role in ("left", "right") for name in ("K_theta", "thresholds")
+        used.rig.robots[role].data[name].copy() for role in ("left", "right") for name in ("K_theta", "thresholds")
     ]
     play(used, before)
     used.sim("save_snapshot", name="mine")
     play(used, after)
     used.sim("restore_snapshot", name="mine")
     assert_free(used)
-    now = [used.rig.robots[role]._data[name] for role in ("left", "right") for name in ("K_theta", "thresholds")]
+    now = [used.rig.robots[role].data[name] for role in ("left", "right") for name in ("K_theta", "thresholds")]
     assert all(map(np.array_equal, now, usual))
     assert used.rig.robots["left"].mode.name != "Guiding"
 
 
 def test_teleoperation_softens_its_arm_only_while_it_owns_it(used):
     used.sim("reset")
-    stiffness = used.rig.robots["right"]._data["K_theta"]
+    stiffness = used.rig.robots["right"].data["K_theta"]
     play(used, ["resume", "teleop", "teleop aims", "save"])
     assert stiffness[0] == 600
     play(used, ["restore"])

@@ -57,12 +57,12 @@ class World(MadeUpHost):
 def test_the_rate_is_kept(rate):
     world = World(lambda cycle: 0.0002, rate).run(500)
     assert np.diff(world.sent) == pytest.approx(0.001 / rate)
-    assert (world.cycle.late, world.cycle.lost) == (0, 0)
+    assert (world.cycle.counts.late, world.cycle.counts.lost) == (0, 0)
 
 
 def test_a_hiccup_costs_no_packet_and_no_time_but_is_reported():
     world = World(lambda cycle: 0.1 if cycle == 50 else 0.0002).run(500)
-    assert (world.cycle.late, world.cycle.lost) == (1, 0)
+    assert (world.cycle.counts.late, world.cycle.counts.lost) == (1, 0)
     assert world.time == pytest.approx(0.5)
 
 
@@ -75,17 +75,17 @@ def test_a_short_hiccup_is_made_up_without_a_burst_of_states():
 def test_a_wait_counts_among_the_margins_as_the_cycles_that_a_robot_would_have_lost():
     world = World(lambda cycle: 0.0105 if cycle == 50 else 0.0002).run(100)
     (margin,) = (each for each in world.arm.robot.margins.since_reset() if each["rule"] == "lost_packets")
-    assert (margin["value"], margin["share"], world.cycle.lost) == (10, 10 / 19, 0)
+    assert (margin["value"], margin["share"], world.cycle.counts.lost) == (10, 10 / 19, 0)
 
 
 def test_slack_refills_between_hiccups():
-    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).cycle.lost == 0
-    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).cycle.lost > 0
+    assert World(lambda cycle: 0.2 if cycle % 2100 == 50 else 0.0002).run(4500).cycle.counts.lost == 0
+    assert World(lambda cycle: 0.2 if cycle % 100 == 50 else 0.0002).run(500).cycle.counts.lost > 0
 
 
 def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
     world = World(lambda cycle: 0.0015).run(300)
-    assert world.cycle.lost == 0
+    assert world.cycle.counts.lost == 0
     assert errors(world.run(200).arm) == {Error.communication_constraints_violation}
 
 
@@ -93,8 +93,8 @@ def test_a_client_that_is_always_too_slow_ends_as_on_hardware():
 def test_on_a_crowded_host_short_waits_slow_time_and_cost_no_slack(delay, loses):
     world = World(lambda cycle: delay)
     world.is_crowded = True
-    assert (world.run(300).cycle.lost > 0) == loses
-    assert loses or (world.cycle.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
+    assert (world.run(300).cycle.counts.lost > 0) == loses
+    assert loses or (world.cycle.counts.late, world.time) == (300, pytest.approx(300 * delay, rel=0.03))
 
 
 def test_without_aborts_it_goes_on_at_full_rate():
@@ -106,14 +106,14 @@ def test_without_aborts_it_goes_on_at_full_rate():
 @pytest.mark.parametrize(("rate", "lost"), [(1, 6), (0.1, 1)])
 def test_the_hardware_s_deadline_gives_no_slack(rate, lost):
     world = World(lambda cycle: 0.0055 if cycle == 50 else 0.0002, rate, slack=0).run(100)
-    assert world.cycle.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
+    assert world.cycle.counts.lost == pytest.approx(lost, abs=1 if rate == 1 else 0)
     assert world.time == pytest.approx(0.1 / rate)
 
 
 @pytest.mark.parametrize("slack", [0, SLACK])
 def test_the_server_s_own_stall_is_never_charged_and_is_caught_up(slack):
     world = World(lambda cycle: 0.0006, slack=slack).run(10).run(2000, stall=0.5)
-    assert (world.cycle.late, world.cycle.lost) == (0, 0)
+    assert (world.cycle.counts.late, world.cycle.counts.lost) == (0, 0)
     assert np.diff(world.sent).min() == pytest.approx(0.0007)
     assert world.time == pytest.approx(2.01)
 
@@ -129,9 +129,9 @@ def test_a_thread_may_stop_one_robot_at_speed_while_its_other_robot_waits():
     stopped, began = other.send(Command.StopMove), world.time
     while not stopped:
         world.run(1)
-    assert world.cycle.lost > 50
+    assert world.cycle.counts.lost > 50
     assert world.arm.moving
-    assert world.time - began < 0.001 * world.cycle.lost + 0.055
+    assert world.time - began < 0.001 * world.cycle.counts.lost + 0.055
 
 
 def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_commands_for_the_whole_delay():
@@ -140,7 +140,7 @@ def test_a_thread_that_starts_one_robot_does_not_leave_the_other_without_command
     other.ask_to_move(Generator.JointVelocity, Controller.JointImpedance)
     while not other.moving:
         world.run(1)
-    assert world.arm.moving and world.cycle.lost < 5
+    assert world.arm.moving and world.cycle.counts.lost < 5
 
 
 def test_catching_up_does_not_shorten_the_delay_before_a_motion_shows():
@@ -169,8 +169,8 @@ def test_being_blocked_on_another_robot_uses_no_slack():
     for _ in range(300):
         other.send(Command.StopMove)
         world.run(1)
-        assert world.cycle.charged_in_a_row == 0
-    assert world.cycle.lost > 30
+        assert world.cycle.counts.charged_in_a_row == 0
+    assert world.cycle.counts.lost > 30
 
 
 def asleep(is_timed=False):
@@ -207,7 +207,7 @@ def pausing(seconds, witness, crowded=False, **options):
 @pytest.mark.parametrize("cause", OWN)
 def test_a_client_s_own_long_pause_is_a_reflex_that_says_so(cause, pause, crowded):
     world = pausing(pause, OWN[cause], crowded).run(100)
-    assert errors(world.arm) == {Error.communication_constraints_violation} and world.cycle.lost == 20
+    assert errors(world.arm) == {Error.communication_constraints_violation} and world.cycle.counts.lost == 20
     assert f"figures show that the client {'worked' if 'work' in cause else 'slept'}" in world.arm.robot.explanation
 
 
@@ -215,7 +215,7 @@ def test_a_client_s_own_long_pause_is_a_reflex_that_says_so(cause, pause, crowde
 @pytest.mark.parametrize("cause", IN_DOUBT)
 def test_in_doubt_the_host_is_blamed(cause, crowded):
     world = pausing(0.12, IN_DOUBT[cause], crowded).run(100)
-    assert world.arm.moving and world.cycle.lost == 0
+    assert world.arm.moving and world.cycle.counts.lost == 0
     counted = any(each["rule"] == "lost_packets" for each in world.arm.robot.margins.since_reset())
     assert counted == (cause == "no figures")
 
@@ -228,8 +228,8 @@ def test_a_wait_for_another_process_is_the_client_s_own_unless_that_one_may_lack
 @pytest.mark.parametrize(("pause", "lost"), [(0.004, 0), (0.0115, 8), (0.0175, 14)])
 def test_a_shorter_own_pause_counts_as_lost_packets(pause, lost):
     world = pausing(pause, OWN["a timed sleep"]).run(60)
-    assert world.arm.moving and world.cycle.lost == pytest.approx(lost, abs=1 if lost else 0)
-    assert world.arm.state["control_command_success_rate"] == pytest.approx(1 - world.cycle.lost / 100)
+    assert world.arm.moving and world.cycle.counts.lost == pytest.approx(lost, abs=1 if lost else 0)
+    assert world.arm.state["control_command_success_rate"] == pytest.approx(1 - world.cycle.counts.lost / 100)
     assert world.run(110).arm.state["control_command_success_rate"] == 1
 
 
@@ -245,7 +245,7 @@ def test_a_pause_is_measured_in_the_cycles_of_a_slowed_clock():
 
 def test_without_aborts_the_robot_runs_on_through_an_own_pause():
     world = pausing(0.12, OWN["work"], enforce_comm_constraints=False).run(300)
-    assert world.arm.moving and world.cycle.lost > 110 and world.cycle.lost_in_a_row == 0
+    assert world.arm.moving and world.cycle.counts.lost > 110 and world.cycle.counts.lost_in_a_row == 0
 
 
 def test_a_client_that_only_waits_for_the_next_state_loses_one_packet():
@@ -256,7 +256,7 @@ def test_a_client_that_only_waits_for_the_next_state_loses_one_packet():
             super()._read_state(when)
 
     world = Waiting(lambda cycle: 0.0002, witness=lambda now: figures(asleep())).run(100)
-    assert world.arm.moving and world.cycle.lost == 1
+    assert world.arm.moving and world.cycle.counts.lost == 1
 
 
 def test_a_thread_that_is_blocked_on_another_robot_does_not_pause_by_itself():
@@ -276,4 +276,4 @@ def test_a_thread_that_has_used_up_its_other_robot_s_states_in_starting_it_gets_
         world.run(1)
     began = world.time
     world.run(2)
-    assert world.cycle.charged_in_a_row == 0 and world.time - began < 0.11
+    assert world.cycle.counts.charged_in_a_row == 0 and world.time - began < 0.11

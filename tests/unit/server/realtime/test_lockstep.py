@@ -93,7 +93,7 @@ def test_a_tick_waits_for_every_client_however_long():
     assert world.run(100) == 0
     assert world.lockstep.waiting_for == ["right"]
     assert world.cycle(world.right) == 1
-    assert world.right.robot.timing.cycle.lost == 0
+    assert world.right.robot.timing.counts.lost == 0
 
 
 def test_a_common_start_holds_the_first_move_back():

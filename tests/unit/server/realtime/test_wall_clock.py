@@ -11,6 +11,7 @@ from support.made_up_time import MadeUpHost
 from support.rigs import FIELD, client, errors, idle, shifted, smooth, unit
 
 from franka_sim.robot.fci.enums import Controller, Generator
+from franka_sim.robot.firmware.cadence import count_pulse
 from franka_sim.server.realtime.time.clock import SLACK
 from franka_sim.world.scene.config import MOBILE_DUO, SINGLE
 
@@ -99,7 +100,7 @@ def test_a_real_step_trips_whenever_it_comes(kind, step_at):
         return KINDS[kind][1](start, t) + KINDS[kind][2] * (cycle >= step_at)
 
     world = World(kind, law).run(300, late={100: 0.015})
-    assert errors(world.robot) and world.cycle.cycles == step_at + 1
+    assert errors(world.robot) and world.cycle.counts.cycles == step_at + 1
 
 
 @pytest.mark.parametrize("kind", ["base", "joint velocity", "twist", "torque", "joint position"])
@@ -112,7 +113,7 @@ def test_a_step_within_what_the_limit_allows_in_a_stall_trips_because_no_ramp_ex
         return KINDS[kind][1](start, pace * t) + size * KINDS[kind][2] * (cycle >= 100)
 
     world = World(kind, law).run(250, **{who: {100: 0.12}})
-    assert errors(world.robot) and world.cycle.cycles <= 101 + (96 if kind == "base" else 48)
+    assert errors(world.robot) and world.cycle.counts.cycles <= 101 + (96 if kind == "base" else 48)
     assert kind == "joint position" or "ramp before and after that explains" in world.robot.robot.explanation
 
 
@@ -140,7 +141,7 @@ def test_a_plan_beyond_the_limit_trips_though_the_clock_stalls_again_and_again(k
         return planned + start["q_d"] * (power == 2)
 
     world = World(kind, law).run(160, late=dict.fromkeys(range(99, 160, 8), 0.004))
-    assert errors(world.robot) and world.cycle.cycles < 110
+    assert errors(world.robot) and world.cycle.counts.cycles < 110
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -159,7 +160,7 @@ def test_a_late_first_command_excuses_a_skipped_ramp_and_no_step(kind, steps):
 
 def test_a_first_command_has_skipped_nothing():
     world = World("torque", lambda start, t, cycle: unit(1) * 5)
-    world.rig.cadence.count(15, 1, 0)
+    count_pulse(world.rig.cadence.pulse, 15.0, 1.0, 0.0)
     assert errors(world.run(5).robot)
 
 
