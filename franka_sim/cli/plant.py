@@ -100,9 +100,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_table(controls: "Controls", readings: "Readings", args: argparse.Namespace, output: Output | None) -> None:
     """Runs the table of controls, and writes the readings as CSV, to standard output if there is no other."""
-    schedule = (
-        read_controls(args.control, lambda name: controls.find(name).name, controls.check) if args.control else None
-    )
+    schedule = read_controls(args.control, controls.full_name, controls.check) if args.control else None
     ticks = args.ticks or (schedule.last_tick if schedule else 0)
     every = args.every or 1
     try:

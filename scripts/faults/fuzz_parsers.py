@@ -187,7 +187,7 @@ def _file(name: str, load: Callable[[Path], object], data: bytes) -> None:
 
 def _table(path: Path) -> None:
     controls = Controls(_rig())
-    read_controls(path, lambda name: controls.find(name).name, controls.check)
+    read_controls(path, controls.full_name, controls.check)
 
 
 def _build(config: RigConfig) -> None:

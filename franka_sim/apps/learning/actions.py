@@ -46,7 +46,7 @@ class Actions:
     """The elements of an action in SI units, in a dataset's order: each arm and its gripper, the lift, and the base."""
 
     def __init__(self, rig: SimulatedRig, controls: Controls, control: Control) -> None:
-        self._parts = parts = []
+        parts = []
         for role, arm in rig.description.arms.items():
             parts.append(_ArmAction(rig, controls, role).part(control))
             if tool := arm.tool:
@@ -57,14 +57,15 @@ class Actions:
             parts.append(_Part([base.lift.name], [heights], _single(rig.lift.head_for)))
             names = ["base.vx", "base.vy", "base.wz"]
             parts.append(_Part(names, [*map(controls.range_of, names)], partial(controls.aim, base.role, Kind.TWIST)))
+        self._parts = parts
         self.names = [name for part in parts for name in part.names]
         self.low, self.high = np.transpose([bound for part in parts for bound in part.bounds])
 
     def apply(self, action: Array) -> None:
         """Hands an action, which must lie within the bounds, to the rig."""
         for part in self._parts:
-            values, action = action[: len(part.names)], action[len(part.names) :]
-            part.apply(values)
+            part.apply(action[: len(part.names)])
+            action = action[len(part.names) :]
 
 
 def _single(setter: Callable[[float], None]) -> Callable[[Array], None]:

@@ -97,7 +97,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         self._steps += 1
         arrival = first + round(self._settings.latency * 1000)
         self._waiting.append((arrival, np.clip(given, self._actions.low, self._actions.high)))
-        causes = {}
+        causes: dict[str, Any] = {}
         try:
             self._run(first, end)
         except ReflexError as error:

@@ -8,7 +8,7 @@ from numbers import Real
 from operator import setitem
 from typing import Any
 
-from franka_sim._util.compiled.program import LEAVE, Program, unless, when
+from franka_sim._util.compiled.program import LEAVE, Program, Step, unless, when
 from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.errors import ReflexError
@@ -32,13 +32,12 @@ _LIFT_ACCELERATION = 0.25  # m/s^2. The arms feel it as a force
 class Control:
     """One named control: its range, and the function that sets it."""
 
-    name: str
     low: float
     high: float
     set: Callable[[float], None]
     role: str = ""
     kind: Kind | None = None
-    """With `role`, the robot and the kind of its motion. A tool's or the lift's control has neither."""
+    """The kind of motion that the robot `role` needs for it. A tool's or the lift's control needs none."""
 
 
 class Controls:
@@ -63,27 +62,16 @@ class Controls:
             self._add_arm(role, arm)
         if rig.description.base:
             self._add_base(rig.description.base)
-        self._spellings = {
-            each.lower(): control
-            for name, control in self._controls.items()
-            for each in (name, name.removesuffix(".position"))
-        }
+        self._spellings = {each.lower(): name for name in self.names for each in (name, name.removesuffix(".position"))}
         self._find_together = lru_cache(64)(self._find_all)  # most callers give the same names in every call
         self._run = Timer()
         self._lift_is_due = Switch()
         """On when the lift may be free for the height that waits."""
-        reflexes = [
-            when(
-                field(driver.progress, "has_set_point"),
-                when(field(driver.robot.state, "robot_mode"), partial(_raise_reflex, driver), equals=RobotMode.Reflex),
-            )
-            for driver in rig.set_points.values()
-        ]
         self._program = Program(
             when(field(self._lift_is_due, "on"), self._move_lift),
             rig.steps,
             when(field(rig.diverged, "on"), self._raise_divergence),
-            reflexes,
+            [_stopping_at_reflex(driver) for driver in rig.set_points.values()],
             counting_down(self._run),
             unless(field(self._run, "left"), LEAVE),
             repeats=True,
@@ -94,10 +82,10 @@ class Controls:
         return list(self._controls)
 
     def range_of(self, name: str) -> tuple[float, float]:
-        control = self.find(name)
+        control = self._controls[self.full_name(name)]
         return control.low, control.high
 
-    def find(self, name: str) -> Control:
+    def full_name(self, name: str) -> str:
         """The control that a user means. A joint's name alone means its position, and case does not matter."""
         if (typed := str(name).lower()) not in self._spellings:
             one_of("control", name, self._controls)
@@ -153,7 +141,7 @@ class Controls:
             self._program()
 
     def _find_all(self, *names: str) -> tuple[dict[str, Control], dict[str, Kind]]:
-        found = {name: self.find(name) for name in names}
+        found = {name: self._controls[self.full_name(name)] for name in names}
         kinds: dict[str, Kind] = {}
         for name, control in found.items():
             if control.kind and (kind := kinds.setdefault(control.role, control.kind)) is not control.kind:
@@ -179,9 +167,6 @@ class Controls:
         self.clear()
         raise ReflexError(f"reflex: {self._rig.divergence}")
 
-    def _add(self, control: Control) -> None:
-        self._controls[control.name] = control
-
     def _add_arm(self, role: str, arm: ArmDescription) -> None:
         for index, joint in enumerate(arm.joints[:7]):
             lower, upper, speed, effort = (joint.limits[name] for name in ("lower", "upper", "velocity", "effort"))
@@ -189,7 +174,8 @@ class Controls:
             for kind, (low, high) in bounds.items():
                 self._add_motion(f"{joint.name}.{kind.name.lower()}", low, high, role, kind, index)
         for name, point in arm.tool.set_points.items() if arm.tool else ():
-            self._add(Control(name, point.low, point.high, partial(self._set_tool, self._rig.tools[role], point.scale)))
+            setter = partial(self._set_tool, self._rig.tools[role], point.scale)
+            self._controls[name] = Control(point.low, point.high, setter)
 
     def _add_base(self, base: BaseDescription) -> None:
         limits = self._rig.config.scene.limits.base
@@ -198,11 +184,11 @@ class Controls:
             most = min(BASE_SPEED, speed)
             self._add_motion(f"base.{name}", -most, most, base.role, Kind.TWIST, index)
         travel = base.lift.limits
-        self._add(Control(f"{base.lift.name}.position", travel["lower"], travel["upper"], self._set_height))
+        self._controls[f"{base.lift.name}.position"] = Control(travel["lower"], travel["upper"], self._set_height)
 
     def _add_motion(self, name: str, low: float, high: float, role: str, kind: Kind, index: int) -> None:
         setter = partial(setitem, self._rig.set_points[role].target, index)
-        self._add(Control(name, low, high, setter, role, kind))
+        self._controls[name] = Control(low, high, setter, role, kind)
 
     def _set_tool(self, tool: Tool, scale: float, value: float) -> None:
         if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
@@ -234,6 +220,10 @@ class Controls:
         self._lift_is_due.on = self._height is not None
 
 
-def _raise_reflex(driver: SetPointDriver) -> None:
-    driver.drop()
-    raise ReflexError(f"{driver.robot.role}: reflex: {driver.robot.explanation}")
+def _stopping_at_reflex(driver: SetPointDriver) -> Step:
+    def stop() -> None:
+        driver.drop()
+        raise ReflexError(f"{driver.robot.role}: reflex: {driver.robot.explanation}")
+
+    mode = field(driver.robot.state, "robot_mode")
+    return when(field(driver.progress, "has_set_point"), when(mode, stop, equals=RobotMode.Reflex))

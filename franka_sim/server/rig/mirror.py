@@ -113,7 +113,7 @@ class Mirror:
         line = self._lines[name]
         if not line.is_followed:
             line.is_followed = True
-            line.joint = (goal if name in self._pinned else self._rig.plant.joints([name]).q.item(), 0.0)
+            line.joint[:] = (goal if name in self._pinned else self._rig.plant.joints([name]).q.item(), 0.0)
         now = line.joint.item(0)
         gap = math.remainder(goal - now, math.tau) if name == "base.yaw" else goal - now
         if name not in self._pinned:

@@ -7,15 +7,14 @@ import numpy as np
 
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Array, Struct, field, struct
-from franka_sim._util.jit import bind, kernel
+from franka_sim._util.jit import bind
 from franka_sim.robot.fci.enums import Command, Controller, Generator, MoveStatus, RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.cycle import Cycle, open_command
+from franka_sim.robot.firmware.cycle import open_command
 from franka_sim.robot.firmware.mobile.base import Base
 from franka_sim.robot.firmware.motion import Motion, Phase
-from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.server.rig.drivers import ramps
 
@@ -31,20 +30,13 @@ class Kind(IntEnum):
 
 @struct
 class Progress(Struct):
-    """What a driver's steps must do in this tick."""
+    """How far a driver has got with its set-point, for the steps of a tick to depend on."""
 
     has_set_point: bool
     kind: int
     is_starting: bool
     """Whether a motion is wanted that takes no commands yet."""
     has_motion: bool
-    commands: bool
-    """Whether that motion takes a command in this tick."""
-
-
-@kernel
-def _open(progress: Progress, cycle: Cycle, command: RobotCommand) -> None:
-    progress.commands = progress.has_motion and open_command(cycle, command)
 
 
 class SetPointDriver:
@@ -111,12 +103,9 @@ class SetPointDriver:
             by_kind[Kind.POSITION] = call(ramps.positions, *parts, robot.data)
             by_kind[Kind.VELOCITY] = call(ramps.velocities, *parts, robot.data)
         ramp = [when(field(progress, "kind"), step, equals=kind) for kind, step in by_kind.items()]
-        return when(
-            field(progress, "has_set_point"),
-            when(field(progress, "is_starting"), self._start),
-            call(_open, progress, robot.timing.cycle, robot.timing.command),
-            when(field(progress, "commands"), ramp),
-        )
+        cycle = robot.timing.cycle
+        commanding = [call(open_command, cycle, robot.timing.command), when(field(cycle, "answered"), ramp)]
+        return [when(field(progress, "is_starting"), self._start), when(field(progress, "has_motion"), commanding)]
 
     def _start(self) -> None:
         """An owner tries once: a robot that cannot move now must not set off by itself later. A client persists."""
