@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import contextlib
 import logging
 import signal
 import sys
@@ -26,11 +25,12 @@ from franka_sim.world.scene.describe import USUAL_LIFT
 
 log = logging.getLogger("franka_sim.spine")  # not __name__, which may be __main__
 
-_TRAVEL, _SPEED = 0.85, 0.1  # as in the built-in description
+_TRAVEL = 0.85  # m, as in the built-in description
+_SPEED = 0.1  # m/s
 
 
 class _LocalCaller:
-    """Takes the place of the real-time process."""
+    """Answers the spine's calls in this process, in place of the real-time one."""
 
     def __init__(self, spine: Spine) -> None:
         warn = Warn.handled_by(lambda warning: log.warning("%s", warning.text))
@@ -73,7 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 async def _run(args: argparse.Namespace, console: Console) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
     spine = Spine(0.0, args.upper_limit, _SPEED, args.initial_position)
 
     port = Port(args.host, args.port, "the spine")
@@ -82,13 +83,11 @@ async def _run(args: argparse.Namespace, console: Console) -> None:
     await site.start()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
-    console.say(
-        f"ready: {'https' if tls else 'http'}://{port.address}/spine/api" + (f", certificate {cert}" if cert else "")
-    )
+    url = f"{'https' if tls else 'http'}://{port.address}/spine/api"
+    console.say(f"ready: {url}, certificate {cert}" if cert else f"ready: {url}")
     ticked = loop.time()
     while not stop.is_set():
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), 0.01)
+        await asyncio.sleep(0.01)
         while ticked + DT <= loop.time():
             ticked += DT
             spine.tick()

@@ -51,12 +51,12 @@ def ticks(text: str) -> int:
 
 
 def instant(text: str) -> int:
-    """A time as for `ticks`, which may also be 0."""
+    """A time from the start, in milliseconds, written as for `ticks`. It may also be 0."""
     return 0 if re.fullmatch(r"0(ms|s|min)?", text.strip()) else ticks(text)
 
 
 class RestOfLine(argparse.Action):
-    """The rest of the line, as a program to run."""
+    """An argparse action that takes the rest of the command line, as a program to run."""
 
     def __call__(
         self,
@@ -135,7 +135,7 @@ def switch(text: str) -> bool:
 
 
 def per_joint(low: float, high: float, unit: str) -> Callable[[str], list[float]]:
-    """Seven joints' values. One stands for all seven."""
+    """The type of a list of seven joints' values. One value stands for all seven."""
 
     def parse(text: str) -> list[float]:
         given = numbers(text)

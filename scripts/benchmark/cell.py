@@ -1,6 +1,5 @@
 """Measures cells of 1 to 8 arms at real time, each arm with a client of its own. docs/performance.md has the method."""
 
-import argparse
 import contextlib
 import json
 import os
@@ -10,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from servers import cores_used, running, start_clients
+from servers import cores_used, run_from_command_line, running, spread, start_clients
 
 from franka_sim.health_check import check_server
 
@@ -25,7 +24,7 @@ def measure(arms: int, seconds: float) -> tuple[float, float]:
         tables = "".join(ARM.format(number, host) for number, host in enumerate(hosts.values()))
         (scene := Path(folder, "cell.toml")).write_text(f'version = 1\nrig = "cell"\n{tables}')
         command = [sys.executable, "-m", "franka_sim.run_server", "--scene", str(scene), "--no-api"]
-        with running(command, {}) as server, contextlib.ExitStack() as stack:
+        with running(command) as server, contextlib.ExitStack() as stack:
             check_server(f"{BLOCK}.{20 + arms}", timeout=60)
             os.sched_setaffinity(server.pid, [min(os.sched_getaffinity(0))])
             outputs = start_clients(stack, "base", seconds, hosts)
@@ -39,12 +38,9 @@ def report(seconds: float, rounds: int) -> None:
     print("| arms, all driven | rate | cores | for each arm |\n|---|---|---|---|")
     for arms in runs[0]:
         rates, cores = zip(*(run[arms] for run in runs), strict=True)
-        rate, used = f"{statistics.median(rates):.4f} ({min(rates):.4f} to {max(rates):.4f})", statistics.median(cores)
-        print(f"| {arms} | {rate} | {used:.3f} | {used / arms:.3f} |")
+        used = statistics.median(cores)
+        print(f"| {arms} | {spread(rates, 4)} | {used:.3f} | {used / arms:.3f} |")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=3)
-    parser.add_argument("--rounds", type=int, default=5)
-    report(**vars(parser.parse_args()))
+    run_from_command_line(report, seconds=3)

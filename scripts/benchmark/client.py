@@ -25,7 +25,10 @@ if job != "read":
     begin = robot.start_joint_position_control if job == "arm" else robot.start_cartesian_velocity_control
     control = begin(ControllerMode.JointImpedance)
 
-arrivals, stamps, t, began = [], [], 0.0, time.perf_counter()
+arrivals = []
+stamps = []
+t = 0.0
+began = time.perf_counter()
 while time.perf_counter() < began + WARM_UP + seconds:
     state, period = (robot.read_once(), None) if job == "read" else control.readOnce()
     arrivals.append(time.perf_counter())

@@ -11,11 +11,12 @@ import numpy as np
 
 import franka_sim
 
-NAME, STEPS = "franka_sim.gym:FrankaSim/PickPlace-v0", 100
+NAME = "franka_sim.gym:FrankaSim/PickPlace-v0"
+STEPS = 100
 
 
 def seconds(*jobs: Callable[[int], object], count: int) -> list[float]:
-    """For one call of each. They take turns, so that the host's load is the same for all."""
+    """The wall time of one call of each job. They take turns, so that the host's load is the same for all."""
     rounds: list[list[float]] = []
     for _ in range(5):
         rounds.append([])
@@ -29,7 +30,8 @@ def seconds(*jobs: Callable[[int], object], count: int) -> list[float]:
 
 def stepping(control: str) -> None:
     env: Any = gymnasium.make(NAME, control=control)
-    rig, (start, _) = franka_sim.Rig("pick-place"), env.reset(seed=0)
+    rig = franka_sim.Rig("pick-place")
+    (start, _) = env.reset(seed=0)
     rest = np.append(start["arm.q"], 0.08) if control == "joint_position" else np.array([0, 0, 0, 0, 0, 0, 0.08])
     wave = 0.005 * np.cos(np.arange(STEPS) * 2 * np.pi / STEPS) * (40 if control == "joint_position" else 1)
     ours, theirs = seconds(
@@ -46,7 +48,8 @@ def drawing(quality: str, width: int, height: int) -> None:
     import mujoco  # after the environment has chosen an OpenGL
 
     observer = env._observer
-    scenery, bare = observer.scenery, mujoco.Renderer(observer.scenery.model, height, width)
+    scenery = observer.scenery
+    bare = mujoco.Renderer(observer.scenery.model, height, width)
     bare.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = quality == "high"
 
     def observe(_: int) -> None:

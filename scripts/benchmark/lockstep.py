@@ -1,12 +1,11 @@
 """Measures lockstep beside a sockets-only lockstep server. docs/performance.md has the method."""
 
-import argparse
 import statistics
 import subprocess
 import sys
 import time
 
-from servers import HERE, cores_used, running
+from servers import HERE, cores_used, run_from_command_line, running, spread
 
 from franka_sim.health_check import check_server
 
@@ -24,7 +23,7 @@ CASES = {
 
 def measure(command: list[str], host: str, seconds: float) -> tuple[float, float]:
     """The speed with a client, and the cores used without one."""
-    with running(command, {}) as server:
+    with running(command) as server:
         check_server(host, timeout=60)
         client = [sys.executable, str(HERE / "torque_client.py"), host, str(seconds)]
         speed = float(subprocess.run(client, stdout=subprocess.PIPE, check=True).stdout)
@@ -41,12 +40,9 @@ def report(seconds: float, rounds: int) -> None:
     print("| lockstep server | times real time | share of the floor | cores when idle |\n|---|---|---|---|")
     for name, results in runs.items():
         speeds, idle = zip(*results, strict=True)
-        speed = f"{statistics.median(speeds):.1f} ({min(speeds):.1f} to {max(speeds):.1f})"
-        print(f"| {name} | {speed} | {statistics.median(speeds) / floor:.2f} | {statistics.median(idle):.3f} |")
+        share = statistics.median(speeds) / floor
+        print(f"| {name} | {spread(speeds, 1)} | {share:.2f} | {statistics.median(idle):.3f} |")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=3)
-    parser.add_argument("--rounds", type=int, default=5)
-    report(**vars(parser.parse_args()))
+    run_from_command_line(report, seconds=3)

@@ -33,7 +33,7 @@ def main() -> None:
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Of the server and all its processes, by Linux's CPU clock of each, which is finer than psutil's 10 ms."""
+    """The CPU time of the server and all its processes, by Linux's CPU clocks, which are finer than psutil's 10 ms."""
     family = [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
     return sum(time.clock_gettime((~each << 3) | 2) for each in family)
 

@@ -1,18 +1,16 @@
 """Measures the mobile rig while it is watched and recorded. docs/performance.md has the method."""
 
-import argparse
 import contextlib
 import http.client
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import psutil
-from servers import BLOCK, HERE, HOSTS, OURS, running, start_clients
+from servers import BLOCK, HERE, HOSTS, OURS, run_from_command_line, running, spread, start_clients
 
 from franka_sim.client import SimClient
 from franka_sim.health_check import check_server
@@ -33,7 +31,8 @@ with browser_page(1280, 800) as page:
 def frames_per_second(seconds: float) -> float:
     with contextlib.closing(http.client.HTTPConnection(API)) as connection:
         connection.request("GET", "/cameras/head/stream")
-        stream, arrivals = connection.getresponse(), list[float]()
+        stream = connection.getresponse()
+        arrivals = list[float]()
         while not arrivals or arrivals[-1] < arrivals[0] + seconds:
             stream.readline()
             stream.read(int(http.client.parse_headers(stream)["Content-Length"]) + 2)
@@ -43,7 +42,7 @@ def frames_per_second(seconds: float) -> float:
 
 def measure(flags: list[str], seconds: float) -> tuple[float, float, int]:
     """The worst client's rate, the stream's frames a second, and the dropped samples."""
-    with running([*OURS, "--scene", "fetch", *flags], {}), contextlib.ExitStack() as stack:
+    with running([*OURS, "--scene", "fetch", *flags]), contextlib.ExitStack() as stack:
         check_server(HOSTS["right"], timeout=60)
         SimClient(API).frame("head")
         if "--web" in flags:
@@ -70,13 +69,8 @@ def report(seconds: float, rounds: int) -> None:
     print("| the `fetch` scene, three clients | rate | frames a second | dropped samples |\n|---|---|---|---|")
     for name, flags in CASES.items():
         rates, fps, dropped = zip(*(measure(flags, seconds) for _ in range(rounds)), strict=True)
-        rate = f"{statistics.median(rates):.4f} ({min(rates):.4f} to {max(rates):.4f})"
-        frames = f"{statistics.median(fps):.1f} ({min(fps):.1f} to {max(fps):.1f})"
-        print(f"| {name} | {rate} | {frames} | {sum(dropped) if flags else ''} |")
+        print(f"| {name} | {spread(rates, 4)} | {spread(fps, 1)} | {sum(dropped) if flags else ''} |")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--rounds", type=int, default=5)
-    report(**vars(parser.parse_args()))
+    run_from_command_line(report, seconds=10)

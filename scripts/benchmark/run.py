@@ -17,19 +17,13 @@ import lockstep
 import observed
 import psutil
 import scaling
-from servers import BINDS, HERE, HOSTS, OURS, cores_used, running, start_clients
+from servers import BINDS, HERE, HOSTS, OURS, cores_used, running, spread, start_clients
 
 from franka_sim.health_check import check_server
 
 SPINE = ["--spine", "--spine-host", "127.0.77.13", "--spine-port", "8443"]
-COLUMNS = {
-    "rate": "{:.4f}",
-    "cores": "{:.3f}",
-    "p99 jitter (us)": "{:.0f}",
-    "memory (MB)": "{:.0f}",
-    "ready (s)": "{:.2f}",
-    "cores when idle": "{:.3f}",
-}
+COLUMNS = {"rate": 4, "cores": 3, "p99 jitter (us)": 0, "memory (MB)": 0, "ready (s)": 2, "cores when idle": 3}
+"""Each column's decimals."""
 
 
 def franka_sim_command(environment: Path) -> str:
@@ -44,7 +38,7 @@ def franka_sim_command(environment: Path) -> str:
 def measure(command: Sequence[str], base_job: str, seconds: float, **environment: str) -> list[float]:
     """One value for each of COLUMNS. Rate and jitter are those of the worst client."""
     began = time.monotonic()
-    with running(command, environment) as server, contextlib.ExitStack() as stack:
+    with running(command, **environment) as server, contextlib.ExitStack() as stack:
         check_server(HOSTS["right"], timeout=60)
         ready = time.monotonic() - began
         time.sleep(3)
@@ -55,7 +49,8 @@ def measure(command: Sequence[str], base_job: str, seconds: float, **environment
         cores = cores_used(server.pid, seconds - 0.1)
         memory = sum(process.memory_info().rss for process in tree) / 1e6
         results = [json.loads(output.readline()) for output in outputs]
-    rate, jitter = min(each["rate"] for each in results), max(each["jitter"] for each in results)
+    rate = min(each["rate"] for each in results)
+    jitter = max(each["jitter"] for each in results)
     return [rate, cores, jitter, memory, ready, idle]
 
 
@@ -88,19 +83,13 @@ def main() -> None:
     print(f"| server | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
     for name, runs in rows.items():
         cells = [
-            form.format(statistics.median(values))
-            + (f" ({form.format(min(values))} to {form.format(max(values))})" if len(runs) > 1 and index < 3 else "")
-            for index, (form, values) in enumerate(zip(COLUMNS.values(), zip(*runs, strict=True), strict=True))
+            spread(values, decimals) if len(runs) > 1 and index < 3 else f"{statistics.median(values):.{decimals}f}"
+            for index, (decimals, values) in enumerate(zip(COLUMNS.values(), zip(*runs, strict=True), strict=True))
         ]
         print(f"| {name} | {' | '.join(cells)} |")
-    print()
-    lockstep.report(args.seconds / 3, args.rounds)
-    print()
-    cell.report(args.seconds / 3, args.rounds)
-    print()
-    observed.report(args.seconds, args.rounds)
-    print()
-    scaling.report(args.seconds / 10, args.rounds)
+    for benchmark, share in ((lockstep, 1 / 3), (cell, 1 / 3), (observed, 1), (scaling, 1 / 10)):
+        print()
+        benchmark.report(args.seconds * share, args.rounds)
 
 
 if __name__ == "__main__":

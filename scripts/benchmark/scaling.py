@@ -1,12 +1,13 @@
 """Measures a tick against the number of objects, and against the number of rigs that run side by side."""
 
-import argparse
 import math
 import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from servers import run_from_command_line
 
 from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
@@ -22,9 +23,11 @@ def measure(cubes: int, seconds: float, start: float = 0.0) -> tuple[float, floa
         objects = "".join(CUBE.format(each, 0.3 + each // 10 * 0.06, each % 10 * 0.06) for each in range(cubes))
         (scene := Path(folder, "cubes.toml")).write_text(f'version = 1\nrig = "single"\n{objects}')
         rig = SimulatedRig(load_scene(scene))
-    controls, ticks = Controls(rig), 0
+    controls = Controls(rig)
+    ticks = 0
     time.sleep(max(0.0, start - time.monotonic()))
-    cpu, began = time.process_time(), time.monotonic()
+    cpu = time.process_time()
+    began = time.monotonic()
     while time.monotonic() < began + seconds:
         controls.set({"fr3_joint1.velocity": 0.3 * math.cos(ticks / 1000)})
         controls.tick(100)
@@ -50,7 +53,4 @@ def report(seconds: float, rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
-    report(**vars(parser.parse_args()))
+    run_from_command_line(report, seconds=1)

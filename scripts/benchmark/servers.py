@@ -1,12 +1,14 @@
-"""Runs a server and its clients for a benchmark."""
+"""What the benchmarks share: running a server and its clients, and reporting."""
 
+import argparse
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -20,7 +22,7 @@ OURS = [sys.executable, "-m", "franka_sim.run_server", "--mobile-duo", "--addres
 
 
 @contextlib.contextmanager
-def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
+def running(command: Sequence[str], **environment: str) -> Iterator["subprocess.Popen[bytes]"]:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=os.environ | environment)
         try:
@@ -37,7 +39,7 @@ def running(command: Sequence[str], environment: dict[str, str]) -> Iterator["su
 def start_clients(
     stack: contextlib.ExitStack, base_job: str, seconds: float, hosts: dict[str, str] = HOSTS
 ) -> list[IO[str]]:
-    """One for each robot. Each prints its measurements when it is done."""
+    """Starts one client for each robot. Returns their outputs, on which each prints its measurements at its end."""
     clients = []
     for role, host in hosts.items():
         job = [sys.executable, str(HERE / "client.py"), host, base_job if role == "base" else "arm", str(seconds)]
@@ -53,8 +55,22 @@ def start_clients(
 
 
 def cores_used(pid: int, seconds: float) -> float:
-    """By a process and its children, over the next seconds."""
+    """The cores that a process and its children use over the next seconds."""
     family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    before, began = sum(sum(each.cpu_times()[:2]) for each in family), time.monotonic()
+    before = sum(sum(each.cpu_times()[:2]) for each in family)
+    began = time.monotonic()
     time.sleep(seconds)
     return float(sum(sum(each.cpu_times()[:2]) for each in family) - before) / (time.monotonic() - began)
+
+
+def spread(values: Sequence[float], decimals: int) -> str:
+    """The median, and the range in brackets."""
+    return f"{statistics.median(values):.{decimals}f} ({min(values):.{decimals}f} to {max(values):.{decimals}f})"
+
+
+def run_from_command_line(report: Callable[[float, int], None], seconds: float, rounds: int = 5) -> None:
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("--seconds", type=float, default=seconds)
+    parser.add_argument("--rounds", type=int, default=rounds)
+    args = parser.parse_args()
+    report(args.seconds, args.rounds)

@@ -18,7 +18,8 @@ start = robot.read_once().q
 control = robot.start_torque_control()
 t = 0.0
 for seconds in (WARM_UP, float(sys.argv[2])):
-    began, first = time.perf_counter(), t
+    began = time.perf_counter()
+    first = t
     while time.perf_counter() < began + seconds:
         state, period = control.readOnce()
         t += period.to_sec()

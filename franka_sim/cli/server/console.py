@@ -1,7 +1,8 @@
-"""The log and the live status line. A thread writes them, so that a slow terminal or pipe never delays a tick."""
+"""The log and the live status line. A thread writes them, so that a slow terminal or a full pipe delays no tick."""
 
 import contextlib
 import logging
+import math
 import os
 import queue
 import re
@@ -10,67 +11,78 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from logging.handlers import QueueHandler, QueueListener
+from typing import Any
 
 _CONTROLS = re.compile(r"[\0-\t\v-\x1f\x7f-\x9f]")  # a name from a file or a peer must not steer the terminal
-_ERASE = "\r\x1b[K"
+_MOST_QUEUED = 10_000  # lines, beyond which further ones are dropped
+_REFRESH = 0.5  # s between two updates of the status line
 
 
-class Console(logging.Handler):
-    """Writes the package's log to standard output and, on a terminal, `status` below it twice a second."""
+class _BoundedHandler(QueueHandler):
+    """Drops records while too many wait, and says so when there is room again."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.status: Callable[[], str] | None = None
-        self._live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-        self._lines: queue.Queue[str | Callable[[], None] | None] = queue.Queue()
-        self._dropped = 0
-        self._writer = threading.Thread(target=self._write_lines, daemon=True)
-        self._writer.start()
-        logger = logging.getLogger("franka_sim")
-        logger.setLevel(logging.INFO)
-        logger.addHandler(self)
+    queue: "queue.Queue[Any]"
+    _dropped = 0
 
-    def emit(self, record: logging.LogRecord) -> None:
-        if self._lines.qsize() >= 10_000:
+    def enqueue(self, record: logging.LogRecord) -> None:
+        if self.queue.qsize() >= _MOST_QUEUED:
             self._dropped += 1
             return
         if self._dropped:
-            self.say(f"({self._dropped} lines were dropped, because nothing read the output)")
+            self.queue.put(f"({self._dropped} lines were dropped, because nothing read the output)")
             self._dropped = 0
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        self.say(f"{time.strftime('%H:%M:%S', time.localtime(record.created))} {level}{record.getMessage()}")
+        self.queue.put(f"{time.strftime('%H:%M:%S', time.localtime(record.created))} {level}{record.message}")
 
-    def say(self, text: str) -> None:
-        self._lines.put(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
 
-    def then(self, action: Callable[[], None]) -> None:
-        """Runs it in the writer's thread, once all that was said so far is written."""
-        self._lines.put(action)
+class Console(QueueListener):
+    """Writes the package's log to standard output and, on a terminal, the line that `status` gives below it."""
+
+    queue: "queue.Queue[Any]"
+
+    def __init__(self) -> None:
+        super().__init__(queue.Queue())
+        self.status: Callable[[], str] = str
+        self._is_live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self._shown = ""
+        self._refresh_at = 0.0
+        logger = logging.getLogger("franka_sim")
+        logger.setLevel(logging.INFO)
+        logger.addHandler(_BoundedHandler(self.queue))
+        self.start()
+
+    def say(self, line: str | Callable[[], object]) -> None:
+        """Queues a line. A function is run instead, in the writer's thread, once all before it is written."""
+        self.queue.put(line)
 
     def finish(self) -> None:
-        self._lines.put(None)
-        self._writer.join(0.3)
+        """Waits a moment for the queued lines. Unlike `stop`, it does not hang on a full pipe."""
+        written = threading.Event()
+        for last in (self._clear_status, "", written.set, None):
+            self.queue.put(last)
+        written.wait(0.3)
 
-    def _write_lines(self) -> None:
-        erase, status, next_status = _ERASE if self._live else "", "", 0.0
-        while True:
-            try:
-                line = self._lines.get(timeout=0.5 if self._live else None)
-            except queue.Empty:
-                line = ""
-            if line is None:
-                return _write(erase)
-            if callable(line):
-                line()
-                continue
-            if self._live and self.status and time.monotonic() >= next_status:
-                status, next_status = self.status()[: shutil.get_terminal_size().columns - 1], time.monotonic() + 0.45
-            _write(f"{erase}{line and line + os.linesep}{status}")
+    def _clear_status(self) -> None:
+        self._shown = ""
+        self._refresh_at = math.inf
 
+    def dequeue(self, block: bool) -> Any:
+        with contextlib.suppress(queue.Empty):
+            return self.queue.get(timeout=_REFRESH if self._is_live else None)
+        self.queue.put("")  # which only redraws the status line
+        return self.queue.get()
 
-def _write(text: str) -> None:
-    # Not through sys.stdout: a thread blocked in it holds a lock that the interpreter needs in order to exit.
-    data = text.encode(errors="replace")
-    with contextlib.suppress(OSError):
-        while data:
-            data = data[os.write(1, data) :]
+    def handle(self, record: Any) -> None:
+        if callable(record):
+            record()
+            return
+        text = record and _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], record) + os.linesep
+        if self._is_live and time.monotonic() >= self._refresh_at:
+            self._refresh_at = time.monotonic() + _REFRESH
+            self._shown = self.status()[: shutil.get_terminal_size().columns - 1]
+        data = (f"\r\x1b[K{text}{self._shown}" if self._is_live else text).encode(errors="replace")
+        # Not through sys.stdout: a thread blocked in it holds a lock that the interpreter needs in order to exit.
+        with contextlib.suppress(OSError):
+            while data:
+                data = data[os.write(1, data) :]

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
@@ -27,6 +27,8 @@ def build_parser() -> argparse.ArgumentParser:
         "run-franka-sim-server", description="Serves emulated Franka robots to libfranka clients.", allow_abbrev=False
     )
     switch = argparse.BooleanOptionalAction
+    file: dict[str, Any] = {"type": values.path, "metavar": "FILE"}
+    many: dict[str, Any] = {"action": "append", "default": []}
 
     add = parser.add_argument_group(f"rig (by default, {DEFAULT.title})").add_argument
     for preset in _flagged_presets():
@@ -34,50 +36,27 @@ def build_parser() -> argparse.ArgumentParser:
     add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensors' errors (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
-    add(
-        "--urdf",
-        type=values.path,
-        metavar="FILE",
-        help="the URDF that arms serve to clients; it does not change the physics",
-    )
+    add("--urdf", **file, help="the URDF that arms serve to clients; it does not change the physics")
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     arm_options.add_arguments(add)
-    add(
-        "--camera-quality", choices=get_args(Quality), help="high adds shadows and anti-aliasing (the scene's, or fast)"
-    )
+    qualities = get_args(Quality)
+    add("--camera-quality", choices=qualities, help="high adds shadows and anti-aliasing (the scene's, or fast)")
     add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
-    add(
-        "--scene-urdf",
-        type=values.path,
-        metavar="FILE",
-        help="a URDF or xacro file, in place of the built-in description",
-    )
-    add(
-        "--mesh-root",
-        type=values.path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="franka_description, another ROS package, or a folder of packages",
-    )
-    add("--initial-q", action="append", nargs="+", default=[], metavar="[ROLE=]Q", help="seven start angles in rad")
+    add("--scene-urdf", **file, help="a URDF or xacro file, in place of the built-in description")
+    packages = "franka_description, another ROS package, or a folder of packages"
+    add("--mesh-root", **many, type=values.path, metavar="DIR", help=packages)
+    add("--initial-q", **many, nargs="+", metavar="[ROLE=]Q", help="seven start angles in rad")
 
     add = parser.add_argument_group("addresses").add_argument
     add("--host", type=values.host, help="the single arm's address (127.0.0.1)")
-    add(
-        "--bind",
-        action="append",
-        default=[],
-        metavar="ROLE=HOST",
-        help=f"a robot's address ({_usual_hosts()})",
-    )
+    add("--bind", **many, metavar="ROLE=HOST", help=f"a robot's address ({_usual_hosts()})")
     add("--address-block", type=values.block, metavar="127.X.Y", help="moves every usual address out of 127.0.0")
     add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
 
     add = parser.add_argument_group("end effectors").add_argument
     for kind, flag in _TOOL_FLAGS.items():
         add(flag, action="store_true", help=f"short for --tool {kind}")
-    add("--robotiq-port", action="append", default=[], metavar="[ROLE=]PATH", help="a link to a Robotiq's serial port")
+    add("--robotiq-port", **many, metavar="[ROLE=]PATH", help="a link to a Robotiq's serial port")
     add("--no-gripper", action="store_true", help="leave the grippers' ports closed; the tool's mass stays")
     add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
     add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
@@ -106,9 +85,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--web-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
     add("--web-port", type=values.port, metavar="PORT", help=f"its port ({WEB_PORT})")
     add("-v", "--vis", action="store_true", help="open MuJoCo's window")
-    add(
-        "--record", type=values.path, metavar="FILE.mcap", help="record every command, state and event to this new file"
-    )
+    recorded = "record every command, state and event to this new file"
+    add("--record", type=values.path, metavar="FILE.mcap", help=recorded)
     add("--dataset-dir", type=values.path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
 
     lab_options.add_arguments(parser)
@@ -119,12 +97,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--rate", type=values.number(0.01, 100), metavar="R", help="robot seconds per wall second (1)")
     add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
     add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
-    add(
-        "--joint-discontinuity-scale",
-        type=SCALE,
-        metavar="F",
-        help="scales joint acceleration and jerk limits after IK",
-    )
+    scaled = "scales joint acceleration and jerk limits after IK"
+    add("--joint-discontinuity-scale", type=SCALE, metavar="F", help=scaled)
     return parser
 
 
@@ -133,7 +107,7 @@ def asked_presets(args: argparse.Namespace) -> list[Preset]:
 
 
 def with_short_tool_flags(args: argparse.Namespace, scene: RigConfig) -> RigConfig:
-    """--hands and --vacuum. Unlike --tool, they may not contradict the scene's tool."""
+    """The scene with the tool of --hands or --vacuum. Unlike --tool, those may not contradict the scene's tool."""
     flagged = [kind for kind, flag in _TOOL_FLAGS.items() if _is_given(args, flag)]
     if flagged and any("=" not in entry and entry != flagged[0] for entry in args.tool):
         raise argparse.ArgumentTypeError(f"choose one of {_TOOL_FLAGS[flagged[0]]} and --tool without a role")
@@ -163,8 +137,9 @@ def _usual_hosts() -> str:
 
 
 def check_combinations(args: argparse.Namespace, scene: RigConfig) -> None:
-    """`scene` has the tools of the flags already."""
-    preset, presets = scene.preset, asked_presets(args)
+    """Raises ArgumentTypeError for flags that do not go together. `scene` has the flags' tools already."""
+    preset = scene.preset
+    presets = asked_presets(args)
     rig_flags = _listed([each.flag for each in _flagged_presets()])
     mobile_flags = " or ".join(each.flag for each in mobile_presets())
     tools = {kind_of(scene.tools.get(role, preset.tool), scene.scene.tools) for role in preset.arms}

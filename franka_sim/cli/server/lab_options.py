@@ -13,19 +13,13 @@ from franka_sim.cli import values
 log = logging.getLogger(__name__)
 
 VR_PORT = 8444
-_RATES = {
-    "clock": 200.0,
-    "joint_states": 100.0,
-    "tf": 30.0,
-    "odom": 50.0,
-    "imu": 100.0,
-    "lidars": 15.0,
-    "cameras": 15.0,
-}
+_RATES = {"clock": 200, "joint_states": 100, "tf": 30, "odom": 50, "imu": 100, "lidars": 15, "cameras": 15}  # Hz
 
 
 @dataclass(frozen=True)
 class LabOptions:
+    """The fields of the ROS bridge's and the mirror's setups, and the VR page's address. Each is None if it is off."""
+
     ros: dict[str, Any] | None
     mirror: dict[str, Any] | None
     vr: tuple[str, int] | None
@@ -40,9 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ros2-network", action="store_true", help="let ROS reach other machines, for --ros2 and --mirror ros2")
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
-    add(
-        "--mirror-map", type=values.path, metavar="TOML", help="other names, scales and offsets for the source's joints"
-    )
+    add("--mirror-map", type=values.path, metavar="TOML", help="other names, scales and offsets for its joints")
     add("--vr", action="store_true", help="serve the WebXR page for teleoperation")
     add("--vr-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
     add("--vr-port", type=values.port, metavar="PORT", help=f"its port ({VR_PORT})")

@@ -8,35 +8,34 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from franka_sim.api.access import is_loopback, with_token
-from franka_sim.cli.server.options import Api, Options
+from franka_sim.cli.server.options import Options
 from franka_sim.server.ipc.messages import startup
 from franka_sim.server.realtime.service_link import ServiceLink
 from franka_sim.server.realtime.sockets import Port
 from franka_sim.world.scene.export import export_rig
 
 _OBSERVER = "franka_sim.cli.server.observer"
-_HTTP, _WORKER = "franka_sim.server.services.host", "franka_sim.cli.server.worker"
 
 
 @dataclass
 class Services:
-    """The processes that were started, and where they listen."""
+    """The processes that were started, their `rows` for the banner, and where they listen, as host:port."""
 
     links: dict[str, ServiceLink] = field(default_factory=dict)
     rows: dict[str, str] = field(default_factory=dict)
-    """For the banner."""
     ring: int | None = None
     """The file that holds the feed, if anything reads one."""
     api: str | None = None
     spine: str | None = None
     desks: dict[str, str] = field(default_factory=dict)
-    """Each is a host:port."""
     token: str | None = None
 
 
 def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
-    services, rig = Services(), export_rig(options.rig)
-    sites, api = _sites(options), _api_port(options.api)
+    services = Services()
+    rig = export_rig(options.rig)
+    sites = _sites(options)
+    api = _api_port(options.api)
     web = Port(*options.web, "the viewer (--web-port moves it)", "--web-port") if options.web else None
     lab = options.lab
     vr = Port(*lab.vr, "the VR page", "--vr-port") if lab.vr else None
@@ -49,12 +48,14 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
         cleanup.callback(link.close)
 
     if spines := [port.address for port, site in sites.items() if site.spine]:
-        services.spine, services.rows["spine"] = spines[0], "  ".join(f"https://{each}/spine/api" for each in spines)
+        services.spine = spines[0]
+        services.rows["spine"] = "  ".join(f"https://{each}/spine/api" for each in spines)
     services.desks = {role: port.address for port, site in sites.items() for role in site.desks}
     services.rows |= {f"{role} desk": f"https://{address}" for role, address in services.desks.items()}
     if api:
         sites[api] = startup.SiteSetup(api.socket.fileno(), api.host, control_api=True)
-        services.api, services.rows["control API"] = api.address, f"http://{api.address}"
+        services.api = api.address
+        services.rows["control API"] = f"http://{api.address}"
     if vr:
         sites[vr] = startup.SiteSetup(vr.socket.fileno(), vr.host, vr=True)
         services.rows["VR"] = with_token(f"https://{vr.address}", token)
@@ -70,9 +71,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             token=token,
             has_viewer=bool(web),
             datasets=str(options.datasets.absolute()),
-            worker_module=_WORKER,
+            worker_module="franka_sim.cli.server.worker",
         )
-        start("the HTTP service", _HTTP, http, sites)
+        start("the HTTP service", "franka_sim.server.services.host", http, sites)
     if web or options.record:
         services.ring = ring = _shared_memory()
         if web:
@@ -92,7 +93,7 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
 
 
 def _shared_memory() -> int:
-    """It has no name, so nothing is left behind however the server ends."""
+    """The descriptor of a file in memory. It has no name, so nothing is left behind however the server ends."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("franka-sim-feed")
     with tempfile.TemporaryFile() as file:
@@ -112,10 +113,10 @@ def _sites(options: Options) -> dict[Port, startup.SiteSetup]:
     return sites
 
 
-def _api_port(api: Api | None) -> Port | None:
+def _api_port(api: tuple[str, int] | None) -> Port | None:
     if api is None:
         return None
     ways_out = "--address-block 127.0.1 moves a second server, --api-port moves the API, --no-api skips it"
-    port = Port(api.host, api.port, f"the control API ({ways_out})", "--api-port")
+    port = Port(*api, f"the control API ({ways_out})", "--api-port")
     port.listen()  # at once, because two servers that start together can both bind it
     return port

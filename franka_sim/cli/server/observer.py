@@ -8,6 +8,7 @@ from franka_sim._util.child import parent
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
+from franka_sim.cli.server.priority import step_back
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.startup import (
     Failed,
@@ -17,7 +18,6 @@ from franka_sim.server.ipc.messages.startup import (
     ViewerSetup,
     WindowSetup,
 )
-from franka_sim.server.ipc.priority import step_back
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.gl import choose_backend
 
@@ -32,12 +32,15 @@ def _web(server: ServerCaller, setup: ViewerSetup) -> None:
     from franka_sim.world.sensors.scenery import Scenery
 
     listener = socket.socket(fileno=setup.listener)
-    scenery, (host, port) = Scenery(import_rig(setup.rig)), listener.getsockname()
+    host, port = listener.getsockname()
+    scenery = Scenery(import_rig(setup.rig))
     console = Console()
-    page, console.clearances = open_server(listener, setup.token, console), setup.mirrors
+    page = open_server(listener, setup.token, console)
+    console.clearances = setup.mirrors
     feed = server.ready({"viewer": with_token(f"http://{host}:{port}", setup.token)}).feed
     assert feed
-    source, gizmo = LiveSource(server, setup, feed, scenery), WebGizmo(page, scenery, server)
+    source = LiveSource(server, setup, feed, scenery)
+    gizmo = WebGizmo(page, scenery, server)
     web.show(page, console, scenery, source, server.call, lambda: gizmo.update(source.operator.movable))
 
 
@@ -77,7 +80,8 @@ def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
 
 
 def _run(channel: Channel) -> None:
-    setup, server = channel.receive(), ServerCaller(channel)
+    setup = channel.receive()
+    server = ServerCaller(channel)
     step_back(keeps_share=isinstance(setup, RecorderSetup))
     try:
         match setup:

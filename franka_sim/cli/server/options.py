@@ -37,12 +37,6 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Api:
-    host: str
-    port: int
-
-
-@dataclass(frozen=True)
 class Options:
     """The checked settings of one server: its rig, its addresses and the services that it starts."""
 
@@ -51,10 +45,10 @@ class Options:
     port: int
     serve_hands: bool
     serial_links: Mapping[str, Path]
-    """By role, or under an empty one."""
+    """The paths of --robotiq-port by role. An empty role stands for the only arm that has a Robotiq."""
     rate: float
     spine_hosts: Sequence[str]
-    """Empty without --spine."""
+    """The addresses of the spine's API, or none without --spine."""
     spine_port: int
     spine_cert: Path | None
     spine_key: Path | None
@@ -63,7 +57,7 @@ class Options:
     desk_login: Sequence[str]
     lockstep: bool
     together: Sequence[str]
-    api: Api | None
+    api: tuple[str, int] | None
     token: str | None
     web: tuple[str, int] | None
     window: bool
@@ -73,7 +67,7 @@ class Options:
 
 
 def parse_options(argv: Sequence[str], environment: Mapping[str, str]) -> Options:
-    """Exits with status 2 on a bad flag or combination."""
+    """Reads the flags and the environment variables. It exits with status 2 on a bad flag or combination."""
     parser = build_parser()
     # The space keeps argparse from taking "-0.1,0.2,..." for a flag.
     args = parser.parse_args([f" {word}" if re.match(r"-[\d.].*,", word) else word for word in argv])
@@ -95,7 +89,8 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     scene = load_scene(args.scene or next(iter(asked_presets(args)), DEFAULT).name)
     if args.camera_quality:
         scene = replace(scene, scene=replace(scene.scene, camera_quality=args.camera_quality))
-    scene, preset = arm_options.apply(args, with_short_tool_flags(args, scene)), scene.preset
+    preset = scene.preset
+    scene = arm_options.apply(args, with_short_tool_flags(args, scene))
     check_combinations(args, scene)
     block = args.address_block or _USUAL_BLOCK
     hosts = _hosts(preset, block, [f"{preset.arms[0]}={args.host}", *args.bind] if args.host else args.bind)
@@ -123,44 +118,41 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     if args.lockstep and rig.enforce_comm_constraints and not args.enforce_comm_constraints:
         log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")
         rig = replace(rig, enforce_comm_constraints=None)
-    spine_hosts = (
-        list(dict.fromkeys([args.spine_host or _moved(SPINE_HOST, block), hosts[preset.base]]))
-        if args.spine and preset.base
-        else []
-    )
+    spine_host = args.spine_host or _moved(SPINE_HOST, block)
+    spine_hosts = [spine_host, hosts[preset.base]] if args.spine and preset.base else []
     links = values.by_optional_role("--robotiq-port", args.robotiq_port, preset.arms)
-    api = Api(args.api_host or f"{block}.1", args.api_port or requests.PORT)
     if args.dataset_dir:
         check_lasting(args.dataset_dir, "--dataset-dir")
     return Options(
-        rig,
-        hosts,
-        args.port,
-        not args.no_gripper,
-        {role: values.path(path) for role, path in links.items()},
-        args.rate or 1.0,
-        ["0.0.0.0"] if "0.0.0.0" in spine_hosts else spine_hosts,
-        args.spine_port or SPINE_PORT,
-        args.spine_cert,
-        args.spine_key,
-        args.protocol,
-        args.desk_port or 443,
-        args.desk_login or ("admin", "admin"),
-        args.lockstep,
-        _together(args.start_together, list(hosts)),
-        None if args.no_api else api,
-        setting(args.api_token, "FRANKA_SIM_API_TOKEN", values.token),
-        (args.web_host or f"{block}.1", args.web_port or WEB_PORT) if args.web else None,
-        args.vis,
-        args.record,
-        args.dataset_dir or Path("datasets"),
-        lab_options.lab_options(args, block, list(hosts.values()), environment),
+        rig=rig,
+        hosts=hosts,
+        port=args.port,
+        serve_hands=not args.no_gripper,
+        serial_links={role: values.path(path) for role, path in links.items()},
+        rate=args.rate or 1.0,
+        spine_hosts=["0.0.0.0"] if "0.0.0.0" in spine_hosts else list(dict.fromkeys(spine_hosts)),
+        spine_port=args.spine_port or SPINE_PORT,
+        spine_cert=args.spine_cert,
+        spine_key=args.spine_key,
+        protocol=args.protocol,
+        desk_port=args.desk_port or 443,
+        desk_login=args.desk_login or ("admin", "admin"),
+        lockstep=args.lockstep,
+        together=_together(args.start_together, list(hosts)),
+        api=None if args.no_api else (args.api_host or f"{block}.1", args.api_port or requests.PORT),
+        token=setting(args.api_token, "FRANKA_SIM_API_TOKEN", values.token),
+        web=(args.web_host or f"{block}.1", args.web_port or WEB_PORT) if args.web else None,
+        window=args.vis,
+        record=args.record,
+        datasets=args.dataset_dir or Path("datasets"),
+        lab=lab_options.lab_options(args, block, list(hosts.values()), environment),
     )
 
 
 def _frankas_own(roots: Sequence[Path], scene: RigConfig, robot: str | None) -> Path | None:
     """The description that --mesh-root asks for, unless it is there for the packages of a user's own tool."""
-    preset, is_for_tool = scene.preset, any(tool not in (*KINDS, NO_TOOL) for tool in scene.tools.values())
+    preset = scene.preset
+    is_for_tool = any(tool not in (*KINDS, NO_TOOL) for tool in scene.tools.values())
     with_robots = [root for root in roots if (root / "robots").is_dir()]
     if not roots or (is_for_tool and not (with_robots and preset.franka_description)):
         return None

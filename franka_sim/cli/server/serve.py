@@ -24,7 +24,7 @@ _SAME_STOP = 1.0  # s within which two signals are one request, as when a wrappe
 
 
 def main(argv: Sequence[str] | None = None, on_ready: Callable[[Listening], None] = lambda _: None) -> int:
-    """`on_ready` is called once the banner is written."""
+    """Runs the server until it is stopped, and returns its exit status. It calls `on_ready` after the banner."""
     # Until the loop runs there is nothing to tidy, and Python's own handler would have to wait for the compiler.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -51,7 +51,7 @@ def _serve(
     # These take a second, which --help and bad flags should not, and in which the services start too.
     from franka_sim.server.realtime.server import Server
     from franka_sim.server.realtime.time.lockstep import Pace
-    from franka_sim.server.realtime.tool_ports import bind_tools, serial_paths
+    from franka_sim.server.realtime.tool_ports import bind_tools
     from franka_sim.server.rig.rig import SimulatedRig
 
     rig = SimulatedRig(options.rig)
@@ -65,11 +65,12 @@ def _serve(
     pace = Pace(options.rate, options.lockstep)
     server = Server(rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together)
     http = services.links.get(HttpSetup.key)
-    last_work, is_hurried = LastWork(http) if http else None, _stop_on_signals(server)
+    last_work = LastWork(http) if http else None
+    is_hurried = _stop_on_signals(server)
     console.say(_banner(options, rows))
-    others = (services.spine, services.desks, serial_paths(tool_ports))
+    others = (services.spine, services.desks, server.ports.serial_paths)
     listening = Listening(dict(options.hosts), options.port, services.api, services.token, *others)
-    console.then(functools.partial(on_ready, listening))
+    console.say(functools.partial(on_ready, listening))
     console.status = functools.partial(_status, server)
     try:
         server.run()
@@ -81,7 +82,7 @@ def _serve(
 
 
 def _stop_on_signals(server: "Server") -> Callable[[], bool]:
-    """Returns what tells whether the stop has been asked for a second time."""
+    """Makes signals stop the server. Returns a function that says whether a stop was asked for a second time."""
     times: list[float] = []
 
     def stop(*_: object) -> None:

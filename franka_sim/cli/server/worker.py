@@ -5,12 +5,12 @@ import signal
 
 from franka_sim._util.channel import Channel, expect
 from franka_sim._util.child import parent
+from franka_sim.cli.server.priority import step_back
 from franka_sim.server.ipc import dispatcher
 from franka_sim.server.ipc.dispatcher import Call, Dispatcher, Handler
 from franka_sim.server.ipc.messages.datasets import OpenDatasets
 from franka_sim.server.ipc.messages.sensors import OpenSensors
 from franka_sim.server.ipc.messages.teleop import OpenTeleop
-from franka_sim.server.ipc.priority import step_back
 from franka_sim.world.sensors.gl import choose_backend
 
 

@@ -1,8 +1,8 @@
 """The calling end of a channel, for asyncio: the HTTP service calls the real-time process and its workers with it."""
 
 import asyncio
-import itertools
 import socket
+from dataclasses import dataclass, field
 from typing import Protocol, Self, cast
 
 from franka_sim._util.channel import READ_SIZE, Unpacker, expect, pack
@@ -11,28 +11,34 @@ from franka_sim.server.ipc.dispatcher import Call, Message, R, Reply
 
 
 class Caller(Protocol):
+    """Whatever a route can send a message to: the real-time process or a worker."""
+
     async def call(self, message: Message[R]) -> R:
         """Returns the reply, or raises the handler's CallError."""
 
 
+@dataclass
 class AsyncCaller:
-    """Any number of calls may be open at once. They are answered while `hand_out_replies` or `listen` runs."""
+    """Sends calls on a channel. Any number may be open, and are answered while `hand_out_replies` or `listen` runs."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer, self._unpacker = reader, writer, Unpacker()
-        self._open: dict[int, asyncio.Future[object]] = {}
-        self._ids, self._ended = itertools.count(), False
+    _reader: asyncio.StreamReader
+    _writer: asyncio.StreamWriter
+    _unpacker: Unpacker = field(default_factory=Unpacker)
+    _open: dict[int, asyncio.Future[object]] = field(default_factory=dict)
+    _last_id: int = 0
+    _ended: bool = False
 
     @classmethod
     async def on(cls, end: socket.socket) -> Self:
         return cls(*await asyncio.open_connection(sock=end))
 
     async def call(self, message: Message[R]) -> R:
-        """Raises ConnectionError once the peer is gone."""
+        """Returns the reply. Raises the handler's CallError, or ConnectionError once the peer is gone."""
         if self._ended:
             raise ConnectionError("the peer has ended")
-        self.send(call := Call(next(self._ids), message))
-        self._open[call.id] = reply = asyncio.get_running_loop().create_future()
+        self._last_id += 1
+        self.send(Call(self._last_id, message))
+        self._open[self._last_id] = reply = asyncio.get_running_loop().create_future()
         if isinstance(value := await reply, CallError | ConnectionError):
             raise value
         return cast(R, value)
@@ -54,7 +60,7 @@ class AsyncCaller:
             self._settle(reply.id, reply.value)
 
     async def listen(self) -> None:
-        """As `hand_out_replies`, for a process that outlives its peer: the open calls fail, and it returns."""
+        """Hands out replies until the peer is gone. Then it makes the open calls fail, and returns."""
         try:
             await self.hand_out_replies()
         except ConnectionError:

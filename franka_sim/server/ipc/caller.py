@@ -1,7 +1,6 @@
 """The calling end of a channel, for threads: viewers, the recorder, ROS and the mirror call the server with it."""
 
 import contextlib
-import itertools
 import queue
 import threading
 from collections.abc import Mapping
@@ -19,11 +18,11 @@ class ServerCaller:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.events: queue.SimpleQueue[TimedEvent] = queue.SimpleQueue()
-        """The journal, for a process whose setup has `follows_events`."""
+        """The journal's events, for a process whose setup has `follows_events`."""
         self.closed = threading.Event()
         """Set once the server has gone."""
         self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
-        self._ids, self._turn = itertools.count(), threading.Lock()
+        self._turn = threading.Lock()
 
     def ready(self, rows: Mapping[str, str]) -> Started:
         """Gives rows for the server's banner, and waits until its rig is built. Call it once, before any `call`."""
@@ -38,7 +37,7 @@ class ServerCaller:
         with self._turn:
             reply = None
             if not self.closed.is_set():
-                self._channel.send(Call(next(self._ids), message))
+                self._channel.send(Call(0, message))  # only one call is ever open, so it needs no id
                 reply = self._replies.get()
         if reply is None:
             raise ConnectionError("the server has stopped")

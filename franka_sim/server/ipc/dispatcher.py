@@ -1,10 +1,9 @@
 """Typed calls: the base class of messages, their handlers, and the dispatcher that joins the two."""
 
 import logging
-import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar, cast
+from typing import Generic, Self, TypeVar, cast, dataclass_transform
 
 from franka_sim._util.channel import pack
 from franka_sim._util.errors import SetupError
@@ -28,22 +27,27 @@ class Handler:
     run: Callable[[object, Respond[object]], None]
 
 
+@dataclass_transform(frozen_default=True)
 class Message(Generic[R]):
-    """The base of every call. A subclass is a frozen dataclass of plain values, and `R` is the type of its reply."""
+    """The base of every call. It makes each subclass a frozen dataclass. `R` is the type of the reply."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True)(cls)
 
     @property
     def handler_key(self) -> Key:
-        """Selects the handler."""
+        """The key under which a dispatcher finds this message's handler."""
         return type(self)
 
     @classmethod
     def handled_by(cls, function: Callable[[Self], R]) -> Handler:
-        """The function returns the reply, or raises a CallError."""
+        """A handler whose function returns the reply, or raises a CallError."""
         return cls.handled_later_by(lambda message, respond: respond(function(message)))
 
     @classmethod
     def handled_later_by(cls, function: Callable[[Self, Respond[R]], None]) -> Handler:
-        """The function may keep `respond`, and use it in a later tick."""
+        """A handler whose function may keep `respond`, and use it in a later tick."""
         return Handler(cls, lambda message, respond: function(cast(Self, message), respond))
 
 
@@ -76,7 +80,7 @@ class Dispatcher:
                 raise ValueError(f"{handler.key} has two handlers")
 
     def serve(self, call: Call[R], send: Callable[[bytes], None]) -> None:
-        """`send` gets the packed reply, now or later."""
+        """Runs the call's handler. `send` gets the packed reply, now or later."""
         self.dispatch(call.message, lambda value: send(pack(Reply(call.id, value))))
 
     def dispatch(self, message: Message[R], respond: Respond[R]) -> None:
@@ -106,7 +110,5 @@ def _as_refusal(key: Key, error: Exception) -> CallError:
         case SetupError():
             return Refused(503, "Unavailable", str(error))
     name = getattr(key, "__name__", key)
-    log.error(
-        "the handler of %s failed; the robots go on\n%s", name, "".join(traceback.format_exception(error)).strip()
-    )
+    log.error("the handler of %s failed; the robots go on", name, exc_info=error)
     return Refused(500, "InternalError", f"{name} failed with {error!r}; the server's log has the traceback")

@@ -18,11 +18,14 @@ from franka_sim._util.schema import parse
 from franka_sim.server.ipc.messages.datasets import CutShort, EpisodePlan
 from franka_sim.server.ipc.messages.view import EpisodeRow
 
-PENDING, VERSION = ".pending", 1
+PENDING = ".pending"
+VERSION = 1
 
 
 @dataclass(frozen=True)
 class Header:
+    """A pending file's first line: how many rows follow, and all else that saving the episode takes."""
+
     uuid: str
     rows: int
     plan: EpisodePlan
@@ -31,31 +34,29 @@ class Header:
     version: int = VERSION
 
 
-def row_line(row: EpisodeRow) -> bytes:
-    return _line(row)
-
-
-def _line(value: object) -> bytes:
+def row_line(value: EpisodeRow | Header) -> bytes:
+    """One line of a pending file."""
     from pydantic_core import to_json  # at first use, to keep the start quick
 
     return to_json(value, fallback=str) + b"\n"
 
 
+@dataclass
 class PendingFile:
-    """One that this process has locked."""
+    """A pending episode's file, which this process has locked."""
 
-    def __init__(self, path: Path, file: IO[bytes]) -> None:
-        self.path, self._file = path, file
+    path: Path
+    _file: IO[bytes]
 
     @classmethod
     def write(cls, folder: Path, header: Header, rows: Sequence[bytes]) -> "PendingFile":
-        """It gets its name only when all of it is on disk."""
+        """Writes a pending episode. The file gets its name only when all of it is on disk."""
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"episode-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{header.uuid}.jsonl"
         written = cls(part := path.with_suffix(".part"), file := part.open("xb"))
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
-            file.writelines((_line(header), *rows))
+            file.writelines((row_line(header), *rows))
             file.flush()
             os.fsync(file.fileno())
             written.path = part.rename(path)
@@ -67,7 +68,7 @@ class PendingFile:
 
     @classmethod
     def oldest(cls, folder: Path) -> "PendingFile | None":
-        """Of those that no process is saving."""
+        """The oldest pending episode in the folder that no process is saving."""
         for path in sorted(folder.glob("episode-*.jsonl")):
             with contextlib.ExitStack() as opened, contextlib.suppress(BlockingIOError, FileNotFoundError):
                 fcntl.flock(file := opened.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -77,7 +78,7 @@ class PendingFile:
         return None
 
     def header(self) -> Header:
-        """Raises ValueError if it is damaged, as `rows` does, which comes next."""
+        """Reads the first line. Call it before `rows`. Both raise ValueError if the file is damaged."""
         content = json.loads(self._file.readline())
         if isinstance(content, dict) and isinstance(content.get("version"), int) and content["version"] > VERSION:
             raise ValueError("it is from a later release; upgrade franka-rig-sim")

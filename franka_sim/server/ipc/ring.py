@@ -16,7 +16,7 @@ ROBOT = np.dtype(
         ("state", STATE),
         ("lost_in_a_row", "u4"),
         ("connected", "u4"),
-        ("commands", "u8"),  # how many it has taken; `command` is the last
+        ("commands", "u8"),  # how many commands the robot has taken; `command` is the last of them
         ("command", COMMAND),
     ],
     align=True,
@@ -24,6 +24,7 @@ ROBOT = np.dtype(
 
 
 def slot_dtype(roles: Sequence[str], positions: int, looks: int) -> np.dtype[np.void]:
+    """The layout of one sample, for these robots and so many numbers of positions and of looks."""
     return np.dtype(
         [
             ("elapsed", "u8"),  # ticks since the server started; a reset does not rewind it
@@ -41,12 +42,13 @@ class Ring:
     """The last SLOTS samples, after a header that counts them. There is one writer, and any number of readers."""
 
     def __init__(self, descriptor: int, dtype: np.dtype[np.void], writer: bool = False) -> None:
-        self.dtype, size = dtype, _HEADER + SLOTS * dtype.itemsize
+        self.dtype = dtype
+        size = _HEADER + SLOTS * dtype.itemsize
         if writer:
             os.ftruncate(descriptor, size)
         self._memory = memory = mmap.mmap(descriptor, size, access=mmap.ACCESS_WRITE if writer else mmap.ACCESS_READ)
         self._count, self._ended = (memoryview(memory)[start : start + 8].cast("Q") for start in (0, 8))
-        self._slots, self._size = np.frombuffer(memory, dtype, SLOTS, _HEADER), dtype.itemsize
+        self._slots = np.frombuffer(memory, (np.void, dtype.itemsize), SLOTS, _HEADER)  # as bytes, which copy fastest
         if writer:
             np.frombuffer(memory, np.uint8)[:] = 0  # so that no tick pays for a page fault
 
@@ -65,13 +67,12 @@ class Ring:
 
     def write(self, sample: memoryview) -> None:
         count = self._count[0]
-        start = _HEADER + count % SLOTS * self._size
-        self._memory[start : start + self._size] = sample
+        start = _HEADER + count % SLOTS * len(sample)
+        self._memory[start : start + len(sample)] = sample
         self._count[0] = count + 1
 
     def read(self, first: int, end: int, stride: int = 1) -> NDArray[np.void]:
         """Copies of the samples from `first` up to `end`, less the oldest ones if those have been overwritten."""
         numbers = np.arange(max(first, end - SLOTS, 0), end, stride)
-        raw = self._slots.view(np.dtype((np.void, self._size)))  # copying field by field is many times slower
-        samples = raw[numbers % SLOTS].view(self.dtype)
+        samples = self._slots[numbers % SLOTS].view(self.dtype)
         return samples[np.searchsorted(numbers, self.count - SLOTS + 1) :]

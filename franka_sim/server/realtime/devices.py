@@ -3,9 +3,12 @@
 import functools
 from collections.abc import Mapping, Sequence
 
+from franka_sim.robot.tools.channels import StreamChannel
 from franka_sim.server.realtime.fci.closed_ports import ClosedPorts
 from franka_sim.server.realtime.fci.robot_endpoint import RobotEndpoint
+from franka_sim.server.realtime.serial_endpoint import SerialEndpoint
 from franka_sim.server.realtime.sockets import Poller, Port
+from franka_sim.server.realtime.stream_endpoint import converse
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.realtime.tool_ports import ToolPort, unserved_ports
 from franka_sim.server.rig.rig import SimulatedRig
@@ -29,7 +32,14 @@ class DevicePorts:
     ) -> None:
         self.robots = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
         self.listeners = [*self.robots, *(port.endpoint(rig, pace, poller) for port in tool_ports)]
-        self._serial = [port.serial_endpoint(rig, poller) for port in tool_ports if port.terminal]
+        self._serial: list[SerialEndpoint] = []
+        self.serial_paths: dict[str, str] = {}
+        for port in tool_ports:
+            if port.terminal and isinstance(port.channel, StreamChannel):
+                conversing = functools.partial(converse, rig, port.role, port.channel)
+                self._serial.append(serial := SerialEndpoint(port.name, port.terminal, conversing))
+                self.serial_paths[port.role] = port.terminal.path
+                poller.watch(port.terminal, serial.read)
         for listener in self.listeners:
             desk = rig.desks.get(listener.role) if listener.follows_fci else None
             if desk:

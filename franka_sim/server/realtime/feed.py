@@ -1,9 +1,8 @@
 """Copies each tick into the ring that the viewer and the recorder read."""
 
-from typing import Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from franka_sim.api.answers import Event
 from franka_sim.robot.fci.versions import LATEST
@@ -14,7 +13,7 @@ from franka_sim.server.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.tasks.condition import HOLD
 
-_SPARE = 512  # slots of the ring, for what changes between ticks
+_SPARE = 512  # slots of the ring that are kept free for what changes between ticks
 
 
 class Feed:
@@ -28,37 +27,19 @@ class Feed:
             "looks": len(rig.appearance()),
         }
         self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
-        self._ring, self._bytes = Ring(descriptor, sample.dtype, writer=True), sample.view(np.uint8).data
+        self._ring = Ring(descriptor, sample.dtype, writer=True)
+        self._bytes = sample.view(np.uint8).data
         self._positions = sample["positions"][0]
-
-        def part(field: NDArray[np.void], form: Literal["B", "I", "Q"] = "B") -> memoryview:
-            """A memoryview, because it is several times quicker to write to than a NumPy field."""
-            start = field.ctypes.data - sample.ctypes.data
-            return self._bytes[start : start + field.nbytes].cast(form)
-
-        self._elapsed, self._ticked, self._held = (
-            part(sample["elapsed"], "Q"),
-            part(sample["ticked"], "I"),
-            part(sample["held"], "I"),
-        )
-        self._parts = [
-            (
-                robot,
-                part(sample[role]["state"]),
-                part(sample[role]["lost_in_a_row"], "I"),
-                part(sample[role]["connected"], "I"),
-                part(sample[role]["commands"], "Q"),
-                part(sample[role]["command"]),
-            )
-            for role, robot in rig.robots.items()
-        ]
-        self._stale = True
+        layout: Any = sample.dtype
+        self._slot: Any = np.ctypeslib.as_ctypes_type(layout).from_buffer(self._bytes)  # quicker to write than NumPy
+        parts = {robot: getattr(self._slot, role) for role, robot in rig.robots.items()}
+        self._parts = [(robot, part, memoryview(part.state).cast("B")) for robot, part in parts.items()]
         sample["looks"] = rig.appearance()
         rig.journal.listeners.append(self._heard)
         self.publish(ticked=False)
 
     def room(self, read: int) -> int:
-        """The ticks that may run before a reader that has read so many samples misses one."""
+        """How many ticks may run before a reader that has read so many samples misses one."""
         return SLOTS - _SPARE - (self._ring.count - read)
 
     def describe(self) -> FeedLayout:
@@ -79,22 +60,26 @@ class Feed:
 
     def publish(self, ticked: bool = True) -> None:
         rig = self._rig
-        self._elapsed[0], self._ticked[0], self._stale = rig.elapsed, ticked, False
+        self._slot.elapsed = rig.elapsed
+        self._slot.ticked = ticked
+        self._stale = False
         if referee := rig.referee:  # readers take HOLD for success, whatever the task's own time
-            self._held[0] = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)
+            self._slot.held = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)
         self._positions[:] = rig.plant.positions
-        for robot, state, lost, connected, commands, command in self._parts:
+        for robot, part, state in self._parts:
             state[:] = rig.shown(robot.role).data
-            lost[0], connected[0] = robot.timing.lost_in_a_row, robot.connected
-            if commands[0] != robot.timing.commands_taken:
-                commands[0], command[:] = robot.timing.commands_taken, robot.timing.last_command
+            part.lost_in_a_row = robot.timing.lost_in_a_row
+            part.connected = robot.connected
+            if part.commands != robot.timing.commands_taken:
+                part.commands = robot.timing.commands_taken
+                memoryview(part.command).cast("B")[:] = robot.timing.last_command
         self._ring.write(self._bytes)
 
     def publish_changes(self) -> None:
         """While time stands, writes a sample of its own for what has changed between ticks."""
         if self._stale or any(
-            commands[0] != robot.timing.commands_taken or connected[0] != robot.connected
-            for robot, _, _, connected, commands, _ in self._parts
+            part.commands != robot.timing.commands_taken or part.connected != robot.connected
+            for robot, part, _ in self._parts
         ):
             self.publish(ticked=False)
 

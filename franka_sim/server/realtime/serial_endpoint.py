@@ -8,10 +8,10 @@ import os
 import termios
 import tty
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
-from franka_sim.server.realtime.sockets import Poller
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ class Terminal:
             raise SetupError(f"cannot make a pseudo-terminal: {error.strerror}; --no-gripper skips it") from None
         tty.setraw(theirs)
         os.set_blocking(self._ours, False)
-        self._device, self._link = os.ttyname(theirs), link
+        self._device = os.ttyname(theirs)
+        self._link = link
         self._held: int | None = theirs
         """The client's end, which we keep open while no client has spoken: otherwise ours would always be readable."""
         self.path = str(link.absolute()) if link else self._device
@@ -37,7 +38,7 @@ class Terminal:
         return self._ours
 
     def read(self) -> bytes | None:
-        """None if nothing has come, and no bytes once the client has closed its end."""
+        """The bytes that have come. None means no data, and b"" that the client has closed its end."""
         try:
             data = os.read(self._ours, 1024)
         except BlockingIOError:
@@ -53,7 +54,7 @@ class Terminal:
         return data
 
     def write(self, data: bytes) -> None:
-        """What a client leaves unread is lost once its buffer is full, as on a wire."""
+        """Writes without blocking. What a client leaves unread is lost once its buffer is full, as on a wire."""
         with contextlib.suppress(OSError):
             os.write(self._ours, data)
 
@@ -67,7 +68,7 @@ class Terminal:
 
 
 def _make_link(link: Path, device: str) -> None:
-    """Replaces only the link of a server that was killed. Its terminal is gone, or is a newer one of that number."""
+    """Makes the link. It replaces only that of a killed server, whose terminal is gone or is newer than the link."""
     try:
         if link.is_symlink() and Path(target := os.readlink(link)).parent == Path(device).parent:
             if target != device and link.exists() and link.stat().st_ctime <= link.lstat().st_ctime:
@@ -82,21 +83,21 @@ def _make_link(link: Path, device: str) -> None:
         raise SetupError(f"--robotiq-port: cannot make the link {link}: {error.strerror}; {fix}") from None
 
 
+@dataclass
 class SerialEndpoint:
     """Carries bytes between a terminal and a gripper. Each opening of the port is a new conversation."""
 
-    def __init__(
-        self, name: str, terminal: Terminal, poller: Poller, converse: Callable[[], Callable[[bytes], bytes]]
-    ) -> None:
-        self._name, self._terminal, self._converse = name, terminal, converse
-        self._feed: Callable[[bytes], bytes] | None = None
-        poller.watch(terminal, self._read)
+    _name: str
+    _terminal: Terminal
+    _converse: Callable[[], Callable[[bytes], bytes]]
+    """Starts a conversation: a function from a client's bytes to the answer."""
+    _feed: Callable[[bytes], bytes] | None = None
 
     @property
     def attended(self) -> bool:
         return self._feed is not None
 
-    def _read(self) -> None:
+    def read(self) -> None:
         if data := self._terminal.read():
             if not self._feed:
                 log.info("%s: a client has opened %s", self._name, self._terminal.path)

@@ -36,7 +36,7 @@ from franka_sim.server.realtime.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.realtime.tool_ports import ToolPort, serial_paths
+from franka_sim.server.realtime.tool_ports import ToolPort
 from franka_sim.server.rig.drivers.owners import LASTING
 from franka_sim.server.rig.film import PERIOD, FilmStrip
 from franka_sim.server.rig.rig import SimulatedRig
@@ -81,20 +81,19 @@ class Server:
         self._recorder = RecorderWatch(services.get(RecorderSetup.key), feed)
         self._episodes = EpisodeHandlers(rig)
         self._drive = DriveHandlers(rig)
-        self._serial_ports = serial_paths(tool_ports)
         self._start_services(self._dispatcher(together))
         watching = [feed.publish if feed else (), every(PERIOD, field(rig.ticks, "elapsed"), film.take)]
         self._ticker = Ticker(rig, poller, ports, self.meter, self._episodes, watching, self._publish, self._lockstep)
 
     def _dispatcher(self, together: Sequence[str]) -> Dispatcher:
-        rig, pace, lockstep = self.rig, self.pace, self._lockstep
-        sim = SimHandlers(rig, pace, lockstep, self.meter, self._lag, self.ports.set_link, self._side_jobs, together)
-        groups = (sim, PolicyHandlers(rig, pace, lockstep), DeskHandlers(rig.desks), self._episodes, self._drive)
+        timing = (self.rig, self.pace, self._lockstep)
+        sim = SimHandlers(*timing, self.meter, self._lag, self.ports.set_link, self._side_jobs, together)
+        groups = (sim, PolicyHandlers(*timing), DeskHandlers(self.rig.desks), self._episodes, self._drive)
         return Dispatcher(
             [
                 *(handler for group in groups for handler in group.handlers()),
-                *view_handlers(rig, self._film, {each.role: each.closed_because for each in self.ports.robots}),
-                *(spine_handlers(rig.lift, self._admit_to_spine) if rig.lift else ()),
+                *view_handlers(self.rig, self._film, {each.role: each.closed_because for each in self.ports.robots}),
+                *(spine_handlers(self.rig.lift, self._admit_to_spine) if self.rig.lift else ()),
                 view.ReportRecording.handled_by(self._recorder.note),
                 view.Warn.handled_by(lambda warning: log.warning("%s", warning.text)),
                 view.Say.handled_by(lambda line: log.info("%s", line.text)),
@@ -102,9 +101,10 @@ class Server:
         )
 
     def _start_services(self, dispatcher: Dispatcher) -> None:
-        rig, preset = self.rig, self.rig.config.preset
+        rig = self.rig
         pandas = [role for role, arm in rig.description.arms.items() if arm.is_panda]
-        started = Started(self._feed.describe() if self._feed else None, pandas, preset.base, preset.camera)
+        layout = self._feed.describe() if self._feed else None
+        started = Started(layout, pandas, rig.config.preset.base, rig.config.preset.camera)
         for service in self._services.values():
             service.serve(dispatcher, self._poller, started)
             if service.setup.follows_events:
@@ -153,10 +153,12 @@ class Server:
         self._film.take()
 
     def _run_at(self, rate: float) -> None:
-        rig, pace, ticker = self.rig, self.pace, self._ticker
+        rig = self.rig
+        pace = self.pace
         slack = 0.0 if rig.config.enforce_comm_constraints else SLACK
         witnesses = {endpoint.robot: endpoint.witness for endpoint in self.ports.robots}
-        ticker.pacer = clock = Clock(self._host, [*rig.robots.values()], rate, slack, rig.cadence, self._lag, witnesses)
+        clock = Clock(self._host, list(rig.robots.values()), rate, slack, rig.cadence, self._lag, witnesses)
+        self._ticker.pacer = clock
         idleness = Idleness(rig, self.ports.attended, lambda: sum(each.calls for each in self._services.values()))
         next_check = rig.elapsed + CHECK_EVERY
 
@@ -165,11 +167,11 @@ class Server:
             return not (self._stopping or pace.paused) and pace.rate == rate
 
         while goes_on():
-            ticker.run(math.inf, min(pace.last_tick, next_check) - rig.elapsed)
-            if ticker.wait.is_over:
+            self._ticker.run(math.inf, min(pace.last_tick, next_check) - rig.elapsed)
+            if self._ticker.wait.is_over:
                 self._publish()
             elif clock.end_wait() and goes_on():
-                ticker.tick()
+                self._ticker.tick()
             if rig.elapsed >= next_check:
                 if idleness.has_set_in():
                     self._doze(clock, idleness)
@@ -190,11 +192,12 @@ class Server:
             self._poller.poll(0.0)
 
     def _run_on_demand(self) -> None:
-        rig, pace, lockstep, recorder = self.rig, self.pace, self._lockstep, self._recorder
+        rig = self.rig
+        recorder = self._recorder
         rig.cadence.forget()
         self._lag.behind = 0.0
-        self._ticker.pacer = lockstep
-        while pace.stands and not self._stopping:
+        self._ticker.pacer = lockstep = self._lockstep
+        while self.pace.stands and not self._stopping:
             if not lockstep.due():
                 continue
             while recorder.link and recorder.room() <= 0 and not self._stopping:  # no deadline, so drop no sample
@@ -219,4 +222,4 @@ class Server:
 
     def _side_jobs(self) -> SideJobs:
         conditions = {key: each.condition for key, each in self._services.items()}
-        return self._recorder.status(), self._drive.mirror_status, conditions, self._serial_ports
+        return self._recorder.status(), self._drive.mirror_status, conditions, self.ports.serial_paths

@@ -3,10 +3,8 @@
 import contextlib
 import ctypes
 import errno
-import os
 import select
 import socket
-import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
@@ -120,8 +118,8 @@ class Poller:
             self._serve(ready)
             timeout = 0.0
 
-    def poll_in_order(self, timeout: float, awake: float) -> None:
-        """Serves one batch, waiting without sleep for the first `awake` seconds.
+    def poll_in_order(self, timeout: float) -> None:
+        """Waits for one batch of ready sockets, and serves the commands in it first.
 
         A client may write a command and then stop, leave or call the API. So whatever arrives with a command is put
         off until the next call, by when that command's tick has run, as it would have on a faster machine.
@@ -129,10 +127,7 @@ class Poller:
         ready, self._put_off = self._put_off, []
         if ready:
             return self._serve(ready)
-        sleep_at = time.monotonic() + awake
-        while awake and not (ready := select.select(self._callbacks, (), (), 0)[0]) and time.monotonic() < sleep_at:
-            os.sched_yield()  # the client may need this very core
-        ready = ready or select.select(self._callbacks, (), (), timeout)[0]
+        ready = select.select(self._callbacks, (), (), timeout)[0]
         if others := [descriptor for descriptor in ready if descriptor not in self._commands]:
             for _ in range(_MOST_BATCHES):
                 if not (commands := select.select(self._commands, (), (), 0)[0]):

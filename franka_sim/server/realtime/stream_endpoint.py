@@ -32,7 +32,8 @@ class _Speaker(Client):
 
 def converse(rig: SimulatedRig, role: str, channel: StreamChannel) -> Callable[[bytes], bytes]:
     """A new conversation with that arm's gripper: it takes a client's bytes, and returns the answer."""
-    tool, robot = rig.tools[role], rig.robots[role]
+    tool = rig.tools[role]
+    robot = rig.robots[role]
     conversation = channel.converse(tool, functools.partial(rig.journal.add, "command", tool.role))
     return lambda data: conversation.feed(data, robot.owner if robot.owner in LASTING else "")
 

@@ -60,22 +60,28 @@ class Ticker:
         self.publish()
 
     def _build(self) -> None:
-        rig, meter, pacer, wait = self.rig, self.meter, self.pacer, self.wait
+        rig = self.rig
+        pacer = self.pacer
         sampler = self.episodes.open_sampler
         if self._built_for == (wanted := (self.poller.changes, rig.steps, sampler, pacer)):
             return
         self._built_for = wanted
         states = [listener.after_tick(isinstance(pacer, Lockstep)) for listener in self.ports.listeners]
-        sending = [states, when(Field(self.poller, ctypes.addressof(self.poller.unsent), 1), self._respond)]
-        watching = [sampler.publish if sampler else (), self.watching]
+        sending: Step = [states, when(Field(self.poller, ctypes.addressof(self.poller.unsent), 1), self._respond)]
+        watching: Step = [sampler.publish if sampler else (), self.watching]
         first: Step = ()
         if isinstance(pacer, Clock):  # all work is done in mid-cycle: right after the states, it would delay a client
-            first = pacer.napping(then=meter.timed(rig.plant.preparing()))
-            tick = [meter.timed(rig.steps, watching), meter.counting, pacer.holding, meter.timed(sending)]
+            first = pacer.napping(then=self.meter.timed(rig.plant.preparing()))
+            tick = [
+                self.meter.timed(rig.steps, watching),
+                self.meter.counting,
+                pacer.holding,
+                self.meter.timed(sending),
+            ]
         else:  # the states go first, and the rest is done while the clients work on their answers
-            tick = [meter.timed(rig.steps, sending, watching, rig.plant.preparing()), meter.counting]
+            tick = [self.meter.timed(rig.steps, sending, watching, rig.plant.preparing()), self.meter.counting]
         commanders = [stream for each in self.ports.robots if (stream := each.commander)]
-        read = reading(wait, self.poller.descriptors, commanders)
+        read = reading(self.wait, self.poller.descriptors, commanders)
         self._once = Program(tick)
-        robots = list(rig.robots.values())
-        self._steadily = steady_run(wait, robots, read_clock, first=first, rule=pacer.rule(wait), read=read, tick=tick)
+        rule = pacer.rule(self.wait)
+        self._steadily = steady_run(self.wait, [*rig.robots.values()], read_clock, rule, read, tick, first)

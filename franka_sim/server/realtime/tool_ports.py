@@ -1,18 +1,17 @@
 """The ports of a rig's grippers: one for each channel that a gripper's kind declares."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim.robot.tools.channels import Channel, FciChannel, StreamChannel
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
-from franka_sim.server.realtime.serial_endpoint import SerialEndpoint, Terminal
+from franka_sim.server.realtime.serial_endpoint import Terminal
 from franka_sim.server.realtime.sockets import Poller, Port
-from franka_sim.server.realtime.stream_endpoint import StreamEndpoint, converse
+from franka_sim.server.realtime.stream_endpoint import StreamEndpoint
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.rig.rig import SimulatedRig
 
@@ -31,11 +30,6 @@ class ToolPort:
     @property
     def address(self) -> str:
         return f"{self.terminal.path}  {self.port.address}" if self.terminal else self.port.address
-
-    def serial_endpoint(self, rig: SimulatedRig, poller: Poller) -> SerialEndpoint:
-        assert self.terminal
-        assert isinstance(self.channel, StreamChannel)
-        return SerialEndpoint(self.name, self.terminal, poller, partial(converse, rig, self.role, self.channel))
 
     def endpoint(self, rig: SimulatedRig, pace: Pace, poller: Poller) -> ToolEndpoint | StreamEndpoint:
         if isinstance(self.channel, FciChannel):
@@ -59,11 +53,6 @@ def bind_tools(
         terminal = cleanup.enter_context(closing(Terminal(links.get(role)))) if _is_serial(channel) else None
         ports.append(ToolPort(role, name, channel, port, terminal))
     return ports
-
-
-def serial_paths(ports: Iterable[ToolPort]) -> dict[str, str]:
-    """By role."""
-    return {port.role: port.terminal.path for port in ports if port.terminal}
 
 
 def _is_serial(channel: Channel) -> bool:

@@ -1,1 +1,1 @@
-"""Work that is too slow for the tick, in a process of its own."""
+"""The HTTP service: the process that serves the control API, the spine, Desk and VR, and that runs the workers."""

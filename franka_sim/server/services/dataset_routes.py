@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Awaitable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from franka_sim.api import requests
-from franka_sim.api.answers import EpisodeEnd, RecordStatus
+from franka_sim.api.answers import RecordStatus
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.dispatcher import Message, R
@@ -17,22 +18,40 @@ from franka_sim.server.services.episode_relay import EpisodeRelay
 from franka_sim.server.services.sim_routes import LocalRoute, json_route
 from franka_sim.server.services.worker import WorkerLost
 
-_FEW = 10  # frames, which are drawn before anyone would wonder
+_FEW = 10  # frames that are drawn too quickly to be worth a line in the log
 
 
+def _idle() -> RecordStatus:
+    return RecordStatus(
+        recording=False,
+        repo_id=None,
+        task=None,
+        root=None,
+        episode_index=None,
+        frames=0,
+        backlog=0,
+        saved=False,
+        success=None,
+        error=None,
+        ended_by=None,
+        unsaved=False,
+    )
+
+
+@dataclass
 class DatasetRoutes:
     """Starts, saves and discards episodes, and keeps the status of the last.
 
     An episode is `unsaved` from its start until it is saved, discarded or lost, even after it has ended.
     """
 
-    def __init__(self, server: Caller, worker: Caller) -> None:
-        self._server, self._worker = server, worker
-        self.status = _idle()
-        self._relay: EpisodeRelay | None = None
-        self._turn = asyncio.Lock()
-        self._last_save: asyncio.Task[None] | None = None
-        self._is_closing = False
+    _server: Caller
+    _worker: Caller
+    status: RecordStatus = field(default_factory=_idle)
+    _relay: EpisodeRelay | None = None
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _last_save: asyncio.Task[None] | None = None
+    _is_closing: bool = False
 
     def routes(self) -> list[LocalRoute]:
         return [
@@ -42,8 +61,9 @@ class DatasetRoutes:
         ]
 
     async def _report(self, *_: object) -> RecordStatus:
-        if (status := self.status)["recording"]:
-            _note_end(status, (await self._server.call(view.GetEpisodeProgress())).ended_by)
+        status = self.status
+        if status["recording"] and (cause := (await self._server.call(view.GetEpisodeProgress())).ended_by):
+            status |= {"recording": False, "ended_by": cause}
         return status
 
     async def _start(self, request: requests.RecordStart, _: str) -> RecordStatus:
@@ -67,12 +87,11 @@ class DatasetRoutes:
             await self._drain(keep=False)
             if earlier["unsaved"]:
                 text = f"the last episode for {earlier['repo_id']} is discarded, because no POST /record/stop saved it"
-                await self._server.call(view.Warn(text))
+                await self._warn(text)
             await self._server.call(view.StartEpisode(request.fps, len(request.action_names or ())))
             self.status = status = _idle()
-            status["repo_id"], status["task"] = plan.repo_id, plan.task
-            status["root"], status["episode_index"] = plan.root, plan.episode_index
-            status["recording"] = status["unsaved"] = True
+            status |= {"repo_id": plan.repo_id, "task": plan.task, "root": plan.root}
+            status |= {"episode_index": plan.episode_index, "recording": True, "unsaved": True}
             self._relay = EpisodeRelay(self._server, self._worker, plan, status, self._lose)
 
     async def stop(self, save: bool) -> None:
@@ -83,13 +102,12 @@ class DatasetRoutes:
                 await self._end(save)
             except Refused as refused:
                 if self.status["unsaved"]:
-                    await self._server.call(
-                        view.Warn(f"the episode is not saved: {refused}. POST /record/stop tries again")
-                    )
+                    await self._warn(f"the episode is not saved: {refused}. POST /record/stop tries again")
                 raise
 
     async def _end(self, save: bool, cut_short: datasets.CutShort | None = None) -> None:
-        status, relay = self.status, self._relay
+        status = self.status
+        relay = self._relay
         assert relay
         await self._drain(keep=save)
         try:
@@ -99,11 +117,10 @@ class DatasetRoutes:
                 while status["backlog"]:
                     await self._unless_lost(relay.draw())
                 saved = await self._call(datasets.SaveEpisode(cut_short))
-                status["episode_index"], status["success"] = saved.episode_index, saved.success
-                status["saved"], status["error"] = True, None
+                status |= {"episode_index": saved.episode_index, "success": saved.success, "saved": True, "error": None}
             elif status["unsaved"]:
                 await self._call(datasets.DiscardEpisode())
-            status["unsaved"], status["backlog"] = False, 0
+            status |= {"unsaved": False, "backlog": 0}
             relay.forget()
         except Refused as refused:
             status["error"] = status["error"] or str(refused)
@@ -114,7 +131,7 @@ class DatasetRoutes:
                 self._relay = None
 
     async def _save_pending(self, repo_id: str) -> None:
-        """The episodes that a server has left for later, when it was stopped."""
+        """Saves the episodes that a server has left in that dataset for later, when it was stopped."""
         file = None
         while resumed := await self._call(datasets.ResumeEpisode(repo_id)):
             self._refuse_if_closing()
@@ -134,18 +151,20 @@ class DatasetRoutes:
         except asyncio.CancelledError:  # the server has been killed
             self._keep()
             raise
-        self._is_closing, text = True, ""
+        self._is_closing = True
+        text = ""
         try:
             text = await self._save_last() if self.status["unsaved"] else ""
         except Exception as error:  # the server must not wait for ever
-            await self._server.call(view.Warn(f"the episode is not saved: {error!r}"))
+            await self._warn(f"the episode is not saved: {error!r}")
         await self._server.call(Finishing(is_done=True, text=text))
 
     async def _save_last(self) -> str:
-        """The rows go to disk first, because drawing may take longer than whoever stops the server will wait."""
+        """Saves the open episode, and returns a line for the log. The rows go to disk before the slow drawing."""
         assert self._relay
         await self._relay.end(keep=True)
-        status, file = self.status, self._keep()
+        status = self.status
+        file = self._keep()
         later = f"the next POST /record/start for {status['repo_id']}"
         if file:
             text = f"drawing the episode's last {status['backlog']} frames; Ctrl-C leaves that to {later}"
@@ -156,7 +175,7 @@ class DatasetRoutes:
                     await self._end(True, "shutdown")
             except Refused as refused:
                 fate = f"It waits in {file} for {later}" if file else "It is lost"
-                await self._server.call(view.Warn(f"the episode is not saved: {refused}. {fate}"))
+                await self._warn(f"the episode is not saved: {refused}. {fate}")
         return f"saved episode {status['episode_index']} of {status['repo_id']}" if status["saved"] else ""
 
     def _keep(self) -> Path | None:
@@ -169,6 +188,9 @@ class DatasetRoutes:
         if relay := self._relay:
             await relay.end(keep)
             await relay.handed_over()
+
+    async def _warn(self, text: str) -> None:
+        await self._server.call(view.Warn(text))
 
     async def _call(self, message: Message[R]) -> R:
         return await self._unless_lost(self._worker.call(message))
@@ -183,28 +205,6 @@ class DatasetRoutes:
     async def _lose(self, cause: Refused) -> None:
         if (status := self.status)["unsaved"]:
             fate = f"waits in {file}" if self._is_closing and (file := self._keep()) else "is lost"
-            status["error"], status["recording"], status["unsaved"] = str(cause), False, False
+            status |= {"error": str(cause), "recording": False, "unsaved": False}
             await self._server.call(view.StopEpisode(False))
-            await self._server.call(view.Warn(f"the episode {fate}: {cause}"))
-
-
-def _note_end(status: RecordStatus, cause: EpisodeEnd | None) -> None:
-    if cause:
-        status["recording"], status["ended_by"] = False, cause
-
-
-def _idle() -> RecordStatus:
-    return RecordStatus(
-        recording=False,
-        repo_id=None,
-        task=None,
-        root=None,
-        episode_index=None,
-        frames=0,
-        backlog=0,
-        saved=False,
-        success=None,
-        error=None,
-        ended_by=None,
-        unsaved=False,
-    )
+            await self._warn(f"the episode {fate}: {cause}")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import uuid
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from franka_sim.api.answers import RecordStatus
@@ -17,27 +18,29 @@ _POLL = 0.05  # s
 _MOST_ROWS = 1000  # in one call to the worker
 
 
+@dataclass
 class EpisodeRelay:
-    """It keeps every row, and never waits for the worker to fetch the next.
+    """Fetches and keeps every row of one episode, and feeds them to the worker. The fetching never waits for that.
 
-    The worker has a low priority, and beside CPU hogs may take many seconds over one image. So only the drawing waits.
+    The worker has a low priority, and beside CPU hogs may take many seconds over one image.
     """
 
-    def __init__(
-        self,
-        server: Caller,
-        worker: Caller,
-        plan: datasets.EpisodePlan,
-        status: RecordStatus,
-        lose: Callable[[Refused], Awaitable[None]],
-    ) -> None:
-        """It keeps the status's frames and end up to date, and calls `lose` if the worker has lost the episode."""
-        self._server, self._worker, self._plan, self._status, self._lose = server, worker, plan, status, lose
+    _server: Caller
+    _worker: Caller
+    _plan: datasets.EpisodePlan
+    _status: RecordStatus
+    """The relay keeps its frames, its backlog and its end up to date."""
+    _lose: Callable[[Refused], Awaitable[None]]
+    """Called if the worker has lost the episode."""
+
+    def __post_init__(self) -> None:
         self._begin: datasets.BeginEpisode | None = None
         self._rows: list[bytes] = []
         self._file: PendingFile | None = None
-        self._stopping, self._is_wanted = asyncio.Event(), True
-        self._fetching, self._feeding = asyncio.create_task(self._fetch()), asyncio.create_task(self._feed())
+        self._stopping = asyncio.Event()
+        self._is_wanted = True
+        self._fetching = asyncio.create_task(self._fetch())
+        self._feeding = asyncio.create_task(self._feed())
 
     async def end(self, keep: bool) -> None:
         """Ends the episode, and waits until all of its rows that are kept are here."""
@@ -47,11 +50,11 @@ class EpisodeRelay:
         await self._fetching
 
     async def handed_over(self) -> None:
-        """After `end`: waits until the worker has them too."""
+        """Waits, after `end`, until the worker has all the rows too."""
         await self._feeding
 
     async def draw(self) -> None:
-        """A slice of the frames that the worker has."""
+        """Has the worker draw some of the frames that it holds."""
         self._status["frames"] = (await self._worker.call(datasets.DrawFrames())).drawn
         self._count()
 
@@ -63,11 +66,12 @@ class EpisodeRelay:
         return self._file.path if self._file else None
 
     def forget(self) -> None:
-        """Once the episode is saved or discarded."""
+        """Removes the pending file, once the episode is saved or discarded."""
         if self._file:
             self._file.remove()
             self._file.close()
-        self._file, self._is_wanted = None, False
+        self._file = None
+        self._is_wanted = False
 
     def _count(self) -> None:
         self._status["backlog"] = max(0, len(self._rows) - 1 - self._status["frames"])
@@ -76,7 +80,7 @@ class EpisodeRelay:
         while True:
             batch = await self._server.call(view.TakeRows())
             if batch.ended_by:
-                self._status["recording"], self._status["ended_by"] = False, batch.ended_by
+                self._status |= {"recording": False, "ended_by": batch.ended_by}
             if batch.about:
                 self._begin, self._rows = datasets.BeginEpisode(self._plan, batch.about, uuid.uuid4().hex), []
             self._rows += map(row_line, batch.rows)
@@ -84,11 +88,14 @@ class EpisodeRelay:
             if not batch.left:
                 if batch.ended:
                     return
-                await self._pause()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), _POLL)
 
     async def _feed(self) -> None:
-        """Rows go first. It draws while there are none, until the episode is stopped."""
-        begun, sent, can_draw = None, 0, True
+        """Sends the worker its rows, and has it draw while there are no new ones, until the episode is stopped."""
+        begun = None
+        sent = 0
+        can_draw = True
         try:
             while self._is_wanted:
                 if self._begin and self._begin is not begun:
@@ -116,7 +123,3 @@ class EpisodeRelay:
             await self._server.call(view.Warn(f"the episode goes on, and POST /record/stop draws it: {refused}"))
             return False
         return True
-
-    async def _pause(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._stopping.wait(), _POLL)

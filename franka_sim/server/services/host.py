@@ -35,7 +35,7 @@ from franka_sim.server.services.worker import Worker
 def _api_and_vr_routes(
     server: Caller, setup: HttpSetup, started: Started, cleanup: contextlib.ExitStack
 ) -> tuple[list[web.RouteDef], list[web.RouteDef]]:
-    """The control API and the VR page share their workers."""
+    """The routes of the control API, and those of the VR page. The two share their workers."""
 
     def worker(opening: Message[None], patience: float = 30) -> Worker:
         return cleanup.enter_context(contextlib.closing(Worker(setup.worker_module, opening, patience)))
@@ -51,7 +51,8 @@ def _api_and_vr_routes(
 
 
 def _desk_routes(server: Caller, role: str, setup: HttpSetup, started: Started) -> list[web.RouteDef]:
-    desk = DeskState(role, role in started.pandas, Logins(*setup.desk_login), server)
+    user, password = setup.desk_login
+    desk = DeskState(role, role in started.pandas, Logins(user, password), server)
     routes = [*web_routes(desk), *pilot_routes(desk)]
     if not desk.is_panda:
         routes += [*current_routes(desk), *system_routes(desk), *Profiles(desk).routes()]
@@ -77,11 +78,13 @@ async def _run(end: socket.socket, cleanup: contextlib.ExitStack) -> None:
     server.send(Ready({"certificate": str(cert)} if cert else {}))
     started = expect(Started, await server.receive())
     api, vr = _api_and_vr_routes(server, setup, started, cleanup)
-    sites, share = [], connections_each(len(setup.sites))
+    sites = []
+    share = connections_each(len(setup.sites))
     for site in setup.sites:
         routes = api if site.control_api else vr if site.vr else spine_routes(server) if site.spine else []
         routes = routes + [route for role in site.desks for route in _desk_routes(server, role, setup, started)]
-        listener, is_device = socket.socket(fileno=site.listener), not (site.control_api or site.vr)
+        listener = socket.socket(fileno=site.listener)
+        is_device = not (site.control_api or site.vr)
         sites.append(Site(routes, listener, None if site.control_api else tls, is_device, share))
         await sites[-1].start()
     beat()

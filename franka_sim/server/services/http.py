@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 
 from franka_sim.api.errors import BadValue, CallError, NoSuchPart, Refused, WrongState
 
-MOST_BODY = 4096
+MOST_BODY = 4096  # bytes
 MOST_NESTING = 8
 _DEVICE_STATUSES: dict[type[CallError], int] = {BadValue: 400, NoSuchPart: 404, WrongState: 424}
 _T = TypeVar("_T")
@@ -19,11 +19,11 @@ def status_of(error: CallError) -> int:
 
 
 def compact_json(body: object, status: int = 200) -> web.Response:
-    """Without spaces, as the robot writes it. Scripts search its answers for text such as `"code":"Timeout"`."""
+    """JSON without spaces, as the robot writes it, since scripts search it for text such as `"code":"Timeout"`."""
     return web.json_response(text=json.dumps(body, separators=(",", ":")), status=status)
 
 
-def refusal(error: CallError) -> web.Response:
+def _refusal(error: CallError) -> web.Response:
     field = {"field": error.field} if isinstance(error, Refused) and error.field else {}
     body = {"code": error.code, "message": str(error), "details": [error.code], **field}
     return compact_json(body, status_of(error))
@@ -57,11 +57,11 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except CallError as error:
-        return refusal(error)
+        return _refusal(error)
     except web.HTTPClientError as error:
         message = {
             404: f"{request.path} is not served here",
             405: f"{request.path} takes {error.headers.get('Allow')}",
             413: f"the body may have {MOST_BODY} bytes at most",
         }.get(error.status, error.reason)
-        return refusal(Refused(error.status, error.reason.replace(" ", ""), message))
+        return _refusal(Refused(error.status, error.reason.replace(" ", ""), message))

@@ -1,6 +1,7 @@
 """The routes of cameras, lidars and the IMU. A worker draws each answer from the rig's latest instant."""
 
 import contextlib
+from dataclasses import dataclass
 
 from aiohttp import web
 
@@ -14,12 +15,14 @@ from franka_sim.server.services.stream_pace import StreamPace
 from franka_sim.server.services.worker import Worker
 
 
+@dataclass
 class SensorRoutes:
     """Fetches an instant from the real-time process, and has the worker draw it."""
 
-    def __init__(self, server: Caller, worker: Worker, video_worker: Worker) -> None:
-        """A video can take minutes, so it has a worker of its own."""
-        self._server, self._worker, self._video_worker = server, worker, video_worker
+    _server: Caller
+    _worker: Worker
+    _video_worker: Worker
+    """A video can take minutes, so it has a worker of its own."""
 
     def routes(self) -> list[LocalRoute]:
         return [
@@ -36,11 +39,10 @@ class SensorRoutes:
     async def draw(
         self, camera: str, size: requests.Size, depth: bool = False, segmentation: bool = False
     ) -> tuple[bytes, float]:
-        """An image file, and its robot time."""
+        """The camera's image now, as a file, and its robot time in s."""
         instant = await self._now()
-        return await self._worker.call(
-            sensors.DrawFrame(instant, camera, *size.asked, depth, segmentation)
-        ), instant.time
+        image = await self._worker.call(sensors.DrawFrame(instant, camera, *size.asked, depth, segmentation))
+        return image, instant.time
 
     async def _now(self) -> Instant:
         return await self._server.call(GetInstant())
@@ -82,10 +84,8 @@ class SensorRoutes:
         with contextlib.suppress(ConnectionError):
             pace = request.transport and StreamPace(request.transport, 1 / stream.fps)
             while pace and request.method != "HEAD":
-                head = (
-                    f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(image)}\r\nX-Sim-Time: {time}\r\n\r\n"
-                )
-                await response.write(head.encode() + image + b"\r\n")
+                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(image)}\r\nX-Sim-Time: {time}"
+                await response.write(head.encode() + b"\r\n\r\n" + image + b"\r\n")
                 await pace.wait()
                 image, time = await self.draw(camera, stream)
         return response

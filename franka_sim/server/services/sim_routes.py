@@ -29,7 +29,7 @@ class LocalRoute:
 
 
 def json_route(route: Route[_Q, _A], handler: Callable[[_Q, str], Awaitable[_A]]) -> LocalRoute:
-    """The handler gets the checked request, and what stands for {role} or {name} in the path."""
+    """A local route whose handler gets the checked request, and what stands for {role} or {name} in the path."""
 
     async def run(request: web.Request, checked: object) -> web.Response:
         return web.json_response(await handler(cast(_Q, checked), subject(request)))
@@ -48,7 +48,7 @@ def subject(request: web.Request) -> str:
 
 
 def sim_routes(server: Caller, token: str | None, local: Iterable[LocalRoute]) -> list[web.RouteDef]:
-    """Every route that is not among the local ones goes to the real-time process."""
+    """All the control API's routes. Each that is not among the `local` ones goes to the real-time process."""
     handlers = {each.name: each.run for each in local}
 
     async def handle(route: Route[_Q, _A], request: web.Request) -> web.StreamResponse:

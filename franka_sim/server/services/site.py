@@ -21,10 +21,10 @@ _CALLERS_FAULTS = (HttpProcessingError, ConnectionError)  # bad HTTP has had its
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CALLERS_FAULTS)))
 
 MOST_CONNECTIONS = 96
-"""One more pushes out the oldest that has no request open. Two thirds of them may have one."""
+"""Connections to one port. One more pushes out the oldest idle one. Two thirds of them may have a request open."""
 _FEWEST_CONNECTIONS = 3
-_OTHER_FILES = 64  # of the process: its workers' sockets, and what it imports and reads
-_SPARE_FILES = 8  # of a port: its listener, and connections that are closing
+_OTHER_FILES = 64  # that the process needs for its workers' sockets, and for what it imports and reads
+_SPARE_FILES = 8  # that each port needs for its listener, and for connections that are closing
 
 
 def connections_each(ports: int) -> int:
@@ -52,8 +52,11 @@ class Site:
         self._runner = web.AppRunner(
             app, access_log=None, logger=log, shutdown_timeout=0.02, max_field_size=LONGEST_HEADER
         )
-        self._listener, self._tls, self._is_device = listener, tls, is_device
-        self._most_connections, self._most_requests = most_connections, most_connections * 2 // 3
+        self._listener = listener
+        self._tls = tls
+        self._is_device = is_device
+        self._most_connections = most_connections
+        self._most_requests = most_connections * 2 // 3
         self._connections: dict[socket.socket, asyncio.Task[None]] = {}
         self._busy: list[int] = []
 

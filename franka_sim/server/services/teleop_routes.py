@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from franka_sim.api import requests
 from franka_sim.api.answers import TeleopStatus
@@ -12,20 +13,27 @@ from franka_sim.server.ipc.messages import drive
 from franka_sim.server.ipc.messages.teleop import BeginTeleop, StepTeleop, VrController
 from franka_sim.server.services.sim_routes import LocalRoute, json_route
 
-_LOST = 0.25  # s without a word from the headset
+_LOST = 0.25  # s without a word from the headset, after which its controllers count as lost
 
 
+def _stopped() -> TeleopStatus:
+    return TeleopStatus(running=False, source=None, followers={}, state="stopped", hz=0.0, error=None)
+
+
+@dataclass
 class TeleopRoutes:
     """Runs one session of teleoperation at a time, and keeps its status."""
 
-    def __init__(self, server: Caller, worker: Caller, offers: Mapping[str, bool]) -> None:
-        """`offers` says whether the server has the pages that the sources `vr` and `gizmo` need."""
-        self._server, self._worker, self._offers = server, worker, offers
-        self.status = TeleopStatus(running=False, source=None, followers={}, state="stopped", hz=0.0, error=None)
-        self.leader: requests.Leader | None = None
-        self._loop: asyncio.Task[None] | None = None
-        self._turn = asyncio.Lock()
-        self._controllers: tuple[dict[str, VrController], float] = ({}, 0.0)
+    _server: Caller
+    _worker: Caller
+    _offers: Mapping[str, bool]
+    """Whether the server has the pages that the sources `vr` and `gizmo` need."""
+    status: TeleopStatus = field(default_factory=_stopped)
+    leader: requests.Leader | None = None
+    _loop: asyncio.Task[None] | None = None
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _controllers: dict[str, VrController] = field(default_factory=dict)
+    _heard_at: float = 0.0
 
     def routes(self) -> list[LocalRoute]:
         return [
@@ -35,14 +43,15 @@ class TeleopRoutes:
         ]
 
     def hear(self, controllers: dict[str, VrController]) -> None:
-        self._controllers = (controllers, time.monotonic())
+        self._controllers = controllers
+        self._heard_at = time.monotonic()
 
     async def _report(self, *_: object) -> TeleopStatus:
         await self._follow_rig()
         return self.status
 
     async def _follow_rig(self) -> None:
-        """A reset ends teleoperation at once, and the loop learns of that only in its next cycle."""
+        """Waits for the loop's end if a reset has ended teleoperation, which the loop learns only in its next cycle."""
         loop = self._loop
         if loop and not loop.done() and not await self._server.call(drive.IsTeleopRunning()):
             await asyncio.shield(loop)
@@ -59,14 +68,9 @@ class TeleopRoutes:
             roles = await self._worker.call(BeginTeleop(request, await self._server.call(drive.Observe())))
             await self._server.call(drive.StartTeleop(roles, request.leader.arm_name, gizmo=source == "gizmo"))
             self.leader = request.leader
-            self.status = TeleopStatus(
-                running=True,
-                source=source,
-                followers=dict.fromkeys(roles, "Idle"),
-                state="starting",
-                hz=0.0,
-                error=None,
-            )
+            self.status = status = _stopped()
+            status |= {"running": True, "source": source, "state": "starting"}
+            status["followers"] = dict.fromkeys(roles, "Idle")
             self._loop = asyncio.create_task(self._run(request.hz))
         return await self._report()
 
@@ -78,24 +82,27 @@ class TeleopRoutes:
         return await self._report()
 
     async def _run(self, hz: float) -> None:
-        status, due = self.status, time.monotonic()
-        since, cycles = due, 0
+        status = self.status
+        due = since = time.monotonic()
+        cycles = 0
         try:
             while status["running"]:
-                seen, (controllers, heard) = await self._server.call(drive.Observe()), self._controllers
-                cycle = await self._worker.call(
-                    StepTeleop(seen, controllers if time.monotonic() < heard + _LOST else {})
-                )
+                seen = await self._server.call(drive.Observe())
+                controllers = self._controllers if time.monotonic() < self._heard_at + _LOST else {}
+                cycle = await self._worker.call(StepTeleop(seen, controllers))
                 status["state"] = cycle.state
                 await self._server.call(drive.AimTeleop(cycle.targets, lease=round(1000 / hz)))
                 status["followers"] = {role: seen.robots[role].mode for role in status["followers"]}
-                now, cycles = time.monotonic(), cycles + 1
+                now = time.monotonic()
+                cycles += 1
                 if now > since + 0.5:
-                    status["hz"], since, cycles = round(cycles / (now - since), 1), now, 0
+                    status["hz"] = round(cycles / (now - since), 1)
+                    since = now
+                    cycles = 0
                 due = max(due + 1 / hz, now)
                 await asyncio.sleep(due - now)
         except Refused as refused:
             status["error"] = str(refused)
         finally:
-            status["running"], status["state"], status["hz"] = False, "stopped", 0.0
+            status |= {"running": False, "state": "stopped", "hz": 0.0}
             await self._server.call(drive.StopTeleop())

@@ -12,7 +12,7 @@ from franka_sim._util.errors import SetupError
 
 
 def server_context(hosts: Sequence[str], cert: Path | None, key: Path | None) -> tuple[ssl.SSLContext, Path]:
-    """Returns the certificate's path too, which clients can give to REQUESTS_CA_BUNDLE."""
+    """A TLS context for these hosts, and its certificate's path, which clients can give to REQUESTS_CA_BUNDLE."""
     if cert is None:
         cert, key = _self_signed(sorted({"127.0.0.1", *hosts}))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -27,7 +27,7 @@ def server_context(hosts: Sequence[str], cert: Path | None, key: Path | None) ->
 
 
 def _self_signed(hosts: Sequence[str]) -> tuple[Path, Path]:
-    """Kept in the cache, so that a client which trusts it once goes on trusting it."""
+    """A certificate and its key. They are kept in the cache, so that a client which trusts them once goes on."""
     name = f"certificate-{hashlib.sha256(' '.join(hosts).encode()).hexdigest()[:8]}"
     folder = cached_folder(name, lambda: _intact_pair(name) or _generate(hosts), private=True)
     return folder / "cert.pem", folder / "key.pem"

@@ -18,7 +18,7 @@ from franka_sim.server.services.sensor_routes import SensorRoutes
 from franka_sim.server.services.teleop_routes import TeleopRoutes
 
 _PAGE = Path(__file__).with_name("vr.html")
-_FRAME = 1 / 30
+_FRAME = 1 / 30  # s between two images
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,18 @@ class Controllers(Strict):
     right: VrController | None = None
 
 
+@dataclass
 class VrRoutes:
     """Serves one headset at a time. Its controllers lead teleoperation, and its buttons record episodes."""
 
-    def __init__(
-        self, teleop: TeleopRoutes, sensors: SensorRoutes, datasets: DatasetRoutes, camera: str, token: str | None
-    ) -> None:
-        self._teleop, self._sensors, self._datasets, self._camera, self._token = (
-            teleop,
-            sensors,
-            datasets,
-            camera,
-            token,
-        )
-        self._operator: web.WebSocketResponse | None = None
-        self._button_task: asyncio.Task[None] | None = None
-        self._notice = ""
+    _teleop: TeleopRoutes
+    _sensors: SensorRoutes
+    _datasets: DatasetRoutes
+    _camera: str
+    _token: str | None
+    _operator: web.WebSocketResponse | None = None
+    _button_task: asyncio.Task[None] | None = None
+    _notice: str = ""
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/", self._page), web.get("/status", self._status), web.get("/socket", self._socket)]
@@ -57,7 +53,7 @@ class VrRoutes:
         return web.Response(body=_PAGE.read_bytes(), content_type="text/html", charset="utf-8")
 
     async def _status(self, request: web.Request) -> web.Response:
-        """For a page that is not in VR, and so has no socket."""
+        """The line of status, for a page that is not in VR and so has no socket."""
         self._admit(request)
         return web.json_response({"taken": self._operator is not None, "text": self._summary()})
 
@@ -95,7 +91,8 @@ class VrRoutes:
         return pressed
 
     async def _press(self, button: str) -> None:
-        leader, self._notice = self._teleop.leader, ""
+        leader = self._teleop.leader
+        self._notice = ""
         try:
             if button == "A":
                 await self._datasets.start((leader.record if leader else None) or RecordStart(repo_id="vr"))
@@ -116,7 +113,8 @@ class VrRoutes:
                 await asyncio.sleep(due - asyncio.get_running_loop().time())
 
     def _summary(self) -> str:
-        teleop, episode = self._teleop.status, self._datasets.status
+        teleop = self._teleop.status
+        episode = self._datasets.status
         if not (teleop["running"] and teleop["source"] == "vr"):
             return "teleoperation is off: start it in the viewer, or over the API, with the source vr"
         modes = ", ".join(f"{role} {mode}" for role, mode in teleop["followers"].items())

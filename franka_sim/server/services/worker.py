@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -36,24 +37,22 @@ class WorkerLost(Refused):
     """A worker's process has died or frozen, and all that it held is lost."""
 
 
+@dataclass
 class Worker:
     """A process that serves calls one at a time. It starts at the first call, and anew after it has died or frozen."""
 
-    def __init__(self, module: str, opening: Message[None], patience: float = 30) -> None:
-        """A new process runs `module` and gets the call `opening` first.
-
-        A call may take `patience` s, not counting the time in which the process waits for a core.
-        """
-        self._module = module
-        self._opening = opening
-        self._patience = patience
-        self._turn = asyncio.Lock()
-        self._process: Child | None = None
-        self._caller: AsyncCaller | None = None
-        self._opened: asyncio.Task[None] | None = None
+    _module: str
+    _opening: Message[None]
+    """The first call that each new process gets."""
+    _patience: float = 30
+    """Seconds that a call may take, not counting the time in which the process waits for a core."""
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _process: Child | None = None
+    _caller: AsyncCaller | None = None
+    _opened: asyncio.Task[None] | None = None
 
     async def call(self, message: Message[R], is_wanted: Callable[[], bool] = lambda: True) -> R:
-        """The process is ended if the call is no longer wanted, so that the next one need not wait for it."""
+        """Returns the reply. If the call stops being wanted, the process is ended, so that the next need not wait."""
         async with self._turn:
             try:
                 async with self._limit(is_wanted):

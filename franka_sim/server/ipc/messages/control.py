@@ -1,7 +1,6 @@
 """The control API's routes as messages to the real-time process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from franka_sim.api.requests import Route
@@ -10,7 +9,6 @@ from franka_sim.server.ipc.dispatcher import Handler, Message, R, Respond
 Q = TypeVar("Q")
 
 
-@dataclass(frozen=True)
 class _RouteCall(Message[R]):
     name: str
     request: object
@@ -22,7 +20,7 @@ class _RouteCall(Message[R]):
 
 
 def route_call(route: Route[Q, R], request: Q, subject: str = "") -> Message[R]:
-    """`subject` is what stands for {role} or {name} in the route's path."""
+    """The message for a checked request. `subject` is what stands for {role} or {name} in the route's path."""
     return _RouteCall(route.name, request, subject)
 
 
@@ -31,7 +29,7 @@ def route_handler(route: Route[Q, R], function: Callable[[Q], R]) -> Handler:
 
 
 def later_route_handler(route: Route[Q, R], function: Callable[[Q, str, Respond[R]], None]) -> Handler:
-    """The function gets the request and the subject. It may keep `respond`, and use it in a later tick."""
+    """A handler whose function gets the request and the subject. It may keep `respond` for a later tick."""
 
     def run(message: object, respond: Respond[object]) -> None:
         assert isinstance(message, _RouteCall)

@@ -11,9 +11,8 @@ CutShort = Literal["shutdown", "reset", "close"]
 """What saved an episode that nobody had ended: the server's stop, or an environment's `reset` or `close`."""
 
 
-@dataclass(frozen=True)
 class OpenDatasets(Message[None]):
-    """A new worker's first call."""
+    """A new worker's first call: the exported rig, and the folder under which datasets are written."""
 
     rig: dict[str, object]
     folder: str
@@ -21,6 +20,8 @@ class OpenDatasets(Message[None]):
 
 @dataclass(frozen=True)
 class EpisodePlan:
+    """Where an episode goes, and what it holds, as the worker has checked it against its dataset."""
+
     repo_id: str
     task: str
     root: str
@@ -40,21 +41,20 @@ class EpisodePlan:
 
 @dataclass(frozen=True)
 class Resumed:
+    """How far the saving of a pending episode has come. `left` counts its frames that are still to draw."""
+
     file: str
     left: int
-    """Its frames that are still to draw."""
     episode_index: int | None
-    """Set once it is saved."""
+    """None until the episode is saved."""
 
 
-@dataclass(frozen=True)
 class ResumeEpisode(Message[Resumed | None]):
     """Does a slice of the work on the dataset's pending episodes. The reply is None once there are none."""
 
     repo_id: str
 
 
-@dataclass(frozen=True)
 class PlanEpisode(Message[EpisodePlan]):
     """Checks the request and its dataset, and leaves an earlier episode as it is."""
 
@@ -62,9 +62,8 @@ class PlanEpisode(Message[EpisodePlan]):
     columns: dict[str, list[str]]
 
 
-@dataclass(frozen=True)
 class BeginEpisode(Message[None]):
-    """Drops the frames so far."""
+    """Starts an episode in the worker, and drops any frames that it holds."""
 
     plan: EpisodePlan
     about: EpisodeAbout
@@ -73,35 +72,35 @@ class BeginEpisode(Message[None]):
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of an episode's frames are drawn, and how many are left."""
+
     drawn: int
     left: int
-    """Both count frames."""
 
 
-@dataclass(frozen=True)
 class AddRows(Message[None]):
+    """Hands the worker further rows of the episode, each as `pending.row_line` writes it."""
+
     rows: list[bytes]
-    """Each is a `row_line`."""
 
 
-@dataclass(frozen=True)
 class DrawFrames(Message[Progress]):
-    """As many as take a fraction of a second. After a refusal, it may be sent again."""
+    """Draws as many frames as take a fraction of a second. After a refusal, it may be sent again."""
 
 
 @dataclass(frozen=True)
 class SavedEpisode:
+    """A saved episode's index in its dataset, and whether its task has succeeded."""
+
     episode_index: int
     success: bool | None
 
 
-@dataclass(frozen=True)
 class SaveEpisode(Message[SavedEpisode]):
-    """After a refusal, it may be sent again."""
+    """Adds the drawn episode to its dataset. After a refusal, it may be sent again."""
 
     cut_short: CutShort | None = None
 
 
-@dataclass(frozen=True)
 class DiscardEpisode(Message[None]):
-    pass
+    """Drops the episode that the worker holds."""

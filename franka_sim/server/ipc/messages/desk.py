@@ -9,92 +9,93 @@ from franka_sim.server.ipc.dispatcher import Message, R
 
 @dataclass(frozen=True)
 class BatteryStatus:
+    """The base's battery: its level in percent, and whether it is charging."""
+
     level: float
-    """Percent."""
     charging: bool
 
 
-@dataclass(frozen=True)
 class DeskMessage(Message[R]):
+    """The base of the calls to the Desk of the robot with that role."""
+
     role: str
 
 
-@dataclass(frozen=True)
 class GetDeskStatus(DeskMessage[DeskStatus]):
-    pass
+    """Asks for all that Desk shows of the robot."""
 
 
-@dataclass(frozen=True)
 class SetBrakes(DeskMessage[None]):
+    """Locks or unlocks the brakes."""
+
     locked: bool
 
 
-@dataclass(frozen=True)
 class SetMode(DeskMessage[None]):
+    """Changes the operating mode to Execution or Programming."""
+
     mode: object
 
 
-@dataclass(frozen=True)
 class SetFci(DeskMessage[None]):
+    """Activates or deactivates FCI."""
+
     active: bool
 
 
-@dataclass(frozen=True)
 class RunSelfTest(DeskMessage[None]):
+    """Starts the safety self-test. With `wait`, the reply comes only when it has ended."""
+
     wait: bool
-    """Whether the reply comes only when it has ended."""
 
 
-@dataclass(frozen=True)
 class ConfirmSafetyError(DeskMessage[None]):
-    pass
+    """Acknowledges the pending safety error."""
 
 
-@dataclass(frozen=True)
 class Reboot(DeskMessage[None]):
-    pass
+    """Restarts the robot's controller."""
 
 
-@dataclass(frozen=True)
 class SetToolPower(DeskMessage[None]):
+    """Switches the end effector's power on or off."""
+
     on: bool
 
 
-@dataclass(frozen=True)
 class HomeTool(DeskMessage[None]):
-    """The reply comes when the homing has ended."""
+    """Homes the gripper. The reply comes when that has ended."""
 
 
-@dataclass(frozen=True)
 class SetEndEffector(DeskMessage[None]):
+    """Configures the end effector. `patch` has some of the keys of an EndEffector."""
+
     patch: Mapping[str, object]
-    """Some of the keys of an EndEffector."""
 
 
-@dataclass(frozen=True)
 class CheckEndEffector(DeskMessage[None]):
-    """Refused if SetEndEffector would refuse these `params`. It changes nothing."""
+    """Checks an end effector's `params` as SetEndEffector would, and changes nothing."""
 
     params: object
 
 
-@dataclass(frozen=True)
 class SetMounting(DeskMessage[None]):
+    """Configures the orientation in which the arm is mounted."""
+
     mounting: Mapping[str, object]
 
 
-@dataclass(frozen=True)
 class Simulate(DeskMessage[None]):
-    """What happens to a robot, as opposed to what a client asks of it."""
+    """Makes something happen to the robot that no client could ask for, such as a safety error."""
 
     happenings: Mapping[str, object]
 
 
-@dataclass(frozen=True)
 class GetBattery(DeskMessage[BatteryStatus]):
-    pass
+    """Asks for the state of the base's battery."""
 
 
-@dataclass(frozen=True)
 class SetCharging(DeskMessage[None]):
+    """Starts or stops the base's wireless charging."""
+
     on: bool

@@ -17,15 +17,16 @@ DRIVE_KEYS = {
     "lift up": ("r", (0, 0, 0, 1)),
     "lift down": ("f", (0, 0, 0, -1)),
 }
-"""Each one's key, and its shares of the speeds ahead, to the left, about z, and of the lift."""
+"""By name: the viewer's key, and its shares of the full speeds ahead, to the left, about z, and of the lift."""
 
 
 @dataclass(frozen=True)
 class RobotObservation:
+    """One robot at one tick: the name of its RobotMode, and its measured and desired joint positions in rad."""
+
     mode: str
-    """The name of its RobotMode."""
     owner: str
-    """Empty unless something other than FCI moves it."""
+    """What moves it in place of an FCI client, or empty."""
     mirrored: bool
     q: list[float]
     q_d: list[float]
@@ -39,7 +40,7 @@ class Gizmo:
     poses: dict[str, list[list[float]]] = field(default_factory=dict)
     """By role, the end effector's 4x4 pose in the arm's base frame."""
     held: list[str] = field(default_factory=list)
-    """Of DRIVE_KEYS."""
+    """The names of the DRIVE_KEYS that are held."""
 
 
 @dataclass(frozen=True)
@@ -58,21 +59,21 @@ class Observation(Instant):
     """The x, y and yaw at which the base believes that it is, from its wheels."""
 
 
-@dataclass(frozen=True)
 class Observe(Message[Observation]):
-    pass
+    """Asks for the rig's present observation."""
 
 
 @dataclass(frozen=True)
 class Targets:
+    """Set-points for a rig's robots, grippers and lift. What is left out keeps its own."""
+
     robots: Mapping[str, Sequence[float] | None] = field(default_factory=dict)
     """By role: an arm's joint positions, the base's vx, vy and wz, or None for a stop."""
     tools: Mapping[str, float] = field(default_factory=dict)
     lift: float | None = None
-    """The height in m."""
+    """The lift's height in m."""
 
 
-@dataclass(frozen=True)
 class Aim(Message[None]):
     """Gives set-points, and takes the robots for that owner if they are free."""
 
@@ -80,41 +81,36 @@ class Aim(Message[None]):
     targets: Targets
 
 
-@dataclass(frozen=True)
 class StartTeleop(Message[None]):
+    """Takes these robots for teleoperation. `leader` is the role of an arm that is guided by hand, if any is."""
+
     roles: list[str]
     leader: str | None
-    """The role of an arm that is guided by hand."""
     gizmo: bool
 
 
-@dataclass(frozen=True)
 class AimTeleop(Message[None]):
-    """As Aim. It is refused once a reset or a restored snapshot has ended teleoperation."""
+    """Gives teleoperation's set-points. It is refused once a reset or a restored snapshot has ended that."""
 
     targets: Targets
     lease: int = 0
-    """The ticks that it may run in lockstep."""
+    """How many ticks may run on these set-points in lockstep."""
 
 
-@dataclass(frozen=True)
 class StopTeleop(Message[None]):
-    pass
+    """Ends teleoperation, and frees its robots."""
 
 
-@dataclass(frozen=True)
 class IsTeleopRunning(Message[bool]):
-    pass
+    """Asks whether teleoperation goes on, since a reset or a restored snapshot ends it."""
 
 
-@dataclass(frozen=True)
 class GetGizmoRoles(Message[list[str]]):
-    """The robots that follow the viewer's handles and keys, and can move now."""
+    """Asks for the robots that follow the viewer's handles and keys, and can move now."""
 
 
-@dataclass(frozen=True)
 class GizmoPose(Message[None]):
-    """A handle's 4x4 pose, in its arm's base frame."""
+    """Moves one of the viewer's handles to a 4x4 pose in its arm's base frame."""
 
     role: str
     pose: list[list[float]]
@@ -122,20 +118,20 @@ class GizmoPose(Message[None]):
     """Whether a drag begins with it."""
 
 
-@dataclass(frozen=True)
 class GizmoKeys(Message[None]):
+    """The viewer's DRIVE_KEYS that are held. They count for a moment, unless they are sent again."""
+
     held: list[str]
-    """They count for a moment, unless they are sent again."""
     grip: str
     """The role of an arm whose gripper is to close or open, or empty."""
 
 
-@dataclass(frozen=True)
 class StartMirror(Message[None]):
+    """Makes the rig follow a mirror: if `kinematic`, by writing its positions, or else by servoing to them."""
+
     kinematic: bool
 
 
-@dataclass(frozen=True)
 class Follow(Message[None]):
     """The mirror's joint positions, to be reached in that many ticks."""
 

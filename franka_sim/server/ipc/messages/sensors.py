@@ -1,36 +1,34 @@
 """What the HTTP service asks of the worker that draws cameras, lidars and the IMU."""
 
-from dataclasses import dataclass
-
 from franka_sim.api import answers
 from franka_sim.server.ipc.dispatcher import Message
 from franka_sim.server.ipc.messages.view import Film, Instant
 
 
-@dataclass(frozen=True)
 class OpenSensors(Message[None]):
-    """A new worker's first call."""
+    """A new worker's first call, with the exported rig."""
 
     rig: dict[str, object]
 
 
-@dataclass(frozen=True)
 class ListCameras(Message[answers.Cameras]):
+    """Asks for every camera's pose at that instant, and its intrinsics at that image size."""
+
     instant: Instant
     width: int | None
     height: int | None
 
 
-@dataclass(frozen=True)
 class GetIntrinsics(Message[answers.Intrinsics]):
+    """Asks for one camera's intrinsics, at that image size in pixels."""
+
     name: str
     width: int | None
     height: int | None
 
 
-@dataclass(frozen=True)
 class DrawFrame(Message[bytes]):
-    """A JPEG file or, for depth or a segmentation, a PNG file."""
+    """Asks for a camera's image: a JPEG file or, for depth or a segmentation, a PNG file."""
 
     instant: Instant
     name: str
@@ -40,9 +38,8 @@ class DrawFrame(Message[bytes]):
     segmentation: bool = False
 
 
-@dataclass(frozen=True)
 class DrawFilm(Message[bytes]):
-    """An MP4 file."""
+    """Asks for a camera's video of that film, as an MP4 file."""
 
     film: Film
     name: str
@@ -50,17 +47,20 @@ class DrawFilm(Message[bytes]):
     height: int | None
 
 
-@dataclass(frozen=True)
 class ListLidars(Message[answers.Lidars]):
+    """Asks for the lidars, with their poses at that instant."""
+
     instant: Instant
 
 
-@dataclass(frozen=True)
 class ScanLidar(Message[answers.Scan]):
+    """Asks for one lidar's scan at that instant."""
+
     instant: Instant
     name: str
 
 
-@dataclass(frozen=True)
 class ReadImu(Message[answers.Imu]):
+    """Asks for the reading of the base's IMU at that instant."""
+
     instant: Instant

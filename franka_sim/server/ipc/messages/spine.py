@@ -1,41 +1,33 @@
 """What the HTTP service asks of the spine's drive. Lengths are whole millimetres."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from franka_sim.api.devices import SpineCommand
 from franka_sim.server.ipc.dispatcher import Message
 
 
-@dataclass(frozen=True)
 class GetSpineState(Message[str]):
-    pass
+    """Asks for the name of the drive's state."""
 
 
-@dataclass(frozen=True)
 class GetSpinePosition(Message[int]):
-    pass
+    """Asks for the lift's height in mm."""
 
 
-@dataclass(frozen=True)
 class GetSpineLimits(Message[tuple[int, int]]):
-    pass
+    """Asks for the lift's lower and upper limit in mm."""
 
 
-@dataclass(frozen=True)
 class CommandSpine(Message[str]):
-    """The reply is the state after it."""
+    """Switches, resets or stops the drive, and replies with its new state. `label` is for the journal."""
 
     command: SpineCommand
     label: str
-    """What the journal calls it."""
 
 
-@dataclass(frozen=True)
 class MoveSpine(Message[str]):
-    """The reply comes when the move has ended, and says how."""
+    """Moves the lift. The reply comes when the move has ended, and says how. `label` is for the journal."""
 
     move: Mapping[str, object]
     """As the client wrote it: position, velocity, acceleration and deceleration. The drive checks them."""
     label: str
-    """What the journal calls it."""

@@ -13,7 +13,7 @@ class Setup:
     """The first frame that a service gets. File descriptors in it are inherited."""
 
     rig: dict[str, object]
-    """From `scene.export.export_rig`."""
+    """The rig, as `export_rig` gives it."""
     key: ClassVar[str]
     """The service's name in /sim/health, and on its command line."""
     follows_events: ClassVar[bool] = False
@@ -23,7 +23,7 @@ class Setup:
     """Seconds that the process gets to finish its work when the server ends."""
 
     def again(self) -> Self:
-        """For that new process."""
+        """The setup for the process that replaces one that has died."""
         return self
 
 
@@ -37,11 +37,13 @@ class SiteSetup:
     vr: bool = False
     spine: bool = False
     desks: tuple[str, ...] = ()
-    """By the roles of their robots."""
+    """The roles of the robots whose Desks are served here."""
 
 
 @dataclass(frozen=True)
 class HttpSetup(Setup):
+    """The setup of the HTTP service, which serves the control API, the spine, Desk and the VR page."""
+
     key = "http"
     comes_back = True
     sites: list[SiteSetup]
@@ -52,13 +54,15 @@ class HttpSetup(Setup):
     token: str | None
     has_viewer: bool
     datasets: str
-    """The folder."""
+    """The folder under which datasets are written."""
     worker_module: str
-    """The program that its workers run."""
+    """The module that its workers run."""
 
 
 @dataclass(frozen=True)
 class ViewerSetup(Setup):
+    """The setup of the browser viewer. `api` is the control API's host:port."""
+
     key = "web"
     follows_events = comes_back = True
     ring: int
@@ -67,11 +71,12 @@ class ViewerSetup(Setup):
     mirrors: bool
     has_vr: bool
     api: str | None
-    """The control API's host:port."""
 
 
 @dataclass(frozen=True)
 class RecorderSetup(Setup):
+    """The setup of the flight recorder, which writes the ring's samples to the file at `path`."""
+
     key = "recorder"
     follows_events = comes_back = True
     grace = 10.0
@@ -86,15 +91,18 @@ class RecorderSetup(Setup):
 
 @dataclass(frozen=True)
 class WindowSetup(Setup):
+    """The setup of MuJoCo's window."""
+
     key = "window"
 
 
 @dataclass(frozen=True)
 class RosSetup(Setup):
+    """The setup of the ROS bridge. `rates` are in Hz of robot time, by topic."""
+
     key = "ros"
     namespace: str
     rates: dict[str, float]
-    """Hz of robot time, by topic."""
     station: bool
     """Whether the cameras also have the topics of Franka's station."""
     network: bool
@@ -103,11 +111,12 @@ class RosSetup(Setup):
 
 @dataclass(frozen=True)
 class MirrorSetup(Setup):
+    """The setup of the mirror. `table` is the path of its joint table."""
+
     key = "mirror"
     source: str
     mode: str
     table: str | None
-    """The path of the joint table."""
     own: list[str]
     """This server's addresses and topics, which it must not follow."""
     network: bool
@@ -116,12 +125,15 @@ class MirrorSetup(Setup):
 
 @dataclass(frozen=True)
 class Ready:
+    """From a service: it has started, and has these rows for the server's banner."""
+
     rows: dict[str, str]
-    """For the banner."""
 
 
 @dataclass(frozen=True)
 class Failed:
+    """From a service: it cannot start, for this reason."""
+
     reason: str
 
 
@@ -145,6 +157,8 @@ class FeedLayout(TypedDict):
 
 @dataclass(frozen=True)
 class Started:
+    """To a service: the rig is built, and the server takes calls."""
+
     feed: FeedLayout | None
     """None if no service reads the ring."""
     pandas: list[str]
@@ -171,17 +185,12 @@ class StillStarting:
 
 @dataclass(frozen=True)
 class Listening:
-    """From a server to the launcher that started it: it is ready, at these addresses."""
+    """From a server to its launcher: it is ready. The dicts are by role, and HTTP addresses are host:port."""
 
     hosts: dict[str, str]
-    """By role."""
     port: int
     api: str | None
-    """host:port"""
     token: str | None
     spine: str | None
-    """host:port"""
     desks: dict[str, str]
-    """host:port, by role."""
     serial_ports: dict[str, str]
-    """By role."""

@@ -1,19 +1,14 @@
 """How a service finishes its work when the server is stopped, while the real-time process still answers it."""
 
-from dataclasses import dataclass
-
 from franka_sim.server.ipc.dispatcher import Message
 
 
-@dataclass(frozen=True)
 class AwaitStop(Message[None]):
-    """Is answered when the server is stopped. The server then waits for `Finishing` to say that all is done."""
+    """A call that is answered when the server is stopped. The server then waits for a `Finishing` that is done."""
 
 
-@dataclass(frozen=True)
 class Finishing(Message[None]):
-    """Nothing would be lost if the service ended now."""
+    """Says that nothing would be lost if the service ended now, and whether it is done. `text` is for the log."""
 
     is_done: bool
     text: str = ""
-    """For the log."""

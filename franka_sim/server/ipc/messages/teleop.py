@@ -25,16 +25,14 @@ class VrController(Strict):
     buttons: tuple[bool, bool]
 
 
-@dataclass(frozen=True)
 class OpenTeleop(Message[None]):
-    """A new worker's first call."""
+    """A new worker's first call, with the exported rig."""
 
     rig: dict[str, object]
 
 
-@dataclass(frozen=True)
 class BeginTeleop(Message[list[str]]):
-    """Checks the request. The reply has the roles that follow."""
+    """Checks a request to start teleoperation. The reply has the roles that follow the leader."""
 
     request: TeleopStart
     observation: Observation
@@ -42,13 +40,14 @@ class BeginTeleop(Message[list[str]]):
 
 @dataclass(frozen=True)
 class TeleopCycle:
+    """The set-points of one cycle of teleoperation, and a word on its `state` for the status."""
+
     targets: Targets
     state: str
-    """A word for the status."""
 
 
-@dataclass(frozen=True)
 class StepTeleop(Message[TeleopCycle]):
+    """Asks for the next set-points. `controllers` has the tracked VR controllers, as "left" and "right"."""
+
     observation: Observation
     controllers: dict[str, VrController]
-    """Those that are tracked, by the operator's hand: "left" and "right"."""

@@ -14,16 +14,15 @@ class Instant:
     time: float
     """Robot time in s."""
     positions: list[float]
-    """As `Plant.positions`."""
+    """Every joint's and object's position, as in `Plant.positions`."""
     appearance: list[float]
     """Furniture, colours and lights, as a recording's `looks`."""
     base_motion: list[float] | None
-    """The rates of the base's x, y and yaw, then their accelerations."""
+    """A mobile base's twist and then its acceleration, six numbers each, as `Chassis` gives them."""
 
 
-@dataclass(frozen=True)
 class GetInstant(Message[Instant]):
-    pass
+    """Asks for the rig's present instant."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,10 @@ class Film:
     appearance: list[float]
 
 
-@dataclass(frozen=True)
 class GetFilm(Message[Film]):
-    pass
+    """Asks for the film of the rig since it was last laid out."""
 
 
-@dataclass(frozen=True)
 class Pull(Message[None]):
     """Draws a point of a body, given in its frame, towards a point of the world. No target lets go."""
 
@@ -50,13 +47,14 @@ class Pull(Message[None]):
     target: list[float] | None
 
 
-@dataclass(frozen=True)
 class RecoverAll(Message[None]):
-    """automaticErrorRecovery, for every robot in a reflex."""
+    """Runs automaticErrorRecovery on every robot that is in a reflex."""
 
 
 @dataclass(frozen=True)
 class RobotOverview:
+    """One robot, for the viewer's console. `width`, in m, and `is_grasped` are None without a gripper."""
+
     mode: str
     owner: str
     motion: str | None
@@ -64,11 +62,10 @@ class RobotOverview:
     brakes_locked: bool
     width: float | None
     is_grasped: bool | None
-    """None without a gripper."""
     faults: list[str]
-    """In words, all that is acting on it now."""
+    """The injected faults that act on it now, in words."""
     margins: list[Margin]
-    """The closest few."""
+    """The few margins that are closest to their limits."""
 
 
 @dataclass(frozen=True)
@@ -80,37 +77,32 @@ class Overview:
     lift: SpineState | None
 
 
-@dataclass(frozen=True)
 class GetOverview(Message[Overview]):
-    pass
+    """Asks for what the viewer's console shows."""
 
 
-@dataclass(frozen=True)
 class Warn(Message[None]):
     """A warning for the server's log."""
 
     text: str
 
 
-@dataclass(frozen=True)
 class Say(Message[None]):
     """A line for the server's log."""
 
     text: str
 
 
-@dataclass(frozen=True)
 class ReportRecording(Message[None]):
     """The flight recorder's status, for /sim/health."""
 
     status: Recording
     read: int
-    """The count of the ring's samples that it is done with."""
+    """How many of the ring's samples the recorder is done with."""
 
 
-@dataclass(frozen=True)
 class GetColumns(Message[dict[str, list[str]]]):
-    """The names of the elements of a row's `state`, `effort`, `action` and `end_effectors`."""
+    """Asks for the names of the elements of a row's `state`, `effort`, `action` and `end_effectors`."""
 
 
 @dataclass(frozen=True)
@@ -127,39 +119,41 @@ class EpisodeRow:
 
 
 class EpisodeAbout(TypedDict):
-    """For an episode's notes, which store it as it is."""
+    """The scene and the task's thresholds at an episode's start. Its notes store this as it is."""
 
     scene: Scene
     thresholds: Thresholds | None
 
 
-@dataclass(frozen=True)
 class StartEpisode(Message[None]):
+    """Starts sampling an episode. `action_size` is the length of the action that the caller will give."""
+
     fps: int
     action_size: int = 0
-    """Of the caller's own action."""
 
 
 @dataclass(frozen=True)
 class EpisodeProgress:
+    """What has ended an episode, and whether a reset or a restored snapshot has come since its start."""
+
     ended_by: EpisodeEnd | None
     jumped: bool
-    """Whether a reset or a restored snapshot has come since the start."""
 
 
-@dataclass(frozen=True)
 class GetEpisodeProgress(Message[EpisodeProgress]):
-    pass
+    """Asks whether the episode has ended."""
 
 
-@dataclass(frozen=True)
 class StopEpisode(Message[None]):
+    """Ends the sampling. Without `keep`, it also drops the rows that have not been taken."""
+
     keep: bool
-    """False drops the rows that have not been taken."""
 
 
 @dataclass(frozen=True)
 class RowBatch:
+    """The oldest few rows of an episode, and how many are `left` in the real-time process."""
+
     about: EpisodeAbout | None
     """Set when the episode begins, or begins anew, with these rows."""
     rows: list[EpisodeRow]
@@ -168,6 +162,5 @@ class RowBatch:
     ended_by: EpisodeEnd | None
 
 
-@dataclass(frozen=True)
 class TakeRows(Message[RowBatch]):
-    """The oldest few rows of the episode."""
+    """Takes the oldest few rows of the episode."""

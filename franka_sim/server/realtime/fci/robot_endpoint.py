@@ -1,5 +1,6 @@
 """The FCI endpoint of an arm or the base."""
 
+import functools
 import logging
 import math
 import time
@@ -93,9 +94,8 @@ class RobotEndpoint(Endpoint):
                 if command is Command.Move:
                     reply = self._move_reply(connection, request, reply)
                 if connection is not self._commander:
-                    return self.robot.refuse(
-                        command, f"{connection.name} may only read, because {self._first()}", reply
-                    )
+                    reason = f"{connection.name} may only read, because {self._first()}"
+                    return self.robot.refuse(command, reason, reply)
                 if command is Command.Move:
                     self.witness.follow(connection.udp)
                 if command not in (Command.Move, Command.StopMove):  # the motion's own events tell of those
@@ -130,10 +130,10 @@ class RobotEndpoint(Endpoint):
     def _build_library(self, request: Request, reply: Callable[..., None]) -> None:
         """Compiles the model library. It runs in a thread beside the tick, and `publish` sends the reply."""
         assert isinstance(self.robot, Arm)
-        model, fields = self.robot.model, request.fields
+        model = self.robot.model
         try:
-            library = model_library(model.origins, model.links, fields.architecture, fields.system).read_bytes()
-            self._built.append(lambda: reply(Status.Success, library))
+            library = model_library(model.origins, model.links, request.fields.architecture, request.fields.system)
+            self._built.append(functools.partial(reply, Status.Success, library.read_bytes()))
         except (SetupError, OSError) as error:
             log.warning("%s: cannot build the model library: %s", self._name, error)
             self._built.append(lambda: reply(1))  # LoadModelLibrary's Error

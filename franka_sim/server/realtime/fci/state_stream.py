@@ -38,8 +38,8 @@ class StateStream:
         stamping = call(datagrams.stamp, record, cycle, robot.state, np.frombuffer(self._datagram, np.int64, 1))
         self._stating = sequence(refresh, packer.packing, stamping)
         self._make_state = Program(self._stating)
-        inbox, command = robot.timing.inbox, robot.timing.command
-        self.receiving = call(datagrams.read_command, record, cycle, inbox, command, then=self._complain)
+        timing = robot.timing
+        self.receiving = call(datagrams.read_command, record, cycle, timing.inbox, timing.command, then=self._complain)
         """The step that reads one command, at `record.now`."""
         self._receive = Program(read_clock(field(record, "now")), self.receiving)
         self._after_read: Callable[[], None] | None = None
@@ -109,7 +109,8 @@ class StateStream:
             return self._starts_at
         if self._after_read and now > self._read_by:
             self._call_back()
-        robot, record = self._robot, self.record
+        robot = self._robot
+        record = self.record
         motion = robot.motion if record.commands else None
         cyclic = motion is not None and motion.is_cyclic
         running = motion is not None and cyclic and motion.phase is Phase.RUNNING

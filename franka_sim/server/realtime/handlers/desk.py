@@ -1,8 +1,9 @@
 """The calls to the robots' Desks. Each change and each refusal gets a line in the log."""
 
-import contextlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from franka_sim.api.desk_json import parse_tool
 from franka_sim.api.errors import DeviceError, WrongState
@@ -12,81 +13,65 @@ from franka_sim.server.ipc.messages import desk as messages
 
 log = logging.getLogger(__name__)
 
+_M = TypeVar("_M", bound=messages.DeskMessage[Any])
 
+
+@dataclass
 class DeskHandlers:
     """Passes each message to the Desk of the robot that it names."""
 
-    def __init__(self, desks: Mapping[str, Desk]) -> None:
-        self._desks = desks
+    _desks: Mapping[str, Desk]
 
     def handlers(self) -> list[Handler]:
+        change = self._change
         return [
             messages.GetDeskStatus.handled_by(lambda message: self._desks[message.role].status()),
-            messages.SetBrakes.handled_by(self._set_brakes),
-            messages.SetMode.handled_by(self._set_mode),
-            messages.SetFci.handled_by(self._set_fci),
+            change(messages.SetBrakes, "locked", lambda desk, to: desk.set_brakes(to.locked), lambda to: to.locked),
+            change(messages.SetMode, "mode", lambda desk, to: desk.set_mode(to.mode), lambda to: to.mode),
+            change(messages.SetFci, "fci", lambda desk, to: desk.set_fci(to.active), lambda to: to.active),
+            change(messages.SetToolPower, "power", lambda desk, to: desk.set_tool_power(to.on), lambda to: to.on),
+            change(messages.SetEndEffector, "end-effector", lambda desk, to: desk.set_end_effector(to.patch)),
+            change(messages.SetMounting, "mounting", lambda desk, to: desk.set_mounting(to.mounting)),
+            change(messages.Simulate, "simulate", lambda desk, asked: desk.simulate(asked.happenings)),
+            change(messages.ConfirmSafetyError, "recover", lambda desk, _: desk.confirm_safety_error()),
+            change(messages.Reboot, "reboot", lambda desk, _: desk.reboot()),
             messages.RunSelfTest.handled_later_by(self._run_self_test),
-            messages.ConfirmSafetyError.handled_by(self._confirm_safety_error),
-            messages.Reboot.handled_by(self._reboot),
-            messages.SetToolPower.handled_by(self._set_tool_power),
             messages.HomeTool.handled_later_by(self._home_tool),
-            messages.SetEndEffector.handled_by(self._set_end_effector),
             messages.CheckEndEffector.handled_by(self._check_end_effector),
-            messages.SetMounting.handled_by(self._set_mounting),
-            messages.Simulate.handled_by(self._simulate),
             messages.GetBattery.handled_by(self._get_battery),
             messages.SetCharging.handled_by(self._set_charging),
         ]
 
-    def _set_brakes(self, message: messages.SetBrakes) -> None:
-        with self._changing(message.role, "locked", message.locked) as desk:
-            desk.set_brakes(message.locked)
+    def _change(
+        self, kind: type[_M], what: str, apply: Callable[[Desk, _M], None], value: Callable[[_M], object] | None = None
+    ) -> Handler:
+        """The handler of a change. The log calls it `what`, and shows its `value`."""
 
-    def _set_mode(self, message: messages.SetMode) -> None:
-        with self._changing(message.role, "mode", message.mode) as desk:
-            desk.set_mode(message.mode)
+        def run(message: _M) -> None:
+            self._try(message.role, what, lambda desk: apply(desk, message))
+            log.info("%s desk: %s%s", message.role, what, f" {value(message)}" if value else "")
 
-    def _set_fci(self, message: messages.SetFci) -> None:
-        with self._changing(message.role, "fci", message.active) as desk:
-            desk.set_fci(message.active)
+        return kind.handled_by(run)
+
+    def _try(self, role: str, what: str, act: Callable[[Desk], object]) -> None:
+        try:
+            act(self._desks[role])
+        except DeviceError as error:
+            log.warning("%s desk: %s refused: %s", role, what, error)
+            raise
 
     def _run_self_test(self, message: messages.RunSelfTest, respond: Respond[None]) -> None:
-        with self._changing(message.role, "self-test", message.wait) as desk:
-            desk.start_self_test(lambda: respond(None))
+        self._try(message.role, "self-test", lambda desk: desk.start_self_test(lambda: respond(None)))
+        log.info("%s desk: self-test %s", message.role, message.wait)
         if not message.wait:
             respond(None)
 
-    def _confirm_safety_error(self, message: messages.ConfirmSafetyError) -> None:
-        with self._changing(message.role, "recover") as desk:
-            desk.confirm_safety_error()
-
-    def _reboot(self, message: messages.Reboot) -> None:
-        with self._changing(message.role, "reboot") as desk:
-            desk.reboot()
-
-    def _set_tool_power(self, message: messages.SetToolPower) -> None:
-        with self._changing(message.role, "power", message.on) as desk:
-            desk.set_tool_power(message.on)
-
     def _home_tool(self, message: messages.HomeTool, respond: Respond[None]) -> None:
-        with self._trying(message.role, "homing") as desk:
-            desk.home_tool(lambda done: respond(None if done else WrongState("Failed", "homing failed")))
-
-    def _set_end_effector(self, message: messages.SetEndEffector) -> None:
-        with self._changing(message.role, "end-effector") as desk:
-            desk.set_end_effector(message.patch)
+        failed = WrongState("Failed", "homing failed")
+        self._try(message.role, "homing", lambda desk: desk.home_tool(lambda done: respond(None if done else failed)))
 
     def _check_end_effector(self, message: messages.CheckEndEffector) -> None:
-        with self._trying(message.role, "check-end-effector"):
-            parse_tool(message.params)
-
-    def _set_mounting(self, message: messages.SetMounting) -> None:
-        with self._changing(message.role, "mounting") as desk:
-            desk.set_mounting(message.mounting)
-
-    def _simulate(self, message: messages.Simulate) -> None:
-        with self._changing(message.role, "simulate") as desk:
-            desk.simulate(message.happenings)
+        self._try(message.role, "check-end-effector", lambda _: parse_tool(message.params))
 
     def _get_battery(self, message: messages.GetBattery) -> messages.BatteryStatus:
         battery = self._desks[message.role].battery
@@ -94,17 +79,3 @@ class DeskHandlers:
 
     def _set_charging(self, message: messages.SetCharging) -> None:
         self._desks[message.role].battery.charging = message.on
-
-    @contextlib.contextmanager
-    def _trying(self, role: str, what: str) -> Iterator[Desk]:
-        try:
-            yield self._desks[role]
-        except DeviceError as error:
-            log.warning("%s desk: %s refused: %s", role, what, error)
-            raise
-
-    @contextlib.contextmanager
-    def _changing(self, role: str, what: str, value: object = None) -> Iterator[Desk]:
-        with self._trying(role, what) as desk:
-            yield desk
-        log.info("%s desk: %s%s", role, what, "" if value is None else f" {value}")

@@ -11,7 +11,7 @@ from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.mirror import Mirror
 from franka_sim.server.rig.rig import SimulatedRig
 
-_KEYS_LAST = 400  # ticks, so that a page that dies lets go
+_KEYS_LAST = 400  # ticks for which held keys count, so that a page that dies lets go
 
 
 class DriveHandlers:
@@ -25,7 +25,7 @@ class DriveHandlers:
         self._dragged: set[str] = set()
         self._keys_until = 0
         self._teleop_since: int | None = None
-        """The rig's count of resets and restored snapshots when teleoperation began. The next one ends it."""
+        """The rig's count of resets and restored snapshots when teleoperation began, or None while it is off."""
 
     def handlers(self) -> list[Handler]:
         handlers = [
@@ -44,7 +44,7 @@ class DriveHandlers:
         return [self._after_jumps(handler) for handler in handlers]
 
     def _after_jumps(self, handler: Handler) -> Handler:
-        """Before the handler runs, teleoperation ends if a reset or a restored snapshot has come."""
+        """Wraps a handler, so that it first ends teleoperation if a reset or a restored snapshot has come."""
 
         def run(message: object, respond: Respond[object]) -> None:
             if self._teleop_since not in (None, self._rig.jumps):
@@ -66,17 +66,18 @@ class DriveHandlers:
         self._rig.owners.lease(aim.lease)
 
     def _set_targets(self, owner: str, targets: drive.Targets) -> None:
-        rig, owners, base = self._rig, self._rig.owners, self._rig.config.preset.base
+        rig = self._rig
+        base = rig.config.preset.base
         wanted = {*targets.robots, *targets.tools, *([base] if base and targets.lift is not None else [])}
         # A gripper or the lift is a device of its own, so it may move beside its robot's FCI motion.
-        owners.claim(owner, [role for role in wanted if role in targets.robots or rig.robots[role].owner])
+        rig.owners.claim(owner, [role for role in wanted if role in targets.robots or rig.robots[role].owner])
         for role, target in targets.robots.items():
             robot = rig.robots[role]
             if target is not None and robot.mode is RobotMode.Reflex:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, owner)
-            owners.aim(role, target)
+            rig.owners.aim(role, target)
         for role, value in targets.tools.items():
-            owners.grip(role, value)
+            rig.owners.grip(role, value)
         if rig.lift and targets.lift is not None:
             rig.lift.head_for(targets.lift)
 
@@ -93,12 +94,12 @@ class DriveHandlers:
         self._rig.pushes.guided = self._gizmo = self._teleop_since = None
 
     def _movable(self) -> list[str]:
-        """A new goal recovers from a reflex."""
+        """The roles that can follow the handles now. A robot in a reflex can, because a new goal recovers it."""
         modes = (RobotMode.Idle, RobotMode.Move, RobotMode.Reflex)
         return [role for role in self._gizmo.roles if self._rig.robots[role].mode in modes] if self._gizmo else []
 
     def _present_gizmo(self) -> drive.Gizmo | None:
-        """A stopped robot forgets its goal and its drag, so that it does not set off when it is released."""
+        """The handles and keys, less those of stopped robots, so that none sets off when it is released."""
         if gizmo := self._gizmo:
             movable = self._movable()
             gizmo.poses = {role: pose for role, pose in gizmo.poses.items() if role in movable}

@@ -1,6 +1,7 @@
 """The routes with which a policy steps robot time, and with which a run is limited in it."""
 
 import math
+from dataclasses import dataclass
 
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import answers, requests
@@ -13,12 +14,18 @@ from franka_sim.server.rig.drivers.owners import LASTING
 from franka_sim.server.rig.rig import SimulatedRig
 
 
+@dataclass
 class PolicyHandlers:
-    def __init__(self, rig: SimulatedRig, pace: Pace, lockstep: Lockstep) -> None:
-        self._rig, self._pace, self._lockstep = rig, pace, lockstep
-        self._commands = 0
-        """To grippers and the lift, since the last advance or reset."""
-        rig.journal.listeners.append(self._hear)
+    """Serves the routes that advance robot time, and that limit it."""
+
+    _rig: SimulatedRig
+    _pace: Pace
+    _lockstep: Lockstep
+    _commands: int = 0
+    """How many commands grippers and the lift have had since the last advance or reset."""
+
+    def __post_init__(self) -> None:
+        self._rig.journal.listeners.append(self._hear)
 
     def handlers(self) -> list[Handler]:
         return [later_route_handler(requests.ADVANCE, self._advance), route_handler(requests.TIME_LIMIT, self._limit)]
@@ -27,12 +34,9 @@ class PolicyHandlers:
         is_command = event["kind"] == "command" and event["role"] not in self._rig.robots
         self._commands = 0 if event["kind"] == "reset" else self._commands + is_command
 
-    def _done(self) -> answers.Done:
-        return answers.Done(time=self._rig.time / 1000)
-
     def _limit(self, request: requests.TimeLimit) -> answers.Done:
         self._pace.last_tick = self._rig.elapsed + (request.ticks or math.inf)
-        return self._done()
+        return answers.Done(time=self._rig.time / 1000)
 
     def _advance(self, request: requests.Advance, _: str, respond: Respond[answers.Done]) -> None:
         rig = self._rig
@@ -42,7 +46,7 @@ class PolicyHandlers:
             rig.owners.grip(role, value)
         if rig.lift and request.lift is not None:
             rig.lift.head_for(request.lift)
-        lacking = [""]
+        lacking: list[str] = []
 
         def may_begin() -> bool:
             motions = {role: rig.robots[role].motion for role in request.roles}
@@ -56,10 +60,10 @@ class PolicyHandlers:
         def done(ran: bool) -> None:
             self._commands = 0
             if ran:
-                respond(self._done())
+                respond(answers.Done(time=self._rig.time / 1000))
             elif rig.elapsed >= self._pace.last_tick:
                 respond(Refused(409, "TimeIsUp", "the time limit is reached"))
-            elif any(lacking):
+            elif lacking:
                 respond(Refused(409, "NotBegun", f"no tick ran: {' and '.join(lacking)} did not come in {AWAITED:g} s"))
             else:
                 respond(Refused(409, "Interrupted", "a pause, a resume or a reset came before the last tick"))
@@ -67,7 +71,7 @@ class PolicyHandlers:
         self._lockstep.step(request.ticks, done, may_begin)
 
     def _check(self, request: requests.Advance) -> None:
-        rig, base = self._rig, self._rig.description.base
+        rig = self._rig
         for role in request.roles:
             one_of("roles", role, rig.robots)
         ranges: dict[str, tuple[str, float, float, float]] = {}
@@ -76,7 +80,7 @@ class PolicyHandlers:
             tool = rig.description.tools[role]
             ranges[f"grippers.{role}"] = (role, value, min(tool.open, tool.closed), max(tool.open, tool.closed))
         if request.lift is not None:
-            if not base:
+            if not (base := rig.description.base):
                 raise Invalid("lift", "this rig has none")
             ranges["lift"] = (base.role, request.lift, base.lift.limits["lower"], base.lift.limits["upper"])
         for key, (role, value, low, high) in ranges.items():

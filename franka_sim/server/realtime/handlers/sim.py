@@ -1,4 +1,4 @@
-"""The control API's routes in the real-time process. They run between ticks, with requests that are checked."""
+"""The control API's routes in the real-time process. They run between ticks, on requests that are already checked."""
 
 import logging
 import math
@@ -117,9 +117,8 @@ class SimHandlers:
     def _step(self, request: requests.Step, _: str, respond: Respond[answers.Done]) -> None:
         if not self._pace.stands:
             raise Refused(409, "NotPaused", "time is running; POST /sim/pause first, or start with --lockstep")
-        cut_short = Refused(
-            409, "Interrupted", "a pause, a resume, a reset or the time limit came before the last tick"
-        )
+        cause = "a pause, a resume, a reset or the time limit came before the last tick"
+        cut_short = Refused(409, "Interrupted", cause)
         self._lockstep.step(request.ticks, lambda ran: respond(self._done() if ran else cut_short))
 
     def _set_rate(self, request: requests.Rate) -> answers.Done:

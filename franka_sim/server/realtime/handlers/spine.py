@@ -4,17 +4,12 @@ from collections.abc import Callable
 
 from franka_sim.robot.firmware.mobile.spine import Spine
 from franka_sim.server.ipc.dispatcher import Handler, Respond
-from franka_sim.server.ipc.messages.spine import (
-    CommandSpine,
-    GetSpineLimits,
-    GetSpinePosition,
-    GetSpineState,
-    MoveSpine,
-)
+from franka_sim.server.ipc.messages import spine as messages
+from franka_sim.server.ipc.messages.spine import CommandSpine, MoveSpine
 
 
 def spine_handlers(spine: Spine, admit: Callable[[CommandSpine | MoveSpine], None] = lambda _: None) -> list[Handler]:
-    """`admit` sees each command first, and may refuse it."""
+    """The handlers of that drive's calls. `admit` sees each command first, and may refuse it."""
 
     def command(message: CommandSpine) -> str:
         admit(message)
@@ -26,9 +21,9 @@ def spine_handlers(spine: Spine, admit: Callable[[CommandSpine | MoveSpine], Non
         spine.start(message.move, respond)
 
     return [
-        GetSpineState.handled_by(lambda _: spine.state.value),
-        GetSpinePosition.handled_by(lambda _: spine.millimetres()),
-        GetSpineLimits.handled_by(lambda _: spine.limits),
+        messages.GetSpineState.handled_by(lambda _: spine.state.value),
+        messages.GetSpinePosition.handled_by(lambda _: spine.millimetres()),
+        messages.GetSpineLimits.handled_by(lambda _: spine.limits),
         CommandSpine.handled_by(command),
         MoveSpine.handled_later_by(move),
     ]

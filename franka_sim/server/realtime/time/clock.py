@@ -113,7 +113,8 @@ def _judge(pacing: _Pacing, slack: _Slack, cycle: Cycle, command: RobotCommand) 
 @kernel
 def _end(pacing: _Pacing, pulse: Pulse) -> None:
     """Ends the wait, and tells the robots how long this cycle has taken."""
-    last, cycle = pacing.last_tick, pacing.cycle
+    last = pacing.last_tick
+    cycle = pacing.cycle
     computed = pacing.now if pacing.has_waited else pacing.sent
     count_pulse(pulse, (pacing.now - last) / cycle, pacing.period / cycle, (computed - last) / cycle)
     if pacing.start > pacing.deadline:  # it catches up too gently for the count to notice
@@ -156,7 +157,8 @@ class Clock:
 
     def napping(self, then: Step = ()) -> Step:
         """The steps that begin a wait, unless one is open: they plan the cycle, and sleep through its first half."""
-        host, pacing = self._host, self._pacing
+        host = self._host
+        pacing = self._pacing
         planning = [call(_advance, pacing, self._lag, then=self._give_up), call(_plan, pacing)]
         nap = host.sleep_until(field(pacing, "wake"))
         return unless(field(pacing, "is_waiting"), host.read_clock(field(pacing, "sent")), planning, nap, then)
@@ -170,7 +172,8 @@ class Clock:
 
     def end_wait(self) -> bool:
         """Serves what the steady run has left. Returns True when the tick is to run, or False if the wait goes on."""
-        host, pacing = self._host, self._pacing
+        host = self._host
+        pacing = self._pacing
         host.poll(0.0)
         late = [robot for robot in self._robots if robot.timing.awaits_answer]
         if late and host.now() < pacing.due:

@@ -13,12 +13,14 @@ MOST_BEHIND = 2.0
 
 @struct
 class Lag(Struct):
+    """Seconds by which the clock is behind, that it has given up in all, and that it had at its last warning."""
+
     behind: float
     given_up: float
     told: float
 
     def deadline(self, planned: float, now: float) -> float:
-        """The planned time of a tick, or the earliest that is still caught up."""
+        """Returns a tick's planned time or, if that is too long ago, the earliest that is still caught up."""
         self.behind = now - planned
         if self.behind <= MOST_BEHIND:
             return planned

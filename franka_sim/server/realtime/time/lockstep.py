@@ -51,7 +51,7 @@ class Loop(Protocol):
 
     def now(self) -> float: ...
 
-    def poll_in_order(self, timeout: float, awake: float, /) -> None: ...
+    def poll_in_order(self, timeout: float, /) -> None: ...
 
     def tend(self, now: float, ticking: bool, /) -> float:
         """Sends the responses that are ready, and states to whoever waits for one. Returns when to call again."""
@@ -142,7 +142,8 @@ class Lockstep:
         if self._together and all(map(self._is_queued, self._together)):
             self.start_together([])
         answered = False
-        holders, opened = [], []
+        holders: list[str] = []
+        opened: list[str] = []  # the motions that await their first command
         for robot in self._robots:
             robot.settle()
             if robot.timing.cycle.answered:
@@ -176,7 +177,7 @@ class Lockstep:
         elif now - self._held_since >= COURTESY:
             self._held_up(now - self._held_since, answered, opened)
         wake = min(loop.tend(now, ready), now + (COURTESY if holders else _LONGEST_POLL))
-        loop.poll_in_order(0.0 if ready else max(0.0, wake - now), _SPIN if self._held_since == now else 0.0)
+        loop.poll_in_order(0.0 if ready else max(0.0, wake - now))
         self._polled = True
         return False
 
@@ -224,13 +225,13 @@ class Lockstep:
     def _held_up(self, waited: float, answered: bool, opened: list[str]) -> None:
         """Acts on a long wait, in which the silent client may be the very thread that is blocked on another device."""
         for robot in self._robots:
-            robot.settle(hurried=True)  # braking goes on later, just as it would have
+            robot.settle(hurried=True)  # answers its calls now; its braking goes on when time does
         restarting = any(robot.braking and robot.motion for robot in self._robots)
         blocked = bool(self._steps) or (
             not self._pace.paused and (restarting or any(device.busy for device in self._rig.accessories))
         )
         if not (blocked or answered) or (self._pace.paused and not self._steps):
-            self._held_since = self._loop.now() - COURTESY  # nobody is kept waiting yet
+            self._held_since = self._loop.now() - COURTESY  # nobody else needs time, so the standoff has not begun
         elif waited >= STANDOFF:
             for role in self._holders:
                 if blocked or role in opened:
@@ -241,6 +242,7 @@ class Lockstep:
             self._warned = True
 
     def _still_awaited(self, holders: list[str]) -> list[str]:
+        """The holders, less those that time goes on without. A client that answers again is waited for again."""
         for role, (motion, excused) in list(self._given_up.items()):
             robot = self._rig.robots[role]
             if robot.timing.cycle.answered or robot.motion is not motion or (excused and not self._rig.busy):

@@ -12,8 +12,8 @@ from franka_sim._util.jit import kernel
 from franka_sim.api.answers import TickTimes
 from franka_sim.robot.fci.robot import DT
 
-_KEPT = 1000
-_MARK_EVERY = 0.05  # s
+_KEPT = 1000  # ticks whose durations are kept
+_MARK_EVERY = 0.05  # s between the marks, each a time and a count of ticks, from which the rate comes
 
 
 @struct
@@ -21,7 +21,7 @@ class _Times(Struct):
     began: float
     ended: float
     busy: float
-    """Since the last tick was counted."""
+    """The seconds in timed steps since the last tick was counted."""
     next_mark: float
     ticks: int
     timed: int
@@ -35,13 +35,16 @@ def _add(times: _Times) -> None:
 
 @kernel
 def _count(times: _Times) -> bool:
-    times.durations[times.timed % _KEPT], times.busy = times.busy, 0.0
+    times.durations[times.timed % _KEPT] = times.busy
+    times.busy = 0.0
     times.timed += 1
     times.ticks += 1
     return times.began >= times.next_mark
 
 
 class Meter:
+    """Times the ticks with steps of their own program, for the status line and GET /sim/health."""
+
     def __init__(self, now: float, read_clock: Callable[[Field], Step] = read_clock) -> None:
         self._times = times = _Times(next_mark=now)
         self._beginning, self._ending = (read_clock(field(times, name)) for name in ("began", "ended"))
@@ -50,10 +53,11 @@ class Meter:
         """A step that counts a tick, which has taken as long as all `timed` steps since the last one."""
 
     def timed(self, *steps: Step) -> Step:
+        """The steps, with their wall time added to this tick's."""
         return [self._beginning, steps, self._ending, call(_add, self._times)]
 
     def count_dozed(self, ticks: int, now: float) -> None:
-        """They have passed by now, and say nothing about how long a tick takes."""
+        """Counts ticks that have passed without physics. They add to the rate, and not to the ticks' times."""
         self._times.ticks += ticks
         if now >= self._times.next_mark:
             self._mark(now, self._times.ticks)
@@ -74,5 +78,6 @@ class Meter:
 
     def tick_times(self) -> TickTimes:
         times = sorted(self._times.durations[: min(_KEPT, self._times.timed)]) or [0.0]
-        mean, p99 = sum(times) / len(times), times[len(times) * 99 // 100]
+        mean = sum(times) / len(times)
+        p99 = times[len(times) * 99 // 100]
         return TickTimes(mean=round(mean * 1e6, 1), p99=round(p99 * 1e6, 1), max=round(times[-1] * 1e6, 1))

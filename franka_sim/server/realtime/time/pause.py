@@ -1,17 +1,20 @@
-"""How much of a client's silence is its own sleep or work. All that may be the host's doing is taken off."""
+"""How much of a client's silence is its own sleep or work. All that may be the host's doing is taken off.
+
+Between two looks, own = span - stolen - the sum over its threads of the time that each wanted a core and had none.
+"""
 
 from franka_sim.server.realtime.time.scheduler import Figures, Thread
 
 _NEW = Thread(0.0, 0.0, False, False)
-_STEAL_UNIT = 0.01  # s; stolen time is counted in these, so that much more may not show yet
+_STEAL_UNIT = 0.01  # s; Linux counts stolen time in these units, so this much more may not show yet
 
 
 class Pause:
-    """One silence, from look to look. Times are in seconds."""
+    """One silence of a client, measured from look to look. `own` is the client's own share of it, in s."""
 
     def __init__(self, commands_taken: int) -> None:
         self.commands_taken = commands_taken
-        """The robot's count. The silence lasts until that changes."""
+        """The robot's count of commands at the start. The silence lasts until that changes."""
         self.is_probed = self.is_lost = False
         """Whether a tick has run to see if the client waits for one, and whether the clock has given up on it."""
         self.forget()
@@ -26,7 +29,7 @@ class Pause:
         return self._last is not None
 
     def note(self, figures: Figures | None, now: float, is_crowded: bool, longest: float) -> None:
-        """Takes in a look at a client that was still silent after it.
+        """Adds the time since the last look, for a client that was still silent after this one.
 
         `longest` is the most time that can pass between two looks unless the server, or the whole machine, has stood.
         """
@@ -35,8 +38,11 @@ class Pause:
         last, self._last = self._last, (figures, now, is_crowded)
         if not last or now <= last[1]:
             return
-        before, span, was_crowded = last[0], now - last[1], last[2]
-        own, ran, is_timed = span - (figures.stolen - before.stolen), 0.0, False
+        before, then, was_crowded = last
+        span = now - then
+        own = span - (figures.stolen - before.stolen)
+        ran = 0.0
+        is_timed = False
         for task, new in figures.threads.items():  # every one, because the thread that answers may wait for any other
             old = before.threads.get(task, _NEW)
             ran += new.ran - old.ran
@@ -46,7 +52,8 @@ class Pause:
         if (is_crowded or was_crowded) and not is_timed:
             own = min(own, ran)  # it may sleep for another process, which waits for a core
         if figures.stolen > before.stolen and not self._was_robbed:
-            self._was_robbed, self.own = True, self.own - _STEAL_UNIT
+            self._was_robbed = True
+            self.own = self.own - _STEAL_UNIT
         share = min(1.0, longest / span)
         self.own += share * own
         self._worked += share * ran

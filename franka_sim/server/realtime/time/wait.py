@@ -15,6 +15,7 @@ from franka_sim.robot.firmware.robot import Robot
 
 READ, TICK, PYTHON = range(3)
 """The actions that a rule can choose."""
+ReadClock = Callable[[Field], Step]
 
 
 @struct
@@ -76,14 +77,7 @@ def _begin_wait(wait: Wait, ticks_run: int) -> None:
 
 
 def steady_run(
-    wait: Wait,
-    robots: Sequence[Robot],
-    read_clock: Callable[[Field], Step],
-    *,
-    first: Step = (),
-    rule: Step,
-    read: Step,
-    tick: Step,
+    wait: Wait, robots: Sequence[Robot], read_clock: ReadClock, rule: Step, read: Step, tick: Step, first: Step = ()
 ) -> Callable[[float, float], None]:
     """Returns a function that runs the loop, until that time at the latest and for at most so many ticks.
 

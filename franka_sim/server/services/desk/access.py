@@ -1,7 +1,6 @@
 """Who may use a robot's Desk: logins, and the one control token."""
 
 import base64
-import binascii
 import hashlib
 import itertools
 import secrets
@@ -15,10 +14,13 @@ FORCE_TIMEOUT = 30
 """Seconds in which the circle button confirms a forced request."""
 
 
+@dataclass
 class Logins:
-    def __init__(self, user: str, password: str) -> None:
-        self._user, self._password = user, password
-        self._sessions: deque[str] = deque(maxlen=256)
+    """Desk's one account, and the sessions that have logged in to it."""
+
+    _user: str
+    _password: str = field(repr=False)
+    _sessions: deque[str] = field(default_factory=lambda: deque(maxlen=256), repr=False)
 
     def log_in(self, user: object, hashed: object) -> str:
         digest = hashlib.sha256(f"{self._password}#{self._user}@franka".encode()).digest()
@@ -44,7 +46,7 @@ class Logins:
 def decoded(text: str) -> str:
     try:
         return base64.b64decode(text).decode()
-    except (binascii.Error, ValueError):
+    except ValueError:
         return ""
 
 
@@ -54,24 +56,26 @@ def _same(given: str, secret: str) -> bool:
 
 @dataclass(frozen=True)
 class Token:
+    """A request for control, with the secret that proves it once it is granted."""
+
     id: int
     owner: str
     secret: str = field(default_factory=lambda: secrets.token_urlsafe(24))
 
 
 class ControlToken:
-    """One holder, and one request that waits for it. A newer request takes that place."""
+    """The right to control a robot: one holder, and one request that waits. A newer request takes that place."""
 
     def __init__(self) -> None:
         self.active: Token | None = None
         self.waiting: Token | None = None
-        self._forced_until = -1.0
+        self._forced_until: float | None = None
         # Clients keep a token on disk and trust it if its id is still the active one, so ids differ between runs.
         self._ids = itertools.count(secrets.randbelow(10**9))
 
     def request(self, owner: str, force: bool, now: float) -> Token:
         self.waiting = token = Token(next(self._ids), owner)
-        self._forced_until = now + FORCE_TIMEOUT if force else -1.0
+        self._forced_until = now + FORCE_TIMEOUT if force else None
         if self.active is None:
             self.pass_on()
         return token
@@ -86,7 +90,7 @@ class ControlToken:
         self.waiting = None
 
     def is_forced(self, now: float) -> bool:
-        return self.waiting is not None and now <= self._forced_until
+        return self.waiting is not None and self._forced_until is not None and now <= self._forced_until
 
     def check(self, secret: object) -> None:
         if not secret:

@@ -35,7 +35,7 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
         await desk.server.call(messages.SetMode(desk.role, (await read_json(request)).get("desiredOperatingMode")))
 
     async def require_recovery(request: web.Request) -> None:
-        """A request that names no type means the pending recovery."""
+        """Refuses unless a recovery of the named type is pending. Without a type, any will do."""
         body = await read_json(request) if await request.read() else {}
         if body.get("type", "SafetyError") != "SafetyError" or not (await desk.status()).safety_error:
             raise Refused(424, "NoSuchRecovery", f"no {body.get('type', 'safety')} recovery is pending")
@@ -57,11 +57,14 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
         await desk.server.call(messages.SetMounting(desk.role, await read_json(request)))
 
     def system(status: DeskStatus) -> object:
-        return {
-            "status": "Started",
-            "operatingMode": {"status": status.mode},
-            "controlSerialNumber": f"sim-{desk.role}",
-        }
+        serial = f"sim-{desk.role}"
+        return {"status": "Started", "operatingMode": {"status": status.mode}, "controlSerialNumber": serial}
+
+    def self_tests(status: DeskStatus) -> object:
+        return {"status": status.self_test, "remaining": status.self_test_remaining}
+
+    def recovery(status: DeskStatus) -> object:  # franky looks under "recovery", and aiofranka at the top
+        return {"recovery": _SAFETY_ERROR, **_SAFETY_ERROR} if status.safety_error else {}
 
     def holder(_: DeskStatus) -> object:
         token = desk.token.active
@@ -84,16 +87,9 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
         view("/api/fci", lambda status: {"status": "Active" if status.fci else "Inactive"}),
         route("POST", "/api/fci:activate", lambda _: desk.set_fci(True), control=True),
         route("POST", "/api/fci:deactivate", lambda _: desk.set_fci(False), control=True),
-        view(
-            "/api/safety/self-tests",
-            lambda status: {"status": status.self_test, "remaining": status.self_test_remaining},
-        ),
+        view("/api/safety/self-tests", self_tests),
         command("/api/safety/self-tests:execute", messages.RunSelfTest(desk.role, wait=True)),
-        # franky looks under "recovery", and aiofranka at the top.
-        view(
-            "/api/safety/recovery",
-            lambda status: {"recovery": _SAFETY_ERROR, **_SAFETY_ERROR} if status.safety_error else {},
-        ),
+        view("/api/safety/recovery", recovery),
         # Our one safety error needs no motion, so its recovery has nothing to start.
         route("POST", "/api/safety/recovery:start", require_recovery, control=True),
         route("POST", "/api/safety/recovery:confirm", confirm),

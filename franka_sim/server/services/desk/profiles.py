@@ -1,6 +1,6 @@
 """Named end effectors. The active profile is the robot's configured end effector."""
 
-import itertools
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
@@ -31,12 +31,14 @@ def _zeroed(values: dict[str, object]) -> dict[str, object]:
     return {key: _zeroed(each) if isinstance(each, dict) else 0.0 for key, each in values.items()}
 
 
+@dataclass
 class Profiles:
     """One robot's profiles by id, as Desk's JSON, and their routes."""
 
-    def __init__(self, desk: DeskState) -> None:
-        self._desk, self._active, self._ids = desk, _FIRST, itertools.count(1)
-        self._profiles: dict[str, dict[str, object]] = {}
+    _desk: DeskState
+    _profiles: dict[str, dict[str, object]] = field(default_factory=dict)
+    _active: str = _FIRST
+    _added: int = 0
 
     def routes(self) -> list[web.RouteDef]:
         route = self._desk.route
@@ -50,7 +52,7 @@ class Profiles:
         ]
 
     async def _list(self, _: web.Request) -> list[dict[str, object]]:
-        """Also takes in what the other API has configured meanwhile."""
+        """Every profile. The active one first takes in what the other API has configured meanwhile."""
         config = (await self._desk.status()).end_effector
         if "params" not in config:
             raise Refused(404, "NotFound", "the base has no end effector")
@@ -82,11 +84,11 @@ class Profiles:
         body = await read_json(request)
         key = await self._known(request, request.match_info.get("id", _NONE))
         if "id" not in request.match_info and len(self._profiles) < _MOST:
-            key = f"ee-{next(self._ids)}"
+            self._added += 1
+            key = f"ee-{self._added}"
         if key == _NONE:
-            raise Refused(
-                400, "BadRequest", f"the built-in profile is fixed, and there can be {_MOST} profiles at most"
-            )
+            reason = f"the built-in profile is fixed, and there can be {_MOST} profiles at most"
+            raise Refused(400, "BadRequest", reason)
         profile = {name: body.get(name) for name in ("name", "deviceId", "inertial", "tcp")}
         await self._desk.server.call(CheckEndEffector(self._desk.role, _params(profile)))
         if key == self._active:

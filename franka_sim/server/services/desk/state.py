@@ -1,7 +1,7 @@
 """One robot's Desk as both APIs see it, and the guards on their routes."""
 
-import functools
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from aiohttp import web
@@ -16,20 +16,23 @@ from franka_sim.server.services.desk.access import ControlToken, Logins
 from franka_sim.server.services.http import compact_json
 
 Action: TypeAlias = Callable[[web.Request], Awaitable[object]]
-"""Returns a response, a JSON body, or None for an empty object."""
+"""A route's work. It returns a response, a JSON body, or None for an empty object."""
 
 
 def session_cookies(request: web.Request) -> list[str]:
     return cookies_named(request.headers, "authorization")
 
 
+@dataclass
 class DeskState:
     """Holds the logins and the control token, and makes the routes that check them."""
 
-    def __init__(self, role: str, is_panda: bool, logins: Logins, server: Caller) -> None:
-        self.role, self.is_panda, self.logins, self.server = role, is_panda, logins, server
-        self.token = ControlToken()
-        self._fci_ends_with_token = False
+    role: str
+    is_panda: bool
+    logins: Logins
+    server: Caller
+    token: ControlToken = field(default_factory=ControlToken)
+    _fci_ends_with_token: bool = False
 
     async def status(self) -> DeskStatus:
         return await self.server.call(GetDeskStatus(self.role))
@@ -39,7 +42,7 @@ class DeskState:
         self._fci_ends_with_token = active
 
     async def release(self) -> None:
-        """FCI ends with the token that activated it. A robot that started ready stays so."""
+        """Passes the token on. If it had activated FCI, that ends too; a robot that started with FCI on keeps it."""
         self.token.pass_on()
         if self._fci_ends_with_token:
             await self.set_fci(False)
@@ -70,15 +73,10 @@ class DeskState:
 
     def command(self, path: str, message: Message[None], control: bool = True) -> web.RouteDef:
         """A POST that passes a fixed change to the robot."""
-
-        async def action(_: web.Request) -> None:
-            await self.server.call(message)
-
-        return self.route("POST", path, action, control)
+        return self.route("POST", path, lambda _: self.server.call(message), control)
 
     def unsupported(self, path: str, what: str) -> web.RouteDef:
-        return self.route("POST", path, functools.partial(_refuse, what))
+        async def refuse(_: web.Request) -> None:
+            raise Refused(501, "NotImplemented", f"the emulator has no {what}")
 
-
-async def _refuse(what: str, _: web.Request) -> None:
-    raise Refused(501, "NotImplemented", f"the emulator has no {what}")
+        return self.route("POST", path, refuse)

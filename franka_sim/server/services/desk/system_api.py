@@ -15,13 +15,13 @@ _PACKAGE = "franka-rig-sim"
 def system_routes(desk: DeskState) -> list[web.RouteDef]:
     async def events(_: web.Request) -> web.Response:
         """A line of JSON for each of this robot's events."""
-        kept = await desk.server.call(route_call(requests.EVENTS, requests.EVENTS.request(), ""))
+        kept = await desk.server.call(route_call(requests.EVENTS, requests.EVENTS.request()))
         own = (event for event in kept["events"] if event["role"] in (desk.role, None))
         return web.Response(text="".join(f"{json.dumps(event)}\n" for event in own))
 
     async def cyclic(_: web.Request) -> web.Response:
         """One line of JSON: the robot as it is now."""
-        state = await desk.server.call(route_call(requests.STATE, requests.Empty(), ""))
+        state = await desk.server.call(route_call(requests.STATE, requests.Empty()))
         return web.Response(text=json.dumps({"time": state["time"], **state["robots"][desk.role]}) + "\n")
 
     view, route = desk.view, desk.route

@@ -46,7 +46,7 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         return {"code": "SuccessResponse"}
 
     async def acknowledge(request: web.Request) -> None:
-        """The self-test's timeout stays until that has run."""
+        """Confirms a safety error. An overdue self-test is not cleared by this, but only by running it."""
         if request.query.get("error_id") == "GenericJointError":
             await desk.server.call(messages.ConfirmSafetyError(desk.role))
 

@@ -36,7 +36,7 @@ class Server:
     def now(self):
         return 0.0
 
-    def poll_in_order(self, timeout, awake):
+    def poll_in_order(self, timeout):
         pass
 
     def tend(self, now, ticking):

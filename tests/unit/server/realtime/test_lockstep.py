@@ -33,7 +33,7 @@ class World:
     def now(self):
         return self.time
 
-    def poll_in_order(self, timeout, awake):
+    def poll_in_order(self, timeout):
         self.time += timeout
 
     def tend(self, now, ticking):

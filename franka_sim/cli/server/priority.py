@@ -8,9 +8,9 @@ _NICENESS = 10
 
 
 def step_back(keeps_share: bool = False) -> None:
-    """The tick and its clients come first, and the server has already said what is wrong with the description.
+    """Lets the tick and its clients come first. It also silences the log, as the server has warned of the rig already.
 
-    A process that must keep up with the tick `keeps_share` of a crowded machine, where a nice one gets a tenth of that.
+    One that must keep up with the tick passes `keeps_share`: on a crowded machine, a nice one gets a tenth as much.
     """
     with contextlib.suppress(OSError, AttributeError):
         os.nice(0 if keeps_share else _NICENESS)
