@@ -61,7 +61,8 @@ class CommandTiming:
     @property
     def packets(self) -> Packets:
         """The numbers of all, late and lost cycles since the start."""
-        ended, now = self._totals, self.counts if self.cycle.has_motion else Counts()
+        ended = self._totals
+        now = self.counts if self.cycle.has_motion else Counts()
         return Packets(
             cycles=ended["cycles"] + now.cycles, late=ended["late"] + now.late, lost=ended["lost"] + now.lost
         )

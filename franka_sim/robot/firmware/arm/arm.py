@@ -80,7 +80,8 @@ class Arm(Robot):
         data.joint_discontinuity_scale = policy.joint_discontinuity_scale
 
     def adopt(self) -> None:
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         sensing.measure(data, state, self._joints, self._accelerometers)
         state.q_d = q = state.q
         state.dq[:] = state.dtau_J[:] = 0  # the jump to here was no motion
@@ -139,7 +140,10 @@ class Arm(Robot):
                 self.state.dq_d[:] = 0
 
     def _following(self) -> Step:
-        data, state, command, breaches = self.data, self.state, self._command, self._breaches.record
+        data = self.data
+        state = self.state
+        command = self._command
+        breaches = self._breaches.record
 
         def filtered(name: str, values: Array, echo: Array, then: Handler | None = None) -> Step:
             return call(low_pass, data, FILTERS.index(name), values, echo, then=then)
@@ -185,7 +189,8 @@ class Arm(Robot):
         return [call(governor.follow_goal, self.data, self.state), call(stay_busy, self._cycle, self.state)]
 
     def _following_cartesian(self, command: RobotCommand, is_pose: bool) -> Step:
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         return [
             call(generators.follow_cartesian, data, state, command, is_pose),
             call(inverse_kinematics, data, state),
@@ -194,7 +199,8 @@ class Arm(Robot):
         ]
 
     def _actuating(self) -> Step:
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         laws = {
             Controller.ExternalController: impedance.external_controller,
             Controller.JointImpedance: impedance.joint_impedance,
@@ -205,7 +211,9 @@ class Arm(Robot):
         return [call(impedance.update_desired, data, state, False), control]
 
     def _observing(self) -> Step:
-        data, state, breaches = self.data, self.state, self._breaches.record
+        data = self.data
+        state = self.state
+        breaches = self._breaches.record
         checking = [call(checks.check_measured, data, state, breaches), call(check_clearance, data, breaches)]
         return [
             call(sensing.measure, data, state, self._joints, self._accelerometers),
@@ -225,7 +233,8 @@ class Arm(Robot):
         self.settings.apply(command, fields)
 
     def _admit(self, motion: Motion) -> None:
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         if motion.is_cartesian and (least := np.linalg.svd(data.measured.J, compute_uv=False)[-1]) < SINGULAR:
             reason = f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
             raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
@@ -263,7 +272,9 @@ class Arm(Robot):
 
     def _start_at_command(self, motion: Motion) -> None:
         """Lets the echo jump to the first command. The controller's reference gets there gradually."""
-        data, state, command = self.data, self.state, self._command
+        data = self.data
+        state = self.state
+        command = self._command
         start = command.q_c if motion.generator is Generator.JointPosition else state.q_d
         if motion.is_cartesian:
             if motion.commands_positions:
@@ -286,7 +297,8 @@ class Arm(Robot):
 
     def _absorb_skip(self, motion: Motion, span: float) -> bool:
         """Softens the last command's jump. Returns False if `span` cycles of wall time cannot explain it."""
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         if motion.commands_positions and self._breaches.broken != mask(Rule.TORQUE_RATE):
             dq, ddq = state.dq_d, state.ddq_d
             before = dq - ddq * DT
@@ -313,7 +325,8 @@ class Arm(Robot):
 
     def _coast(self, motion: Motion) -> None:
         """Keeps the last acceleration, as the robot does. Where it would have aborted by now, slows down instead."""
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         stopping = self.timing.lost_in_a_row >= MOST_LOST
         if motion.is_cartesian and not stopping:
             command = self._guess
@@ -347,7 +360,8 @@ class Arm(Robot):
         self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 
     def _halt(self, abruptly: bool) -> bool:
-        data, state = self.data, self.state
+        data = self.data
+        state = self.state
         strayed = np.abs(state.q_d - state.q).max() > checks.START_ANGLE / 2
         if abruptly or strayed or data.controller == Controller.ExternalController:
             state.q_d, state.dq_d = state.q, state.dq

@@ -73,7 +73,8 @@ def check_twist(trend: Trend, twist: Array, cycle: Cycle, pulse: Pulse, breaches
     trend.taken += 1
     trend.steps = 0
     has_changed = False
-    slot, first = trend.taken % _SLOTS, max(0, trend.taken - WINDOW) % _SLOTS
+    slot = trend.taken % _SLOTS
+    first = max(0, trend.taken - WINDOW) % _SLOTS
     # On the robot's clock or the wall's, whichever has run further. A client that is in step gives just the window.
     span = cycle.time - trend.since[first] - 2 + max(0.0, pulse.ahead - trend.ahead_since[first])
     span = max(span, float(WINDOW))
@@ -85,7 +86,8 @@ def check_twist(trend: Trend, twist: Array, cycle: Cycle, pulse: Pulse, breaches
             trend.last[i] = twist[i]
             squares += change * change
             if change > largest:
-                largest, trend.axes[part] = change, i % 3
+                largest = change
+                trend.axes[part] = i % 3
         size = math.sqrt(squares)
         has_changed = has_changed or size > UNCHANGED
         is_step = size > BURST * DT * limit

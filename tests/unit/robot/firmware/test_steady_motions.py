@@ -1,26 +1,26 @@
 """Motions whose steady ticks need none of the firmware's Python."""
 
+import math
 import sys
 
 import pytest
 from support.rigs import client, unit
 
-from franka_sim.robot.fci.enums import Controller, Generator
+from franka_sim.robot.fci.enums import Command, Controller, Generator
+from franka_sim.robot.firmware.arm.filters import FILTERS
 from franka_sim.robot.firmware.cycle import open_command
 from franka_sim.robot.firmware.motion import Motion
 from franka_sim.world.scene.config import MOBILE_DUO
 
 
 def python_in_tick(rig):
-    """The firmware's Python functions that one tick calls, other than Desk's and a gripper's."""
+    """The methods of the firmware that one tick calls. Kernels are functions, even when they run as plain Python."""
     called = []
     sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code))
     rig.tick()
     sys.setprofile(None)
-    ours = [code for code in called if "/robot/firmware/" in code.co_filename]
-    if any(code.co_name == "open_cycle" for code in ours):
-        pytest.skip("the kernels run as plain Python")
-    return [code.co_qualname for code in ours if code.co_qualname.startswith(("Robot.", "Arm", "Base.", "Hints."))]
+    ours = [code.co_qualname for code in called if "/robot/firmware/" in code.co_filename]
+    return [name for name in ours if "." in name]
 
 
 def test_an_async_motion_with_and_without_new_goals():
@@ -55,3 +55,14 @@ def test_commands_that_a_kernel_writes_in_place(owner, role, generator, field, e
         command[field][0] = tick * 1e-4
         assert not python_in_tick(rig) or tick < 3
     assert robot.state[echo][0] == 59e-4 and robot.timing.packets["lost"] == 0
+
+
+def test_a_panda_s_filtered_torques():
+    arm = client(robot="panda", protocol=5)
+    cutoffs = {f"{name}_filter_frequency": 10 if name == "controller" else 1000 for name in FILTERS}
+    arm.call(Command.SetFilters, **cutoffs)
+    arm.start(Generator.JointVelocity, Controller.ExternalController)
+    for tick in range(20):
+        arm.write(tau_J_d=0.5 * unit(0))
+        assert not python_in_tick(arm.rig) or tick < 3
+    assert arm.state.tau_J_d[0] == pytest.approx(0.5 * (1 - (1 + 0.001 * 2 * math.pi * 10) ** -20))
