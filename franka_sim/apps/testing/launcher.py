@@ -1,20 +1,19 @@
 """Starts a server on a block of loopback addresses of its own, where real clients find it on the standard ports."""
 
-import contextlib
 import os
 import socket
 import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from franka_sim._util.channel import Channel, expect
+from franka_sim._util.channel import expect
+from franka_sim._util.child import Child
 from franka_sim.client import SimClient
 from franka_sim.server.ipc.messages.startup import Listening, StillStarting
 
+_SERVER = "franka_sim.cli.server.child"
 _LOCK_PORT = 8336  # whoever has bound it on a block's first address owns that block
 
 
@@ -24,18 +23,21 @@ class FrankaSimStartupError(RuntimeError):
 
 @dataclass
 class FrankaSimProcess:
+    """A running server, and the addresses of its devices."""
+
     host: str
     """The first robot's address."""
     port: int
-    process: "subprocess.Popen[bytes]"
+    process: Child
+    """A `subprocess.Popen`."""
     log_path: Path
     hosts: Mapping[str, str]
     """The address of each role."""
     spine: str | None
-    """host:port"""
+    """The host:port of the spine's API."""
     _api: SimClient | None = field(repr=False)
     desks: Mapping[str, str] = field(default_factory=dict)
-    """host:port, by role."""
+    """The host:port of each Desk, by role."""
     serial_ports: Mapping[str, str] = field(default_factory=dict)
     """The path of each Robotiq, by role."""
 
@@ -57,7 +59,7 @@ def free_tcp_port() -> int:
 
 
 def start_server(extra_args: Iterable[object] = (), port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
-    """Returns when it is ready. With a `port`, the robots keep their usual addresses and take that port."""
+    """Starts a server and waits until it is ready. With a `port`, the robots keep their usual addresses."""
     args = [str(word) for word in extra_args]
     lock, block = _reserve_block()
     flags = ["--address-block", block] if port is None else ["--port", str(port)]
@@ -66,25 +68,17 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
     for device in ("--spine", "--desk"):
         if device in args and not _may_bind(f"{block}.2", 443):
             flags += [f"{device}-port", "8443"]
-    ours, theirs = socket.socketpair()
-    with ours:
-        with lock, theirs, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
-            child = [sys.executable, "-P", "-m", "franka_sim.cli.server.child", str(theirs.fileno())]
-            process = subprocess.Popen(
-                [*child, *flags, *args],  # the caller's flags win
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno(), lock.fileno()],  # so the block is taken for as long as the server lives
-                process_group=0,
-            )
-        path = Path(log.name)
-        try:
-            at = _wait_until_listening(Channel(ours), process, path, timeout)
-        except BaseException:
-            _stop(process, 0)
-            path.unlink()
-            raise
+    flags += args  # the caller's flags win
+    with lock, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
+        # The server inherits the lock, so the block is taken for as long as it lives.
+        process = Child(_SERVER, *flags, inherited=[lock.fileno()], stdout=log, stderr=subprocess.STDOUT)
+    path = Path(log.name)
+    try:
+        at = _wait_until_listening(process, path, timeout)
+    except BaseException:
+        process.stop()
+        path.unlink()
+        raise
     hosts = {role: _reachable(host) for role, host in at.hosts.items()}
     api = SimClient(_reachable(at.api), at.token) if at.api else None
     spine = _reachable(at.spine) if at.spine else None
@@ -94,41 +88,24 @@ def start_server(extra_args: Iterable[object] = (), port: int | None = None, tim
 
 
 def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
-    """Kills it if it has not stopped after `grace` seconds. The log file stays."""
-    _stop(server.process, grace)
+    """Stops the server, and kills it if that takes more than `grace` seconds. The log file stays."""
+    server.process.terminate()
+    server.process.stop(grace)
 
 
-def _stop(process: "subprocess.Popen[bytes]", grace: float) -> None:
-    process.terminate()
-    try:
-        process.wait(grace)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
-    if process.stdin:
-        process.stdin.close()
-
-
-def _wait_until_listening(channel: Channel, process: "subprocess.Popen[bytes]", log: Path, timeout: float) -> Listening:
+def _wait_until_listening(process: Child, log: Path, timeout: float) -> Listening:
     """The timeout starts anew with each sign of progress, because Genesis can compile for longer."""
-    channel.socket.settimeout(0.02)
-    deadline = time.monotonic() + timeout
-    while time.monotonic() <= deadline:
+    process.channel.socket.settimeout(max(timeout, 0.001))
+    try:
         try:
-            frame = channel.receive()
-        except TimeoutError:
-            continue
-        except ConnectionError:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                code = process.wait(0.02)
-                raise FrankaSimStartupError(
-                    f"the server exited with {code}:\n{log.read_text(errors='replace')}"
-                ) from None
-            continue
-        if not isinstance(frame, StillStarting):
+            while isinstance(frame := process.channel.receive(), StillStarting):
+                pass
             return expect(Listening, frame)
-        deadline = time.monotonic() + timeout
-    raise FrankaSimStartupError(f"the server was not ready after {timeout:g} s:\n{log.read_text(errors='replace')}")
+        except ConnectionError:
+            problem = f"exited with {process.wait(timeout)}"
+    except (TimeoutError, subprocess.TimeoutExpired):
+        problem = f"was not ready after {timeout:g} s"
+    raise FrankaSimStartupError(f"the server {problem}:\n{log.read_text(errors='replace')}")
 
 
 def _reachable(address: str) -> str:
@@ -141,7 +118,8 @@ def _reserve_block() -> tuple[socket.socket, str]:
     problem = ""
     for attempt in range(256):
         number = (os.getpid() * 16 + attempt) % (50 * 256)
-        block, lock = f"127.{200 + number // 256}.{number % 256}", socket.socket()
+        block = f"127.{200 + number // 256}.{number % 256}"
+        lock = socket.socket()
         try:
             lock.bind((f"{block}.1", _LOCK_PORT))
             return lock, block
