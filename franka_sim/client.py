@@ -20,21 +20,23 @@ _ZERO = (0.0, 0.0, 0.0)
 
 
 class SimError(Exception):
-    """`status` is None if no answer came. `field` names what was wrong in the request, if anything was."""
+    """A failed call. `status` is the HTTP status, or None with no answer. `field` names what was wrong, if known."""
 
     def __init__(self, message: str, status: int | None = None, field: str | None = None) -> None:
         super().__init__(message)
-        self.status, self.field = status, field
+        self.status = status
+        self.field = field
 
 
 class SimClient:
-    """One method for each route. A refusal, or no answer within `timeout` seconds, raises SimError."""
+    """The control API, with a method for each route. A refusal, or no answer in `timeout` seconds, raises SimError."""
 
     def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 60.0) -> None:
         """The defaults are $FRANKA_SIM_API, or else the usual address, and $FRANKA_SIM_API_TOKEN."""
         url = url or os.environ.get("FRANKA_SIM_API") or f"127.0.0.1:{PORT}"
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
-        self._token, self._timeout = token or os.environ.get("FRANKA_SIM_API_TOKEN"), timeout
+        self._token = token or os.environ.get("FRANKA_SIM_API_TOKEN")
+        self._timeout = timeout
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # a lab's proxy cannot reach it
 
     def state(self) -> answers.State:

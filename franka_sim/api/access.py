@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from franka_sim.api.errors import Refused
 
 LONGEST_HEADER = 1 << 16
-"""In bytes. A browser sends the cookies of every program on the same host, whatever their ports, in one header."""
+"""Upper bound on a header, in bytes. A browser sends the cookies of all programs on a host in one header."""
 _ROBOTS_NAME = "robot.franka.de"
 
 
 def refuse_other_sites(headers: Mapping[str, str], scheme: str, opens_page: bool) -> None:
-    """Browsers mark a script's request or a form's with Origin, and an image's or a frame's with Sec-Fetch-Site.
+    """Refuses a request that a page of another site has made.
 
+    Browsers mark a script's request or a form's with Origin, and an image's or a frame's with Sec-Fetch-Site.
     `opens_page` says whether the request is a GET of our own page, to which other sites may link.
     """
     if headers.get("origin") not in (None, f"{scheme}://{headers.get('host', '')}"):
@@ -25,7 +26,7 @@ def refuse_other_sites(headers: Mapping[str, str], scheme: str, opens_page: bool
 
 
 def admit(headers: Mapping[str, str], offered: str, token: str | None) -> None:
-    """For a port that can have a token. Without one, Host keeps out a site whose name was pointed at this machine."""
+    """Demands the port's token. If it has none, demands a loopback Host, which guards against DNS rebinding."""
     if token:
         if not hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
             raise Refused(401, "Unauthorized", "Authorization: send `Bearer TOKEN`, with the server's --api-token")
@@ -34,7 +35,7 @@ def admit(headers: Mapping[str, str], offered: str, token: str | None) -> None:
 
 
 def admit_to_device(headers: Mapping[str, str]) -> None:
-    """Desk and the spine have no token, and programs may know them by any name. A browser must use the address."""
+    """Guards Desk and the spine, which have no token: a browser must use the address, and a program any name."""
     is_browser = "origin" in headers or "sec-fetch-site" in headers or "referer" in headers
     if is_browser and (host := _host(headers)).lower() not in ("localhost", _ROBOTS_NAME):
         try:
@@ -44,7 +45,7 @@ def admit_to_device(headers: Mapping[str, str]) -> None:
 
 
 def cookies_named(headers: Mapping[str, str], name: str) -> list[str]:
-    """Their values. Other programs' cookies may hold anything, and http.cookies rejects the whole header for one."""
+    """The values of the cookies of that name. http.cookies would reject the header for another program's odd one."""
     pairs = (cookie.strip().partition("=") for cookie in headers.get("cookie", "").split(";"))
     return [value for key, _, value in pairs if key == name]
 
@@ -54,7 +55,7 @@ def _host(headers: Mapping[str, str]) -> str:
 
 
 def with_token(address: str, token: str | None) -> str:
-    """A page's address, for a browser, which cannot be told to send a header."""
+    """A page's address with the token in its query, because a browser cannot be told to send a header."""
     return f"{address}/?token={urllib.parse.quote(token, safe='')}" if token else address
 
 

@@ -19,19 +19,23 @@ EventKind = Literal[
 
 
 class Pose(TypedDict):
+    """A position in m, and an orientation as a quaternion and as roll, pitch and yaw in rad."""
+
     position: list[float]
     quaternion: list[float]
     rpy: list[float]
 
 
 class JointState(TypedDict):
+    """A robot's joint, in rad, rad/s and Nm, or in m, m/s and N."""
+
     position: float
     velocity: float
     torque: float
 
 
 class RobotState(TypedDict):
-    """The truth, without the scene's noise and latency. `base` and `end_effector` are poses in the world."""
+    """A robot's true state, without the scene's noise and latency. Its poses are in the world."""
 
     mode: str
     motion: str | None
@@ -49,12 +53,14 @@ class RobotState(TypedDict):
 
 
 class SpineState(TypedDict):
+    """The state of the lift's drive, and its height in m."""
+
     state: str
     position: float
 
 
 class ObjectState(Pose):
-    """`centre` is the centre of mass, and `touching` holds props, roles, "mount" and "floor"."""
+    """A loose object. `centre` is its centre of mass, and `touching` holds props, roles, "mount" and "floor"."""
 
     centre: list[float]
     velocity: list[float]
@@ -63,12 +69,14 @@ class ObjectState(Pose):
 
 
 class PropJointState(TypedDict):
+    """A joint of furniture or of an object, in rad and rad/s, or in m and m/s."""
+
     position: float
     velocity: float
 
 
 class State(TypedDict):
-    """`prop_joints` has the joints of furniture and objects, such as a drawer's, by prop."""
+    """The true state of the whole rig. `prop_joints` has the joints of furniture and objects, by prop."""
 
     time: float
     robots: dict[str, RobotState]
@@ -79,8 +87,8 @@ class State(TypedDict):
 
 
 class Contact(TypedDict):
-    """One point. `bodies` are links, props or "floor", and `owners` has a link's role, or "mount", in its place.
-    `point` and `force` are in the world, and the force acts on the second body."""
+    """One point of contact. `bodies` are links, props or "floor", and `owners` has a link's role, or "mount", in its
+    place. `point` and `force` are in the world, and the force acts on the second body."""
 
     bodies: list[str]
     owners: list[str]
@@ -98,7 +106,7 @@ class ContactPeak(TypedDict):
 
 
 class Contacts(TypedDict):
-    """`peaks` has every pair that has touched since the reset, the largest first."""
+    """The present contacts. `peaks` has every pair that has touched since the reset, the largest force first."""
 
     time: float
     contacts: list[Contact]
@@ -120,6 +128,8 @@ class Breach(TypedDict):
 
 
 class Event(TypedDict):
+    """One entry of the rig's journal, such as a motion's start or a reflex."""
+
     id: int
     time: float
     kind: EventKind
@@ -130,7 +140,7 @@ class Event(TypedDict):
 
 
 class Events(TypedDict):
-    """`missed` counts those that were asked for and are no longer kept."""
+    """A part of the journal. `missed` counts the events that were asked for and are no longer kept."""
 
     events: list[Event]
     last_id: int
@@ -151,11 +161,11 @@ class Margin(TypedDict):
 
 
 Margins = dict[str, list[Margin]]
-"""By role, the closest first."""
+"""Each robot's margins by role, the closest to its limit first."""
 
 
 class Packets(TypedDict):
-    """Totals since the server started. A late answer missed the hardware's deadline, even if it was waited for."""
+    """A robot's packets since the server started. A late one missed the hardware's deadline, even if waited for."""
 
     cycles: int
     late: int
@@ -163,7 +173,7 @@ class Packets(TypedDict):
 
 
 class TickTimes(TypedDict):
-    """Microseconds, over the last 1000 ticks."""
+    """The time that a tick takes, in microseconds, over the last 1000 ticks."""
 
     mean: float
     p99: float
@@ -171,7 +181,7 @@ class TickTimes(TypedDict):
 
 
 class Recording(TypedDict):
-    """`dropped` counts the samples and events that the recorder was too slow for. After an `error` it has stopped."""
+    """The flight recorder. `dropped` counts the samples and events that it was too slow for. An `error` stops it."""
 
     path: str
     ticks: int
@@ -180,7 +190,7 @@ class Recording(TypedDict):
 
 
 class MirrorStatus(TypedDict):
-    """`rate` is the source's. `lag` is the interpolation's delay, plus the age of a stamped sample."""
+    """The mirror. `rate` is its source's, in Hz. `lag` is the interpolation's delay plus a stamped sample's age."""
 
     source: str
     mode: str
@@ -191,7 +201,7 @@ class MirrorStatus(TypedDict):
 
 
 class TeleopStatus(TypedDict):
-    """`followers` has each one's mode, and `hz` is measured."""
+    """Teleoperation. `followers` has each follower's mode by role, and `hz` is the measured rate of targets."""
 
     running: bool
     source: str | None
@@ -205,15 +215,15 @@ Condition = Literal["running", "silent", "ended"]
 
 
 class ClockLag(TypedDict):
-    """In wall seconds: what robot time has still to catch up, and what it has given up since the server started."""
+    """The clock's lag in wall seconds: what it has still to catch up, and what it has given up since the start."""
 
     behind_s: float
     given_up_s: float
 
 
 class Health(TypedDict):
-    """`rate` is measured over the last second, and `target_rate` is null in lockstep. `serial_ports` has the path of
-    each Robotiq, by role."""
+    """How the server runs. `rate` is measured over the last second, and `target_rate` is null in lockstep.
+    `serial_ports` has the path of each Robotiq, by role."""
 
     time: float
     lockstep: bool
@@ -224,7 +234,7 @@ class Health(TypedDict):
     tick_us: TickTimes
     waiting_for: list[str]
     time_left: float | None
-    """Under a time limit."""
+    """Robot seconds until the time limit, if there is one."""
     packets: dict[str, Packets]
     recording: Recording | None
     mirror: MirrorStatus | None
@@ -233,7 +243,7 @@ class Health(TypedDict):
 
 
 class Prop(Pose):
-    """`shape` is "mesh" or "mjcf" for a file, and furniture has no mass."""
+    """Furniture or a loose object. `shape` is "mesh" or "mjcf" for a file, and furniture has no mass."""
 
     shape: str
     size: list[float]
@@ -243,18 +253,22 @@ class Prop(Pose):
 
 
 class Light(TypedDict):
+    """A light, with its position and direction in the world."""
+
     position: list[float]
     direction: list[float]
     intensity: float
 
 
 class Camera(Pose):
-    """The optical frame in the world: z ahead and y down."""
+    """A camera's optical frame in the world, with z ahead and y down, and its vertical field of view in rad."""
 
     fovy: float
 
 
 class Scene(TypedDict):
+    """The present layout of the scene, with each prop, light and camera by name."""
+
     name: str
     rig: str
     physics: str
@@ -270,6 +284,8 @@ class Scene(TypedDict):
 
 
 class Thresholds(TypedDict):
+    """A task's default margin (m) and speeds (m/s, rad/s), and the time (s) for which its goals must hold."""
+
     margin: float
     speed: float
     angular_speed: float
@@ -277,7 +293,7 @@ class Thresholds(TypedDict):
 
 
 class Placement(TypedDict):
-    """`handed_over` is null where the task asks for no handover."""
+    """How far an object has got towards resting on its zone. `handed_over` is null where the task asks for no handover."""
 
     zone: str
     placed: bool
@@ -293,14 +309,16 @@ class Placement(TypedDict):
 
 
 class StageStatus(TypedDict):
+    """One stage of a task, and the robot time in s at which it was reached."""
+
     name: str
     reached: bool
     time: float | None
 
 
 class TaskStatus(TypedDict):
-    """`score` is the share of the credit that is earned, and `failure` the constraint that was broken. `objects` and
-    `conditions` are of the present stage. The latter has, by key and subject, why a goal is not met, or ""."""
+    """A task's progress. `score` is the share of the credit earned, and `failure` the constraint that was broken.
+    `objects` and `conditions` are of the present stage. The latter says why a goal is not met, by key and subject."""
 
     description: str
     success: bool
@@ -314,13 +332,13 @@ class TaskStatus(TypedDict):
 
 
 class Snapshots(TypedDict):
-    """The robot time of each, by name."""
+    """The robot time in s of each saved snapshot, by name."""
 
     snapshots: dict[str, float]
 
 
 class Intrinsics(TypedDict):
-    """Of a pinhole without distortion, in pixels, where the first pixel's centre is at 0."""
+    """A pinhole camera without distortion, in pixels, where the first pixel's centre is at 0."""
 
     width: int
     height: int
@@ -331,24 +349,28 @@ class Intrinsics(TypedDict):
 
 
 class CameraInfo(Camera):
+    """A camera, with the link that carries it and its intrinsics."""
+
     link: str | None
     intrinsics: Intrinsics
 
 
 class Cameras(TypedDict):
+    """Every camera by name, and the names behind a segmentation's values."""
+
     cameras: dict[str, CameraInfo]
     segments: list[str]
     """What each value of a segmentation stands for. The first is empty, for nothing."""
 
 
 class Lidars(TypedDict):
-    """The pose of each in the world."""
+    """The pose of each lidar in the world, by name."""
 
     lidars: dict[str, Pose]
 
 
 class Scan(TypedDict):
-    """As a LaserScan: angles turn about the lidar's z axis, from its x axis. A beam that meets nothing is null."""
+    """One lidar scan, as a LaserScan: angles turn about its z axis from its x axis. A beam without a hit is null."""
 
     time: float
     angle_min: float
@@ -359,7 +381,7 @@ class Scan(TypedDict):
 
 
 class Imu(TypedDict):
-    """In the IMU's own frame, which is upside down. The acceleration includes that against gravity."""
+    """The base's IMU, in its own frame, which is upside down. The acceleration includes that against gravity."""
 
     time: float
     quaternion: list[float]
@@ -371,7 +393,7 @@ EpisodeEnd = Literal["limit", "reset"]
 
 
 class RecordStatus(TypedDict):
-    """Of the open episode, or else of the last. `backlog` counts the frames that are taken and not yet drawn.
+    """The open dataset episode, or else the last. `backlog` counts the frames that are taken and not yet drawn.
     `ended_by` says why it ended before /record/stop, and `unsaved` that this route can still save or discard it."""
 
     recording: bool
@@ -389,4 +411,6 @@ class RecordStatus(TypedDict):
 
 
 class Done(TypedDict):
+    """The answer to a request that has no result: the robot time in s."""
+
     time: float

@@ -6,6 +6,8 @@ from typing import Literal, NotRequired, TypedDict
 
 
 class SpineCommand(Enum):
+    """A command that changes the state of the lift's drive."""
+
     SWITCH_ON = auto()
     SWITCH_OFF = auto()
     FAULT_RESET = auto()
@@ -13,7 +15,7 @@ class SpineCommand(Enum):
 
 
 class EndEffector(TypedDict):
-    """As Desk's API shows it. The base has no `params`."""
+    """An end effector as Desk's API shows it. The base has no `params`."""
 
     name: str
     params: NotRequired[dict[str, object]]
@@ -21,16 +23,18 @@ class EndEffector(TypedDict):
 
 @dataclass(frozen=True)
 class DeskStatus:
+    """What a robot's Desk knows of it."""
+
     locked: bool
     mode: str
     fci: bool
     self_test: Literal["Running", "OK", "Warning", "Elapsed"]
     self_test_remaining: int
-    """Seconds until it is due."""
+    """Seconds until the self-test is due."""
     safety_error: bool
     end_effector: EndEffector
     mounting: dict[str, float]
-    """Roll, pitch and yaw."""
+    """The roll, pitch and yaw at which the arm is mounted."""
     tool_powered: bool
     q: list[float]
 

@@ -24,7 +24,8 @@ class Refused(CallError):
 
     def __init__(self, status: int, code: str, message: str, field: str | None = None) -> None:
         super().__init__(code, message)
-        self.status, self.field = status, field
+        self.status = status
+        self.field = field
 
 
 def bad_field(invalid: Invalid) -> Refused:
@@ -40,10 +41,14 @@ class WrongState(DeviceError):
 
 
 class BadValue(DeviceError):
+    """The device does not accept that value."""
+
     def __init__(self, message: str) -> None:
         super().__init__("BadRequest", message)
 
 
 class NoSuchPart(DeviceError):
+    """The device lacks the part that the request is about."""
+
     def __init__(self, message: str) -> None:
         super().__init__("NotFound", message)

@@ -3,7 +3,7 @@
 from franka_sim.api.answers import Margin, Margins
 
 MOST_SHARE = 1000
-"""That a run may be allowed."""
+"""Upper bound on the value of `--max-share`, and of its counterparts in the pytest plugin."""
 
 
 def in_words(margin: Margin) -> str:

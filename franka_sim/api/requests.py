@@ -1,5 +1,6 @@
 """What the control API takes: its routes, and their bodies. Units are SI, and durations are robot time."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -23,71 +24,86 @@ _Duration = Annotated[float, Interval(ge=0.001, le=3600)]
 
 @dataclass(frozen=True)
 class Empty(Strict):
-    pass
+    """A request without a body."""
 
 
 @dataclass(frozen=True)
 class Since(Strict):
+    """A request for the events after an id."""
+
     since: Seed = 0
-    """Only the events after this id."""
 
 
 @dataclass(frozen=True)
 class Step(Strict):
+    """A number of 1 ms ticks to run."""
+
     ticks: Annotated[int, Interval(ge=1, le=3_600_000)] = 1
 
 
 @dataclass(frozen=True)
 class Advance(Strict):
+    """One step of a policy: what to wait for, set-points to apply, and the 1 ms ticks to run."""
+
     ticks: Annotated[int, Interval(ge=0, le=3_600_000)]
     roles: list[str] = field(default_factory=list)
-    """It first waits until each of these robots is in a motion."""
+    """The step first waits until each of these robots is in a motion."""
     commands: Annotated[int, Interval(ge=0, le=1000)] = 0
-    """And until so many commands to grippers and the lift have come since the last advance."""
+    """The step first waits for this many commands to grippers and the lift, counted from the last advance."""
     grippers: dict[str, float] = field(default_factory=dict)
     """Set-points by role, for a program without a gripper's client: a width, of which 0 grasps, or a vacuum."""
     lift: float | None = None
-    """Likewise, a height."""
+    """A set-point for the lift's height, for a program without the spine's client."""
 
 
 @dataclass(frozen=True)
 class TimeLimit(Strict):
+    """The 1 ms ticks from now after which robot time stops. None lifts the limit."""
+
     ticks: Annotated[int, Interval(ge=1, le=10**12)] | None = None
-    """From now. None lifts the limit."""
 
 
 @dataclass(frozen=True)
 class Rate(Strict):
+    """Robot seconds per wall second."""
+
     rate: Annotated[float, Interval(ge=0.01, le=100)]
 
 
 @dataclass(frozen=True)
 class StartTogether(Strict):
+    """Robots whose next Moves are granted together, once each has asked. An empty list calls that off."""
+
     roles: list[str]
-    """No Move of theirs is granted until each has asked for one. An empty list calls that off."""
 
 
 @dataclass(frozen=True)
 class Reset(Strict):
+    """How a reset lays the scene out."""
+
     seed: Seed | None = None
-    """By default the last one or, with `randomize: true`, the one after it."""
+    """The default is the last seed or, with `randomize: true`, the one after it."""
     randomize: bool | None = None
     """False puts everything where the scene file has it."""
     home_arms: bool = True
     """False leaves the arms, the fingers, the lift and the base where they are."""
     keyframe: str | None = None
-    """By default the scene's `start`."""
+    """The keyframe to start in. The default is the scene's `start`."""
     objects_only: bool = False
     """True lays out only the props. Motions, teleoperation and robot time go on."""
 
 
 @dataclass(frozen=True)
 class Snapshot(Strict):
+    """The name of a snapshot."""
+
     name: Annotated[str, Len(1, 64)] = "default"
 
 
 @dataclass(frozen=True)
 class Push(Strict):
+    """A force (N) and a torque (Nm) on the end effector, in the robot's base frame, for a duration (s)."""
+
     duration: _Duration
     force: tuple[_Force, _Force, _Force] = (0.0, 0.0, 0.0)
     torque: tuple[_Torque, _Torque, _Torque] = (0.0, 0.0, 0.0)
@@ -95,40 +111,48 @@ class Push(Strict):
 
 @dataclass(frozen=True)
 class Payload(Strict):
+    """A load on the flange, in kg, m and kg m^2. A mass of zero takes it off."""
+
     mass: Annotated[float, Interval(ge=0, le=20)]
-    """Zero takes it off."""
     centre: tuple[_Offset, _Offset, _Offset] = (0.0, 0.0, 0.1)
-    """In the flange frame, as setLoad's F_x_Cload."""
+    """The centre of mass in the flange frame, as setLoad's F_x_Cload."""
     inertia: tuple[_Inertia, _Inertia, _Inertia] = (0.0, 0.0, 0.0)
-    """About that centre, along the flange's axes."""
+    """The moments about the centre of mass, along the flange's axes."""
 
 
 @dataclass(frozen=True)
 class Button(Strict):
+    """The state of a button."""
+
     pressed: bool
 
 
 @dataclass(frozen=True)
 class Reflex(Strict):
+    """The reflex to raise, by its name in franka::Errors."""
+
     error: str
-    """As franka::Errors names it."""
 
 
 @dataclass(frozen=True)
 class BadNetwork(Strict):
+    """Loss and delay to inject into a robot's UDP packets."""
+
     drop: Share = 0.0
     """The share of commands that are lost."""
     drop_states: Share = 0.0
     delay: Annotated[float, Interval(ge=0, le=10)] = 0.0
-    """How late a delayed command is, in whole milliseconds."""
+    """How late a delayed command is, in s. It must be a whole number of milliseconds."""
     delay_share: Share = 1.0
     duration: _Duration | None = None
-    """By default, until the next such request or reset."""
+    """In s. By default the faults last until the next such request or reset."""
     seed: Seed = 0
 
 
 @dataclass(frozen=True)
 class LinkState(Strict):
+    """Whether a robot's network cable is plugged in."""
+
     connected: bool
 
 
@@ -142,6 +166,8 @@ class _Usual(int):
 
 @dataclass(frozen=True)
 class Size(Strict):
+    """An image's size in pixels."""
+
     width: Annotated[int, Interval(ge=16, le=1920)] = _Usual(USUAL_SIZE[0])
     """A camera with a size of its own has that as the default, and keeps its shape if only one side is given."""
     height: Annotated[int, Interval(ge=16, le=1080)] = _Usual(USUAL_SIZE[1])
@@ -155,25 +181,31 @@ class Size(Strict):
 
 @dataclass(frozen=True)
 class Frame(Size):
+    """A request for one image."""
+
     depth: bool = False
     """A 16-bit PNG of millimetres along the optical axis, with 0 for nothing, in place of the JPEG."""
     segmentation: bool = False
-    """A 16-bit PNG of places in the `segments` of GET /cameras."""
+    """A 16-bit PNG whose values are indices into the `segments` of GET /cameras."""
 
 
 @dataclass(frozen=True)
 class Stream(Size):
+    """A request for a stream of images, at `fps` frames a second."""
+
     fps: Annotated[float, Interval(ge=0.1, le=60)] = 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecordStart(Size):
+    """A dataset episode to open, with the size of its videos."""
+
     repo_id: Annotated[str, Len(1, 200)]
     """NAME or OWNER/NAME: the dataset's folder, under --dataset-dir."""
     task: Annotated[str, Len(1, 1000)] | None = None
-    """By default the scene's."""
+    """The task in words. The default is the description of the scene's task."""
     cameras: list[str] | None = None
-    """By default the scene's own, the wrists' and the head's."""
+    """The default is the scene's own cameras, the wrists' and the head's."""
     fps: Annotated[int, Interval(ge=1, le=200)] = 30
     end_effector: bool = False
     """Adds each arm's pose, as `observation.end_effector`."""
@@ -185,31 +217,41 @@ class RecordStart(Size):
 
 @dataclass(frozen=True)
 class RecordAction(Strict):
+    """The caller's action, with one value for each of `action_names`."""
+
     values: Annotated[list[Annotated[float, Interval(ge=-1e30, le=1e30)]], Len(1, MOST_ACTIONS)]
 
 
 @dataclass(frozen=True)
 class RecordStop(Strict):
+    """Whether to save the open episode, or discard it."""
+
     save: bool = True
 
 
 @dataclass(frozen=True)
 class Home(Strict):
+    """The keyframe to move to. The default is the scene's `start`."""
+
     keyframe: str | None = None
 
 
 @dataclass(frozen=True)
 class Leader(Strict):
+    """The source of the poses that teleoperated robots follow."""
+
     source: Literal["arm", "mirror", "gizmo", "replay", "vr"]
     arm_name: str | None = None
     dataset_path: str | None = None
     episode: Seed = 0
     record: RecordStart | None = None
-    """For the episodes that the VR controllers' buttons record."""
+    """The settings of the episodes that the VR controllers' buttons record."""
 
 
 @dataclass(frozen=True)
 class TeleopStart(Strict):
+    """A leader, the role that follows it (or all), and the rate of targets in Hz."""
+
     leader: Leader
     follower: str = "all"
     hz: Annotated[float, Interval(ge=10, le=200)] = 60
@@ -217,10 +259,8 @@ class TeleopStart(Strict):
 
 @dataclass(frozen=True)
 class Route(Generic[_Request, _Answer]):
-    """One route. mypy checks its handler and its client's method against the two types."""
+    """One route of the control API. mypy checks its handler and its client's method against its two types."""
 
-    name: str
-    """That of the Python client's method."""
     method: str
     path: str
     request: type[_Request]
@@ -229,93 +269,58 @@ class Route(Generic[_Request, _Answer]):
     media: tuple[str, ...] = ()
     """The media types of an answer that is not JSON."""
 
-    def __post_init__(self) -> None:
-        ROUTES[self.name] = self
+    @functools.cached_property
+    def name(self) -> str:
+        """The name of its constant below, in lower case. The Python client's method has that name too."""
+        return next(name for name, route in ROUTES.items() if route is self)
 
-
-ROUTES: dict[str, Route[Any, Any]] = {}
-"""Every route below, by name."""
 
 _ROBOT = "/sim/robots/{role}"
-STATE = Route("state", "GET", "/sim/state", Empty, answers.State, "Ground truth and modes")
-EVENTS = Route(
-    "events", "GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults"
-)
-CONTACTS = Route(
-    "contacts", "GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force"
-)
-MARGINS = Route("margins", "GET", "/sim/margins", Empty, answers.Margins, "How close each robot has come to its limits")
-HEALTH = Route("health", "GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
-PAUSE = Route("pause", "POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
-RESUME = Route("resume", "POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")
-STEP = Route("step", "POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers")
-ADVANCE = Route("advance", "POST", "/sim/advance", Advance, answers.Done, "Pauses, and runs one step of a policy")
-TIME_LIMIT = Route("time_limit", "POST", "/sim/time-limit", TimeLimit, answers.Done, "Stops robot time at a tick")
-SET_RATE = Route("set_rate", "POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second")
+STATE = Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes")
+EVENTS = Route("GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults")
+CONTACTS = Route("GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force")
+MARGINS = Route("GET", "/sim/margins", Empty, answers.Margins, "How close each robot has come to its limits")
+HEALTH = Route("GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
+PAUSE = Route("POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
+RESUME = Route("POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")
+STEP = Route("POST", "/sim/step", Step, answers.Done, "Runs ticks while paused or in lockstep, then answers")
+ADVANCE = Route("POST", "/sim/advance", Advance, answers.Done, "Pauses, and runs one step of a policy")
+TIME_LIMIT = Route("POST", "/sim/time-limit", TimeLimit, answers.Done, "Stops robot time at a tick")
+SET_RATE = Route("POST", "/sim/rate", Rate, answers.Done, "Sets the robot seconds per wall second")
 START_TOGETHER = Route(
-    "start_together",
-    "POST",
-    "/sim/start-together",
-    StartTogether,
-    answers.Done,
-    "Starts the next motions on one tick, in lockstep",
+    "POST", "/sim/start-together", StartTogether, answers.Done, "Starts the next motions on one tick, in lockstep"
 )
-SCENE = Route("scene", "GET", "/sim/scene", Empty, answers.Scene, "The scene, read back from the simulator")
-RESET = Route(
-    "reset", "POST", "/sim/scene/reset", Reset, answers.Scene, "Preempts all motions and lays the scene out anew"
-)
-TASK_STATUS = Route("task_status", "GET", "/sim/task/status", Empty, answers.TaskStatus, "Whether the task is solved")
-SNAPSHOTS = Route("snapshots", "GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved snapshots")
-SAVE_SNAPSHOT = Route(
-    "save_snapshot", "POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory"
-)
-RESTORE_SNAPSHOT = Route(
-    "restore_snapshot", "POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant"
-)
-DELETE_SNAPSHOT = Route(
-    "delete_snapshot", "POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot"
-)
-PUSH = Route("push", "POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame")
-PAYLOAD = Route(
-    "payload", "POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced"
-)
-USER_STOP = Route("user_stop", "POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop")
-GUIDE = Route("guide", "POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons")
-REFLEX = Route("reflex", "POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex")
-PACKETS = Route("packets", "POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets")
-LINK = Route(
-    "link", "POST", f"{_ROBOT}/link", LinkState, answers.Done, "Cuts or restores the link to a robot and its gripper"
-)
-SPINE_FAULT = Route("spine_fault", "POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault")
-HOME = Route("home", "POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose")
-TELEOP_START = Route(
-    "teleop_start", "POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow"
-)
-TELEOP_STOP = Route(
-    "teleop_stop", "POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them"
-)
-TELEOP_STATUS = Route("teleop_status", "GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what")
-CAMERAS = Route("cameras", "GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics")
-FRAME = Route(
-    "frame", "GET", "/cameras/{name}/frame", Frame, bytes, "One image, or its depth", ("image/jpeg", "image/png")
-)
-STREAM = Route("stream", "GET", "/cameras/{name}/stream", Stream, bytes, "MJPEG", ("multipart/x-mixed-replace",))
-VIDEO = Route("video", "GET", "/cameras/{name}/video", Size, bytes, "The run since the reset", ("video/mp4",))
-INTRINSICS = Route(
-    "intrinsics", "GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size"
-)
-LIDARS = Route("lidars", "GET", "/lidars", Empty, answers.Lidars, "The base's lidars")
-LIDAR = Route("lidar", "GET", "/lidars/{name}", Empty, answers.Scan, "One scan")
-IMU = Route("imu", "GET", "/imu", Empty, answers.Imu, "The base's IMU")
-RECORD_START = Route(
-    "record_start", "POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode"
-)
-RECORD_STOP = Route(
-    "record_stop", "POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode"
-)
-RECORD_ACTION = Route(
-    "record_action", "POST", "/record/action", RecordAction, answers.Done, "Gives the episode the caller's action"
-)
-RECORD_STATUS = Route(
-    "record_status", "GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode"
-)
+SCENE = Route("GET", "/sim/scene", Empty, answers.Scene, "The scene, read back from the simulator")
+RESET = Route("POST", "/sim/scene/reset", Reset, answers.Scene, "Preempts all motions and lays the scene out anew")
+TASK_STATUS = Route("GET", "/sim/task/status", Empty, answers.TaskStatus, "Whether the task is solved")
+SNAPSHOTS = Route("GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved snapshots")
+SAVE_SNAPSHOT = Route("POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory")
+RESTORE_SNAPSHOT = Route("POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant")
+DELETE_SNAPSHOT = Route("POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot")
+PUSH = Route("POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame")
+PAYLOAD = Route("POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced")
+USER_STOP = Route("POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop")
+GUIDE = Route("POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons")
+REFLEX = Route("POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex")
+PACKETS = Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets")
+LINK = Route("POST", f"{_ROBOT}/link", LinkState, answers.Done, "Cuts or restores the link to a robot and its gripper")
+SPINE_FAULT = Route("POST", "/sim/spine/fault", Empty, answers.Done, "Puts the spine's drive into Fault")
+HOME = Route("POST", f"{_ROBOT}/home", Home, answers.Done, "Starts a smooth move to a keyframe's pose")
+TELEOP_START = Route("POST", "/teleop/sim/start", TeleopStart, answers.TeleopStatus, "Makes robots follow")
+TELEOP_STOP = Route("POST", "/teleop/sim/stop", Empty, answers.TeleopStatus, "Stops them, and frees them")
+TELEOP_STATUS = Route("GET", "/teleop/sim/status", Empty, answers.TeleopStatus, "Who follows what")
+CAMERAS = Route("GET", "/cameras", Size, answers.Cameras, "Every camera, with its pose and intrinsics")
+FRAME = Route("GET", "/cameras/{name}/frame", Frame, bytes, "One image, or its depth", ("image/jpeg", "image/png"))
+STREAM = Route("GET", "/cameras/{name}/stream", Stream, bytes, "MJPEG", ("multipart/x-mixed-replace",))
+VIDEO = Route("GET", "/cameras/{name}/video", Size, bytes, "The run since the reset", ("video/mp4",))
+INTRINSICS = Route("GET", "/cameras/{name}/intrinsics", Size, answers.Intrinsics, "For an image of that size")
+LIDARS = Route("GET", "/lidars", Empty, answers.Lidars, "The base's lidars")
+LIDAR = Route("GET", "/lidars/{name}", Empty, answers.Scan, "One scan")
+IMU = Route("GET", "/imu", Empty, answers.Imu, "The base's IMU")
+RECORD_START = Route("POST", "/record/start", RecordStart, answers.RecordStatus, "Opens a LeRobot episode")
+RECORD_STOP = Route("POST", "/record/stop", RecordStop, answers.RecordStatus, "Saves or discards the episode")
+RECORD_ACTION = Route("POST", "/record/action", RecordAction, answers.Done, "Gives the episode the caller's action")
+RECORD_STATUS = Route("GET", "/record/status", Empty, answers.RecordStatus, "The open or the last episode")
+
+ROUTES: dict[str, Route[Any, Any]] = {name.lower(): each for name, each in vars().items() if isinstance(each, Route)}
+"""Every route, by name."""

@@ -129,13 +129,17 @@ def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunne
 
 def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
     _stop_on_signals()  # again, because Ray takes SIGTERM when it connects
-    seeds, earlier, began = results.missing, len(results.episodes), time.monotonic()
-    count, next_save = 0, 0.0
+    seeds = results.missing
+    earlier = len(results.episodes)
+    began = time.monotonic()
+    count = 0
+    next_save = 0.0
 
     def report(done: Run) -> None:
         nonlocal count, next_save
         results.add(done)
-        count, episode = count + 1, done.episode
+        count = count + 1
+        episode = done.episode
         if (now := time.monotonic()) >= next_save:
             results.save()
             took = time.monotonic() - now
@@ -151,7 +155,7 @@ def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
 
 
 def _stop_on_signals() -> None:
-    """Makes each act as Ctrl-C. A shell's background job starts with SIGINT ignored, and only nohup ignores SIGHUP."""
+    """Makes signals act as Ctrl-C. An ignored SIGHUP (nohup) stays so; a background job's ignored SIGINT does not."""
 
     def stop(*_: object) -> None:
         for number in numbers:  # a closing terminal and a CI runner send two, and the results are yet to save
@@ -165,7 +169,7 @@ def _stop_on_signals() -> None:
 
 
 def _setup(scene: str, job: Job) -> RunSetup:
-    """It has digests of the files named, so that the results of an edited program are never mixed with older ones."""
+    """The run's setup, with digests of its files, so that an edited program's results never mix with older ones."""
     rig = parse_options(job.server_args, {}).rig
     return {
         "scene": scene,

@@ -25,7 +25,7 @@ _WATCH_EVERY = 0.2  # s
 _REFLEX = "a reflex stopped "
 _VIDEO_SIZE = (480, 360)
 _Standing = tuple[TaskStatus | None, Margins, int]
-"""The task, the margins, and the last event's id."""
+"""What a run is scored on: the task's status, the margins, and the last event's id."""
 Outcome = Literal["success", "failure", "error", "timeout"]
 
 
@@ -36,14 +36,14 @@ class Job:
     command: list[str]
     server_args: list[str]
     timeout: float
-    """In seconds: of robot time in lockstep, and otherwise of the wall clock."""
+    """The seconds that a run may take: of robot time in lockstep, and otherwise of the wall clock."""
     folder: str
     max_share: float | None = None
-    """Of a limit. A run that comes closer fails."""
+    """The share of a limit above which a run fails."""
     robot_time: int | None = None
-    """The ticks that a run may take."""
+    """The ticks after which a run is stopped and scored."""
     camera: str | None = None
-    """For a video of each run that does not succeed."""
+    """The camera that films each run that does not succeed."""
     allow_reflexes: bool = False
 
     def secrets(self) -> Secrets:
@@ -65,7 +65,7 @@ class Episode:
     margins: Margins = field(default_factory=dict)
 
     def judged(self, allow_reflexes: bool) -> "Episode":
-        """With the verdict on its reflexes, which decide only a run that has nothing else against it."""
+        """The episode with its reflexes taken into account. They decide only a run with no other fault."""
         if not self.reflexes or not (self.outcome == "success" or self.reason.startswith(_REFLEX)):
             return self
         if allow_reflexes:
@@ -74,9 +74,10 @@ class Episode:
 
 
 class Run(NamedTuple):
+    """A finished episode, with the program's output and, if it was filmed, an MP4 file."""
+
     episode: Episode
     output: str
-    """The program's."""
     video: bytes = b""
 
 
@@ -92,23 +93,25 @@ class _End(NamedTuple):
 
     code: int | None
     overrun: str = ""
-    """Why it is a timeout, whatever the task's status."""
+    """The reason for a timeout that counts whatever the task's status."""
     standing: _Standing | None = None
-    """From before the kill, which would leave a reflex."""
+    """The standing before the program was killed, because the kill would add a reflex."""
 
 
 class Runner:
     """Runs episodes one after another on a server of its own, which it resets for each."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._secrets = job, job.secrets()
+        self._job = job
+        self._secrets = job.secrets()
         self._server: FrankaSimProcess | None = None
         self._program: Program | None = None
         self._seed: int | None = None
         self._output = ""
         self._rate: float | None = None
-        """None in lockstep."""
-        self._lock, self._closed = threading.Lock(), False
+        """The server's target rate, or None in lockstep."""
+        self._lock = threading.Lock()
+        self._closed = False
 
     def start(self) -> None:
         if self._closed:
@@ -125,7 +128,8 @@ class Runner:
     def run(self, seed: int) -> Run:
         self.start()
         assert self._server
-        server, api = self._server, self._server.api
+        server = self._server
+        api = self._server.api
         for role in server.hosts:
             api.link(role, False)  # no setting of the last program may outlast the reset
         last_event = api.events(2**52)["last_id"]
@@ -134,11 +138,13 @@ class Runner:
             api.set_rate(self._rate)
         api.time_limit(self._most_ticks)
         api.resume()
-        first, began = api.health()["time"], time.monotonic()
+        first = api.health()["time"]
+        began = time.monotonic()
         end = self._watch(self._launch(server, seed), server, has_task)
         wall = round(time.monotonic() - began, 3)
         self._kill_program()
-        output, video = self._output, b""
+        output = self._output
+        video = b""
         try:
             robot_s = round(api.pause()["time"] - first, 3)
             if discard_episode(api):
@@ -203,11 +209,16 @@ class Runner:
 
     def _watch(self, program: Program, server: FrankaSimProcess, has_task: bool) -> _End:
         """Waits for the program's end or a limit. In lockstep, a slow host brings no limit nearer."""
-        job, api, ticks_left = self._job, server.api, self._most_ticks
+        job = self._job
+        api = server.api
+        ticks_left = self._most_ticks
         late = f"the program was still running after {job.timeout:g} s"
-        began, standstill, moving = time.monotonic(), Standstill(job.timeout), False
+        began = time.monotonic()
+        standstill = Standstill(job.timeout)
+        moving = False
         while True:
-            code, overrun = None, ""
+            code = None
+            overrun = ""
             with contextlib.suppress(subprocess.TimeoutExpired):
                 code = program.process.wait(_WATCH_EVERY)
             if code is None and self._rate:
@@ -222,7 +233,8 @@ class Runner:
                     elif left == 0:
                         return _End(None, "" if job.robot_time else f"{late} of robot time", _standing(api, has_task))
                     elif moving := round(1000 * left) != ticks_left:
-                        ticks_left, standstill = round(1000 * left), Standstill(job.timeout)
+                        ticks_left = round(1000 * left)
+                        standstill = Standstill(job.timeout)
                 if overrun:
                     return _End(None, overrun, _standing(api, has_task))
             except SimError:
@@ -252,9 +264,8 @@ def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> 
     if end.overrun:
         return "timeout", end.overrun
     if end.standing and not (task and task["success"]):
-        return "timeout", f"{(job.robot_time or 0) / 1000:g} s of robot time have passed" + (
-            f": {unmet(task)}" if task else ""
-        )
+        why = f": {unmet(task)}" if task else ""
+        return "timeout", f"{(job.robot_time or 0) / 1000:g} s of robot time have passed{why}"
     if end.code:
         return "error", f"the program exited with {end.code}"
     if task is not None and not task["success"]:

@@ -1,33 +1,36 @@
 """An evaluation's folder. Only files that an evaluation has written, unchanged, are ever replaced, moved or deleted."""
 
 import contextlib
-import fcntl
 import itertools
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import filelock
+
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Output, is_signed
 from franka_sim._util.files.volumes import check_lasting
 from franka_sim.apps.evaluation import stored
+from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE
 
 
 class Folder:
-    """It stays locked while this lives. Files are named by their path in it."""
+    """The output folder, locked for as long as this object lives. Files are named by their path in it."""
 
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
-        self.path, self._inputs = path, inputs
+        self.path = path
+        self._inputs = inputs
         self._ours: dict[str, set[str]] = {}
-        """The digests that each file may have."""
+        """The digests with which each file counts as written by an evaluation."""
         check_lasting(path, "--out")
         with self._reporting(path):
             path.mkdir(parents=True, exist_ok=True)
-            self._lock = (path / ".lock").open("a")
+            self._lock = filelock.FileLock(path / ".lock", thread_local=False)
             try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                self._lock.acquire(blocking=False)
+            except filelock.Timeout:
                 raise SetupError(f"another evaluation is writing to {path}; give this one its own --out") from None
 
     def adopt(self, digests: Mapping[str, str]) -> None:
@@ -47,7 +50,7 @@ class Folder:
         return Output(self.path / name, "--out", lambda _: self.is_ours(name), self._inputs).check()
 
     def write(self, name: str, content: bytes) -> None:
-        """In one step, so that a kill leaves the old file or the new one."""
+        """Writes a file in one step, so that a kill leaves the old file or the new one."""
         path = self.path / name
         with self._reporting(path):
             path.parent.mkdir(exist_ok=True)
@@ -86,6 +89,17 @@ class Folder:
         found, summary = stored.read(self.path)
         self.adopt(found.written | {JSON: stored.digest(path.read_bytes())})
         return found, summary
+
+    def hide_secrets(self, old: stored.Stored, summary: Mapping[str, object], secrets: Secrets) -> None:
+        """Rewrites migrated results and their logs without secrets, because version 1 hid nothing."""
+        old.setup = stored.hidden_setup(old.setup, secrets)
+        old.episodes = {seed: stored.hidden_episode(episode, secrets) for seed, episode in old.episodes.items()}
+        for name in [name for name in old.written if not name.endswith(".mp4") and self.is_ours(name)]:
+            text = (self.path / name).read_bytes().decode(errors="replace")
+            if (hidden := secrets.hide(text)) != text:
+                self.write(name, hidden.encode())
+                old.written[name] = stored.digest(hidden.encode())
+        self.write(JSON, old.as_json(summary))
 
     @contextlib.contextmanager
     def _reporting(self, path: Path) -> Iterator[None]:

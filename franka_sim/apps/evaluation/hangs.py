@@ -9,22 +9,25 @@ import psutil
 LEAST_WORK = 60.0
 """Seconds of CPU time that a program may always spend between two ticks, because a slow CPU needs more of them."""
 _LONGEST_LOOK = 1.0  # s; a longer gap between two looks is the host's
-_LEAST_SHARE = 0.05  # of the time in a queue that counts as work, so that a wait for a dead disk ends too
+_LEAST_SHARE = 0.05  # the least share of queued time that counts as work, so that a wait for a dead disk ends too
 _QUEUED = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 class Activity(NamedTuple):
+    """What some processes are doing."""
+
     cpu: float
     """Seconds of CPU time so far."""
     busy: bool
     """Whether a thread runs, or waits for a CPU or a disk."""
     stopped: bool = False
-    """By a signal or a debugger."""
+    """Whether a signal or a debugger has stopped one."""
 
 
 def activity(pids: Iterable[int]) -> Activity:
-    """Of these processes and their descendants."""
-    cpu, states = 0.0, set()
+    """The activity of these processes and their descendants."""
+    cpu = 0.0
+    states = set()
     for pid in pids:
         with contextlib.suppress(psutil.Error):
             root = psutil.Process(pid)
@@ -45,8 +48,10 @@ class Standstill:
 
     def look(self, now: float, seen: Activity) -> str:
         """Returns how the program hangs, or "" while it may yet go on."""
-        (then, before), self._last = self._last or (now, seen), (now, seen)
-        passed, used = min(now - then, _LONGEST_LOOK), seen.cpu - before.cpu
+        then, before = self._last or (now, seen)
+        self._last = (now, seen)
+        passed = min(now - then, _LONGEST_LOOK)
+        used = seen.cpu - before.cpu
         if seen.stopped:
             self._worked += passed
         elif seen.busy:

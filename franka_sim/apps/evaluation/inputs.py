@@ -41,7 +41,7 @@ def server_digests(flags: Sequence[str], rig: RigConfig) -> dict[str, str]:
 
 
 def _values(flags: Sequence[str]) -> Iterator[str]:
-    """Each value, as in `--flag FILE`, `--flag=FILE` and `ROLE=FILE,ROLE=FILE`."""
+    """Each value among the flags, as in `--flag FILE`, `--flag=FILE` and `ROLE=FILE,ROLE=FILE`."""
     flag = ""
     for word in flags:
         if word.startswith("--"):

@@ -11,7 +11,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def junit(name: str, episodes: Sequence[Episode], seeds: int, summary: Sequence[str], log: Callable[[int], str]) -> str:
-    """If seeds are missing, one more case is an error, so that no CI job shows a part as the whole."""
+    """The file's text. Missing seeds add a case with an error, so that no CI job shows a part as the whole."""
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=Path(name).stem)
     properties = SubElement(suite, "properties")

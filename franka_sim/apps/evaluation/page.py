@@ -5,7 +5,8 @@ from html import escape
 
 from franka_sim.apps.evaluation.episode import Episode
 
-_MOST_SHOWN, _MOST_REFLEXES = 500, 3
+_MOST_SHOWN = 500
+_MOST_REFLEXES = 3
 _STYLE = """body { margin: 1em; font: 15px/1.4 system-ui }
 main { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 360px), 1fr)); gap: 1em }
 article { padding: .6em; border: 1px solid #ccd; border-radius: 6px; overflow-wrap: anywhere }
@@ -13,7 +14,7 @@ h2 { margin: 0; font-size: 1em } video { width: 100% } pre { white-space: pre-wr
 
 
 def page(scene: str, summary: Sequence[str], failed: Sequence[tuple[Episode, bool]]) -> str:
-    """Each episode comes with whether it has a video."""
+    """The page's HTML. Each episode in `failed` comes with whether it has a video."""
     rest = f"<p>results.json has {len(failed) - _MOST_SHOWN} more." if len(failed) > _MOST_SHOWN else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'

@@ -8,15 +8,16 @@ import threading
 import tty
 from collections.abc import Mapping, Sequence
 
-MOST_OUTPUT = 1 << 20  # bytes, from the end
-# Its input closes when this process ends, even by SIGKILL. Linux's parent-death signal would reach only one process.
+MOST_OUTPUT = 1 << 20  # bytes that are kept, from the output's end
+# A shell script that kills the program's group when its own input closes, as it does if this process ends or is killed.
+# Linux's parent-death signal would reach only one process of the group.
 _WATCHDOG = 'read group && { read _; kill -s KILL -- "-$group"; }'
 _PLAIN = {"PYTHONUNBUFFERED": "1", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
 _DRAINING = 2.0  # s to wait for the output's end, which a daemon that the program has started can hold off
 
 
 class Program:
-    """It writes to a pseudo-terminal, where C and C++ flush each line. To a file, a kill would lose their buffer."""
+    """A running program. It writes to a pseudo-terminal, where C and C++ flush each line, so a kill loses no output."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         nothing = subprocess.DEVNULL

@@ -11,22 +11,13 @@ from typing import Literal, TypedDict
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import signed
 from franka_sim.api.margins import in_words
+from franka_sim.apps.evaluation import stored
 from franka_sim.apps.evaluation.episode import Episode, Run, Unfinished
 from franka_sim.apps.evaluation.folder import Folder
 from franka_sim.apps.evaluation.junit import junit
 from franka_sim.apps.evaluation.page import page
 from franka_sim.apps.evaluation.secrecy import Secrets
-from franka_sim.apps.evaluation.stored import (
-    JSON,
-    JUNIT,
-    PAGE,
-    RunSetup,
-    Stored,
-    digest,
-    hidden_episode,
-    hidden_setup,
-    seeds_files,
-)
+from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE, RunSetup, Stored
 
 CONFIDENCE = 0.95
 Earlier = Literal["set aside", "resume", "discard"]
@@ -34,6 +25,8 @@ Earlier = Literal["set aside", "resume", "discard"]
 
 
 class Summary(TypedDict):
+    """The totals of an evaluation, as results.json holds them. Rates and shares are from 0 to 1."""
+
     seeds: int
     done: int
     complete: bool
@@ -43,15 +36,16 @@ class Summary(TypedDict):
     interval: tuple[float, float]
     mean_score: float | None
     stages: dict[str, float]
-    """The share of the runs that have reached each."""
+    """The share of the runs that have reached each stage."""
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """The success rate's confidence interval. Unlike the normal approximation, it holds at rates near 0 and 1."""
+    """The Wilson score interval of a success rate. Unlike the normal approximation, it holds near 0 and 1."""
     if not trials:
         return 0.0, 1.0
     z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    centre, half = successes + z * z / 2, z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
+    centre = successes + z * z / 2
+    half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
     return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
 
 
@@ -88,9 +82,9 @@ class Results:
         old, summary = folder.results() or (None, {})
         setups = [setup, *([old.setup] if old else [])]
         self._secrets = Secrets([each[key] for each in setups for key in ("command", "server_args")], os.environ)
-        self._stored = Stored(hidden_setup(setup, self._secrets))
+        self._stored = Stored(stored.hidden_setup(setup, self._secrets))
         done = self._resumable(old) if old and earlier == "resume" else {}
-        present = set(seeds_files(path))
+        present = set(stored.seeds_files(path))
         wanted = (name for seed in seeds if seed not in done for name in (_log(seed), _video(seed)) if name in present)
         for name in (JSON, JUNIT, PAGE, *wanted):
             folder.check(name)
@@ -100,7 +94,8 @@ class Results:
             for name in old.written:
                 folder.remove(name)
             return
-        self._hide_secrets(old, summary)
+        if old.migrated:
+            folder.hide_secrets(old, summary, self._secrets)
         if earlier == "set aside":
             self.set_aside = folder.set_aside(list(dict.fromkeys([*old.written, JUNIT, PAGE, JSON])))
         else:
@@ -147,14 +142,14 @@ class Results:
         return max(found, key=lambda each: each[0])[1] if found else ""
 
     def in_words(self) -> list[str]:
-        """The first line is the verdict."""
+        """The summary as lines of text. The first is the verdict."""
         summary = self.summary()
-        (low, high), rate = summary["interval"], summary["success_rate"] or 0.0
+        (low, high) = summary["interval"]
+        rate = summary["success_rate"] or 0.0
         interval = f"{summary['confidence']:.0%} interval {low:.1%} to {high:.1%}"
         parts = [f"incomplete: only {summary['done']} of {summary['seeds']} seeds ran"] * (not summary["complete"])
-        parts += [f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})"] * bool(
-            summary["done"]
-        )
+        if summary["done"]:
+            parts.append(f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})")
         lines = ["; ".join(parts), *(f"{share:.1%} reached {name}" for name, share in summary["stages"].items())]
         if summary["stages"]:
             lines.append(f"mean score {summary['mean_score']:.3f}")
@@ -168,7 +163,7 @@ class Results:
         return self._folder.path / _log(seed)
 
     def add(self, run: Run | Unfinished) -> None:
-        """Takes it in, to be written by `save`."""
+        """Adds a run, which the next `save` writes."""
         if isinstance(run, Unfinished):
             output = f"{run.output}\nfranka-sim eval: interrupted, so this run has no verdict\n"
             self._unwritten[_log(run.seed)] = self._secrets.hide(output).encode()
@@ -176,19 +171,22 @@ class Results:
         seed = run.episode.seed
         self._unwritten[_log(seed)] = self._secrets.hide(run.output).encode()
         self._unwritten |= {_video(seed): run.video} if run.video else {}
-        self._stored.episodes[seed] = hidden_episode(run.episode, self._secrets)
+        self._stored.episodes[seed] = stored.hidden_episode(run.episode, self._secrets)
 
     def save(self) -> None:
         """Writes all that it may, and then raises the first SetupError, if any.
 
         results.json lists a log before that is written, so a kill leaves no file that the next run cannot account for.
         """
-        held, episodes, words = self._stored, self.episodes, self.in_words()
+        held = self._stored
+        episodes = self.episodes
+        words = self.in_words()
         for name, content in self._unwritten.items():
             self._folder.remove(name)
-            held.written[name] = digest(content)
+            held.written[name] = stored.digest(content)
         shown = [(each, _video(each.seed) in held.written) for each in episodes if each.reason or each.reflexes]
-        scene, hide = held.setup["scene"], self._secrets.hide
+        scene = held.setup["scene"]
+        hide = self._secrets.hide
         cases = junit(scene, episodes, len(self._seeds), words, lambda seed: hide(str(self.log_path(seed))))
         files = {
             JUNIT: signed(cases).encode(),
@@ -207,20 +205,7 @@ class Results:
             raise refusals[0]
 
     def _resumable(self, old: Stored) -> dict[int, Episode]:
-        if changed := _differences(hidden_setup(old.setup, self._secrets), self._stored.setup):
+        if changed := _differences(stored.hidden_setup(old.setup, self._secrets), self._stored.setup):
             fix = "leave out --resume to start anew"
             raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
         return old.episodes
-
-    def _hide_secrets(self, old: Stored, summary: Mapping[str, object]) -> None:
-        """Rewrites results that stay in the folder, if they are of version 1, which hid nothing."""
-        if not old.migrated:
-            return
-        old.setup = hidden_setup(old.setup, self._secrets)
-        old.episodes = {seed: hidden_episode(episode, self._secrets) for seed, episode in old.episodes.items()}
-        for name in [name for name in old.written if not name.endswith(".mp4") and self._folder.is_ours(name)]:
-            text = (self._folder.path / name).read_bytes().decode(errors="replace")
-            if (hidden := self._secrets.hide(text)) != text:
-                self._folder.write(name, hidden.encode())
-                old.written[name] = digest(hidden.encode())
-        self._folder.write(JSON, old.as_json(summary))

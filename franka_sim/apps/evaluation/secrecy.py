@@ -27,7 +27,7 @@ _MARKED = [
         rf"""(?<![\w-])(?:--[\w-]{{0,40}}login|--user|-u)(?:["'],)?[ =]+["']?[^\s:"']{{0,200}}:{_VALUE}""",
     )
 ]
-# Of a setting such as USE_TOKEN=1, which must not hide every 1 in a log.
+# The values of a switch such as USE_TOKEN=1, which must not hide every 1 in a log.
 _SWITCHES = {"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", MASK}
 _SHORT = 4  # characters, below which a secret is hidden only where it stands as a word
 
@@ -52,7 +52,7 @@ class Secrets:
         return text
 
     def hide_words(self, words: Sequence[str]) -> list[str]:
-        """Of a command line, where a flag marks the next word."""
+        """Hides the secrets of a command line, where a flag can mark the next word as one."""
         pairs = ((word, _marked_by(flag, word)) for flag, word in pairwise(["", *words]))
         return [self.hide(word.removesuffix(secret) + MASK if secret else word) for word, secret in pairs]
 
@@ -86,7 +86,7 @@ def _values(words: Sequence[str]) -> Iterator[str]:
 
 
 def _forms(value: str) -> set[str]:
-    """As a program may print it: plain, in a URL, in JSON or by `repr`, and line by line."""
+    """The forms in which a program may print a value: plain, in a URL, in JSON or by `repr`, and line by line."""
     quoted = (quote(value, safe="", errors="replace") for quote in (urllib.parse.quote, urllib.parse.quote_plus))
     lines = (line for line in value.splitlines() if len(line) >= _SHORT)
     return {value, *quoted, json.dumps(value)[1:-1], repr(value)[1:-1], *lines}

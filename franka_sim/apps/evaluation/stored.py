@@ -16,7 +16,7 @@ from franka_sim.apps.evaluation.secrecy import Secrets
 VERSION = 2
 JSON, JUNIT, PAGE = "results.json", "junit.xml", "index.html"
 OF_A_SEED = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
-# By these, version 1's reports are told from a user's own files of the same name.
+# Patterns that tell version 1's reports from a user's own files of the same name.
 _REPORTS_1 = {
     JUNIT: re.compile(rb'<testsuites><testsuite tests="\d+" [^>]*><testcase classname="[^"]*" name="seed \d+"'),
     PAGE: re.compile(rb'<!doctype html><html lang="en"><meta charset="utf-8"><meta [^>]*><title>[^<]*: evaluation<'),
@@ -34,11 +34,13 @@ class RunSetup(TypedDict):
     robot_time: int | None
     files: dict[str, str]
     server_files: dict[str, str] | None
-    """None where they were not noted."""
+    """The files that the server reads. It is None for results of a release that did not note them."""
 
 
 @dataclass
 class Stored:
+    """The content of results.json, but for its summary."""
+
     setup: RunSetup
     episodes: dict[int, Episode] = field(default_factory=dict)
     written: dict[str, str] = field(default_factory=dict)
@@ -57,8 +59,9 @@ def digest(content: bytes) -> str:
 
 
 def read(folder: Path) -> tuple[Stored, dict[str, object]]:
-    """The folder's results, and their summary."""
-    path, fix = folder / JSON, "remove it, or choose another --out"
+    """Reads the folder's results, migrated to this version, and their summary."""
+    path = folder / JSON
+    fix = "remove it, or choose another --out"
     try:
         content = json.loads(path.read_bytes())
         if content["version"] == 1:

@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -14,16 +14,8 @@ if TYPE_CHECKING:
     from ray import ObjectRef
 
 
-class EpisodeRunner(Protocol):
-    """A Runner, in this process or on a cluster."""
-
-    def start(self) -> None: ...
-
-    def run(self, seed: int) -> Run: ...
-
-    def interrupt(self) -> Unfinished | None: ...
-
-    def close(self) -> None: ...
+EpisodeRunner: TypeAlias = "Runner | _RayRunner"
+"""A runner of episodes, in this process or on a cluster."""
 
 
 def run_all(
@@ -94,7 +86,7 @@ class _RayRunner:
 
 
 def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[EpisodeRunner]:
-    """Connects, and returns up to `most` runners: by default, one for each of the cluster's CPUs."""
+    """Connects to a Ray cluster, and returns up to `most` runners: by default, one for each of the cluster's CPUs."""
     require("ray", "--ray")
     import ray
 

@@ -7,7 +7,7 @@ from franka_sim.client import SimClient, SimError
 
 
 def events_since(api: SimClient, seen: int) -> Iterator[Event]:
-    """With every reflex, rejection and limit warning that the server keeps, however many events followed them."""
+    """The events after that id, with every reflex, rejection and limit warning that the server still keeps."""
     while (answer := api.events(seen))["missed"]:
         complete = answer["events"][: len(answer["events"]) // 2]  # only the first half is sure to skip none
         yield from complete
@@ -16,7 +16,7 @@ def events_since(api: SimClient, seen: int) -> Iterator[Event]:
 
 
 def discard_episode(api: SimClient) -> bool:
-    """Returns whether there was one. Otherwise a later program's `record_stop` could save it."""
+    """Discards an unsaved dataset episode, so that no later program saves it. Returns whether there was one."""
     try:
         api.record_stop(save=False)
     except SimError as error:

@@ -22,13 +22,15 @@ _LONGEST_NAME = 120
 
 
 def keep(api: SimClient, folder: Path, test: str, first_event: int, not_before: int) -> list[str]:
-    """Returns lines for the report. The test began with that event, `not_before` ticks into the recording or later."""
-    last_event, health = api.events(2**52)["last_id"], api.health()
+    """Saves both files, and returns lines for the report. `first_event` came at tick `not_before` or later."""
+    last_event = api.events(2**52)["last_id"]
+    health = api.health()
     if not health["recording"]:
         return ["recording: none, because the recorder has not reported"]
     name = re.sub(r"[^\w.-]+", "_", test).strip("_.")
     path = folder / f"{name[-_LONGEST_NAME:]}-{zlib.crc32(test.encode()):08x}.mcap"  # cleaning can make two names alike
-    output, source = Output(path, "--franka-keep", _is_recording), Path(health["recording"]["path"])
+    output = Output(path, "--franka-keep", _is_recording)
+    source = Path(health["recording"]["path"])
 
     def copy(ending: Ending) -> Run | None:
         with output.open() as out:

@@ -30,7 +30,7 @@ class _Use:
     last_event: int
     max_share: float | None
     recorded_before: int
-    """Ticks."""
+    """The ticks that the server had recorded before the test."""
     failed: bool = False
 
 
@@ -58,7 +58,7 @@ def _share_problem(share: object) -> str:
 
 
 def _start(flags: Iterable[object], config: pytest.Config) -> FrankaSimProcess:
-    """To keep failed tests, it records all of them. A `--record` among the flags wins."""
+    """Starts a server. With --franka-keep it records every test, unless the flags have their own `--record`."""
     if not (kept := config.getoption("franka_keep")):
         return start_server(flags)
     parent = None
@@ -86,7 +86,8 @@ def franka_sim_server(franka_sim_server_args: list[str], pytestconfig: pytest.Co
 @pytest.fixture
 def franka_rig(request: pytest.FixtureRequest, _franka_sim_pool: _Pool) -> Iterator[FrankaSimProcess]:
     """A freshly reset server, with the flags of the test's `franka_sim` marks."""
-    marks, pool = list(request.node.iter_markers("franka_sim"))[::-1], _franka_sim_pool
+    marks = list(request.node.iter_markers("franka_sim"))[::-1]
+    pool = _franka_sim_pool
     flags = tuple(str(flag) for mark in marks for flag in mark.args)
     server = pool.pop(flags, None)
     if server is None or server.process.poll() is not None:
@@ -138,7 +139,8 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
         asked |= mark.kwargs
     if problem := _share_problem(max_share := asked.pop("max_share")):
         pytest.fail(f"the mark's max_share {problem}", False)
-    last_event, recording = api.events(since=2**52)["last_id"], api.health()["recording"]
+    last_event = api.events(since=2**52)["last_id"]
+    recording = api.health()["recording"]
     api.time_limit(None)
     api.reset(**asked)
     api.resume()
@@ -189,7 +191,8 @@ def pytest_runtest_makereport(
             if (folder := item.config.getoption("franka_keep")) and call.when != "teardown":
                 from franka_sim.apps.testing.evidence import keep
 
-                name, folder = item.nodeid + "+" * number, item.config.invocation_params.dir / folder.expanduser()
+                name = item.nodeid + "+" * number
+                folder = item.config.invocation_params.dir / folder.expanduser()
                 with contextlib.suppress(SimError):
                     text = "\n".join(
                         [text, *keep(use.server.api, folder, name, use.last_event + 1, use.recorded_before)]

@@ -12,8 +12,8 @@ from franka_sim.world.scene.schema import CellArm, Scene
 CELL = "cell"
 MOST_ARMS = 16
 FIRST_HOST = 21
-"""The last number of the first usual address."""
-# Of bodies in contacts, of other devices, and of the variables that `eval` sets or the server reads.
+"""The last number of the first arm's default address, in 127.0.0."""
+# The names of bodies in contacts, of other devices, and of the variables that `eval` sets or the server reads.
 _RESERVED = ("floor", MOUNT, "all", "base", "spine", "api", "api_token", "seed", "backend")
 
 
@@ -28,14 +28,15 @@ def preset_of(rig: str, scene: Scene) -> Preset:
 
 
 def check_cell(scene: Scene) -> None:
-    """All that needs no description."""
+    """Checks the scene's `arms` table, as far as that needs no robot description."""
     if scene.rig != CELL:
         if scene.arms:
             raise Invalid("arms", f'they are for rig = "{CELL}"; a start pose goes in keyframes.NAME.arms')
         return
     if not 1 <= len(scene.arms) <= MOST_ARMS:
         raise Invalid("arms", f"a cell has 1 to {MOST_ARMS}, each as arms.ROLE = {{ position = [0, 0, 0] }}")
-    taken, hosts = set(_RESERVED), dict[str, str]()
+    taken = set(_RESERVED)
+    hosts = dict[str, str]()
     for role, arm in scene.arms.items():
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,31}", role):
             raise Invalid(

@@ -24,7 +24,8 @@ NOISY = (
     "K_F_ext_hat_K",
     "O_T_EE",
 )
-_POSE, _SURFACE = ("x", "y", "z", "roll", "pitch", "yaw"), ("colour", "texture", "friction", "joints")
+_POSE = ("x", "y", "z", "roll", "pitch", "yaw")
+_SURFACE = ("colour", "texture", "friction", "joints")
 _VARIABLE = {
     "an object": (*_POSE, *_SURFACE, "mass"),
     "furniture": (*_POSE, *_SURFACE),
@@ -39,7 +40,7 @@ _LONGEST_NAME = 200
 
 
 def check_scene(scene: Scene, preset: Preset) -> None:
-    """All that needs no description. The rig checks the keyframes' joints and the cameras' links."""
+    """Checks all that needs no robot description. The rig checks the keyframes' joints and the cameras' links."""
     seen: set[str] = set()
     reserved = ["floor", MOUNT, *sorted({role for preset in PRESETS.values() for role in preset.robots}), *scene.arms]
     for table in ("furniture", "objects", "lights", "cameras"):

@@ -16,7 +16,7 @@ START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 
 
 SINGLE, DUO, MOBILE_DUO = (PRESETS[name] for name in ("single", "duo", "mobile-duo"))
-"""For the tests and scripts that are about one rig."""
+"""The built-in rigs, for code that is about one of them."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class RigConfig:
     mesh_roots: Sequence[Path] = ()
     initial_q: Mapping[str, Sequence[float]] = field(default_factory=dict)
     tool: str | None = None
-    """The tool of every arm, as tool_choice.py has it. With none, a built-in description gets the preset's."""
+    """The tool of every arm, named as in tool_choice.py. With None, a built-in description gets the preset's."""
     arm_tools: Mapping[str, str] = field(default_factory=dict)
-    """By role, in place of `tool`."""
+    """A tool for each of these roles, in place of `tool`."""
     gripper_object_width: float | None = None
     joint_damping: Sequence[float] | None = None
     enforce_motion_limits: bool = True
@@ -49,9 +49,9 @@ class RigConfig:
     physics: str = "mujoco"
     sensors: SensorKind = "real"
     dynamics: Mapping[str, Path] = field(default_factory=dict)
-    """By role, the file of each arm that does not have its family's figures."""
+    """A dynamics file for each of these roles, in place of its family's shipped one."""
 
     @property
     def tools(self) -> dict[str, str]:
-        """By role, each tool that is asked for."""
+        """The tool that is asked for on each arm, by role."""
         return {role: tool for role in self.preset.arms if (tool := self.arm_tools.get(role, self.tool))}

@@ -1,4 +1,4 @@
-"""The description that a configuration asks for."""
+"""Builds the robot description (URDF, arms, tools and base) that a configuration asks for."""
 
 from dataclasses import replace
 
@@ -22,7 +22,8 @@ _ORIGIN = (0.0, 0.0, 0.0)
 
 
 def describe(config: RigConfig) -> Description:
-    preset, scene = config.preset, config.scene
+    preset = config.preset
+    scene = config.scene
     with blaming(config.scene_name):
         for role, arm in scene.arms.items():
             check_placing(role, arm, bool(config.scene_urdf))
@@ -42,7 +43,8 @@ def describe(config: RigConfig) -> Description:
 
 
 def _expected(config: RigConfig) -> ExpectedRobots:
-    preset, scene = config.preset, config.scene
+    preset = config.preset
+    scene = config.scene
     picked = {role for role, arm in scene.arms.items() if arm.prefix}
     robots = {role: preset.robots[role] for role in preset.arms}
     duos = " or ".join(each.flag for each in PRESETS.values() if len(each.arms) > 1 and not each.base)
@@ -64,7 +66,8 @@ def _with_limits(description: Description, scene: Scene, scene_name: str) -> Des
         if scene.limits != Limits():
             raise SetupError(f"{scene_name}: limits: they are the base's and the lift's, so they need {needs_base()}")
         return description
-    limits, own = scene.limits.lift, base.lift.limits
+    limits = scene.limits.lift
+    own = base.lift.limits
     given = {"lower": limits.lower, "upper": limits.upper, "velocity": limits.speed}
     drive = {**own, **{name: value for name, value in given.items() if value is not None}}
     if limits.upper is None and drive["lower"] < USUAL_LIFT:

@@ -17,7 +17,7 @@ from franka_sim.world.scene.loader import blaming, read_toml
 
 @functools.cache
 def shipped_dynamics(family: Family) -> ArmDynamics:
-    """A family's figures. The offsets in its file are those of one arm, so they are left out."""
+    """A family's shipped dynamics. The torque offsets in its file are those of one arm, so they are left out."""
     # A test validates these files. Doing so here would import pydantic at every start.
     table = tomllib.loads((SCENES / "dynamics" / f"{family}.toml").read_text("utf-8"))
     for name, value in table.items():
@@ -26,7 +26,7 @@ def shipped_dynamics(family: Family) -> ArmDynamics:
 
 
 def read_dynamics(path: Path) -> ArmDynamics:
-    """A user's file. What it leaves out is as shipped for its `robot`."""
+    """Reads a user's dynamics file. What it leaves out is as shipped for its `robot`."""
     with blaming(str(path)):
         table = read_toml(path, VERSION, ". Give a file that franka-sim calibrate has written")
         if "robot" not in table:
@@ -34,7 +34,7 @@ def read_dynamics(path: Path) -> ArmDynamics:
         if table["robot"] == "fr3v2_1":
             table["robot"] = "fr3v2"
         one_of("robot", table["robot"], get_args(Family))
-        shipped = shipped_dynamics(next(family for family in get_args(Family) if family == table["robot"]))
+        shipped = shipped_dynamics(table["robot"])
         kept = {name: source for name, source in shipped.sources.items() if name not in (*table, "torque_offset")}
         dynamics = parse(ArmDynamics, vars(shipped) | {"sources": {}} | table)
         for name in dynamics.sources:
@@ -43,7 +43,7 @@ def read_dynamics(path: Path) -> ArmDynamics:
 
 
 def arm_dynamics(config: RigConfig, description: Description) -> dict[str, ArmDynamics]:
-    """The figures of each arm, by role."""
+    """The dynamics of each arm, by role."""
     chosen = {}
     for role, arm in description.arms.items():
         path = config.dynamics.get(role)

@@ -25,6 +25,8 @@ _DRAWS = 100
 
 @dataclass(frozen=True)
 class Layout:
+    """What decides where things stand after a reset: the seed, whether it is used, and the keyframe."""
+
     seed: int
     randomized: bool
     keyframe: str
@@ -54,7 +56,8 @@ def keyframe_joints(
 
 
 def _joints(key: str, keyframe: Keyframe, description: Description) -> dict[str, float]:
-    arms, joints = description.arms, {}
+    arms = description.arms
+    joints = {}
     for role in keyframe.arms:
         one_of(f"{key}.arms", role, arms)
     for role in keyframe.hands:
@@ -79,7 +82,8 @@ def _joints(key: str, keyframe: Keyframe, description: Description) -> dict[str,
 
 
 def _outside(joint: Joint, q: float) -> str:
-    lower, upper, unit = joint.limits["lower"], joint.limits["upper"], "m" if joint.kind == "prismatic" else "rad"
+    lower, upper = joint.limits["lower"], joint.limits["upper"]
+    unit = "m" if joint.kind == "prismatic" else "rad"
     return "" if lower <= q <= upper else f"{q:g}, outside its range of {lower:g} to {upper:g} {unit}"
 
 
@@ -110,7 +114,7 @@ def vary_physics(scene: Scene, plant: Plant, layout: Layout) -> None:
 
 
 def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
-    """Each name has dice of its own, so a new entry in the file leaves the others' draws as they were."""
+    """Places the props and lights. Each has its own random generator, so a new entry changes no other's draws."""
     keyframe = scene.all_keyframes[layout.keyframe]
     ranges = scene.randomize if layout.randomized else {}
     dice, tilts = ({name: layout.dice(name + use) for name in ranges} for use in ("", " tilt"))
@@ -123,12 +127,10 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
         nominal = keyframe.objects.get(name) or (scene.furniture | scene.objects)[name]
         if name in ranges:
             roll, pitch, yaw = nominal.rpy
-            roll, pitch = (
-                angle + tilts[name].uniform(*span)
-                for angle, span in ((roll, ranges[name].roll), (pitch, ranges[name].pitch))
-            )
-            turned = (roll, pitch, yaw + dice[name].uniform(*ranges[name].yaw))
-            stage.place(name, transform(position(name, nominal.position), turned))
+            roll += tilts[name].uniform(*ranges[name].roll)
+            pitch += tilts[name].uniform(*ranges[name].pitch)
+            yaw += dice[name].uniform(*ranges[name].yaw)
+            stage.place(name, transform(position(name, nominal.position), (roll, pitch, yaw)))
         else:
             stage.place(name, transform(nominal.position, nominal.rpy))
         for key, joint in stage.joints.get(name, {}).items():

@@ -1,11 +1,10 @@
 """Finds, reads and checks a scene file."""
 
 import contextlib
-import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast, get_args
@@ -39,7 +38,6 @@ def load_scene(source: str | Path) -> RigConfig:
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
         table = read_toml(path, VERSION, advice)
-        _check_choice(table, "rig", [*PRESETS, CELL])
         tool = table.get("tool", "")
         if not all(isinstance(each, str) for each in (tool.values() if isinstance(tool, dict) else [tool])):
             raise Invalid("tool", 'it must be a name or a file in quotes, as tool = "hand" or tool.left = "hand"')
@@ -51,12 +49,14 @@ def load_scene(source: str | Path) -> RigConfig:
             }
         for_all = table.pop("dynamics") if isinstance(table.get("dynamics"), str) else None
         scene = parse(Scene, table)
+        one_of("rig", scene.rig, [*PRESETS, CELL])
         check_cell(scene)
         preset = preset_of(scene.rig, scene)
         if for_all is not None:
             scene = replace(scene, dynamics=dict.fromkeys(preset.arms, str(for_all)))
         check_scene(scene := _located(scene, path.parent), preset)
-        description, roots = Path(scene.description) if scene.description else None, [*map(Path, scene.mesh_roots)]
+        description = Path(scene.description) if scene.description else None
+        roots = [*map(Path, scene.mesh_roots)]
         config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)
         config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
@@ -75,6 +75,7 @@ def with_arms(config: RigConfig, sensors: str | None, dynamics: Mapping[str, str
 
 @contextlib.contextmanager
 def blaming(source: str) -> Iterator[None]:
+    """Turns Invalid into a SetupError that names the file or the scene."""
     try:
         yield
     except Invalid as error:
@@ -82,7 +83,7 @@ def blaming(source: str) -> Iterator[None]:
 
 
 def read_toml(path: Path, newest: int, advice: str = "") -> dict[str, object]:
-    """A file in one of our formats, of which this release knows the versions up to `newest`."""
+    """Reads a TOML file in one of our formats, of which this release knows the versions up to `newest`."""
     text = re.sub("\r\n?", "\n", read_text(path, MB, advice))
     try:
         data = tomllib.loads(text)
@@ -99,15 +100,8 @@ def read_toml(path: Path, newest: int, advice: str = "") -> dict[str, object]:
     return data
 
 
-def _check_choice(table: Mapping[str, object], key: str, valid: Sequence[str]) -> None:
-    if key in table and table[key] not in valid:
-        *others, last = map(repr, valid)
-        given = json.dumps(table[key], default=str)[:80]
-        raise Invalid(key, f"it must be {', '.join(others)} or {last}; got {given}")
-
-
 def _located(scene: Scene, folder: Path) -> Scene:
-    """With each path counted from that folder."""
+    """The scene with each relative path resolved against that folder."""
 
     def full(file: str) -> str:
         return str(in_folder(folder, file))

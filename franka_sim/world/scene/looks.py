@@ -21,16 +21,19 @@ TEXTURES: tuple[str, ...] = get_args(Texture)
 
 @dataclass(frozen=True)
 class Looks:
+    """The textures, the floor's colour and the cameras' offsets of one layout."""
+
     textures: dict[str, str]
-    """By prop, and for the floor. One that is left out is plain."""
+    """The texture of each prop and of the floor. One that is left out is plain."""
     floor_colour: Sequence[float]
     camera_offsets: dict[str, Matrix]
-    """Each in its camera's optical frame."""
+    """The 4x4 offset of each camera, in its own optical frame."""
 
 
 def _varied(scene: Scene) -> list[tuple[str, str, int]]:
     """Each draw's name, its kind, and the count of its numbers."""
-    found, others = [], {FLOOR, *scene.furniture, *scene.objects, *scene.lights}
+    found = []
+    others = {FLOOR, *scene.furniture, *scene.objects, *scene.lights}
     for name, ranges in scene.randomize.items():
         found += [(name, "texture", 1)] * ranges.texture + [(name, "pose", 6)] * (name not in others)
         found += [(name, "colour", 3)] * (name == FLOOR and ranges.colour)
@@ -44,7 +47,8 @@ def count_draws(scene: Scene) -> int:
 def draw_looks(scene: Scene, layout: Layout) -> list[float]:
     draws: list[float] = []
     for name, kind, _ in _varied(scene):
-        dice, ranges = layout.dice(f"{name} {kind}"), scene.randomize[name]
+        dice = layout.dice(f"{name} {kind}")
+        ranges = scene.randomize[name]
         if kind == "texture":
             draws.append(dice.randrange(len(TEXTURES)) if layout.randomized else -1)
         elif kind == "colour":
@@ -57,12 +61,15 @@ def draw_looks(scene: Scene, layout: Layout) -> list[float]:
 
 
 def read_looks(scene: Scene, draws: Sequence[float] | Matrix) -> Looks:
-    """The file's own, with the draws over them."""
+    """The looks that the scene file gives, changed by the numbers from `draw_looks`."""
     textures = {name: str(prop.texture) for name, prop in (scene.furniture | scene.objects).items() if prop.texture}
     textures |= {FLOOR: scene.floor.texture} if scene.floor.texture in TEXTURES else {}
-    colour, offsets, at = list(scene.floor.colour), {}, 0
+    colour = list(scene.floor.colour)
+    offsets = {}
+    at = 0
     for name, kind, count in _varied(scene):
-        values, at = np.asarray(draws[at : at + count]).tolist(), at + count
+        values = np.asarray(draws[at : at + count]).tolist()
+        at = at + count
         if kind == "texture" and values[0] >= 0:
             textures[name] = TEXTURES[int(values[0])]
         elif kind == "colour":

@@ -21,11 +21,11 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class PresetRobot:
-    """A `[robots.ROLE]` table."""
+    """One robot of a built-in rig: a `[robots.ROLE]` table."""
 
     kind: Literal["arm", "base"]
     host: str
-    """Its usual address, in 127.0.0."""
+    """Its default address, which starts with 127.0.0."""
     prefix: str = ""
     """What an arm's names start with in a description. With none, it is the description's only arm."""
     usual_prefix: str = ""
@@ -44,13 +44,13 @@ class Preset:
     title: str
     """Its name in the flags' help."""
     description: Path
-    """A URDF or xacro file, counted from the rig's own."""
+    """A URDF or xacro file. In the rig's file, its path is relative to that file."""
     robots: Mapping[str, PresetRobot]
-    """By role: any number of arms, and at most one base."""
+    """The robots by role: any number of arms, and at most one base."""
     camera: str
-    """The one that VR shows at first."""
+    """The camera that VR shows at first."""
     franka_description: str | None = None
-    """Its folder in robots/ of that package, which --mesh-root loads."""
+    """Its folder under robots/ in Franka's franka_description package, which --mesh-root loads."""
     tool: str | None = None
     """The kind of tool on each arm, unless a scene or a flag asks for another."""
     floor: float = 0.0
@@ -121,5 +121,5 @@ def needs_base() -> str:
 
 _ALL = sorted(map(read_preset, (SCENES / "rigs").glob("*.toml")), key=lambda preset: (len(preset.robots), preset.name))
 PRESETS = {preset.name: preset for preset in _ALL}
-"""The smallest first."""
+"""The built-in rigs by name, the smallest first."""
 (DEFAULT,) = (preset for preset in _ALL if preset.default)

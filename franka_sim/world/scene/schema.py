@@ -46,7 +46,7 @@ class Randomization(Strict):
     colour: bool = False
     intensity: tuple[Intensity, Intensity] | None = None
     joints: dict[str, Range] = field(default_factory=dict)
-    """Of a prop's MJCF file. A draw is added to the keyframe's position, within the joint's range."""
+    """Ranges for the joints of a prop's MJCF file. A draw is added to the keyframe's position, within limits."""
     roll: Range = _STILL
     pitch: Range = _STILL
     texture: bool = False
@@ -56,7 +56,7 @@ class Randomization(Strict):
 
 @dataclass(frozen=True)
 class Floor(Strict):
-    """How the cameras see it."""
+    """The floor as the cameras see it."""
 
     colour: Colour = (0.68, 0.7, 0.73)
     texture: Texture | Literal["none"] = "tiles"
@@ -64,34 +64,42 @@ class Floor(Strict):
 
 @dataclass(frozen=True)
 class Pose(Strict):
+    """A pose in the world, in m and rad."""
+
     position: Triple
     rpy: Triple = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Keyframe(Strict):
+    """A named posture to reset to: joint angles (rad) and hand widths (m) by role, the base's x, y, yaw, and props."""
+
     arms: dict[str, tuple[float, float, float, float, float, float, float]] = field(default_factory=dict)
     hands: dict[str, float] = field(default_factory=dict)
     lift: float | None = None
     base: Triple | None = None
     objects: dict[str, Pose] = field(default_factory=dict)
     joints: dict[str, dict[str, Coordinate]] = field(default_factory=dict)
-    """By prop, the positions of its joints."""
+    """The positions of props' joints, by prop and joint."""
 
 
 @dataclass(frozen=True)
 class CellArm(Strict):
+    """One arm of a cell: its type, the pose of its base in the world, its tool and its address."""
+
     robot: RobotType | None = None
     position: Triple | None = None
     rpy: Triple | None = None
     tool: str | None = None
     host: str | None = None
     prefix: str | None = None
-    """What its names start with in the scene's description."""
+    """The prefix of its links' and joints' names in the scene's description."""
 
 
 @dataclass(frozen=True)
 class Sensors(Strict):
+    """The robots' sensors, and what is added to the states that clients get: noise by field, and latency in s."""
+
     noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
     latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
     kind: SensorKind = "real"
@@ -99,6 +107,8 @@ class Sensors(Strict):
 
 @dataclass(frozen=True)
 class Limits(Strict):
+    """The limits of the mobile base and of the lift."""
+
     base: BaseLimits = field(default_factory=BaseLimits)
     lift: LiftLimits = field(default_factory=LiftLimits)
 
@@ -124,7 +134,7 @@ class Scene(Strict):
     version: int
     rig: str
     tool: str | dict[str, str] | None = None
-    """For every arm, or by role."""
+    """The tool of every arm, or a tool for each role."""
     start: str = HOME
     furniture: dict[str, Furniture] = field(default_factory=dict)
     objects: dict[str, LooseObject] = field(default_factory=dict)
@@ -138,19 +148,19 @@ class Scene(Strict):
     limits: Limits = Limits()
     task: Task | None = None
     arms: dict[str, CellArm] = field(default_factory=dict)
-    """Of a cell, by role."""
+    """The arms of a cell, by role."""
     tools: dict[str, OwnTool] = field(default_factory=dict)
-    """The user's own, which `tool` can name."""
+    """The user's own tools, which `tool` can name."""
     description: str | None = None
     """A URDF or xacro file of the whole rig."""
     mesh_roots: tuple[str, ...] = ()
     xacro: dict[str, str] = field(default_factory=dict)
-    """The description's arguments."""
+    """The xacro arguments of the description."""
     floor: Floor = Floor()
     camera_quality: Quality = "fast"
     """`high` adds shadows and anti-aliasing."""
     hand: HandSettings = field(default_factory=HandSettings)
-    """Of every Franka Hand."""
+    """The settings of every Franka Hand."""
 
     @property
     def props(self) -> Props:

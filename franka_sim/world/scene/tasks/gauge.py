@@ -162,7 +162,8 @@ class Gauge:
     def locate(self, frame: Frame, reference: Frame, on_link: bool = False) -> Location:
         """Measures one frame from another. Set `on_link` if either is a robot's link."""
         location = Location()
-        location.offset, location.reference_offset = frame.offset.T.ravel(), reference.offset.T.ravel()
+        location.offset = frame.offset.T.ravel()
+        location.reference_offset = reference.offset.T.ravel()
         views = frame.position, frame.quaternion, reference.position, reference.quaternion
         self._measuring += [self._plant.posing() if on_link else (), call(_locate, location, *views)]
         return location

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 class Handover(Gauged[bool]):
     """An object is handed over once two arms touch it, and nothing else does."""
 
-    KEY, SETTING, DEFAULT = "handover", bool, False
+    KEY = "handover"
+    SETTING = bool
+    DEFAULT = False
     IS_PREREQUISITE = True
     PERIOD = 10  # a handover lasts far longer
 

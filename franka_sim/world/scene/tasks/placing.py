@@ -30,7 +30,8 @@ class Place(Strict):
 class Placing(Gauged[Place]):
     """`place = { cube = "tray" }`: each object rests on its zone, with its centre inside, and no robot touches it."""
 
-    KEY, SETTING = "place", dict[str, Annotated[Place, or_just("zone")]] | None
+    KEY = "place"
+    SETTING = dict[str, Annotated[Place, or_just("zone")]] | None
 
     @staticmethod
     def check(setting: dict[str, Place], config: RigConfig) -> None:

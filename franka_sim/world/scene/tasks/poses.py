@@ -32,7 +32,9 @@ class Containing(Strict):
 class Inside(Gauged[Containing]):
     """`inside = { ball = "bowl" }`: each object's centre is in its container's bounding box."""
 
-    KEY, SETTING, PERIOD = "inside", dict[str, Annotated[Containing, or_just("container")]] | None, _PERIOD
+    KEY = "inside"
+    SETTING = dict[str, Annotated[Containing, or_just("container")]] | None
+    PERIOD = _PERIOD
 
     @staticmethod
     def check(setting: dict[str, Containing], config: RigConfig) -> None:
@@ -81,7 +83,9 @@ class Target(Strict):
 class Near(Gauged[Target]):
     """`near.cube = { position = [0.5, 0, 0.2] }`: each object, or arm's end effector, is near its pose."""
 
-    KEY, SETTING, PERIOD = "near", dict[str, Target] | None, _PERIOD
+    KEY = "near"
+    SETTING = dict[str, Target] | None
+    PERIOD = _PERIOD
 
     @staticmethod
     def check(setting: dict[str, Target], config: RigConfig) -> None:
@@ -121,7 +125,9 @@ _Ranges = dict[str, tuple[Coordinate, Coordinate]]
 class JointRange(Gauged[_Ranges]):
     """`joint.cabinet.drawer = [0.15, 0.2]`: each of those joints of a prop is in its range."""
 
-    KEY, SETTING, PERIOD = "joint", dict[str, _Ranges] | None, _PERIOD
+    KEY = "joint"
+    SETTING = dict[str, _Ranges] | None
+    PERIOD = _PERIOD
 
     @staticmethod
     def check(setting: dict[str, _Ranges], config: RigConfig) -> None:

@@ -22,6 +22,8 @@ from franka_sim.world.scene.tasks.task import Table, tables
 
 
 class _Check(NamedTuple):
+    """One condition on one subject, with its verdict."""
+
     condition: Condition[Any]
     subject: str
     tally: Tally

@@ -25,7 +25,8 @@ def _bodies(config: RigConfig) -> list[str]:
 class Touching(Gauged[list[str]]):
     """`touch = { sponge = "board" }`: each robot or prop touches that one, or all of that list."""
 
-    KEY, SETTING = "touch", _Others | None
+    KEY = "touch"
+    SETTING = _Others | None
 
     @classmethod
     def check(cls, setting: _Others, config: RigConfig) -> None:
@@ -51,7 +52,8 @@ class Touching(Gauged[list[str]]):
 class NeverTouching(Touching):
     """`never_touch = { arm = ["vase", "floor"] }`: each robot or prop touches none of those, ever."""
 
-    KEY, IS_CONSTRAINT = "never_touch", True
+    KEY = "never_touch"
+    IS_CONSTRAINT = True
 
     def measure(self, subject: str, entry: list[str], gauge: "Gauge") -> None:
         for other in entry:
@@ -61,7 +63,9 @@ class NeverTouching(Touching):
 class MostForce(Gauged[float]):
     """`max_force = { socket = 40 }`: no other robot or prop ever presses on it with more, in N."""
 
-    KEY, SETTING, IS_CONSTRAINT = "max_force", _Forces | None, True
+    KEY = "max_force"
+    SETTING = _Forces | None
+    IS_CONSTRAINT = True
 
     @staticmethod
     def check(setting: _Forces, config: RigConfig) -> None:

@@ -44,7 +44,7 @@ def build(tmp_path):
     [
         ("version = 1\n", "", "version: the file must start with `version = 1`"),
         ("version = 1", "version = 2", "version: .*not 2; upgrade"),
-        ('"single"', '"triple"', "rig: it must be 'single', 'duo', 'mobile-duo' or 'cell'"),
+        ('"single"', '"triple"', "rig: 'triple' is unknown; valid: single, duo, mobile-duo, cell"),
         ('"single"', "\u201csingle\u201d", "not TOML.*line 2.*word processor"),
         ("rpy =", "rpi =", r"furniture.tray.rpi: there is no such key; did you mean rpy\? valid: position, rpy"),
         ("[task]", "[tasks]", r"tasks: there is no such key; did you mean task\?"),
