@@ -57,7 +57,7 @@ def _array_at(kind: Any) -> Callable[[int, int], Array]:
 
 
 def _view(dtype: np.dtype[Any], address: int, count: int) -> Any:
-    return np.frombuffer((ctypes.c_char * int(count * dtype.itemsize)).from_address(int(address)), dtype)
+    return np.asarray((ctypes.c_uint8 * int(count * dtype.itemsize)).from_address(int(address))).view(dtype)
 
 
 def struct_at(kind: type[_S]) -> Callable[[int], _S]:
@@ -109,7 +109,7 @@ address_of: Callable[[Any], int] = (
     if PLAIN_PYTHON
     else intrinsic(lambda _, value: (types.int64(value), _address))
 )
-"""The address of a struct or an array, which may be a field of a struct. Add `offset_of` for any other field."""
+"""The address of a struct or an array, which may be a field of a struct. `field` gives that of any other field."""
 invoke: Callable[[int, int, int], int] = intrinsic(lambda _, code, words, count: (types.int64(*[code] * 3), _invoke))
 """`invoke(code, arguments, count)` calls a kernel's machine code with the words at an address, and gives its result."""
 copy_bytes = c_function("memcpy", "int64", 3)

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from franka_sim._util.compiled.pointers import ARGUMENT_COUNTS, byte_at, invoke, word_at
-from franka_sim._util.compiled.structs import Array, Field, Struct, Table, struct
+from franka_sim._util.compiled.pointers import ARGUMENT_COUNTS, byte_at, invoke, struct_at, word_at
+from franka_sim._util.compiled.structs import Array, Field, Struct, struct
 from franka_sim._util.jit import PLAIN_PYTHON, bind, entry_point, kernel, machine_code, name_kernel
 
 Handler: TypeAlias = Callable[[], object]
@@ -42,7 +42,13 @@ class _Instruction(Struct):
 
 @struct
 class _Cursor(Struct):
+    instructions: int  # their address
     at: int  # the index of the instruction that runs, or ran last
+
+
+_INSTRUCTION_SIZE = _Instruction.DTYPE.itemsize
+_instruction_at = struct_at(_Instruction)
+_cursor_at = struct_at(_Cursor)
 
 
 class _Line(NamedTuple):
@@ -140,12 +146,13 @@ def every(period: int, counter: Field, handler: Handler) -> Code:
     return sequence(Code(owners=[counter]), call(_is_multiple, counter.address, period, then=handler))
 
 
-def _interpret(instructions: Table[_Instruction], cursor: _Cursor, at: int) -> int:
+def _interpret(cursor_address: int, at: int) -> int:
     """Runs the instructions from index `at`. Returns the index of the one that needs Python, or -1 at the end."""
+    cursor = _cursor_at(cursor_address)  # Python passes an int much faster than a struct
     repeats = 0
     while True:
         cursor.at = at
-        now = instructions[at]
+        now = _instruction_at(cursor.instructions + at * _INSTRUCTION_SIZE)
         if now.kind == _WHEN:
             value = word_at(now.address) if now.size == 8 else byte_at(now.address)
             if (value == now.value) != now.is_equal:
@@ -172,9 +179,9 @@ class Program:
 
     def __init__(self, *steps: Step, repeats: bool = False) -> None:
         self._code = sequence(steps, Code([_Line(_Instruction(kind=_AGAIN))]) if repeats else LEAVE)
-        memory = bytearray().join(line.instruction.data for line in self._code.lines)
-        self._cursor = _Cursor()
-        self._run = entry_point(_run, np.frombuffer(memory, _Instruction.DTYPE), self._cursor)
+        self._instructions = np.frombuffer(bytearray().join(line.instruction.data for line in self._code.lines))
+        self._cursor = _Cursor(instructions=self._instructions.ctypes.data)
+        self._run = entry_point(_run, self._cursor.array.ctypes.data)
 
     def __call__(self) -> None:
         lines = self._code.lines

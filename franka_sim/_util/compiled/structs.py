@@ -85,9 +85,9 @@ def _dtype(annotation: Any) -> np.dtype[np.generic]:
     return cast("np.dtype[np.generic]", np.dtype(getattr(kind, "DTYPE", detail)))
 
 
-def _c_type(dtype: np.dtype[np.generic]) -> Any:
+def _c_type(dtype: Any) -> Any:
     """To ctypes, an array or a nested struct is only memory of the right size and alignment. `_View` gives access."""
-    memory = np.dtype((f"u{dtype.alignment}", (dtype.itemsize // dtype.alignment,)))
+    memory = (f"u{dtype.alignment}", (dtype.itemsize // dtype.alignment,))
     return np.ctypeslib.as_ctypes_type(memory if dtype.kind == "V" else dtype)
 
 
@@ -157,8 +157,3 @@ def field(owner: Struct, name: str) -> Field:
     """The place of a struct's field, for `when` and for kernels that take an address."""
     part = owner.array[name]
     return Field(owner, part.ctypes.data, part.nbytes)
-
-
-def offset_of(kind: type[Struct], name: str) -> int:
-    """The bytes before that field. In a kernel, the field is at `address_of(struct)` plus this constant."""
-    return int((kind.DTYPE.fields or {})[name][1])

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import tomllib
 
 import numba
 import numpy as np
@@ -12,11 +13,13 @@ import pytest
 from llvmlite import ir
 from numba.core import callconv
 from numba.core.compiler import CompileResult
+from support.process import ROOT
 
 from franka_sim import SetupError
+from franka_sim._util.assumptions import TESTED
 from franka_sim._util.compiled.pointers import address_of
 from franka_sim._util.compiled.program import LEAVE, Program, call, every, unless, when
-from franka_sim._util.compiled.structs import Ints, Reals3, Struct, field, offset_of, struct
+from franka_sim._util.compiled.structs import Ints, Reals3, Struct, field, struct
 from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
 from franka_sim._util.jit import check_numba, helper, kernel
 from franka_sim.world.physics.plant import watch
@@ -134,6 +137,11 @@ def test_a_numba_that_breaks_an_assumption_is_refused(monkeypatch, owner, name, 
         check_numba()
 
 
+def test_the_tested_releases_are_those_that_pip_installs():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {package + releases for package, releases in TESTED.items()} <= set(required)
+
+
 @struct
 class Nest(Struct):
     before: bool
@@ -143,21 +151,18 @@ class Nest(Struct):
     count: int
 
 
-_COUNT = offset_of(Nest, "count")
-
-
 @kernel
 def find_fields(nest: Nest, addresses: Ints) -> None:
     nest.notes.count = nest.before + nest.after
     addresses[0], addresses[1] = address_of(nest.notes), address_of(nest.values)
-    addresses[2] = address_of(nest) + _COUNT
+    nest.count = 5
 
 
 def test_python_and_kernels_agree_on_where_each_field_is():
-    nest, addresses = Nest(before=True, after=True), np.zeros(3, np.int64)
+    nest, addresses = Nest(before=True, after=True), np.zeros(2, np.int64)
     Program(call(find_fields, nest, addresses))()
-    assert addresses.tolist() == [field(nest, name).address for name in ("notes", "values", "count")]
-    assert nest.notes.count == 2
+    assert addresses.tolist() == [field(nest, name).address for name in ("notes", "values")]
+    assert (nest.notes.count, nest.count) == (2, 5)
 
 
 @helper

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import mujoco
 import pytest
+from support.rigs import client, idle
 
-from franka_sim import SetupError
+from franka_sim import Rig, SetupError
 from franka_sim._util.compiled.program import Program
 from franka_sim.world.physics.binding import calls, internals
 from franka_sim.world.physics.binding.calls import call_mujoco
@@ -79,6 +80,24 @@ def test_each_thread_gets_its_own_errors():
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(run, [without_stack, without_integrator, box]))
     assert results == [(500, {False}), (500, {True}), (0, set())]
+
+
+def test_a_stack_overflow_in_the_tick_is_a_divergence_and_the_rig_goes_on(caplog):
+    rig = client().rig
+    rig.plant.data.pstack = rig.plant.data.narena - 8
+    idle(rig, 10)
+    assert rig.robots["arm"].mode.name == "Reflex" and rig.plant.data.time > 0.005
+    assert "instability_detected" in caplog.text and "stack overflow" in caplog.text
+
+
+def test_rigs_that_threads_build_and_step_at_once_move_as_one_alone():
+    def run(_):
+        rig = Rig("pick-place", seed=1)
+        rig.tick({rig.controls[0]: 0.3}, ticks=1500)
+        return rig.read("arm")["q"].tolist(), rig.state()["objects"]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run, range(3))) == [run(0)] * 3
 
 
 def test_a_warning_goes_to_its_handler_and_the_step_goes_on(hook):
