@@ -74,7 +74,8 @@ class Server:
             self.sim("push", role, force=(0, 0, 15), duration=0.1)
         for _ in range(40):
             controls.tick()
-        return [bytes(robot.state.data) + bytes(robot.data.data) for robot in self.rig.robots.values()]
+        own = {role: robot._data if role == "base" else robot.data for role, robot in self.rig.robots.items()}
+        return [bytes(robot.state.data) + bytes(own[role].data) for role, robot in self.rig.robots.items()]
 
 
 CALLS = {
