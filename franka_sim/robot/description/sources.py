@@ -9,7 +9,7 @@ from types import ModuleType
 
 from franka_sim._util.cache import cached_files, digest
 from franka_sim._util.errors import SetupError
-from franka_sim._util.files.text import MB, read_text
+from franka_sim._util.files.text import MB, check_size, read_text
 from franka_sim._util.paths import SCENES
 from franka_sim.robot.description.packages import Packages
 from franka_sim.robot.description.urdf import Urdf
@@ -60,6 +60,15 @@ def read_urdf(path: Path, packages: Packages, variant: Variant) -> str:
     return cached_files(name, lambda: {"urdf": _expand(text, path, packages, arguments).encode()})["urdf"].decode()
 
 
+class _FileStack(list[str]):
+    """xacro's stack of open files. It adds an included or a YAML file before reading it, so its size is checked."""
+
+    def append(self, file: str) -> None:
+        if Path(file).is_file():  # an include may be optional
+            check_size(Path(file), _MOST_BYTES)
+        super().append(file)
+
+
 def _expand(text: str, path: Path, packages: Packages, arguments: Mapping[str, str]) -> str:
     import xacro
 
@@ -70,6 +79,7 @@ def _expand(text: str, path: Path, packages: Packages, arguments: Mapping[str, s
     sys.modules[name] = index
     try:
         xacro.init_stacks(str(path.absolute()))
+        xacro.filestack = _FileStack(xacro.filestack)
         document = xacro.parse(text)
         xacro.process_doc(document, mappings=dict(arguments))
         return str(document.toprettyxml(indent="  "))

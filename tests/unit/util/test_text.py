@@ -77,7 +77,7 @@ def test_what_cannot_be_decoded_is_refused(read, data):
 def test_a_scene_keeps_its_task(tmp_path, encoding):
     text = (SCENES / "pick-place.toml").read_text().replace('description = "', 'description = "Würfel: ')
     (tmp_path / "scene.toml").write_text(text, encoding)
-    assert load_scene(tmp_path / "scene.toml").scene.task.description.startswith("Würfel: ")
+    assert load_scene(tmp_path / "scene.toml").scene.task["description"].startswith("Würfel: ")
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -93,6 +93,19 @@ def test_what_xacro_includes_is_utf_8_or_is_refused_by_name(tmp_path, encoding):
         (tmp_path / name).write_text(parts[name], "utf-32" if "utf-8" in encoding else encoding)
         with pytest.raises(SetupError, match=f"{name} is not UTF-8.*save it as UTF-8"):
             read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())
+
+
+@pytest.mark.parametrize(
+    "use",
+    ['<xacro:include filename="big"/>', '<xacro:include filename="b*" optional="true"/>', "${xacro.load_yaml('big')}"],
+)
+def test_a_file_that_xacro_includes_is_refused_unread_beyond_10_mb(tmp_path, use):
+    robot = '<robot xmlns:xacro="http://www.ros.org/wiki/xacro">{}</robot>'
+    (tmp_path / "rig.xacro").write_text(robot.format('<xacro:include filename="part.xacro"/>'))
+    (tmp_path / "part.xacro").write_text(robot.format(use))
+    (tmp_path / "big").write_bytes(b"\xff" * (10 * MB + 1))  # if it were read, it would be refused as not UTF-8
+    with pytest.raises(SetupError, match="big is too large: it may have 10 MB at most"):
+        read_urdf(tmp_path / "rig.xacro", Packages(tmp_path), Variant())
 
 
 @pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16", "UTF-8"])
