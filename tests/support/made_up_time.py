@@ -6,7 +6,7 @@ import math
 from franka_sim._util.compiled.program import Program
 from franka_sim.server.realtime.time.clock import SLACK, Clock
 from franka_sim.server.realtime.time.lag import Lag
-from franka_sim.server.realtime.time.wait import Wait, steady_run
+from franka_sim.server.realtime.time.wait import SteadyRun
 
 
 class MadeUpHost:
@@ -15,15 +15,11 @@ class MadeUpHost:
     is_crowded = False
 
     def __init__(self, rig, rate=1.0, slack=SLACK, witnesses=None):
-        self.time, self.lag, self._wait, robots = 0.0, Lag(), Wait(), list(rig.robots.values())
+        self.time, self.lag, robots = 0.0, Lag(), list(rig.robots.values())
         self.clock = clock = Clock(self, robots, rate, slack, rig.cadence, self.lag, witnesses)
-        steps = {
-            "first": clock.napping(),
-            "rule": clock.rule(self._wait),
-            "read": self._read_sockets,
-            "tick": self._note_tick,
-        }
-        self._run, self.hold = steady_run(self._wait, robots, self.read_clock, **steps), Program(clock.holding)
+        self._run, self.hold = SteadyRun(robots, self.read_clock), Program(clock.holding)
+        self._wait = self._run.wait
+        self._run.compose(clock.rule(self._wait), self._read_sockets, self._note_tick, clock.napping())
 
     def now(self):
         return self.time

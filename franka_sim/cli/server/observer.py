@@ -2,6 +2,8 @@
 
 import os
 import socket
+from collections.abc import Callable
+from typing import Any
 
 from franka_sim._util.channel import Channel
 from franka_sim._util.child import parent
@@ -10,19 +12,12 @@ from franka_sim._util.extras import require
 from franka_sim.api.access import with_token
 from franka_sim.cli.server.priority import step_back
 from franka_sim.server.ipc.caller import ServerCaller
-from franka_sim.server.ipc.messages.startup import (
-    Failed,
-    MirrorSetup,
-    RecorderSetup,
-    RosSetup,
-    ViewerSetup,
-    WindowSetup,
-)
+from franka_sim.server.ipc.messages import startup
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.gl import choose_backend
 
 
-def _web(server: ServerCaller, setup: ViewerSetup) -> None:
+def _web(server: ServerCaller, setup: startup.ViewerSetup) -> None:
     require("viewer", "--web")
     from franka_sim.apps.viewer import web
     from franka_sim.apps.viewer.console import Console
@@ -44,7 +39,7 @@ def _web(server: ServerCaller, setup: ViewerSetup) -> None:
     web.show(page, console, scenery, source, server.call, lambda: gizmo.update(source.operator.movable))
 
 
-def _window(server: ServerCaller, setup: WindowSetup) -> None:
+def _window(server: ServerCaller, setup: startup.WindowSetup) -> None:
     os.environ["MUJOCO_GL"] = "glfw"
     from franka_sim.apps.viewer import window
     from franka_sim.world.sensors.scenery import Scenery
@@ -55,13 +50,13 @@ def _window(server: ServerCaller, setup: WindowSetup) -> None:
     window.show(server, scenery)
 
 
-def _recorder(server: ServerCaller, setup: RecorderSetup) -> None:
+def _recorder(server: ServerCaller, setup: startup.RecorderSetup) -> None:
     from franka_sim.apps.recording.flight.writing.recorder import record
 
     record(server, setup)
 
 
-def _ros(server: ServerCaller, setup: RosSetup) -> None:
+def _ros(server: ServerCaller, setup: startup.RosSetup) -> None:
     require("ros2", "--ros2")
     choose_backend()
     from franka_sim.apps.ros.bridge import RosBridge
@@ -71,7 +66,7 @@ def _ros(server: ServerCaller, setup: RosSetup) -> None:
     bridge.run()
 
 
-def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
+def _mirror(server: ServerCaller, setup: startup.MirrorSetup) -> None:
     from franka_sim.apps.mirror.relay import Relay
 
     relay = Relay(server, setup)
@@ -79,24 +74,23 @@ def _mirror(server: ServerCaller, setup: MirrorSetup) -> None:
     relay.run()
 
 
+_SERVICES: dict[type, Callable[[ServerCaller, Any], None]] = {
+    startup.ViewerSetup: _web,
+    startup.WindowSetup: _window,
+    startup.RecorderSetup: _recorder,
+    startup.RosSetup: _ros,
+    startup.MirrorSetup: _mirror,
+}
+
+
 def _run(channel: Channel) -> None:
     setup = channel.receive()
     server = ServerCaller(channel)
-    step_back(keeps_share=isinstance(setup, RecorderSetup))
+    step_back(keeps_share=isinstance(setup, startup.RecorderSetup))
     try:
-        match setup:
-            case ViewerSetup():
-                _web(server, setup)
-            case WindowSetup():
-                _window(server, setup)
-            case RecorderSetup():
-                _recorder(server, setup)
-            case RosSetup():
-                _ros(server, setup)
-            case MirrorSetup():
-                _mirror(server, setup)
+        _SERVICES[type(setup)](server, setup)
     except SetupError as error:
-        channel.send(Failed(str(error)))
+        channel.send(startup.Failed(str(error)))
 
 
 if __name__ == "__main__":

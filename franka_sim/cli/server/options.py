@@ -11,18 +11,7 @@ from typing import TypeVar
 from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
-from franka_sim.cli.server import lab_options
-from franka_sim.cli.server.flags import (
-    OBJECT_WIDTH,
-    SCALE,
-    SPINE_HOST,
-    SPINE_PORT,
-    WEB_PORT,
-    asked_presets,
-    build_parser,
-    check_combinations,
-    with_short_tool_flags,
-)
+from franka_sim.cli.server import flags, lab_options
 from franka_sim.robot.description.tool import NO_TOOL
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.scene.cell import FIRST_HOST
@@ -68,7 +57,7 @@ class Options:
 
 def parse_options(argv: Sequence[str], environment: Mapping[str, str]) -> Options:
     """Reads the flags and the environment variables. It exits with status 2 on a bad flag or combination."""
-    parser = build_parser()
+    parser = flags.build_parser()
     # The space keeps argparse from taking "-0.1,0.2,..." for a flag.
     args = parser.parse_args([f" {word}" if re.match(r"-[\d.].*,", word) else word for word in argv])
     try:
@@ -86,22 +75,22 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
                 log.warning("ignoring %s: %s", variable, error)
         return flag
 
-    scene = load_scene(args.scene or next(iter(asked_presets(args)), DEFAULT).name)
+    scene = load_scene(args.scene or next(iter(flags.asked_presets(args)), DEFAULT).name)
     if args.camera_quality:
         scene = replace(scene, scene=replace(scene.scene, camera_quality=args.camera_quality))
     preset = scene.preset
-    scene = arm_options.apply(args, with_short_tool_flags(args, scene))
-    check_combinations(args, scene)
+    scene = arm_options.apply(args, flags.with_short_tool_flags(args, scene))
+    flags.check_combinations(args, scene)
     block = args.address_block or _USUAL_BLOCK
     hosts = _hosts(preset, block, [f"{preset.arms[0]}={args.host}", *args.bind] if args.host else args.bind)
     limits = setting(args.enforce_motion_limits, "FRANKA_SIM_ENFORCE_MOTION_LIMITS", values.switch)
-    scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", SCALE)
+    scale = setting(args.joint_discontinuity_scale, "FRANKA_SIM_JOINT_DISCONTINUITY_SCALE", flags.SCALE)
     rig = replace(
         scene,
         scene_urdf=args.scene_urdf or scene.scene_urdf or _frankas_own(args.mesh_root, scene, args.robot),
         mesh_roots=[*reversed(args.mesh_root), *scene.mesh_roots],  # the last flag wins, as with any other
         initial_q=_initial_q(preset, args.initial_q),
-        gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", OBJECT_WIDTH),
+        gripper_object_width=setting(args.gripper_object_width, "FRANKA_SIM_GRIPPER_OBJECT_WIDTH", flags.OBJECT_WIDTH),
         joint_damping=setting(None, "FR3_JOINT_DAMPING", values.damping),
         enforce_motion_limits=limits is not False,
         enforce_comm_constraints=setting(
@@ -118,7 +107,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
     if args.lockstep and rig.enforce_comm_constraints and not args.enforce_comm_constraints:
         log.warning("ignoring FRANKA_SIM_ENFORCE_COMM_CONSTRAINTS: lockstep has no deadline")
         rig = replace(rig, enforce_comm_constraints=None)
-    spine_host = args.spine_host or _moved(SPINE_HOST, block)
+    spine_host = args.spine_host or _moved(flags.SPINE_HOST, block)
     spine_hosts = [spine_host, hosts[preset.base]] if args.spine and preset.base else []
     links = values.by_optional_role("--robotiq-port", args.robotiq_port, preset.arms)
     if args.dataset_dir:
@@ -131,7 +120,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         serial_links={role: values.path(path) for role, path in links.items()},
         rate=args.rate or 1.0,
         spine_hosts=["0.0.0.0"] if "0.0.0.0" in spine_hosts else list(dict.fromkeys(spine_hosts)),
-        spine_port=args.spine_port or SPINE_PORT,
+        spine_port=args.spine_port or flags.SPINE_PORT,
         spine_cert=args.spine_cert,
         spine_key=args.spine_key,
         protocol=args.protocol,
@@ -141,7 +130,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         together=_together(args.start_together, list(hosts)),
         api=None if args.no_api else (args.api_host or f"{block}.1", args.api_port or requests.PORT),
         token=setting(args.api_token, "FRANKA_SIM_API_TOKEN", values.token),
-        web=(args.web_host or f"{block}.1", args.web_port or WEB_PORT) if args.web else None,
+        web=(args.web_host or f"{block}.1", args.web_port or flags.WEB_PORT) if args.web else None,
         window=args.vis,
         record=args.record,
         datasets=args.dataset_dir or Path("datasets"),

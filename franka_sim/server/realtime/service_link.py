@@ -47,6 +47,7 @@ class ServiceLink:
         self.on_end: list[Callable[[], None]] = []
         self.calls = 0
         self._is_wanted = setup.comes_back
+        self._next_round = 0.0
         self._ends: deque[float] = deque(maxlen=MOST_ENDS)
         self._latest: deque[TimedEvent] = deque(maxlen=_RETOLD)
         self._start()
@@ -129,7 +130,6 @@ class ServiceLink:
         self.alive = True
         self._is_ready = False
         self._silent_rounds = 0
-        self._next_round = time.monotonic() + HEARTBEAT
 
     def _restart(self) -> None:
         self.setup = self.setup.again()

@@ -15,7 +15,7 @@ from franka_sim.server.realtime.sockets import Poller
 from franka_sim.server.realtime.time.clock import Clock
 from franka_sim.server.realtime.time.lockstep import Lockstep
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.realtime.time.wait import Wait, steady_run
+from franka_sim.server.realtime.time.wait import SteadyRun
 from franka_sim.server.rig.rig import SimulatedRig
 
 _LONGEST_RUN = 0.05  # s. Between runs, signals are seen, services are checked and long responses go on
@@ -41,7 +41,9 @@ class Ticker:
     """Decides when a tick runs."""
 
     def __post_init__(self) -> None:
-        self.wait = Wait()
+        self._steadily = SteadyRun(list(self.rig.robots.values()), read_clock)
+        self.wait = self._steadily.wait
+        self._preparing = self.rig.plant.preparing()  # made once, since a rebuild holds up the other clients' tick
         self._built_for: object = None
 
     def tick(self) -> None:
@@ -71,7 +73,7 @@ class Ticker:
         watching: Step = [sampler.publish if sampler else (), self.watching]
         first: Step = ()
         if isinstance(pacer, Clock):  # all work is done in mid-cycle: right after the states, it would delay a client
-            first = pacer.napping(then=self.meter.timed(rig.plant.preparing()))
+            first = pacer.napping(then=self.meter.timed(self._preparing))
             tick = [
                 self.meter.timed(rig.steps, watching),
                 self.meter.counting,
@@ -79,9 +81,8 @@ class Ticker:
                 self.meter.timed(sending),
             ]
         else:  # the states go first, and the rest is done while the clients work on their answers
-            tick = [self.meter.timed(rig.steps, sending, watching, rig.plant.preparing()), self.meter.counting]
+            tick = [self.meter.timed(rig.steps, sending, watching, self._preparing), self.meter.counting]
         commanders = [stream for each in self.ports.robots if (stream := each.commander)]
         read = reading(self.wait, self.poller.descriptors, commanders)
         self._once = Program(tick)
-        rule = pacer.rule(self.wait)
-        self._steadily = steady_run(self.wait, [*rig.robots.values()], read_clock, rule, read, tick, first)
+        self._steadily.compose(pacer.rule(self.wait), read, tick, first)

@@ -17,10 +17,8 @@ class _Sockets(Struct):
     """Sets of file descriptors, as `select` takes them: descriptor n is bit n % 64 of word n // 64."""
 
     watched: Annotated[Ints, DESCRIPTOR_WORDS]
-    commanders: Annotated[Ints, DESCRIPTOR_WORDS]
-    """The watched descriptors that carry commands."""
-    below: int
-    """One more than the highest watched descriptor."""
+    commanders: Annotated[Ints, DESCRIPTOR_WORDS]  # the watched descriptors that carry commands
+    below: int  # one more than the highest watched descriptor
 
 
 @kernel

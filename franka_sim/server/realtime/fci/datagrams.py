@@ -26,8 +26,7 @@ class Ids(Struct):
     """Message ids, which must rise. They run ahead of robot time after a reset, and after reads while time stood."""
 
     last: int
-    offset: int
-    """The last id less its robot time in ms."""
+    offset: int  # the last id less its robot time in ms
 
 
 @struct
@@ -36,36 +35,23 @@ class Stream(Struct):
 
     socket: int
     is_closed: bool
-    commands: bool
-    """Whether this client is the one that commands the robot."""
+    commands: bool  # whether this client is the one that commands the robot
     lockstep: bool
-    in_motion: bool
-    """Whether its last state showed its own 1 kHz motion."""
-    awaits_read: bool
-    """Whether a response is held back until the client reads a state."""
-    is_due: bool
-    """Whether it gets this tick's state."""
-    is_readable: bool
-    """Whether a datagram from it has come."""
-    has_begun: bool
-    """Whether it has been sent any state."""
+    in_motion: bool  # whether its last state showed its own 1 kHz motion
+    awaits_read: bool  # whether a response is held back until the client reads a state
+    is_due: bool  # whether it gets this tick's state
+    is_readable: bool  # whether a datagram from it has come
+    has_begun: bool  # whether it has been sent any state
     now: float
-    sent_at: float
-    """When it was last sent a new state."""
-    alive_at: float
-    """When it was last sent any state, new or repeated."""
-    check_at: float
-    """When its receive queue is next looked at, while time stands."""
-    pause: float
-    """The time between those looks, which grows while the client does not read."""
-    probes: int
-    """How many repeated states it has taken in a row."""
-    error: int
-    """The errno of the last send or receive, or 0."""
+    sent_at: float  # when it was last sent a new state
+    alive_at: float  # when it was last sent any state, new or repeated
+    check_at: float  # when its receive queue is next looked at, while time stands
+    pause: float  # the time between those looks, which grows while the client does not read
+    probes: int  # how many repeated states it has taken in a row
+    error: int  # the errno of the last send or receive, or 0
     command_size: int
     state_size: int
-    datagram: int
-    """The address of the packed state, which has `state_size` bytes."""
+    datagram: int  # the address of the packed state, which has `state_size` bytes
     ids: Ids
 
 

@@ -38,29 +38,20 @@ _MOST_READS = 32  # for one tick, after which a flood of datagrams does not hold
 class _Pacing(Struct):
     """The timetable of one cycle. Times are of the wall clock, in s."""
 
-    period: float
-    """The planned time from one tick to the next."""
-    cycle: float
-    """The time that counts as one of a robot's cycles: the period, but at least 1 ms."""
+    period: float  # the planned time from one tick to the next
+    cycle: float  # the time that counts as one of a robot's cycles: the period, but at least 1 ms
     most_slack: float
-    released: float
-    """When the last tick's states began to go out."""
-    sent: float
-    """When they were all out."""
+    released: float  # when the last tick's states began to go out
+    sent: float  # when they were all out
     wake: float
     """When the server wakes in mid-cycle. It sleeps through the answers, since waking for each would cost more."""
-    due: float
-    """When the clients must have answered."""
-    deadline: float
-    """When the next tick should run, to keep the rate."""
-    start: float
-    """When it does run: at its deadline, or later while a small lag is made up."""
+    due: float  # when the clients must have answered
+    deadline: float  # when the next tick should run, to keep the rate
+    start: float  # when it does run: at its deadline, or later while a small lag is made up
     now: float
     last_tick: float
-    is_waiting: bool
-    """Whether this cycle's wait has begun, and has not ended."""
-    has_waited: bool
-    """Whether the clock has waited past `due` for an answer."""
+    is_waiting: bool  # whether this cycle's wait has begun, and has not ended
+    has_waited: bool  # whether the clock has waited past `due` for an answer
 
 
 @struct
@@ -148,6 +139,9 @@ class Clock:
         self._slack = {robot: _Slack(left=slack) for robot in robots}
         self._pacing = pacing = _Pacing(period=DT / rate, cycle=max(DT, DT / rate), most_slack=slack)
         pacing.deadline = pacing.last_tick = host.now()
+        planning = [call(_advance, pacing, lag, then=self._give_up), call(_plan, pacing)]
+        nap = host.sleep_until(field(pacing, "wake"))
+        self._napping: Step = [host.read_clock(field(pacing, "sent")), planning, nap]
         self._judging = [call(_judge, pacing, self._slack[r], r.timing.cycle, r.timing.command) for r in robots]
         self._ending = call(_end, pacing, cadence.pulse)
         self.holding = [host.sleep_until(field(pacing, "start")), host.read_clock(field(pacing, "released"))]
@@ -157,11 +151,7 @@ class Clock:
 
     def napping(self, then: Step = ()) -> Step:
         """The steps that begin a wait, unless one is open: they plan the cycle, and sleep through its first half."""
-        host = self._host
-        pacing = self._pacing
-        planning = [call(_advance, pacing, self._lag, then=self._give_up), call(_plan, pacing)]
-        nap = host.sleep_until(field(pacing, "wake"))
-        return unless(field(pacing, "is_waiting"), host.read_clock(field(pacing, "sent")), planning, nap, then)
+        return unless(field(self._pacing, "is_waiting"), self._napping, then)
 
     def rule(self, wait: Wait) -> Step:
         """The steps that choose the steady run's next action, and end the wait if that is a tick."""

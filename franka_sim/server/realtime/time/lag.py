@@ -21,10 +21,9 @@ class Lag(Struct):
 
     def deadline(self, planned: float, now: float) -> float:
         """Returns a tick's planned time or, if that is too long ago, the earliest that is still caught up."""
-        self.behind = now - planned
-        if self.behind <= MOST_BEHIND:
+        if now - planned <= MOST_BEHIND:
             return planned
-        self.given_up += self.behind - MOST_BEHIND
+        self.given_up += now - planned - MOST_BEHIND
         self.behind = MOST_BEHIND
         if self.given_up > 2 * self.told + 0.05:  # a machine that never keeps up must not fill the log
             self.told = self.given_up

@@ -205,8 +205,8 @@ class Lockstep:
 
         rig = self._rig
         flags = [each.working for each in (*self._robots, *rig.accessories, *rig.drivers) if hasattr(each, "working")]
-        noting = [when(flag, call(_note_busy, self._demand)) for flag in flags]
-        return [noting, call(_choose, wait, self._demand, then=ask)]
+        noting = call(_note_busy, self._demand)
+        return [[when(flag, noting) for flag in flags], call(_choose, wait, self._demand, then=ask)]
 
     def _may_run(self, advance: _Steps, all_answered: bool) -> bool:
         advance.has_begun = advance.has_begun or bool(advance.may_begin and advance.may_begin())

@@ -20,8 +20,7 @@ _MARK_EVERY = 0.05  # s between the marks, each a time and a count of ticks, fro
 class _Times(Struct):
     began: float
     ended: float
-    busy: float
-    """The seconds in timed steps since the last tick was counted."""
+    busy: float  # the seconds in timed steps since the last tick was counted
     next_mark: float
     ticks: int
     timed: int
@@ -47,14 +46,15 @@ class Meter:
 
     def __init__(self, now: float, read_clock: Callable[[Field], Step] = read_clock) -> None:
         self._times = times = _Times(next_mark=now)
-        self._beginning, self._ending = (read_clock(field(times, name)) for name in ("began", "ended"))
+        self._beginning = read_clock(field(times, "began"))
+        self._ending = [read_clock(field(times, "ended")), call(_add, times)]
         self._marks = deque([(now, 0)], maxlen=round(1 / _MARK_EVERY) + 1)
         self.counting = call(_count, times, then=lambda: self._mark(times.began, times.ticks - 1))
         """A step that counts a tick, which has taken as long as all `timed` steps since the last one."""
 
     def timed(self, *steps: Step) -> Step:
         """The steps, with their wall time added to this tick's."""
-        return [self._beginning, steps, self._ending, call(_add, self._times)]
+        return [self._beginning, steps, self._ending]
 
     def count_dozed(self, ticks: int, now: float) -> None:
         """Counts ticks that have passed without physics. They add to the rate, and not to the ticks' times."""

@@ -5,7 +5,7 @@ Each round surveys the robots. Then a rule, the clock's or lockstep's, chooses t
 
 from collections.abc import Callable, Sequence
 
-from franka_sim._util.compiled.program import LEAVE, Program, Step, call, when
+from franka_sim._util.compiled.program import LEAVE, Program, Step, call, sequence, when
 from franka_sim._util.compiled.structs import Field, Struct, field, struct
 from franka_sim._util.jit import bind, kernel
 from franka_sim.robot.firmware.cycle import RUNNING, Cycle, awaits_answer
@@ -15,7 +15,6 @@ from franka_sim.robot.firmware.robot import Robot
 
 READ, TICK, PYTHON = range(3)
 """The actions that a rule can choose."""
-ReadClock = Callable[[Field], Step]
 
 
 @struct
@@ -23,34 +22,22 @@ class Wait(Struct):
     """The state of a steady run. Times are of the wall clock, in s."""
 
     now: float
-    until: float
-    """The time at which the run ends."""
-    ticks_left: float
-    """How many more ticks it may run."""
-    is_over: bool
-    """Whether it has ended for one of those two limits."""
-    action: int
-    """The rule's choice for this round: READ, TICK or PYTHON."""
-    timeout: float
-    """How long a READ may wait for a datagram."""
+    until: float  # the time at which the run ends
+    ticks_left: float  # how many more ticks it may run
+    is_over: bool  # whether it has ended for one of those two limits
+    action: int  # the rule's choice for this round: READ, TICK or PYTHON
+    timeout: float  # how long a READ may wait for a datagram
 
-    reads: int
-    """How often the sockets have been read for the next tick."""
-    is_drained: bool
-    """Whether the last of those reads found nothing."""
-    has_command: bool
-    """Whether any of them found a command."""
+    reads: int  # how often the sockets have been read for the next tick
+    is_drained: bool  # whether the last of those reads found nothing
+    has_command: bool  # whether any of them found a command
 
-    any_awaited: bool
-    """Whether the clock must wait for some robot's answer."""
+    any_awaited: bool  # whether the clock must wait for some robot's answer
     any_silent: bool
     """Whether some 1 kHz motion has no command for the next tick, even if the clock does not wait for it."""
-    any_lagging: bool
-    """Whether the last command of some 1 kHz motion answered an older state than the latest."""
-    any_answered: bool
-    """Whether some robot has a command for the next tick."""
-    any_unsettled: bool
-    """Whether some robot has a motion that starts or ends, a call that waits or a lost state."""
+    any_lagging: bool  # whether the last command of some 1 kHz motion answered an older state than the latest
+    any_answered: bool  # whether some robot has a command for the next tick
+    any_unsettled: bool  # whether some robot has a motion that starts or ends, a call that waits or a lost state
 
 
 @kernel
@@ -76,32 +63,26 @@ def _begin_wait(wait: Wait, ticks_run: int) -> None:
     wait.is_drained = wait.has_command = False
 
 
-def steady_run(
-    wait: Wait, robots: Sequence[Robot], read_clock: ReadClock, rule: Step, read: Step, tick: Step, first: Step = ()
-) -> Callable[[float, float], None]:
-    """Returns a function that runs the loop, until that time at the latest and for at most so many ticks.
+class SteadyRun:
+    """The loop for these robots. `compose` gives it its steps, anew whenever they change, and a call runs it."""
 
-    `first` begins each round. `rule` sets `wait.action`, and `read` may change it to PYTHON.
-    """
-    action = field(wait, "action")
-    program = Program(
-        first,
-        read_clock(field(wait, "now")),
-        call(_begin_round, wait),
-        when(field(wait, "is_over"), LEAVE),
-        [call(_survey, wait, robot.timing.cycle, robot.timing.command) for robot in robots],
-        rule,
-        when(action, tick, call(_begin_wait, wait, 1), equals=TICK),
-        when(action, read, equals=READ),
-        when(action, LEAVE, equals=PYTHON),
-        repeats=True,
-    )
-    begin_wait = bind(_begin_wait, wait, 0)
+    def __init__(self, robots: Sequence[Robot], read_clock: Callable[[Field], Step]) -> None:
+        self.wait = wait = Wait()
+        surveys = [call(_survey, wait, robot.timing.cycle, robot.timing.command) for robot in robots]
+        ending = when(field(wait, "is_over"), LEAVE)
+        self._opening = sequence(read_clock(field(wait, "now")), call(_begin_round, wait), ending, surveys)
+        self._after_tick = call(_begin_wait, wait, 1)
+        self._begin_wait = bind(_begin_wait, wait, 0)
 
-    def run(until: float, ticks: float) -> None:
-        wait.until = until
-        wait.ticks_left = ticks
-        begin_wait()
-        program()
+    def compose(self, rule: Step, read: Step, tick: Step, first: Step = ()) -> None:
+        """`first` begins each round. `rule` sets `wait.action`, and `read` may change that to PYTHON."""
+        action = field(self.wait, "action")
+        acting = [when(action, tick, self._after_tick, equals=TICK), when(action, read, equals=READ)]
+        self._program = Program(first, self._opening, rule, acting, when(action, LEAVE, equals=PYTHON), repeats=True)
 
-    return run
+    def __call__(self, until: float, ticks: float) -> None:
+        """Runs until that wall time at the latest, and for at most so many ticks."""
+        self.wait.until = until
+        self.wait.ticks_left = ticks
+        self._begin_wait()
+        self._program()

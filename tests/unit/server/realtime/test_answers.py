@@ -15,7 +15,7 @@ from franka_sim.server.realtime.fci.answers import reading
 from franka_sim.server.realtime.time.clock import SLACK, Clock
 from franka_sim.server.realtime.time.host import Host
 from franka_sim.server.realtime.time.lag import Lag
-from franka_sim.server.realtime.time.wait import Wait, steady_run
+from franka_sim.server.realtime.time.wait import SteadyRun
 from franka_sim.world.scene.config import DUO
 
 
@@ -58,10 +58,10 @@ def test_a_rig_that_begins_to_doze_in_mid_cycle_loses_no_tick(arm):
 
 
 def on_the_wall_clock(descriptors, tick):
-    host, wait = Host(lambda timeout: None), Wait()
-    clock = Clock(host, [], 1.0, SLACK, Cadence(), Lag())
-    steps = {"first": clock.napping(), "rule": clock.rule(wait), "read": reading(wait, descriptors, [])}
-    return wait, steady_run(wait, [], host.read_clock, **steps, tick=[clock.holding, tick])
+    host = Host(lambda timeout: None)
+    clock, run = Clock(host, [], 1.0, SLACK, Cadence(), Lag()), SteadyRun([], host.read_clock)
+    run.compose(clock.rule(run.wait), reading(run.wait, descriptors, []), [clock.holding, tick], clock.napping())
+    return run.wait, run
 
 
 def test_the_states_of_a_tick_that_was_computed_ahead_are_held_until_its_time():

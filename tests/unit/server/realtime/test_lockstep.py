@@ -19,7 +19,7 @@ from franka_sim.robot.fci.versions import LATEST
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.time.lockstep import STANDOFF, Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.realtime.time.wait import PYTHON, Wait, steady_run
+from franka_sim.server.realtime.time.wait import PYTHON, SteadyRun
 from franka_sim.world.scene.config import DUO
 
 
@@ -50,14 +50,15 @@ class World:
 
     def run_steadily(self):
         """As the server goes on after a tick. Returns the number of ticks."""
-        wait, first = Wait(), self.rig.time
+        run, first = SteadyRun(list(self.rig.robots.values()), lambda to: ()), self.rig.time
+        wait = run.wait
 
         def read():
             wait.reads += 1
             wait.action = PYTHON if wait.any_silent else wait.action
 
-        steps = {"rule": self.lockstep.rule(wait), "read": read, "tick": self.rig.steps}
-        steady_run(wait, list(self.rig.robots.values()), lambda to: (), **steps)(1.0, self.lockstep.steady_ticks())
+        run.compose(self.lockstep.rule(wait), read, self.rig.steps)
+        run(1.0, self.lockstep.steady_ticks())
         self.lockstep.ticked(self.rig.time - first)
         return self.rig.time - first
 
