@@ -75,6 +75,7 @@ class EpisodeSampler:
         self.layouts_at_start = rig.layouts
         self.callers_action = [0.0] * action_size
         """The caller's own action. Each row holds the last one that was set."""
+        self._frames = self._due = 0
         self._begin()
 
     def publish(self) -> None:
@@ -126,10 +127,9 @@ class EpisodeSampler:
         self.about: EpisodeAbout | None = {"scene": report.scene(rig), "thresholds": thresholds}
         """The scene, for the episode's notes. The reader clears it, so it is set only before the first row."""
         self.rows.clear()
-        self._first: int = rig.elapsed
-        self._layouts: int = rig.layouts
-        self._frames: int = 0
-        self._due: int = 0
+        self._first = rig.elapsed
+        self._layouts = rig.layouts
+        self._frames = self._due = 0
         self.publish()
 
     def _take(self) -> None:
