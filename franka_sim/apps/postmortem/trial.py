@@ -12,7 +12,7 @@ from franka_sim.robot.fci.enums import Generator
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm import checks
 from franka_sim.robot.firmware.arm.causes import pose_cause
-from franka_sim.robot.firmware.arm.checks import FINISH_ANGULAR_SPEED, FINISH_SPEED, START_ANGLE, START_DISTANCE
+from franka_sim.robot.firmware.arm.checks import START_ANGLE, START_DISTANCE
 from franka_sim.robot.firmware.arm.self_collision import CAPSULES, check_clearance
 from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import IDENTITY
@@ -93,12 +93,7 @@ class Trial:
         self._check(row - 1, LEAST)
         breaches = self._breaches
         breaches.forget()
-        if self.is_cartesian:
-            twist = self._arm.state.O_dP_EE_c
-            breaches.bound(Rule.FINISH_TRANSLATION, [float(np.linalg.norm(twist[:3]))], FINISH_SPEED)
-            breaches.bound(Rule.FINISH_ROTATION, [float(np.linalg.norm(twist[3:]))], FINISH_ANGULAR_SPEED)
-        else:
-            breaches.bound(Rule.FINISH_JOINTS, self._arm.state.dq_d, FINISH_ANGULAR_SPEED)
+        checks.check_finish(self._arm.state, breaches, self.is_cartesian)
         return [self._finding(rule, row - 1, *breaches.worst(rule)) for rule in rules_in(breaches.broken)]
 
     def history(self, rule: Rule, index: int) -> Bounded | None:

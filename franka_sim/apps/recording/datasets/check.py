@@ -96,7 +96,8 @@ class Checker:
                     if _stamp(os.stat(name, dir_fd=descriptor)) == self._stamps.get(name):
                         continue
                 with self._folder.reading(name) as path:
-                    status, recorded = path.stat(), entry.files[name]
+                    status = path.stat()
+                    recorded = entry.files[name]
                     if recorded.size != status.st_size:
                         raise ValueError(f"it has {status.st_size} bytes, and was written with {recorded.size}")
                     if only in (None, entry.episode_index):
