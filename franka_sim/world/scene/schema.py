@@ -1,7 +1,7 @@
 """What a scene file may hold. docs/scenes.md describes it for users."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Interval
 
@@ -20,10 +20,6 @@ from franka_sim.world.physics.props import (
     Props,
     Texture,
 )
-
-if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler
-    from pydantic_core import CoreSchema
 
 VERSION = 1
 HOME = "home"
@@ -113,20 +109,6 @@ class Limits(Strict):
     lift: LiftLimits = field(default_factory=LiftLimits)
 
 
-class Task(dict[str, object]):
-    """The `[task]` table as plain data. Parsing takes any table; `tasks.task.check_task` checks its keys and values."""
-
-    @property
-    def description(self) -> str:
-        return str(self.get("description", ""))
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, _: object, handler: "GetCoreSchemaHandler") -> "CoreSchema":
-        from pydantic_core import core_schema
-
-        return core_schema.no_info_after_validator_function(cls, handler(dict[str, object]))
-
-
 @dataclass(frozen=True)
 class Scene(Strict):
     """A scene file. The loader checks `rig` against the presets, and `tool` against the kinds of tool."""
@@ -146,7 +128,8 @@ class Scene(Strict):
     dynamics: dict[str, str] = field(default_factory=dict)
     """A dynamics file for each of these roles."""
     limits: Limits = Limits()
-    task: Task | None = None
+    task: dict[str, object] | None = None
+    """The `[task]` table as plain data. `tasks.task.check_task` checks its keys and values."""
     arms: dict[str, CellArm] = field(default_factory=dict)
     """The arms of a cell, by role."""
     tools: dict[str, OwnTool] = field(default_factory=dict)
