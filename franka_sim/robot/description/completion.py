@@ -9,8 +9,8 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.robot.description.chains import FLANGE, Chain, is_near
-from franka_sim.robot.description.sources import built_in_arm
-from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.sources import built_in_arm, built_in_tool
+from franka_sim.robot.description.tool import ToolDescription, ToolSource
 from franka_sim.robot.description.urdf import Joint, Link, Urdf
 
 ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit")
@@ -61,30 +61,32 @@ def complete_arm(urdf: Urdf, chain: Chain) -> Iterator[str]:
             yield "the arm's inertials"
 
 
-def lacks_mass(urdf: Urdf, tool: ToolDescription) -> bool:
-    return not all(_inertial(urdf, part).mass for part in _parts(urdf, tool))
+def complete_tool(urdf: Urdf, tool: ToolDescription, kind: ToolSource, is_asked_for: bool) -> Iterator[str]:
+    """Fills in the inertials that a gripper lacks, and yields the name of each kind.
 
-
-def complete_tool(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: ToolDescription) -> None:
-    """Gives each part without mass the inertial of the built-in tool's nearest part."""
-    body, *moving = ((part, _inertial(built_in, part)) for part in _parts(built_in, its_tool))
-    for index, part in enumerate(_parts(urdf, tool)):
+    A part without mass gets the inertial of the built-in gripper's nearest part. If the gripper `is_asked_for` and is
+    far lighter than the real one, as CAD exports of its shell are, its body makes up the difference.
+    """
+    parts = _parts(urdf, tool)
+    if not is_asked_for and all(_inertial(urdf, part).mass for part in parts):
+        return
+    built_in = built_in_tool(kind.macro, "", "flange")
+    its_tool = kind.find(built_in, "", "flange")
+    assert its_tool
+    body, *moving = real_parts = [(part, _inertial(built_in, part)) for part in _parts(built_in, its_tool)]
+    for index, part in enumerate(parts):
         if not _inertial(urdf, part).mass:
             link, pose = next(iter(part.items()))
             gaps = [np.linalg.norm(next(iter(other.values()))[:3, 3] - pose[:3, 3]) for other, _ in moving]
             _, inertial = moving[int(np.argmin(gaps))] if index and moving else body
             urdf.links[link].inertial = inertial.moved(np.asarray(np.linalg.inv(pose), float))
-
-
-def make_up_mass(urdf: Urdf, tool: ToolDescription, built_in: Urdf, its_tool: ToolDescription) -> bool:
-    """Adds what is missing to a tool that is far lighter than the real one, as CAD exports of its shell are."""
-    own = sum(_inertial(urdf, part).mass for part in _parts(urdf, tool))
-    real = combined(_inertial(built_in, part) for part in _parts(built_in, its_tool))
-    if own >= _TOO_LIGHT * real.mass:
-        return False
-    body = urdf.links[tool.body]
-    body.inertial = combined([body.inertial, real.scaled(1 - own / real.mass).moved(tool.frame)])
-    return True
+            yield "the gripper's inertials"
+    own = sum(_inertial(urdf, part).mass for part in parts)
+    real = combined(inertial for _, inertial in real_parts)
+    if is_asked_for and own < _TOO_LIGHT * real.mass:
+        missing = real.scaled(1 - own / real.mass).moved(tool.frame)
+        urdf.links[tool.body].inertial = combined([urdf.links[tool.body].inertial, missing])
+        yield "the gripper's true inertials"
 
 
 def _parts(urdf: Urdf, tool: ToolDescription) -> list[dict[str, Matrix]]:

@@ -49,14 +49,17 @@ def add_joint(robot: Element, joint: Joint) -> None:
             SubElement(element, tag, limits)
 
 
-def add_weld(robot: Element, parent: str, child: str, origin: Matrix) -> None:
-    add_joint(robot, Joint(f"{child}_fixed_joint", "fixed", parent, child, origin, (1, 0, 0), {}))
+def hung_on(parent: str, robot: Element, root: str, origin: Matrix) -> Urdf:
+    """The robot, with its link `root` fixed at that pose on a new, empty link `parent`. It can be grafted there."""
+    add_link(robot, Link(parent))
+    add_joint(robot, Joint(f"{root}_fixed_joint", "fixed", parent, root, origin, (1, 0, 0), {}))
+    return Urdf.of(robot)
 
 
-def add_welded(robot: Element, parent: str, link: Link, origin: Matrix) -> None:
+def weld(urdf: Urdf, parent: str, link: Link, origin: Matrix) -> None:
     """Adds a link, and the fixed joint that holds it on `parent` at that pose."""
-    add_link(robot, link)
-    add_weld(robot, parent, link.name, origin)
+    add_link(robot := Element("robot"), link)
+    urdf.graft(hung_on(parent, robot, link.name, origin))
 
 
 def _add_shape(element: Element, shape: Shape) -> None:

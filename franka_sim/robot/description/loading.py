@@ -13,24 +13,17 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Matrix, combined
 from franka_sim.robot.description import completion
 from franka_sim.robot.description.chains import ArmHint, Chain, find_arms
-from franka_sim.robot.description.elements import add_link, add_weld
-from franka_sim.robot.description.end_effectors.desk_tool import configure, read_desk_tool
+from franka_sim.robot.description.elements import hung_on
+from franka_sim.robot.description.end_effectors.desk_tool import add_desk_tool
 from franka_sim.robot.description.end_effectors.grippers import is_gripper, opening_angle, turned
 from franka_sim.robot.description.end_effectors.own_tool import read_own_tool
 from franka_sim.robot.description.files import DESK_SUFFIX, OwnTool
 from franka_sim.robot.description.meshes import resolve_meshes
 from franka_sim.robot.description.packages import Packages
-from franka_sim.robot.description.robots import (
-    BASE_LINK,
-    LIFT_JOINT,
-    WHEEL_JOINTS,
-    ArmDescription,
-    BaseDescription,
-    Description,
-)
+from franka_sim.robot.description.robots import LIFT_JOINT, ArmDescription, BaseDescription, Description
 from franka_sim.robot.description.sources import Variant, built_in_arm, built_in_tool, read_urdf
 from franka_sim.robot.description.tool import NO_TOOL, ToolDescription, ToolSource
-from franka_sim.robot.description.urdf import Joint, Link, Urdf
+from franka_sim.robot.description.urdf import Joint, Urdf
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +57,12 @@ def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> 
             raise SetupError(f"it describes the mobile rig; {expected.advice_for_base}")
         urdf.root()
         chains = find_arms(urdf, expected.arms, expected.advice_for_arms)
-        base = _base(urdf, expected.base) if expected.base else None
+        base = BaseDescription.of(urdf, expected.base) if expected.base else None
         fitter = _Fitter(urdf, chains, expected)
         resolve_meshes(urdf, packages)
     description = fitter.describe(base)
-    if filled := fitter.filled:
-        log.warning("%s lacks %s, so the built-in robot's are used", path, ", ".join(filled))
+    if fitter.filled:
+        log.warning("%s lacks %s, so the built-in robot's are used", path, ", ".join(fitter.filled))
     return description
 
 
@@ -78,10 +71,8 @@ def compose_cell(arms: Mapping[str, tuple[str, Matrix]], expected: ExpectedRobot
     urdf = Urdf(f'<robot name="{_CELL}"><link name="{_CELL}"/></robot>')
     chains = {}
     for role, (robot, pose) in arms.items():
-        element = built_in_arm(robot, prefix := f"{role}_{robot}_").element
-        add_link(element, Link(_CELL))
-        add_weld(element, _CELL, f"{prefix}link0", pose)
-        urdf.graft(Urdf.of(element))
+        prefix = f"{role}_{robot}_"
+        urdf.graft(hung_on(_CELL, built_in_arm(robot, prefix).element, f"{prefix}link0", pose))
         chains[role] = Chain([urdf.joints[f"{prefix}joint{number}"] for number in range(1, 8)])
     return _Fitter(urdf, chains, expected).describe(None)
 
@@ -143,22 +134,14 @@ class _Fitter:
             prefix = f"{role}_tool_"
             with _blaming(path := Path(wanted.file)):
                 if path.suffix.lower() == DESK_SUFFIX:
-                    configure(urdf, self._flanges[role], read_desk_tool(path), self._find(role), prefix)
+                    add_desk_tool(urdf, self._flanges[role], path, self._find(role), prefix)
                 else:
                     urdf.graft(read_own_tool(wanted, prefix, flange, self._expected.mesh_roots))
 
     def _complete_tool(self, role: str, is_asked_for: bool) -> None:
-        urdf = self._urdf
-        if (tool := self._find(role)) and (is_asked_for or completion.lacks_mass(urdf, tool)):
+        if tool := self._find(role):
             kind = self._expected.kinds[tool.kind]
-            built_in = built_in_tool(kind.macro, "", "flange")
-            its_tool = kind.find(built_in, role, "flange")
-            assert its_tool
-            if completion.lacks_mass(urdf, tool):
-                completion.complete_tool(urdf, tool, built_in, its_tool)
-                self.filled["the gripper's inertials"] = None
-            if is_asked_for and completion.make_up_mass(urdf, tool, built_in, its_tool):
-                self.filled["the gripper's true inertials"] = None
+            self.filled |= dict.fromkeys(completion.complete_tool(self._urdf, tool, kind, is_asked_for))
 
     def describe(self, base: BaseDescription | None) -> Description:
         urdf = self._urdf
@@ -199,19 +182,6 @@ def _kind(wanted: str | OwnTool) -> str | None:
 
 def _should_move(joint: Joint) -> bool:
     return joint.kind not in ("fixed", "floating") and not re.match("caster|rocker", joint.name)
-
-
-def _base(urdf: Urdf, role: str) -> BaseDescription:
-    urdf.require(dict.fromkeys(WHEEL_JOINTS, "continuous") | {LIFT_JOINT: "prismatic"})
-    poses = dict(urdf.subtree(BASE_LINK))
-    lift = urdf.joints[LIFT_JOINT]
-    for name in (*WHEEL_JOINTS, LIFT_JOINT):
-        if urdf.joints[name].child not in poses:
-            raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
-    lift.require_limits(("lower", "upper", "velocity"))
-    hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
-    # The base link lies on the floor, so a hub's height is its wheel's radius.
-    return BaseDescription(role, hubs[:, :2].copy(), float(hubs[0, 2]), lift)
 
 
 @contextlib.contextmanager

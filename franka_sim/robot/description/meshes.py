@@ -65,9 +65,7 @@ def _convert(source: Path) -> Files:
         raise SetupError(f"cannot convert mesh {source}: {error}") from None
     if not parts:
         raise SetupError(f"mesh {source} holds no triangles")
-    files = {}
-    colours = []
-    for index, part in enumerate(parts):
-        colours.append(colour_of(part))
-        files[f"{index}.obj"] = trimesh.Trimesh(part.vertices, part.faces).export(file_type="obj").encode()
+    colours = [colour_of(part) for part in parts]
+    bare = (trimesh.Trimesh(part.vertices, part.faces) for part in parts)
+    files = {f"{index}.obj": part.export(file_type="obj").encode() for index, part in enumerate(bare)}
     return files | {"colours.json": json.dumps(colours).encode()}

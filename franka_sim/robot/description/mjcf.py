@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.files.text import LARGEST_MODEL, check_size, read_text
+from franka_sim._util.files.text import LARGEST_MODEL, read_text
 
 if TYPE_CHECKING:
     import mujoco
@@ -28,17 +28,16 @@ def read_mjcf(path: Path, friction: float = 1.0) -> tuple["mujoco.MjSpec", "mujo
     """The file's spec, and a model compiled from a copy of it. `friction` is for the geoms that the file gives none."""
     import mujoco
 
-    check_size(path, LARGEST_MODEL)
     text = read_text(path, LARGEST_MODEL)
-    is_edited = False
     try:
         root = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError:  # MuJoCo's reader is more lenient, and explains what it refuses
         root = Element("mujoco")
     name = str(path if path.suffix == ".xml" else f"{path}.xml")  # MuJoCo chooses its reader by the ending
     is_robosuites = root.find(_ROBOSUITES_BODY) is not None
+    is_edited = _drop_surplus(root)
     try:
-        if is_edited := _drop_repeated_assets(root) | (is_robosuites and _drop_notes(root)):
+        if is_edited:
             text = ElementTree.tostring(root, encoding="unicode")
         files: dict[str, bytes] = {}
         _give_default(name, text, f'<default><geom friction="{friction!r}"/></default>', files)
@@ -65,27 +64,17 @@ def _give_default(name: str, text: str, default: str, files: dict[str, bytes]) -
             _give_default(path, read_text(Path(path), LARGEST_MODEL), default, files)
 
 
-def _drop_repeated_assets(root: Element) -> bool:
-    """Keeps the first of each kind and name. Returns whether there was another."""
+def _drop_surplus(root: Element) -> bool:
+    """Takes out LIBERO's <region>s, and assets that repeat a kind and a name. Returns whether there were any."""
+    surplus = [(body, each) for body in root.iterfind(f"{_ROBOSUITES_BODY}/..") for each in body.findall("region")]
     first: dict[tuple[str, str], Element] = {}
-    dropped = False
     for assets in root.iterfind("asset"):
-        kept = [
-            each
-            for each in assets
-            if not (name := each.get("name")) or first.setdefault((each.tag, name), each) is each
-        ]
-        dropped |= len(kept) < len(assets)
-        assets[:] = kept
-    return dropped
-
-
-def _drop_notes(root: Element) -> bool:
-    """LIBERO has elements of its own beside the body. Returns whether there was one."""
-    notes = [(body, each) for body in root.iterfind(f"{_ROBOSUITES_BODY}/..") for each in body.findall("region")]
-    for body, note in notes:
-        body.remove(note)
-    return bool(notes)
+        for each in assets:
+            if (name := each.get("name")) and first.setdefault((each.tag, name), each) is not each:
+                surplus.append((assets, each))
+    for parent, each in surplus:
+        parent.remove(each)
+    return bool(surplus)
 
 
 def _as_in_robosuite(spec: "mujoco.MjSpec", root: Element) -> None:

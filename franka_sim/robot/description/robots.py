@@ -4,6 +4,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import Family
 from franka_sim.robot.description.tool import ToolDescription
@@ -67,6 +70,18 @@ class BaseDescription:
     """x and y of the front and the rear drive module in the base link."""
     wheel_radius: float
     lift: Joint
+
+    @classmethod
+    def of(cls, urdf: Urdf, role: str) -> "BaseDescription":
+        urdf.require(dict.fromkeys(WHEEL_JOINTS, "continuous") | {LIFT_JOINT: "prismatic"})
+        poses = dict(urdf.subtree(BASE_LINK))
+        for name in (*WHEEL_JOINTS, LIFT_JOINT):
+            if urdf.joints[name].child not in poses:
+                raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
+        urdf.joints[LIFT_JOINT].require_limits(("lower", "upper", "velocity"))
+        hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
+        # The base link lies on the floor, so a hub's height is its wheel's radius.
+        return cls(role, hubs[:, :2].copy(), float(hubs[0, 2]), urdf.joints[LIFT_JOINT])
 
 
 @dataclass(frozen=True)

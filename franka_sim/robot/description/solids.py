@@ -4,7 +4,6 @@ import importlib.util
 import io
 import logging
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.text import MB, check_size, read_text
 from franka_sim._util.rigid import Inertial, combined
-from franka_sim.robot.description.urdf import Colour, Shape
+from franka_sim.robot.description.urdf import Colour, Link, Shape
 
 if TYPE_CHECKING:
     from trimesh import Scene, Trimesh
@@ -32,17 +31,8 @@ _FARTHEST = 1e9  # in the file's unit
 _CONVEX = 0.98  # of its hull's volume, from which a closed mesh counts as that hull
 
 
-@dataclass(frozen=True)
-class Solid:
-    """A mesh file's shapes and inertial, in m and in the file's own frame."""
-
-    visuals: list[Shape]
-    collisions: list[Shape]
-    inertial: Inertial
-
-
-def read_solid(path: Path, scale: float, mass: float | None, longest: float) -> Solid:
-    """Reads a mesh. `scale` is the file's unit in m, which must be wrong if the mesh is over `longest` m long."""
+def read_solid(path: Path, scale: float, mass: float | None, longest: float) -> Link:
+    """A mesh as a link. `scale` is the file's unit in m, which must be wrong if the mesh is over `longest` m long."""
     require("meshes", f"the mesh {path.name}")
     import trimesh
 
@@ -60,7 +50,7 @@ def read_solid(path: Path, scale: float, mass: float | None, longest: float) -> 
     density = mass / sum(body.volume for body in bodies) if mass else DENSITY
     inertials = (Inertial(density * each.volume, each.center_mass, density * each.moment_inertia) for each in bodies)
     collisions = [Shape("mesh", (1, 1, 1), np.eye(4), mesh=str(hull)) for hull in hulls]
-    return Solid([_visual(part) for part in parts], collisions, combined(inertials))
+    return Link(path.stem, combined(inertials), collisions, [_visual(part) for part in parts])
 
 
 def obj_file(vertices: np.ndarray, faces: np.ndarray, uv: np.ndarray | None = None) -> bytes:
@@ -101,10 +91,8 @@ def _parts(path: Path, scale: float) -> list["Trimesh"]:
     parts = [part.apply_scale(scale) for part in parts]
     if not 0 < (count := sum(len(part.faces) for part in parts)) <= _MOST_TRIANGLES:
         raise SetupError(f"{path} holds {count:,} triangles; export it as STL or OBJ, with 4 to {_MOST_TRIANGLES:,}")
-    for part in parts:
-        if getattr(part.visual, "uv", None) is not None and _texture(part) is None:
-            log.info("%s is drawn without a texture: it names none that is in or under its folder", path)
-            break
+    if any(getattr(part.visual, "uv", None) is not None and _texture(part) is None for part in parts):
+        log.info("%s is drawn without a texture: it names none that is in or under its folder", path)
     return parts
 
 

@@ -152,9 +152,8 @@ class Urdf:
                 raise SetupError(f"link {joint.child} is the child of both {parents[joint.child]} and {joint.name}")
         roots = [link for link in self.links if link not in parents]
         if len(roots) != 1 or len(dict(self.subtree(roots[0]))) != len(self.links):
-            raise SetupError(
-                f"the joints must join all links into one tree; its roots are: {', '.join(roots) or 'none'}"
-            )
+            named = ", ".join(roots) or "none"
+            raise SetupError(f"the joints must join all links into one tree; its roots are: {named}")
         level = roots
         for _ in range(MOST_DEPTH):
             level = [joint.child for link in level for joint in self.children(link)]

@@ -4,10 +4,9 @@ import json
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
-from xml.etree.ElementTree import Element
 
 import numpy as np
 from annotated_types import Interval, Len
@@ -18,7 +17,7 @@ from franka_sim._util.rigid import Inertial, Matrix, combined, nearest_rotation,
 from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.desk_json import SAVED_PROFILE, check_inertia, parse_tool
 from franka_sim.api.errors import BadValue
-from franka_sim.robot.description.elements import add_link, add_welded, set_inertial
+from franka_sim.robot.description.elements import set_inertial, weld
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Joint, Link, Shape, Urdf
 
@@ -50,23 +49,15 @@ class _Config:
     collisionModel: _Capsules | None = None
 
 
-@dataclass(frozen=True)
-class DeskTool:
-    """An end effector from Desk's file: the inertial, frame and shapes of all on a flange, in the flange's frame."""
-
-    inertial: Inertial
-    F_T_NE: Matrix
-    capsules: list[Shape] = field(default_factory=list)
-
-
-def read_desk_tool(path: Path) -> DeskTool:
+def _read(path: Path) -> tuple[Inertial, Matrix, list[Shape]]:
+    """The file's inertial, F_T_NE and capsules, all in the flange's frame."""
     try:
         data = json.loads(read_text(path, MB), object_pairs_hook=_table)
         if not isinstance(data, dict) or not data.keys() & {"mass", "centerOfMass", "inertial"}:
             raise SetupError(
                 "it is no end effector of Desk's, which has mass, centerOfMass, inertia and transformation"
             )
-        return DeskTool(*parse_tool(data, SAVED_PROFILE)) if "inertial" in data else _from_config(parse(_Config, data))
+        return (*parse_tool(data, SAVED_PROFILE), []) if "inertial" in data else _from_config(parse(_Config, data))
     except (Invalid, BadValue) as error:
         units = "; the units are kg, m, kg m^2 and rad" if re.search("than or equal|a number from", str(error)) else ""
         raise SetupError(f"{error}{units}") from None
@@ -74,37 +65,31 @@ def read_desk_tool(path: Path) -> DeskTool:
         raise SetupError(f"it is not JSON: {error}; download it from Desk again") from None
 
 
-def configure(urdf: Urdf, flange: Joint, tool: DeskTool, gripper: ToolDescription | None, prefix: str) -> None:
-    """Gives all that hangs on the flange that inertial and that frame. The new links' names start with `prefix`.
+def add_desk_tool(urdf: Urdf, flange: Joint, path: Path, gripper: ToolDescription | None, prefix: str) -> None:
+    """Gives all that hangs on the flange the file's inertial and frame. The new links' names start with `prefix`.
 
     An open gripper's moving parts keep their masses, or as much of them as the inertia leaves room for, and one new
     link takes the rest. Without a gripper, that link has the file's capsules as its shape.
     """
+    inertial, F_T_NE, capsules = _read(path)
     poses = dict(urdf.subtree(flange.child, gripper.positions(gripper.travel) if gripper else None))
     carrier = gripper.body if gripper else flange.child
     hinges = [joint for joint in urdf.joints_below(carrier) if gripper and joint.kind != "fixed"]
     moving = {link for joint in hinges for link, _ in urdf.subtree(joint.child)}
     fingers = combined(urdf.links[link].inertial.moved(poses[link]) for link in sorted(moving))
-    if fingers.mass and tool.inertial.mass <= fingers.mass:
+    if fingers.mass and inertial.mass <= fingers.mass:
         raise SetupError(f"mass: it is less than the gripper's fingers weigh, {fingers.mass:.2f} kg; is it another's?")
     for share in _SHARES:
-        rest = _without(tool.inertial, fingers.scaled(share))
+        rest = _without(inertial, fingers.scaled(share))
         # The engine has link 7 and the rest as one body, so only their sum must be a possible one.
         moments = np.linalg.eigvalsh(combined([urdf.links[flange.parent].inertial, rest.moved(flange.origin)]).inertia)
         if moments[0] + moments[1] >= moments[2]:
             break
     for link in poses:
         set_inertial(urdf, link, urdf.links[link].inertial.scaled(share * (link in moving)))
-    shapes = [] if gripper else tool.capsules
-    _weld(urdf, carrier, Link(f"{prefix}body", rest, shapes, shapes), np.asarray(np.linalg.inv(poses[carrier]), float))
-    _weld(urdf, flange.child, Link(f"{prefix}given_tcp"), tool.F_T_NE)
-
-
-def _weld(urdf: Urdf, parent: str, link: Link, pose: Matrix) -> None:
-    robot = Element("robot")
-    add_link(robot, Link(parent))
-    add_welded(robot, parent, link, pose)
-    urdf.graft(Urdf.of(robot))
+    shapes = [] if gripper else capsules
+    weld(urdf, carrier, Link(f"{prefix}body", rest, shapes, shapes), np.asarray(np.linalg.inv(poses[carrier]), float))
+    weld(urdf, flange.child, Link(f"{prefix}given_tcp"), F_T_NE)
 
 
 def _without(whole: Inertial, part: Inertial) -> Inertial:
@@ -123,7 +108,7 @@ def _table(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return dict(pairs)
 
 
-def _from_config(config: _Config) -> DeskTool:
+def _from_config(config: _Config) -> tuple[Inertial, Matrix, list[Shape]]:
     pose = np.reshape(config.transformation, (4, 4)).T
     if not np.allclose(pose[3], (0, 0, 0, 1)):
         raise Invalid("transformation", "it must go column by column, and so end with x, y, z and 1")
@@ -133,16 +118,15 @@ def _from_config(config: _Config) -> DeskTool:
     pose[:3, :3] = rotation
     inertial = Inertial(config.mass, np.array(config.centerOfMass), np.reshape(config.inertia, (3, 3)).T)
     check_inertia(inertial.inertia, _ROUNDING)
-    return DeskTool(inertial, pose, _capsules(config.collisionModel or _Capsules()))
+    return inertial, pose, _capsules(config.collisionModel or _Capsules())
 
 
 def _capsules(model: _Capsules) -> list[Shape]:
     if not len(model.pointA) == len(model.pointB) == 3 * len(model.radius):
         raise Invalid("collisionModel", "pointA and pointB must each have three numbers for each radius")
     shapes = []
-    for a, b, radius in zip(
-        *np.reshape([model.pointA, model.pointB], (2, len(model.radius), 3)), model.radius, strict=True
-    ):
+    starts, ends = np.reshape([model.pointA, model.pointB], (2, len(model.radius), 3))
+    for a, b, radius in zip(starts, ends, model.radius, strict=True):
         x, y, z = b - a
         pose = transform((a + b) / 2, (0, math.atan2(math.hypot(x, y), z), math.atan2(y, x)))
         if radius and (length := math.hypot(x, y, z)) > 1e-6:

@@ -1,6 +1,7 @@
 """A user's own rigid tool, from a mesh, a URDF or an MJCF file, as a URDF to put on a flange."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined, transform
-from franka_sim.robot.description.elements import add_link, add_weld, add_welded, set_inertial
+from franka_sim.robot.description.elements import add_link, hung_on, set_inertial, weld
 from franka_sim.robot.description.files import MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
 from franka_sim.robot.description.meshes import resolve_meshes
 from franka_sim.robot.description.mjcf import read_mjcf
@@ -27,20 +28,20 @@ def read_own_tool(tool: OwnTool, prefix: str, flange: str, mesh_roots: Sequence[
     robot = Element("robot")
     root = f"{prefix}body"
     packages = Packages(path, mesh_roots)
+    own_tcp = None
     if path.suffix.lower() in MESH_SUFFIXES:
-        solid = read_solid(path, tool.scale, tool.mass, _LONGEST)
-        add_link(robot, Link(root, solid.inertial, solid.collisions, solid.visuals))
+        add_link(robot, replace(read_solid(path, tool.scale, tool.mass, _LONGEST), name=root))
     elif path.suffix.lower() in MJCF_SUFFIXES:
-        _add_mjcf(robot, path, root)
+        own_tcp = _add_mjcf(robot, path, root)
     else:
         urdf = Urdf(read_urdf(path, packages, Variant()))
         robot = _prefixed(urdf.element, prefix)
         root = prefix + urdf.root()
-    add_link(robot, Link(flange))
-    add_weld(robot, flange, root, transform(tool.position, tool.rpy))
+    urdf = hung_on(flange, robot, root, transform(tool.position, tool.rpy))
+    if own_tcp is not None:
+        weld(urdf, root, Link(f"{root}_tcp"), own_tcp)
     if tool.tcp or any(tool.tcp_rpy):
-        add_welded(robot, flange, Link(f"{prefix}given_tcp"), transform(tool.tcp or (0, 0, 0), tool.tcp_rpy))
-    urdf = Urdf.of(robot)
+        weld(urdf, flange, Link(f"{prefix}given_tcp"), transform(tool.tcp or (0, 0, 0), tool.tcp_rpy))
     resolve_meshes(urdf, packages)
     _weigh(urdf, tool.mass)
     return urdf
@@ -66,8 +67,8 @@ def _weigh(urdf: Urdf, wanted: float | None) -> None:
         set_inertial(urdf, link.name, link.inertial.scaled((wanted or mass) / mass))
 
 
-def _add_mjcf(robot: Element, path: Path, name: str) -> None:
-    """Adds an MJCF file's bodies as one link, in the file's first pose. A site whose name ends in tcp is its TCP."""
+def _add_mjcf(robot: Element, path: Path, name: str) -> Matrix | None:
+    """Adds an MJCF file's bodies as one link, in their first pose. Returns the pose of a site named *tcp, if any."""
     import mujoco
 
     _, model = read_mjcf(path)
@@ -98,8 +99,8 @@ def _add_mjcf(robot: Element, path: Path, name: str) -> None:
         link.collisions += [shape] if geom.contype[0] or geom.conaffinity[0] else []
         link.visuals += [shape] if geom.group[0] < 3 else []
     add_link(robot, link)
-    for site in [site for site in range(model.nsite) if model.site(site).name.lower().endswith("tcp")][:1]:
-        add_welded(robot, name, Link(f"{name}_tcp"), _pose(data.site_xpos[site], data.site_xmat[site]))
+    tcps = (site for site in range(model.nsite) if model.site(site).name.lower().endswith("tcp"))
+    return next((_pose(data.site_xpos[site], data.site_xmat[site]) for site in tcps), None)
 
 
 def _pose(position: Matrix, rotation: Matrix) -> Matrix:

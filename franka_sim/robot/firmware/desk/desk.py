@@ -1,4 +1,4 @@
-"""The part of Desk that acts on a robot: brakes, operating mode, FCI, self-test and configuration.
+"""The part of Desk that acts on a robot: brakes, operating mode, FCI, self-test, configuration and battery.
 
 Logins and the control token are in `server/services/`, and both of Desk's HTTP APIs call this one state.
 """
@@ -12,20 +12,30 @@ from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Array, Struct, field, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Inertial, Matrix, transform
+from franka_sim._util.spatial import clamp
 from franka_sim.api import desk_json
 from franka_sim.api.devices import DeskStatus, EndEffector
 from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.mobile.battery import Battery, use_battery
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 
 _PERIOD = 100  # ticks between two updates of Desk's clocks
 _SELF_TEST_INTERVAL = 24 * 3600.0  # s
 _SELF_TEST_WARNING = 2 * 3600.0  # s before it is due
-_SELF_TEST_PERIODS = 10  # that it takes
+_SELF_TEST_PERIODS = 10  # the length of a self-test
+# The battery's rates in percent a second. Franka publishes none, so these are ours.
+_STANDING, _DRIVING, _CHARGING = -100 / (8 * 3600), -100 / (4 * 3600), 100 / 3600
+
+
+@struct
+class Battery(Struct):
+    """The base's battery. A charger is wherever the base stands, and driving off it ends the charge."""
+
+    level: float  # percent
+    charging: bool
 
 
 @struct
@@ -43,7 +53,8 @@ def _pass_time(clocks: _Clocks, time_address: int, twist: Array) -> bool:
     """Runs the clocks, given the base's commanded twist. Returns whether that changes the robot's readiness."""
     if word_at(time_address) % _PERIOD:
         return False
-    before = clocks.self_test_due > 0, clocks.self_test_left > 0, clocks.battery.level > 0
+    battery = clocks.battery
+    before = clocks.self_test_due > 0, clocks.self_test_left > 0, battery.level > 0
     clocks.self_test_due = max(0.0, clocks.self_test_due - _PERIOD * DT)
     if clocks.self_test_left:
         clocks.self_test_left -= 1
@@ -52,8 +63,10 @@ def _pass_time(clocks: _Clocks, time_address: int, twist: Array) -> bool:
         driving = False
         for axis in range(6):
             driving = driving or twist[axis] != 0
-        use_battery(clocks.battery, _PERIOD * DT, driving)
-    return before != (clocks.self_test_due > 0, clocks.self_test_left > 0, clocks.battery.level > 0)
+        battery.charging = battery.charging and not driving
+        rate = _CHARGING if battery.charging else _DRIVING if driving else _STANDING
+        battery.level = clamp(battery.level + rate * (_PERIOD * DT), 0.0, 100.0)
+    return before != (clocks.self_test_due > 0, clocks.self_test_left > 0, battery.level > 0)
 
 
 class Desk:
@@ -123,9 +136,10 @@ class Desk:
         self._apply()
 
     def set_brakes(self, locked: bool) -> None:
-        if not locked:
-            self._require(not self._safety_error, "SafetyError", "confirm the safety error first")
-            self._require(self._clocks.self_test_due > 0, "SelfTestsElapsed", "run the self-test first")
+        if not locked and self._safety_error:
+            raise WrongState("SafetyError", "confirm the safety error first")
+        if not locked and not self._clocks.self_test_due:
+            raise WrongState("SelfTestsElapsed", "run the self-test first")
         self._locked = locked
         self._apply()
 
@@ -136,7 +150,8 @@ class Desk:
         self._apply()
 
     def set_fci(self, active: bool) -> None:
-        self._require(not active or self._mode == "Execution", "NotInExecutionMode", "change to Execution first")
+        if active and self._mode != "Execution":
+            raise WrongState("NotInExecutionMode", "change to Execution first")
         if active != self.fci_active:
             self.fci_active = active
             for listener in self.on_fci:
@@ -207,12 +222,9 @@ class Desk:
         clocks.battery.level = numbers.get("battery_level", clocks.battery.level)
         self._apply()
 
-    def _require(self, condition: bool, code: str, fix: str) -> None:
-        if not condition:
-            raise WrongState(code, fix)
-
     def _require_rest(self) -> None:
-        self._require(self._robot.motion is None, "MotionRunning", "end the FCI motion first")
+        if self._robot.motion is not None:
+            raise WrongState("MotionRunning", "end the FCI motion first")
 
     def _arm(self) -> Arm:
         self._require_rest()

@@ -79,13 +79,11 @@ class Spine:
                     raise WrongState("WrongState", f"the spine is {self.state.value}; {fix}")
                 self.state = SpineState.SwitchedOn
             case SpineCommand.SWITCH_OFF if not faulted:
-                self.state = SpineState.SwitchedOff
-                self._stop("SwitchedOff")
+                self._stop(SpineState.SwitchedOff, "SwitchedOff")
             case SpineCommand.FAULT_RESET if faulted:
                 self.state = SpineState.SwitchedOff
             case SpineCommand.QUICK_STOP if not faulted:
-                self.state = SpineState.QuickStopActive
-                self._stop("QuickStop")
+                self._stop(SpineState.QuickStopActive, "QuickStop")
 
     def start(self, move: Mapping[str, object], on_end: Callable[[str], None]) -> None:
         """Starts a move, whose four fields are in whole mm, mm/s and mm/s^2. `on_end` is told how it has ended."""
@@ -118,7 +116,8 @@ class Spine:
             log.info("spine: move to %.0f mm ended with %s at %.0f mm", target * 1000, reason, self.position * 1000)
             self._on_end(reason)
 
-    def _stop(self, reason: str) -> None:
+    def _stop(self, state: SpineState, reason: str) -> None:
+        self.state = state
         self.drive.is_braking = self.drive.is_moving
         self._ends_with = reason
 

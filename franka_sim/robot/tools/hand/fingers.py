@@ -116,14 +116,12 @@ class Fingers:
         """N with which each finger presses inwards."""
         return float(-self._joints.tau.item(0))
 
-    def driving(self, ended: Callable[[], None]) -> Step:
-        """The step that carries a `drive` on. `ended` must resume that generator."""
-        stroke = self._stroke
-        return when(field(stroke, "is_running"), call(_advance, stroke, self.servo, self._joints.q, then=ended))
-
-    def pressing(self) -> Step:
+    def stepping(self, ended: Callable[[], None], commands: Step) -> Step:
+        """A tick's step: it carries a `drive` on, runs `commands`, and presses. `ended` must resume that drive."""
         joints = self._joints
-        return call(_press, self.servo, joints.q, joints.dq, joints.tau)
+        advancing = call(_advance, self._stroke, self.servo, joints.q, then=ended)
+        pressing = call(_press, self.servo, joints.q, joints.dq, joints.tau)
+        return [when(field(self._stroke, "is_running"), advancing), commands, pressing]
 
     def tracking(self, line: Array) -> Step:
         return call(_track, self.servo, line)
@@ -155,7 +153,7 @@ class Fingers:
         stroke.mark = self.width
         stroke.stuck = 0
         stroke.retries = retries
-        if not self._advance():  # `driving` has had its turn in this tick
+        if not self._advance():  # the step has advanced the stroke before this tick's commands
             yield FOR_EVER
         if stroke.stuck > STALL_TICKS:
             return False

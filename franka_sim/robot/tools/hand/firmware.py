@@ -88,8 +88,7 @@ class Hand(FciTool):
         return self._fingers.tracking(line)
 
     def before_step(self) -> Step:
-        letting_go = counting_down(self._lets_go_in, self._let_go)
-        return [self._fingers.driving(self._wake), self._acting(), letting_go, self._fingers.pressing()]
+        return self._fingers.stepping(self._wake, [self._acting(), counting_down(self._lets_go_in, self._let_go)])
 
     def home(self, done: Callable[[bool], None]) -> None:
         self.request(GripperCommand.Homing, None, lambda status: done(status == GripperStatus.Success))
@@ -194,7 +193,7 @@ class Hand(FciTool):
         return GripperStatus.Success
 
     def _stop(self) -> Action:
-        yield from ()
+        yield 0  # no sleep: it only waits for its turn
         self._release()
         return GripperStatus.Success
 
@@ -230,11 +229,10 @@ class Hand(FciTool):
         return GripperStatus.Unsuccessful
 
     def _home(self) -> Action:
-        fingers = self._fingers
         self._stop_gripping()
-        yield from fingers.drive(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
-        fingers.halt()
-        opened = yield from fingers.drive(self._servo.travel, _HOMING_SPEED, _TRAVEL_FORCE)
+        yield from self._fingers.drive(0.0, _HOMING_SPEED, _TRAVEL_FORCE)
+        self._fingers.halt()
+        opened = yield from self._fingers.drive(self._servo.travel, _HOMING_SPEED, _TRAVEL_FORCE)
         self.max_width = self._servo.travel if opened else self.width
         return GripperStatus.Success
 
