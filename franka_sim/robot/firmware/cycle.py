@@ -8,17 +8,38 @@ import math
 from typing import Annotated
 
 from franka_sim._util.compiled.pointers import address_of, copy_bytes, fill_bytes
-from franka_sim._util.compiled.structs import Bytes, Struct, struct
+from franka_sim._util.compiled.structs import Array, Bytes, Ints, Struct, struct
 from franka_sim._util.jit import kernel
+from franka_sim.robot.fci.robot import COMMAND
 from franka_sim.robot.firmware.cadence import FILTER_MEMORY, Pulse
-from franka_sim.robot.firmware.inbox import COMMAND_SIZE, KEPT, History, Inbox, finishes, is_finite
 from franka_sim.robot.firmware.motion import Phase
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
+COMMAND_SIZE = COMMAND.itemsize
+LONGEST = 2048  # bytes that are read of a datagram
+KEPT = 256  # commands in the history
 WINDOW = 100  # cycles that the success rate covers
 STATES_PER_CALL = 3  # states that a client reads when it starts, stops or sets something, before it writes again
 OPEN, RUNNING = Phase.OPEN.value, Phase.RUNNING.value
 _ARRIVING = 100  # ticks in which an arm catches up with a set-point that has reached its goal
+_ABSURD = 1e9  # a command this large would overflow on its way to the echo
+
+
+@struct
+class Inbox(Struct):
+    """The last datagram from a robot's client."""
+
+    datagram: Annotated[Bytes, LONGEST]
+    size: int  # in bytes
+
+
+@struct
+class History(Struct):
+    """A ring of the latest commands, for explanations and to tell a jump from a ramp. Number n is in slot n % KEPT."""
+
+    commands: Annotated[Bytes, (KEPT, COMMAND_SIZE)]
+    times: Annotated[Ints, KEPT]  # the robot time in ms at which each was taken
+    aheads: Annotated[Array, KEPT]  # `Pulse.ahead` at that time
 
 
 @struct
@@ -59,8 +80,7 @@ class Cycle(Struct):
     is_cyclic: bool  # whether a client answers every state
     is_async: bool
     steady: bool  # whether kernels alone can take the motion on
-    arriving: bool  # whether a client's async motion needs more ticks to come to rest
-    arrives_in: int  # how many it needs, once its set-point stands
+    arrives_in: int  # ticks that a client's async motion needs to come to rest, once its set-point stands
     counts: Counts
     # The present tick.
     answered: bool  # whether a command has come for it
@@ -72,6 +92,21 @@ class Cycle(Struct):
     is_checked: bool  # whether its measurements can raise a reflex
     state_lost: bool  # whether the client does not get its state, or does not answer it
     withholds_state: bool  # whether its state is left out, to put a lagging client back in step
+
+
+@kernel
+def is_finite(command: RobotCommand) -> bool:
+    """Whether the command holds no NaN, and no value that is infinite or absurdly large."""
+    size = abs(command.elbow_c[0]) + abs(command.elbow_c[1])
+    for i in range(16):
+        size += abs(command.O_T_EE_c[i]) + abs(command.O_dP_EE_c[i % 6])
+        size += abs(command.q_c[i % 7]) + abs(command.dq_c[i % 7]) + abs(command.tau_J_d[i % 7])
+    return bool(size < _ABSURD)
+
+
+@kernel
+def finishes(command: RobotCommand) -> bool:
+    return bool(command.motion_generation_finished or command.torque_command_finished)
 
 
 @kernel
@@ -180,7 +215,7 @@ def take_command(cycle: Cycle, history: History, command: RobotCommand, state: R
 
 @kernel
 def stay_busy(cycle: Cycle, state: RobotState) -> None:
-    """Keeps an async motion `arriving` while its desired positions move, and until the joints have caught up."""
+    """Asks for ticks while an async motion's desired positions move, and until the joints have caught up."""
     for i in range(7):
         if abs(state.dq_d[i]) > 1e-9 and not cycle.owned:  # an owner asks for its ticks itself
             cycle.arrives_in = _ARRIVING
@@ -208,5 +243,4 @@ def end_cycle(cycle: Cycle) -> bool:
     cycle.state_lost = cycle.excused = False
     cycle.states_owed = max(0, cycle.states_owed - 1)
     cycle.arrives_in = max(0, cycle.arrives_in - 1)
-    cycle.arriving = cycle.arrives_in > 0
     return cycle.has_faults and cycle.in_cycle and cycle.has_motion

@@ -39,10 +39,6 @@ class Mechanics(ABC):
         """Kernels that take an async motion one tick towards its goal."""
         return ()
 
-    def _is_steady(self, motion: Motion) -> bool:
-        """Whether the kernels of `_following` are enough for all further commands, without `_follow`."""
-        return True
-
     @abstractmethod
     def _finish(self, motion: Motion, first: bool) -> None:
         """Takes in a `_command` that ends the motion, noting broken rules."""

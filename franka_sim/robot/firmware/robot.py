@@ -11,7 +11,7 @@ from franka_sim.api.answers import Breach, Event, EventKind
 from franka_sim.api.margins import in_words
 from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RobotMode, Status
 from franka_sim.robot.fci.versions import LATEST
-from franka_sim.robot.firmware.inbox import is_finite
+from franka_sim.robot.firmware.cycle import is_finite
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mechanics import Mechanics
 from franka_sim.robot.firmware.modes import Modes, Trigger
@@ -40,6 +40,7 @@ class Robot(Mechanics):
 
     REMEMBERED: tuple[str, ...] = ("state", "_cycle", "_modes", "last_reflex", "margins")
     PROBATION = Terms(patience=48)
+    STARTING = 0  # a cyclic motion's first cycles, which need `_follow` and not only the kernels of `_following`
 
     def __init__(self, role: str, urdfs: Mapping[int, str], policy: Policy, journal: Journal) -> None:
         """`urdfs` has the answer to GetRobotModel for each protocol version."""
@@ -56,7 +57,7 @@ class Robot(Mechanics):
         self._breaches = self._judge.breaches
         self.note_wait = self._judge.note_wait
         self.margins = Margins(self._breaches, self._cycle)
-        self.working = field(self._cycle, "arriving")  # a flag for kernels, true only while the robot is `busy`
+        self.working = field(self._cycle, "arrives_in")  # for programs: not 0 only while the robot is `busy`
         self.protocol = LATEST
         self.motion: Motion | None = None
         self.last_reflex: Event | None = None
@@ -102,7 +103,7 @@ class Robot(Mechanics):
     @property
     def busy(self) -> bool:
         """Whether the robot has something to do that needs time, and no word from the client."""
-        return self.braking or self._cycle.state_lost or self._cycle.arriving
+        return self.braking or self._cycle.state_lost or self._cycle.arrives_in > 0
 
     def connect(self, protocol: int) -> None:
         self.protocol = protocol
@@ -173,7 +174,8 @@ class Robot(Mechanics):
             self._end(self.motion, MoveStatus.Preempted, f"preempted by {cause}")
         self._answer_calls()
         self.take("")
-        self.timing.interrupt()
+        self.timing.inject(None)
+        self._cycle.arrives_in = 0
         self._breaches.forget()
 
     def resume(self, keep_settings: bool) -> None:
@@ -246,7 +248,7 @@ class Robot(Mechanics):
 
     def before_step(self) -> Step:
         """The steps that take the command in, and run the controller."""
-        follow = [self._following(), when(field(self._breaches.record, "broken"), self._weigh_command)]
+        follow = [self._following(), when(field(self._breaches, "broken"), self._weigh_command)]
         braking = when(field(self._cycle, "braking"), self._brake)
         return [self.timing.command_steps(follow, self._pursuing(), self._advance), braking, self._actuating()]
 
@@ -254,7 +256,7 @@ class Robot(Mechanics):
         """The steps that make the next state, and answer the calls that waited for rest."""
         cycle = self._cycle
         in_motion = field(cycle, "has_motion")
-        weigh = when(field(self._breaches.record, "broken"), self._weigh)
+        weigh = when(field(self._breaches, "broken"), self._weigh)
         judge = when(in_motion, weigh, when(in_motion, self.margins.keeping))  # a reflex ends the motion
         answer = when(field(cycle, "calls_waiting"), unless(field(cycle, "braking"), self._answer_calls))
         return [self.timing.state_steps([self._observing(), judge]), answer]
@@ -338,8 +340,9 @@ class Robot(Mechanics):
                 self._wind_down(motion, MoveStatus.Success, "finished")
         else:
             self._follow(motion, first)
-            self._cycle.steady = self._is_steady(motion) and not self._judge.probation
-            if self._breaches:
+            has_started = motion.is_async or self.timing.counts.cycles >= self.STARTING
+            self._cycle.steady = has_started and not self._judge.probation
+            if self._breaches.broken:
                 self._weigh_command(first)
             if self.motion:
                 self._judge.review_jumps(motion, is_final=False)
@@ -353,7 +356,7 @@ class Robot(Mechanics):
 
     def _weigh(self) -> bool:
         """Acts on the rules that are noted as broken. Returns whether the motion survives."""
-        if self.motion and self._breaches and self._judge.still_broken(self.motion):
+        if self.motion and self._breaches.broken and self._judge.still_broken(self.motion):
             if not self._judge.sentence(self.motion):
                 return False
             self.state.joint_collision[:] = self.state.cartesian_collision[:] = 0

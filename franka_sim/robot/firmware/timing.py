@@ -11,8 +11,7 @@ from franka_sim.api.answers import Packets
 from franka_sim.robot.fci.robot import COMMAND, DT
 from franka_sim.robot.firmware import cycle as kernels
 from franka_sim.robot.firmware.cadence import Pulse
-from franka_sim.robot.firmware.cycle import RUNNING, STATES_PER_CALL, WINDOW, Counts, Cycle
-from franka_sim.robot.firmware.inbox import KEPT, History, Inbox, finishes
+from franka_sim.robot.firmware.cycle import KEPT, RUNNING, STATES_PER_CALL, WINDOW, Counts, Cycle, History, Inbox
 from franka_sim.robot.firmware.motion import Motion, Phase
 from franka_sim.robot.firmware.packet_faults import PacketFaults
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
@@ -38,9 +37,8 @@ class CommandTiming:
         self._totals = Packets(cycles=0, late=0, lost=0)  # of the motions that have ended
         self._taking = (kernels.take_command, cycle, self.history, self.command, state, pulse)
         self._awaits_answer = bind(kernels.awaits_answer, cycle, self.command)
-        self._finishes = bind(finishes, self.command)
+        self._finishes = bind(kernels.finishes, self.command)
         self.take_command = bind(*self._taking)
-        self.note_late = bind(kernels.note_late, cycle)
 
     @property
     def commands_taken(self) -> int:
@@ -140,11 +138,6 @@ class CommandTiming:
         self._totals = self.packets
         cycle.has_motion = cycle.is_cyclic = cycle.is_async = cycle.steady = cycle.answered = cycle.state_lost = False
         self.enter(motion, Phase.CLOSED)
-
-    def interrupt(self) -> None:
-        self.inject(None)
-        self.cycle.arriving = False
-        self.cycle.arrives_in = 0
 
     def summary(self, motion: Motion, outcome: str) -> str:
         """The line for the log at a motion's end."""

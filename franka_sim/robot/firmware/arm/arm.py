@@ -37,7 +37,6 @@ log = logging.getLogger(__name__)
 _AT_REST = 0.002  # rad/s
 _QUIET = 10  # ticks for which a braking arm must stay at rest; an overshoot passes through zero too
 _SETTLING = 1000  # ticks of braking after which an arm that something keeps moving counts as stopped
-_STARTING = 3  # a motion's first cycles, which may have a little more jerk
 _JERKS = having(Trait.JERK)
 _COLLISIONS = frozenset((Error.joint_reflex, Error.cartesian_reflex, Error.tau_j_range_violation))
 _STALE_ECHO = 4 / DT**3 / 5000  # the jerk, in multiples of its limit, for each rad between q_d and a first command
@@ -49,6 +48,7 @@ class Arm(Robot):
     """A seven-joint arm. It reads only its joint sensors and its own model, as the real controller does."""
 
     REMEMBERED = (*Robot.REMEMBERED, "settings", "data", "_braked_for", "_moved_at", "_gives_way")
+    STARTING = 3  # these cycles may have a little more jerk
 
     def __init__(
         self,
@@ -81,10 +81,9 @@ class Arm(Robot):
 
     def adopt(self) -> None:
         data = self.data
-        state = self.state
-        sensing.measure(data, state, self._joints, self._accelerometers)
-        state.q_d = q = state.q
-        state.dq[:] = state.dtau_J[:] = 0  # the jump to here was no motion
+        sensing.measure(data, self.state, self._joints, self._accelerometers)
+        self.state.q_d = q = self.state.q
+        self.state.dq[:] = self.state.dtau_J[:] = 0  # the jump to here was no motion
         data.lowest, data.highest = np.minimum(data.lowest, q), np.maximum(data.highest, q)
 
     def interrupt(self, cause: str) -> None:
@@ -143,7 +142,6 @@ class Arm(Robot):
         data = self.data
         state = self.state
         command = self._command
-        breaches = self._breaches.record
 
         def filtered(name: str, values: Array, echo: Array, then: Handler | None = None) -> Step:
             return call(low_pass, data, FILTERS.index(name), values, echo, then=then)
@@ -153,12 +151,12 @@ class Arm(Robot):
             Generator.JointPosition: [
                 filtered("joint_position", command.q_c, state.q_d),
                 call(generators.follow_positions, data, state, command.q_c),
-                call(checks.check_joints, data, state, breaches, True),
+                call(checks.check_joints, data, state, self._breaches, True),
             ],
             Generator.JointVelocity: [
                 filtered("joint_velocity", command.dq_c, state.dq_d),
                 call(generators.follow_velocities, data, state, command.dq_c),
-                call(checks.check_joints, data, state, breaches, False),
+                call(checks.check_joints, data, state, self._breaches, False),
             ],
             Generator.CartesianPosition: [
                 filtered("cartesian_position", command.O_T_EE_c, state.O_T_EE_c, then=self._make_pose_rigid),
@@ -171,14 +169,14 @@ class Arm(Robot):
         }
         torque = [
             filtered("controller", command.tau_J_d, state.tau_J_d),
-            call(checks.follow_torque, data, state, command, breaches),
+            call(checks.follow_torque, data, state, command, self._breaches),
         ]
         cyclic = [when(field(data, "generator"), steps, equals=each) for each, steps in by_generator.items()]
         is_async = field(self._cycle, "is_async")
         return [
             when(field(data, "controller"), torque, equals=Controller.ExternalController),
             unless(is_async, cyclic),
-            when(is_async, call(checks.take_goal, data, command, breaches), self._pursuing()),
+            when(is_async, call(checks.take_goal, data, command, self._breaches), self._pursuing()),
         ]
 
     def _make_pose_rigid(self) -> None:
@@ -189,37 +187,29 @@ class Arm(Robot):
         return [call(governor.follow_goal, self.data, self.state), call(stay_busy, self._cycle, self.state)]
 
     def _following_cartesian(self, command: RobotCommand, is_pose: bool) -> Step:
-        data = self.data
-        state = self.state
         return [
-            call(generators.follow_cartesian, data, state, command, is_pose),
-            call(inverse_kinematics, data, state),
-            call(generators.follow_positions, data, state, data.q_ik),
-            call(checks.check_cartesian, data, state, command, self._breaches.record, is_pose),
+            call(generators.follow_cartesian, self.data, self.state, command, is_pose),
+            call(inverse_kinematics, self.data, self.state),
+            call(generators.follow_positions, self.data, self.state, self.data.q_ik),
+            call(checks.check_cartesian, self.data, self.state, command, self._breaches, is_pose),
         ]
 
     def _actuating(self) -> Step:
-        data = self.data
-        state = self.state
         laws = {
-            Controller.ExternalController: impedance.external_controller,
-            Controller.JointImpedance: impedance.joint_impedance,
-            Controller.CartesianImpedance: impedance.cartesian_impedance,
+            Controller.ExternalController: call(impedance.external_controller, self.data, self.state, self._joints),
+            Controller.JointImpedance: call(impedance.joint_impedance, self.data, self.state, self._joints),
+            Controller.CartesianImpedance: call(impedance.cartesian_impedance, self.data, self.state, self._joints),
         }
-        controller = field(data, "controller")
-        control = [when(controller, call(law, data, state, self._joints), equals=each) for each, law in laws.items()]
-        return [call(impedance.update_desired, data, state, False), control]
+        control = [when(field(self.data, "controller"), law, equals=each) for each, law in laws.items()]
+        return [call(impedance.update_desired, self.data, self.state, False), control]
 
     def _observing(self) -> Step:
-        data = self.data
-        state = self.state
-        breaches = self._breaches.record
-        checking = [call(checks.check_measured, data, state, breaches), call(check_clearance, data, breaches)]
+        measured = call(checks.check_measured, self.data, self.state, self._breaches)
         return [
-            call(sensing.measure, data, state, self._joints, self._accelerometers),
-            call(sensing.estimate_forces, data, state, self._joints),
+            call(sensing.measure, self.data, self.state, self._joints, self._accelerometers),
+            call(sensing.estimate_forces, self.data, self.state, self._joints),
             self._hints.after_step(),
-            when(field(self._cycle, "is_checked"), checking),
+            when(field(self._cycle, "is_checked"), measured, call(check_clearance, self.data, self._breaches)),
         ]
 
     def _load_limits(self, protocol: int) -> None:
@@ -234,17 +224,16 @@ class Arm(Robot):
 
     def _admit(self, motion: Motion) -> None:
         data = self.data
-        state = self.state
         if motion.is_cartesian and (least := np.linalg.svd(data.measured.J, compute_uv=False)[-1]) < SINGULAR:
             reason = f"the Jacobian's least singular value is {least:.3f}, below {SINGULAR}; make a joint motion first"
             raise Rejected(MoveStatus.StartAtSingularPoseRejected, reason)
         self._load_limits(motion.protocol)
-        checks.start_from_here(data, state, self._breaches.record)
+        checks.start_from_here(data, self.state, self._breaches)
         data.maximum_deviation[:] = motion.maximum_path_deviation if motion.has_path else np.inf
         data.speed_cap = np.minimum(motion.speed_caps, data.velocity) if any(motion.speed_caps) else data.velocity
         data.goal_acceleration = motion.acceleration
         data.goal_smoothing = motion.smoothing
-        data.goal = state.q_d
+        data.goal = self.state.q_d
         data.filter_gains[:] = self.settings.filter_gains if motion.protocol <= LAST_PANDA else 1.0
         data.tau_lagged[:] = data.tau_step[:] = data.tau_history[:] = 0
 
@@ -252,12 +241,10 @@ class Arm(Robot):
         if first:
             self._begin(motion)
         self._take_command()
-        if self.timing.counts.cycles <= _STARTING and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
+        is_starting = self.timing.counts.cycles <= self.STARTING
+        if is_starting and motion.commands_positions and motion.protocol >= STARTS_ANYWHERE:
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
             self._breaches.waive(_JERKS, 1.25)
-
-    def _is_steady(self, motion: Motion) -> bool:
-        return motion.is_async or self.timing.counts.cycles >= _STARTING
 
     def _begin(self, motion: Motion) -> None:
         self.data.generator = motion.generator
@@ -341,21 +328,20 @@ class Arm(Robot):
             impedance.update_desired(data, state, True)
         else:
             generators.follow_velocities(data, state, state.dq_d + state.ddq_d * DT)
-            checks.check_joints(data, state, self._breaches.record, True)
+            checks.check_joints(data, state, self._breaches, True)
         # The guess itself is no discontinuity, even where the last acceleration sat on its limit.
         self._breaches.waive(SMOOTHNESS)
 
     def _finish(self, motion: Motion, first: bool) -> None:
         """Judges a finishing command by its speed alone, since it may repeat the last one or be all zeros."""
-        state = self.state
         if motion.is_async or motion.generator is Generator.NoGenerator:
             return
-        checks.check_finish(state, self._breaches, motion.is_cartesian)
+        checks.check_finish(self.state, self._breaches, motion.is_cartesian)
         if any(self._command[name].any() for name in ("q_c", "dq_c", "O_T_EE_c", "O_dP_EE_c")):
             self._follow(motion, first)
             self._breaches.waive(SMOOTHNESS)
-            checks.check_finish(state, self._breaches, motion.is_cartesian)
-        distance, angle = checks.gap(state.O_T_EE, state.O_T_EE_d) if motion.has_path else (0.0, 0.0)
+            checks.check_finish(self.state, self._breaches, motion.is_cartesian)
+        distance, angle = checks.gap(self.state.O_T_EE, self.state.O_T_EE_d) if motion.has_path else (0.0, 0.0)
         self._breaches.bound(Rule.GOAL_POSITION, [distance], motion.maximum_goal_deviation[0])
         self._breaches.bound(Rule.GOAL_ORIENTATION, [angle], motion.maximum_goal_deviation[1])
 

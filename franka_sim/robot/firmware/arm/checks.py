@@ -15,7 +15,7 @@ from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
 from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
-from franka_sim.robot.firmware.safety.breaches import BreachData, Breaches, bound, bound_norm, note, note_share
+from franka_sim.robot.firmware.safety.breaches import Breaches, bound, bound_norm, note, note_share
 from franka_sim.robot.firmware.safety.rules import ACCELERATION_RULES, JERK_RULES, VELOCITY_RULES, Rule, Trait, having
 
 TORQUE_RATE = 1000.0  # Nm/s, documented
@@ -33,7 +33,7 @@ _TRACKING = 0.02  # rad/s by which a measured velocity may pass the envelope
 _RACING = having(Trait.AFTER_IK | Trait.RANGE)
 
 
-def start_from_here(arm: ArmData, state: RobotState, breaches: BreachData) -> None:
+def start_from_here(arm: ArmData, state: RobotState, breaches: Breaches) -> None:
     """Readies the checks for a motion. An arm that braked to rest beyond a limit may move back from there."""
     arm.lowest = np.minimum(arm.lower, np.minimum(state.q, state.q_d) - 1e-3)
     arm.highest = np.maximum(arm.upper, np.maximum(state.q, state.q_d) + 1e-3)
@@ -73,7 +73,7 @@ def check_finish(state: RobotState, breaches: Breaches, is_cartesian: bool) -> N
 
 
 @helper
-def _bound_velocity(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float, dq: float, slack: float) -> None:
+def _bound_velocity(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float, dq: float, slack: float) -> None:
     # A limiter can only trail an envelope that falls, by two to three ticks of its deceleration.
     limit = speed_limit(arm, i, q, dq)
     falling = 3.0 * DT * arm.deceleration_limit[i] if limit < arm.velocity[i] else 0.0
@@ -85,7 +85,7 @@ def _bound_velocity(arm: ArmData, breaches: BreachData, rule: int, i: int, q: fl
 
 
 @helper
-def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: float) -> None:
+def _bound_position(arm: ArmData, breaches: Breaches, rule: int, i: int, q: float) -> None:
     middle = (arm.lower[i] + arm.upper[i]) / 2.0
     end = arm.lower[i] if q < middle else arm.upper[i]
     note_share(breaches, rule, i, (q - middle) / (end - middle), q, end)
@@ -94,7 +94,7 @@ def _bound_position(arm: ArmData, breaches: BreachData, rule: int, i: int, q: fl
 
 
 @helper
-def _note_singularity(arm: ArmData, breaches: BreachData) -> None:
+def _note_singularity(arm: ArmData, breaches: Breaches) -> None:
     """Notes the Jacobian's least singular value as a margin. One test shows a new low, and bisection finds it."""
     low, high = 0.0, arm.least_singular_value
     if not solve_gram(arm, arm.measured, ALL_JOINTS, -((0.998 * high) ** 2)):
@@ -112,7 +112,7 @@ def _roomy(arm: ArmData, without: int) -> bool:
 
 
 @kernel
-def check_joints(arm: ArmData, state: RobotState, breaches: BreachData, is_position: bool) -> None:
+def check_joints(arm: ArmData, state: RobotState, breaches: Breaches, is_position: bool) -> None:
     """Checks the desired joint motion. The slack allows for the rounding of the echo, which grows with each rate."""
     for i in range(7):
         slack = 1e-6 + arm.rounding * (abs(state.dq_d[i]) + (abs(state.q_d[i]) / DT if is_position else 0.0))
@@ -123,9 +123,7 @@ def check_joints(arm: ArmData, state: RobotState, breaches: BreachData, is_posit
 
 
 @kernel
-def check_cartesian(
-    arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData, is_pose: bool
-) -> None:
+def check_cartesian(arm: ArmData, state: RobotState, command: RobotCommand, breaches: Breaches, is_pose: bool) -> None:
     """Checks the commanded Cartesian motion, its elbow, and the joint motion that inverse kinematics makes of it."""
     if is_pose:
         matrix = command.O_T_EE_c
@@ -162,7 +160,7 @@ def check_cartesian(
 
 
 @kernel
-def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breaches: BreachData) -> None:
+def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breaches: Breaches) -> None:
     """Checks the rate of the commanded torques, and takes them in."""
     for i in range(7):
         rate = (command.tau_J_d[i] - state.tau_J_d[i]) / DT
@@ -171,7 +169,7 @@ def follow_torque(arm: ArmData, state: RobotState, command: RobotCommand, breach
 
 
 @kernel
-def take_goal(arm: ArmData, command: RobotCommand, breaches: BreachData) -> None:
+def take_goal(arm: ArmData, command: RobotCommand, breaches: Breaches) -> None:
     """Takes in an async motion's goal. One beyond a joint's reach breaks a rule."""
     for i in range(7):
         arm.goal[i] = clamp(command.q_c[i], reach(arm, i, -1.0, 0.0), reach(arm, i, 1.0, 0.0))
@@ -180,7 +178,7 @@ def take_goal(arm: ArmData, command: RobotCommand, breaches: BreachData) -> None
 
 
 @kernel
-def check_measured(arm: ArmData, state: RobotState, breaches: BreachData) -> None:
+def check_measured(arm: ArmData, state: RobotState, breaches: Breaches) -> None:
     """Checks what the arm really does. A force above its upper threshold also sets its collision flag."""
     upper = arm.thresholds[arm.phase, 1]
     power = 0.0

@@ -16,19 +16,7 @@ coefficients m and b. Each torque is clipped to the joint's limit.
 """
 
 from franka_sim._util.jit import helper, kernel
-from franka_sim._util.spatial import (
-    add,
-    clamp,
-    compose,
-    cross,
-    load,
-    load_pose,
-    rotate,
-    store,
-    store_pose,
-    turn_between,
-    unrotate,
-)
+from franka_sim._util.spatial import add, clamp, compose, cross, load, load_pose, rotate, store, turn_between, unrotate
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm import model
@@ -50,10 +38,10 @@ def update_desired(arm: ArmData, state: RobotState, is_stopping: bool) -> None:
     keep_pose = arm.commands_pose and not is_stopping
     model.forward(arm, state.q_d, arm.desired)
     model.times_jacobian(arm.desired, state.dq_d, state.O_dP_EE_d)
-    store_pose(state.O_T_EE_d, load_pose(arm.desired.frames[7]))
+    model.store_end_effector(state.O_T_EE_d, arm.desired)
     model.store_elbow(state.elbow_d, state.q_d)
     if not keep_pose:
-        store_pose(state.O_T_EE_c, load_pose(state.O_T_EE_d))
+        model.store_end_effector(state.O_T_EE_c, arm.desired)
     if not (keep_pose and arm.commands_elbow) and state.robot_mode == _MOVE:
         model.store_elbow(state.elbow_c, state.q_d)
     for i in range(7):

@@ -42,6 +42,11 @@ def store_elbow(elbow: Array, q: Array) -> None:
 
 
 @helper
+def store_end_effector(pose: Array, chain: Chain) -> None:
+    store_pose(pose, load_pose(chain.frames[7]))
+
+
+@helper
 def forward(arm: ArmData, q: Array, chain: Chain) -> None:
     """Forward kinematics: fills the chain's frames and its Jacobian for the joint angles q."""
     pose = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0), ZERO)

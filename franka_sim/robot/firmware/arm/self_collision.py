@@ -8,7 +8,7 @@ import math
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import Vector, add, clamp, dot, load, load_pose, norm, rotate
 from franka_sim.robot.firmware.arm.records import ArmData
-from franka_sim.robot.firmware.safety.breaches import BreachData, note, note_share
+from franka_sim.robot.firmware.safety.breaches import Breaches, note, note_share
 from franka_sim.robot.firmware.safety.rules import Rule
 
 _S = math.sqrt(0.5)
@@ -39,7 +39,7 @@ def _end(arm: ArmData, capsule: int, at: int) -> Vector:
 
 
 @kernel
-def check_clearance(arm: ArmData, breaches: BreachData) -> float:
+def check_clearance(arm: ArmData, breaches: Breaches) -> float:
     """Checks the clearance of each pair of capsules, and returns the least in m."""
     least = math.inf
     for lower in range(3):

@@ -11,7 +11,7 @@ tau is tau_J, so their errors and the links' friction show in tau_ext, as on the
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import helper, kernel
-from franka_sim._util.spatial import add, compose, cross, load, load_pose, store, store_pose, unrotate
+from franka_sim._util.spatial import add, compose, cross, load, load_pose, store, unrotate
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm import model
 from franka_sim.robot.firmware.arm.filters import low_pass_gain
@@ -51,7 +51,7 @@ def measure(arm: ArmData, state: RobotState, joints: ArmJoints, accelerometers: 
     for i in range(18):
         state.accelerometer_top[i], state.accelerometer_bottom[i] = accelerometers[i], accelerometers[18 + i]
     model.forward(arm, state.q, arm.measured)
-    store_pose(state.O_T_EE, load_pose(arm.measured.frames[7]))
+    model.store_end_effector(state.O_T_EE, arm.measured)
     model.store_elbow(state.elbow, state.q)
 
 
@@ -60,9 +60,9 @@ def refresh_poses(arm: ArmData, state: RobotState) -> None:
     """Updates the state's poses after the end effector's frame or q_d has changed outside a motion."""
     model.forward(arm, state.q, arm.measured)
     model.forward(arm, state.q_d, arm.desired)
-    store_pose(state.O_T_EE, load_pose(arm.measured.frames[7]))
-    store_pose(state.O_T_EE_d, load_pose(arm.desired.frames[7]))
-    store_pose(state.O_T_EE_c, load_pose(arm.desired.frames[7]))
+    model.store_end_effector(state.O_T_EE, arm.measured)
+    model.store_end_effector(state.O_T_EE_d, arm.desired)
+    model.store_end_effector(state.O_T_EE_c, arm.desired)
     state.elbow_d[0] = state.q_d[model.ELBOW]
 
 

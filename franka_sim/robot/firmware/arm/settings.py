@@ -124,7 +124,8 @@ class Settings:
         self._data.D_theta = 2 * np.sqrt(np.maximum(K_theta, 50) * _JOINT_INERTIA)
 
     def _update_model(self) -> None:
-        data, state = self._data, self._state
+        data = self._data
+        state = self._state
         F_T_EE = matrix(state.F_T_NE) @ matrix(state.NE_T_EE)
         state.F_T_EE = columns(F_T_EE)
         data.origins[7] = columns(self._flange @ F_T_EE)

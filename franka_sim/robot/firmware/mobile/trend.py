@@ -19,8 +19,8 @@ from franka_sim._util.jit import helper, kernel
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.cadence import Pulse
 from franka_sim.robot.firmware.cycle import Cycle, present_leniency
-from franka_sim.robot.firmware.safety.breaches import BreachData, bound, bound_norm, note
-from franka_sim.robot.firmware.safety.jumps import JITTER, MOST_HELD, UNCHANGED
+from franka_sim.robot.firmware.safety.breaches import Breaches, bound, bound_norm, note
+from franka_sim.robot.firmware.safety.probation import JITTER, MOST_HELD, UNCHANGED
 from franka_sim.robot.firmware.safety.rules import ACCELERATION_RULES, VELOCITY_RULES
 
 WINDOW = 100  # commands over which the acceleration is averaged
@@ -69,7 +69,7 @@ def _stamp(trend: Trend, slot: int, time: int, ahead: float, has_changed: bool) 
 
 
 @kernel
-def check_twist(trend: Trend, twist: Array, cycle: Cycle, pulse: Pulse, breaches: BreachData) -> None:
+def check_twist(trend: Trend, twist: Array, cycle: Cycle, pulse: Pulse, breaches: Breaches) -> None:
     trend.taken += 1
     trend.steps = 0
     has_changed = False

@@ -18,7 +18,7 @@ _LEAST_LIMIT = 1e-9  # keeps a share finite
 
 
 @struct
-class BreachData(Struct):
+class Breaches(Struct):
     """The results of this tick's checks. Arrays have an entry for each rule."""
 
     broken: int  # the mask of broken rules, whose worst cases follow
@@ -29,65 +29,16 @@ class BreachData(Struct):
     closest: Annotated[Array, (len(Rule), 4)]  # the greatest share of a limit, with its index, value and limit
     excused_for: int  # cycles in which our clock, not the client, has shaped the commands
 
-
-@helper
-def note_share(breaches: BreachData, rule: int, index: int, share: float, value: float, limit: float) -> None:
-    """Keeps this case of a rule if it is the closest so far."""
-    closest = breaches.closest[rule]
-    if not breaches.checked >> rule & 1 or share > closest[0]:
-        breaches.checked |= 1 << rule
-        closest[0], closest[1], closest[2], closest[3] = share, index, value, limit
-
-
-@helper
-def note(breaches: BreachData, rule: int, index: int, value: float, limit: float) -> None:
-    """Notes a rule as broken, and keeps this case if it is the worst so far."""
-    if not breaches.broken >> rule & 1 or abs(value - limit) > abs(breaches.value[rule] - breaches.limit[rule]):
-        breaches.broken |= 1 << rule
-        breaches.index[rule], breaches.value[rule], breaches.limit[rule] = index, value, limit
-
-
-@helper
-def bound(breaches: BreachData, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
-    signed = limit if value > 0.0 else -limit
-    note_share(breaches, rule, index, abs(value) / (limit if limit > _LEAST_LIMIT else _LEAST_LIMIT), value, signed)
-    if abs(value) > limit + tolerance:
-        note(breaches, rule, index, value, signed)
-
-
-@helper
-def bound_norm(breaches: BreachData, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
-    """Bounds the length of three values, and names the largest."""
-    largest = 0
-    for axis in range(1, 3):
-        if abs(values[at + axis]) > abs(values[at + largest]):
-            largest = axis
-    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)
-
-
-@kernel
-def _bound(breaches: BreachData, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
-    bound(breaches, rule, index, value, limit, tolerance)
-
-
-class Breaches:
-    """This tick's `BreachData`, with methods for Python. It is true while any rule is broken."""
-
     def __init__(self) -> None:
-        self.record = BreachData()
-        self._bound = bind(_bound, self.record)
-
-    def __bool__(self) -> bool:
-        return bool(self.record.broken)
+        self._bound = bind(bound, self)
 
     @property
-    def broken(self) -> int:
-        return self.record.broken
+    def record(self) -> "Breaches":
+        return self
 
     def worst(self, rule: Rule) -> tuple[int, float, float]:
         """The joint or axis, the value and the limit. They stay readable once the rule is cleared."""
-        record = self.record
-        return int(record.index[rule]), float(record.value[rule]), float(record.limit[rule])
+        return int(self.index[rule]), float(self.value[rule]), float(self.limit[rule])
 
     def bound(self, rule: Rule, values: Array | Sequence[float], limit: float, tolerance: float = 0.0) -> None:
         """Checks the largest of the values against the limit."""
@@ -102,17 +53,52 @@ class Breaches:
         """Forgets the breaches of the rules in this mask that are within `factor` times their limit."""
         if factor < np.inf:
             rules = mask(*(rule for rule in rules_in(self.broken & rules) if self.is_within(rule, factor)))
-        self.record.broken &= ~rules
-        self.record.checked &= ~rules
+        self.broken &= ~rules
+        self.checked &= ~rules
 
     def excuse(self, rules: int, factor: float = np.inf) -> None:
         """Waives breaches that our clock has caused, and keeps the next cycles' commands out of the margins."""
         self.waive(rules, factor)
-        self.record.excused_for = FILTER_MEMORY
+        self.excused_for = FILTER_MEMORY
 
     def forget(self) -> None:
-        self.record.broken = self.record.checked = self.record.excused_for = 0
+        self.broken = self.checked = self.excused_for = 0
 
     def is_within(self, rule: Rule, factor: float) -> bool:
         _, value, limit = self.worst(rule)
         return abs(value) / factor <= abs(limit)
+
+
+@helper
+def note_share(breaches: Breaches, rule: int, index: int, share: float, value: float, limit: float) -> None:
+    """Keeps this case of a rule if it is the closest so far."""
+    closest = breaches.closest[rule]
+    if not breaches.checked >> rule & 1 or share > closest[0]:
+        breaches.checked |= 1 << rule
+        closest[0], closest[1], closest[2], closest[3] = share, index, value, limit
+
+
+@helper
+def note(breaches: Breaches, rule: int, index: int, value: float, limit: float) -> None:
+    """Notes a rule as broken, and keeps this case if it is the worst so far."""
+    if not breaches.broken >> rule & 1 or abs(value - limit) > abs(breaches.value[rule] - breaches.limit[rule]):
+        breaches.broken |= 1 << rule
+        breaches.index[rule], breaches.value[rule], breaches.limit[rule] = index, value, limit
+
+
+@kernel
+def bound(breaches: Breaches, rule: int, index: int, value: float, limit: float, tolerance: float) -> None:
+    signed = limit if value > 0.0 else -limit
+    note_share(breaches, rule, index, abs(value) / (limit if limit > _LEAST_LIMIT else _LEAST_LIMIT), value, signed)
+    if abs(value) > limit + tolerance:
+        note(breaches, rule, index, value, signed)
+
+
+@helper
+def bound_norm(breaches: Breaches, rule: int, values: Array, at: int, limit: float, tolerance: float) -> None:
+    """Bounds the length of three values, and names the largest."""
+    largest = 0
+    for axis in range(1, 3):
+        if abs(values[at + axis]) > abs(values[at + largest]):
+            largest = axis
+    bound(breaches, rule, largest, norm(load(values, at)), limit, tolerance)

@@ -19,19 +19,11 @@ from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.safety import rules
 from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.explain import describe, explain
-from franka_sim.robot.firmware.safety.jumps import JITTER, trace_of
-from franka_sim.robot.firmware.safety.probation import Probation, Terms
+from franka_sim.robot.firmware.safety.probation import JITTER, Jump, Terms, trace_of
 from franka_sim.robot.firmware.safety.rules import SKIPPING, SMOOTHNESS, Rule, Trait, having, mask, rules_in
 from franka_sim.robot.firmware.timing import MOST_LOST, CommandTiming
 
 log = logging.getLogger(__name__)
-
-
-class _Rates(NamedTuple):
-    """The masks of the rules on the derivatives of a motion's commands."""
-
-    first: int  # on the first derivative, which uneven timing stretches by the span at most
-    higher: int  # on the higher ones, which uneven timing can break by any amount
 
 
 class _Level(NamedTuple):
@@ -47,11 +39,10 @@ _LEVEL = 0.05  # the share of its value within which a rate counts as level
 _SUSTAINED = 5  # cycles for which a rate must be level to count as sustained
 _JERK = having(Trait.JERK)
 _ELBOW = having(Trait.ELBOW)  # a position, whatever the generator
-_OF_POSITIONS = _Rates(having(Trait.VELOCITY | Trait.TORQUE_RATE), having(Trait.ACCELERATION | Trait.JERK))
-_OF_VELOCITIES = _Rates(
-    having(Trait.ACCELERATION | Trait.TORQUE_RATE) & ~_ELBOW | _OF_POSITIONS.first & _ELBOW,
-    having(Trait.JERK) | _OF_POSITIONS.higher & _ELBOW,
-)
+# The masks of the rules on the first derivative of a motion's commands, which uneven timing stretches by the span at
+# most. It can break the rules on higher derivatives by any amount.
+_OF_POSITIONS = having(Trait.VELOCITY | Trait.TORQUE_RATE)
+_OF_VELOCITIES = having(Trait.ACCELERATION | Trait.TORQUE_RATE) & ~_ELBOW | _OF_POSITIONS & _ELBOW
 
 
 @dataclass
@@ -69,7 +60,7 @@ class Judge:
 
     def __post_init__(self) -> None:
         self.breaches = Breaches()
-        self.probation = Probation(self.timing, self.breaches, self.terms)
+        self.probation: list[Jump] = []  # the jumps that are not yet explained
         self._level: _Level | None = None
 
     def tolerates_loss(self) -> bool:
@@ -89,13 +80,13 @@ class Judge:
     def excuse_skip(self, motion: Motion, absorb: Callable[[Motion, float], bool]) -> None:
         """Puts a jump on probation that is within the limits on the wall clock, if ours has just been out of step."""
         breaches = self.breaches
-        rates = _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
+        slopes = _OF_POSITIONS if motion.commands_positions else _OF_VELOCITIES
         span = present_span(self.policy.cadence.pulse, motion.skips > 0)
-        if span > 1 and breaches.broken & SMOOTHNESS and not self._is_sustained(rates):
-            within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & rates.first))
+        if span > 1 and breaches.broken & SMOOTHNESS and not self._is_sustained(slopes):
+            within = all(breaches.is_within(rule, span) for rule in rules_in(breaches.broken & slopes))
             if within and absorb(motion, span):
-                self.probation.admit(breaches.broken & (rates.first | rates.higher))
-                breaches.excuse(rates.first | rates.higher)
+                self._admit(breaches.broken & (slopes | SMOOTHNESS))
+                breaches.excuse(slopes | SMOOTHNESS)
                 motion.skips += 1
 
     def excuse_steps(self, motion: Motion, steps: int) -> None:
@@ -105,22 +96,39 @@ class Judge:
         """
         trace = trace_of(self.timing, "O_dP_EE_c")
         last = len(trace.times) - 1
+        first = max(0, last - FILTER_MEMORY)
         for rule in rules_in(steps):
             part = slice(0, 3) if rule is Rule.TRANSLATION_ACCELERATION else slice(3, 6)
-            first = max(0, last - FILTER_MEMORY)
             way = np.linalg.norm(np.diff(trace.values[first:, part], axis=0), axis=1).sum()
             if way > self.breaches.worst(rule)[2] * (trace.duration(first, last) + JITTER) * DT:
                 return self.breaches.count(rule, *self.breaches.worst(rule))
-        self.probation.admit(steps)
+        self._admit(steps)
         self.breaches.waive(steps)
         motion.skips += 1
 
     def review_jumps(self, motion: Motion, is_final: bool) -> bool:
         """Reviews the jumps on probation after a command, and returns whether the motion survives."""
-        step = self.probation.review(motion, is_final)
-        return not step or self.sentence(motion, step)
+        for jump in list(self.probation):
+            age = self.timing.counts.taken - jump.number
+            if not is_final and (age == 0 or age % FILTER_MEMORY):
+                continue
+            if not (step := jump.as_step(self.timing, motion, self.terms)):
+                self.probation.remove(jump)
+            elif is_final or age >= self.terms.patience:
+                self.probation.clear()
+                for rule, worst in jump.breaches.items():
+                    self.breaches.count(rule, *worst)
+                return self.sentence(motion, step)
+        return True
 
-    def _is_sustained(self, rates: _Rates) -> bool:
+    def _admit(self, broken: int) -> None:
+        """Puts the last command on probation, for the rules of this mask."""
+        taken = self.timing.counts.taken
+        if not self.probation or taken >= self.probation[-1].number + FILTER_MEMORY:
+            breaches = {rule: self.breaches.worst(rule) for rule in rules_in(broken)}
+            self.probation.append(Jump(taken, self.timing.cycle.time, breaches))
+
+    def _is_sustained(self, slopes: int) -> bool:
         """Whether one rate has stood beyond its limit for some cycles, by more than slow ticks explain.
 
         A skip is a spike, and a filter makes it decay. A rate that stays level is the client's own plan.
@@ -134,7 +142,7 @@ class Judge:
         if not (level and level.rule is rule and level.last == cycle - 1 and abs(value / level.value - 1) < _LEVEL):
             level = _Level(rule, value, cycle, cycle)
         self._level = level._replace(last=cycle)
-        stretch = self.policy.cadence.pulse.last ** (1 if mask(rule) & rates.first else 2)
+        stretch = self.policy.cadence.pulse.last ** (1 if mask(rule) & slopes else 2)
         return cycle - level.first >= _SUSTAINED and not self.breaches.is_within(rule, max(1.0, stretch))
 
     def still_broken(self, motion: Motion) -> bool:
@@ -145,15 +153,15 @@ class Judge:
             excused = broken & ~self.breaches.broken & having(Trait.LIMIT)
             # After more losses the robot has slowed down by itself, and libfranka's filter follows it.
             if excused and motion.is_cyclic and self.timing.recent_losses(2 * MOST_LOST) < MOST_LOST:
-                self.probation.admit(excused)
-        return bool(self.breaches)
+                self._admit(excused)
+        return bool(self.breaches.broken)
 
     def sentence(self, motion: Motion, cause: str = "") -> bool:
         """Raises the reflex for the broken rules, and clears them. Returns whether the motion survives.
 
         It survives where limits are not enforced. The log then warns of each rule once in a motion.
         """
-        broken, self.breaches.record.broken = self.breaches.broken, 0
+        broken, self.breaches.broken = self.breaches.broken, 0
         if self.policy.enforce_motion_limits or broken & mask(Rule.LOST_PACKETS):
             self.trip(*self._reflex(motion, broken, cause))
             return False
@@ -165,7 +173,7 @@ class Judge:
         return True
 
     def _reflex(self, motion: Motion, broken: int, cause: str) -> tuple[list[Error], str, Breach]:
-        self.breaches.record.excused_for = 0  # what stops a motion counts among its margins
+        self.breaches.excused_for = 0  # what stops a motion counts among its margins
         reported = rules.reported(broken)
         errors = rules.errors_of(reported, motion.protocol, motion.is_cartesian)
         cause = "\n    ".join(filter(None, [cause or self.cause(reported[0]), self.remark(reported[0])]))

@@ -9,7 +9,7 @@ from franka_sim._util.compiled.structs import Array, Struct, struct
 from franka_sim._util.jit import bind, kernel
 from franka_sim.api.answers import Margin
 from franka_sim.robot.firmware.cycle import Cycle
-from franka_sim.robot.firmware.safety.breaches import BreachData, Breaches
+from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.explain import describe
 from franka_sim.robot.firmware.safety.rules import SKIPPING, Rule
 
@@ -25,7 +25,7 @@ class PeakData(Struct):
 
 
 @kernel
-def _keep_peaks(peaks: PeakData, breaches: BreachData, cycle: Cycle) -> None:
+def _keep_peaks(peaks: PeakData, breaches: Breaches, cycle: Cycle) -> None:
     checked, breaches.checked = breaches.checked, 0
     if breaches.excused_for:
         breaches.excused_for -= 1
@@ -46,7 +46,7 @@ class Margins:
     def __init__(self, breaches: Breaches, cycle: Cycle) -> None:
         self._peaks = PeakData()
         self._breaches = breaches
-        arguments = (_keep_peaks, self._peaks, breaches.record, cycle)
+        arguments = (_keep_peaks, self._peaks, breaches, cycle)
         self.keep = bind(*arguments)  # takes in what has been checked since the last call
         self.keeping = call(*arguments)  # the same, as a step
 
