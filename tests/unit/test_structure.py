@@ -19,14 +19,15 @@ def sources():
     return found
 
 
-def test_every_module_and_every_class_of_over_80_lines_has_a_docstring(sources):
+def test_every_module_and_every_public_or_long_class_has_a_docstring(sources):
     missing = []
     for path, text in sources.items():
         module = ast.parse(text)
         if not ast.get_docstring(module):
             missing.append(str(path))
         for node in ast.walk(module):
-            if isinstance(node, ast.ClassDef) and node.end_lineno - node.lineno >= 80 and not ast.get_docstring(node):
+            is_bare = isinstance(node, ast.ClassDef) and not ast.get_docstring(node)
+            if is_bare and (not node.name.startswith("_") or node.end_lineno - node.lineno >= 80):
                 missing.append(f"{path}: {node.name}")
     assert not missing, "\n".join(["these have no docstring:", *missing])
 
