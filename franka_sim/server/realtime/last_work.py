@@ -23,7 +23,7 @@ class LastWork:
         service.on_end.append(self._forget)
 
     def wait(self, is_hurried: Callable[[], bool]) -> None:
-        """Serves the service until it is done, dead or frozen. In a hurry, only until nothing would be lost."""
+        """Serves the service until it is done, dead or frozen. If `is_hurried()`, only until nothing would be lost."""
         if self._tell:
             self._tell(None)
         while self._tell and not (self._state and (self._state.is_done or is_hurried())):

@@ -168,9 +168,9 @@ class Server:
 
         while goes_on():
             self._ticker.run(math.inf, min(pace.last_tick, next_check) - rig.elapsed)
-            if self._ticker.wait.is_over:
+            if self._ticker.wait.is_over or not clock.end_wait():
                 self._publish()
-            elif clock.end_wait() and goes_on():
+            elif goes_on():
                 self._ticker.tick()
             if rig.elapsed >= next_check:
                 if idleness.has_set_in():

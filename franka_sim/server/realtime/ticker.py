@@ -74,12 +74,8 @@ class Ticker:
         first: Step = ()
         if isinstance(pacer, Clock):  # all work is done in mid-cycle: right after the states, it would delay a client
             first = pacer.napping(then=self.meter.timed(self._preparing))
-            tick = [
-                self.meter.timed(rig.steps, watching),
-                self.meter.counting,
-                pacer.holding,
-                self.meter.timed(sending),
-            ]
+            computing = self.meter.timed(rig.steps, watching)
+            tick = [computing, self.meter.counting, pacer.holding, self.meter.timed(sending)]
         else:  # the states go first, and the rest is done while the clients work on their answers
             tick = [self.meter.timed(rig.steps, sending, watching, self._preparing), self.meter.counting]
         commanders = [stream for each in self.ports.robots if (stream := each.commander)]
