@@ -293,7 +293,7 @@ class Thresholds(TypedDict):
 
 
 class Placement(TypedDict):
-    """How far an object has got towards resting on its zone. `handed_over` is null where the task asks for no handover."""
+    """Whether an object rests on its zone, and why not. `handed_over` is null if the task asks for no handover."""
 
     zone: str
     placed: bool
