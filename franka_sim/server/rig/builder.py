@@ -90,11 +90,10 @@ class Devices:
             moving = (urdf.links[link].inertial.inertia for link, _ in urdf.subtree(urdf.joints[name].child))
             inertia.append(self._drives.armatures[name] + sum(axis @ each @ axis for each in moving))
         data = BaseData(modules=base.modules, radius=base.wheel_radius, inertia=inertia)
-        mechanics = (data, self._plant.joints(WHEEL_JOINTS), self._plant.chassis.pose)
+        mechanics = (data, _GRAVITY, self._plant.joints(WHEEL_JOINTS), self._plant.chassis.pose)
         limits = self._config.scene.limits
-        robot = Base(base.role, base_urdf(self._description), self.policy, self._journal, *mechanics, limits.base)
-        robot.state.O_ddP_O = _GRAVITY
-        self.robots[base.role] = robot
+        model = base_urdf(self._description)
+        self.robots[base.role] = Base(base.role, model, self.policy, self._journal, *mechanics, limits.base)
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
         carriage = self._plant.joints([LIFT_JOINT])
         weight = self._description.lifted_mass * GRAVITY

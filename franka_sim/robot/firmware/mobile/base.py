@@ -56,6 +56,7 @@ class Base(Robot):
         policy: Policy,
         journal: Journal,
         data: swerve.BaseData,
+        gravity: Array,
         joints: Joints,
         true_pose: Callable[[], Array],
         limits: BaseLimits,
@@ -69,10 +70,11 @@ class Base(Robot):
         self._trend.speed_limit[:] = limits.speed, limits.angular_speed
         self._trend.acceleration_limit = data.acceleration_limit
         self._braking = np.minimum(_BRAKING, data.acceleration_limit)
+        self.state.O_ddP_O = gravity
         self._joints = joints
         self._true_pose = true_pose
         self._twist_c = self._command.O_dP_EE_c
-        self._checking = (self._trend, self._twist_c, self._cycle, policy.cadence.pulse, self._breaches.record)
+        self._checking = (self._trend, self._twist_c, self._cycle, policy.cadence.pulse, self._breaches)
         self._check = bind(trend.check_twist, *self._checking)
         self._measuring = (data, self.state, joints.q, joints.dq, joints.tau_J)
 
