@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from franka_sim._util.compiled.program import LEAVE, Program, Step, call, sequence, when
 from franka_sim._util.compiled.structs import Field, Struct, field, struct
 from franka_sim._util.jit import bind, kernel
-from franka_sim.robot.firmware.cycle import RUNNING, Cycle, awaits_answer
-from franka_sim.robot.firmware.inbox import finishes
+from franka_sim.robot.firmware.cycle import RUNNING, Cycle, awaits_answer, finishes
 from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
 
