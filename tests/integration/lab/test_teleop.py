@@ -14,6 +14,7 @@ from support.calls import ask
 from support.process import ROOT, Server, needs_gl, wait_until
 from websockets.asyncio.client import connect as open_socket
 from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect as open_blocking_socket
 
 from franka_sim.api.requests import Leader, TeleopStart
 from franka_sim.apps.teleop.session import Teleop
@@ -192,7 +193,7 @@ def test_a_tab_without_vr_leaves_the_link_free_fits_a_phone_and_learns_of_a_head
         assert page.get_by_role("button", name="This browser has no VR").is_disabled()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         trust = ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1])
-        with open_socket(f"wss{address[5:]}/socket", ssl=trust, proxy=None, max_queue=None):
+        with open_blocking_socket(f"wss{address[5:]}/socket", ssl=trust, proxy=None, max_queue=None):
             page.get_by_text("A headset is connected").wait_for()
         page.get_by_text("teleoperation is off").wait_for()
 

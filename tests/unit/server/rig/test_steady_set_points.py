@@ -1,5 +1,6 @@
 """Following set-points needs no Python in a steady tick, and a long call leaves the interpreter to other threads."""
 
+import gc
 import signal
 import sys
 import threading
@@ -20,11 +21,13 @@ ONE_CALL = ["Rig.tick", "Controls.tick", "Program.__call__"]
 
 def python_in(function, *arguments, **keywords):
     called = []
+    gc.disable()  # a collection may call finalizers
     sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_qualname))
     try:
         function(*arguments, **keywords)
     finally:
         sys.setprofile(None)
+        gc.enable()
     return called
 
 
