@@ -66,7 +66,7 @@ class Trial:
         self._middle = (data.lower + data.upper) / 2
         arm.at(log.signals["state.q"].value[0])
         arm.state.q_d = log.signals["state.q_d"].value[0]
-        checks.start_from_here(data, arm.state, self._breaches.record)
+        checks.start_from_here(data, arm.state, self._breaches)
         data.least_singular_value = 0  # it stops no motion
 
     def broken(self, row: int, side: int) -> list[Finding]:
@@ -79,10 +79,10 @@ class Trial:
     def closest(self, row: int, side: int = WRITTEN) -> list[Finding]:
         """For each rule that applies to this row, the joint or axis that is nearest to its limit."""
         self._check(row, side)
-        record = self._breaches.record
+        closest = self._breaches.closest
         return [
-            self._finding(rule, row, int(record.closest[rule, 1]), *record.closest[rule, 2:].tolist())
-            for rule in rules_in(int(record.checked))
+            self._finding(rule, row, int(closest[rule, 1]), *closest[rule, 2:].tolist())
+            for rule in rules_in(int(self._breaches.checked))
         ]
 
     def if_finished(self) -> list[Finding]:
@@ -109,7 +109,7 @@ class Trial:
         error = 0.0
         if history := self.history(rule, index):
             value, error = history.value.item(row), history.error.item(row)
-        share = abs(value / limit) if limit else self._breaches.record.closest[rule, 0]
+        share = abs(value / limit) if limit else self._breaches.closest[rule, 0]
         if rule.has(Trait.RANGE):
             share = (value - self._middle[index]) / (limit - self._middle[index])
         return Finding(rule, row, index, value, error, limit, float(share), cause)
@@ -133,12 +133,12 @@ class Trial:
         for field in ("dq", "tau_J", "tau_ext_hat_filtered", "O_F_ext_hat_K"):
             state[field] = at(field)
         data.link_dq = state.dq
-        checks.check_measured(data, state, breaches.record)
-        check_clearance(data, breaches.record)
+        checks.check_measured(data, state, breaches)
+        check_clearance(data, breaches)
         if is_known("tau_J_d") and self.log.signals["cmd.tau_J_d"].value.any():
             state.tau_J_d = at("tau_J_d")
             self._command.tau_J_d = state.tau_J_d + at("tau_J_d", True) * DT
-            checks.follow_torque(data, state, self._command, breaches.record)
+            checks.follow_torque(data, state, self._command, breaches)
         if row == self.first:
             self._check_start(row, side)
         if is_known("O_dP_EE_c" if self.is_cartesian else "dq_d"):
@@ -149,9 +149,9 @@ class Trial:
                 data.dddP_c = at("O_ddP_EE_c", True)
                 self._command.O_T_EE_c = IDENTITY  # libfranka refuses an invalid frame before it is sent
                 is_pose = self.log.generator is Generator.CartesianPosition
-                checks.check_cartesian(data, state, self._command, breaches.record, is_pose)
+                checks.check_cartesian(data, state, self._command, breaches, is_pose)
             else:
-                checks.check_joints(data, state, breaches.record, self.log.generator is Generator.JointPosition)
+                checks.check_joints(data, state, breaches, self.log.generator is Generator.JointPosition)
 
     def _check_start(self, row: int, side: int) -> None:
         signals = self.log.signals
