@@ -4,6 +4,8 @@ import asyncio
 import io
 import json
 import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +16,6 @@ from support.calls import ask
 from support.process import ROOT, Server, needs_gl, wait_until
 from websockets.asyncio.client import connect as open_socket
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect as open_blocking_socket
 
 from franka_sim.api.requests import Leader, TeleopStart
 from franka_sim.apps.teleop.session import Teleop
@@ -193,8 +194,17 @@ def test_a_tab_without_vr_leaves_the_link_free_fits_a_phone_and_learns_of_a_head
         assert page.get_by_role("button", name="This browser has no VR").is_disabled()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         trust = ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1])
-        with open_blocking_socket(f"wss{address[5:]}/socket", ssl=trust, proxy=None, max_queue=None):
+        seen = threading.Event()
+
+        async def wear_headset():
+            async with open_socket(f"wss{address[5:]}/socket", ssl=trust, proxy=None, max_queue=None):
+                await asyncio.to_thread(seen.wait, 60)
+
+        with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
+            wearing = pool.submit(asyncio.run, wear_headset())
             page.get_by_text("A headset is connected").wait_for()
+            seen.set()
+            wearing.result()
         page.get_by_text("teleoperation is off").wait_for()
 
 
