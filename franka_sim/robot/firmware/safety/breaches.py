@@ -32,12 +32,8 @@ class Breaches(Struct):
     def __init__(self) -> None:
         self._bound = bind(bound, self)
 
-    @property
-    def record(self) -> "Breaches":
-        return self
-
     def worst(self, rule: Rule) -> tuple[int, float, float]:
-        """The joint or axis, the value and the limit. They stay readable once the rule is cleared."""
+        """The joint or axis, the value and the limit of a rule's worst case. They outlast the clearing of the rule."""
         return int(self.index[rule]), float(self.value[rule]), float(self.limit[rule])
 
     def bound(self, rule: Rule, values: Array | Sequence[float], limit: float, tolerance: float = 0.0) -> None:
