@@ -22,6 +22,7 @@ _STATES = {
     "q_desired": (["q_desired"], 7),
     "tau_cmd": (["tau_cmd"], 1e3),
 }
+_LARGEST_LOGGED = {"state.q": 10, "state.q_d": 10, "state.dq": 100}  # logToCSV also keeps the echo of a wild command
 LOGGED_STATES = ("q", "q_d", "dq", "dq_d", "tau_J", "tau_ext_hat_filtered")
 """The state's joint fields that `logToCSV` writes."""
 COMMANDS = {
@@ -57,7 +58,7 @@ def joint_signals(header: Sequence[str], fields: Sequence[str] | None) -> dict[s
                 raise Invalid(header[columns[numbers.index(twice[0])]], "it has two columns")
             if list(numbers) not in (list(range(7)), list(range(1, 8))):
                 raise Invalid(stem, "it needs seven columns, numbered from 0 to 6 or from 1 to 7")
-            signals[name] = Signal(list(columns), _STATES[name][1])
+            signals[name] = Signal(list(columns), _LARGEST_LOGGED.get(stem, _STATES[name][1]))
     if "q" not in signals:
         raise Invalid("q", "the joint positions are missing; name them state.q[0], q0, q_1 or q_actual_1, and so on")
     return signals

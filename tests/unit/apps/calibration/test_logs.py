@@ -94,3 +94,11 @@ def test_a_log_is_refused_at_the_row_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "MOST_ROWS", 100)
     with pytest.raises(SetupError, match=r"line 102: .*100 rows at most"):
         read(tmp_path, table())
+
+
+def test_libfrankas_log_may_echo_a_command_far_outside_the_range(tmp_path):
+    (path := tmp_path / "log.csv").write_text(table("state.q[{i}]", "state.q_d[{i}]").replace(",2.0\n", ",9.5\n", 1))
+    assert open_run(path).robots["arm"].state_fields == ["message_id", "q", "q_d"]
+    path.write_text(path.read_text().replace("state.", ""))
+    with pytest.raises(SetupError, match=r"q_d\[6\]: 9.5 is too large"):
+        open_run(path)
