@@ -12,14 +12,15 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import numba
+import numpy as np
 from numba.core import callconv, compiler, dispatcher, registry
 from numba.core.dispatcher import Dispatcher
+from numpy.typing import NDArray
 
 from franka_sim._util.assumptions import assume
-from franka_sim._util.compiled.structs import Array, Ints, Table, with_struct_rows
 from franka_sim._util.kernel_cache import load_kernels
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,8 @@ _compiling = threading.Lock()
 def kernel(function: _F, *, releases_gil: bool = False) -> _F:
     """Marks a function that Python or a program calls. It is compiled once and kept on disk."""
     if PLAIN_PYTHON:
-        return cast(_F, functools.wraps(function)(lambda *arguments: function(*map(with_struct_rows, arguments))))
+        kinds = [_row_struct(each.annotation) for each in inspect.signature(function).parameters.values()]
+        return cast(_F, functools.wraps(function)(lambda *values: function(*map(_with_struct_rows, values, kinds))))
     _kernels.append(_dispatcher(function, numba.float64[::1], nogil=releases_gil))
     return cast(_F, _kernels[-1])
 
@@ -112,17 +114,41 @@ def _compiled_for(function: Callable[..., object], arguments: Sequence[object]) 
 def _numba_type(annotation: object, array: numba.types.Array) -> numba.types.Type:
     """Numba's type for a parameter's annotation. `array` is the type that `Array` stands for."""
     arguments = get_args(annotation)
-    if annotation == Array:
+    if annotation == NDArray[np.float64]:
         return array
-    if annotation == Ints:
+    if annotation == NDArray[np.int64]:
         return array.copy(dtype=numba.int64)
     if hasattr(annotation, "_numba_type_"):
         return annotation._numba_type_
-    if get_origin(annotation) is Table:
-        return arguments[0]._numba_type_[::1]
+    if row := _row_struct(annotation):
+        return row._numba_type_[::1]
     if get_origin(annotation) is tuple:
         return numba.types.UniTuple(_numba_type(arguments[0], array), len(arguments))
     return _SCALARS[annotation]
+
+
+def _row_struct(annotation: object) -> Any:
+    """The struct in the annotation `Table[struct]`, or None for any other annotation."""
+    return next((each for each in get_args(annotation) if hasattr(each, "_numba_type_")), None)
+
+
+class _StructRows(np.ndarray[tuple[int], np.dtype[np.void]]):
+    """A table for a kernel that runs as Python. Rows are structs, since NumPy's records hide a field like `size`."""
+
+    kind: Any
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = np.asarray(self)
+        if isinstance(key, int | np.integer):
+            return self.kind.over(rows[key, np.newaxis])
+        return rows[key] if isinstance(key, str) else _with_struct_rows(rows[key], self.kind)
+
+
+def _with_struct_rows(argument: Any, kind: object) -> object:
+    if kind:
+        argument = argument.view(_StructRows)
+        argument.kind = kind
+    return argument
 
 
 def _compile(functions: Iterable[Dispatcher], array: numba.types.Array = numba.float64[::1]) -> None:

@@ -20,7 +20,6 @@ Reals16: TypeAlias = Annotated[Array, 16]
 Byte: TypeAlias = Annotated[int, np.uint8]
 
 _ELEMENTS: dict[object, type] = {Array: np.float64, Ints: np.int64, Bytes: np.uint8}
-_KINDS: dict[np.dtype[np.void], type["Struct"]] = {}
 _S = TypeVar("_S", bound="Struct")
 
 
@@ -96,7 +95,6 @@ def struct(cls: type[_S]) -> type[_S]:
     kinds = inspect.get_annotations(cls)
     cls.DTYPE = np.dtype([(name, _dtype(kind)) for name, kind in kinds.items()], align=not hasattr(cls, "_pack_"))
     cls._numba_type_ = numba.from_dtype(cls.DTYPE)
-    _KINDS[cls.DTYPE] = cls
     cls._fields_ = [(name, _c_type(cls.DTYPE[name])) for name in kinds]
     assert ctypes.sizeof(cls) == cls.DTYPE.itemsize and not {"array", "data"} & kinds.keys()
     for name, kind in kinds.items():
@@ -122,19 +120,6 @@ class Table(np.ndarray[tuple[int], np.dtype[np.void]], Generic[_S]):
 def table(kind: type[_S], rows: int) -> Table[_S]:
     """Zeroed structs in one NumPy array."""
     return cast("Table[_S]", np.zeros(rows, np.dtype((np.record, kind.DTYPE))))
-
-
-class _StructRows(np.ndarray[tuple[int], np.dtype[np.void]]):
-    def __getitem__(self, key: Any) -> Any:
-        rows = np.asarray(self)
-        if isinstance(key, int | np.integer):
-            return _KINDS[self.dtype].over(rows[key, np.newaxis])
-        return with_struct_rows(rows[key])
-
-
-def with_struct_rows(argument: object) -> object:
-    """An argument for a kernel that runs as plain Python. A table's rows become structs, and not NumPy's records."""
-    return argument.view(_StructRows) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
 
 
 @struct
