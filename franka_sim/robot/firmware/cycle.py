@@ -123,6 +123,11 @@ def forgive(cycle: Cycle, leniency: float) -> None:
 
 
 @kernel
+def note_late(cycle: Cycle) -> None:
+    cycle.counts.late += 1
+
+
+@kernel
 def awaits_answer(cycle: Cycle, command: RobotCommand) -> bool:
     """Whether the clock should wait for this robot's client before the next tick."""
     if not cycle.is_cyclic or cycle.state_lost:

@@ -63,7 +63,7 @@ class Robot(Mechanics):
         self.last_reflex: Event | None = None
         self.owner = ""  # who moves the robot, if not FCI; an FCI client may then only read
         self.connected = False
-        self.held_back = False  # whether lockstep makes a Move wait for its grant; lockstep sets it
+        self._held_back = False
         self._setters: dict[Command, Fields] = {}  # the present client's settings, which outlast a reset
         self._at_rest: list[Callable[[], None]] = []  # what to do after the next tick without braking
 
@@ -137,6 +137,10 @@ class Robot(Mechanics):
         """Ends the owner's motion, and frees the robot."""
         self.take("")
         self._abort(MoveStatus.Success, "finished")
+
+    def hold_back(self, held: bool) -> None:
+        """Makes a Move wait for its grant while the robot is held, so that lockstep can start several together."""
+        self._held_back = held
 
     def hurry(self) -> None:
         """Shows a granted motion in the next state, because the thread that started it leaves other robots waiting."""
@@ -229,7 +233,7 @@ class Robot(Mechanics):
         def grant() -> None:
             if motion.phase is not Phase.QUEUED:
                 return
-            if self.held_back or self.braking:
+            if self._held_back or self.braking:
                 return self._do_at_rest(grant)
             try:
                 self._admit(motion)

@@ -8,7 +8,7 @@ from franka_sim._util.compiled.structs import Ints, Struct, struct
 from franka_sim._util.jit import kernel
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.cycle import LONGEST, Cycle, Inbox, receive_command
+from franka_sim.robot.firmware.cycle import LONGEST, Cycle, Inbox, note_late, receive_command
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 PROBES = 3
@@ -110,5 +110,5 @@ def read_command(stream: Stream, cycle: Cycle, inbox: Inbox, command: RobotComma
     elif cycle.is_async or (message_id == stream.ids.last and not cycle.answered):
         receive_command(cycle, inbox, command, cycle.time)
         if stream.now - stream.sent_at > DT and cycle.answered and not cycle.is_async:
-            cycle.counts.late += 1
+            note_late(cycle)
     return False

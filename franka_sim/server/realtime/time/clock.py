@@ -12,7 +12,7 @@ from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.cadence import Cadence, Pulse, count_pulse, note_uneven
-from franka_sim.robot.firmware.cycle import Cycle, awaits_answer
+from franka_sim.robot.firmware.cycle import Cycle, awaits_answer, note_late
 from franka_sim.robot.firmware.records import RobotCommand
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.timing import MOST_LOST
@@ -96,7 +96,7 @@ def _choose(pacing: _Pacing, wait: Wait) -> None:
 def _judge(pacing: _Pacing, slack: _Slack, cycle: Cycle, command: RobotCommand) -> None:
     """Counts an answer that is missing when it is due, and otherwise refills the client's slack."""
     if awaits_answer(cycle, command) and not cycle.answered:
-        cycle.counts.late += 1
+        note_late(cycle)
     else:
         slack.left = min(slack.left + _REFILL if cycle.has_motion else math.inf, pacing.most_slack)
 

@@ -134,7 +134,7 @@ class Lockstep:
     def start_together(self, roles: Sequence[str]) -> None:
         self._together = list(roles)
         for robot in self._robots:
-            robot.held_back = robot.role in roles
+            robot.hold_back(robot.role in roles)
 
     def due(self) -> bool:
         """Returns True if a tick is to run now. Otherwise it serves the sockets for a moment."""

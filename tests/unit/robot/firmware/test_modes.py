@@ -41,7 +41,7 @@ def test_a_recovery_ends_in_the_mode_that_desk_has_set_meanwhile(ready):
 def test_nothing_outside_the_firmware_assigns_to_a_robot():
     found = []
     for path in (ROOT / "franka_sim").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())) if "firmware" not in path.parts else ():
+        for node in ast.walk(ast.parse(path.read_text())) if "firmware" not in path.relative_to(ROOT).parts else ():
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                 holders = {part.lstrip("_") for part in ast.unparse(node.value).split(".")}
                 if holders & {"robot", "motion", "timing", "cycle"}:
