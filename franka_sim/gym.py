@@ -11,18 +11,12 @@ def _register() -> None:
     require("gym", "franka_sim.gym")
     from gymnasium.envs.registration import WrapperSpec, register
 
-    scenes = {
-        scene.title().replace("-", ""): {"scene": scene} for scene in sorted(p.stem for p in SCENES.glob("*.toml"))
-    }
+    names = sorted(path.stem for path in SCENES.glob("*.toml"))
+    scenes = {name.title().replace("-", ""): {"scene": name} for name in names}
     module = "franka_sim.apps.learning.env"
     wrappers = (WrapperSpec("SaveTruncated", f"{module}:SaveTruncated", {}),)
     for name, arguments in {"Scene": {}, **scenes}.items():
-        register(
-            f"FrankaSim/{name}-v0",
-            f"{module}:FrankaEnv",
-            additional_wrappers=wrappers,
-            kwargs=arguments,
-        )
+        register(f"FrankaSim/{name}-v0", f"{module}:FrankaEnv", additional_wrappers=wrappers, kwargs=arguments)
 
 
 _register()

@@ -26,18 +26,15 @@ def check_server(host: str = "127.0.0.1", port: int = PORT, timeout: float = 30.
     deadline = time.monotonic() + timeout
     while True:
         try:
-            return _attempt(host, port, min(2.0, max(0.1, deadline - time.monotonic())))
+            patience = min(2.0, max(0.1, deadline - time.monotonic()))
+            version, state = next(state_datagrams(host, port, PROTOCOLS, patience))
+            if len(state) == (expected := robot_state(version).sizeof()):
+                return HealthReport(version, len(state))
+            problem = f"its state has {len(state)} bytes, not {expected}"
         except ConnectionResetError:
             problem = "the connection was reset, as it is while too many other clients are connected"
-        except (OSError, HealthCheckError) as error:
+        except OSError as error:
             problem = str(error)
         if time.monotonic() >= deadline:
             raise HealthCheckError(f"{host}:{port} is not ready after {timeout:g} s: {problem}")
         time.sleep(0.05)
-
-
-def _attempt(host: str, port: int, timeout: float) -> HealthReport:
-    version, state = next(state_datagrams(host, port, PROTOCOLS, timeout))
-    if len(state) != (expected := robot_state(version).sizeof()):
-        raise HealthCheckError(f"its state has {len(state)} bytes, not {expected}")
-    return HealthReport(version, len(state))

@@ -14,9 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--host", type=values.host, default="127.0.0.1", help="the robot's address (%(default)s)")
     parser.add_argument("--port", type=values.port, default=1337, help="its command port (%(default)s)")
-    parser.add_argument(
-        "--timeout", type=values.number(0, 1e6), default=30, help="seconds to keep trying (%(default)s)"
-    )
+    parser.add_argument("--timeout", type=values.number(0, 1e6), default=30, help="seconds to keep trying (30)")
     args = parser.parse_args(argv)
     try:
         report = check_server(args.host, args.port, args.timeout)

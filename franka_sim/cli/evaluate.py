@@ -7,7 +7,6 @@ import shlex
 import signal
 import sys
 import time
-from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -33,16 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scene", required=True, metavar="NAME|FILE", help="as for the server")
     add("--seeds", type=_seeds, required=True, help="0:100 is 0 to 99; also a list, such as 3,7,20:30")
     add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
-    add(
-        "--timeout",
-        type=values.ticks,
-        default=120_000,
-        metavar="TIME",
-        help="for one run; robot time in lockstep (120s)",
-    )
-    add(
-        "--out", type=values.path, default=Path("eval-results"), metavar="DIR", help="the results' folder (%(default)s)"
-    )
+    longest = "for one run; robot time in lockstep (%(default)s)"
+    add("--timeout", type=values.ticks, default="120s", metavar="TIME", help=longest)
+    add("--out", type=values.path, default="eval-results", metavar="DIR", help="the results' folder (%(default)s)")
     add("--robot-time", type=values.ticks, metavar="TIME", help="robot time for one run, at which it is scored")
     add("--videos", nargs="?", const="", metavar="CAMERA", help="film each failed run (the scene's first camera)")
     earlier = parser.add_mutually_exclusive_group().add_argument
@@ -65,16 +57,9 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
     flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
     flags += ["--spine"] if rig.preset.base else []
-    job = Job(
-        args.command,
-        flags,
-        args.timeout / 1000,
-        os.getcwd(),
-        args.max_share,
-        args.robot_time,
-        _camera(args.videos, rig),
-        args.allow_reflexes,
-    )
+    camera = _camera(args.videos, rig)
+    timeout = args.timeout / 1000
+    job = Job(args.command, flags, timeout, os.getcwd(), args.max_share, args.robot_time, camera, args.allow_reflexes)
     earlier: Earlier = "resume" if args.resume else "discard" if args.restart else "set aside"
     results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes)
     _stop_on_signals()
@@ -138,7 +123,7 @@ def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
     def report(done: Run) -> None:
         nonlocal count, next_save
         results.add(done)
-        count = count + 1
+        count += 1
         episode = done.episode
         if (now := time.monotonic()) >= next_save:
             results.save()

@@ -4,7 +4,6 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Output, is_signed, signed
@@ -32,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise SetupError(
                 f"{args.description} is not a franka_description with the mobile rig: it lacks {MOBILE_DUO_XACRO}"
             )
-        version = _version(args.description / "package.xml")
+        manifest = args.description / "package.xml"
+        match = manifest.is_file() and re.search(rb"<version>\s*(.*?)\s*</version>", manifest.read_bytes())
+        version = match[1].decode() if match else "unknown"
         if not args.force and not _KNOWN_GOOD.fullmatch(version):
             raise SetupError(
                 f"its version is {version}, and only 2.6 to 2.9 are known to work; check one out, or pass --force"
@@ -45,11 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     print(f"wrote {args.out}; serve it with --mobile-duo --scene-urdf {args.out} --mesh-root {args.description}")
     return 0
-
-
-def _version(manifest: Path) -> str:
-    match = manifest.is_file() and re.search(rb"<version>\s*(.*?)\s*</version>", manifest.read_bytes())
-    return match[1].decode() if match else "unknown"
 
 
 if __name__ == "__main__":

@@ -46,9 +46,6 @@ class Job:
     """The camera that films each run that does not succeed."""
     allow_reflexes: bool = False
 
-    def secrets(self) -> Secrets:
-        return Secrets([self.command, self.server_args], os.environ)
-
 
 @dataclass(frozen=True)
 class Episode:
@@ -103,7 +100,7 @@ class Runner:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._secrets = job.secrets()
+        self._secrets = Secrets([job.command, job.server_args], os.environ)
         self._server: FrankaSimProcess | None = None
         self._program: Program | None = None
         self._seed: int | None = None
@@ -129,7 +126,7 @@ class Runner:
         self.start()
         assert self._server
         server = self._server
-        api = self._server.api
+        api = server.api
         for role in server.hosts:
             api.link(role, False)  # no setting of the last program may outlast the reset
         last_event = api.events(2**52)["last_id"]

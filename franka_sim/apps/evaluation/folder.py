@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class Folder:
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
         self.path = path
         self._inputs = inputs
-        self._ours: dict[str, set[str]] = {}
+        self._ours: dict[str, set[str]] = defaultdict(set)
         """The digests with which each file counts as written by an evaluation."""
         check_lasting(path, "--out")
         with self._reporting(path):
@@ -32,10 +33,6 @@ class Folder:
                 self._lock.acquire(blocking=False)
             except filelock.Timeout:
                 raise SetupError(f"another evaluation is writing to {path}; give this one its own --out") from None
-
-    def adopt(self, digests: Mapping[str, str]) -> None:
-        for name, each in digests.items():
-            self._ours.setdefault(name, set()).add(each)
 
     def is_ours(self, name: str) -> bool:
         path = self.path / name
@@ -55,7 +52,7 @@ class Folder:
         with self._reporting(path):
             path.parent.mkdir(exist_ok=True)
             output = self.check(name)
-            self.adopt({name: stored.digest(content)})
+            self._ours[name].add(stored.digest(content))
             if path.is_symlink() or (path.exists() and not path.is_file()):
                 return output.write(content)
             draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
@@ -87,7 +84,8 @@ class Folder:
         if not (path.is_file() and path.stat().st_size):
             return None
         found, summary = stored.read(self.path)
-        self.adopt(found.written | {JSON: stored.digest(path.read_bytes())})
+        for name, digest in (found.written | {JSON: stored.digest(path.read_bytes())}).items():
+            self._ours[name].add(digest)
         return found, summary
 
     def hide_secrets(self, old: stored.Stored, summary: Mapping[str, object], secrets: Secrets) -> None:

@@ -14,8 +14,7 @@ from franka_sim.api.margins import in_words
 from franka_sim.apps.evaluation import stored
 from franka_sim.apps.evaluation.episode import Episode, Run, Unfinished
 from franka_sim.apps.evaluation.folder import Folder
-from franka_sim.apps.evaluation.junit import junit
-from franka_sim.apps.evaluation.page import page
+from franka_sim.apps.evaluation.reports import junit, page
 from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE, RunSetup, Stored
 
@@ -144,7 +143,7 @@ class Results:
     def in_words(self) -> list[str]:
         """The summary as lines of text. The first is the verdict."""
         summary = self.summary()
-        (low, high) = summary["interval"]
+        low, high = summary["interval"]
         rate = summary["success_rate"] or 0.0
         interval = f"{summary['confidence']:.0%} interval {low:.1%} to {high:.1%}"
         parts = [f"incomplete: only {summary['done']} of {summary['seeds']} seeds ran"] * (not summary["complete"])

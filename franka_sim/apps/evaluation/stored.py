@@ -1,11 +1,10 @@
 """The format of results.json, and its migration."""
 
-import dataclasses
 import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -15,7 +14,7 @@ from franka_sim.apps.evaluation.secrecy import Secrets
 
 VERSION = 2
 JSON, JUNIT, PAGE = "results.json", "junit.xml", "index.html"
-OF_A_SEED = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
+_OF_A_SEED = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
 # Patterns that tell version 1's reports from a user's own files of the same name.
 _REPORTS_1 = {
     JUNIT: re.compile(rb'<testsuites><testsuite tests="\d+" [^>]*><testcase classname="[^"]*" name="seed \d+"'),
@@ -49,7 +48,7 @@ class Stored:
     """The seeds that ran under version 1, when sensors were ideal by default."""
 
     def as_json(self, summary: Mapping[str, object]) -> bytes:
-        episodes = [dataclasses.asdict(episode) for _, episode in sorted(self.episodes.items())]
+        episodes = [asdict(episode) for _, episode in sorted(self.episodes.items())]
         content = {"version": VERSION, "setup": self.setup, "summary": summary, "episodes": episodes}
         return json.dumps(content | {"written": self.written, "migrated": self.migrated}, indent=1).encode()
 
@@ -70,20 +69,17 @@ def read(folder: Path) -> tuple[Stored, dict[str, object]]:
             raise SetupError(f"{path} has version {content['version']}, and this release reads 1 to {VERSION}; {fix}")
         setup = RunSetup(**{key: content["setup"][key] for key in RunSetup.__annotations__})  # type: ignore[typeddict-item]
         episodes = {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
-        written = {name: each for name, each in content["written"].items() if is_output(name)}
+        listed = content["written"].items()
+        written = {name: each for name, each in listed if name in (JUNIT, PAGE) or _OF_A_SEED.fullmatch(name)}
         return Stored(setup, episodes, written, list(content["migrated"])), dict(content["summary"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise SetupError(f"{path} does not hold an evaluation's results ({error!r:.200}); {fix}") from None
 
 
-def is_output(name: str) -> bool:
-    return name in (JUNIT, PAGE) or bool(OF_A_SEED.fullmatch(name))
-
-
 def seeds_files(folder: Path) -> list[str]:
     """The files in the folder that are named as a seed's log or video."""
     names = (f"{path.parent.name}/{path.name}" for kind in ("logs", "videos") for path in folder.glob(f"{kind}/*"))
-    return [name for name in names if OF_A_SEED.fullmatch(name)]
+    return [name for name in names if _OF_A_SEED.fullmatch(name)]
 
 
 def hidden_setup(setup: RunSetup, secrets: Secrets) -> RunSetup:
@@ -110,12 +106,9 @@ def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
         episode.setdefault("margins", {})
         if task := episode["task"]:
             episode["task"] = {"score": float(task["success"]), "failure": None, "stages": [], "conditions": {}} | task
-    files = {name: folder / name for name in (*_REPORTS_1, *seeds_files(folder)) if (folder / name).is_file()}
-    written = {}
-    for name, path in files.items():
-        held = path.read_bytes()
-        if name not in _REPORTS_1 or _REPORTS_1[name].match(held):
-            written[name] = digest(held)
+    names = (*_REPORTS_1, *seeds_files(folder))
+    files = ((name, (folder / name).read_bytes()) for name in names if (folder / name).is_file())
+    written = {name: digest(held) for name, held in files if name not in _REPORTS_1 or _REPORTS_1[name].match(held)}
     return content | {
         "version": 2,
         "setup": {"max_share": None, "robot_time": None, "server_files": None} | content["setup"],

@@ -114,7 +114,7 @@ class _ArmAction:
         return self._driver.target if self._driver.kind is Kind.POSITION else self._arm.state.q_d
 
     def _go_by(self, delta: Array) -> None:
-        """A step is shortened as a whole, so that it keeps its direction."""
+        """Moves the target by `delta` in rad. A step that would lead too far is shortened, and keeps its direction."""
         room = np.maximum(0.0, _MOST_LEAD - (self._target - self._arm.state.q_d) * np.sign(delta))
         share = (room / np.maximum(np.abs(delta), 1e-12))[delta != 0].min(initial=1.0)
         self._go_to(self._target + delta * share)

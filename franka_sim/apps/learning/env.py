@@ -59,9 +59,8 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         self.action_names = self._actions.names
         self.state_names = columns(rig)["state"]
         self.task_description = rig.referee.description if rig.referee else ""
-        self.action_space = gymnasium.spaces.Box(
-            self._actions.low.astype(np.float32), self._actions.high.astype(np.float32)
-        )
+        low, high = (bound.astype(np.float32) for bound in (self._actions.low, self._actions.high))
+        self.action_space = gymnasium.spaces.Box(low, high)
         self.observation_space = self._observer.space
         self.render_mode = settings.render_mode
         self.metadata = self.metadata | {"render_fps": settings.hz}

@@ -45,8 +45,7 @@ class RosBridge:
         self._setup = setup
         self._sensors = SensorRenderer(setup.rig)
         self.node = Node(setup.network)
-        self._scenery = scenery = self._sensors.scenery
-        self._description = description = scenery.description
+        self._description = description = self._sensors.scenery.description
         self._commands = RosCommands(self.node, setup.namespace, description, server)
         topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
         if description.base:
@@ -57,8 +56,7 @@ class RosBridge:
 
     def run(self) -> None:
         self._latest = self._server.call(Observe())
-        self._sensors.at(self._latest)
-        self._frames = Frames(self._scenery)
+        self._frames = Frames(self._sensors.at(self._latest))
         self._neighbours = Neighbours(self.node, self._setup.namespace, self._description, self._frames)
         threading.Thread(target=self._neighbours.watch, args=[self._server], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()

@@ -5,6 +5,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 from uuid import UUID
 
@@ -26,6 +27,7 @@ _MANAGER = "a controller manager is there"
 _S = TypeVar("_S", bound=Sample)
 
 
+@dataclass
 class DescriptionOffer:
     """Decides when robot_description is sent.
 
@@ -34,19 +36,12 @@ class DescriptionOffer:
     handed to each new subscriber after a wait, in which the rest of that subscriber's bring-up is discovered.
     """
 
-    def __init__(
-        self,
-        namespace: str,
-        endpoints: Callable[[], Mapping[UUID, DdsEndpoint]],
-        hand_over: Callable[[Callable[[], bool], float], bool],
-    ) -> None:
-        self._topic = f"{namespace}/robot_description"
-        self._manager = f"{namespace}/controller_manager/"
-        self._endpoints = endpoints
-        self._hand_over = hand_over
-        self._due: dict[UUID, float] = {}  # when each subscriber is offered it; inf once it has one
-        self.obstacle: str | None = None
-        """Why our description is withheld, if it is."""
+    namespace: str
+    endpoints: Callable[[], Mapping[UUID, DdsEndpoint]]
+    hand_over: Callable[[Callable[[], bool], float], bool]
+    obstacle: str | None = None
+    """Why our description is withheld, if it is."""
+    _due: dict[UUID, float] = field(default_factory=dict)  # when each subscriber is offered it; inf once it has one
 
     def serve(self, now: float) -> None:
         subscribers, self.obstacle = self._survey()
@@ -55,7 +50,7 @@ class DescriptionOffer:
         if self.obstacle:
             self._due |= dict.fromkeys(waiting, math.inf if self.obstacle == _PUBLISHER else now + _SETTLE)
         elif waiting and min(waiting.values()) <= now:
-            delivered = self._hand_over(lambda: self._is_safe(subscribers), _HAND_OVER)
+            delivered = self.hand_over(lambda: self._is_safe(subscribers), _HAND_OVER)
             self._due |= dict.fromkeys(waiting, math.inf if delivered else now + _RETRY)
 
     def _is_safe(self, known: set[UUID]) -> bool:
@@ -63,15 +58,15 @@ class DescriptionOffer:
         return not obstacle and subscribers <= known
 
     def _survey(self) -> tuple[set[UUID], str | None]:
-        endpoints = self._endpoints()
-        on_topic = {key: each for key, each in endpoints.items() if each.topic == self._topic}
+        endpoints = self.endpoints()
+        on_topic = {key: each for key, each in endpoints.items() if each.topic == f"{self.namespace}/robot_description"}
         subscribers = {key for key, each in on_topic.items() if not each.publishes}
         if len(subscribers) < len(on_topic):
             return subscribers, _PUBLISHER
         # A manager has its parameter services before it subscribes, and its activity topic, whatever it is named.
         processes = {each.process for each in on_topic.values()}
         has_manager = any(
-            each.topic.startswith(self._manager)
+            each.topic.startswith(f"{self.namespace}/controller_manager/")
             or (each.process in processes and each.publishes and "::ControllerManagerActivity_" in each.kind)
             for each in endpoints.values()
         )

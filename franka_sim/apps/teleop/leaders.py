@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -39,12 +38,6 @@ class Goals:
     lift: float | None = None
     """The lift's height in m."""
     state: str = "following"
-
-
-class Leader(Protocol):
-    """A source of goals, which is asked once in each cycle of teleoperation."""
-
-    def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals: ...
 
 
 def _drive(goals: Goals, description: Description, observation: Observation, push: Sequence[float]) -> None:
@@ -83,10 +76,9 @@ class GizmoLeader:
     roles: Sequence[str]
 
     def goals(self, observation: Observation, controllers: Mapping[str, VrController]) -> Goals:
-        goals = Goals()
         if not (gizmo := observation.gizmo):  # a reset has ended teleoperation, and these targets will be refused
-            return goals
-        goals.poses = {role: np.array(pose) for role, pose in gizmo.poses.items() if role in self.roles and pose}
+            return Goals()
+        goals = Goals({role: np.array(pose) for role, pose in gizmo.poses.items() if role in self.roles and pose})
         if gizmo.held:
             push = np.sum([DRIVE_KEYS[name][1] for name in set(gizmo.held)], axis=0)
             _drive(goals, self.description, observation, push.tolist())
@@ -138,13 +130,12 @@ class ReplayLeader:
     """Takes the arms to an episode's first action, and then plays its actions by robot time."""
 
     def __init__(self, description: Description, roles: Sequence[str], path: str, episode: int) -> None:
-        self._description = description
-        self._roles = roles
+        self._base = description.base
+        self._arms = {role: description.arms[role] for role in roles}
         require("datasets", "replaying an episode")
         from franka_sim.apps.recording.datasets.actions import read_actions
 
-        arms = {role: description.arms[role] for role in roles}
-        self._fps, self._actions = read_actions(Path(os.path.expanduser(path)), episode, arms)
+        self._fps, self._actions = read_actions(Path(os.path.expanduser(path)), episode, self._arms)
         self._clock: int | None = None
         self._seen = self._waited = 0
         self._tools: dict[str, float] = {}
@@ -153,33 +144,31 @@ class ReplayLeader:
         passed = min(_LONGEST_STEP, observation.elapsed - self._seen)
         self._seen = observation.elapsed
         frame = int((self._clock or 0) * self._fps // 1000)
-        description = self._description
+        arms = self._arms
         action = self._actions[min(frame, len(self._actions) - 1)]
-        goals = Goals(
-            joints={role: [action[joint.name] for joint in description.arms[role].joints[:7]] for role in self._roles}
-        )
+        goals = Goals(joints={role: [action[joint.name] for joint in arm.joints[:7]] for role, arm in arms.items()})
         gaps = [np.abs(np.subtract(goal, observation.robots[role].q_d)).max() for role, goal in goals.joints.items()]
         behind = max(gaps, default=0.0)
         if self._clock is None:
             goals.state = "homing"
             self._clock = 0 if behind < _ARRIVED else None
             return goals
-        tools = {
-            role: action[tool.column]
-            for role in self._roles
-            if (tool := description.arms[role].tool) and tool.column in action
-        }
+        tools = {role: action[arm.tool.column] for role, arm in arms.items() if arm.tool and arm.tool.column in action}
         twist = [action.get(f"base.{name}", 0.0) for name in ("vx", "vy", "wz")]
         # The episode waits for arms that lag, above all before a grip changes. A moving base cannot wait.
         if behind > (_BEHIND if tools == self._tools else _ARRIVED) and not any(twist) and self._waited < _PATIENCE:
             self._waited += passed
             return goals
-        self._clock = self._clock + passed
+        self._clock += passed
         self._waited = 0
         goals.tools = self._tools = tools
         if frame >= len(self._actions):
             goals.state = "finished"
-        elif description.base:
+        elif self._base:
             goals.twist = twist
-            goals.lift = action.get(description.base.lift.name)
+            goals.lift = action.get(self._base.lift.name)
         return goals
+
+
+Leader = ArmLeader | GizmoLeader | VrLeader | ReplayLeader
+"""A source of goals, which is asked once in each cycle of teleoperation."""

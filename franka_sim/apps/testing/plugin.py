@@ -35,6 +35,8 @@ class _Use:
 
 
 _USES = pytest.StashKey[list[_Use]]()
+_FIRST = pytest.StashKey[dict[int, tuple[int, float | None]]]()
+"""The seed and the rate with which each server has started, by its process id."""
 _Pool = dict[tuple[str, ...], FrankaSimProcess]
 
 
@@ -121,9 +123,6 @@ def _franka_sim_reset(request: pytest.FixtureRequest) -> Iterator[None]:
         yield
 
 
-_FIRST = pytest.StashKey[dict[int, tuple[int, float | None]]]()
-
-
 @contextlib.contextmanager
 def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     if not server._api:
@@ -194,9 +193,8 @@ def pytest_runtest_makereport(
                 name = item.nodeid + "+" * number
                 folder = item.config.invocation_params.dir / folder.expanduser()
                 with contextlib.suppress(SimError):
-                    text = "\n".join(
-                        [text, *keep(use.server.api, folder, name, use.last_event + 1, use.recorded_before)]
-                    )
+                    kept = keep(use.server.api, folder, name, use.last_event + 1, use.recorded_before)
+                    text = "\n".join([text, *kept])
             if add_section := getattr(report.longrepr, "addsection", None):
                 add_section("franka-sim", text)  # so that it reaches JUnit files too
             else:

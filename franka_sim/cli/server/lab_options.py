@@ -63,11 +63,8 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str], environm
     }
     ros = {"namespace": namespace, "rates": _RATES | dict(args.ros2_rate), "station": args.ros2_station_topics}
     reach = {"network": args.ros2_network}
-    return LabOptions(
-        ros | reach if args.ros2 else None,
-        mirror | reach if args.mirror else None,
-        (args.vr_host or f"{block}.1", args.vr_port or VR_PORT) if args.vr else None,
-    )
+    vr = (args.vr_host or f"{block}.1", args.vr_port or VR_PORT) if args.vr else None
+    return LabOptions(ros | reach if args.ros2 else None, mirror | reach if args.mirror else None, vr)
 
 
 def _namespace(text: str) -> str:

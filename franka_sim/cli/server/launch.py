@@ -35,7 +35,10 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
     services = Services()
     rig = export_rig(options.rig)
     sites = _sites(options)
-    api = _api_port(options.api)
+    ways_out = "--address-block 127.0.1 moves a second server, --api-port moves the API, --no-api skips it"
+    api = Port(*options.api, f"the control API ({ways_out})", "--api-port") if options.api else None
+    if api:
+        api.listen()  # at once, because two servers that start together can both bind it
     web = Port(*options.web, "the viewer (--web-port moves it)", "--web-port") if options.web else None
     lab = options.lab
     vr = Port(*lab.vr, "the VR page", "--vr-port") if lab.vr else None
@@ -81,8 +84,7 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             viewer = startup.ViewerSetup(rig, ring, web.socket.fileno(), token, bool(lab.mirror), bool(vr), address)
             start("the viewer", _OBSERVER, viewer, [web])
         if options.record:
-            recorder = startup.RecorderSetup(rig, ring, str(options.record))
-            start("the recorder", _OBSERVER, recorder)
+            start("the recorder", _OBSERVER, startup.RecorderSetup(rig, ring, str(options.record)))
     if options.window:
         start("the window", _OBSERVER, startup.WindowSetup(rig))
     if lab.ros:
@@ -111,12 +113,3 @@ def _sites(options: Options) -> dict[Port, startup.SiteSetup]:
         port = Port(*address, *(("the spine", "--spine-port") if address in spines else ("Desk", "--desk-port")))
         sites[port] = startup.SiteSetup(port.socket.fileno(), port.host, spine=address in spines, desks=tuple(roles))
     return sites
-
-
-def _api_port(api: tuple[str, int] | None) -> Port | None:
-    if api is None:
-        return None
-    ways_out = "--address-block 127.0.1 moves a second server, --api-port moves the API, --no-api skips it"
-    port = Port(*api, f"the control API ({ways_out})", "--api-port")
-    port.listen()  # at once, because two servers that start together can both bind it
-    return port

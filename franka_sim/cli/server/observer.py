@@ -2,10 +2,7 @@
 
 import os
 import socket
-from collections.abc import Callable
-from typing import Any
 
-from franka_sim._util.channel import Channel
 from franka_sim._util.child import parent
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -39,61 +36,46 @@ def _web(server: ServerCaller, setup: startup.ViewerSetup) -> None:
     web.show(page, console, scenery, source, server.call, lambda: gizmo.update(source.operator.movable))
 
 
-def _window(server: ServerCaller, setup: startup.WindowSetup) -> None:
-    os.environ["MUJOCO_GL"] = "glfw"
-    from franka_sim.apps.viewer import window
-    from franka_sim.world.sensors.scenery import Scenery
+def _run(server: ServerCaller, setup: object) -> None:
+    match setup:
+        case startup.ViewerSetup():
+            _web(server, setup)
+        case startup.WindowSetup():
+            os.environ["MUJOCO_GL"] = "glfw"
+            from franka_sim.apps.viewer import window
+            from franka_sim.world.sensors.scenery import Scenery
 
-    window.require_display()
-    scenery = Scenery(import_rig(setup.rig))
-    server.ready({})
-    window.show(server, scenery)
+            window.require_display()
+            scenery = Scenery(import_rig(setup.rig))
+            server.ready({})
+            window.show(server, scenery)
+        case startup.RecorderSetup():
+            from franka_sim.apps.recording.flight.writing.recorder import record
 
+            record(server, setup)
+        case startup.RosSetup():
+            require("ros2", "--ros2")
+            choose_backend()
+            from franka_sim.apps.ros.bridge import RosBridge
 
-def _recorder(server: ServerCaller, setup: startup.RecorderSetup) -> None:
-    from franka_sim.apps.recording.flight.writing.recorder import record
+            bridge = RosBridge(server, setup)
+            server.ready({"ROS": f"domain {bridge.node.domain}, namespace {setup.namespace or '/'}"})
+            bridge.run()
+        case startup.MirrorSetup():
+            from franka_sim.apps.mirror.relay import Relay
 
-    record(server, setup)
-
-
-def _ros(server: ServerCaller, setup: startup.RosSetup) -> None:
-    require("ros2", "--ros2")
-    choose_backend()
-    from franka_sim.apps.ros.bridge import RosBridge
-
-    bridge = RosBridge(server, setup)
-    server.ready({"ROS": f"domain {bridge.node.domain}, namespace {setup.namespace or '/'}"})
-    bridge.run()
-
-
-def _mirror(server: ServerCaller, setup: startup.MirrorSetup) -> None:
-    from franka_sim.apps.mirror.relay import Relay
-
-    relay = Relay(server, setup)
-    server.ready({"mirror": setup.source})
-    relay.run()
-
-
-_SERVICES: dict[type, Callable[[ServerCaller, Any], None]] = {
-    startup.ViewerSetup: _web,
-    startup.WindowSetup: _window,
-    startup.RecorderSetup: _recorder,
-    startup.RosSetup: _ros,
-    startup.MirrorSetup: _mirror,
-}
-
-
-def _run(channel: Channel) -> None:
-    setup = channel.receive()
-    server = ServerCaller(channel)
-    step_back(keeps_share=isinstance(setup, startup.RecorderSetup))
-    try:
-        _SERVICES[type(setup)](server, setup)
-    except SetupError as error:
-        channel.send(startup.Failed(str(error)))
+            relay = Relay(server, setup)
+            server.ready({"mirror": setup.source})
+            relay.run()
 
 
 if __name__ == "__main__":
     with parent() as channel:
-        _run(channel)
+        asked = channel.receive()
+        caller = ServerCaller(channel)
+        step_back(keeps_share=isinstance(asked, startup.RecorderSetup))
+        try:
+            _run(caller, asked)
+        except SetupError as error:
+            channel.send(startup.Failed(str(error)))
     os._exit(0)  # the viewers' threads would keep it alive
