@@ -116,10 +116,10 @@ class Episode:
         return columns
 
     def _drop_videos(self) -> None:
-        while self._videos:
-            self._videos.popitem()[1].close()
         self._is_finished = False
         self.drawn = 0
+        while self._videos:
+            self._videos.popitem()[1].close()
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """An episode's videos are whole, whatever has interrupted their drawing."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import av
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from franka_sim.apps.recording.datasets.episode import Episode
 from franka_sim.apps.recording.datasets.info import feature, new_info
 from franka_sim.apps.recording.datasets.lerobot import Dataset
-from franka_sim.apps.recording.datasets.video import video_feature
+from franka_sim.apps.recording.datasets.video import Video, video_feature
 from franka_sim.server.ipc.messages.datasets import BeginEpisode, EpisodePlan
 from franka_sim.server.ipc.messages.view import EpisodeRow, Instant
 from franka_sim.server.ipc.pending import row_line
@@ -36,8 +37,7 @@ class Cameras:
         return np.full((height, width, 3), self.level, np.uint8)
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
-def test_after_a_failure_between_two_cameras_every_frame_is_in_every_video_once(tmp_path, failure):
+def interrupted(tmp_path, failure):
     dataset, info, sizes = Dataset(tmp_path, "d"), new_info("arm", 30, FEATURES), dict.fromkeys("ab", (16, 16))
     plan = EpisodePlan("d", "Wait.", "", dataset.next_index(info), sizes, 30, VIDEOS, {"action": "action"}, info, {})
     episode = Episode(dataset, Cameras(failure), BeginEpisode(plan, {"scene": {"seed": 0, "physics": "mujoco"}}, "1"))
@@ -46,8 +46,32 @@ def test_after_a_failure_between_two_cameras_every_frame_is_in_every_video_once(
     )
     with pytest.raises(failure):
         episode.draw()
+    return episode
+
+
+def assert_saves_every_frame_once(episode):
     assert episode.save("close").episode_index == 0
     for key in VIDEOS:
-        with av.open(dataset.root / f"videos/{key}/chunk-000/file-000.mp4") as video:
+        with av.open(episode.dataset.root / f"videos/{key}/chunk-000/file-000.mp4") as video:
             levels = [frame.to_ndarray(format="rgb24").mean() for frame in video.decode()]
         assert levels == pytest.approx(LEVELS[:-1], abs=3)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+def test_after_a_failure_between_two_cameras_every_frame_is_in_every_video_once(tmp_path, failure):
+    assert_saves_every_frame_once(interrupted(tmp_path, failure))
+
+
+def test_finished_videos_that_are_dropped_only_in_part_are_drawn_again(tmp_path):
+    episode = interrupted(tmp_path, OSError)
+    with mock.patch.object(Dataset, "save", side_effect=OSError), pytest.raises(OSError):
+        episode.save("close")
+    close = Video.close
+
+    def close_and_interrupt(video):
+        close(video)
+        raise KeyboardInterrupt
+
+    with mock.patch.object(Video, "close", close_and_interrupt), pytest.raises(KeyboardInterrupt):
+        episode.draw()
+    assert_saves_every_frame_once(episode)
