@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     read = [*args.logs, *([args.start] if args.start else [])]
     out = Output(args.out, "--out", inputs=read).check()  # before the fit, which takes a while
     picture = Picture(args.plot or args.out.with_suffix(".png"), "--plot", "calibration", [*read, args.out])
-    from franka_sim.apps.calibration import plot, result
+    from franka_sim.apps.calibration import result
     from franka_sim.apps.calibration.fit import PARAMETERS, fit
     from franka_sim.apps.calibration.inputs import Inputs
     from franka_sim.apps.calibration.replay import Client
@@ -96,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nthe dynamics file that could not be written:\n\n{text}")
         raise
     print(f"\nwrote {args.out}; load it with --dynamics")
-    plot.draw(replays, dynamics, picture)
+    result.draw(replays, dynamics, picture)
     print(f"wrote {picture.path}")
     return 0
 

@@ -43,7 +43,9 @@ class Inputs:
             if run.world:
                 has_rig = True
                 description = describe(import_rig(run.world.rig))
-                arm = logged = _chosen_arm(path, list(description.arms), role)
+                arm = logged = role or next(iter(description.arms), "")
+                if arm not in description.arms or (not role and len(description.arms) > 1):
+                    raise SetupError(f"{path}: choose its arm with --role: {' or '.join(description.arms)}")
             else:
                 ((logged, held),) = run.robots.items()
                 description = describe(RigConfig(robot=held.model or robot))
@@ -127,9 +129,3 @@ def _likely(stated: Inertial | str | None, configured: Inertial | None, hand: In
     if stated:
         return {f"{stated.mass:g} kg, as given": stated}
     return {f"{configured.mass:.3g} kg, as recorded": configured} if configured else named
-
-
-def _chosen_arm(path: Path, arms: list[str], role: str | None) -> str:
-    if role in arms or (role is None and len(arms) == 1):
-        return role or arms[0]
-    raise SetupError(f"{path}: choose its arm with --role: {' or '.join(arms)}")

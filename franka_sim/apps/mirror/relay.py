@@ -65,9 +65,7 @@ class Relay:
                     one_of(f"joints.{name}.to", alias.to, self._ranges)
         self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float]] = queue.SimpleQueue()
         self._warnings: list[str] = []
-        self._loops = open_source(
-            setup.source, description, setup.own, self._emit, self._warnings.append, setup.network
-        )
+        self._loops = open_source(setup, description, self._emit, self._warnings.append)
         self._arrivals: dict[frozenset[str], deque[float]] = {}
         self._sent: dict[frozenset[str], float] = {}
         self._said: set[str] = set()

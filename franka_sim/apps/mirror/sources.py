@@ -23,31 +23,24 @@ from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.robot.tools.kinds import fci_channel
+from franka_sim.server.ipc.messages.startup import MirrorSetup
 from franka_sim.world.physics.chassis import named_positions
 
 Emit = Callable[[Mapping[str, float], float], None]
 """A function that takes joint positions by name, and their age in seconds."""
+_Loop = Callable[[], None]
 _FCI_STRIDE = 10  # one state in so many is passed on
 _RETRY = 0.5  # s between attempts to connect
 
 
-def open_source(
-    source: str,
-    description: Description,
-    own: Sequence[str],
-    emit: Emit,
-    warn: Callable[[str], None],
-    network: bool = False,
-) -> list[Callable[[], None]]:
-    """Returns loops to run, each in a thread. `own` holds the addresses and topics of this very server.
-
-    `network` says whether ROS may reach other machines.
-    """
+def open_source(setup: MirrorSetup, description: Description, emit: Emit, warn: Callable[[str], None]) -> list[_Loop]:
+    """Returns loops to run, each in a thread."""
+    source = setup.source
     kind, _, rest = source.partition(":")
     if kind == "ros2":
-        return [_ros("/" + (rest.strip("/") or "joint_states"), own, emit, network)]
+        return [_ros("/" + (rest.strip("/") or "joint_states"), setup.own, emit, setup.network)]
     if kind == "fci":
-        return _fci(rest, description, own, emit)
+        return _fci(rest, description, setup.own, emit)
     if not Path(source).is_file():
         raise SetupError(f"--mirror: {source} is not ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording's file")
     run = open_run(Path(source), Wanted(poses=True), warn=False)
@@ -56,7 +49,7 @@ def open_source(
     return [lambda: _play(run, emit)]
 
 
-def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[[], None]:
+def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> _Loop:
     require("ros2", "--mirror ros2")
     from franka_sim.apps.ros.dds import Node, Subscriber
     from franka_sim.apps.ros.samples import JointState
@@ -76,9 +69,9 @@ def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> Callable[
     return listen
 
 
-def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[Callable[[], None]]:
+def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit) -> list[_Loop]:
     roles = description.roles
-    loops: list[Callable[[], None]] = []
+    loops: list[_Loop] = []
     for entry in entries.split(","):
         role, _, host = (part.strip() for part in entry.rpartition("="))
         role = role or roles[0] * (len(roles) == 1)

@@ -44,19 +44,18 @@ class ExceptionLog:
         """Takes a run that was opened with WANTED."""
         assert run.text
         lines, _, digits, rounding = run.text
-        assert rounding is not None
         states = np.concatenate([*run.states(role)])
         commands = np.concatenate([piece.commands[role].values for piece in run.pieces()])
         for row in np.flatnonzero(np.diff(states["message_id"]) <= 0)[:1]:
             fix = "keep one log in a file, in its order and with every digit of the time"
             raise SetupError(f"{run.path}, line {lines[row + 1]}: time: it must rise from row to row; {fix}")
         signals = {
-            f"state.{name}": Bounded(states[name], rounding["states"][name] + np.abs(states[name]) * _FLOAT32)
+            f"state.{name}": Bounded(states[name], rounding["states", name] + np.abs(states[name]) * _FLOAT32)
             for name in LOGGED_STATES
         }
         signals |= {name: Bounded.zeros((len(lines), width)) for name, width, _ in COMMANDS.values()}
         for field in run.robots[role].command_fields:
-            signals[COMMANDS[field][0]] = Bounded(commands[field], rounding["commands"][field])
+            signals[COMMANDS[field][0]] = Bounded(commands[field], rounding["commands", field])
         return ExceptionLog([*lines], states["message_id"], states[RATE], signals, digits)
 
     @cached_property

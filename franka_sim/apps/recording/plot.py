@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.lib import recfunctions
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Picture
-from franka_sim.apps.recording.envelope import Envelope
 from franka_sim.apps.recording.run import Robot, Run
 from franka_sim.apps.recording.timeline import Timeline
-from franka_sim.apps.recording.trace import ReflexTrace, Trace, lead_up, trace_of
+from franka_sim.apps.recording.trace import TRACE, ReflexTrace, Trace, lead_up, trace_of
 from franka_sim.robot.fci.enums import RobotMode
 
 
@@ -50,6 +50,8 @@ _BASE = [
     _RATE,
 ]
 _SHARES = {"range": "% of range", "velocity": "% of top speed", "acceleration": "% of limit", "effort": "% of limit"}
+BINS = 2000  # more than a plot has pixels across
+_COLUMNS = recfunctions.structured_to_unstructured(np.zeros(1, TRACE)).shape[1]
 _ROWS = len(_ARM)
 _MOST_REFLEXES = 3  # with a panel of their own, for each robot
 _LIMIT = {"color": "crimson", "linestyle": "--", "linewidth": 1}
@@ -85,15 +87,31 @@ def draw(run: Run, title: str, picture: Picture) -> None:
 
 
 def outlines(run: Run) -> dict[str, Trace]:
-    """Each robot's envelope. Its success rate is NaN outside motions, where a log without modes has 0."""
-    envelopes = {role: Envelope(run.first, run.last) for role in run.robots}
+    """Each robot's history, shrunk to what a plot can show, with every extreme.
+
+    Each of up to BINS equal spans of ticks gives two rows: each field's least and greatest value, leaving out NaN.
+    The success rate is NaN outside motions, where a log without modes has 0.
+    """
+    width = (run.last - run.first) // BINS + 1
+    extremes = {role: np.full((2, BINS, _COLUMNS), np.nan) for role in run.robots}
     for piece in run.pieces():
         for role, rows in piece.states.items():
             trace = trace_of(*rows)
             has_modes = "robot_mode" in run.robots[role].state_fields
             trace[_RATE.field][trace["robot_mode"] != RobotMode.Move if has_modes else trace[_RATE.field] == 0] = np.nan
-            envelopes[role].add(trace)
-    return {role: envelope.trace() for role, envelope in envelopes.items()}
+            values = recfunctions.structured_to_unstructured(trace, np.dtype(float))
+            bins, starts = np.unique((trace["elapsed"] - run.first) // width, return_index=True)
+            for kept, pick in zip(extremes[role], (np.fmin, np.fmax), strict=True):
+                kept[bins] = pick(kept[bins], pick.reduceat(values, starts))
+    return {role: _as_trace(each) for role, each in extremes.items()}
+
+
+def _as_trace(extremes: Array) -> Trace:
+    """Two rows for each span that has states. A falling value has its greatest first, for a smooth line."""
+    low, high = extremes[:, ~np.isnan(extremes[0, :, 0])]
+    falling = np.diff(low + high, axis=0, prepend=(low + high)[:1]) < 0
+    rows = np.stack([np.where(falling, high, low), np.where(falling, low, high)], axis=1)
+    return recfunctions.unstructured_to_structured(rows.reshape(-1, _COLUMNS), TRACE)
 
 
 def _label_in_robot_time(plot: Axes, timeline: Timeline) -> None:
@@ -122,10 +140,10 @@ def _history(plot: Axes, panel: _Panel, trace: Trace, robot: Robot) -> None:
     plot.grid(alpha=0.3)
     if panel.field in robot.state_fields:
         plot.plot(ticks, values(panel.field), linewidth=1, label=panel.names)
+        if panel.names:
+            plot.legend(fontsize=7, ncols=len(panel.names), loc="upper left", columnspacing=0.8, handlelength=1)
     else:
         plot.text(0.5, 0.5, f"the file lacks {panel.field}", ha="center", transform=plot.transAxes)
-    if panel.names and panel.field in robot.state_fields:
-        plot.legend(fontsize=7, ncols=len(panel.names), loc="upper left", columnspacing=0.8, handlelength=1)
     for side in (-100, 100) if limits else ():
         plot.axhline(side, **_LIMIT)
     if panel.dotted in robot.state_fields:

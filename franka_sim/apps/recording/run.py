@@ -77,7 +77,7 @@ class Text(NamedTuple):
     lines: Sequence[int]  # the line number of each state
     time_unit: str
     digits: int = 0  # the most significant digits of any number
-    rounding: NDArray[np.void] | None = None  # by how much each number may be off, under "states" and "commands"
+    rounding: Mapping[tuple[str, str], NDArray[np.float64]] = {}  # each number's error bound, by ("states", "q") etc.
 
 
 class Gap(NamedTuple):
@@ -152,7 +152,7 @@ class Run:
         return cast(np.void, next(pose for piece in self.pieces() for pose in piece.poses.values))
 
     def reflex(self, at: int, event: Event) -> ReflexTrace:
-        return ReflexTrace.at(event, at, between(self.trace(str(event["role"]), at, WINDOW + 1), at - WINDOW, at))
+        return ReflexTrace.at(event, at, self.trace(str(event["role"]), at, WINDOW + 1))
 
     def _back_from(self, at: float) -> Iterator[tuple[dict[str, Trace], Rows]]:
         return (self._shown(int(index)) for index in np.flatnonzero(self.starts <= at)[::-1])

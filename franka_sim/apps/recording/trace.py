@@ -32,9 +32,10 @@ class ReflexTrace:
     before: Trace
 
     @staticmethod
-    def at(event: Event, elapsed: int, before: Trace) -> "ReflexTrace":
+    def at(event: Event, elapsed: int, trace: Trace) -> "ReflexTrace":
         """A reflex that a snapshot has brought back gets no states, because those before it did not lead up to it."""
-        return ReflexTrace(event, elapsed, before if event["kind"] == "reflex" else before[:0])
+        before = between(trace, elapsed - WINDOW, elapsed) if event["kind"] == "reflex" else trace[:0]
+        return ReflexTrace(event, elapsed, before)
 
 
 def tells_of_reflex(event: Event) -> bool:

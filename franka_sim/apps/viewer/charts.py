@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.recording.trace import ReflexTrace, Trace, lead_up
-from franka_sim.apps.viewer.source import Limits
-from franka_sim.apps.viewer.view import Chart, Line
+from franka_sim.apps.viewer.view import Chart, Limits, Line
 
 PLOTTED = 3000  # ticks that a chart shows
 STRIDE = 20  # ticks between its points

@@ -12,8 +12,7 @@ from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.errors import CallError, Refused
 from franka_sim.apps.recording.trace import ReflexTrace
 from franka_sim.apps.viewer import charts
-from franka_sim.apps.viewer.source import Source
-from franka_sim.apps.viewer.view import ReflexCard, Request, RobotCard, Row, View
+from franka_sim.apps.viewer.view import ReflexCard, Request, RobotCard, Row, Source, View
 from franka_sim.robot.fci.enums import RobotMode
 
 _SLOW = ("lead", "end_lead", "record", "save", "discard")
@@ -144,7 +143,7 @@ def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:
             role=role, joint=0, present=True, title=f"{role}: a reflex", lines=lines, commands=[], chart=None
         )
     event = reflex.event
-    breach = reflex.event["breach"]
+    breach = event["breach"]
     _, *lines = (line.strip() for line in event["message"].splitlines())
     commands = [line for line in lines if line.startswith("command at")]
     return ReflexCard(

@@ -6,10 +6,9 @@ from numpy.typing import NDArray
 from franka_sim.api import requests
 from franka_sim.api.answers import Health, Margin
 from franka_sim.api.margins import in_words
-from franka_sim.apps.recording.trace import WINDOW, ReflexTrace, Trace, between, tells_of_reflex, trace_of
+from franka_sim.apps.recording.trace import WINDOW, ReflexTrace, Trace, tells_of_reflex, trace_of
 from franka_sim.apps.viewer.operator import Operator
-from franka_sim.apps.viewer.source import Moment
-from franka_sim.apps.viewer.view import Gauge, Row, Status
+from franka_sim.apps.viewer.view import Gauge, Moment, Row, Status
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.control import route_call
 from franka_sim.server.ipc.messages.startup import FeedLayout, TimedEvent, ViewerSetup
@@ -66,10 +65,8 @@ class LiveSource:
         rows = [("seed", str(overview.seed))]
         if self._task:
             task = self._server.call(route_call(requests.TASK_STATUS, requests.Empty()))
-            rows += [
-                ("task", self._task),
-                ("", f"solved, held for {task['held_s']:.1f} s" if task["success"] else unmet(task)),
-            ]
+            progress = f"solved, held for {task['held_s']:.1f} s" if task["success"] else unmet(task)
+            rows += [("task", self._task), ("", progress)]
         if overview.lift:
             rows.append(("lift", f"{round(1000 * overview.lift['position'])} mm, {overview.lift['state']}"))
         if recording := health["recording"]:
@@ -86,15 +83,14 @@ class LiveSource:
 
     def _hear(self, timed: TimedEvent) -> None:
         event = timed.event
-        elapsed = timed.elapsed
         if event["kind"] == "reset":
             self._reflexes.clear()
         elif tells_of_reflex(event) and (role := event["role"]):
-            behind = int(self._latest(1)[-1]["elapsed"]) - elapsed
+            behind = int(self._latest(1)[-1]["elapsed"]) - timed.elapsed
             samples = self._latest(min(SLOTS, max(0, behind) + 2 * WINDOW))
             samples = samples[samples["ticked"] == 1]
             trace = trace_of(samples["elapsed"], samples[role]["state"], samples[role])
-            self._reflexes[role] = ReflexTrace.at(event, elapsed, between(trace, elapsed - WINDOW, elapsed))
+            self._reflexes[role] = ReflexTrace.at(event, timed.elapsed, trace)
 
 
 def _facts(robot: RobotOverview) -> list[str]:

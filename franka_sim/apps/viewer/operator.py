@@ -3,7 +3,8 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from franka_sim.api import requests
 from franka_sim.api.answers import RecordStatus, TeleopStatus
@@ -19,6 +20,7 @@ from franka_sim.world.sensors.scenery import Scenery
 
 _NO_API = "This needs the control API, and this server has none. Start it without --no-api, on a free --api-port."
 _ASK_EVERY = 0.125  # s
+_T = TypeVar("_T")
 
 
 class Operator:
@@ -116,20 +118,24 @@ class Operator:
                 call(route_call(requests.PAUSE if request.do == "pause" else requests.RESUME, requests.Empty()))
             case "reset" | "reset_objects":
                 call(route_call(requests.RESET, requests.Reset(randomize=True, objects_only=request.do != "reset")))
-            case "lead" | "end_lead" | "record" | "save" | "discard":
-                with self._client() as api:
-                    _act_through(api, request)
+            case "lead":
+                source, _, arm = request.name.partition(" ")
+                self._ask(lambda api: api.teleop_start({"source": source, "arm_name": arm or None}))
+            case "end_lead":
+                self._ask(lambda api: api.teleop_stop())
+            case "record":
+                self._ask(lambda api: api.record_start(request.name, request.task or None))
+            case "save" | "discard":
+                self._ask(lambda api: api.record_stop(save=request.do == "save"))
 
     def frame(self, camera: str) -> bytes:
-        with self._client() as api:
-            return api.frame(camera, requests.USUAL_SIZE[0])
+        return self._ask(lambda api: api.frame(camera, requests.USUAL_SIZE[0]))
 
-    @contextlib.contextmanager
-    def _client(self) -> Iterator[SimClient]:
+    def _ask(self, call: Callable[[SimClient], _T]) -> _T:
         if not self._api:
             raise Refused(409, "NoApi", _NO_API)
         try:
-            yield self._api
+            return call(self._api)
         except SimError as error:
             raise Refused(error.status or 503, "Refused", str(error)) from None
 
@@ -140,18 +146,6 @@ class Operator:
             with contextlib.suppress(SimError):
                 self._teleop, self._episode = api.teleop_status(), api.record_status()
             time.sleep(_ASK_EVERY)
-
-
-def _act_through(api: SimClient, request: Request) -> None:
-    if request.do == "lead":
-        source, _, arm = request.name.partition(" ")
-        api.teleop_start({"source": source, "arm_name": arm or None})
-    elif request.do == "end_lead":
-        api.teleop_stop()
-    elif request.do == "record":
-        api.record_start(request.name, request.task or None)
-    else:
-        api.record_stop(save=request.do == "save")
 
 
 def _progress(episode: RecordStatus) -> str:

@@ -12,8 +12,7 @@ from franka_sim.api.answers import Event
 from franka_sim.api.errors import Refused
 from franka_sim.apps.recording.run import Run
 from franka_sim.apps.recording.trace import ReflexTrace, Trace, tells_of_reflex
-from franka_sim.apps.viewer.source import Moment
-from franka_sim.apps.viewer.view import Button, Mark, Playback, Request, Status
+from franka_sim.apps.viewer.view import Button, Mark, Moment, Playback, Request, Status
 from franka_sim.world.scene.tasks.condition import HOLD
 
 _MOST_MARKS = 200  # of each kind; more would not fit on the slider
@@ -47,7 +46,6 @@ class ReplaySource:
         self._playing = True
         self._speed = 1.0
         self._at = run.first  # the tick that is shown
-        self._held = 0  # the ticks for which the task had been solved by then
 
     def moment(self) -> Moment:
         run = self._run
@@ -59,7 +57,6 @@ class ReplaySource:
                 self._position = run.first if self._position >= run.last else ahead
             self._at = int(self._position)
         pose = run.pose(self._at)
-        self._held = int(pose["held"])
         return Moment(pose["positions"], pose["looks"] if "looks" in (pose.dtype.names or ()) else np.zeros(0))
 
     def history(self, role: str, ticks: int, stride: int) -> Trace:
@@ -79,7 +76,7 @@ class ReplaySource:
         rows = [("replay", loss) for loss in run.losses or ["the recording is whole"]]
         rows += [("last reset", reset["message"])] if reset else []
         if task := run.world and run.world.task:
-            rows += [("task", task), ("", "solved" if self._held >= HOLD else "not solved")]
+            rows += [("task", task), ("", "solved" if run.pose(self._at)["held"] >= HOLD else "not solved")]
         buttons = [
             Button(do="pause" if self._playing else "resume", label="Pause" if self._playing else "Play", why_not=""),
             Button(do="next_reflex", label="Next reflex", why_not="This recording has none." * (not run.reflexes)),

@@ -4,7 +4,7 @@ import functools
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import trimesh
@@ -12,13 +12,15 @@ import viser
 
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.apps.viewer.meshes import geom_mesh, texture_of, textured_mesh
-from franka_sim.apps.viewer.source import Moment, Puller
-from franka_sim.apps.viewer.view import ReflexCard, Row
+from franka_sim.apps.viewer.view import Moment, ReflexCard, Row
 from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.messages.view import Pull
 from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
 
-_RED, _ORANGE = (230, 30, 30), (255, 140, 0)
+Puller = Callable[[Pull], None]
+"""A function that passes a drag with the mouse on to the rig."""
+_RED = (230, 30, 30)
+_ORANGE = (255, 140, 0)
 _FOV = 0.75  # rad, from top to bottom
 _MOVED = 1e-5  # m, or a quaternion's element; a body that has moved less is not sent again
 _RENEW = 0.05  # s between pulls
@@ -36,7 +38,6 @@ class WebScene:
         self._pull = pull
         scene = page.scene
         model = scenery.model
-        floor = (0, 0, scenery.config.preset.floor - 0.001)
         scene.add_grid(
             "/floor",
             60,
@@ -47,7 +48,7 @@ class WebScene:
             section_color=(140, 152, 170),
             fade_distance=30,
             shadow_opacity=0.25,
-            position=floor,
+            position=(0, 0, scenery.config.preset.floor - 0.001),
         )
         groups: dict[tuple[int, tuple[float, ...], int], list[int]] = defaultdict(list)
         for geom in range(model.ngeom):
@@ -65,10 +66,9 @@ class WebScene:
                 self._meshes.append((handle, geoms[0]))
                 handles: list[viser.MeshHandle | viser.GlbHandle] = [handle]
                 if textured >= 0:
-                    self._skins[textured] = scene.add_mesh_trimesh(
-                        f"{handle.name}-skin", textured_mesh(model, textured)
-                    )
-                    handles.append(self._skins[textured])
+                    skin = scene.add_mesh_trimesh(f"{handle.name}-skin", textured_mesh(model, textured))
+                    self._skins[textured] = skin
+                    handles.append(skin)
                 for each in handles if pull and model.body_dofnum[model.body_weldid[body]] else ():
                     each.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
         self._contacts = scene.add_point_cloud(
@@ -163,7 +163,7 @@ class WebScene:
         drag = self._drag
         if drag is None or self._pull is None or time.monotonic() < self._pulled_at + _RENEW:
             return
-        (body, point, target) = drag
+        body, point, target = drag
         self._pulled_at = time.monotonic()
         held = self._scenery.data.body(body)
         self._pull(Pull(held.name, point.tolist(), None if target is None else list(target)))

@@ -1,14 +1,19 @@
-"""What the console page and the viewer's process tell each other, as JSON. All text in it is shown as text."""
+"""What the browser viewer takes from its `Source`, and exchanges with the console page as JSON, to be shown as text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, Protocol, TypedDict
 
 from annotated_types import Interval, Len
 
+from franka_sim._util.rigid import Matrix
 from franka_sim._util.schema import Strict
+from franka_sim.apps.recording.trace import ReflexTrace, Trace
 
 Row = tuple[str, str]
 """A line of the console's table: its name, and its text."""
+Limits = Mapping[str, list[float]]
+"""One robot's joint limits, by their names in a feed's layout. A mobile base is the robot without joint ranges."""
 _Name = Annotated[str, Len(0, 200)]
 
 
@@ -154,3 +159,35 @@ class View(TypedDict):
     clearances: bool
     playback: Playback | None
     operation: Operation | None
+
+
+@dataclass(frozen=True)
+class Moment:
+    """What to draw: the model's joint positions, furniture, colours and lights, as `Scenery.show` takes them."""
+
+    positions: Matrix
+    appearance: Matrix
+
+
+class Source(Protocol):
+    """A server or a recording to show. `act` and `frame` are called from other threads than the viewer's loop."""
+
+    @property
+    def limits(self) -> Mapping[str, Limits]: ...
+
+    def moment(self) -> Moment | None:
+        """What to draw now, or None once there is no more to show."""
+
+    def history(self, role: str, ticks: int, stride: int) -> Trace:
+        """Every `stride`th state of a robot, over the `ticks` up to that moment."""
+
+    def reflex(self, role: str) -> ReflexTrace | None:
+        """That robot's last reflex since the last reset."""
+
+    def status(self) -> Status: ...
+
+    def act(self, request: Request) -> None:
+        """Does what the page asks, or raises Refused with the reason."""
+
+    def frame(self, camera: str) -> bytes:
+        """That camera's image as a JPEG file. Raises Refused if there is none."""

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import viser
 
 from franka_sim.apps.viewer.console import Console
-from franka_sim.apps.viewer.scene import WebScene
-from franka_sim.apps.viewer.source import Puller, Source
+from franka_sim.apps.viewer.scene import Puller, WebScene
+from franka_sim.apps.viewer.view import Source
 from franka_sim.world.sensors.scenery import Scenery
 
 _FRAME = 1 / 30  # s between updates of the 3D view

@@ -3,6 +3,7 @@
 Running totals are kept, so that one more episode does not mean parsing all the others again.
 """
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Sequence
@@ -98,10 +99,8 @@ class Notes:
         """Splits a file into notes that it starts with, which are these if it only grew, and the entries after them."""
         head = b"".join(self.parts)
         if self.entries and data.startswith(head) and (rest := data[len(head) :]).endswith(b"}" + _END):
-            try:
+            with contextlib.suppress(ValueError):  # the whole file gives the error's true position
                 return self, json.loads(b"[0" + rest[:-1])[1:]
-            except ValueError:
-                pass  # the whole file gives the error's true position
         content = json.loads(data)
         if isinstance(content, dict) and isinstance(content.get("version"), int) and content["version"] > VERSION:
             raise LaterVersion

@@ -11,7 +11,6 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight import losses
 from franka_sim.apps.recording.flight.container import Chunk
 from franka_sim.apps.recording.flight.file import FlightFile
 from franka_sim.apps.recording.flight.migration import migrate_events
@@ -42,7 +41,7 @@ def read_flight(path: Path, wanted: Wanted) -> Run:
         events=survey.events,
         world=World(about["rig"], about["joints"], about["task"]),
         gaps=survey.gaps,
-        losses=losses.in_words(file, survey, timeline),
+        losses=survey.losses(timeline),
     )
     migrate_events(run, file.metadata)
     return run

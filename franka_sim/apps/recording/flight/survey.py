@@ -1,4 +1,4 @@
-"""One pass over a span of a recording, which finds its sound chunks, its events and its gaps."""
+"""One pass over a span of a recording, which finds its sound chunks, its events, and what it lacks."""
 
 import json
 
@@ -6,8 +6,14 @@ from franka_sim.apps.recording.flight import format as form
 from franka_sim.apps.recording.flight.container import Chunk
 from franka_sim.apps.recording.flight.file import FlightFile
 from franka_sim.apps.recording.run import Gap, RecordedEvent
+from franka_sim.apps.recording.timeline import Timeline
 
 POSE_EVERY = 10  # ticks between the poses that are read; nobody watches more than 100 frames a second
+_MOST_GAPS = 5  # with a sentence of their own
+_ENDINGS = {
+    "cut": "its disk was full, its recorder was killed or is still writing, or this is a partial copy",
+    "server_died": "the server was killed or has crashed",
+}
 
 
 class Survey:
@@ -43,6 +49,25 @@ class Survey:
         if self._is_damaged or holes:
             self._note(Gap(self.last_state, None, True))
 
+    def losses(self, timeline: Timeline) -> list[str]:
+        """A sentence for each loss, which calls the recording "it" and gives robot times."""
+        said = []
+        if earlier := self._file.metadata.get("continues"):
+            said.append(f"it lacks the run's start, which is in {earlier}, whose recorder died")
+        said += [_gap(gap, timeline) for gap in self.gaps[:_MOST_GAPS]]
+        if more := self.gaps[_MOST_GAPS:]:
+            said.append(f"it has {len(more)} more gaps, of {sum(gap.missing for gap in more)} ms in all")
+        ids = [event["id"] for _, event in self.events if event["kind"] != "dropped"]
+        if ids and (lost := max(ids) - min(ids) + 1 - len(ids)) and any(gap.is_damaged for gap in self.gaps):
+            said.append(f"it lacks at least {lost} of its events, by their numbers")
+        if dropped := sum(event["count"] for _, event in self.events if event["kind"] == "dropped"):
+            said.append(f"its recorder fell behind, and dropped {dropped} samples and events")
+        if why := _ENDINGS.get(self._file.ending):
+            is_shown = self.last_state is not None and self.last_state <= timeline.last
+            when = f"at {timeline.stamp(timeline.last)}" if is_shown else "after this span"
+            said.append(f"it was cut short {when}, and lacks whatever followed: {why}")
+        return said
+
     def _read(self, chunk: Chunk) -> None:
         if (messages := self._file.messages(chunk)) is None:
             self._is_damaged = True
@@ -77,3 +102,13 @@ class Survey:
     def _note(self, gap: Gap) -> None:
         if (gap.before is None or gap.before < self._last) and (gap.after is None or gap.after > self._first):
             self.gaps.append(gap)
+
+
+def _gap(gap: Gap, timeline: Timeline) -> str:
+    before, after = (None if at is None else timeline.stamp(at) for at in (gap.before, gap.after))
+    if gap.missing:
+        cause = ", because that part is damaged" * gap.is_damaged
+        return f"it lacks the {gap.missing} ms between {before} and {after}, and any event in them{cause}"
+    if before and after:
+        return f"it is damaged at {before}, where it lacks no state, but may lack an event"
+    return f"it is damaged {f'after {before}' if before else f'before {after}'}, and lacks whatever was there"

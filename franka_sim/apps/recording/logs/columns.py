@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from franka_sim._util.schema import Invalid
@@ -40,6 +40,9 @@ class Signal(NamedTuple):
 
     columns: list[int]
     largest: float
+
+
+Signals = Mapping[str, Mapping[str, Signal]]  # by field, under "states" and "commands"
 
 
 def joint_signals(header: Sequence[str], fields: Sequence[str] | None) -> dict[str, Signal]:

@@ -5,7 +5,6 @@ In a file of `franka::logToCSV`, a row holds a command and the state that came n
 
 from array import array
 from collections import deque
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from franka_sim._util.files.table import number_in
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.files.times import HEADING, exact_time, in_milliseconds
 from franka_sim._util.schema import Invalid
-from franka_sim.apps.recording.logs.columns import RATE, Signal, command_signals, joint_signals
+from franka_sim.apps.recording.logs.columns import RATE, Signals, command_signals, joint_signals
 from franka_sim.apps.recording.logs.rounding import rounding
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, Text, Wanted
 from franka_sim.apps.recording.timeline import Timeline
@@ -25,7 +24,6 @@ from franka_sim.apps.recording.timeline import Timeline
 ROLE = "arm"
 MOST_ROWS = 300_000
 _PIECE = 1000  # rows
-_Signals = Mapping[str, Mapping[str, Signal]]  # by field, under "states" and "commands"
 
 
 def read_log(path: Path, wanted: Wanted) -> Run:
@@ -68,7 +66,7 @@ def read_log(path: Path, wanted: Wanted) -> Run:
         raise SetupError(f"{path}: {error}") from None
     table = np.frombuffer(values, _row_type(signals))
     table["states"]["message_id"] = times.ms
-    text = Text(lines, times.unit, *(_rounding([cells for _, cells in kept], signals) if kept else ()))
+    text = Text(lines, times.unit, *(rounding([cells for _, cells in kept], signals) if kept else ()))
     robot = Robot(["message_id", *signals["states"]], [*commands], model="panda" if is_panda else None)
     return _as_run(path, table, robot, text, wanted)
 
@@ -82,22 +80,12 @@ def _number(heading: str, cell: str, largest: float, is_libfrankas: bool) -> flo
     return value
 
 
-def _row_type(signals: _Signals) -> np.dtype[np.void]:
+def _row_type(signals: Signals) -> np.dtype[np.void]:
     states, commands = (
         [(name, "f8", () if name == RATE else (len(each.columns),)) for name, each in side.items()]
         for side in (signals["states"], signals["commands"])
     )
     return np.dtype([("states", [("message_id", "i8", ()), *states]), ("commands", commands)])
-
-
-def _rounding(rows: Sequence[list[str]], signals: _Signals) -> tuple[int, NDArray[np.void]]:
-    fields = [(side, name) for side, own in signals.items() for name in own if name != RATE]
-    cells = [[[row[at] for at in signals[side][name].columns] for row in rows] for side, name in fields]
-    digits, errors = rounding([np.array(each, object) for each in cells])
-    table = np.zeros(len(rows), _row_type(signals))
-    for (side, name), error in zip(fields, errors, strict=True):
-        table[side][name] = error
-    return digits, table
 
 
 def _as_run(path: Path, table: NDArray[np.void], robot: Robot, text: Text, wanted: Wanted) -> Run:

@@ -3,6 +3,7 @@
 import io
 import random
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -138,7 +139,7 @@ def test_every_reader_says_that_it_was_cut_short(tmp_path, capsys, caplog, endin
     assert main(["plot", str(path), "--out", str(tmp_path / "run.svg")]) == 0 and said in caplog.text
     assert "it was cut short at 0.330 s" in (tmp_path / "run.svg").read_text()
     assert said in ReplaySource(open_run(path)).status().rows[0][1]
-    open_source(str(path), None, [], None, told.append)
+    open_source(SimpleNamespace(source=str(path)), None, None, told.append)
     assert said in told[0]
 
 

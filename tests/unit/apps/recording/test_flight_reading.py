@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.recording.envelope import BINS
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
-from franka_sim.apps.recording.plot import outlines
+from franka_sim.apps.recording.plot import BINS, outlines
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Wanted
 from franka_sim.apps.recording.timeline import Timeline

@@ -1,6 +1,9 @@
 """Writes samples and events to a flight recording."""
 
+import contextlib
 import json
+import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +12,57 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from franka_sim.apps.recording.flight import format as form
-from franka_sim.apps.recording.flight.writing.sealed_file import SealedFile
 from franka_sim.apps.recording.run import RecordedEvent
 from franka_sim.robot.fci.robot import STATE
+
+# DataEnd, and a Footer without a summary. The next flush writes over them.
+_SEAL = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + form.MAGIC
+
+
+class _SealedFile:
+    """A new file that is valid MCAP after every flush, so that a kill or a full disk leaves one that any reader opens.
+
+    It raises FileExistsError if the path exists.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("xb", buffering=0)
+        self._pending = bytearray()
+        self._end = 0  # of the flushed bytes, without the seal
+
+    def write(self, data: bytes) -> int:
+        self._pending += data
+        return len(data)
+
+    def tell(self) -> int:
+        return self._end + len(self._pending)
+
+    def flush(self, seal: bytes = _SEAL) -> None:
+        descriptor = self._file.fileno()
+        data = memoryview(bytes(self._pending) + seal)
+        try:
+            written = 0
+            while written < len(data):
+                written += os.pwrite(descriptor, data[written:], self._end + written)
+        except OSError:
+            with contextlib.suppress(OSError):  # back to the last seal, whose bytes are ours already
+                os.ftruncate(descriptor, self._end + len(_SEAL))
+                os.pwrite(descriptor, _SEAL, self._end)
+            raise
+        self._end = self.tell()
+        self._pending.clear()
+
+    def close(self) -> None:
+        """Closes the file without a seal. Call it after the writer's own ending, which has the index."""
+        with self._file:
+            self.flush(b"")
 
 
 class FlightWriter:
     """A new MCAP file, with a state and a command topic for each robot, one for the poses, and one for events."""
 
     def __init__(self, path: Path) -> None:
-        self._file = SealedFile(path)
+        self._file = _SealedFile(path)
         self._mcap = Writer(self._file)  # type: ignore[arg-type]
         self._mcap.start("ros2", form.METADATA)
         self._mcap.flush()
