@@ -44,10 +44,10 @@ class Strict:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Shorthand:
-    """An annotation for a type that a string may stand for."""
+class Shorthand:
+    """Annotates a table that may be written as the string of this key alone, or else a list as its only string."""
 
-    key: str | None
+    key: str | None = None
 
     def __get_pydantic_core_schema__(self, kind: type, _: object) -> object:
         from pydantic_core import core_schema
@@ -60,16 +60,6 @@ class _Shorthand:
                 raise ValueError(str(error).removeprefix("the body: ")) from None
 
         return core_schema.no_info_plain_validator_function(expand)
-
-
-def or_just(key: str) -> object:
-    """Annotates a table that may be written as the value of that key alone."""
-    return _Shorthand(key)
-
-
-def or_one() -> object:
-    """Annotates a list that may be written as its only string."""
-    return _Shorthand(None)
 
 
 def one_of(key: str, value: object, valid: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Array, Reals3, Struct, Switch, Table, field, struct, table
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import ZERO, Vector, add, cross, dot, load, norm, store
-from franka_sim.world.physics.model.compiled import CompiledScene
+from franka_sim.world.physics.model.scene import CompiledScene
 
 _PULLED_MASS = 2.0  # m
 _PULL_RATE = 10.0  # w

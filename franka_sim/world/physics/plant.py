@@ -27,9 +27,8 @@ from franka_sim.world.physics.contacts import ContactLog
 from franka_sim.world.physics.cup import Cup
 from franka_sim.world.physics.drives import Drives, JointDrives
 from franka_sim.world.physics.forces import Forces
-from franka_sim.world.physics.model.compiled import POSED_BY, CompiledScene
 from franka_sim.world.physics.model.props import add_props, body_name
-from franka_sim.world.physics.model.scene import MujocoScene
+from franka_sim.world.physics.model.scene import POSED_BY, CompiledScene, MujocoScene
 from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.props import Props
 from franka_sim.world.physics.terms import Diverged
@@ -195,10 +194,8 @@ class Plant(CompiledScene, ABC):
 
         return recall
 
-    def _fail(self, error: BaseException) -> None:
+    def _fail(self, error: Exception) -> None:
         """Ends the step, which has diverged."""
-        if not isinstance(error, Diverged | mujoco.FatalError):
-            raise error
         self._failed.on = True
         self._failure = str(error)
 

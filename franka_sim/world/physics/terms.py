@@ -33,12 +33,3 @@ class Frame(NamedTuple):
     position: Matrix
     quaternion: Matrix  # w, x, y, z
     offset: Matrix = np.eye(4)
-
-
-class Boxes(NamedTuple):
-    """The bounding boxes of the geoms `ids`. The other arrays are flat, with a part for each geom of the scene."""
-
-    ids: NDArray[np.int64]
-    extents: Matrix  # 6 numbers: the box's centre and half sizes in its geom's frame, in m
-    positions: Matrix  # 3 numbers: a live view of the geom's origin in the world
-    rotations: Matrix  # 9 numbers: a live view of its rotation matrix, row by row

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from collections.abc import Iterator
 
 from franka_sim._util.schema import Invalid
 from franka_sim.world.physics.props import MOUNT
@@ -20,7 +19,8 @@ _RESERVED = ("floor", MOUNT, "all", "base", "spine", "api", "api_token", "seed",
 def preset_of(rig: str, scene: Scene) -> Preset:
     if rig != CELL:
         return PRESETS[rig]
-    usual = _free_hosts({arm.host for arm in scene.arms.values()})
+    taken = {arm.host for arm in scene.arms.values()}
+    usual = (host for number in range(FIRST_HOST, 255) if (host := f"127.0.0.{number}") not in taken)
     robots = {
         role: PresetRobot("arm", arm.host or next(usual), arm.prefix or f"{role}_") for role, arm in scene.arms.items()
     }
@@ -62,7 +62,3 @@ def check_placing(role: str, arm: CellArm, is_described: bool) -> None:
                 raise Invalid(f"arms.{role}.{key}", "leave it out, because the description gives it")
     elif arm.prefix is not None:
         raise Invalid(f"arms.{role}.prefix", "it picks an arm of the scene's description, and there is none")
-
-
-def _free_hosts(taken: set[str | None]) -> Iterator[str]:
-    return (host for number in range(FIRST_HOST, 255) if (host := f"127.0.0.{number}") not in taken)

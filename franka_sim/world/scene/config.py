@@ -13,8 +13,6 @@ ROBOTS = get_args(RobotType)
 DEFAULT_RIG = DEFAULT.name
 ENGINES = ("mujoco", "genesis")
 START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
-
-
 SINGLE, DUO, MOBILE_DUO = (PRESETS[name] for name in ("single", "duo", "mobile-duo"))
 """The built-in rigs, for code that is about one of them."""
 

@@ -69,7 +69,7 @@ def read_looks(scene: Scene, draws: Sequence[float] | Matrix) -> Looks:
     at = 0
     for name, kind, count in _varied(scene):
         values = np.asarray(draws[at : at + count]).tolist()
-        at = at + count
+        at += count
         if kind == "texture" and values[0] >= 0:
             textures[name] = TEXTURES[int(values[0])]
         elif kind == "colour":

@@ -1,16 +1,23 @@
-"""Draws a scenery's cameras."""
+"""Draws a scenery's cameras: in this process, or in a child where a fork has left OpenGL unusable."""
 
+import contextlib
+import logging
 import math
+import os
+from typing import Any
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim._util.channel import expect
+from franka_sim._util.child import Child, parent
+from franka_sim._util.errors import SetupError
 from franka_sim.api.answers import Intrinsics
 from franka_sim.api.requests import USUAL_SIZE
 from franka_sim.world.physics.collision_masks import FLOOR
+from franka_sim.world.scene.export import export_rig, import_rig
 from franka_sim.world.sensors.gl import is_inherited, require_gl
-from franka_sim.world.sensors.painter import Painter
 from franka_sim.world.sensors.scenery import AMBIENT, FAR, HEADLIGHT, Scenery
 
 _KEPT_SIZES = 6
@@ -19,17 +26,15 @@ _LONGEST_SIDE = 4096
 
 
 class CameraRenderer:
-    """Draws colour, depth and segmentation images of the posed scenery. It keeps a renderer for each recent size.
-
-    Where a fork has left OpenGL unusable, a `Painter` draws them.
-    """
+    """Draws colour, depth and segmentation images of the posed scenery. It keeps a renderer for each recent size."""
 
     def __init__(self, scenery: Scenery) -> None:
         self.scenery = scenery
         scene = scenery.config.scene
         self._own = scene.cameras
         self._renderers: dict[tuple[int, int, bool], mujoco.Renderer] = {}
-        self._painter = Painter(scenery)
+        self._painters: dict[int, Child] = {}
+        """The child that draws, by the id of the process that has started it: a fork must not use its parent's."""
         self._smooth = scene.camera_quality == "high"
         ranges = {name: each.intensity for name, each in scene.randomize.items() if each.intensity}
         most = sum(max([light.intensity, *ranges.get(name, ())]) for name, light in scene.lights.items())
@@ -61,7 +66,7 @@ class CameraRenderer:
     def colour(self, name: str, width: int, height: int) -> NDArray[np.uint8]:
         """An RGB image (height, width, 3)."""
         if is_inherited():
-            return self._painter.draw("colour", name, width, height)
+            return self._from_painter("colour", name, width, height)
         renderer = self._aimed(name, width, height, self._smooth)
         renderer.disable_depth_rendering()
         renderer.disable_segmentation_rendering()
@@ -72,7 +77,7 @@ class CameraRenderer:
     def depth(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
         """An image (height, width) of millimetres along the optical axis, with 0 for nothing."""
         if is_inherited():
-            return self._painter.draw("depth", name, width, height)
+            return self._from_painter("depth", name, width, height)
         renderer = self._aimed(name, width, height, False)
         renderer.enable_depth_rendering()
         metres = renderer.render()
@@ -81,16 +86,32 @@ class CameraRenderer:
     def segmentation(self, name: str, width: int, height: int) -> NDArray[np.uint16]:
         """An image (height, width) of places in `segments`."""
         if is_inherited():
-            return self._painter.draw("segmentation", name, width, height)
+            return self._from_painter("segmentation", name, width, height)
         renderer = self._aimed(name, width, height, False)
         renderer.enable_segmentation_rendering()
         ids, kinds = np.moveaxis(renderer.render(), 2, 0)
         return np.asarray(self._segment_of[np.where(kinds == int(mujoco.mjtObj.mjOBJ_GEOM), ids, -1)])
 
     def close(self) -> None:
-        self._painter.close()
+        if painter := self._painters.pop(os.getpid(), None):
+            painter.stop()
         while self._renderers and not is_inherited():
             self._renderers.popitem()[1].close()
+
+    def _from_painter(self, method: str, name: str, width: int, height: int) -> NDArray[Any]:
+        """Has a child run that method, as in a forked vector environment. The first image starts the child."""
+        try:
+            if not (painter := self._painters.get(os.getpid())):
+                require_gl()
+                painter = self._painters[os.getpid()] = Child(__name__)
+                painter.channel.send(export_rig(self.scenery.config))
+            painter.channel.send((self.scenery.shown, method, name, width, height))
+            return expect(np.ndarray, painter.channel.receive())
+        except BaseException as error:  # after an interrupt too, or its answer would be taken for the next image
+            self.close()
+            if isinstance(error, ConnectionError):
+                raise SetupError("the process that draws the cameras has died; its own output says why") from None
+            raise
 
     def _aimed(self, name: str, width: int, height: int, smooth: bool) -> "mujoco.Renderer":
         """A renderer that looks through the camera. Only colours may be `smooth`: depths and ids cannot blend."""
@@ -118,3 +139,20 @@ def _set_frustum(eye: mujoco.MjvGLCamera, lens: Intrinsics) -> None:
     eye.frustum_width = across * lens["width"] / 2
     eye.frustum_center = across * ((lens["width"] - 1) / 2 - lens["cx"])
     eye.frustum_top, eye.frustum_bottom = down * (lens["cy"] + 0.5), down * (lens["cy"] + 0.5 - lens["height"])
+
+
+def _paint() -> None:
+    """The child's program. It gets the rig, and then answers each pose and camera with its image."""
+    logging.getLogger("franka_sim").addHandler(logging.NullHandler())  # its parent has said what is wrong with the rig
+    with parent() as channel:
+        scenery = Scenery(import_rig(expect(dict, channel.receive())), textured=True)
+        with contextlib.closing(CameraRenderer(scenery)) as cameras:
+            while True:
+                shown, method, *view = expect(tuple, channel.receive())
+                if shown:
+                    scenery.show(*shown)
+                channel.send(getattr(cameras, method)(*view))
+
+
+if __name__ == "__main__":
+    _paint()

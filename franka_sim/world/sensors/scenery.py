@@ -8,9 +8,8 @@ import numpy as np
 
 from franka_sim._util.rigid import Matrix
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.model.compiled import CompiledScene
 from franka_sim.world.physics.model.props import FROM_OPTICAL, add_props, camera_link
-from franka_sim.world.physics.model.scene import MujocoScene, placement
+from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.model.stage import Stage, pose_of
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import RigConfig

@@ -1,4 +1,4 @@
-"""Builds a MuJoCo model from a description. Links that cannot move against each other become one body."""
+"""Builds and compiles a description's MuJoCo model. Links that cannot move against each other become one body."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from franka_sim.robot.description.urdf import Gear, Joint, Link, Shape
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.chassis import CLEAR_OF_FLOOR, add_chassis_joints
 from franka_sim.world.physics.collision_masks import FLOOR, collision_masks
-from franka_sim.world.physics.terms import GRAVITY, TIMESTEP
+from franka_sim.world.physics.terms import GRAVITY, TIMESTEP, Frame, Ids
 
 CONTACT_TIME = 0.004  # s: the time constant of a hard contact
 HARD = {"solref": (CONTACT_TIME, 1.0), "solimp": (0.98, 0.995, 0.001, 0.5, 2.0)}
@@ -22,6 +22,8 @@ FRICTION = (0.5, 0.005, 0.0001)  # sliding, twisting and rolling
 RUBBER = (1.0, 0.005, 0.0001)
 _CUP_REACH = 0.002  # m over which a cup draws a surface in, as its soft lip would
 _TOKEN = Inertial(1e-4, inertia=1e-9 * np.eye(3))  # for a link without mass that mimics a joint
+POSED_BY = ("qpos", "mocap_pos", "mocap_quat")
+"""The arrays of MuJoCo's data from which all poses follow."""
 
 
 class MujocoScene:
@@ -161,6 +163,48 @@ class MujocoScene:
         else:
             geom.size = (shape.size[0], shape.size[-1] / 2, 0)
         return geom
+
+
+class CompiledScene:
+    """A model, its state in `data`, and a `probe`: scratch data, so that working a pose out never disturbs a step."""
+
+    def __init__(self, scene: MujocoScene) -> None:
+        self.model = scene.compile()
+        self.data = mujoco.MjData(self.model)
+        self.probe = mujoco.MjData(self.model)
+        self.frames: dict[str, tuple[int, Matrix]] = {link: (body.id, at) for link, (body, at) in scene.placed.items()}
+        """For each link, its body's id and its 4x4 pose in that body."""
+
+    def posed(self) -> mujoco.MjData:
+        """The probe, with the present poses. A step leaves `data` with those from before it."""
+        for name in POSED_BY:
+            setattr(self.probe, name, getattr(self.data, name))
+        mujoco.mj_kinematics(self.model, self.probe)
+        return self.probe
+
+    def pose(self, link: str) -> Matrix:
+        """A link's true 4x4 pose in the world."""
+        return self._pose_in(self.posed(), link)
+
+    def frame(self, link: str) -> Frame:
+        """A link's frame in the probe. `Plant.posing` brings it up to date."""
+        body, offset = self.frames[link]
+        return Frame(self.probe.xpos[body], self.probe.xquat[body], offset)
+
+    def contacts(self) -> Ids:
+        """The ids of the pairs of geoms that touch, with shape (pairs, 2)."""
+        return np.asarray(self.data.contact.geom)
+
+    def position_names(self) -> dict[str, int]:
+        """The joints in the order of qpos, each with the count of its numbers there."""
+        sizes = np.diff([*self.model.jnt_qposadr, self.model.nq]).tolist()
+        return {self.model.joint(index).name or f"joint {index}": size for index, size in enumerate(sizes)}
+
+    def _pose_in(self, data: mujoco.MjData, link: str) -> Matrix:
+        body, offset = self.frames[link]
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = data.xmat[body].reshape(3, 3), data.xpos[body]
+        return pose @ offset
 
 
 def set_inertial(body: mujoco.MjsBody, inertial: Inertial) -> None:

@@ -10,11 +10,10 @@ from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.model.compiled import CompiledScene
 from franka_sim.world.physics.model.props import body_name
-from franka_sim.world.physics.model.scene import MujocoScene, placement
+from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.props import MOUNT, Props
-from franka_sim.world.physics.terms import Boxes, Frame, Ids, PropJoint
+from franka_sim.world.physics.terms import Frame, Ids, PropJoint
 
 _OVERLAP = 0.001  # m
 _UNPAINTED = (-1.0, -1.0, -1.0)  # as recordings store it
@@ -139,10 +138,14 @@ class Stage:
         for array, values in zip(self._lighting, np.hsplit(lights.reshape(-1, 7), [3, 6]), strict=True):
             array[self._lights] = values
 
-    def boxes(self, name: str) -> Boxes:
-        """The boxes around a prop's solid shapes. `Plant.posing` brings them up to date."""
-        arrays = self._model.geom_aabb, self._scene.probe.geom_xpos, self._scene.probe.geom_xmat
-        return Boxes(self._solids(name).astype(np.int64), *(each.ravel() for each in arrays))
+    def boxes(self, name: str) -> tuple[Ids, Matrix, Matrix, Matrix]:
+        """The ids of a prop's solid geoms, and flat live views of all geoms, which `Plant.posing` brings up to date.
+
+        A geom has 6 numbers for its box's centre and half sizes in m, 3 for its origin, and 9 for its rotation by rows.
+        """
+        model, probe = self._model, self._scene.probe
+        ids = self._solids(name).astype(np.int64)
+        return ids, model.geom_aabb.ravel(), probe.geom_xpos.ravel(), probe.geom_xmat.ravel()
 
     def touching(self, name: str) -> set[str]:
         """The owners that a prop touches, to within a step."""

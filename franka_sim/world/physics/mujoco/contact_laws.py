@@ -299,7 +299,8 @@ class ContactLaws:
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, stage: Stage, props: Props, most: int) -> None:
         """A step has `most` contacts at most."""
-        self._model, self._data = model, data
+        self._model = model
+        self._data = data
         self._has_friction = stage.has_friction
         in_data, in_contact = layout("mjData"), layout("mjContact")
         self._solver = _Solver(
@@ -329,7 +330,7 @@ class ContactLaws:
         self._surfaces["has_friction"] = self._has_friction
         self._surfaces["friction"] = np.maximum(self._model.geom_friction[:, 0], mujoco.mjMINMU)
 
-    def applying(self, fail: Callable[[BaseException], None]) -> Step:
+    def applying(self, fail: Callable[[Exception], None]) -> Step:
         # The solver reads the islands' own copies of R and D, so those are made again.
         return [
             call(_apply, self._solver, self._contacts, self.last.extent, *self._scene),

@@ -13,8 +13,7 @@ if TYPE_CHECKING:  # reading a scene file loads neither Numba nor MuJoCo
     from franka_sim.robot.description.robots import ArmDescription
     from franka_sim.world.physics.model.stage import Stage
     from franka_sim.world.physics.plant import Plant
-    from franka_sim.world.scene.tasks.gauge import Gauge
-    from franka_sim.world.scene.tasks.tally import Tally
+    from franka_sim.world.scene.tasks.gauge import Gauge, Tally
 
 THRESHOLDS = Thresholds(margin=0.01, speed=0.01, angular_speed=0.1, hold_s=0.5)
 """A task's default thresholds, in m, m/s, rad/s and s."""

@@ -1,4 +1,4 @@
-"""The kernels that measure poses and contacts for a task's conditions, and that compare the results with limits."""
+"""The kernels that judge a task: they measure poses and contacts, compare them with limits, and count the verdicts."""
 
 import math
 from collections.abc import Callable, Collection
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from franka_sim._util.compiled.pointers import reals_at
+from franka_sim._util.compiled.pointers import reals_at, word_at
 from franka_sim._util.compiled.program import Program, Step, call
 from franka_sim._util.compiled.structs import Array, Ints, Reals3, Reals16, Struct, Table, struct, table
 from franka_sim._util.jit import helper, kernel
@@ -29,10 +29,29 @@ from franka_sim._util.spatial import (
 from franka_sim.world.physics.contacts import ROW, Extent
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.terms import Frame
-from franka_sim.world.scene.tasks.tally import Tally
 
 Scalar = Annotated[Array, 1]
 """One number, as an array, so that `Gauge.require` can keep a view of it."""
+
+
+@struct
+class Tally(Struct):
+    """The verdict of one condition on one subject."""
+
+    period: int  # ticks between verdicts
+    time: int  # robot time in ms
+    judged: bool  # at least once since the reset
+    due: bool  # to be judged in this tick
+    met: bool
+    held: int  # ticks in a row for which it has been met
+
+
+@struct
+class Streak(Struct):
+    """For how many ticks in a row all of a table's goals have held, and how many are needed."""
+
+    held: int
+    needed: int
 
 
 @struct
@@ -144,6 +163,29 @@ def _compare(limit: _Limit, values: Array, tally: Tally) -> None:
     limit.value = values[0] if len(values) == 1 else math.sqrt(squares)
     limit.kept = limit.low <= limit.value <= limit.high
     tally.met = tally.met and limit.kept
+
+
+@kernel
+def open_tally(tally: Tally, time_at: int) -> None:
+    """Decides whether a verdict is due. A due verdict starts as met, until a step finds otherwise."""
+    tally.time = word_at(time_at)
+    tally.due = tally.time % tally.period == 0 or not tally.judged
+    if tally.due:
+        tally.judged = True
+        tally.met = True
+
+
+@kernel
+def count(streak: Streak, tallies: Table[Tally]) -> bool:
+    """Counts this tick. Returns whether it completes the streak."""
+    streak.held += 1
+    for i in range(len(tallies)):
+        if tallies[i].met:
+            tallies[i].held += 1
+        else:
+            tallies[i].held = 0
+            streak.held = 0
+    return streak.held == streak.needed
 
 
 class Gauge:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Interval
 
-from franka_sim._util.schema import Invalid, Strict, one_of, or_just
+from franka_sim._util.schema import Invalid, Shorthand, Strict, one_of
 from franka_sim.api.answers import Placement, TaskStatus
 from franka_sim.world.physics.props import Furniture
 from franka_sim.world.scene.config import RigConfig
@@ -31,7 +31,7 @@ class Placing(Gauged[Place]):
     """`place = { cube = "tray" }`: each object rests on its zone, with its centre inside, and no robot touches it."""
 
     KEY = "place"
-    SETTING = dict[str, Annotated[Place, or_just("zone")]] | None
+    SETTING = dict[str, Annotated[Place, Shorthand("zone")]] | None
 
     @staticmethod
     def check(setting: dict[str, Place], config: RigConfig) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import Interval
 
 from franka_sim._util.rigid import transform
-from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple, one_of, or_just
+from franka_sim._util.schema import Coordinate, Invalid, Shorthand, Strict, Triple, one_of
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import Gauged
 
@@ -33,7 +33,7 @@ class Inside(Gauged[Containing]):
     """`inside = { ball = "bowl" }`: each object's centre is in its container's bounding box."""
 
     KEY = "inside"
-    SETTING = dict[str, Annotated[Containing, or_just("container")]] | None
+    SETTING = dict[str, Annotated[Containing, Shorthand("container")]] | None
     PERIOD = _PERIOD
 
     @staticmethod

@@ -16,8 +16,7 @@ from franka_sim.robot.firmware.journal import Journal
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import THRESHOLDS, Condition, World
-from franka_sim.world.scene.tasks.gauge import Gauge
-from franka_sim.world.scene.tasks.tally import Streak, Tally, count, open_tally
+from franka_sim.world.scene.tasks.gauge import Gauge, Streak, Tally, count, open_tally
 from franka_sim.world.scene.tasks.task import Table, tables
 
 

@@ -11,10 +11,9 @@ from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.api.answers import TaskStatus
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import THRESHOLDS, Condition
-from franka_sim.world.scene.tasks.handover import Handover
 from franka_sim.world.scene.tasks.placing import Placing
 from franka_sim.world.scene.tasks.poses import Inside, JointRange, Near
-from franka_sim.world.scene.tasks.touching import MostForce, NeverTouching, Touching
+from franka_sim.world.scene.tasks.touching import Handover, MostForce, NeverTouching, Touching
 
 CONDITIONS: tuple[type[Condition[Any]], ...] = (
     *(Placing, Inside, Near, JointRange, Touching),

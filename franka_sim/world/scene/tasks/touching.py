@@ -1,20 +1,22 @@
-"""The conditions on contacts: touching, never touching, and a force that is never passed."""
+"""The conditions on contacts: touching, never touching, a force that is never passed, and a handover between arms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Interval
 
-from franka_sim._util.schema import Invalid, one_of, or_one
+from franka_sim._util.schema import Invalid, Shorthand, one_of
+from franka_sim.api.answers import TaskStatus
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.props import MOUNT
+from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.config import RigConfig
-from franka_sim.world.scene.tasks.condition import Gauged
+from franka_sim.world.scene.tasks.condition import Gauged, World
 
 if TYPE_CHECKING:
     from franka_sim.world.scene.tasks.gauge import Gauge
 
-_Others = dict[str, Annotated[list[str], or_one()]]
+_Others = dict[str, Annotated[list[str], Shorthand()]]
 _Forces = dict[str, Annotated[float, Interval(gt=0, le=100_000)]]
 
 
@@ -73,7 +75,7 @@ class MostForce(Gauged[float]):
             one_of("task.max_force", name, _bodies(config))
 
     def measure(self, subject: str, entry: float, gauge: "Gauge") -> None:
-        if subject in self._world.config.scene.objects and entry <= (weight := 9.81 * self._stage.mass(subject)):
+        if subject in self._world.config.scene.objects and entry <= (weight := GRAVITY * self._stage.mass(subject)):
             raise Invalid(f"task.max_force.{subject}", f"its own weight of {weight:.3g} N is more than that")
         others = sorted({*self._world.plant.contact_log.owners} - {subject})
         contacts = gauge.feel(subject, others)
@@ -82,3 +84,34 @@ class MostForce(Gauged[float]):
             return f"got {force:.1f} N from {others[contacts.strongest]}, over {entry:g} N,"
 
         gauge.require(contacts.force, 0, entry, complaint)
+
+
+class Handover(Gauged[bool]):
+    """`handover = true`: each object must be handed over, which it is once two arms touch it, and nothing else does."""
+
+    KEY = "handover"
+    SETTING = bool
+    DEFAULT = False
+    IS_PREREQUISITE = True
+    PERIOD = 10  # a handover lasts far longer
+
+    def __init__(self, setting: object, world: World) -> None:
+        super().__init__({name: True for name in world.subjects if name in world.config.scene.objects}, world)
+
+    @staticmethod
+    def check(setting: object, config: RigConfig) -> None:
+        if len(config.preset.arms) < 2:
+            raise Invalid("task.handover", "it needs two arms: a rig of duo or mobile-duo, or a cell")
+
+    def measure(self, subject: str, entry: bool, gauge: "Gauge") -> None:
+        arms = self._world.config.preset.arms
+        rest = {*self._world.plant.contact_log.owners} - {subject, *arms}
+        gauge.require(gauge.feel(subject, arms).touching, 2, 2, "is not held by two arms")
+        gauge.require(gauge.feel(subject, rest).touching, 0, 0, "touches something else")
+
+    def status(self, held: Mapping[str, int]) -> Mapping[str, object]:
+        return {"objects": {name: {"handed_over": bool(met)} for name, met in held.items()}}
+
+    @classmethod
+    def unmet(cls, status: TaskStatus) -> dict[str, str]:
+        return {name: "was not handed over" for name, each in status["objects"].items() if each["handed_over"] is False}
