@@ -17,15 +17,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.api.poses import pose_json
 from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.dispatcher import Handler
-from franka_sim.server.ipc.messages.sensors import (
-    DrawFilm,
-    DrawFrame,
-    GetIntrinsics,
-    ListCameras,
-    ListLidars,
-    ReadImu,
-    ScanLidar,
-)
+from franka_sim.server.ipc.messages import sensors
 from franka_sim.server.ipc.messages.view import Instant
 from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.export import import_rig
@@ -45,37 +37,37 @@ class SensorRenderer:
     def __init__(self, rig: dict[str, object]) -> None:
         self.scenery = Scenery(import_rig(rig), textured=True)
         self.renderer = CameraRenderer(self.scenery)
-        self._last_frame: tuple[DrawFrame | None, bytes] = (None, b"")
+        self._last_frame: tuple[sensors.DrawFrame | None, bytes] = (None, b"")
 
     def handlers(self) -> list[Handler]:
         return [
-            ListCameras.handled_by(self.cameras),
-            GetIntrinsics.handled_by(self.intrinsics),
-            DrawFrame.handled_by(self.frame),
-            DrawFilm.handled_by(self.film),
-            ListLidars.handled_by(self.lidars),
-            ScanLidar.handled_by(self.lidar),
-            ReadImu.handled_by(lambda request: self.imu(request.instant)),
+            sensors.ListCameras.handled_by(self.cameras),
+            sensors.GetIntrinsics.handled_by(lambda request: self._intrinsics(request.name, request.size)),
+            sensors.DrawFrame.handled_by(self.frame),
+            sensors.DrawFilm.handled_by(self.film),
+            sensors.ListLidars.handled_by(self.lidars),
+            sensors.ScanLidar.handled_by(self.lidar),
+            sensors.ReadImu.handled_by(lambda request: self.imu(request.instant)),
         ]
 
-    def cameras(self, request: ListCameras) -> answers.Cameras:
+    def cameras(self, request: sensors.ListCameras) -> answers.Cameras:
         scenery = self.at(request.instant)
         listed = {}
         for name, link in scenery.camera_links.items():
             frame, fovy = scenery.stage.camera(name)
-            intrinsics = self.intrinsics(GetIntrinsics(name, request.width, request.height))
+            intrinsics = self._intrinsics(name, request.size)
             listed[name] = answers.CameraInfo(**pose_json(frame), fovy=fovy, link=link, intrinsics=intrinsics)
         return answers.Cameras(cameras=listed, segments=self.renderer.segments)
 
-    def intrinsics(self, request: GetIntrinsics) -> answers.Intrinsics:
-        _find(request.name, self.scenery.camera_links)
-        return self.renderer.intrinsics(request.name, *self.renderer.size(request.name, request.width, request.height))
+    def _intrinsics(self, name: str, size: sensors.Size) -> answers.Intrinsics:
+        _find(name, self.scenery.camera_links)
+        return self.renderer.intrinsics(name, *self.renderer.size(name, *size))
 
-    def frame(self, request: DrawFrame) -> bytes:
+    def frame(self, request: sensors.DrawFrame) -> bytes:
         _find(request.name, self.scenery.camera_links)
         if request != self._last_frame[0]:  # a stream goes on while time stands
             self.at(request.instant)
-            view = (request.name, *self.renderer.size(request.name, request.width, request.height))
+            view = (request.name, *self.renderer.size(request.name, *request.size))
             file = io.BytesIO()
             if request.depth or request.segmentation:
                 draw = self.renderer.depth if request.depth else self.renderer.segmentation
@@ -85,14 +77,14 @@ class SensorRenderer:
             self._last_frame = (request, file.getvalue())
         return self._last_frame[1]
 
-    def film(self, request: DrawFilm) -> bytes:
+    def film(self, request: sensors.DrawFilm) -> bytes:
         _find(request.name, self.scenery.camera_links)
         require("datasets", "a video")
         import av
 
         film = request.film
         file = io.BytesIO()
-        width, height = (side // 2 * 2 for side in self.renderer.size(request.name, request.width, request.height))
+        width, height = (side // 2 * 2 for side in self.renderer.size(request.name, *request.size))
         with av.open(file, "w", "mp4") as video:
             stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
             stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
@@ -103,12 +95,12 @@ class SensorRenderer:
             video.mux(stream.encode())
         return file.getvalue()
 
-    def lidars(self, request: ListLidars) -> answers.Lidars:
+    def lidars(self, request: sensors.ListLidars) -> answers.Lidars:
         mounts = LIDARS if self.scenery.description.base else {}
         poses = {name: pose_json(self._base(request.instant) @ mount) for name, mount in mounts.items()}
         return answers.Lidars(lidars=poses)
 
-    def lidar(self, request: ScanLidar) -> answers.Scan:
+    def lidar(self, request: sensors.ScanLidar) -> answers.Scan:
         """A scan for JSON, which has no infinity: each range outside the lidar's limits is null."""
         scan = self.scan(request.instant, request.name)
         scan["ranges"] = [each if each and math.isfinite(each) else None for each in scan["ranges"]]

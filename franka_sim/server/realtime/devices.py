@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Mapping, Sequence
 
-from franka_sim.robot.tools.channels import StreamChannel
+from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.server.realtime.fci.closed_ports import ClosedPorts
 from franka_sim.server.realtime.fci.robot_endpoint import RobotEndpoint
-from franka_sim.server.realtime.serial_endpoint import SerialEndpoint
+from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
 from franka_sim.server.realtime.sockets import Poller, Port
-from franka_sim.server.realtime.stream_endpoint import converse
+from franka_sim.server.realtime.stream_endpoint import StreamEndpoint
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.realtime.tool_ports import ToolPort, unserved_ports
 from franka_sim.server.rig.rig import SimulatedRig
@@ -31,15 +31,17 @@ class DevicePorts:
         poller: Poller,
     ) -> None:
         self.robots = [RobotEndpoint(role, rig, pace, protocol, port, poller) for role, port in robot_ports.items()]
-        self.listeners = [*self.robots, *(port.endpoint(rig, pace, poller) for port in tool_ports)]
-        self._serial: list[SerialEndpoint] = []
-        self.serial_paths: dict[str, str] = {}
-        for port in tool_ports:
-            if port.terminal and isinstance(port.channel, StreamChannel):
-                conversing = functools.partial(converse, rig, port.role, port.channel)
-                self._serial.append(serial := SerialEndpoint(port.name, port.terminal, conversing))
-                self.serial_paths[port.role] = port.terminal.path
-                poller.watch(port.terminal, serial.read)
+        tools = [
+            ToolEndpoint(tool.role, rig, pace, tool.port, poller, tool.channel)
+            if isinstance(tool.channel, FciChannel)
+            else StreamEndpoint(tool.role, rig, tool.port, poller, tool.channel)
+            for tool in tool_ports
+        ]
+        self.listeners = [*self.robots, *tools]
+        self._serial = [tool.serial for tool in tool_ports if tool.serial]
+        self.serial_paths = {tool.role: tool.serial.path for tool in tool_ports if tool.serial}
+        for serial in self._serial:
+            poller.watch(serial, serial.read)
         for listener in self.listeners:
             desk = rig.desks.get(listener.role) if listener.follows_fci else None
             if desk:
@@ -54,7 +56,7 @@ class DevicePorts:
 
     def attended(self) -> bool:
         """Whether any device has a client."""
-        return any(each.clients for each in self.listeners) or any(each.attended for each in self._serial)
+        return any(each.clients for each in self.listeners) or any(each.conversation for each in self._serial)
 
     def set_link(self, role: str, connected: bool) -> None:
         """Cuts or mends the network link of that robot and its gripper."""

@@ -27,7 +27,7 @@ class Feed:
             "looks": len(rig.appearance()),
         }
         self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
-        self._ring = Ring(descriptor, sample.dtype, writer=True)
+        self.ring = Ring(descriptor, sample.dtype, writer=True)
         self._bytes = sample.view(np.uint8).data
         self._positions = sample["positions"][0]
         layout: Any = sample.dtype
@@ -40,7 +40,7 @@ class Feed:
 
     def room(self, read: int) -> int:
         """How many ticks may run before a reader that has read so many samples misses one."""
-        return SLOTS - _SPARE - (self._ring.count - read)
+        return SLOTS - _SPARE - (self.ring.count - read)
 
     def describe(self) -> FeedLayout:
         limits: dict[str, dict[str, list[float]]] = {}
@@ -73,7 +73,7 @@ class Feed:
             if part.commands != robot.timing.commands_taken:
                 part.commands = robot.timing.commands_taken
                 memoryview(part.command).cast("B")[:] = robot.timing.last_command
-        self._ring.write(self._bytes)
+        self.ring.write(self._bytes)
 
     def publish_changes(self) -> None:
         """While time stands, writes a sample of its own for what has changed between ticks."""
@@ -82,10 +82,6 @@ class Feed:
             for robot, part, _ in self._parts
         ):
             self.publish(ticked=False)
-
-    def end(self) -> None:
-        """Tells the readers that the server has stopped as asked, so that a recording is whole."""
-        self._ring.end()
 
     def _heard(self, event: Event) -> None:
         self._stale = True

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from franka_sim.server.ipc.dispatcher import Respond
-from franka_sim.server.ipc.messages.stopping import AwaitStop, Finishing
+from franka_sim.server.ipc.messages.view import AwaitStop, Finishing
 from franka_sim.server.realtime.service_link import ServiceLink
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ import os
 import termios
 import tty
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
@@ -16,10 +15,14 @@ from franka_sim._util.errors import SetupError
 log = logging.getLogger(__name__)
 
 
-class Terminal:
-    """A pseudo-terminal's two ends, and a link to the client's, if one is asked for."""
+class SerialEndpoint:
+    """Carries bytes between a pseudo-terminal and a gripper. Each opening of the port is a new conversation."""
 
-    def __init__(self, link: Path | None) -> None:
+    def __init__(self, name: str, link: Path | None, converse: Callable[[], Callable[[bytes], bytes]]) -> None:
+        """`link` is made to point to the client's end. `converse` starts a conversation, which answers bytes."""
+        self._name = name
+        self._converse = converse
+        self.conversation: Callable[[bytes], bytes] | None = None
         try:
             self._ours, theirs = os.openpty()
         except OSError as error:
@@ -37,26 +40,30 @@ class Terminal:
     def fileno(self) -> int:
         return self._ours
 
-    def read(self) -> bytes | None:
-        """The bytes that have come. None means no data, and b"" that the client has closed its end."""
+    def read(self) -> None:
+        """Answers the bytes that have come, or notes that the client has closed its end."""
         try:
             data = os.read(self._ours, 1024)
         except BlockingIOError:
-            return None
+            return
         except OSError:
             self._held = os.open(self._device, os.O_RDWR | os.O_NOCTTY)
             termios.tcflush(self._held, termios.TCIFLUSH)  # answers that it never read
-            return b""
-        if self._held is not None:
-            fcntl.ioctl(self._held, termios.TIOCNXCL)  # on a pseudo-terminal, a client's lock would outlast it
-            os.close(self._held)
-            self._held = None
-        return data
-
-    def write(self, data: bytes) -> None:
-        """Writes without blocking. What a client leaves unread is lost once its buffer is full, as on a wire."""
-        with contextlib.suppress(OSError):
-            os.write(self._ours, data)
+            data = b""
+        else:
+            if self._held is not None:
+                fcntl.ioctl(self._held, termios.TIOCNXCL)  # on a pseudo-terminal, a client's lock would outlast it
+                os.close(self._held)
+                self._held = None
+        if not data:
+            self.conversation = None
+            return log.info("%s: the client has closed %s", self._name, self.path)
+        if not self.conversation:
+            log.info("%s: a client has opened %s", self._name, self.path)
+            self.conversation = self._converse()
+        answer = self.conversation(data)
+        with contextlib.suppress(OSError):  # what a client leaves unread is lost once its buffer is full, as on a wire
+            os.write(self._ours, answer)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -81,28 +88,3 @@ def _make_link(link: Path, device: str) -> None:
             errno.EACCES: f"choose a path that you may write, and point to that with `sudo ln -s PATH {link}`",
         }.get(error.errno or 0, "choose a path in a folder that exists")
         raise SetupError(f"--robotiq-port: cannot make the link {link}: {error.strerror}; {fix}") from None
-
-
-@dataclass
-class SerialEndpoint:
-    """Carries bytes between a terminal and a gripper. Each opening of the port is a new conversation."""
-
-    _name: str
-    _terminal: Terminal
-    _converse: Callable[[], Callable[[bytes], bytes]]
-    """Starts a conversation: a function from a client's bytes to the answer."""
-    _feed: Callable[[bytes], bytes] | None = None
-
-    @property
-    def attended(self) -> bool:
-        return self._feed is not None
-
-    def read(self) -> None:
-        if data := self._terminal.read():
-            if not self._feed:
-                log.info("%s: a client has opened %s", self._name, self._terminal.path)
-                self._feed = self._converse()
-            self._terminal.write(self._feed(data))
-        elif data is not None:
-            log.info("%s: the client has closed %s", self._name, self._terminal.path)
-            self._feed = None

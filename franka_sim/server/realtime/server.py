@@ -124,7 +124,7 @@ class Server:
                 else:
                     self._run_at(self.pace.rate)
             if self._feed:
-                self._feed.end()
+                self._feed.ring.end()  # so that its readers know that a recording is whole
         finally:
             for listener in self.ports.listeners:
                 listener.close()

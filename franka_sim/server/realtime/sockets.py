@@ -5,7 +5,7 @@ import ctypes
 import errno
 import select
 import socket
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from franka_sim._util.errors import SetupError
@@ -81,7 +81,8 @@ class Poller:
     """Calls back when a socket can be read. It uses select, because epoll and asyncio round timeouts up to 1 ms."""
 
     def __init__(self) -> None:
-        self._callbacks: dict[int, Callable[[], None]] = {}
+        self.callbacks: dict[int, Callable[[], None]] = {}
+        """By the file descriptor of each watched socket."""
         self._commands: set[int] = set()
         self._put_off: list[int] = []
         self.changes = 0
@@ -89,30 +90,26 @@ class Poller:
         self.unsent = ctypes.c_bool()
         """Whether a response waits to be sent."""
 
-    @property
-    def descriptors(self) -> Collection[int]:
-        return self._callbacks
-
     def watch(self, source: _Readable, callback: Callable[[], None], commands: bool = False) -> None:
         """`commands` marks a socket that carries 1 kHz commands, which `poll_in_order` serves first."""
-        self._callbacks[source.fileno()] = callback
+        self.callbacks[source.fileno()] = callback
         self.changes += 1
         if commands:
             self._commands.add(source.fileno())
 
     def forget(self, source: _Readable) -> None:
-        self._callbacks.pop(source.fileno(), None)
+        self.callbacks.pop(source.fileno(), None)
         self.changes += 1
         self._commands.discard(source.fileno())
 
     def wait(self, timeout: float) -> None:
         """Sleeps until a socket can be read, and leaves it unserved."""
-        select.select(self._callbacks, (), (), timeout)
+        select.select(self.callbacks, (), (), timeout)
 
     def poll(self, timeout: float) -> None:
         """Waits for the first event, then serves all that is queued, though not for ever under a flood."""
         for _ in range(_MOST_BATCHES):
-            ready = select.select(self._callbacks, (), (), timeout)[0]
+            ready = select.select(self.callbacks, (), (), timeout)[0]
             if not ready:
                 return
             self._serve(ready)
@@ -127,7 +124,7 @@ class Poller:
         ready, self._put_off = self._put_off, []
         if ready:
             return self._serve(ready)
-        ready = select.select(self._callbacks, (), (), timeout)[0]
+        ready = select.select(self.callbacks, (), (), timeout)[0]
         if others := [descriptor for descriptor in ready if descriptor not in self._commands]:
             for _ in range(_MOST_BATCHES):
                 if not (commands := select.select(self._commands, (), (), 0)[0]):
@@ -139,5 +136,5 @@ class Poller:
 
     def _serve(self, ready: list[int]) -> None:
         for descriptor in ready:
-            if callback := self._callbacks.get(descriptor):
+            if callback := self.callbacks.get(descriptor):
                 callback()

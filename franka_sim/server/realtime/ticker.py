@@ -79,6 +79,6 @@ class Ticker:
         else:  # the states go first, and the rest is done while the clients work on their answers
             tick = [self.meter.timed(rig.steps, sending, watching, self._preparing), self.meter.counting]
         commanders = [stream for each in self.ports.robots if (stream := each.commander)]
-        read = reading(self.wait, self.poller.descriptors, commanders)
+        read = reading(self.wait, self.poller.callbacks, commanders)
         self._once = Program(tick)
         self._steadily.compose(pacer.rule(self.wait), read, tick, first)

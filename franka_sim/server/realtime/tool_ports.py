@@ -1,18 +1,17 @@
 """The ports of a rig's grippers: one for each channel that a gripper's kind declares."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
-from franka_sim.robot.tools.channels import Channel, FciChannel, StreamChannel
+from franka_sim.robot.tools.channels import Channel, StreamChannel
 from franka_sim.robot.tools.kinds import KINDS
-from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
-from franka_sim.server.realtime.serial_endpoint import Terminal
-from franka_sim.server.realtime.sockets import Poller, Port
-from franka_sim.server.realtime.stream_endpoint import StreamEndpoint
-from franka_sim.server.realtime.time.lockstep import Pace
+from franka_sim.server.realtime.serial_endpoint import SerialEndpoint
+from franka_sim.server.realtime.sockets import Port
+from franka_sim.server.realtime.stream_endpoint import converse
 from franka_sim.server.rig.rig import SimulatedRig
 
 
@@ -25,16 +24,11 @@ class ToolPort:
     """Its row in the start-up table, such as "left hand"."""
     channel: Channel
     port: Port
-    terminal: Terminal | None
+    serial: SerialEndpoint | None
 
     @property
     def address(self) -> str:
-        return f"{self.terminal.path}  {self.port.address}" if self.terminal else self.port.address
-
-    def endpoint(self, rig: SimulatedRig, pace: Pace, poller: Poller) -> ToolEndpoint | StreamEndpoint:
-        if isinstance(self.channel, FciChannel):
-            return ToolEndpoint(self.role, rig, pace, self.port, poller, self.channel)
-        return StreamEndpoint(self.role, rig, self.port, poller, self.channel)
+        return f"{self.serial.path}  {self.port.address}" if self.serial else self.port.address
 
 
 def bind_tools(
@@ -45,18 +39,17 @@ def bind_tools(
     `links` has the paths of serial lines by role, where an empty role stands for the only arm that has one.
     """
     channels = [(role, each) for role, tool in rig.description.tools.items() for each in KINDS[tool.kind].channels()]
-    links = _by_role(links, [role for role, channel in channels if _is_serial(channel)])
+    links = _by_role(links, [role for role, each in channels if isinstance(each, StreamChannel) and each.serial])
     ports = []
     for role, channel in channels:
         name = rig.tools[role].role
         port = Port(hosts[role], channel.port, f"the {name} (--no-gripper skips it)")
-        terminal = cleanup.enter_context(closing(Terminal(links.get(role)))) if _is_serial(channel) else None
-        ports.append(ToolPort(role, name, channel, port, terminal))
+        serial = None
+        if isinstance(channel, StreamChannel) and channel.serial:
+            serial = SerialEndpoint(name, links.get(role), partial(converse, rig, role, channel))
+            cleanup.callback(serial.close)
+        ports.append(ToolPort(role, name, channel, port, serial))
     return ports
-
-
-def _is_serial(channel: Channel) -> bool:
-    return isinstance(channel, StreamChannel) and channel.serial
 
 
 def _by_role(links: Mapping[str, Path], roles: Sequence[str]) -> dict[str, Path]:

@@ -32,7 +32,7 @@ class Readings:
     def take(self) -> dict[str, float]:
         rig = self._rig
         readout = rig.readout
-        joints: dict[str, tuple[float, float, float]] = {**readout.joints()}
+        joints = readout.joints()
         for role, names in self._arms.items() if rig.noisy else ():
             arm = readout.sensed_arm(role)
             joints.update(zip(names, zip(arm.q, arm.dq, arm.tau_J, strict=True), strict=True))

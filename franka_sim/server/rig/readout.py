@@ -18,14 +18,6 @@ from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.tasks.referee import Referee
 
 
-class JointReading(NamedTuple):
-    """A joint's true state, in rad, rad/s and Nm, or in m, m/s and N."""
-
-    position: float
-    velocity: float
-    torque: float
-
-
 class SensedArm(NamedTuple):
     """An arm's seven joints as its client reads them, with the scene's noise and latency."""
 
@@ -90,11 +82,11 @@ class Readout:
         motion = [*chassis.twist().tolist(), *chassis.acceleration().tolist()] if chassis else None
         return Instant(self.time, self._plant.positions.tolist(), self._appearance(), motion)
 
-    def joints(self) -> dict[str, JointReading]:
-        """Every driven joint, by name."""
+    def joints(self) -> dict[str, tuple[float, float, float]]:
+        """Every driven joint's position, velocity and torque by name: in rad, rad/s and Nm, or in m, m/s and N."""
         joints = self._joints
         values = zip(joints.q.tolist(), joints.dq.tolist(), joints.tau_J.tolist(), strict=True)
-        return dict(zip(self.joint_names, map(JointReading._make, values), strict=True))
+        return dict(zip(self.joint_names, values, strict=True))
 
     def sensed_arm(self, role: str) -> SensedArm:
         state = self._devices.shown(role)

@@ -1,14 +1,19 @@
-"""The readout as the control API answers it, and as ROS and teleoperation observe it. All of it is ground truth."""
+"""The readout as the control API, the viewer's console, ROS and teleoperation get it. All of it is ground truth."""
+
+from collections.abc import Iterator, Mapping, Set
 
 from franka_sim.api import answers
 from franka_sim.api.poses import pose_json
 from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS
 from franka_sim.robot.fci.enums import Error
 from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObservation
+from franka_sim.server.ipc.messages.view import Overview, RobotOverview
 from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.physics.props import Furniture, LooseObject
 from franka_sim.world.scene.looks import draw_looks, read_looks
+
+_MARGINS = 3  # of each robot, in the overview
 
 
 def state(rig: SimulatedRig) -> answers.State:
@@ -65,12 +70,31 @@ def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
         **vars(readout.instant()),
         elapsed=rig.elapsed,
         robots=robots,
-        # Plain tuples, so that the receiver need not import the rig.
-        joints={name: joint[:] for name, joint in readout.joints().items()},
+        joints=readout.joints(),
         tools={role: tool.goal for role, tool in readout.tools().items()},
         gizmo=gizmo,
         odometry=readout.odometry(base.role)[:3] if (base := rig.description.base) else None,
     )
+
+
+def overview(rig: SimulatedRig, closed_because: Mapping[str, Set[str]]) -> Overview:
+    """The answer to `GetOverview`. `closed_because` has, by role, why each robot's FCI port is closed."""
+    robots = {}
+    for role, robot in rig.robots.items():
+        desk = rig.desks.get(role)
+        tool = rig.tools.get(role)
+        robots[role] = RobotOverview(
+            mode=robot.mode.name,
+            owner=robot.owner,
+            motion=str(robot.motion) if robot.motion else None,
+            stop_pressed=robot.stop_pressed,
+            brakes_locked=bool(desk and desk.status().locked),
+            width=tool.width if tool else None,
+            is_grasped=tool.is_grasped if tool else None,
+            faults=[*sorted(closed_because[role]), *_faults(rig, role)],
+            margins=robot.margins.since_reset(_MARGINS),
+        )
+    return Overview(rig.layout.seed, robots, spine(rig))
 
 
 def scene(rig: SimulatedRig) -> answers.Scene:
@@ -119,6 +143,19 @@ def _robot(rig: SimulatedRig, role: str) -> answers.RobotState:
         hand_width=tool.width if tool else None,
         grasped=tool.is_grasped if tool else None,
     )
+
+
+def _faults(rig: SimulatedRig, role: str) -> Iterator[str]:
+    robot, desk, tool = rig.robots[role], rig.desks.get(role), rig.tools.get(role)
+    if packets := robot.timing.faults_at(rig.time):
+        yield str(packets)
+    if mass := rig.plant.payload_mass(role):
+        yield f"an undeclared load of {mass:g} kg"
+    yield from rig.pushes.acting_on(role)
+    if desk and desk.status().safety_error:
+        yield "a safety error"
+    if tool and not tool.powered:
+        yield "the gripper has no power"
 
 
 def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:

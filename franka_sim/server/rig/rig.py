@@ -195,7 +195,7 @@ class SimulatedRig:
         joints = self.keyframes[layout.keyframe]
         base = self.config.scene.all_keyframes[layout.keyframe].base or (0.0, 0.0, 0.0)
         if not home_arms:
-            joints = {name: joint.position for name, joint in self.readout.joints().items()}
+            joints = {name: position for name, (position, _, _) in self.readout.joints().items()}
             base = self.plant.chassis.placement() if self.plant.chassis else base
         self._interrupt("a reset")
         self._power_on()

@@ -13,7 +13,6 @@ from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.dispatcher import Message, R
 from franka_sim.server.ipc.messages import datasets, view
-from franka_sim.server.ipc.messages.stopping import AwaitStop, Finishing
 from franka_sim.server.services.episode_relay import EpisodeRelay
 from franka_sim.server.services.sim_routes import LocalRoute, json_route
 from franka_sim.server.services.worker import WorkerLost
@@ -55,8 +54,8 @@ class DatasetRoutes:
 
     def routes(self) -> list[LocalRoute]:
         return [
-            json_route(requests.RECORD_START, self._start),
-            json_route(requests.RECORD_STOP, self._stop),
+            json_route(requests.RECORD_START, self.start),
+            json_route(requests.RECORD_STOP, self.stop),
             json_route(requests.RECORD_STATUS, self._report),
         ]
 
@@ -66,15 +65,7 @@ class DatasetRoutes:
             status |= {"recording": False, "ended_by": cause}
         return status
 
-    async def _start(self, request: requests.RecordStart, _: str) -> RecordStatus:
-        await self.start(request)
-        return await self._report()
-
-    async def _stop(self, request: requests.RecordStop, _: str) -> RecordStatus:
-        await self.stop(request.save)
-        return await self._report()
-
-    async def start(self, request: requests.RecordStart) -> None:
+    async def start(self, request: requests.RecordStart, _: str = "") -> RecordStatus:
         async with self._turn:
             earlier = self.status
             is_open = earlier["unsaved"] and not earlier["error"]
@@ -93,17 +84,19 @@ class DatasetRoutes:
             status |= {"repo_id": plan.repo_id, "task": plan.task, "root": plan.root}
             status |= {"episode_index": plan.episode_index, "recording": True, "unsaved": True}
             self._relay = EpisodeRelay(self._server, self._worker, plan, status, self._lose)
+        return await self._report()
 
-    async def stop(self, save: bool) -> None:
+    async def stop(self, request: requests.RecordStop, _: str = "") -> RecordStatus:
         async with self._turn:
             if self._relay is None:
                 raise Refused(409, "NotRecording", "no episode is open; POST /record/start first")
             try:
-                await self._end(save)
+                await self._end(request.save)
             except Refused as refused:
                 if self.status["unsaved"]:
                     await self._warn(f"the episode is not saved: {refused}. POST /record/stop tries again")
                 raise
+        return await self._report()
 
     async def _end(self, save: bool, cut_short: datasets.CutShort | None = None) -> None:
         status = self.status
@@ -147,7 +140,7 @@ class DatasetRoutes:
     async def _save_when_stopped(self) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to every process, and this one is still needed
         try:
-            await self._server.call(AwaitStop())
+            await self._server.call(view.AwaitStop())
         except asyncio.CancelledError:  # the server has been killed
             self._keep()
             raise
@@ -157,7 +150,7 @@ class DatasetRoutes:
             text = await self._save_last() if self.status["unsaved"] else ""
         except Exception as error:  # the server must not wait for ever
             await self._warn(f"the episode is not saved: {error!r}")
-        await self._server.call(Finishing(is_done=True, text=text))
+        await self._server.call(view.Finishing(is_done=True, text=text))
 
     async def _save_last(self) -> str:
         """Saves the open episode, and returns a line for the log. The rows go to disk before the slow drawing."""
@@ -168,7 +161,7 @@ class DatasetRoutes:
         later = f"the next POST /record/start for {status['repo_id']}"
         if file:
             text = f"drawing the episode's last {status['backlog']} frames; Ctrl-C leaves that to {later}"
-            await self._server.call(Finishing(is_done=False, text=text if status["backlog"] > _FEW else ""))
+            await self._server.call(view.Finishing(is_done=False, text=text if status["backlog"] > _FEW else ""))
         async with self._turn:
             try:
                 if status["unsaved"]:
@@ -187,7 +180,7 @@ class DatasetRoutes:
         """Ends the episode, and waits until the worker has all of its rows that are kept."""
         if relay := self._relay:
             await relay.end(keep)
-            await relay.handed_over()
+            await relay.feeding
 
     async def _warn(self, text: str) -> None:
         await self._server.call(view.Warn(text))

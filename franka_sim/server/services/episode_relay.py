@@ -40,7 +40,8 @@ class EpisodeRelay:
         self._stopping = asyncio.Event()
         self._is_wanted = True
         self._fetching = asyncio.create_task(self._fetch())
-        self._feeding = asyncio.create_task(self._feed())
+        self.feeding = asyncio.create_task(self._feed())
+        """Done when, after `end`, the worker has all the rows too."""
 
     async def end(self, keep: bool) -> None:
         """Ends the episode, and waits until all of its rows that are kept are here."""
@@ -48,10 +49,6 @@ class EpisodeRelay:
         await self._server.call(view.StopEpisode(keep))
         self._stopping.set()
         await self._fetching
-
-    async def handed_over(self) -> None:
-        """Waits, after `end`, until the worker has all the rows too."""
-        await self._feeding
 
     async def draw(self) -> None:
         """Has the worker draw some of the frames that it holds."""

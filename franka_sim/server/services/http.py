@@ -30,14 +30,11 @@ def _refusal(error: CallError) -> web.Response:
 
 
 async def read_json(request: web.Request) -> dict[str, object]:
-    return await _read(request, dict, f"an object, at most {MOST_NESTING} levels deep")
+    return await read_json_as(request, dict, f"an object, at most {MOST_NESTING} levels deep")
 
 
-async def read_json_string(request: web.Request) -> str:
-    return await _read(request, str, "a string")
-
-
-async def _read(request: web.Request, kind: type[_T], wanted: str) -> _T:
+async def read_json_as(request: web.Request, kind: type[_T], wanted: str) -> _T:
+    """The body, which must be of that kind. `wanted` names the kind in a refusal."""
     try:
         body = json.loads(await request.read())
     except (ValueError, RecursionError) as error:

@@ -41,17 +41,17 @@ class SensorRoutes:
     ) -> tuple[bytes, float]:
         """The camera's image now, as a file, and its robot time in s."""
         instant = await self._now()
-        image = await self._worker.call(sensors.DrawFrame(instant, camera, *size.asked, depth, segmentation))
+        image = await self._worker.call(sensors.DrawFrame(instant, camera, size.asked, depth, segmentation))
         return image, instant.time
 
     async def _now(self) -> Instant:
         return await self._server.call(GetInstant())
 
     async def _cameras(self, size: requests.Size, _: str) -> answers.Cameras:
-        return await self._worker.call(sensors.ListCameras(await self._now(), *size.asked))
+        return await self._worker.call(sensors.ListCameras(await self._now(), size.asked))
 
     async def _intrinsics(self, size: requests.Size, name: str) -> answers.Intrinsics:
-        return await self._worker.call(sensors.GetIntrinsics(name, *size.asked))
+        return await self._worker.call(sensors.GetIntrinsics(name, size.asked))
 
     async def _lidars(self, *_: object) -> answers.Lidars:
         return await self._worker.call(sensors.ListLidars(await self._now()))
@@ -71,7 +71,7 @@ class SensorRoutes:
         return web.Response(body=image, content_type=kind, headers=headers)
 
     async def _video(self, request: web.Request, size: requests.Size) -> web.Response:
-        film = sensors.DrawFilm(await self._server.call(GetFilm()), subject(request), *size.asked)
+        film = sensors.DrawFilm(await self._server.call(GetFilm()), subject(request), size.asked)
         video = await self._video_worker.call(film, is_wanted=lambda: request.transport is not None)
         return web.Response(body=video, content_type="video/mp4")
 

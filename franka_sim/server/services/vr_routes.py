@@ -11,7 +11,7 @@ from aiohttp import WSMsgType, web
 from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.api.access import admit
 from franka_sim.api.errors import Refused
-from franka_sim.api.requests import RecordStart, Size
+from franka_sim.api.requests import RecordStart, RecordStop, Size
 from franka_sim.server.ipc.messages.teleop import VrController
 from franka_sim.server.services.dataset_routes import DatasetRoutes
 from franka_sim.server.services.sensor_routes import SensorRoutes
@@ -97,7 +97,7 @@ class VrRoutes:
             if button == "A":
                 await self._datasets.start((leader.record if leader else None) or RecordStart(repo_id="vr"))
             elif button in "BX":
-                await self._datasets.stop(save=button == "B")
+                await self._datasets.stop(RecordStop(save=button == "B"))
         except Refused as refused:
             self._notice = str(refused)
 

@@ -4,6 +4,9 @@ from franka_sim.api import answers
 from franka_sim.server.ipc.dispatcher import Message
 from franka_sim.server.ipc.messages.view import Film, Instant
 
+Size = tuple[int | None, int | None]
+"""An image's width and height in pixels, as far as they are asked for."""
+
 
 class OpenSensors(Message[None]):
     """A new worker's first call, with the exported rig."""
@@ -15,16 +18,14 @@ class ListCameras(Message[answers.Cameras]):
     """Asks for every camera's pose at that instant, and its intrinsics at that image size."""
 
     instant: Instant
-    width: int | None
-    height: int | None
+    size: Size
 
 
 class GetIntrinsics(Message[answers.Intrinsics]):
-    """Asks for one camera's intrinsics, at that image size in pixels."""
+    """Asks for one camera's intrinsics at that image size."""
 
     name: str
-    width: int | None
-    height: int | None
+    size: Size
 
 
 class DrawFrame(Message[bytes]):
@@ -32,8 +33,7 @@ class DrawFrame(Message[bytes]):
 
     instant: Instant
     name: str
-    width: int | None
-    height: int | None
+    size: Size
     depth: bool = False
     segmentation: bool = False
 
@@ -43,8 +43,7 @@ class DrawFilm(Message[bytes]):
 
     film: Film
     name: str
-    width: int | None
-    height: int | None
+    size: Size
 
 
 class ListLidars(Message[answers.Lidars]):

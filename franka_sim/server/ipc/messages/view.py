@@ -164,3 +164,14 @@ class RowBatch:
 
 class TakeRows(Message[RowBatch]):
     """Takes the oldest few rows of the episode."""
+
+
+class AwaitStop(Message[None]):
+    """A call that is answered when the server is stopped. The server then waits for a `Finishing` that is done."""
+
+
+class Finishing(Message[None]):
+    """Says that nothing would be lost if the service ended now, and whether it is done. `text` is for the log."""
+
+    is_done: bool
+    text: str = ""

@@ -115,7 +115,9 @@ class StateStream:
         cyclic = motion is not None and motion.is_cyclic
         running = motion is not None and cyclic and motion.phase is Phase.RUNNING
         if record.has_begun and now >= record.alive_at + _KEEPALIVE:
-            self._repeat(now)
+            if not self._peer.has_unread():
+                self._peer.send(self._datagram)
+            record.alive_at = now
         # A read during braking waits for rest, so that it cannot matter when the read came.
         if (cyclic and (self._cycle.answered or self._cycle.state_lost)) or (robot.braking and ticking):
             return record.alive_at + _KEEPALIVE if record.has_begun else now + _LATEST
@@ -152,8 +154,3 @@ class StateStream:
         self._peer.send(self._datagram)
         record.alive_at = now
         return False
-
-    def _repeat(self, now: float) -> None:
-        if not self._peer.has_unread():
-            self._peer.send(self._datagram)
-        self.record.alive_at = now

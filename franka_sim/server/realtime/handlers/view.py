@@ -6,7 +6,7 @@ from franka_sim.robot.fci.enums import Command, RobotMode
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import view
 from franka_sim.server.rig.film import FilmStrip
-from franka_sim.server.rig.overview import overview
+from franka_sim.server.rig.report import overview
 from franka_sim.server.rig.rig import SimulatedRig
 
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.messages.desk import CheckEndEffector, SetEndEffector
 from franka_sim.server.services.desk.state import DeskState
-from franka_sim.server.services.http import read_json, read_json_string
+from franka_sim.server.services.http import read_json, read_json_as
 
 _PATH = "/admin/api/end-effector/profiles"
 _NONE, _FIRST = "ee-no-profile", "ee-0"
@@ -76,7 +76,7 @@ class Profiles:
         await self._desk.server.call(SetEndEffector(self._desk.role, {"name": "Other", "params": _params(profile)}))
 
     async def _activate(self, request: web.Request) -> None:
-        key = await self._known(request, await read_json_string(request))
+        key = await self._known(request, await read_json_as(request, str, "a string"))
         await self._configure(self._profiles[key])
         self._active = key
 
