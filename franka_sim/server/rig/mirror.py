@@ -76,13 +76,13 @@ class Mirror:
         """Goes to these positions in a straight line over that many ticks, by when the next sample should have come."""
         self._rig.owners.claim(MIRROR, {self.roles[name] for name in positions})
         for name, position in positions.items():
-            goals = {name: position}
             if tool := self._tools.get(name):
-                goals = tool.positions(tool.value(name, position))  # its joints are geared together
-                if not self._lines[name].is_followed:
-                    self._rig.tools[self.roles[name]].track(tool.value(name, position))
-            for joint, goal in goals.items():
-                self._aim(joint, goal, ticks)
+                for joint, goal in tool.positions(tool.value(name, position)).items():  # they are geared together
+                    self._aim(joint, goal, ticks)
+                # With each sample, because a tool forgets that it follows when it loses its power.
+                self._rig.tools[self.roles[name]].track(tool.value(name, self._lines[name].joint.item(0)))
+            else:
+                self._aim(name, position, ticks)
 
     def clear(self) -> None:
         """After a reset, the next sample is approached as the first was."""

@@ -105,6 +105,18 @@ def test_only_a_servoed_mirror_is_stopped_by_the_floor(kinematic):
     assert (arm.state["q"][1] == pytest.approx(0.9, abs=0.01)) == kinematic
 
 
+def test_a_mirrored_robotiq_is_activated_again_when_its_power_returns():
+    rig = client(tool="robotiq-2f85").rig
+    rig.add_driver(mirror := Mirror(rig, False))
+    tool, sample, actions = rig.tools["arm"], {rig.description.tools["arm"].joints[0].name: 0.3}, []
+    for on in (True, False, True):
+        tool.set_power(on)
+        mirror.follow(sample, 20)
+        idle(rig, 20)
+        actions.append(int(tool.command[0]))
+    assert actions == [0b1001, 0, 0b1001]  # rACT and rGTO
+
+
 def test_ros_targets_for_an_arm_in_a_reflex_do_not_bar_its_recovery():
     arm = client()
     faults.reflex(arm.rig, arm.robot, requests.Reflex("joint_reflex"))
