@@ -20,16 +20,13 @@ _AT_ONCE = 1e12  # rad/s^2 or m/s^2: an acceleration that reaches any speed with
 
 @struct
 class _Line(Struct):
-    """One joint's straight way to the latest sample, in rad or m."""
+    """The straight way of one joint, or of a tool's value, to the latest sample, in rad or m."""
 
     is_followed: bool
     goal: float
     speed: float
     joint: Reals2
     """The position and the velocity that the joint is to have."""
-    scale: float
-    value: Reals2
-    """`joint` times `scale`. For a tool's joint, that is the tool's value."""
 
 
 @kernel
@@ -37,8 +34,6 @@ def _advance(line: _Line) -> None:
     """dq = sign(g - q) min(v, |g - q| / DT): the position law to g at the speed v, at any acceleration."""
     line.joint[1] = approach(line.goal - line.joint[0], line.joint[1], line.speed, _AT_ONCE)
     line.joint[0] += line.joint[1] * DT
-    for i in range(2):
-        line.value[i] = line.scale * line.joint[i]
 
 
 @kernel
@@ -62,8 +57,10 @@ class Mirror:
         if base := rig.description.base:
             self.roles |= dict.fromkeys((base.lift.name, *PLACEMENT), base.role)
         self._pinned = {name for name in self.roles if kinematic or name in PLACEMENT}
-        self._tools = {name: tool for tool in rig.description.tools.values() for name in tool.scales}
+        self._tools = {joint.name: tool for tool in rig.description.tools.values() for joint in tool.joints}
         self._lines = {name: _Line() for name in self.roles}
+        self._values = {role: _Line() for role in rig.tools}
+        """Each tool's value has a line of its own, because it need not be linear in the tool's joints."""
         self._arrival = Timer()
         """The ticks until every joint has reached its sample, and has rested for one."""
         self.working = field(self._arrival, "left")
@@ -77,10 +74,14 @@ class Mirror:
         self._rig.owners.claim(MIRROR, {self.roles[name] for name in positions})
         for name, position in positions.items():
             if tool := self._tools.get(name):
-                for joint, goal in tool.positions(tool.value(name, position)).items():  # they are geared together
-                    self._aim(joint, goal, ticks)
+                value = self._values[self.roles[name]]
+                value.goal = tool.value(name, position)
+                goals = tool.positions(value.goal)  # its joints are geared together
+                needed = max(self._aim(joint, goal, ticks) for joint, goal in goals.items())
+                value.joint[0] = now = tool.value(name, self._lines[name].joint.item(0))
+                value.speed = abs(value.goal - now) / (needed * DT)
                 # With each sample, because a tool forgets that it follows when it loses its power.
-                self._rig.tools[self.roles[name]].track(tool.value(name, self._lines[name].joint.item(0)))
+                self._rig.tools[self.roles[name]].track(now)
             else:
                 self._aim(name, position, ticks)
 
@@ -98,9 +99,8 @@ class Mirror:
             for i, joint in enumerate(arm.joints[:7]):
                 servos[joint.name] = call(_track, lines[joint.name], rig.robots[role].state, i)
             if arm.tool and arm.tool.joints:
-                first = arm.tool.joints[0].name
-                lines[first].scale = arm.tool.scales[first]
-                servos[first] = rig.tools[role].tracking(lines[first].value)
+                value = self._values[role]
+                servos[arm.tool.joints[0].name] = [call(_advance, value), rig.tools[role].tracking(value.joint)]
         if rig.lift and (base := rig.description.base):
             servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint)
         steps = [counting_down(self._arrival)]
@@ -109,7 +109,8 @@ class Mirror:
             steps.append(when(field(line, "is_followed"), call(_advance, line), servos.get(name, ()), pinning))
         return steps
 
-    def _aim(self, name: str, goal: float, ticks: int) -> None:
+    def _aim(self, name: str, goal: float, ticks: int) -> int:
+        """Sets one joint off on its line. Returns the ticks that it will take."""
         line = self._lines[name]
         if not line.is_followed:
             line.is_followed = True
@@ -121,3 +122,4 @@ class Mirror:
         line.goal = now + gap
         line.speed = abs(gap) / (ticks * DT)
         self._arrival.left = max(self._arrival.left, ticks + 1)
+        return ticks

@@ -105,6 +105,17 @@ def test_only_a_servoed_mirror_is_stopped_by_the_floor(kinematic):
     assert (arm.state["q"][1] == pytest.approx(0.9, abs=0.01)) == kinematic
 
 
+@pytest.mark.parametrize("kinematic", [True, False])
+def test_a_mirrored_robotiq_takes_the_sources_angle(kinematic):
+    rig = client(tool="robotiq-2f85").rig
+    rig.add_driver(mirror := Mirror(rig, kinematic))
+    knuckle = rig.description.tools["arm"].joints[0].name
+    for angle in (0.5, 0.2):
+        mirror.follow({knuckle: angle}, 100)
+        idle(rig, 500)
+        assert rig.readout.joints()[knuckle][0] == pytest.approx(angle, abs=0.005)
+
+
 def test_a_mirrored_robotiq_is_activated_again_when_its_power_returns():
     rig = client(tool="robotiq-2f85").rig
     rig.add_driver(mirror := Mirror(rig, False))
