@@ -18,7 +18,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Windows-1252 has every printable c
 def check_size(path: Path, most: int, unpacked: int = 0) -> None:
     """Refuses a file that has over `most` bytes, on disk or as `unpacked` so far."""
     if max(path.stat().st_size, unpacked) > most:
-        raise SetupError(f"{path} is too large: it may have {most / MB:g} MB at most")
+        raise SetupError(f"{path} is too large: it may have {most / MB:g} MB at most; make it smaller")
 
 
 def read_text(path: Path, most: int, advice: str = "") -> str:
