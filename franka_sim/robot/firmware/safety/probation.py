@@ -64,6 +64,11 @@ class Trace:
         rate = np.maximum(self._steepest(earliest, first), self._steepest(last, len(self.times) - 1))
         return np.maximum(0.0, self.travel(first, last) - _BEND * rate * (duration + relaxation))
 
+    def largest_change(self, first: int, last: int) -> float:
+        """The most that an element changes in one cycle between those commands, if single ones have been dropped."""
+        cycles = np.clip(np.diff(self.times[first : last + 1]), 1, 2)
+        return float((np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1) / cycles).max())
+
     def _changes(self, first: int, last: int) -> NDArray[np.intp]:
         """The commands after `first` that differ from the one before."""
         sizes = np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1, initial=0.0)
@@ -127,6 +132,8 @@ class Jump(NamedTuple):
             trace = trace_of(timing, field)
             at = len(trace.times) - 1 - age
             first, last = at - 1, at + min(age, FILTER_MEMORY - 1)
+            if field == "tau_J_d" and trace.largest_change(first, last) <= _FREE[field]:
+                continue  # a ramp within the limit, which may be too short to show beside the command that it has lost
             excess = trace.unexplained(first, last, _RELAXATION if field == "tau_J_d" else 0)
             is_starting = field in _POSITIONS and self.number <= FILTER_MEMORY
             if excess.max() > (_STALE_ECHO if is_starting else terms.free or _FREE[field]):

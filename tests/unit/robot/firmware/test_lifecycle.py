@@ -218,3 +218,16 @@ def test_a_hiccup_before_the_first_command_is_forgiven_only_with_slack(hardware_
     for _ in range(50):
         arm.step(q_c=start + unit(0) * ((arm.rig.time - read_at) / 1000) ** 2)
     assert arm.moving == survives
+
+
+@pytest.mark.parametrize(("rise", "survives"), [(0.9, True), (1.3, False)])
+def test_a_short_torque_ramp_within_the_limit_survives_the_command_that_catching_up_drops(rise, survives):
+    arm = client()
+    arm.start(Generator.NoGenerator, Controller.ExternalController)
+    first = arm.rig.time
+    arm.rig.tick()  # the host holds the client up, so it starts one state behind
+    for cycle in range(60):
+        arm.write(message_id=first + cycle, tau_J_d=unit(3) * min(rise * cycle, 4))
+        if cycle != 2:  # this command and the next arrive in one cycle
+            arm.rig.tick()
+    assert errors(arm) == (set() if survives else {Error.controller_torque_discontinuity})
