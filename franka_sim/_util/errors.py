@@ -7,3 +7,7 @@ class SetupError(Exception):
 
 class ReflexError(Exception):
     """A robot stopped with a reflex. The message explains it."""
+
+
+class IncidentError(ReflexError):
+    """A mobile rig lifted a wheel, tipped, or hit something hard. No robot has stopped. The message explains it."""

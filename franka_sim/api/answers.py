@@ -10,6 +10,7 @@ EventKind = Literal[
     "command",
     "rejected",
     "reflex",
+    "incident",
     "limit_warning",
     "recovered",
     "fault",
@@ -128,7 +129,7 @@ class Breach(TypedDict):
 
 
 class Event(TypedDict):
-    """One entry of the rig's journal, such as a motion's start or a reflex."""
+    """One entry of the rig's journal, such as a motion's start or a reflex. An incident's name is in `errors`."""
 
     id: int
     time: float

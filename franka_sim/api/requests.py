@@ -277,7 +277,7 @@ class Route(Generic[_Request, _Answer]):
 
 _ROBOT = "/sim/robots/{role}"
 STATE = Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes")
-EVENTS = Route("GET", "/sim/events", Since, answers.Events, "Motions, reflexes with their explanations, faults")
+EVENTS = Route("GET", "/sim/events", Since, answers.Events, "Motions, faults, explained reflexes and incidents")
 CONTACTS = Route("GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force")
 MARGINS = Route("GET", "/sim/margins", Empty, answers.Margins, "How close each robot has come to its limits")
 HEALTH = Route("GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")

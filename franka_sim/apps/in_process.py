@@ -38,6 +38,7 @@ class Rig:
         *,
         seed: int = 0,
         enforce_motion_limits: bool = True,
+        allow_incidents: bool = False,
         physics: str = "mujoco",
         sensors: str | None = None,
         dynamics: str | Path | Mapping[str, str | Path] | None = None,
@@ -51,7 +52,7 @@ class Rig:
         config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
         files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
         self._rig = rig.SimulatedRig(with_arms(config, sensors, files))
-        self._controls = Controls(self._rig)
+        self._controls = Controls(self._rig, allow_incidents=allow_incidents)
         self._snapshots = Snapshots(self._rig)
         self._settings: dict[tuple[str, Command], dict[str, list[float]]] = {}
         """The fields of the last call of each arm's setters, which outlast a reset."""
@@ -81,7 +82,8 @@ class Rig:
     def tick(self, controls: Mapping[str, float] | None = None, ticks: int = 1) -> None:
         """Runs that many milliseconds. A control holds until it is replaced.
 
-        A reflex raises ReflexError and drops that robot's controls; giving it new ones recovers it.
+        A reflex raises ReflexError and drops that robot's controls; giving it new ones recovers it. An incident
+        raises IncidentError once, unless the rig allows incidents, and all controls hold.
         """
         if not hasattr(ticks, "__index__") or isinstance(ticks, bool) or ticks < 0:
             raise Invalid("ticks", f"it must be a whole number, not below 0; got {ticks!r}")
@@ -102,6 +104,10 @@ class Rig:
 
     def margins(self) -> answers.Margins:
         return report.margins(self._rig)
+
+    def events(self, since: int = 0) -> answers.Events:
+        """As GET /sim/events: the journal's events after that id."""
+        return self._rig.journal.since(parse(requests.Since, {"since": since}).since)
 
     def scene(self) -> answers.Scene:
         return report.scene(self._rig)

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     earlier("--resume", action="store_true", help="keep the folder's results, and run only the seeds that they lack")
     earlier("--restart", action="store_true", help="delete the folder's results (they move to DIR/earlier)")
     add("--min-rate", type=values.number(0, 1), default=1.0, metavar="R", help="exit with 1 below this rate (1)")
-    add("--allow-reflexes", action="store_true", help="a run may succeed in spite of a reflex")
+    add("--allow-reflexes", action="store_true", help="a run may succeed in spite of a reflex or an incident")
     add("--max-share", type=values.number(0, MOST_SHARE), metavar="S", help="a run fails above this share of a limit")
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
@@ -130,8 +130,8 @@ def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
             took = time.monotonic() - now
             next_save = now + took / _SAVE_SHARE if took > 0.1 else now
         left = (now - began) / count * (len(seeds) - count)
-        reflex = episode.reflexes[0].splitlines()[0] if episode.reflexes else ""
-        why = (f": {episode.reason}" if episode.reason else "") + (f" after {reflex}" * (reflex not in episode.reason))
+        mishap = episode.mishaps[0].splitlines()[0] if episode.mishaps else ""
+        why = (f": {episode.reason}" if episode.reason else "") + (f" after {mishap}" * (mishap not in episode.reason))
         log = f" ({results.log_path(episode.seed)})" if why else ""
         progress = f"{earlier + count}/{earlier + len(seeds)}, {left:.0f} s left"
         _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}{log}")

@@ -88,11 +88,13 @@ def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | N
     if given := [name for name in _FOR_LOGS if getattr(args, name)]:
         raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a recording holds its own")
     for _, event in recorded.events:
-        if event["kind"] in ("reflex", "limit_warning", "rejected", "motion_ended"):
+        if event["kind"] in ("reflex", "incident", "limit_warning", "rejected", "motion_ended"):
             print(f"{event['role']} at {recorded.timeline.stamp_of(event)}: {event['kind']}: {event['message']}")
     if recorded.losses:
         print("This recording is not whole:", *recorded.losses, sep="\n    ")
     where = "what is left of this recording" if recorded.losses else "this recording"
+    if recorded.incidents:
+        print(f"incidents in {where}: {len(recorded.incidents)}")
     print(f"reflexes in {where}: {len(recorded.reflexes)}; dropped samples and events: {recorded.dropped}")
     if picture:
         from franka_sim.apps.recording.plot import draw

@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arm_options.add_arguments(add)
     add("--keyframe", metavar="K", help="where to start (the scene's own start)")
     add("--no-enforce-motion-limits", action="store_true", help="only warn where a robot would raise a reflex")
+    add("--allow-incidents", action="store_true", help="only warn of a lifted wheel, a tip or a hard contact")
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
     mode("--csv", type=values.path, metavar="OUT", help="writes the readings here, or to standard output for -")
     mode("--stdio", action="store_true", help="answers each JSON line of controls with one of readings")
@@ -79,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
         rig = SimulatedRig(arm_options.apply(args, config))
     except argparse.ArgumentTypeError as error:
         raise SetupError(str(error)) from None
-    controls = Controls(rig)
+    controls = Controls(rig, allow_incidents=args.allow_incidents)
     readings = Readings(rig)
     try:
         if args.keyframe is not None:

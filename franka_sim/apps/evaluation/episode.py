@@ -23,6 +23,7 @@ from franka_sim.world.scene.tasks.task import unmet
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _WATCH_EVERY = 0.2  # s
 _REFLEX = "a reflex stopped "
+_INCIDENT = "an incident of "
 _VIDEO_SIZE = (480, 360)
 _Standing = tuple[TaskStatus | None, Margins, int]
 """What a run is scored on: the task's status, the margins, and the last event's id."""
@@ -60,14 +61,21 @@ class Episode:
     reflexes: list[str]
     task: TaskStatus | None
     margins: Margins = field(default_factory=dict)
+    incidents: list[str] = field(default_factory=list)
+
+    @property
+    def mishaps(self) -> list[str]:
+        """The explanations of its reflexes, and then of its incidents."""
+        return self.reflexes + self.incidents
 
     def judged(self, allow_reflexes: bool) -> "Episode":
-        """The episode with its reflexes taken into account. They decide only a run with no other fault."""
-        if not self.reflexes or not (self.outcome == "success" or self.reason.startswith(_REFLEX)):
+        """The episode with its mishaps taken into account. They decide only a run with no other fault."""
+        if not self.mishaps or not (self.outcome == "success" or self.reason.startswith((_REFLEX, _INCIDENT))):
             return self
         if allow_reflexes:
             return replace(self, outcome="success", reason="")
-        return replace(self, outcome="failure", reason=_REFLEX + self.reflexes[0].splitlines()[0])
+        kind = _REFLEX if self.reflexes else _INCIDENT
+        return replace(self, outcome="failure", reason=kind + self.mishaps[0].splitlines()[0])
 
 
 class Run(NamedTuple):
@@ -156,9 +164,12 @@ class Runner:
             self._stop_server()
             episode = Episode(seed, "error", reason, end.code, wall, 0.0, [], None)
         else:
-            reflexes = [f"{event['role']}: {event['message']}" for event in events if event["kind"] == "reflex"]
+            reflexes, incidents = (
+                [f"{event['role']}: {event['message']}" for event in events if event["kind"] == kind]
+                for kind in ("reflex", "incident")
+            )
             verdict = _verdict(end, task, margins, self._job)
-            episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins)
+            episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins, incidents)
             episode = episode.judged(self._job.allow_reflexes)
             if self._job.camera and episode.outcome != "success":
                 try:

@@ -10,7 +10,7 @@ from franka_sim.apps.evaluation.episode import Episode
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _MOST_SHOWN = 500
-_MOST_REFLEXES = 3
+_MOST_MISHAPS = 3  # of each kind, for one run
 _STYLE = """body { margin: 1em; font: 15px/1.4 system-ui }
 main { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 360px), 1fr)); gap: 1em }
 article { padding: .6em; border: 1px solid #ccd; border-radius: 6px; overflow-wrap: anywhere }
@@ -27,11 +27,11 @@ def junit(name: str, episodes: Sequence[Episode], seeds: int, summary: Sequence[
     common = {"classname": Path(name).stem}
     for episode in episodes:
         case = SubElement(suite, "testcase", common, name=f"seed {episode.seed}", time=str(episode.wall_s))
-        details = "\n".join([*episode.reflexes, f"output: {log(episode.seed)}"])
+        details = "\n".join([*episode.mishaps, f"output: {log(episode.seed)}"])
         if episode.outcome != "success":
             kind = "failure" if episode.outcome == "failure" else "error"
             SubElement(case, kind, type=episode.outcome, message=episode.reason).text = details
-        elif episode.reflexes:
+        elif episode.mishaps:
             SubElement(case, "system-out").text = details
     if len(episodes) < seeds:
         case = SubElement(suite, "testcase", common, name="all seeds", time="0")
@@ -44,7 +44,7 @@ def junit(name: str, episodes: Sequence[Episode], seeds: int, summary: Sequence[
 
 
 def page(scene: str, summary: Sequence[str], failed: Sequence[tuple[Episode, bool]]) -> str:
-    """The HTML, with the rates and each run that failed or had a reflex. Each comes with whether it has a video."""
+    """The HTML, with the rates and each run that failed or had a mishap. Each comes with whether it has a video."""
     rest = f"<p>results.json has {len(failed) - _MOST_SHOWN} more." if len(failed) > _MOST_SHOWN else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
@@ -57,8 +57,9 @@ def page(scene: str, summary: Sequence[str], failed: Sequence[tuple[Episode, boo
 def _card(episode: Episode, has_video: bool) -> str:
     name = f"seed-{int(episode.seed)}"
     video = f'<video src="videos/{name}.mp4" controls muted preload="metadata"></video>' if has_video else ""
-    reflexes = "".join(f"<pre>{escape(reflex)}</pre>" for reflex in episode.reflexes[:_MOST_REFLEXES])
+    shown = episode.reflexes[:_MOST_MISHAPS] + episode.incidents[:_MOST_MISHAPS]
+    mishaps = "".join(f"<pre>{escape(mishap)}</pre>" for mishap in shown)
     return (
         f"<article><h2>Seed {int(episode.seed)}: {escape(episode.outcome)}</h2><p>{escape(episode.reason)}</p>"
-        f'{video}{reflexes}<a href="logs/{name}.log">The output</a></article>'
+        f'{video}{mishaps}<a href="logs/{name}.log">The output</a></article>'
     )

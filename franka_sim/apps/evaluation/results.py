@@ -154,6 +154,8 @@ class Results:
             lines.append(f"mean score {summary['mean_score']:.3f}")
         if count := sum(bool(episode.reflexes) for episode in self.episodes):
             lines.append(f"{count} of {summary['done']} had a reflex")
+        if count := sum(bool(episode.incidents) for episode in self.episodes):
+            lines.append(f"{count} of {summary['done']} had an incident")
         if count := len(set(self._stored.migrated).intersection(self._seeds)):
             lines.append(f"{count} of {summary['done']} ran on an earlier release, whose sensors were ideal by default")
         return lines
@@ -183,7 +185,7 @@ class Results:
         for name, content in self._unwritten.items():
             self._folder.remove(name)
             held.written[name] = stored.digest(content)
-        shown = [(each, _video(each.seed) in held.written) for each in episodes if each.reason or each.reflexes]
+        shown = [(each, _video(each.seed) in held.written) for each in episodes if each.reason or each.mishaps]
         scene = held.setup["scene"]
         hide = self._secrets.hide
         cases = junit(scene, episodes, len(self._seeds), words, lambda seed: hide(str(self.log_path(seed))))

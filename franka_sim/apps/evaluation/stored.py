@@ -97,7 +97,9 @@ def hidden_setup(setup: RunSetup, secrets: Secrets) -> RunSetup:
 
 
 def hidden_episode(episode: Episode, secrets: Secrets) -> Episode:
-    return replace(episode, reason=secrets.hide(episode.reason), reflexes=[*map(secrets.hide, episode.reflexes)])
+    reflexes = [*map(secrets.hide, episode.reflexes)]
+    incidents = [*map(secrets.hide, episode.incidents)]
+    return replace(episode, reason=secrets.hide(episode.reason), reflexes=reflexes, incidents=incidents)
 
 
 def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:

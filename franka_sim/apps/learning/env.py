@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim._util.compiled.structs import Array
-from franka_sim._util.errors import ReflexError
+from franka_sim._util.errors import IncidentError, ReflexError
 from franka_sim._util.rigid import Matrix
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import requests
@@ -99,6 +99,8 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         causes: dict[str, Any] = {}
         try:
             self._run(first, end)
+        except IncidentError as error:
+            causes["incident"] = str(error)
         except ReflexError as error:
             causes["reflex"] = str(error)
         if (referee := self._rig.referee) and referee.failure:

@@ -73,6 +73,7 @@ def draw(run: Run, title: str, picture: Picture) -> None:
         axes[0].set_title(role)
         robot = run.robots[role]
         marks = {"0.4": run.timeline.resets, "crimson": [at for at, _ in reflexes[role]]}
+        marks["darkviolet"] = [at for at, _ in run.incidents]
         for plot, panel in zip(axes, _BASE if robot.limits and "lower" not in robot.limits else _ARM, strict=False):
             _history(plot, panel, traces[role], robot)
             _label_in_robot_time(plot, run.timeline)
@@ -80,6 +81,7 @@ def draw(run: Run, title: str, picture: Picture) -> None:
             for colour, ticks in marks.items():
                 plot.vlines(ticks, 0, 1, transform=plot.get_xaxis_transform(), color=colour, linewidth=1, alpha=0.6)
         legend = "; a grey line is a reset" * bool(marks["0.4"]) + "; orange is missing" * bool(missing)
+        legend += "; violet is an incident" * bool(run.incidents)
         axes[_ROWS - 1].set(xlabel=f"robot time (s){legend}", ylim=(-0.05, 1.05))
         for index, plot in enumerate(axes[_ROWS:]):
             _reflex(plot, run.reflex(*reflexes[role][index]) if index < len(reflexes[role]) else None)

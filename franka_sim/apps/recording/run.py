@@ -125,6 +125,7 @@ class Run:
     def __post_init__(self) -> None:
         self.first, self.last = self.timeline.first, self.timeline.last
         self.reflexes = [(at, event) for at, event in self.events if event["kind"] == "reflex"]
+        self.incidents = [(at, event) for at, event in self.events if event["kind"] == "incident"]
         self.dropped = sum(event["count"] for _, event in self.events if event["kind"] == "dropped")
         self._shown = functools.lru_cache(_KEPT)(self._traces_and_poses)
 

@@ -18,8 +18,9 @@ from franka_sim.apps.testing.launcher import FrankaSimProcess, start_server, sto
 from franka_sim.client import SimError
 
 _MOST_SERVERS = 4  # kept for later tests, in each worker
-_TOLD = ("reflex", "rejected", "limit_warning")
-_MOST_TOLD = 20  # reflexes in a report, and as many of the other kinds
+_GRAVE = ("reflex", "incident")
+_TOLD = (*_GRAVE, "rejected", "limit_warning")
+_MOST_TOLD = 20  # reflexes and incidents in a report, and as many of the other kinds
 
 
 @dataclass
@@ -29,6 +30,7 @@ class _Use:
     server: FrankaSimProcess
     last_event: int
     max_share: float | None
+    fails_at_incidents: bool
     recorded_before: int
     """The ticks that the server had recorded before the test."""
     failed: bool = False
@@ -43,12 +45,16 @@ _Pool = dict[tuple[str, ...], FrankaSimProcess]
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("franka-sim").addoption
     add("--franka-max-share", type=float, metavar="S", help="fail a test in which a robot passes this share of a limit")
+    add(
+        "--franka-allow-incidents", action="store_true", help="let a lifted wheel, a tip or a hard contact pass"
+    )
     add("--franka-keep", type=Path, metavar="DIR", help="keep a recording and a plot of each failed test there")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    text = "the flags of franka_rig's server, the reset before the test, and the share of a limit above which it fails"
-    config.addinivalue_line("markers", f"franka_sim(*flags, seed, randomize, keyframe, max_share): {text}")
+    mark = "franka_sim(*flags, seed, randomize, keyframe, max_share, allow_incidents)"
+    text = "the flags of franka_rig's server, the reset before the test, and what makes the test fail"
+    config.addinivalue_line("markers", f"{mark}: {text}")
     if problem := _share_problem(config.getoption("franka_max_share")):
         raise pytest.UsageError(f"--franka-max-share {problem}")
 
@@ -138,6 +144,9 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
         asked |= mark.kwargs
     if problem := _share_problem(max_share := asked.pop("max_share")):
         pytest.fail(f"the mark's max_share {problem}", False)
+    allowed = asked.pop("allow_incidents", item.config.getoption("franka_allow_incidents"))
+    if not isinstance(allowed, bool):
+        pytest.fail(f"the mark's allow_incidents must be True or False; got {allowed!r}", False)
     last_event = api.events(since=2**52)["last_id"]
     recording = api.health()["recording"]
     api.time_limit(None)
@@ -147,7 +156,8 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
         api.set_rate(rate)
     lasting = _connected(server)  # those of fixtures with a wider scope
     lasting_episode = _unsaved_episode(server)
-    use = _Use(server, last_event, max_share, recording["ticks"] if recording else 0)
+    is_mobile = api.state()["spine"] is not None
+    use = _Use(server, last_event, max_share, is_mobile and not allowed, recording["ticks"] if recording else 0)
     item.stash.setdefault(_USES, []).append(use)
     yield
     if server.process.poll() is not None:
@@ -175,8 +185,19 @@ def _unsaved_episode(server: FrankaSimProcess) -> tuple[object, ...] | None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     yield
     for use in item.stash.get(_USES, []):
+        if use.fails_at_incidents and (incidents := _incidents(use)):
+            fix = "if the test means to cause that, give its franka_sim mark allow_incidents=True"
+            pytest.fail(f"the rig had an incident, for which a robot raises no error: {incidents}\n{fix}", False)
         if use.max_share is not None and (over := above(use.server.api.margins(), use.max_share)):
             pytest.fail("\n".join([f"a robot went above {use.max_share:.4g} of a limit", *over]), False)
+
+
+def _incidents(use: _Use) -> str:
+    """The names of the test's incidents, each with its role. A server that the test has stopped has none."""
+    with contextlib.suppress(SimError):
+        events = (event for event in events_since(use.server.api, use.last_event) if event["kind"] == "incident")
+        return ", ".join(dict.fromkeys(f"{event['errors'][0]} of {event['role']}" for event in events))
+    return ""
 
 
 @pytest.hookimpl(wrapper=True)
@@ -207,8 +228,8 @@ def _explanation(use: _Use) -> str:
         told = [event for event in events_since(use.server.api, use.last_event) if event["kind"] in _TOLD]
     except SimError:
         return f"the server does not answer. Its log ends:\n{use.server.log_path.read_text(errors='replace')[-2000:]}"
-    reflexes, others = ([event for event in told if (event["kind"] == "reflex") == wanted] for wanted in (True, False))
-    shown = sorted(reflexes[:_MOST_TOLD] + others[:_MOST_TOLD], key=lambda event: event["id"])
+    grave, others = ([event for event in told if (event["kind"] in _GRAVE) == wanted] for wanted in (True, False))
+    shown = sorted(grave[:_MOST_TOLD] + others[:_MOST_TOLD], key=lambda event: event["id"])
     lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in shown]
     more = [f"and {len(told) - len(shown)} more"] if len(told) > len(shown) else []
     return "\n".join([*lines, *more, f"server log: {use.server.log_path}"])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from franka_sim.api.answers import Breach, Event, EventKind, Events
 
 KEPT = 1000
-KEPT_LONGER: dict[EventKind, int] = {"reflex": 100_000, "rejected": 1000, "limit_warning": 1000}
+KEPT_LONGER: dict[EventKind, int] = {"reflex": 100_000, "incident": 1000, "rejected": 1000, "limit_warning": 1000}
 """The kinds that explain a failure, and how many of each are kept whatever else happens."""
 _id = operator.itemgetter("id")
 

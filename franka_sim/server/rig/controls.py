@@ -11,8 +11,9 @@ from typing import Any
 from franka_sim._util.compiled.program import LEAVE, Program, Step, unless, when
 from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.compiled.timer import Timer, counting_down
-from franka_sim._util.errors import ReflexError
+from franka_sim._util.errors import IncidentError, ReflexError
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api.answers import Event
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import WrongState
 from franka_sim.robot.description.robots import ArmDescription, BaseDescription
@@ -48,7 +49,7 @@ class Controls:
 
     REMEMBERED = ("_tunings",)
 
-    def __init__(self, rig: SimulatedRig, tuning: Tuning | None = None) -> None:
+    def __init__(self, rig: SimulatedRig, tuning: Tuning | None = None, allow_incidents: bool = False) -> None:
         self._rig = rig
         self._tunings = dict.fromkeys(rig.robots, tuning or Tuning())
         self._controls: dict[str, Control] = {}
@@ -67,11 +68,18 @@ class Controls:
         self._run = Timer()
         self._lift_is_due = Switch()
         """On when the lift may be free for the height that waits."""
+        self._incidents: list[str] = []
+        """The explanations of the incidents that have not been raised yet."""
+        self._has_incidents = Switch()
+        watches = rig.description.base and not allow_incidents
+        if watches:
+            rig.journal.listeners.append(self._hear)
         self._program = Program(
             when(field(self._lift_is_due, "on"), self._move_lift),
             rig.steps,
             when(field(rig.diverged, "on"), self._raise_divergence),
             [_stopping_at_reflex(driver) for driver in rig.set_points.values()],
+            when(field(self._has_incidents, "on"), self._raise_incidents) if watches else (),
             counting_down(self._run),
             unless(field(self._run, "left"), LEAVE),
             repeats=True,
@@ -130,12 +138,17 @@ class Controls:
         """Drops all controls, after a reset, a restored snapshot or a divergence."""
         self._height = None
         self._tool_targets.clear()
+        self._incidents.clear()
+        self._has_incidents.on = False
         for role, driver in self._rig.set_points.items():
             driver.drop()
             self._hold(role)
 
     def tick(self, ticks: int = 1) -> None:
-        """Runs that many milliseconds. A reflex ends it at once, drops that robot's controls and raises ReflexError."""
+        """Runs that many milliseconds. A reflex ends it at once, drops that robot's controls and raises ReflexError.
+
+        An incident ends it too, unless those are allowed. It raises IncidentError, and all controls hold.
+        """
         if ticks:
             self._run.left = ticks
             self._program()
@@ -166,6 +179,17 @@ class Controls:
         self._rig.diverged.on = False
         self.clear()
         raise ReflexError(f"reflex: {self._rig.divergence}")
+
+    def _hear(self, event: Event) -> None:
+        if event["kind"] == "incident":
+            self._incidents.append(f"{event['role']}: incident: {event['message']}")
+            self._has_incidents.on = True
+
+    def _raise_incidents(self) -> None:
+        explanations = "\n".join(self._incidents)
+        self._incidents.clear()
+        self._has_incidents.on = False
+        raise IncidentError(explanations)
 
     def _add_arm(self, role: str, arm: ArmDescription) -> None:
         for index, joint in enumerate(arm.joints[:7]):

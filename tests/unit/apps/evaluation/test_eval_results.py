@@ -54,6 +54,18 @@ def test_a_reflex_fails_a_run_unless_allowed_and_is_reported_either_way(allow, o
     assert saved(opened("resume", allow=not allow))["summary"]["successes"] == (not allow)
 
 
+@pytest.mark.parametrize(("allow", "outcome", "tag"), [(False, "failure", "failure"), (True, "success", "system-out")])
+def test_an_incident_counts_as_a_reflex_does(allow, outcome, tag):
+    incident = "base: tipped\nwhy"
+    episode = Episode(0, "success", "", 0, 0.0, 0.0, [], None, incidents=[f"{incident} hunter2"]).judged(allow)
+    (stored,) = saved(opened(), Run(episode, ""))["episodes"]
+    assert (stored["outcome"], stored["incidents"]) == (outcome, [f"{incident} ***"])
+    assert stored["reason"] == ("" if allow else "an incident of base: tipped")
+    assert incident in ElementTree.parse(OUT / "junit.xml").find(f".//testcase/{tag}").text
+    assert incident in (page := (OUT / "index.html").read_text()) and "1 of 1 had an incident" in page
+    assert saved(opened("resume", allow=not allow))["summary"]["successes"] == (not allow)
+
+
 def test_each_report_of_a_part_says_so():
     results = opened(seeds=range(3))
     assert saved(results, run(), Unfinished(1, "so far"))["summary"]["complete"] is False
