@@ -201,7 +201,7 @@ class SimulatedRig:
         self._power_on()
         self.time = 0
         self.plant.rewind(joints, base, layout.seed)
-        self._lay_out(layout)
+        self._lay_out(layout, with_base=home_arms)
         for device in self._firmware:
             device.adopt()
         for desk in self.desks.values():
@@ -267,10 +267,10 @@ class SimulatedRig:
         seed = self.layout.seed + (randomize is True) if seed is None else seed
         return Layout(seed, randomize is not False, keyframe)
 
-    def _lay_out(self, layout: Layout) -> None:
+    def _lay_out(self, layout: Layout, with_base: bool = False) -> None:
         self.layout = layout
         vary_physics(self.config.scene, self.plant, layout)
-        lay_out(self.config.scene, self.plant.stage, layout)
+        lay_out(self.config.scene, self.plant.stage, layout, self.plant.chassis if with_base else None)
 
     def _tell_of_reset(self, message: str) -> None:
         """Adds a reset to the journal, and repeats there each reflex that outlasts the reset."""

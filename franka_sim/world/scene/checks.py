@@ -24,6 +24,8 @@ NOISY = (
     "K_F_ext_hat_K",
     "O_T_EE",
 )
+BASE = "base"
+"""The key in `randomize` for where the mobile base starts, unless a camera has that name."""
 _POSE = ("x", "y", "z", "roll", "pitch", "yaw")
 _SURFACE = ("colour", "texture", "friction", "joints")
 _VARIABLE = {
@@ -32,6 +34,7 @@ _VARIABLE = {
     "a light": ("x", "y", "z", "intensity"),
     "a camera": _POSE,
     "the floor": ("colour", "texture"),
+    "the base": ("x", "y", "yaw"),
 }
 _CALIBRATION = ("fx", "fy", "cx", "cy")
 _TOPICS = ("image_topic", "depth_topic", "info_topic")
@@ -64,7 +67,8 @@ def check_scene(scene: Scene, preset: Preset) -> None:
         for moved in keyframe.objects:
             one_of(f"keyframes.{name}.objects", moved, scene.objects)
     cameras = [*scene.cameras, *map(preset.wrist_camera, preset.arms), preset.camera]
-    kinds = dict.fromkeys(cameras, "a camera") | {"floor": "the floor"} | dict.fromkeys(scene.lights, "a light")
+    kinds = {BASE: "the base"} if preset.base else {}
+    kinds |= dict.fromkeys(cameras, "a camera") | {"floor": "the floor"} | dict.fromkeys(scene.lights, "a light")
     kinds |= dict.fromkeys(scene.furniture, "furniture") | dict.fromkeys(scene.objects, "an object")
     for name, ranges in scene.randomize.items():
         one_of("randomize", name, kinds)

@@ -11,8 +11,11 @@ from franka_sim._util.rigid import transform
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.urdf import Joint
+from franka_sim.world.physics.chassis import Chassis
+from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.plant import Plant
+from franka_sim.world.scene.checks import BASE
 from franka_sim.world.scene.config import START_POSE
 from franka_sim.world.scene.describe import USUAL_LIFT
 from franka_sim.world.scene.presets import needs_base
@@ -113,8 +116,11 @@ def vary_physics(scene: Scene, plant: Plant, layout: Layout) -> None:
             plant.vary(name, mass, friction)
 
 
-def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
-    """Places the props and lights. Each has its own random generator, so a new entry changes no other's draws."""
+def lay_out(scene: Scene, stage: Stage, layout: Layout, chassis: Chassis | None = None) -> None:
+    """Places the props and lights, and the `chassis` if its start is drawn.
+
+    Each has its own random generator, so a new entry changes no other's draws.
+    """
     keyframe = scene.all_keyframes[layout.keyframe]
     ranges = scene.randomize if layout.randomized else {}
     dice, tilts = ({name: layout.dice(name + use) for name in ranges} for use in ("", " tilt"))
@@ -124,7 +130,7 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
         return [value + dice[name].uniform(*span) for value, span in zip(nominal, spans, strict=True)]
 
     def place(name: str) -> None:
-        nominal = keyframe.objects.get(name) or (scene.furniture | scene.objects)[name]
+        nominal = keyframe.objects.get(name) or props[name]
         if name in ranges:
             roll, pitch, yaw = nominal.rpy
             roll += tilts[name].uniform(*ranges[name].roll)
@@ -139,7 +145,14 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
                 q = min(max(q + dice[name].uniform(*ranges[name].joints[key]), joint.lower), joint.upper)
             stage.move_joint(joint, q)
 
-    for name in (*scene.furniture, *scene.objects):
+    def place_base() -> None:
+        if chassis and BASE in ranges and BASE not in scene.cameras:
+            spans = (ranges[BASE].x, ranges[BASE].y, ranges[BASE].yaw)
+            start = keyframe.base or (0.0, 0.0, 0.0)
+            chassis.place([value + dice[BASE].uniform(*span) for value, span in zip(start, spans, strict=True)])
+
+    props = scene.furniture | scene.objects
+    for name in props:
         if ranges.get(name, Randomization()).colour:
             stage.paint(name, colorsys.hsv_to_rgb(dice[name].random(), *(dice[name].uniform(0.6, 1) for _ in "sv")))
         place(name)
@@ -147,11 +160,16 @@ def lay_out(scene: Scene, stage: Stage, layout: Layout) -> None:
         if name in ranges:
             intensity = dice[name].uniform(*ranges[name].intensity or (light.intensity,) * 2)
             stage.set_light(name, position(name, light.position), light.look_at, intensity)
-    for _ in range(_DRAWS):
-        again = ranges.keys() & {name for pair in stage.overlaps() for name in pair} if ranges else set()
-        if not again:
+    place_base()
+    for _ in range(_DRAWS if ranges else 0):
+        inside = {name for pair in stage.overlaps() for name in pair}
+        again = inside & ranges.keys() & props.keys()
+        base_again = BASE in ranges and inside - stage.loose - {FLOOR, *props}
+        if not (again or base_again):
             break
         for name in again:
             place(name)
+        if base_again:
+            place_base()
     for first, second in stage.overlaps() if scene.furniture or scene.objects else ():
         log.warning("%s and %s start inside each other; move one, or narrow its random ranges", first, second)

@@ -13,6 +13,7 @@ import numpy as np
 from franka_sim._util.rigid import Matrix, transform
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.props import Texture
+from franka_sim.world.scene.checks import BASE
 from franka_sim.world.scene.layout import Layout
 from franka_sim.world.scene.schema import Scene
 
@@ -33,7 +34,7 @@ class Looks:
 def _varied(scene: Scene) -> list[tuple[str, str, int]]:
     """Each draw's name, its kind, and the count of its numbers."""
     found = []
-    others = {FLOOR, *scene.furniture, *scene.objects, *scene.lights}
+    others = {FLOOR, *scene.furniture, *scene.objects, *scene.lights, *({BASE} - scene.cameras.keys())}
     for name, ranges in scene.randomize.items():
         found += [(name, "texture", 1)] * ranges.texture + [(name, "pose", 6)] * (name not in others)
         found += [(name, "colour", 3)] * (name == FLOOR and ranges.colour)

@@ -54,6 +54,33 @@ def test_textures_and_cameras_reach_what_draws(tmp_path):
     assert seen[-1][0].endswith("wood") and all(len(set(each)) > 2 for each in zip(*seen, strict=True))
 
 
+def test_a_seed_draws_the_start_of_the_base_clear_of_the_furniture(tmp_path):
+    scene = """
+    keyframes.home.base = [1, 0, 0]
+    furniture.post = { shape = "box", size = [0.2, 0.2, 0.2], position = [1, 0.3, 0.1] }
+    randomize.base = { y = [-0.3, 0.3], yaw = [0.1, 0.2] }
+    """
+    rig, starts = SimulatedRig(load_scene(scene_file(tmp_path, scene, rig="mobile-duo"))), []
+    for seed in (0, 1, 2, 0):
+        rig.reset(seed)
+        x, y, yaw = start = rig.plant.chassis.placement()
+        assert x == pytest.approx(1, abs=0.002) and -0.3 < y < -0.08 and 0.1 < yaw < 0.2
+        starts.append(start)
+    assert starts[0] == starts[3] and len(set(starts)) == 3
+    rig.reset_objects(1)
+    rig.reset(1, home_arms=False)
+    assert rig.plant.chassis.placement() == pytest.approx(starts[0], abs=0.002)
+
+
+def test_an_object_that_starts_in_a_drawn_floor_is_reported(tmp_path, caplog):
+    scene = """
+    objects.ball = { shape = "sphere", size = [0.1], position = [1, 0, 0.05] }
+    randomize.floor.colour = true
+    """
+    SimulatedRig(load_scene(scene_file(tmp_path, scene)))
+    assert "floor and ball start inside each other" in caplog.text
+
+
 @pytest.mark.parametrize("ranges", ["ramp.mass = [1, 2]", "side.colour = true", "floor.x = [0, 1]"])
 def test_what_cannot_vary_is_refused(tmp_path, ranges):
     with pytest.raises(SetupError, match=f"randomize.{ranges.split()[0]}: .* takes "):
