@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from pylibfranka import CartesianPose, CartesianVelocities, ControllerMode, Gripper, RealtimeConfig, Robot
 
 Array = NDArray[np.float64]
+Mount = dict[str, tuple[float, float, float]]  # a position and an rpy
 
 _USUAL = {
     "arm": "127.0.0.1",
@@ -61,9 +62,12 @@ def rotation_vector(rotation: Array) -> Array:
     return axis / max(length, 1e-12) * math.atan2(length, np.trace(rotation) - 1)
 
 
-def hand_down(role: str, position: ArrayLike, yaw: float) -> tuple[Array, Array]:
-    """In the arm's base frame: that point of the world, and the rotation of a hand that points down."""
-    mount = look("state")["robots"][role]["base"]
+def hand_down(role: str, position: ArrayLike, yaw: float, mount: Mount | None = None) -> tuple[Array, Array]:
+    """In the arm's base frame: that point, and the rotation of a hand that points down.
+
+    Both are given in the frame in which the arm's base is at `mount`, or else in the world.
+    """
+    mount = mount or look("state")["robots"][role]["base"]
     roll, pitch, heading = mount["rpy"]
     to_arm = (turn((0, 0, 1), heading) @ turn((0, 1, 0), pitch) @ turn((1, 0, 0), roll)).T
     return to_arm @ np.subtract(position, mount["position"]), to_arm @ turn((0, 0, 1), yaw) @ turn((1, 0, 0), math.pi)
@@ -89,12 +93,13 @@ class FrankaHand:
 class Arm:
     def __init__(self, role: str, hand: Fingers | None = None) -> None:
         self._role = role
+        self.mount: Mount | None = None  # as for `hand_down`
         self.robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), hand or FrankaHand(role)
         self.robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
 
     def move(self, position: ArrayLike, yaw: float) -> None:
-        """Takes the fingertips to a point of the world in a straight line, pointing down."""
-        point, rotation = hand_down(self._role, position, yaw)
+        """Takes the fingertips to a point in a straight line, pointing down."""
+        point, rotation = hand_down(self._role, position, yaw, self.mount)
         control = self.robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
         state, _ = control.readOnce()
         start = np.reshape(state.O_T_EE_c, (4, 4)).T
