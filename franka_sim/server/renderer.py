@@ -1,11 +1,9 @@
 """The cameras, the lidars and the IMU: their readings at a given instant, for the HTTP routes and for ROS."""
 
 import io
-import math
 from collections.abc import Iterable
 from fractions import Fraction
 
-import mujoco
 import numpy as np
 from PIL import Image
 
@@ -18,16 +16,14 @@ from franka_sim.api.poses import pose_json
 from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import sensors
-from franka_sim.server.ipc.messages.view import Instant
+from franka_sim.server.ipc.messages.view import Capture, Instant
 from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
+from franka_sim.world.sensors.lidar import as_scan, measure
 from franka_sim.world.sensors.mounts import IMU, LIDARS
-from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
+from franka_sim.world.sensors.scenery import Scenery
 
-_BEAMS = np.linspace(math.radians(-135), math.radians(135), 500)
-_NEAREST, _FARTHEST = 0.05, 10.0  # m
-_SEEN = np.isin(np.arange(6), DRAWN_GROUPS).astype(np.uint8)  # the groups of geoms that a beam meets
 _JPEG_QUALITY = 85
 
 
@@ -46,7 +42,7 @@ class SensorRenderer:
             sensors.DrawFrame.handled_by(self.frame),
             sensors.DrawFilm.handled_by(self.film),
             sensors.ListLidars.handled_by(self.lidars),
-            sensors.ScanLidar.handled_by(self.lidar),
+            sensors.ScanLidar.handled_by(lambda request: self.scan(request.capture, request.name)),
             sensors.ReadImu.handled_by(lambda request: self.imu(request.instant)),
         ]
 
@@ -66,7 +62,7 @@ class SensorRenderer:
     def frame(self, request: sensors.DrawFrame) -> bytes:
         _find(request.name, self.scenery.camera_links)
         if request != self._last_frame[0]:  # a stream goes on while time stands
-            self.at(request.instant)
+            self.at(request.capture)
             view = (request.name, *self.renderer.size(request.name, *request.size))
             file = io.BytesIO()
             if request.depth or request.segmentation:
@@ -100,34 +96,10 @@ class SensorRenderer:
         poses = {name: pose_json(self._base(request.instant) @ mount) for name, mount in mounts.items()}
         return answers.Lidars(lidars=poses)
 
-    def lidar(self, request: sensors.ScanLidar) -> answers.Scan:
-        """A scan for JSON, which has no infinity: each range outside the lidar's limits is null."""
-        scan = self.scan(request.instant, request.name)
-        scan["ranges"] = [each if each and math.isfinite(each) else None for each in scan["ranges"]]
-        return scan
-
-    def scan(self, instant: Instant, name: str) -> answers.Scan:
-        """A scan with the ranges of REP 117: -Inf for a beam that ends too near, +Inf for one that meets nothing."""
-        base = self._base(instant)
+    def scan(self, capture: Capture, name: str, infinite: bool = False) -> answers.Scan:
+        """A lidar's scan. A range outside its limits is None, unless it may be `infinite`."""
         _find(name, LIDARS)
-        frame = base @ LIDARS[name]
-        directions = np.column_stack([np.cos(_BEAMS), np.sin(_BEAMS)]) @ frame[:3, :2].T
-        model, data = self.scenery.model, self.scenery.data
-        rays = (frame[:3, 3].copy(), directions.ravel())
-        targets = (_SEEN, True, model.body(BASE_LINK).id)  # those groups, fixed geoms too, but not the chassis
-        ranges = np.empty(len(_BEAMS))
-        geoms = np.empty(len(_BEAMS), np.int32)
-        mujoco.mj_multiRay(model, data, *rays, *targets, geoms, ranges, None, len(_BEAMS), _FARTHEST)
-        ranges[(ranges < 0) | (ranges > _FARTHEST)] = np.inf
-        ranges[ranges < _NEAREST] = -np.inf
-        return answers.Scan(
-            time=instant.time,
-            angle_min=float(_BEAMS[0]),
-            angle_increment=float(_BEAMS[1] - _BEAMS[0]),
-            range_min=_NEAREST,
-            range_max=_FARTHEST,
-            ranges=[*ranges.tolist()],
-        )
+        return as_scan(measure(self.at(capture), name, capture.time, capture.seed), capture.time, infinite)
 
     def imu(self, instant: Instant) -> answers.Imu:
         """f = a + alpha x r + w x (w x r) - g, at the lever r from the base link, whose motion is a, w and alpha."""
@@ -144,7 +116,7 @@ class SensorRenderer:
             linear_acceleration=(felt @ frame[:3, :3]).tolist(),
         )
 
-    def at(self, instant: Instant) -> Scenery:
+    def at(self, instant: Instant | Capture) -> Scenery:
         """The scenery, posed as at that instant."""
         self.scenery.show(instant.positions, instant.appearance)
         return self.scenery

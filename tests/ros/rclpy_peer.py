@@ -41,4 +41,4 @@ until(lambda: last.keys() == topics.keys() and last["odom"].pose.pose.position.x
 until(lambda: abs(last["odom"].twist.twist.linear.x) < 1e-3)
 assert 0.5 < node.get_clock().now().nanoseconds / 1e9 < 1000
 assert "left_fr3v2_joint1" in last["joint_states"].name and "<robot" in last["robot_description"].data
-assert len(last["cameras/head/image_raw"].data) == 640 * 480 * 3 and len(last["lidar_front/scan"].ranges) == 500
+assert len(last["cameras/head/image_raw"].data) == 640 * 480 * 3 and len(last["lidar_front/scan"].ranges) == 1621

@@ -15,9 +15,9 @@ from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Observation, Observe
 from franka_sim.server.ipc.messages.startup import RosSetup
-from franka_sim.server.ipc.messages.view import Warn
+from franka_sim.server.ipc.messages.view import GetCameraCapture, GetLidarCapture, Warn
 from franka_sim.server.renderer import SensorRenderer
-from franka_sim.world.sensors.mounts import LIDARS
+from franka_sim.world.sensors.mounts import LIDARS, SCAN_PERIOD
 
 _POLL = 0.004  # s
 _CAMERA_TYPES = {"camera_info": "sensor_msgs/CameraInfo"}
@@ -61,8 +61,11 @@ class RosBridge:
         threading.Thread(target=self._neighbours.watch, args=[self._server], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()
         jobs = {"joint_states": self._joint_states, "tf": self._tf}
-        jobs |= {"odom": self._odometry, "imu": self._imu, "lidars": self._lidars} if self._description.base else {}
+        jobs |= {"odom": self._odometry, "imu": self._imu} if self._description.base else {}
         schedule = _Schedule(self._setup.rates, jobs)
+        scans = _Schedule(self._setup.rates, {"lidars": self._lidars} if self._description.base else {})
+        self._scanned = -1  # the stamp of the last scans
+        period = None  # the tick at which the lidars' period began, when they were last looked at
         ticked_at = last = -1  # robot time in ms of the last /clock, and of the last observation
         said_at = 0.0  # wall time of the last /clock
         while True:
@@ -78,6 +81,8 @@ class RosBridge:
                 self._joint_states(seen)
             last = seen.elapsed
             schedule.run(seen)
+            if period != (period := seen.elapsed - round(seen.time * 1000) % SCAN_PERIOD):
+                scans.run(seen)
             self._commands.serve(seen)
             time.sleep(_POLL)
 
@@ -104,11 +109,14 @@ class RosBridge:
         if self._topics["imu"].is_wanted:
             self._topics["imu"].publish(messages.imu(seen.elapsed, "imu", self._sensors.imu(seen)))
 
-    def _lidars(self, seen: Observation) -> None:
-        for name in LIDARS:
-            if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted:
-                scan = self._sensors.scan(seen, name)
-                topic.publish(messages.laser_scan(seen.elapsed, f"lidar_{name}", scan, 1 / self._setup.rates["lidars"]))
+    def _lidars(self, _: Observation) -> None:
+        """Publishes the newest scans once, stamped with the time that they show."""
+        wanted = {name: topic for name in LIDARS if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted}
+        if wanted and (capture := self._server.call(GetLidarCapture())).elapsed > self._scanned:
+            self._scanned = capture.elapsed
+            for name, topic in wanted.items():
+                scan = self._sensors.scan(capture, name, infinite=True)
+                topic.publish(messages.laser_scan(capture.elapsed, f"lidar_{name}", scan))
 
     def _run_cameras(self) -> None:
         """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""
@@ -120,17 +128,23 @@ class RosBridge:
             for topic in camera_topics(config, sensors.scenery.camera_links, self._setup.namespace, self._setup.station)
         }
 
+        shown = -1  # the stamp of the last images, which is the time that they show
+
         def publish(seen: Observation) -> None:
-            for (_, name, part), topic in topics.items():
-                if topic.is_wanted:
-                    sensors.at(seen)
-                    stamp = (seen.elapsed, optical_frame(config, name))
-                    size = cameras.size(name)
-                    if part == "camera_info":
-                        topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *size)))
-                    else:
-                        draw = cameras.depth if part == "depth" else cameras.colour
-                        topic.publish(messages.image(*stamp, draw(name, *size)))
+            nonlocal shown
+            wanted = {key: topic for key, topic in topics.items() if topic.is_wanted}
+            if not wanted or (capture := self._server.call(GetCameraCapture())).elapsed <= shown:
+                return
+            shown = capture.elapsed
+            sensors.at(capture)
+            for (_, name, part), topic in wanted.items():
+                stamp = (shown, optical_frame(config, name))
+                size = cameras.size(name)
+                if part == "camera_info":
+                    topic.publish(messages.camera_info(*stamp, cameras.intrinsics(name, *size)))
+                else:
+                    draw = cameras.depth if part == "depth" else cameras.colour
+                    topic.publish(messages.image(*stamp, draw(name, *size)))
 
         schedule = _Schedule(self._setup.rates, {"cameras": publish})
         try:
@@ -138,3 +152,5 @@ class RosBridge:
                 schedule.run(self._latest)
         except SetupError as error:
             self._server.call(Warn(f"ROS: {error}"))
+        except ConnectionError:  # the server has stopped
+            pass

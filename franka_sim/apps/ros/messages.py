@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from franka_sim._util.rigid import Matrix, quaternion
 from franka_sim.api.answers import Imu, Intrinsics, Scan
 from franka_sim.apps.ros.dds import RosMessage, message
+from franka_sim.world.sensors.mounts import SCAN_PERIOD
 
 
 def time_of(ticks: int) -> tuple[int, int]:
@@ -52,7 +53,7 @@ def imu(ticks: int, frame: str, reading: Imu) -> RosMessage:
     return _stamped("sensor_msgs/Imu", ticks, frame, orientation=(x, y, z, w), **motion)
 
 
-def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> RosMessage:
+def laser_scan(ticks: int, frame: str, scan: Scan) -> RosMessage:
     ranges = np.array(scan["ranges"], np.float32)
     return _stamped(
         "sensor_msgs/LaserScan",
@@ -61,7 +62,7 @@ def laser_scan(ticks: int, frame: str, scan: Scan, period: float) -> RosMessage:
         angle_min=scan["angle_min"],
         angle_max=scan["angle_min"] + (len(ranges) - 1) * scan["angle_increment"],
         angle_increment=scan["angle_increment"],
-        scan_time=period,
+        scan_time=SCAN_PERIOD / 1000,
         range_min=scan["range_min"],
         range_max=scan["range_max"],
         ranges=ranges,

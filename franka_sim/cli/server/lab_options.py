@@ -13,7 +13,7 @@ from franka_sim.cli import values
 log = logging.getLogger(__name__)
 
 VR_PORT = 8444
-_RATES = {"clock": 200, "joint_states": 100, "tf": 30, "odom": 50, "imu": 100, "lidars": 15, "cameras": 15}  # Hz
+_RATES = {"clock": 200, "joint_states": 100, "tf": 30, "odom": 50, "imu": 100, "lidars": 34, "cameras": 15}  # Hz
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from franka_sim.server.rig.drivers.owners import Owners
 from franka_sim.server.rig.drivers.pushes import Pushes
 from franka_sim.server.rig.drivers.set_points import SetPointDriver
 from franka_sim.server.rig.readout import Readout
+from franka_sim.server.rig.senses import Senses
 from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.engines import build_plant
 from franka_sim.world.physics.terms import Diverged
@@ -72,7 +73,7 @@ class SimulatedRig:
     It has no socket and no clock: the server, or `Rig` in the caller's process, decides when it ticks.
     """
 
-    REMEMBERED = ("time", "layout")
+    REMEMBERED = ("time", "layout", "senses")
 
     def __init__(self, config: RigConfig) -> None:
         self.config = config
@@ -111,6 +112,7 @@ class SimulatedRig:
         self.readout = Readout(
             description, self.plant, devices, self.referee, lambda: self.time / 1000, self.appearance
         )
+        self.senses = Senses(config, self.plant, self.ticks, self.appearance)
         self.noisy = devices.noisy
         self.shown = devices.shown
         lifts = [self.lift] if self.lift else []
@@ -118,7 +120,7 @@ class SimulatedRig:
         """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         refereeing = self.referee.after_step(field(self.ticks, "time")) if self.referee else ()
-        observers = [self._add_noise if self.noisy else (), refereeing]
+        observers = [self._add_noise if self.noisy else (), self.senses.after_step(), refereeing]
         self._run_observers = Program(observers)
         desks = [desk.before_step() for desk in self.desks.values()]
         self._run_desks = Program(desks)
@@ -214,6 +216,7 @@ class SimulatedRig:
             robot.resume(keep_settings=False)
         for noisy in self.noisy.values():
             noisy.restart(layout.seed, self.time)
+        self.senses.restart(layout.seed)
         if self.referee:
             self.referee.clear()
         self.journal.add("reset", None, f"seed {layout.seed}, keyframe {layout.keyframe}")
@@ -224,8 +227,9 @@ class SimulatedRig:
         """Lays the props out anew, and starts the task again. The robots, their motions and robot time go on."""
         layout = self._next_layout(seed, randomize, keyframe)
         self.layouts += 1
-        self.plant.rewind_props()
-        self._lay_out(layout)
+        with self.senses.laying_out():
+            self.plant.rewind_props()
+            self._lay_out(layout)
         if self.referee:
             self.referee.clear()
         self._tell_of_reset(f"the objects alone: seed {layout.seed}, keyframe {layout.keyframe}")
@@ -253,6 +257,7 @@ class SimulatedRig:
                 tool.resume()
             for desk in self.desks.values():
                 desk.reapply()
+            self.senses.resume()
             self._tell_of_reset("a snapshot was restored")
 
         return restore

@@ -1,4 +1,4 @@
-"""The routes of cameras, lidars and the IMU. A worker draws each answer from the rig's latest instant."""
+"""The routes of cameras, lidars and the IMU. A worker draws each answer from the tick that its sensor shows."""
 
 import contextlib
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from franka_sim.api import answers, requests
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.messages import sensors
-from franka_sim.server.ipc.messages.view import GetFilm, GetInstant, Instant
+from franka_sim.server.ipc.messages.view import GetCameraCapture, GetFilm, GetInstant, GetLidarCapture, Instant
 from franka_sim.server.services.sim_routes import LocalRoute, json_route, media_route, subject
 from franka_sim.server.services.stream_pace import StreamPace
 from franka_sim.server.services.worker import Worker
@@ -39,10 +39,10 @@ class SensorRoutes:
     async def draw(
         self, camera: str, size: requests.Size, depth: bool = False, segmentation: bool = False
     ) -> tuple[bytes, float]:
-        """The camera's image now, as a file, and its robot time in s."""
-        instant = await self._now()
-        image = await self._worker.call(sensors.DrawFrame(instant, camera, size.asked, depth, segmentation))
-        return image, instant.time
+        """The camera's newest image, as a file, and the robot time that it shows, in s."""
+        capture = await self._server.call(GetCameraCapture())
+        image = await self._worker.call(sensors.DrawFrame(capture, camera, size.asked, depth, segmentation))
+        return image, capture.time
 
     async def _now(self) -> Instant:
         return await self._server.call(GetInstant())
@@ -57,7 +57,7 @@ class SensorRoutes:
         return await self._worker.call(sensors.ListLidars(await self._now()))
 
     async def _lidar(self, _: requests.Empty, name: str) -> answers.Scan:
-        return await self._worker.call(sensors.ScanLidar(await self._now(), name))
+        return await self._worker.call(sensors.ScanLidar(await self._server.call(GetLidarCapture()), name))
 
     async def _imu(self, *_: object) -> answers.Imu:
         return await self._worker.call(sensors.ReadImu(await self._now()))

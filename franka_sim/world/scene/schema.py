@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
-from franka_sim._util.schema import Coordinate, Strict, Triple
+from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
 from franka_sim.robot.description.files import Mass, OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.robot.tools.options import HandSettings
@@ -28,6 +28,7 @@ Range = tuple[Coordinate, Coordinate]
 SensorKind = Literal["ideal", "real"]
 Quality = Literal["fast", "high"]
 RobotType = Literal["fr3", "fr3v2", "fr3v2_1", "panda"]
+CameraDelay = Annotated[float, Interval(ge=0, le=1)]
 _STILL = (0.0, 0.0)
 
 
@@ -99,6 +100,19 @@ class Sensors(Strict):
     noise: dict[str, Annotated[float, Interval(ge=0, le=100)]] = field(default_factory=dict)
     latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
     kind: SensorKind = "real"
+    camera_delay: CameraDelay = 0.0
+    """The mean age of an image when it arrives, in s."""
+    camera_jitter: CameraDelay = 0.0
+    """How far that age wanders to either side, in s."""
+
+    def __post_init__(self) -> None:
+        for name, seconds in (("camera_delay", self.camera_delay), ("camera_jitter", self.camera_jitter)):
+            if abs(seconds * 1000 - round(seconds * 1000)) > 1e-6:
+                raise Invalid(name, "it must be whole milliseconds, in seconds, such as 0.1")
+        if self.camera_jitter > self.camera_delay:
+            raise Invalid("camera_jitter", "it must not exceed camera_delay, or images would come from the future")
+        if self.camera_delay and self.kind == "ideal":
+            raise Invalid("camera_delay", "ideal sensors have none; leave it out, or choose real sensors")
 
 
 @dataclass(frozen=True)

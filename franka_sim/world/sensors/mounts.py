@@ -25,6 +25,8 @@ LIDAR_MOUNTS = {
 }
 # Turned by -90 degrees, as in franka_ros2's nanoscan3_macro.xacro, so that x points out of the chassis's corner.
 LIDARS = {name: mount @ transform(rpy=(0, 0, -pi / 2)) for name, mount in LIDAR_MOUNTS.items()}
+SCAN_PERIOD = 30
+"""Ticks from one scan of the lidars to the next."""
 
 
 @dataclass(frozen=True)

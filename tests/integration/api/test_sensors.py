@@ -110,7 +110,7 @@ def test_a_lidar_measures_the_wall(api):
         if distance is not None:
             hits += 1
             assert (pose @ (distance * math.cos(angle), distance * math.sin(angle), 0, 1))[0] == pytest.approx(2.0)
-    assert len(scan["ranges"]) == 500 and hits > 230
+    assert len(scan["ranges"]) == 1621 and hits > 750
 
 
 def test_the_upside_down_imu_feels_the_base_move(running, api, franka, connect):

@@ -2,7 +2,7 @@
 
 from franka_sim.api import answers
 from franka_sim.server.ipc.dispatcher import Message
-from franka_sim.server.ipc.messages.view import Film, Instant
+from franka_sim.server.ipc.messages.view import Capture, Film, Instant
 
 Size = tuple[int | None, int | None]
 """An image's width and height in pixels, as far as they are asked for."""
@@ -31,7 +31,7 @@ class GetIntrinsics(Message[answers.Intrinsics]):
 class DrawFrame(Message[bytes]):
     """Asks for a camera's image: a JPEG file or, for depth or a segmentation, a PNG file."""
 
-    instant: Instant
+    capture: Capture
     name: str
     size: Size
     depth: bool = False
@@ -53,9 +53,9 @@ class ListLidars(Message[answers.Lidars]):
 
 
 class ScanLidar(Message[answers.Scan]):
-    """Asks for one lidar's scan at that instant."""
+    """Asks for one lidar's scan."""
 
-    instant: Instant
+    capture: Capture
     name: str
 
 

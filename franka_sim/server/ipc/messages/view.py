@@ -26,6 +26,27 @@ class GetInstant(Message[Instant]):
 
 
 @dataclass(frozen=True)
+class Capture:
+    """The rig at the tick that a sensor shows, which may be an earlier one. The first fields are an `Instant`'s."""
+
+    time: float
+    positions: list[float]
+    appearance: list[float]
+    elapsed: int
+    """That tick, counted since the server started. It is never before the last reset or restored snapshot."""
+    seed: int | None
+    """The seed of the sensor's errors, or None if it has none."""
+
+
+class GetCameraCapture(Message[Capture]):
+    """Asks for what the cameras show now."""
+
+
+class GetLidarCapture(Message[Capture]):
+    """Asks for what the lidars show now."""
+
+
+@dataclass(frozen=True)
 class Film:
     """The rig since it was last laid out. Each frame is an instant's positions, as doubles."""
 

@@ -20,6 +20,8 @@ def view_handlers(rig: SimulatedRig, film: FilmStrip, closed_because: Mapping[st
 
     return [
         view.GetInstant.handled_by(lambda _: rig.readout.instant()),
+        view.GetCameraCapture.handled_by(lambda _: rig.senses.for_cameras()),
+        view.GetLidarCapture.handled_by(lambda _: rig.senses.for_lidars()),
         view.GetFilm.handled_by(lambda _: film.film()),
         view.GetOverview.handled_by(lambda _: overview(rig, closed_because)),
         view.Pull.handled_by(lambda pull: rig.pushes.pull(pull.body, pull.point, pull.target)),

@@ -11,8 +11,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
 from franka_sim.cli.server.options import parse_options
 from franka_sim.robot.description.urdf import Urdf
-from franka_sim.server.ipc.messages.sensors import ScanLidar
-from franka_sim.server.ipc.messages.view import Instant
+from franka_sim.server.ipc.messages.view import Capture
 from franka_sim.server.renderer import SensorRenderer
 from franka_sim.server.rig import report
 from franka_sim.server.rig.rig import SimulatedRig
@@ -68,14 +67,14 @@ def test_a_scan_tells_too_near_from_nothing_and_json_has_null_for_both(tmp_path)
         'version = 1\nrig = "mobile-duo"\n'
         'furniture.fly = { shape = "sphere", size = [0.005], position = [0.3525, 0.2425, 0.19065] }\n'
         'furniture.post = { shape = "sphere", size = [0.1], position = [1.3275, 0.2175, 0.19065] }\n'
-        'furniture.far = { shape = "sphere", size = [1], position = [0.3275, 11.3, 0.19065] }\n'
+        'furniture.far = { shape = "sphere", size = [1], position = [0.3275, 41.3, 0.19065] }\n'
     )
     sensors = SensorRenderer(export_rig(load_scene(tmp_path / "scene.toml")))
-    pose = Instant(0.0, sensors.scenery.model.qpos0, sensors.scenery.stage.appearance(), None)
-    scan = laser_scan(0, "lidar_front", sensors.scan(pose, "front"), 0.1)
+    pose = Capture(0.0, sensors.scenery.model.qpos0, sensors.scenery.stage.appearance(), 0, None)
+    scan = laser_scan(0, "lidar_front", sensors.scan(pose, "front", infinite=True))
     beams = [round((math.radians(angle) - scan.angle_min) / scan.angle_increment) for angle in (0, 45, -45, 90)]
     assert scan.ranges[beams] == pytest.approx([-math.inf, 0.9, math.inf, math.inf], abs=0.01)
-    ranges = sensors.lidar(ScanLidar(pose, "front"))["ranges"]
+    ranges = sensors.scan(pose, "front")["ranges"]
     assert [ranges[beam] for beam in beams] == [None, pytest.approx(0.9, abs=0.01), None, None]
 
 
