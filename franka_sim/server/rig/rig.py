@@ -20,6 +20,7 @@ from franka_sim.server.rig.drivers.pushes import Pushes
 from franka_sim.server.rig.drivers.set_points import SetPointDriver
 from franka_sim.server.rig.readout import Readout
 from franka_sim.server.rig.senses import Senses
+from franka_sim.server.rig.stability.watch import Watch
 from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.engines import build_plant
 from franka_sim.world.physics.terms import Diverged
@@ -125,6 +126,10 @@ class SimulatedRig:
         desks = [desk.before_step() for desk in self.desks.values()]
         self._run_desks = Program(desks)
         self.set_points = {role: SetPointDriver(robot) for role, robot in self.robots.items()}
+        self.owners = Owners(self.set_points, self.tools)
+        self.watch = self.lift and Watch(description, self.plant, self.robots, self.lift, self.pushes, self.journal)
+        """What tells of a mobile rig's incidents."""
+        self._watchers = self.watch.parts if self.watch else ()
         self._after_drivers = sequence(
             [driver.before_step() for driver in self.set_points.values()],
             desks,
@@ -133,13 +138,13 @@ class SimulatedRig:
             call(_count, self.ticks),
             self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
             [robot.after_step() for robot in self.robots.values()],
+            self.watch.after_step(self.owners.mirrored) if self.watch else (),
             observers,
         )
-        self.owners = Owners(self.set_points, self.tools)
         self.drivers: list[Driver] = [self.pushes]
         """What moves the rig from inside the tick."""
         self.add_driver(self.owners)
-        self._power_on = remember(*self._firmware)
+        self._power_on = remember(*self._firmware, *self._watchers)
         self.reset()
 
     def add_driver(self, driver: Driver) -> None:
@@ -241,8 +246,8 @@ class SimulatedRig:
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
         dragged = self.pushes.guiding
-        task = self.referee.parts if self.referee else []
-        recalls = (self.plant.remember(), remember(self, *self._firmware, *self.noisy.values(), *task))
+        others = [*self._watchers, *(self.referee.parts if self.referee else [])]
+        recalls = (self.plant.remember(), remember(self, *self._firmware, *self.noisy.values(), *others))
 
         def restore() -> None:
             self._interrupt("a snapshot")
@@ -274,6 +279,8 @@ class SimulatedRig:
 
     def _lay_out(self, layout: Layout, with_base: bool = False) -> None:
         self.layout = layout
+        if self.watch:
+            self.watch.hush()
         vary_physics(self.config.scene, self.plant, layout)
         lay_out(self.config.scene, self.plant.stage, layout, self.plant.chassis if with_base else None)
 

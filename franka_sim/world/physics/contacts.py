@@ -124,6 +124,7 @@ class ContactLog:
 
     def __init__(self, bodies: Sequence[str], owners: Sequence[str], loose: set[str], most: int) -> None:
         """Takes each geom's body and owner, the owners that an arm can carry, and the most contacts of a step."""
+        self.bodies = bodies
         self.owners = owners
         self._loose = loose
         self._bodies = list(dict.fromkeys(zip(bodies, owners, strict=True)))

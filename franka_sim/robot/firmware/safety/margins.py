@@ -1,6 +1,6 @@
 """How close a robot has come to each limit: in its present or last motion, and since the reset."""
 
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import numpy as np
 
@@ -38,6 +38,14 @@ def _keep_peaks(peaks: PeakData, breaches: Breaches, cycle: Cycle) -> None:
                 case[0], case[1], case[2], case[3], case[4] = share, index, value, limit, cycle.time
 
 
+class Period(Protocol):
+    """Margins that the rig measures, because the robot's own sensors cannot, since the period's beginning."""
+
+    def begin(self) -> None: ...
+
+    def margins(self) -> list[Margin]: ...
+
+
 class Margins:
     """Each rule's greatest share of its limit, as the checks of each tick have noted it."""
 
@@ -49,21 +57,32 @@ class Margins:
         arguments = (_keep_peaks, self._peaks, breaches, cycle)
         self.keep = bind(*arguments)  # takes in what has been checked since the last call
         self.keeping = call(*arguments)  # the same, as a step
+        self._beside: dict[int, Period] = {}
+
+    def include(self, in_motion: Period, since_reset: Period | None) -> None:
+        """Shows the rig's margins among the robot's own. `in_motion` begins with each motion."""
+        self._beside = {_MOTION: in_motion} | ({_RESET: since_reset} if since_reset else {})
 
     def begin_motion(self) -> None:
         self._peaks.cases[_MOTION] = 0
         self._breaches.forget()
+        if self._beside:
+            self._beside[_MOTION].begin()
 
-    def since_reset(self, most: int = _RULES) -> list[Margin]:
+    def since_reset(self, most: int | None = None) -> list[Margin]:
         """The margins since the reset, the closest first."""
-        shares = self._peaks.cases[_RESET, :, 0]
-        order = np.argsort(-shares, kind="stable")[:most].tolist()
-        return [self._margin(_RESET, rule) for rule in order if shares[rule]]
+        return self._closest(_RESET, most)
 
     def of_motion(self) -> Margin | None:
         """The closest margin of the present or the last motion."""
-        shares = self._peaks.cases[_MOTION, :, 0]
-        return self._margin(_MOTION, int(shares.argmax())) if shares.any() else None
+        return next(iter(self._closest(_MOTION, 1)), None)
+
+    def _closest(self, period: int, most: int | None) -> list[Margin]:
+        shares = self._peaks.cases[period, :, 0]
+        order = np.argsort(-shares, kind="stable")[:most].tolist()
+        own = [self._margin(period, rule) for rule in order if shares[rule]]
+        others = self._beside[period].margins() if period in self._beside else []
+        return sorted(own + others, key=lambda margin: -margin["share"])[:most]
 
     def _margin(self, period: int, number: int) -> Margin:
         share, index, value, limit, time = self._peaks.cases[period, number].tolist()

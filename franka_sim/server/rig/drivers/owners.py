@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from franka_sim._util.compiled.program import Step, call, when
-from franka_sim._util.compiled.structs import Struct, field, struct
+from franka_sim._util.compiled.structs import Struct, Switch, field, struct
 from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import kernel
 from franka_sim.api.errors import Refused
@@ -72,6 +72,8 @@ class Owners:
         self._lease = Timer()
         """The ticks that lockstep still owes the owners."""
         self.working = field(self._lease, "left")
+        self.mirrored = Switch()
+        """On while the mirror has a robot."""
 
     @property
     def busy(self) -> bool:
@@ -85,6 +87,7 @@ class Owners:
             if robot.owner != owner and (robot.owner or robot.motion):
                 holder = robot.owner or "an FCI motion"
                 raise Refused(409, "Owned", f"{robot.role} is owned by {holder}, so {owner} cannot move it")
+        self.mirrored.on |= owner == MIRROR
         for robot in robots:
             robot.take(owner)
             claim = self._claims[robot.role]
@@ -126,6 +129,7 @@ class Owners:
         for claim in self._claims.values():
             claim.holds = False
         self._lease.left = 0
+        self.mirrored.on = False
 
     def before_step(self) -> Step:
         steps = [counting_down(self._lease)]
