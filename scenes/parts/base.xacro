@@ -1,10 +1,11 @@
 <?xml version="1.0"?>
-<!-- The TMR v0.2 base: two steered drive modules on one diagonal, two casters on the other. The plant keeps the
-     chassis level, so the casters and the rocker are rigid here. -->
+<!-- The TMR v0.2 base: two steered drive modules on one diagonal, two casters on the other. The rear pair
+     hangs on a rocker. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
-  <xacro:macro name="spinner" params="n parent child axis">
-    <joint name="tmrv0_2_joint_${n}" type="continuous">
-      <parent link="${parent}"/><child link="${child}"/><axis xyz="${axis}"/><limit velocity="20" effort="500"/>
+  <xacro:macro name="spinner" params="name parent child axis at:='0 0 0'">
+    <joint name="${name}" type="continuous">
+      <parent link="${parent}"/><child link="${child}"/>
+      <origin xyz="${at}"/><axis xyz="${axis}"/><limit velocity="20" effort="500"/>
     </joint>
   </xacro:macro>
 
@@ -15,20 +16,26 @@
     </link>
     <xacro:weld child="${name}_fixed_link" parent="${parent}" at="${at}"/>
     <link name="${name}_steering_link"><xacro:weight kg="2" at="0 0 0" inertia="0.001 0 0 0.001 0 0.001"/></link>
-    <xacro:spinner n="${n}" parent="${name}_fixed_link" child="${name}_steering_link" axis="0 0 1"/>
+    <xacro:spinner name="tmrv0_2_joint_${n}" parent="${name}_fixed_link" child="${name}_steering_link" axis="0 0 1"/>
     <link name="${name}_link">
       <xacro:weight kg="2.5" at="0 0 0" inertia="0.001896 0 0 0.003125 0 0.001896"/>
       <xacro:drum r="0.05" length="0.04" at="0 0 0" rpy="${pi / 2} 0 0" look="dark" solid="true"/>
     </link>
-    <xacro:spinner n="${n + 1}" parent="${name}_steering_link" child="${name}_link" axis="0 1 0"/>
+    <xacro:spinner name="tmrv0_2_joint_${n + 1}" parent="${name}_steering_link" child="${name}_link" axis="0 1 0"/>
   </xacro:macro>
 
-  <xacro:macro name="caster" params="name at">
-    <link name="${name}">
-      <xacro:weight kg="0.7" at="-0.02014 0 -0.02993" inertia="0.001 0 0 0.0013 0 0.0008"/>
-      <xacro:drum r="0.03" length="0.015" at="-0.035 0 -0.05" rpy="${pi / 2} 0 0" look="grey"/>
+  <xacro:macro name="caster" params="name parent at">
+    <link name="${name}_fixed_link">
+      <xacro:weight kg="0.3" at="-0.02365 0.00005 -0.03651" inertia="0.000495 0 0.000209 0.000704 0 0.000484"/>
     </link>
-    <xacro:weld child="${name}" parent="base_link" at="${at}"/>
+    <xacro:weld child="${name}_fixed_link" parent="${parent}" at="${at}"/>
+    <link name="${name}_steering_link"><xacro:weight kg="0.2" at="0 0 0" inertia="1e-4 0 0 1e-4 0 1e-4"/></link>
+    <xacro:spinner name="${name}_steering_joint" parent="${name}_fixed_link" child="${name}_steering_link" axis="0 0 1"/>
+    <link name="${name}_link">
+      <xacro:weight kg="0.2" at="0 0 0" inertia="1e-4 0 0 1e-4 0 1e-4"/>
+      <xacro:drum r="0.03" length="0.015" at="0 0 0" rpy="${pi / 2} 0 0" look="grey" solid="true"/>
+    </link>
+    <xacro:spinner name="${name}_joint" parent="${name}_steering_link" child="${name}_link" axis="0 1 0" at="-0.035 0 -0.05"/>
   </xacro:macro>
 
   <!-- One layer of the chassis: 0.8 x 0.58 with round corners, less an inset. -->
@@ -56,9 +63,12 @@
     <link name="rocker_arm_link">
       <xacro:weight kg="5.183973" at="-0.000344 -0.021232 0.038239" inertia="0.067088 -0.000078 0.000042 0.023113 0.007148 0.081148"/>
     </link>
-    <xacro:weld child="rocker_arm_link" parent="base_link" at="-0.3 0 0.0845"/>
+    <joint name="rocker_arm_joint" type="revolute">
+      <parent link="base_link"/><child link="rocker_arm_link"/>
+      <origin xyz="-0.3 0 0.0845"/><axis xyz="1 0 0"/><limit lower="-0.16" upper="0.18" velocity="20" effort="500"/>
+    </joint>
     <xacro:drive_module name="argo_drive_rear" n="2" s="-1" parent="rocker_arm_link" at="0 0.2 -0.0345"/>
-    <xacro:caster name="caster_front_left" at="0.3 0.2 0.08"/>
-    <xacro:caster name="caster_rear_right" at="-0.3 -0.2 0.08"/>
+    <xacro:caster name="caster_front_left" parent="base_link" at="0.3 0.2 0.08"/>
+    <xacro:caster name="caster_rear_right" parent="rocker_arm_link" at="0 -0.2 -0.0045"/>
   </xacro:macro>
 </robot>

@@ -45,9 +45,7 @@ _Pool = dict[tuple[str, ...], FrankaSimProcess]
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("franka-sim").addoption
     add("--franka-max-share", type=float, metavar="S", help="fail a test in which a robot passes this share of a limit")
-    add(
-        "--franka-allow-incidents", action="store_true", help="let a lifted wheel, a tip or a hard contact pass"
-    )
+    add("--franka-allow-incidents", action="store_true", help="let a lifted wheel, a tip or a hard contact pass")
     add("--franka-keep", type=Path, metavar="DIR", help="keep a recording and a plot of each failed test there")
 
 

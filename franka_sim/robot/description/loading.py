@@ -21,9 +21,10 @@ from franka_sim.robot.description.files import DESK_SUFFIX, OwnTool
 from franka_sim.robot.description.meshes import resolve_meshes
 from franka_sim.robot.description.packages import Packages
 from franka_sim.robot.description.robots import LIFT_JOINT, ArmDescription, BaseDescription, Description
+from franka_sim.robot.description.running_gear import use_reported_masses
 from franka_sim.robot.description.sources import Variant, built_in_arm, built_in_tool, read_urdf
 from franka_sim.robot.description.tool import NO_TOOL, ToolDescription, ToolSource
-from franka_sim.robot.description.urdf import Joint, Urdf
+from franka_sim.robot.description.urdf import Urdf
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,8 @@ def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> 
         urdf.root()
         chains = find_arms(urdf, expected.arms, expected.advice_for_arms)
         base = BaseDescription.of(urdf, expected.base) if expected.base else None
+        if base:
+            use_reported_masses(urdf)
         fitter = _Fitter(urdf, chains, expected)
         resolve_meshes(urdf, packages)
     description = fitter.describe(base)
@@ -153,7 +156,9 @@ class _Fitter:
         mountings = dict(urdf.subtree(urdf.root()))
         description = Description(urdf, {role: self._arm(role, mountings) for role in self._chains}, base)
         known = {*description.driven_joints(), *description.followers}
-        if held := [joint.name for joint in urdf.joints.values() if joint.name not in known and _should_move(joint)]:
+        known |= {joint.name for joint in base.passive_joints} if base else set()
+        hinged = (joint.name for joint in urdf.joints.values() if joint.kind not in ("fixed", "floating"))
+        if held := [name for name in hinged if name not in known]:
             on_flanges = {each.name for flange in self._flanges.values() for each in urdf.joints_below(flange.child)}
             advice = ". If they are a gripper's, --tool puts one that works in its place" * bool(on_flanges & {*held})
             log.warning("nothing drives these joints, so they are held at zero: %s%s", ", ".join(held), advice)
@@ -178,10 +183,6 @@ class _Fitter:
 def _kind(wanted: str | OwnTool) -> str | None:
     """The kind of gripper that is asked for, if any."""
     return wanted.gripper if isinstance(wanted, OwnTool) else None if wanted == NO_TOOL else wanted
-
-
-def _should_move(joint: Joint) -> bool:
-    return joint.kind not in ("fixed", "floating") and not re.match("caster|rocker", joint.name)
 
 
 @contextlib.contextmanager

@@ -9,12 +9,12 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import Family
+from franka_sim.robot.description.running_gear import BASE_LINK as BASE_LINK
+from franka_sim.robot.description.running_gear import ROCKER_JOINT, Wheel, find_wheels
+from franka_sim.robot.description.running_gear import WHEEL_JOINTS as WHEEL_JOINTS
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Gear, Joint, Urdf
 
-BASE_LINK = "base_link"
-WHEEL_JOINTS = tuple(f"tmrv0_2_joint_{n}" for n in range(4))
-"""Front steering, front wheel, rear steering, rear wheel."""
 LIFT_JOINT = "franka_spine_vertical_joint"
 
 
@@ -66,10 +66,26 @@ class BaseDescription:
     """The mobile base and its lift. Lengths are in m."""
 
     role: str
-    modules: Matrix
-    """x and y of the front and the rear drive module in the base link."""
-    wheel_radius: float
+    wheels: list[Wheel]
+    """The front and the rear driven wheel, then the casters."""
+    rocker: Joint | None
     lift: Joint
+
+    @property
+    def modules(self) -> Matrix:
+        """x and y of the front and the rear drive module in the base link."""
+        return np.array([wheel.hub[:2] for wheel in self.wheels[:2]])
+
+    @property
+    def wheel_radius(self) -> float:
+        """That of the driven wheels."""
+        return self.wheels[0].radius
+
+    @property
+    def passive_joints(self) -> list[Joint]:
+        """The rocker's joint, then the casters'."""
+        casters = [joint for wheel in self.wheels if not wheel.driven for joint in (wheel.swivel, wheel.axle)]
+        return [self.rocker, *casters] if self.rocker else casters
 
     @classmethod
     def of(cls, urdf: Urdf, role: str) -> "BaseDescription":
@@ -79,9 +95,9 @@ class BaseDescription:
             if urdf.joints[name].child not in poses:
                 raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
         urdf.joints[LIFT_JOINT].require_limits(("lower", "upper", "velocity"))
-        hubs = np.array([poses[urdf.joints[name].child][:3, 3] for name in WHEEL_JOINTS[1::2]])
-        # The base link lies on the floor, so a hub's height is its wheel's radius.
-        return cls(role, hubs[:, :2].copy(), float(hubs[0, 2]), urdf.joints[LIFT_JOINT])
+        rocker = urdf.joints.get(ROCKER_JOINT)
+        rocker = rocker if rocker and rocker.kind == "revolute" else None
+        return cls(role, find_wheels(urdf), rocker, urdf.joints[LIFT_JOINT])
 
 
 @dataclass(frozen=True)

@@ -209,6 +209,8 @@ class SimulatedRig:
         self.time = 0
         self.plant.rewind(joints, base, layout.seed)
         self._lay_out(layout, with_base=home_arms)
+        if self.plant.chassis:
+            self.plant.stand(self.plant.chassis.placement())  # again, because the furniture under it may have moved
         for device in self._firmware:
             device.adopt()
         for desk in self.desks.values():

@@ -1,146 +1,139 @@
-"""The mobile base's chassis: its joints in the model, the tyres that carry it along, and its motion.
-
-It stays level on three joints, x, y and yaw, and its casters and rocker are rigid. No other module relies on that.
-
-Each driven wheel's tyre is a spring and a damper that slip at a limit (elasto-plastic friction):
-
-    s <- limit(s + k u dt),    F = limit(s + d u)
-
-u is the velocity at which the rim would carry the hub, less the hub's own, s the spring's force, and F the force on the
-chassis. `limit` shortens a vector to the tyre's grip. Unlike a solver's soft constraints, this holds a load without
-creeping, and it costs no solver time.
-"""
+"""The mobile base's chassis: a free body on two driven wheels and two casters, with a rocker between the rear pair."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated
+import random
+from collections.abc import Mapping, Sequence
 
-import mujoco
 import numpy as np
 
 from franka_sim._util.compiled.program import Step, call
-from franka_sim._util.compiled.structs import Array, Struct, struct
+from franka_sim._util.compiled.structs import Array, Switch
 from franka_sim._util.jit import kernel
-from franka_sim._util.rigid import Matrix, rotation_of
-from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS, BaseDescription
-from franka_sim.robot.joints import Joints
+from franka_sim._util.rigid import Matrix, quaternion, roll_pitch_yaw, rotation_of, transform
+from franka_sim._util.spatial import add, dot, load, store
+from franka_sim.robot.description.robots import BaseDescription
+from franka_sim.world.physics.contacts import Extent
+from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT
+from franka_sim.world.physics.model.scene import CompiledScene
+from franka_sim.world.physics.model.stage import Stage, pose_of
+from franka_sim.world.physics.stance import stand
 from franka_sim.world.physics.terms import TIMESTEP
+from franka_sim.world.physics.tyres import Tyres
 
 PLACEMENT = ("base.x", "base.y", "base.yaw")
 """The names under which users give and read the base's place on the floor, in m and rad."""
-ARMATURES = dict.fromkeys(WHEEL_JOINTS, 0.05)
-"""The running gear's joints that move, each with its geared motor's inertia in kg m^2 (our guess)."""
-CLEAR_OF_FLOOR = ("structure", "wheels")
-"""The collision groups that never touch the floor, because the chassis's joints hold them up."""
-
-_JOINTS = ("chassis_x", "chassis_y", "chassis_yaw")  # recordings store these names
-# Our choices: stiff enough to pass for rigid, soft enough for explicit 1 ms steps.
-_STIFFNESS = 5e5  # k, in N/m
-_DAMPING = 1.2e4  # d, in N s/m
-_GRIP = 300.0  # N: a friction coefficient of 0.7 under a quarter of the rig's weight
-
-
-@struct
-class _Tyres(Struct):
-    radius: float
-    modules: Annotated[Array, (2, 2)]  # x and y of each wheel in the base link
-    spring: Annotated[Array, (2, 2)]  # s of each wheel, along the x and y joints
+# The most by which a real driven wheel differs from its description (our guesses).
+RADIUS_ERROR = 0.003  # as a share
+STEERING_ERROR = 0.004  # rad
 
 
 @kernel
-def _apply_traction(tyres: _Tyres, q: Array, dq: Array, place: Array, rates: Array, applied: Array) -> None:
-    """`q` and `dq` are of WHEEL_JOINTS, and the other arrays of the chassis's three joints."""
-    yaw = place[2]
-    applied[0] = applied[1] = applied[2] = 0.0
-    for m in range(2):
-        rx = math.cos(yaw) * tyres.modules[m, 0] - math.sin(yaw) * tyres.modules[m, 1]
-        ry = math.sin(yaw) * tyres.modules[m, 0] + math.cos(yaw) * tyres.modules[m, 1]
-        heading = yaw + q[2 * m]
-        rim = dq[2 * m + 1] * tyres.radius
-        ux = rim * math.cos(heading) - (rates[0] - rates[2] * ry)
-        uy = rim * math.sin(heading) - (rates[1] + rates[2] * rx)
-        sx, sy = tyres.spring[m, 0] + _STIFFNESS * ux * TIMESTEP, tyres.spring[m, 1] + _STIFFNESS * uy * TIMESTEP
-        held = _GRIP / max(_GRIP, math.hypot(sx, sy))
-        tyres.spring[m, 0], tyres.spring[m, 1] = sx * held, sy * held
-        fx, fy = sx * held + _DAMPING * ux, sy * held + _DAMPING * uy
-        held = _GRIP / max(_GRIP, math.hypot(fx, fy))
-        applied[0] += fx * held
-        applied[1] += fy * held
-        applied[2] += (rx * fy - ry * fx) * held
+def _pin_along(line: Array, origin: Array, axis: Array, qpos: Array, qvel: Array, gliding: Switch) -> None:
+    along = load(axis, 0)
+    gap = line[0] - line[1] * TIMESTEP - dot(along, add(load(qpos, 0), load(origin, 0), -1.0))
+    store(qpos, 0, add(load(qpos, 0), along, gap))
+    store(qvel, 0, add(load(qvel, 0), along, line[1] - dot(along, load(qvel, 0))))
+    gliding.on = True
 
 
 @kernel
-def _pin(axis: int, line: Array, place: Array, rates: Array) -> None:
-    place[axis], rates[axis] = line[0] - line[1] * TIMESTEP, line[1]
-
-
-def add_chassis_joints(body: mujoco.MjsBody) -> None:
-    """Lets the base link's body move against the world."""
-    slide, hinge = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
-    for name, kind, axis in zip(_JOINTS, (slide, slide, hinge), np.eye(3), strict=True):
-        body.add_joint(name=name, type=kind, axis=axis)
+def _pin_yaw(line: Array, origin: float, qpos: Array, qvel: Array, gliding: Switch) -> None:
+    """Turns the chassis about the vertical. MuJoCo has its angular velocity in its own axes."""
+    w, x, y, z = qpos[3], qpos[4], qpos[5], qpos[6]
+    turn = origin + line[0] - line[1] * TIMESTEP - math.atan2(2.0 * (w * z + x * y), 1.0 - 2.0 * (y * y + z * z))
+    c, s = math.cos(turn / 2.0), math.sin(turn / 2.0)
+    qpos[3], qpos[4], qpos[5], qpos[6] = c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w
+    up = (2.0 * (x * z - w * y), 2.0 * (y * z + w * x), 1.0 - 2.0 * (x * x + y * y))
+    store(qvel, 3, add(load(qvel, 3), up, line[1] - dot(up, load(qvel, 3))))
+    gliding.on = True
 
 
 def named_positions(joints: Mapping[str, Array]) -> dict[str, float]:
-    """From a recording's positions by joint: the base's PLACEMENT, and each other joint that has one number."""
-    names = dict(zip(_JOINTS, PLACEMENT, strict=True))
-    return {names.get(joint, joint): q.item() for joint, q in joints.items() if q.size == 1}
+    """From a recording's positions by joint: the base's PLACEMENT in the world, and each joint that has one number."""
+    named = {joint: q.item() for joint, q in joints.items() if q.size == 1}
+    if (free := joints.get(CHASSIS_JOINT)) is not None:
+        named |= zip(PLACEMENT, _placement(pose_of(free[:3], free[3:])), strict=True)
+    return named
+
+
+def _placement(pose: Matrix) -> tuple[float, float, float]:
+    return pose.item(0, 3), pose.item(1, 3), roll_pitch_yaw(pose)[2]
 
 
 class Chassis:
-    """The chassis in a running model. Its twist and acceleration are those of the base link's origin, in world axes."""
+    """The chassis in a running model. Its twist and acceleration are those of the base link's origin, in world axes.
+
+    `tyres` is a live table with a row for each of `wheel_names`.
+    """
 
     REMEMBERED = ("_tyres",)
 
-    def __init__(
-        self,
-        model: mujoco.MjModel,
-        data: mujoco.MjData,
-        base: BaseDescription,
-        wheels: Joints,
-        link_pose: Callable[[str], Matrix],
-    ) -> None:
-        self._wheels = wheels
-        self._link_pose = link_pose
-        self._tyres = _Tyres(radius=base.wheel_radius, modules=base.modules)
-        first = model.joint(_JOINTS[0])
-        self._place = data.qpos[first.qposadr[0] :][:3]
-        self._rates, self._accelerations, self._applied = (
-            each[first.dofadr[0] :][:3] for each in (data.qvel, data.qacc, data.qfrc_applied)
-        )
-        # The twist for a unit rate of each joint. A description may have turned the base link in the world.
-        self._jacobian = np.kron(np.eye(2), rotation_of(model.body(BASE_LINK).quat))[:, [0, 1, 5]]
+    def __init__(self, scene: CompiledScene, stage: Stage, base: BaseDescription, real_sensors: bool) -> None:
+        model, data = scene.model, scene.data
+        self._scene = scene
+        self._stage = stage
+        self._real_sensors = real_sensors
+        free = data.joint(CHASSIS_JOINT)
+        self._qpos, self._qvel, self._qacc = free.qpos, free.qvel, free.qacc
+        self._described = pose_of(*np.split(model.qpos0[model.jnt_qposadr[free.id] :][:7], [3]))
+        dofs = [*range(model.jnt_dofadr[free.id], model.jnt_dofadr[free.id] + 6)]
+        passive = [int(model.joint(joint.name).dofadr[0]) for joint in base.passive_joints]
+        self._tyres = Tyres(model, data, stage, base.wheels, dofs + passive)
+        self._rocker = data.joint(base.rocker.name).qpos if base.rocker else np.zeros(1)
+        self._settling = dofs[2:5] + passive[: base.rocker is not None]  # height, roll, pitch and the rocker
+        self.tyres = self._tyres.rows
+        self.read_frictions = self._tyres.read_frictions
+        self.wheel_names = [wheel.name for wheel in base.wheels]
 
     def pose(self) -> Matrix:
         """The base link's 4x4 pose in the world."""
-        return self._link_pose(BASE_LINK)
+        return pose_of(self._qpos[:3], self._qpos[3:])
 
     def twist(self) -> Array:
         """Its velocity in m/s, then its angular velocity in rad/s: six numbers."""
-        return np.asarray(self._jacobian @ self._rates)
+        return self._in_world(self._qvel)
 
     def acceleration(self) -> Array:
         """The twist's derivative over the last step, in m/s^2 and rad/s^2. It does not include gravity."""
-        return np.asarray(self._jacobian @ self._accelerations)
+        return self._in_world(self._qacc)
 
     def placement(self) -> tuple[float, float, float]:
         """The x, y and yaw with which `place` would put it where it is."""
-        return self._place.item(0), self._place.item(1), self._place.item(2)
+        return _placement(np.linalg.solve(self._described, self.pose()).astype(float))
 
     def place(self, placement: Sequence[float]) -> None:
-        """Stands it on the floor, at an x, y and yaw from where its description has it."""
-        self._place[:] = placement
+        """Stands it on the floor or on low furniture, at an x, y and yaw from where its description has it."""
+        x, y, yaw = placement
+        pose = self._described @ transform((x, y, 0), (0, 0, yaw))
+        self._qpos[:] = (*pose[:3, 3], *quaternion(pose))
+        self._rocker[:] = 0
+        stand(self._scene, self._stage, self.tyres, self._settling)
         self.relax()
+
+    def draw_errors(self, seed: int) -> None:
+        """With real sensors, gives the driven wheels the seed's errors of radius and steering zero."""
+        dice = random.Random(f"{seed} odometry")
+        for row in np.flatnonzero(self.tyres["driven"] & self._real_sensors).tolist():
+            self.tyres[row].radius_error = dice.uniform(-RADIUS_ERROR, RADIUS_ERROR)
+            self.tyres[row].steering_error = dice.uniform(-STEERING_ERROR, STEERING_ERROR)
 
     def relax(self) -> None:
         """Takes the strain off the tyres, after the rig has been put at rest."""
-        self._tyres.spring[:] = 0
+        self.tyres["spring"] = 0
 
     def before_step(self) -> Step:
-        """Applies the tyres' forces."""
-        wheels = self._wheels
-        return call(_apply_traction, self._tyres, wheels.q, wheels.dq, self._place, self._rates, self._applied)
+        """Applies the tyres' forces. MuJoCo must have worked out this step's poses, velocities and contacts."""
+        return self._tyres.applying
+
+    def after_step(self, log: Extent) -> Step:
+        return self._tyres.after_step(log)
 
     def pinning(self, name: str, line: Array) -> Step:
-        """`Plant.pinning` for a name in PLACEMENT."""
-        return call(_pin, PLACEMENT.index(name), line, self._place, self._rates)
+        """`Plant.pinning` for a name in PLACEMENT. Height and tilt stay free, and the tyres glide."""
+        state = (self._qpos, self._qvel, self._tyres.gliding)
+        if (axis := PLACEMENT.index(name)) == 2:
+            return call(_pin_yaw, line, _placement(self._described)[2], *state)
+        return call(_pin_along, line, self._described[:3, 3].copy(), self._described[:3, axis].copy(), *state)
+
+    def _in_world(self, motion: Array) -> Array:
+        return np.concatenate([motion[:3], rotation_of(self._qpos[3:]) @ motion[3:]])

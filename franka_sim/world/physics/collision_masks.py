@@ -4,16 +4,19 @@ Two geoms collide if the `contype` of one shares a bit with the `conaffinity` of
 of links, which all arms share, and twenty tell the arms apart. Bit 30 is left for the capsules of teleop/ik.py.
 """
 
-from collections.abc import Sequence
 from itertools import combinations
 
-from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS, Description
+from franka_sim.robot.description.robots import BASE_LINK, Description
 
 FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
+GROUND = (FLOOR, FURNITURE, "surroundings")
+"""The groups that a mobile base's tyres roll on."""
 _ARM_SECTIONS = ("root", "root", "shoulder", "elbow", "elbow", "wrist", "wrist", "wrist")
 _GROUPS = (FLOOR, FURNITURE, OBJECTS, "structure", "surroundings", "wheels", *dict.fromkeys(_ARM_SECTIONS))
 _APART = {
-    *(("structure", other) for other in ("structure", "wheels")),
+    ("structure", "structure"),
+    # The running gear is inside the chassis, and meets the ground through its tyres.
+    *(("wheels", other) for other in ("structure", "wheels", *GROUND)),
     *((FURNITURE, other) for other in (FURNITURE, FLOOR, "surroundings")),
     # As in Franka's SRDF: within an arm, only links 0 to 2 can meet links 5 to 7 and the tool.
     *((section, other) for section in _ARM_SECTIONS for other in (section, "elbow")),
@@ -27,8 +30,8 @@ Mask = tuple[int, int]
 """MuJoCo's `contype` and `conaffinity`."""
 
 
-def collision_masks(description: Description, clear: Sequence[str]) -> tuple[dict[str, Mask], dict[str, Mask]]:
-    """The masks of each link, and of each group of links. A mobile base keeps the groups in `clear` off the floor."""
+def collision_masks(description: Description) -> tuple[dict[str, Mask], dict[str, Mask]]:
+    """The masks of each link, and of each group of links."""
     urdf = description.urdf
     groups = dict.fromkeys(urdf.links, "surroundings" if description.base else "structure")
     arm_masks: dict[str, Mask] = {}
@@ -37,13 +40,13 @@ def collision_masks(description: Description, clear: Sequence[str]) -> tuple[dic
         for name, _ in urdf.subtree(link):
             groups[name], arm_masks[name] = group, between_arms
 
-    apart = _APART | {(group, FLOOR) for group in (clear if description.base else ("structure", "wheels"))}
-    if description.base:
+    apart = _APART
+    if base := description.base:
         assign(BASE_LINK, "structure")
-        for name in WHEEL_JOINTS:
-            assign(urdf.joints[name].child, "wheels")
+        for joint in (*(wheel.swivel for wheel in base.wheels), *base.passive_joints):
+            assign(joint.child, "wheels")
     else:  # a fixed robot may stand on its table
-        apart |= {(FURNITURE, "structure"), (FURNITURE, "root")}
+        apart = apart | {(FLOOR, "structure"), (FURNITURE, "structure"), (FURNITURE, "root")}
     for index, arm in enumerate(description.arms.values()):
         for number, section in enumerate(_ARM_SECTIONS):
             assign(arm.link(number), section, _between_arms(_CODES[index], section == "root"))

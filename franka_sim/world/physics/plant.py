@@ -17,7 +17,7 @@ from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Inertial
-from franka_sim.robot.description.robots import WHEEL_JOINTS, Description
+from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.binding.calls import call_mujoco
 from franka_sim.world.physics.binding.internals import check_mujoco
@@ -73,7 +73,7 @@ class Plant(CompiledScene, ABC):
         self.drives = JointDrives(model, data, description, drives)
         self.joints = self.drives.joints
         base = description.base
-        self.chassis = Chassis(model, data, base, self.joints(WHEEL_JOINTS), self.pose) if base else None
+        self.chassis = Chassis(self, self.stage, base, drives.real_sensors) if base else None
         self._forces = Forces(self)
         self.push, self.pull = self._forces.push, self._forces.pull
         links = {geom.id: link for geom, link in scene.solids}
@@ -95,7 +95,8 @@ class Plant(CompiledScene, ABC):
     def _advancing(self) -> Step:
         """Takes `data` one step on, under its applied forces, and writes the contact log's rows; or calls `_fail`.
 
-        It leaves accelerations and sensors as mj_step does.
+        It runs `_rolling` once MuJoCo has the step's poses, velocities and contacts, and leaves accelerations and
+        sensors as mj_step does.
         """
 
     @abstractmethod
@@ -113,11 +114,11 @@ class Plant(CompiledScene, ABC):
 
         return [
             self.drives.before_step(),
-            self.chassis.before_step() if self.chassis else (),
             self._forces.before_step(self.posing()),
             self._advancing(),
             unless(failed, call(watch, self.data.qpos, self.data.qvel, self._calm, then=self._name_runaway)),
             unless(failed, self.drives.after_step()),
+            unless(failed, self.chassis.after_step(self.contact_log.buffer.extent)) if self.chassis else (),
             when(failed, give_up),
         ]
 
@@ -157,6 +158,8 @@ class Plant(CompiledScene, ABC):
     def vary(self, name: str, mass: float | None, friction: float | None) -> None:
         """Gives a prop another mass in kg and another coefficient of friction. None is what it was built with."""
         self.stage.vary(name, mass, friction)
+        if self.chassis:
+            self.chassis.read_frictions()
         self._forget_state()
 
     def rewind_props(self) -> None:
@@ -173,6 +176,12 @@ class Plant(CompiledScene, ABC):
         self._set_payloads({})
         self._clear()
         self.drives.place(joints, seed)
+        if self.chassis:
+            self.chassis.draw_errors(seed)
+        self.stand(base)
+
+    def stand(self, base: Sequence[float]) -> None:
+        """Stands a base, which is at rest, on whatever lies at that PLACEMENT now."""
         if self.chassis:
             self.chassis.place(base)
         self._calm[:] = self.positions
@@ -193,6 +202,9 @@ class Plant(CompiledScene, ABC):
             self._forget_state()
 
         return recall
+
+    def _rolling(self) -> Step:
+        return self.chassis.before_step() if self.chassis else ()
 
     def _fail(self, error: Exception) -> None:
         """Ends the step, which has diverged."""

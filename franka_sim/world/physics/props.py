@@ -103,3 +103,4 @@ class Props:
     objects: Mapping[str, LooseObject] = field(default_factory=dict)
     cameras: Mapping[str, Camera] = field(default_factory=dict)
     lights: Mapping[str, Light] = field(default_factory=dict)
+    floor_friction: float | None = None

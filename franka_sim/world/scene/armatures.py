@@ -2,8 +2,8 @@
 
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.description.robots import LIFT_JOINT, Description
-from franka_sim.world.physics import chassis
 from franka_sim.world.physics.gears import gear_armature
+from franka_sim.world.physics.model.running_gear import gear_armatures
 from franka_sim.world.scene.dynamics import shipped_dynamics
 
 _LIFT_ARMATURE = 50.0  # kg; our guess at its geared motor
@@ -13,7 +13,7 @@ _FOLLOWER_ARMATURE = (0.002, 0.5)
 
 def armatures(description: Description, dynamics: dict[str, ArmDynamics] | None = None) -> dict[str, float]:
     """For each joint that moves, the inertia that its drive adds in the engine."""
-    found = chassis.ARMATURES | {LIFT_JOINT: _LIFT_ARMATURE} if description.base else {}
+    found = gear_armatures(description.base) | {LIFT_JOINT: _LIFT_ARMATURE} if description.base else {}
     for role, arm in description.arms.items():
         geared = gear_armature(dynamics[role] if dynamics else shipped_dynamics(arm.family)).tolist()
         found |= dict(zip((joint.name for joint in arm.joints[:7]), geared, strict=True))

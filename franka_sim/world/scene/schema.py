@@ -53,10 +53,11 @@ class Randomization(Strict):
 
 @dataclass(frozen=True)
 class Floor(Strict):
-    """The floor as the cameras see it."""
+    """The floor's look, and its coefficient of friction."""
 
     colour: Colour = (0.68, 0.7, 0.73)
     texture: Texture | Literal["none"] = "tiles"
+    friction: Friction | None = None
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ class Scene(Strict):
 
     @property
     def props(self) -> Props:
-        return Props(self.furniture, self.objects, self.cameras, self.lights)
+        return Props(self.furniture, self.objects, self.cameras, self.lights, self.floor.friction)
 
     @property
     def all_keyframes(self) -> dict[str, Keyframe]:

@@ -4,6 +4,7 @@
     tau = I (ddq_d + 2 w (dq_d - dq) + w^2 (q_d - q))            the servo of each steering joint and wheel
 
 A module steers along u, and its wheel rolls at |u| / radius. I is the joint's inertia and w the servos' bandwidth.
+tau is limited, and q_d stays within the lag that gives that limit, so a wheel that was held back does not race after.
 Odometry integrates the twist (vx, vy, wz) that fits the two modules' measured u best.
 """
 
@@ -11,7 +12,7 @@ import math
 from typing import Annotated
 
 from franka_sim._util.compiled.structs import Array, Reals2, Reals3, Struct, struct
-from franka_sim._util.jit import kernel
+from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import clamp, store_pose
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.rates import approach, differentiate
@@ -32,13 +33,19 @@ class BaseData(Struct):
     outrun: bool  # whether a command has asked more than the wheels can do
 
 
-WHEEL_RATE = 20.0  # rad/s, from the description
+# Reported from the datasheet of the drive, an ebm-papst ArgoDrive AD-100.12.
+WHEEL_RATE = 40.0  # rad/s
+STEERING_RATE = math.pi  # rad/s
+DRIVING_TORQUE = 16.0  # Nm
+BRAKING_TORQUE = 28.4  # Nm
+HOLDING_TORQUE = 35.5  # Nm, of the spring brake
+_CATCH_UP = 0.8  # m/s^2 and rad/s^2, its rating, with which it at least makes up for the time spent steering
 # Our guesses.
-_CATCH_UP = 2.0  # m/s^2 and rad/s^2 with which the drives at least make up for the time spent steering
-STEERING_RATE = 15.0  # rad/s
-_STEERING_ACCELERATION = 600.0  # rad/s^2
+_STEERING_TORQUE = 16.0  # Nm
+_STEERING_ACCELERATION = 100.0  # rad/s^2
 _ALIGNED = 0.02  # rad
 _STANDING = 0.001  # rad/s of a wheel, below which its module keeps its angle
+_ROLLING = 0.5  # rad/s of a wheel, from which it counts as rolling for its limits of torque
 _BANDWIDTH = 200.0  # w, in rad/s
 
 
@@ -46,6 +53,24 @@ _BANDWIDTH = 200.0  # w, in rad/s
 def follow_twist(state: RobotState, twist: Array) -> None:
     for axis in range(6):
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
+
+
+@helper
+def _torque_range(wanted: float, rate: float) -> tuple[float, float]:
+    """A wheel that is told to stand, and does, has its brake closed. One that rolls can brake harder than it drives."""
+    if abs(rate) < _ROLLING:
+        return (-HOLDING_TORQUE, HOLDING_TORQUE) if wanted == 0.0 else (-DRIVING_TORQUE, DRIVING_TORQUE)
+    return (-BRAKING_TORQUE, DRIVING_TORQUE) if rate > 0.0 else (-DRIVING_TORQUE, BRAKING_TORQUE)
+
+
+@helper
+def _servo(state: RobotState, i: int, inertia: float, low: float, high: float) -> float:
+    """Returns joint i's torque, from `low` to `high`, and moves its set-point on."""
+    stiffness = inertia * _BANDWIDTH**2
+    state.q_d[i] = clamp(state.q_d[i], state.q[i] + low / stiffness, state.q[i] + high / stiffness)
+    lag = _BANDWIDTH * (state.q_d[i] - state.q[i]) + 2.0 * (state.dq_d[i] - state.ddq_d[i] * DT - state.dq[i])
+    state.q_d[i] += state.dq_d[i] * DT
+    return clamp(inertia * (state.ddq_d[i] + _BANDWIDTH * lag), low, high)
 
 
 @kernel
@@ -83,10 +108,10 @@ def drive(base: BaseData, state: RobotState, tau: Array) -> None:
         ux, uy = x - turn * base.modules[m, 1], y + turn * base.modules[m, 0]
         along = ux * math.cos(heading) + uy * math.sin(heading)
         differentiate(state.dq_d, state.ddq_d, 2 * m + 1, along / base.radius)
-    for i in range(4):
-        lag = _BANDWIDTH * (state.q_d[i] - state.q[i]) + 2.0 * (state.dq_d[i] - state.ddq_d[i] * DT - state.dq[i])
-        tau[i] = base.inertia[i] * (state.ddq_d[i] + _BANDWIDTH * lag)
-        state.q_d[i] += state.dq_d[i] * DT
+    for m in range(2):
+        tau[2 * m] = _servo(state, 2 * m, base.inertia[2 * m], -_STEERING_TORQUE, _STEERING_TORQUE)
+        low, high = _torque_range(state.dq_d[2 * m + 1], state.dq[2 * m + 1])
+        tau[2 * m + 1] = _servo(state, 2 * m + 1, base.inertia[2 * m + 1], low, high)
     state.O_dP_EE_d[0], state.O_dP_EE_d[1], state.O_dP_EE_d[5] = x, y, turn
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from genesis.utils.misc import qd_to_torch
 
-from franka_sim._util.compiled.program import Step
+from franka_sim._util.compiled.program import Program, Step
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim._util.schema import Invalid
 from franka_sim.robot.description.robots import Description
@@ -65,6 +65,7 @@ class GenesisPlant(Plant):
         self._step = stepper(solver)
         self._furniture = np.flatnonzero(model.body_mocapid >= 0)
         self._cups = [self.suction(role) for role, tool in description.tools.items() if tool.cup]
+        self._roll = Program(self._rolling())
         report("compiling resets, pushes and payloads")
         self._warm_up(next(iter(description.arms)))
 
@@ -128,13 +129,14 @@ class GenesisPlant(Plant):
         solver = self._solver
         if self._fingerprint() != self._known:
             self._write_state()
-        self._force.copy_(self._applied)
         # Poses, velocities and sensors are of the step's start, as MuJoCo leaves them. None of this is dynamics.
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
         mujoco.mj_comVel(model, data)
-        if self._cups:  # they reach across a gap, at which Genesis finds no contact
+        if self._cups or self.chassis:  # cups and tyres reach across a gap, at which Genesis finds no contact
             mujoco.mj_collision(model, data)
+        self._roll()
+        self._force.copy_(self._applied)
         wrenches = [wrench for cup in self._cups for wrench in cup.wrenches()]
         if self._forces.acting.on:
             wrenches += [

@@ -14,7 +14,7 @@ from franka_sim.robot.description.mjcf import read_mjcf
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.solids import DENSITY, read_solid
 from franka_sim.robot.description.urdf import Link
-from franka_sim.world.physics.collision_masks import FURNITURE, OBJECTS
+from franka_sim.world.physics.collision_masks import FLOOR, FURNITURE, OBJECTS
 from franka_sim.world.physics.model.scene import FRICTION, HARD, MujocoScene, placement, set_inertial
 from franka_sim.world.physics.props import Camera, Furniture, LooseObject, Props
 
@@ -34,6 +34,9 @@ def body_name(prop: str) -> str:
 
 def add_props(scene: MujocoScene, props: Props) -> None:
     spec = scene.spec
+    if props.floor_friction:
+        spec.geom(FLOOR).friction[0] = props.floor_friction
+        scene.with_friction.append(spec.geom(FLOOR))
     for name, prop in (*props.furniture.items(), *props.objects.items()):
         loose = isinstance(prop, LooseObject)
         # A mocap body is fixed, yet can be moved at a reset.

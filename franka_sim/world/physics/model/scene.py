@@ -11,8 +11,8 @@ from franka_sim.robot.description.robots import BASE_LINK, Description
 from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Gear, Joint, Link, Shape
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
-from franka_sim.world.physics.chassis import CLEAR_OF_FLOOR, add_chassis_joints
-from franka_sim.world.physics.collision_masks import FLOOR, collision_masks
+from franka_sim.world.physics.collision_masks import FLOOR, GROUND, collision_masks
+from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT, add_core
 from franka_sim.world.physics.terms import GRAVITY, TIMESTEP, Frame, Ids
 
 CONTACT_TIME = 0.004  # s: the time constant of a hard contact
@@ -37,13 +37,13 @@ class MujocoScene:
         self._armatures = armatures
         self._visuals = visuals
         self._tools = description.tools.values()
-        self._masks, self.group_masks = collision_masks(description, CLEAR_OF_FLOOR)
+        self._masks, self.group_masks = collision_masks(description)
         self._meshes: dict[tuple[str, tuple[float, ...]], str] = {}
         self.placed: dict[str, tuple[mujoco.MjsBody, Matrix]] = {}
         self.solids: list[tuple[mujoco.MjsGeom, str]] = []
         """The links' collision geoms, each with its link."""
         self.with_friction: list[mujoco.MjsGeom] = []
-        """The props' geoms whose coefficient of friction the scene or an MJCF file has set."""
+        """The geoms of the props and the floor whose coefficient of friction the scene or an MJCF file has set."""
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree = False
         spec.compiler.balanceinertia = True
@@ -56,6 +56,10 @@ class MujocoScene:
         plane.type = mujoco.mjtGeom.mjGEOM_PLANE
         plane.contype, plane.conaffinity = self.group_masks[FLOOR]
         self._add_link(description.urdf.root(), None, spec.worldbody, np.eye(4))
+        for wheel in description.base.wheels if description.base and not visuals else ():
+            ground = sum(self.group_masks[group][0] for group in GROUND)
+            link = wheel.axle.child
+            self.solids.append((add_core(self.placed[link][0], wheel, ground, friction=FRICTION, **HARD), link))
         for role, arm in description.arms.items():
             for index, (number, origin) in enumerate(ACCELEROMETERS):
                 body, pose = self.placed[arm.link(number)]
@@ -108,7 +112,7 @@ class MujocoScene:
             body = body.add_body(name=name, **placement(pose))
             pose = np.eye(4)
         if chassis:
-            add_chassis_joints(body)
+            body.add_freejoint(name=CHASSIS_JOINT)
         elif joint and moves:
             self._add_joint(body, joint)
         self.placed[name] = (body, pose)

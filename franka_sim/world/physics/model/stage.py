@@ -8,14 +8,16 @@ import numpy as np
 
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Matrix, rotation_of
-from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.robots import BASE_LINK, Description
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.props import body_name
+from franka_sim.world.physics.model.running_gear import HULL
 from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.props import MOUNT, Props
 from franka_sim.world.physics.terms import Frame, Ids, PropJoint
 
 _OVERLAP = 0.001  # m
+_RELAXATION = 0.01  # s: a soft surface's damping over its stiffness, unless it is given
 _UNPAINTED = (-1.0, -1.0, -1.0)  # as recordings store it
 
 
@@ -42,6 +44,16 @@ class Stage:
         """By prop, the joints of its MJCF file that slide or turn."""
         self.has_friction = np.isin(np.arange(model.ngeom), [geom.id for geom in composed.with_friction])
         """For each geom, whether the scene or an MJCF file has set its coefficient of friction."""
+        self.floor = model.geom(FLOOR).id
+        self.is_fixed = model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0
+        """For each geom, whether no joint can move it."""
+        self.give, self.flow = np.zeros((2, model.ngeom))
+        """For each geom, 1 / stiffness in m/N and 1 / damping in m/(N s). Both are 0 for a hard one."""
+        for name, prop in (*props.furniture.items(), *props.objects.items()):
+            if prop.stiffness:
+                self._soften(self.geoms(name), prop.stiffness, prop.damping or _RELAXATION * prop.stiffness)
+        if composed.description.base:
+            self._soften(np.flatnonzero(model.geom_bodyid == model.body(BASE_LINK).id), **HULL)
         physics = (model.body_mass, model.body_inertia, model.geom_friction[:, 0], self.has_friction)
         self._built = [each.copy() for each in physics]
         self._as_built = remember(self)
@@ -187,6 +199,10 @@ class Stage:
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = carrier @ rotation_of(camera.quat) * (1, -1, -1), body.xpos + carrier @ camera.pos
         return pose, math.radians(camera.fovy[0])
+
+    def _soften(self, geoms: Ids, stiffness: float, damping: float) -> None:
+        self.give[geoms] = 1 / stiffness
+        self.flow[geoms] = 1 / damping
 
     def _solids(self, name: str) -> Ids:
         return np.flatnonzero(self._geoms[name] & ((self._model.geom_contype | self._model.geom_conaffinity) != 0))

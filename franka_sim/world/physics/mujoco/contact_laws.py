@@ -23,13 +23,11 @@ from franka_sim.world.physics.binding.layouts import layout
 from franka_sim.world.physics.contacts import ROW, Buffer, Extent
 from franka_sim.world.physics.model.scene import CONTACT_TIME
 from franka_sim.world.physics.model.stage import Stage
-from franka_sim.world.physics.props import Props
 from franka_sim.world.physics.terms import TIMESTEP
 
 # The share of `_drift` that a sticking contact gets. With all of it, Euler steps would let a held object gain on the
 # hand by half a step; with none, friction lags by half its time constant.
 _SHARE = 1.0 - TIMESTEP / CONTACT_TIME
-_RELAXATION = 0.01  # s: a soft surface's damping over its stiffness, unless it is given
 _SLIDING = 1e-4  # m/s
 _LOAD_GAIN = TIMESTEP / 0.05  # of the lag with which sliding friction follows the normal force
 _WIDE_CONE = 100.0  # a coefficient that never limits
@@ -297,7 +295,7 @@ class ContactLaws:
 
     REMEMBERED = ("last",)
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, stage: Stage, props: Props, most: int) -> None:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, stage: Stage, most: int) -> None:
         """A step has `most` contacts at most."""
         self._model = model
         self._data = data
@@ -318,10 +316,7 @@ class ContactLaws:
         surfaces["body"] = model.geom_bodyid
         surfaces["owner"] = np.unique(stage.owners, return_inverse=True)[1]
         self.read_frictions()
-        for name, prop in (*props.furniture.items(), *props.objects.items()):
-            if prop.stiffness:
-                surfaces["give"][stage.geoms(name)] = 1 / prop.stiffness
-                surfaces["flow"][stage.geoms(name)] = 1 / (prop.damping or _RELAXATION * prop.stiffness)
+        surfaces["give"], surfaces["flow"] = stage.give, stage.flow
         motion = (data.subtree_com, data.cvel, data.cdof_dot, data.qvel)
         self._scene = (bodies, surfaces, *(each.ravel() for each in motion))
 

@@ -48,7 +48,7 @@ class MujocoPlant(Plant):
 
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         super().__init__(description, drives, floor, props)
-        self._laws = ContactLaws(self.model, self.data, self.stage, props, self._most_contacts)
+        self._laws = ContactLaws(self.model, self.data, self.stage, self._most_contacts)
         self._copies = [part.copy() for part in self._state]
         self._known = _Known(
             parts=[part.ctypes.data for part in self._state],
@@ -80,6 +80,7 @@ class MujocoPlant(Plant):
         failed = field(self._failed, "on")
         return [
             self._beginning(),
+            unless(failed, self._rolling()),
             unless(failed, call(_note, self._known, False), call_mujoco("mj_step2", self.model, self.data, self._fail)),
             unless(failed, self._laws.reading(self.contact_log.buffer)),
         ]
