@@ -31,7 +31,7 @@ SIDEWAYS = {"left": -math.pi / 2, "right": math.pi / 2}
 
 @contextlib.contextmanager
 def brought_up(role: str) -> Iterator[None]:
-    """Takes control in Desk, unlocks the brakes and activates FCI. It locks the brakes again at the end."""
+    """Takes control in Desk, unlocks the brakes, activates FCI and powers the spine. It locks the brakes at the end."""
     api, headers = f"https://{address(f'{role}_desk')}/api", dict[str, str]()
 
     def post(path: str, **body: object) -> dict[str, str]:
@@ -43,6 +43,8 @@ def brought_up(role: str) -> Iterator[None]:
     try:
         post("arm/joints:unlock")
         post("fci:activate")
+        if role == "base":
+            post("spine/power:on")  # this route is the emulator's; on a real rig, press "power on" in the base's Desk
         yield
     finally:
         post("arm/joints:lock")

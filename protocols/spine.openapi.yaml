@@ -8,7 +8,7 @@ servers:
 paths:
   /state:
     get:
-      summary: The drive's state. None of them means "moving".
+      summary: The drive's state. None of them means "moving", and none shows whether it has power.
       responses: {"200": {$ref: "#/components/responses/State"}}
   /position-mm:
     get:
@@ -49,6 +49,9 @@ paths:
   /motion-mm:start:
     post:
       summary: Moves to an absolute position. Answers when the move has ended.
+      description: >-
+        It gets 424 with the code WrongState unless the drive is SwitchedOn, Busy during another move, and NoPower after
+        a cold start or a reboot, until POST /api/spine/power:on in the base's Desk. A stall ends it with Fault.
       requestBody:
         required: true
         content:

@@ -36,6 +36,7 @@ class DeskStatus:
     mounting: dict[str, float]
     """The roll, pitch and yaw at which the arm is mounted."""
     tool_powered: bool
+    spine_powered: bool
     q: list[float]
 
     @property

@@ -72,7 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--desk", action="store_true", help="serve Desk's HTTPS APIs on each robot's address")
     add("--desk-port", type=values.port, metavar="PORT", help="their port (443)")
     add("--desk-login", type=values.login, metavar="USER:PASSWORD", help="the one account (admin:admin)")
-    add("--cold-start", action="store_true", help="start with the brakes locked and FCI off, as after power-on")
+    add("--cold-start", action="store_true", help="start with the brakes locked, FCI off and no power for the spine")
 
     add = parser.add_argument_group("control API").add_argument
     add("--api-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")

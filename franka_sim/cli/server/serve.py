@@ -100,6 +100,7 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
     lost = ", lost packets never abort" if options.rig.enforce_comm_constraints is False else ""
     limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
     cold = "; FCI is off until Desk activates it" if options.rig.cold_start else ""
+    cold += ", and the spine until the base's Desk powers it" if cold and options.rig.preset.base else ""
     width = max(12, *map(len, rows))
     table = "".join(f"  {name:<{width}} {address}\n" for name, address in {"role": "address", **rows}.items())
     engine = " on Genesis" if options.rig.physics == "genesis" else ""

@@ -72,7 +72,8 @@ class Devices:
             raise SetupError(f"{config.scene_name}: hand: no arm has a Franka Hand; remove the table, or mount one")
         for role, robot in self.robots.items() if config.desk else ():
             mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
-            self.desks[role] = Desk(robot, self.tools.get(role), mounting, config.cold_start)
+            lift = None if role in description.arms else self.lift
+            self.desks[role] = Desk(robot, self.tools.get(role), lift, mounting, config.cold_start)
         sensors = config.scene.sensors
         imperfect = self.robots if sensors.noise or sensors.latency else {}
         self.noisy = {role: NoisyState(robot, sensors) for role, robot in imperfect.items()}
@@ -97,7 +98,13 @@ class Devices:
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
         carriage = self._plant.joints([LIFT_JOINT])
         weight = self._description.lifted_mass * GRAVITY
-        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, weight, carriage)
+        self.lift = Lift(lower, upper, speed, limits.lift.acceleration, weight, carriage, self._journal, self._on_lift)
+
+    def _on_lift(self) -> list[str]:
+        """The arms' payloads, and all that touches or pushes a robot, for a stall's explanation."""
+        masses = {role: self._plant.payload_mass(role) for role in self._description.arms}
+        loads = [f"{role} carries a load of {mass:g} kg" for role, mass in masses.items() if mass]
+        return [*loads, *dict.fromkeys(line for role in self.robots for line in self._touching(role))]
 
     def _add_arm(self, role: str) -> None:
         model = arm_model(self._description, role, self._drives.arms[role], not self._drives.real_sensors)

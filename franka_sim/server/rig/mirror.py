@@ -102,7 +102,7 @@ class Mirror:
                 value = self._values[role]
                 servos[arm.tool.joints[0].name] = [call(_advance, value), rig.tools[role].tracking(value.joint)]
         if rig.lift and (base := rig.description.base):
-            servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint)
+            servos[base.lift.name] = rig.lift.tracking(lines[base.lift.name].joint, base.lift.name in self._pinned)
         steps = [counting_down(self._arrival)]
         for name, line in lines.items():
             pinning = rig.plant.pinning(name, line.joint) if name in self._pinned else ()

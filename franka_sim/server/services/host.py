@@ -17,7 +17,7 @@ from franka_sim.server.ipc.messages.startup import Failed, HttpSetup, Ready, Sta
 from franka_sim.server.ipc.messages.teleop import OpenTeleop
 from franka_sim.server.services.dataset_routes import DatasetRoutes
 from franka_sim.server.services.desk.access import Logins
-from franka_sim.server.services.desk.current_api import current_routes
+from franka_sim.server.services.desk.current_api import current_routes, spine_power_routes
 from franka_sim.server.services.desk.pilot import pilot_routes
 from franka_sim.server.services.desk.profiles import Profiles
 from franka_sim.server.services.desk.state import DeskState
@@ -56,7 +56,7 @@ def _desk_routes(server: Caller, role: str, setup: HttpSetup, started: Started) 
     routes = [*web_routes(desk), *pilot_routes(desk)]
     if not desk.is_panda:
         routes += [*current_routes(desk), *system_routes(desk), *Profiles(desk).routes()]
-    return routes + battery_routes(server, role) if role == started.base else routes
+    return routes + battery_routes(server, role) + spine_power_routes(desk) if role == started.base else routes
 
 
 async def _run(end: socket.socket, cleanup: contextlib.ExitStack) -> None:

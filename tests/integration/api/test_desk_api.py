@@ -12,6 +12,7 @@ import requests
 from support.process import Server, wait_until
 from support.wire_client import WireClient
 
+from franka_sim.client import SimError
 from franka_sim.robot.fci.gripper import GRIPPER, GripperCommand
 from franka_sim.server.services.desk.access import Logins
 from franka_sim.server.services.desk.current_api import current_routes
@@ -146,6 +147,22 @@ def test_the_base_serves_desk_spine_and_battery_on_one_port(rig):
     assert anyone("GET", "/battery/api/is-charging").json() is True
     assert anyone("GET", "/spine/api/state").json() == "SwitchedOff"
     assert desk(rig, "left")("GET", "/battery/api/is-charging").status_code == 404
+
+
+def test_after_a_reboot_the_spine_reads_switched_on_but_moves_only_once_desk_powers_it(rig):
+    base, move = desk(rig, "base"), {"position": 5, "velocity": 100, "acceleration": 200, "deceleration": 200}
+    assert base("POST", "/api/system:reboot").ok and base("GET", "/api/spine/power").json() == {"status": "Off"}
+    assert base("POST", "/spine/api/spine:switch-on").json() == "SwitchedOn"
+    assert base("POST", "/spine/api/motion-mm:start", json=move).status_code == 424
+    assert base("GET", "/spine/api/state").json() == "SwitchedOn"
+    rig.expect("refused with 424: .* POST /api/spine/power:on")
+    with pytest.raises(SimError, match="power:on"):
+        rig.api.advance(1, lift=0.1)
+    assert base("POST", "/api/spine/power:on").status_code == 400
+    token = base("POST", TAKE, json={"owner": "me"}).json()["token"]
+    assert base("POST", "/api/spine/power:on", token).ok and base("POST", "/api/system/control-token:release", token).ok
+    assert base("POST", "/spine/api/motion-mm:start", json=move).json() == "Finished"
+    assert desk(rig, "left")("GET", "/api/spine/power").status_code == 404
 
 
 @pytest.mark.parametrize("role", ["left", "base"])

@@ -1,4 +1,4 @@
-"""The part of Desk that acts on a robot: brakes, operating mode, FCI, self-test, configuration and battery.
+"""The part of Desk that acts on a robot: brakes, operating mode, FCI, self-test, configuration, battery and power.
 
 Logins and the control token are in `server/services/`, and both of Desk's HTTP APIs call this one state.
 """
@@ -19,6 +19,7 @@ from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.mobile.spine import Spine
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
 
@@ -72,9 +73,12 @@ def _pass_time(clocks: _Clocks, time_address: int, twist: Array) -> bool:
 class Desk:
     """One robot's switches and settings. A method that refuses raises a DeviceError, and changes nothing."""
 
-    def __init__(self, robot: Robot, tool: Tool | None, mounting: Matrix, cold: bool) -> None:
+    def __init__(self, robot: Robot, tool: Tool | None, spine: Spine | None, mounting: Matrix, cold: bool) -> None:
         self._robot = robot
         self._tool = tool
+        self._spine = spine
+        if spine:
+            spine.set_power(not cold)
         self.on_fci: list[Callable[[bool], None]] = []
         self.fci_active = not cold
         self._locked = cold
@@ -115,6 +119,7 @@ class Desk:
             end_effector=self._end_effector,
             mounting=self._mounting,
             tool_powered=bool(self._tool and self._tool.powered),
+            spine_powered=bool(self._spine and self._spine.drive.is_powered),
             q=self._robot.state.q.tolist(),
         )
 
@@ -172,7 +177,14 @@ class Desk:
         self._locked = True
         self._mode = "Execution"
         self._safety_error = False
+        if self._spine:
+            self._spine.set_power(False)
         self.set_fci(False)
+
+    def set_spine_power(self, on: bool) -> None:
+        if self._spine is None:
+            raise NoSuchPart("only the base's Desk powers the spine")
+        self._spine.set_power(on)
 
     def set_tool_power(self, on: bool) -> None:
         if self._tool is None:

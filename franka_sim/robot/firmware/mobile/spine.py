@@ -8,6 +8,7 @@ from franka_sim._util.compiled.program import Program, Step, call
 from franka_sim._util.compiled.structs import Array, field
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import BadValue, WrongState
+from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile import spine_drive
 from franka_sim.robot.firmware.mobile.limits import LiftLimits
 from franka_sim.robot.joints import Joints
@@ -15,6 +16,10 @@ from franka_sim.robot.joints import Joints
 log = logging.getLogger(__name__)
 
 _MOVE_FIELDS = ("position", "velocity", "acceleration", "deceleration")
+NO_POWER = (
+    "the spine has had no power since the base started, or since it was switched off in Desk; "
+    "POST /api/spine/power:on to the base's Desk, with its control token"
+)
 
 
 class SpineState(Enum):
@@ -39,6 +44,7 @@ class Spine:
     ) -> None:
         """All are in m and s. A move that asks for more speed or acceleration is slowed."""
         self.drive = spine_drive.SpineDrive(position=position, most_speed=speed, most_acceleration=acceleration)
+        self.drive.is_powered = True
         self.state = SpineState.SwitchedOff
         self.limits = (round(lower * 1000), round(upper * 1000))
         """The lowest and the highest position, in mm."""
@@ -62,10 +68,6 @@ class Spine:
         """The set-point, in m."""
         return self.drive.position
 
-    @position.setter
-    def position(self, position: float) -> None:
-        self.drive.position = position
-
     @property
     def busy(self) -> bool:
         return self.drive.is_moving or self.drive.is_quick_stopping or self.drive.has_goal
@@ -85,9 +87,17 @@ class Spine:
             case SpineCommand.QUICK_STOP if not faulted:
                 self._stop(SpineState.QuickStopActive, "QuickStop")
 
+    def set_power(self, on: bool) -> None:
+        """Desk's switch. Without power a move brakes and none starts, but the state reads as before, as reported."""
+        self.drive.is_powered = on
+        if not (on or self.drive.is_braking):
+            self._stop(self.state, "SwitchedOff")
+
     def start(self, move: Mapping[str, object], on_end: Callable[[str], None]) -> None:
         """Starts a move, whose four fields are in whole mm, mm/s and mm/s^2. `on_end` is told how it has ended."""
         target, *asked = (self._checked(name, move.get(name)) / 1000 for name in _MOVE_FIELDS)
+        if not self.drive.is_powered:
+            raise WrongState("NoPower", NO_POWER)
         if self.state is not SpineState.SwitchedOn:
             raise WrongState("WrongState", f"the spine is {self.state.value}; a move needs SwitchedOn")
         drive = self.drive
@@ -131,34 +141,63 @@ class Spine:
 
 
 class Lift(Spine):
-    """The lift's controller with its carriage. Switched off, its brake holds it just as the servo does."""
+    """The lift's controller with its carriage, which its screw holds in any state."""
 
-    REMEMBERED = ("state", "position", "_reported")
+    REMEMBERED = ("state", "nut", "_reported")  # not its power, which is Desk's
 
     def __init__(
-        self, lower: float, upper: float, speed: float, acceleration: float, weight: float, joint: Joints
+        self,
+        lower: float,
+        upper: float,
+        speed: float,
+        acceleration: float,
+        weight: float,
+        joint: Joints,
+        journal: Journal,
+        hindrances: Callable[[], list[str]],
     ) -> None:
+        """`weight` is that of all on the carriage, in N. `hindrances` gives further loads and contacts in words."""
         super().__init__(lower, upper, speed, acceleration=acceleration)
+        self._journal = journal
+        self._hindrances = hindrances
         self.drive.weight = weight
         self.working = field(self.drive, "is_working")
         self._joint = joint
         self._reported = 0  # mm
-        self._goal_is_too_high = False
+        self._complaint = ""
+
+    @property
+    def nut(self) -> float:
+        """The height in m at which the screw holds the carriage."""
+        return self.drive.nut
+
+    @nut.setter
+    def nut(self, height: float) -> None:
+        self.drive.nut = self.drive.position = height
+        self.drive.is_behind = False
+        self.drive.strained = 0
 
     def head_for(self, height: float) -> None:
         """Switches on, and heads for a height in m. It is for ROS and teleoperation, whose goal may change any time."""
-        is_too_high = height * 1000 > self.limits[1] + 1
-        if is_too_high and not self._goal_is_too_high:
-            log.warning("spine: it stops at %d mm, below its goal; a scene's limits.lift sets that", self.limits[1])
-        self._goal_is_too_high = is_too_high
-        if not self.drive.is_moving and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn):
+        complaint = ""
+        if not self.drive.is_powered:
+            complaint = f"its goal is ignored: {NO_POWER}"
+        elif self.state is SpineState.Fault:
+            complaint = "its goal is ignored in Fault; POST spine:fault-reset, or reset the scene"
+        elif height * 1000 > self.limits[1] + 1:
+            complaint = f"it stops at {self.limits[1]} mm, below its goal; a scene's limits.lift sets that"
+        if complaint not in ("", self._complaint):
+            log.warning("spine: %s", complaint)
+        self._complaint = complaint
+        is_ready = self.drive.is_powered and self.state in (SpineState.SwitchedOff, SpineState.SwitchedOn)
+        if is_ready and not self.drive.is_moving:
             self.state = SpineState.SwitchedOn
             self.drive.goal = min(max(height, self.limits[0] / 1000), self.limits[1] / 1000)
             self.drive.has_goal = True
 
-    def tracking(self, line: Array) -> Step:
+    def tracking(self, line: Array, is_pinned: bool) -> Step:
         """The step that takes a mirrored position and velocity, `line`, as the set-point."""
-        return call(spine_drive.track, self.drive, line)
+        return call(spine_drive.track, self.drive, is_pinned, line)
 
     @property
     def height(self) -> float:
@@ -171,7 +210,7 @@ class Lift(Spine):
         return self.height, self._joint.tau.item(), goal
 
     def adopt(self) -> None:
-        self.position = self.height
+        self.nut = self.height
         self._reported = round(self.position * 1000)
 
     def interrupt(self, reason: str = "SwitchedOff") -> None:
@@ -182,15 +221,33 @@ class Lift(Spine):
     def fault(self, cause: str) -> None:
         log.warning("spine: Fault: %s", cause)
         self.state = SpineState.Fault
-        self.position = self.height
+        self.drive.position = self.nut
         self.interrupt("Fault")
 
     def before_step(self) -> Step:
-        checking = call(spine_drive.check_lag, self.drive, self._joint.q, then=self._report_block)
-        return [checking, self._advancing, call(spine_drive.hold, self.drive, self._joint.dq, self._joint.tau)]
+        joint = self._joint
+        checking = call(spine_drive.is_stalled, self.drive, joint.q, then=self._stall)
+        return [checking, self._advancing, call(spine_drive.carry, self.drive, joint.q, joint.dq, joint.tau)]
 
-    def _report_block(self) -> None:
-        self.fault(f"the carriage is blocked, {self.drive.lag * 1000:.0f} mm from its setpoint")
+    def _stall(self) -> None:
+        thrust, weight = spine_drive.THRUST, self.drive.weight
+        if self.position > self.height:
+            way = "up"
+            budget = f"the rig's own parts weigh {weight:.0f} N, which leaves {thrust - weight:.0f} N for a load"
+            fix = "lighten the load, clear the way or accelerate less"
+        else:
+            way = "down"
+            budget = f"with the rig's own parts, it has pressed down with {thrust + weight:.0f} N"
+            fix = "clear the way"
+        lines = [
+            f"the lift has stalled at {self.height * 1000:.0f} mm on its way {way}, and holds there",
+            f"its thrust is {thrust:.0f} N: {budget}",
+            *self._hindrances(),
+            f"{fix}, then POST spine:fault-reset and spine:switch-on",
+        ]
+        explanation = "\n    ".join(lines)
+        self._journal.add("fault", None, explanation)
+        self.fault(explanation)
 
     def millimetres(self) -> int:
         # With hysteresis: old clients wait for four equal readings, and a stop can end between two values.

@@ -1,9 +1,12 @@
 """The lift's set-point and its servo, in m, s and N.
 
-    F = weight + clamp(K (x_d - x) + D (v_d - v), -F_max, F_max)
+    F = weight + K (n - x) + D (dn/dt - v)
 
-x and v are the carriage's height and speed. The set-point x_d, v_d follows a move's trapezoid of speed, brakes at the
-drive's acceleration, or heads for a goal at v_d = min(speed, sqrt(a |goal - x_d|)).
+x and v are the carriage's height and speed, and n is the height of the nut that carries it on a self-locking screw.
+The nut follows the set-point x_d as far as it can with |F| <= THRUST. Under a greater load it stands, and holds.
+
+x_d follows a move's trapezoid of speed, brakes at the drive's acceleration, or heads for a goal at
+v_d = min(speed, sqrt(a |goal - x_d|)).
 """
 
 import math
@@ -13,12 +16,18 @@ from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import clamp
 from franka_sim.robot.fci.robot import DT
 
+THRUST = 670.0
+"""The most force with which the drive moves, in N, the carried weight included. Reported, as one author's inference."""
+
 # Our choices.
 _GOAL_ACCELERATION = 0.5  # a, in m/s^2
 _FOLLOWING_ERROR = 0.01  # m behind its set-point, from which the carriage counts as blocked
 _STIFFNESS = 2e6  # K, in N/m
 _DAMPING = 2e4  # D, in N s/m
-_MOST_FORCE = 1000.0  # F_max
+_HOLDING = 2000.0  # N beyond which the screw slips
+_CATCHING_UP = 1.1  # of the drive's speed, for a nut that is behind
+_CREEP = 0.001  # m/s
+_STALL = 500  # ticks at full thrust and below _CREEP, after which a move has stalled however short it is
 
 
 @struct
@@ -43,7 +52,10 @@ class SpineDrive(Struct):
     weight: float  # of all that it carries
     position: float  # x_d
     velocity: float  # v_d
-    lag: float  # x_d - x, as the tick began
+    nut: float  # n
+    is_behind: bool  # whether the nut fell short of x_d in the last tick
+    strained: int  # such ticks as _STALL counts, since there last was thrust to spare
+    is_powered: bool
     is_on: bool
     is_quick_stopping: bool
     is_moving: bool  # whether `move` is running
@@ -88,16 +100,19 @@ def _ramp(drive: SpineDrive, velocity: float, acceleration: float) -> None:
 def advance(drive: SpineDrive) -> bool:
     """Moves the set-point on by a tick. Returns whether a move or a quick stop has ended."""
     has_ended = drive.is_quick_stopping
+    if drive.is_behind and (drive.is_braking or not (drive.is_on and drive.is_powered)):
+        drive.position = drive.nut  # a stop makes up no lost way
     if drive.is_braking:
         _ramp(drive, 0.0, drive.most_acceleration)
         has_ended = drive.velocity == 0
     elif drive.is_moving:
-        has_ended = _follow_move(drive)
+        has_ended = _follow_move(drive) and not drive.is_behind
     if drive.has_goal:
         rate = min(_GOAL_ACCELERATION, drive.most_acceleration)
-        gap = drive.goal - drive.position if drive.is_on else 0.0
+        gap = drive.goal - drive.position if drive.is_on and drive.is_powered else 0.0
         _ramp(drive, math.copysign(min(drive.most_speed, math.sqrt(rate * abs(gap)), abs(gap) / DT), gap), rate)
-        if (drive.is_moving and not has_ended) or (abs(gap) < 1e-7 and abs(drive.velocity) <= rate * DT):
+        is_there = abs(gap) < 1e-7 and abs(drive.velocity) <= rate * DT and not drive.is_behind
+        if is_there or (drive.is_moving and not has_ended):
             drive.has_goal = False
             drive.velocity = 0.0
     drive.is_working = drive.has_goal or (drive.is_moving and not has_ended)
@@ -105,19 +120,37 @@ def advance(drive: SpineDrive) -> bool:
 
 
 @kernel
-def check_lag(drive: SpineDrive, q: Array) -> bool:
-    """Notes how far the carriage is behind its set-point. Returns whether that means that it is blocked."""
-    drive.lag = drive.position - q[0]
-    return (drive.is_moving or drive.has_goal) and abs(drive.lag) > _FOLLOWING_ERROR
+def is_stalled(drive: SpineDrive, q: Array) -> bool:
+    is_lagging = abs(drive.position - q[0]) > _FOLLOWING_ERROR
+    return (drive.is_moving or drive.has_goal) and (is_lagging or drive.strained >= _STALL)
 
 
 @kernel
-def hold(drive: SpineDrive, dq: Array, tau: Array) -> None:
-    force = _STIFFNESS * drive.lag + _DAMPING * (drive.velocity - dq[0])
-    tau[0] = drive.weight + clamp(force, -_MOST_FORCE, _MOST_FORCE)
+def carry(drive: SpineDrive, q: Array, dq: Array, tau: Array) -> None:
+    """Moves the nut on by a tick, and writes its force on the carriage."""
+    if drive.is_behind and not (drive.is_moving or drive.has_goal):
+        drive.position = drive.nut
+    standing = drive.weight + _STIFFNESS * (drive.nut - q[0]) - _DAMPING * dq[0]  # F if the nut stood
+    wanted = (drive.position - drive.nut) / DT
+    fastest = _CATCHING_UP * max(abs(drive.velocity), drive.most_speed)
+    asked = clamp(wanted, -fastest, fastest)
+    speed = clamp(asked, min(0.0, (-THRUST - standing) / _DAMPING), max(0.0, (THRUST - standing) / _DAMPING))
+    drive.strained = drive.strained + int(abs(speed) < _CREEP) if speed != asked else 0
+    drive.is_behind = speed != wanted
+    drive.nut = drive.nut + speed * DT if drive.is_behind else drive.position
+    force = standing + _DAMPING * speed
+    tau[0] = clamp(force, -_HOLDING, _HOLDING)
+    if force != tau[0]:
+        spring = clamp(_STIFFNESS * (drive.nut - q[0]), -_HOLDING - drive.weight, _HOLDING - drive.weight)
+        drive.nut = q[0] + spring / _STIFFNESS
 
 
 @kernel
-def track(drive: SpineDrive, line: Array) -> None:
-    drive.position = line[0]
-    drive.velocity = line[1]
+def track(drive: SpineDrive, is_pinned: bool, line: Array) -> None:
+    """Takes a mirrored position and velocity as the set-point. The nut goes with a carriage that is pinned to them."""
+    if is_pinned:
+        drive.nut = line[0] - line[1] * DT
+    if is_pinned or drive.is_powered:
+        drive.position = line[0]
+        drive.velocity = line[1]
+        drive.is_behind = False

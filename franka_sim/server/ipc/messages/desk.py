@@ -63,6 +63,12 @@ class SetToolPower(DeskMessage[None]):
     on: bool
 
 
+class SetSpinePower(DeskMessage[None]):
+    """Switches the spine's power on or off, in the base's Desk."""
+
+    on: bool
+
+
 class HomeTool(DeskMessage[None]):
     """Homes the gripper. The reply comes when that has ended."""
 

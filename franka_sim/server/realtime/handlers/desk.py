@@ -30,6 +30,7 @@ class DeskHandlers:
             change(messages.SetMode, "mode", lambda desk, to: desk.set_mode(to.mode), lambda to: to.mode),
             change(messages.SetFci, "fci", lambda desk, to: desk.set_fci(to.active), lambda to: to.active),
             change(messages.SetToolPower, "power", lambda desk, to: desk.set_tool_power(to.on), lambda to: to.on),
+            change(messages.SetSpinePower, "spine", lambda desk, to: desk.set_spine_power(to.on), lambda to: to.on),
             change(messages.SetEndEffector, "end-effector", lambda desk, to: desk.set_end_effector(to.patch)),
             change(messages.SetMounting, "mounting", lambda desk, to: desk.set_mounting(to.mounting)),
             change(messages.Simulate, "simulate", lambda desk, asked: desk.simulate(asked.happenings)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import answers, requests
 from franka_sim.api.errors import Refused
+from franka_sim.robot.firmware.mobile.spine import NO_POWER
 from franka_sim.robot.firmware.motion import Phase
 from franka_sim.server.ipc.dispatcher import Handler, Respond
 from franka_sim.server.ipc.messages.control import later_route_handler, route_handler
@@ -88,3 +89,5 @@ class PolicyHandlers:
                 raise Invalid(key, f"it must be from {low:g} to {high:g}; got {value:g}")
             if (owner := rig.robots[role].owner) in LASTING:
                 raise Refused(409, "Owned", f"{key}: {role} is owned by {owner}")
+        if rig.lift and request.lift is not None and not rig.lift.drive.is_powered:
+            raise Refused(409, "NoPower", f"lift: {NO_POWER}")

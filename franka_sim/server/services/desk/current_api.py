@@ -104,3 +104,12 @@ def current_routes(desk: DeskState) -> list[web.RouteDef]:
         desk.unsupported("/api/arm/motion:start", "pack pose"),
         desk.unsupported("/api/arm/motion:stop", "pack pose"),
     ]
+
+
+def spine_power_routes(desk: DeskState) -> list[web.RouteDef]:
+    """The "power on" button of the base's Desk. Its real route is not known, so these follow the end effector's."""
+    return [
+        desk.view("/api/spine/power", lambda status: {"status": "On" if status.spine_powered else "Off"}),
+        desk.command("/api/spine/power:on", messages.SetSpinePower(desk.role, True)),
+        desk.command("/api/spine/power:off", messages.SetSpinePower(desk.role, False)),
+    ]

@@ -10,11 +10,14 @@ from franka_sim.api.devices import SpineCommand
 from franka_sim.robot.firmware.mobile.spine import Spine
 from franka_sim.server.ipc.messages.spine import CommandSpine, GetSpinePosition, GetSpineState, MoveSpine
 from franka_sim.server.realtime.handlers.spine import spine_handlers
+from franka_sim.server.rig.controls import Controls
+from franka_sim.server.rig.mirror import Mirror
 from franka_sim.world.scene.config import MOBILE_DUO
 
 pytestmark = pytest.mark.conformance
 
 MOVE = {"position": 400, "velocity": 100, "acceleration": 200, "deceleration": 200}
+JOINT, CARRIAGE = "franka_spine_vertical_joint", "franka_spine_mounting_point"
 
 
 def call(spine, message):
@@ -158,3 +161,110 @@ def test_a_move_or_a_goal_above_the_user_limit_does_not_pass_it(caplog):
     for height in (0.77, 0.84, 0.85):
         rig.lift.head_for(height)
     assert rig.lift.telemetry()[2] == 0.77 and caplog.text.count("it stops at 770 mm") == 1
+
+
+def spare_kilograms(rig):
+    """By statics: the thrust of 670 N, less the weight of all that the engine has on the carriage."""
+    return 670 / 9.81 - rig.plant.model.body(CARRIAGE).subtreemass.item()
+
+
+@pytest.mark.parametrize(("excess", "ending"), [(-0.5, "Finished"), (0.5, "Fault")])
+def test_the_heaviest_load_that_it_lifts_is_that_of_statics(tmp_path, excess, ending):
+    mass = spare_kilograms(client(MOBILE_DUO).rig) + excess
+    load = f"""<link name="load"><xacro:weight kg="{mass}" at="0 0 0" inertia="0.1 0 0 0.1 0 0.1"/></link>
+        <xacro:weld child="load" parent="{CARRIAGE}"/>"""
+    rig = client(MOBILE_DUO, scene_urdf=scene_with(tmp_path, MOBILE_DUO, load)).rig
+    command(rig.lift, SpineCommand.SWITCH_ON)
+    answers = move(rig.lift, MOVE | {"position": 30, "acceleration": 50})  # which takes 0.35 kg of the thrust
+    idle(rig, 1500)
+    assert 30 < mass < 33 and answers == [ending]
+    assert rig.lift.height == pytest.approx(0.03 if excess < 0 else 0, abs=5e-4)
+
+
+@pytest.mark.parametrize("way", ["a long move", "a short move", "a goal"])
+def test_too_heavy_a_load_stalls_it_with_an_explanation_but_is_held_and_can_be_lowered(way, caplog):
+    rig = client(MOBILE_DUO).rig
+    lift_to(rig, 30)
+    rig.plant.push(CARRIAGE, [0, 0, -9.81 * (spare_kilograms(rig) + 10)])
+    idle(rig, 300)
+    if way == "a goal":
+        rig.lift.head_for(0.2)
+    else:
+        assert lift_to(rig, 200 if way == "a long move" else 32) == "Fault"
+    idle(rig, 1000)
+    assert (rig.lift.state.value, rig.lift.height) == ("Fault", pytest.approx(0.03, abs=5e-4))
+    (event,) = [event for event in rig.journal.since(0)["events"] if event["kind"] == "fault"]
+    assert "stalled at 30 mm on its way up" in event["message"] and "670 N" in event["message"]
+    assert event["message"] in caplog.text
+    command(rig.lift, SpineCommand.FAULT_RESET)
+    assert lift_to(rig, 10) == "Finished" and rig.lift.height == pytest.approx(0.01, abs=5e-4)
+
+
+def test_a_stop_ends_a_move_that_cannot_go_on():
+    rig = client(MOBILE_DUO).rig
+    rig.plant.push(CARRIAGE, [0, 0, -400])
+    command(rig.lift, SpineCommand.SWITCH_ON)
+    answers = move(rig.lift, MOVE)
+    idle(rig, 250)
+    command(rig.lift, SpineCommand.QUICK_STOP)
+    idle(rig, 100)
+    rig.plant.push(CARRIAGE, [0, 0, 0])
+    idle(rig, 200)
+    assert answers == ["QuickStop"] and rig.lift.height == pytest.approx(0, abs=5e-4)
+
+
+def by_mirror(rig):
+    rig.add_driver(mirror := Mirror(rig, kinematic=False))
+    return lambda: mirror.follow({JOINT: 0.02}, 300)
+
+
+def by_controls(rig):
+    controls = Controls(rig)
+    return lambda: (controls.set({JOINT: 0.02}), controls.tick())
+
+
+def by_move(rig):
+    command(rig.lift, SpineCommand.SWITCH_ON)
+    return lambda: move(rig.lift, MOVE | {"position": 20})
+
+
+@pytest.mark.parametrize("way", [by_move, by_controls, by_mirror, lambda rig: lambda: rig.lift.head_for(0.02)])
+def test_after_a_cold_start_nothing_moves_it_until_the_bases_desk_powers_it(way, caplog):
+    rig = client(MOBILE_DUO, desk=True, cold_start=True).rig
+    ask = way(rig)
+    for height in (0.0, 0.02):
+        ask()
+        idle(rig, 900)
+        assert rig.lift.height == pytest.approx(height, abs=2e-4)
+        rig.desks["base"].set_spine_power(True)
+    assert caplog.text.count("/api/spine/power:on") == (way not in (by_move, by_mirror))
+
+
+def test_power_outlasts_resets_and_snapshots_but_not_the_bases_reboot():
+    rig = client(MOBILE_DUO, desk=True, cold_start=True).rig
+    desk, restore = rig.desks["base"], rig.snapshot()
+    rig.reset()
+    assert command(rig.lift, SpineCommand.SWITCH_ON) == ["SwitchedOn"]
+    (refusal,) = move(rig.lift, MOVE)
+    assert (status(refusal), refusal.code, rig.lift.state.value) == (424, "NoPower", "SwitchedOn")
+    desk.set_spine_power(True)
+    for jump in (rig.reset, restore, rig.desks["left"].reboot):
+        jump()
+        assert desk.status().spine_powered
+    command(rig.lift, SpineCommand.SWITCH_ON)
+    answers = move(rig.lift, MOVE)
+    idle(rig, 600)
+    desk.reboot()
+    idle(rig, 200)
+    assert (answers, rig.lift.state.value) == (["SwitchedOff"], "SwitchedOn") and rig.lift.height < 0.045
+    assert status(move(rig.lift, MOVE)[0]) == 424
+
+
+def test_a_kinematic_mirror_shows_the_lift_without_power_and_without_straining_it():
+    rig = client(MOBILE_DUO, desk=True, cold_start=True).rig
+    rig.add_driver(mirror := Mirror(rig, kinematic=True))
+    for height in (0.3, 0.31):
+        mirror.follow({JOINT: height}, 100)
+        idle(rig, 50)
+    assert rig.lift.height == pytest.approx(0.305, abs=1e-3)
+    assert rig.lift.telemetry()[1] == pytest.approx(rig.lift.drive.weight, abs=5)
