@@ -91,9 +91,10 @@ def test_what_a_motion_has_left_pressing_is_excused_until_the_force_grows(rig):
     rig.save_snapshot()
     rig.restore_snapshot()  # which ends the motions
     rig.tick(ticks=1000)
-    assert pressing() > 50 and rig.state()["robots"]["left"]["mode"] == "Idle"
-    with pytest.raises(IncidentError, match=r"hard from 1[5-9]\d N"):
+    assert (left_behind := pressing()) > 50 and rig.state()["robots"]["left"]["mode"] == "Idle"
+    with pytest.raises(IncidentError, match="left: incident: hard_contact"):
         rig.tick({"base.vx": 0.1}, 1000)
+    assert incidents(rig)[0]["breach"]["limit"] == pytest.approx(left_behind + 100, abs=20)
     rig.restore_snapshot("gentle")
 
 
