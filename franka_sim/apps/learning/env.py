@@ -46,11 +46,17 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
 
         config = with_arms(load_scene(settings.scene), settings.sensors, {})
         scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
+        if settings.camera_delay is not None or settings.camera_jitter is not None:
+            delay = scene.sensors.camera_delay if settings.camera_delay is None else settings.camera_delay
+            jitter = settings.camera_jitter or 0.0
+            sensors = replace(scene.sensors, kind=config.sensors, camera_delay=delay, camera_jitter=jitter)
+            scene = replace(scene, sensors=sensors)
         self._rig = rig = SimulatedRig(replace(config, scene=scene))
         self._controls = Controls(rig, TUNING)
         self._actions = Actions(rig, self._controls, settings.control)
         self._observer = Observer(rig, settings)
-        self._recorder = Recorder(rig, settings, self._actions.names) if settings.record is not None else None
+        is_recorded = settings.record is not None
+        self._recorder = Recorder(rig, settings, self._actions.names, self._observer) if is_recorded else None
         self._waiting: deque[tuple[int, Array]] = deque()
         """Actions that are on their way, each with the tick of the episode at which it arrives."""
         self._steps = 0

@@ -1,4 +1,4 @@
-"""An environment's observation: what the robots' clients would read, the chosen cameras, and true poses on request."""
+"""An environment's observation: what the robots' clients would read, the chosen sensors, and true poses on request."""
 
 from typing import Any, cast
 
@@ -7,10 +7,13 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from franka_sim._util.rigid import quaternion
-from franka_sim._util.schema import one_of
+from franka_sim._util.schema import Invalid, one_of
 from franka_sim.apps.learning.settings import Settings
+from franka_sim.server.ipc.messages.view import Capture, Instant
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.sensors import lidar
 from franka_sim.world.sensors.cameras import CameraRenderer
+from franka_sim.world.sensors.mounts import LIDARS
 from franka_sim.world.sensors.scenery import Scenery
 
 Observation = dict[str, NDArray[Any]]
@@ -25,13 +28,19 @@ class Observer:
         self._rig = rig
         self._settings = settings
         self._scenery: Scenery | None = None
-        self._shown: tuple[int, int] | None = None
-        """The rig's count of layouts and of ticks when the scenery was last posed."""
         self._images: dict[str, tuple[str, str]] = {}
         """For each image's key, the renderer's method that draws it, and the camera's name."""
         shapes: dict[str, spaces.Space[Any]] = {
             key: spaces.Box(-_LARGEST, _LARGEST, value.shape) for key, value in self._numbers().items()
         }
+        self.columns: dict[str, list[str]] = {}
+        """For each key of `base_sensors`, the names of its elements."""
+        if settings.lidars and not rig.description.base:
+            raise Invalid("lidars", "only the mobile rig has them")
+        for name in settings.lidars:
+            one_of("lidars", name, LIDARS)
+            self.columns[f"lidar.{name}"] = [f"beam_{index}" for index in range(len(lidar.BEAMS))]
+            shapes[f"lidar.{name}"] = spaces.Box(0, lidar.FARTHEST, lidar.BEAMS.shape)
         flat = (settings.height, settings.width)
         for name in settings.cameras:
             one_of("cameras", name, self.scenery.camera_links)
@@ -44,15 +53,8 @@ class Observer:
 
     @property
     def scenery(self) -> Scenery:
-        """The model that cameras draw, posed as the rig is now. It is built when it is first wanted."""
-        rig = self._rig
-        if self._scenery is None:
-            self._scenery = Scenery(rig.config, textured=True)
-            self._renderer = CameraRenderer(self._scenery)
-        if self._shown != (now := (rig.layouts, rig.elapsed)):
-            self._shown = now
-            self._scenery.show(rig.plant.positions, rig.appearance())
-        return self._scenery
+        """The model that cameras draw, posed as the rig is now."""
+        return self._posed(self._rig.readout.instant())
 
     @property
     def renderer(self) -> CameraRenderer:
@@ -60,13 +62,34 @@ class Observer:
         return self._renderer
 
     def observe(self) -> Observation:
+        found = self._numbers() | self.base_sensors()
+        if self._images:
+            self._posed(self._rig.senses.for_cameras())
         size = (self._settings.width, self._settings.height)
-        images = {key: getattr(self.renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
-        return self._numbers() | images
+        return found | {key: getattr(self._renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
+
+    def base_sensors(self) -> Observation:
+        """The chosen readings of the base's sensors. A beam reads 0 if it ends too near, and 40 m if never."""
+        found = {}
+        if self._settings.lidars:
+            capture = self._rig.senses.for_lidars()
+            scenery = self._posed(capture)
+            for name in self._settings.lidars:
+                ranges = lidar.measure(scenery, name, capture.time, capture.seed)
+                found[f"lidar.{name}"] = np.clip(ranges, 0, lidar.FARTHEST).astype(np.float32)
+        return found
 
     def close(self) -> None:
         if self._scenery:
             self._renderer.close()
+
+    def _posed(self, seen: Instant | Capture) -> Scenery:
+        """The scenery in that pose. It is built when it is first wanted."""
+        if self._scenery is None:
+            self._scenery = Scenery(self._rig.config, textured=True)
+            self._renderer = CameraRenderer(self._scenery)
+        self._scenery.show(seen.positions, seen.appearance)
+        return self._scenery
 
     def _numbers(self) -> Observation:
         rig = self._rig

@@ -12,6 +12,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart
+from franka_sim.apps.learning.observations import Observer
 from franka_sim.apps.learning.settings import Settings
 from franka_sim.apps.recording.datasets.writer import EpisodeWriter
 from franka_sim.server.ipc.messages.datasets import AddRows, BeginEpisode, CutShort, PlanEpisode
@@ -24,7 +25,7 @@ from franka_sim.world.scene.export import export_rig
 class Recorder:
     """Saves every episode that has a step: when it ends, or else at the next reset, at `close` or at the exit."""
 
-    def __init__(self, rig: SimulatedRig, settings: Settings, action_names: Sequence[str]) -> None:
+    def __init__(self, rig: SimulatedRig, settings: Settings, action_names: Sequence[str], observer: Observer) -> None:
         self._rig = rig
         self._writer = EpisodeWriter(export_rig(rig.config), settings.dataset_dir, "dataset_dir")
         request = {"repo_id": settings.record, "fps": settings.hz, "end_effector": True, "action_names": action_names}
@@ -33,14 +34,15 @@ class Recorder:
         start = parse(RecordStart, request)
         while self._writer.resume(start.repo_id):
             pass
-        self._plan = self._writer.plan(PlanEpisode(start, columns(rig)))
+        self._plan = self._writer.plan(PlanEpisode(start, columns(rig) | observer.columns, tuple(observer.columns)))
+        self._sense = lambda: {key: values.tolist() for key, values in observer.base_sensors().items()}
         self._size = len(action_names)
         self._sampler: EpisodeSampler | None = None
         """The sampler of the open episode, if there is one."""
         _exit_when_terminated()
 
     def begin(self) -> None:
-        sampler = EpisodeSampler(self._rig, self._plan.fps, self._size)
+        sampler = EpisodeSampler(self._rig, self._plan.fps, self._size, self._sense)
         assert sampler.about
         self._writer.begin(BeginEpisode(self._plan, sampler.about, uuid.uuid4().hex))
         # Unlike atexit, it also runs in multiprocessing's children, and only in the process that has asked for it.

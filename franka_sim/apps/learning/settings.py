@@ -7,7 +7,7 @@ from annotated_types import Interval
 
 from franka_sim._util.schema import Strict
 from franka_sim.world.scene.config import DEFAULT_RIG
-from franka_sim.world.scene.schema import Quality, SensorKind
+from franka_sim.world.scene.schema import CameraDelay, Quality, SensorKind
 
 Control = Literal["joint_position", "joint_delta", "ee_pose", "ee_delta", "torque"]
 _Positive = Annotated[float, Interval(gt=0, le=1e4)]
@@ -28,6 +28,9 @@ class Settings(Strict):
     depth: bool = False
     segmentation: bool = False
     camera_quality: Quality | None = None
+    camera_delay: CameraDelay | None = None
+    camera_jitter: CameraDelay | None = None
+    lidars: tuple[str, ...] = ()
     object_poses: bool = False
     sensors: SensorKind | None = None
     torque_threshold: _Positive | None = None

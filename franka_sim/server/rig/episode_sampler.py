@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 from franka_sim.api.answers import EpisodeEnd
@@ -66,7 +67,11 @@ class EpisodeSampler:
     it.
     """
 
-    def __init__(self, rig: SimulatedRig, fps: int, action_size: int = 0) -> None:
+    def __init__(
+        self, rig: SimulatedRig, fps: int, action_size: int = 0, sense: Callable[[], dict[str, list[float]]] = dict
+    ) -> None:
+        """`sense` gives each row's `sensed`."""
+        self._sense = sense
         self._rig = rig
         self._fps = fps
         self.rows: deque[EpisodeRow] = deque()
@@ -135,7 +140,8 @@ class EpisodeSampler:
     def _take(self) -> None:
         rig = self._rig
         poses = [value for role in rig.description.arms for value in rig.readout.sensed_end_effector(role)]
+        pictured = rig.senses.for_cameras() if rig.senses.delays_cameras else None
         self._last: EpisodeRow = EpisodeRow(
-            rig.readout.instant(), *vectors(rig), self._success, poses, self.callers_action
+            rig.readout.instant(), *vectors(rig), self._success, poses, self.callers_action, pictured, self._sense()
         )
         self.rows.append(self._last)

@@ -33,6 +33,7 @@ class Senses:
         asked = config.scene.sensors
         self._delay = round(asked.camera_delay * 1000) if self._is_real else 0
         self._jitter = round(asked.camera_jitter * 1000) if self._is_real else 0
+        self.delays_cameras = self._delay > 0
         oldest = max(self._delay + self._jitter, SCAN_PERIOD if plant.chassis else 0)
         self._history = PoseHistory(plant, oldest + 1) if oldest else None
         self._seed: int | None = None
@@ -68,7 +69,7 @@ class Senses:
 
         The delay moves in straight lines between seeded draws, so slowly that an image is never older than the last.
         """
-        if not self._delay:  # then it also shows what was placed since the last tick
+        if not self.delays_cameras:  # then it also shows what was placed since the last tick
             now = self._ticks
             return Capture(now["time"] / 1000, self._plant.positions.tolist(), self._appearance(), now["elapsed"], None)
         if not self._jitter or self._seed is None:

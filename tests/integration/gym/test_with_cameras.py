@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import av
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from support.process import ROOT, needs_gl
@@ -34,6 +35,18 @@ def test_cameras_repeat_under_both_vector_environments_and_pass_the_checker(tmp_
     same, seen = json.loads(output(sys.executable, PROGRAMS / "vectors.py", cwd=tmp_path).splitlines()[0])
     assert same and {"floor", "arm", "table", "tray", "cube"} <= set(seen)
     assert len(list(tmp_path.glob("datasets/d/videos/*front/*/*.mp4"))) == 4
+
+
+def test_delayed_images_are_the_earlier_ones_and_are_recorded_beside_the_present_state(tmp_path):
+    output(sys.executable, PROGRAMS / "delayed.py", cwd=tmp_path)
+    prompt, delayed = (np.load(tmp_path / f"{name}.npz") for name in ("prompt", "delayed"))
+    assert np.array_equal(delayed["arm.q"], prompt["arm.q"]) and np.diff(prompt["depth.wrist"], axis=0)[-1].any()
+    for key in ("camera.wrist", "depth.wrist"):
+        assert np.array_equal(delayed[key], prompt[key][[0, 0, *range(7)]])
+    with av.open(next(tmp_path.glob("datasets/delayed/videos/*wrist_depth/*/*.mp4"))) as video:
+        assert np.array_equal([frame.to_ndarray() for frame in video.decode(video=0)], delayed["depth.wrist"][:-1])
+    states = pq.read_table(tmp_path / "datasets/delayed/data")["observation.state"].to_pylist()
+    assert np.array_equal(np.array(states)[:, :7], delayed["arm.q"][:-1])
 
 
 def test_the_camera_policy_succeeds_and_so_does_the_replay_of_its_recorded_actions(recorded):

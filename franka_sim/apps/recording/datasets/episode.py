@@ -55,7 +55,8 @@ class Episode:
             for key, (name, depth) in () if self._videos else plan.videos.items():
                 self._videos[key] = Video(self.dataset.scratch_file(), *plan.sizes[name], plan.fps, depth)
             while self._videos and self.drawn < self.frames:
-                seen = _read_row(self.rows[self.drawn]).instant
+                row = _read_row(self.rows[self.drawn])
+                seen = row.pictured or row.instant
                 self.cameras.scenery.show(seen.positions, seen.appearance)
                 for key, (name, depth) in plan.videos.items():
                     take = self.cameras.depth if depth else self.cameras.colour
@@ -108,7 +109,8 @@ class Episode:
         columns: dict[str, list[Sequence[float] | float]] = defaultdict(list)
         for seen, row in itertools.pairwise(map(_read_row, self.rows)):
             for key, name in self.begin.plan.vectors.items():
-                columns[key].append(getattr(seen if key.startswith("observation.") else row, name))
+                source = seen if key.startswith("observation.") else row
+                columns[key].append(source.sensed.get(name) or getattr(source, name))
             columns["next.reward"].append(float(bool(row.success)))
             columns["next.done"].append(False)
             columns["sim_time"].append(seen.instant.time)

@@ -18,6 +18,7 @@ from franka_sim.apps.recording.datasets.folder import PIXELS, Folder, episode_fi
 from franka_sim.apps.recording.datasets.notes import Entry
 
 MOST_VALUES = 1 << 16
+_MOST_IN_COLUMN = 1 << 22  # values in all tallies of a column, which only one as wide as a scan reaches
 _PIXELS_VERSION = 1
 _DECODED = 4000  # frames of each camera, in all
 _FEWEST_DECODED = 4  # frames of each camera in one episode
@@ -37,7 +38,8 @@ class Tally:
     counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     step: float = 0.0
 
-    def plus(self, added: NDArray[np.generic]) -> "Tally":
+    def plus(self, added: NDArray[np.generic], most: int = MOST_VALUES) -> "Tally":
+        """With these values too. `most` takes the place of MOST_VALUES."""
         new, counts = np.unique(added[np.isfinite(added)].astype(float), return_counts=True)
         places = np.searchsorted(self.values, new)
         step = self.step
@@ -45,7 +47,7 @@ class Tally:
         while True:
             firsts = np.flatnonzero(np.diff(np.floor(values / step) if step else values, prepend=-np.inf))
             values, counts = values[firsts], np.add.reduceat(counts, firsts)
-            if len(values) <= MOST_VALUES:
+            if len(values) <= most:
                 return Tally(values, counts, step)
             step = 2 * step or 2.0 ** np.floor(np.log2(np.median(np.diff(values)) / 2))
 
@@ -72,7 +74,8 @@ class Census:
         for name, values in columns.items():
             numbers = values.reshape(len(values), -1).T
             earlier = self.tallies.get(name, [Tally()] * len(numbers))
-            tallies[name] = [tally.plus(each) for tally, each in zip(earlier, numbers, strict=True)]
+            most = min(MOST_VALUES, _MOST_IN_COLUMN // len(numbers))
+            tallies[name] = [tally.plus(each, most) for tally, each in zip(earlier, numbers, strict=True)]
         return Census(entries, tallies, _summed(self.pixels, pixels))
 
     def of(self, folder: Folder, entries: Sequence[Entry]) -> "Census":

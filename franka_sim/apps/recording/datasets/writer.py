@@ -79,6 +79,7 @@ class EpisodeWriter:
             if videos.setdefault(f"observation.images.{name}_depth", (name, True)) != (name, True):
                 raise Invalid("depth", f"that of {name} would have the name of the camera {name}_depth; rename one")
         vectors = _VECTORS | ({"observation.end_effector": "end_effectors"} if request.end_effector else {})
+        vectors |= {f"observation.{name}": name for name in message.sensed}
         if own := request.action_names:
             if len(set(own)) < len(own):
                 raise Invalid("action_names", "each must be different")

@@ -33,7 +33,7 @@ class EpisodePlan:
     videos: dict[str, tuple[str, bool]]
     """By feature: its camera, and whether it is of depth."""
     vectors: dict[str, str]
-    """By feature, the field of a row."""
+    """By feature, the field of a row, or the key in its `sensed`."""
     info: dict[str, object]
     """The dataset's meta/info.json."""
     rig: dict[str, object]
@@ -60,6 +60,8 @@ class PlanEpisode(Message[EpisodePlan]):
 
     request: RecordStart
     columns: dict[str, list[str]]
+    sensed: tuple[str, ...] = ()
+    """Those of the columns that are in a row's `sensed`."""
 
 
 class BeginEpisode(Message[None]):

@@ -1,6 +1,6 @@
 """What viewers, cameras and recorders ask of the real-time process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 from franka_sim.api.answers import EpisodeEnd, Margin, Recording, Scene, SpineState, Thresholds
@@ -137,6 +137,10 @@ class EpisodeRow:
     success: bool | None
     end_effectors: list[float]
     callers_action: list[float]
+    pictured: Capture | None = None
+    """What the cameras show, if that is an earlier tick than `instant`."""
+    sensed: dict[str, list[float]] = field(default_factory=dict)
+    """The readings of an environment's lidars and IMU, by their keys in its observation."""
 
 
 class EpisodeAbout(TypedDict):
