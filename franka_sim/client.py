@@ -113,6 +113,33 @@ class SimClient:
     def delete_snapshot(self, name: str = "default") -> answers.Snapshots:
         return self._call(requests.DELETE_SNAPSHOT, name=name)
 
+    def place(
+        self,
+        name: str,
+        position: Sequence[float],
+        rpy: Sequence[float] | None = None,
+        *,
+        quaternion: Sequence[float] | None = None,
+    ) -> answers.Done:
+        return self._call(requests.PLACE, name, position=position, rpy=rpy, quaternion=quaternion)
+
+    def move_obstacle(
+        self,
+        name: str,
+        waypoints: Sequence[Mapping[str, object]],
+        *,
+        speed: float | None = None,
+        loop: bool = False,
+        max_force: float | None = None,
+    ) -> answers.Done:
+        """A waypoint has a `position`, and may have `rpy` or `quaternion`, and a `duration`."""
+        return self._call(
+            requests.MOVE_OBSTACLE, name, waypoints=waypoints, speed=speed, loop=loop, max_force=max_force
+        )
+
+    def stop_obstacle(self, name: str) -> answers.Done:
+        return self._call(requests.STOP_OBSTACLE, name)
+
     def push(
         self, role: str, force: Sequence[float] = _ZERO, torque: Sequence[float] = _ZERO, *, duration: float
     ) -> answers.Done:

@@ -18,6 +18,8 @@ Coordinate = Annotated[float, Interval(ge=-100, le=100)]
 Triple = tuple[Coordinate, Coordinate, Coordinate]
 Share = Annotated[float, Interval(ge=0, le=1)]
 Seed = Annotated[int, Interval(ge=0, lt=2**53)]  # the whole numbers that every JSON reader keeps exact
+MOST_WAYPOINTS = 64  # of an obstacle's path
+FASTEST_OBSTACLE = 2.0  # m/s
 
 
 class Invalid(ValueError):
@@ -115,7 +117,7 @@ def _plain(value: object) -> object:
 def _keys(kind: type, path: Iterable[int | str]) -> list[str]:
     """The fields of the dataclass at the end of the path."""
     for part in path:
-        kind = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[str(part)]
+        kind = get_args(kind)[-1] if get_origin(kind) in (dict, list) else get_type_hints(kind)[str(part)]
         if type(None) in get_args(kind):
             kind = get_args(kind)[0]
     return [field.name for field in dataclasses.fields(kind)]

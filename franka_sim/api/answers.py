@@ -14,6 +14,7 @@ EventKind = Literal[
     "limit_warning",
     "recovered",
     "fault",
+    "prop",
     "reset",
     "success",
 ]
@@ -76,14 +77,26 @@ class PropJointState(TypedDict):
     velocity: float
 
 
+class ObstacleState(Pose):
+    """Furniture on a path. `waypoint` is the index of the next one, or their number on the way back to the start."""
+
+    velocity: list[float]
+    angular_velocity: list[float]
+    waypoint: int
+    laps: int
+    held_up: bool
+
+
 class State(TypedDict):
-    """The true state of the whole rig. `prop_joints` has the joints of furniture and objects, by prop."""
+    """The true state of the whole rig. `prop_joints` has the joints of furniture and objects, by prop. `obstacles` has
+    the furniture that is on a path."""
 
     time: float
     robots: dict[str, RobotState]
     spine: SpineState | None
     joints: dict[str, JointState]
     objects: dict[str, ObjectState]
+    obstacles: dict[str, ObstacleState]
     prop_joints: dict[str, dict[str, PropJointState]]
 
 
@@ -328,6 +341,8 @@ class TaskStatus(TypedDict):
     thresholds: Thresholds
     score: float
     failure: str | None
+    placed_props: list[str]
+    """The props that its goals name and that the control API has placed since the reset."""
     stages: list[StageStatus]
     conditions: dict[str, dict[str, str]]
 

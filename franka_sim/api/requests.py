@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from annotated_types import Interval, Len
 
-from franka_sim._util.schema import Seed, Share, Strict
+from franka_sim._util.schema import FASTEST_OBSTACLE, MOST_WAYPOINTS, Seed, Share, Strict, Triple
 from franka_sim.api import answers
 
 USUAL_SIZE = (640, 480)
@@ -18,6 +18,7 @@ _Answer = TypeVar("_Answer")
 _Force = Annotated[float, Interval(ge=-1000, le=1000)]
 _Torque = Annotated[float, Interval(ge=-200, le=200)]
 _Offset = Annotated[float, Interval(ge=-1, le=1)]
+_Part = Annotated[float, Interval(ge=-1.01, le=1.01)]
 _Inertia = Annotated[float, Interval(ge=0, le=1)]
 _Duration = Annotated[float, Interval(ge=0.001, le=3600)]
 
@@ -98,6 +99,36 @@ class Snapshot(Strict):
     """The name of a snapshot."""
 
     name: Annotated[str, Len(1, 64)] = "default"
+
+
+@dataclass(frozen=True)
+class Placing(Strict):
+    """A pose in the world. With neither `rpy` nor `quaternion` (w first), the orientation stays as it is."""
+
+    position: Triple
+    rpy: Triple | None = None
+    quaternion: tuple[_Part, _Part, _Part, _Part] | None = None
+
+
+@dataclass(frozen=True)
+class Waypoint(Placing):
+    """The pose at the end of a straight leg. With neither `rpy` nor `quaternion`, the leg does not turn."""
+
+    duration: _Duration | None = None
+    """The leg's time in s, in place of the path's speed."""
+
+
+@dataclass(frozen=True)
+class Path(Strict):
+    """A path for furniture, from where it stands."""
+
+    waypoints: Annotated[list[Waypoint], Len(1, MOST_WAYPOINTS)]
+    speed: Annotated[float, Interval(ge=0.001, le=FASTEST_OBSTACLE)] = 0.5
+    """In m/s: of its origin or, if that is faster, of its rim as it turns."""
+    loop: bool = False
+    """True leads it back to its start at that speed, and round again until it is stopped."""
+    max_force: Annotated[float, Interval(ge=1, le=10_000)] = 200
+    """In N. A greater force against it holds it up."""
 
 
 @dataclass(frozen=True)
@@ -276,6 +307,7 @@ class Route(Generic[_Request, _Answer]):
 
 
 _ROBOT = "/sim/robots/{role}"
+_PROP = "/sim/props/{name}"
 STATE = Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes")
 EVENTS = Route("GET", "/sim/events", Since, answers.Events, "Motions, faults, explained reflexes and incidents")
 CONTACTS = Route("GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force")
@@ -297,6 +329,9 @@ SNAPSHOTS = Route("GET", "/sim/snapshots", Empty, answers.Snapshots, "The saved 
 SAVE_SNAPSHOT = Route("POST", "/sim/snapshots/save", Snapshot, answers.Snapshots, "Keeps this instant in memory")
 RESTORE_SNAPSHOT = Route("POST", "/sim/snapshots/restore", Snapshot, answers.Scene, "Goes back to that instant")
 DELETE_SNAPSHOT = Route("POST", "/sim/snapshots/delete", Snapshot, answers.Snapshots, "Forgets a snapshot")
+PLACE = Route("POST", f"{_PROP}/place", Placing, answers.Done, "Puts an object or furniture at rest at a pose")
+MOVE_OBSTACLE = Route("POST", f"{_PROP}/move", Path, answers.Done, "Sends furniture along a path, in robot time")
+STOP_OBSTACLE = Route("POST", f"{_PROP}/stop", Empty, answers.Done, "Ends its path where it is")
 PUSH = Route("POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame")
 PAYLOAD = Route("POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced")
 USER_STOP = Route("POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop")

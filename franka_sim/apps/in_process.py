@@ -1,6 +1,7 @@
 """A rig inside the caller's process, with no sockets and no clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.motion import Rejected
 from franka_sim.server.rig import faults, report, rig
 from franka_sim.server.rig.controls import Controls
+from franka_sim.server.rig.props import PropMover
 from franka_sim.server.rig.snapshots import Snapshots
 from franka_sim.world.scene.config import DEFAULT_RIG, ENGINES
 from franka_sim.world.scene.loader import load_scene, with_arms
@@ -54,6 +56,7 @@ class Rig:
         self._rig = rig.SimulatedRig(with_arms(config, sensors, files))
         self._controls = Controls(self._rig, allow_incidents=allow_incidents)
         self._snapshots = Snapshots(self._rig)
+        self._props = PropMover(self._rig)
         self._settings: dict[tuple[str, Command], dict[str, list[float]]] = {}
         """The fields of the last call of each arm's setters, which outlast a reset."""
 
@@ -117,6 +120,37 @@ class Rig:
             raise Invalid("task", "this scene has none")
         return self._rig.referee.status()
 
+    def place(
+        self,
+        name: str,
+        position: Sequence[float],
+        rpy: Sequence[float] | None = None,
+        *,
+        quaternion: Sequence[float] | None = None,
+    ) -> None:
+        """As POST /sim/props/{name}/place: puts an object or furniture at rest at that pose in the world."""
+        pose = {"position": position, "rpy": rpy, "quaternion": quaternion}
+        with _refusing():
+            self._props.place(name, parse(requests.Placing, pose))
+
+    def move_obstacle(
+        self,
+        name: str,
+        waypoints: Sequence[Mapping[str, object]],
+        *,
+        speed: float = requests.Path.speed,
+        loop: bool = False,
+        max_force: float = requests.Path.max_force,
+    ) -> None:
+        """As POST /sim/props/{name}/move: sends furniture along a path, which it follows as the rig ticks."""
+        path = {"waypoints": waypoints, "speed": speed, "loop": loop, "max_force": max_force}
+        with _refusing():
+            self._props.move(name, parse(requests.Path, path))
+
+    def stop_obstacle(self, name: str) -> None:
+        with _refusing():
+            self._props.stop(name)
+
     def push(
         self, role: str, force: Sequence[float] = (0, 0, 0), torque: Sequence[float] = (0, 0, 0), *, duration: float
     ) -> None:
@@ -167,10 +201,8 @@ class Rig:
 
     def save_snapshot(self, name: str = "default") -> answers.Snapshots:
         """Keeps this instant in memory, with the thresholds and impedances."""
-        try:
+        with _refusing():
             return self._snapshots.save(parse(requests.Snapshot, {"name": name}).name, remember(self))
-        except Refused as full:
-            raise Invalid(str(full)) from None
 
     def restore_snapshot(self, name: str = "default") -> answers.Scene:
         """Goes back to that instant. It drops all controls, so a robot that was moving then brakes."""
@@ -190,6 +222,15 @@ class Rig:
         except Rejected as rejection:
             raise Invalid(str(rejection)) from None
         self._settings[role, command] = fields
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Raises what the control API would refuse as a ValueError."""
+    try:
+        yield
+    except Refused as refusal:
+        raise Invalid(str(refusal)) from None
 
 
 def _numbers(name: str, values: ArrayLike, count: int) -> list[float]:

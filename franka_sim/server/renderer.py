@@ -84,8 +84,9 @@ class SensorRenderer:
         with av.open(file, "w", "mp4") as video:
             stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
             stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-            for positions in film.frames:
-                self.scenery.show(np.frombuffer(positions), film.appearance)
+            for frame in film.frames:
+                positions, furniture = np.split(np.frombuffer(frame), [self.scenery.model.nq])
+                self.scenery.show(positions, [*furniture, *film.appearance[len(furniture) :]])
                 image = self.renderer.colour(request.name, width, height)
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
             video.mux(stream.encode())

@@ -278,6 +278,8 @@ def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> 
         return "error", f"the program exited with {end.code}"
     if task is not None and not task["success"]:
         return "failure", unmet(task)
+    if task is not None and (placed := task["placed_props"]):
+        return "failure", f"the program placed {', '.join(placed)} through the control API, which changes the task"
     if job.max_share is not None and (over := above(margins, job.max_share)):
         return "failure", f"above --max-share {job.max_share:g}: {over[0]}"
     return "success", ""

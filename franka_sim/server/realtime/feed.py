@@ -17,7 +17,7 @@ _SPARE = 512  # slots of the ring that are kept free for what changes between ti
 
 
 class Feed:
-    """Writes one sample a tick: the joint positions, and each robot's state and last command."""
+    """Writes one sample a tick: the joint positions, the scene's looks, and each robot's state and last command."""
 
     def __init__(self, rig: SimulatedRig, descriptor: int) -> None:
         self._rig = rig
@@ -30,11 +30,13 @@ class Feed:
         self.ring = Ring(descriptor, sample.dtype, writer=True)
         self._bytes = sample.view(np.uint8).data
         self._positions = sample["positions"][0]
+        self._furniture = sample["looks"][0][: len(rig.plant.stage.furniture())]
         layout: Any = sample.dtype
         self._slot: Any = np.ctypeslib.as_ctypes_type(layout).from_buffer(self._bytes)  # quicker to write than NumPy
         parts = {robot: getattr(self._slot, role) for role, robot in rig.robots.items()}
         self._parts = [(robot, part, memoryview(part.state).cast("B")) for robot, part in parts.items()]
         sample["looks"] = rig.appearance()
+        self._stale = False
         rig.journal.listeners.append(self._heard)
         self.publish(ticked=False)
 
@@ -62,6 +64,8 @@ class Feed:
         rig = self._rig
         self._slot.elapsed = rig.elapsed
         self._slot.ticked = ticked
+        if self._stale or rig.plant.obstacles.moving.on:  # all else that moves furniture is an event
+            self._furniture[:] = rig.plant.stage.furniture()
         self._stale = False
         if referee := rig.referee:  # readers take HOLD for success, whatever the task's own time
             self._slot.held = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)

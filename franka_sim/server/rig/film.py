@@ -9,7 +9,7 @@ _MOST_FRAMES = 2000
 
 
 class FilmStrip:
-    """The joints' positions at even intervals. When it is full it drops every other frame, so it spans the run."""
+    """The scene's poses at even intervals. When it is full it drops every other frame, so it spans the run."""
 
     def __init__(self, rig: SimulatedRig) -> None:
         self._rig = rig
@@ -25,12 +25,16 @@ class FilmStrip:
             if len(self._frames) == _MOST_FRAMES:
                 del self._frames[1::2]
                 self._period *= 2
-            self._frames.append(rig.plant.positions.tobytes())
+            self._frames.append(self._frame())
             self._due += self._period
 
     def film(self) -> Film:
         self.take()
-        return Film([*self._frames, self._rig.plant.positions.tobytes()], self._period, self._rig.appearance())
+        return Film([*self._frames, self._frame()], self._period, self._rig.appearance())
+
+    def _frame(self) -> bytes:
+        plant = self._rig.plant
+        return plant.positions.tobytes() + plant.stage.furniture().tobytes()
 
     def _begin(self) -> None:
         self._layouts = self._rig.layouts

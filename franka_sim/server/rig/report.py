@@ -26,6 +26,10 @@ def state(rig: SimulatedRig) -> answers.State:
         spine=spine(rig),
         joints={name: answers.JointState(position=q, velocity=dq, torque=tau) for name, (q, dq, tau) in joints.items()},
         objects={name: _object(rig, name) for name in rig.config.scene.objects},
+        obstacles={
+            name: answers.ObstacleState(**pose_json(readout.prop_pose(name)), **progress._asdict())
+            for name, progress in rig.plant.obstacles.progress().items()
+        },
         prop_joints={
             prop: {name: answers.PropJointState(position=q, velocity=dq) for name, (q, dq) in own.items()}
             for prop, own in readout.prop_joints().items()
@@ -98,7 +102,7 @@ def overview(rig: SimulatedRig, closed_because: Mapping[str, Set[str]]) -> Overv
 
 
 def scene(rig: SimulatedRig) -> answers.Scene:
-    """The answer to GET /sim/scene: the scene as the last reset has laid it out."""
+    """The answer to GET /sim/scene: the scene as it stands now."""
     file = rig.config.scene
     stage = rig.plant.stage
     lights = {name: stage.light(name) for name in file.lights}

@@ -3,7 +3,7 @@
 A *body* is a link of the description, a prop or the floor. Its *owner* is its robot's role, or else itself.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -152,6 +152,14 @@ class ContactLog:
             Peak(*self._names(pair.first, pair.second), float(pair.peak), int(pair.peaked) / 1000) for pair in pairs
         )
         return sorted(peaks, key=lambda peak: (-peak.force, peak.bodies))
+
+    def spells(self, owner: str, others: Collection[str]) -> Iterator[tuple[int, int]]:
+        """For each pair of bodies of that owner and one of the others: when it last began to touch, and last did."""
+        for slot in np.flatnonzero(self._pairs["used"]).tolist():
+            pair = self._pairs[slot]
+            _, (one, other) = self._names(pair.first, pair.second)
+            if (one == owner and other in others) or (other == owner and one in others):
+                yield int(pair.began), int(pair.seen)
 
     def describe(self, role: str, time: int) -> list[str]:
         """In words: what that robot, or an object that it touches, has just touched. The newest contact is first."""

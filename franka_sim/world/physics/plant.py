@@ -16,7 +16,7 @@ from franka_sim._util.compiled.program import Step, call, copy_array, unless, wh
 from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
-from franka_sim._util.rigid import Inertial
+from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.binding.calls import call_mujoco
@@ -30,6 +30,7 @@ from franka_sim.world.physics.forces import Forces
 from franka_sim.world.physics.model.props import add_props, body_name
 from franka_sim.world.physics.model.scene import POSED_BY, CompiledScene, MujocoScene
 from franka_sim.world.physics.model.stage import Stage
+from franka_sim.world.physics.obstacles import Obstacles
 from franka_sim.world.physics.props import Props
 from franka_sim.world.physics.terms import Diverged
 
@@ -58,7 +59,7 @@ class Plant(CompiledScene, ABC):
     A subclass adds a physics engine. `positions` is a live view of every joint's position, loose objects' included.
     """
 
-    REMEMBERED: tuple[str, ...] = ("drives", "chassis", "stage", "contact_log", "_calm")
+    REMEMBERED: tuple[str, ...] = ("drives", "chassis", "stage", "contact_log", "obstacles", "_calm")
 
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         check_mujoco()
@@ -80,6 +81,7 @@ class Plant(CompiledScene, ABC):
         bodies = [links.get(geom, owner) for geom, owner in enumerate(self.stage.owners)]
         self._most_contacts = data.narena // ctypes.sizeof(layout("mjContact"))
         self.contact_log = ContactLog(bodies, self.stage.owners, self.stage.loose, self._most_contacts)
+        self.obstacles = Obstacles(self, self.stage, self.contact_log.buffer.extent)
         self._payloads: dict[str, Inertial] = {}
         self._calm = np.zeros(model.nq)
         self._state = [getattr(data, name) for name in (*POSED_BY, "qvel")]
@@ -119,6 +121,7 @@ class Plant(CompiledScene, ABC):
             unless(failed, call(watch, self.data.qpos, self.data.qvel, self._calm, then=self._name_runaway)),
             unless(failed, self.drives.after_step()),
             unless(failed, self.chassis.after_step(self.contact_log.buffer.extent)) if self.chassis else (),
+            unless(failed, self.obstacles.after_step()) if self.model.nmocap else (),
             when(failed, give_up),
         ]
 
@@ -162,8 +165,36 @@ class Plant(CompiledScene, ABC):
             self.chassis.read_frictions()
         self._forget_state()
 
+    def place(self, name: str, pose: Matrix) -> list[str]:
+        """Puts a prop at rest at a 4x4 pose, unless it would lie inside something. Returns the owners in the way."""
+        frame = self.stage.frame(name)
+        before = frame.position.copy(), frame.quaternion.copy()
+        self.stage.place(name, pose)
+        overlaps = self.stage.overlaps(self.chassis.tyres["core"].tolist() if self.chassis else ())
+        if inside := {owner for pair in overlaps if name in pair for owner in pair} - {name}:
+            frame.position[:], frame.quaternion[:] = before
+            return sorted(inside)
+        self.stage.rest(name)
+        self.stop(name)
+        for work_out in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel, mujoco.mj_collision):
+            work_out(self.model, self.data)  # so that the new state can be read while time stands
+        return []
+
+    def move(
+        self, name: str, waypoints: Sequence[tuple[Matrix, float | None]], speed: float, loops: bool, max_force: float
+    ) -> None:
+        """Sends furniture along a path, as `Obstacles.start` does."""
+        self.obstacles.start(name, waypoints, speed, loops, max_force)
+        self._forget_state()
+
+    def stop(self, name: str) -> None:
+        """Ends a prop's path, if it has one."""
+        self.obstacles.stop(name)
+        self._forget_state()
+
     def rewind_props(self) -> None:
         """Puts the props at rest, and takes their paint off. The robots are not disturbed."""
+        self.obstacles.clear()
         self.stage.rewind()
         self._forget_state()
 
@@ -226,7 +257,8 @@ class Plant(CompiledScene, ABC):
         self._rest()
 
     def _clear(self) -> None:
-        """Forgets the state, the solver's warm start, the contacts and the pushes."""
+        """Forgets the state, the solver's warm start, the contacts, the pushes and the paths."""
+        self.obstacles.clear()
         self._forces.clear()
         self._forget_state()
         mujoco.mj_resetData(self.model, self.data)

@@ -27,6 +27,7 @@ from franka_sim.world.physics.binding.layouts import layout
 from franka_sim.world.physics.contacts import ROW, Extent
 from franka_sim.world.physics.model.running_gear import TREAD, core_name, wheel_armature
 from franka_sim.world.physics.model.stage import Stage
+from franka_sim.world.physics.obstacles import surface_velocity
 from franka_sim.world.physics.terms import TIMESTEP
 
 GRIP = 0.7
@@ -73,6 +74,7 @@ class _Surface(Struct):
 
     stiffness: float  # k, in series with its own. It is 0 for one that can move, which is left to the engine
     grip: float  # mu
+    root: int  # the body whose path moves it
 
 
 @struct
@@ -99,7 +101,9 @@ def _across(vector: Vector, normal: Vector) -> Vector:
 
 
 @helper
-def _bear(tyre: Tyre, contacts: _Contacts, surfaces: Table[_Surface], velocity: Vector) -> tuple[Vector, float]:
+def _bear(
+    tyre: Tyre, contacts: _Contacts, surfaces: Table[_Surface], twists: Array, hub: Vector, velocity: Vector
+) -> tuple[Vector, float]:
     """The sum of the wheel's normal forces, and its mu: the mean of the surfaces', weighted by how they press."""
     elastic = viscous = ZERO
     total = grip = most = 0.0
@@ -112,7 +116,8 @@ def _bear(tyre: Tyre, contacts: _Contacts, surfaces: Table[_Surface], velocity: 
             normal = add(ZERO, load(reals_at(contact + contacts.frame, 3), 0), 1.0 - 2.0 * side)
             pressing = max(0.0, TREAD - reals_at(contact + contacts.dist, 1)[0]) * surfaces[ground].stiffness
             elastic = add(elastic, normal, pressing)
-            viscous = add(viscous, normal, -pressing * _DAMPING * dot(velocity, normal))
+            parting = add(velocity, surface_velocity(twists, surfaces[ground].root, hub), -1.0)
+            viscous = add(viscous, normal, -pressing * _DAMPING * dot(parting, normal))
             total += pressing
             grip += pressing * surfaces[ground].grip
             if pressing > most:
@@ -154,6 +159,7 @@ def _apply(
     gliding: Switch,
     contacts: _Contacts,
     surfaces: Table[_Surface],
+    twists: Array,
     passive: Ints,
     dof_parents: Ints,
     xpos: Array,
@@ -169,7 +175,10 @@ def _apply(
         hub, centre = load(xpos, 3 * tyre.body), load(com, 3 * tyre.root)
         omega = load(cvel, 6 * tyre.body)
         velocity = add(load(cvel, 6 * tyre.body + 3), cross(omega, add(hub, centre, -1.0)), 1.0)
-        force, grip = _bear(tyre, contacts, surfaces, velocity)
+        force, grip = _bear(tyre, contacts, surfaces, twists, hub, velocity)
+        ground = surfaces[tyre.ground].root  # from here on, both velocities are over the ground
+        velocity = add(velocity, surface_velocity(twists, ground, hub), -1.0)
+        omega = add(omega, load(twists, 6 * ground + 3), -1.0)
         tyre.load = norm(force)
         normal = add(ZERO, force, 1.0 / tyre.load) if tyre.load > 0.0 else (0.0, 0.0, 1.0)
         force = add(force, _rub(tyre, normal, velocity, omega, 0.0 if gliding.on else grip * tyre.load), 1.0)
@@ -238,10 +247,11 @@ class Tyres:
         self._frictions = model.geom_friction[:, 0]
         self._surfaces = table(_Surface, model.ngeom)
         self._surfaces["stiffness"] = stage.is_fixed / (1 / STIFFNESS + stage.give)
+        self._surfaces["root"] = model.body_rootid[model.geom_bodyid]
         self.read_frictions()
         dofs = (np.array(passive, np.int64), model.dof_parentid.astype(np.int64))
         state = (each.ravel() for each in (data.xpos, data.subtree_com, data.cvel, data.cdof, data.qfrc_applied))
-        self.applying = call(_apply, self.rows, self.gliding, contacts, self._surfaces, *dofs, *state)
+        self.applying = call(_apply, self.rows, self.gliding, contacts, self._surfaces, stage.twists, *dofs, *state)
         """Adds the forces to those of the drives. It needs the step's poses, velocities and contacts."""
         self._geom_bodies = model.geom_bodyid.astype(np.int64)
 

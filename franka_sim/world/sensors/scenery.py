@@ -64,7 +64,7 @@ class Scenery(CompiledScene):
             add_material(scene.spec, texture, flat)
         super().__init__(scene)
         self.stage = Stage(scene, self, props)
-        self._appearance: list[float] | None = None
+        self._looks: list[float] | None = None
         self._cameras = self.model.cam_pos.copy(), self.model.cam_quat.copy()
         ours = _places(self.position_names())
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
@@ -73,11 +73,13 @@ class Scenery(CompiledScene):
         """The last arguments of `show`."""
 
     def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
-        """Takes the model's qpos, and its furniture, colours and lights. Returns whether those three have changed."""
-        self.shown = np.array(positions), np.array(appearance)
-        if changed := list(appearance) != self._appearance:
-            self._appearance = list(appearance)
-            own, draws = np.split(np.array(appearance, float), [len(appearance) - self._draws])
+        """Takes the model's qpos, and its furniture, colours and lights. Returns whether the last two have changed."""
+        self.shown = np.array(positions), np.array(appearance, float)
+        furniture, looks = np.split(self.shown[1], [7 * self.model.nmocap])
+        self.data.mocap_pos, self.data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
+        if changed := looks.tolist() != self._looks:
+            self._looks = looks.tolist()
+            own, draws = np.split(looks, [len(looks) - self._draws])
             self.stage.show(own)
             self._dress(read_looks(self.config.scene, draws))
         self.data.qpos[self._to] = np.asarray(positions)[self._from]

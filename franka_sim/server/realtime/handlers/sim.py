@@ -17,6 +17,7 @@ from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
 from franka_sim.server.rig import faults, report
+from franka_sim.server.rig.props import PropMover
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.server.rig.snapshots import Snapshots
 
@@ -29,7 +30,7 @@ SideJobs = tuple[answers.Recording | None, answers.MirrorStatus | None, dict[str
 
 @dataclass
 class SimHandlers:
-    """Reads the rig, steers its time, resets it, keeps its snapshots and causes faults."""
+    """Reads the rig, steers its time, resets it, keeps its snapshots, moves its props and causes faults."""
 
     _rig: SimulatedRig
     _pace: Pace
@@ -43,6 +44,7 @@ class SimHandlers:
 
     def __post_init__(self) -> None:
         self._snapshots = Snapshots(self._rig)
+        self._props = PropMover(self._rig)
         self._lockstep.start_together(self._together)
 
     def handlers(self) -> list[Handler]:
@@ -65,6 +67,9 @@ class SimHandlers:
             route_handler(requests.RESTORE_SNAPSHOT, self._restore_snapshot),
             route_handler(requests.DELETE_SNAPSHOT, lambda request: self._snapshots.delete(request.name)),
             route_handler(requests.SPINE_FAULT, self._spine_fault),
+            self._on_prop(requests.PLACE, self._props.place),
+            self._on_prop(requests.MOVE_OBSTACLE, self._props.move),
+            self._on_prop(requests.STOP_OBSTACLE, lambda name, _: self._props.stop(name)),
             self._fault(requests.PUSH, faults.push),
             self._fault(requests.PAYLOAD, faults.payload),
             self._fault(requests.USER_STOP, faults.user_stop),
@@ -166,6 +171,15 @@ class SimHandlers:
     def _link(self, rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
         faults.link(rig, robot, request)
         self._set_link(robot.role, request.connected)
+
+    def _on_prop(self, route: requests.Route[_Request, answers.Done], act: Callable[[str, _Request], None]) -> Handler:
+        """The handler of a route that acts on the prop in its path."""
+
+        def run(request: _Request, name: str, respond: Respond[answers.Done]) -> None:
+            act(name, request)
+            respond(self._done())
+
+        return later_route_handler(route, run)
 
     def _fault(
         self, route: requests.Route[_Request, answers.Done], cause: Callable[[SimulatedRig, Robot, _Request], None]

@@ -37,4 +37,5 @@ class Idleness:
         """Whether no client, request or device has ended the idleness since the last check."""
         rig = self._rig
         settled = all(tool.is_settled for tool in rig.tools.values())
-        return self._calls() == self._seen and settled and not (self._attended() or rig.busy or rig.pushes.active)
+        disturbed = rig.busy or rig.pushes.active or rig.plant.obstacles.moving.on
+        return self._calls() == self._seen and settled and not (self._attended() or disturbed)

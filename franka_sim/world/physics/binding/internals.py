@@ -14,7 +14,7 @@ from franka_sim.world.physics.binding.layouts import layout
 _BALL = """<mujoco><size memory="64K"/><option cone="elliptic"/><worldbody><geom type="plane" size="1 1 1"/>
 <body pos="0 0 0.099"><joint type="slide" axis="0 0 1"/><joint type="slide" axis="1 0 0"/><geom size="0.1"/></body>
 </worldbody></mujoco>"""
-_ROWS = ("efc_vel", "efc_aref", "efc_R", "efc_D", "efc_pos", "efc_margin", "efc_force")
+_ROWS = ("efc_vel", "efc_aref", "efc_R", "efc_D", "efc_KBIP", "efc_pos", "efc_margin", "efc_force")
 _NO_INTEGRATOR = 99
 
 
@@ -37,6 +37,7 @@ def check_mujoco() -> None:
 
     with assume("mujoco", "solves with the contacts and rows that we rewrite after mj_step1") as expect:
         expect((data.nefc, contact.efc_address) == (3, 0) and np.isclose(data.efc_pos[0], -0.001))
+        expect(np.allclose(data.efc_aref[1:], -data.efc_KBIP[1:, 1] * data.efc_vel[1:]))
         data.efc_aref[:] = (2.0, 3.0, 3.0)
         data.efc_R[:], data.efc_D[:] = 0.5, 1 / 0.5
         contact.mu = contact.friction[0] = contact.friction[1] = 100.0  # a cone so wide that the rows are linear

@@ -11,7 +11,7 @@ from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.robot.description.robots import BASE_LINK, Description
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.props import body_name
-from franka_sim.world.physics.model.running_gear import HULL
+from franka_sim.world.physics.model.running_gear import HULL, TREAD
 from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.props import MOUNT, Props
 from franka_sim.world.physics.terms import Frame, Ids, PropJoint
@@ -54,6 +54,8 @@ class Stage:
                 self._soften(self.geoms(name), prop.stiffness, prop.damping or _RELAXATION * prop.stiffness)
         if composed.description.base:
             self._soften(np.flatnonzero(model.geom_bodyid == model.body(BASE_LINK).id), **HULL)
+        self.twists = np.zeros(6 * model.nbody)
+        """For each body that is furniture on a path: its velocity at the world's origin, and its angular velocity."""
         physics = (model.body_mass, model.body_inertia, model.geom_friction[:, 0], self.has_friction)
         self._built = [each.copy() for each in physics]
         self._as_built = remember(self)
@@ -68,9 +70,13 @@ class Stage:
 
     def rewind(self) -> None:
         """Puts the props at rest, and all looks as they were built."""
-        moving = np.isin(self._model.body_rootid[self._model.dof_bodyid], list(self._bodies.values()))
-        self._data.qvel[moving] = self._data.qacc_warmstart[moving] = 0
+        self.rest(*self._bodies)
         self._as_built()
+
+    def rest(self, *names: str) -> None:
+        """Takes all speed from these props and their joints."""
+        moving = np.isin(self._model.body_rootid[self._model.dof_bodyid], [self._bodies[name] for name in names])
+        self._data.qvel[moving] = self._data.qacc_warmstart[moving] = 0
 
     def vary(self, name: str, mass: float | None, friction: float | None) -> None:
         """The model's part of `Plant.vary`."""
@@ -127,23 +133,26 @@ class Stage:
         light.pos, light.dir, light.diffuse = position, direction / max(np.linalg.norm(direction), 1e-9), intensity
 
     def appearance(self) -> list[float]:
-        """All that a reset can change, other than the positions of joints and objects. Recordings store it.
+        """All that can change for the eye, other than the positions of joints and objects. Recordings store it.
 
         For each furniture, its position and quaternion. For each prop, the colour that it was painted, or -1 three
         times. For each light, its position, direction and intensity.
         """
         parts = (
-            np.hstack([self._data.mocap_pos, self._data.mocap_quat]),
+            self.furniture(),
             [self._painted.get(name, _UNPAINTED) for name in self._bodies],
             np.hstack(self._lighting)[self._lights, :7],
         )
         return [float(value) for part in parts for value in np.ravel(part)]
 
-    def show(self, appearance: Matrix) -> None:
-        """Gives a model that is only drawn the `appearance` of another."""
+    def furniture(self) -> Matrix:
+        """The start of `appearance`, which may change in any tick. The rest changes only at a reset."""
+        return np.hstack([self._data.mocap_pos, self._data.mocap_quat]).ravel()
+
+    def show(self, looks: Matrix) -> None:
+        """Gives a model that is only drawn the colours and lights of another: its `appearance` after the furniture."""
         self._as_built()
-        furniture, colours, lights = np.split(appearance, np.cumsum([7 * self._model.nmocap, 3 * len(self._bodies)]))
-        self._data.mocap_pos, self._data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
+        colours, lights = np.split(looks, [3 * len(self._bodies)])
         for name, colour in zip(self._bodies, colours.reshape(-1, 3).tolist(), strict=True):
             if tuple(colour) != _UNPAINTED:
                 self.paint(name, colour)
@@ -164,11 +173,15 @@ class Stage:
         pairs = self._scene.contacts()
         return {self.owners[geom] for geom in pairs[self._geoms[name][pairs[:, ::-1]]].tolist()} - {name}
 
-    def overlaps(self) -> list[tuple[str, str]]:
-        """The pairs of owners that lie inside each other, of which at least one is a prop."""
+    def overlaps(self, cores: Sequence[int] = ()) -> list[tuple[str, str]]:
+        """The pairs of owners that lie inside each other, of which at least one is a prop.
+
+        The wheels' `cores` count with their treads.
+        """
         probe = self._scene.posed()
         mujoco.mj_collision(self._model, probe)
-        deep = probe.contact.geom[probe.contact.dist < -_OVERLAP].tolist()
+        gaps = probe.contact.dist - TREAD * np.isin(probe.contact.geom, cores).any(axis=1)
+        deep = probe.contact.geom[gaps < -_OVERLAP].tolist()
         pairs = {(self.owners[first], self.owners[second]) for first, second in deep}
         return sorted(pair for pair in pairs if pair[0] != pair[1] and self._bodies.keys() & pair)
 

@@ -23,6 +23,7 @@ from franka_sim.world.physics.binding.layouts import layout
 from franka_sim.world.physics.contacts import ROW, Buffer, Extent
 from franka_sim.world.physics.model.scene import CONTACT_TIME
 from franka_sim.world.physics.model.stage import Stage
+from franka_sim.world.physics.obstacles import MASS, surface_velocity
 from franka_sim.world.physics.terms import TIMESTEP
 
 # The share of `_drift` that a sticking contact gets. With all of it, Euler steps would let a held object gain on the
@@ -32,7 +33,8 @@ _SLIDING = 1e-4  # m/s
 _LOAD_GAIN = TIMESTEP / 0.05  # of the lag with which sliding friction follows the normal force
 _WIDE_CONE = 100.0  # a coefficient that never limits
 _ALIGNED = 0.5  # the cosine between two normals that belong to one patch
-_OF_DATA = ("ncon", "nefc", "contact", "efc_vel", "efc_aref", "efc_R", "efc_D", "efc_pos", "efc_margin", "efc_force")
+_OF_ROWS = ("efc_vel", "efc_aref", "efc_R", "efc_D", "efc_KBIP", "efc_pos", "efc_margin", "efc_force")
+_OF_DATA = ("ncon", "nefc", "contact", *_OF_ROWS)
 _OF_CONTACT = ("geom", "efc_address", "dim", "mu", "friction", "pos", "frame")
 
 
@@ -87,6 +89,7 @@ class _Solver(Struct):
     efc_aref: int
     efc_R: int
     efc_D: int
+    efc_KBIP: int
     efc_pos: int
     efc_margin: int
     efc_force: int
@@ -134,6 +137,38 @@ def _facing(surfaces: _Surfaces, one: _Contact, other: _Contact) -> bool:
     third, fourth = surfaces[other.first].owner, surfaces[other.second].owner
     order = 1.0 if first == third and second == fourth else -1.0 if first == fourth and second == third else 0.0
     return order * dot(load(one.frame, 0), load(other.frame, 0)) > _ALIGNED
+
+
+@helper
+def _meet_obstacle(
+    solver: _Solver, bodies: _Bodies, surfaces: _Surfaces, contacts: _Contacts, contact: _Contact, twists: Array
+) -> None:
+    """v <- v + u and aref <- aref - B u in each row, and R <- R + n / M in the normal's.
+
+    To MuJoCo furniture stands still, however it is moved. u is the row's speed that it thus leaves out, and B the row's
+    damping. The n points of a patch share the obstacle's mass M, which gives way to their force.
+    """
+    first, second = bodies[surfaces[contact.first].body].root, bodies[surfaces[contact.second].body].root
+    point = load(contact.point, 0)
+    velocity = add(surface_velocity(twists, second, point), surface_velocity(twists, first, point), -1.0)
+    turning = add(load(twists, 6 * second + 3), load(twists, 6 * first + 3), -1.0)
+    if dot(velocity, velocity) + dot(turning, turning) == 0.0:
+        return
+    rows, row = int_at(solver.nefc), contact.row
+    speed, aref = reals_at(word_at(solver.efc_vel), rows), reals_at(word_at(solver.efc_aref), rows)
+    gains = reals_at(word_at(solver.efc_KBIP), 4 * rows)
+    for axis in range(contact.rows):
+        missing = dot(load(contact.frame, 3 * (axis % 3)), velocity if axis < 3 else turning)
+        speed[row + axis] += missing
+        aref[row + axis] -= gains[4 * (row + axis) + 1] * missing
+    points = 0
+    for i in range(len(contacts)):
+        points += int(contacts[i].acts and _facing(surfaces, contact, contacts[i]))
+    R, D = reals_at(word_at(solver.efc_R), rows), reals_at(word_at(solver.efc_D), rows)
+    contact.mu *= math.sqrt(R[row] / (R[row] + points / MASS))
+    R[row] += points / MASS
+    D[row] = 1.0 / R[row]
+    solver.reshaped = True
 
 
 @helper
@@ -228,6 +263,7 @@ def _apply(
     last: Extent,
     bodies: _Bodies,
     surfaces: _Surfaces,
+    twists: Array,
     com: Array,
     cvel: Array,
     cdof_dot: Array,
@@ -247,6 +283,7 @@ def _apply(
         row = contact.row
         first, second = surfaces[contact.first], surfaces[contact.second]
         _choose_friction(contact, first, second)
+        _meet_obstacle(solver, bodies, surfaces, contacts, contact, twists)
         if first.give + second.give > 0.0:
             _soften(solver, surfaces, contacts, contact, speed, aref, R)
             D[row] = 1.0 / R[row]
@@ -318,7 +355,7 @@ class ContactLaws:
         self.read_frictions()
         surfaces["give"], surfaces["flow"] = stage.give, stage.flow
         motion = (data.subtree_com, data.cvel, data.cdof_dot, data.qvel)
-        self._scene = (bodies, surfaces, *(each.ravel() for each in motion))
+        self._scene = (bodies, surfaces, stage.twists, *(each.ravel() for each in motion))
 
     def read_frictions(self) -> None:
         """Takes the geoms' coefficients from the model. Call it after they have changed."""

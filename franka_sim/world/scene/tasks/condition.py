@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from franka_sim.api.answers import TaskStatus, Thresholds
@@ -85,6 +85,10 @@ class Condition(ABC, Generic[Setting]):
         """The pairs of bodies whose contact the setting needs or forbids."""
         return ()
 
+    def names(self, subject: str) -> Sequence[str]:
+        """The other bodies that it names for the subject, such as its zone."""
+        return ()
+
     def reason(self, subject: str) -> str:
         """Why the subject fails now, as the rest of a sentence that starts with its name."""
         return f"broke {self.KEY}"
@@ -128,6 +132,11 @@ class Measured(Condition[dict[str, Entry]]):
         self._world = world
         self._stage = world.stage
         self.subjects = list(setting)
+
+    def names(self, subject: str) -> Sequence[str]:
+        entry: object = self._setting[subject]
+        values = entry if isinstance(entry, list) else vars(entry).values() if is_dataclass(entry) else [entry]
+        return [value for value in values if isinstance(value, str)]
 
     def is_met(self, subject: str, time: int) -> bool:
         return not self.reason(subject)

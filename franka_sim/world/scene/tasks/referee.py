@@ -17,6 +17,7 @@ from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import THRESHOLDS, Condition, World
 from franka_sim.world.scene.tasks.gauge import Gauge, Streak, Tally, count, open_tally
+from franka_sim.world.scene.tasks.interventions import Interventions
 from franka_sim.world.scene.tasks.task import Table, tables
 
 
@@ -55,6 +56,8 @@ class Scorecard:
         self._tallies = table(Tally, len(pairs))
         self._tallies["period"] = [each.PERIOD for each, _ in pairs]
         self._checks = [_Check(*pair, Tally.over(self._tallies[i : i + 1])) for i, pair in enumerate(pairs)]
+        self.goals = [(subject, each.names(subject)) for each, subject in pairs if each.is_goal()]
+        """Each goal's subject, with the other bodies that it names."""
         self.constraints = [check for check in self._checks if check.condition.IS_CONSTRAINT]
         self.description = source.description or "; ".join(filter(None, (each.description for each in self.conditions)))
 
@@ -96,10 +99,11 @@ class _Progress(Struct):
 class Referee:
     """Takes a task through its stages, in order, and then judges its own goals. A broken constraint ends it.
 
-    A stage stays reached. The task's own goals, if it has any, count only for as long as they hold.
+    A stage stays reached. The task's own goals, if it has any, count only for as long as they hold. Goals that the
+    control API has reached, by moving props, fail the task.
     """
 
-    REMEMBERED = ("_progress", "_reached_at", "failure")
+    REMEMBERED = ("_progress", "_reached_at", "failure", "interventions")
 
     def __init__(
         self,
@@ -119,7 +123,10 @@ class Referee:
         self._reached_at: list[float] = []
         """The robot time in s of each stage that has been reached."""
         self.failure: str | None = None
-        """Which constraint was broken, and when."""
+        """Which constraint was broken, or which goal was not a robot's work, and when."""
+        self.interventions = Interventions(plant.contact_log, config.preset.bodies)
+        self._props = config.scene.furniture | config.scene.objects
+        self._named = {name for card in cards for subject, others in card.goals for name in (subject, *others)}
         self.parts: list[Remembered] = [self, *cards, *self._conditions]
         """All that a snapshot must remember."""
         self.description = self._own.table.description or ", then ".join(card.description for card in self._cards)
@@ -177,6 +184,7 @@ class Referee:
             "thresholds": self.thresholds.copy(),
             "score": self.score,
             "failure": self.failure,
+            "placed_props": sorted(self._named & self.interventions.placed.keys()),
             "stages": [StageStatus(name=card.table.name, reached=at is not None, time=at) for card, at in stages],
             "conditions": {},
         }
@@ -189,6 +197,11 @@ class Referee:
 
     def _complete(self, card: Scorecard) -> None:
         """The card's goals have held for long enough."""
+        for subject, others in card.goals:
+            if subject in self._props and (objection := self.interventions.objection(subject, others)):
+                self._progress.failed = True
+                self.failure = objection
+                return
         if card is not self._own:
             self._progress.stages += 1
             self._reached_at.append(card.time / 1000)
