@@ -138,7 +138,7 @@ class SimulatedRig:
             call(_count, self.ticks),
             self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
             [robot.after_step() for robot in self.robots.values()],
-            self.watch.after_step(self.owners.mirrored) if self.watch else (),
+            self.watch.after_step(self.owners.mirrored, field(self.ticks, "time")) if self.watch else (),
             observers,
         )
         self.drivers: list[Driver] = [self.pushes]

@@ -19,7 +19,6 @@ from franka_sim._util.compiled.structs import Array, Ints, Reals3, Struct, struc
 from franka_sim._util.compiled.timer import Timer
 from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import ZERO, add, load, norm, store
-from franka_sim.robot.description.robots import BASE_LINK, LIFT_JOINT
 from franka_sim.robot.firmware.cycle import Cycle
 from franka_sim.world.physics.contacts import ROW, Extent
 from franka_sim.world.physics.plant import Plant
@@ -115,14 +114,6 @@ def _feel(
     return feeler.age == _MEASURING
 
 
-def _is_wheel(plant: Plant, body: int) -> bool:
-    model = plant.model
-    carriage = model.joint(LIFT_JOINT).bodyid[0]
-    while body and body != carriage and model.body_parentid[body] != plant.frames[BASE_LINK][0]:
-        body = model.body_parentid[body]
-    return bool(body and body != carriage)
-
-
 class Knocks:
     """Feels for one robot's hard contacts. While `hush` runs, none counts."""
 
@@ -130,21 +121,25 @@ class Knocks:
 
     def __init__(self, plant: Plant, role: str, arms: list[str], suction: Array | None) -> None:
         """`suction` is a live view of the N with which the arm's cup draws, if it has one."""
+        assert plant.chassis
         self._log = log = plant.contact_log
         owners = list(dict.fromkeys([role, *log.owners]))
         numbers = {owner: number for number, owner in enumerate(owners)}
         ignored = {role} if role in arms else {role, *arms}  # an arm on the chassis is that arm's matter
         kinds = [_IGNORED if each in ignored else _LOOSE if each in plant.stage.loose else _OTHER for each in owners]
-        model = plant.model
-        wheels = [body for body in range(model.nbody) if _is_wheel(plant, body)]
         self._feeler = _Feeler(owner=numbers[role], is_arm=role in arms)
         self._arrays = (
             np.array([numbers[owner] for owner in log.owners], np.int64),
-            np.isin(plant.model.geom_bodyid, wheels).astype(np.int64),
+            np.isin(plant.model.geom_bodyid, plant.chassis.tyres["body"]).astype(np.int64),
             np.array(kinds, np.int64),
             np.zeros(3 * len(owners)),
             np.zeros(1) if suction is None else suction,
         )
+
+    @property
+    def force(self) -> float:
+        """The robot's present force, in N."""
+        return self._feeler.force
 
     def after_step(self, cycle: Cycle, hush: Timer, report: Callable[[Knock], None]) -> Step:
         extent = self._log.buffer.extent
