@@ -57,6 +57,9 @@ class Relay:
             for name in description.driven_joints()
             if name not in WHEEL_JOINTS and (joint := description.urdf.joints[name])
         } | {name: (-math.inf, math.inf) for name in PLACEMENT if description.base}
+        passive = description.base.passive_joints if description.base else ()
+        self._gear = {*WHEEL_JOINTS, *(each.name for each in passive)}
+        """The running gear's joints, which are not followed, because the base's pose is."""
         self._aliases: dict[str, Alias] = {}
         if table := setup.table:
             with blaming(table):
@@ -122,7 +125,7 @@ class Relay:
                     self._once(f"{name!r} leaves its range of {lower:g} to {upper:g}; --mirror-map can scale it")
                 if math.isfinite(value):
                     positions[alias.to] = min(max(value, lower), upper)
-            elif name not in self._status["unknown"] and name not in WHEEL_JOINTS and len(self._status["unknown"]) < 50:
+            elif name not in self._status["unknown"] and name not in self._gear and len(self._status["unknown"]) < 50:
                 self._status["unknown"].append(name[:100])
                 self._once(f"ignoring the unknown joint {name[:100]!r}; --mirror-map can rename it")
                 self._send({}, 1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.rigid import Matrix
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Run, Wanted
 from franka_sim.robot.description.robots import ArmDescription, Description
@@ -46,7 +47,7 @@ def open_source(setup: MirrorSetup, description: Description, emit: Emit, warn: 
     run = open_run(Path(source), Wanted(poses=True), warn=False)
     for loss in run.losses:
         warn(f"{source}: {loss}")
-    return [lambda: _play(run, emit)]
+    return [lambda: _play(run, description.base_origin, emit)]
 
 
 def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> _Loop:
@@ -113,7 +114,7 @@ def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit
             emit(tool.positions(channel.state.parse(data)[channel.value_field]), 0.0)
 
 
-def _play(run: Run, emit: Emit) -> None:
+def _play(run: Run, origin: Matrix, emit: Emit) -> None:
     assert run.world
     sizes = run.world.joints
     ends = np.cumsum(list(sizes.values()))
@@ -122,4 +123,5 @@ def _play(run: Run, emit: Emit) -> None:
     with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
         for elapsed, world in itertools.islice(poses, 0, None, 2):
             time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
-            emit(named_positions(dict(zip(sizes, np.split(world["positions"], ends[:-1]), strict=True))), 0.0)
+            joints = dict(zip(sizes, np.split(world["positions"], ends[:-1]), strict=True))
+            emit(named_positions(joints, origin), 0.0)

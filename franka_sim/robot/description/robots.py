@@ -139,6 +139,11 @@ class Description:
         return {name: gear for name, gear in gears.items() if name not in driven}
 
     @property
+    def base_origin(self) -> Matrix:
+        """The 4x4 pose in the world from which a mobile base's place counts: where the URDF has its base link."""
+        return dict(self.urdf.subtree(self.urdf.root()))[BASE_LINK] if self.base else np.eye(4)
+
+    @property
     def lifted_mass(self) -> float:
         """All that the lift carries, in kg."""
         lifted = self.urdf.subtree(self.urdf.joints[LIFT_JOINT].child)

@@ -22,7 +22,7 @@ from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.binding.calls import call_mujoco
 from franka_sim.world.physics.binding.internals import check_mujoco
 from franka_sim.world.physics.binding.layouts import layout
-from franka_sim.world.physics.chassis import PLACEMENT, Chassis
+from franka_sim.world.physics.chassis import Chassis
 from franka_sim.world.physics.contacts import ContactLog
 from franka_sim.world.physics.cup import Cup
 from franka_sim.world.physics.drives import Drives, JointDrives
@@ -133,11 +133,19 @@ class Plant(CompiledScene, ABC):
         return [copies, call_mujoco("mj_kinematics", self.model, self.probe, self._fail)]
 
     def pinning(self, name: str, line: Array) -> Step:
-        """Writes a driven joint, or one of the base's PLACEMENT, from `line`: a live position and velocity.
+        """Writes a driven joint from `line`: a live position and velocity.
 
         It writes the position one step short, because the step that follows adds that.
         """
-        return (self.chassis if self.chassis and name in PLACEMENT else self.drives).pinning(name, line)
+        return self.drives.pinning(name, line)
+
+    def hold_base(self, held: bool) -> None:
+        """While the base is held, only `Chassis.carrying` moves it: nothing can block it or tip it."""
+        assert self.chassis
+        self.chassis.weigh_down(held)
+        if not held:  # a payload may have come meanwhile, and with it constants for that inertia
+            mujoco.mj_setConst(self.model, self.probe)
+        self._forget_state()
 
     def suction(self, role: str) -> Cup:
         return Cup(self.model, self.data, role)

@@ -19,6 +19,7 @@ from franka_sim.world.physics.tyres import STIFFNESS, Tyre
 _HIGHEST = 0.35  # m above the floor, the deck's height. Higher furniture is a roof or an obstacle, not ground
 _UNEVEN = 0.2  # m between two wheels, from which the base is taken to be inside the furniture, not on it
 _ROUNDS = 6
+_SETTLED = 1e-6  # m or rad
 _DOWN = np.array([0.0, 0.0, -1.0])
 _GROUND = np.array([0, 1, 0, 0, 0, 0], np.uint8)  # the geom group that rays meet
 
@@ -46,6 +47,8 @@ def stand(scene: CompiledScene, stage: Stage, tyres: Table[Tyre], dofs: Sequence
         J = slopes[:, 2, dofs]
         move[dofs] = np.linalg.lstsq(J.T @ J, J.T @ depths - weights[dofs] / STIFFNESS)[0]
         mujoco.mj_integratePos(model, scene.data.qpos, move, 1.0)
+        if np.abs(move).max() < _SETTLED:
+            break
 
 
 def _ground(scene: CompiledScene, hub: Array, top: float) -> tuple[float, float]:

@@ -97,6 +97,7 @@ class GenesisPlant(Plant):
         def recall() -> None:
             recall_model()
             self._solver.__setstate__(solver)
+            self._write_armatures()
             self._known = known
 
         return recall
@@ -183,8 +184,14 @@ class GenesisPlant(Plant):
         for array, values in ((links.pos, data.mocap_pos), (links.quat, data.mocap_quat)):
             qd_to_torch(array, copy=False)[self._furniture] = torch.from_numpy(values).to(gs.device)
             note_written(solver, array)
+        self._write_armatures()
         solver.set_qpos(data.qpos)
         solver.set_dofs_velocity(data.qvel)
+
+    def _write_armatures(self) -> None:
+        armature = self._solver.dyn_info.dofs.armature
+        qd_to_torch(armature, copy=False)[:] = torch.from_numpy(self.model.dof_armature).to(gs.device)
+        note_written(self._solver, armature)
 
     def _apply(self, wrenches: Sequence[Wrench]) -> None:
         for link, point, force, torque in wrenches:
