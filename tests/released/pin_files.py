@@ -31,15 +31,21 @@ def write_all():
     snapshot_recording()
     return {
         "run.mcap": _recording(),
+        "drive.mcap": drive_recording(),
         "lab/cubes": _dataset("lab/cubes", "pick-place", "arm", {"cameras": ["front"], "width": 32, "height": 32}, 2),
         "mobile": _dataset("mobile", "fetch", "left", {"cameras": [], "fps": 10}, 1),
         **{name: _evaluation(name, words) for name, words in _EVALUATIONS.items()},
     }
 
 
-def _turn_joint_1(host, speeds):
+def _connect(host):
     robot = pylibfranka.Robot(host, pylibfranka.RealtimeConfig.kIgnore)
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))  # as root, libfranka has taken real-time priority
+    return robot
+
+
+def _turn_joint_1(host, speeds):
+    robot = _connect(host)
     control = robot.start_joint_velocity_control(pylibfranka.ControllerMode.JointImpedance)
     for count, speed in enumerate(speeds, 1):
         control.readOnce()
@@ -60,6 +66,28 @@ def _recording():
         counts = make_reader(file).get_summary().statistics
     milliseconds = (counts.message_end_time - counts.message_start_time) // 10**6
     return {"ms": milliseconds, "q": arm["q"], "reflex": arm["errors"][0]}
+
+
+def drive_recording():
+    """A real client speeds the base up from the place that its scene gives it, and ends in a reflex."""
+    with serving("--scene", "drive.toml", "--lockstep", "--record", "drive.mcap") as server:
+        start = server.api.state()["robots"]["base"]["base"]
+        robot = _connect(server.hosts["base"])
+        control = robot.start_cartesian_velocity_control(pylibfranka.ControllerMode.JointImpedance)
+        with contextlib.suppress(pylibfranka.ControlException):
+            for speed in [*(0.0009 * tick for tick in range(110)), *[2.0] * 100]:
+                control.readOnce()
+                control.writeOnce(pylibfranka.CartesianVelocities([speed, 0, 0, 0, 0, 0.5 * speed]))
+        server.api.step(40)
+        state, scene = server.api.state(), server.api.scene()
+    base = state["robots"]["base"]
+    return {
+        "start": start,
+        "end": base["base"],
+        "left": state["robots"]["left"]["base"],
+        "cube": scene["objects"]["cube"]["position"],
+        "reflex": base["errors"][0],
+    }
 
 
 def snapshot_recording():

@@ -94,8 +94,8 @@ def test_a_recording_is_plotted_to_its_end(release, files):
 
 @pytest.mark.slow
 def test_recordings_are_explained_whole(release, files):
-    reflexes = {"run.mcap": release.pinned("files")["run.mcap"]["reflex"], "snapshot.mcap": "joint_reflex"}
-    for name, reflex in reflexes.items():
+    reflexes = {name: release.pinned("files")[name]["reflex"] for name in ("run.mcap", "drive.mcap")}
+    for name, reflex in (reflexes | {"snapshot.mcap": "joint_reflex"}).items():
         told = run("franka-sim explain", name).stdout
         assert reflex in told and told.endswith("reflexes in this recording: 1; dropped samples and events: 0\n")
 
@@ -116,6 +116,22 @@ def test_a_recording_is_mirrored_to_its_end_through_a_joint_table(release, files
         wait_until(lambda: twin.api.state()["robots"]["right"]["q"][:2] == mapped)
         health = wait_until(lambda: (health := twin.api.health())["mirror"] and health)
     assert health["mirror"]["mode"] == mode
+
+
+@pytest.mark.slow
+def test_a_drive_is_plotted_replayed_and_mirrored_with_the_base_where_it_was(release, files):
+    facts, port = release.pinned("files")["drive.mcap"], free_tcp_port()
+    run("franka-sim plot", "drive.mcap", "-o", "drive.svg")
+    assert facts["reflex"] in (files / "drive.svg").read_text()
+    with started("franka-sim replay", "drive.mcap", "--web-port", port):
+        assert ask("GET", f"http://127.0.0.1:{port}")[0] == 200
+    with serving("--mobile-duo", "--mirror", "drive.mcap") as twin:
+
+        def pose():
+            robots = twin.api.state()["robots"]
+            return [*robots["base"]["base"]["position"], *robots["left"]["base"]["position"]]
+
+        wait_until(lambda: pose() == pytest.approx(facts["end"]["position"] + facts["left"]["position"], abs=0.003))
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ import numpy as np
 from franka_sim.robot.fci.robot import COMMAND, STATE
 from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"\x89MCAP0\r\n"
 METADATA = "franka-rig-sim"
 WORLD_TOPIC = "/sim/world"

@@ -13,7 +13,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight import format as form
 from franka_sim.apps.recording.flight.container import Chunk
 from franka_sim.apps.recording.flight.file import FlightFile
-from franka_sim.apps.recording.flight.migration import migrate_events
+from franka_sim.apps.recording.flight.migration import migrate_base, migrate_events
 from franka_sim.apps.recording.flight.survey import POSE_EVERY, Survey
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, Wanted, World
 from franka_sim.apps.recording.timeline import Timeline
@@ -43,6 +43,7 @@ def read_flight(path: Path, wanted: Wanted) -> Run:
         gaps=survey.gaps,
         losses=survey.losses(timeline),
     )
+    migrate_base(run, wanted)
     migrate_events(run, file.metadata)
     return run
 
