@@ -23,6 +23,7 @@ pytestmark = pytest.mark.slow
 
 SEEDS = os.environ.get("FRANKA_TEST_SEEDS", "0:2")
 PROGRAMS = Path(__file__).with_name("programs")
+BY_FORCE = ("peg-insertion", "drawer", "wipe", "carry-box")
 CARELESS = PROGRAMS / "careless.py"
 
 
@@ -41,7 +42,7 @@ def results(folder):
         ("handover", "handover", ""),
         ("fetch", "fetch", ""),
         ("droid", "droid", ""),
-        *((scene, scene.replace("-", "_"), "") for scene in ("peg-insertion", "drawer", "wipe") if PHYSICS == "mujoco"),
+        *((scene, scene.replace("-", "_"), "") for scene in BY_FORCE if PHYSICS == "mujoco"),
         ("mobile-duo-robotiq", "teleop_stack", "--desk --desk-port 8443 --cold-start"),
     ],
 )
@@ -51,6 +52,20 @@ def test_each_shipped_task_is_solved(franka, tmp_path, scene, example, server_ar
     flags = ("--min-rate", "0.95", f"--server-args=--physics {PHYSICS} {server_args}", "--timeout", limit)
     subprocess.run(command(tmp_path, scene, SEEDS, *flags, "--", sys.executable, solution), check=True)
     assert results(tmp_path)["episodes"][0]["task"]["held_s"] >= (0.1 if scene == "wipe" else 0.5)
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ('"$0" "$1"', "the control API placed cube at 0.100 s, and cube met its goal with no robot's touch since"),
+        ('"$0" "$1" --aside && "$0" "$2"', "the program placed cube through the control API"),
+    ],
+)
+def test_a_run_that_places_the_tasks_object_fails(franka, tmp_path, program, reason):
+    files = (sys.executable, PROGRAMS / "teleporter.py", ROOT / "examples/pick_place.py")
+    assert subprocess.run(command(tmp_path, "pick-place", "0", "--", "sh", "-c", program, *files)).returncode == 1
+    (episode,) = results(tmp_path)["episodes"]
+    assert episode["outcome"] == "failure" and episode["reason"].startswith(reason)
 
 
 @needs_gl

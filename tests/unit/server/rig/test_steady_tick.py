@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from support.local_client import LocalClient
 
+from franka_sim._util.rigid import transform
 from franka_sim.robot.fci.enums import Controller, Generator
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
@@ -29,12 +30,13 @@ def python_in_a_tick(rig):
 
 @pytest.mark.parametrize("sensors", ["ideal", "real"])
 @pytest.mark.parametrize("generator", HOLDING)
-def test_with_the_base_a_hand_the_lift_and_contacts(generator, sensors):
+def test_with_the_base_a_hand_the_lift_contacts_and_an_obstacle(generator, sensors):
     config = load_scene("fetch")
     rig = SimulatedRig(replace(config, scene=replace(config.scene, task=None), sensors=sensors))
     arm, base = LocalClient(rig, "left"), LocalClient(rig, "base")
     arm.start(generator, Controller.ExternalController if generator is Generator.NoGenerator else 0)
     base.start(Generator.CartesianVelocity)
+    rig.plant.move("counter", [(transform((3, 0, 0.3)), None)], 0.1, True, 200)
     for cycle in range(20):
         arm.write(**HOLDING[generator](arm.state))
         base.write()
