@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from numbers import Real
-from operator import setitem
 from typing import Any
 
 from franka_sim._util.compiled.program import LEAVE, Program, Step, unless, when
@@ -30,15 +29,31 @@ _LIFT_ACCELERATION = 0.25  # m/s^2. The arms feel it as a force
 
 
 @dataclass(frozen=True, slots=True)
+class _Element:
+    """One number of a robot's set-point, which needs a motion of that kind."""
+
+    role: str
+    kind: Kind
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
 class Control:
-    """One named control: its range, and the function that sets it."""
+    """One named control: its range, and what takes its value. That is a function for a tool or the lift."""
 
     low: float
     high: float
-    set: Callable[[float], None]
-    role: str = ""
-    kind: Kind | None = None
-    """The kind of motion that the robot `role` needs for it. A tool's or the lift's control needs none."""
+    to: _Element | Callable[[float], None]
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """All that setting some controls takes, looked up once for their names, because a caller may do so in each tick."""
+
+    ranges: list[tuple[str, float, float]]
+    motions: list[tuple[SetPointDriver, Kind]]
+    elements: list[tuple[str, "memoryview[Any]", int]]
+    setters: list[tuple[str, Callable[[float], None]]]
 
 
 class Controls:
@@ -64,7 +79,7 @@ class Controls:
         if rig.description.base:
             self._add_base(rig.description.base)
         self._spellings = {each.lower(): name for name in self.names for each in (name, name.removesuffix(".position"))}
-        self._find_together = lru_cache(64)(self._find_all)  # most callers give the same names in every call
+        self._plan_for = lru_cache(64)(self._plan)  # most callers give the same names in every call
         self._run = Timer()
         self._lift_is_due = Switch()
         """On when the lift may be free for the height that waits."""
@@ -99,25 +114,27 @@ class Controls:
             one_of("control", name, self._controls)
         return self._spellings[typed]
 
-    def check(self, controls: Mapping[str, Any]) -> tuple[dict[str, Control], dict[str, Kind]]:
-        """Returns the controls by the names given, and each robot's kind of control. Raises Invalid if one is bad."""
-        found, _ = result = self._find_together(*controls)
-        for name, value in controls.items():
-            control = found[name]
+    def check(self, controls: Mapping[str, Any]) -> _Plan:
+        """Raises Invalid if a control is bad. Returns the plan for setting them."""
+        plan = self._plan_for(*controls)
+        for name, low, high in plan.ranges:
+            value = controls[name]
             # The test for Real is slow, so a float skips it.
             is_number = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
-            if not (is_number and control.low <= value <= control.high):
-                bounds = f"from {control.low:g} to {control.high:g}"
-                raise Invalid(name, f"it must be a number {bounds}, in SI units; got {value!r}")
-        return result
+            if not (is_number and low <= value <= high):
+                raise Invalid(name, f"it must be a number from {low:g} to {high:g}, in SI units; got {value!r}")
+        return plan
 
     def set(self, controls: Mapping[str, Any]) -> None:
         """Sets controls, which hold until they are replaced. If one is bad, it raises Invalid and sets none."""
-        found, kinds = self.check(controls)
-        for role, kind in kinds.items():
-            self._driver(role, kind)
-        for name, value in controls.items():
-            found[name].set(value)
+        plan = self.check(controls)
+        for driver, kind in plan.motions:
+            if driver.kind is not kind:
+                self._driver(driver.robot.role, kind)
+        for name, target, index in plan.elements:
+            target[index] = controls[name]
+        for name, setter in plan.setters:
+            setter(controls[name])
 
     def aim(self, role: str, kind: Kind, target: Sequence[float] | Array) -> None:
         """Sets all of one robot's controls of a kind, unchecked."""
@@ -153,14 +170,22 @@ class Controls:
             self._run.left = ticks
             self._program()
 
-    def _find_all(self, *names: str) -> tuple[dict[str, Control], dict[str, Kind]]:
-        found = {name: self._controls[self.full_name(name)] for name in names}
-        kinds: dict[str, Kind] = {}
-        for name, control in found.items():
-            if control.kind and (kind := kinds.setdefault(control.role, control.kind)) is not control.kind:
-                problem = f"{control.role} is given {kind.name.lower()} too"
+    def _plan(self, *names: str) -> _Plan:
+        plan = _Plan([], [], [], [])
+        kinds: dict[SetPointDriver, Kind] = {}
+        for name in names:
+            control = self._controls[self.full_name(name)]
+            plan.ranges.append((name, control.low, control.high))
+            if not isinstance(to := control.to, _Element):
+                plan.setters.append((name, to))
+                continue
+            driver = self._rig.set_points[to.role]
+            if (kind := kinds.setdefault(driver, to.kind)) is not to.kind:
+                problem = f"{to.role} is given {kind.name.lower()} too"
                 raise Invalid(name, f"an arm takes one kind of control at a time, and {problem}")
-        return found, kinds
+            plan.elements.append((name, driver.target.data, to.index))
+        plan.motions.extend(kinds.items())
+        return plan
 
     def _driver(self, role: str, kind: Kind) -> SetPointDriver:
         """That robot's driver. For another kind of control it starts another motion, with a set-point at rest."""
@@ -196,7 +221,7 @@ class Controls:
             lower, upper, speed, effort = (joint.limits[name] for name in ("lower", "upper", "velocity", "effort"))
             bounds = {Kind.POSITION: (lower, upper), Kind.VELOCITY: (-speed, speed), Kind.TORQUE: (-effort, effort)}
             for kind, (low, high) in bounds.items():
-                self._add_motion(f"{joint.name}.{kind.name.lower()}", low, high, role, kind, index)
+                self._controls[f"{joint.name}.{kind.name.lower()}"] = Control(low, high, _Element(role, kind, index))
         for name, point in arm.tool.set_points.items() if arm.tool else ():
             setter = partial(self._set_tool, self._rig.tools[role], point.scale)
             self._controls[name] = Control(point.low, point.high, setter)
@@ -206,13 +231,9 @@ class Controls:
         speeds = {"vx": limits.speed, "vy": limits.speed, "wz": limits.angular_speed}
         for index, (name, speed) in enumerate(speeds.items()):
             most = min(BASE_SPEED, speed)
-            self._add_motion(f"base.{name}", -most, most, base.role, Kind.TWIST, index)
+            self._controls[f"base.{name}"] = Control(-most, most, _Element(base.role, Kind.TWIST, index))
         travel = base.lift.limits
         self._controls[f"{base.lift.name}.position"] = Control(travel["lower"], travel["upper"], self._set_height)
-
-    def _add_motion(self, name: str, low: float, high: float, role: str, kind: Kind, index: int) -> None:
-        setter = partial(setitem, self._rig.set_points[role].target, index)
-        self._controls[name] = Control(low, high, setter, role, kind)
 
     def _set_tool(self, tool: Tool, scale: float, value: float) -> None:
         if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
