@@ -4,6 +4,7 @@ robosuite, and so LIBERO and RoboCasa, never give an object's file to MuJoCo. Th
 asset of each name into a model of their own, whose angles are in rad and whose mass comes from the geoms of group 0.
 """
 
+import html
 import logging
 import os
 import re
@@ -13,7 +14,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.files.text import LARGEST_MODEL, read_text
+from franka_sim._util.files.text import LARGEST_MODEL, check_size, read_text
 
 if TYPE_CHECKING:
     import mujoco
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROBOSUITES_BODY = "worldbody/body/body[@name='object']"
+_REFERENCE = re.compile(r"""(?s)<!--.*?-->|<(include|model)\s[^<>]*?\bfile\s*=\s*(["'])([^<>]*?)\2""")
 _DRAWN, _HIDDEN = 2, 3  # groups of geoms
 
 
@@ -39,9 +41,10 @@ def read_mjcf(path: Path, friction: float = 1.0) -> tuple["mujoco.MjSpec", "mujo
     try:
         if is_edited:
             text = ElementTree.tostring(root, encoding="unicode")
-        files: dict[str, bytes] = {}
-        _give_default(name, text, f'<default><geom friction="{friction!r}"/></default>', files)
-        spec = mujoco.MjSpec.from_file(name, include=files)
+        with mujoco.MjVfs() as files:
+            for each, data in _with_default(name, text, f'<default><geom friction="{friction!r}"/></default>').items():
+                files[each] = data
+            spec = mujoco.MjSpec.from_file(name, vfs=files)
         if is_robosuites:
             _as_in_robosuite(spec, root)
             _drop_missing_looks(spec, path)
@@ -50,18 +53,38 @@ def read_mjcf(path: Path, friction: float = 1.0) -> tuple["mujoco.MjSpec", "mujo
         model.names.decode()
     except UnicodeDecodeError:
         raise SetupError(f"{path} includes a file that is not UTF-8; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         problem = re.sub(r", line \d+", "", str(error)) if is_edited else str(error)  # the lines are not the file's
         raise SetupError(f"MuJoCo cannot load {path}: {problem.strip().replace(name, str(path))}") from None
     return spec, model
 
 
-def _give_default(name: str, text: str, default: str, files: dict[str, bytes]) -> None:
-    """Adds a model to `files`, and those that it attaches, each with this default before any of its own."""
-    files[name] = re.sub(r"<mujoco\b[^>]*>", rf"\g<0>{default}", text).encode()
-    for attached in re.findall(r"<model\s[^>]*\bfile=.([^>]+?\.xml)", text):
-        if (path := os.path.join(os.path.dirname(name), attached)) not in files and os.path.isfile(path):
-            _give_default(path, read_text(Path(path), LARGEST_MODEL), default, files)
+def _with_default(name: str, text: str, default: str) -> dict[str, bytes]:
+    """By path: a model and all that it attaches, at any depth, each with this default before any of its own."""
+    models = {name: text}
+    included: dict[tuple[str, str], bytes] = {}  # by the model's path, and its own
+
+    def follow(source: str, content: str, within: list[str]) -> None:
+        """MuJoCo looks for a model beside the file that names it, and for an include first beside its own model."""
+        for tag, _, written in _REFERENCE.findall(content):
+            written = html.unescape(written).replace("\\", "/")
+            folders = map(os.path.dirname, [within[-1], source] if tag == "include" else [source])
+            path = next(filter(os.path.isfile, (os.path.normpath(Path(each, written)) for each in folders)), "")
+            if tag == "model" and path in within:  # MuJoCo would crash
+                raise ValueError(f"{path} attaches itself; remove its <model> from {source}")
+            if tag == "model" and path and path not in models and not path.endswith(".mjb"):
+                models[path] = read_text(Path(path), LARGEST_MODEL)
+                follow(path, models[path], [*within, path])
+            elif tag == "include" and path and (within[-1], path) not in included:
+                check_size(Path(path), LARGEST_MODEL)
+                included[within[-1], path] = data = Path(path).read_bytes()
+                follow(path, data.decode(errors="replace"), within)
+
+    follow(name, text, [name])
+    # For a path that it is not given, MuJoCo takes one of the same name in any folder, before it looks on the disk.
+    taken = {Path(path).name.lower() for path in models}
+    files = {path: data for (_, path), data in included.items() if Path(path).name.lower() in taken}
+    return files | {path: re.sub(r"<mujoco\b[^>]*>", rf"\g<0>{default}", models[path]).encode() for path in models}
 
 
 def _drop_surplus(root: Element) -> bool:

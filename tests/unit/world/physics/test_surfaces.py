@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import mujoco
 import numpy as np
 import pytest
 from support.local_client import LocalClient
@@ -9,6 +10,7 @@ from support.process import PHYSICS
 from support.rigs import errors, idle, move_by, run, set_thresholds, shifted, smooth, unit
 
 from franka_sim._util.errors import SetupError
+from franka_sim.robot.description.mjcf import read_mjcf
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator
 from franka_sim.server.rig import report
 from franka_sim.server.rig.rig import SimulatedRig
@@ -107,16 +109,22 @@ def test_of_two_set_frictions_the_lower_acts_and_one_that_is_set_beats_a_default
 
 ATTACHING = """<mujoco><asset><model name="m" file="slab.xml"/></asset>
 <worldbody><body><attach model="m" prefix="m"/></body></worldbody></mujoco>"""
+INCLUDING = '<mujoco><include file="attaching.xml"/></mujoco>'
 CLASSED = """<mujoco><default class="main"><default class="a"><geom {}/></default></default>
 <worldbody><geom class="a" type="box" size="0.15 0.3 0.05"/></worldbody></mujoco>"""
 
 
 @mujoco_only
-@pytest.mark.parametrize("file", [SLAB, ATTACHING, CLASSED], ids=["on the geom", "in an attached file", "in a class"])
+@pytest.mark.parametrize(
+    "file",
+    [SLAB, ATTACHING, INCLUDING, CLASSED],
+    ids=["on the geom", "attached", "attached in an include", "in a class"],
+)
 @pytest.mark.parametrize(("setting", "slides"), [('friction="1"', True), ("", False)])
 def test_a_friction_of_1_in_an_mjcf_file_counts_as_set(build, tmp_path, file, setting, slides):
     """A block with a friction of 1.5 lies on a slope of 1.2."""
     (tmp_path / "table.xml").write_text(file.format(setting))
+    (tmp_path / "attaching.xml").write_text(ATTACHING)
     tilt, text = np.arctan(1.2), ""
     for prop, height in (('[furniture.table]\nmjcf = "table.xml"\n', 0), (BLOCK.partition("position")[0], 0.06)):
         position = [-0.7, float(-height * np.sin(tilt)), float(0.5 + height * np.cos(tilt))]
@@ -125,6 +133,62 @@ def test_a_friction_of_1_in_an_mjcf_file_counts_as_set(build, tmp_path, file, se
     idle(rig, 400)
     assert (np.linalg.norm(rig.plant.stage.motion("block")[1]) > 0.01) == slides
     assert rig.plant.stage.friction("table") == 1
+
+
+def attaching(*files):
+    assets = "".join(f'<model name="m{n}" file="{file}"/>' for n, file in enumerate(files))
+    bodies = "".join(f'<body><attach model="m{n}" prefix="m{n}"/></body>' for n in range(len(files)))
+    return f"<asset>{assets}</asset><worldbody>{bodies}</worldbody>"
+
+
+def ball(radius):
+    return f'<worldbody><geom size="{radius}"/></worldbody>'
+
+
+def including(file):
+    return f'<include file="{file}"/>'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"m.xml": including("a/i.xml"), "a/i.xml": attaching("b.xml"), "a/b.xml": ball(1), "b.xml": ball(2)},
+        {
+            "m.xml": including("a/i.inc"),
+            "a/i.inc": including("j.xml"),
+            "a/j.xml": attaching("../b.xml"),
+            "b.xml": ball(1),
+        },
+        {
+            "m.xml": attaching("a/b.xml"),
+            "a/b.xml": including("i.xml"),
+            "a/i.xml": attaching("c.xml"),
+            "a/c.xml": ball(1),
+        },
+        {"m.xml": attaching("a\\b&amp;c.xml"), "a/b&c.xml": ball(1)},
+        {"m.xml": attaching("a/m.xml", "b/m.xml"), "a/m.xml": ball(1), "b/m.xml": ball(2)},
+        {"m.xml": including("a/m.xml"), "a/m.xml": ball(1)},
+        {"m.xml": including("a/i.xml"), "a/i.xml": including("b/i.xml"), "a/b/i.xml": ball(1)},
+        {"m.xml": including("a/b.xml") + attaching("b.xml"), "a/b.xml": ball(1), "b.xml": ball(2)},
+    ],
+    ids=lambda files: " ".join(files),
+)
+def test_the_default_friction_reaches_every_file_that_mujoco_would_load(tmp_path, files):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"<mujoco>{text}</mujoco>")
+    plain = mujoco.MjModel.from_xml_path(str(tmp_path / "m.xml"))
+    _, model = read_mjcf(tmp_path / "m.xml", friction=0.5)
+    assert model.geom_size.tolist() == plain.geom_size.tolist()
+    assert set(model.geom_friction[:, 0]) == {0.5}
+
+
+@pytest.mark.parametrize("inner", [attaching("m.xml"), including("i.xml")])
+def test_a_model_that_attaches_itself_is_refused(tmp_path, inner):
+    for name, text in (("m.xml", including("i.xml")), ("i.xml", attaching("b.xml")), ("b.xml", inner)):
+        (tmp_path / name).write_text(f"<mujoco>{text}</mujoco>")
+    with pytest.raises(SetupError, match=r"\.xml attaches itself; remove its <model> from"):
+        read_mjcf(tmp_path / "m.xml")
 
 
 @pytest.mark.conformance
