@@ -54,7 +54,7 @@ class Trace:
 
     def travel(self, first: int, last: int) -> Array:
         """Each element's way between those commands, there and back alike."""
-        way: Array = np.abs(np.diff(self.values[first : last + 1], axis=0)).sum(axis=0)
+        way: Array = self._steps(first, last).sum(axis=0)
         return way
 
     def unexplained(self, first: int, last: int, relaxation: float = 0.0) -> Array:
@@ -67,12 +67,15 @@ class Trace:
     def largest_change(self, first: int, last: int) -> float:
         """The most that an element changes in one cycle between those commands, if single ones have been dropped."""
         cycles = np.clip(np.diff(self.times[first : last + 1]), 1, 2)
-        return float((np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1) / cycles).max())
+        return float((self._steps(first, last).max(axis=1) / cycles).max())
+
+    def _steps(self, first: int, last: int) -> Array:
+        """The size of each element's change, with a row for each command after `first`."""
+        return np.abs(np.diff(self.values[first : last + 1], axis=0))
 
     def _changes(self, first: int, last: int) -> NDArray[np.intp]:
         """The commands after `first` that differ from the one before."""
-        sizes = np.abs(np.diff(self.values[first : last + 1], axis=0)).max(axis=1, initial=0.0)
-        return first + 1 + np.flatnonzero(sizes > UNCHANGED)
+        return first + 1 + np.flatnonzero(self._steps(first, last).max(axis=1) > UNCHANGED)
 
     def _computed_after(self, index: int) -> int:
         """The command after which that one was computed, at the earliest: the one before the last change but one.
