@@ -55,7 +55,7 @@ _WATCHED = {
     "robot.tools": "fci_tool hand.firmware vacuum.firmware robotiq.modbus robotiq.firmware",
     "world.scene": "loader layout cell checks dynamics",
     "robot.description": "urdf robots meshes solids",
-    "world.physics": "mujoco.scene mujoco.props",
+    "world.physics": "model.scene model.props",
     "cli": "control_csv",
     "_util": "files.table",
     "apps.recording.logs": "reader columns rounding",
