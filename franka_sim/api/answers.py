@@ -386,7 +386,10 @@ class Lidars(TypedDict):
 
 
 class Scan(TypedDict):
-    """One lidar scan, as a LaserScan: angles turn about its z axis from its x axis. A beam without a hit is null."""
+    """One lidar scan, as a LaserScan: angles turn about its z axis from its x axis. A beam without a hit is null.
+
+    A lidar scans every 30 ms of robot time, and `time` is the instant that the scan shows.
+    """
 
     time: float
     angle_min: float
@@ -397,7 +400,10 @@ class Scan(TypedDict):
 
 
 class Imu(TypedDict):
-    """The base's IMU, in its own frame, which is upside down. The acceleration includes that against gravity."""
+    """The base's IMU, in its own frame, which is upside down. The acceleration includes that against gravity.
+
+    The angular velocity and the acceleration are means over the 10 ms up to `time`.
+    """
 
     time: float
     quaternion: list[float]

@@ -23,6 +23,9 @@ from franka_sim.server.rig.props import PropMover
 from franka_sim.server.rig.snapshots import Snapshots
 from franka_sim.world.scene.config import DEFAULT_RIG, ENGINES
 from franka_sim.world.scene.loader import load_scene, with_arms
+from franka_sim.world.sensors.lidar import as_scan, measure
+from franka_sim.world.sensors.mounts import LIDARS
+from franka_sim.world.sensors.scenery import Scenery
 
 
 class Rig:
@@ -57,6 +60,8 @@ class Rig:
         self._controls = Controls(self._rig, allow_incidents=allow_incidents)
         self._snapshots = Snapshots(self._rig)
         self._props = PropMover(self._rig)
+        self._scenery: Scenery | None = None
+        """The model that the lidars look at, once one has been read."""
         self._settings: dict[tuple[str, Command], dict[str, list[float]]] = {}
         """The fields of the last call of each arm's setters, which outlast a reset."""
 
@@ -98,6 +103,20 @@ class Rig:
         """The RobotState that a client would get, by its fields' names, with the scene's noise and latency."""
         one_of("role", role, self._rig.robots)
         return dict(zip(STATE.names or (), self._rig.shown(role).array.copy()[0].item(), strict=True))
+
+    def lidar(self, name: str) -> answers.Scan:
+        """As GET /lidars/{name}: the newest scan of the mobile base's `front` or `rear` lidar."""
+        with _refusing():
+            capture = self._rig.senses.for_lidars()
+        one_of("name", name, LIDARS)
+        self._scenery = self._scenery or Scenery(self._rig.config)
+        self._scenery.show(capture.positions, capture.appearance)
+        return as_scan(measure(self._scenery, name, capture.time, capture.seed), capture.time)
+
+    def imu(self) -> answers.Imu:
+        """As GET /imu."""
+        with _refusing():
+            return self._rig.senses.imu()
 
     def state(self) -> answers.State:
         return report.state(self._rig)

@@ -1,4 +1,4 @@
-"""The cameras, the lidars and the IMU: their readings at a given instant, for the HTTP routes and for ROS."""
+"""The cameras and the lidars: their readings of a given tick, for the HTTP routes and for ROS."""
 
 import io
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from franka_sim._util.extras import require
-from franka_sim._util.rigid import Matrix, quaternion
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import answers
 from franka_sim.api.errors import Refused
@@ -17,11 +16,10 @@ from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import sensors
 from franka_sim.server.ipc.messages.view import Capture, Instant
-from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.lidar import as_scan, measure
-from franka_sim.world.sensors.mounts import IMU, LIDARS
+from franka_sim.world.sensors.mounts import LIDARS
 from franka_sim.world.sensors.scenery import Scenery
 
 _JPEG_QUALITY = 85
@@ -43,7 +41,6 @@ class SensorRenderer:
             sensors.DrawFilm.handled_by(self.film),
             sensors.ListLidars.handled_by(self.lidars),
             sensors.ScanLidar.handled_by(lambda request: self.scan(request.capture, request.name)),
-            sensors.ReadImu.handled_by(lambda request: self.imu(request.instant)),
         ]
 
     def cameras(self, request: sensors.ListCameras) -> answers.Cameras:
@@ -94,7 +91,7 @@ class SensorRenderer:
 
     def lidars(self, request: sensors.ListLidars) -> answers.Lidars:
         mounts = LIDARS if self.scenery.description.base else {}
-        poses = {name: pose_json(self._base(request.instant) @ mount) for name, mount in mounts.items()}
+        poses = {name: pose_json(self.at(request.instant).pose(BASE_LINK) @ mount) for name, mount in mounts.items()}
         return answers.Lidars(lidars=poses)
 
     def scan(self, capture: Capture, name: str, infinite: bool = False) -> answers.Scan:
@@ -102,30 +99,10 @@ class SensorRenderer:
         _find(name, LIDARS)
         return as_scan(measure(self.at(capture), name, capture.time, capture.seed), capture.time, infinite)
 
-    def imu(self, instant: Instant) -> answers.Imu:
-        """f = a + alpha x r + w x (w x r) - g, at the lever r from the base link, whose motion is a, w and alpha."""
-        base = self._base(instant)
-        assert instant.base_motion
-        _, turning, acceleration, twisting = np.reshape(instant.base_motion, (4, 3))
-        frame = base @ IMU
-        lever = frame[:3, 3] - base[:3, 3]
-        felt = acceleration + np.cross(twisting, lever) + np.cross(turning, np.cross(turning, lever)) + (0, 0, GRAVITY)
-        return answers.Imu(
-            time=instant.time,
-            quaternion=quaternion(frame),
-            angular_velocity=(turning @ frame[:3, :3]).tolist(),
-            linear_acceleration=(felt @ frame[:3, :3]).tolist(),
-        )
-
     def at(self, instant: Instant | Capture) -> Scenery:
         """The scenery, posed as at that instant."""
         self.scenery.show(instant.positions, instant.appearance)
         return self.scenery
-
-    def _base(self, instant: Instant) -> Matrix:
-        if not self.scenery.description.base:
-            raise Refused(404, "NoBase", "only the mobile rig has lidars and an IMU")
-        return self.at(instant).pose(BASE_LINK)
 
 
 def _find(name: str, valid: Iterable[str]) -> None:

@@ -35,8 +35,11 @@ class Observer:
         }
         self.columns: dict[str, list[str]] = {}
         """For each key of `base_sensors`, the names of its elements."""
-        if settings.lidars and not rig.description.base:
-            raise Invalid("lidars", "only the mobile rig has them")
+        if (settings.lidars or settings.imu) and not rig.description.base:
+            raise Invalid("lidars" if settings.lidars else "imu", "only the mobile rig has lidars and an IMU")
+        if settings.imu:
+            self.columns["imu"] = ["qw", "qx", "qy", "qz", "wx", "wy", "wz", "ax", "ay", "az"]
+            shapes["imu"] = spaces.Box(-_LARGEST, _LARGEST, (len(self.columns["imu"]),))
         for name in settings.lidars:
             one_of("lidars", name, LIDARS)
             self.columns[f"lidar.{name}"] = [f"beam_{index}" for index in range(len(lidar.BEAMS))]
@@ -71,6 +74,11 @@ class Observer:
     def base_sensors(self) -> Observation:
         """The chosen readings of the base's sensors. A beam reads 0 if it ends too near, and 40 m if never."""
         found = {}
+        if self._settings.imu:
+            imu = self._rig.senses.imu()
+            found["imu"] = np.array(
+                imu["quaternion"] + imu["angular_velocity"] + imu["linear_acceleration"], np.float32
+            )
         if self._settings.lidars:
             capture = self._rig.senses.for_lidars()
             scenery = self._posed(capture)

@@ -31,6 +31,7 @@ class Settings(Strict):
     camera_delay: CameraDelay | None = None
     camera_jitter: CameraDelay | None = None
     lidars: tuple[str, ...] = ()
+    imu: bool = False
     object_poses: bool = False
     sensors: SensorKind | None = None
     torque_threshold: _Positive | None = None

@@ -15,7 +15,7 @@ from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Observation, Observe
 from franka_sim.server.ipc.messages.startup import RosSetup
-from franka_sim.server.ipc.messages.view import GetCameraCapture, GetLidarCapture, Warn
+from franka_sim.server.ipc.messages.view import GetCameraCapture, GetLidarCapture, ReadImu, Warn
 from franka_sim.server.renderer import SensorRenderer
 from franka_sim.world.sensors.mounts import LIDARS, SCAN_PERIOD
 
@@ -105,9 +105,10 @@ class RosBridge:
             estimate.publish(messages.odometry(seen.elapsed, ODOM, BASE_LINK, *believed))
             truth.publish(messages.odometry(seen.elapsed, TRUE_WORLD, BASE_LINK, pose, odometry.true_twist(seen, pose)))
 
-    def _imu(self, seen: Observation) -> None:
+    def _imu(self, _: Observation) -> None:
         if self._topics["imu"].is_wanted:
-            self._topics["imu"].publish(messages.imu(seen.elapsed, "imu", self._sensors.imu(seen)))
+            ticks, reading = self._server.call(ReadImu())
+            self._topics["imu"].publish(messages.imu(ticks, "imu", reading))
 
     def _lidars(self, _: Observation) -> None:
         """Publishes the newest scans once, stamped with the time that they show."""

@@ -30,4 +30,4 @@ def estimated_twist(seen: Observation, base: BaseDescription) -> list[float]:
 
 def true_twist(seen: Observation, true_pose: Matrix) -> list[float]:
     assert seen.base_motion
-    return [*(np.reshape(seen.base_motion[:6], (2, 3)) @ true_pose[:3, :3]).ravel().tolist()]
+    return [*(np.reshape(seen.base_motion, (2, 3)) @ true_pose[:3, :3]).ravel().tolist()]

@@ -79,7 +79,7 @@ class Readout:
     def instant(self) -> Instant:
         """All that is needed to draw this tick."""
         chassis = self._plant.chassis
-        motion = [*chassis.twist().tolist(), *chassis.acceleration().tolist()] if chassis else None
+        motion = chassis.twist().tolist() if chassis else None
         return Instant(self.time, self._plant.positions.tolist(), self._appearance(), motion)
 
     def joints(self) -> dict[str, tuple[float, float, float]]:

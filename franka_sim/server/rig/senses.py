@@ -1,16 +1,18 @@
-"""What a rig's cameras, lidars and IMU have sensed by the present tick. Whoever asks then draws or measures it."""
+"""What a rig's cameras, lidars and IMU have sensed by the present tick. Images and scans are made elsewhere."""
 
 import contextlib
 from collections.abc import Callable
 
 from franka_sim._util.compiled.program import Step
 from franka_sim._util.compiled.structs import Struct, field
+from franka_sim.api import answers
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.messages.view import Capture
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.sensors.dice import dice
 from franka_sim.world.sensors.history import PoseHistory
+from franka_sim.world.sensors.imu import Imu
 from franka_sim.world.sensors.mounts import SCAN_PERIOD
 
 _FEWEST_BETWEEN_DRAWS = 200  # ticks between two draws of the cameras' delay
@@ -22,7 +24,7 @@ class Senses:
     A rig with no base, and no delay of its cameras, keeps nothing.
     """
 
-    REMEMBERED = ("_history", "_seed", "_first")
+    REMEMBERED = ("_history", "_imu", "_seed", "_first")
 
     def __init__(self, config: RigConfig, plant: Plant, ticks: Struct, appearance: Callable[[], list[float]]) -> None:
         """`ticks` is the rig's `Ticks`."""
@@ -36,6 +38,7 @@ class Senses:
         self.delays_cameras = self._delay > 0
         oldest = max(self._delay + self._jitter, SCAN_PERIOD if plant.chassis else 0)
         self._history = PoseHistory(plant, oldest + 1) if oldest else None
+        self._imu = Imu(plant.data) if plant.chassis else None
         self._seed: int | None = None
         self._first = 0
         """The robot time at the end of the last reset, in ms."""
@@ -43,7 +46,7 @@ class Senses:
         """The rig's `elapsed` at the last reset or restored snapshot."""
 
     def after_step(self) -> Step:
-        return self._history.after_step(field(self._ticks, "time")) if self._history else ()
+        return [part.after_step(field(self._ticks, "time")) for part in (self._history, self._imu) if part]
 
     def restart(self, seed: int) -> None:
         """Call it at the end of a reset."""
@@ -59,9 +62,15 @@ class Senses:
         """A block in which the props are laid out anew. Afterwards no sensor shows the old layout."""
         return self._history.rewriting() if self._history else contextlib.nullcontext()
 
+    def imu(self) -> answers.Imu:
+        if not self._imu:
+            raise _no_base()
+        return self._imu.read(self._ticks["time"], self._seed)
+
     def for_lidars(self) -> Capture:
         """The rig at the start of the present period of the lidars."""
-        self._require_base()
+        if not self._plant.chassis:
+            raise _no_base()
         return self._capture(self._ticks["time"] % SCAN_PERIOD)
 
     def for_cameras(self) -> Capture:
@@ -88,6 +97,6 @@ class Senses:
         appearance = furniture + self._appearance()[len(furniture) :]
         return Capture(then / 1000, positions, appearance, max(elapsed - (now - then), self._jumped), self._seed)
 
-    def _require_base(self) -> None:
-        if not self._plant.chassis:
-            raise Refused(404, "NoBase", "only the mobile rig has lidars and an IMU")
+
+def _no_base() -> Refused:
+    return Refused(404, "NoBase", "only the mobile rig has lidars and an IMU")

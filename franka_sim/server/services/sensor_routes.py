@@ -1,4 +1,4 @@
-"""The routes of cameras, lidars and the IMU. A worker draws each answer from the tick that its sensor shows."""
+"""The routes of cameras, lidars and the IMU. A worker draws each image and scan, of the tick that it shows."""
 
 import contextlib
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from franka_sim.api import answers, requests
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.messages import sensors
-from franka_sim.server.ipc.messages.view import GetCameraCapture, GetFilm, GetInstant, GetLidarCapture, Instant
+from franka_sim.server.ipc.messages.view import GetCameraCapture, GetFilm, GetInstant, GetLidarCapture, Instant, ReadImu
 from franka_sim.server.services.sim_routes import LocalRoute, json_route, media_route, subject
 from franka_sim.server.services.stream_pace import StreamPace
 from franka_sim.server.services.worker import Worker
@@ -60,7 +60,7 @@ class SensorRoutes:
         return await self._worker.call(sensors.ScanLidar(await self._server.call(GetLidarCapture()), name))
 
     async def _imu(self, *_: object) -> answers.Imu:
-        return await self._worker.call(sensors.ReadImu(await self._now()))
+        return (await self._server.call(ReadImu()))[1]
 
     async def _frame(self, request: web.Request, frame: requests.Frame) -> web.Response:
         if frame.depth and frame.segmentation:

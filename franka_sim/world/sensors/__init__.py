@@ -1,1 +1,1 @@
-"""Cameras, lidars and the IMU, computed from a posed copy of the model."""
+"""Cameras and lidars, which look at a posed copy of the model, and the IMU."""

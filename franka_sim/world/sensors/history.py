@@ -34,6 +34,7 @@ class PoseHistory:
 
     def __init__(self, plant: Plant, depth: int) -> None:
         self._data = plant.data
+        self._stage = plant.stage
         self._rows = np.zeros((depth, len(self._present())))
 
     def after_step(self, time: Field) -> Step:
@@ -42,7 +43,7 @@ class PoseHistory:
         return call(_note, time.address, self._rows.ravel(), data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel())
 
     def at(self, tick: int) -> tuple[list[float], list[float]]:
-        """The joints' positions after that tick, and the furniture's part of `Stage.appearance`."""
+        """The joints' positions after that tick, and what `Stage.furniture` gave."""
         row = self._rows[tick % len(self._rows)].tolist()
         count = len(self._data.qpos)
         return row[:count], row[count:]
@@ -56,5 +57,4 @@ class PoseHistory:
         self._rows[:, now != before] = now[now != before]
 
     def _present(self) -> Array:
-        data = self._data
-        return np.concatenate([data.qpos, np.hstack([data.mocap_pos, data.mocap_quat]).ravel()])
+        return np.concatenate([self._data.qpos, self._stage.furniture()])

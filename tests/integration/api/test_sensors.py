@@ -11,8 +11,9 @@ import pytest
 from PIL import Image
 from pydantic import TypeAdapter
 from support.process import Server, needs_gl
+from support.rigs import scene_file
 
-from franka_sim._util.rigid import transform
+from franka_sim._util.rigid import rotation_of, transform
 from franka_sim.api.requests import ROUTES
 from franka_sim.client import SimError
 
@@ -102,6 +103,28 @@ def test_a_stream_is_mjpeg_on_robot_time_and_at_most_one_frame_waits_for_a_stall
     connection.close()
 
 
+@needs_gl
+def test_delayed_frames_and_streams_show_the_time_in_their_header(tmp_path):
+    ball = 'objects.ball = { shape = "sphere", size = [0.1], position = [2, 0, 3], mass = 1 }\n'
+    camera = "cameras.side = { position = [0, 0, 2.5], look_at = [2, 0, 2.5] }\n"
+    scene = scene_file(tmp_path, f"{ball}{camera}sensors.camera_delay = 0.12")
+    with Server("--scene", scene, "--lockstep") as server:
+        server.api.step(300)
+        connection = http.client.HTTPConnection(server.api.url.removeprefix("http://"), timeout=60)
+        connection.request("GET", "/cameras/side/frame?depth=true")
+        frame = connection.getresponse()
+        assert frame.getheader("X-Sim-Time") == "0.28"
+        lens, rows = server.api.intrinsics("side"), np.nonzero(np.abs(pixels(frame.read()) - 1950) < 100)[0]
+        assert 2.5 - 2 * (rows.mean() - lens["cy"]) / lens["fy"] == pytest.approx(3 - 9.81 / 2 * 0.28**2, abs=0.005)
+        connection.request("GET", "/cameras/side/stream")
+        stream = connection.getresponse()
+        assert stream.readline() == b"--frame\r\n" and http.client.parse_headers(stream)["X-Sim-Time"] == "0.28"
+        connection.close()
+        for call in (server.api.imu, lambda: server.api.lidar("front")):
+            with pytest.raises(SimError, match="only the mobile rig"):
+                call()
+
+
 def test_a_lidar_measures_the_wall(api):
     lidar, scan = api.lidars()["lidars"]["front"], api.lidar("front")
     pose, hits = transform(lidar["position"], lidar["rpy"]), 0
@@ -114,7 +137,8 @@ def test_a_lidar_measures_the_wall(api):
 
 
 def test_the_upside_down_imu_feels_the_base_move(running, api, franka, connect):
-    assert api.imu()["linear_acceleration"] == pytest.approx([0, 0, -9.81], abs=1e-3)
+    up = rotation_of(api.imu()["quaternion"])[2]  # the tyres yield unequally, so the chassis is not quite level
+    assert api.imu()["linear_acceleration"] == pytest.approx(9.81 * up, abs=1e-3) and up[2] < -0.99999
     robot = connect(running.hosts["base"])
     control = robot.start_cartesian_velocity_control(franka.ControllerMode.JointImpedance)
     for cycle in range(1000):
@@ -137,8 +161,8 @@ def test_bad_requests_name_the_field_and_a_dead_worker_comes_back(running, api):
         assert refused.value.status == status
     running.child("server.worker").kill()
     with pytest.raises(SimError, match="restarts it"):
-        api.imu()
-    assert api.imu()["time"] == 0.1
+        api.lidar("front")
+    assert api.lidar("front")["time"] == 0.1
 
 
 @needs_gl
@@ -149,7 +173,7 @@ def test_a_video_holds_up_no_other_sensor_and_is_dropped_when_its_client_leaves(
         drawing.suspend()  # as good as a very long video
         impatient = http.client.HTTPConnection(server.api.url.removeprefix("http://"))
         impatient.request("GET", "/cameras/head/video")
-        assert server.api.imu()["time"] == 0.1 and pixels(server.api.frame("head")).std() > 10
+        assert server.api.lidar("front")["time"] == 0.1 and pixels(server.api.frame("head")).std() > 10
         assert drawing.status() == psutil.STATUS_STOPPED
         impatient.close()
         assert server.api.video("head", 64, 48)[4:8] == b"ftyp" and not drawing.is_running()

@@ -1,4 +1,4 @@
-"""What the HTTP service asks of the worker that draws cameras, lidars and the IMU."""
+"""What the HTTP service asks of the worker that draws cameras and lidars."""
 
 from franka_sim.api import answers
 from franka_sim.server.ipc.dispatcher import Message
@@ -57,9 +57,3 @@ class ScanLidar(Message[answers.Scan]):
 
     capture: Capture
     name: str
-
-
-class ReadImu(Message[answers.Imu]):
-    """Asks for the reading of the base's IMU at that instant."""
-
-    instant: Instant

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from franka_sim.api.answers import EpisodeEnd, Margin, Recording, Scene, SpineState, Thresholds
+from franka_sim.api.answers import EpisodeEnd, Imu, Margin, Recording, Scene, SpineState, Thresholds
 from franka_sim.server.ipc.dispatcher import Message
 
 
@@ -18,7 +18,7 @@ class Instant:
     appearance: list[float]
     """Furniture, colours and lights, as a recording's `looks`."""
     base_motion: list[float] | None
-    """A mobile base's twist and then its acceleration, six numbers each, as `Chassis` gives them."""
+    """A mobile base's twist, as `Chassis` gives it."""
 
 
 class GetInstant(Message[Instant]):
@@ -46,9 +46,13 @@ class GetLidarCapture(Message[Capture]):
     """Asks for what the lidars show now."""
 
 
+class ReadImu(Message[tuple[int, Imu]]):
+    """Asks for the ticks since the server started, and the IMU's reading now."""
+
+
 @dataclass(frozen=True)
 class Film:
-    """The rig since it was last laid out. Each frame is an instant's positions, as doubles."""
+    """The rig since it was last laid out. Each frame is an instant's positions and then its furniture, as doubles."""
 
     frames: list[bytes]
     period: int

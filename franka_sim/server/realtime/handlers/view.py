@@ -1,4 +1,4 @@
-"""The calls with which viewers and cameras see the rig, pull at it with the mouse and recover its robots."""
+"""The calls with which viewers and sensors see the rig, pull at it with the mouse and recover its robots."""
 
 from collections.abc import Mapping, Set
 
@@ -22,6 +22,7 @@ def view_handlers(rig: SimulatedRig, film: FilmStrip, closed_because: Mapping[st
         view.GetInstant.handled_by(lambda _: rig.readout.instant()),
         view.GetCameraCapture.handled_by(lambda _: rig.senses.for_cameras()),
         view.GetLidarCapture.handled_by(lambda _: rig.senses.for_lidars()),
+        view.ReadImu.handled_by(lambda _: (rig.elapsed, rig.senses.imu())),
         view.GetFilm.handled_by(lambda _: film.film()),
         view.GetOverview.handled_by(lambda _: overview(rig, closed_because)),
         view.Pull.handled_by(lambda pull: rig.pushes.pull(pull.body, pull.point, pull.target)),

@@ -12,8 +12,8 @@ from support.rigs import scene_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
 NAME = "franka_sim.gym:FrankaSim/Fetch-v0"
-SENSORS = {"control": "joint_delta", "lidars": ["front", "rear"]}
-KEYS = ["lidar.front", "lidar.rear"]
+SENSORS = {"control": "joint_delta", "lidars": ["front", "rear"], "imu": True}
+KEYS = ["lidar.front", "lidar.rear", "imu"]
 
 
 def ahead(env):
@@ -34,6 +34,7 @@ def test_they_pass_the_checker_follow_the_base_and_are_recorded_as_observed(tmp_
     first, last = (each["lidar.front"] for each in (seen[0], seen[-1]))
     nearer = np.mean((first - last)[1060:1100])  # the beams that point ahead
     assert first.max() == 40 and 0.04 < nearer == pytest.approx(seen[-1]["base.odometry"][0], abs=0.008)
+    assert np.mean([each["imu"][7:] for each in seen[4:]], axis=0) == pytest.approx([0.25, 0, -9.81], abs=0.06)
     table = pq.read_table(next(tmp_path.glob("d/data/*/*.parquet")))
     for key in KEYS:
         assert np.array_equal(table[f"observation.{key}"].to_pylist(), [each[key] for each in seen[:-1]])
@@ -61,6 +62,7 @@ for key in {KEYS!r}:
     ("arguments", "message"),
     [
         ({"lidars": ["front"]}, "lidars: only the mobile rig"),
+        ({"imu": True}, "imu: only the mobile rig"),
         ({"scene": "mobile-duo", "lidars": ["top"]}, "valid: front, rear"),
         ({"camera_delay": 2}, "camera_delay: it must be less"),
         ({"camera_jitter": 0.04}, "camera_jitter: it must not exceed"),

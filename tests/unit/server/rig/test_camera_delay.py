@@ -59,7 +59,7 @@ def test_a_snapshot_brings_back_the_images_that_were_on_their_way(tmp_path):
 @pytest.mark.parametrize(("sensors", "kind"), [("", "real"), ("camera_delay = 0.1", "ideal")])
 def test_without_the_setting_and_with_ideal_sensors_there_is_no_delay(tmp_path, sensors, kind):
     rig = build(tmp_path, sensors, kind)
-    assert not any(ages(rig, 200)) and rig.senses.after_step() == ()
+    assert not any(ages(rig, 200)) and rig.senses.after_step() == []
 
 
 @pytest.mark.parametrize(

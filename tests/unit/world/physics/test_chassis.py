@@ -1,4 +1,4 @@
-"""The chassis's pose, twist and acceleration, and the IMU, against finite differences of poses."""
+"""The chassis's pose, twist and acceleration, against finite differences of poses."""
 
 import itertools
 
@@ -10,13 +10,9 @@ from support.rigs import client, idle, run, scene_with, smooth
 from franka_sim._util.compiled.program import Program
 from franka_sim._util.rigid import transform
 from franka_sim.robot.fci.enums import Generator
-from franka_sim.server.ipc.messages.view import Instant
-from franka_sim.server.renderer import SensorRenderer
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.physics.chassis import PLACEMENT, named_positions
 from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
-from franka_sim.world.scene.export import export_rig
-from franka_sim.world.sensors.mounts import IMU
 
 DT = 0.001
 TURNED = """<link name="world"/>
@@ -54,29 +50,6 @@ def test_the_twist_and_the_acceleration_are_the_derivatives_of_the_pose(tmp_path
     assert np.abs([twist[-1, [0, 1, 5]], acceleration[-1, [0, 1, 5]]]).min() > 0.01
     assert twist[1:] == pytest.approx(twists(poses), abs=1e-7)
     assert acceleration[2:] == pytest.approx(np.diff(twists(poses), axis=0) / DT, abs=1e-5)
-
-
-def test_the_imu_feels_the_second_derivative_of_its_own_position():
-    base, seen = client(MOBILE_DUO, "base"), []
-    rig = base.rig
-    drive(base, lambda: seen.append((rig.plant.pose("base_link") @ IMU, rig.readout.instant())))
-    (*_, axes), rates = [pose[:3, :3] for pose, _ in seen], twists([pose for pose, _ in seen])
-    reading = SensorRenderer(export_rig(rig.config)).imu(seen[-1][1])
-    felt = (rates[-1, :3] - rates[-2, :3]) / DT + (0, 0, 9.81)
-    assert axes @ reading["linear_acceleration"] == pytest.approx(felt, abs=1e-3)
-    assert axes @ reading["angular_velocity"] == pytest.approx(rates[-1, 3:], abs=1e-6)
-
-
-def test_the_imu_takes_a_motion_out_of_the_plane():
-    """The base link rolls and pitches by w t + alpha t^2 / 2 while it rises."""
-    sensors = SensorRenderer(export_rig(RigConfig(MOBILE_DUO)))
-    w, alpha, rising = np.array([0.5, 0, 0]), np.array([0, 2.0, 0]), np.array([0, 0, 1.5])
-    points = [(transform(rising * t**2 / 2, w * t + alpha * t**2 / 2) @ IMU)[:3, 3] for t in (-DT, 0, DT)]
-    scenery = sensors.scenery
-    reading = sensors.imu(Instant(0, scenery.model.qpos0, scenery.stage.appearance(), [0, 0, 0, *w, *rising, *alpha]))
-    felt = np.diff(points, 2, axis=0)[0] / DT**2 + (0, 0, 9.81)
-    assert IMU[:3, :3] @ reading["linear_acceleration"] == pytest.approx(felt, abs=1e-5)
-    assert IMU[:3, :3] @ reading["angular_velocity"] == pytest.approx(w)
 
 
 @pytest.mark.conformance

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.rigs import idle, scene_file
 
+import franka_sim
 from franka_sim._util.rigid import transform
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
@@ -119,3 +120,21 @@ def test_a_tilted_lidar_sees_the_floor_as_far_as_it_reaches(built, rig, pitch, m
     frame = base @ LIDARS["front"]
     assert np.isfinite(ranges).sum() > 300 and hits(frame, ranges)[:, 2] == pytest.approx(0, abs=1e-9)
     assert ranges.min() == pytest.approx(frame[2, 3] / np.sin(abs(pitch)), rel=1e-4)
+
+
+def test_a_rig_in_this_process_reads_its_sensors_and_sees_an_obstacle_move(tmp_path):
+    box = 'furniture.box = { shape = "box", size = [0.2, 2, 1], position = [3.1, 0, 0.5] }'
+    rig = franka_sim.Rig(scene_file(tmp_path, box, "mobile-duo"), sensors="ideal")
+    rig.move_obstacle("box", [{"position": [1, 0, 0.5]}], speed=1)
+    rig.tick(ticks=200)
+    ahead, face = 1080, rig.scene()["furniture"]["box"]["position"][0] - 0.1
+    rig.tick(ticks=29)
+    scan = rig.lidar("front")
+    assert face < 2.99 and (scan["time"], scan["ranges"][ahead]) == (0.3, pytest.approx(face - 0.3275, abs=1e-3))
+    assert scan["ranges"][0] is None and rig.imu()["linear_acceleration"][2] == pytest.approx(-9.81, abs=1e-3)
+    for refused, message in (
+        (lambda: rig.lidar("top"), "valid: front, rear"),
+        (franka_sim.Rig().imu, "only the mobile"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            refused()
