@@ -13,6 +13,7 @@ from franka_sim.api import answers
 USUAL_SIZE = (640, 480)
 PORT = 8337
 MOST_ACTIONS = 160
+MOST_TICKS = 3_600_000  # in one call: an hour
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 _Force = Annotated[float, Interval(ge=-1000, le=1000)]
@@ -39,14 +40,14 @@ class Since(Strict):
 class Step(Strict):
     """A number of 1 ms ticks to run."""
 
-    ticks: Annotated[int, Interval(ge=1, le=3_600_000)] = 1
+    ticks: Annotated[int, Interval(ge=1, le=MOST_TICKS)] = 1
 
 
 @dataclass(frozen=True)
 class Advance(Strict):
     """One step of a policy: what to wait for, set-points to apply, and the 1 ms ticks to run."""
 
-    ticks: Annotated[int, Interval(ge=0, le=3_600_000)]
+    ticks: Annotated[int, Interval(ge=0, le=MOST_TICKS)]
     roles: list[str] = field(default_factory=list)
     """The step first waits until each of these robots is in a motion."""
     commands: Annotated[int, Interval(ge=0, le=1000)] = 0

@@ -88,15 +88,18 @@ class Rig:
         return self.scene()
 
     def tick(self, controls: Mapping[str, float] | None = None, ticks: int = 1) -> None:
-        """Runs that many milliseconds. A control holds until it is replaced.
+        """Runs that many milliseconds, up to an hour. A control holds until it is replaced.
 
         A reflex raises ReflexError and drops that robot's controls; giving it new ones recovers it. An incident
         raises IncidentError once, unless the rig allows incidents, and all controls hold.
         """
-        if not hasattr(ticks, "__index__") or isinstance(ticks, bool) or ticks < 0:
-            raise Invalid("ticks", f"it must be a whole number, not below 0; got {ticks!r}")
-        if controls:
+        is_whole = type(ticks) is int or (hasattr(ticks, "__index__") and not isinstance(ticks, bool))
+        if not (is_whole and 0 <= ticks <= requests.MOST_TICKS):
+            raise Invalid("ticks", f"it must be a whole number from 0 to {requests.MOST_TICKS:,}; got {ticks!r}")
+        if type(controls) is dict or isinstance(controls, Mapping):  # the second test is slow
             self._controls.set(controls)
+        elif controls is not None:
+            raise Invalid("controls", f"it must map names to numbers, as in tick({{...}}, ticks=50); got {controls!r}")
         self._controls.tick(ticks)
 
     def read(self, role: str) -> dict[str, Any]:

@@ -126,6 +126,20 @@ def test_a_bad_setting_changes_nothing(rig, call, message):
     assert deflection(rig) < 0.002
 
 
+@pytest.mark.parametrize("ticks", [-1, 3_600_001, 2**64, 1.0, True, None])
+def test_ticks_out_of_range_are_refused_and_set_no_control(rig, ticks):
+    with pytest.raises(ValueError, match="ticks: it must be a whole number from 0 to 3,600,000"):
+        rig.tick({"fr3_joint1": 0.3}, ticks)
+    rig.tick(ticks=np.int64(10))
+    assert rig.state()["robots"]["arm"]["motion"] is None
+
+
+@pytest.mark.parametrize("controls", [50, ["fr3_joint1"], np.zeros(7)])
+def test_controls_without_names_are_refused(rig, controls):
+    with pytest.raises(ValueError, match="controls: it must map names to numbers"):
+        rig.tick(controls)
+
+
 def test_the_base_has_no_impedance():
     with pytest.raises(ValueError, match="only an arm has"):
         Rig("mobile-duo").set_joint_impedance("base", 100)
