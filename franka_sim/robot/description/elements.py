@@ -49,6 +49,24 @@ def add_joint(robot: Element, joint: Joint) -> None:
             SubElement(element, tag, limits)
 
 
+def replace_joint(urdf: Urdf, name: str, joint: Joint) -> None:
+    """Puts another joint in the place of that one, in the URDF's text too."""
+    urdf.element[:] = [each for each in urdf.element if (each.tag, each.get("name")) != ("joint", name)]
+    add_joint(urdf.element, joint)
+    del urdf.joints[name]
+    urdf.joints[joint.name] = joint
+    urdf.edit(joint.child)
+
+
+def attach(urdf: Urdf, joint: Joint, link: Link) -> None:
+    """Adds a link, and the joint by which it hangs on one of the URDF's."""
+    robot = Element("robot")
+    add_link(robot, Link(joint.parent))
+    add_link(robot, link)
+    add_joint(robot, joint)
+    urdf.graft(Urdf.of(robot))
+
+
 def hung_on(parent: str, robot: Element, root: str, origin: Matrix) -> Urdf:
     """The robot, with its link `root` fixed at that pose on a new, empty link `parent`. It can be grafted there."""
     add_link(robot, Link(parent))
@@ -58,8 +76,7 @@ def hung_on(parent: str, robot: Element, root: str, origin: Matrix) -> Urdf:
 
 def weld(urdf: Urdf, parent: str, link: Link, origin: Matrix) -> None:
     """Adds a link, and the fixed joint that holds it on `parent` at that pose."""
-    add_link(robot := Element("robot"), link)
-    urdf.graft(hung_on(parent, robot, link.name, origin))
+    attach(urdf, Joint(f"{link.name}_fixed_joint", "fixed", parent, link.name, origin, (1, 0, 0), {}), link)
 
 
 def _add_shape(element: Element, shape: Shape) -> None:

@@ -58,10 +58,8 @@ def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> 
             raise SetupError(f"it describes the mobile rig; {expected.advice_for_base}")
         urdf.root()
         chains = find_arms(urdf, expected.arms, expected.advice_for_arms)
-        base = BaseDescription.of(urdf, expected.base) if expected.base else None
-        if base:
-            use_reported_masses(urdf)
         fitter = _Fitter(urdf, chains, expected)
+        base = fitter.fit_base(expected.base) if expected.base else None
         resolve_meshes(urdf, packages)
     description = fitter.describe(base)
     if fitter.filled:
@@ -97,6 +95,12 @@ class _Fitter:
         """By role, how the jaws opened of an unknown gripper that was taken off."""
         for role, wanted in expected.tools.items():
             self._clear(role, _kind(wanted))
+
+    def fit_base(self, role: str) -> BaseDescription:
+        urdf = self._urdf
+        self.filled |= dict.fromkeys(completion.complete_base(urdf, BaseDescription.of(urdf, role)))
+        use_reported_masses(urdf)
+        return BaseDescription.of(urdf, role)
 
     def _clear(self, role: str, kind: str | None) -> None:
         """Takes off the description's gripper with all that shares its branch, unless it is of that kind."""

@@ -96,8 +96,8 @@ class BaseDescription:
                 raise SetupError(f"joint {name} must hang on a link named {BASE_LINK}")
         urdf.joints[LIFT_JOINT].require_limits(("lower", "upper", "velocity"))
         rocker = urdf.joints.get(ROCKER_JOINT)
-        rocker = rocker if rocker and rocker.kind == "revolute" else None
-        return cls(role, find_wheels(urdf), rocker, urdf.joints[LIFT_JOINT])
+        turns = rocker and rocker.kind == "revolute" and rocker.limits.get("lower", 0) < rocker.limits.get("upper", 0)
+        return cls(role, find_wheels(urdf), rocker if turns else None, urdf.joints[LIFT_JOINT])
 
 
 @dataclass(frozen=True)

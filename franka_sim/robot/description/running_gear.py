@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Matrix
 from franka_sim.robot.description.urdf import Joint, Urdf
 
@@ -12,6 +13,7 @@ WHEEL_JOINTS = tuple(f"tmrv0_2_joint_{n}" for n in range(4))
 ROCKER_JOINT = "rocker_arm_joint"
 _CASTERS = {"front left caster": "caster_front_left", "rear right caster": "caster_rear_right"}
 _DRIVES = {"front drive wheel": WHEEL_JOINTS[:2], "rear drive wheel": WHEEL_JOINTS[2:]}
+_SMALLEST_WHEEL = 0.01  # m
 
 # In kg: franka_description's figure for one link, and the figure of Franka's manual R04245 for the whole part.
 _CHASSIS_MASS, _BASE_MASS = 88.954183, 130.0
@@ -47,7 +49,14 @@ def find_wheels(urdf: Urdf) -> list[Wheel]:
     for name, pair in joints.items():
         if all(each in urdf.joints and urdf.joints[each].kind == "continuous" for each in pair):
             swivel, axle = (urdf.joints[each] for each in pair)
+            if axle.child not in poses:
+                raise SetupError(f"joint {axle.name} must hang on a link named {BASE_LINK}")
             wheels.append(Wheel(name, swivel, axle, poses[axle.child][:3, 3], name in _DRIVES, axle.child in rocking))
+            if (height := wheels[-1].radius) < _SMALLEST_WHEEL:
+                raise SetupError(
+                    f"joint {axle.name} is {height:.3g} m above {BASE_LINK}, which must lie on the floor, so that this "
+                    f"is the wheel's radius: at least {_SMALLEST_WHEEL:g} m"
+                )
     return wheels
 
 

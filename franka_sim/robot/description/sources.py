@@ -37,6 +37,11 @@ def built_in_tool(macro: str, prefix: str, flange: str) -> Urdf:
     return _built_in("tool", {"macro": macro, "prefix": prefix, "flange": flange})
 
 
+def built_in_base() -> Urdf:
+    """Our URDF of the mobile rig."""
+    return _built_in("mobile-duo", {})
+
+
 def _built_in(name: str, arguments: Mapping[str, str]) -> Urdf:
     path = SCENES / f"{name}.urdf.xacro"
     return Urdf(read_urdf(path, Packages(path), Variant(arguments)))

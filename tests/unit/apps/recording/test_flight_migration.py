@@ -62,6 +62,7 @@ def test_the_three_joints_counted_from_where_the_description_has_the_base(tmp_pa
     pose = transform((0.5, -0.25, 0), (0, 0, 2))
     pose = pose if is_gone else transform((1, 2, 0), (0, 0, 0.7)) @ pose
     assert run.world.joints == {"before": 1, "chassis": 7, "after": 1}
-    assert (positions := run.pose(10)["positions"]) == pytest.approx([7, *pose[:3, 3], *quaternion(pose), 8])
+    positions = run.pose(10)["positions"]
+    assert positions == pytest.approx([7, *pose[:3, 3], *quaternion(pose), 8])
     mirrored = named_positions({"chassis": positions[1:8]}, origin)
     assert mirrored == pytest.approx(dict(zip(PLACEMENT, (0.5, -0.25, 2), strict=True)))
