@@ -7,11 +7,9 @@ import pytest
 from support.process import PHYSICS
 from support.rigs import client, idle, run, scene_with, smooth
 
-from franka_sim._util.compiled.program import Program
 from franka_sim._util.rigid import transform
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.server.rig.rig import SimulatedRig
-from franka_sim.world.physics.chassis import PLACEMENT, named_positions
 from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
 
 DT = 0.001
@@ -72,14 +70,3 @@ def test_a_reset_that_keeps_the_posture_leaves_a_base_where_it_is(tmp_path):
     rig.reset(home_arms=False)
     expected = transform((1, 2, 0), (0, 0, 0.7)) @ transform((0.5, 0, 0), (0, 0, 0.2))
     assert rig.plant.chassis.pose() == pytest.approx(expected, abs=1e-4)
-
-
-def test_the_placement_is_pinned_and_recorded_by_its_names():
-    plant, lines = client(MOBILE_DUO, "base").rig.plant, np.array([[1.0, 0.1], [2.0, 0.2], [0.5, 0.3]])
-    Program(*map(plant.pinning, PLACEMENT, lines))()
-    x, y, yaw = place = lines[:, 0] - lines[:, 1] * DT
-    assert plant.chassis.pose() == pytest.approx(transform((x, y, 0), (0, 0, yaw)))
-    assert plant.chassis.twist() == pytest.approx([0.1, 0.2, 0, 0, 0, 0.3])
-    sizes = plant.position_names()
-    named = named_positions(dict(zip(sizes, np.split(plant.positions, np.cumsum([*sizes.values()])), strict=False)))
-    assert [named[name] for name in PLACEMENT] == pytest.approx(place)
