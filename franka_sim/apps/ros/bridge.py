@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.ros import messages, odometry
+from franka_sim.apps.ros import messages, odometry, station
 from franka_sim.apps.ros.camera_names import camera_topics, optical_frame
 from franka_sim.apps.ros.commands import RosCommands
-from franka_sim.apps.ros.dds import Node, message
+from franka_sim.apps.ros.dds import Node, Publisher, RosMessage, message
 from franka_sim.apps.ros.frames import ODOM, TRUE_WORLD, Frames
 from franka_sim.apps.ros.neighbours import Neighbours
 from franka_sim.robot.description.robots import BASE_LINK
@@ -20,6 +20,7 @@ from franka_sim.server.renderer import SensorRenderer
 from franka_sim.world.sensors.mounts import LIDARS, SCAN_PERIOD
 
 _POLL = 0.004  # s
+_REPEATED = ("joint_states", "spine", "battery")  # while time stands
 _CAMERA_TYPES = {"camera_info": "sensor_msgs/CameraInfo"}
 
 
@@ -46,22 +47,42 @@ class RosBridge:
         self._sensors = SensorRenderer(setup.rig)
         self.node = Node(setup.network)
         self._description = description = self._sensors.scenery.description
-        self._commands = RosCommands(self.node, setup.namespace, description, server)
+        self._station = setup.station and description.base is not None
+        self._commands = RosCommands(self.node, setup.namespace, description, server, self._station)
         topics = {"joint_states": "sensor_msgs/JointState", "tf": "tf2_msgs/TFMessage"}
         if description.base:
             topics |= {"odom": "nav_msgs/Odometry", "ground_truth": "nav_msgs/Odometry", "imu": "sensor_msgs/Imu"}
             topics |= {f"lidar_{name}/scan": "sensor_msgs/LaserScan" for name in LIDARS}
-        self._topics = {name: self.node.publisher(f"{setup.namespace}/{name}", kind) for name, kind in topics.items()}
+        self._topics: dict[str, dict[str, Publisher]] = {}
+        """For each thing that is published, its publishers by their topics."""
+        for key, kind in topics.items():
+            self._advertise(key, kind, [f"{setup.namespace}/{key}"])
+        for key, (kind, names) in station.PUBLISHED.items() if self._station else ():
+            self._advertise(key, kind, names)
         self._clock = self.node.publisher("/clock", "rosgraph_msgs/Clock", "latest")
+
+    def _advertise(self, key: str, kind: str, names: list[str]) -> None:
+        known = self._topics.setdefault(key, {})
+        known |= {name: self.node.publisher(name, kind) for name in names if name not in known}
+
+    def _is_wanted(self, *keys: str) -> bool:
+        return any(topic.is_wanted for key in keys for topic in self._topics.get(key, {}).values())
+
+    def _publish(self, key: str, content: RosMessage) -> None:
+        for name, topic in self._topics[key].items():
+            if name not in self._neighbours.their_topics:
+                topic.publish(content)
 
     def run(self) -> None:
         self._latest = self._server.call(Observe())
         self._frames = Frames(self._sensors.at(self._latest))
-        self._neighbours = Neighbours(self.node, self._setup.namespace, self._description, self._frames)
+        borrowed = station.NAMES if self._station else set()
+        self._neighbours = Neighbours(self.node, self._setup.namespace, self._description, self._frames, borrowed)
         threading.Thread(target=self._neighbours.watch, args=[self._server], daemon=True).start()
         threading.Thread(target=self._run_cameras, daemon=True).start()
         jobs = {"joint_states": self._joint_states, "tf": self._tf}
         jobs |= {"odom": self._odometry, "imu": self._imu} if self._description.base else {}
+        jobs |= {"spine": self._spine, "battery": self._battery} if self._station else {}
         schedule = _Schedule(self._setup.rates, jobs)
         scans = _Schedule(self._setup.rates, {"lidars": self._lidars} if self._description.base else {})
         self._scanned = -1  # the stamp of the last scans
@@ -77,47 +98,62 @@ class RosBridge:
                 self._clock.publish(message("rosgraph_msgs/Clock", clock=messages.time_of(seen.elapsed)))
                 ticked_at = seen.elapsed
                 said_at = now
-            if standing and self._setup.rates["joint_states"]:
-                self._joint_states(seen)
+            for name in _REPEATED if standing else ():
+                if name in jobs and self._setup.rates[name]:
+                    jobs[name](seen)
             last = seen.elapsed
             schedule.run(seen)
             if period != (period := seen.elapsed - round(seen.time * 1000) % SCAN_PERIOD):
                 scans.run(seen)
-            self._commands.serve(seen)
+            self._commands.serve(seen, self._neighbours.their_topics)
             time.sleep(_POLL)
 
     def _joint_states(self, seen: Observation) -> None:
         if joints := self._neighbours.own_joints(seen.joints):
-            self._topics["joint_states"].publish(messages.joint_state(seen.elapsed, joints))
+            self._publish("joint_states", messages.joint_state(seen.elapsed, joints))
 
     def _tf(self, seen: Observation) -> None:
-        if self._topics["tf"].is_wanted:
-            scenery = self._sensors.at(seen)
-            estimate = odometry.estimated_pose(seen, scenery.pose(BASE_LINK)) if self._description.base else None
+        if self._is_wanted("tf"):
+            self._sensors.at(seen)
+            estimate = odometry.estimated_pose(seen, self._frames.floor) if self._description.base else None
             if frames := self._neighbours.own_frames(self._frames.moving(estimate)):
-                self._topics["tf"].publish(messages.transforms(seen.elapsed, frames))
+                self._publish("tf", messages.transforms(seen.elapsed, frames))
 
     def _odometry(self, seen: Observation) -> None:
-        estimate, truth = self._topics["odom"], self._topics["ground_truth"]
-        if (base := self._description.base) and (estimate.is_wanted or truth.is_wanted):
+        base = self._description.base
+        assert base and seen.commanded_twist
+        for key, frames in (("odom", (ODOM, BASE_LINK)), ("swerve odom", station.ODOM_FRAMES)):
+            if self._is_wanted(key):
+                believed = odometry.estimated_pose(seen, self._frames.floor), odometry.estimated_twist(seen, base)
+                self._publish(key, messages.odometry(seen.elapsed, *frames, *believed, odometry.VARIANCE))
+        if self._is_wanted("ground_truth"):
             pose = self._sensors.at(seen).pose(BASE_LINK)
-            believed = odometry.estimated_pose(seen, pose), odometry.estimated_twist(seen, base)
-            estimate.publish(messages.odometry(seen.elapsed, ODOM, BASE_LINK, *believed))
-            truth.publish(messages.odometry(seen.elapsed, TRUE_WORLD, BASE_LINK, pose, odometry.true_twist(seen, pose)))
+            truth = pose, odometry.true_twist(seen, pose)
+            self._publish("ground_truth", messages.odometry(seen.elapsed, TRUE_WORLD, BASE_LINK, *truth, 0.0))
+        if self._is_wanted("cmd_vel_out"):
+            self._publish("cmd_vel_out", messages.twist(seen.elapsed, self._commands.frame, *seen.commanded_twist))
+
+    def _spine(self, seen: Observation) -> None:
+        if (base := self._description.base) and self._is_wanted("spine"):
+            height = round(seen.joints[base.lift.name][0], 3) + 0.0  # the spine's API has whole mm
+            self._publish("spine", messages.joint_position(seen.elapsed, station.SPINE_JOINT, height))
+
+    def _battery(self, seen: Observation) -> None:
+        self._publish("battery", messages.battery_state(seen.elapsed, seen.battery))
 
     def _imu(self, _: Observation) -> None:
-        if self._topics["imu"].is_wanted:
+        if self._is_wanted("imu"):
             ticks, reading = self._server.call(ReadImu())
-            self._topics["imu"].publish(messages.imu(ticks, "imu", reading))
+            self._publish("imu", messages.imu(ticks, "imu", reading))
 
     def _lidars(self, _: Observation) -> None:
         """Publishes the newest scans once, stamped with the time that they show."""
-        wanted = {name: topic for name in LIDARS if (topic := self._topics[f"lidar_{name}/scan"]).is_wanted}
+        wanted = [name for name in LIDARS if self._is_wanted(f"lidar_{name}/scan")]
         if wanted and (capture := self._server.call(GetLidarCapture())).elapsed > self._scanned:
             self._scanned = capture.elapsed
-            for name, topic in wanted.items():
+            for name in wanted:
                 scan = self._sensors.scan(capture, name, infinite=True)
-                topic.publish(messages.laser_scan(capture.elapsed, f"lidar_{name}", scan))
+                self._publish(f"lidar_{name}/scan", messages.laser_scan(capture.elapsed, f"lidar_{name}", scan))
 
     def _run_cameras(self) -> None:
         """Publishes the cameras from a model of its own, because a frame takes longer than other topics may wait."""

@@ -106,21 +106,25 @@ class Node:
             self._participant = DomainParticipant(self.domain)
         except Exception as error:  # Cyclone has printed the reason
             raise SetupError(f"cannot join ROS domain {self.domain}: {error}") from None
+        self.own: list[DdsEndpoint] = []
+        """Its publishers and subscribers."""
         if not network:
             discovery.listen_on_loopback_only(self.domain)
 
     def publisher(self, topic: str, kind: str, qos: str = "default") -> "Publisher":
         kind = kind.replace("/", "/msg/")
-        return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos)), kind)
+        return Publisher(functools.partial(DataWriter, *self._endpoint(topic, kind, qos, True)), kind)
 
     def subscriber(self, topic: str, kind: str, qos: str = "sensor") -> "Subscriber[Any]":
         """Callers annotate the result with the class in `samples` that suits `kind`."""
-        return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos)))
+        return Subscriber(DataReader(*self._endpoint(topic, kind.replace("/", "/msg/"), qos, False)))
 
     def graph(self) -> "Graph":
         return Graph(self._participant)
 
-    def _endpoint(self, topic: str, kind: str, qos: str) -> tuple[DomainParticipant, Topic, Qos]:
+    def _endpoint(self, topic: str, kind: str, qos: str, publishes: bool) -> tuple[DomainParticipant, Topic, Qos]:
+        name = _idl(kind).__idl_typename__
+        self.own.append(DdsEndpoint(self._participant.guid, topic, name, publishes, _RELIABLE in QOS[qos]))
         type_hash = Policy.Userdata(f"typehash={STORE.hash_rihs01(kind)};".encode())
         xcdr1 = Policy.DataRepresentation(use_cdrv0_representation=True)
         return self._participant, Topic(self._participant, f"rt{topic}", _idl(kind)), Qos(*QOS[qos], type_hash, xcdr1)
@@ -189,7 +193,7 @@ class Subscriber(Generic[_S]):
 
 
 class DdsEndpoint(NamedTuple):
-    """A publisher or a subscriber in another process."""
+    """A publisher or a subscriber, as discovery tells of it."""
 
     process: UUID
     """The DDS participant, which all nodes of a process share."""
@@ -197,6 +201,7 @@ class DdsEndpoint(NamedTuple):
     """The topic's name in ROS. A service has two, which end in Request and Reply."""
     kind: str
     publishes: bool
+    is_reliable: bool = True
 
 
 class Graph:
@@ -218,5 +223,7 @@ class Graph:
                         self._endpoints.pop(each.key, None)
                     elif each.participant_key != self._own:
                         topic = each.topic_name[2:]  # without rt, rq or rr
-                        self._endpoints[each.key] = DdsEndpoint(each.participant_key, topic, each.type_name, publishes)
+                        is_reliable = Policy.Reliability.BestEffort not in each.qos
+                        traits = (each.type_name, publishes, is_reliable)
+                        self._endpoints[each.key] = DdsEndpoint(each.participant_key, topic, *traits)
         return self._endpoints

@@ -14,7 +14,7 @@ from franka_sim.world.sensors.scenery import Scenery
 
 ODOM = "odom"
 TRUE_WORLD = "sim_world"
-"""The scene's own frame on a mobile rig. It moves in `odom` as the wheels' estimate drifts."""
+"""The scene's own frame on a mobile rig. It moves and tilts in `odom` by all that the wheels' estimate misses."""
 Tree = dict[str, tuple[str, Matrix]]
 """For each frame, its parent and its pose in that parent."""
 _ROOT = "base"  # of Franka's arms and Duo, and the frame of the swerve controller's odometry
@@ -32,6 +32,7 @@ class Frames:
         description = scenery.description
         urdf = description.urdf
         driven = {*description.driven_joints(), *description.followers}
+        driven |= {joint.name for joint in description.base.passive_joints} if description.base else set()
         self._world = world = TRUE_WORLD if description.base else ODOM
         tree: Tree = {joint.child: (joint.parent, joint.origin) for joint in urdf.joints.values()}
         if _ROOT in urdf.links:
@@ -46,10 +47,14 @@ class Frames:
             if joint.name in driven or joint.kind == "floating"
         }
         self._odometry: Tree = {}
+        self.floor = 0.0
+        """The height in m at which the description has base_link."""
         if description.base:
             parent = tree[BASE_LINK][0]
             self._joints.pop(BASE_LINK, None)
-            placed = dict(urdf.subtree(urdf.root())).get(parent, np.eye(4))
+            described = dict(urdf.subtree(urdf.root()))
+            self.floor = described[BASE_LINK].item(2, 3)
+            placed = described.get(parent, np.eye(4))
             self._odometry[BASE_LINK] = (parent, np.asarray(np.linalg.inv(placed), float))
         self._objects = [name for name in scenery.config.scene.objects if name not in {ODOM, world, *tree}]
         self.fixed = {name: tree[name] for name in tree if name not in {*self._joints, *self._odometry}}

@@ -1,5 +1,6 @@
 """Builds the ROS messages that we publish. Each is stamped with `ticks`, in milliseconds of robot time."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,11 @@ from numpy.typing import NDArray
 from franka_sim._util.rigid import Matrix, quaternion
 from franka_sim.api.answers import Imu, Intrinsics, Scan
 from franka_sim.apps.ros.dds import RosMessage, message
+from franka_sim.server.ipc.messages.desk import BatteryStatus
+from franka_sim.world.sensors import imu as errors
 from franka_sim.world.sensors.mounts import SCAN_PERIOD
+
+_CHARGING, _DISCHARGING, _FULL = 1, 2, 4  # BatteryState's power_supply_status
 
 
 def time_of(ticks: int) -> tuple[int, int]:
@@ -32,6 +37,10 @@ def joint_state(ticks: int, joints: Mapping[str, Sequence[float]]) -> RosMessage
     return _stamped("sensor_msgs/JointState", ticks, "", name=list(joints), position=q, velocity=dq, effort=tau)
 
 
+def joint_position(ticks: int, name: str, position: float) -> RosMessage:
+    return _stamped("sensor_msgs/JointState", ticks, "", name=[name], position=np.array([position]))
+
+
 def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> RosMessage:
     """Each frame is a parent, a child, and the child's pose in the parent."""
     stamped = [
@@ -41,16 +50,45 @@ def transforms(ticks: int, frames: list[tuple[str, str, Matrix]]) -> RosMessage:
     return message("tf2_msgs/TFMessage", transforms=stamped)
 
 
-def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float]) -> RosMessage:
-    """`motion` is the linear and then the angular velocity, in the child's frame."""
-    twist = (tuple(motion[:3]), tuple(motion[3:]))
-    return _stamped("nav_msgs/Odometry", ticks, parent, child_frame_id=child, pose=[_placement(pose)], twist=[twist])
+def odometry(ticks: int, parent: str, child: str, pose: Matrix, motion: Sequence[float], variance: float) -> RosMessage:
+    """`motion` is the linear and then the angular velocity, in the child's frame. All twelve have that variance."""
+    covariance = variance * np.eye(6).ravel()
+    fields = {"pose": (_placement(pose), covariance), "twist": ((tuple(motion[:3]), tuple(motion[3:])), covariance)}
+    return _stamped("nav_msgs/Odometry", ticks, parent, child_frame_id=child, **fields)
+
+
+def twist(ticks: int, frame: str, vx: float, vy: float, wz: float) -> RosMessage:
+    return _stamped("geometry_msgs/TwistStamped", ticks, frame, twist=((vx, vy, 0.0), (0.0, 0.0, wz)))
+
+
+def battery_state(ticks: int, battery: BatteryStatus) -> RosMessage:
+    """As franka_ros2's battery node fills it in from the base's API, which has whole percent and nothing electrical."""
+    level = round(battery.level)
+    return _stamped(
+        "sensor_msgs/BatteryState",
+        ticks,
+        "",
+        percentage=level / 100,
+        present=True,
+        power_supply_status=_CHARGING if battery.charging else _FULL if level == 100 else _DISCHARGING,
+        location="wireless" if battery.charging else "",
+        temperature=battery.temperature,
+        **dict.fromkeys(("voltage", "current", "charge", "capacity", "design_capacity"), math.nan),
+    )
 
 
 def imu(ticks: int, frame: str, reading: Imu) -> RosMessage:
+    """The variances are those of noise and bias together. The heading's grows, because it sums the gyro's bias."""
     w, x, y, z = reading["quaternion"]
+    drift = errors.GYRO_BIAS * reading["time"]
+    variances = {
+        "orientation": errors.TILT_ERROR**2 + np.array([0, 0, drift**2]),
+        "angular_velocity": np.full(3, errors.GYRO_NOISE**2 + errors.GYRO_BIAS**2),
+        "linear_acceleration": np.full(3, errors.ACCELEROMETER_NOISE**2 + errors.ACCELEROMETER_BIAS**2),
+    }
+    covariances = {f"{name}_covariance": np.diag(each).ravel() for name, each in variances.items()}
     motion = {"angular_velocity": reading["angular_velocity"], "linear_acceleration": reading["linear_acceleration"]}
-    return _stamped("sensor_msgs/Imu", ticks, frame, orientation=(x, y, z, w), **motion)
+    return _stamped("sensor_msgs/Imu", ticks, frame, orientation=(x, y, z, w), **motion, **covariances)
 
 
 def laser_scan(ticks: int, frame: str, scan: Scan) -> RosMessage:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 from uuid import UUID
@@ -73,6 +73,23 @@ class DescriptionOffer:
         return subscribers, _MANAGER if has_manager else None
 
 
+def mismatches(ours: Iterable[DdsEndpoint], theirs: Iterable[DdsEndpoint]) -> Iterator[str]:
+    """Why another node's endpoint gets no data through to ours, or from ours. DDS says nothing of that."""
+    own = {(each.topic, not each.publishes): each for each in ours}
+    for other in theirs:
+        if mine := own.get((other.topic, other.publishes)):
+            who = f"a {'publisher' if other.publishes else 'subscriber'} of {other.topic}"
+            if other.kind != mine.kind:
+                yield f"{who} is not connected: its type is {_ros_name(other.kind)}, and must be {_ros_name(mine.kind)}"
+            elif other.publishes and mine.is_reliable and not other.is_reliable:
+                yield f"{who} is not connected: its QoS is best effort, and must be reliable"
+
+
+def _ros_name(kind: str) -> str:
+    """std_msgs/msg/String for std_msgs::msg::dds_::String_. Another's text is cut short, and kept to one line."""
+    return repr(kind[:100].replace("::dds_", "").replace("::", "/").removesuffix("_"))[1:-1]
+
+
 class _Claims(Generic[_S]):
     """The names, of frames or of joints, that other publishers have sent, for as long as each publisher lasts."""
 
@@ -91,17 +108,25 @@ class _Claims(Generic[_S]):
 
 
 class Neighbours:
-    """Publishes the two latched topics, and knows which frames and joints to leave to others.
+    """Publishes the two latched topics, and knows which frames, joints and topics to leave to others.
 
     Other nodes' stamps are usually wall time and ours are robot time, so a listener could not merge the two.
     """
 
-    def __init__(self, node: Node, namespace: str, description: Description, frames: Frames) -> None:
+    def __init__(
+        self, node: Node, namespace: str, description: Description, frames: Frames, borrowed: Set[str]
+    ) -> None:
+        """`borrowed` are the topics that we publish in place of a real rig's nodes."""
         self._frames = frames
+        self._borrowed = borrowed
+        self._own = node.own
+        self._graph = node.graph()
+        self.their_topics: Set[str] = set()
+        """The borrowed topics that another node publishes."""
         self._joints = set(description.driven_joints())
         latched = node.publisher(f"{namespace}/robot_description", "std_msgs/String", "latched")
         hand_over = functools.partial(latched.hand_over, message("std_msgs/String", data=description.urdf.text))
-        self._offer = DescriptionOffer(namespace, node.graph().endpoints, hand_over)
+        self._offer = DescriptionOffer(namespace, self._graph.endpoints, hand_over)
         self._static = node.publisher(f"{namespace}/tf_static", "tf2_msgs/TFMessage", "latched")
         self._their_frames = _Claims[TFMessage](
             lambda sample: (each.child_frame_id for each in sample.transforms),
@@ -119,7 +144,7 @@ class Neighbours:
         return {name: state for name, state in joints.items() if name not in self._their_joints.names}
 
     def watch(self, server: ServerCaller) -> None:
-        """Follows the other nodes until the server stops, and logs what we leave to them."""
+        """Follows the other nodes until the server stops, and logs what we leave to them and what keeps them apart."""
         latched: set[str] | None = None
         said: list[str] = []
         with contextlib.suppress(ConnectionError):
@@ -130,7 +155,9 @@ class Neighbours:
                     self._static.publish(transforms(0, self.own_frames(self._frames.fixed)))
                     latched = fixed
                 self._offer.serve(time.monotonic())
-                concessions = self._concessions()
+                others = list(self._graph.endpoints().values())
+                self.their_topics = self._borrowed & {each.topic for each in others if each.publishes}
+                concessions = [*self._concessions(), *dict.fromkeys(mismatches(list(self._own), others))]
                 for line in (line for line in concessions if line not in said):
                     server.call(Warn(f"ROS: {line}"))
                 said = concessions
@@ -141,4 +168,4 @@ class Neighbours:
             lines.append("we leave out the TF frames that another node publishes")
         if self._their_joints.names & self._joints:
             lines.append("we leave out the joint states that another node publishes")
-        return lines
+        return lines + [f"we leave {topic} to the node that publishes it" for topic in sorted(self.their_topics)]

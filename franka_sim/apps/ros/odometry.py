@@ -8,12 +8,15 @@ from franka_sim._util.rigid import Matrix, transform
 from franka_sim.robot.description.robots import WHEEL_JOINTS, BaseDescription
 from franka_sim.server.ipc.messages.drive import Observation
 
+VARIANCE = 0.001
+"""Of each entry of the estimate's pose and twist, in SI units: the default of franka_ros2's swerve controller."""
 
-def estimated_pose(seen: Observation, true_pose: Matrix) -> Matrix:
-    """The pose by odometry, which an FCI client reads as O_T_EE, at the height of base_link."""
+
+def estimated_pose(seen: Observation, floor: float) -> Matrix:
+    """The pose by odometry, which an FCI client reads as O_T_EE. Wheels tell no slope, so it is level at `floor`."""
     assert seen.odometry
     x, y, yaw = seen.odometry
-    return transform((x, y, true_pose[2, 3]), (0, 0, yaw))
+    return transform((x, y, floor), (0, 0, yaw))
 
 
 def estimated_twist(seen: Observation, base: BaseDescription) -> list[float]:

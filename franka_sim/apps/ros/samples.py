@@ -27,6 +27,7 @@ class Header(Protocol):
     """std_msgs/Header."""
 
     stamp: Time
+    frame_id: str
 
 
 class JointState(Sample, Protocol):
@@ -35,6 +36,12 @@ class JointState(Sample, Protocol):
     header: Header
     name: Sequence[str]
     position: Sequence[float]
+
+
+class Float32(Sample, Protocol):
+    """std_msgs/Float32."""
+
+    data: float
 
 
 class Vector3(Protocol):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from franka_sim.apps.ros import station
 from franka_sim.apps.ros.discovery import asks_for_other_machines
 from franka_sim.cli import values
 
@@ -14,6 +15,8 @@ log = logging.getLogger(__name__)
 
 VR_PORT = 8444
 _RATES = {"clock": 200, "joint_states": 100, "tf": 30, "odom": 50, "imu": 100, "lidars": 34, "cameras": 15}  # Hz
+_STATION_RATES = {"spine": 50, "battery": 1}
+_RATES |= _STATION_RATES
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ros2", action="store_true", help="publish ROS 2 topics, and take joint targets and cmd_vel")
     add("--ros2-namespace", type=_namespace, metavar="NS", help="for every topic but /clock")
     add("--ros2-rate", type=_rate, action="append", default=[], metavar="NAME=HZ", help=f"for {', '.join(_RATES)}")
-    add("--ros2-station-topics", action="store_true", help="also give a duo's cameras the topics of Franka's station")
+    add(
+        "--ros2-station-topics",
+        action="store_true",
+        help="also use a real duo's topics for its cameras, base and spine",
+    )
     add("--ros2-network", action="store_true", help="let ROS reach other machines, for --ros2 and --mirror ros2")
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
@@ -45,6 +52,8 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str], environm
     for flag, parts in families.items():
         if not getattr(args, flag) and any(getattr(args, f"{flag}_{part}") for part in parts):
             raise argparse.ArgumentTypeError(f"the --{flag}-... flags need --{flag}")
+    if not args.ros2_station_topics and (idle := _STATION_RATES.keys() & dict(args.ros2_rate)):
+        raise argparse.ArgumentTypeError(f"--ros2-rate {min(idle)} needs --ros2-station-topics")
     uses_ros = args.ros2 or (args.mirror or "").partition(":")[0] == "ros2"
     if args.ros2_network and not uses_ros:
         raise argparse.ArgumentTypeError("--ros2-network needs --ros2 or --mirror ros2")
@@ -55,6 +64,8 @@ def lab_options(args: argparse.Namespace, block: str, hosts: list[str], environm
     if args.mirror_map and not args.mirror_map.is_file():
         raise argparse.ArgumentTypeError(f"--mirror-map: there is no file {args.mirror_map}")
     namespace = args.ros2_namespace or ""
+    if args.ros2_station_topics and {f"{namespace}/odom", f"{namespace}/joint_states"} & station.NAMES:
+        raise argparse.ArgumentTypeError(f"--ros2-station-topics has topics in {namespace}; choose another namespace")
     mirror = {
         "source": args.mirror,
         "mode": args.mirror_mode or "kinematic",

@@ -1,11 +1,13 @@
 """The readout as the control API, the viewer's console, ROS and teleoperation get it. All of it is ground truth."""
 
 from collections.abc import Iterator, Mapping, Set
+from typing import Any
 
 from franka_sim.api import answers
 from franka_sim.api.poses import pose_json
 from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS
 from franka_sim.robot.fci.enums import Error
+from franka_sim.server.ipc.messages.desk import BatteryStatus
 from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObservation
 from franka_sim.server.ipc.messages.view import Overview, RobotOverview
 from franka_sim.server.rig.drivers.owners import MIRROR
@@ -70,6 +72,12 @@ def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
         )
         for role, robot in rig.robots.items()
     }
+    base: dict[str, Any] = {}
+    if role := rig.config.preset.base:
+        odometry = readout.odometry(role)
+        base = {"odometry": odometry[:3], "commanded_twist": odometry[3:]}
+        if desk := rig.desks.get(role):
+            base["battery"] = BatteryStatus(desk.battery.level, desk.battery.charging)
     return Observation(
         **vars(readout.instant()),
         elapsed=rig.elapsed,
@@ -77,7 +85,7 @@ def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
         joints=readout.joints(),
         tools={role: tool.goal for role, tool in readout.tools().items()},
         gizmo=gizmo,
-        odometry=readout.odometry(base.role)[:3] if (base := rig.description.base) else None,
+        **base,
     )
 
 

@@ -24,6 +24,7 @@ _BATTERY = {
     **dict.fromkeys(("system-states", "is-charging", "mobile-charging-system-status", "system-info"), "GET"),
     **dict.fromkeys(("wireless-charging:try-start", "wireless-charging:stop"), "POST"),
 }
+_THERMOMETERS = ("heatsink", "coil_mobile", "hf1_terminal", "batt_pos_terminal")
 _VERSIONS = [f"sw_version_mobile_{part}" for part in ("major", "minor", "revision")]
 
 
@@ -66,7 +67,7 @@ def battery_routes(server: Caller, role: str) -> list[web.RouteDef]:
                 "mob_charging_unit_errors": [],
                 "wireless_charging_active": battery.charging,
                 "wired_charging_active": False,
-                "temperatures": dict.fromkeys(("heatsink", "coil_mobile", "hf1_terminal", "batt_pos_terminal"), 25),
+                "temperatures": dict.fromkeys(_THERMOMETERS, battery.temperature),
             },
             "is-charging": battery.charging,
             "mobile-charging-system-status": "Charging" if battery.charging else "Idle",

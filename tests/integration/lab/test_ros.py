@@ -12,6 +12,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+import requests
 from support.own_network import in_own_network
 from support.process import ROOT, Process, Server, needs_gl, wait_until
 from support.rigs import scene_file
@@ -23,7 +24,7 @@ pytest.importorskip("cyclonedds")
 from ros import bring_up
 
 from franka_sim.apps.ros.dds import Node, message
-from franka_sim.apps.ros.messages import joint_state
+from franka_sim.apps.ros.messages import joint_state, twist
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +99,16 @@ def test_rclpy_gets_every_topic_and_drives_the_base(pace, monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", "7")
     with Server("--scene", "fetch", "--ros2", "--ros2-namespace", "rig", pace), rclpy_peer("rclpy_peer.py") as peer:
         assert peer.process.wait(120) == 0
+
+
+@needs_rclpy
+@in_own_network
+def test_rclpy_drives_the_base_and_the_spine_by_a_real_rigs_topics():
+    with (
+        Server("--scene", "fetch", "--ros2", "--ros2-station-topics") as server,
+        rclpy_peer("rclpy_station.py") as peer,
+    ):
+        assert peer.process.wait(150) == 0 and "not connected" not in server.log
 
 
 @needs_rclpy
@@ -342,3 +353,90 @@ def test_odom_runs_on_while_the_wheels_slip_at_a_wall_and_the_truth_does_not(tmp
         assert listener.pose("base_link")[0, 3] == pytest.approx(x("odom"), abs=1e-3)
         in_world = np.linalg.inv(listener.pose("sim_world")) @ listener.pose("base_link")
         assert in_world[0, 3] == pytest.approx(x("ground_truth"), abs=1e-3) and x("ground_truth") < 0.1
+
+
+SWERVE = "/swerve_drive_controller"
+
+
+@in_own_network
+def test_the_stations_topics_act_and_tell_the_truth_whatever_the_namespace():
+    flags = ("--ros2-station-topics", "--ros2-namespace", "rig", "--desk", "--desk-port", 8443, "--lockstep")
+    with Server("--mobile-duo", "--ros2", *flags) as server, requests.Session() as desk:
+        node = Node()
+
+        def hear(topic, kind, suits=lambda _: True, meanwhile=lambda: server.api.step(30)):
+            subscriber = node.subscriber(topic, kind)
+            return wait_until(lambda: next(filter(suits, subscriber.take()), None) or (meanwhile() and None))
+
+        heights = node.publisher("/spine/target_height", "std_msgs/Float32")
+        wait_until(lambda: "in metres" in server.log or heights.publish(message("std_msgs/Float32", 434.0)))
+        heights.publish(message("std_msgs/Float32", 0.0504))
+        spine = hear("/spine/joint_states", "sensor_msgs/JointState", lambda each: each.position == [0.05])
+        assert spine.name == ["spine_z"] and server.api.state()["spine"]["position"] == pytest.approx(0.05, abs=1e-3)
+
+        desk.trust_env, desk.auth, desk.verify = False, ("admin", "admin"), server.expect(r"certificate +(.*)")[1]
+        desk.post(f"https://{server.hosts['base']}:8443/sim/desk", json={"battery_level": 37}).raise_for_status()
+        desk.post(f"https://{server.hosts['base']}:8443/battery/api/wireless-charging:try-start").raise_for_status()
+        for topic in ("/battery_state", "/franka_battery_node/battery_state"):
+            battery = hear(topic, "sensor_msgs/BatteryState", lambda each: each.location, lambda: None)
+            assert (battery.percentage, battery.power_supply_status) == (pytest.approx(0.37), 1)
+
+        imu = hear("/olive/olixSense/x1/id001/imu", "sensor_msgs/Imu")
+        assert (imu.header.frame_id, imu.linear_acceleration.z) == ("imu", pytest.approx(-9.81, abs=0.3))
+        assert (
+            imu.orientation_covariance[0] * imu.angular_velocity_covariance[4] * imu.linear_acceleration_covariance[8]
+        )
+        scans = [hear(topic, "sensor_msgs/LaserScan") for topic in ("/lidar_rear/scan", "/rig/lidar_rear/scan")]
+        assert {(scan.header.frame_id, len(scan.ranges)) for scan in scans} == {("lidar_rear", 1621)}
+        first, second = (scan.header.stamp.sec * 1000 + scan.header.stamp.nanosec // 10**6 for scan in scans)
+        assert (second - first) % 30 == 0
+
+        twists = node.publisher(f"{SWERVE}/cmd_vel", "geometry_msgs/TwistStamped")
+        wait_until(lambda: "it has no stamp" in server.log or twists.publish(stamped_twist(0, 0.1)))
+        applied = hear(
+            f"{SWERVE}/cmd_vel_out",
+            "geometry_msgs/TwistStamped",
+            lambda each: each.twist.linear.x,
+            lambda: twists.publish(stamped_twist(time.time(), 5.0)),
+        )
+        assert 0 < applied.twist.linear.x <= 0.5
+
+        def is_true(odom):
+            x = server.api.state()["robots"]["base"]["base"]["position"][0]
+            return x > 0.01 and odom.pose.pose.position.x == pytest.approx(x, rel=0.01)
+
+        odom = hear(f"{SWERVE}/odom", "nav_msgs/Odometry", is_true)
+        assert (odom.header.frame_id, odom.child_frame_id, odom.twist.covariance[35]) == ("world", "", 0.001)
+
+
+@in_own_network
+def test_the_stations_topics_are_left_to_real_nodes_and_a_publisher_that_cannot_connect_is_told():
+    with Server("--mobile-duo", "--ros2", "--ros2-station-topics", "--lockstep") as server:
+        node = Node()
+        began = server.api.state()["time"]
+        theirs = [
+            node.publisher(f"{SWERVE}/odom", "nav_msgs/Odometry"),
+            node.publisher("/spine/joint_states", "sensor_msgs/JointState"),
+        ]
+        server.expect("we leave /spine/joint_states")
+        server.expect(f"we leave {SWERVE}/odom")
+        spine = node.subscriber("/spine/joint_states", "sensor_msgs/JointState")
+        twists = node.publisher(f"{SWERVE}/cmd_vel", "geometry_msgs/TwistStamped")
+        heights = node.publisher("/spine/target_height", "std_msgs/Float32")
+        wait_until(lambda: twists.is_wanted and heights.is_wanted)
+
+        def command():
+            twists.publish(twist(1, "", 0.1, 0.0, 0.0))
+            heights.publish(message("std_msgs/Float32", 0.01))
+
+        command()
+        unheard = [
+            node.publisher(f"{SWERVE}/cmd_vel", "geometry_msgs/TwistStamped", "sensor"),
+            node.publisher("/cmd_vel", "geometry_msgs/TwistStamped"),
+        ]
+        server.expect("its QoS is best effort, and must be reliable")
+        server.expect("its type is geometry_msgs/msg/TwistStamped, and must be geometry_msgs/msg/Twist")
+        assert not any(each.is_wanted for each in unheard)
+        assert server.api.state()["time"] == began and not list(spine.take())
+        theirs.clear()
+        wait_until(lambda: command() or any(each.position[0] == 0.01 for each in spine.take()))

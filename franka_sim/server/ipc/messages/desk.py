@@ -9,10 +9,11 @@ from franka_sim.server.ipc.dispatcher import Message, R
 
 @dataclass(frozen=True)
 class BatteryStatus:
-    """The base's battery: its level in percent, and whether it is charging."""
+    """The base's battery: its level in percent, whether it is charging, and its fixed temperature in degrees C."""
 
     level: float
     charging: bool
+    temperature: float = 25.0
 
 
 class DeskMessage(Message[R]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from franka_sim.api.answers import MirrorStatus
 from franka_sim.server.ipc.dispatcher import Message
+from franka_sim.server.ipc.messages.desk import BatteryStatus
 from franka_sim.server.ipc.messages.view import Instant
 
 DRIVE_KEYS = {
@@ -18,6 +19,7 @@ DRIVE_KEYS = {
     "lift down": ("f", (0, 0, 0, -1)),
 }
 """By name: the viewer's key, and its shares of the full speeds ahead, to the left, about z, and of the lift."""
+_FULL = BatteryStatus(100.0, charging=False)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Observation(Instant):
     gizmo: Gizmo | None
     odometry: tuple[float, float, float] | None = None
     """The x, y and yaw at which the base believes that it is, from its wheels."""
+    commanded_twist: tuple[float, float, float] | None = None
+    """The vx, vy and wz that the base is commanded, after any ramp."""
+    battery: BatteryStatus = _FULL
+    """The base's battery, which drains only under Desk."""
 
 
 class Observe(Message[Observation]):

@@ -104,7 +104,7 @@ class RosSetup(Setup):
     namespace: str
     rates: dict[str, float]
     station: bool
-    """Whether the cameras also have the topics of Franka's station."""
+    """Whether it also has a real rig's topics for the cameras, the base and the spine."""
     network: bool
     """Whether ROS may reach other machines."""
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.process import DATA, needs_data
+from support.rigs import scene_file
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
@@ -28,7 +29,7 @@ from franka_sim.apps.ros.dds import DdsEndpoint
 from franka_sim.apps.ros.discovery import configuration
 from franka_sim.apps.ros.frames import Frames
 from franka_sim.apps.ros.messages import laser_scan
-from franka_sim.apps.ros.neighbours import DescriptionOffer
+from franka_sim.apps.ros.neighbours import DescriptionOffer, mismatches
 
 
 def tree_of(config):
@@ -155,7 +156,55 @@ def test_without_slip_the_wheels_estimate_is_the_truth():
     twist = [*twist[:2], 0, 0, 0, twist[2]]
     assert odometry.estimated_twist(seen, rig.description.base) == pytest.approx(twist, abs=0.01)
     assert odometry.true_twist(seen, pose) == pytest.approx(twist, abs=0.01)
-    assert odometry.estimated_pose(seen, pose) == pytest.approx(pose, abs=0.02) and pose[0, 3] > 0.2
+    assert odometry.estimated_pose(seen, 0.0) == pytest.approx(pose, abs=0.02) and pose[0, 3] > 0.2
+
+
+def test_on_a_slope_odometry_stays_level_while_the_truth_and_every_wheel_are_where_they_are(tmp_path):
+    slope = 'furniture.slope = { shape = "box", size = [3, 2, 0.1], position = [0, 0, 0.02], rpy = [0, -0.07, 0] }'
+    rig = SimulatedRig(load_scene(scene_file(tmp_path, slope, "mobile-duo")))
+    rig.owners.claim("ROS", ["base"])
+    for _ in range(2000):
+        rig.owners.aim("base", [0.2, 0.1, 0.0])
+        rig.tick()
+    seen, truth, scenery = report.observation(rig, None), rig.plant.chassis.pose(), Scenery(rig.config)
+    scenery.show(seen.positions, seen.appearance)
+    frames = Frames(scenery)
+    estimate = odometry.estimated_pose(seen, frames.floor)
+    tree = frames.fixed | frames.moving(estimate)
+
+    def pose(name):
+        return np.eye(4) if name == "odom" else pose(tree[name][0]) @ tree[name][1]
+
+    assert truth[2, 0] == pytest.approx(0.07, abs=0.005) and truth[2, 3] > 0.08
+    assert pose("base_link") == pytest.approx(estimate) and estimate[2] == pytest.approx([0, 0, 1, 0])
+    for link in ("base_link", "argo_drive_rear_link", "caster_rear_right_link", "left_fr3v2_link8"):
+        assert np.linalg.inv(pose("sim_world")) @ pose(link) == pytest.approx(scenery.pose(link), abs=1e-6), link
+    assert odometry.true_twist(seen, truth) == pytest.approx([0.2, 0.1, 0, 0, 0, 0], abs=0.01)  # in its own axes
+    assert seen.commanded_twist == pytest.approx((0.2, 0.1, 0))
+
+
+def test_an_endpoint_that_cannot_connect_is_named_with_the_reason():
+    def endpoint(kind, publishes, is_reliable=True, topic="/height"):
+        return DdsEndpoint("", topic, f"std_msgs::msg::dds_::{kind}_", publishes, is_reliable)
+
+    fine = [endpoint("Float32", True), endpoint("Float64", False), endpoint("Float64", True, topic="/other")]
+    wrong = [endpoint("Float64\n", True), endpoint("Float32", True, is_reliable=False)]
+    kind, qos = mismatches([endpoint("Float32", False)], fine + wrong)
+    assert kind.endswith(r"std_msgs/msg/Float64\n, and must be std_msgs/msg/Float32") and "best effort" in qos
+    assert not list(mismatches([endpoint("Float32", False, is_reliable=False)], wrong[1:]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        ("--mobile-duo --ros2-rate battery=2", "needs --ros2-station-topics"),
+        ("--mobile-duo --ros2-station-topics --ros2-namespace spine", "another namespace"),
+    ],
+)
+def test_a_flag_that_does_not_suit_the_stations_topics_is_refused(flags, named, capsys):
+    with pytest.raises(SystemExit):
+        parse_options(["--ros2", *flags.split()], {})
+    assert named in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
