@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.files.log_rows import log_rows
 from franka_sim._util.files.table import number_in
 from franka_sim._util.files.text import MB, read_text
-from franka_sim._util.files.times import HEADING, exact_time, in_milliseconds
 from franka_sim._util.schema import Invalid
 from franka_sim.apps.recording.logs.columns import RATE, Signals, command_signals, joint_signals
 from franka_sim.apps.recording.logs.rounding import rounding
+from franka_sim.apps.recording.logs.rows import HEADING, exact_time, in_milliseconds, log_rows
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, Text, Wanted
 from franka_sim.apps.recording.timeline import Timeline
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from franka_sim._util.files.times import HEADING, exact_time, in_milliseconds
 from franka_sim._util.schema import Invalid
+from franka_sim.apps.recording.logs.rows import HEADING, exact_time, in_milliseconds
 
 PER_MS = {"s": Decimal("0.001"), "ms": 1, "µs": 1000, "ns": 10**6}
 
