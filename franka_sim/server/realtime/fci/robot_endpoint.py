@@ -26,7 +26,7 @@ from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.fci.state_stream import StateStream
 from franka_sim.server.realtime.sockets import Poller, Port
 from franka_sim.server.realtime.time.lockstep import Pace
-from franka_sim.server.realtime.time.scheduler import Witness
+from franka_sim.server.realtime.time.pause import Witness
 from franka_sim.server.rig.rig import SimulatedRig
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,7 @@ from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.timing import MOST_LOST
 from franka_sim.server.realtime.time.host import Host
 from franka_sim.server.realtime.time.lag import MOST_BEHIND, Lag
-from franka_sim.server.realtime.time.pause import Pause
-from franka_sim.server.realtime.time.scheduler import Witness
+from franka_sim.server.realtime.time.pause import Pause, Witness
 from franka_sim.server.realtime.time.wait import PYTHON, READ, TICK, Wait
 
 SLACK = 0.25  # s that a client has at most

@@ -11,7 +11,7 @@ from support.rigs import client, errors
 
 from franka_sim.robot.fci.enums import Command, Controller, Error, Generator
 from franka_sim.server.realtime.time.clock import SLACK
-from franka_sim.server.realtime.time.scheduler import Figures, Thread
+from franka_sim.server.realtime.time.pause import Figures, Thread
 from franka_sim.world.scene.config import DUO
 
 

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from franka_sim.server.realtime.time.load import Load
+from franka_sim.server.realtime.time.host import Load
 
 CORES = 64
 

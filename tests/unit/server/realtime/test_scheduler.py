@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from franka_sim.server.realtime.time.scheduler import Witness
+from franka_sim.server.realtime.time.pause import Witness
 
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="needs Linux's schedstat")
 
