@@ -22,7 +22,7 @@ from franka_sim.robot.fci.handshake import state_datagrams
 from franka_sim.robot.fci.records import record_dtype
 from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
 from franka_sim.robot.fci.versions import LATEST
-from franka_sim.robot.tools.channels import FciChannel
+from franka_sim.robot.tools.kind import FciChannel
 from franka_sim.robot.tools.kinds import fci_channel
 from franka_sim.server.ipc.messages.startup import MirrorSetup
 from franka_sim.world.physics.chassis import named_positions

@@ -49,9 +49,9 @@ def _serve(
     services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
+    from franka_sim.server.realtime.devices import bind_tools
     from franka_sim.server.realtime.server import Server
     from franka_sim.server.realtime.time.lockstep import Pace
-    from franka_sim.server.realtime.tool_ports import bind_tools
     from franka_sim.server.rig.rig import SimulatedRig
 
     rig = SimulatedRig(options.rig)

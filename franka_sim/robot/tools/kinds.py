@@ -1,9 +1,8 @@
 """The table of the kinds of gripper. A scene's `tool`, --tool and the search of a description derive from it."""
 
 from franka_sim.robot.description.tool import ToolDescription
-from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.robot.tools.hand import HandKind
-from franka_sim.robot.tools.kind import ToolKind
+from franka_sim.robot.tools.kind import FciChannel, ToolKind
 from franka_sim.robot.tools.robotiq import RobotiqKind
 from franka_sim.robot.tools.vacuum import VacuumKind
 

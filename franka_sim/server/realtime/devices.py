@@ -1,21 +1,81 @@
 """All the ports of a rig's robots and grippers: which are open, and why the others are closed."""
 
-import functools
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
-from franka_sim.robot.tools.channels import FciChannel
+from franka_sim._util.errors import SetupError
+from franka_sim.robot.tools.kind import Channel, FciChannel, StreamChannel
+from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.server.realtime.fci.closed_ports import ClosedPorts
 from franka_sim.server.realtime.fci.robot_endpoint import RobotEndpoint
 from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
+from franka_sim.server.realtime.serial_endpoint import SerialEndpoint
 from franka_sim.server.realtime.sockets import Poller, Port
-from franka_sim.server.realtime.stream_endpoint import StreamEndpoint
+from franka_sim.server.realtime.stream_endpoint import StreamEndpoint, converse
 from franka_sim.server.realtime.time.lockstep import Pace
-from franka_sim.server.realtime.tool_ports import ToolPort, unserved_ports
 from franka_sim.server.rig.rig import SimulatedRig
 
 _FCI_OFF = "FCI was deactivated"
 _LINK_CUT = "the link was cut"
 _REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
+
+
+@dataclass(frozen=True)
+class ToolPort:
+    """One channel of one arm's tool, with its address reserved."""
+
+    role: str
+    name: str
+    """Its row in the start-up table, such as "left hand"."""
+    channel: Channel
+    port: Port
+    serial: SerialEndpoint | None
+
+    @property
+    def address(self) -> str:
+        return f"{self.serial.path}  {self.port.address}" if self.serial else self.port.address
+
+
+def bind_tools(
+    rig: SimulatedRig, hosts: Mapping[str, str], links: Mapping[str, Path], cleanup: ExitStack
+) -> list[ToolPort]:
+    """Reserves the address of every channel of every tool. `hosts` has each arm's address.
+
+    `links` has the paths of serial lines by role, where an empty role stands for the only arm that has one.
+    """
+    channels = [(role, each) for role, tool in rig.description.tools.items() for each in KINDS[tool.kind].channels()]
+    links = _by_role(links, [role for role, each in channels if isinstance(each, StreamChannel) and each.serial])
+    ports = []
+    for role, channel in channels:
+        name = rig.tools[role].role
+        port = Port(hosts[role], channel.port, f"the {name} (--no-gripper skips it)")
+        serial = None
+        if isinstance(channel, StreamChannel) and channel.serial:
+            serial = SerialEndpoint(name, links.get(role), partial(converse, rig, role, channel))
+            cleanup.callback(serial.close)
+        ports.append(ToolPort(role, name, channel, port, serial))
+    return ports
+
+
+def _by_role(links: Mapping[str, Path], roles: Sequence[str]) -> dict[str, Path]:
+    if "" in links and len(roles) > 1:
+        raise SetupError(f"--robotiq-port: {' and '.join(roles)} each have one, so give it as {roles[0]}=PATH")
+    for role in links:
+        if role not in roles and (role or not roles):
+            raise SetupError(f"--robotiq-port: {role or 'the rig'} has no Robotiq; add --tool robotiq-2f85")
+    return {role or roles[0]: path for role, path in links.items()}
+
+
+def _unserved_ports() -> dict[int, str]:
+    """For each port of any kind of tool: what to tell a client that finds it closed."""
+    return {
+        channel.port: f"no {kind.title} is served there; see --tool {kind.name} and --no-gripper"
+        for kind in KINDS.values()
+        for channel in kind.channels()
+    }
 
 
 class DevicePorts:
@@ -45,12 +105,12 @@ class DevicePorts:
         for listener in self.listeners:
             desk = rig.desks.get(listener.role) if listener.follows_fci else None
             if desk:
-                desk.on_fci.append(functools.partial(listener.allow, _FCI_OFF))
+                desk.on_fci.append(partial(listener.allow, _FCI_OFF))
             if desk is None or desk.fci_active:
                 listener.listen()
             else:
                 listener.allow(_FCI_OFF, False)
-        self._unserved = unserved_ports()
+        self._unserved = _unserved_ports()
         numbers = {*self._unserved, *(port.number for port in robot_ports.values())}
         self._closed_ports = ClosedPorts(numbers, self._why_closed, poller)
 

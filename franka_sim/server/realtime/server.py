@@ -17,7 +17,7 @@ from franka_sim.server.ipc.dispatcher import Dispatcher
 from franka_sim.server.ipc.messages import view
 from franka_sim.server.ipc.messages.spine import CommandSpine, MoveSpine
 from franka_sim.server.ipc.messages.startup import HttpSetup, RecorderSetup, Started, TimedEvent
-from franka_sim.server.realtime.devices import DevicePorts
+from franka_sim.server.realtime.devices import DevicePorts, ToolPort
 from franka_sim.server.realtime.feed import Feed
 from franka_sim.server.realtime.handlers.desk import DeskHandlers
 from franka_sim.server.realtime.handlers.drive import DriveHandlers
@@ -36,7 +36,6 @@ from franka_sim.server.realtime.time.idleness import CHECK_EVERY, Idleness
 from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
-from franka_sim.server.realtime.tool_ports import ToolPort
 from franka_sim.server.rig.drivers.owners import LASTING
 from franka_sim.server.rig.film import PERIOD, FilmStrip
 from franka_sim.server.rig.rig import SimulatedRig

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from franka_sim.robot.tools.channels import StreamChannel
+from franka_sim.robot.tools.kind import StreamChannel
 from franka_sim.server.realtime.listener import Client, Listener
 from franka_sim.server.realtime.sockets import Poller, Port
 from franka_sim.server.rig.drivers.owners import LASTING

@@ -23,8 +23,8 @@ from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.firmware.tool import Tool
+from franka_sim.robot.tools.kind import HandSettings, ToolOptions
 from franka_sim.robot.tools.kinds import KINDS
-from franka_sim.robot.tools.options import HandSettings, ToolOptions
 from franka_sim.server.rig.noise import NoisyState
 from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.plant import Plant

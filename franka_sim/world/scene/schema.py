@@ -8,7 +8,7 @@ from annotated_types import Interval
 from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
 from franka_sim.robot.description.files import Mass, OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
-from franka_sim.robot.tools.options import HandSettings
+from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.world.physics.props import (
     Camera,
     Colour,

@@ -5,9 +5,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from franka_sim.robot.description.tool import SetPoint, ToolDescription
-from franka_sim.robot.tools.channels import Channel, FciChannel
-from franka_sim.robot.tools.kind import ToolKind
-from franka_sim.robot.tools.options import ToolOptions
+from franka_sim.robot.tools.kind import Channel, FciChannel, ToolKind, ToolOptions
 
 if TYPE_CHECKING:
     from franka_sim.robot.description.urdf import Urdf

@@ -13,7 +13,7 @@ from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.motion import Fields, Reply
 from franka_sim.robot.tools.fci_tool import Action, FciTool
 from franka_sim.robot.tools.hand.fingers import ARRIVED, CLOSED, MOST_SPEED, STALL_TICKS, Fingers
-from franka_sim.robot.tools.options import REPORTED_DELAY, HandSettings
+from franka_sim.robot.tools.kind import REPORTED_DELAY, HandSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from franka_sim.robot.description.tool import SetPoint, ToolDescription
-from franka_sim.robot.tools.channels import Channel, StreamChannel
-from franka_sim.robot.tools.kind import ToolKind
-from franka_sim.robot.tools.options import ToolOptions
+from franka_sim.robot.tools.kind import Channel, StreamChannel, ToolKind, ToolOptions
 from franka_sim.robot.tools.robotiq.linkage import STROKE, angle_at, opening_at
 
 if TYPE_CHECKING:

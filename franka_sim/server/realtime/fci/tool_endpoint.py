@@ -10,8 +10,8 @@ from franka_sim._util.compiled.structs import field
 from franka_sim._util.jit import bind
 from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.gripper import GripperStatus
-from franka_sim.robot.tools.channels import FciChannel
 from franka_sim.robot.tools.fci_tool import FciTool
+from franka_sim.robot.tools.kind import FciChannel
 from franka_sim.server.realtime.fci.datagrams import Ids, next_id
 from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.sockets import Poller, Port

@@ -4,8 +4,7 @@ import numpy as np
 
 from franka_sim.robot.description.tool import SetPoint, ToolDescription
 from franka_sim.robot.firmware.tool import Tool
-from franka_sim.robot.tools.channels import StreamChannel
-from franka_sim.robot.tools.kind import ToolKind
+from franka_sim.robot.tools.kind import StreamChannel, ToolKind
 
 PORT, STROKE = 5599, 0.03
 

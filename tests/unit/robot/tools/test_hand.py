@@ -7,7 +7,7 @@ from franka_sim._util.compiled.program import Program
 from franka_sim._util.errors import SetupError
 from franka_sim.robot.fci.gripper import GRIPPER, GripperCommand, GripperStatus
 from franka_sim.robot.tools.fci_tool import MOST_OPEN
-from franka_sim.robot.tools.options import HandSettings
+from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.server.rig.controls import Controls
 from franka_sim.world.scene.config import SINGLE
 from franka_sim.world.scene.schema import Scene

@@ -14,9 +14,9 @@ from franka_sim._util.paths import SCENES
 from franka_sim.cli.server.options import parse_options
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.server.realtime import stream_endpoint
+from franka_sim.server.realtime.devices import bind_tools
 from franka_sim.server.realtime.server import Server
 from franka_sim.server.realtime.time.lockstep import Pace
-from franka_sim.server.realtime.tool_ports import bind_tools
 from franka_sim.server.rig import episode_sampler, report
 from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.drivers.owners import TELEOP
