@@ -1,7 +1,7 @@
 """Solves `--scene carry-box --spine`: both hands squeeze the box, the lift raises it, and the base carries it off.
 
 Two stiff arms on one box would fight each other. So each has a process that runs a soft Cartesian impedance on its
-joint torques, with a target inside the box. The closed fingers hold it by friction, above its centre of mass.
+joint torques, with a target inside the box. The four fingertips then hold it by friction.
 """
 
 import math
@@ -15,7 +15,8 @@ from skills import Arm, Base, hand_down, lift, look, turn
 
 AHEAD = 0.92  # m from the base to the hands
 GRIP, FINGER, GAP = 0.018, 0.009, 0.015  # m: below the box's top, half a finger's width, and beside the box
-STIFFNESS, SQUEEZE = 1000.0, 20.0  # N/m, and N from each side
+STIFFNESS, SQUEEZE = 1000.0, 25.0  # N/m, and N from each side
+SWIVEL = 3.0  # Nm/rad about the hand's axis: so soft that both fingers meet the box, or it would hang askew from one
 LIFT, CLEAR = 0.25, 0.08  # m: the lift's height at the counter, and how far it raises the box
 
 
@@ -25,13 +26,13 @@ def hold(role: str, side: int, leader: Connection) -> None:
     _, width, height = box["size"]
     outwards = turn((0, 0, 1), box["rpy"][2]) @ (0, side, 0)
     beside = box["position"] + (width / 2 + FINGER + GAP) * outwards + (0, 0, height / 2 - GRIP)
-    yaw = box["rpy"][2] - side * math.pi / 2  # the fingers' flat sides face the box
+    yaw = box["rpy"][2] - side * math.pi / 2  # the open fingers stand side by side along the box
     arm = Arm(role)
-    arm.hand.grasp(0.0)  # open fingers would touch the box one at a time, off its middle
     arm.move(np.add(beside, (0, 0, 0.08)), yaw)
     arm.move(beside, yaw)
     inwards = hand_down(role, beside - outwards, yaw)[0] - hand_down(role, beside, yaw)[0]
     with compliant(arm.robot, [STIFFNESS] * 3) as hand:
+        hand.turning_stiffness[2] = SWIVEL
         for way in (GAP + SQUEEZE / STIFFNESS, -2 * GAP - SQUEEZE / STIFFNESS, None):
             leader.send("done")
             while not select.select([leader], [], [], 0)[0]:

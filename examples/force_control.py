@@ -24,6 +24,8 @@ class Compliant:
         self._rotation, self.target = self._pose()[:3, :3], self.position
         self._bias = np.array(self._state.O_F_ext_hat_K[:3])  # a real arm's estimate is some newtons off
         self.stiffness, self.push = np.array(stiffness, float), np.zeros(3)
+        self.turning_stiffness = np.full(3, TURNING_STIFFNESS)
+        """About the hand's own axes."""
         self.downward_force: float | None = None
         """While it is set, the height follows the surface."""
 
@@ -43,7 +45,8 @@ class Compliant:
         if self.downward_force is not None:
             self.target[2] -= FORCE_GAIN * DT * (self.downward_force + self.force[2]) / self.stiffness[2]
         force = self.stiffness * (self.target - pose[:3, 3]) - 2 * np.sqrt(MASS * self.stiffness) * twist[:3]
-        moment = TURNING_STIFFNESS * rotation_vector(self._rotation @ pose[:3, :3].T) - TURNING_DAMPING * twist[3:]
+        turn = rotation_vector(pose[:3, :3].T @ self._rotation)
+        moment = pose[:3, :3] @ (self.turning_stiffness * turn) - TURNING_DAMPING * twist[3:]
         torque = jacobian.T @ np.concatenate([force + self.push, moment]) - JOINT_DAMPING * state.dq
         command = Torques((state.tau_J_d + np.clip(torque - state.tau_J_d, -MOST_STEP, MOST_STEP)).tolist())
         command.motion_finished = last
