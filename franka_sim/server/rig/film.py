@@ -34,7 +34,7 @@ class FilmStrip:
 
     def _frame(self) -> bytes:
         plant = self._rig.plant
-        return plant.positions.tobytes() + plant.stage.furniture().tobytes()
+        return b"".join([plant.positions.tobytes(), plant.stage.furniture().tobytes()])
 
     def _begin(self) -> None:
         self._layouts = self._rig.layouts

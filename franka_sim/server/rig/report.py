@@ -12,6 +12,7 @@ from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObserv
 from franka_sim.server.ipc.messages.view import Overview, RobotOverview
 from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.physics.obstacles import Progress
 from franka_sim.world.physics.props import Furniture, LooseObject
 from franka_sim.world.scene.looks import draw_looks, read_looks
 
@@ -28,10 +29,7 @@ def state(rig: SimulatedRig) -> answers.State:
         spine=spine(rig),
         joints={name: answers.JointState(position=q, velocity=dq, torque=tau) for name, (q, dq, tau) in joints.items()},
         objects={name: _object(rig, name) for name in rig.config.scene.objects},
-        obstacles={
-            name: answers.ObstacleState(**pose_json(readout.prop_pose(name)), **progress._asdict())
-            for name, progress in rig.plant.obstacles.progress().items()
-        },
+        obstacles={name: _obstacle(rig, name, each) for name, each in rig.plant.obstacles.progress().items()},
         prop_joints={
             prop: {name: answers.PropJointState(position=q, velocity=dq) for name, (q, dq) in own.items()}
             for prop, own in readout.prop_joints().items()
@@ -176,6 +174,14 @@ def _object(rig: SimulatedRig, name: str) -> answers.ObjectState:
     touching = sorted(stage.touching(name))
     pose = pose_json(stage.pose(name))
     return answers.ObjectState(**pose, centre=centre, velocity=velocity, angular_velocity=turning, touching=touching)
+
+
+def _obstacle(rig: SimulatedRig, name: str, progress: Progress) -> answers.ObstacleState:
+    velocity, turning, waypoint, laps, held_up = progress
+    pose = pose_json(rig.readout.prop_pose(name))
+    return answers.ObstacleState(
+        **pose, velocity=velocity, angular_velocity=turning, waypoint=waypoint, laps=laps, held_up=held_up
+    )
 
 
 def _prop(rig: SimulatedRig, name: str, prop: Furniture) -> answers.Prop:

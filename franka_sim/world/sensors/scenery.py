@@ -77,7 +77,7 @@ class Scenery(CompiledScene):
         self.shown = np.array(positions), np.array(appearance, float)
         furniture, looks = np.split(self.shown[1], [7 * self.model.nmocap])
         self.data.mocap_pos, self.data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
-        if changed := looks.tolist() != self._looks:
+        if changed := bool(looks.tolist() != self._looks):
             self._looks = looks.tolist()
             own, draws = np.split(looks, [len(looks) - self._draws])
             self.stage.show(own)

@@ -1,7 +1,7 @@
 """What the control API has done to the props, so that it cannot reach a goal in a robot's place."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from franka_sim.world.physics.contacts import ContactLog
 
@@ -15,34 +15,37 @@ class Interventions:
         self._contacts = contacts
         self._robots = robots
         self.placed: dict[str, int] = {}
-        self._paths: dict[str, tuple[int, float]] = {}
-        """The start and the end of each obstacle's last path."""
+        self._paths: dict[str, tuple[int, int, float]] = {}
+        """For each obstacle: the start of its first path, and the start and the end of its last."""
 
     def note_placed(self, name: str, time: int) -> None:
         self.placed[name] = time
         self.note_stopped(name, time)
 
     def note_started(self, name: str, time: int) -> None:
-        self._paths[name] = (time, math.inf)
+        self._paths[name] = (self._paths[name][0] if name in self._paths else time, time, math.inf)
 
     def note_stopped(self, name: str, time: int) -> None:
         if name in self._paths:
-            start, end = self._paths[name]
-            self._paths[name] = (start, min(end, time))
+            first, start, end = self._paths[name]
+            self._paths[name] = (first, start, min(end, time))
 
     def objection(self, subject: str, others: Collection[str]) -> str:
         """Why a goal on that prop, which also names the others, is not a robot's work. It is empty if it is."""
-        named = (subject, *others)
-        helps: list[tuple[float, str]] = [(at, f"placed {name}") for name, at in self.placed.items() if name in named]
-        for name, (start, end) in self._paths.items():
-            if name in named:
-                helps.append((start, f"set {name} moving"))
-                continue
-            for began, seen in self._contacts.spells(subject, [name]):
-                if began <= end and seen > start:
-                    helps.append((min(seen, end), f"pushed {subject} with {name}"))
-        touched = max((seen for _, seen in self._contacts.spells(subject, self._robots)), default=-1) if helps else 0
-        if not helps or touched > max(helps)[0]:
+        time, what = max(self._helps(subject, {subject, *others}), default=(0, ""))
+        if not what or any(seen > time for _, seen in self._contacts.spells(subject, self._robots)):
             return ""
-        time, what = max(helps)
         return f"the control API {what} at {time / 1000:.3f} s, and {subject} met its goal with no robot's touch since"
+
+    def _helps(self, subject: str, named: Collection[str]) -> Iterator[tuple[float, str]]:
+        """All that may have brought the subject to its goal, each with its time."""
+        for name, at in self.placed.items():
+            if name in named or any(seen >= at for _, seen in self._contacts.spells(subject, [name])):
+                yield at, f"placed {name}"
+        for name, (first, start, end) in self._paths.items():
+            if name in named:
+                yield start, f"set {name} moving"
+            else:
+                for began, seen in self._contacts.spells(subject, [name]):
+                    if began <= end and seen > first:
+                        yield min(seen, end), f"pushed {subject} with {name}"

@@ -22,7 +22,6 @@ furniture.mat = { shape = "box", size = [0.3, 0.3, 0.02], position = [1.3, -1, 0
 objects.crate = { shape = "box", size = [0.1, 0.1, 0.1], position = [1.3, 1, 0.05], mass = 1 }
 objects.die = { shape = "box", size = [0.04, 0.04, 0.04], position = [1.1, -1, 0.33] }
 """
-ON_THE_MAT = [1.3, -1, 0.31]
 
 
 @pytest.fixture(scope="module")
@@ -231,12 +230,22 @@ def test_the_feed_and_the_scenery_have_its_pose_in_every_tick(rig):
     os.close(descriptor)
 
 
+def pull_the_tray_away(rig):
+    rig.move_obstacle("tray", to([1.15, -1, 0.3]), speed=0.3)
+    rig.tick(ticks=500)
+    rig.place("tray", [0, 3, 0])
+
+
 @pytest.mark.parametrize(
     ("cheat", "failure"),
     [
         (lambda rig: rig.place("die", [1.3, -1, 0.35]), "placed die at 0.100 s"),
-        (lambda rig: [rig.place("tray", [0, 3, 0]), rig.place("mat", [1.1, -1, 0.29])], "placed mat at 0.100 s"),
+        (
+            lambda rig: [rig.place("tray", [0, 3, 0]), rig.tick(ticks=10), rig.place("mat", [1.1, -1, 0.29])],
+            "placed mat at 0.110 s",
+        ),
         (lambda rig: rig.move_obstacle("cart", to([0.8, -1, 0.47], [1.16, -1, 0.47]), speed=1), "pushed die with cart"),
+        (pull_the_tray_away, "placed tray at 0.600 s"),
     ],
 )
 def test_the_api_cannot_win_a_task(rig, cheat, failure):
