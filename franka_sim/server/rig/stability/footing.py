@@ -27,7 +27,7 @@ from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.tyres import Tyre
 
 # Our choices.
-LIFTED = 100  # ticks without a load, after which a wheel counts as lifted
+LIFTED = 250  # ticks without a load, after which a wheel counts as lifted. A hop off a rug takes half of that
 TIPPED = 0.1  # rad that the chassis has turned since all wheels last bore it, with two of them off the ground
 _WINDOW = 250  # ticks of the averages
 

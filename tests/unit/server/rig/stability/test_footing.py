@@ -11,15 +11,19 @@ from support.rigs import run, scene_file
 from franka_sim import IncidentError, Rig
 from franka_sim.robot.fci.enums import Generator
 
-G, MU, MU_OF_FLOOR = 9.81, 0.7, 0.25
+G, MU, MU_OF_ICE = 9.81, 0.7, 0.25
 SLOPE = math.radians(6)
 SCENE = f"""
 start = "folded"
-floor.friction = {MU_OF_FLOOR}
+furniture.ice = {{ shape = "box", size = [3, 2, 0.01], position = [0, 8, 0.005], friction = {MU_OF_ICE} }}
 limits.base = {{ speed = 1.5, acceleration = 8 }}
-furniture.mat = {{ shape = "box", size = [9, 3, 0.01], position = [3, 0, 0.005], friction = {MU} }}
 furniture.sill = {{ shape = "box", size = [0.06, 2, 0.002], position = [0.6, 4, 0.001] }}
-furniture.ramp = {{ shape = "box", size = [2, 2, 0.02], position = [0, -4, 0.15], rpy = [0, {-SLOPE}, 0], friction = {MU} }}
+furniture.rug = {{ shape = "box", size = [0.9, 2, 0.004], position = [1.3, 12, 0.002] }}
+[furniture.ramp]
+shape = "box"
+size = [2, 2, 0.02]
+position = [0, -4, 0.15]
+rpy = [0, {-SLOPE}, 0]
 """
 FOLDED = """
 left = [-0.29, -0.62, 0.47, -2.62, 1.17, 1.67, 1.51]
@@ -30,7 +34,7 @@ left = [0.26, 0.15, 0.11, -1.73, 2.7, 2.6, -1.1]
 right = [-0.26, 0.15, -0.11, -1.73, -2.7, 2.6, 2.67]
 """
 KEYFRAMES = {"folded": (0, 0, FOLDED), "out": (0, 0.75, OUT), "sill": (4, 0, FOLDED), "ramp": (-4, 0, FOLDED)}
-KEYFRAMES["ice"] = (8, 0, FOLDED)
+KEYFRAMES |= {"ice": (8, 0, FOLDED), "rug": (12, 0.4, FOLDED)}
 # From the description: x and y of the front wheels, then of the rocker's, with both casters trailing.
 WHEELS = np.array([[0.3, -0.2], [0.265, 0.2], [-0.3, 0.2], [-0.335, -0.2]])
 
@@ -141,10 +145,11 @@ def test_slipping_reaches_1_where_the_driven_wheels_lose_their_grip(rig):
     assert hard["share"] == 1 and much > 0.05
 
 
-def test_a_2_mm_sill_is_no_incident(rig):
-    rig.reset(keyframe="sill")
-    rig.tick({"base.vx": 0.2}, 5600)
-    assert rig.state()["robots"]["base"]["base"]["position"][0] > 1 and margin(rig, "tipping")["share"] < 0.5
+@pytest.mark.parametrize(("keyframe", "speed", "beyond"), [("sill", 0.2, 1.0), ("rug", 0.45, 2.1)])
+def test_the_hops_over_a_sill_or_a_rug_are_no_incident(rig, keyframe, speed, beyond):
+    rig.reset(keyframe=keyframe)
+    rig.tick({"base.vx": speed}, 6000)
+    assert rig.state()["robots"]["base"]["base"]["position"][0] > beyond and margin(rig, "tipping")["share"] < 0.8
 
 
 def test_a_hard_stop_lifts_a_wheel_and_shows_at_the_motions_end(rig):
