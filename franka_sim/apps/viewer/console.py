@@ -9,10 +9,11 @@ from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
 from franka_sim._util.schema import Invalid, parse
+from franka_sim.api.answers import Event
 from franka_sim.api.errors import CallError, Refused
 from franka_sim.apps.recording.trace import ReflexTrace
 from franka_sim.apps.viewer import charts
-from franka_sim.apps.viewer.view import ReflexCard, Request, RobotCard, Row, Source, View
+from franka_sim.apps.viewer.view import IncidentCard, ReflexCard, Request, RobotCard, Row, Source, View
 from franka_sim.robot.fci.enums import RobotMode
 
 _SLOW = ("lead", "end_lead", "record", "save", "discard")
@@ -39,6 +40,7 @@ class Console:
         self.source: Source | None = None
         """The server or recording that is shown, once there is one."""
         self.clearances = False
+        self.support = False
         self._visitors: list[_Visitor] = []
 
     @property
@@ -74,7 +76,9 @@ class Console:
             buttons=status.buttons,
             robots=robots,
             reflexes=reflexes,
+            incidents=[_incident_card(event) for event in status.incidents],
             clearances=self.clearances,
+            support=None if all(robot["joints"] for robot in robots) else self.support,
             playback=status.playback,
             operation=status.operation,
         )
@@ -121,6 +125,8 @@ class Console:
             visitor.joint = request.joint
         elif request.do == "clearances":
             self.clearances = bool(request.value)
+        elif request.do == "support":
+            self.support = bool(request.value)
         elif self.source:
             try:
                 await asyncio.to_thread(self.source.act, request)
@@ -134,6 +140,11 @@ class Console:
             while await visitor.fresh.wait():
                 visitor.fresh.clear()
                 await visitor.socket.send(visitor.view)
+
+
+def _incident_card(event: Event) -> IncidentCard:
+    name, *lines = (line.strip() for line in event["message"].splitlines())
+    return IncidentCard(title=f"{event['role']} at {event['time']:.3f} s: {name}", lines=lines)
 
 
 def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:

@@ -1,14 +1,16 @@
 """A running server, as the browser viewer's source."""
 
+from collections import deque
+
 import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim.api import requests
-from franka_sim.api.answers import Health, Margin
+from franka_sim.api.answers import Event, Health, Margin
 from franka_sim.api.margins import in_words
 from franka_sim.apps.recording.trace import WINDOW, ReflexTrace, Trace, tells_of_reflex, trace_of
 from franka_sim.apps.viewer.operator import Operator
-from franka_sim.apps.viewer.view import Gauge, Moment, Row, Status
+from franka_sim.apps.viewer.view import MOST_INCIDENTS, Gauge, Moment, Row, Status
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.control import route_call
 from franka_sim.server.ipc.messages.startup import FeedLayout, TimedEvent, ViewerSetup
@@ -27,6 +29,7 @@ class LiveSource:
         self.limits = feed["limits"]
         self._ring = Ring(setup.ring, slot_dtype(**feed["shape"]))
         self._reflexes: dict[str, ReflexTrace] = {}
+        self._incidents: deque[Event] = deque(maxlen=MOST_INCIDENTS)
         self.operator = Operator(server, setup, scenery, self._task)
         self.act = self.operator.act
         self.frame = self.operator.frame
@@ -58,6 +61,7 @@ class LiveSource:
             self.operator.buttons(),
             {role: _facts(robot) for role, robot in overview.robots.items()},
             {role: [_gauge(each) for each in robot.margins] for role, robot in overview.robots.items()},
+            list(self._incidents),
             operation=self.operator.operation(),
         )
 
@@ -85,6 +89,9 @@ class LiveSource:
         event = timed.event
         if event["kind"] == "reset":
             self._reflexes.clear()
+            self._incidents.clear()
+        elif event["kind"] == "incident":
+            self._incidents.append(event)
         elif tells_of_reflex(event) and (role := event["role"]):
             behind = int(self._latest(1)[-1]["elapsed"]) - timed.elapsed
             samples = self._latest(min(SLOTS, max(0, behind) + 2 * WINDOW))

@@ -5,6 +5,7 @@ import functools
 import threading
 import time
 from collections import defaultdict
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from franka_sim.api.answers import Event
 from franka_sim.api.errors import Refused
 from franka_sim.apps.recording.run import Run
 from franka_sim.apps.recording.trace import ReflexTrace, Trace, tells_of_reflex
-from franka_sim.apps.viewer.view import Button, Mark, Moment, Playback, Request, Status
+from franka_sim.apps.viewer.view import MOST_INCIDENTS, Button, Mark, Moment, Playback, Request, Status
 from franka_sim.world.scene.tasks.condition import HOLD
 
 _MOST_MARKS = 200  # of each kind; more would not fit on the slider
@@ -31,13 +32,15 @@ class ReplaySource:
             if event["kind"] != "dropped" and tells_of_reflex(event):
                 self._told[str(event["role"])].append((at, event))
         self._reflex = functools.lru_cache(len(run.robots))(lambda role, index: run.reflex(*self._told[role][index]))
+        self._stops = sorted(at for at, _ in run.reflexes + run.incidents)  # of the button for the next reflex
+        marked: dict[Literal["reset", "reflex", "incident"], list[tuple[int, Event]]] = {
+            "reset": [each for each in self._resets if each[0] >= run.first],
+            "reflex": run.reflexes,
+            "incident": run.incidents,
+        }
         self._marks = [
-            Mark(
-                at=at,
-                kind="reset" if event["kind"] == "reset" else "reflex",
-                text=f"{event['role'] or ''} {event['kind']} at {run.timeline.stamp_of(event)}".strip(),
-            )
-            for events in ([each for each in self._resets if each[0] >= run.first], run.reflexes)
+            Mark(at=at, kind=kind, text=f"{event['role'] or ''} {kind} at {run.timeline.stamp_of(event)}".strip())
+            for kind, events in marked.items()
             for at, event in events[:: len(events) // _MOST_MARKS + 1]
         ]
         self._turn = threading.Lock()  # guards the next four, so that playing never overwrites a seek
@@ -77,17 +80,20 @@ class ReplaySource:
         rows += [("last reset", reset["message"])] if reset else []
         if task := run.world and run.world.task:
             rows += [("task", task), ("", "solved" if run.pose(self._at)["held"] >= HOLD else "not solved")]
+        onwards = "Next reflex or incident" if run.incidents else "Next reflex"
         buttons = [
             Button(do="pause" if self._playing else "resume", label="Pause" if self._playing else "Play", why_not=""),
-            Button(do="next_reflex", label="Next reflex", why_not="This recording has none." * (not run.reflexes)),
+            Button(do="next_reflex", label=onwards, why_not="This recording has none." * (not self._stops)),
         ]
         playback = Playback(first=run.first, last=run.last, at=self._at, speed=self._speed, marks=self._marks)
-        return Status(run.timeline.stamp(self._at), rows, buttons, playback=playback)
+        count = bisect.bisect_right(run.incidents, self._at, key=lambda told: told[0])
+        latest = run.incidents[max(0, count - MOST_INCIDENTS) : count]
+        incidents = [event for _, event in latest if not reset or event["id"] > reset["id"]]
+        return Status(run.timeline.stamp(self._at), rows, buttons, incidents=incidents, playback=playback)
 
     def act(self, request: Request) -> None:
-        run = self._run
         with self._turn:
-            if request.do == "next_reflex" and (times := [at for at, _ in run.reflexes]):
+            if request.do == "next_reflex" and (times := self._stops):
                 self._seek(next((at for at in times if at > self._position), times[0]))
                 self._playing = False
             elif request.do == "seek":

@@ -15,20 +15,49 @@ from franka_sim.apps.viewer.meshes import geom_mesh, texture_of, textured_mesh
 from franka_sim.apps.viewer.view import Moment, ReflexCard, Row
 from franka_sim.robot.description.robots import BASE_LINK
 from franka_sim.server.ipc.messages.view import Pull
+from franka_sim.world.physics.model.support import Support, support_of
 from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
 
 Puller = Callable[[Pull], None]
 """A function that passes a drag with the mouse on to the rig."""
 _RED = (230, 30, 30)
 _ORANGE = (255, 140, 0)
+_GREEN = (20, 150, 60)
+_GREY = (70, 78, 90)
+_SEE_THROUGH = 0.25  # the robots' opacity while the support is shown
+_OFF_THE_FLOOR = np.array([0, 0, 0.005])  # m
 _FOV = 0.75  # rad, from top to bottom
 _MOVED = 1e-5  # m, or a quaternion's element; a body that has moved less is not sent again
 _RENEW = 0.05  # s between pulls
 
 
+class _SupportMarks:
+    """The centre of mass with its plumb line, the support polygon, and the wheels' outline. Red means outside."""
+
+    def __init__(self, scene: viser.SceneApi) -> None:
+        self.frame = scene.add_frame("/support", show_axes=False, visible=False)
+        none = np.zeros((1, 2, 3))
+        self._wheels = scene.add_line_segments("/support/wheels", none, _GREY, thickness=0.004)
+        self._lines = scene.add_line_segments("/support/lines", none, _GREEN, thickness=0.01)
+        self._centre = scene.add_icosphere("/support/centre", 0.035, _GREEN, cast_shadow=False)
+        self._plumb = scene.add_icosphere("/support/plumb", 0.018, _GREEN, cast_shadow=False)
+
+    def show(self, support: Support) -> None:
+        def outline(corners: Matrix) -> Matrix:
+            return np.stack([corners, np.roll(corners, -1, axis=0)], axis=1) + _OFF_THE_FLOOR
+
+        colour = _GREEN if support.room > 0 else _RED
+        self._wheels.points = outline(support.wheels).astype(np.float32)
+        self._lines.points = np.array([*outline(support.polygon), [support.centre, support.plumb]], np.float32)
+        self._lines.colors = np.array(colour, np.uint8)
+        self._centre.position, self._plumb.position = support.centre, support.plumb
+        self._centre.color = self._plumb.color = colour
+
+
 class WebScene:
     """The scenery's bodies as viser's meshes, with the robots' names, contact points, clearances and marks on reflexes.
 
+    It can also show a mobile rig's centre of mass over its support polygon.
     With `pull`, a body that can move may be dragged while Ctrl is held. A plain drag always turns the view.
     """
 
@@ -76,6 +105,7 @@ class WebScene:
         )
         self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
         self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
+        self._support = _SupportMarks(scene)
         self._names = {}
         self._marks = {}
         self._errors = {}
@@ -104,13 +134,7 @@ class WebScene:
     def show(self, moment: Moment) -> None:
         scenery = self._scenery
         if scenery.show(moment.positions, moment.appearance):
-            for handle, geom in self._meshes:
-                *colour, opacity = self._rgba(geom)
-                handle.color = tuple(round(255 * part) for part in colour)
-                handle.opacity = opacity if opacity < 1 else None
-                if geom in self._skins:
-                    self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0
-                    handle.visible = not shown
+            self._paint()
         poses = np.hstack([scenery.data.xpos, scenery.data.xquat])
         moved = np.flatnonzero(np.abs(poses - self._shown).max(axis=1) > _MOVED)
         with self._page.atomic():
@@ -123,6 +147,8 @@ class WebScene:
                     arm = scenery.description.arms.get(role)
                     above = 0.09 if arm else 0.1
                     label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (0, 0, above)
+                if self._support.frame.visible and (base := scenery.description.base):
+                    self._support.show(support_of(scenery, base))
             for role, link in self._marked.items():
                 self._marks[role].position = scenery.pose(link)[:3, 3]
         self._follow_the_mouse()
@@ -135,6 +161,17 @@ class WebScene:
             self._gaps.points = np.array([points for _, _, points in gaps.values()], np.float32)
         return [("clearance", f"{role}: {1000 * gap:.0f} mm to {other}") for role, (gap, other, _) in gaps.items()]
 
+    def show_support(self, shown: bool) -> list[Row]:
+        """Draws or hides the centre of mass and the support, through the robots. Returns a row for the console."""
+        base = self._scenery.description.base
+        support = support_of(self._scenery, base) if shown and base else None
+        if self._support.frame.visible != bool(support):
+            self._support.frame.visible = bool(support)
+            self._paint()
+        if support:
+            self._support.show(support)
+        return [("centre of mass", str(support))] if support else []
+
     def mark(self, reflexes: Sequence[ReflexCard]) -> None:
         """Marks the joint of each present reflex, or else the flange or the base."""
         self._marked = {}
@@ -145,6 +182,18 @@ class WebScene:
             self._errors[role].text = f"{role}: reflex" + (f" at joint {joint}" if joint else "")
         for role, mark in self._marks.items():
             mark.visible = role in self._marked
+
+    def _paint(self) -> None:
+        scenery = self._scenery
+        roles = scenery.description.roles
+        for handle, geom in self._meshes:
+            *colour, opacity = self._rgba(geom)
+            is_in_the_way = self._support.frame.visible and scenery.stage.owners[geom] in roles
+            handle.color = tuple(round(255 * part) for part in colour)
+            handle.opacity = _SEE_THROUGH if is_in_the_way else opacity if opacity < 1 else None
+            if geom in self._skins:
+                self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0 and not is_in_the_way
+                handle.visible = not shown
 
     def _rgba(self, geom: int) -> tuple[float, ...]:
         model = self._scenery.model

@@ -8,12 +8,15 @@ from annotated_types import Interval, Len
 
 from franka_sim._util.rigid import Matrix
 from franka_sim._util.schema import Strict
+from franka_sim.api.answers import Event
 from franka_sim.apps.recording.trace import ReflexTrace, Trace
 
 Row = tuple[str, str]
 """A line of the console's table: its name, and its text."""
 Limits = Mapping[str, list[float]]
 """One robot's joint limits, by their names in a feed's layout. A mobile base is the robot without joint ranges."""
+MOST_INCIDENTS = 3
+"""How many of the latest incidents are shown."""
 _Name = Annotated[str, Len(0, 200)]
 
 
@@ -23,7 +26,7 @@ class Request(Strict):
 
     do: Literal[
         "reset", "stop", "release", "recover", "pause", "resume", "lead", "end_lead", "record", "save", "discard",
-        "reset_objects", "keys", "plot", "clearances", "seek", "speed", "next_reflex",
+        "reset_objects", "keys", "plot", "clearances", "support", "seek", "speed", "next_reflex",
     ]  # fmt: skip
     number: int = 0
     """Its serial number among that page's requests."""
@@ -57,7 +60,7 @@ class Mark(TypedDict):
     """An event on a replay's timeline, at a tick of the recording."""
 
     at: int
-    kind: Literal["reflex", "reset"]
+    kind: Literal["reflex", "incident", "reset"]
     text: str
 
 
@@ -100,6 +103,8 @@ class Status:
     buttons: list[Button]
     facts: dict[str, list[str]] = field(default_factory=dict)
     margins: dict[str, list[Gauge]] = field(default_factory=dict)
+    incidents: list[Event] = field(default_factory=list)
+    """The latest since the last reset, the oldest first."""
     playback: Playback | None = None
     operation: Operation | None = None
 
@@ -147,6 +152,13 @@ class ReflexCard(TypedDict):
     chart: Chart | None
 
 
+class IncidentCard(TypedDict):
+    """An incident of a mobile rig, with its explanation."""
+
+    title: str
+    lines: list[str]
+
+
 class View(TypedDict):
     """The console as every visitor sees it. Each also gets their own charts, and the number of their last request."""
 
@@ -156,7 +168,10 @@ class View(TypedDict):
     buttons: list[Button]
     robots: list[RobotCard]
     reflexes: list[ReflexCard]
+    incidents: list[IncidentCard]
     clearances: bool
+    support: bool | None
+    """Whether the support polygon is drawn, or None on a rig without a base."""
     playback: Playback | None
     operation: Operation | None
 

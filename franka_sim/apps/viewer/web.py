@@ -33,7 +33,7 @@ def show(
             scene.show(moment)
             if began >= next_update:
                 next_update = began + _CONSOLE
-                rows = scene.show_clearances(console.clearances)
+                rows = scene.show_clearances(console.clearances) + scene.show_support(console.support)
                 scene.mark(console.update(scenery.config.scene_name or scenery.config.preset.name, rows))
                 update_handles()
         if first:

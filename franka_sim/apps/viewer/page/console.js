@@ -46,11 +46,14 @@ function show(view, current) {
   render($("#rows"), view.rows, (rows) => rows.flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));
   render($("#robots"), view.robots, (robots) => robots.map(robotCard));
   render($("#reflexes"), view.reflexes, (reflexes) => reflexes.map(reflexCard));
+  render($("#incidents"), view.incidents, (incidents) => incidents.map(incidentCard));
+  $("#support").parentElement.hidden = view.support === null;
   showOperation(view.operation);
   showPlots(view);
   $("#playback").hidden = !view.playback;
   if (current) { // else it is from before this visitor's last request
     $("#clearances").checked = view.clearances;
+    $("#support").checked = view.support;
     if (view.playback) showPlayback(view.playback);
   }
   setLive(true);
@@ -90,8 +93,15 @@ function robotCard({ role, mode, facts, margins }) {
   );
 }
 
+function paragraphs(lines) {
+  return lines.map((line) => html("p", {}, line));
+}
+
+function incidentCard({ title, lines }) {
+  return html("details", { class: "incident-card", open: "" }, html("summary", {}, title), ...paragraphs(lines));
+}
+
 function reflexCard(reflex) {
-  const paragraphs = (lines) => lines.map((line) => html("p", {}, line));
   return html("details", reflex.present ? { class: "reflex-card", open: "" } : { class: "reflex-card past" },
     html("summary", {}, (reflex.present ? "" : "Past, and recovered: ") + reflex.title),
     ...paragraphs(reflex.lines),
@@ -177,7 +187,7 @@ if (scene.contentDocument?.readyState === "complete") adoptScene();
 keys.listenTo(window);
 for (const group of document.querySelectorAll(".buttons")) group.onclick = press;
 $("#role").onchange = $("#joint").onchange = choosePlot;
-$("#clearances").onchange = (event) => send({ do: "clearances", value: +event.target.checked });
+$("#clearances").onchange = $("#support").onchange = ({ target }) => send({ do: target.id, value: +target.checked });
 $("#speed").onchange = (event) => send({ do: "speed", value: +event.target.value });
 slider.oninput = () => send({ do: "seek", value: +slider.value });
 slider.onpointerdown = () => { seeking = true; };

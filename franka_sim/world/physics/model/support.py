@@ -9,6 +9,8 @@ from franka_sim._util.rigid import Matrix
 from franka_sim.robot.description.robots import BASE_LINK, BaseDescription
 from franka_sim.world.physics.model.scene import CompiledScene
 
+_UPRIGHT = 0.8  # the cosine of the tilt from which a plumb line ends at the lowest wheel's height
+
 
 class Support(NamedTuple):
     """Points of the world, in m. Both polygons run anticlockwise, seen from above."""
@@ -43,14 +45,14 @@ def support_of(scene: CompiledScene, base: BaseDescription) -> Support:
     chassis = scene.pose(BASE_LINK)
     up, origin = chassis[:3, 2], chassis[:3, 3]
 
-    def below(point: Matrix) -> Matrix:
-        drop = (point - origin) @ up / up[2] if up[2] > 0.5 else point[2] - origin[2]  # a rig on its side has no plane
-        return np.asarray(point - (0, 0, drop))
-
     wheels = [scene.pose(wheel.axle.child)[:3, 3] - wheel.radius * up for wheel in base.wheels]
     corners = [point for point, wheel in zip(wheels, base.wheels, strict=True) if not (base.rocker and wheel.on_rocker)]
-    corners += [below(scene.pose(base.rocker.child)[:3, 3])] if base.rocker else []
-    return Support(centre, below(centre), _anticlockwise(wheels), _anticlockwise(corners))
+    if base.rocker:
+        pivot = scene.pose(base.rocker.child)[:3, 3]
+        corners.append(pivot - (pivot - origin) @ up * up)
+    is_upright = up[2] > _UPRIGHT
+    drop = (centre - origin) @ up / up[2] if is_upright else centre[2] - min(wheel[2] for wheel in wheels)
+    return Support(centre, centre - (0, 0, drop), _anticlockwise(wheels), _anticlockwise(corners))
 
 
 def _anticlockwise(points: list[Matrix]) -> Matrix:
