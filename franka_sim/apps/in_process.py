@@ -96,10 +96,10 @@ class Rig:
         is_whole = type(ticks) is int or (hasattr(ticks, "__index__") and not isinstance(ticks, bool))
         if not (is_whole and 0 <= ticks <= requests.MOST_TICKS):
             raise Invalid("ticks", f"it must be a whole number from 0 to {requests.MOST_TICKS:,}; got {ticks!r}")
-        if type(controls) is dict or isinstance(controls, Mapping):  # the second test is slow
+        if controls is not None:
+            if not (type(controls) is dict or isinstance(controls, Mapping)):  # the second test is slow
+                raise Invalid("controls", f"it must map names to numbers; got {controls!r}. For a count, give ticks=")
             self._controls.set(controls)
-        elif controls is not None:
-            raise Invalid("controls", f"it must map names to numbers, as in tick({{...}}, ticks=50); got {controls!r}")
         self._controls.tick(ticks)
 
     def read(self, role: str) -> dict[str, Any]:
