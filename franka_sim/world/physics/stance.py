@@ -17,7 +17,7 @@ from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.tyres import STIFFNESS, Tyre
 
 _HIGHEST = 0.35  # m above the floor, the deck's height. Higher furniture is a roof or an obstacle, not ground
-_UNEVEN = 0.2  # m between two wheels, from which the base is taken to be inside the furniture, not on it
+_UNEVEN = 0.25  # m between two wheels, from which the base is taken to be inside the furniture, not on it
 _ROUNDS = 6
 _SETTLED = 1e-6  # m or rad
 _DOWN = np.array([0.0, 0.0, -1.0])

@@ -34,7 +34,9 @@ GRIP = 0.7
 """mu, on a surface whose friction the scene has not set."""
 STIFFNESS = 1.5e6
 """k, in N/m."""
-_DAMPING = 4e3  # d, in N s/m, which a wheel's contacts share
+# d, in N s/m, by whether the wheel is on the rocker, which is too light for more in 1 ms steps. It stands for the
+# frame's losses too. A wheel's contacts share it, and towards the level it falls to d_t, for the light casters' sake.
+_DAMPING = {False: 1.6e4, True: 8e3}
 _SHEAR = {True: (5e5, 5e3), False: (2e5, 400.0)}  # k_t and d_t, by whether the wheel is driven
 # As shares of the wheel's radius.
 _RELAXATION = 0.4  # L
@@ -59,6 +61,7 @@ class Tyre(Struct):
     steering_error: float  # rad by which it rolls to the left of its heading
     spring: Reals3  # s
     radius: float
+    damping: float  # d
     shear_stiffness: float  # k_t
     shear_damping: float  # d_t
     drag: float  # N m s/rad
@@ -117,7 +120,8 @@ def _bear(
             pressing = max(0.0, TREAD - reals_at(contact + contacts.dist, 1)[0]) * surfaces[ground].stiffness
             elastic = add(elastic, normal, pressing)
             parting = add(velocity, surface_velocity(twists, surfaces[ground].root, hub), -1.0)
-            viscous = add(viscous, normal, -pressing * _DAMPING * dot(parting, normal))
+            damping = 1.0 / (normal[2] ** 2 / tyre.damping + (1.0 - normal[2] ** 2) / tyre.shear_damping)
+            viscous = add(viscous, normal, -pressing * damping * dot(parting, normal))
             total += pressing
             grip += pressing * surfaces[ground].grip
             if pressing > most:
@@ -231,6 +235,7 @@ class Tyres:
             tyre.driven = wheel.driven
             tyre.on_rocker = wheel.on_rocker
             tyre.radius = wheel.radius
+            tyre.damping = _DAMPING[wheel.on_rocker]
             tyre.shear_stiffness, tyre.shear_damping = _SHEAR[wheel.driven]
             tyre.drag = _DRAG_RATE * wheel_armature(wheel)
             tyre.core = model.geom(core_name(wheel)).id

@@ -41,8 +41,8 @@ BRAKING_TORQUE = 28.4  # Nm
 HOLDING_TORQUE = 35.5  # Nm, of the spring brake
 _CATCH_UP = 0.8  # m/s^2 and rad/s^2, its rating, with which it at least makes up for the time spent steering
 # Our guesses.
-_STEERING_TORQUE = 16.0  # Nm
-_STEERING_ACCELERATION = 100.0  # rad/s^2
+_STEERING_TORQUE = 25.0  # Nm
+_STEERING_ACCELERATION = 300.0  # rad/s^2
 _ALIGNED = 0.02  # rad
 _STANDING = 0.001  # rad/s of a wheel, below which its module keeps its angle
 _ROLLING = 0.5  # rad/s of a wheel, from which it counts as rolling for its limits of torque
