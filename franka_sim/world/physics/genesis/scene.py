@@ -10,7 +10,9 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim.world.physics.model.scene import RUBBER
+from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT, HULL
+from franka_sim.world.physics.model.scene import CONTACT_TIME, RUBBER
 from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.props import Props
 from franka_sim.world.physics.terms import GRAVITY, TIMESTEP, Ids
@@ -81,11 +83,24 @@ def start_genesis(gpu: bool) -> None:
         )
 
 
+def _soften_hull(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Lets a mobile base's covers yield. Genesis has no springs in contacts, only a time constant T.
+
+    A blow at the speed v starts with the force 2 m v / T, so T = 2 m / d gives that of the HULL's damper d. A contact
+    takes the mean of its two shapes' T.
+    """
+    if spec.joint(CHASSIS_JOINT):
+        time = 2 * model.body(BASE_LINK).subtreemass.item() / HULL["damping"]
+        for geom in spec.body(BASE_LINK).geoms:
+            geom.solref[0] = 2 * time - CONTACT_TIME
+
+
 def build_scene(spec: mujoco.MjSpec, model: mujoco.MjModel, gpu: bool) -> tuple[gs.Scene, Ids]:
     """Returns the scene, and the model's id of each of its geoms."""
     for body in spec.bodies:
         if body.explicitinertial and not body.mass:  # a payload; Genesis would refuse to give it a mass later
             body.mass, body.inertia = NO_MASS, [NO_MASS / 1000] * 3
+    _soften_hull(spec, model)
     # The options are the same for every scene, because Genesis compiles anew for each set of them.
     options = gs.options.RigidOptions(
         integrator=gs.integrator.Euler,

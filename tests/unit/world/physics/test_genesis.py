@@ -6,6 +6,7 @@ import socket
 import subprocess
 
 import pytest
+from compare_bases import trials
 from compare_engines import RIGS, largest_gap
 from support.libfranka import CppRobot
 from support.process import PHYSICS, SERVER, Process, Server, free_block
@@ -26,6 +27,14 @@ SLIDER = (
 def test_the_engines_agree_in_free_motion(rig):
     gap, travel = largest_gap(rig)
     assert gap < 0.005 and travel > 0.3
+
+
+def test_the_engines_agree_on_how_the_base_rolls_and_how_hard_it_hits():
+    ours, theirs = trials("mujoco"), trials("genesis")
+    assert ours["a curve: x, mm"] > 200 and ours["into a kerb at 0.2 m/s: peak, N"] > 1000
+    for name, value in ours.items():
+        if "cart" not in name:  # Genesis does not know a moving obstacle's speed
+            assert theirs[name] == pytest.approx(value, abs=0.1 * value if name.endswith("N") else 0.2), name
 
 
 @pytest.mark.parametrize(
