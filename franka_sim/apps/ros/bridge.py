@@ -141,7 +141,7 @@ class RosBridge:
     def _battery(self, seen: Observation) -> None:
         self._publish("battery", messages.battery_state(seen.elapsed, seen.battery))
 
-    def _imu(self, _: Observation) -> None:
+    def _imu(self, seen: Observation) -> None:
         if self._is_wanted("imu"):
             ticks, reading = self._server.call(ReadImu())
             self._publish("imu", messages.imu(ticks, "imu", reading))

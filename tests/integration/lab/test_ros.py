@@ -127,7 +127,7 @@ def test_tf_joins_every_frame_to_the_world_where_it_truly_is():
     with Server("--scene", "fetch", "--ros2") as server:
         listener = Listener()
         wait_until(lambda: {"can", "imu"} <= listener.listen().frames.keys())
-        poses = {name: listener.pose(name) for name in listener.frames}
+        poses = {name: np.linalg.solve(listener.pose("sim_world"), listener.pose(name)) for name in listener.frames}
         truths = {f"{name}_optical_frame": pose for name, pose in server.api.cameras()["cameras"].items()}
         truths |= {f"lidar_{name}": pose for name, pose in server.api.lidars()["lidars"].items()}
         for name, truth in truths.items():
@@ -140,7 +140,7 @@ def test_a_scan_is_centred_on_the_corner_and_turns_clockwise(tmp_path):
         'version = 1\nrig = "mobile-duo"\n'
         'furniture.post = { shape = "sphere", size = [0.1], position = [1.3275, 0.2175, 0.19065] }\n'
     )
-    with Server("--scene", tmp_path / "scene.toml", "--ros2", "--lockstep") as server:
+    with Server("--scene", tmp_path / "scene.toml", "--ros2", "--lockstep", "--sensors", "ideal") as server:
         node = Node()
         scans = node.subscriber("/lidar_front/scan", "sensor_msgs/LaserScan")
         scan = wait_until(lambda: next(scans.take(), None) or not server.api.step(70))
@@ -346,7 +346,7 @@ def test_odom_runs_on_while_the_wheels_slip_at_a_wall_and_the_truth_does_not(tmp
 
         wait_until(lambda: heard(0.1) and x("odom") > x("ground_truth") + 0.1)
         speeds = [last[name].twist.twist.linear.x for name in topics]
-        assert speeds == pytest.approx([0.1, 0], abs=0.03)
+        assert speeds == pytest.approx([0.05, 0], abs=0.01)  # one wheel spins, and the more loaded one stalls
         assert [last[name].header.frame_id for name in topics] == ["odom", "sim_world"]
         rest = last["odom"].header.stamp.sec + 3
         wait_until(lambda: heard(0.0) and listener.frames["sim_world"].header.stamp.sec >= rest)
