@@ -44,7 +44,8 @@ class _SupportMarks:
 
     def show(self, support: Support) -> None:
         def outline(corners: Matrix) -> Matrix:
-            return np.stack([corners, np.roll(corners, -1, axis=0)], axis=1) + _OFF_THE_FLOOR
+            raised = corners + _OFF_THE_FLOOR
+            return np.stack([raised, np.roll(raised, -1, axis=0)], axis=1)
 
         colour = _GREEN if support.room > 0 else _RED
         self._wheels.points = outline(support.wheels).astype(np.float32)

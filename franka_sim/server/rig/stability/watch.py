@@ -12,6 +12,7 @@ from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Field, Switch
 from franka_sim._util.compiled.timer import Timer
 from franka_sim._util.jit import kernel
+from franka_sim._util.memory import Remembered
 from franka_sim.api.answers import Breach
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.firmware.journal import Journal
@@ -72,7 +73,7 @@ class Watch:
             robot.margins.include(in_motion, since_reset if robot is self._base else None)
         self._lift_cause = ""
         """The likely cause of the last lifted wheel, which is that of a tip that follows."""
-        self.parts = (self, *self._knocks.values())
+        self.parts: tuple[Remembered, ...] = (self, *self._knocks.values())
         """All that a reset or a snapshot must put back."""
 
     def hush(self) -> None:

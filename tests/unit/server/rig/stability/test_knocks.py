@@ -4,6 +4,7 @@ import pytest
 from support.rigs import scene_file
 
 from franka_sim import IncidentError, ReflexError, Rig
+from franka_sim._util.rigid import quaternion
 from franka_sim.server.rig.mirror import Mirror
 
 SCENE = """
@@ -124,3 +125,18 @@ def test_a_mirror_may_go_through_a_wall(rig):
             inner.tick()
     assert max(peak["force"] for peak in rig.contacts()["peaks"] if "bench" in peak["bodies"]) > 1000
     assert not incidents(rig)
+
+
+@pytest.mark.parametrize(("tool", "closed", "ahead"), [("robotiq-2f85", 0.0, 0.0), ("vacuum", 1000, 0.0205)])
+def test_a_firm_hold_on_an_object_is_no_hard_contact(tmp_path, tool, closed, ahead):
+    scene = f'tool = "{tool}"\nobjects.cube = {{ shape = "box", size = [0.04, 0.04, 0.04], position = [2, 0, 0.02] }}'
+    rig = Rig(scene_file(tmp_path, scene, "mobile-duo"))
+    inner = rig._rig
+    tip = inner.readout.end_effector("left")
+    inner.tools["left"].go_to(closed)
+    for _ in range(150):  # holds it there until the gripper does
+        rig.place("cube", (tip @ (0, 0, ahead, 1))[:3].tolist(), quaternion=quaternion(tip))
+        rig.tick(ticks=5)
+    rig.tick({"base.vx": 0.2}, 1000)
+    assert rig.state()["objects"]["cube"]["touching"] == ["left"]
+    assert max(peak["force"] for peak in rig.contacts()["peaks"]) > 100
