@@ -14,10 +14,11 @@ from force_control import compliant
 from skills import Arm, Base, hand_down, lift, look, turn
 
 AHEAD = 0.92  # m from the base to the hands
-GRIP, FINGER, GAP = 0.018, 0.009, 0.015  # m: below the box's top, half a finger's width, and beside the box
+GRIP, FINGER, GAP = 0.015, 0.009, 0.015  # m: below the box's top, half a finger's width, and beside the box
 STIFFNESS, SQUEEZE = 1000.0, 25.0  # N/m, and N from each side
 SWIVEL = 3.0  # Nm/rad about the hand's axis: so soft that both fingers meet the box, or it would hang askew from one
 LIFT, CLEAR = 0.25, 0.08  # m: the lift's height at the counter, and how far it raises the box
+SAG = 0.025  # m by which the soft arms may give under the box, so that it lands early
 
 
 def hold(role: str, side: int, leader: Connection) -> None:
@@ -68,7 +69,9 @@ def main() -> None:
     both("squeeze")
     lift(LIFT + CLEAR)
     base.drive(mat["position"][0], mat["position"][1] - AHEAD, math.pi / 2)
-    lift(LIFT + mat["position"][2] + (mat["size"][2] + box["size"][2]) / 2 - z)
+    down = LIFT + mat["position"][2] + (mat["size"][2] + box["size"][2]) / 2 - z
+    lift(down + SAG)
+    lift(down, speed=0.02)
     both("let go")
     lift(LIFT)
     for hand in hands:

@@ -162,8 +162,8 @@ class Base:
             control.writeOnce(command)
 
 
-def lift(height: float) -> None:
+def lift(height: float, speed: float = 0.1) -> None:
     api = f"https://{address('spine')}/spine/api"
     http.post(f"{api}/spine:switch-on").raise_for_status()
-    move = {"position": round(height * 1000), "velocity": 100, "acceleration": 300, "deceleration": 300}
+    move = {"position": round(height * 1000), "velocity": round(speed * 1000), "acceleration": 300, "deceleration": 300}
     http.post(f"{api}/motion-mm:start", json=move).raise_for_status()  # blocks until the move ends
