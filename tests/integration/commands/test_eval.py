@@ -41,6 +41,7 @@ def results(folder):
         ("pick-place", "pick_place", ""),
         ("handover", "handover", ""),
         ("fetch", "fetch", ""),
+        *([pytest.param("apartment", "apartment", "", marks=needs_gl)] if PHYSICS == "mujoco" else []),
         ("droid", "droid", ""),
         *((scene, scene.replace("-", "_"), "") for scene in BY_FORCE if PHYSICS == "mujoco"),
         ("mobile-duo-robotiq", "teleop_stack", "--desk --desk-port 8443 --cold-start"),
