@@ -68,7 +68,7 @@ def match(points: Points, walls: Sequence[Wall], pose: Pose) -> Pose:
     Furniture is not on the map. So a point's weight falls with its distance from its wall, more steeply in each round.
     """
     _, cells, counts = np.unique(np.round(points / _CELL), return_inverse=True, return_counts=True)
-    points = (np.bincount(cells, points.real) + 1j * np.bincount(cells, points.imag)) / counts
+    points = np.asarray(np.bincount(cells, points.real) + 1j * np.bincount(cells, points.imag), np.complex128) / counts
     starts, ends = np.array(walls).T
     lengths = np.abs(ends - starts)
     along = (ends - starts) / lengths
