@@ -18,6 +18,7 @@ from franka_sim.robot.fci.robot import DT
 
 THRUST = 670.0
 """The most force with which the drive moves, in N, the carried weight included. Reported, as one author's inference."""
+_FASTEST = 0.3  # m/s, as reported from a prototype's datasheet. It bounds how fast a mirror is followed
 
 # Our choices.
 _GOAL_ACCELERATION = 0.5  # a, in m/s^2
@@ -152,5 +153,5 @@ def track(drive: SpineDrive, is_pinned: bool, line: Array) -> None:
         drive.nut = line[0] - line[1] * DT
     if is_pinned or drive.is_powered:
         drive.position = line[0]
-        drive.velocity = line[1]
+        drive.velocity = line[1] if is_pinned else clamp(line[1], -_FASTEST, _FASTEST)
         drive.is_behind = False

@@ -268,3 +268,13 @@ def test_a_kinematic_mirror_shows_the_lift_without_power_and_without_straining_i
         idle(rig, 50)
     assert rig.lift.height == pytest.approx(0.305, abs=1e-3)
     assert rig.lift.telemetry()[1] == pytest.approx(rig.lift.drive.weight, abs=5)
+
+
+def test_a_mirror_that_is_far_off_is_reached_at_a_spines_speed():
+    rig, heights = client(MOBILE_DUO).rig, []
+    rig.add_driver(mirror := Mirror(rig, kinematic=False))
+    mirror.follow({JOINT: 0.15}, 10)
+    for _ in range(1500):
+        rig.tick()
+        heights.append(rig.lift.height)
+    assert np.diff(heights).max() < 0.35e-3 and max(heights) == pytest.approx(0.15, abs=1e-3)
