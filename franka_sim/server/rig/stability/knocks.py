@@ -49,6 +49,7 @@ class _Feeler(Struct):
     own_geom: int
     other_geom: int
     point: Reals3
+    is_from_below: bool
 
 
 class Knock(NamedTuple):
@@ -97,6 +98,7 @@ def _feel(
             if feeler.age < _MEASURING and size + 1e-6 * norm(force) > feeler.strongest:
                 feeler.strongest = size + 1e-6 * norm(force)
                 feeler.own_geom, feeler.other_geom = own, other
+                feeler.is_from_below = total[2] > math.hypot(total[0], total[1])
                 store(feeler.point, 0, load(rows, at + 2))
     feeler.force += (most - feeler.force) / _SMOOTHING
     is_watched = hush.left > 0 or (feeler.is_arm and (cycle.is_checked or cycle.braking))
@@ -140,6 +142,11 @@ class Knocks:
     def force(self) -> float:
         """The robot's present force, in N."""
         return self._feeler.force
+
+    @property
+    def is_from_below(self) -> bool:
+        """Whether the strongest contact of the present knock presses mostly upwards."""
+        return self._feeler.is_from_below
 
     def after_step(self, cycle: Cycle, hush: Timer, report: Callable[[Knock], None]) -> Step:
         extent = self._log.buffer.extent

@@ -34,6 +34,7 @@ _LEVERING = 50.0  # N on a robot
 _ABRUPT = 0.7  # m/s^2
 _SLOPING = 0.05  # rad
 _NEAR_THE_EDGE = 0.06  # m between the centre of mass and the polygon's edge
+_GROUNDED = "the rig has grounded, at an edge or a hump or because it leans; keep to ground that all wheels can follow"
 _STEADIER = "lower the lift and fold the arms in"
 
 
@@ -108,6 +109,8 @@ class Watch:
         if pushes := self._pushing():
             return f"{pushes}; push less, or {_STEADIER}"
         role, knocks = max(self._knocks.items(), key=lambda each: each[1].force)
+        if knocks.force > _LEVERING and role == self._base.role and knocks.is_from_below:
+            return _GROUNDED
         if knocks.force > _LEVERING:
             return f"a contact of {knocks.force:.0f} N on {role} levers the rig up; leave room, or press less"
         acceleration = self._footing.acceleration
@@ -144,8 +147,8 @@ class Watch:
             return f"{pushes}; push less, or leave room"
         if self._lift.busy:
             return "the lift is moving; check the room above and below the arms and the head before a move"
-        if knock.owner == FLOOR:
-            return "the rig leans, or a wheel has dropped off an edge; keep to ground that all wheels can follow"
+        if knock.owner == FLOOR or (not is_arm and self._knocks[role].is_from_below):
+            return _GROUNDED
         if other is None and (driving := self._driving()):
             fix = "fold the arms in before driving, or leave room for their reach" if is_arm else "keep clear of it"
             return f"{driving}; {fix}. The lidars see only their own plane"

@@ -9,6 +9,7 @@ from support.local_client import LocalClient
 from support.rigs import run, scene_file
 
 from franka_sim import IncidentError, Rig
+from franka_sim._util.rigid import Inertial
 from franka_sim.robot.fci.enums import Generator
 
 G, MU, MU_OF_ICE = 9.81, 0.7, 0.25
@@ -19,6 +20,7 @@ furniture.ice = {{ shape = "box", size = [3, 2, 0.01], position = [0, 8, 0.005],
 limits.base = {{ speed = 1.5, acceleration = 8 }}
 furniture.sill = {{ shape = "box", size = [0.06, 2, 0.002], position = [0.6, 4, 0.001] }}
 furniture.rug = {{ shape = "box", size = [0.9, 2, 0.004], position = [1.3, 12, 0.002] }}
+furniture.stage = {{ shape = "box", size = [1.2, 2, 0.1], position = [0, 16, 0.05] }}
 [furniture.ramp]
 shape = "box"
 size = [2, 2, 0.02]
@@ -34,7 +36,7 @@ left = [0.26, 0.15, 0.11, -1.73, 2.7, 2.6, -1.1]
 right = [-0.26, 0.15, -0.11, -1.73, -2.7, 2.6, 2.67]
 """
 KEYFRAMES = {"folded": (0, 0, FOLDED), "out": (0, 0.75, OUT), "sill": (4, 0, FOLDED), "ramp": (-4, 0, FOLDED)}
-KEYFRAMES |= {"ice": (8, 0, FOLDED), "rug": (12, 0.4, FOLDED)}
+KEYFRAMES |= {"ice": (8, 0, FOLDED), "rug": (12, 0.4, FOLDED), "stage": (16, 0, FOLDED)}
 # From the description: x and y of the front wheels, then of the rocker's, with both casters trailing.
 WHEELS = np.array([[0.3, -0.2], [0.265, 0.2], [-0.3, 0.2], [-0.335, -0.2]])
 
@@ -176,6 +178,22 @@ def test_a_push_tips_it_with_two_incidents_and_a_reset_stands_it_up(rig):
     rig.reset()
     rig.tick(ticks=300)
     assert len(told(rig)) == 2 and margin(rig, "tipping")["share"] < 0.3
+
+
+def test_a_reach_with_too_much_on_the_arms_tips_it(rig):
+    rig.reset(keyframe="out")
+    for role in ("left", "right"):
+        rig._rig.plant.attach_payload(role, Inertial(11.0, inertia=0.01 * np.eye(3)))
+    for name in ("wheel_lifted", "tipped"):
+        with pytest.raises(IncidentError, match=rf"(?s){name}.*reach too far"):
+            rig.tick(ticks=3000)
+
+
+def test_driving_off_an_edge_is_explained_as_that(rig):
+    rig.reset(keyframe="stage")
+    for name in ("hard_contact", "wheel_lifted"):
+        with pytest.raises(IncidentError, match=rf"(?s){name}.*has grounded"):
+            rig.tick({"base.vx": 0.2}, 4000)
 
 
 def test_an_arms_motion_names_tipping_where_that_is_its_closest(rig):
