@@ -14,8 +14,8 @@ from force_control import compliant
 from skills import Arm, Base, hand_down, lift, look, turn
 
 AHEAD = 0.92  # m from the base to the hands
-GRIP, FINGER, GAP = 0.015, 0.009, 0.015  # m: below the box's top, half a finger's width, and beside the box
-STIFFNESS, SQUEEZE = 1000.0, 25.0  # N/m, and N from each side
+GRIP, FINGER, GAP = 0.018, 0.009, 0.015  # m: below the box's top, half a finger's width, and beside the box
+STIFFNESS, SQUEEZE = 1000.0, 36.0  # N/m, and N from each side, some of which the joints' friction takes
 SWIVEL = 3.0  # Nm/rad about the hand's axis: so soft that both fingers meet the box, or it would hang askew from one
 LIFT, CLEAR = 0.25, 0.08  # m: the lift's height at the counter, and how far it raises the box
 SAG = 0.025  # m by which the soft arms may give under the box, so that it lands early
