@@ -6,9 +6,10 @@ import mujoco
 import numpy as np
 from PIL import Image
 
+from franka_sim.robot.description.robots import START_POSE
 from franka_sim.world.physics.model.scene import MujocoScene
 from franka_sim.world.scene.armatures import armatures
-from franka_sim.world.scene.config import DUO, MOBILE_DUO, SINGLE, START_POSE, RigConfig
+from franka_sim.world.scene.config import DUO, MOBILE_DUO, SINGLE, RigConfig
 from franka_sim.world.scene.describe import describe
 
 pictures = []

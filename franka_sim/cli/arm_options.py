@@ -8,7 +8,7 @@ from typing import get_args
 
 from franka_sim._util.schema import Invalid
 from franka_sim.cli import values
-from franka_sim.robot.description.tool import NO_TOOL
+from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.loader import with_arms

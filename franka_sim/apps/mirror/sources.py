@@ -15,8 +15,8 @@ from franka_sim._util.extras import require
 from franka_sim._util.rigid import Matrix
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Run, Wanted
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.description.robots import ArmDescription, Description
-from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.fci.framing import Protocol
 from franka_sim.robot.fci.handshake import state_datagrams
 from franka_sim.robot.fci.records import record_dtype

@@ -12,7 +12,7 @@ from franka_sim._util.files.volumes import check_lasting
 from franka_sim.api import requests
 from franka_sim.cli import arm_options, values
 from franka_sim.cli.server import flags, lab_options
-from franka_sim.robot.description.tool import NO_TOOL
+from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.scene.cell import FIRST_HOST
 from franka_sim.world.scene.config import RigConfig

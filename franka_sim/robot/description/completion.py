@@ -10,10 +10,10 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.robot.description.chains import FLANGE, Chain, is_near
 from franka_sim.robot.description.elements import attach, replace_joint
+from franka_sim.robot.description.end_effectors.tool import ToolDescription, ToolSource
 from franka_sim.robot.description.robots import BaseDescription
 from franka_sim.robot.description.running_gear import BASE_LINK, ROCKER_JOINT, Wheel, find_wheels, use_reported_masses
 from franka_sim.robot.description.sources import built_in_arm, built_in_base, built_in_tool
-from franka_sim.robot.description.tool import ToolDescription, ToolSource
 from franka_sim.robot.description.urdf import Joint, Link, Urdf
 
 ARM_LIMITS = ("lower", "upper", "velocity", "effort", "velocity_offset", "deceleration_limit")

@@ -17,13 +17,13 @@ from franka_sim.robot.description.elements import hung_on
 from franka_sim.robot.description.end_effectors.desk_tool import add_desk_tool
 from franka_sim.robot.description.end_effectors.grippers import is_gripper, opening_angle, turned
 from franka_sim.robot.description.end_effectors.own_tool import read_own_tool
+from franka_sim.robot.description.end_effectors.tool import NO_TOOL, ToolDescription, ToolSource
 from franka_sim.robot.description.files import DESK_SUFFIX, OwnTool
 from franka_sim.robot.description.meshes import resolve_meshes
 from franka_sim.robot.description.packages import Packages
 from franka_sim.robot.description.robots import LIFT_JOINT, ArmDescription, BaseDescription, Description
 from franka_sim.robot.description.running_gear import use_reported_masses
 from franka_sim.robot.description.sources import Variant, built_in_arm, built_in_tool, read_urdf
-from franka_sim.robot.description.tool import NO_TOOL, ToolDescription, ToolSource
 from franka_sim.robot.description.urdf import Urdf
 
 log = logging.getLogger(__name__)

@@ -3,19 +3,22 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import pi
 
 import numpy as np
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import Family
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.description.running_gear import BASE_LINK as BASE_LINK
 from franka_sim.robot.description.running_gear import ROCKER_JOINT, Wheel, find_wheels
 from franka_sim.robot.description.running_gear import WHEEL_JOINTS as WHEEL_JOINTS
-from franka_sim.robot.description.tool import ToolDescription
 from franka_sim.robot.description.urdf import Gear, Joint, Urdf
 
 LIFT_JOINT = "franka_spine_vertical_joint"
+START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
+"""The arm's usual posture, which libfranka's examples start from."""
 
 
 @dataclass(frozen=True)

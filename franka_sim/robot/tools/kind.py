@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Protocol, TypeAlias
 from annotated_types import Interval
 
 from franka_sim._util.schema import Strict
-from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 
 if TYPE_CHECKING:
     from construct import Struct

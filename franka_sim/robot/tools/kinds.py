@@ -1,6 +1,6 @@
 """The table of the kinds of gripper. A scene's `tool`, --tool and the search of a description derive from it."""
 
-from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.tools.hand import HandKind
 from franka_sim.robot.tools.kind import FciChannel, ToolKind
 from franka_sim.robot.tools.robotiq import RobotiqKind

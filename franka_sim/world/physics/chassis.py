@@ -16,7 +16,7 @@ from franka_sim.world.physics.contacts import Extent
 from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT
 from franka_sim.world.physics.model.scene import CompiledScene
 from franka_sim.world.physics.model.stage import Stage, pose_of
-from franka_sim.world.physics.stance import stand
+from franka_sim.world.physics.stance import fit_sags, stand
 from franka_sim.world.physics.terms import TIMESTEP
 from franka_sim.world.physics.tyres import Tyres
 
@@ -64,7 +64,8 @@ def _placement(origin: Matrix, in_world: Matrix) -> tuple[float, float, float]:
 class Chassis:
     """The chassis in a running model. Its twist and acceleration are those of the base link's origin, in world axes.
 
-    `tyres` is a live table with a row for each of `wheel_names`.
+    `tyres` is a live table with a row for each of `wheel_names`. The base stands level in the posture that the model
+    has when this is built.
     """
 
     REMEMBERED = ("_tyres",)
@@ -88,6 +89,7 @@ class Chassis:
         self.tyres = self._tyres.rows
         self.read_frictions = self._tyres.read_frictions
         self.wheel_names = [wheel.name for wheel in base.wheels]
+        fit_sags(scene, self.tyres, self._settling)
 
     def pose(self) -> Matrix:
         """The base link's 4x4 pose in the world."""

@@ -17,7 +17,7 @@ from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.jit import kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Inertial, Matrix
-from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.robots import START_POSE, Description
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.binding.calls import call_mujoco
 from franka_sim.world.physics.binding.internals import check_mujoco
@@ -74,6 +74,8 @@ class Plant(CompiledScene, ABC):
         self.drives = JointDrives(model, data, description, drives)
         self.joints = self.drives.joints
         base = description.base
+        arms = description.arms.values()
+        self.drives.place({arm.joints[i].name: q for arm in arms for i, q in enumerate(START_POSE)}, seed=0)
         self.chassis = Chassis(self, self.stage, base, drives.real_sensors) if base else None
         self._forces = Forces(self)
         self.push, self.pull = self._forces.push, self._forces.pull

@@ -12,6 +12,7 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.compiled.structs import Array, Table
+from franka_sim.world.physics.model.running_gear import MOST_SAG
 from franka_sim.world.physics.model.scene import CompiledScene
 from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.tyres import STIFFNESS, Tyre
@@ -28,27 +29,38 @@ def stand(scene: CompiledScene, stage: Stage, tyres: Table[Tyre], dofs: Sequence
     """Moves the base, which is level at the floor's height, along these degrees of freedom."""
     model = scene.model
     model.geom_group[:] = stage.is_fixed & (model.geom_contype != 0)
-    slopes = np.zeros((len(tyres), 3, model.nv))
-    weights = np.zeros(model.nv)
     move = np.zeros(model.nv)
     top = model.geom_pos[stage.floor, 2] + _HIGHEST
     if np.ptp([_ground(scene, hub, top)[0] for hub in scene.posed().xpos[tyres["body"]]]) > _UNEVEN:
         model.geom_group[:] = np.arange(model.ngeom) == stage.floor
     for _ in range(_ROUNDS):
-        probe = scene.posed()
-        mujoco.mj_comPos(model, probe)
-        mujoco.mj_comVel(model, probe)
-        mujoco.mj_rne(model, probe, 0, weights)
-        depths = []
-        for body, radius, slope in zip(tyres["body"], tyres["radius"], slopes, strict=True):
-            mujoco.mj_jacBody(model, probe, slope, None, body)
-            height, upright = _ground(scene, probe.xpos[body], top)
-            depths.append(height + radius / upright - probe.xpos[body, 2])
-        J = slopes[:, 2, dofs]
-        move[dofs] = np.linalg.lstsq(J.T @ J, J.T @ depths - weights[dofs] / STIFFNESS)[0]
+        J, G = _balance(scene, tyres, dofs)
+        hubs = scene.probe.xpos[tyres["body"]]
+        heights, uprights = np.transpose([_ground(scene, hub, top) for hub in hubs])
+        depths = heights + (tyres["radius"] + tyres["sag"]) / uprights - hubs[:, 2]
+        move[dofs] = np.linalg.lstsq(J.T @ J, J.T @ depths - G / STIFFNESS)[0]
         mujoco.mj_integratePos(model, scene.data.qpos, move, 1.0)
         if np.abs(move).max() < _SETTLED:
             break
+
+
+def fit_sags(scene: CompiledScene, tyres: Table[Tyre], dofs: Sequence[int]) -> None:
+    """Sizes the tyres so that in its present posture the rig stands level on the floor, as in its description."""
+    J, G = _balance(scene, tyres, dofs)
+    tyres["sag"] = np.clip(np.linalg.lstsq(J.T, G / STIFFNESS)[0], 0, MOST_SAG)
+
+
+def _balance(scene: CompiledScene, tyres: Table[Tyre], dofs: Sequence[int]) -> tuple[Array, Array]:
+    """J and G at the present positions, which it leaves in the probe."""
+    model, probe = scene.model, scene.posed()
+    slopes = np.zeros((len(tyres), 3, model.nv))
+    weights = np.zeros(model.nv)
+    mujoco.mj_comPos(model, probe)
+    mujoco.mj_comVel(model, probe)
+    mujoco.mj_rne(model, probe, 0, weights)
+    for body, slope in zip(tyres["body"], slopes, strict=True):
+        mujoco.mj_jacBody(model, probe, slope, None, body)
+    return slopes[:, 2, dofs], weights[dofs]
 
 
 def _ground(scene: CompiledScene, hub: Array, top: float) -> tuple[float, float]:

@@ -60,7 +60,8 @@ class Tyre(Struct):
     radius_error: float  # the share by which it rolls farther than its radius says
     steering_error: float  # rad by which it rolls to the left of its heading
     spring: Reals3  # s
-    radius: float
+    radius: float  # under its usual load
+    sag: float  # m by which that load presses it in
     damping: float  # d
     shear_stiffness: float  # k_t
     shear_damping: float  # d_t
@@ -117,7 +118,8 @@ def _bear(
             if int_at(contact + contacts.geom + 4 * (1 - side)) != tyre.core:
                 continue
             normal = add(ZERO, load(reals_at(contact + contacts.frame, 3), 0), 1.0 - 2.0 * side)
-            pressing = max(0.0, TREAD - reals_at(contact + contacts.dist, 1)[0]) * surfaces[ground].stiffness
+            depth = TREAD + tyre.sag - reals_at(contact + contacts.dist, 1)[0]
+            pressing = max(0.0, depth) * surfaces[ground].stiffness
             elastic = add(elastic, normal, pressing)
             parting = add(velocity, surface_velocity(twists, surfaces[ground].root, hub), -1.0)
             damping = 1.0 / (normal[2] ** 2 / tyre.damping + (1.0 - normal[2] ** 2) / tyre.shear_damping)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import pi
 from pathlib import Path
 from typing import get_args
 
@@ -12,7 +11,6 @@ from franka_sim.world.scene.schema import VERSION, RobotType, Scene, SensorKind
 ROBOTS = get_args(RobotType)
 DEFAULT_RIG = DEFAULT.name
 ENGINES = ("mujoco", "genesis")
-START_POSE = (0.0, -pi / 4, 0.0, -3 * pi / 4, 0.0, pi / 2, pi / 4)
 SINGLE, DUO, MOBILE_DUO = (PRESETS[name] for name in ("single", "duo", "mobile-duo"))
 """The built-in rigs, for code that is about one of them."""
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
 from franka_sim._util.schema import Invalid, one_of
-from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.robots import START_POSE, Description
 from franka_sim.robot.description.urdf import Joint
 from franka_sim.world.physics.chassis import Chassis
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.stage import Stage
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.checks import BASE
-from franka_sim.world.scene.config import START_POSE
 from franka_sim.world.scene.describe import USUAL_LIFT
 from franka_sim.world.scene.presets import needs_base
 from franka_sim.world.scene.schema import Keyframe, Randomization, Scene

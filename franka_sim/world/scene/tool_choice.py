@@ -7,8 +7,8 @@ from pathlib import Path
 
 from franka_sim._util.paths import in_folder
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.description.files import DESK_SUFFIX, MESH_SUFFIXES, MJCF_SUFFIXES, OwnTool
-from franka_sim.robot.description.tool import NO_TOOL
 from franka_sim.robot.tools.kinds import KINDS
 
 _SUFFIXES = (*MESH_SUFFIXES, ".urdf", ".xacro", *MJCF_SUFFIXES, DESK_SUFFIX)

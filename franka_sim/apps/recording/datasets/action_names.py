@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.description.robots import ArmDescription
-from franka_sim.robot.description.tool import ToolDescription
 
 _RATES = {"vel", "velocity", "velocities", "speed", "dq", "delta", "rel", "relative"}
 _NO_POSITION = _RATES | {"torque", "torques", "effort", "tau", "force"}

@@ -1,1 +1,1 @@
-"""What hangs on a flange, beyond the built-in tools: other makers' grippers, users' tools and Desk's file."""
+"""What hangs on a flange: a tool's description, other makers' grippers, users' tools and Desk's file."""

@@ -18,7 +18,7 @@ from franka_sim._util.schema import Invalid, parse
 from franka_sim.api.desk_json import SAVED_PROFILE, check_inertia, parse_tool
 from franka_sim.api.errors import BadValue
 from franka_sim.robot.description.elements import set_inertial, weld
-from franka_sim.robot.description.tool import ToolDescription
+from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.description.urdf import Joint, Link, Shape, Urdf
 
 _ROUNDING = 2e-3  # of a rotation that was typed with three digits

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from franka_sim.robot.description.tool import SetPoint, ToolDescription
+from franka_sim.robot.description.end_effectors.tool import SetPoint, ToolDescription
 from franka_sim.robot.tools.kind import Channel, StreamChannel, ToolKind, ToolOptions
 from franka_sim.robot.tools.robotiq.linkage import STROKE, angle_at, opening_at
 

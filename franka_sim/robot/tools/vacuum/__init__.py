@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from franka_sim.robot.description.tool import SetPoint, ToolDescription
+from franka_sim.robot.description.end_effectors.tool import SetPoint, ToolDescription
 from franka_sim.robot.tools.kind import Channel, FciChannel, ToolKind, ToolOptions
 
 if TYPE_CHECKING:

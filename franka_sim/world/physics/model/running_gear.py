@@ -1,7 +1,8 @@
 """The mobile base in the composed model: its free joint, the inertias of its running gear, and its wheels' cores.
 
-A wheel's *core* is a ball at its hub, TREAD smaller than the wheel. MuJoCo reports each piece of ground within TREAD of
-it, without a force, and tyres.py supplies that force. Only a tyre that is pressed flat meets the engine's own contact.
+A wheel's *core* is a ball at its hub, TREAD smaller than the wheel. MuJoCo reports each piece of ground within the
+tyre's reach, without a force, and tyres.py supplies that force. Only a tyre that is pressed flat meets the engine's own
+contact.
 """
 
 import mujoco
@@ -11,6 +12,7 @@ from franka_sim.robot.description.running_gear import Wheel
 
 CHASSIS_JOINT = "chassis"  # recordings store this name
 TREAD = 0.004  # m
+MOST_SAG = 0.001  # m by which a tyre without load may be larger than its wheel
 # Our guesses.
 HULL = {"stiffness": 5e5, "damping": 1e4}
 """How the covers of the chassis and the spine yield to a blow, in N/m and N s/m."""
@@ -35,4 +37,5 @@ def core_name(wheel: Wheel) -> str:
 def add_core(body: mujoco.MjsBody, wheel: Wheel, ground: int, **settings: object) -> mujoco.MjsGeom:
     """Adds the core to the wheel's body. `ground` has the `contype` bits of all that it rolls on."""
     size = (wheel.radius - TREAD, 0, 0)
-    return body.add_geom(name=core_name(wheel), size=size, gap=TREAD, contype=0, conaffinity=ground, **settings)
+    reach = TREAD + MOST_SAG
+    return body.add_geom(name=core_name(wheel), size=size, gap=reach, contype=0, conaffinity=ground, **settings)

@@ -55,8 +55,11 @@ def test_the_mobile_rig_reproduces_the_published_check_values(path):
         assert rig.plant.pose(arm.link(8))[:3, 3] == pytest.approx([0.86044, side * 0.35526, 0.91767], abs=1e-5)
         assert state["O_ddP_O"] == pytest.approx([-1.7038, side * 7.5275, -6.0555], abs=1e-4)
         assert state["tau_J"] == pytest.approx(GRAVITY_TORQUES[role], abs=2e-3)
-    assert rig.plant.model.body_mass.sum() == pytest.approx(176.719, abs=0.002)
-    assert rig.plant.data.subtree_com[0] == pytest.approx([0.1296, -0.0009, 0.3682], abs=1e-4)
+    # The description's 176.719 kg, and what the manual adds at the centres of the chassis and of the spine.
+    masses = np.array([176.719, 130 - 118.538, 45 - 21.909])
+    centres = [(0.1296, -0.0009, 0.3682), (0.006619, -0.00221, 0.184355), (0.180647, 0.000378, 0.845198)]
+    assert rig.plant.model.body_mass.sum() == pytest.approx(masses.sum(), abs=0.002)
+    assert rig.plant.data.subtree_com[0] == pytest.approx(masses @ centres / masses.sum(), abs=1e-4)
 
 
 def test_the_single_arm_carries_desks_hand_preset():
@@ -87,7 +90,7 @@ def test_upstream_descriptions_stand_still_and_touch_nothing(name, preset):
     idle(arm.rig, 500)
     assert arm.state["q"] == pytest.approx(start, abs=1e-5)
     assert arm.state["tau_ext_hat_filtered"] == pytest.approx(0, abs=0.01)
-    assert arm.rig.plant.data.ncon == 0
+    assert arm.rig.plant.data.ncon == (4 if rig.plant.chassis else 0)  # the tyres
 
 
 @pytest.mark.parametrize("joint", ["tmrv0_2_joint_2", "franka_spine_vertical_joint"])

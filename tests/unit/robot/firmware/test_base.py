@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.local_client import LocalClient
 from support.process import PHYSICS
@@ -44,11 +44,13 @@ def twist(vx, vy, turn):
 def test_modules_reach_the_published_angles_and_hold_them_at_rest(command, modules):
     robot = base()
     states = run(robot, TWIST, lambda t: twist(*command) * min(t / 1.7, 1), 1.9, finish=False)
-    q, dq = robot.state["q"], robot.state["dq"]
+    q, dq = robot.state["q_d"], robot.state["dq_d"]
     assert [q[0], dq[1], q[2], dq[3]] == pytest.approx(modules, abs=1e-4)
+    assert robot.state["q"] == pytest.approx(q, abs=0.003)  # the servos lag under the tyres' drag
     assert np.abs(states["dq"][:, [0, 2]]).max() < STEERING_RATE * 1.02
     robot.call(Command.StopMove)
-    idle(robot.rig, 200)
+    idle(robot.rig, 1000)
+    q, dq = robot.state["q"], robot.state["dq"]
     assert [q[0], dq[1], q[2], dq[3]] == pytest.approx([modules[0], 0, modules[2], 0], abs=1e-4)
     assert not q[4:].any()
 
@@ -60,26 +62,27 @@ def test_steering_is_continuous_through_a_whole_turn():
     assert states["dq"][200:, 1].min() > 0
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.floats(-np.pi, np.pi), st.floats(-0.4, 0.4))
 def test_odometry_and_the_true_pose_follow_the_command_for_a_metre(heading, turn):
     robot = base()
     ramp = lambda t: min(t / 1.3, 1, (3.8 - t) / 1.3)  # noqa: E731
     states = run(robot, TWIST, lambda t: twist(0.4 * np.cos(heading), 0.4 * np.sin(heading), turn) * ramp(t), 3.8)
-    speeds = np.array([ramp(tick / 1000) for tick in range(3801)])
-    path = np.cumsum(0.4 * speeds * np.exp(1j * (heading + np.cumsum(turn * speeds) / 1000))) / 1000
+    given, asked = states["O_dP_EE_d"], states["O_dP_EE_c"]
+    assert given[1000:] == pytest.approx(asked[1000:], abs=1e-9)  # it has steered, and caught up
+    path = np.cumsum((given[:, 0] + 1j * given[:, 1]) * np.exp(1j * np.cumsum(given[:, 5]) / 1000)) / 1000
     odometry = states["O_T_EE"][:, 12] + 1j * states["O_T_EE"][:, 13]
-    assert np.abs(odometry - path).max() < 0.01
+    assert np.abs(odometry - path).max() < 0.003
     assert np.abs(np.diff(odometry, 2)).max() / 1e-6 < 3
     idle(robot.rig, 200)
-    assert robot.rig.plant.pose("base_link") == pytest.approx(matrix(robot.state["O_T_EE"]), abs=0.002)
+    assert robot.rig.plant.pose("base_link") == pytest.approx(matrix(robot.state["O_T_EE"]), abs=0.01)  # tyres slip
 
 
 def test_the_base_does_not_wobble_while_it_steers():
     states = run(base(enforce_motion_limits=False), TWIST, lambda t: twist(0, 0.1, 0), 1, finish=False)
-    assert np.abs(states["O_T_EE"][:, [1, 12]]).max() < 1e-5
-    assert np.diff(states["O_T_EE"][:, 13]).min() > -1e-9
-    assert states["O_T_EE"][-1, 13] == pytest.approx(0.1, abs=0.02)
+    assert np.abs(states["O_T_EE"][:490, [1, 12, 13]]).max() < 1e-4  # a right angle takes 0.5 s
+    assert np.diff(states["O_T_EE"][520:, 13]).min() > 0
+    assert states["O_T_EE"][-1, [1, 12, 13]] == pytest.approx([0, 0, 0.1 * (0.5 - 0.1 / 0.8 / 2)], abs=0.001)
 
 
 def test_the_base_carries_the_arms_and_stops_when_its_client_leaves():
@@ -87,7 +90,7 @@ def test_the_base_carries_the_arms_and_stops_when_its_client_leaves():
     flange = robot.rig.plant.pose("left_fr3v2_link8")
     run(robot, TWIST, lambda t: twist(0.3 * smooth(t, 1.2), 0, 0), 1.2, finish=False)
     robot.robot.disconnect()
-    idle(robot.rig, 900)
+    idle(robot.rig, 1500)
     assert robot.state["dq"] == pytest.approx(0, abs=1e-4)
     assert robot.state["O_T_EE"][12] == pytest.approx(0.18 + 0.075, abs=0.002)
     flange[0, 3] += robot.state["O_T_EE"][12]
@@ -102,11 +105,12 @@ def test_the_base_refuses_what_only_an_arm_can_do():
 
 
 def test_the_base_keeps_up_with_a_hard_ramp_and_says_when_its_wheels_cannot(tmp_path, caplog):
-    robot = LocalClient(limited(tmp_path, "limits.base = { speed = 2, acceleration = 3 }"), "base")
-    states = run(robot, TWIST, lambda t: twist(2.5 * t, 0, 0), 0.6, finish=False)
-    assert states["O_dP_EE_d"][[300, 600], 0] == pytest.approx([0.75, 1])
+    robot = LocalClient(limited(tmp_path, "limits.base = { speed = 3, acceleration = 3 }"), "base")
+    states = run(robot, TWIST, lambda t: twist(2 * t, 0, 0), 1.2, finish=False)
+    assert states["O_dP_EE_d"][[300, 1200], 0] == pytest.approx([0.6, 2])
+    assert states["dq"][[300, 1200], 1] == pytest.approx([12, 40], abs=0.3)
     robot.call(Command.StopMove)
-    assert "its wheels roll at 1 m/s at most" in caplog.text
+    assert "its wheels roll at 2 m/s at most" in caplog.text
 
 
 def limited(folder, table, rig="mobile-duo"):
@@ -181,4 +185,6 @@ def test_finishing_at_speed_is_a_reflex_and_the_base_brakes():
     run(robot, TWIST, lambda t: twist(0.5 * t, 0, 0), 0.5)
     assert errors(robot) == {19}
     robot.call(Command.AutomaticErrorRecovery)
+    assert not robot.state["dq_d"].any()
+    idle(robot.rig, 300)  # it rocks back on its tyres
     assert robot.state["dq"] == pytest.approx(0, abs=0.01)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from franka_sim.robot.description.tool import SetPoint, ToolDescription
+from franka_sim.robot.description.end_effectors.tool import SetPoint, ToolDescription
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.robot.tools.kind import StreamChannel, ToolKind
 

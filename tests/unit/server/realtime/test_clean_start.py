@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.calls import send, status
 
 from franka_sim.api.requests import ROUTES
+from franka_sim.robot.description.robots import START_POSE
 from franka_sim.server.ipc.messages import drive
 from franka_sim.server.ipc.messages.control import route_call
 from franka_sim.server.realtime.handlers.drive import DriveHandlers
@@ -18,7 +19,7 @@ from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
 from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.rig import SimulatedRig
-from franka_sim.world.scene.config import MOBILE_DUO, START_POSE, RigConfig
+from franka_sim.world.scene.config import MOBILE_DUO, RigConfig
 
 AWAY = list(np.add(START_POSE, 0.2))
 

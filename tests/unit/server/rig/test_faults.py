@@ -26,7 +26,7 @@ def test_a_push_acts_at_the_end_effector_in_a_tilted_arms_frame_for_its_duration
 
 def test_a_hard_push_makes_the_base_slip():
     base = client(MOBILE_DUO, "base")
-    faults.push(base.rig, base.robot, requests.Push(0.5, (0, 900, 0)))
+    faults.push(base.rig, base.robot, requests.Push(0.5, (0, 1000, 0)))  # its driven wheels grip with about 770 N
     idle(base.rig, 1000)
     assert report.state(base.rig)["robots"]["base"]["base"]["position"][1] > 0.1
 

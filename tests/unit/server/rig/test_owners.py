@@ -7,13 +7,14 @@ from support.rigs import client, errors, idle
 
 from franka_sim.api import requests
 from franka_sim.api.errors import Refused
+from franka_sim.robot.description.robots import START_POSE
 from franka_sim.robot.fci.enums import Command, Generator, MoveStatus, RobotMode, Status
 from franka_sim.server.ipc.messages.drive import Aim, AimTeleop, StartTeleop, Targets
 from franka_sim.server.realtime.handlers.drive import DriveHandlers
 from franka_sim.server.rig import faults
 from franka_sim.server.rig.drivers.owners import STALE, TELEOP
 from franka_sim.server.rig.mirror import Mirror
-from franka_sim.world.scene.config import DUO, MOBILE_DUO, START_POSE
+from franka_sim.world.scene.config import DUO, MOBILE_DUO
 
 
 def test_a_robot_has_one_owner_and_the_others_are_told_which(caplog):

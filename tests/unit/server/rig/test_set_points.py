@@ -5,11 +5,12 @@ import pytest
 from support.process import PHYSICS
 from support.rigs import idle
 
+from franka_sim.robot.description.robots import START_POSE
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.server.rig.drivers.ramps import SPEEDS, Tuning
 from franka_sim.server.rig.drivers.set_points import Kind
 from franka_sim.server.rig.rig import SimulatedRig
-from franka_sim.world.scene.config import MOBILE_DUO, SINGLE, START_POSE, RigConfig
+from franka_sim.world.scene.config import MOBILE_DUO, SINGLE, RigConfig
 
 GOAL = np.add(START_POSE, 0.05)
 SMOOTH = Tuning(SPEEDS, acceleration=5.0, smoothing=0.015, base_acceleration=0.5)

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from franka_sim import Rig
+from franka_sim.robot.description.robots import START_POSE
 from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.mirror import Mirror
 from franka_sim.server.rig.rig import SimulatedRig
-from franka_sim.world.scene.config import START_POSE
 from franka_sim.world.scene.loader import load_scene
 
 ONE_CALL = ["Rig.tick", "Controls.tick", "Program.__call__"]

@@ -1,9 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from support.process import PHYSICS
-from support.rigs import client, contacts, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
+from support.rigs import client, cube, errors, idle, move_by, move_joints, run, scene_with, smooth, unit
 
 from franka_sim._util.compiled.program import Program
 from franka_sim._util.rigid import Inertial
@@ -15,9 +16,14 @@ from franka_sim.world.scene.loader import load_scene
 pytestmark = pytest.mark.conformance
 
 
+def off_the_tyres(rig):
+    pairs, chassis = rig.plant.contacts(), rig.plant.chassis
+    return pairs[~np.isin(pairs, chassis.tyres["core"] if chassis else []).any(axis=1)]
+
+
 def touching(rig):
     model = rig.plant.model
-    return {model.body(model.geom_bodyid[geom]).name for geom in rig.plant.contacts().ravel()}
+    return {model.body(model.geom_bodyid[geom]).name for geom in off_the_tyres(rig).ravel()}
 
 
 @pytest.mark.parametrize("preset", [SINGLE, DUO, MOBILE_DUO], ids=lambda preset: preset.name)
@@ -58,7 +64,7 @@ def test_an_arm_meets_its_own_rig(goal, height):
     move_joints(arm, np.array(goal), 6)
     assert errors(arm) & {Error.cartesian_reflex, Error.joint_reflex}, arm.robot.explanation
     assert "base_link" in touching(arm.rig)
-    assert height[0] <= contacts(arm.rig)[0][0][2] <= height[1] + 1e-3
+    assert height[0] <= next(arm.rig.plant.contact_log.now()).point[2] <= height[1] + 1e-3
 
 
 def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path, caplog):
@@ -66,9 +72,10 @@ def test_a_wall_stops_the_base_while_its_odometry_runs_on(tmp_path, caplog):
         <xacro:weld child="base_link" parent="world"/>"""
     base = client(MOBILE_DUO, "base", scene_urdf=scene_with(tmp_path, MOBILE_DUO, wall))
     run(base, Generator.CartesianVelocity, lambda t: -unit(0, 6) * min(0.4 * t, 0.2, 0.4 * (3 - t)), 3)
-    assert base.state["O_T_EE"][12] == pytest.approx(-0.5, abs=0.002)
+    # The front wheel stalls and the lighter rear one spins, so odometry gains half of the 0.3 m that are left.
+    assert base.state["O_T_EE"][12] == pytest.approx(-0.35, abs=0.002)
     assert base.rig.plant.pose("base_link")[0, 3] == pytest.approx(-0.2, abs=0.002)
-    assert "odometry says x -0.500 y 0.000, but it is at x -0.200" in caplog.text.replace("-0.000", "0.000")
+    assert re.search(r"odometry says x -0\.3[45]\d y \S+, but it is at x -0\.20", caplog.text)
 
 
 def test_an_arm_pushes_an_object_which_then_stays_put(tmp_path):

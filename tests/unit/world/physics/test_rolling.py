@@ -91,14 +91,17 @@ def test_the_wheels_bear_the_loads_that_balance_the_rig_and_the_rocker(build, po
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("share", [0.95, 1.05])
+@pytest.mark.parametrize("share", [0.9, 1.1])
 def test_a_push_tips_it_when_its_moment_about_the_front_wheels_exceeds_the_weight_s(build, share):
-    """It acts above the front drive wheel, which is all that resists it once the rear has no load."""
+    """The push acts above the front drive wheel, so it does not turn the base. The rear caster lifts first, while the
+    rear drive wheel still bears the rocker's own weight."""
     rig, height = build(), 1.4
     mass, centre = mass_of(rig)
     along = FEET[2] - FEET[0]
     outwards = np.array([along[1], -along[0]]) / np.linalg.norm(along)
-    tipping = mass * G * ((FEET[0] - centre[:2]) @ outwards) / height
+    rocking, its_centre = mass_of(rig, "rocker_arm_link")
+    rear = rocking * its_centre[1] / FEET[1, 1]
+    tipping = G * (mass * (FEET[0] - centre[:2]) - rear * (FEET[0] - FEET[1])) @ outwards / height
     for tick in range(3000):
         if tick % 20 == 0:
             rig.plant.push("base_link", (*share * tipping * smooth(tick, 1000) * outwards, 0), point=(*FEET[0], height))
