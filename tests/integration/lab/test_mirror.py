@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from support.process import SERVER, Server, free_block, wait_until
+from support.rigs import scene_file
 
 pytestmark = pytest.mark.slow
 
@@ -49,3 +50,22 @@ def test_it_follows_a_recording_through_a_joint_table(tmp_path):
     (tmp_path / "map.toml").write_text(table.replace("right_", "rihgt_"))
     result = subprocess.run([*SERVER, "--address-block", free_block(), *flags], capture_output=True, text=True)
     assert result.returncode == 2 and "joints.fr3_joint1.to" in result.stderr and "did you mean right_" in result.stderr
+
+
+def test_it_follows_a_recorded_base_onto_a_ramp_and_knows_all_its_joints(tmp_path):
+    ramp = 'furniture.ramp = { shape = "box", size = [3, 3, 0.02], position = [3, 0, 0.13], rpy = [0, -0.08, 0] }'
+    scene = scene_file(tmp_path, f"{ramp}\nkeyframes.up.base = [3, 0.2, 2.5]", "mobile-duo")
+
+    def pose(server):
+        base = server.api.state()["robots"]["base"]["base"]
+        return base["position"] + base["rpy"]
+
+    with Server("--scene", scene, "--lockstep", "--record", tmp_path / "run.mcap") as real:
+        real.api.step(100)
+        real.api.reset(keyframe="up")
+        real.api.step(200)
+        there = pose(real)
+    with Server("--scene", scene, "--mirror", tmp_path / "run.mcap") as twin:
+        wait_until(lambda: pose(twin) == pytest.approx(there, abs=0.002))
+        assert there[2] > 0.1 and not twin.api.health()["mirror"]["unknown"]
+        assert not [each for each in twin.api.events()["events"] if each["kind"] in ("reflex", "incident")]
