@@ -189,9 +189,12 @@ class GenesisPlant(Plant):
         solver.set_dofs_velocity(data.qvel)
 
     def _write_armatures(self) -> None:
-        armature = self._solver.dyn_info.dofs.armature
-        qd_to_torch(armature, copy=False)[:] = torch.from_numpy(self.model.dof_armature).to(gs.device)
-        note_written(self._solver, armature)
+        """Passes on what `hold_base` has changed."""
+        array = self._solver.dyn_info.dofs.armature
+        theirs, ours = qd_to_torch(array, copy=False), torch.from_numpy(self.model.dof_armature).to(gs.device)
+        if not torch.allclose(theirs, ours, rtol=1e-3):  # Genesis has read them as rounded text
+            theirs[:] = ours
+            note_written(self._solver, array)
 
     def _apply(self, wrenches: Sequence[Wrench]) -> None:
         for link, point, force, torque in wrenches:
