@@ -30,6 +30,7 @@ class BaseData(Struct):
     desired_odometry: Reals3
     inertia: Annotated[Array, 4]  # I
     acceleration_limit: Reals2  # of translation, then of rotation
+    behind: bool  # whether it has waited for its steering, and not yet caught up
     outrun: bool  # whether a command has asked more than the wheels can do
 
 
@@ -39,8 +40,9 @@ STEERING_RATE = math.pi  # rad/s
 DRIVING_TORQUE = 16.0  # Nm
 BRAKING_TORQUE = 28.4  # Nm
 HOLDING_TORQUE = 35.5  # Nm, of the spring brake
-_CATCH_UP = 0.8  # m/s^2 and rad/s^2, its rating, with which it at least makes up for the time spent steering
+_RATED = 0.8  # m/s^2, and as many rad/s^2, with which it follows a step in the twist
 # Our guesses.
+_CATCH_UP = 0.4  # m/s^2 and rad/s^2 with which it makes up for the time spent steering, gently for the arms' sake
 _STEERING_TORQUE = 25.0  # Nm
 _STEERING_ACCELERATION = 300.0  # rad/s^2
 _ALIGNED = 0.02  # rad
@@ -80,8 +82,9 @@ def drive(base: BaseData, state: RobotState, tau: Array) -> None:
     x, y, turn = wanted[0] - base.twist[0], wanted[1] - base.twist[1], wanted[5] - base.twist[2]
     linear = clamp(math.hypot(state.O_ddP_EE_c[0], state.O_ddP_EE_c[1]), 0.0, base.acceleration_limit[0])
     angular = clamp(abs(state.O_ddP_EE_c[5]), 0.0, base.acceleration_limit[1])
-    step = max(_CATCH_UP, 1.1 * max(linear, angular)) * DT
+    step = max(_CATCH_UP if base.behind else _RATED, 1.1 * max(linear, angular)) * DT
     share = step / clamp(max(math.hypot(x, y), abs(turn)), step, math.inf)
+    base.behind &= share < 1.0
     x, y, turn = base.twist[0] + share * x, base.twist[1] + share * y, base.twist[2] + share * turn
     fastest = 0.0
     aligned = True
@@ -98,6 +101,7 @@ def drive(base: BaseData, state: RobotState, tau: Array) -> None:
         steering = approach(travel, state.dq_d[2 * m], STEERING_RATE, _STEERING_ACCELERATION)
         differentiate(state.dq_d, state.ddq_d, 2 * m, steering)
         aligned = aligned and abs(travel - steering * DT) < _ALIGNED
+    base.behind |= not aligned
     if aligned:
         share = WHEEL_RATE / max(WHEEL_RATE, fastest)
         base.outrun |= share < 1.0

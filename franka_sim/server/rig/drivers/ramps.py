@@ -20,7 +20,7 @@ from franka_sim.robot.firmware.records import RobotCommand, RobotState
 MARGIN = 0.99
 """The share of a rate limit that a ramp uses."""
 BASE_SPEED = 1.0
-"""The most that any twist is given, in m/s, which is the wheels' rating, and in rad/s."""
+"""The most that any twist is given, in m/s and in rad/s."""
 SPEEDS = (1.0, 1.0, 1.0, 1.2, 1.8, 1.8, 1.8)
 """The joints' top speeds under ROS, teleoperation and homing, in rad/s."""
 

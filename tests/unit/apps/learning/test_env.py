@@ -76,8 +76,8 @@ def test_the_base_and_the_lift_move_too():
     start, _ = env.reset(seed=0)
     asked = {"base.vy": 0.1, env.action_names[-4]: start["lift"][0] + 0.05}
     observation = run(env, [asked.get(name, 0.08 * name.endswith("gripper")) for name in env.action_names], 40)[0]
-    # Of the 0.2 m asked, it loses 0.5 s to steering and 0.06 s to speeding up.
-    assert observation["base.odometry"][1] - start["base.odometry"][1] == pytest.approx(0.144, abs=0.01)
+    # Of the 0.2 m asked, it loses 0.5 s to steering and 0.125 s to speeding up.
+    assert observation["base.odometry"][1] - start["base.odometry"][1] == pytest.approx(0.1375, abs=0.01)
     assert observation["lift"] - start["lift"] == pytest.approx(0.05, abs=0.002)
 
 

@@ -90,7 +90,7 @@ def test_upstream_descriptions_stand_still_and_touch_nothing(name, preset):
     idle(arm.rig, 500)
     assert arm.state["q"] == pytest.approx(start, abs=1e-5)
     assert arm.state["tau_ext_hat_filtered"] == pytest.approx(0, abs=0.01)
-    assert arm.rig.plant.data.ncon == (4 if rig.plant.chassis else 0)  # the tyres
+    assert arm.rig.plant.data.ncon == (4 if arm.rig.plant.chassis else 0)  # the tyres
 
 
 @pytest.mark.parametrize("joint", ["tmrv0_2_joint_2", "franka_spine_vertical_joint"])

@@ -69,7 +69,7 @@ def test_odometry_and_the_true_pose_follow_the_command_for_a_metre(heading, turn
     ramp = lambda t: min(t / 1.3, 1, (3.8 - t) / 1.3)  # noqa: E731
     states = run(robot, TWIST, lambda t: twist(0.4 * np.cos(heading), 0.4 * np.sin(heading), turn) * ramp(t), 3.8)
     given, asked = states["O_dP_EE_d"], states["O_dP_EE_c"]
-    assert given[1000:] == pytest.approx(asked[1000:], abs=1e-9)  # it has steered, and caught up
+    assert given[1600:] == pytest.approx(asked[1600:], abs=1e-9)  # it has steered, and caught up
     path = np.cumsum((given[:, 0] + 1j * given[:, 1]) * np.exp(1j * np.cumsum(given[:, 5]) / 1000)) / 1000
     odometry = states["O_T_EE"][:, 12] + 1j * states["O_T_EE"][:, 13]
     assert np.abs(odometry - path).max() < 0.003
@@ -82,7 +82,7 @@ def test_the_base_does_not_wobble_while_it_steers():
     states = run(base(enforce_motion_limits=False), TWIST, lambda t: twist(0, 0.1, 0), 1, finish=False)
     assert np.abs(states["O_T_EE"][:490, [1, 12, 13]]).max() < 1e-4  # a right angle takes 0.5 s
     assert np.diff(states["O_T_EE"][520:, 13]).min() > 0
-    assert states["O_T_EE"][-1, [1, 12, 13]] == pytest.approx([0, 0, 0.1 * (0.5 - 0.1 / 0.8 / 2)], abs=0.001)
+    assert states["O_T_EE"][-1, [1, 12, 13]] == pytest.approx([0, 0, 0.1 * (0.5 - 0.1 / 0.4 / 2)], abs=0.001)
 
 
 def test_the_base_carries_the_arms_and_stops_when_its_client_leaves():
@@ -188,3 +188,14 @@ def test_finishing_at_speed_is_a_reflex_and_the_base_brakes():
     assert not robot.state["dq_d"].any()
     idle(robot.rig, 300)  # it rocks back on its tyres
     assert robot.state["dq"] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("twists", [[(0, 0.5, 0)], [(0.4, 0, 0), (-0.4, 0.05, 0)], [(0, 0, 0.5), (0.3, 0.3, 0)]])
+def test_making_up_for_the_steering_does_not_trip_an_arm_that_is_in_a_motion(twists):
+    controls = Controls(rig := base(sensors="real").rig)
+    controls.set({"left_fr3v2_joint1.velocity": 0, "right_fr3v2_joint1.velocity": 0})
+    for vx, vy, wz in twists:
+        controls.set({"base.vx": vx, "base.vy": vy, "base.wz": wz})
+        controls.tick(4000)
+    assert rig.robots["base"].state.O_dP_EE_d[[0, 1, 5]] == pytest.approx(twists[-1], abs=0.01)
+    assert not any(robot.last_reflex for robot in rig.robots.values())

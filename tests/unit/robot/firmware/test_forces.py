@@ -33,8 +33,9 @@ def hold(arm, seconds=1.0, controller=None, **push):
 def test_free_motion_shows_no_force(preset):
     arm = client(preset)
     states = move_joints(arm, arm.state["q"] + 0.3, 1.5)
-    assert np.abs(states["tau_ext_hat_filtered"]).max() < (0.15 if preset.name == "mobile-duo" else 0.1)  # it rocks
-    assert np.abs(states["O_F_ext_hat_K"]).max() < 0.25
+    rocking = 1.5 if arm.rig.plant.chassis else 1  # a base gives on its tyres, and the arm feels that
+    assert np.abs(states["tau_ext_hat_filtered"]).max() < 0.1 * rocking
+    assert np.abs(states["O_F_ext_hat_K"]).max() < 0.25 * rocking
 
 
 @every_rig

@@ -236,16 +236,17 @@ def test_the_rocker_keeps_all_four_wheels_on_uneven_ground(build):
     assert np.abs(rig.plant.chassis.twist()).max() < 1e-3
 
 
-@pytest.mark.parametrize(("turned", "distance"), [(0, 0.0875), (math.pi / 2, 0.0875 - 0.0125)])
+@pytest.mark.parametrize(("turned", "distance"), [(0, 0.0875), (math.pi / 2, 0.0875 - 0.0125 - 0.0031)])
 def test_the_reported_run(build, turned, distance):
     """A real base was sent 0.05 m/s for 2 s, with ramps of 0.1 m/s^2, and was reported to have moved 0.0862 m.
 
-    The command's integral over those 2 s is 0.0875 m. A base that must first steer by 90 degrees loses its first 0.5 s.
+    The command's integral over those 2 s is 0.0875 m. A base that must first steer by 90 degrees loses its first 0.5 s,
+    and then takes 0.125 s to catch up.
     """
     robot = LocalClient(rig := build(), "base")
     heading = np.array([math.cos(turned), math.sin(turned), 0, 0, 0, 0])
     run(robot, Generator.CartesianVelocity, lambda t: min(0.1 * t, 0.05) * heading, 2, finish=False)
-    assert true_pose(rig)[:2] @ heading[:2] == pytest.approx(distance, abs=0.003)
+    assert true_pose(rig)[:2] @ heading[:2] == pytest.approx(distance, abs=0.0005)
 
 
 def test_odometry_drifts_by_the_seed_s_errors_and_hardly_without_them(build):
