@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 FINISH_SPEED = 0.02  # m/s and rad/s; our guess
 _BRAKING = 1.0  # m/s^2 and rad/s^2; our guess
-_SLIPPED = 0.02  # m between odometry and the truth, from which the log says that the wheels have slipped
+_DRIFTED = 0.02  # m by which odometry's error must have grown for the log to tell of it
 # Helpers written for arms send these to every robot that they connect to.
 _TOLERATED = (Command.SetCollisionBehavior, Command.SetJointImpedance, Command.SetCartesianImpedance)
 _KEYS = {
@@ -46,7 +46,7 @@ _INFERRED = (
 class Base(Robot):
     """A swerve base with two driven modules. It takes twists (vx, vy, 0, 0, 0, wz) in its own frame."""
 
-    REMEMBERED = (*Robot.REMEMBERED, "_data")
+    REMEMBERED = (*Robot.REMEMBERED, "_data", "_told_error")
     PROBATION = Terms(patience=96, free=0.001)
 
     def __init__(
@@ -73,6 +73,7 @@ class Base(Robot):
         self.state.O_ddP_O = gravity
         self._joints = joints
         self._true_pose = true_pose
+        self._told_error = 0.0
         self._twist_c = self._command.O_dP_EE_c
         self._checking = (self._trend, self._twist_c, self._cycle, policy.cadence.pulse, self._breaches)
         self._check = bind(trend.check_twist, *self._checking)
@@ -80,6 +81,7 @@ class Base(Robot):
 
     def adopt(self) -> None:
         pose = self._true_pose()
+        self._told_error = 0.0
         self._data.odometry[:] = self._data.desired_odometry[:] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
         self.state.q_d[:4] = self._joints.q
         swerve.measure_wheels(*self._measuring)
@@ -145,9 +147,10 @@ class Base(Robot):
         self.state.O_dP_EE_c = self.state.O_dP_EE_d
         pose = self._true_pose()
         odometry = self._data.odometry
-        if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
+        if (error := math.dist(pose[:2, 3], odometry[:2])) > self._told_error + _DRIFTED:
+            self._told_error = error
             log.warning(
-                "%s: its wheels have slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
+                "%s: it has drifted or slipped: odometry says x %.3f y %.3f, but it is at x %.3f y %.3f, heading %.3f",
                 *(self.role, *odometry[:2], *pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])),
             )
         if self._data.outrun:

@@ -1,10 +1,11 @@
 """How firmly a mobile rig stands on its tyres: its margins of tipping and slipping, a lifted wheel, and a tip.
 
-    tipping = 1 - n min(N_i) / sum(N_i)        slipping = max(|F| / (mu N)) of the driven wheels
+    tipping = 1 - n min(N_i - O_i) / sum(N_i)        slipping = max(|F| / (mu N)) of the driven wheels
 
 N_i is the force with which each of the n supports bears the chassis, along its z axis. The rocker shares a load between
-its two wheels, so they are one support, and n is 3. F is a tyre's friction, and N its load. All are averages over
-250 ms, which is about the time sqrt(h / g) that the rig needs to start falling, so that a mere jolt counts for little.
+its two wheels, so they are one support, and n is 3. Its O_i is the part of its own weight that stays on one wheel when
+the other lifts, and the others' is 0. F is a tyre's friction, and N its load. All are averages over 250 ms, which is
+about the time sqrt(h / g) that the rig needs to start falling, so that a mere jolt counts for little.
 """
 
 import math
@@ -23,7 +24,9 @@ from franka_sim.api.answers import Margin
 from franka_sim.robot.description.robots import BASE_LINK, BaseDescription
 from franka_sim.server.rig.stability.knocks import CALM
 from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT
+from franka_sim.world.physics.model.support import support_of
 from franka_sim.world.physics.plant import Plant
+from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.physics.tyres import Tyre
 
 # Our choices.
@@ -41,6 +44,7 @@ _TIPPING, _SLIPPING = 0, 1
 class _State(Struct):
     supports: int  # n
     support_of: Annotated[Ints, _WHEELS]
+    overhang: Annotated[Array, _WHEELS]  # O_i
     count: int  # of all samples since the reset
     samples: Annotated[Array, (_WINDOW, _SIGNALS)]
     sums: Annotated[Array, _SIGNALS]
@@ -109,17 +113,31 @@ def _judge(state: _State, hush: Timer, peaks: Array, rotation: Array, time_at: i
         longest = max(longest, state.unloaded[i])
     state.has_tipped = off >= 2 and state.tilt > TIPPED
     means, time = state.means, word_at(time_at)
-    lightest, even = 0, 0.0
+    lightest, least, even = 0, math.inf, 0.0
     for support in range(state.supports):
         even += means[_LOADS + support] / state.supports
-        lightest = support if means[_LOADS + support] < means[_LOADS + lightest] else lightest
-    lost = even if state.has_tipped else even - max(0.0, means[_LOADS + lightest])
+        spare = means[_LOADS + support] - state.overhang[support]
+        if spare < least:
+            lightest, least = support, spare
+    lost = even if state.has_tipped else even - max(0.0, least)
     _keep(peaks, _TIPPING, lost / even if even > 1.0 else 1.0, lightest, lost, time)
     for i in range(2):
         _keep(peaks, _SLIPPING, min(1.0, means[_USED + i]), i, means[_FRICTION + i], time)
     is_news = state.has_tipped or (longest >= LIFTED and not state.has_lifted)
     state.has_lifted = state.has_lifted or is_news
     return is_news
+
+
+def _overhang(plant: Plant, base: BaseDescription) -> float:
+    """The load in N with which one of the rocker's wheels balances the moment of its weight about the pivot."""
+    assert base.rocker
+    support = support_of(plant, base)  # which leaves the centres of mass in the probe
+    body = plant.frames[base.rocker.child][0]
+    pivot = plant.pose(base.rocker.child)
+    across = np.cross(pivot[:3, :3] @ base.rocker.axis, (0, 0, 1))
+    lever = (plant.probe.subtree_com[body] - pivot[:3, 3]) @ across
+    reach = np.abs((support.wheels - pivot[:3, 3]) @ across).max()
+    return float(GRAVITY * plant.model.body_subtreemass[body] * abs(lever) / reach)
 
 
 class Period:
@@ -167,6 +185,8 @@ class Footing:
         supports = list(dict.fromkeys(borne_by))
         self.state = _State(supports=len(supports))
         self.state.support_of[: len(borne_by)] = [supports.index(each) for each in borne_by]
+        if "rocker" in supports:
+            self.state.overhang[supports.index("rocker")] = _overhang(plant, base)
         self._peaks = np.zeros((periods, 2, 4))
         self.periods = [Period(peaks, supports, self._wheels) for peaks in self._peaks]
         self._rotation = plant.data.xmat[plant.frames[BASE_LINK][0]]

@@ -1,5 +1,6 @@
 """The margins of tipping and slipping against statics, and the incidents of a lifted wheel and a tip."""
 
+import contextlib
 import math
 import re
 
@@ -80,7 +81,7 @@ def tipping_at(rig, x, y):
     rocker, (_, offset, _) = weighed(rig, "rocker_arm_link")
     equations = [[1, 1, 1, 1], *WHEELS.T, [0, 0, *WHEELS[2:, 1]]]
     right, left, *rear = np.linalg.solve(equations, [weight, weight * x, weight * y, rocker * offset])
-    return 1 - 3 * min(right, left, sum(rear)) / weight
+    return 1 - 3 * min(right, left, 2 * min(rear)) / weight
 
 
 def pushed(rig, force=(0, 0, 0), torque=(0, 0, 0)):
@@ -109,7 +110,7 @@ def test_tipping_at_rest_follows_the_centre_of_mass_with_no_client(rig, keyframe
     assert margin(rig, "slipping")["share"] < 0.01 and not told(rig)
 
 
-@pytest.mark.parametrize(("torque", "lightest"), [((0, 90, 0), "rocker"), ((100, -100, 0), "front left caster")])
+@pytest.mark.parametrize(("torque", "lightest"), [((0, 90, 0), "rocker"), ((160, -100, 0), "front left caster")])
 def test_tipping_under_a_push_follows_its_moment(rig, torque, lightest):
     rig.reset(keyframe="out")
     weight, centre = weighed(rig)
@@ -117,6 +118,16 @@ def test_tipping_under_a_push_follows_its_moment(rig, torque, lightest):
     found = margin(rig, "tipping")
     expected = tipping_at(rig, centre[0] + torque[1] / weight, centre[1] - torque[0] / weight)
     assert found["share"] == pytest.approx(expected, abs=0.03) and lightest in found["quantity"]
+
+
+@pytest.mark.parametrize(("share", "tips"), [(0.92, False), (1.08, True)])
+def test_it_tips_when_its_margin_is_used_up(rig, share, tips):
+    rig.reset(keyframe="out")
+    weight, (x, y, _) = weighed(rig)
+    edge = next(ahead for ahead in np.arange(0, 0.2, 0.001) if tipping_at(rig, x + ahead, y) >= 1)
+    with pytest.raises(IncidentError) if tips else contextlib.nullcontext():
+        pushed(rig, torque=(0, share * weight * edge, 0))
+    assert margin(rig, "tipping")["share"] == pytest.approx(1 if tips else 0.96, abs=0.02)
 
 
 def test_both_margins_on_a_slope(rig):
@@ -177,7 +188,7 @@ def test_a_push_tips_it_with_two_incidents_and_a_reset_stands_it_up(rig):
     rig.reset(home_arms=False)
     rig.reset()
     rig.tick(ticks=300)
-    assert len(told(rig)) == 2 and margin(rig, "tipping")["share"] < 0.3
+    assert len(told(rig)) == 2 and margin(rig, "tipping")["share"] < 0.4
 
 
 def test_a_reach_with_too_much_on_the_arms_tips_it(rig):
