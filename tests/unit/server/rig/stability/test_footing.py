@@ -126,7 +126,10 @@ def test_it_tips_when_its_margin_is_used_up(rig, share, tips):
     weight, (x, y, _) = weighed(rig)
     edge = next(ahead for ahead in np.arange(0, 0.2, 0.001) if tipping_at(rig, x + ahead, y) >= 1)
     with pytest.raises(IncidentError) if tips else contextlib.nullcontext():
-        pushed(rig, torque=(0, share * weight * edge, 0))
+        for part in np.linspace(0, share, 21):  # it may be more than a user's push is allowed
+            rig._rig.plant.push("base_link", (0, 0, 0), (0, part * weight * edge, 0))
+            rig.tick(ticks=50)
+        rig.tick(ticks=500)
     assert margin(rig, "tipping")["share"] == pytest.approx(1 if tips else 0.96, abs=0.02)
 
 
