@@ -195,7 +195,7 @@ def test_a_loop_that_sleeps_and_then_steps_meets_a_reflex_that_blames_it(connect
         server.expect("the scheduler's figures show that the client slept")
 
 
-def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, connect, franka):
+def test_the_base_drives_sideways_and_stops_when_its_client_is_killed(mobile, connect, franka):
     with Process(python_call(CLIENT, "drive_the_base_until_killed", mobile.hosts["base"])) as driver:
         driver.expect("rolling")
         driver.process.kill()
@@ -207,13 +207,15 @@ def test_the_base_drives_a_metre_and_stops_when_its_client_is_killed(mobile, con
     assert start.dq == pytest.approx([0] * 7, abs=0.01)
     speed = lambda t: 0.4 * (smooth(t, 1.5) - smooth(t - 2.5, 1.5))  # noqa: E731
     end = stream(control, franka.CartesianVelocities, lambda t, _: [0, speed(t), 0, 0, 0, 0], 4)
-    assert math.dist(end.O_T_EE[12:14], [start.O_T_EE[12], start.O_T_EE[13] + 1]) < 0.005
+    # It loses 7 cm, because it steers for 0.5 s and this ramp leaves it little acceleration to catch up with.
+    assert math.dist(end.O_T_EE[12:14], [start.O_T_EE[12], start.O_T_EE[13] + 0.93]) < 0.005
     with pytest.raises(Exception, match=r"(?i)mobile"):
         robot.load_model()
 
 
 @pytest.mark.skipif(not OLD_CLIENT.is_dir(), reason="scripts/test.sh installs pylibfranka 0.20.2")
 def test_pylibfranka_0_20_connects_to_every_robot_and_drives_the_base(mobile):
+    mobile.api.reset()  # which steers the wheels straight ahead
     program = python_call(CLIENT, "load_each_model_and_drive_the_last_robot", list(mobile.hosts.values())[::-1])
     environment = os.environ | {"PYTHONPATH": str(OLD_CLIENT)}
     output = subprocess.check_output(program, env=environment, text=True, timeout=60)
