@@ -45,7 +45,7 @@ def trials(physics: str) -> dict[str, float]:
             found.append(math.hypot(*map(sum, zip(*contacts, strict=True))))
         return found
 
-    found = {}
+    found: dict[str, float] = {}
     drive("floor", 2000, 0.1, 0.2)
     x, y, *_, yaw = pose()
     found |= {"a curve: x, mm": x, "a curve: y, mm": y, "a curve: yaw, mrad": yaw}
