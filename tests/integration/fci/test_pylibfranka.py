@@ -204,7 +204,7 @@ def test_the_base_drives_sideways_and_stops_when_its_client_is_killed(mobile, co
     robot.automatic_error_recovery()
     control = robot.start_cartesian_velocity_control(franka.ControllerMode.JointImpedance)
     start = control.readOnce()[0]
-    assert start.dq == pytest.approx([0] * 7, abs=0.01)
+    assert not any(start.dq_d) and start.dq == pytest.approx([0] * 7, abs=0.03)  # it may still rock on its tyres
     speed = lambda t: 0.4 * (smooth(t, 1.5) - smooth(t - 2.5, 1.5))  # noqa: E731
     end = stream(control, franka.CartesianVelocities, lambda t, _: [0, speed(t), 0, 0, 0, 0], 4)
     # It loses 7 cm, because it steers for 0.5 s and this ramp leaves it little acceleration to catch up with.
