@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim.apps.recording.capture.magic import is_capture
 from franka_sim.apps.recording.flight.format import MAGIC
 from franka_sim.apps.recording.flight.reader import read_flight
 from franka_sim.apps.recording.logs.reader import read_log
@@ -15,7 +16,11 @@ log = logging.getLogger(__name__)
 
 def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True) -> Run:  # noqa: B008
     """Logs each of the run's `losses` as a warning, unless the caller shows them itself."""
-    if is_recording(path) or (wanted.poses and not path.is_file()):
+    if is_capture(path):
+        from franka_sim.apps.recording.capture.reader import read_capture  # only a capture needs dpkt
+
+        run = read_capture(path, wanted)
+    elif is_recording(path) or (wanted.poses and not path.is_file()):
         run = read_flight(path, wanted)
     elif wanted.poses:
         lack = "a CSV log lacks the scene and its poses"

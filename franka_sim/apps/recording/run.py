@@ -7,8 +7,9 @@ import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,7 @@ class Piece(NamedTuple):
     states: Mapping[str, Rows]
     commands: Mapping[str, Rows]  # each at the tick that took it, whose state is the first to show its effect
     poses: Rows  # `positions`, `looks` and `held` of the whole scene, 100 times a second
+    tools: Mapping[str, Rows] = {}  # a capture's states of grippers, by a role such as "arm hand"
 
 
 class Robot(NamedTuple):
@@ -61,6 +63,8 @@ class Robot(NamedTuple):
     command_fields: Collection[str]
     limits: Mapping[str, list[float]] | None = None  # a mobile base's have no `lower` and `upper`
     model: str | None = None  # as for --robot, where a file without a `World` shows it
+    protocol: int | None = None  # where the file shows it, as a capture does
+    is_base: bool = False  # set where a file without a `World` shows it
 
 
 class World(NamedTuple):
@@ -78,6 +82,25 @@ class Text(NamedTuple):
     time_unit: str
     digits: int = 0  # the most significant digits of any number
     rounding: Mapping[tuple[str, str], NDArray[np.float64]] = {}  # each number's error bound, by ("states", "q") etc.
+
+
+class Call(NamedTuple):
+    """A TCP request to a robot or a gripper, with its last response. None stands for what the file lacks."""
+
+    tick: int  # of the last state before it
+    role: str
+    command: IntEnum  # a `Command`, a `GripperCommand` or a `VacuumCommand`
+    fields: Any  # its arguments, as the firmware's `request` takes them
+    ended: int | None  # the response's tick
+    status: str | None  # by libfranka's name
+
+
+class Capture(NamedTuple):
+    """What only a capture of the network has. Its rows also have `arrived`, and its states `answered`."""
+
+    began: int  # the Unix time in s from which `arrived` and `answered` count
+    addresses: Mapping[str, str]  # by role, also of grippers
+    calls: Sequence[Call]  # in order, also those before the span that is wanted
 
 
 class Gap(NamedTuple):
@@ -119,6 +142,7 @@ class Run:
     events: list[RecordedEvent] = field(default_factory=list)
     world: World | None = None
     text: Text | None = None
+    capture: Capture | None = None
     gaps: Sequence[Gap] = ()
     losses: Sequence[str] = ()  # what damage or a cut has cost, as sentences about "it"
 
