@@ -1,41 +1,52 @@
-"""`franka-sim calibrate`: fits an arm's dynamics to logs of its motions, and writes a dynamics file."""
+"""`franka-sim calibrate`: fits a rig's figures to runs of it, and writes dynamics files and a scene."""
 
 import argparse
 import contextlib
+import functools
 import logging
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim._util.files.outputs import Output, Picture
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.apps.calibration.client import Client
 from franka_sim.cli import values
 from franka_sim.world.scene.config import ROBOTS
 
-SUMMARY = "fits an arm's friction, inertia and delays to your own logs, for --dynamics"
-_FREE_OF_LOAD = {"stiffness", "tracking_lag"}  # the figures that a wrong load leaves as they are
+SUMMARY = "fits arms, hands and the base to your own runs, for --dynamics and --scene"
 _T = TypeVar("_T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("logs", nargs="+", type=values.path, metavar="LOG", help="a CSV file, also as .gz, or a recording as .mcap")
+    add("logs", nargs="+", type=values.path, metavar="LOG", help="a capture, a recording, or a CSV file, also as .gz")
     add("-o", "--out", type=values.path, required=True, metavar="FILE.toml", help="the new dynamics file")
     add("--plot", type=values.path, metavar="PNG", help="real against emulated (FILE, ending in .png)")
-    add("--robot", choices=ROBOTS, help="the arm that made the CSV files (that of --start, or fr3)")
-    add("--role", help="which arm of a recording")
-    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help="on the flange (weighed by tau_J)")
+    add("--scene", metavar="NAME|FILE", help="the rig, which the new FILE.scene.toml builds on (the run's own)")
     add("--start", type=values.path, metavar="FILE", help="the dynamics file to start from (the shipped one)")
-    add("--only", metavar="NAME,...", help="fit these figures, and keep the others")
+    add("--only", metavar="NAME,...", help="fit these figures, or hand or base, and keep the others")
     add("--no-hold-out", action="store_true", help="fit on all rows, and so leave none to check the result on")
+    add_log_arguments(parser)
+
+
+def add_log_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that say what a log leaves open."""
+    add = parser.add_argument
+    add("--robot", choices=ROBOTS, help="the arm that made the captures and CSV files (a capture's own, or fr3)")
+    add("--role", help="only this robot of the rig")
+    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help="on the flange (weighed by tau_J)")
+    add("--gravity", type=_gravity, metavar="X,Y,Z", help="in a tilted arm's base frame, in m/s^2 (the run's own)")
     add = parser.add_argument_group("what the client did; each is for all logs, or as LOG=... for one").add_argument
     for flag, kind, text in (
-        ("--joint-impedance", "K", "the stiffness that it set, for a log without torques (the robot's own)"),
+        ("--joint-impedance", "K", "the stiffness that it set, for a log without torques (the run's, or the default)"),
+        ("--cartesian-impedance", "K", "six values, likewise; a CSV log then ran under that controller"),
         ("--kp", "K", "with --kd, in place of logged torques: it sent kp (q_d - q) - kd dq"),
         ("--kd", "D", "one value, or seven"),
         ("--coriolis", "on|off", "whether it added the Coriolis torque to that (off)"),
@@ -44,69 +55,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(flag, action="append", default=[], metavar=f"[LOG=]{kind}", help=text)
 
 
-def run(args: argparse.Namespace) -> int:
-    require("calibrate", "calibrate")
-    read = [*args.logs, *([args.start] if args.start else [])]
-    out = Output(args.out, "--out", inputs=read).check()  # before the fit, which takes a while
-    picture = Picture(args.plot or args.out.with_suffix(".png"), "--plot", "calibration", [*read, args.out])
-    from franka_sim.apps.calibration import result
-    from franka_sim.apps.calibration.fit import PARAMETERS, fit
-    from franka_sim.apps.calibration.inputs import Inputs
-    from franka_sim.apps.calibration.replay import Client
-    from franka_sim.world.scene.dynamics import read_dynamics, shipped_dynamics
-
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("franka_sim").setLevel(logging.INFO)
-    names = [name.strip() for name in args.only.split(",")] if args.only is not None else ["stiffness", *PARAMETERS]
-    try:
-        for name in names:
-            one_of("--only", name, ["stiffness", *PARAMETERS])
-    except Invalid as error:
-        raise SetupError(str(error)) from None
+def clients_of(args: argparse.Namespace, paths: Sequence[Path]) -> dict[Path, Client]:
+    """What those flags say of each log's client."""
     clients = {}
-    for path in args.logs:
+    for path in paths:
+        given = functools.partial(_for_log, args, paths, path)
         clients[path] = client = Client(
-            _for_log("--low-pass", args, path, values.number(1, 1000)) or Client.low_pass,
-            _for_log("--joint-impedance", args, path, values.per_joint(0, 14250, "Nm/rad")),
-            _for_log("--kp", args, path, values.per_joint(0, 14250, "Nm/rad")),
-            _for_log("--kd", args, path, values.per_joint(0, 1000, "Nm s/rad")),
-            bool(_for_log("--coriolis", args, path, values.switch)),
+            given("--low-pass", values.number(1, 1000)) or Client.low_pass,
+            given("--joint-impedance", values.per_joint(0, 14250, "Nm/rad")),
+            given("--kp", values.per_joint(0, 14250, "Nm/rad")),
+            given("--kd", values.per_joint(0, 1000, "Nm s/rad")),
+            bool(given("--coriolis", values.switch)),
+            given("--cartesian-impedance", _cartesian_stiffness),
         )
         if bool(client.kp) != bool(client.kd) or (client.coriolis and not client.kp):
             raise SetupError(f"{path}: --kp and --kd go together, and --coriolis needs them")
+    return clients
 
-    given = read_dynamics(args.start) if args.start else None
-    inputs = Inputs(list(clients), args.robot or (given.robot if given else None), args.role)
-    start = given or shipped_dynamics(inputs.family)
-    if start.robot != inputs.family:
-        raise SetupError(f"--start {args.start} is for robot {start.robot}, and the logs are of {inputs.family}")
-    needs_load = not _FREE_OF_LOAD.issuperset(names)
-    replays = inputs.replays(clients, args.end_effector, not args.no_hold_out, start, needs_load)
-    measured = inputs.measure_stiffness(start) if "stiffness" in names else start
-    fitted = fit(replays, measured, names)
-    dynamics = result.with_sources(fitted, measured, [path.name for path in clients])
-    print("\n".join([*inputs.loads, "", *result.report(replays, start, fitted)]))
-    if "stiffness" in names:
-        how = "kept, as it needs theta and tau_J" if measured is start else dynamics.sources["stiffness"]
-        print(f"\nstiffness: {how}")
-    text = result.as_toml(dynamics)
+
+def run(args: argparse.Namespace) -> int:
+    require("calibrate", "calibrate")
+    from franka_sim.apps.calibration.job import FIGURES, Job, calibrate
+    from franka_sim.apps.calibration.site import Hints
+    from franka_sim.world.scene.loader import load_scene
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("franka_sim").setLevel(logging.INFO)
+    names = [name.strip() for name in args.only.split(",")] if args.only is not None else FIGURES
     try:
-        out.write(text)
-    except SetupError:
-        print(f"\nthe dynamics file that could not be written:\n\n{text}")
-        raise
-    print(f"\nwrote {args.out}; load it with --dynamics")
-    result.draw(replays, dynamics, picture)
-    print(f"wrote {picture.path}")
+        for name in names:
+            one_of("--only", name, FIGURES)
+    except Invalid as error:
+        raise SetupError(str(error)) from None
+    clients = clients_of(args, args.logs)
+    hints = Hints(args.robot, load_scene(args.scene) if args.scene else None, args.gravity)
+    hold_out = not args.no_hold_out
+    calibrate(Job(clients, hints, args.role, args.end_effector, args.start, names, hold_out, args.out, args.plot))
     return 0
 
 
-def _for_log(flag: str, args: argparse.Namespace, path: Path, parse: Callable[[str], _T]) -> _T | None:
+def _for_log(
+    args: argparse.Namespace, paths: Sequence[Path], path: Path, flag: str, parse: Callable[[str], _T]
+) -> _T | None:
     """The flag's value for this log: its own, or else the common one."""
     found: dict[bool, _T] = {}
     for entry in getattr(args, flag[2:].replace("-", "_")):
         name, _, text = entry.rpartition("=")
-        meant = [each for each in args.logs if not name or name == each.name or values.path(name) == each]
+        meant = [each for each in paths if not name or name == each.name or values.path(name) == each]
         if not meant:
             raise SetupError(f"{flag} {entry}: {name} is none of the logs")
         try:
@@ -125,3 +120,17 @@ def _end_effector(text: str) -> Inertial | str:
             return Inertial(mass, np.array(centre))
     example = "1.2,0,0,0.05"
     raise argparse.ArgumentTypeError(f"{text!r} is not hand, none, or up to 10 kg and its centre in m, as {example}")
+
+
+def _gravity(text: str) -> NDArray[np.float64]:
+    gravity = np.array(values.numbers(text))
+    if len(gravity) != 3 or not 9.7 <= math.hypot(*gravity) <= 9.9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not three numbers with a length of 9.81; upright is 0,0,-9.81")
+    return gravity
+
+
+def _cartesian_stiffness(text: str) -> list[float]:
+    given = values.numbers(text)
+    if len(given) != 6 or not (all(10 <= k <= 3000 for k in given[:3]) and all(1 <= k <= 300 for k in given[3:])):
+        raise argparse.ArgumentTypeError(f"{text!r} is not three values of 10 to 3000 N/m and three of 1 to 300 Nm/rad")
+    return given

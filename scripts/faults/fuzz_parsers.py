@@ -29,8 +29,8 @@ from fuzz_samples import SAMPLES
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
+from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.calibration.inputs import Inputs
-from franka_sim.apps.calibration.replay import Client
 from franka_sim.cli import explain
 from franka_sim.cli.control_csv import read_controls
 from franka_sim.robot.fci.enums import Command, Controller, Generator
@@ -208,7 +208,7 @@ def _explain(path: Path) -> None:
 
 def _calibrate(path: Path) -> None:
     """All that comes before the fit, which takes a minute."""
-    Inputs([path], "fr3", None).replays({path: Client()}, None, True)
+    Inputs.of_file(path, "fr3").replays({path: Client()}, None, True)
 
 
 TARGETS: dict[str, Callable[[bytes], None]] = {

@@ -56,6 +56,7 @@ PARAMETERS = {
     "torque_offset": Parameter("Nm", _by_size(1.0, 0.5), -10, 10),
 }
 _WARM_UP = 50  # ticks in which a replay forgets how it was started
+_WARM_UP_IN_MOTION = 250  # the same for a part that was cut out of a motion
 _MOST_ROWS = 8000  # of all logs together, evenly picked; more would cost time and add little
 _INDEPENDENT = 10.0  # errors a second that count as independent, because a model's errors last
 _FINEST = np.array([[2e-5], [1e-3], [0.02]])  # rad, rad/s and Nm: no signal is trusted beyond this
@@ -98,6 +99,10 @@ def fit(replays: Sequence[Replay], start: ArmDynamics, names: Collection[str]) -
     return Fit(problem.dynamics(moves), problem.by_name(errors))
 
 
+def _warm_up(replay: Replay) -> int:
+    return _WARM_UP if replay.log.rank is None else _WARM_UP_IN_MOTION
+
+
 class _Problem:
     """The weighed errors of the replays as a function of `moves`, which is the x above."""
 
@@ -110,7 +115,7 @@ class _Problem:
         self._origin = np.hstack([getattr(start, name) for name in names])
         limits = np.repeat([PARAMETERS[name][2:] for name in names], self._sizes, axis=0).T
         self._bounds = (limits - self._origin) / self.spread
-        seen = [np.flatnonzero(~each.held_out & (each.log.ticks >= _WARM_UP)) for each in replays]
+        seen = [np.flatnonzero(~each.held_out & (each.log.ticks >= _warm_up(each))) for each in replays]
         every = 1 + sum(map(len, seen)) // _MOST_ROWS
         self._rows = [rows[::every] for rows in seen]
         self._weights = [np.ones(each.real.shape[1:]) for each in replays]

@@ -25,8 +25,13 @@ _MOST_DISPUTED = 1.0  # Nm RMS on a joint, about 0.2 kg, up to which the user's 
 _ROUNDS = 2  # the first sag holds the replay's settling under a wrong load
 
 
-def carried(logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], stated: bool) -> tuple[Inertial, str]:
-    """The body that explains tau_J, and the same in words: one of the `likely`, unless another is clearly better."""
+def carried(
+    logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], stated: bool
+) -> tuple[Inertial, str, float]:
+    """The body that explains tau_J: one of the `likely`, unless another is clearly better.
+
+    It also returns the same in words, and the standard error in kg of the weighed mass.
+    """
     scale = Scale(logs, model)
     torques = scale.rows([each.signals["tau_J"] for each in logs]) - scale.bare
     (free,) = scale.weigh(torques)
@@ -37,13 +42,13 @@ def carried(logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial]
     is_other = best.misfit - own.misfit > _CLEAR
     _check_explained(logs[0], "tau_J", (own if is_other else best).left, torques + scale.bare, _MOST_LEFT)
     if is_other and not stated:
-        return body, f"taking --end-effector {_as_flag(body)}, as weighed by its tau_J ({weighed})"
+        return body, f"taking --end-effector {_as_flag(body)}, as weighed by its tau_J ({weighed})", free.mass_error
     if is_other and _largest_rms(scale.torques(own.parameters - best.parameters)) > _MOST_DISPUTED:
         raise SetupError(
             f"{logs[0].path}: its tau_J shows {weighed} on the flange, as --end-effector {_as_flag(body)}, and not "
             f"{name}; leave out --end-effector to have it weighed, or check --robot"
         )
-    return likely[name], f"taking --end-effector {name}; its tau_J weighs {weighed}"
+    return likely[name], f"taking --end-effector {name}; its tau_J weighs {weighed}", free.mass_error
 
 
 def uncompensate(replays: Sequence[Replay], model: ArmModel, dynamics: ArmDynamics) -> str:
@@ -72,8 +77,8 @@ def _check_explained(log: Log, signal: str, left: Array, torques: Array, most: f
         joint = int(over.argmax())
         raise SetupError(
             f"{log.path}: no load on the flange explains {signal}: {left[joint]:.1f} Nm are left on joint {joint + 1}, "
-            "which would spoil the fit. The arm must stand upright, touch nothing and carry one load throughout a "
-            "file; cut the log to such a part, or check --robot and the client's flags"
+            "which would spoil the fit. The arm must touch nothing, and carry one load throughout a file; cut "
+            "the log to such a part. If it is tilted, give --gravity or --scene; or check --robot and the other flags"
         )
 
 

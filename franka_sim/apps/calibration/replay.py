@@ -10,7 +10,6 @@ so. That spares the engine, and makes a replay some hundred times quicker than t
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -21,16 +20,20 @@ from franka_sim._util.compiled.structs import Array, Reals7, Struct, Table, stru
 from franka_sim._util.errors import SetupError
 from franka_sim._util.jit import compile_kernels, helper, kernel
 from franka_sim._util.spatial import clamp
+from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.calibration.logs import Log
 from franka_sim.robot.description.dynamics import ArmDynamics
+from franka_sim.robot.fci.enums import Command
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.checks import TORQUE_RATE
 from franka_sim.robot.firmware.arm.filters import OFF, low_pass_gain
-from franka_sim.robot.firmware.arm.impedance import hold_joints, pass_torques
-from franka_sim.robot.firmware.arm.model import forward, inverse_dynamics
+from franka_sim.robot.firmware.arm.impedance import cartesian_impedance, hold_joints, pass_torques
+from franka_sim.robot.firmware.arm.model import forward, inverse_dynamics, store_end_effector
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.sensing import DQ_GAIN, read_joints
+from franka_sim.robot.firmware.arm.settings import Settings
+from franka_sim.robot.firmware.motion import Rejected
 from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.joints import ArmJoint, ArmJoints
 from franka_sim.server.rig.builder import servos_of
@@ -61,6 +64,7 @@ class _Client(Struct):
     """The logged client's controller, and the replayed links."""
 
     sends_torque: bool
+    holds_pose: bool  # whether the robot's controller is Cartesian impedance
     filter_gain: float
     kp: Reals7
     kd: Reals7
@@ -77,17 +81,6 @@ _HOLDING = ((600, 600, 600, 600, 100, 100, 50), (30, 30, 30, 30, 6, 6, 3))
 _LOOSEST = 0.02  # rad of tracking error, beyond which the internal controller is not believed to have run
 _BLOCK = 500  # ticks; every fourth block is held out
 _SMOOTHING = 41  # ticks; a logged q_d is too coarse to differentiate twice
-
-
-@dataclass(frozen=True)
-class Client:
-    """What a log does not say about the program that made it."""
-
-    low_pass: float = 100.0  # the cut-off in Hz of libfranka's filter, for commands that were logged before it
-    joint_impedance: Sequence[float] | None = None  # Nm/rad
-    kp: Sequence[float] | None = None  # for a log without torques: the client sent kp (q_d - q) - kd dq
-    kd: Sequence[float] | None = None
-    coriolis: bool = False
 
 
 @kernel
@@ -118,6 +111,26 @@ def _solve(client: _Client) -> None:
                     table[j, column] -= factor * table[i, column]
     for i in range(7):
         table[i, 7] /= table[i, i]
+
+
+@helper
+def _hold_pose(arm: ArmData, state: RobotState, joints: ArmJoints) -> None:
+    forward(arm, state.q, arm.measured)
+    store_end_effector(state.O_T_EE, arm.measured)
+    forward(arm, state.q_d, arm.desired)
+    store_end_effector(state.O_T_EE_d, arm.desired)
+    cartesian_impedance(arm, state, joints)
+
+
+@kernel
+def _springs(arm: ArmData, state: RobotState, joints: ArmJoints, q: Array, q_d: Array, out: Array) -> None:
+    """The torques with which Cartesian impedance draws each q to its q_d, at rest. All are (rows, 7), but flat."""
+    for k in range(len(q) // 7):
+        for i in range(7):
+            state.q[i], state.q_d[i] = q[7 * k + i], q_d[7 * k + i]
+        _hold_pose(arm, state, joints)
+        for i in range(7):
+            out[7 * k + i] = joints[i].tau - arm.model_torque[i]
 
 
 @kernel
@@ -158,6 +171,10 @@ def _replay(
             arm.model_torque[i] -= row.uncompensated[i]
         if client.sends_torque:
             pass_torques(arm, state, joints)
+        elif client.holds_pose:
+            _hold_pose(arm, state, joints)
+            for i in range(7):
+                joints[i].tau -= row.uncompensated[i]
         else:
             hold_joints(arm, state, joints)
         for i in range(7):
@@ -194,6 +211,7 @@ class Replay:
     def __init__(self, log: Log, model: ArmModel, client: Client, hold_out: bool = True) -> None:
         compile_kernels()
         self.log = log
+        self._given = client
         signals = log.signals
         self.held_out = hold_out & (log.ticks // _BLOCK % 4 == 2)  # the rows that a fit must not see
         self.real = np.stack([signals.get(name, np.full((len(log.ticks), 7), np.nan)) for name in SIGNALS], axis=1)
@@ -201,8 +219,8 @@ class Replay:
         self._state = state = RobotState()
         self._client = _Client()
         settings = model.power_on(arm, state)
-        if client.joint_impedance:
-            settings.set_joint_impedance(np.array(client.joint_impedance, float))
+        if stiffness := client.joint_impedance or log.setup.joint_impedance:
+            settings.set_joint_impedance(np.array(stiffness, float))
         arm.effort[:], arm.velocity[:] = ([joint[name] for joint in model.limits] for name in ("effort", "velocity"))
         arm.lowest[:], arm.highest[:] = -math.inf, math.inf
         self._rows = rows = table(_Row, log.ticks[-1] + 1)
@@ -210,11 +228,25 @@ class Replay:
         rows["dq"] = savgol_filter(rows["q"], _SMOOTHING, 3, deriv=1, delta=DT, axis=0)
         _weigh(arm, state, rows)
         self.controller = self._take_commands(client)
+        if not self.sends_torque and (log.setup.frames if log.setup.is_known else client.cartesian_impedance):
+            self._use_cartesian_impedance(settings, client.cartesian_impedance or log.setup.cartesian_impedance)
         self._as_built = arm.array.copy(), state.array.copy()
 
     @property
     def sends_torque(self) -> bool:
         return bool(self._client.sends_torque)
+
+    @property
+    def stiffness(self) -> str:
+        """In words, the stiffness of the robot's controller and where it is from, unless the client sends torques."""
+        if self.sends_torque:
+            return ""
+        flag, field = ("cartesian", "K_x") if self._client.holds_pose else ("joint", "K_theta")
+        name = f"{flag}_impedance"
+        sources = ((self._given, "as given"), (self.log.setup, "as the run set it"))
+        how = next((words for source, words in sources if getattr(source, name)), "the default, as the run sets none")
+        values = ",".join(f"{each:g}" for each in self._as_built[0][field].ravel())
+        return f"taking --{flag}-impedance {values}, {how}"
 
     def leave_uncompensated(self, torques: Array) -> None:
         """Sets, for each tick, the torques of a load that the robot carried and was not configured for."""
@@ -222,6 +254,11 @@ class Replay:
 
     def sag(self, dynamics: ArmDynamics) -> Array:
         """At each of the log's rows, the torque in Nm that would bend the replay's controller to the logged q."""
+        if self._client.holds_pose:
+            q = self.run(dynamics)[:, 0].flatten()
+            self._arm.array[:], self._state.array[:] = self._as_built
+            _springs(self._arm, self._state, table(ArmJoint, 7), self.real[:, 0].flatten(), q, out := np.empty(len(q)))
+            return out.reshape(-1, 7)
         stiffness = self._client.kp if self.sends_torque else self._as_built[0]["K_theta"]
         return np.asarray(stiffness * (self.run(dynamics)[:, 0] - self.real[:, 0]))
 
@@ -239,7 +276,21 @@ class Replay:
         gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"])
         out = np.empty((len(self._rows), len(SIGNALS), 7))
         _replay(arm, state, gears, table(ArmJoint, 7), self._client, self._rows, np.zeros(1), out.ravel())
-        return out[self.log.ticks]
+        out = out[self.log.ticks]
+        if self.log.is_relative:
+            out[:, 0] -= np.mean(out[:, 0] - self.real[:, 0], axis=0)
+        return out
+
+    def _use_cartesian_impedance(self, settings: Settings, stiffness: Sequence[float] | None) -> None:
+        self.controller = "Cartesian impedance"
+        self._client.holds_pose = True
+        self._arm.ideal_sensors = False  # with which that controller would cancel the friction
+        if frames := self.log.setup.frames:
+            self._state.F_T_NE, self._state.EE_T_K = frames
+        try:
+            settings.apply(Command.SetCartesianImpedance, {"K_x": stiffness or self._arm.K_x})
+        except Rejected as error:
+            raise SetupError(f"{self.log.path}: its Cartesian impedance is not valid: {error}") from None
 
     def _take_commands(self, client: Client) -> str:
         """Fills in the answer to each tick's state, and returns the name of the controller."""
@@ -258,7 +309,8 @@ class Replay:
             self._send(self._held(signals[torque], int(echoed)), 1.0 if echoed else gain)
             return "torque control"
         if not target:
-            raise SetupError(f"{log.path} holds no command; it needs tau_J_d, tau_cmd, q_d or q_desired for each joint")
+            commands = "tau_J_d, tau_cmd, q_d, q_desired, dq_d, O_T_EE_c or O_dP_EE_c"
+            raise SetupError(f"{log.path} holds no command; it needs the columns of {commands}")
         if client.kp and client.kd:
             wanted = self._held(signals[target])
             ahead = client.coriolis * (rows["bias"] - rows["gravity"])
@@ -268,7 +320,8 @@ class Replay:
                 self._send(ahead, gain, (client.kp, client.kd))
                 rows["q_d"], rows["dq_d"] = wanted, 0
             return "torque PD"
-        if (error := np.abs(signals[target] - signals["q"]).max()) > _LOOSEST and not client.joint_impedance:
+        is_known = client.joint_impedance or client.cartesian_impedance or log.setup.joint_impedance or log.setup.frames
+        if (error := np.abs(signals[target] - signals["q"]).max()) > _LOOSEST and not is_known:
             raise SetupError(
                 f"{log.path} holds no torque, and q strays {error:.3f} rad from {target}, which the usual joint "
                 "impedance would not allow; give the client's PD with --kp and --kd, or its --joint-impedance"

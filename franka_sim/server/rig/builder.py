@@ -94,7 +94,8 @@ class Devices:
         mechanics = (data, _GRAVITY, self._plant.joints(WHEEL_JOINTS), self._plant.chassis.pose)
         limits = self._config.scene.limits
         model = base_urdf(self._description)
-        self.robots[base.role] = Base(base.role, model, self.policy, self._journal, *mechanics, limits.base)
+        figures = (limits.base, self._config.scene.base)
+        self.robots[base.role] = Base(base.role, model, self.policy, self._journal, *mechanics, *figures)
         lower, upper, speed = (base.lift.limits[name] for name in ("lower", "upper", "velocity"))
         carriage = self._plant.joints([LIFT_JOINT])
         weight = self._description.lifted_mass * GRAVITY

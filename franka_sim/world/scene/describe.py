@@ -8,6 +8,7 @@ from franka_sim.robot.description.chains import ArmHint
 from franka_sim.robot.description.loading import ExpectedRobots, compose_cell, load_description
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.sources import Variant
+from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.scene.cell import CELL, check_placing
 from franka_sim.world.scene.config import ROBOTS, RigConfig
@@ -65,6 +66,8 @@ def _with_limits(description: Description, scene: Scene, scene_name: str) -> Des
     if not (base := description.base):
         if scene.limits != Limits():
             raise SetupError(f"{scene_name}: limits: they are the base's and the lift's, so they need {needs_base()}")
+        if scene.base != BaseResponse():
+            raise SetupError(f"{scene_name}: base: it is the mobile base's response, so it needs {needs_base()}")
         return description
     limits = scene.limits.lift
     own = base.lift.limits

@@ -8,6 +8,7 @@ from annotated_types import Interval
 from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
 from franka_sim.robot.description.files import Mass, OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
+from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.world.physics.props import (
     Camera,
@@ -159,6 +160,8 @@ class Scene(Strict):
     """`high` adds shadows and anti-aliasing."""
     hand: HandSettings = field(default_factory=HandSettings)
     """The settings of every Franka Hand."""
+    base: BaseResponse = field(default_factory=BaseResponse)
+    """How the mobile base answers its commands."""
 
     @property
     def props(self) -> Props:

@@ -21,12 +21,12 @@ from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, Text, Wanted
 from franka_sim.apps.recording.timeline import Timeline
 
 ROLE = "arm"
-MOST_ROWS = 300_000
+MOST_ROWS = 500_000
 _PIECE = 1000  # rows
 
 
 def read_log(path: Path, wanted: Wanted) -> Run:
-    content = read_text(path, 200 * MB)
+    content = read_text(path, 300 * MB)
     if wanted.commands and not content.strip():
         raise SetupError(f"{path} is empty. libfranka keeps a log only in Robot::control, and if log_size is not 0")
     example = "time,success_rate,state.q[0],..." if wanted.commands else "time,q_1,...,q_7,tau_J_d_1,..."

@@ -15,6 +15,7 @@ from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile import swerve, trend
 from franka_sim.robot.firmware.mobile.limits import BaseLimits
+from franka_sim.robot.firmware.mobile.response import BaseResponse, echo, hold_back, response_of
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.robot import Robot
@@ -46,7 +47,7 @@ _INFERRED = (
 class Base(Robot):
     """A swerve base with two driven modules. It takes twists (vx, vy, 0, 0, 0, wz) in its own frame."""
 
-    REMEMBERED = (*Robot.REMEMBERED, "_data")
+    REMEMBERED = (*Robot.REMEMBERED, "_data", "_response")
     PROBATION = Terms(patience=96, free=0.001)
 
     def __init__(
@@ -60,11 +61,14 @@ class Base(Robot):
         joints: Joints,
         true_pose: Callable[[], Array],
         limits: BaseLimits,
+        response: BaseResponse,
     ) -> None:
         """`data` has its wheels' figures. `true_pose` is for the log and for resets: the base itself cannot know it."""
         super().__init__(role, {LATEST: urdf}, policy, journal)
         self.limits = limits
         self._data = data
+        self._response = response_of(response)
+        self._is_prompt = response == BaseResponse()
         data.acceleration_limit[:] = limits.acceleration, limits.angular_acceleration
         self._trend = trend.Trend()
         self._trend.speed_limit[:] = limits.speed, limits.angular_speed
@@ -142,7 +146,7 @@ class Base(Robot):
         return bool(np.abs(self.state.O_dP_EE_d).max() > FINISH_SPEED)
 
     def _halt(self, abruptly: bool) -> bool:
-        self.state.O_dP_EE_c = self.state.O_dP_EE_d
+        self.state.O_dP_EE_c = self._braking_from()
         pose = self._true_pose()
         odometry = self._data.odometry
         if math.dist(pose[:2, 3], odometry[:2]) > _SLIPPED:
@@ -154,25 +158,35 @@ class Base(Robot):
             self._data.outrun = False
             rim = swerve.WHEEL_RATE * self._data.radius
             log.warning("%s: it fell behind its commands, because its wheels roll at %g m/s at most", self.role, rim)
-        if self._ticks_to_rest(self.state.O_dP_EE_c) > 1:
+        if self._ticks_to_rest(self.state.O_dP_EE_c) > 1 or self._has_commands_pending():
             return True
         self.state.O_dP_EE_c[:] = self.state.O_ddP_EE_c[:] = 0  # so that the client's other robots need not wait
         return False
+
+    def _has_commands_pending(self) -> bool:
+        return not self._is_prompt and bool(self._response.history.any() or self._response.wanted.any())
+
+    def _braking_from(self) -> Array:
+        """The wheels' twist. If that answers late, the command, or else each step of braking would wait for it."""
+        return self.state.O_dP_EE_d if self._is_prompt else self.state.O_dP_EE_c
 
     def _ticks_to_rest(self, twist: Array) -> float:
         return float(max(math.hypot(twist[0], twist[1]) / self._braking[0], abs(twist[5]) / self._braking[1]) / DT)
 
     def _slow_down(self) -> None:
         """Shrinks the twist as a whole, so that the modules keep their angles."""
-        twist = self.state.O_dP_EE_d
+        twist = self._braking_from()
         swerve.follow_twist(self.state, twist * (1 - 1 / max(1.0, self._ticks_to_rest(twist))))
 
     def _brake(self) -> None:
         self._slow_down()
-        self.braking = bool(self.state.O_dP_EE_c.any() or self.state.O_ddP_EE_c.any())
+        self.braking = bool(self.state.O_dP_EE_c.any() or self.state.O_ddP_EE_c.any() or self._has_commands_pending())
 
     def _actuating(self) -> Step:
-        return call(swerve.drive, self._data, self.state, self._joints.tau)
+        driving = call(swerve.drive, self._data, self.state, self._joints.tau)
+        if self._is_prompt:
+            return driving
+        return [call(hold_back, self._response, self.state), driving, call(echo, self._response, self.state)]
 
     def _observing(self) -> Step:
         return call(swerve.measure_wheels, *self._measuring)

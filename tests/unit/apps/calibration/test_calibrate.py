@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.rigs import client, run, smooth
 
-from franka_sim.apps.calibration import fit
+from franka_sim.apps.calibration import job
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.world.scene.dynamics import read_dynamics, shipped_dynamics
@@ -83,11 +83,11 @@ def test_only_its_own_picture_is_replaced(log, tmp_path, capsys):
 
 @pytest.mark.parametrize("name", ["arm.toml", "arm.png"])
 def test_a_file_that_appears_during_the_fit_is_kept_and_so_is_the_result(log, tmp_path, capsys, monkeypatch, name):
-    def interrupted(*arguments, real=fit.fit):
+    def interrupted(*arguments, real=job.fit):
         (tmp_path / name).write_text("mine")
         return real(*arguments)
 
-    monkeypatch.setattr(fit, "fit", interrupted)
+    monkeypatch.setattr(job, "fit", interrupted)
     assert main(["calibrate", str(log), "-o", str(tmp_path / "arm.toml"), "--only", "stiffness"]) == 2
     assert (tmp_path / name).read_text() == "mine"
     assert "stiffness = [11000.0" in capsys.readouterr().out + (tmp_path / "arm.toml").read_text()

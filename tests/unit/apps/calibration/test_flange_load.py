@@ -7,9 +7,9 @@ from support.rigs import client, run, smooth
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial
+from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.calibration.fit import fit
 from franka_sim.apps.calibration.inputs import Inputs
-from franka_sim.apps.calibration.replay import Client
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Generator
 from franka_sim.world.scene.dynamics import shipped_dynamics
@@ -41,8 +41,8 @@ def record(path, extra_from=None, fields=FIELDS, **config):
 
 
 def weighed(path, robot="fr3"):
-    inputs = Inputs([path], robot, None)
-    return inputs.replays({path: Client()}, None, True), inputs.loads
+    inputs = Inputs.of_file(path, robot)
+    return inputs.replays({path: Client()}, None, True), inputs.notes
 
 
 def assert_inertias_are_found(replays):

@@ -58,9 +58,9 @@ def test_each_form_gives_the_same_log(tmp_path, form):
 
 def test_an_old_header_makes_it_a_pandas_log(tmp_path):
     (path := tmp_path / "log.csv").write_text(old_log())
-    assert Inputs([path], None, None).family == "panda"
+    assert Inputs.of_file(path).family == "panda"
     with pytest.raises(SetupError, match="one kind of arm, not of fr3 and panda"):
-        Inputs([path], "fr3", None)
+        Inputs.of_file(path, "fr3")
 
 
 def test_packed_tables_that_were_pasted_together_are_two_logs(tmp_path):
