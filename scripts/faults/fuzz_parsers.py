@@ -31,6 +31,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import SCENES
 from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.calibration.inputs import Inputs
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.cli import explain
 from franka_sim.cli.control_csv import read_controls
 from franka_sim.robot.fci.enums import Command, Controller, Generator
@@ -59,6 +60,7 @@ _WATCHED = {
     "cli": "control_csv",
     "_util": "files.table",
     "apps.recording.logs": "reader columns rounding",
+    "apps.recording.capture": "container network tcp survey stream calls events robots losses reader",
     "apps.calibration": "logs inputs",
     "apps.postmortem": "log diagnosis trial report",
 }
@@ -211,6 +213,16 @@ def _calibrate(path: Path) -> None:
     Inputs.of_file(path, "fr3").replays({path: Client()}, None, True)
 
 
+def _capture(path: Path) -> None:
+    run = open_run(path)
+    last = dict.fromkeys(run.robots, -1)
+    for piece in run.pieces():
+        for role, (ticks, states) in piece.states.items():
+            assert (np.diff(ticks, prepend=last[role]) > 0).all()
+            assert "q" not in run.robots[role].state_fields or np.isfinite(states["q"]).all()
+            last[role] = max(last[role], *ticks[-1:], -1)
+
+
 TARGETS: dict[str, Callable[[bytes], None]] = {
     "fci": fci,
     "hand": functools.partial(_tool, False),
@@ -224,6 +236,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "urdf": functools.partial(_file, "rig.urdf", lambda path: _build(RigConfig(scene_urdf=path))),
     "csv": functools.partial(_file, "in.csv", _table),
     "explain": functools.partial(_file, "log.csv", _explain),
+    "capture": functools.partial(_file, "run.pcap", _capture),
     "calibrate": functools.partial(_file, "motion.csv", _calibrate),
 }
 
@@ -238,6 +251,17 @@ def _edit(samples: list[bytes], data: bytes, most: int, seed: int) -> bytes:
     spot = dice.choice(found)
     value = dice.choice([b"", dice.choice(found)[0], *(_AWKWARD if pattern.startswith(b"-") else ())])
     return (data[: spot.start()] + value + data[spot.end() :])[:most]
+
+
+def _overwrite(samples: list[bytes], data: bytes, most: int, seed: int) -> bytes:
+    """In a binary file, an inserted byte shifts all that follows, so most changes keep the length."""
+    dice = random.Random(seed)
+    changed = bytearray(dice.choice([data, dice.choice(samples)]) or samples[0])
+    headers = [each.start() for each in re.finditer(rb"\xac\x10\0", changed)] or [0]  # the samples' IP addresses
+    for _ in range(dice.choice([1, 2, 8])):
+        at = dice.choice([dice.randrange(len(changed)), max(0, dice.choice(headers) + dice.randrange(-60, 50))])
+        changed[at : at + 1] = bytes([dice.choice([0, 1, 255, dice.randrange(256)])])
+    return bytes(changed[:most] if dice.randrange(8) else atheris.Mutate(bytes(changed[:most]), most))
 
 
 def _instrument(module: str) -> None:
@@ -277,7 +301,9 @@ def main() -> None:
         "-max_len=30000",
         *([] if repeats else [str(corpus)]),
     ]
-    mutator = {"custom_mutator": functools.partial(_edit, samples)} if samples else {}
+    mutator = (
+        {"custom_mutator": functools.partial(_overwrite if target == "capture" else _edit, samples)} if samples else {}
+    )
     atheris.Setup([sys.argv[0], *usual, *sys.argv[2:]], TARGETS[target], **mutator)
     atheris.Fuzz()
 

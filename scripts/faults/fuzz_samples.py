@@ -1,7 +1,9 @@
 """Well-formed files of each kind, which fuzz_parsers.py then damages."""
 
 import math
+import runpy
 from collections.abc import Callable
+from pathlib import Path
 
 import trimesh
 
@@ -52,6 +54,14 @@ def _meshes() -> list[bytes]:
     ]
 
 
+def _captures() -> list[bytes]:
+    made_up = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/captures.py"))
+    latest, panda = (made_up["session"](version, cycles=1).packets for version in (10, 5))
+    pcap, pcapng = made_up["pcap"], made_up["pcapng"]
+    files = [pcap(latest), pcap(panda[:32], "vlan"), pcap(panda, "sll", 200), pcapng(latest, ("ethernet", "sll2"))]
+    return [b"".join(parts) for parts in files]
+
+
 SAMPLES: dict[str, Callable[[], list[bytes]]] = {
     "scene": lambda: [path.read_bytes() for path in sorted(SCENES.glob("*.toml"))],
     "cell": lambda: [_CELL.encode()],
@@ -60,5 +70,6 @@ SAMPLES: dict[str, Callable[[], list[bytes]]] = {
     "urdf": lambda: [describe(RigConfig()).urdf.text.encode()],
     "csv": lambda: [b'Run 1\ntime (s);left_fr3v2_joint1;base.vx;note\n0;0,3;;"a"\n1.5;-1e-1;0.1\n'],
     "explain": lambda: [_exception_log(f"cmd.{name}") for name in ("q_d", "dq_d", "tau_J_d")],
+    "capture": _captures,
     "calibrate": lambda: [_motion()],
 }

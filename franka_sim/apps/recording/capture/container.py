@@ -132,11 +132,14 @@ class CaptureFile:
         lengths = rb"(?!\0{4})..[\0-\x0f]\0" if order == "<" else rb"(?!\0{4})\0[\0-\x0f].."
         header = re.compile(rb"(?=.{8}" + 2 * lengths + rb")", re.DOTALL)
         base = len(head)
+        held: Packet | None = None  # damage that has reached the next header has probably begun within this packet
         while base < self._size:
             data, at = self.read(base, _WINDOW), 0
             while at + 16 <= len(data):
                 when, part, size, whole = unpack(data, at)
                 if not (0 < size <= whole < _MOST_RECORD and part < per_second):
+                    self.damaged += held[4] - held[3] if held else 0
+                    held = None
                     at = self._skip_damage(base + at, header, follows) - base
                     break
                 if (end := at + 16 + size) > len(data):
@@ -144,12 +147,16 @@ class CaptureFile:
                 if self.began is None:
                     self.began = when
                 second = when
-                yield when - self.began + part / per_second, link, data, at + 16, end, base
+                if held:
+                    yield held
+                held = when - self.began + part / per_second, link, data, at + 16, end, base
                 at = end
             if not at:
                 self.is_cut = True
-                return
+                break
             base += at
+        if held:
+            yield held
 
     def _blocks(self) -> Iterator[Packet]:
         order = "<"

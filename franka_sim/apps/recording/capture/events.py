@@ -62,7 +62,7 @@ def robot_events(role: str, stream: RobotStream, calls: Sequence[Call]) -> Itera
             yield Seen(reflexes[tick], "reflex", role, ", ".join(names), names)
         elif names and before is None:
             yield Seen(tick, "fault", role, f"{', '.join(names)}, from before the capture began", names)
-        elif not names and before:
+        elif not names and before and any(before):
             yield Seen(tick, "recovered", role, "recovered")
     starts = [call.tick for call in moves]
     taken = 0

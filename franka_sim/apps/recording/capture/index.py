@@ -16,6 +16,7 @@ from franka_sim.apps.recording.capture.container import CaptureFile
 from franka_sim.apps.recording.capture.network import LOST, Extents
 
 PIECE = 1000  # ticks
+_MOST_SPAN = 8 << 20  # bytes
 _MOST_ROWS = 4 * PIECE  # that wait in memory, even if their tick stands still
 
 
@@ -89,8 +90,20 @@ class Track:
         for offset, numbers, places, size in self.pieces.get(piece, ()):
             stored = self._index.read(offset, 8 * (numbers + places))
             ticks, times, counts = np.frombuffer(stored, np.float64, numbers).reshape(-1, 3).T
-            extents = np.frombuffer(stored, np.int64, places, 8 * numbers).reshape(-1, 2).tolist()
-            data = b"".join([bytes(length) if at == LOST else capture.read(at, length) for at, length in extents])
+            data = _gather(capture, np.frombuffer(stored, np.int64, places, 8 * numbers).reshape(-1, 2))
             if len(data) != size * len(ticks):
                 raise SetupError(f"{capture.path} has changed since it was opened")
             yield Block(ticks.astype(np.int64), times, counts, size, data)
+
+
+def _gather(capture: CaptureFile, extents: NDArray[np.int64]) -> bytes:
+    """Those parts of the file, joined. They take one read, unless much other traffic lies between them."""
+    found = extents[extents[:, 0] != LOST]
+    if not len(found):
+        return b""
+    start, end = int(found[:, 0].min()), int(found.sum(axis=1).max())
+    parts = zip(*extents.T.tolist(), strict=True)
+    if end - start > _MOST_SPAN:
+        return b"".join([bytes(size) if at == LOST else capture.read(at, size) for at, size in parts])
+    span = memoryview(capture.read(start, end - start))
+    return b"".join([bytes(size) if at == LOST else span[at - start : at - start + size] for at, size in parts])

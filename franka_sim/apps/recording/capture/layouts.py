@@ -59,7 +59,7 @@ def _by_size(dtypes: dict[int, np.dtype[np.void]], peeked: str) -> dict[int, Lay
 
 STATES = _by_size(
     {version: record_dtype(robot.robot_state(version)) for version in robot.PROTOCOLS},
-    "message_id q motion_generator_mode controller_mode errors robot_mode control_command_success_rate",
+    "message_id q motion_generator_mode controller_mode errors reflex_reason robot_mode control_command_success_rate",
 )
 COMMANDS = _by_size(
     {version: record_dtype(robot.robot_command(version)) for version in robot.PROTOCOLS},

@@ -15,7 +15,7 @@ _CAUSES: dict[Cause, str] = {
     "network": "the network lost them, as the robot counts their answers as lost",
     "damage": "the file is damaged there",
     "no client": "no client was connected, and a robot sends states only to a client",
-    "unknown": "no cyclic motion ran then, so nothing tells whether the capture or the network lost them",
+    "unknown": "only within a cyclic motion does it show whether the capture or the network lost them",
 }
 
 
@@ -97,6 +97,8 @@ def _stream_losses(role: str, stream: RobotStream, snap: int | None, timeline: T
         yield f"it lacks {count:,} of {role}'s states{when}: {_CAUSES[cause]}"
     if stream.uncaptured:
         yield f"it lacks {stream.uncaptured:,} of {role}'s commands, which the robot took by its success rate"
+    if stream.motions and not stream.commands.sizes:
+        yield f"it has none of the commands of {role}'s motions; capture both directions, on the client's computer"
     if stream.unsound:
         yield f"{stream.unsound:,} of {role}'s states hold impossible values, and were skipped"
     if stream.motions and stream.motions[-1].end is None:

@@ -56,9 +56,11 @@ def read_capture(path: Path, wanted: Wanted) -> Run:
     robots = {role: device for role, device in devices.items() if device.stream and device.states.sizes}
     tools = {role: device for role, device in devices.items() if not device.stream}
 
-    seen = [event for each in calls.values() for event in call_events(each)]
+    seen: list[Seen] = []
     for role, device in devices.items():
         seen += robot_events(role, device.stream, calls[role]) if device.stream else ()
+    seen += [event for each in calls.values() for event in call_events(each)]
+    seen.sort(key=lambda event: (event.tick, event.kind == "motion_started"))  # a tick's requests follow its state
     whole = _timeline(devices, robots, seen, Wanted())
     timeline = _timeline(devices, robots, seen, wanted)
     if timeline.first > timeline.last:
@@ -120,7 +122,7 @@ def _timeline(
 
 def _events(seen: Sequence[Seen], timeline: Timeline) -> list[RecordedEvent]:
     events: list[RecordedEvent] = []
-    for number, (tick, kind, role, message, errors) in enumerate(sorted(seen, key=lambda each: each.tick), 1):
+    for number, (tick, kind, role, message, errors) in enumerate(seen, 1):
         time = timeline.robot_time(tick) / 1000
         event = Event(id=number, time=time, kind=kind, role=role, message=message, errors=[*errors], breach=None)
         events.append((tick, event))

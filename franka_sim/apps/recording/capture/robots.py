@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from franka_sim.apps.recording.capture.calls import urdf_name
-from franka_sim.apps.recording.capture.layouts import TOOLS
+from franka_sim.apps.recording.capture.layouts import STATES, TOOLS
 from franka_sim.apps.recording.capture.survey import Device
-from franka_sim.robot.fci.versions import LAST_PANDA
+from franka_sim.robot.fci.versions import LAST_PANDA, LATEST
 
 _SIDES = {11: "left", 12: "right"}  # the last number of a Duo's addresses, in the emulator and in Franka's samples
 _DUO_NETWORKS = ("127.", "172.16.16.")
 
 
 def is_base(device: Device) -> bool:
-    """By its URDF, or else by its joints: a base has four, and an arm's sixth cannot be at 0 with the others."""
+    """By its URDF, or else by its joints: a base has four, and an FR3's sixth cannot be at 0."""
     if name := urdf_name(device):
         return name.startswith("tmr")
-    return bool(device.stream and device.stream.first_q and not any(device.stream.first_q[4:]))
+    q = device.stream.first_q if device.stream else ()
+    return bool(q) and not any(q[4:]) and all(LATEST in STATES[size].versions for size in device.states.sizes)
 
 
 def roles_of(devices: Sequence[Device]) -> dict[str, Device]:

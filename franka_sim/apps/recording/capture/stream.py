@@ -14,17 +14,20 @@ from franka_sim.apps.recording.capture.index import Index, Track
 from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, Layout
 from franka_sim.apps.recording.capture.network import LOST, Extents, holes
 from franka_sim.apps.recording.run import Gap
-from franka_sim.robot.fci.enums import RobotMode
+from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.timing import MOST_LOST
 
 MOST_KEPT = 100_000
 """Of a device's requests, and of its motions, its reflexes and its gaps."""
 _WINDOW = 100  # cycles in the success rate
 _RATE_LAG = 3  # cycles by which a robot's success rate may trail a loss; ours, as none is documented
 _REORDERED = 100  # ms by which an id may go back without the robot's clock having started anew
-_SILENT = 0.02  # s without a state to one client, after which another client's states are followed
+_SILENT = 0.02  # s without a state, after which a client's stream is taken to have stopped
 _LONGEST_PAUSE = 7 * 86400.0  # s; a longer one is a damaged time stamp
 _MOVE = RobotMode.Move.value
+_REFLEX = RobotMode.Reflex.value
+_STARVED = Error.communication_constraints_violation.value
 
 Cause: TypeAlias = Literal["capture", "network", "damage", "no client", "unknown"]
 
@@ -35,18 +38,20 @@ class Clock:
     def __init__(self) -> None:
         self.tick = 0  # of the latest state
         self.time: float | None = None
-        self.offsets: set[int] = set()  # the robots' ticks less their ids
+        self.offsets: dict[RobotStream, int] = {}  # each robot's tick less its id
 
     def now(self, time: float) -> int:
+        """The latest state's tick. While no states come, the capture's time counts on from there."""
         if self.time is None:
             self.time = time
-        return self.tick + int(min(max(time - self.time, 0), _LONGEST_PAUSE) / DT)
+        passed = min(time - self.time, _LONGEST_PAUSE)
+        return self.tick + (0 if passed < _SILENT else int(passed / DT))
 
     def offset_for(self, message_id: int, time: float) -> int:
         """Robots whose ids agree, as the emulator's do, get the same offset."""
         own = self.now(time) - message_id
         doubt = 3 + own + message_id - self.tick
-        shared = (each for each in self.offsets if abs(each - own) <= doubt and each + message_id >= 0)
+        shared = (each for each in self.offsets.values() if abs(each - own) <= doubt and each + message_id >= 0)
         return min(shared, key=lambda each: abs(each - own), default=own)
 
 
@@ -101,6 +106,7 @@ class RobotStream:
         self.cut_states: set[str] = set()  # fields that the snap length has cost
         self.cut_commands: set[str] = set()
         self.is_cyclic = True  # whether the client owes an answer to each state; its requests tell
+        self.asked_at = -1  # the tick of the latest Move request
         self._cuts: dict[tuple[int, ...], set[str]] = {}
         self._client = self._offset = self._damaged = 0
         self._time = self._rate = 0.0
@@ -120,7 +126,7 @@ class RobotStream:
     def state(self, time: float, client: int, data: bytes, extents: Extents) -> None:
         layout = STATES[len(data)]
         cut = self._cut(layout, extents, self.cut_states) if LOST in extents else ()
-        message_id, *q, generator, controller, errors, mode, rate = layout.peek.unpack_from(data)
+        message_id, *q, generator, controller, errors, reason, mode, rate = layout.peek.unpack_from(data)
         if "message_id" in cut:
             return
         if not (message_id < 2**48 and -1e9 < sum(q) < 1e9 and mode <= 6 and -1 <= rate <= 2):
@@ -133,9 +139,16 @@ class RobotStream:
             tick = placed
             self.first_q = self.first_q or (() if "q" in cut else tuple(q))
         self._shows_modes = "control_command_success_rate" not in cut and "motion_generator_mode" not in cut
-        lost = self._settle(tick, rate if mode == _MOVE else None)
-        if tick != self.last + 1 and self.last >= 0:
-            self._note_gap(tick, client, lost, mode == _MOVE)
+        if mode == _REFLEX and not any(errors):
+            errors = reason  # from which libfranka takes the names
+        is_starved = mode != _MOVE and errors[_STARVED] != 0
+        is_gap = tick != self.last + 1 and self.last >= 0
+        is_same = mode == _MOVE and not (is_gap and self._is_another_motion(tick, client, generator, controller))
+        lost = self._settle(tick, rate if is_same else None, is_starved)
+        if is_gap:
+            self._note_gap(tick, client, lost, is_same or is_starved)
+            if self._motion and mode == _MOVE and not is_same:
+                self._end_motion(self.last + 1)
         if self._shows_modes and (errors != self._errors or (mode == _MOVE) != (self._motion is not None)):
             self._note_change(tick, mode == _MOVE, generator, controller, errors)
         self.states.add(tick, time, self._in_a_row, len(data), extents)
@@ -204,7 +217,7 @@ class RobotStream:
             if 0 < step <= 1000 + 100 * min(abs(passed), _LONGEST_PAUSE) / DT:  # an emulator may outrun the wall clock
                 return self.last + step
         self._offset = max(self._clock.offset_for(message_id, time), self.last + 1 - message_id)
-        self._clock.offsets.add(self._offset)
+        self._clock.offsets[self] = self._offset
         tick = message_id + self._offset
         if self._has_room(self.offsets):
             self.offsets.append((tick, self._offset))
@@ -213,7 +226,7 @@ class RobotStream:
         self._answered = min(self._answered, tick - 1)
         return tick
 
-    def _settle(self, tick: int, rate: float | None) -> int:
+    def _settle(self, tick: int, rate: float | None, is_starved: bool) -> int:
         """Decides on the cycles up to this state, and returns how many of them the robot has lost."""
         waiting = self._waiting if self._waiting and self._waiting.tick <= tick else None
         lost = 0
@@ -222,7 +235,9 @@ class RobotStream:
             cycles = tick - self.last
             absent = max(0, cycles - self._unshown - (waiting is not None))
             if rate is None:  # the motion has ended, at some time in these cycles
-                cycles = min(cycles, self._unshown + 1)
+                lost = min(cycles, max(1, MOST_LOST - self._in_a_row)) if is_starved else 0
+                cycles = min(cycles, self._unshown + max(1, lost))
+                is_taken = not is_starved
             elif absent or rate != self._rate or self._lost:
                 lost = self._lost_by_rate(tick, rate)
                 trailing = min(max(0, lost - absent), self._absent) if tick - self._absent_at <= _RATE_LAG else 0
@@ -258,7 +273,8 @@ class RobotStream:
             self._has_finished = True
             self._is_running = False
 
-    def _note_gap(self, tick: int, client: int, lost: int, moves: bool) -> None:
+    def _note_gap(self, tick: int, client: int, lost: int, is_judged: bool) -> None:
+        """`is_judged` tells whether `lost` counts the losses of all cycles in the gap."""
         cause: Cause = "unknown"
         if self._capture.damaged != self._damaged:
             cause = "damage"
@@ -266,13 +282,22 @@ class RobotStream:
             cause = "no client"
         elif self._answered > self.last:
             cause = "capture"
-        elif self._is_running and self.is_cyclic and moves:
-            cause = "network" if 2 * lost >= tick - self.last - 1 else "capture"
+        elif self._is_running and self.is_cyclic and is_judged:
+            cause = "network" if 2 * lost >= min(tick - self.last - 1, MOST_LOST) else "capture"
         self.missing[cause] += tick - self.last - 1
         if self._has_room(self.gaps):
             self.gaps.append((Gap(self.last, tick, cause == "damage"), cause))
-        if cause == "no client":
+        if cause == "no client" and not is_judged:
             self._end_motion(self.last + 1)
+
+    def _is_another_motion(self, tick: int, client: int, generator: int, controller: int) -> bool:
+        """Whether the motion that shows after a gap has begun within it."""
+        if not (motion := self._motion):
+            return False
+        has_left = client != self._client and tick - self.last > MOST_LOST
+        has_finished = self._has_finished and tick - self.last > MOST_LOST
+        is_asked = self.asked_at > motion.start and self.asked_at >= self.last
+        return has_left or has_finished or is_asked or (generator, controller) != (motion.generator, motion.controller)
 
     def _note_change(self, tick: int, moves: bool, generator: int, controller: int, errors: bytes) -> None:
         if errors != self._errors and self._has_room(self.changes):

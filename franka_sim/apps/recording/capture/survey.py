@@ -174,3 +174,4 @@ class Survey:
                 len(request.payload) == _MOVE.sizeof() and _MOVE.parse(request.payload).use_async_motion_generator
             )
             device.stream.is_cyclic = not is_async
+            device.stream.asked_at = exchange.tick

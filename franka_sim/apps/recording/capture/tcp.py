@@ -43,6 +43,7 @@ class _Direction:
         self._header = header
         self._most = most
         self.first: int | None = None  # the sequence number of its SYN
+        self.acknowledged: int | None = None  # by the other side
         self.holes = 0  # places at which whole messages may be missing
         self._next: int | None = None
         self._early: dict[int, Segment] = {}
@@ -60,12 +61,12 @@ class _Direction:
                 self._early[segment.sequence] = segment
             yield from self.drain(give_up=len(self._early) > _MOST_EARLY)
 
-    def drain(self, give_up: bool = False, acknowledged: int | None = None) -> Iterator[Message]:
+    def drain(self, give_up: bool = False) -> Iterator[Message]:
         """A hole that the other side has acknowledged is the capture's, and no retransmission will fill it."""
         while self._early and self._next is not None:
             sequence = min(self._early, key=self._ahead)
             if (ahead := self._ahead(sequence)) > 0:
-                if not give_up and (acknowledged is None or self._ahead(acknowledged) < ahead):
+                if not give_up and (self.acknowledged is None or self._ahead(self.acknowledged) < ahead):
                     return
                 yield from self._feed(b"", ahead)
                 self._next = sequence
@@ -126,7 +127,8 @@ class Connection:
         self._time = time
         own, other = (self._requests, self._responses) if from_client else (self._responses, self._requests)
         if segment.flags & tcp.TH_ACK:
-            self._pair(other.drain(acknowledged=segment.acknowledged), not from_client)
+            other.acknowledged = segment.acknowledged
+            self._pair(other.drain(), not from_client)
         self._pair(own.take(segment), from_client)
 
     def finish(self) -> None:
@@ -135,7 +137,8 @@ class Connection:
 
     def _pair(self, messages: Iterator[Message], are_requests: bool) -> None:
         for message in messages:
-            tick = self._now(self._time) if message.command else 0  # Connect comes before the run
+            is_handshake = not message.command and (are_requests or message.payload[:1] == b"\0")
+            tick = 0 if is_handshake else self._now(self._time)  # the run begins after it
             exchange = self._open.get(message.command_id)
             if is_new := exchange is None or (are_requests and exchange.request is not None):
                 exchange = self._open[message.command_id] = Exchange(message.command, tick, None)
