@@ -1,4 +1,4 @@
-"""`franka-sim explain`: says why a robot stopped, from libfranka's log or from a flight recording."""
+"""`franka-sim explain`: says why a robot stopped, from libfranka's log, a capture or a flight recording."""
 
 import argparse
 import logging
@@ -12,37 +12,42 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
+from franka_sim.cli.replay import add_scene, open_explained
 from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.world.scene.config import ROBOTS, RigConfig
 
 if TYPE_CHECKING:
     from franka_sim.apps.recording.run import Run
 
-SUMMARY = "says why a real robot stopped, from the log of its ControlException"
+SUMMARY = "says why a real robot stopped, from a capture or the log of its ControlException"
 _FOR_LOGS = ("robot", "protocol", "torque_thresholds", "force_thresholds")
+_TOLD = ("reflex", "incident", "limit_warning", "rejected", "motion_ended")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=values.path, metavar="LOG", help="a CSV file from franka::logToCSV, or a recording as .mcap")
+    add("file", type=values.path, metavar="LOG", help="a CSV file from franka::logToCSV, a capture, or a recording")
     add("--robot", choices=ROBOTS, help="the arm that made the log (fr3, or panda under its protocols and old headers)")
     add("--protocol", type=values.protocol, metavar="N", help="4 to 10 (the robot's latest)")
     add("--torque-thresholds", type=_thresholds(7), metavar="NM", help="the program's upper ones: one value, or seven")
     add("--force-thresholds", type=_thresholds(6), metavar="N", help="the program's upper ones: one value, or six")
+    add_scene(parser)
     add("--plot", nargs="?", const=True, type=values.path, metavar="PNG", help="draw it (LOG, ending in .png)")
 
 
 def run(args: argparse.Namespace) -> int:
     from franka_sim.apps.postmortem.log import WANTED
-    from franka_sim.apps.recording.readers import is_recording, open_run
+    from franka_sim.apps.recording.capture.magic import is_capture
+    from franka_sim.apps.recording.readers import is_recording
 
     logging.basicConfig(format="%(message)s")
     picture = None
     if args.plot:
         require("plot", "--plot")
         path = args.file.with_suffix(".png") if args.plot is True else args.plot
-        picture = Picture(path, "--plot", "recording" if is_recording(args.file) else "log", [args.file])
-    recorded = open_run(args.file, WANTED, warn=False)
+        kind = "recording" if is_recording(args.file) or is_capture(args.file) else "log"
+        picture = Picture(path, "--plot", kind, [args.file])
+    recorded = open_explained(args, WANTED, warn=False)
     (_tell_events if recorded.has_events else _judge_commands)(recorded, args, picture)
     if picture:
         print(picture.path)
@@ -84,18 +89,28 @@ def _judge_commands(recorded: "Run", args: argparse.Namespace, picture: Picture 
 
 
 def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | None) -> None:
-    """The emulator has judged these commands at full precision, so its events have the answer."""
+    """A recording's events have the answer, and so have a capture's once its reflexes are explained."""
+    kind = "capture" if recorded.capture else "recording"
     if given := [name for name in _FOR_LOGS if getattr(args, name)]:
-        raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a recording holds its own")
+        raise SetupError(f"--{given[0].replace('_', '-')} is for CSV logs; a {kind} holds its own")
+    for role, robot in recorded.robots.items() if recorded.capture else ():
+        address = recorded.capture and recorded.capture.addresses[role]
+        print(f"{role} at {address}, by the rules of {robot.model or 'the base'} and protocol {robot.protocol}")
     for _, event in recorded.events:
-        if event["kind"] in ("reflex", "incident", "limit_warning", "rejected", "motion_ended"):
+        if event["kind"] in _TOLD or (recorded.capture and event["kind"] == "fault"):
             print(f"{event['role']} at {recorded.timeline.stamp_of(event)}: {event['kind']}: {event['message']}")
+    if recorded.capture:
+        from franka_sim.apps.postmortem.network import network_report
+
+        for line in network_report(recorded):
+            print(line)
     if recorded.losses:
-        print("This recording is not whole:", *recorded.losses, sep="\n    ")
-    where = "what is left of this recording" if recorded.losses else "this recording"
+        print(f"This {kind} is not whole:", *recorded.losses, sep="\n    ")
+    where = f"what is left of this {kind}" if recorded.losses else f"this {kind}"
     if recorded.incidents:
         print(f"incidents in {where}: {len(recorded.incidents)}")
-    print(f"reflexes in {where}: {len(recorded.reflexes)}; dropped samples and events: {recorded.dropped}")
+    dropped = "" if recorded.capture else f"; dropped samples and events: {recorded.dropped}"
+    print(f"reflexes in {where}: {len(recorded.reflexes)}{dropped}")
     if picture:
         from franka_sim.apps.recording.plot import draw
 

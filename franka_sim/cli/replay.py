@@ -1,8 +1,9 @@
-"""`franka-sim replay`: plays a flight recording in the browser viewer."""
+"""`franka-sim replay`: plays a flight recording or a capture in the browser viewer."""
 
 import argparse
 import math
 import os
+from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -11,11 +12,14 @@ from franka_sim.cli import values
 from franka_sim.cli.server.flags import WEB_PORT
 from franka_sim.server.realtime.sockets import Port
 
-SUMMARY = "plays a flight recording in the browser viewer"
+if TYPE_CHECKING:
+    from franka_sim.apps.recording.run import Run, Wanted
+
+SUMMARY = "plays a flight recording or a capture in the browser viewer"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_span(parser, "from run-franka-sim-server --record")
+    add_span(parser, "a recording from run-franka-sim-server --record, or a capture")
     parser.add_argument(
         "--web-port", type=values.port, default=WEB_PORT, metavar="PORT", help="on 127.0.0.1 (%(default)s)"
     )
@@ -26,12 +30,30 @@ def add_span(parser: argparse.ArgumentParser, formats: str) -> None:
     add("file", type=values.path, metavar="FILE", help=formats)
     add("--from", type=values.instant, default=0, dest="first", metavar="TIME", help="into the file: 90s")
     add("--to", type=values.instant, default=math.inf, dest="last", metavar="TIME")
+    add_scene(parser)
+
+
+def add_scene(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scene", metavar="NAME|FILE", help="a capture's rig and its base's limits (the likeliest)")
+
+
+def open_explained(args: argparse.Namespace, wanted: "Wanted", warn: bool = True) -> "Run":
+    """Opens the file. A capture gets its --scene, and its reflexes get their explanations."""
+    from franka_sim.apps.recording.readers import open_run
+    from franka_sim.world.scene.loader import load_scene
+
+    scene = None if args.scene is None else load_scene(args.scene)
+    recorded = open_run(args.file, wanted, warn, scene)
+    if recorded.capture and recorded.reflexes:
+        from franka_sim.apps.postmortem.reflexes import explain_reflexes
+
+        explain_reflexes(recorded, scene)
+    return recorded
 
 
 def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
-    from franka_sim.apps.recording.readers import open_run
     from franka_sim.apps.recording.run import Wanted
     from franka_sim.apps.viewer import web
     from franka_sim.apps.viewer.console import Console
@@ -41,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.world.sensors.scenery import Scenery
 
     port = Port("127.0.0.1", args.web_port, "the viewer (--web-port moves it)", "--web-port")
-    recorded = open_run(args.file, Wanted(args.first, args.last, poses=True))
+    recorded = open_explained(args, Wanted(args.first, args.last, poses=True))
     assert recorded.world
     try:
         scenery = Scenery(import_rig(recorded.world.rig), recorded.world.joints)

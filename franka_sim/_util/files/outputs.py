@@ -5,6 +5,7 @@ import errno
 import hashlib
 import io
 import os
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +59,23 @@ class Output:
         self.check()
         with self._reporting(), self.path.open("wb") as file:
             yield file
+
+    @contextlib.contextmanager
+    def replacing(self) -> Iterator[BinaryIO]:
+        """A new file beside it, which takes its place only once the block has ended well. It cannot be a device."""
+        self.check()
+        target = Path(os.path.realpath(self.path))
+        if target.exists() and not target.is_file():
+            raise SetupError(f"{self.flag}: {self.path} is not a plain file; choose another name")
+        partial = target.with_name(f".franka-sim-{secrets.token_hex(8)}.partial")
+        with self._reporting():
+            try:
+                with partial.open("xb") as file:
+                    yield file
+                self.check()
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
 
     def write(self, content: bytes | str) -> None:
         with self.open() as file:

@@ -60,7 +60,8 @@ _LIMIT = {"color": "crimson", "linestyle": "--", "linewidth": 1}
 def draw(run: Run, title: str, picture: Picture) -> None:
     if run.last < run.first:
         raise SetupError(f"{run.path} holds no ticks to draw")
-    traces = outlines(run)
+    if not (traces := {role: trace for role, trace in outlines(run).items() if len(trace)}):
+        raise SetupError(f"{run.path} holds no robot's states to draw")
     roles = [role for role, trace in traces.items() if (trace["robot_mode"] != RobotMode.Idle).any()] or [*traces]
     reflexes = {role: [(at, event) for at, event in run.reflexes if event["role"] == role] for role in roles}
     extra = min(_MOST_REFLEXES, max(map(len, reflexes.values())))
@@ -77,6 +78,7 @@ def draw(run: Run, title: str, picture: Picture) -> None:
         for plot, panel in zip(axes, _BASE if robot.limits and "lower" not in robot.limits else _ARM, strict=False):
             _history(plot, panel, traces[role], robot)
             _label_in_robot_time(plot, run.timeline)
+            plot.set_xlim(run.first, run.last + 1)
             plot.broken_barh(missing, (0, 1), transform=plot.get_xaxis_transform(), color="orange", zorder=3)
             for colour, ticks in marks.items():
                 plot.vlines(ticks, 0, 1, transform=plot.get_xaxis_transform(), color=colour, linewidth=1, alpha=0.6)
@@ -98,7 +100,8 @@ def outlines(run: Run) -> dict[str, Trace]:
     extremes = {role: np.full((2, BINS, _COLUMNS), np.nan) for role in run.robots}
     for piece in run.pieces():
         for role, rows in piece.states.items():
-            trace = trace_of(*rows)
+            if not len(trace := trace_of(*rows)):
+                continue
             has_modes = "robot_mode" in run.robots[role].state_fields
             trace[_RATE.field][trace["robot_mode"] != RobotMode.Move if has_modes else trace[_RATE.field] == 0] = np.nan
             values = recfunctions.structured_to_unstructured(trace, np.dtype(float))
@@ -138,7 +141,6 @@ def _history(plot: Axes, panel: _Panel, trace: Trace, robot: Robot) -> None:
 
     ticks = trace["elapsed"]
     plot.set_ylabel(panel.label.format(_SHARES[panel.limit] if limits else panel.unit), fontsize=8)
-    plot.set_xlim(ticks[0], ticks[-1] + 1)
     plot.grid(alpha=0.3)
     if panel.field in robot.state_fields:
         plot.plot(ticks, values(panel.field), linewidth=1, label=panel.names)

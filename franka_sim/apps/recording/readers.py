@@ -6,17 +6,24 @@ from pathlib import Path
 
 from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.capture.magic import is_capture
+from franka_sim.apps.recording.converted import is_converted, read_converted
 from franka_sim.apps.recording.flight.format import MAGIC
 from franka_sim.apps.recording.flight.reader import read_flight
 from franka_sim.apps.recording.logs.reader import read_log
 from franka_sim.apps.recording.run import Run, Wanted
+from franka_sim.world.scene.config import RigConfig
 
 log = logging.getLogger(__name__)
 
 
-def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True) -> Run:  # noqa: B008
-    """Logs each of the run's `losses` as a warning, unless the caller shows them itself."""
-    if is_capture(path):
+def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True, scene: RigConfig | None = None) -> Run:  # noqa: B008
+    """Logs each of the run's `losses` as a warning, unless the caller shows them itself.
+
+    A capture holds no scene. Its poses and its base's limits are those of `scene`, or of the rig that it suggests.
+    """
+    if is_converted(path):
+        run = read_converted(path, wanted)
+    elif is_capture(path):
         from franka_sim.apps.recording.capture.reader import read_capture  # only a capture needs dpkt
 
         run = read_capture(path, wanted)
@@ -27,6 +34,14 @@ def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True) -> Run:  
         raise SetupError(f"{path} is not a recording from run-franka-sim-server --record, and {lack}")
     else:
         run = read_log(path, wanted)
+    if run.capture:
+        from franka_sim.apps.recording import posing  # it loads the robots' descriptions
+
+        posing.add_limits(run, scene)
+        if wanted.poses:
+            posing.add_poses(run, scene)
+    elif scene:
+        raise SetupError(f"--scene is for captures, and {path} is none; leave it out")
     for loss in run.losses if warn else ():
         log.warning("warning: %s: %s", path, loss)
     return run

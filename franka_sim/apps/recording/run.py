@@ -43,6 +43,9 @@ class Rows(NamedTuple):
     values: NDArray[np.void]
 
 
+NO_POSES = Rows(np.zeros(0, np.int64), np.zeros(0, [("held", "u4")]))
+
+
 class Piece(NamedTuple):
     """Up to a second or so of a run. States and commands are by role, and any part may be empty."""
 
@@ -160,11 +163,11 @@ class Run:
         """A robot's states, a piece at a time."""
         return (piece.states[role].values for piece in self.pieces())
 
-    def trace(self, role: str, at: float, count: int) -> Trace:
-        """The last `count` states up to that tick, or as many as there are."""
+    def trace(self, role: str, at: float, count: int, since: float = 0) -> Trace:
+        """The last `count` states from tick `since` up to tick `at`, or as many as there are."""
         parts = [np.zeros(0, TRACE)]
-        for traces, _ in self._back_from(at):
-            parts.append(between(traces[role], 0, math.floor(at))[-count:])
+        for traces, _ in self._back_from(at, since):
+            parts.append(between(traces[role], math.ceil(since), math.floor(at))[-count:])
             if not (count := count - len(parts[-1])):
                 break
         return np.concatenate(parts[::-1])
@@ -179,8 +182,9 @@ class Run:
     def reflex(self, at: int, event: Event) -> ReflexTrace:
         return ReflexTrace.at(event, at, self.trace(str(event["role"]), at, WINDOW + 1))
 
-    def _back_from(self, at: float) -> Iterator[tuple[dict[str, Trace], Rows]]:
-        return (self._shown(int(index)) for index in np.flatnonzero(self.starts <= at)[::-1])
+    def _back_from(self, at: float, since: float = 0) -> Iterator[tuple[dict[str, Trace], Rows]]:
+        reaching = (self.starts <= at) & (np.append(self.starts[1:], np.inf) >= since)
+        return (self._shown(int(index)) for index in np.flatnonzero(reaching)[::-1])
 
     def _traces_and_poses(self, index: int) -> tuple[dict[str, Trace], Rows]:
         piece = self.read_piece(index)

@@ -12,12 +12,13 @@ import numpy as np
 from franka_sim.api.answers import Event
 from franka_sim.api.errors import Refused
 from franka_sim.apps.recording.run import Run
-from franka_sim.apps.recording.trace import ReflexTrace, Trace, tells_of_reflex
+from franka_sim.apps.recording.trace import TRACE, ReflexTrace, Trace, tells_of_reflex
 from franka_sim.apps.viewer.view import MOST_INCIDENTS, Button, Mark, Moment, Playback, Request, Status
 from franka_sim.world.scene.tasks.condition import HOLD
 
 _MOST_MARKS = 200  # of each kind; more would not fit on the slider
 _FASTEST = 16.0
+_SILENT = 100  # ticks without a state, after which a captured robot counts as having no client
 
 
 class ReplaySource:
@@ -63,7 +64,12 @@ class ReplaySource:
         return Moment(pose["positions"], pose["looks"] if "looks" in (pose.dtype.names or ()) else np.zeros(0))
 
     def history(self, role: str, ticks: int, stride: int) -> Trace:
-        return self._run.trace(role, self._at, ticks)[::-stride][::-1]
+        """A capture has no states while a robot has no client. One empty state then says so."""
+        since = self._at - max(ticks, _SILENT) if self._run.capture else 0
+        if not len(trace := self._run.trace(role, self._at, ticks, since)):
+            trace = np.zeros(1, TRACE)
+            trace["elapsed"] = self._at
+        return trace[::-stride][::-1]
 
     def reflex(self, role: str) -> ReflexTrace | None:
         if not (count := bisect.bisect_right(self._told[role], self._at, key=lambda told: told[0])):
@@ -76,7 +82,10 @@ class ReplaySource:
         self.moment()  # so that it shows every seek so far
         run = self._run
         reset = self._last_reset()
-        rows = [("replay", loss) for loss in run.losses or ["the recording is whole"]]
+        rows = [
+            ("replay", loss) for loss in run.losses or [f"the {'capture' if run.capture else 'recording'} is whole"]
+        ]
+        rows += [("", "a capture shows no objects and no lift, and the base by its odometry")] if run.capture else []
         rows += [("last reset", reset["message"])] if reset else []
         if task := run.world and run.world.task:
             rows += [("task", task), ("", "solved" if run.pose(self._at)["held"] >= HOLD else "not solved")]

@@ -7,7 +7,7 @@ import numpy as np
 from franka_sim.api.answers import Event
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.safety.limit_sets import limit_set
+from franka_sim.robot.firmware.safety.limit_sets import shown_limits
 from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
 from franka_sim.server.ipc.ring import SLOTS, Ring, slot_dtype
 from franka_sim.server.rig.rig import SimulatedRig
@@ -47,16 +47,10 @@ class Feed:
     def describe(self) -> FeedLayout:
         limits: dict[str, dict[str, list[float]]] = {}
         if base_role := self._rig.config.preset.base:
-            base = self._rig.config.scene.limits.base
-            limits[base_role] = {  # for vx, vy and wz
-                "velocity": [base.speed, base.speed, base.angular_speed],
-                "acceleration": [base.acceleration, base.acceleration, base.angular_acceleration],
-            }
+            limits[base_role] = self._rig.config.scene.limits.base.shown()
         for role, arm in self._rig.robots.items():
             if isinstance(arm, Arm):
-                known = limit_set(arm.model.limits, arm.model.is_panda, LATEST)
-                names = ("lower", "upper", "velocity", "acceleration", "effort")
-                limits[role] = {name: np.broadcast_to(known[name], 7).tolist() for name in names}
+                limits[role] = shown_limits(arm.model.limits, arm.model.is_panda, LATEST)
         task = self._rig.referee.description if self._rig.referee else None
         return {"shape": self._shape, "joints": self._rig.plant.position_names(), "limits": limits, "task": task}
 

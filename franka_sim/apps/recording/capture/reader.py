@@ -21,7 +21,7 @@ from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, TOOLS, L
 from franka_sim.apps.recording.capture.robots import is_base, model_of, roles_of
 from franka_sim.apps.recording.capture.survey import Device, Survey
 from franka_sim.apps.recording.flight.format import COMMAND_MESSAGE, STATE_MESSAGE
-from franka_sim.apps.recording.run import Capture, Piece, RecordedEvent, Robot, Rows, Run, Wanted
+from franka_sim.apps.recording.run import NO_POSES, Capture, Piece, RecordedEvent, Robot, Rows, Run, Wanted
 from franka_sim.apps.recording.timeline import Timeline
 from franka_sim.robot.fci.versions import LATEST
 
@@ -37,7 +37,6 @@ STATE_ROW = _with_times(STATE_MESSAGE, "arrived", "answered")
 Both are in s since `Capture.began`.
 """
 COMMAND_ROW = _with_times(COMMAND_MESSAGE, "arrived")
-_NO_POSES = Rows(np.zeros(0, np.int64), np.zeros(0, [("held", "u4")]))
 
 
 def read_capture(path: Path, wanted: Wanted) -> Run:
@@ -146,7 +145,7 @@ def _piece(robots: Mapping[str, Device], tools: Mapping[str, Device], piece: int
     for role, device in tools.items():
         wire = TOOLS[device.port].state
         tool_states[role] = rows(device.states, _with_times(wire, "arrived"), {wire.itemsize: wire})
-    return Piece(states, commands, _NO_POSES, tool_states)
+    return Piece(states, commands, NO_POSES, tool_states)
 
 
 def _rows(

@@ -23,7 +23,7 @@ CDR = b"\0\1\0\0"
 # The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
 # spells as an empty string, so a player offers its default: reliable and volatile.
 CHANNEL_METADATA = {"offered_qos_profiles": ""}
-_ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
+_ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "int32": "i4", "uint16": "u2", "uint8": "u1"}
 Ending: TypeAlias = Literal["whole", "server_died", "cut"]
 """How a recording ended: the server stopped as asked; it was killed or crashed; or the recorder did not finish."""
 

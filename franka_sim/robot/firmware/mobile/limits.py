@@ -24,6 +24,13 @@ class BaseLimits(Strict):
     angular_speed: Rate = 0.52
     angular_acceleration: Rate = 0.32
 
+    def shown(self) -> dict[str, list[float]]:
+        """For vx, vy and wz, as recordings and plots have them."""
+        return {
+            "velocity": [self.speed, self.speed, self.angular_speed],
+            "acceleration": [self.acceleration, self.acceleration, self.angular_acceleration],
+        }
+
 
 @dataclass(frozen=True)
 class LiftLimits(Strict):

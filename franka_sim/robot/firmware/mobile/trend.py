@@ -21,7 +21,7 @@ from franka_sim.robot.firmware.cadence import Pulse
 from franka_sim.robot.firmware.cycle import Cycle, present_leniency
 from franka_sim.robot.firmware.safety.breaches import Breaches, bound, bound_norm, note
 from franka_sim.robot.firmware.safety.probation import JITTER, MOST_HELD, UNCHANGED
-from franka_sim.robot.firmware.safety.rules import ACCELERATION_RULES, VELOCITY_RULES
+from franka_sim.robot.firmware.safety.rules import ACCELERATION_RULES, VELOCITY_RULES, Rule, Trait, mask
 
 WINDOW = 100  # commands over which the acceleration is averaged
 BURST = 10  # cycles of the acceleration limit that one command may hold
@@ -102,3 +102,13 @@ def check_twist(trend: Trend, twist: Array, cycle: Cycle, pulse: Pulse, breaches
         trend.paths[slot, part] = trend.path[part]
         bound_norm(breaches, VELOCITY_RULES[part], twist, 3 * part, trend.speed_limit[part], 1e-6)
     _stamp(trend, slot, cycle.time, pulse.ahead, has_changed)
+
+
+def cause(trend: Trend, rule: Rule, breaches: Breaches) -> str:
+    """The likely cause of the last twist's breach of this rule, or nothing for a rule that is not checked here."""
+    if not rule.has(Trait.ACCELERATION):
+        return "the twist is too fast; the limit is on its norm, not on each axis" if rule in VELOCITY_RULES else ""
+    if not trend.steps & mask(rule):
+        return f"the twist's ramp is too steep. This is its average over {WINDOW} ms, and of its norm"
+    size, unit = breaches.worst(rule)[1] * DT, rule.spec.unit.removesuffix("^2")
+    return f"a step of {size:.3g} {unit} in one cycle; ramp the twist"

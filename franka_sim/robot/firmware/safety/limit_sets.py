@@ -46,3 +46,10 @@ def limit_set(described: Sequence[Mapping[str, float]], is_panda: bool, protocol
     if is_panda or protocol <= LAST_PANDA:
         return limits | _PANDA | {"braking": _PANDA["acceleration"]}
     return limits | {"braking": np.maximum(limits["acceleration"], limits["deceleration_limit"])}
+
+
+def shown_limits(described: Sequence[Mapping[str, float]], is_panda: bool, protocol: int) -> dict[str, list[float]]:
+    """The joints' limits, as recordings and plots have them."""
+    known = limit_set(described, is_panda, protocol)
+    names = ("lower", "upper", "velocity", "acceleration", "effort")
+    return {name: np.broadcast_to(known[name], 7).tolist() for name in names}

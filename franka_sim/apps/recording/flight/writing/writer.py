@@ -91,12 +91,12 @@ class FlightWriter:
             fresh = np.diff(robot["commands"].astype(np.int64), prepend=last) != 0
             self._commands[role] = int(robot["commands"][-1]) if len(robot) else last
             commands = robot["command"][fresh].astype(form.COMMAND_MESSAGE)
-            messages += _messages(elapsed[fresh], f"/{role}/command", commands)
+            messages += messages_of(elapsed[fresh], f"/{role}/command", commands)
             states = np.zeros(len(robot), form.STATE_MESSAGE)
             for name in form.STATE_MESSAGE.names or ():
                 states[name] = (robot["state"] if name in (STATE.names or ()) else robot)[name]
-            messages += _messages(elapsed[ticked], f"/{role}/state", states[ticked])
-        messages += _messages(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
+            messages += messages_of(elapsed[ticked], f"/{role}/state", states[ticked])
+        messages += messages_of(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
         messages.sort(key=lambda message: message[0])
         for at, topic, data in messages:
             stamp = self._began + at * form.TICK
@@ -118,7 +118,8 @@ def register(mcap: Writer, topics: dict[str, tuple[str, bytes]]) -> dict[str, in
     return {topic: mcap.register_channel(topic, "cdr", schemas[kind], qos) for topic, kind in topics.items()}
 
 
-def _messages(elapsed: NDArray[np.int64], topic: str, records: NDArray[np.void]) -> list[tuple[int, str, bytes]]:
+def messages_of(elapsed: NDArray[np.int64], topic: str, records: NDArray[np.void]) -> list[tuple[int, str, bytes]]:
+    """The tick, the topic and the message of each record."""
     size = form.payload_size(records.dtype)
     rows = np.frombuffer(records.tobytes(), np.uint8).reshape(-1, records.dtype.itemsize)[:, :size]
     return [(at, topic, form.CDR + row.tobytes()) for at, row in zip(elapsed.tolist(), rows, strict=True)]
