@@ -23,6 +23,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.capture.magic import GZIP, OTHER_PACKERS, PCAP, PCAPNG
 
 MOST_BYTES = 100 * 10**9
+MOST_DAMAGED = 1000  # places
 _MOST_RECORD = 1 << 20  # bytes; tcpdump's snap length is a quarter of it
 _WINDOW = 4 * _MOST_RECORD
 _MOST_INTERFACES = 4096
@@ -48,6 +49,7 @@ class CaptureFile:
         self.began: int | None = None  # the whole Unix second of the first packet
         self.is_cut = False
         self.damaged = 0  # bytes that were skipped
+        self.damaged_places = 0
         self.untimed = 0  # packets in blocks that have no time
         self._drops: dict[tuple[int, int], int] = {}  # by section and interface
         self._file = self._open()
@@ -229,7 +231,8 @@ class CaptureFile:
     def _skip_damage(self, start: int, header: re.Pattern[bytes], follows: Callable[[bytes, int], bool]) -> int:
         """The offset of the next sound record after a damaged one, or the file's size."""
         found = self._size
-        for base in range(start + 1, self._size, _MOST_RECORD):
+        self.damaged_places += 1
+        for base in range(start + 1, self._size if self.damaged_places <= MOST_DAMAGED else 0, _MOST_RECORD):
             data = self.read(base, 3 * _MOST_RECORD + 32)
             places = (each.start() for each in header.finditer(data, 0, _MOST_RECORD + 16))
             if (at := next((at for at in places if follows(data, at)), None)) is not None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from franka_sim.apps.recording.capture.container import MOST_DAMAGED
 from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, Layout
 from franka_sim.apps.recording.capture.stream import MOST_KEPT, Cause, RobotStream
 from franka_sim.apps.recording.capture.survey import MOST_DEVICES, Device, Survey
 from franka_sim.apps.recording.run import Call
 from franka_sim.apps.recording.timeline import Timeline
+from franka_sim.robot.fci.enums import Command
 
 _SNAP = "capture with -s 0"
 _BY_HOST = "filter by `host ADDRESS`, because states use other ports than requests, and fragments have no port"
@@ -48,6 +50,8 @@ def file_losses(survey: Survey, timeline: Timeline) -> Iterator[str]:
         yield f"it was cut short at {timeline.stamp(timeline.last)}, and lacks whatever followed: {why}"
     if file.damaged:
         yield f"it is damaged, and {file.damaged:,} of its bytes were skipped"
+    if file.damaged_places > MOST_DAMAGED:
+        yield f"it is damaged in more than {MOST_DAMAGED:,} places, and was read no further"
     if file.dropped:
         yield f"the program that captured it says that it dropped {file.dropped:,} packets"
     if file.untimed:
@@ -69,7 +73,7 @@ def device_losses(
         elif stream:
             yield f"it has {role}'s requests, but none of its states; {_BY_HOST}"
     elif stream and stream.offsets:
-        if not device.clients:
+        if device.lacks_start:
             *others, last = sorted(versions)
             guess = f", though it could be any of {', '.join(map(str, others))} and {last}" if others else ""
             yield (
@@ -77,7 +81,9 @@ def device_losses(
                 f"{timeline.stamp(stream.first)}; its packets fit protocol {versions[0]}{guess}"
             )
         yield from _stream_losses(role, stream, snap, timeline)
-    unread = sorted({call.command.name for call in calls if call.fields is None and call.command})
+    since = stream.motions[0].end if stream and stream.motions and device.lacks_start else None
+    asked = (call for call in calls if since is None or call.command is not Command.Move or call.tick > since + 100)
+    unread = sorted({call.command.name for call in asked if call.fields is None and call.command})
     if unread and (device.clients or snap):
         yield f"it lacks the arguments of {role}'s {', '.join(unread)}" + (f"; {_SNAP}" if snap else "")
     elif device.holes and device.clients:

@@ -160,7 +160,8 @@ def _rows(
         at += len(part)
         with np.errstate(invalid="ignore"):  # a damaged float32 may be a signalling NaN
             for name in wire.dtype.names or ():
-                part[name][(..., *map(slice, wire.dtype[name].shape))] = wire[name]  # protocol 4 has fewer errors
+                shape = wire.dtype[name].shape
+                (part[name][:, : shape[0]] if shape else part[name])[:] = wire[name]  # protocol 4 has fewer errors
         part["arrived"] = block.times
         if dtype is STATE_ROW:
             part["lost_in_a_row"] = block.counts

@@ -31,6 +31,7 @@ class Device:
     stream: RobotStream | None
     exchanges: list[tuple[int | None, Exchange]] = field(default_factory=list)  # with their connection's version
     clients: set[int] = field(default_factory=set)  # the UDP ports that a Connect has named
+    lacks_start: bool = False  # whether its first state came without a Connect
     holes: int = 0  # in its TCP streams
     is_overfull: bool = False
     first: int | None = None  # the ticks of a gripper's states
@@ -105,6 +106,7 @@ class Survey:
         if not (device := self._device(host, PORT)):
             return None
         assert device.stream
+        device.lacks_start |= device.stream.last < 0 and not device.clients
         self._streams[host, port] = device.stream
         return device.stream
 

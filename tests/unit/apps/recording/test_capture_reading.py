@@ -11,7 +11,7 @@ import pytest
 from support.captures import BEGAN, LINKS, Packet, Wire, pcap, pcapng, session
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.recording.capture import container, survey
+from franka_sim.apps.recording.capture import container, losses, survey
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Gap, Wanted
 from franka_sim.robot.fci.enums import Command, Error, MoveStatus
@@ -313,6 +313,20 @@ def test_cuts_and_damage_cost_only_their_place(read, form):
         assert [gap.is_damaged and gap.missing <= 4 for gap in run.gaps] == [True]
         assert states["q"][:, 0] == pytest.approx(5 + ticks / 1000)
         assert run.losses[0].startswith("it is damaged") and len(run.reflexes) == 1
+
+
+def test_a_file_that_is_damaged_all_over_is_given_up(read, monkeypatch):
+    monkeypatch.setattr(container, "MOST_DAMAGED", 2)
+    monkeypatch.setattr(losses, "MOST_DAMAGED", 2)
+    run = read(part + bytes(20 * (count % 20 == 19)) for count, part in enumerate(pcap(session().packets)))
+    assert run.last < 30 and run.losses[1] == "it is damaged in more than 2 places, and was read no further"
+
+
+def test_a_late_start_is_told_of_even_if_a_whole_connection_follows(read):
+    late = [each for each in session(7).packets if each.time > 0.0105]
+    run = read(pcap(late + session(7, first_id=8000, time=3, client_port=41_000).packets))
+    start, pause = run.losses
+    assert start.endswith("before 5.010 s; its packets fit protocol 7") and "no client" in pause
 
 
 def test_wireshark_s_own_count_of_drops(read):
