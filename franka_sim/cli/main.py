@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from franka_sim._util.errors import SetupError
-from franka_sim.cli import calibrate, convert, evaluate, explain, ignore_realtime, plant, plot, replay
+from franka_sim.cli import calibrate, compare, convert, evaluate, explain, ignore_realtime, plant, plot, replay
 
 _COMMANDS = {
     "eval": evaluate,
@@ -14,6 +14,7 @@ _COMMANDS = {
     "plot": plot,
     "explain": explain,
     "convert": convert,
+    "compare": compare,
     "calibrate": calibrate,
     "ignore-realtime": ignore_realtime,
 }

@@ -250,6 +250,14 @@ class Robot(Mechanics):
         self._judge.probation.clear()
         self._do_at_rest(grant)
 
+    def join(self, motion: Motion, is_under_way: bool) -> None:
+        """Opens a recorded motion at once. One that is under way goes on from the state's echo, with no start."""
+        self.braking = False
+        self.move(motion)
+        self.settle()
+        if is_under_way and self.motion:
+            self.timing.enter(motion, Phase.RUNNING)
+
     def before_step(self) -> Step:
         """The steps that take the command in, and run the controller."""
         follow = [self._following(), when(field(self._breaches, "broken"), self._weigh_command)]

@@ -21,6 +21,7 @@ from franka_sim.world.physics.gears import (
     pull,
     set_mechanics,
     set_real_sensors,
+    shift,
     turn,
 )
 from franka_sim.world.physics.terms import TIMESTEP
@@ -93,6 +94,12 @@ def _pin(
         place(gears[i], arms[i], q, line[1], gears[i].spring, noise)
 
 
+@kernel
+def _shift_motors(gears: Gears, angles: Array, speeds: Array, torques: Array) -> None:
+    for i in range(len(gears)):
+        shift(gears[i], angles[i], speeds[i], torques[i])
+
+
 class JointDrives:
     """Every driven joint of a running model. An arm's joints are flexible (gears.py), and all others are rigid."""
 
@@ -129,6 +136,19 @@ class JointDrives:
 
     def arm_joints(self, role: str) -> ArmJoints:
         return self._arms[self._rows[role]]
+
+    def set_torque_offsets(self, role: str, offsets: Array) -> None:
+        """Gives an arm's torque sensors these offsets in Nm, until the next reset draws others."""
+        self._gears["torque_offset"][self._rows[role]] = offsets
+
+    def displace(self, role: str, angles: Array, speeds: Array, torques: Array) -> None:
+        """`Plant.displace` for the joints and their motors."""
+        gears = self._gears[self._rows[role]]
+        joints = self._joints[gears["drive"]]
+        self._data.qpos[joints["qpos"]] += angles
+        self._data.qvel[joints["dof"]] += speeds
+        self._dq[gears["drive"]] += speeds
+        _shift_motors(gears, angles, speeds, torques)
 
     def before_step(self) -> Step:
         return call(_apply, self._joints, self._gears, self._arms, self._dq, self._tau, self._data.qfrc_applied)

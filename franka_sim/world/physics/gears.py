@@ -98,10 +98,16 @@ def set_real_sensors(gears: Gears, dynamics: ArmDynamics, seed: Sequence[int]) -
     gears["theta_step"], gears["torque_step"] = dynamics.theta_step, dynamics.torque_step
     rounding = np.square(dynamics.torque_step) / 12
     gears["torque_noise"] = np.sqrt(np.maximum(np.square(dynamics.torque_noise) - rounding, 0))
+    widest = widest_offsets(dynamics)
+    drawn = np.multiply(dynamics.offset_spread, dice.standard_normal(7))
+    gears["torque_offset"] = dynamics.torque_offset or np.clip(drawn, -widest, widest)
+
+
+def widest_offsets(dynamics: ArmDynamics) -> Array:
+    """The greatest offset in Nm that a seed draws for each torque sensor."""
     # The torque loop turns an offset into a torque. A plausible arm stands still all the same, held by its friction.
-    spread = np.array(dynamics.offset_spread)
-    widest = np.minimum(_WIDEST * spread, 0.9 * np.add(dynamics.motor_friction, dynamics.link_friction))
-    gears["torque_offset"] = dynamics.torque_offset or np.clip(spread * dice.standard_normal(7), -widest, widest)
+    held = 0.9 * np.add(dynamics.motor_friction, dynamics.link_friction)
+    return np.asarray(np.minimum(_WIDEST * np.array(dynamics.offset_spread), held))
 
 
 @helper
@@ -160,6 +166,18 @@ def place(gear: Gear, joint: ArmJoint, q: float, dq: float, spring: float, noise
     gear.lead = 0.0
     joint.link_torque = spring - gear.drag
     _sense(gear, joint, q, dq, noise)
+
+
+@helper
+def shift(gear: Gear, angle: float, speed: float, torque: float) -> None:
+    """Takes the motor along with a link that jumps by this angle and speed, and winds the gear up by this torque."""
+    lead = gear.lead
+    gear.theta += angle + torque / gear.stiffness
+    gear.dtheta += speed
+    gear.spring += torque
+    _follow_ripple(gear)
+    gear.lead_at_rest += gear.lead - lead
+    gear.lead = lead
 
 
 @helper

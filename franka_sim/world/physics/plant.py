@@ -141,6 +141,11 @@ class Plant(CompiledScene, ABC):
         """
         return self.drives.pinning(name, line)
 
+    def displace(self, role: str, angles: Array, speeds: Array, torques: Array) -> None:
+        """Adds these to an arm's joint angles, their speeds and the torques in its gears, in no time."""
+        self.drives.displace(role, angles, speeds, torques)
+        self._forget_state()
+
     def hold_base(self, held: bool) -> None:
         """While the base is held, only `Chassis.carrying` moves it: nothing can block it or tip it."""
         assert self.chassis
@@ -157,8 +162,11 @@ class Plant(CompiledScene, ABC):
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
         return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
 
+    def payload(self, role: str) -> Inertial:
+        return self._payloads.get(role, Inertial())
+
     def payload_mass(self, role: str) -> float:
-        return self._payloads.get(role, Inertial()).mass
+        return self.payload(role).mass
 
     def attach_payload(self, role: str, payload: Inertial) -> None:
         """Replaces the load on an arm's flange. Its inertia is diagonal."""

@@ -98,6 +98,20 @@ class Arm(Robot):
         super().give_back()
         self.settings.soften(False)
 
+    def join(self, motion: Motion, is_under_way: bool) -> None:
+        super().join(motion, is_under_way)
+        if is_under_way and self.motion:
+            self._take_modes(motion)
+            self.data.feed_forward = self.state.ddq_d
+            self.data.tau_lagged = self.data.tau_history = self.state.tau_J_d
+
+    def displace(self, angles: Array, speeds: Array) -> None:
+        """Takes in that the joints were put elsewhere, so that the jump shows as no speed and no force."""
+        self.state.q += angles
+        self.state.dq += speeds
+        self.state.dtheta += speeds
+        self.data.link_dq += speeds
+
     def connect(self, protocol: int) -> None:
         super().connect(protocol)
         self._hints.connect()
@@ -246,10 +260,13 @@ class Arm(Robot):
             # A starting point has no velocity, but a planner's first sample (franky's) is already a step along.
             self._breaches.waive(_JERKS, 1.25)
 
-    def _begin(self, motion: Motion) -> None:
+    def _take_modes(self, motion: Motion) -> None:
         self.data.generator = motion.generator
         self.data.controller = motion.controller
         self.data.commands_pose = motion.is_cartesian
+
+    def _begin(self, motion: Motion) -> None:
+        self._take_modes(motion)
         if not motion.owner:
             self._hints.begin_motion(motion.controller)
         if not motion.is_async:

@@ -1,0 +1,129 @@
+"""Replays a run's settings, commands and grippers on the emulator's own rig."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from franka_sim._util.compiled.structs import Array
+from franka_sim.api.answers import Event
+from franka_sim.apps.comparison.bench import Bench
+from franka_sim.apps.comparison.cycles import Source
+from franka_sim.apps.comparison.follower import Follower
+from franka_sim.apps.comparison.requests import Request, requests_of
+from franka_sim.apps.comparison.stretches import Stretch
+from franka_sim.robot.fci.enums import Error
+from franka_sim.robot.fci.gripper import GripperCommand
+from franka_sim.robot.fci.vacuum import VacuumCommand
+from franka_sim.robot.tools.fci_tool import FciTool
+from franka_sim.server.rig.rig import SimulatedRig
+
+_SETTLING = 300  # ticks for which the rig runs on while nothing is busy, before the rest of a pause is skipped
+_LONGEST_PAUSE = 20_000  # ticks of a pause that are run at most
+
+
+class Reflex(NamedTuple):
+    """A reflex at one of its run's ticks."""
+
+    tick: int
+    role: str
+    errors: list[str]
+    message: str
+
+
+class Replay:
+    """The rig does not stop at a broken limit: it notes the first of each motion as its reflex, and goes on.
+
+    `offsets` are those of each arm's torque sensors in Nm, by the run's role. Other arms keep the rig's own.
+    """
+
+    def __init__(self, source: Source, bench: Bench, offsets: Mapping[str, Array]) -> None:
+        self.rig = SimulatedRig(bench.config)
+        self.reflexes: list[Reflex] = []
+        self.notes: dict[str, None] = {}  # sentences, each once
+        self.followers = {role: Follower(self.rig, bench, source, role, self.notes) for role in bench.roles}
+        self._source = source
+        self._offsets = offsets
+        self._ahead = 0  # the run's tick less the rig's
+        self._set_offsets()
+        self.rig.journal.listeners.append(self._hear)
+
+    def stretches(self) -> Iterator[Stretch]:
+        run = self._source.run
+        followers = list(self.followers.values())
+        resets = [
+            Request(at, "", "reset", None, each["message"])
+            for at, each in run.events
+            if each["kind"] == "reset" and at >= run.first
+        ]
+        requests = deque(sorted([*resets, *requests_of(run)], key=lambda each: each.tick))
+        tick = run.first - 1
+        while any(each.next or each.leg for each in followers):
+            while requests and requests[0].tick <= tick:
+                self._apply(requests.popleft())
+            if not any(each.leg for each in followers):
+                until = min((each.next.tick - 1 for each in followers if each.next), default=tick)
+                until = min(until, requests[0].tick) if requests else until
+                if until > tick:
+                    self._pause(until - tick)
+                    tick = until
+                    continue
+            self._ahead = tick - self.rig.elapsed
+            tick += 1
+            for each in followers:
+                each.before(tick)
+            self.rig.tick()
+            for each in followers:
+                yield from each.after(tick)
+
+    def _pause(self, ticks: int) -> None:
+        quiet = 0
+        for _ in range(min(ticks, _LONGEST_PAUSE)):
+            self.rig.tick()
+            if (quiet := 0 if self.rig.busy else quiet + 1) > _SETTLING:
+                break
+
+    def _apply(self, request: Request) -> None:
+        if request.name == "reset":
+            return self._reset(request)
+        follower = self.followers.get(request.role)
+        tool = next((each for each in self.rig.tools.values() if each.role == request.role), None)
+        orders = VacuumCommand if "vacuum" in request.role else GripperCommand
+        try:
+            if follower and request.setter is not None:
+                follower.leave(request.tick)
+                follower.robot.request(request.setter, request.fields, lambda _: None)
+                follower.robot.settle(hurried=True)
+            elif isinstance(tool, FciTool) and request.name in orders.__members__:
+                tool.request(orders[request.name], request.fields, lambda _: None)
+            elif request.role not in self._source.run.robots:
+                self.notes[f"The commands to {request.role} are not replayed."] = None
+        except (KeyError, AttributeError, TypeError, ValueError):
+            self.notes[f"A {request.name} of {request.role} has unreadable arguments, and is not replayed."] = None
+
+    def _reset(self, request: Request) -> None:
+        found = re.fullmatch(r"(the objects alone: )?seed (\d+), keyframe (.+)", request.message)
+        if not found:
+            self.notes["A restored snapshot is not replayed, but for the arms' poses."] = None
+            return
+        keyframe = found[3] if found[3] in self.rig.keyframes else None
+        if found[1]:
+            return self.rig.reset_objects(int(found[2]), keyframe=keyframe)
+        for each in self.followers.values():
+            each.leave(request.tick)
+        self.rig.reset(int(found[2]), keyframe=keyframe)
+        self._set_offsets()
+
+    def _set_offsets(self) -> None:
+        for role, offsets in self._offsets.items():
+            self.rig.plant.drives.set_torque_offsets(self.followers[role].robot.role, offsets)
+        self._pause(_SETTLING)
+
+    def _hear(self, event: Event) -> None:
+        follower = next((each for each in self.followers.values() if each.robot.role == event["role"]), None)
+        if event["kind"] in ("reflex", "limit_warning") and follower and follower.leg and not follower.has_tripped:
+            errors = [name for name in event["message"].splitlines()[0].split(", ") if name in Error.__members__]
+            errors = [name for name in errors if follower.is_exact or "discontinuity" not in name]
+            if errors:
+                follower.has_tripped = True
+                self.reflexes.append(Reflex(self.rig.elapsed + self._ahead, follower.role, errors, event["message"]))

@@ -1,0 +1,352 @@
+"""`franka-sim compare` on runs of a rig in memory, each with one planted cause or with none."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from support import rigs
+from support.local_client import LocalClient
+from support.process import DATA, needs_data
+from support.recorded import call, recording
+
+from franka_sim._util.rigid import Inertial
+from franka_sim.api import requests
+from franka_sim.apps.comparison.tally import KINDS, POINTS, Signal
+from franka_sim.apps.recording.readers import open_run
+from franka_sim.cli.main import main
+from franka_sim.robot.fci.enums import Command, Controller, Generator
+from franka_sim.server.rig import faults
+from franka_sim.world.scene.config import MOBILE_DUO
+from franka_sim.world.scene.dynamics import shipped_dynamics
+
+pytestmark = pytest.mark.slow
+OWN = 3e-4  # rad: the most that the emulator may differ from itself
+SWING = np.array([0.2, 0.2, -0.2, 0.2, 0.25, -0.2, 0.25])
+SECONDS = 2.0
+
+
+def bump(t):
+    """From 0 to 1 and back."""
+    return rigs.smooth(t, SECONDS / 2) - rigs.smooth(t - SECONDS / 2, SECONDS / 2)
+
+
+def rate(t):
+    return (bump(t + 0.001) - bump(t)) / 0.001 * (t < SECONDS)
+
+
+def positions(arm, controller=None, during=lambda t: None, swing=SWING):
+    start = arm.state.q_d.copy()
+    return rigs.run(arm, Generator.JointPosition, lambda t: during(t) or start + bump(t) * swing, SECONDS, controller)
+
+
+def velocities(arm):
+    rigs.run(arm, Generator.JointVelocity, lambda t: rate(t) * SWING, SECONDS)
+
+
+def poses(arm):
+    start = arm.state.O_T_EE_c.copy()
+    path = lambda t: rigs.shifted(start, bump(t) * np.array([0.08, 0.08, -0.05]))  # noqa: E731
+    rigs.run(arm, Generator.CartesianPosition, path, SECONDS, Controller.CartesianImpedance)
+
+
+def twists(arm):
+    rigs.run(arm, Generator.CartesianVelocity, lambda t: rate(t) * np.array([0.05, 0.05, 0, 0, 0, 0.1]), SECONDS)
+
+
+def torques(arm, during=lambda t: None):
+    start, state = arm.state.q.copy(), arm.state
+
+    def command(t):
+        during(t)
+        wanted = rigs.KP * (start + bump(t) * SWING - state.q) + rigs.KD * (rate(t) * SWING - state.dq)
+        return state.tau_J_d + np.clip(0.39 * (wanted - state.tau_J_d), -0.9, 0.9)
+
+    rigs.run(arm, Generator.NoGenerator, command, SECONDS)
+
+
+def soft(arm):
+    call(arm, Command.SetJointImpedance, K_theta=[300.0] * 7)
+    positions(arm)
+
+
+def asynchronous(arm):
+    arm.start(Generator.JointPosition, use_async_motion_generator=True, maximum_velocity=[0.5] * 7)
+    arm.step(q_c=arm.state.q_d + SWING)
+    rigs.idle(arm.rig, 1000)
+
+
+def jump(arm):
+    rigs.run(arm, Generator.JointVelocity, lambda t: rigs.unit(2) * 0.3 * (t > 0.2), 0.3)
+
+
+def record(path, program, sensors="real", **config):
+    arm = rigs.client(sensors=sensors, **config)
+    with recording(arm.rig, path):
+        program(arm)
+    return path
+
+
+def compared(folder, *arguments, status=0):
+    assert main(["compare", *map(str, arguments), "--out", str(folder / "out")]) == status
+    return json.loads((folder / "out" / "comparison.json").read_text())
+
+
+def kinds(report):
+    return [each["kind"] for each in report["causes"]]
+
+
+def dynamics(folder, **figures):
+    lines = (f"{name} = {np.asarray(value).tolist()}\n" for name, value in figures.items())
+    (path := folder / "arm.toml").write_text('version = 1\nrobot = "fr3"\n' + "".join(lines))
+    return path
+
+
+def as_log(path, source, **columns):
+    """A recording's motion as a CSV file with six decimals. A column is a field's name, or a function of states."""
+    states = np.concatenate([*open_run(source).states("arm")])
+    states = states[states["robot_mode"] == 2]
+    values = [each(states) if callable(each) else states[each] for each in columns.values()]
+    header = ",".join(["time", *(f"{name}_{joint}" for name in columns for joint in range(1, 8))])
+    np.savetxt(path, np.column_stack([states["message_id"] / 1000, *values]), "%.6f", ",", header=header, comments="")
+    return path
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("clean") / "clean.mcap", positions)
+
+
+@pytest.mark.parametrize(
+    ("seed", "program"), [*enumerate([positions, velocities, poses, twists, torques, soft, asynchronous])]
+)
+def test_the_emulator_agrees_with_itself_and_gets_no_diagnosis(tmp_path, seed, program):
+    report = compared(tmp_path, record(tmp_path / "run.mcap", program, seed=seed), "--max-error", OWN)
+    assert list(report)[:2] == ["q_rms", "version"] and report["q_rms"] < OWN
+    assert report["causes"] == [] and report["same_reflexes"] is True
+    assert report["robots"]["arm"]["cycles"] >= 1000
+    assert report["restart_interval"] == (0.1 if program is torques else None)
+    assert ("restarts from" in (tmp_path / "out" / "comparison.html").read_text()) == (program is torques)
+
+
+def test_ideal_sensors_are_recognised(tmp_path):
+    assert compared(tmp_path, record(tmp_path / "run.mcap", poses, "ideal"))["q_rms"] < 1e-5
+
+
+@pytest.mark.parametrize("program", [positions, poses, torques])
+def test_a_load_is_found_and_weighed(tmp_path, program):
+    def loaded(arm):
+        arm.rig.plant.attach_payload("arm", Inertial(0.5, np.array([0, 0, 0.1])))
+        rigs.idle(arm.rig, 300)
+        program(arm)
+
+    report = compared(tmp_path, record(tmp_path / "run.mcap", loaded))
+    assert kinds(report) == ["load"] and report["causes"][0]["size"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("is_carried", [True, False])
+def test_a_configured_load_is_mounted_if_the_torques_show_it(tmp_path, is_carried):
+    def loaded(arm):
+        arm.rig.plant.attach_payload("arm", Inertial(1.0 * is_carried, np.array([0, 0, 0.1])))
+        call(arm, Command.SetLoad, m_load=1.0, F_x_Cload=[0, 0, 0.1], I_load=(1e-4 * np.eye(3)).ravel().tolist())
+        rigs.idle(arm.rig, 300)
+        positions(arm)
+
+    report = compared(tmp_path, record(tmp_path / "run.mcap", loaded), "--max-error", OWN)
+    assert kinds(report) == [] and any("do not show" in each for each in report["notes"]) != is_carried
+
+
+@pytest.mark.parametrize(
+    ("figure", "program"), [("motor_friction", positions), ("link_friction", positions), ("motor_friction", torques)]
+)
+def test_friction_is_found_and_its_dynamics_file_removes_it(tmp_path, figure, program):
+    file = dynamics(tmp_path, **{figure: getattr(shipped_dynamics("fr3"), figure) + 0.8 * rigs.unit(3)})
+    run = record(tmp_path / "run.mcap", program, dynamics={"arm": file})
+    before, after = compared(tmp_path, run), compared(tmp_path, run, "--dynamics", file)
+    assert kinds(before) == ["friction"] and before["causes"][0]["joints"] == [4]
+    assert before["causes"][0]["size"] == pytest.approx(0.8, abs=0.2) and "most on joint 4" in before["summary"][0]
+    assert kinds(after) == [] and after["q_rms"] < min(OWN, before["q_rms"] / 2)
+
+
+@pytest.mark.parametrize("program", [positions, torques])
+def test_a_torque_sensors_offset_is_found(tmp_path, program):
+    file = dynamics(tmp_path, torque_offset=-2.0 * rigs.unit(1))
+    report = compared(tmp_path, record(tmp_path / "run.mcap", program, dynamics={"arm": file}))
+    assert kinds(report) == ["offset"] and report["causes"][0]["joints"] == [2]
+    assert report["causes"][0]["size"] == pytest.approx(-2.0, abs=0.3)
+
+
+def test_an_angles_offset_is_found(tmp_path, clean):
+    log = as_log(tmp_path / "log.csv", clean, q=lambda each: each["q"] + 0.005 * rigs.unit(2), q_d="q_d", tau_J="tau_J")
+    (cause,) = compared(tmp_path, log)["causes"]
+    assert (cause["kind"], cause["joints"], cause["unit"]) == ("offset", [3], "mrad")
+    assert cause["size"] == pytest.approx(5, abs=0.3)
+
+
+def pushed(program, newtons):
+    def run(arm):
+        push = requests.Push(0.3, (0.0, newtons, 0.0))
+        program(arm, during=lambda t: faults.push(arm.rig, arm.robot, push) if t == 0.8 else None)
+
+    return run
+
+
+@pytest.mark.parametrize("program", [positions, torques])
+def test_a_contact_is_found_with_its_time_and_force(tmp_path, program):
+    report = compared(tmp_path, record(tmp_path / "run.mcap", pushed(program, 12.0)))
+    assert kinds(report) == ["contact"] and report["causes"][0]["size"] == pytest.approx(12, abs=2)
+    start = float(re.search(r"from ([\d.]+) s", report["causes"][0]["message"])[1])
+    assert start == pytest.approx(0.94, abs=0.11) and "along (0, 1, 0)" in report["causes"][0]["message"]
+
+
+def test_late_packets_are_found_and_replayed(tmp_path):
+    def lossy(arm):
+        faults.packets(arm.rig, arm.robot, requests.BadNetwork(drop=0.02, seed=1))
+        torques(arm)
+
+    report = compared(tmp_path, record(tmp_path / "run.mcap", lossy), "--max-error", OWN)
+    assert kinds(report) == ["late_packets"] and 20 < report["robots"]["arm"]["lost_packets"] < 60
+
+
+def starved(arm):
+    rigs.run(arm, Generator.JointVelocity, lambda t: rate(t) * SWING, 0.3, finish=False)
+    rigs.idle(arm.rig, 30)
+
+
+@pytest.mark.parametrize(("program", "error"), [(jump, "discontinuity"), (starved, "communication")])
+def test_the_same_reflex_comes_at_the_same_time_and_the_run_goes_on(tmp_path, program, error):
+    def twice(arm):
+        program(arm)
+        call(arm, Command.AutomaticErrorRecovery)
+        velocities(arm)
+
+    report = compared(tmp_path, record(tmp_path / "run.mcap", twice), "--max-error", OWN)
+    (pair,) = report["reflexes"]
+    assert pair["same"] and pair["delay"] == 0 and error in pair["other"]["errors"][0]
+    arm = report["robots"]["arm"]
+    assert arm["motions"] == 2 and arm["margins"][0]["share"] > 1
+    assert arm["margins"][0]["time"] == pytest.approx(pair["first"]["time"], abs=0.002)
+
+
+def test_a_reflex_on_one_side_only_fails(tmp_path, capsys):
+    report = compared(tmp_path, record(tmp_path / "hit.mcap", pushed(positions, 60.0)), "--max-error", 1, status=1)
+    assert report["same_reflexes"] is False and "only the run has" in report["summary"][-1]
+    assert "failed: the reflexes differ" in capsys.readouterr().err
+    report = compared(tmp_path, record(tmp_path / "lax.mcap", jump, enforce_motion_limits=False))
+    assert "only the emulator has" in report["summary"][-1]
+
+
+def test_a_reset_between_motions(tmp_path):
+    def twice(arm):
+        rigs.move_joints(arm, arm.state.q_d + SWING, 1.0)
+        tick = vars(arm.rig).pop("tick")  # a reset's own ticks are not recorded
+        arm.rig.reset()
+        arm.rig.tick = tick
+        rigs.idle(arm.rig, 50)
+        velocities(arm)
+
+    assert compared(tmp_path, record(tmp_path / "run.mcap", twice), "--max-error", OWN)["robots"]["arm"]["motions"] == 2
+
+
+def test_a_base_and_an_arm_together(tmp_path):
+    def both(arm):
+        base = LocalClient(arm.rig, "base")
+        base.start(Generator.CartesianVelocity)
+        positions(arm, during=lambda t: base.write(O_dP_EE_c=bump(t) * np.array([0.15, 0, 0, 0, 0, 0.1])))
+        base.step(motion_generation_finished=True)
+
+    run = record(tmp_path / "run.mcap", both, preset=MOBILE_DUO, role="left")
+    report = compared(tmp_path, run, "--max-error", OWN)
+    assert {role: each["kind"] for role, each in report["robots"].items()} == {"left": "arm", "base": "base"}
+    assert report["causes"] == [] and report["robots"]["base"]["cycles"] > 2000
+    assert list(compared(tmp_path, run, "--role", "base")["robots"]) == ["base"]
+
+
+@pytest.mark.parametrize("program", [positions, torques])
+def test_a_rounded_log_agrees_too(tmp_path, program):
+    run = record(tmp_path / "run.mcap", program, seed=3, tool="none")
+    log = as_log(tmp_path / "log.csv", run, q="q", q_d="q_d", tau_J="tau_J", tau_J_d="tau_J_d")
+    report = compared(tmp_path, log, "--max-error", OWN)
+    assert report["causes"] == [] and report["same_reflexes"] is None and report["reflexes"] == []
+
+
+def test_a_logs_client_comes_from_the_flags(tmp_path):
+    log = as_log(tmp_path / "log.csv", record(tmp_path / "run.mcap", soft), q="q", q_d="q_d", tau_J="tau_J")
+    compared(tmp_path, log, "--max-error", OWN, status=1)
+    compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 300)
+
+
+def test_two_runs_are_paired_by_their_motions(tmp_path, clean):
+    later = record(tmp_path / "later.mcap", lambda arm: (rigs.idle(arm.rig, 777), positions(arm)))
+    assert compared(tmp_path, clean, clean)["q_rms"] == 0
+    report = compared(tmp_path, clean, later, "--max-error", 1e-4)
+    assert report["other"] == str(later) and report["causes"] == [] and report["robots"]["arm"]["other_margins"]
+
+
+@pytest.mark.parametrize(
+    ("program", "found"),
+    [
+        (lambda arm: positions(arm, swing=1.1 * SWING), "commands"),
+        (soft, "settings"),
+        (pushed(positions, 25.0), "contact"),
+    ],
+)
+def test_two_runs_that_differ_fail_with_their_cause(tmp_path, clean, program, found):
+    assert kinds(compared(tmp_path, clean, record(tmp_path / "run.mcap", program), "--max-error", 1e-4, status=1)) == [
+        found
+    ]
+
+
+def test_a_further_motion_fails_however_small_the_error(tmp_path, clean):
+    more = record(tmp_path / "run.mcap", lambda arm: (positions(arm), jump(arm)))
+    report = compared(tmp_path, clean, more, "--max-error", 1, status=1)
+    assert "number of motions is 1" in report["mismatches"][0] and "only the second run has" in report["summary"][-1]
+
+
+@pytest.mark.parametrize("name", ["comparison.json", "comparison.html"])
+def test_only_its_own_unchanged_files_are_replaced(tmp_path, clean, capsys, name):
+    compared(tmp_path, clean, clean)
+    compared(tmp_path, clean, clean)
+    (path := tmp_path / "out" / name).write_text(edited := path.read_text().replace("arm", "mine"))
+    assert main(["compare", str(clean), "--out", str(path.parent)]) == 2
+    assert "is not as this command wrote it" in capsys.readouterr().err and path.read_text() == edited
+
+
+def test_refusals_name_their_cause(tmp_path, clean, capsys):
+    still = record(tmp_path / "still.mcap", lambda arm: None)
+    bare = as_log(tmp_path / "comparison.json", clean, q="q")
+    for arguments, cause in (
+        ([still], "holds no motion"),
+        ([bare], "holds no command"),
+        ([bare, "--out", tmp_path], "would overwrite"),
+        ([clean, "--out", still], "it is a file"),
+        ([clean, "--role", "left"], "--role arm"),
+        ([clean, "--scene", "duo"], "--role left or right"),
+        ([clean, "--kp", 1, "--kd", 1], "are for a CSV log"),
+        ([clean, clean, "--dynamics", "x"], "is for a replay"),
+        ([tmp_path / "none.csv"], "none.csv"),
+    ):
+        assert main(["compare", "--out", str(tmp_path / "out"), *map(str, arguments)]) == 2
+        assert cause in capsys.readouterr().err
+
+
+def test_a_files_name_stays_text_on_the_page(tmp_path, clean):
+    (odd := tmp_path / "<img src=x>.mcap").symlink_to(clean)
+    compared(tmp_path, odd)
+    page = (tmp_path / "out" / "comparison.html").read_text()
+    assert "&lt;img src=x&gt;" in page and not re.search("<img|<script|https?:", page)
+
+
+def test_an_outline_has_a_bounded_size_and_keeps_a_peak_of_one_tick():
+    signal = Signal(KINDS["q"], 5)
+    for first in range(5, 3_600_005, 36_000):
+        ticks = np.arange(first, first + 100)
+        signal.add(ticks, np.outer(ticks == 72_010, np.ones(7)), np.zeros((100, 7)))
+    assert len(signal.high) == POINTS and np.nanmax(signal.high[:, 2]) == 1 and signal.peak_ticks[0] == 72_010
+    assert signal.rms[0] == pytest.approx(0.01)
+
+
+@needs_data("real_panda")
+def test_a_real_pandas_log(tmp_path):
+    report = compared(tmp_path, DATA / "real_panda" / "joint_position_internal_b.csv.gz", "--robot", "panda")
+    assert report["q_rms"] < OWN and not {"load", "contact"} & set(kinds(report))
