@@ -46,9 +46,18 @@ MATRIX = [  # requirements, job, server flags
 ]
 
 
+def folder_of(requirements: str) -> Path:
+    return Path(sys.prefix) / "clients" / re.sub(r"[^\w.]+", "-", requirements)
+
+
+def installed(requirements: str) -> Path | None:
+    """The Python of their environment, if that is there."""
+    return folder_of(requirements) / "bin/python" if (folder_of(requirements) / "installed").exists() else None
+
+
 def environment(requirements: str) -> Path:
-    folder = Path(sys.prefix) / "clients" / re.sub(r"[^\w.]+", "-", requirements)
-    if not (folder / "installed").exists():
+    folder = folder_of(requirements)
+    if not installed(requirements):
         print(f"installing {requirements}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
         pip = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "--quiet"]

@@ -96,9 +96,10 @@ def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | N
     for role, robot in recorded.robots.items() if recorded.capture else ():
         address = recorded.capture and recorded.capture.addresses[role]
         print(f"{role} at {address}, by the rules of {robot.model or 'the base'} and protocol {robot.protocol}")
-    for _, event in recorded.events:
-        if event["kind"] in _TOLD or (recorded.capture and event["kind"] == "fault"):
-            print(f"{event['role']} at {recorded.timeline.stamp_of(event)}: {event['kind']}: {event['message']}")
+    for at, event in recorded.events:
+        if event["kind"] != "dropped" and (event["kind"] in _TOLD or (recorded.capture and event["kind"] == "fault")):
+            when = recorded.timeline.stamp(at) if recorded.capture else recorded.timeline.stamp_of(event)
+            print(f"{event['role']} at {when}: {event['kind']}: {event['message']}")
     if recorded.capture:
         from franka_sim.apps.postmortem.network import network_report
 

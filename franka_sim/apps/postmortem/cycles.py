@@ -109,9 +109,11 @@ class ArmChecks:
                 low, high = np.sort(thresholds[:, index]).tolist()
                 limit = float(np.copysign(high if abs(value) > high else low, value))
                 if flag:
-                    self.breaches.count(rule, index, value, limit)
+                    self.breaches.count(rule, index, value, 0.0 if np.isnan(limit) else limit)
                 elif not np.isnan(limit):
                     self.breaches.bound(rule, np.eye(7)[index] * value, abs(limit), np.inf)
+            if np.isnan(thresholds).any():
+                self.breaches.limit[rule] = np.nan
 
     def _commanded(self, motion: Motion, turn: Turn) -> None:
         data, state, command, breaches = self._data, self._state, self._command, self.breaches

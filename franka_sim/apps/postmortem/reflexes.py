@@ -130,9 +130,9 @@ def _last_turns(run: Run, role: str, at: int, calls: Sequence[Call]) -> tuple[li
                 motion = Motion(generator, Controller(state["controller_mode"]), lambda _: None, protocol)
         except (Rejected, ValueError):  # a mode that we do not know
             pass
-    ticks = range(min(moving or earlier[:_TAIL], default=at) + 1, at + 1)
+    cycles = range(min(moving or earlier[:_TAIL], default=at) + 1, at + 1)
     return [
-        Turn(tick, states.get(tick - 1), commands.get(tick), states.get(tick), tick == first) for tick in ticks
+        Turn(tick, states.get(tick - 1), commands.get(tick), states.get(tick), tick == first) for tick in cycles
     ], motion
 
 

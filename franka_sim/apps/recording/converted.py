@@ -108,6 +108,7 @@ def read_converted(path: Path, wanted: Wanted) -> Run:
         raise SetupError(f"{path} holds no ticks in that span")
     sound, damage = _sound_chunks(file, began, about["starts"])
     ends = [*about["starts"][1:], whole.last + 1]
+    chunks: list[tuple[int, Chunk | None]]
     chunks = [(max(about["starts"][i], first), chunk) for i, chunk in sound.items() if ends[i] > first]
     chunks = [each for each in chunks if each[0] <= last] or [(first, None)]
     lost = [Gap(about["starts"][index] - 1, ends[index], True) for index in damage]

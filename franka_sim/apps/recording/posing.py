@@ -129,7 +129,7 @@ def _moving(run: Run, piece: Piece) -> Iterator[tuple[str, Rows, Array]]:
 def _values(run: Run, role: str, states: NDArray[np.void]) -> Array:
     """A row for each state: an arm's joints, a hand's width, or the base's four joints with its x, y and yaw."""
     if role not in run.robots:
-        return np.nan_to_num(states["width"][:, None])
+        return np.asarray(np.nan_to_num(states["width"][:, None]))
     if not run.robots[role].is_base:
         return np.asarray(states["q"])
     pose = np.nan_to_num(states["O_T_EE"])
@@ -168,7 +168,7 @@ def _with_models(config: RigConfig, robots: Mapping[str, Robot]) -> RigConfig:
 def _roles(run: Run, robots: Mapping[str, Robot], config: RigConfig) -> dict[str, str]:
     """The rig's role for each captured robot: the same name, or else the next free one of its kind."""
     preset = config.preset
-    found = {}
+    found: dict[str, str] = {}
     for is_base, offered in ((False, preset.arms), (True, [preset.base] if preset.base else [])):
         own = [role for role, robot in robots.items() if robot.is_base == is_base]
         if len(own) > len(offered):

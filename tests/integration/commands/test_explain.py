@@ -10,10 +10,14 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.libfranka import CppRobot, FrankaError, last_log
+from support.own_network import in_own_network
 from support.process import ROOT, Server
 from support.rigs import matrix, shifted, smooth, unit
+from support.tcpdump import needs_tcpdump, tcpdump
 
 from franka_sim._util.rigid import transform
+from franka_sim.apps.postmortem.reflexes import explain_reflexes
+from franka_sim.apps.recording.readers import open_run
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Controller, Generator
 
@@ -256,3 +260,40 @@ def test_pythons_own_log_and_a_recording_tell_the_same_as_the_server(franka, exp
     assert f"arm at {event['time']:.3f} s (after reset 1): reflex: {event['message']}" in capsys.readouterr().out
     assert f"{event['time']:.3f} s: joint_motion" in (tmp_path / "run.svg").read_text()
     assert main(["explain", str(recording), "--robot", "fr3"]) == 2 and "for CSV logs" in capsys.readouterr().err
+
+
+@needs_tcpdump
+@in_own_network
+def test_a_capture_decides_all_that_a_log_does_and_what_it_leaves_open(tmp_path):
+    path = tmp_path / "run.pcap"
+    with Server("--lockstep") as server, tcpdump(path, "lo", [server.hosts["arm"]]):
+
+        def at(when, action):
+            return lambda tick: tick == when and action()
+
+        def lose(when, **fault):
+            return at(when, lambda: server.api.packets("arm", **fault))
+
+        ramp = (Generator.JointPosition, lambda t, s: s["q_d"] + unit(0) * 0.5 * smooth(t))
+        twist = (Generator.CartesianVelocity, lambda t, s: unit(1, 6) * 0.3 * smooth(t, 0.04))
+        truth = [stop(server, *each, seconds=3) for each in STOPS.values()]
+        truth += [
+            stop(server, Generator.JointPosition, lambda t, s: s["q_d"] + unit(3) * (0.2 * smooth(t) + 6e-6 * late(t))),
+            stop(server, Generator.JointVelocity, lambda t, s: unit(2) * t, seconds=0.3),
+            stop(server, Generator.CartesianPosition, lambda t, s: shifted(s["O_T_EE_d"], [0.05, 0, 0])),
+            stop(server, *twist, during=lose(8, drop=1, duration=0.008)),
+            stop(server, *twist, during=lose(8, drop_states=1, duration=0.008)),
+        ]
+        stop(server, *ramp, during=lose(300, drop=1, duration=0.05))
+        stop(server, *ramp, during=at(100, lambda: server.api.push("arm", (0, 0, 35), duration=1)))
+        stop(server, *ramp, during=at(100, lambda: server.api.reflex("arm", "joint_velocity_violation")))
+    explain_reflexes(run := open_run(path), None)
+    *found, lost, pushed, injected = (event for _, event in run.reflexes)
+    for own, true in zip(found, truth, strict=True):
+        tolerance = 0.1 if "inverse" in true["breach"]["quantity"] else 0.02  # states are in single precision
+        numbers = {name: pytest.approx(true["breach"][name], rel=tolerance) for name in ("value", "limit")}
+        assert own["breach"] == true["breach"] | numbers, own["message"] + true["message"]
+        assert re.search("likely cause: (.*)", true["message"])[1][-30:] in own["message"]
+    assert "lost in a row is 20" in lost["message"] and "likely cause:" in lost["message"]
+    assert re.search(r"along z of the base frame is -?30.* lacks the call that set its threshold", pushed["message"])
+    assert re.search(r"no rule of ours raises this.*\n +closest, at \d+% .* velocity of joint 1", injected["message"])
