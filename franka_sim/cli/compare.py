@@ -41,14 +41,13 @@ def run(args: argparse.Namespace) -> int:
     for output in outputs if args.out.is_dir() else ():
         output.check()
     from franka_sim.apps.comparison import bench, compare, page, report
-    from franka_sim.apps.comparison.sources import source_of
-    from franka_sim.apps.recording.readers import open_run
+    from franka_sim.apps.comparison.sources import open_source
     from franka_sim.world.scene.dynamics import read_dynamics
     from franka_sim.world.scene.loader import load_scene
 
     logging.getLogger("franka_sim").setLevel(logging.ERROR)  # the replay's reflexes are in the report
     scene = load_scene(args.scene) if args.scene else None
-    sources = [source_of(open_run(path, warn=False), clients[path], not args.other) for path in paths]
+    sources = [open_source(path, clients[path], not args.other) for path in paths]
     benches = []
     for source in sources:
         try:

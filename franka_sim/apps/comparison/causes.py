@@ -173,6 +173,6 @@ def _contacts(
             f"joint "
             f"{joint + 1}, as {size:.0f} N along ({direction}) on the end effector would."
         )
-        if abs(force[2]) > 0.95 * size and len(spell) >= 5:
+        if abs(force[2]) > 0.95 * size and len(spell) >= 10:
             message += f" So would a load of {size / 9.81:.1f} kg that is carried for a part of the run."
         yield Cause(kind="contact", role=role, joints=[joint + 1], size=size, unit="N", message=message)

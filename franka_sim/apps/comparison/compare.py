@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,7 +23,10 @@ from franka_sim.world.physics.gears import widest_offsets
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.dynamics import arm_dynamics
 
-_PROBE = 100  # stretches of each arm from which its sensors' offsets are taken
+_PROBE = 200  # stretches of each arm from which its sensors' offsets are taken
+_SAME_OFFSET = 0.15  # Nm
+_ROUNDS = 3  # of refining: a soft arm goes another way with other offsets, which changes its friction
+_SETTLED = 0.02  # Nm
 _OFFSET_ERROR = 0.25  # Nm by which friction may blur a measured offset
 _OTHER_COMMANDS = 0.002  # rad, m/s or rad/s
 _MANY_LOST = 0.005  # of the cycles
@@ -180,21 +183,31 @@ def _balances(source: Source, bench: Bench) -> dict[str, Balance]:
 
 
 def _offsets(source: Source, bench: Bench) -> dict[str, Array]:
-    """Each arm's sensor offsets, by a replay of the run's start with none. One that no seed could draw is left at 0."""
+    """The sensors' offsets for each arm whose own, as the rig's seed draws them, are not those of the run.
+
+    Replays of the run's start measure them. One that no seed could draw is left at 0, and so shows as a difference.
+    """
     config = bench.config
     dynamics = arm_dynamics(config, describe(config))
-    balances = _balances(source, bench)
-    offsets = {own: np.zeros(7) for own in balances if not dynamics[bench.roles[own]].torque_offset}
-    if config.sensors == "ideal" or not offsets:
-        return {}
-    for own in offsets:
-        alone = Bench(config, {own: bench.roles[own]}, bench.end_effector, bench.gravity)
-        for stretch in itertools.islice(Replay(source, alone, {own: offsets[own]}).stretches(), _PROBE):
-            balances[own].add(stretch)
-        if len(rows := balances[own].rows):
-            found = steady_part(rows, "tau_J" in source.fields).offsets
-            offsets[own] = found * (np.abs(found) < widest_offsets(dynamics[bench.roles[own]]) + _OFFSET_ERROR)
-    return offsets
+
+    def missing(role: str, offsets: Mapping[str, Array]) -> Array:
+        alone = replace(bench, roles={role: bench.roles[role]})
+        balance = _balances(source, alone)[role]
+        for stretch in itertools.islice(Replay(source, alone, offsets).stretches(), _PROBE):
+            balance.add(stretch)
+        return steady_part(rows, "tau_J" in source.fields).offsets if len(rows := balance.rows) else np.zeros(7)
+
+    found = {}
+    for own, role in bench.roles.items() if config.sensors == "real" else ():
+        if role in dynamics and not dynamics[role].torque_offset and np.abs(missing(own, {})).max() > _SAME_OFFSET:
+            offsets = missing(own, {own: np.zeros(7)})
+            is_usual = np.abs(offsets) < widest_offsets(dynamics[role]) + _OFFSET_ERROR
+            found[own] = is_usual * offsets
+            for _ in range(_ROUNDS):
+                found[own] += (step := is_usual * missing(own, {own: found[own]}))
+                if np.abs(step).max() < _SETTLED:
+                    break
+    return found
 
 
 def _reflexes(run: Run) -> list[Reflex] | None:

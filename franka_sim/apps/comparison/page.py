@@ -27,7 +27,7 @@ summary.signal { font-weight: 600; margin: 1rem 0 .3rem; cursor: pointer }
   gap: 0 1.5rem; margin-bottom: .5rem }
 figure { margin: 0; display: grid; grid-template-columns: 3.6rem 1fr; font-size: .8rem; color: #556 }
 figcaption { grid-column: 1 / 3; color: #1c2430 } figure span { display: flex; justify-content: space-between }
-.y { flex-direction: column; text-align: right; padding-right: .3rem } .x { grid-column: 2 }
+.y { flex-direction: column; align-items: end; padding-right: .3rem } .x { grid-column: 2 }
 svg { width: 100%; height: 6rem; background: #f5f6fa; overflow: visible }
 path { stroke: currentColor; fill: currentColor; fill-opacity: .35;
   stroke-linejoin: round; stroke-linecap: round; vector-effect: non-scaling-stroke }

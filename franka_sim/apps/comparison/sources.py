@@ -4,21 +4,30 @@ import functools
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.api.answers import Event
 from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.comparison.cycles import RATE, Feedback, Source
-from franka_sim.apps.recording.run import Piece, RecordedEvent, Rows, Run
+from franka_sim.apps.recording.capture.magic import is_capture
+from franka_sim.apps.recording.logs.reader import ROLE
+from franka_sim.apps.recording.readers import is_recording, open_run
+from franka_sim.apps.recording.run import Piece, RecordedEvent, Rows, Run, Wanted
 from franka_sim.robot.fci.enums import Controller, Generator, RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.checks import TORQUE_RATE
 from franka_sim.robot.firmware.arm.filters import OFF, low_pass_gain
 from franka_sim.robot.firmware.arm.sensing import DQ_GAIN
+from franka_sim.server.rig.builder import arm_model
+from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.describe import describe
+from franka_sim.world.scene.dynamics import shipped_dynamics
 
 _LONGEST_GAP = 50  # ticks between two rows of one motion
 _SMOOTHING = 41  # ticks; a logged q_d is too coarse to differentiate twice
@@ -27,6 +36,10 @@ _MOST_LOGGED = 600_000  # ticks of motion in a CSV log
 _KEPT = 4  # pieces, which a run's robots read in turn
 _PIECE = 1000
 _JOINTS = ("q", "dq", "tau_J", "tau_ext_hat_filtered", "q_d", "dq_d", "ddq_d", "tau_J_d")
+_TARGETS = ("q_d", "q_desired")
+_TORQUES = ("tau_J_d", "tau_cmd")
+_WITHOUT_TARGET = ("dq_d", "dq_desired", "O_T_EE_c", "O_T_EE_desired", "O_dP_EE_c", "O_dP_EE_desired")
+_LOGGED = ("q", "dq", "tau_J", "tau_ext_hat_filtered", *_TARGETS, *_TORQUES, *_WITHOUT_TARGET)
 _MODES = ("robot_mode", "motion_generator_mode", "controller_mode")
 _STATE = np.dtype(
     [("message_id", "u8"), (RATE, "f8"), *((name, "u1") for name in _MODES)] + [(name, "f8", 7) for name in _JOINTS]
@@ -34,8 +47,10 @@ _STATE = np.dtype(
 _COMMAND = np.dtype([("q_c", "f8", 7), ("tau_J_d", "f8", 7)])
 
 
-def source_of(run: Run, client: Client, needs_commands: bool) -> Source:
+def open_source(path: Path, client: Client, needs_commands: bool) -> Source:
     """The client's impedances count as setters before the run's start, for any kind of file."""
+    is_log = not (is_capture(path) or is_recording(path))
+    run = open_run(path, Wanted(state_fields=_LOGGED if is_log else None), warn=False)
     if run.last - run.first > MOST_TICKS:
         raise SetupError(f"{run.path}: a run may last {MOST_TICKS // 3_600_000} hours at most; cut it, or record less")
     stated = (
@@ -54,6 +69,10 @@ def source_of(run: Run, client: Client, needs_commands: bool) -> Source:
     run = replace(run, events=[*setters, *run.events])
     if run.text:
         return _log_source(run, client, needs_commands)
+    if not run.robots:
+        raise SetupError(f"{run.path} holds no state of an arm or a base; capture UDP as well as TCP")
+    if any(RATE not in each.state_fields for each in run.robots.values()):
+        raise SetupError(f"{run.path}: its states are cut short; capture whole packets, with tcpdump -s 0")
     if client.kp:
         raise SetupError(f"{run.path} holds the client's own torques; --kp and --kd are for a CSV log without them")
     fields = frozenset.intersection(*(frozenset(each.state_fields) for each in run.robots.values()))
@@ -70,7 +89,7 @@ def _log_source(run: Run, client: Client, needs_commands: bool) -> Source:
     ticks, rows = ticks[fresh], rows[fresh]
     if np.minimum(np.diff(ticks), _LONGEST_GAP).sum() > _MOST_LOGGED:
         raise SetupError(f"{run.path}: a CSV log may hold {_MOST_LOGGED // 1000} s of motion at most; cut it")
-    if needs_commands and {"q_d", "q_desired", "tau_J_d", "tau_cmd"}.isdisjoint(robot.state_fields):
+    if needs_commands and {*_TARGETS, *_TORQUES, *_WITHOUT_TARGET}.isdisjoint(robot.state_fields):
         raise SetupError(f"{run.path} holds no command; it needs tau_J_d, tau_cmd, q_d or q_desired for each joint")
     gain = low_pass_gain(client.low_pass) if client.low_pass < OFF else 1.0
     feedback = Feedback(np.array(client.kp), np.array(client.kd), client.coriolis, gain) if client.kp else None
@@ -79,6 +98,8 @@ def _log_source(run: Run, client: Client, needs_commands: bool) -> Source:
     for part in np.split(np.arange(len(ticks)), np.flatnonzero(breaks) + 1):
         if len(part) > 1:
             signals = {name: rows[name][part] for name in robot.state_fields}
+            if needs_commands and signals.keys().isdisjoint(_TARGETS):
+                signals = _with_target(run, ticks[part], signals, client)
             states, commands = _motion(run, ticks[part], signals, gain, feedback, needs_commands)
             if client.cartesian_impedance:
                 modes = states.values["controller_mode"]
@@ -90,6 +111,19 @@ def _log_source(run: Run, client: Client, needs_commands: bool) -> Source:
     return Source(
         replace(run, starts=starts, read_piece=pieces.__getitem__), frozenset(robot.state_fields), False, feedback
     )
+
+
+def _with_target(run: Run, ticks: NDArray[np.int64], signals: dict[str, Array], client: Client) -> dict[str, Array]:
+    """The signals with a joint target, if they have velocities or Cartesian commands and no torques."""
+    if any(signals[name].any() for name in _TORQUES if name in signals) or signals.keys().isdisjoint(_WITHOUT_TARGET):
+        return signals
+    require("calibrate", "a log of velocities or poses")
+    from franka_sim.apps.calibration.logs import Log
+    from franka_sim.apps.calibration.targets import with_target
+
+    model = arm_model(describe(RigConfig()), ROLE, shipped_dynamics("fr3"), True)  # all arms have its kinematics
+    log = Log(run.path, run.path.name, ticks - ticks[0], signals)
+    return dict(with_target(log, model, bool(client.joint_impedance or client.cartesian_impedance)).signals)
 
 
 def _between(rows: Rows, first: int, end: int) -> Rows:
@@ -117,8 +151,10 @@ def _motion(
         values = np.column_stack([np.interp(every, ticks, column) for column in signals[name].T])
         return np.vstack([2 * values[0] - values[1], values[:-1]]) if delay else values
 
-    torque = next((name for name in ("tau_J_d", "tau_cmd") if name in signals and signals[name].any()), None)
-    target = next((name for name in ("q_d", "q_desired") if name in signals), None)
+    torque = next((name for name in _TORQUES if name in signals and signals[name].any()), None)
+    target = next((name for name in _TARGETS if name in signals), None)
+    if needs_commands and not (torque or target):
+        raise SetupError(f"{run.path}: its commands are all zero or constant, and it has no q_d; log that too")
     commands = np.zeros(len(every), _COMMAND)
     states = np.zeros(len(ticks), _STATE)
     for name in {"message_id", *_JOINTS} & signals.keys():

@@ -1,4 +1,4 @@
-"""`Stretch`: up to 100 ms of one robot in two runs, side by side. All that a comparison finds, it finds in these."""
+"""`Stretch`: up to 50 ms of one robot in two runs, side by side. All that a comparison finds, it finds in these."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from franka_sim.apps.comparison.cycles import Cycle, Leg
 from franka_sim.robot.fci.robot import STATE
 
-LENGTH = 100
+LENGTH = 50
 """Ticks in a stretch. A replay of torques restarts from the recorded state after each."""
 
 
@@ -52,7 +52,7 @@ def paired(role: str, first: Iterator[Cycle], other: Iterator[Cycle], mismatches
                 rows = []
         if rows:
             yield stretch_of(role, one[0], rows)
-        if abs(lengths[0] - lengths[1]) > max(LENGTH // 5, max(lengths) // 50):
+        if abs(lengths[0] - lengths[1]) > max(20, max(lengths) // 50):
             mismatches.append(
                 f"{role}: motion {number} lasts {lengths[0] / 1000:.3f} s in the first run, and "
                 f"{lengths[1] / 1000:.3f} s in the second"

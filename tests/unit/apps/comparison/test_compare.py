@@ -107,7 +107,8 @@ def as_log(path, source, **columns):
     states = np.concatenate([*open_run(source).states("arm")])
     states = states[states["robot_mode"] == 2]
     values = [each(states) if callable(each) else states[each] for each in columns.values()]
-    header = ",".join(["time", *(f"{name}_{joint}" for name in columns for joint in range(1, 8))])
+    names = (f"{name}_{i + 1}" for name, each in zip(columns, values, strict=True) for i in range(each.shape[1]))
+    header = ",".join(["time", *names])
     np.savetxt(path, np.column_stack([states["message_id"] / 1000, *values]), "%.6f", ",", header=header, comments="")
     return path
 
@@ -125,7 +126,7 @@ def test_the_emulator_agrees_with_itself_and_gets_no_diagnosis(tmp_path, seed, p
     assert list(report)[:2] == ["q_rms", "version"] and report["q_rms"] < OWN
     assert report["causes"] == [] and report["same_reflexes"] is True
     assert report["robots"]["arm"]["cycles"] >= 1000
-    assert report["restart_interval"] == (0.1 if program is torques else None)
+    assert report["restart_interval"] == (0.05 if program is torques else None)
     assert ("restarts from" in (tmp_path / "out" / "comparison.html").read_text()) == (program is torques)
 
 
@@ -268,6 +269,13 @@ def test_a_rounded_log_agrees_too(tmp_path, program):
     log = as_log(tmp_path / "log.csv", run, q="q", q_d="q_d", tau_J="tau_J", tau_J_d="tau_J_d")
     report = compared(tmp_path, log, "--max-error", OWN)
     assert report["causes"] == [] and report["same_reflexes"] is None and report["reflexes"] == []
+
+
+@pytest.mark.parametrize("command", ["dq_d", "O_T_EE_c"])
+def test_a_log_of_velocities_or_poses_is_replayed(tmp_path, command):
+    run = record(tmp_path / "run.mcap", velocities if command == "dq_d" else twists)
+    log = as_log(tmp_path / "log.csv", run, q="q", tau_J="tau_J", **{command: command})
+    assert compared(tmp_path, log, "--max-error", OWN)["causes"] == []
 
 
 def test_a_logs_client_comes_from_the_flags(tmp_path):
