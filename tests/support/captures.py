@@ -57,6 +57,9 @@ class Link:
             time, self.ask(time, connect, version=self.protocol.version, udp_port=self._udp_ports[True][0]), status
         )
 
+    def close(self, time: float) -> None:
+        self._segment(time, True, b"", 17, -1)
+
     def ask(self, time: float, command: Command, **fields: object) -> Request:
         self._stream(time, True, self.protocol.request(command, self._calls, **fields), self._calls)
         self._calls += 1

@@ -28,6 +28,12 @@ _MOST_RECORD = 1 << 20  # bytes; tcpdump's snap length is a quarter of it
 _WINDOW = 4 * _MOST_RECORD
 _MOST_INTERFACES = 4096
 _BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
+_SECTION, _STATISTICS = pcapng.PCAPNG_BT_SHB, 5  # kinds of block
+_BLOCK = {order: struct.Struct(order + "2I").unpack_from for order in "<>"}
+_PACKET = {  # the interface, the time's two halves and the captured length, by kind of block and byte order
+    kind: {order: struct.Struct(order + layout).unpack_from for order in "<>"}
+    for kind, layout in ((pcapng.PCAPNG_BT_EPB, "4I"), (pcapng.PCAPNG_BT_PB, "H2x3I"))
+}
 _DROP_OPTIONS = (5, 7)  # isb_ifdrop and isb_osdrop
 _BAD_BLOCK = (dpkt.Error, struct.error, ValueError, IndexError)
 
@@ -173,8 +179,8 @@ class CaptureFile:
         while base < self._size:
             data, at = self.read(base, _WINDOW), 0
             while at + 12 <= len(data):
-                kind, size = struct.unpack_from(order + "2I", data, at)
-                if kind == pcapng.PCAPNG_BT_SHB:
+                kind, size = _BLOCK[order](data, at)
+                if kind == _SECTION:
                     order = _BYTE_ORDERS.get(data[at + 8 : at + 12], order)
                     (size,) = struct.unpack_from(order + "I", data, at + 4)
                     interfaces, section = [], base + at
@@ -186,9 +192,8 @@ class CaptureFile:
                     header = re.compile(re.escape(struct.pack(order + "I", pcapng.PCAPNG_BT_EPB)))
                     at = self._skip_damage(base + at, header, follows) - base
                     break
-                if kind in (pcapng.PCAPNG_BT_EPB, pcapng.PCAPNG_BT_PB) and size >= 32:
-                    layout = "4I" if kind == pcapng.PCAPNG_BT_EPB else "H2x3I"
-                    number, high, low, length = struct.unpack_from(order + layout, data, at + 8)
+                if kind in _PACKET and size >= 32:
+                    number, high, low, length = _PACKET[kind][order](data, at + 8)
                     if number < len(interfaces) and (interface := interfaces[number]) and length <= size - 32:
                         link, per_second, offset = interface
                         when, part = divmod(high << 32 | low, per_second)
@@ -206,7 +211,7 @@ class CaptureFile:
                         self.damaged += size
                 elif kind == pcapng.PCAPNG_BT_IDB and len(interfaces) < _MOST_INTERFACES:
                     interfaces.append(_interface(data[at:end], order))
-                elif kind == 5:  # an interface's statistics
+                elif kind == _STATISTICS:
                     self._note_drops(data[at:end], order, section)
                 elif kind == pcapng.PCAPNG_BT_SPB:
                     self.untimed += 1

@@ -17,6 +17,7 @@ from franka_sim.apps.recording.capture.network import LOST, Extents
 
 PIECE = 1000  # ticks
 _MOST_SPAN = 8 << 20  # bytes
+_MARGIN = 1 << 16
 _MOST_ROWS = 4 * PIECE  # that wait in memory, even if their tick stands still
 
 
@@ -36,6 +37,7 @@ class Index:
     def __init__(self, capture: CaptureFile) -> None:
         self.capture = capture
         self._size = 0
+        self._span = 0, memoryview(b"")  # the capture's bytes that were read last, after their offset
         try:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         except OSError as error:
@@ -54,6 +56,21 @@ class Index:
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, offset)
+
+    def gather(self, extents: NDArray[np.int64]) -> bytes:
+        """Those parts of the capture, joined. A piece's tracks share one read, unless much else lies between them."""
+        found = extents[extents[:, 0] != LOST]
+        if not len(found):
+            return b""
+        start, end = int(found[:, 0].min()), int(found.sum(axis=1).max())
+        parts = zip(*extents.T.tolist(), strict=True)
+        if end - start > _MOST_SPAN:
+            return b"".join([bytes(size) if at == LOST else self.capture.read(at, size) for at, size in parts])
+        base, span = self._span
+        if start < base or end > base + len(span):
+            base = max(0, start - _MARGIN)
+            self._span = base, span = base, memoryview(self.capture.read(base, end + _MARGIN - base))
+        return b"".join([bytes(size) if at == LOST else span[at - base : at - base + size] for at, size in parts])
 
     def _no_room(self, error: OSError) -> SetupError:
         return SetupError(f"cannot write a temporary index of {self.capture.path}: {error.strerror}; set TMPDIR")
@@ -90,20 +107,7 @@ class Track:
         for offset, numbers, places, size in self.pieces.get(piece, ()):
             stored = self._index.read(offset, 8 * (numbers + places))
             ticks, times, counts = np.frombuffer(stored, np.float64, numbers).reshape(-1, 3).T
-            data = _gather(capture, np.frombuffer(stored, np.int64, places, 8 * numbers).reshape(-1, 2))
+            data = self._index.gather(np.frombuffer(stored, np.int64, places, 8 * numbers).reshape(-1, 2))
             if len(data) != size * len(ticks):
                 raise SetupError(f"{capture.path} has changed since it was opened")
             yield Block(ticks.astype(np.int64), times, counts, size, data)
-
-
-def _gather(capture: CaptureFile, extents: NDArray[np.int64]) -> bytes:
-    """Those parts of the file, joined. They take one read, unless much other traffic lies between them."""
-    found = extents[extents[:, 0] != LOST]
-    if not len(found):
-        return b""
-    start, end = int(found[:, 0].min()), int(found.sum(axis=1).max())
-    parts = zip(*extents.T.tolist(), strict=True)
-    if end - start > _MOST_SPAN:
-        return b"".join([bytes(size) if at == LOST else capture.read(at, size) for at, size in parts])
-    span = memoryview(capture.read(start, end - start))
-    return b"".join([bytes(size) if at == LOST else span[at - start : at - start + size] for at, size in parts])

@@ -25,6 +25,7 @@ _LINKS: dict[int, tuple[int | None, int]] = {
     **dict.fromkeys((12, 14, 101, 228), (None, 0)),  # raw IP, as on a tunnel
     108: (None, 4),  # OpenBSD's loopback
 }
+_IPV4 = ethernet.ETH_TYPE_IP
 _VLAN = (ethernet.ETH_TYPE_8021Q, ethernet.ETH_TYPE_8021AD, ethernet.ETH_TYPE_QINQ1)
 _IP = struct.Struct(">BxHHHxB2xII").unpack_from
 _UDP = struct.Struct(">HHH").unpack_from
@@ -101,10 +102,10 @@ class Network:
                 continue
             if type_at is not None:
                 kind = data[start + type_at] << 8 | data[start + type_at + 1]
-                while kind in _VLAN and at + 24 <= end:
+                while kind != _IPV4 and kind in _VLAN and at + 24 <= end:
                     kind = data[at + 2] << 8 | data[at + 3]
                     at += 4
-                if kind != ethernet.ETH_TYPE_IP:
+                if kind != _IPV4:
                     continue
             first, total, number, fragment, protocol, source, target = _IP(data, at)
             if not 0x45 <= first <= 0x4F:

@@ -159,11 +159,18 @@ def _rows(
         part, wire = values[at : at + len(block.ticks)], np.frombuffer(block.data, wires[block.size])
         at += len(part)
         with np.errstate(invalid="ignore"):  # a damaged float32 may be a signalling NaN
-            for name in wire.dtype.names or ():
-                shape = wire.dtype[name].shape
-                (part[name][:, : shape[0]] if shape else part[name])[:] = wire[name]  # protocol 4 has fewer errors
+            part.view(_within(dtype, wire.dtype))[:] = wire
         part["arrived"] = block.times
         if dtype is STATE_ROW:
             part["lost_in_a_row"] = block.counts
     span = slice(np.searchsorted(ticks, timeline.first), np.searchsorted(ticks, timeline.last, "right"))
     return Rows(ticks[span], values[span])
+
+
+@functools.cache
+def _within(row: np.dtype[np.void], wire: np.dtype[np.void]) -> np.dtype[np.void]:
+    """A view of a row that has a datagram's fields, in its order and with its lengths. Protocol 4 has fewer errors."""
+    assert row.fields and wire.names
+    formats = [np.dtype((row[name].base, wire[name].shape)) for name in wire.names]
+    offsets = [row.fields[name][1] for name in wire.names]
+    return np.dtype({"names": wire.names, "formats": formats, "offsets": offsets, "itemsize": row.itemsize})

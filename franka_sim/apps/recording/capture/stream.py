@@ -76,7 +76,8 @@ class Change(NamedTuple):
     errors: bytes
 
 
-class _Command(NamedTuple):
+@dataclass(slots=True)
+class _Command:
     tick: int
     time: float
     data: bytes
@@ -107,6 +108,8 @@ class RobotStream:
         self.cut_commands: set[str] = set()
         self.is_cyclic = True  # whether the client owes an answer to each state; its requests tell
         self.asked_at = -1  # the tick of the latest Move request
+        self._unserved: set[int] = set()  # clients that have connected, and have had no state yet
+        self._has_left = False  # whether the client that is followed has closed its connection
         self._cuts: dict[tuple[int, ...], set[str]] = {}
         self._client = self._offset = self._damaged = 0
         self._time = self._rate = 0.0
@@ -122,6 +125,17 @@ class RobotStream:
         self._in_a_row = 0
         self._absent = 0  # commands since the last one that neither came nor count as lost
         self._absent_at = 0
+
+    @property
+    def has_client(self) -> bool:
+        return self.last >= 0 and not self._has_left
+
+    def connect(self, client: int) -> None:
+        self._unserved.add(client)
+
+    def disconnect(self, client: int | None) -> None:
+        """None is a client whose Connect is not captured."""
+        self._has_left |= self.last >= 0 and client in (self._client, None)
 
     def state(self, time: float, client: int, data: bytes, extents: Extents) -> None:
         layout = STATES[len(data)]
@@ -170,7 +184,7 @@ class RobotStream:
             return
         message_id, *flags = layout.peek.unpack_from(data)
         answers = message_id + self._offset
-        if not -10_000 < answers - self.last <= 1000 + 2 * abs(time - self._time) / DT:
+        if answers != self.last and not -10_000 < answers - self.last <= 1000 + 2 * abs(time - self._time) / DT:
             return
         self._latest = data
         self._client = client
@@ -183,7 +197,7 @@ class RobotStream:
         is_open = motion is not None and answers >= motion.start and not self._has_finished
         if not (is_open or not self._shows_modes or (not motion and answers > self.last)):
             return  # a straggler
-        tick = max(answers, self.last) + 1
+        tick = (answers if answers > self.last else self.last) + 1
         if (waiting := self._waiting) and waiting.tick != tick:
             if waiting.tick > tick:
                 return
@@ -209,11 +223,14 @@ class RobotStream:
         """The tick of a state that is not simply the next, or None for one that is seen twice or overtaken."""
         step = message_id + self._offset - self.last
         passed = time - self._time
+        takes_over = client in self._unserved and (self._has_left or passed >= _SILENT)
+        self._unserved.discard(client)
         if self.last >= 0:
-            if client != self._client and 0 <= passed < _SILENT and step != 1:
+            is_other = client != self._client and not self._has_left and 0 <= passed < _SILENT and step != 1
+            is_old = -_REORDERED < step <= 0 and (client == self._client or passed < 1)
+            if (is_other or is_old) and not takes_over:
                 return None
-            if -_REORDERED < step <= 0 and (client == self._client or passed < 1):
-                return None
+            self._has_left &= client == self._client and not takes_over
             if 0 < step <= 1000 + 100 * min(abs(passed), _LONGEST_PAUSE) / DT:  # an emulator may outrun the wall clock
                 return self.last + step
         self._offset = max(self._clock.offset_for(message_id, time), self.last + 1 - message_id)
@@ -233,7 +250,7 @@ class RobotStream:
         is_taken = True
         if self._is_running and self.is_cyclic and self._motion:
             cycles = tick - self.last
-            absent = max(0, cycles - self._unshown - (waiting is not None))
+            absent = 0 if waiting and cycles == 1 else max(0, cycles - self._unshown - (waiting is not None))
             if rate is None:  # the motion has ended, at some time in these cycles
                 lost = min(cycles, max(1, MOST_LOST - self._in_a_row)) if is_starved else 0
                 cycles = min(cycles, self._unshown + max(1, lost))

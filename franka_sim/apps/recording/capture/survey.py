@@ -5,6 +5,7 @@ import ipaddress
 from dataclasses import dataclass, field
 
 import numpy as np
+from dpkt import tcp
 
 from franka_sim.apps.recording.capture.container import CaptureFile
 from franka_sim.apps.recording.capture.index import Index, Track
@@ -58,7 +59,7 @@ class Survey:
         self._clock = Clock()
         self._streams: dict[tuple[int, int], RobotStream] = {}  # by the address and the UDP port that send the states
         self._connections: dict[tuple[int, int, int], Connection] = {}
-        self._versions: dict[tuple[int, int, int], int] = {}
+        self._asked: dict[tuple[int, int, int], tuple[int, int]] = {}  # each Connect's version and UDP port
         self.network.read(file.packets(), self._datagram, self._segment)
         for key in list(self._connections):
             self._close(key)
@@ -131,10 +132,11 @@ class Survey:
             device.states.add(device.last, time, 0, len(data), extents)
 
     def _now(self, device: Device, time: float) -> int:
-        """A robot takes a request after the last state that it has sent."""
-        if device.stream and device.stream.last >= 0 and self._clock.now(time) - device.stream.last < 1000:
+        """While a robot has a client, its states are the clock, also if they stand still as an emulator's may."""
+        if device.stream and device.stream.last >= 0:
             return device.stream.last
-        return max(device.last, self._clock.now(time))
+        is_served = any(each.stream and each.stream.has_client for each in self.devices.values())
+        return max(device.last, self._clock.tick if is_served else self._clock.now(time))
 
     def _segment(self, time: float, segment: Segment) -> None:
         from_client = segment.target_port in HEADERS
@@ -150,25 +152,29 @@ class Survey:
                 self._close(next(iter(self._connections)))
         self._connections[key] = connection = self._connections.pop(key)  # the one that is silent longest comes first
         connection.take(time, segment, from_client)
+        if segment.flags & (tcp.TH_FIN | tcp.TH_RST) and (stream := self.devices[key[:2]].stream):
+            stream.disconnect(self._asked[key][1] if key in self._asked else None)
 
     def _close(self, key: tuple[int, int, int]) -> None:
         connection = self._connections.pop(key)
         connection.finish()
         self.devices[key[:2]].holes += connection.holes
-        self._versions.pop(key, None)
+        self._asked.pop(key, None)
 
     def _heard(self, device: Device, key: tuple[int, int, int], exchange: Exchange, is_new: bool) -> None:
         request = exchange.request
         if is_new:
             device.is_overfull |= len(device.exchanges) >= MOST_KEPT
             if not device.is_overfull:
-                device.exchanges.append((self._versions.get(key), exchange))
+                device.exchanges.append((self._asked[key][0] if key in self._asked else None, exchange))
         if not request:
             return
         if exchange.command == Command.Connect and len(request.payload) == CONNECT_REQUEST.sizeof():
             asked = CONNECT_REQUEST.parse(request.payload)
             device.clients.add(asked.udp_port)
-            self._versions[key] = asked.version
+            self._asked[key] = asked.version, asked.udp_port
+            if device.stream and not exchange.responses:
+                device.stream.connect(asked.udp_port)
         elif device.stream and exchange.command == Command.StopMove and is_new:
             device.stream.is_cyclic = False
         elif device.stream and exchange.command == Command.Move and is_new:

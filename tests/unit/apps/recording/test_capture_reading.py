@@ -178,6 +178,28 @@ def test_reconnections_keep_robot_time_and_a_restart_is_a_jump(read):
     assert ["no client was connected" in loss for loss in run.losses] == [True]
 
 
+@pytest.mark.parametrize("pause", [0.001, 0.1])
+def test_a_new_client_just_after_an_emulator_s_reset(read, pause):
+    first = session()
+    first.link.close(first.time)
+    run = read(pcap(first.packets + session(time=first.time + pause, client_port=41_000).packets))
+    assert [event[1:] for event in story(run)] == 2 * [event[1:] for event in STORY]
+    assert rows(run)[1]["message_id"].tolist() == 2 * list(range(5000, 5042))
+
+
+def test_time_stands_with_an_emulator_s_and_runs_on_once_the_client_has_left(read):
+    wire = session()
+    wire.time += 5
+    wire.hand_state(0.04)
+    wire.call(Command.SetJointImpedance, K_theta=[1.0] * 7)
+    wire.link.close(wire.time)
+    wire.time += 2
+    wire.hand_state(0.03)
+    run = read(pcap(wire.packets))
+    assert run.capture.calls[-1].tick == 41
+    assert rows(run, "tools", "arm hand")[0][2:] == pytest.approx([41, 2042], abs=1)
+
+
 def test_a_client_that_only_reads_changes_nothing(read):
     reader = Wire(9, client_port=41_000, time=0.0001)
     reader.idle(42)
@@ -397,6 +419,7 @@ def test_a_span_across_pieces_and_a_file_that_shrinks(read):
     assert rows(run)[0].tolist() == rows(run, "commands")[0].tolist() == list(range(990, 2011))
     assert np.isfinite(rows(run)[1]["answered"]).all()
     assert run.trace("arm", 1005, 10)["message_id"].tolist() == list(range(5996, 6006))
+    run = open_run(run.path)
     os.truncate(run.path, 1000)
     with pytest.raises(SetupError, match="has changed since it was opened"):
         run.read_piece(0)
