@@ -32,12 +32,12 @@ def test_late_answers_and_lost_commands_are_counted_with_their_times(explain):
     wire = moving()
     wire.start()
     wire.cycle(200)
-    wire.answer(delay=0.0025)
+    wire.answer(delay=0.0021)
     wire.cycle(2, answers=False, is_lost=True)
     wire.cycle(200)
     wire.end()
     output = explain(wire)
-    assert "0.20 ms as a median, and 99% within 0.20 ms; 1 of 40" in output and "longest 2.50 ms at 0.302 s" in output
+    assert "0.20 ms as a median, and 99% within 0.20 ms; 1 of 40" in output and "longest 2.10 ms at 0.302 s" in output
     assert "counts as lost: 2; at most 2 in a row, at 0.304 s" in output
 
 
@@ -56,6 +56,7 @@ def test_lost_packets_are_put_down_to_the_network_or_to_the_client(explain, answ
 @pytest.mark.parametrize(("value", "limit"), [(-12, -11), (33, 30)])
 def test_a_collision_has_the_programs_threshold_and_may_be_reported_later(explain, value, limit):
     wire = moving()
+    wire.state["m_load"] = 0.25
     fields = ROBOT.requests[Command.SetCollisionBehavior].subcons
     wire.call(
         Command.SetCollisionBehavior,
@@ -63,7 +64,7 @@ def test_a_collision_has_the_programs_threshold_and_may_be_reported_later(explai
     )
     wire.start()
     wire.cycle(20)
-    wire.state["tau_ext_hat_filtered"][4], wire.state["joint_collision"][4], wire.state["m_load"] = value, 1, 0.25
+    wire.state["tau_ext_hat_filtered"][4], wire.state["joint_collision"][4] = value, 1
     wire.cycle(3)
     wire.end(Error.joint_reflex)
     output = explain(wire)

@@ -172,7 +172,7 @@ def test_a_base_is_shown_by_its_odometry_and_an_arm_that_comes_later_has_no_clie
     assert position(run, 100, "right_fr3_joint1") == pytest.approx(5.0)
     replay = ReplaySource(run)
     assert [bool(replay.history(role, 1, 1)["connected"][-1]) for role in ("base", "right")] == [True, False]
-    with pytest.raises(SetupError, match="has base, right, and .* has arm; give a --scene with all"):
+    with pytest.raises(SetupError, match=r"has base, right, and .* has arm; give a --scene with all"):
         open_run(path, Wanted(poses=True), scene=load_scene("pick-place"))
 
 
