@@ -20,7 +20,7 @@ from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.safety.probation import Terms
-from franka_sim.robot.firmware.safety.rules import Rule, Trait, mask
+from franka_sim.robot.firmware.safety.rules import Rule
 from franka_sim.robot.firmware.timing import MOST_LOST
 from franka_sim.robot.joints import Joints
 
@@ -129,12 +129,7 @@ class Base(Robot):
             self._judge.excuse_steps(motion, self._trend.steps)
 
     def _cause(self, rule: Rule) -> str:
-        if not rule.has(Trait.ACCELERATION):
-            return "the twist is too fast; the limit is on its norm, not on each axis" if rule in _KEYS else ""
-        if not self._trend.steps & mask(rule):
-            return f"the twist's ramp is too steep. This is its average over {trend.WINDOW} ms, and of its norm"
-        size, unit = self._breaches.worst(rule)[1] * DT, rule.spec.unit.removesuffix("^2")
-        return f"a step of {size:.3g} {unit} in one cycle; ramp the twist"
+        return trend.cause(self._trend, rule, self._breaches)
 
     def _remark(self, rule: Rule) -> str:
         if not (key := _KEYS.get(rule)):
