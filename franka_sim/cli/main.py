@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from franka_sim._util.errors import SetupError
-from franka_sim.cli import calibrate, compare, convert, evaluate, explain, ignore_realtime, plant, plot, replay
+from franka_sim.cli import calibrate, compare, evaluate, ignore_realtime, plant
+from franka_sim.cli.runs import convert, explain, plot, replay
 
 _COMMANDS = {
     "eval": evaluate,

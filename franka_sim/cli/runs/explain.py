@@ -12,7 +12,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
-from franka_sim.cli.replay import add_scene, open_explained
+from franka_sim.cli.runs.replay import add_scene, open_explained
 from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.world.scene.config import ROBOTS, RigConfig
 

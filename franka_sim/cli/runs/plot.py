@@ -5,7 +5,7 @@ import argparse
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
-from franka_sim.cli.replay import add_span, open_explained
+from franka_sim.cli.runs.replay import add_span, open_explained
 
 SUMMARY = "draws the commands, limits and reflexes of a recording, a capture or a log"
 

@@ -1,0 +1,1 @@
+"""The commands that show or convert one recorded run."""
