@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from scipy.optimize import least_squares
-from scipy.signal import lfilter
+from scipy.signal import bilinear, lfilter
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.calibration.logs import has_whole_states
@@ -37,6 +38,10 @@ _CATCHING_UP = 1500  # ticks after that, in which it trails for that reason
 _FINEST = 2e-4  # m/s and rad/s: no twist is trusted beyond this
 _INDEPENDENT = 0.1  # the share of the blocks whose errors count as independent
 _DETERMINED = 0.01  # s that a standard error must stay below
+# The emulator's wheels ring a little under the chassis, which must not be taken out of the lag. With their servos'
+# bandwidth w, and the chassis's inertia over a wheel's own r, they follow by (s + w)^2 / ((1 + r) s^2 + 2 w s + w^2).
+_W, _R = 200.0, 5.0  # rad/s; and 211 kg on two wheels of 0.05 m and 0.053 kg m^2
+_SERVO = bilinear([1, 2 * _W, _W**2], [1 + _R, 2 * _W, _W**2], 1 / DT)
 _MOST_LEFT = 0.1  # the share of the commanded twist's RMS that may stay unexplained
 
 
@@ -111,7 +116,7 @@ class Drive(NamedTuple):
 
     commanded: Array  # at each tick
     measured: Array  # the mean of each block of ticks
-    counts: Array  # for each block, whether the base was not held up by its steering
+    counts: NDArray[np.bool_]  # for each block, whether the base was not held up by its steering
 
 
 def drives_of(run: Run, role: str) -> Iterator[Drive]:
@@ -182,4 +187,5 @@ def _answer(commanded: Array, delay: float, lag: float) -> Array:
     delayed = np.column_stack([np.interp(ticks - delay / DT, ticks, axis) for axis in commanded.T])
     gain = DT / (lag + DT)
     answer = delayed[0] + lfilter([gain], [1, gain - 1], delayed - delayed[0], axis=0)
+    answer = answer[0] + lfilter(*_SERVO, answer - answer[0], axis=0)
     return np.asarray(answer[1:].reshape(-1, _BLOCK, 3).mean(axis=1))

@@ -166,13 +166,13 @@ class Site:
             rig=rig,
             arms=arms,
             tool=config.tools or None,
-            description=config.scene_urdf and str(config.scene_urdf.absolute()),
+            description=str(config.scene_urdf.absolute()) if config.scene_urdf else None,
             mesh_roots=tuple(str(root.absolute()) for root in config.mesh_roots),
             dynamics=kept | {role: path.name for role, path in dynamics.items()},
             hand=hand,
             base=base,
         )
-        return str(tomlkit.dumps(_plain(scene))), notes  # type: ignore[arg-type]
+        return str(tomlkit.dumps(_plain(scene))), notes
 
 
 def is_same(gravity: Array, other: Array) -> bool:

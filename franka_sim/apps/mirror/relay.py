@@ -15,7 +15,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.apps.mirror.sources import open_source
 from franka_sim.robot.description.robots import WHEEL_JOINTS
 from franka_sim.server.ipc.caller import ServerCaller
-from franka_sim.server.ipc.messages.drive import Follow, StartMirror
+from franka_sim.server.ipc.messages.drive import Follow, SourceStates, StartMirror
 from franka_sim.server.ipc.messages.startup import MirrorSetup
 from franka_sim.server.ipc.messages.view import Warn
 from franka_sim.world.physics.chassis import PLACEMENT
@@ -66,7 +66,9 @@ class Relay:
                 self._aliases = parse(JointTable, read_toml(Path(table), _TABLE_VERSION)).joints
                 for name, alias in self._aliases.items():
                     one_of(f"joints.{name}.to", alias.to, self._ranges)
-        self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float]] = queue.SimpleQueue()
+        self._samples: queue.SimpleQueue[tuple[Mapping[str, float], float, float, Mapping[str, bytes]]] = (
+            queue.SimpleQueue()
+        )
         self._warnings: list[str] = []
         self._loops = open_source(setup, description, self._emit, self._warnings.append)
         self._arrivals: dict[frozenset[str], deque[float]] = {}
@@ -83,7 +85,10 @@ class Relay:
         self._send({}, 1)
         while True:
             try:
-                self._relay(*self._samples.get(timeout=STALE))
+                positions, age, now, states = self._samples.get(timeout=STALE)
+                self._relay(positions, age, now)
+                for role, data in states.items():
+                    self._server.call(SourceStates(role, data))
             except queue.Empty:
                 self._once(f"no data from {self._status['source']} for {STALE:g} s; the rig holds still")
                 self._status["stale"] = True
@@ -91,8 +96,8 @@ class Relay:
                 self._arrivals.clear()
                 self._send({}, 1)
 
-    def _emit(self, positions: Mapping[str, float], age: float) -> None:
-        self._samples.put((positions, age, time.monotonic()))
+    def _emit(self, positions: Mapping[str, float], age: float, states: Mapping[str, bytes] = {}) -> None:
+        self._samples.put((positions, age, time.monotonic(), states))
 
     def _relay(self, given: Mapping[str, float], age: float, now: float) -> None:
         if not (positions := self._translated(given)):

@@ -2,17 +2,17 @@
 
 import contextlib
 import functools
-import itertools
 import math
 import time
+import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim._util.rigid import Matrix
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Run, Wanted
 from franka_sim.robot.description.end_effectors.tool import ToolDescription
@@ -20,17 +20,22 @@ from franka_sim.robot.description.robots import ArmDescription, Description
 from franka_sim.robot.fci.framing import Protocol
 from franka_sim.robot.fci.handshake import state_datagrams
 from franka_sim.robot.fci.records import record_dtype
-from franka_sim.robot.fci.robot import PORT, PROTOCOLS, robot_state
+from franka_sim.robot.fci.robot import PORT, PROTOCOLS, STATE, robot_state
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.tools.kind import FciChannel
 from franka_sim.robot.tools.kinds import fci_channel
 from franka_sim.server.ipc.messages.startup import MirrorSetup
 from franka_sim.world.physics.chassis import named_positions
 
-Emit = Callable[[Mapping[str, float], float], None]
-"""A function that takes joint positions by name, and their age in seconds."""
+
+class Emit(typing.Protocol):
+    """A function that takes joint positions by name, their age in s, and the newest states by role."""
+
+    def __call__(self, positions: Mapping[str, float], age: float, states: Mapping[str, bytes] = {}) -> None: ...
+
+
 _Loop = Callable[[], None]
-_FCI_STRIDE = 10  # one state in so many is passed on
+_FCI_STRIDE = 10  # the twin follows one state in so many
 _RETRY = 0.5  # s between attempts to connect
 
 
@@ -47,7 +52,7 @@ def open_source(setup: MirrorSetup, description: Description, emit: Emit, warn: 
     run = open_run(Path(source), Wanted(poses=True), warn=False)
     for loss in run.losses:
         warn(f"{source}: {loss}")
-    return [lambda: _play(run, description.base_origin, emit)]
+    return [lambda: _play(run, description, emit)]
 
 
 def _ros(topic: str, own: Sequence[str], emit: Emit, network: bool) -> _Loop:
@@ -81,7 +86,7 @@ def _fci(entries: str, description: Description, own: Sequence[str], emit: Emit)
                 f"--mirror: {entry!r} must be ROLE=HOST, with a role of {', '.join(roles)} and another rig's host"
             )
         arm = description.arms.get(role)
-        loops.append(functools.partial(_read_robot, host, arm, emit))
+        loops.append(functools.partial(_read_robot, host, role, arm, emit))
         if arm and arm.tool and arm.tool.joints and (channel := fci_channel(arm.tool)):
             loops.append(functools.partial(_read_tool, host, arm.tool, channel, emit))
     return loops
@@ -95,17 +100,30 @@ def _datagrams(host: str, port: int, protocols: Mapping[int, Protocol]) -> Itera
         time.sleep(_RETRY)
 
 
-def _read_robot(host: str, arm: ArmDescription | None, emit: Emit) -> None:
+def _read_robot(host: str, role: str, arm: ArmDescription | None, emit: Emit) -> None:
     """Follows an arm's joints or, without one, a mobile base's odometry."""
     layouts = {version: record_dtype(robot_state(version)) for version in PROTOCOLS}
-    for count, (version, data) in enumerate(_datagrams(host, PORT, PROTOCOLS if arm else {LATEST: PROTOCOLS[LATEST]})):
-        if count % _FCI_STRIDE == 0 and len(data) == layouts[version].itemsize:
-            state = np.frombuffer(data, layouts[version])[0]
+    batch: list[bytes] = []
+    for version, data in _datagrams(host, PORT, PROTOCOLS if arm else {LATEST: PROTOCOLS[LATEST]}):
+        if len(data) == layouts[version].itemsize:
+            batch = [*(each for each in batch if len(each) == len(data)), data]
+        if len(batch) == _FCI_STRIDE:
+            states, batch = np.frombuffer(b"".join(batch), layouts[version]), []
             if arm:
-                emit({joint.name: q for joint, q in zip(arm.joints, state["q"].tolist(), strict=False)}, 0.0)
+                positions = {joint.name: q for joint, q in zip(arm.joints, states["q"][-1].tolist(), strict=False)}
             else:
-                pose = state["O_T_EE"].tolist()
-                emit({"base.x": pose[12], "base.y": pose[13], "base.yaw": math.atan2(pose[1], pose[0])}, 0.0)
+                pose = states["O_T_EE"][-1].tolist()
+                positions = {"base.x": pose[12], "base.y": pose[13], "base.yaw": math.atan2(pose[1], pose[0])}
+            emit(positions, 0.0, {role: _as_kept(states)})
+
+
+def _as_kept(states: NDArray[np.void]) -> bytes:
+    """States of any protocol or recording as STATE records. What they lack is 0."""
+    kept = np.zeros(len(states), STATE)
+    for name in {*(STATE.names or ())}.intersection(states.dtype.names or ()):
+        part = kept[name][:, : states[name].shape[1]] if states[name].ndim > 1 else kept[name]  # protocol 4's errors
+        part[:] = states[name]
+    return kept.tobytes()
 
 
 def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit) -> None:
@@ -114,14 +132,19 @@ def _read_tool(host: str, tool: ToolDescription, channel: FciChannel, emit: Emit
             emit(tool.positions(channel.state.parse(data)[channel.value_field]), 0.0)
 
 
-def _play(run: Run, origin: Matrix, emit: Emit) -> None:
+def _play(run: Run, description: Description, emit: Emit) -> None:
     assert run.world
     sizes = run.world.joints
     ends = np.cumsum(list(sizes.values()))
     began = time.monotonic() - run.first / 1000
-    poses = (pose for piece in run.pieces() for pose in zip(*piece.poses, strict=True))
+    roles = [role for role in description.roles if role in run.robots]
     with contextlib.suppress(SetupError):  # the file was overwritten, and the mirror will report that no data comes
-        for elapsed, world in itertools.islice(poses, 0, None, 2):
-            time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
-            joints = dict(zip(sizes, np.split(world["positions"], ends[:-1]), strict=True))
-            emit(named_positions(joints, origin), 0.0)
+        for piece in run.pieces():
+            ticks, poses = (each[::2] for each in piece.poses)
+            cuts = {role: np.searchsorted(piece.states[role].ticks, ticks[1:]) for role in roles}
+            states = {role: np.split(piece.states[role].values, cuts[role]) for role in roles}
+            for index, (elapsed, world) in enumerate(zip(ticks, poses, strict=True)):
+                time.sleep(max(0.0, began + elapsed / 1000 - time.monotonic()))
+                joints = dict(zip(sizes, np.split(world["positions"], ends[:-1]), strict=True))
+                own = {role: _as_kept(parts[index]) for role, parts in states.items()}
+                emit(named_positions(joints, description.base_origin), 0.0, own)

@@ -11,11 +11,14 @@ from franka_sim.robot.fci.robot import COMMAND, STATE
 
 SLOTS = 4096
 _HEADER = 64
+TWIN, SOURCE = 1, 2
+"""Whose state a mirrored robot's is: the twin's, which only follows positions, or that of the robot that it mirrors."""
 ROBOT = np.dtype(
     [
         ("state", STATE),
         ("lost_in_a_row", "u4"),
         ("connected", "u4"),
+        ("mirrored", "u4"),  # 0, TWIN or SOURCE
         ("commands", "u8"),  # how many commands the robot has taken; `command` is the last of them
         ("command", COMMAND),
     ],

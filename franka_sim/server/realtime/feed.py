@@ -1,19 +1,27 @@
 """Copies each tick into the ring that the viewer and the recorder read."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from franka_sim.api.answers import Event
+from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.safety.limit_sets import shown_limits
 from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
-from franka_sim.server.ipc.ring import SLOTS, Ring, slot_dtype
+from franka_sim.server.ipc.ring import SLOTS, SOURCE, TWIN, Ring, slot_dtype
+from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.tasks.condition import HOLD
 
 _SPARE = 512  # slots of the ring that are kept free for what changes between ticks
+_MOST_WAITING = 2000  # states of a mirror's source, which come in bursts and leave one a tick
+_FORCES = [
+    *("tau_J", "dtau_J", "tau_ext_hat_filtered", "O_F_ext_hat_K", "K_F_ext_hat_K"),
+    *("joint_contact", "cartesian_contact", "joint_collision", "cartesian_collision"),
+]
 
 
 class Feed:
@@ -37,6 +45,9 @@ class Feed:
         self._parts = [(robot, part, memoryview(part.state).cast("B")) for robot, part in parts.items()]
         sample["looks"] = rig.appearance()
         self._stale = False
+        self.is_kinematic = False
+        """Whether a mirror writes the positions. The twin's forces are then only those of being held there."""
+        self._waiting = {role: deque[bytes](maxlen=_MOST_WAITING) for role in rig.robots}
         rig.journal.listeners.append(self._heard)
         self.publish(ticked=False)
 
@@ -65,13 +76,33 @@ class Feed:
             self._slot.held = max(referee.held, HOLD) if referee.success else min(referee.held, HOLD - 1)
         self._positions[:] = rig.plant.positions
         for robot, part, state in self._parts:
-            state[:] = rig.shown(robot.role).data
+            if robot.owner == MIRROR:
+                self._show_mirrored(robot.role, part, state, ticked)
+            else:
+                state[:] = rig.shown(robot.role).data
+                part.mirrored = 0
             part.lost_in_a_row = robot.timing.lost_in_a_row
             part.connected = robot.connected
             if part.commands != robot.timing.commands_taken:
                 part.commands = robot.timing.commands_taken
                 memoryview(part.command).cast("B")[:] = robot.timing.last_command
         self.ring.write(self._bytes)
+
+    def show(self, role: str, states: bytes) -> None:
+        """Takes the next states of the robot that this role mirrors. Each takes the place of the twin's for a tick."""
+        if self._rig.robots[role].owner == MIRROR:
+            self._waiting[role].extend(states[at : at + STATE.itemsize] for at in range(0, len(states), STATE.itemsize))
+
+    def _show_mirrored(self, role: str, part: Any, state: memoryview, ticked: bool) -> None:
+        """While no newer state of the source has come, its last one stays."""
+        if ticked and (waiting := self._waiting[role]):
+            state[:] = waiting.popleft()
+            part.mirrored = SOURCE
+        elif part.mirrored != SOURCE:
+            state[:] = self._rig.shown(role).data
+            part.mirrored = TWIN
+            if self.is_kinematic:
+                self._sample[role]["state"][_FORCES] = 0
 
     def publish_changes(self) -> None:
         """While time stands, writes a sample of its own for what has changed between ticks."""

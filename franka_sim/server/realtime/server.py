@@ -79,7 +79,7 @@ class Server:
         self._film = film = FilmStrip(rig)
         self._recorder = RecorderWatch(services.get(RecorderSetup.key), feed)
         self._episodes = EpisodeHandlers(rig)
-        self._drive = DriveHandlers(rig)
+        self._drive = DriveHandlers(rig, feed)
         self._start_services(self._dispatcher(together))
         watching = [feed.publish if feed else (), every(PERIOD, field(rig.ticks, "elapsed"), film.take)]
         self._ticker = Ticker(rig, poller, ports, self.meter, self._episodes, watching, self._publish, self._lockstep)

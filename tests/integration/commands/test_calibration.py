@@ -3,12 +3,15 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.process import ROOT, Server, script
+from support.rigs import scene_file
 
 from franka_sim.world.scene.dynamics import read_dynamics
+from franka_sim.world.scene.loader import load_scene
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +61,17 @@ def test_the_figures_of_an_unknown_arm_are_recovered(tmp_path, connect, logs):
     with Server("--sensors=real", f"--dynamics=arm={out}") as server:
         state = connect(server.hosts["arm"]).read_once()
     assert state.tau_ext_hat_filtered == pytest.approx(TRUTH["torque_offset"], abs=0.2)
+
+
+def test_the_hands_and_the_bases_figures_go_into_a_scene_that_starts(tmp_path):
+    pytest.importorskip("pylibfranka")
+    scene = scene_file(tmp_path, 'tool = "hand"\nhand.delay = 0.31\nbase = { delay = 0.08, lag = 0.04 }', "mobile-duo")
+    with Server("--lockstep", "--scene", scene, "--record", tmp_path / "run.mcap") as server:
+        program = Path(__file__).parent / "programs" / "hand_and_base.py"
+        subprocess.run([sys.executable, program, server.hosts["base"], server.hosts["left"]], check=True, timeout=120)
+    report = calibrate(tmp_path / "run.mcap", tmp_path / "lab.toml", "--scene=mobile-duo")  # which has other figures
+    assert "left is not fitted" in report and not (tmp_path / "lab.left.toml").exists()
+    found = load_scene(tmp_path / "lab.scene.toml").scene
+    assert [found.hand.delay, found.base.delay, found.base.lag] == pytest.approx([0.31, 0.08, 0.04], abs=0.004)
+    with Server("--lockstep", "--scene", tmp_path / "lab.scene.toml") as server:
+        server.api.step(1)

@@ -48,7 +48,7 @@ def _aligned(source: np.dtype[np.void], *more: tuple[str, str]) -> np.dtype[np.v
     return np.dtype([*((name, source[name]) for name in source.names or ()), *more], align=True)
 
 
-STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"))
+STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"), ("mirrored", "u4"))
 COMMAND_MESSAGE = _aligned(COMMAND)
 
 

@@ -144,3 +144,10 @@ class Follow(Message[None]):
     positions: dict[str, float]
     ticks: int
     status: MirrorStatus
+
+
+class SourceStates(Message[None]):
+    """The next states of the robot that this role mirrors, as the bytes of STATE records, for the recording."""
+
+    role: str
+    states: bytes

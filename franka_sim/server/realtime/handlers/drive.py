@@ -6,6 +6,7 @@ from franka_sim.robot.fci.enums import Command, RobotMode
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.server.ipc.dispatcher import Handler, Respond
 from franka_sim.server.ipc.messages import drive
+from franka_sim.server.realtime.feed import Feed
 from franka_sim.server.rig import report
 from franka_sim.server.rig.drivers.owners import TELEOP
 from franka_sim.server.rig.mirror import Mirror
@@ -17,8 +18,9 @@ _KEYS_LAST = 400  # ticks for which held keys count, so that a page that dies le
 class DriveHandlers:
     """Hands set-points to the rig's drivers, and keeps the state of teleoperation and of the mirror."""
 
-    def __init__(self, rig: SimulatedRig) -> None:
+    def __init__(self, rig: SimulatedRig, feed: Feed | None = None) -> None:
         self._rig = rig
+        self._feed = feed
         self._mirror: Mirror | None = None
         self.mirror_status: MirrorStatus | None = None
         self._gizmo: drive.Gizmo | None = None
@@ -40,6 +42,7 @@ class DriveHandlers:
             drive.GizmoKeys.handled_by(self._gizmo_keys),
             drive.StartMirror.handled_by(self._start_mirror),
             drive.Follow.handled_by(self._follow),
+            drive.SourceStates.handled_by(lambda told: self._feed.show(told.role, told.states) if self._feed else None),
         ]
         return [self._after_jumps(handler) for handler in handlers]
 
@@ -126,6 +129,8 @@ class DriveHandlers:
     def _start_mirror(self, start: drive.StartMirror) -> None:
         self._mirror = mirror = Mirror(self._rig, start.kinematic)
         self._rig.add_driver(mirror)
+        if self._feed:
+            self._feed.is_kinematic = start.kinematic
 
     def _follow(self, follow: drive.Follow) -> None:
         assert self._mirror
