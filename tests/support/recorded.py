@@ -3,6 +3,8 @@
 import contextlib
 import tempfile
 
+import numpy as np
+
 from franka_sim.apps.recording.flight.writing.writer import FlightWriter
 from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.robot import ROBOT
@@ -11,13 +13,14 @@ from franka_sim.world.scene.export import export_rig
 
 
 @contextlib.contextmanager
-def recording(rig, path):
-    """Records each `rig.tick()` in the block."""
+def recording(rig, path, dropped=()):
+    """Records each `rig.tick()` in the block, but for the `dropped` ticks."""
     writer, events, read = FlightWriter(path), [], 0
 
     def flush():
         nonlocal read
-        writer.add(feed.ring.read(read, feed.ring.count), events)
+        samples = feed.ring.read(read, feed.ring.count)
+        writer.add(samples[~np.isin(samples["elapsed"], dropped)], events)
         read = feed.ring.count
         events.clear()
 

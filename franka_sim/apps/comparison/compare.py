@@ -25,7 +25,7 @@ from franka_sim.world.scene.dynamics import arm_dynamics
 
 _PROBE = 200  # stretches of each arm from which its sensors' offsets are taken
 _SAME_OFFSET = 0.15  # Nm
-_ROUNDS = 3  # of refining: a soft arm goes another way with other offsets, which changes its friction
+_ROUNDS = 5  # of refining: a soft arm goes another way with other offsets, which changes its friction
 _SETTLED = 0.02  # Nm
 _OFFSET_ERROR = 0.25  # Nm by which friction may blur a measured offset
 _OTHER_COMMANDS = 0.002  # rad, m/s or rad/s

@@ -20,6 +20,7 @@ from franka_sim.robot.firmware.timing import MOST_LOST
 
 RATE = "control_command_success_rate"
 _MOVE = RobotMode.Move.value
+_FROM_SOURCE = 2  # `mirrored` in a state that is the mirrored robot's own
 _ECHOES = ("q_d", "tau_J_d", "O_dP_EE_c")
 
 
@@ -52,6 +53,7 @@ class Leg:
     before: bytes  # the state before its first cycle
     is_echo: bool  # whether its commands are made from the states' q_d, tau_J_d or O_dP_EE_c
     is_under_way: bool
+    number: int = 0  # of its motion
     finish: bytes | None = None  # the command that ended it; known once the cycle after its last has been asked for
 
 
@@ -72,19 +74,17 @@ class Losses:
     lost: int = 0
     most_in_a_row: int = 0
     worst_tick: int = 0  # the last of those
-    starts: list[int] = field(default_factory=list)  # each leg's first tick
+    starts: list[int] = field(default_factory=list)  # each motion's first tick
 
     def place(self, tick: int) -> tuple[int, int]:
-        """The number of the leg in or after which an event of that tick came, and the ticks since its start."""
+        """The number of the motion in or after which an event of that tick came, and the ticks since its start."""
         number = bisect.bisect_right(self.starts, tick + 1)
         return number, tick - (self.starts[number - 1] if number else 0)
 
     def counting(self, cycles: Iterator[Cycle]) -> Iterator[Cycle]:
         in_a_row = 0
-        leg = None
         for cycle in cycles:
-            if cycle.leg is not leg:
-                leg = cycle.leg
+            if cycle.leg.number > len(self.starts):
                 self.starts.append(cycle.tick)
             is_lost = cycle.command is None and not cycle.leg.is_echo
             in_a_row = (in_a_row + 1) * is_lost
@@ -137,6 +137,8 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
     last = 0  # the tick of the leg's last cycle
     waiting: dict[int, bytes] = {}  # the states since then
     previous: _Row | None = None
+    number = announced = 0  # of the last leg's motion, and the starts that events had told of by then
+    has_stopped = True  # since that leg began
     was_commanded = False  # since the robot began to move
     for tick, group in itertools.groupby(_in_order(run, role), operator.itemgetter(0)):
         items = list(group)
@@ -144,7 +146,7 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
         sent = [each for each in items if isinstance(each, _Sent)]
         command = next((each.command for each in sent if not each.finishes), None)
         if tick - 1 in resets:
-            leg = previous = None
+            leg, previous, has_stopped = None, None, True
         started = bisect.bisect_right(start_ticks, tick)
         is_echo = bool(started and echoed[started - 1])
         was_commanded = (was_commanded or command is not None) and (not row or row.is_moving)
@@ -163,6 +165,8 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
             leg = None
         if command and not leg and previous and tick - previous.tick <= (MOST_LOST if is_echo else 1):
             leg = _leg(row if row and row.is_moving else previous, previous, command, is_echo)
+            number += has_stopped or started != announced
+            leg.number, has_stopped, announced = number, False, started
         if leg and command:
             yield Cycle(tick, leg, row and row.state, command)
             last = tick
@@ -173,8 +177,8 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
             if each.finishes and leg:
                 leg.finish = each.command
                 leg = None
-        if row and not row.is_moving:
-            leg = None
+        if (row and not row.is_moving) or any(each.finishes for each in sent):
+            leg, has_stopped = None, True
         previous = row or previous
 
 
@@ -202,20 +206,45 @@ def _echo(row: _Row) -> bytes:
 
 def _in_order(run: Run, role: str) -> Iterator[_Row | _Sent]:
     last = np.zeros(1, STATE)
+    clock = _SourceClock()
     for piece in run.pieces():
-        ticks, states = _widened(piece.states.get(role), STATE)
-        if len(states):
-            both = {name: np.concatenate([last[name], states[name]]) for name in ("message_id", *_ECHOES)}
-            changed = np.any([np.diff(both[name], axis=0).any(axis=1) for name in _ECHOES], axis=0)
-            fresh = (np.diff(both["message_id"]) != 0) | (not last["q"].any())  # a mirror may repeat a state
-            last = states[-1:]
+        ticks, states = _widened(clock.timed(piece.states[role]) if role in piece.states else None, STATE)
+        steps = (np.diff(np.concatenate([last[name], states[name]]), axis=0) for name in _ECHOES)
+        changed = np.any([each.any(axis=1) for each in steps], axis=0)
+        last = states[-1:] if len(states) else last
         modes = (states[name].tolist() for name in ("motion_generator_mode", "controller_mode"))
         flags = ((states["robot_mode"] == _MOVE).tolist(), *modes, (states[RATE] < 1).tolist())
-        rows = map(_Row, ticks.tolist(), _split(states), *flags, changed.tolist() if len(states) else ())
+        rows = map(_Row, ticks.tolist(), _split(states), *flags, changed.tolist())
         at, commands = _widened(piece.commands.get(role), COMMAND)
         finishes = (commands["motion_generation_finished"] | commands["torque_command_finished"]).astype(bool)
         sent = map(_Sent, at.tolist(), _split(commands), finishes.tolist())
-        yield from heapq.merge(itertools.compress(rows, fresh if len(states) else ()), sent, key=operator.itemgetter(0))
+        yield from heapq.merge(rows, sent, key=operator.itemgetter(0))
+
+
+class _SourceClock:
+    """Times a mirror's states by their own ids, since the mirror repeats and skips them to keep to its clock."""
+
+    def __init__(self) -> None:
+        self._tick = -1
+        self._id: int | None = None
+
+    def timed(self, rows: Rows) -> Rows:
+        if "mirrored" not in (rows.values.dtype.names or ()) or not (self._id or rows.values["mirrored"].any()):
+            return rows
+        kept, ticks = [], []
+        for index in np.flatnonzero(rows.values["mirrored"] == _FROM_SOURCE).tolist():
+            now = int(rows.values["message_id"][index])
+            if now != self._id:
+                goes_on = self._id is not None and 0 < now - self._id <= MOST_LOST
+                self._tick = (
+                    self._tick + now - (self._id or 0)
+                    if goes_on
+                    else max(self._tick + MOST_LOST + 1, int(rows.ticks[index]))
+                )
+                self._id = now
+                kept.append(index)
+                ticks.append(self._tick)
+        return Rows(np.array(ticks, np.int64), rows.values[kept])
 
 
 def _widened(rows: Rows | None, dtype: np.dtype[np.void]) -> Rows:

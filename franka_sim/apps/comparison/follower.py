@@ -183,12 +183,10 @@ class Follower:
                 load = Inertial()
         if load.mass or plant.payload_mass(arm.role):
             plant.attach_payload(arm.role, load)
-        self._displace(
-            arm,
-            before["q"] - state.q,
-            before["dq"] - state.dq,
-            weight(arm.model, state.O_ddP_O, before["q"], load) - held,
-        )
+        twists = weight(arm.model, state.O_ddP_O, before["q"], load) - held
+        if leg.is_under_way and "tau_J" in fields:  # the gears also bear friction and acceleration
+            twists = before["tau_J"] - state.tau_J
+        self._displace(arm, before["q"] - state.q, before["dq"] - state.dq, twists)
         for name in _ECHO:
             state[name] = before[name]
         if not state.q_d.any():

@@ -17,6 +17,8 @@ from franka_sim.apps.comparison.tally import Difference, Signal, Tally
 VERSION = 1
 SAME_TIME = 25
 """Ticks within which two reflexes count as coming at the same time."""
+SAME_JUMP = 110
+"""The same for a discontinuity, which a busy emulator reports only once it has seen how the commands go on."""
 MOST_LISTED = 100
 """The most reflexes, notes or mismatches in a report."""
 
@@ -126,7 +128,7 @@ def _robot(result: Comparison, role: str, tally: Tally) -> RobotReport:
     return RobotReport(
         kind="arm" if tally.is_arm else "base",
         error=float(np.sqrt(np.mean(main.rms**2)) if tally.is_arm else np.hypot(*main.rms[:2])),
-        motions=tally.legs,
+        motions=tally.motions,
         cycles=main.count,
         lost_packets=result.first.losses[role].lost,
         signals={name: _differences(each, result.first) for name, each in tally.signals.items()},
@@ -189,7 +191,7 @@ def _pairs(result: Comparison) -> Iterator[ReflexPair]:
             near.remove(twin)
             yield ReflexPair(
                 role=reflex.role,
-                same=abs(delay) <= SAME_TIME,
+                same=abs(delay) <= (SAME_JUMP if "discontinuity" in reflex.errors[0] else SAME_TIME),
                 delay=delay / 1000,
                 first=shown(first, reflex),
                 other=shown(other, twin),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from franka_sim._util.compiled.structs import Array
 from franka_sim.apps.comparison.cycles import Leg
 from franka_sim.apps.comparison.stretches import Stretch
+from franka_sim.robot.fci.enums import Controller
 
 POINTS = 400
 """The most points in an outline."""
@@ -90,18 +91,21 @@ class Tally:
     def __init__(self, is_arm: bool, fields: frozenset[str]) -> None:
         self.is_arm = is_arm
         self.signals: dict[str, Signal] = {}
-        self.legs = 0
+        self.motions = 0
         self.commands_apart = 0.0  # the greatest difference of q_d or of a base's twist, in motions that command those
         self._fields = [name for name in KINDS if name in fields]
+        self._number = 0
         self._leg: Leg | None = None
         self._origins: list[complex] = []
 
     def add(self, stretch: Stretch) -> None:
         sides = (stretch.first, stretch.other)
+        if stretch.leg.number != self._number:
+            self._number = stretch.leg.number
+            self.motions += 1
         if stretch.leg is not self._leg:
             self._leg = stretch.leg
             self._origins = [part[0] for states in sides for part in _planar(states)]
-            self.legs += 1
         if self.is_arm:
             values = {name: [states[name] for states in sides] for name in self._fields}
         else:
@@ -110,7 +114,7 @@ class Tally:
             if name not in self.signals:
                 self.signals[name] = Signal(KINDS[name], int(stretch.ticks[0]))
             self.signals[name].add(stretch.ticks, first, other)
-        if stretch.leg.generator.name != "NoGenerator" and stretch.leg.controller.name != "ExternalController":
+        if stretch.leg.controller is not Controller.ExternalController:
             name = "q_d" if self.is_arm else "O_dP_EE_c"
             self.commands_apart = max(self.commands_apart, np.abs(sides[0][name] - sides[1][name]).max())
 

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from construct import Container
 from support import rigs
 from support.local_client import LocalClient
 from support.process import DATA, needs_data
@@ -12,10 +13,16 @@ from support.recorded import call, recording
 
 from franka_sim._util.rigid import Inertial
 from franka_sim.api import requests
+from franka_sim.apps.calibration.client import Client
+from franka_sim.apps.comparison.bench import Bench, rig_of
+from franka_sim.apps.comparison.replay import Replay
+from franka_sim.apps.comparison.sources import open_source
 from franka_sim.apps.comparison.tally import KINDS, POINTS, Signal
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Command, Controller, Generator
+from franka_sim.robot.fci.framing import Request
+from franka_sim.robot.fci.gripper import GripperCommand
 from franka_sim.server.rig import faults
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.dynamics import shipped_dynamics
@@ -80,9 +87,9 @@ def jump(arm):
     rigs.run(arm, Generator.JointVelocity, lambda t: rigs.unit(2) * 0.3 * (t > 0.2), 0.3)
 
 
-def record(path, program, sensors="real", **config):
+def record(path, program, sensors="real", dropped=(), **config):
     arm = rigs.client(sensors=sensors, **config)
-    with recording(arm.rig, path):
+    with recording(arm.rig, path, dropped):
         program(arm)
     return path
 
@@ -128,6 +135,22 @@ def test_the_emulator_agrees_with_itself_and_gets_no_diagnosis(tmp_path, seed, p
     assert report["robots"]["arm"]["cycles"] >= 1000
     assert report["restart_interval"] == (0.05 if program is torques else None)
     assert ("restarts from" in (tmp_path / "out" / "comparison.html").read_text()) == (program is torques)
+
+
+@pytest.mark.parametrize("program", [positions, poses, torques])
+def test_a_file_with_holes_is_taken_up_in_mid_motion(tmp_path, program):
+    run = record(tmp_path / "run.mcap", program, dropped=[*range(450), *range(1300, 1308), *range(1600, 1700)])
+    report = compared(tmp_path, run, "--max-error", OWN)
+    arm = report["robots"]["arm"]
+    assert report["causes"] == [] and (arm["motions"], arm["lost_packets"]) == (1, 0) and arm["cycles"] > 1400
+    assert arm["margins"][0]["share"] < 1
+
+
+def test_a_logs_stiffness_comes_from_a_flag_and_its_offsets_are_measured(tmp_path):
+    log = as_log(tmp_path / "log.csv", record(tmp_path / "run.mcap", soft, seed=5), q="q", q_d="q_d", tau_J="tau_J")
+    compared(tmp_path, log, "--max-error", OWN, status=1)
+    report = compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 300)
+    assert report["causes"] == [] and any("in their place" in each for each in report["notes"])
 
 
 def test_ideal_sensors_are_recognised(tmp_path):
@@ -249,6 +272,18 @@ def test_a_reset_between_motions(tmp_path):
     assert compared(tmp_path, record(tmp_path / "run.mcap", twice), "--max-error", OWN)["robots"]["arm"]["motions"] == 2
 
 
+def test_the_hands_commands_are_replayed(tmp_path):
+    def squeeze(arm):
+        request = Request(GripperCommand.Move, 0, Container(width=0.02, speed=0.1))
+        arm.rig.journal.add("command", "arm hand", str(request))
+        arm.rig.tools["arm"].request(request.command, request.fields, lambda _: None)
+        positions(arm)
+
+    source = open_source(record(tmp_path / "run.mcap", squeeze), Client(), True)
+    replay = Replay(source, Bench(rig_of(source, None, None), {"arm": "arm"}), {})
+    assert len(list(replay.stretches())) > 30 and replay.rig.tools["arm"].width == pytest.approx(0.02, abs=0.001)
+
+
 def test_a_base_and_an_arm_together(tmp_path):
     def both(arm):
         base = LocalClient(arm.rig, "base")
@@ -276,12 +311,6 @@ def test_a_log_of_velocities_or_poses_is_replayed(tmp_path, command):
     run = record(tmp_path / "run.mcap", velocities if command == "dq_d" else twists)
     log = as_log(tmp_path / "log.csv", run, q="q", tau_J="tau_J", **{command: command})
     assert compared(tmp_path, log, "--max-error", OWN)["causes"] == []
-
-
-def test_a_logs_client_comes_from_the_flags(tmp_path):
-    log = as_log(tmp_path / "log.csv", record(tmp_path / "run.mcap", soft), q="q", q_d="q_d", tau_J="tau_J")
-    compared(tmp_path, log, "--max-error", OWN, status=1)
-    compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 300)
 
 
 def test_two_runs_are_paired_by_their_motions(tmp_path, clean):
