@@ -19,6 +19,7 @@ SAME_TIME = 25
 """Ticks within which two reflexes count as coming at the same time."""
 SAME_JUMP = 110
 """The same for a discontinuity, which a busy emulator reports only once it has seen how the commands go on."""
+_UNSEEN = 1e-5  # rad or m
 MOST_LISTED = 100
 """The most reflexes, notes or mismatches in a report."""
 
@@ -216,7 +217,7 @@ def _in_words(result: Comparison, role: str, robot: RobotReport) -> str:
         f"{'the emulator' if result.is_replay else 'the second run'}, "
         f"over {robot['cycles'] / 1000:.3g} s in {motions}."
     )
-    if not column["max"]:
+    if column["max"] < _UNSEEN:
         return text
     text += (
         f" They differ most {'on' if is_arm else 'in'} {column['name']}: by {amount(column['rms'], column['unit'])} "
@@ -236,7 +237,8 @@ def _reflexes_in_words(result: Comparison, pairs: list[ReflexPair], same: bool |
             + f" {other.capitalize()} has {len(pairs) or 'none'}." * result.is_replay
         )
     if same:
-        return f"Both have the same reflexes at the same times: {len(pairs)}." if pairs else "Neither has a reflex."
+        several = f"Both have the same {len(pairs)} reflexes at the same times."
+        return {0: "Neither has a reflex.", 1: "Both have the same reflex at the same time."}.get(len(pairs), several)
     pair = pairs[0]
     reflex = pair["first"] or pair["other"]
     assert reflex

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,14 +16,18 @@ from franka_sim._util.rigid import Inertial
 from franka_sim.api import requests
 from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.comparison.bench import Bench, rig_of
+from franka_sim.apps.comparison.compare import against_emulator
 from franka_sim.apps.comparison.replay import Replay
+from franka_sim.apps.comparison.report import report_of
 from franka_sim.apps.comparison.sources import open_source
 from franka_sim.apps.comparison.tally import KINDS, POINTS, Signal
 from franka_sim.apps.recording.readers import open_run
+from franka_sim.apps.recording.run import NO_POSES, Piece, Rows
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Command, Controller, Generator
 from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.gripper import GripperCommand
+from franka_sim.robot.fci.robot import STATE
 from franka_sim.server.rig import faults
 from franka_sim.world.scene.config import MOBILE_DUO
 from franka_sim.world.scene.dynamics import shipped_dynamics
@@ -151,6 +156,21 @@ def test_a_logs_stiffness_comes_from_a_flag_and_its_offsets_are_measured(tmp_pat
     compared(tmp_path, log, "--max-error", OWN, status=1)
     report = compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 300)
     assert report["causes"] == [] and any("in their place" in each for each in report["notes"])
+
+
+def test_a_mirrors_states_are_replayed_by_their_own_ids(clean):
+    """A mirror's recording has no commands and no events of its source, and may show a state twice."""
+    source = open_source(clean, Client(), True)
+    states = np.concatenate([*source.run.states("arm")])
+    states = states[np.sort([*range(len(states)), *range(300, 2000, 70)])]
+    marked = np.zeros(len(states), [*((name, STATE[name]) for name in STATE.names), ("mirrored", "u4")])
+    for name in STATE.names:
+        marked[name] = states[name]
+    marked["mirrored"] = 2
+    piece = Piece({"arm": Rows(np.arange(len(marked)), marked)}, {}, NO_POSES)
+    source = replace(source, run=replace(source.run, starts=np.zeros(1, int), read_piece=lambda _: piece, events=[]))
+    report = report_of(against_emulator(source, Bench(rig_of(source, None, None), {"arm": "arm"})))
+    assert report["q_rms"] < 1e-4 and report["robots"]["arm"]["cycles"] > 1990 and report["reflexes"] == []
 
 
 def test_ideal_sensors_are_recognised(tmp_path):
