@@ -17,10 +17,10 @@ from franka_sim.robot.fci.enums import Controller, Generator, RobotMode
 from franka_sim.robot.fci.robot import COMMAND, STATE
 from franka_sim.robot.firmware.motion import COMMANDED
 from franka_sim.robot.firmware.timing import MOST_LOST
+from franka_sim.server.ipc.ring import SOURCE
 
 RATE = "control_command_success_rate"
 _MOVE = RobotMode.Move.value
-_FROM_SOURCE = 2  # `mirrored` in a state that is the mirrored robot's own
 _ECHOES = ("q_d", "tau_J_d", "O_dP_EE_c")
 
 
@@ -232,7 +232,7 @@ class _SourceClock:
         if "mirrored" not in (rows.values.dtype.names or ()) or not (self._id or rows.values["mirrored"].any()):
             return rows
         kept, ticks = [], []
-        for index in np.flatnonzero(rows.values["mirrored"] == _FROM_SOURCE).tolist():
+        for index in np.flatnonzero(rows.values["mirrored"] == SOURCE).tolist():
             now = int(rows.values["message_id"][index])
             if now != self._id:
                 goes_on = self._id is not None and 0 < now - self._id <= MOST_LOST
