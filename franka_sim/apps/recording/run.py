@@ -7,8 +7,9 @@ import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,12 +43,16 @@ class Rows(NamedTuple):
     values: NDArray[np.void]
 
 
+NO_POSES = Rows(np.zeros(0, np.int64), np.zeros(0, [("held", "u4")]))
+
+
 class Piece(NamedTuple):
     """Up to a second or so of a run. States and commands are by role, and any part may be empty."""
 
     states: Mapping[str, Rows]
     commands: Mapping[str, Rows]  # each at the tick that took it, whose state is the first to show its effect
     poses: Rows  # `positions`, `looks` and `held` of the whole scene, 100 times a second
+    tools: Mapping[str, Rows] = {}  # a capture's states of grippers, by a role such as "arm hand"
 
 
 class Robot(NamedTuple):
@@ -61,6 +66,8 @@ class Robot(NamedTuple):
     command_fields: Collection[str]
     limits: Mapping[str, list[float]] | None = None  # a mobile base's have no `lower` and `upper`
     model: str | None = None  # as for --robot, where a file without a `World` shows it
+    protocol: int | None = None  # where the file shows it, as a capture does
+    is_base: bool = False  # set where a file without a `World` shows it
 
 
 class World(NamedTuple):
@@ -78,6 +85,25 @@ class Text(NamedTuple):
     time_unit: str
     digits: int = 0  # the most significant digits of any number
     rounding: Mapping[tuple[str, str], NDArray[np.float64]] = {}  # each number's error bound, by ("states", "q") etc.
+
+
+class Call(NamedTuple):
+    """A TCP request to a robot or a gripper, with its last response. None stands for what the file lacks."""
+
+    tick: int  # of the last state before it
+    role: str
+    command: IntEnum  # a `Command`, a `GripperCommand` or a `VacuumCommand`
+    fields: Any  # its arguments, as the firmware's `request` takes them
+    ended: int | None  # the response's tick
+    status: str | None  # by libfranka's name
+
+
+class Capture(NamedTuple):
+    """What only a capture of the network has. Its rows also have `arrived`, and its states `answered`."""
+
+    began: int  # the Unix time in s from which `arrived` and `answered` count
+    addresses: Mapping[str, str]  # by role, also of grippers
+    calls: Sequence[Call]  # in order, also those before the span that is wanted
 
 
 class Gap(NamedTuple):
@@ -119,6 +145,7 @@ class Run:
     events: list[RecordedEvent] = field(default_factory=list)
     world: World | None = None
     text: Text | None = None
+    capture: Capture | None = None
     gaps: Sequence[Gap] = ()
     losses: Sequence[str] = ()  # what damage or a cut has cost, as sentences about "it"
 
@@ -136,11 +163,11 @@ class Run:
         """A robot's states, a piece at a time."""
         return (piece.states[role].values for piece in self.pieces())
 
-    def trace(self, role: str, at: float, count: int) -> Trace:
-        """The last `count` states up to that tick, or as many as there are."""
+    def trace(self, role: str, at: float, count: int, since: float = 0) -> Trace:
+        """The last `count` states from tick `since` up to tick `at`, or as many as there are."""
         parts = [np.zeros(0, TRACE)]
-        for traces, _ in self._back_from(at):
-            parts.append(between(traces[role], 0, math.floor(at))[-count:])
+        for traces, _ in self._back_from(at, since):
+            parts.append(between(traces[role], math.ceil(since), math.floor(at))[-count:])
             if not (count := count - len(parts[-1])):
                 break
         return np.concatenate(parts[::-1])
@@ -155,8 +182,9 @@ class Run:
     def reflex(self, at: int, event: Event) -> ReflexTrace:
         return ReflexTrace.at(event, at, self.trace(str(event["role"]), at, WINDOW + 1))
 
-    def _back_from(self, at: float) -> Iterator[tuple[dict[str, Trace], Rows]]:
-        return (self._shown(int(index)) for index in np.flatnonzero(self.starts <= at)[::-1])
+    def _back_from(self, at: float, since: float = 0) -> Iterator[tuple[dict[str, Trace], Rows]]:
+        reaching = (self.starts <= at) & (np.append(self.starts[1:], np.inf) >= since)
+        return (self._shown(int(index)) for index in np.flatnonzero(reaching)[::-1])
 
     def _traces_and_poses(self, index: int) -> tuple[dict[str, Trace], Rows]:
         piece = self.read_piece(index)

@@ -23,7 +23,7 @@ CDR = b"\0\1\0\0"
 # The ros2 profile requires this key. Its YAML lists the QoS of the recorded publishers. There were none, which rosbag2
 # spells as an empty string, so a player offers its default: reliable and volatile.
 CHANNEL_METADATA = {"offered_qos_profiles": ""}
-_ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "uint8": "u1"}
+_ROS_TYPES = {"float64": "f8", "uint64": "u8", "uint32": "u4", "int32": "i4", "uint16": "u2", "uint8": "u1"}
 Ending: TypeAlias = Literal["whole", "server_died", "cut"]
 """How a recording ended: the server stopped as asked; it was killed or crashed; or the recorder did not finish."""
 
@@ -48,7 +48,7 @@ def _aligned(source: np.dtype[np.void], *more: tuple[str, str]) -> np.dtype[np.v
     return np.dtype([*((name, source[name]) for name in source.names or ()), *more], align=True)
 
 
-STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"))
+STATE_MESSAGE = _aligned(STATE, ("lost_in_a_row", "u4"), ("connected", "u4"), ("mirrored", "u4"))
 COMMAND_MESSAGE = _aligned(COMMAND)
 
 
