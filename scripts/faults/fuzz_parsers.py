@@ -32,8 +32,8 @@ from franka_sim._util.paths import SCENES
 from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.calibration.inputs import Inputs
 from franka_sim.apps.recording.readers import open_run
-from franka_sim.cli import explain
 from franka_sim.cli.control_csv import read_controls
+from franka_sim.cli.runs import explain
 from franka_sim.robot.fci.enums import Command, Controller, Generator
 from franka_sim.robot.fci.framing import Decoder, MalformedFrame, Protocol, Request
 from franka_sim.robot.fci.gripper import GRIPPER, GRIPPER_STATE

@@ -62,7 +62,7 @@ def steady_part(rows: NDArray[np.void], is_sensed: bool) -> Steady:
 
     def fit(load_scale: float) -> Array:
         usual = _USUAL * np.repeat([1, load_scale, 1], [7, 4, 7])
-        return _fit(columns.reshape(-1, len(usual)) * usual, balance[sample].ravel()) * usual
+        return np.asarray(_fit(columns.reshape(-1, len(usual)) * usual, balance[sample].ravel()) * usual)
 
     found = fit(_CHEAP if abs(fit(1)[7]) > _LEAST_LOAD else 0)  # a load's price would also shrink its size
     offsets, load, friction = np.split(found, [7, 11])
@@ -76,13 +76,13 @@ def _direction(rows: NDArray[np.void]) -> Array:
 def _fit(scaled: Array, values: Array) -> Array:
     """Minimises mean |misfit| + price * sum |unknown|, by reweighted least squares."""
     price = _PRICE * len(values) / 7
-    found = np.ones(len(_USUAL))
+    found: NDArray[np.floating] = np.ones(len(_USUAL))
     weights = np.ones(len(values))
     for _ in range(60):
         weighted = scaled.T * weights
         found = np.linalg.solve(weighted @ scaled + np.diag(price / np.maximum(np.abs(found), 1e-3)), weighted @ values)
         weights = 1 / np.maximum(np.abs(values - scaled @ found), 0.05)
-    return found
+    return found.astype(float)
 
 
 def causes(

@@ -218,7 +218,8 @@ def _in_order(run: Run, role: str) -> Iterator[_Row | _Sent]:
         at, commands = _widened(piece.commands.get(role), COMMAND)
         finishes = (commands["motion_generation_finished"] | commands["torque_command_finished"]).astype(bool)
         sent = map(_Sent, at.tolist(), _split(commands), finishes.tolist())
-        yield from heapq.merge(rows, sent, key=operator.itemgetter(0))
+        both: list[Iterator[_Row | _Sent]] = [rows, sent]
+        yield from heapq.merge(*both, key=operator.itemgetter(0))
 
 
 class _SourceClock:
