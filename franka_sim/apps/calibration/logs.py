@@ -74,7 +74,8 @@ def logs_of(run: Run, role: str) -> list[Log]:
     Those under Cartesian impedance count only where there are no others, because its damping is our guess.
     """
     if run.capture and not has_whole_states(run, role):
-        raise SetupError(f"{run.path} has no whole states of {role}; capture UDP too, and with tcpdump -s 0")
+        why = "the program did not connect to it, or the capture lacks UDP, or its snap length is too short"
+        raise SetupError(f"{run.path} has no whole states of {role}: {why}")
     fields = run.robots[role].state_fields
     if has_modes := "controller_mode" in fields:
         logs = richest(_motions(run, role, _USUAL)) or richest(_motions(run, role, [Controller.CartesianImpedance]))
