@@ -14,7 +14,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight import container
 from franka_sim.apps.recording.flight import format as form
 from franka_sim.apps.recording.flight.container import Chunk, Container
-from franka_sim.apps.recording.flight.migration import migrate_metadata
+from franka_sim.apps.recording.flight.migration import earlier_definitions, migrate_metadata
 
 
 class FlightFile:
@@ -42,13 +42,13 @@ class FlightFile:
         self.definitions = form.topics(self.about["shape"])  # those of this release, in case the file's are lost
         self._topics = dict(enumerate(self.definitions, 1))  # by channel
         has_definitions = self._read_definitions()
-        texts = {topic: text for topic, (_, text) in self.definitions.items() if topic != form.EVENTS_TOPIC}
-        self.dtypes = {topic: form.dtype_of(text) for topic, text in texts.items()}
-        if not has_definitions:
-            sound = next(filter(None, map(self.messages, self.container.chunks)), ())
-            sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
-            if any(len(content) != sizes.get(topic, len(content)) for topic, _, content in sound):
-                raise SetupError(f"{path} is damaged where it defines its messages, so nothing can be read")
+        for definitions in (self.definitions, earlier_definitions(self.definitions)):
+            self.definitions = definitions
+            texts = {topic: text for topic, (_, text) in definitions.items() if topic != form.EVENTS_TOPIC}
+            self.dtypes = {topic: form.dtype_of(text) for topic, text in texts.items()}
+            if has_definitions or self._fits_dtypes():
+                return
+        raise SetupError(f"{path} is damaged where it defines its messages, so nothing can be read")
 
     def tick(self, stamp: int) -> int:
         return (stamp - self.began) // form.TICK
@@ -59,6 +59,12 @@ class FlightFile:
             return None
         found = container.messages(data)
         return ((self._topics[key], self.tick(stamp), content) for key, stamp, content in found if key in self._topics)
+
+    def _fits_dtypes(self) -> bool:
+        """Whether the messages of the first sound chunk have their types' sizes."""
+        sound = next(filter(None, map(self.messages, self.container.chunks)), ())
+        sizes = {topic: len(form.CDR) + form.payload_size(dtype) for topic, dtype in self.dtypes.items()}
+        return all(len(content) == sizes.get(topic, len(content)) for topic, _, content in sound)
 
     def _last_sound_metadata(self) -> dict[str, str]:
         for record in reversed(self.container.metadata):

@@ -1,7 +1,7 @@
 """Brings a recording of an earlier release up to what this one writes. No other module knows the differences.
 
 Version 1 has only gained keys and events. Version 2 gave the mobile base a free joint, in place of three that kept it
-level. The messages' layouts need nothing: each file defines its own.
+level. Each file defines its messages' layouts, so they matter only where that part is damaged.
 """
 
 import bisect
@@ -30,6 +30,11 @@ def migrate_metadata(metadata: dict[str, str]) -> dict[str, str]:
         raise ValueError("it is damaged")
     marks = {} if "arm_tools" in about["rig"] else {_NO_RECALLS: "true"}  # only c32fdff lacks that key
     return metadata | marks | {"checksum": checksum(metadata["about"])}
+
+
+def earlier_definitions(definitions: dict[str, tuple[str, bytes]]) -> dict[str, tuple[str, bytes]]:
+    """Today's topics as the releases defined them, whose states lack `mirrored`."""
+    return {topic: (kind, text.removesuffix(b"uint32 mirrored\n")) for topic, (kind, text) in definitions.items()}
 
 
 def migrate_events(run: Run, metadata: dict[str, str]) -> None:
