@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import tomlkit
@@ -13,21 +12,19 @@ import tomlkit
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim.apps.calibration.logs import is_base
+from franka_sim.apps.recording.rigs import captured_roles, likely_rig
 from franka_sim.apps.recording.run import Run
-from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.world.physics.terms import GRAVITY
-from franka_sim.world.scene.cell import CELL, preset_of
-from franka_sim.world.scene.config import DEFAULT_RIG, DUO, MOBILE_DUO, SINGLE, RigConfig
+from franka_sim.world.scene.cell import CELL
+from franka_sim.world.scene.config import DEFAULT_RIG, RigConfig
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import import_rig
-from franka_sim.world.scene.schema import VERSION, CellArm, RobotType, Scene
+from franka_sim.world.scene.schema import CellArm
 
 UPRIGHT = np.array([0.0, 0.0, -GRAVITY])
 _SAME = 0.02  # m/s^2, about 0.1 degrees, within which two gravities are one
-_HAND = 0.73  # kg, as Desk configures a Franka Hand
-_APART = 2.0  # m between the arms of a capture, which does not show where they stand
 _HEIGHT = 1.0  # m at which a tilted arm is mounted, so that it clears the floor
 
 
@@ -46,11 +43,13 @@ class Site:
     def __init__(self, run: Run, hints: Hints) -> None:
         self.run = run
         self._hints = hints
-        devices = run.capture.addresses if run.capture else run.robots  # a capture may have a hand without its arm
-        self._roles = list(dict.fromkeys(name.split()[0] for name in devices))
+        self._roles = captured_roles(run) if run.capture else list(run.robots)
         self._arms = [role for role in self._roles if role not in run.robots or not is_base(run, role)]
         if run.capture:
-            own = self._guess()
+            own = likely_rig(run, hints.robot)
+            if not (hints.scene or {*self._roles} <= {*own.preset.robots}):
+                fix = "give its --scene and a --role, or capture fewer robots"
+                raise SetupError(f"{run.path}: no built-in rig has {' and '.join(self._roles)}; {fix}")
         elif run.world:
             own = import_rig(run.world.rig)
         else:
@@ -73,38 +72,6 @@ class Site:
             return role
         is_any = len(self._arms) == 1 and self._arms[0] not in self.description.arms
         return self._arms[0] if is_any and role in self.description.arms else None
-
-    def _guess(self) -> RigConfig:
-        """A capture's rig: the mobile Duo if it has a base, the Duo if its arms are tilted so, or else a cell."""
-        run = self.run
-        assert run.capture
-        firsts = {role: next(each[0] for each in run.states(role) if len(each)) for role in run.robots}
-        arms = {role: firsts[role] for role in self._arms if role in firsts}
-        models = {role: run.robots[role].model for role in arms}
-        if (given := self._hints.robot) and given != "panda":  # an FR3's URDF may not show its version
-            models = {role: model if model == "panda" else given for role, model in models.items()}
-        tools = {role: NO_TOOL for role, state in arms.items() if "m_ee" in run.robots[role].state_fields}
-        tools |= {role: "hand" for role, state in arms.items() if abs(state["m_ee"] - _HAND) < 0.02}
-        tools |= dict(name.split() for name in run.capture.addresses if " " in name)
-        config = RigConfig(robot=next(iter(models.values()), given), arm_tools=tools)
-        is_uniform = len({*models.values()}) < 2
-        if len(self._roles) > len(self._arms):
-            if not {*self._roles} <= {*MOBILE_DUO.robots}:
-                fix = "give its --scene and a --role, or capture fewer robots"
-                if not self._hints.scene:
-                    raise SetupError(f"{run.path}: no built-in rig has {' and '.join(self._roles)}; {fix}")
-                return replace(config, arm_tools={})
-            return replace(config, preset=MOBILE_DUO)
-        if self._arms == [*SINGLE.arms]:
-            return config
-        if is_uniform and {*self._arms} <= {*DUO.arms}:
-            mounts = describe(duo := replace(config, preset=DUO)).arms
-            if all(is_same(state["O_ddP_O"], mounts[role].mounting[2, :3] * -GRAVITY) for role, state in arms.items()):
-                return duo
-        places = {role: (0.0, _APART * index, 0.0) for index, role in enumerate(self._arms)}
-        cell = {role: CellArm(cast(RobotType, models.get(role)), place) for role, place in places.items()}
-        scene = Scene(VERSION, CELL, arms=cell)
-        return RigConfig(preset_of(CELL, scene), scene=scene, arm_tools=tools)
 
     def roles(self, wanted: str | None) -> list[str]:
         """The rig's robots that the run has, or the one that is asked for."""

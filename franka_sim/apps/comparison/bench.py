@@ -11,6 +11,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, combined
 from franka_sim.apps.comparison.cycles import Source
 from franka_sim.apps.comparison.torques import torques
+from franka_sim.apps.recording.rigs import HAND_MASS, SAME_MASS, likely_rig
 from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.nominal import ArmModel
@@ -22,9 +23,6 @@ from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.dynamics import arm_dynamics
 from franka_sim.world.scene.export import import_rig
 from franka_sim.world.scene.presets import PRESETS
-
-_HAND = 0.73  # kg
-_SAME_MASS = 0.02  # kg
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,19 @@ class Bench:
 
 
 def rig_of(source: Source, scene: RigConfig | None, robot: str | None) -> RigConfig:
-    """The scene if one is given, or else the run's own rig, or else the smallest built-in rig with its roles."""
+    """The scene if one is given, or else the run's own rig, or else the one that its robots suggest."""
     run = source.run
     if scene:
         config = scene
+    elif run.capture:
+        config = replace(likely_rig(run, robot), arm_tools={})
     elif run.world:
         config = import_rig(run.world.rig)
         config = replace(config, sensors=config.scene.sensors.kind)
     else:
         fitting = (each for each in PRESETS.values() if run.robots.keys() <= each.robots.keys())
         config = RigConfig(min(fitting, key=lambda each: len(each.robots), default=RigConfig().preset))
-    model = next((each.model for each in run.robots.values() if each.model), None)
+    model = None if config.scene.arms else next((each.model for each in run.robots.values() if each.model), None)
     seeds = (re.match(r"seed (\d+)", each["message"]) for _, each in run.events if each["kind"] == "reset")
     seed = next((int(match[1]) for match in seeds if match), 0)
     config = replace(config, robot=robot or config.robot or model, seed=seed, enforce_motion_limits=False)
@@ -92,7 +92,7 @@ def with_end_effector(bench: Bench, source: Source, stated: Inertial | str | Non
         elif role in config.tools or config.scene_urdf or (source.run.world and not source.run.capture):
             continue
         elif "m_ee" in source.fields:
-            tools[role] = "hand" if first_state(source, own)["m_ee"] > _HAND - _SAME_MASS else NO_TOOL
+            tools[role] = "hand" if first_state(source, own)["m_ee"] > HAND_MASS - SAME_MASS else NO_TOOL
         elif "tau_J" in source.fields and _is_bare(bench.model(role), first_state(source, own)):
             tools[role] = NO_TOOL
     config = replace(config, arm_tools={**config.arm_tools, **tools})
@@ -124,7 +124,7 @@ def beyond_tool(arm: Arm) -> Inertial:
     """What the arm is configured to carry beyond the rig's own tool."""
     tool = arm.model.end_effector
     whole = combined([body(arm.state, "ee"), body(arm.state, "load")])
-    if (mass := whole.mass - tool.mass) < _SAME_MASS:
+    if (mass := whole.mass - tool.mass) < SAME_MASS:
         return Inertial()
     com = (whole.mass * whole.com - tool.mass * tool.com) / mass
     lumped = combined([tool, Inertial(mass, com)])

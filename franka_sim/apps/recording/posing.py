@@ -13,21 +13,16 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import quaternion, transform
 from franka_sim.apps.recording.flight.format import world_message
 from franka_sim.apps.recording.flight.survey import POSE_EVERY
+from franka_sim.apps.recording.rigs import likely_rig
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, World
-from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.description.robots import WHEEL_JOINTS
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.mobile.limits import BaseLimits
 from franka_sim.robot.firmware.safety.limit_sets import shown_limits
-from franka_sim.world.scene.cell import CELL, MOST_ARMS, preset_of
-from franka_sim.world.scene.config import DUO, MOBILE_DUO, RigConfig
+from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import export_rig
-from franka_sim.world.scene.schema import VERSION, CellArm, Scene
 
-_APART = 1.2  # m between arms whose places nothing shows
-_HAND_OFFSET = 0.1034  # m from the flange to a Franka Hand's frame
-_TILTED = 2.0  # m/s^2 of gravity across an arm's base, from which it is not upright
 _SECOND = 1000  # ticks
 
 
@@ -65,7 +60,7 @@ def add_poses(run: Run, scene: RigConfig | None) -> None:
             latest[role] = values[-1].copy()
     if not (robots := {role: robot for role, robot in run.robots.items() if role in first}):
         raise SetupError(f"{run.path} holds no robot's joint positions to show")
-    config = _with_models(scene, robots) if scene else _likely_rig(run, robots, first)
+    config = _with_models(scene, robots) if scene else likely_rig(run)
     roles = _roles(run, robots, config)
 
     scenery = Scenery(config)
@@ -134,28 +129,6 @@ def _values(run: Run, role: str, states: NDArray[np.void]) -> Array:
         return np.asarray(states["q"])
     pose = np.nan_to_num(states["O_T_EE"])
     return np.column_stack([states["q"][:, :4], pose[:, 12:14], np.arctan2(pose[:, 1], pose[:, 0])])
-
-
-def _likely_rig(run: Run, robots: Mapping[str, Robot], first: Mapping[str, NDArray[np.void]]) -> RigConfig:
-    """A base means the mobile rig, and a tilted left or right arm a Duo. Other arms stand upright in a row."""
-    assert run.capture
-    arms = {role: robot for role, robot in robots.items() if not robot.is_base}
-    tools = {}
-    for role in arms:
-        has_hand = f"{role} hand" in run.capture.addresses or abs(first[role]["F_T_NE"][0, 14] - _HAND_OFFSET) < 1e-4
-        tools[role] = "vacuum" if f"{role} vacuum" in run.capture.addresses else "hand" if has_hand else NO_TOOL
-    is_duo = arms.keys() <= {*DUO.arms} and any(math.hypot(*first[role]["O_ddP_O"][0, :2]) > _TILTED for role in arms)
-    if len(arms) < len(robots) or is_duo:
-        config = _with_models(RigConfig(MOBILE_DUO if len(arms) < len(robots) else DUO), robots)
-        return replace(config, arm_tools={own: tools[role] for role, own in _roles(run, arms, config).items()})
-    if len(arms) == 1:
-        return _with_models(RigConfig(tool=next(iter(tools.values()))), robots)
-    row = {
-        role: CellArm(robot.model, (0, -_APART * number, 0))  # type: ignore[arg-type]
-        for number, (role, robot) in enumerate([*arms.items()][:MOST_ARMS])
-    }
-    scene = Scene(VERSION, CELL, arms=row)
-    return RigConfig(preset_of(CELL, scene), scene=scene, arm_tools={role: tools[role] for role in row})
 
 
 def _with_models(config: RigConfig, robots: Mapping[str, Robot]) -> RigConfig:

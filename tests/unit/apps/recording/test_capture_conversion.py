@@ -9,6 +9,9 @@ from mcap.reader import make_reader
 from support.captures import Wire, pcap, session
 
 from franka_sim._util.errors import SetupError
+from franka_sim.apps.calibration.client import Client
+from franka_sim.apps.comparison.bench import rig_of
+from franka_sim.apps.comparison.sources import open_source
 from franka_sim.apps.recording.converted import write_converted
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Wanted
@@ -145,7 +148,7 @@ def test_one_arm_is_shown_with_its_hand_and_keeps_its_pose_without_states(tmp_pa
     later = Wire(5, first_id=9000, time=4.0, client_port=41_000)
     later.idle(50)
     run = open_run(saved(tmp_path / "run.pcap", first := session(5), later), Wanted(poses=True))
-    assert (run.world.rig["rig"], run.world.rig["robot"], run.world.rig["tool"]) == ("single", "panda", "hand")
+    assert (run.world.rig["rig"], run.world.rig["robot"]) == ("single", "panda")
     assert position(run, 20, "panda_joint1") == pytest.approx(5.02, abs=0.002)
     assert position(run, 2000, "panda_joint1") == pytest.approx(first.id / 1000)
     assert [position(run, at, "panda_finger_joint2").item() for at in (0, run.last)] == [0.04, 0.025]
@@ -156,6 +159,7 @@ def test_upright_arms_stand_in_a_row_and_tilted_ones_are_a_duo(tmp_path):
     run = open_run(saved(tmp_path / "run.pcap", *arms), Wanted(poses=True))
     assert run.world.rig["rig"] == "cell" and {"left_fr3_joint1", "right_panda_joint7"} <= run.world.joints.keys()
     assert not any("finger" in name for name in run.world.joints)
+    assert rig_of(open_source(run.path, Client(), needs_commands=False), None, None).preset.name == "cell"
     tilted = Wire(host="172.16.16.12")
     tilted.state["O_ddP_O"] = (5, 5, -6.8)
     tilted.idle(30)
