@@ -122,14 +122,16 @@ class Follower:
         robot = self.robot
         if not self._open_command():
             return
-        robot.timing.command.data[:] = command
         if (client := self._source.feedback) and isinstance(robot, Arm):
             state, data = robot.state, robot.data
-            torque = client.kp * (record(command, COMMAND)["q_c"] - state.q) - client.kd * state.dq
+            sent = np.frombuffer(command, COMMAND).copy()
+            torque = client.kp * (sent["q_c"][0] - state.q) - client.kd * state.dq
             for sign, speeds in ((1, state.dq), (-1, data.zeros)) if client.coriolis else ():
                 torque += sign * torques(data, state, state.q, speeds, data.zeros)
             step = np.clip(client.filter_gain * (torque - state.tau_J_d), -TORQUE_RATE * DT, TORQUE_RATE * DT)
-            robot.timing.command.tau_J_d = state.tau_J_d + step
+            sent["tau_J_d"] = state.tau_J_d + step
+            command = sent.tobytes()
+        robot.timing.command.data[:] = command
 
     def _join(self, cycle: Cycle) -> None:
         robot = self.robot

@@ -191,9 +191,9 @@ class BaseChecks:
         self._trend = trend.Trend()
         self._trend.speed_limit[:] = limits.speed, limits.angular_speed
         self._trend.acceleration_limit[:] = limits.acceleration, limits.angular_acceleration
-        self._cycle = Cycle(time=tick)
+        self._replayed_cycle = Cycle(time=tick)
         self._pulse = Pulse()
-        trend.start_at_rest(self._trend, self._cycle, self._pulse)
+        trend.start_at_rest(self._trend, self._replayed_cycle, self._pulse)
         self._trend.last = start["O_dP_EE_c"]
 
     def check(self, turn: Turn) -> None:
@@ -201,9 +201,9 @@ class BaseChecks:
         if turn.command is None:
             return
         twist: Array = turn.command["O_dP_EE_c"].copy()
-        self._cycle.time = turn.tick - 1
+        self._replayed_cycle.time = turn.tick - 1
         if not turn.command["motion_generation_finished"]:
-            return trend.check_twist(self._trend, twist, self._cycle, self._pulse, self.breaches)
+            return trend.check_twist(self._trend, twist, self._replayed_cycle, self._pulse, self.breaches)
         for each in (self._trend.last, twist):
             self.breaches.bound(Rule.FINISH_TRANSLATION, [float(np.linalg.norm(each[:3]))], FINISH_SPEED)
             self.breaches.bound(Rule.FINISH_ROTATION, [float(np.linalg.norm(each[3:]))], FINISH_SPEED)

@@ -115,7 +115,7 @@ class RobotStream:
         self._time = self._rate = 0.0
         self._shows_modes = True
         self._errors: bytes | None = None
-        self._motion: SeenMotion | None = None
+        self._seen_motion: SeenMotion | None = None
         self._is_running = self._has_finished = False
         self._waiting: _Command | None = None  # for the state that tells whether it was taken
         self._latest = b""  # command
@@ -161,9 +161,9 @@ class RobotStream:
         lost = self._settle(tick, rate if is_same else None, is_starved)
         if is_gap:
             self._note_gap(tick, client, lost, is_same or is_starved)
-            if self._motion and mode == _MOVE and not is_same:
+            if self._seen_motion and mode == _MOVE and not is_same:
                 self._end_motion(self.last + 1)
-        if self._shows_modes and (errors != self._errors or (mode == _MOVE) != (self._motion is not None)):
+        if self._shows_modes and (errors != self._errors or (mode == _MOVE) != (self._seen_motion is not None)):
             self._note_change(tick, mode == _MOVE, generator, controller, errors)
         self.states.add(tick, time, self._in_a_row, len(data), extents)
         self.last = tick
@@ -188,14 +188,14 @@ class RobotStream:
             return
         self._latest = data
         self._client = client
-        motion = self._motion
+        seen = self._seen_motion
         if answers > self._answered:
             self._answered = answers
             self.answers.add(answers, time, 0, 0, ())
-            if motion and self._is_running and self.is_cyclic:
-                motion.late += answers < self.last or (answers == self.last and time - self._time > DT)
-        is_open = motion is not None and answers >= motion.start and not self._has_finished
-        if not (is_open or not self._shows_modes or (not motion and answers > self.last)):
+            if seen and self._is_running and self.is_cyclic:
+                seen.late += answers < self.last or (answers == self.last and time - self._time > DT)
+        is_open = seen is not None and answers >= seen.start and not self._has_finished
+        if not (is_open or not self._shows_modes or (not seen and answers > self.last)):
             return  # a straggler
         tick = (answers if answers > self.last else self.last) + 1
         if (waiting := self._waiting) and waiting.tick != tick:
@@ -204,7 +204,7 @@ class RobotStream:
             self._keep(waiting)
             self._unshown += 1
         self._waiting = _Command(tick, time, data, extents, any(flags))
-        self._is_running = motion is not None
+        self._is_running = seen is not None
 
     def finish(self) -> None:
         """A last command whose effect no state shows is left out, as in a recording."""
@@ -248,7 +248,7 @@ class RobotStream:
         waiting = self._waiting if self._waiting and self._waiting.tick <= tick else None
         lost = 0
         is_taken = True
-        if self._is_running and self.is_cyclic and self._motion:
+        if self._is_running and self.is_cyclic and self._seen_motion:
             cycles = tick - self.last
             absent = 0 if waiting and cycles == 1 else max(0, cycles - self._unshown - (waiting is not None))
             if rate is None:  # the motion has ended, at some time in these cycles
@@ -263,8 +263,8 @@ class RobotStream:
                 is_taken = lost - trailing <= absent
             has_lost_last = lost and not (waiting and is_taken and waiting.tick == tick)
             self._in_a_row = self._in_a_row + lost if has_lost_last else 0
-            self._motion.cycles += cycles
-            self._motion.lost += lost
+            self._seen_motion.cycles += cycles
+            self._seen_motion.lost += lost
         if waiting:
             self._waiting = None
             if is_taken:
@@ -276,7 +276,7 @@ class RobotStream:
         while self._lost and self._lost[0] <= tick - _WINDOW:
             self._lost.popleft()
             forgotten += 1
-        before = self._rate if self._motion and self._motion.cycles else max(rate, self._rate)
+        before = self._rate if self._seen_motion and self._seen_motion.cycles else max(rate, self._rate)
         lost = min(max(0, round((before - rate) * _WINDOW) + forgotten), tick - self.last, _WINDOW)
         self._lost.extend(range(tick - lost + 1, tick + 1))
         return lost
@@ -286,7 +286,7 @@ class RobotStream:
         if self._absent:  # only now is it certain that the client had not stopped sending
             self.uncaptured += self._absent
             self._absent = 0
-        if command.finishes and self._motion:
+        if command.finishes and self._seen_motion:
             self._has_finished = True
             self._is_running = False
 
@@ -309,7 +309,7 @@ class RobotStream:
 
     def _is_another_motion(self, tick: int, client: int, generator: int, controller: int) -> bool:
         """Whether the motion that shows after a gap has begun within it."""
-        if not (motion := self._motion):
+        if not (motion := self._seen_motion):
             return False
         has_left = client != self._client and tick - self.last > MOST_LOST
         has_finished = self._has_finished and tick - self.last > MOST_LOST
@@ -322,15 +322,15 @@ class RobotStream:
         self._errors = errors
         if not moves:
             self._end_motion(tick)
-        elif not self._motion:
-            self._motion = SeenMotion(tick, generator, controller)
+        elif not self._seen_motion:
+            self._seen_motion = SeenMotion(tick, generator, controller)
             if self._has_room(self.motions):
-                self.motions.append(self._motion)
+                self.motions.append(self._seen_motion)
 
     def _end_motion(self, tick: int) -> None:
-        if self._motion:
-            self._motion.end = tick
-        self._motion = None
+        if self._seen_motion:
+            self._seen_motion.end = tick
+        self._seen_motion = None
         self._is_running = self._has_finished = False
         self._in_a_row = self._absent = 0
         self._lost.clear()
