@@ -45,7 +45,6 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.world.scene.dynamics import read_dynamics
     from franka_sim.world.scene.loader import load_scene
 
-    logging.getLogger("franka_sim").setLevel(logging.ERROR)  # the replay's reflexes are in the report
     scene = load_scene(args.scene) if args.scene else None
     sources = [open_source(path, clients[path], not args.other) for path in paths]
     benches = []
@@ -62,7 +61,14 @@ def run(args: argparse.Namespace) -> int:
     _make_folder(args.out)
     for output in outputs:
         output.check()
-    result = compare.against_run(sources, benches) if args.other else compare.against_emulator(sources[0], benches[0])
+    logging.disable(logging.WARNING)  # the replay's reflexes are in the report
+    try:
+        if args.other:
+            result = compare.against_run(sources, benches)
+        else:
+            result = compare.against_emulator(sources[0], benches[0])
+    finally:
+        logging.disable(logging.NOTSET)
     found = report.report_of(result)
     for output, text in zip(outputs, (report.as_json(found), page.as_page(result, found)), strict=True):
         output.write(text)
