@@ -12,7 +12,7 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import answers
 from franka_sim.api.errors import Refused
 from franka_sim.api.poses import pose_json
-from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import sensors
 from franka_sim.server.ipc.messages.view import Capture, Instant

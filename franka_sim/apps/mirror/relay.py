@@ -13,7 +13,7 @@ from franka_sim._util.schema import Strict, one_of, parse
 from franka_sim.api.answers import MirrorStatus
 from franka_sim.api.errors import Refused
 from franka_sim.apps.mirror.sources import open_source
-from franka_sim.robot.description.robots import WHEEL_JOINTS
+from franka_sim.robot.description.running_gear import WHEEL_JOINTS
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Follow, SourceStates, StartMirror
 from franka_sim.server.ipc.messages.startup import MirrorSetup

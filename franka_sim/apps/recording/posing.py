@@ -15,7 +15,7 @@ from franka_sim.apps.recording.flight.format import world_message
 from franka_sim.apps.recording.flight.survey import POSE_EVERY
 from franka_sim.apps.recording.rigs import likely_rig
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run, World
-from franka_sim.robot.description.robots import WHEEL_JOINTS
+from franka_sim.robot.description.running_gear import WHEEL_JOINTS
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.mobile.limits import BaseLimits
 from franka_sim.robot.firmware.safety.limit_sets import shown_limits

@@ -11,7 +11,7 @@ from franka_sim.apps.ros.commands import RosCommands
 from franka_sim.apps.ros.dds import Node, Publisher, RosMessage, message
 from franka_sim.apps.ros.frames import ODOM, TRUE_WORLD, Frames
 from franka_sim.apps.ros.neighbours import Neighbours
-from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.drive import Observation, Observe
 from franka_sim.server.ipc.messages.startup import RosSetup

@@ -8,7 +8,8 @@ import numpy as np
 
 from franka_sim._util.rigid import Matrix, transform
 from franka_sim.apps.ros.camera_names import optical_frame
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.sensors.mounts import IMU, LIDAR_MOUNTS, LIDARS
 from franka_sim.world.sensors.scenery import Scenery
 

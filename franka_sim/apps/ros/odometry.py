@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from franka_sim._util.rigid import Matrix, transform
-from franka_sim.robot.description.robots import WHEEL_JOINTS, BaseDescription
+from franka_sim.robot.description.robots import BaseDescription
+from franka_sim.robot.description.running_gear import WHEEL_JOINTS
 from franka_sim.server.ipc.messages.drive import Observation
 
 VARIANCE = 0.001

@@ -13,7 +13,7 @@ import viser
 from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.apps.viewer.meshes import geom_mesh, texture_of, textured_mesh
 from franka_sim.apps.viewer.view import Moment, ReflexCard, Row
-from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.server.ipc.messages.view import Pull
 from franka_sim.world.physics.model.support import Support, support_of
 from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery

@@ -9,7 +9,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial
 from franka_sim.robot.description.elements import add_joint, add_link
 from franka_sim.robot.description.packages import Packages
-from franka_sim.robot.description.robots import BASE_LINK, ArmDescription, Description
+from franka_sim.robot.description.robots import ArmDescription, Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.robot.description.sources import Variant, read_urdf
 from franka_sim.robot.description.urdf import Link, Urdf
 

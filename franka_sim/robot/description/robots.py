@@ -11,9 +11,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix
 from franka_sim.robot.description.dynamics import Family
 from franka_sim.robot.description.end_effectors.tool import ToolDescription
-from franka_sim.robot.description.running_gear import BASE_LINK as BASE_LINK
-from franka_sim.robot.description.running_gear import ROCKER_JOINT, Wheel, find_wheels
-from franka_sim.robot.description.running_gear import WHEEL_JOINTS as WHEEL_JOINTS
+from franka_sim.robot.description.running_gear import BASE_LINK, ROCKER_JOINT, WHEEL_JOINTS, Wheel, find_wheels
 from franka_sim.robot.description.urdf import Gear, Joint, Urdf
 
 LIFT_JOINT = "franka_spine_vertical_joint"

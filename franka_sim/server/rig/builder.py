@@ -10,7 +10,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim.robot.description.completion import ARM_LIMITS
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.description.robot_model import arm_urdf, base_urdf, read_robot_model
-from franka_sim.robot.description.robots import LIFT_JOINT, WHEEL_JOINTS, Description
+from franka_sim.robot.description.robots import LIFT_JOINT, Description
+from franka_sim.robot.description.running_gear import WHEEL_JOINTS
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.nominal import ArmModel, Servos
 from franka_sim.robot.firmware.desk.desk import Desk

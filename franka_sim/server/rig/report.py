@@ -5,7 +5,7 @@ from typing import Any
 
 from franka_sim.api import answers
 from franka_sim.api.poses import pose_json
-from franka_sim.robot.description.robots import BASE_LINK, WHEEL_JOINTS
+from franka_sim.robot.description.running_gear import BASE_LINK, WHEEL_JOINTS
 from franka_sim.robot.fci.enums import Error
 from franka_sim.server.ipc.messages.desk import BatteryStatus
 from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObservation

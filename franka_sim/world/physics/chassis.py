@@ -11,7 +11,7 @@ from franka_sim._util.compiled.structs import Array, Switch
 from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Matrix, quaternion, roll_pitch_yaw, rotation_of, transform
 from franka_sim._util.spatial import store
-from franka_sim.robot.description.robots import BaseDescription
+from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.contacts import Extent
 from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT
 from franka_sim.world.physics.model.scene import CompiledScene
@@ -70,14 +70,16 @@ class Chassis:
 
     REMEMBERED = ("_tyres",)
 
-    def __init__(self, scene: CompiledScene, stage: Stage, base: BaseDescription, real_sensors: bool) -> None:
+    def __init__(self, scene: CompiledScene, stage: Stage, description: Description, real_sensors: bool) -> None:
+        base = description.base
+        assert base
         model, data = scene.model, scene.data
         self._scene = scene
         self._stage = stage
         self._real_sensors = real_sensors
         free = data.joint(CHASSIS_JOINT)
         self._qpos, self._qvel, self._qacc = free.qpos, free.qvel, free.qacc
-        self._described = pose_of(*np.split(model.qpos0[model.jnt_qposadr[free.id] :][:7], [3]))
+        self._described = description.base_origin
         dofs = [*range(model.jnt_dofadr[free.id], model.jnt_dofadr[free.id] + 6)]
         passive = [int(model.joint(joint.name).dofadr[0]) for joint in base.passive_joints]
         self._undriven = dofs + passive

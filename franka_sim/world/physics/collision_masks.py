@@ -6,7 +6,8 @@ of links, which all arms share, and twenty tell the arms apart. Bit 30 is left f
 
 from itertools import combinations
 
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 
 FLOOR, FURNITURE, OBJECTS = "floor", "furniture", "objects"
 GROUND = (FLOOR, FURNITURE, "surroundings")

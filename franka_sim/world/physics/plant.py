@@ -73,10 +73,9 @@ class Plant(CompiledScene, ABC):
         self.stage = Stage(scene, self, props)
         self.drives = JointDrives(model, data, description, drives)
         self.joints = self.drives.joints
-        base = description.base
         arms = description.arms.values()
         self.drives.place({arm.joints[i].name: q for arm in arms for i, q in enumerate(START_POSE)}, seed=0)
-        self.chassis = Chassis(self, self.stage, base, drives.real_sensors) if base else None
+        self.chassis = Chassis(self, self.stage, description, drives.real_sensors) if description.base else None
         self._forces = Forces(self)
         self.push, self.pull = self._forces.push, self._forces.pull
         links = {geom.id: link for geom, link in scene.solids}

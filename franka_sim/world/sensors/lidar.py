@@ -7,7 +7,7 @@ import numpy as np
 
 from franka_sim._util.rigid import Matrix
 from franka_sim.api.answers import Scan
-from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.sensors.dice import dice
 from franka_sim.world.sensors.mounts import LIDARS

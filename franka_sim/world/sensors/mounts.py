@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import pi, radians
 
 from franka_sim._util.rigid import Matrix, transform
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.scene.presets import Preset
 
 _OPTICAL = transform(rpy=(-pi / 2, 0, -pi / 2))  # from a mounting point, which looks along x with z up

@@ -7,7 +7,8 @@ from functools import partial
 from franka_sim._util.compiled.program import Step
 from franka_sim._util.compiled.structs import field
 from franka_sim._util.compiled.timer import Timer, counting_down
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.world.physics.plant import Plant

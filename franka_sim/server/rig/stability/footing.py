@@ -21,7 +21,8 @@ from franka_sim._util.compiled.timer import Timer
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import dot, load, store
 from franka_sim.api.answers import Margin
-from franka_sim.robot.description.robots import BASE_LINK, BaseDescription
+from franka_sim.robot.description.robots import BaseDescription
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.server.rig.stability.knocks import CALM
 from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT
 from franka_sim.world.physics.model.support import support_of

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.errors import SetupError
-from franka_sim.robot.description.robots import BASE_LINK
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.physics.model.running_gear import CHASSIS_JOINT, HULL
 from franka_sim.world.physics.model.scene import CONTACT_TIME, RUBBER
 from franka_sim.world.physics.model.stage import Stage

@@ -8,7 +8,8 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, Matrix, combined
 from franka_sim.robot.description.end_effectors.tool import ToolDescription
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.robot.description.urdf import Gear, Joint, Link, Shape
 from franka_sim.world.physics.accelerometers import ACCELEROMETERS
 from franka_sim.world.physics.collision_masks import FLOOR, GROUND, collision_masks

@@ -8,7 +8,8 @@ import numpy as np
 
 from franka_sim._util.memory import remember
 from franka_sim._util.rigid import Matrix, rotation_of
-from franka_sim.robot.description.robots import BASE_LINK, Description
+from franka_sim.robot.description.robots import Description
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.props import body_name
 from franka_sim.world.physics.model.running_gear import HULL, TREAD

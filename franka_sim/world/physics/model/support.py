@@ -6,7 +6,8 @@ import mujoco
 import numpy as np
 
 from franka_sim._util.rigid import Matrix
-from franka_sim.robot.description.robots import BASE_LINK, BaseDescription
+from franka_sim.robot.description.robots import BaseDescription
+from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.physics.model.scene import CompiledScene
 
 _UPRIGHT = 0.8  # the cosine of the tilt from which a plumb line ends at the lowest wheel's height
