@@ -72,7 +72,8 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
             cert_key=options.spine_key,
             desk_login=options.desk_login,
             token=token,
-            has_viewer=bool(web),
+            desks=services.desks,
+            viewer=web.address if web else None,
             datasets=str(options.datasets.absolute()),
             worker_module="franka_sim.cli.server.worker",
         )
@@ -81,7 +82,9 @@ def launch(options: Options, cleanup: contextlib.ExitStack) -> Services:
         services.ring = ring = _shared_memory()
         if web:
             address = api.address.replace("0.0.0.0:", "127.0.0.1:") if api else None
-            viewer = startup.ViewerSetup(rig, ring, web.socket.fileno(), token, bool(lab.mirror), bool(vr), address)
+            viewer = startup.ViewerSetup(
+                rig, ring, web.socket.fileno(), token, bool(lab.mirror), bool(vr), address, services.desks
+            )
             start("the viewer", _OBSERVER, viewer, [web])
         if options.record:
             start("the recorder", _OBSERVER, startup.RecorderSetup(rig, ring, str(options.record)))

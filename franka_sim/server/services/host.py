@@ -42,7 +42,7 @@ def _api_and_vr_routes(
 
     sensors = SensorRoutes(server, worker(OpenSensors(setup.rig)), worker(OpenSensors(setup.rig), patience=1800))
     datasets = DatasetRoutes(server, worker(OpenDatasets(setup.rig, setup.datasets), patience=600))
-    offers = {"vr": any(site.vr for site in setup.sites), "gizmo": setup.has_viewer}
+    offers = {"vr": any(site.vr for site in setup.sites), "gizmo": bool(setup.viewer)}
     teleop = TeleopRoutes(server, worker(OpenTeleop(setup.rig)), offers)
     return (
         sim_routes(server, setup.token, [*sensors.routes(), *datasets.routes(), *teleop.routes()]),

@@ -94,7 +94,7 @@ class Site:
 
     @web.middleware
     async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        opens_page = not self._is_device and (request.method, request.path) == ("GET", "/")
+        opens_page = (request.method, request.path) == ("GET", "/")
         refuse_other_sites(request.headers, "https" if self._tls else "http", opens_page)
         if self._is_device:
             admit_to_device(request.headers)

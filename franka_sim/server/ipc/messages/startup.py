@@ -52,7 +52,10 @@ class HttpSetup(Setup):
     desk_login: Sequence[str]
     """The user and the password."""
     token: str | None
-    has_viewer: bool
+    desks: dict[str, str]
+    """Each Desk's host:port, by role."""
+    viewer: str | None
+    """The browser viewer's host:port."""
     datasets: str
     """The folder under which datasets are written."""
     worker_module: str
@@ -71,6 +74,8 @@ class ViewerSetup(Setup):
     mirrors: bool
     has_vr: bool
     api: str | None
+    desks: dict[str, str]
+    """Each Desk's host:port, by role. It is empty without --desk."""
 
 
 @dataclass(frozen=True)
