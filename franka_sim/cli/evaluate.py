@@ -11,9 +11,10 @@ import time
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.api.margins import MOST_SHARE
-from franka_sim.apps.evaluation.episode import Job, Run, Runner
+from franka_sim.apps.evaluation.episode import Job, Run
 from franka_sim.apps.evaluation.inputs import digests, server_digests
 from franka_sim.apps.evaluation.results import Earlier, Results
+from franka_sim.apps.evaluation.runner import Runner
 from franka_sim.apps.evaluation.stored import RunSetup
 from franka_sim.apps.evaluation.workers import EpisodeRunner, ray_workers, run_all
 from franka_sim.cli import values
@@ -164,6 +165,7 @@ def _setup(scene: str, job: Job) -> RunSetup:
         "max_share": job.max_share,
         "robot_time": job.robot_time,
         "files": digests([scene, *job.command]),
+        "vary": {},
         "server_files": server_digests(job.server_args, rig),
     }
 

@@ -1,32 +1,13 @@
-"""One run of the user's program on one rig, and its score."""
+"""The records of an evaluation: what is to run, and how each run has ended."""
 
-import contextlib
-import os
-import re
-import subprocess
-import threading
-import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from franka_sim._util.errors import SetupError
-from franka_sim.api.answers import Margins, TaskStatus
-from franka_sim.api.margins import above
-from franka_sim.apps.evaluation.hangs import Standstill, activity
-from franka_sim.apps.evaluation.program import Program
-from franka_sim.apps.evaluation.secrecy import Secrets
-from franka_sim.apps.testing.aftermath import discard_episode, events_since
-from franka_sim.apps.testing.launcher import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
-from franka_sim.client import SimClient, SimError
-from franka_sim.world.scene.tasks.task import unmet
+from franka_sim.api.answers import Breach, Margins, TaskStatus
 
-_SETTLING = 1000  # ticks after the program's end, for what it has just let go of
-_WATCH_EVERY = 0.2  # s
 _REFLEX = "a reflex stopped "
 _INCIDENT = "an incident of "
-_VIDEO_SIZE = (480, 360)
-_Standing = tuple[TaskStatus | None, Margins, int]
-"""What a run is scored on: the task's status, the margins, and the last event's id."""
 Outcome = Literal["success", "failure", "error", "timeout"]
 
 
@@ -49,8 +30,21 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A run that is to be made: a seed with its drawn values or, for a probe of an edge, with one name's value."""
+
+    seed: int
+    probe: tuple[str, float] | None = None
+
+    @property
+    def name(self) -> str:
+        """The stem of its files, such as `seed-3` or `seed-3-payload=1.25`."""
+        return f"seed-{int(self.seed)}" + (f"-{self.probe[0]}={self.probe[1]:.12g}" if self.probe else "")
+
+
+@dataclass(frozen=True)
 class Episode:
-    """The result of one seed, as results.json holds it. `exit_code` is None if the program was stopped."""
+    """The result of one run, as results.json holds it. `exit_code` is None if the program was stopped."""
 
     seed: int
     outcome: Outcome
@@ -62,6 +56,25 @@ class Episode:
     task: TaskStatus | None
     margins: Margins = field(default_factory=dict)
     incidents: list[str] = field(default_factory=list)
+    values: dict[str, float] = field(default_factory=dict)
+    """The varied values that it ran with, by name."""
+    probe: str | None = None
+    """The name whose edge it was run for. It is None for a seed's own run."""
+    breach: Breach | None = None
+    """The limit behind its first reflex."""
+    deadline: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The program's own time to answer, by role. It has no part in the outcome."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The files that are kept of it besides its output, by kind, as paths in the evaluation's folder."""
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.seed, (self.probe, self.values[self.probe]) if self.probe else None)
+
+    @property
+    def log(self) -> str:
+        """The path of its output in the evaluation's folder."""
+        return f"logs/{self.trial.name}.log"
 
     @property
     def mishaps(self) -> list[str]:
@@ -79,207 +92,15 @@ class Episode:
 
 
 class Run(NamedTuple):
-    """A finished episode, with the program's output and, if it was filmed, an MP4 file."""
+    """A finished episode, with the program's output and the content of its kept files, by their paths."""
 
     episode: Episode
     output: str
-    video: bytes = b""
+    files: Mapping[str, bytes] = {}
 
 
 class Unfinished(NamedTuple):
     """A run that the evaluation's end has cut short. It has no verdict."""
 
-    seed: int
+    trial: Trial
     output: str
-
-
-class _End(NamedTuple):
-    """How a program has ended: by itself with `code`, or else by a limit."""
-
-    code: int | None
-    overrun: str = ""
-    """The reason for a timeout that counts whatever the task's status."""
-    standing: _Standing | None = None
-    """The standing before the program was killed, because the kill would add a reflex."""
-
-
-class Runner:
-    """Runs episodes one after another on a server of its own, which it resets for each."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._secrets = Secrets([job.command, job.server_args], os.environ)
-        self._server: FrankaSimProcess | None = None
-        self._program: Program | None = None
-        self._seed: int | None = None
-        self._output = ""
-        self._rate: float | None = None
-        """The server's target rate, or None in lockstep."""
-        self._lock = threading.Lock()
-        self._closed = False
-
-    def start(self) -> None:
-        if self._closed:
-            raise SetupError("the evaluation has ended")
-        if self._server is None or self._server.process.poll() is not None:
-            self._stop_server()
-            try:
-                os.chdir(self._job.folder)  # on a cluster's node
-                self._server = start_server(self._job.server_args)
-            except (FrankaSimStartupError, OSError) as error:
-                raise SetupError(f"cannot start a rig: {self._secrets.hide(str(error))}") from None
-            self._rate = self._server.api.health()["target_rate"]
-
-    def run(self, seed: int) -> Run:
-        self.start()
-        assert self._server
-        server = self._server
-        api = server.api
-        for role in server.hosts:
-            api.link(role, False)  # no setting of the last program may outlast the reset
-        last_event = api.events(2**52)["last_id"]
-        has_task = api.reset(seed)["task"] is not None
-        if self._rate:
-            api.set_rate(self._rate)
-        api.time_limit(self._most_ticks)
-        api.resume()
-        first = api.health()["time"]
-        began = time.monotonic()
-        end = self._watch(self._launch(server, seed), server, has_task)
-        wall = round(time.monotonic() - began, 3)
-        self._kill_program()
-        output = self._output
-        video = b""
-        try:
-            robot_s = round(api.pause()["time"] - first, 3)
-            if discard_episode(api):
-                output += "\nfranka-sim eval: the program did not stop its dataset episode, which is discarded\n"
-            api.time_limit(None)
-            if not end.standing:
-                api.step(_SETTLING)
-            task, margins, newest = end.standing or _standing(api, has_task)
-            events = [event for event in events_since(api, last_event) if event["id"] <= newest]
-        except SimError:
-            reason = f"the server stopped: {self._secrets.hide(server.log_path.read_text(errors='replace'))[-500:]}"
-            self._stop_server()
-            episode = Episode(seed, "error", reason, end.code, wall, 0.0, [], None)
-        else:
-            reflexes, incidents = (
-                [f"{event['role']}: {event['message']}" for event in events if event["kind"] == kind]
-                for kind in ("reflex", "incident")
-            )
-            verdict = _verdict(end, task, margins, self._job)
-            episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins, incidents)
-            episode = episode.judged(self._job.allow_reflexes)
-            if self._job.camera and episode.outcome != "success":
-                try:
-                    video = api.video(self._job.camera, *_VIDEO_SIZE)
-                except SimError as error:
-                    output += f"\nfranka-sim eval: there is no video: {error}\n"
-        with self._lock:
-            if not self._closed:
-                self._seed = None
-        return Run(episode, output, video)
-
-    def interrupt(self) -> Unfinished | None:
-        """Stops the program for good. It may be called while another thread runs an episode, which it returns."""
-        with self._lock:
-            self._closed = True
-        self._kill_program()
-        return None if self._seed is None else Unfinished(self._seed, self._output)
-
-    def close(self) -> None:
-        self.interrupt()
-        self._stop_server()
-
-    @property
-    def _most_ticks(self) -> int | None:
-        return self._job.robot_time or (None if self._rate else round(self._job.timeout * 1000))
-
-    def _launch(self, server: FrankaSimProcess, seed: int) -> Program:
-        facts = {f"{role}_desk": address for role, address in server.desks.items()}
-        facts |= {f"{role}_serial": path for role, path in server.serial_ports.items()}
-        facts |= {**server.hosts, "api": server.api.url, "seed": str(seed)}
-        facts |= {"spine": server.spine} if server.spine else {}
-        command = [
-            re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in self._job.command
-        ]
-        environment = os.environ | {f"FRANKA_SIM_{name.upper()}": value for name, value in facts.items()}
-        with self._lock:
-            if self._closed:
-                raise SetupError("the evaluation has ended")
-            try:
-                self._program = Program(command, environment)
-            except OSError as error:
-                raise SetupError(f"cannot run {self._secrets.hide(command[0])}: {error.strerror}") from None
-            self._seed = seed
-            return self._program
-
-    def _watch(self, program: Program, server: FrankaSimProcess, has_task: bool) -> _End:
-        """Waits for the program's end or a limit. In lockstep, a slow host brings no limit nearer."""
-        job = self._job
-        api = server.api
-        ticks_left = self._most_ticks
-        late = f"the program was still running after {job.timeout:g} s"
-        began = time.monotonic()
-        standstill = Standstill(job.timeout)
-        moving = False
-        while True:
-            code = None
-            overrun = ""
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                code = program.process.wait(_WATCH_EVERY)
-            if code is None and self._rate:
-                overrun = late if time.monotonic() - began >= job.timeout else ""
-            elif code is None and not moving:  # before the call below, which wakes the server
-                overrun = standstill.look(time.monotonic(), activity([program.process.pid, server.process.pid]))
-            try:
-                if ticks_left:
-                    left = api.health()["time_left"]
-                    if left is None:  # the program has lifted the limit
-                        api.time_limit(ticks_left)
-                    elif left == 0:
-                        return _End(None, "" if job.robot_time else f"{late} of robot time", _standing(api, has_task))
-                    elif moving := round(1000 * left) != ticks_left:
-                        ticks_left = round(1000 * left)
-                        standstill = Standstill(job.timeout)
-                if overrun:
-                    return _End(None, overrun, _standing(api, has_task))
-            except SimError:
-                if overrun or server.process.poll() is not None:  # scoring finds the server gone, and says so
-                    return _End(code, overrun or "the server stopped")
-            if code is not None:
-                return _End(code)
-
-    def _kill_program(self) -> None:
-        with self._lock:
-            program, self._program = self._program, None
-            if program:
-                self._output = self._secrets.hide(program.kill())
-
-    def _stop_server(self) -> None:
-        server, self._server = self._server, None
-        if server:
-            stop_server(server)
-            server.log_path.unlink(missing_ok=True)
-
-
-def _standing(api: SimClient, has_task: bool) -> _Standing:
-    return api.task_status() if has_task else None, api.margins(), api.events(2**52)["last_id"]
-
-
-def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
-    if end.overrun:
-        return "timeout", end.overrun
-    if end.standing and not (task and task["success"]):
-        why = f": {unmet(task)}" if task else ""
-        return "timeout", f"{(job.robot_time or 0) / 1000:g} s of robot time have passed{why}"
-    if end.code:
-        return "error", f"the program exited with {end.code}"
-    if task is not None and not task["success"]:
-        return "failure", unmet(task)
-    if task is not None and (placed := task["placed_props"]):
-        return "failure", f"the program placed {', '.join(placed)} through the control API, which changes the task"
-    if job.max_share is not None and (over := above(margins, job.max_share)):
-        return "failure", f"above --max-share {job.max_share:g}: {over[0]}"
-    return "success", ""

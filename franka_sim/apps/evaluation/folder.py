@@ -92,7 +92,7 @@ class Folder:
         """Rewrites migrated results and their logs without secrets, because version 1 hid nothing."""
         old.setup = stored.hidden_setup(old.setup, secrets)
         old.episodes = {seed: stored.hidden_episode(episode, secrets) for seed, episode in old.episodes.items()}
-        for name in [name for name in old.written if not name.endswith(".mp4") and self.is_ours(name)]:
+        for name in [name for name in old.written if name.endswith((".log", ".xml", ".html")) and self.is_ours(name)]:
             text = (self.path / name).read_bytes().decode(errors="replace")
             if (hidden := secrets.hide(text)) != text:
                 self.write(name, hidden.encode())

@@ -5,6 +5,7 @@ import os
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -13,8 +14,9 @@ from franka_sim._util.files.outputs import signed
 from franka_sim.api.margins import in_words
 from franka_sim.apps.evaluation import stored
 from franka_sim.apps.evaluation.episode import Episode, Run, Unfinished
+from franka_sim.apps.evaluation.evidence.page import page
 from franka_sim.apps.evaluation.folder import Folder
-from franka_sim.apps.evaluation.reports import junit, page
+from franka_sim.apps.evaluation.junit import junit
 from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE, RunSetup, Stored
 
@@ -100,7 +102,7 @@ class Results:
         else:
             episodes = {seed: episode.judged(allow_reflexes) for seed, episode in old.episodes.items()}
             written = {name: each for name, each in old.written.items() if name not in (JUNIT, PAGE)}
-            self._stored = Stored(self._stored.setup, episodes, written, old.migrated)
+            self._stored = replace(old, setup=self._stored.setup, episodes=episodes, written=written)
 
     @property
     def episodes(self) -> list[Episode]:
@@ -167,11 +169,11 @@ class Results:
         """Adds a run, which the next `save` writes."""
         if isinstance(run, Unfinished):
             output = f"{run.output}\nfranka-sim eval: interrupted, so this run has no verdict\n"
-            self._unwritten[_log(run.seed)] = self._secrets.hide(output).encode()
+            self._unwritten[f"logs/{run.trial.name}.log"] = self._secrets.hide(output).encode()
             return
         seed = run.episode.seed
         self._unwritten[_log(seed)] = self._secrets.hide(run.output).encode()
-        self._unwritten |= {_video(seed): run.video} if run.video else {}
+        self._unwritten |= run.files
         self._stored.episodes[seed] = stored.hidden_episode(run.episode, self._secrets)
 
     def save(self) -> None:
@@ -185,13 +187,12 @@ class Results:
         for name, content in self._unwritten.items():
             self._folder.remove(name)
             held.written[name] = stored.digest(content)
-        shown = [(each, _video(each.seed) in held.written) for each in episodes if each.reason or each.mishaps]
         scene = held.setup["scene"]
         hide = self._secrets.hide
         cases = junit(scene, episodes, len(self._seeds), words, lambda seed: hide(str(self.log_path(seed))))
         files = {
             JUNIT: signed(cases).encode(),
-            PAGE: signed(page(scene, words, shown).encode(errors="replace").decode()).encode(),
+            PAGE: signed(page(held, words).encode(errors="replace").decode()).encode(),
             JSON: held.as_json(self.summary()),
             **self._unwritten,
         }

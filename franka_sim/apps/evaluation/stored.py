@@ -5,16 +5,19 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.evaluation.episode import Episode
+from franka_sim.apps.evaluation.episode import Episode, Trial
 from franka_sim.apps.evaluation.secrecy import Secrets
 
-VERSION = 2
+VERSION = 3
 JSON, JUNIT, PAGE = "results.json", "junit.xml", "index.html"
-_OF_A_SEED = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
+_FOLDERS = ("logs", "videos", "failures")
+_OF_A_SEED = re.compile(r"(?:logs|videos|failures)/seed-\d+[-.][\w.=+-]+")
+_OF_A_SEED_1 = re.compile(r"logs/seed-\d+\.log|videos/seed-\d+\.mp4")
 # Patterns that tell version 1's reports from a user's own files of the same name.
 _REPORTS_1 = {
     JUNIT: re.compile(rb'<testsuites><testsuite tests="\d+" [^>]*><testcase classname="[^"]*" name="seed \d+"'),
@@ -34,6 +37,33 @@ class RunSetup(TypedDict):
     files: dict[str, str]
     server_files: dict[str, str] | None
     """The files that the server reads. It is None for results of a release that did not note them."""
+    vary: dict[str, list[float]]
+    """The low and the high end of each varied name."""
+
+
+class Crossing(TypedDict):
+    """Two neighbouring values, at one of which all seeds pass."""
+
+    passes: float
+    fails: float
+    seed: int
+    """The first seed that fails at `fails`."""
+    why: str
+
+
+class Edge(TypedDict):
+    """Where the program stops passing as one name varies."""
+
+    verdict: Literal["passes", "fails", "above", "below", "both", "not monotonic", "incomplete"]
+    """`passes` and `fails` are of the whole range. `above` and `below` say on which side of its edge it fails."""
+    passes: float | None
+    fails: float | None
+    """With `passes`, the crossing nearest to the nominal value."""
+    crossings: list[Crossing]
+    tried: list[tuple[float, bool]]
+    """Each value that has been judged, in rising order, with whether all seeds pass there."""
+    seeds: list[int]
+    summary: str
 
 
 @dataclass
@@ -46,10 +76,17 @@ class Stored:
     """The digests of the logs and videos that the evaluation has written, by their path in its folder."""
     migrated: list[int] = field(default_factory=list)
     """The seeds that ran under version 1, when sensors were ideal by default."""
+    probes: dict[Trial, Episode] = field(default_factory=dict)
+    """The runs that the search for edges has made."""
+    edges: dict[str, Edge] = field(default_factory=dict)
+    date: str | None = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
+    """When the evaluation began. Results of versions 1 and 2 do not say."""
 
     def as_json(self, summary: Mapping[str, object]) -> bytes:
         episodes = [asdict(episode) for _, episode in sorted(self.episodes.items())]
-        content = {"version": VERSION, "setup": self.setup, "summary": summary, "episodes": episodes}
+        content = {"version": VERSION, "date": self.date, "setup": self.setup, "summary": summary, "edges": self.edges}
+        probes = sorted(self.probes.items(), key=lambda each: (each[0].probe, each[0].seed))
+        content |= {"episodes": episodes, "probes": [asdict(probe) for _, probe in probes]}
         return json.dumps(content | {"written": self.written, "migrated": self.migrated}, indent=1).encode()
 
 
@@ -65,20 +102,25 @@ def read(folder: Path) -> tuple[Stored, dict[str, object]]:
         content = json.loads(path.read_bytes())
         if content["version"] == 1:
             content = _from_version_1(content, folder)
+        if content["version"] == 2:
+            content = _from_version_2(content)
         if content["version"] != VERSION:
             raise SetupError(f"{path} has version {content['version']}, and this release reads 1 to {VERSION}; {fix}")
         setup = RunSetup(**{key: content["setup"][key] for key in RunSetup.__annotations__})  # type: ignore[typeddict-item]
         episodes = {entry["seed"]: Episode(**entry) for entry in content["episodes"]}
         listed = content["written"].items()
         written = {name: each for name, each in listed if name in (JUNIT, PAGE) or _OF_A_SEED.fullmatch(name)}
-        return Stored(setup, episodes, written, list(content["migrated"])), dict(content["summary"])
+        probes = {probe.trial: probe for probe in (Episode(**entry) for entry in content["probes"])}
+        migrated = list(content["migrated"])
+        held = Stored(setup, episodes, written, migrated, probes, dict(content["edges"]), content["date"])
+        return held, dict(content["summary"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise SetupError(f"{path} does not hold an evaluation's results ({error!r:.200}); {fix}") from None
 
 
 def seeds_files(folder: Path) -> list[str]:
-    """The files in the folder that are named as a seed's log or video."""
-    names = (f"{path.parent.name}/{path.name}" for kind in ("logs", "videos") for path in folder.glob(f"{kind}/*"))
+    """The files in the folder that are named as a run's log or kept file."""
+    names = (f"{path.parent.name}/{path.name}" for kind in _FOLDERS for path in folder.glob(f"{kind}/*"))
     return [name for name in names if _OF_A_SEED.fullmatch(name)]
 
 
@@ -108,7 +150,7 @@ def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
         episode.setdefault("margins", {})
         if task := episode["task"]:
             episode["task"] = {"score": float(task["success"]), "failure": None, "stages": [], "conditions": {}} | task
-    names = (*_REPORTS_1, *seeds_files(folder))
+    names = (*_REPORTS_1, *filter(_OF_A_SEED_1.fullmatch, seeds_files(folder)))
     files = ((name, (folder / name).read_bytes()) for name in names if (folder / name).is_file())
     written = {name: digest(held) for name, held in files if name not in _REPORTS_1 or _REPORTS_1[name].match(held)}
     return content | {
@@ -117,3 +159,11 @@ def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
         "written": written,
         "migrated": [episode["seed"] for episode in content["episodes"]],
     }
+
+
+def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 varies nothing, and a run's video is known only by its name."""
+    for episode in content["episodes"]:
+        video = f"videos/seed-{episode['seed']}.mp4"
+        episode["kept"] = {"video": video} if video in content["written"] else {}
+    return content | {"version": 3, "date": None, "setup": content["setup"] | {"vary": {}}, "edges": {}, "probes": []}

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
-from franka_sim.apps.evaluation.episode import Job, Run, Runner, Unfinished
+from franka_sim.apps.evaluation.episode import Job, Run, Trial, Unfinished
+from franka_sim.apps.evaluation.runner import Runner
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -32,7 +33,7 @@ def run_all(
         try:
             worker.start()  # before it takes a seed, because a full cluster may never find room for it
             for seed in waiting:
-                ended.put(worker.run(seed))
+                ended.put(worker.run(Trial(seed)))
         except Exception as error:
             ended.put(error)
 
@@ -64,8 +65,8 @@ class _RayRunner:
     def start(self) -> None:
         self._get(self._actor.start.remote())
 
-    def run(self, seed: int) -> Run:
-        return cast(Run, self._get(self._actor.run.remote(seed)))
+    def run(self, trial: Trial) -> Run:
+        return cast(Run, self._get(self._actor.run.remote(trial)))
 
     def interrupt(self) -> Unfinished | None:
         with contextlib.suppress(self._ray.exceptions.RayError):

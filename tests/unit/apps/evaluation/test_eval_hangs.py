@@ -7,9 +7,10 @@ import pytest
 from support.process import wait_until
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.evaluation.episode import Job, Runner
+from franka_sim.apps.evaluation.episode import Job
 from franka_sim.apps.evaluation.hangs import LEAST_WORK, Activity, Standstill, activity
 from franka_sim.apps.evaluation.program import MOST_OUTPUT, Program
+from franka_sim.apps.evaluation.runner import Runner
 
 
 def until_hung(limit, cpu_share, busy, stopped=False, every=0.25):

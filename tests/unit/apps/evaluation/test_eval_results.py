@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 import pytest
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.evaluation.episode import Episode, Run, Unfinished
+from franka_sim.apps.evaluation.episode import Episode, Run, Trial, Unfinished
 from franka_sim.apps.evaluation.results import Results
 
 OUT = Path("out")
 SETUP = {"scene": "single", "command": ["true"], "server_args": ["--api-token", "hunter2"], "timeout": 1.0, "files": {}}
-LATER_KEYS = {"max_share": None, "robot_time": None, "server_files": {}}
+LATER_KEYS = {"max_share": None, "robot_time": None, "server_files": {}, "vary": {}}
 REFLEX = "arm: joint_reflex\nwhy"
 OUTPUTS = ["results.json", "junit.xml", "index.html", "logs/seed-0.log", "videos/seed-0.mp4"]
 
@@ -27,7 +27,9 @@ def opened(earlier="set aside", seeds=(0,), allow=False, **setup):
 
 
 def run(seed=0, output="first", reflexes=(), allow=False):
-    return Run(Episode(seed, "success", "", 0, 0.0, 0.0, list(reflexes), None).judged(allow), output, b"film")
+    film = f"videos/seed-{seed}.mp4"
+    episode = Episode(seed, "success", "", 0, 0.0, 0.0, list(reflexes), None, kept={"video": film})
+    return Run(episode.judged(allow), output, {film: b"film"})
 
 
 def saved(results, *runs):
@@ -68,7 +70,7 @@ def test_an_incident_counts_as_a_reflex_does(allow, outcome, tag):
 
 def test_each_report_of_a_part_says_so():
     results = opened(seeds=range(3))
-    assert saved(results, run(), Unfinished(1, "so far"))["summary"]["complete"] is False
+    assert saved(results, run(), Unfinished(Trial(1), "so far"))["summary"]["complete"] is False
     assert results.in_words()[0].startswith("incomplete: only 1 of 3 seeds ran; 1 of 1 succeeded")
     suite = ElementTree.parse(OUT / "junit.xml").find("testsuite")
     assert (suite.get("errors"), suite.find("*/error").get("message")) == ("1", "only 1 of 3 seeds ran")
@@ -136,7 +138,7 @@ def test_version_1_resumes_under_todays_verdicts_and_says_so():
     results = opened("resume", range(3), server_args=["--api-token", "another"], server_files={"a": "b"})
     content = saved(results, run(2))
     assert [each["outcome"] for each in content["episodes"]] == ["success", "failure", "success"]
-    assert content["version"] == 2 and results.in_words()[-1].startswith("2 of 3 ran on an earlier release")
+    assert content["version"] == 3 and results.in_words()[-1].startswith("2 of 3 ran on an earlier release")
     assert contents()["logs/seed-0.log"] == b"sent ***"
 
 
@@ -152,3 +154,15 @@ def test_a_page_beside_version_1_is_not_taken_for_its_own():
     put("index.html")
     with pytest.raises(SetupError, match=r"index\.html exists"):
         opened("resume")
+
+
+def test_version_2_resumes_with_its_videos():
+    content = saved(opened(), run())
+    first = content["episodes"][0]
+    later = ("values", "probe", "breach", "deadline", "kept")
+    old = {key: content[key] for key in ("summary", "written", "migrated")} | {"version": 2}
+    old["setup"] = {key: value for key, value in content["setup"].items() if key != "vary"}
+    old["episodes"] = [{key: value for key, value in first.items() if key not in later}]
+    put("results.json", json.dumps(old))
+    after = saved(opened("resume", range(2)), run(1))
+    assert (after["version"], after["date"], after["episodes"][0], after["summary"]["done"]) == (3, None, first, 2)

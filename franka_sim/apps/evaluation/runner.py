@@ -1,0 +1,220 @@
+"""Runs episodes on one rig, and scores them."""
+
+import contextlib
+import os
+import re
+import subprocess
+import threading
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+from franka_sim._util.errors import SetupError
+from franka_sim.api.answers import Margins, TaskStatus
+from franka_sim.api.margins import above
+from franka_sim.apps.evaluation.episode import Episode, Job, Outcome, Run, Trial, Unfinished
+from franka_sim.apps.evaluation.evidence.keeper import Keeper
+from franka_sim.apps.evaluation.hangs import Standstill, activity
+from franka_sim.apps.evaluation.program import Program
+from franka_sim.apps.evaluation.secrecy import Secrets
+from franka_sim.apps.testing.aftermath import discard_episode, events_since
+from franka_sim.apps.testing.launcher import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
+from franka_sim.client import SimClient, SimError
+from franka_sim.world.scene.tasks.task import unmet
+
+_SETTLING = 1000  # ticks after the program's end, for what it has just let go of
+_WATCH_EVERY = 0.2  # s
+_Standing = tuple[TaskStatus | None, Margins, int]
+"""What a run is scored on: the task's status, the margins, and the last event's id."""
+
+
+class _End(NamedTuple):
+    """How a program has ended: by itself with `code`, or else by a limit."""
+
+    code: int | None
+    overrun: str = ""
+    """The reason for a timeout that counts whatever the task's status."""
+    standing: _Standing | None = None
+    """The standing before the program was killed, because the kill would add a reflex."""
+
+
+class Runner:
+    """Runs episodes one after another on a server of its own, which it resets for each."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._secrets = Secrets([job.command, job.server_args], os.environ)
+        self._server: FrankaSimProcess | None = None
+        self._program: Program | None = None
+        self._trial: Trial | None = None
+        self._keeper = Keeper(job, self._secrets)
+        self._output = ""
+        self._rate: float | None = None
+        """The server's target rate, or None in lockstep."""
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def start(self) -> None:
+        if self._closed:
+            raise SetupError("the evaluation has ended")
+        if self._server is None or self._server.process.poll() is not None:
+            self._stop_server()
+            try:
+                os.chdir(self._job.folder)  # on a cluster's node
+                self._server = start_server([*self._job.server_args, *self._keeper.server_args()])
+            except (FrankaSimStartupError, OSError) as error:
+                raise SetupError(f"cannot start a rig: {self._secrets.hide(str(error))}") from None
+            self._rate = self._server.api.health()["target_rate"]
+
+    def run(self, trial: Trial) -> Run:
+        seed = trial.seed
+        self.start()
+        assert self._server
+        server = self._server
+        api = server.api
+        for role in server.hosts:
+            api.link(role, False)  # no setting of the last program may outlast the reset
+        last_event = api.events(2**52)["last_id"]
+        has_task = api.reset(seed)["task"] is not None
+        if self._rate:
+            api.set_rate(self._rate)
+        self._keeper.begin(server, trial)
+        api.time_limit(self._most_ticks)
+        api.resume()
+        first = api.health()["time"]
+        began = time.monotonic()
+        end = self._watch(self._launch(server, trial), server, has_task)
+        wall = round(time.monotonic() - began, 3)
+        self._kill_program()
+        output = self._output
+        try:
+            robot_s = round(api.pause()["time"] - first, 3)
+            if discard_episode(api):
+                output += "\nfranka-sim eval: the program did not stop its dataset episode, which is discarded\n"
+            api.time_limit(None)
+            if not end.standing:
+                api.step(_SETTLING)
+            task, margins, newest = end.standing or _standing(api, has_task)
+            events = [event for event in events_since(api, last_event) if event["id"] <= newest]
+        except SimError:
+            reason = f"the server stopped: {self._secrets.hide(server.log_path.read_text(errors='replace'))[-500:]}"
+            run = self._keeper.end(server, Run(Episode(seed, "error", reason, end.code, wall, 0.0, [], None), output))
+            self._stop_server()
+        else:
+            reflexes, incidents = (
+                [f"{event['role']}: {event['message']}" for event in events if event["kind"] == kind]
+                for kind in ("reflex", "incident")
+            )
+            verdict = _verdict(end, task, margins, self._job)
+            episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins, incidents)
+            breach = next((event["breach"] for event in events if event["kind"] == "reflex"), None)
+            episode = replace(episode, breach=breach).judged(self._job.allow_reflexes)
+            run = self._keeper.end(server, Run(episode, output))
+        with self._lock:
+            if not self._closed:
+                self._trial = None
+        return run
+
+    def interrupt(self) -> Unfinished | None:
+        """Stops the program for good. It may be called while another thread runs an episode, which it returns."""
+        with self._lock:
+            self._closed = True
+        self._kill_program()
+        return None if self._trial is None else Unfinished(self._trial, self._output)
+
+    def close(self) -> None:
+        self.interrupt()
+        self._stop_server()
+        self._keeper.close()
+
+    @property
+    def _most_ticks(self) -> int | None:
+        return self._job.robot_time or (None if self._rate else round(self._job.timeout * 1000))
+
+    def _launch(self, server: FrankaSimProcess, trial: Trial) -> Program:
+        facts = {f"{role}_desk": address for role, address in server.desks.items()}
+        facts |= {f"{role}_serial": path for role, path in server.serial_ports.items()}
+        facts |= {**server.hosts, "api": server.api.url, "seed": str(trial.seed)}
+        facts |= {"spine": server.spine} if server.spine else {}
+        command = [
+            re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in self._job.command
+        ]
+        environment = os.environ | {f"FRANKA_SIM_{name.upper()}": value for name, value in facts.items()}
+        with self._lock:
+            if self._closed:
+                raise SetupError("the evaluation has ended")
+            try:
+                self._program = Program(command, environment)
+            except OSError as error:
+                raise SetupError(f"cannot run {self._secrets.hide(command[0])}: {error.strerror}") from None
+            self._trial = trial
+            return self._program
+
+    def _watch(self, program: Program, server: FrankaSimProcess, has_task: bool) -> _End:
+        """Waits for the program's end or a limit. In lockstep, a slow host brings no limit nearer."""
+        job = self._job
+        api = server.api
+        ticks_left = self._most_ticks
+        late = f"the program was still running after {job.timeout:g} s"
+        began = time.monotonic()
+        standstill = Standstill(job.timeout)
+        moving = False
+        while True:
+            code = None
+            overrun = ""
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                code = program.process.wait(_WATCH_EVERY)
+            if code is None and self._rate:
+                overrun = late if time.monotonic() - began >= job.timeout else ""
+            elif code is None and not moving:  # before the call below, which wakes the server
+                overrun = standstill.look(time.monotonic(), activity([program.process.pid, server.process.pid]))
+            try:
+                if ticks_left:
+                    left = api.health()["time_left"]
+                    if left is None:  # the program has lifted the limit
+                        api.time_limit(ticks_left)
+                    elif left == 0:
+                        return _End(None, "" if job.robot_time else f"{late} of robot time", _standing(api, has_task))
+                    elif moving := round(1000 * left) != ticks_left:
+                        ticks_left = round(1000 * left)
+                        standstill = Standstill(job.timeout)
+                if overrun:
+                    return _End(None, overrun, _standing(api, has_task))
+            except SimError:
+                if overrun or server.process.poll() is not None:  # scoring finds the server gone, and says so
+                    return _End(code, overrun or "the server stopped")
+            if code is not None:
+                return _End(code)
+
+    def _kill_program(self) -> None:
+        with self._lock:
+            program, self._program = self._program, None
+            if program:
+                self._output = self._secrets.hide(program.kill())
+
+    def _stop_server(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            stop_server(server)
+            server.log_path.unlink(missing_ok=True)
+
+
+def _standing(api: SimClient, has_task: bool) -> _Standing:
+    return api.task_status() if has_task else None, api.margins(), api.events(2**52)["last_id"]
+
+
+def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
+    if end.overrun:
+        return "timeout", end.overrun
+    if end.standing and not (task and task["success"]):
+        why = f": {unmet(task)}" if task else ""
+        return "timeout", f"{(job.robot_time or 0) / 1000:g} s of robot time have passed{why}"
+    if end.code:
+        return "error", f"the program exited with {end.code}"
+    if task is not None and not task["success"]:
+        return "failure", unmet(task)
+    if task is not None and (placed := task["placed_props"]):
+        return "failure", f"the program placed {', '.join(placed)} through the control API, which changes the task"
+    if job.max_share is not None and (over := above(margins, job.max_share)):
+        return "failure", f"above --max-share {job.max_share:g}: {over[0]}"
+    return "success", ""
