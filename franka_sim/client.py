@@ -10,6 +10,7 @@ from typing import TypeVar, cast
 
 from franka_sim.api import answers, requests
 from franka_sim.api.requests import PORT, Route
+from franka_sim.api.variations import Vary
 
 __all__ = ["SimClient", "SimError"]
 
@@ -97,8 +98,9 @@ class SimClient:
         home_arms: bool = True,
         keyframe: str | None = None,
         objects_only: bool = False,
+        vary: Vary | None = None,
     ) -> answers.Scene:
-        layout = {"seed": seed, "randomize": randomize, "keyframe": keyframe}
+        layout = {"seed": seed, "randomize": randomize, "keyframe": keyframe, "vary": vary}
         return self._call(requests.RESET, **layout, home_arms=home_arms, objects_only=objects_only or None)
 
     def snapshots(self) -> answers.Snapshots:

@@ -288,6 +288,8 @@ class Scene(TypedDict):
     physics: str
     seed: int
     randomized: bool
+    varied: dict[str, float]
+    """The variations' drawn values: those that the reset asked for, and those of the scene's `randomize`."""
     keyframe: str
     keyframes: list[str]
     task: str | None

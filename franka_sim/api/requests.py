@@ -9,6 +9,7 @@ from annotated_types import Interval, Len
 
 from franka_sim._util.schema import FASTEST_OBSTACLE, MOST_WAYPOINTS, Seed, Share, Strict, Triple
 from franka_sim.api import answers
+from franka_sim.api.variations import Ranges
 
 USUAL_SIZE = (640, 480)
 PORT = 8337
@@ -93,6 +94,8 @@ class Reset(Strict):
     """The keyframe to start in. The default is the scene's `start`."""
     objects_only: bool = False
     """True lays out only the props. Motions, teleoperation and robot time go on."""
+    vary: Ranges = field(default_factory=dict)
+    """A value or a [low, high] for each variation, as {"payload": [0, 2]}, or "real". It lasts until the next reset."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from franka_sim._util.memory import remember
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import answers, requests
 from franka_sim.api.errors import Refused
+from franka_sim.api.variations import Vary, ranges_of
 from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.arm.arm import Arm
@@ -77,11 +78,12 @@ class Rig:
         randomize: bool | None = None,
         home_arms: bool = True,
         keyframe: str | None = None,
+        vary: Vary | None = None,
     ) -> answers.Scene:
         """As POST /sim/scene/reset. It drops all controls, and keeps the thresholds and impedances."""
         asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
         checked = parse(requests.Reset, asked)
-        self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe)
+        self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe, ranges_of(vary or {}))
         for (role, command), fields in self._settings.items():
             self._configure(role, command, fields)
         self._controls.clear()

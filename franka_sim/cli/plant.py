@@ -150,9 +150,9 @@ def _answer_lines(
                     raise Invalid("reset", 'it takes an object, such as {} or {"seed": 1}')
                 asked = parse(Reset, {"keyframe": keyframe} | reset)
                 if asked.objects_only:
-                    rig.reset_objects(asked.seed, asked.randomize, asked.keyframe)
+                    rig.reset_objects(asked.seed, asked.randomize, asked.keyframe, asked.vary)
                 else:
-                    rig.reset(asked.seed, asked.randomize, asked.home_arms, asked.keyframe)
+                    rig.reset(asked.seed, asked.randomize, asked.home_arms, asked.keyframe, asked.vary)
                     controls.clear()
             controls.set(request)
             controls.tick(ticks)

@@ -13,7 +13,7 @@ from franka_sim.robot.firmware import cycle as kernels
 from franka_sim.robot.firmware.cadence import Pulse
 from franka_sim.robot.firmware.cycle import KEPT, RUNNING, STATES_PER_CALL, WINDOW, Counts, Cycle, History, Inbox
 from franka_sim.robot.firmware.motion import Motion, Phase
-from franka_sim.robot.firmware.packet_faults import PacketFaults
+from franka_sim.robot.firmware.packet_faults import Network, PacketFaults
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 MOST_LOST = 20  # commands lost in a row at which the robot aborts
@@ -21,6 +21,8 @@ MOST_LOST = 20  # commands lost in a row at which the robot aborts
 
 class CommandTiming:
     """Keeps one robot's `cycle`, its present `command` and the `history` of its commands."""
+
+    REMEMBERED = ("network",)
 
     def __init__(self, state: RobotState, forgiving: bool, pulse: Pulse) -> None:
         self.cycle = cycle = Cycle(forgiving=forgiving)
@@ -34,6 +36,7 @@ class CommandTiming:
         self._pulse = pulse
         self._pause = (0, "")  # `commands_taken` at the client's last own pause, and the text that describes it
         self._faults: PacketFaults | None = None
+        self._network: Network | None = None
         self._totals = Packets(cycles=0, late=0, lost=0)  # of the motions that have ended
         self._taking = (kernels.take_command, cycle, self.history, self.command, state, pulse)
         self._awaits_answer = bind(kernels.awaits_answer, cycle, self.command)
@@ -116,7 +119,17 @@ class CommandTiming:
 
     def inject(self, faults: PacketFaults | None) -> None:
         self._faults = faults
-        self.cycle.has_faults = faults is not None
+        self.cycle.has_faults = bool(faults or self._network)
+
+    @property
+    def network(self) -> Network | None:
+        """What the last reset's variations lose. Injected faults come on top of it."""
+        return self._network
+
+    @network.setter
+    def network(self, network: Network | None) -> None:
+        self._network = network
+        self.inject(self._faults)
 
     # For its robot.
 
@@ -179,7 +192,11 @@ class CommandTiming:
 
     def _maybe_lose_command(self) -> None:
         cycle = self.cycle
-        if cycle.phase == RUNNING and not cycle.owned and self._faults and self._faults.loses_command(cycle.time):
+        if cycle.phase != RUNNING or cycle.owned:
+            return
+        if self._faults and self._faults.loses_command(cycle.time):
+            cycle.answered = False
+        if self._network and cycle.is_cyclic and self._network.loses_command():
             cycle.answered = False
 
     def _maybe_lose_state(self) -> None:

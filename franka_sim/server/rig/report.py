@@ -122,6 +122,7 @@ def scene(rig: SimulatedRig) -> answers.Scene:
         physics=rig.config.physics,
         seed=rig.layout.seed,
         randomized=rig.layout.randomized,
+        varied=dict(rig.layout.varied),
         keyframe=rig.layout.keyframe,
         keyframes=list(file.all_keyframes),
         task=rig.referee.description if rig.referee else None,
@@ -159,6 +160,8 @@ def _faults(rig: SimulatedRig, role: str) -> Iterator[str]:
     robot, desk, tool = rig.robots[role], rig.desks.get(role), rig.tools.get(role)
     if packets := robot.timing.faults_at(rig.time):
         yield str(packets)
+    if robot.timing.network:
+        yield str(robot.timing.network)
     if mass := rig.plant.payload_mass(role):
         yield f"an undeclared load of {mass:g} kg"
     yield from rig.pushes.acting_on(role)

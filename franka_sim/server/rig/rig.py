@@ -1,6 +1,6 @@
 """The simulated rig: every device's firmware on one physics plant, taken from one instant to another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from franka_sim._util.compiled.program import Program, Step, call, sequence
@@ -8,6 +8,7 @@ from franka_sim._util.compiled.structs import Struct, Switch, field, struct
 from franka_sim._util.jit import compile_kernels, kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import one_of
+from franka_sim.api.variations import Span
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.firmware.desk.desk import Desk
 from franka_sim.robot.firmware.journal import Journal
@@ -21,6 +22,7 @@ from franka_sim.server.rig.drivers.set_points import SetPointDriver
 from franka_sim.server.rig.readout import Readout
 from franka_sim.server.rig.senses import Senses
 from franka_sim.server.rig.stability.watch import Watch
+from franka_sim.server.rig.variations import Variations
 from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.engines import build_plant
 from franka_sim.world.physics.terms import Diverged
@@ -28,7 +30,7 @@ from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.dynamics import arm_dynamics
-from franka_sim.world.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out, vary_physics
+from franka_sim.world.scene.layout import Layout, check_prop_joints, keyframe_joints, lay_out
 from franka_sim.world.scene.loader import blaming
 from franka_sim.world.scene.looks import draw_looks
 from franka_sim.world.scene.tasks.referee import Referee
@@ -87,7 +89,6 @@ class SimulatedRig:
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)
             check_prop_joints(scene, self.plant.stage)
-            vary_physics(scene, self.plant, Layout(config.seed, False, scene.start))
         self.ticks = Ticks()
         self.jumps = 0
         """The number of resets and restored snapshots so far."""
@@ -108,6 +109,7 @@ class SimulatedRig:
         self.lift = devices.lift
         self.cadence = devices.policy.cadence
         with blaming(config.scene_name):
+            self.variations = Variations(config, self.plant, devices)
             task = scene.task
             self.referee = Referee(task, config, self.plant, description.arms, self.journal) if task else None
         self.readout = Readout(
@@ -193,12 +195,13 @@ class SimulatedRig:
         randomize: bool | None = None,
         home_arms: bool = True,
         keyframe: str | None = None,
+        vary: Mapping[str, Span] | None = None,
     ) -> None:
         """Ends all motions, powers the firmware on anew and lays the scene out, as POST /sim/scene/reset does.
 
         The constructor ends with this too, so a reset equals a fresh start.
         """
-        layout = self._next_layout(seed, randomize, keyframe)
+        layout = self.variations.drawn(self._next_layout(seed, randomize, keyframe), vary or {})
         joints = self.keyframes[layout.keyframe]
         base = self.config.scene.all_keyframes[layout.keyframe].base or (0.0, 0.0, 0.0)
         if not home_arms:
@@ -207,7 +210,8 @@ class SimulatedRig:
         self._interrupt("a reset")
         self._power_on()
         self.time = 0
-        self.plant.rewind(joints, base, layout.seed)
+        self.plant.rewind(joints, base, layout.seed, self.variations.arms(layout))
+        self.variations.vary_devices(layout)
         self._lay_out(layout, with_base=home_arms)
         if self.plant.chassis:
             self.plant.stand(self.plant.chassis.placement())  # again, because the furniture under it may have moved
@@ -226,20 +230,24 @@ class SimulatedRig:
         self.senses.restart(layout.seed)
         if self.referee:
             self.referee.clear()
-        self.journal.add("reset", None, f"seed {layout.seed}, keyframe {layout.keyframe}")
+        self.journal.add("reset", None, str(layout))
 
     def reset_objects(
-        self, seed: int | None = None, randomize: bool | None = None, keyframe: str | None = None
+        self,
+        seed: int | None = None,
+        randomize: bool | None = None,
+        keyframe: str | None = None,
+        vary: Mapping[str, Span] | None = None,
     ) -> None:
         """Lays the props out anew, and starts the task again. The robots, their motions and robot time go on."""
-        layout = self._next_layout(seed, randomize, keyframe)
+        layout = self.variations.drawn(self._next_layout(seed, randomize, keyframe), vary or {}, self.layout.varied)
         self.layouts += 1
         with self.senses.laying_out():
             self.plant.rewind_props()
             self._lay_out(layout)
         if self.referee:
             self.referee.clear()
-        self._tell_of_reset(f"the objects alone: seed {layout.seed}, keyframe {layout.keyframe}")
+        self._tell_of_reset(f"the objects alone: {layout}")
 
     def appearance(self) -> list[float]:
         """All that a reset changes for the eye, other than the positions of joints and objects."""
@@ -248,14 +256,18 @@ class SimulatedRig:
     def snapshot(self) -> Callable[[], None]:
         """Returns a function that brings this instant back. Motions do not come back: their robots brake."""
         dragged = self.pushes.guiding
-        others = [*self._watchers, *(self.referee.parts if self.referee else [])]
+        others = [
+            *(robot.timing for robot in self.robots.values()),
+            *self._watchers,
+            *(self.referee.parts if self.referee else []),
+        ]
         recalls = (self.plant.remember(), remember(self, *self._firmware, *self.noisy.values(), *others))
 
         def restore() -> None:
             self._interrupt("a snapshot")
             for recall in recalls:
                 recall()
-            vary_physics(self.config.scene, self.plant, self.layout)
+            self.variations.vary_props(self.layout)
             for robot in self.robots.values():
                 robot.resume(keep_settings=True)
             if dragged:
@@ -283,7 +295,7 @@ class SimulatedRig:
         self.layout = layout
         if self.watch:
             self.watch.hush()
-        vary_physics(self.config.scene, self.plant, layout)
+        self.variations.vary_props(layout)
         lay_out(self.config.scene, self.plant.stage, layout, self.plant.chassis if with_base else None)
 
     def _tell_of_reset(self, message: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Array, Struct, Table, struct, table
 from franka_sim._util.jit import kernel
+from franka_sim._util.rigid import Inertial
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.joints import ArmJoint, ArmJoints, Joints
@@ -34,6 +35,16 @@ class Drives:
     armatures: Mapping[str, float]
     arms: Mapping[str, ArmDynamics]
     real_sensors: bool
+
+
+@dataclass(frozen=True)
+class ArmVariation:
+    """How an arm differs from what its controller knows: a load on its flange, and factors on its joints' figures."""
+
+    payload: Inertial | None = None
+    friction: float = 1.0
+    inertia: float = 1.0
+    offset: float = 1.0
 
 
 @struct
@@ -140,6 +151,14 @@ class JointDrives:
     def set_torque_offsets(self, role: str, offsets: Array) -> None:
         """Gives an arm's torque sensors these offsets in Nm, until the next reset draws others."""
         self._gears["torque_offset"][self._rows[role]] = offsets
+
+    def scale(self, role: str, variation: ArmVariation) -> None:
+        """Multiplies an arm's present friction, motor inertias and torque offsets by the variation's factors."""
+        rows = self._rows[role]
+        for name in ("motor_friction", "motor_damping", "link_friction"):
+            self._gears[name][rows] *= variation.friction
+        self._gears["motor_inertia"][rows] *= variation.inertia
+        self._gears["torque_offset"][rows] *= variation.offset
 
     def displace(self, role: str, angles: Array, speeds: Array, torques: Array) -> None:
         """`Plant.displace` for the joints and their motors."""

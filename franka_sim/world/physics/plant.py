@@ -25,7 +25,7 @@ from franka_sim.world.physics.binding.layouts import layout
 from franka_sim.world.physics.chassis import Chassis
 from franka_sim.world.physics.contacts import ContactLog
 from franka_sim.world.physics.cup import Cup
-from franka_sim.world.physics.drives import Drives, JointDrives
+from franka_sim.world.physics.drives import ArmVariation, Drives, JointDrives
 from franka_sim.world.physics.forces import Forces
 from franka_sim.world.physics.model.props import add_props, body_name
 from franka_sim.world.physics.model.scene import POSED_BY, CompiledScene, MujocoScene
@@ -60,6 +60,8 @@ class Plant(CompiledScene, ABC):
     """
 
     REMEMBERED: tuple[str, ...] = ("drives", "chassis", "stage", "contact_log", "obstacles", "_calm")
+    varies_props = True
+    """Whether the engine takes `vary`."""
 
     def __init__(self, description: Description, drives: Drives, floor: float, props: Props) -> None:
         check_mujoco()
@@ -84,6 +86,7 @@ class Plant(CompiledScene, ABC):
         self.contact_log = ContactLog(bodies, self.stage.owners, self.stage.loose, self._most_contacts)
         self.obstacles = Obstacles(self, self.stage, self.contact_log.buffer.extent)
         self._payloads: dict[str, Inertial] = {}
+        self._varied: tuple[Mapping[str, float], Mapping[str, float]] = ({}, {})
         self._calm = np.zeros(model.nq)
         self._state = [getattr(data, name) for name in (*POSED_BY, "qvel")]
         self._failed = Switch()
@@ -175,12 +178,16 @@ class Plant(CompiledScene, ABC):
         mujoco.mj_setConst(self.model, self.probe)
         self._forget_state()
 
-    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
-        """Gives a prop another mass in kg and another coefficient of friction. None is what it was built with."""
-        self.stage.vary(name, mass, friction)
-        if self.chassis:
-            self.chassis.read_frictions()
-        self._forget_state()
+    def vary(self, masses: Mapping[str, float], frictions: Mapping[str, float]) -> None:
+        """Gives these props other masses in kg and coefficients of friction, and all others those they were built with.
+
+        `frictions` may name the floor.
+        """
+        if (masses, frictions) != self._varied:
+            self._varied = (masses, frictions)
+            self.stage.vary(masses, frictions)
+            self._read_frictions()
+            self._forget_state()
 
     def place(self, name: str, pose: Matrix) -> list[str]:
         """Puts a prop at rest at a 4x4 pose, unless it would lie inside something. Returns the owners in the way."""
@@ -215,15 +222,24 @@ class Plant(CompiledScene, ABC):
         self.stage.rewind()
         self._forget_state()
 
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
+    def rewind(
+        self,
+        joints: Mapping[str, float],
+        base: Sequence[float],
+        seed: int,
+        arms: Mapping[str, ArmVariation] | None = None,
+    ) -> None:
         """Forgets all that has happened. The joints are at rest at these positions, and a base at that PLACEMENT.
 
-        The seed draws the errors of real sensors.
+        The seed draws the errors of real sensors. `arms` differ from the nominal ones.
         """
         self._as_built()
-        self._set_payloads({})
+        arms = arms or {}
+        self._set_payloads({role: arm.payload for role, arm in arms.items() if arm.payload})
         self._clear()
         self.drives.place(joints, seed)
+        for role, arm in arms.items():
+            self.drives.scale(role, arm)
         if self.chassis:
             self.chassis.draw_errors(seed)
         self.stand(base)
@@ -250,6 +266,10 @@ class Plant(CompiledScene, ABC):
             self._forget_state()
 
         return recall
+
+    def _read_frictions(self) -> None:
+        if self.chassis:
+            self.chassis.read_frictions()
 
     def _rolling(self) -> Step:
         return self.chassis.before_step() if self.chassis else ()

@@ -4,17 +4,17 @@ import colorsys
 import logging
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import transform
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api.variations import describe
 from franka_sim.robot.description.robots import START_POSE, Description
 from franka_sim.robot.description.urdf import Joint
 from franka_sim.world.physics.chassis import Chassis
 from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.stage import Stage
-from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.checks import BASE
 from franka_sim.world.scene.describe import USUAL_LIFT
 from franka_sim.world.scene.presets import needs_base
@@ -32,6 +32,11 @@ class Layout:
     seed: int
     randomized: bool
     keyframe: str
+    varied: Mapping[str, float] = field(default_factory=dict)
+    """The variations' drawn values, by key."""
+
+    def __str__(self) -> str:
+        return f"seed {self.seed}, keyframe {self.keyframe}{', ' * bool(self.varied)}{describe(self.varied)}"
 
     def dice(self, name: str) -> random.Random:
         return random.Random(f"{self.seed} {name}")
@@ -101,18 +106,6 @@ def check_prop_joints(scene: Scene, stage: Stage) -> None:
     for prop, ranges in scene.randomize.items():
         for joint in ranges.joints:
             one_of(f"randomize.{prop}.joints", joint, stage.joints.get(prop, ()))
-
-
-def vary_physics(scene: Scene, plant: Plant, layout: Layout) -> None:
-    """Gives props the layout's masses and frictions."""
-    for name, ranges in scene.randomize.items():
-        if ranges.mass or ranges.friction:
-            spans = {"mass": ranges.mass, "friction": ranges.friction}
-            mass, friction = (
-                layout.dice(f"{name} {what}").uniform(*span) if span and layout.randomized else None
-                for what, span in spans.items()
-            )
-            plant.vary(name, mass, friction)
 
 
 def lay_out(scene: Scene, stage: Stage, layout: Layout, chassis: Chassis | None = None) -> None:

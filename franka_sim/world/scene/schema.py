@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
+from franka_sim.api.variations import NAMES
 from franka_sim.robot.description.files import Mass, OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.robot.firmware.mobile.response import BaseResponse
@@ -166,6 +167,14 @@ class Scene(Strict):
     @property
     def props(self) -> Props:
         return Props(self.furniture, self.objects, self.cameras, self.lights, self.floor.friction)
+
+    @property
+    def variations(self) -> dict[str, tuple[float, float]]:
+        """The ranges in `randomize` that are variations, by key."""
+        spans = {
+            f"{subject}.{name}": getattr(each, name, None) for subject, each in self.randomize.items() for name in NAMES
+        }
+        return {key: span for key, span in spans.items() if span}
 
     @property
     def all_keyframes(self) -> dict[str, Keyframe]:

@@ -36,7 +36,7 @@ class Hand(FciTool):
     A set-point up to CLOSED is a grasp, because only a grasp keeps pressing.
     """
 
-    REMEMBERED = ("max_width", "_fingers", "_grasp_window", "_lets_go_in", "_told_of_waiting")
+    REMEMBERED = ("max_width", "_fingers", "_grasp_window", "_lets_go_in", "_told_of_waiting", "_delay", "_shortest")
     can_home = True
 
     def __init__(self, role: str, fingers: Fingers, settings: HandSettings) -> None:
@@ -45,8 +45,7 @@ class Hand(FciTool):
         self._servo = fingers.servo
         self._settings = settings
         self.max_width = self._servo.travel * settings.homed
-        self._delay = round(settings.delay / DT)
-        self._shortest = round(_SMALL_MOVE * settings.delay / REPORTED_DELAY / DT)
+        self.set_delay(settings.delay)
         self._stall = round(settings.stall / DT)
         self._grasp_window: tuple[float, float] | None = None
         """The widths between which the last grasp holds an object, until it is released."""
@@ -79,6 +78,11 @@ class Hand(FciTool):
             "is_grasped": self.is_grasped,
             "temperature": _TEMPERATURE,
         }
+
+    def set_delay(self, delay: float) -> None:
+        """Sets the time in s from a command to the fingers' start. That of a small move's answer grows with it."""
+        self._delay = round(delay / DT)
+        self._shortest = round(_SMALL_MOVE * delay / REPORTED_DELAY / DT)
 
     def track(self, value: float) -> None:
         self._servo.goal = value

@@ -142,11 +142,11 @@ class SimHandlers:
 
     def _reset(self, request: requests.Reset) -> answers.Scene:
         if request.objects_only:
-            self._rig.reset_objects(request.seed, request.randomize, request.keyframe)
-            log.info("reset of the objects: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+            self._rig.reset_objects(request.seed, request.randomize, request.keyframe, request.vary)
+            log.info("reset of the objects: %s", self._rig.layout)
             return report.scene(self._rig)
-        self._rig.reset(request.seed, request.randomize, request.home_arms, request.keyframe)
-        log.info("reset: seed %d, keyframe %s", self._rig.layout.seed, self._rig.layout.keyframe)
+        self._rig.reset(request.seed, request.randomize, request.home_arms, request.keyframe, request.vary)
+        log.info("reset: %s", self._rig.layout)
         return self._after_jump()
 
     def _restore_snapshot(self, request: requests.Snapshot) -> answers.Scene:

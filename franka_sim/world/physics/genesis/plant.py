@@ -14,10 +14,9 @@ from genesis.utils.misc import qd_to_torch
 
 from franka_sim._util.compiled.program import Program, Step
 from franka_sim._util.rigid import Inertial, Matrix
-from franka_sim._util.schema import Invalid
 from franka_sim.robot.description.robots import Description
 from franka_sim.world.physics.cup import Wrench
-from franka_sim.world.physics.drives import Drives
+from franka_sim.world.physics.drives import ArmVariation, Drives
 from franka_sim.world.physics.genesis.releases import contact_geoms, note_written, stepper
 from franka_sim.world.physics.genesis.scene import (
     NO_MASS,
@@ -33,6 +32,8 @@ from franka_sim.world.physics.terms import Diverged, Ids
 
 class GenesisPlant(Plant):
     """Steps the composed model with Genesis's rigid solver, and copies each result into MuJoCo's data."""
+
+    varies_props = False
 
     def __init__(
         self,
@@ -83,12 +84,16 @@ class GenesisPlant(Plant):
         self._solver.set_links_COM(payload.com, link)
         self._solver.set_links_inertia(payload.inertia + NO_MASS / 1000 * np.eye(3), link)
 
-    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
-        raise Invalid(f"randomize.{name}", "Genesis cannot vary a mass or a friction; leave those out, or use MuJoCo")
-
-    def rewind(self, joints: Mapping[str, float], base: Sequence[float], seed: int) -> None:
-        super().rewind(joints, base, seed)
+    def rewind(
+        self,
+        joints: Mapping[str, float],
+        base: Sequence[float],
+        seed: int,
+        arms: Mapping[str, ArmVariation] | None = None,
+    ) -> None:
+        super().rewind(joints, base, seed, arms)
         self._solver.__setstate__(self._fresh)
+        self._set_payloads(dict(self._payloads))
 
     def remember(self) -> Callable[[], None]:
         recall_model = super().remember()

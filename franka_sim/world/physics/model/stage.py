@@ -1,7 +1,7 @@
 """A scene's props, lights and cameras in a compiled model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -79,15 +79,18 @@ class Stage:
         moving = np.isin(self._model.body_rootid[self._model.dof_bodyid], [self._bodies[name] for name in names])
         self._data.qvel[moving] = self._data.qacc_warmstart[moving] = 0
 
-    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
+    def vary(self, masses: Mapping[str, float], frictions: Mapping[str, float]) -> None:
         """The model's part of `Plant.vary`."""
-        masses, inertias, frictions, has_friction = self._built
-        model, geoms = self._model, self._geoms[name]
-        own = model.body_rootid == self._bodies[name]
-        scale = mass / masses[own].sum() if mass else 1.0
-        model.body_mass[own], model.body_inertia[own] = scale * masses[own], scale * inertias[own]
-        model.geom_friction[geoms, 0] = frictions[geoms] if friction is None else friction
-        self.has_friction[geoms] = has_friction[geoms] | (friction is not None)
+        model = self._model
+        built, inertias, model.geom_friction[:, 0], self.has_friction[:] = self._built
+        for name, body in self._bodies.items():
+            own = model.body_rootid == body
+            scale = masses[name] / built[own].sum() if name in masses else 1.0
+            model.body_mass[own], model.body_inertia[own] = scale * built[own], scale * inertias[own]
+        for name, friction in frictions.items():
+            geoms = self.floor if name == FLOOR else self._geoms[name]
+            model.geom_friction[geoms, 0] = friction
+            self.has_friction[geoms] = True
         mujoco.mj_setConst(model, self._scene.probe)
 
     def joint_state(self, joint: PropJoint) -> tuple[float, float]:

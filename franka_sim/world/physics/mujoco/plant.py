@@ -56,8 +56,8 @@ class MujocoPlant(Plant):
             sizes=[part.nbytes for part in self._state],
         )
 
-    def vary(self, name: str, mass: float | None, friction: float | None) -> None:
-        super().vary(name, mass, friction)
+    def _read_frictions(self) -> None:
+        super()._read_frictions()
         self._laws.read_frictions()
 
     def preparing(self) -> Step:
