@@ -32,7 +32,11 @@ class DeskStatus:
     self_test_remaining: int
     """Seconds until the self-test is due."""
     safety_error: bool
+    not_ready: str
+    """Why Desk keeps the robot from moving, or nothing."""
     end_effector: EndEffector
+    simulated_tool: EndEffector
+    """The end effector that was configured at the start, which is the one in the simulated world."""
     mounting: dict[str, float]
     """The roll, pitch and yaw at which the arm is mounted."""
     tool_powered: bool

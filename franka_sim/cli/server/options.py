@@ -21,6 +21,7 @@ from franka_sim.world.scene.presets import DEFAULT, Preset
 
 log = logging.getLogger(__name__)
 
+DESK_LOGIN = ("admin", "admin")
 _USUAL_BLOCK = "127.0.0"
 _T = TypeVar("_T")
 
@@ -125,7 +126,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         spine_key=args.spine_key,
         protocol=args.protocol,
         desk_port=args.desk_port or 443,
-        desk_login=args.desk_login or ("admin", "admin"),
+        desk_login=args.desk_login or DESK_LOGIN,
         lockstep=args.lockstep,
         together=_together(args.start_together, list(hosts)),
         api=None if args.no_api else (args.api_host or f"{block}.1", args.api_port or requests.PORT),

@@ -95,6 +95,7 @@ class Desk:
             model = robot.model
             name = "FrankaHand" if model.has_hand else "Other" if model.end_effector.mass else "None"
             self._end_effector = {"name": name, "params": desk_json.tool_json(model.end_effector, model.F_T_NE)}
+        self._simulated_tool = self._end_effector
         self._apply()
 
     @property
@@ -116,7 +117,9 @@ class Desk:
             self_test="Running" if self.busy else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
             self_test_remaining=int(due),
             safety_error=self._safety_error,
+            not_ready=self._readiness()[1],
             end_effector=self._end_effector,
+            simulated_tool=self._simulated_tool,
             mounting=self._mounting,
             tool_powered=bool(self._tool and self._tool.powered),
             spine_powered=bool(self._spine and self._spine.drive.is_powered),

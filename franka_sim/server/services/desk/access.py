@@ -89,8 +89,13 @@ class ControlToken:
             raise Refused(404, "ControlTokenUnknown", "no request with this id and token is waiting")
         self.waiting = None
 
+    def force_left(self, now: float) -> float | None:
+        """The seconds in which the circle button still confirms the waiting request, if that is a forced one."""
+        until = self._forced_until
+        return until - now if self.waiting and until is not None and now <= until else None
+
     def is_forced(self, now: float) -> bool:
-        return self.waiting is not None and self._forced_until is not None and now <= self._forced_until
+        return self.force_left(now) is not None
 
     def check(self, secret: object) -> None:
         if not secret:

@@ -32,19 +32,19 @@ class DeskState:
     logins: Logins
     server: Caller
     token: ControlToken = field(default_factory=ControlToken)
-    _fci_ends_with_token: bool = False
+    fci_ends_with_token: bool = False
 
     async def status(self) -> DeskStatus:
         return await self.server.call(GetDeskStatus(self.role))
 
     async def set_fci(self, active: bool) -> None:
         await self.server.call(SetFci(self.role, active))
-        self._fci_ends_with_token = active
+        self.fci_ends_with_token = active
 
     async def release(self) -> None:
         """Passes the token on. If it had activated FCI, that ends too; a robot that started with FCI on keeps it."""
         self.token.pass_on()
-        if self._fci_ends_with_token:
+        if self.fci_ends_with_token:
             await self.set_fci(False)
 
     async def reboot(self, _: web.Request) -> None:

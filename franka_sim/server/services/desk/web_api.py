@@ -17,7 +17,7 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
         return web.Response(text=desk.logins.log_in(body.get("login"), body.get("password")))
 
     async def log_out(request: web.Request) -> None:
-        for session in session_cookies(request):
+        for session in (request.headers.get("Authorization", ""), *session_cookies(request)):
             desk.logins.log_out(session)
 
     async def request_token(request: web.Request) -> object:
