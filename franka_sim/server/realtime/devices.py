@@ -9,6 +9,7 @@ from pathlib import Path
 from franka_sim._util.errors import SetupError
 from franka_sim.robot.tools.kind import Channel, FciChannel, StreamChannel
 from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.server.ipc.messages.view import FCI_OFF
 from franka_sim.server.realtime.fci.closed_ports import ClosedPorts
 from franka_sim.server.realtime.fci.robot_endpoint import RobotEndpoint
 from franka_sim.server.realtime.fci.tool_endpoint import ToolEndpoint
@@ -18,9 +19,8 @@ from franka_sim.server.realtime.stream_endpoint import StreamEndpoint, converse
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.rig.rig import SimulatedRig
 
-_FCI_OFF = "FCI was deactivated"
 _LINK_CUT = "the link was cut"
-_REMEDIES = {_FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
+_REMEDIES = {FCI_OFF: "activate it in Desk", _LINK_CUT: "connect it again through the control API, or reset"}
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,11 @@ class DevicePorts:
         for listener in self.listeners:
             desk = rig.desks.get(listener.role) if listener.follows_fci else None
             if desk:
-                desk.on_fci.append(partial(listener.allow, _FCI_OFF))
+                desk.on_fci.append(partial(listener.allow, FCI_OFF))
             if desk is None or desk.fci_active:
                 listener.listen()
             else:
-                listener.allow(_FCI_OFF, False)
+                listener.allow(FCI_OFF, False)
         self._unserved = _unserved_ports()
         numbers = {*self._unserved, *(port.number for port in robot_ports.values())}
         self._closed_ports = ClosedPorts(numbers, self._why_closed, poller)

@@ -277,7 +277,7 @@ class SimulatedRig:
             for desk in self.desks.values():
                 desk.reapply()
             self.senses.resume()
-            self._tell_of_reset("a snapshot was restored")
+            self._tell_of_reset(f"a snapshot was restored: seed {self.layout.seed}")
 
         return restore
 

@@ -6,6 +6,9 @@ from typing import TypedDict
 from franka_sim.api.answers import EpisodeEnd, Imu, Margin, Recording, Scene, SpineState, Thresholds
 from franka_sim.server.ipc.dispatcher import Message
 
+FCI_OFF = "FCI was deactivated"
+"""Among a robot's faults while Desk keeps its FCI port closed."""
+
 
 @dataclass(frozen=True)
 class Instant:
@@ -73,7 +76,7 @@ class Pull(Message[None]):
 
 
 class RecoverAll(Message[None]):
-    """Runs automaticErrorRecovery on every robot that is in a reflex."""
+    """Runs automaticErrorRecovery on every robot that is in a reflex. It is refused if one cannot recover."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 
+from franka_sim.api.errors import Refused
 from franka_sim.robot.fci.enums import Command, RobotMode
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import view
@@ -17,6 +18,9 @@ def view_handlers(rig: SimulatedRig, film: FilmStrip, closed_because: Mapping[st
         for robot in rig.robots.values():
             if robot.mode is RobotMode.Reflex:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, robot.owner)
+        if stuck := [robot for robot in rig.robots.values() if robot.mode is RobotMode.Reflex]:
+            why = "Release the stop first." if stuck[0].stop_pressed else "The server's log says why."
+            raise Refused(409, "NotRecovered", f"{stuck[0].role} cannot recover now. {why}")
 
     return [
         view.GetInstant.handled_by(lambda _: rig.readout.instant()),
