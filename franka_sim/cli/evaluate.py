@@ -10,13 +10,16 @@ import time
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim._util.schema import Invalid
+from franka_sim.api import variations
 from franka_sim.api.margins import MOST_SHARE
+from franka_sim.apps.evaluation.edges import SCAN_STEPS, why
 from franka_sim.apps.evaluation.episode import Job, Run
 from franka_sim.apps.evaluation.inputs import digests, server_digests
 from franka_sim.apps.evaluation.results import Earlier, Results
-from franka_sim.apps.evaluation.runner import Runner
 from franka_sim.apps.evaluation.stored import RunSetup
-from franka_sim.apps.evaluation.workers import EpisodeRunner, ray_workers, run_all
+from franka_sim.apps.evaluation.summary import closest
+from franka_sim.apps.evaluation.workers import EpisodeRunner, local_workers, ray_workers, run_all
 from franka_sim.cli import values
 from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
@@ -24,14 +27,17 @@ from franka_sim.world.scene.config import RigConfig
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
-_USUAL_JOBS = 16  # at most, because each rig takes a quarter of a gigabyte
 _SAVE_SHARE = 0.05  # of the time that may go into rewriting the results, in a run of very many seeds
+_QUICK_SAVE = 0.05  # s of CPU time, up to which the results are rewritten after every run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--scene", required=True, metavar="NAME|FILE", help="as for the server")
     add("--seeds", type=_seeds, required=True, help="0:100 is 0 to 99; also a list, such as 3,7,20:30")
+    names = f"draw a value for each seed; repeatable. Names: {', '.join(variations.NAMES)}. Or `real`"
+    add("--vary", action="append", default=[], metavar="NAME=LOW:HIGH", help=names)
+    add("--edges", action="store_true", help="then find where the program stops passing, for each name of --vary")
     add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
     longest = "for one run; robot time in lockstep (%(default)s)"
     add("--timeout", type=values.ticks, default="120s", metavar="TIME", help=longest)
@@ -53,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from franka_sim.world.scene.loader import load_scene
 
+    vary = _ranges(args.vary, args.edges)
     rig = load_scene(args.scene)
     if "--no-api" in args.server_args:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
@@ -60,9 +67,10 @@ def run(args: argparse.Namespace) -> int:
     flags += ["--spine"] if rig.preset.base else []
     camera = _camera(args.videos, rig)
     timeout = args.timeout / 1000
-    job = Job(args.command, flags, timeout, os.getcwd(), args.max_share, args.robot_time, camera, args.allow_reflexes)
+    limits = (args.max_share, args.robot_time)
+    job = Job(args.command, flags, timeout, os.getcwd(), *limits, camera, args.allow_reflexes, vary)
     earlier: Earlier = "resume" if args.resume else "discard" if args.restart else "set aside"
-    results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes)
+    results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes, args.edges)
     _stop_on_signals()
     try:
         results.save()  # so that no kill, however early, leaves an earlier verdict in this one's place
@@ -70,28 +78,37 @@ def run(args: argparse.Namespace) -> int:
             _say(f"the earlier results have moved to {results.set_aside}; --resume continues results instead")
         if rig.scene.task is None:
             _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
-        if done := len(results.episodes):
+        if done := len(args.seeds) - len(results.missing):
             _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}")
-        if results.missing:
-            _evaluate(_workers(args, job, len(results.missing)), results)
+        if not results.finished:
+            probes = max(SCAN_STEPS, len(args.seeds)) * len(vary) if args.edges else 0
+            _evaluate(_workers(args, job, max(len(results.missing), probes)), results, job)
     except KeyboardInterrupt:
-        _say(f"interrupted with {len(results.missing)} seeds to go; add --resume to run them")
+        seeds = f"with {len(results.missing)} seeds to go; add --resume to run them"
+        _say(f"interrupted {seeds if results.missing or not args.edges else 'in the search; add --resume to go on'}")
     except SimError as error:
         raise SetupError(f"a rig failed: {error}. Add --resume to run the remaining seeds") from None
     finally:
         results.save()
         _report(results)
-    if results.missing:
-        return 130
-    return int((results.summary()["success_rate"] or 0) < args.min_rate)
+    return int(not results.passed(args.min_rate)) if results.finished else 130
+
+
+def _ranges(texts: list[str], edges: bool) -> dict[str, list[float]]:
+    try:
+        ranges = {name: list(span) for name, span in variations.parse_ranges(texts).items()}
+    except Invalid as error:
+        raise SetupError(f"--vary {str(error).removeprefix('vary').lstrip('.: ')}") from None
+    if edges and not any(low < high for low, high in ranges.values()):
+        raise SetupError("--edges needs a range to search, such as --vary payload=0:3")
+    return ranges
 
 
 def _report(results: Results) -> None:
-    if closest := results.closest():
-        _say(f"closest to a limit: {closest}")
-    headline, *details = results.in_words()
-    _say("\n".join([*details, f"page: {results.page}"]))
-    print(f"{headline}\n{results.json}\n{results.junit}")
+    if nearest := closest(results.episodes):
+        _say(f"closest to a limit: {nearest}")
+    _say("\n".join([*results.details(), f"page: {results.page}"]))
+    print(*results.verdict(), results.json, results.junit, sep="\n")
 
 
 def _camera(asked: str | None, rig: RigConfig) -> str | None:
@@ -109,13 +126,12 @@ def _camera(asked: str | None, rig: RigConfig) -> str | None:
 def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunner]:
     if args.ray:
         return ray_workers(args.ray, job, args.jobs, most)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return [Runner(job) for _ in range(min(args.jobs or min(cpus, _USUAL_JOBS), most))]
+    return local_workers(job, args.jobs, most)
 
 
-def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
+def _evaluate(workers: list[EpisodeRunner], results: Results, job: Job) -> None:
     _stop_on_signals()  # again, because Ray takes SIGTERM when it connects
-    seeds = results.missing
+    to_run = len(results.missing)
     earlier = len(results.episodes)
     began = time.monotonic()
     count = 0
@@ -123,21 +139,25 @@ def _evaluate(workers: list[EpisodeRunner], results: Results) -> None:
 
     def report(done: Run) -> None:
         nonlocal count, next_save
-        results.add(done)
         count += 1
         episode = done.episode
         if (now := time.monotonic()) >= next_save:
+            used = time.thread_time()
             results.save()
-            took = time.monotonic() - now
-            next_save = now + took / _SAVE_SHARE if took > 0.1 else now
-        left = (now - began) / count * (len(seeds) - count)
+            took = time.thread_time() - used
+            next_save = now + took / _SAVE_SHARE if took > _QUICK_SAVE else now
+        drawn = variations.describe({name: value for name, value in episode.values.items() if name in job.vary})
+        run = f"seed {episode.seed}{f' ({drawn})' * bool(drawn)}: {episode.outcome}"
+        if episode.probe:
+            _say(f"[edges] {run}" + f": {why(episode, job.allow_reflexes)}" * bool(episode.reason))
+            return
+        left = (now - began) / count * (to_run - count)
         mishap = episode.mishaps[0].splitlines()[0] if episode.mishaps else ""
-        why = (f": {episode.reason}" if episode.reason else "") + (f" after {mishap}" * (mishap not in episode.reason))
-        log = f" ({results.log_path(episode.seed)})" if why else ""
-        progress = f"{earlier + count}/{earlier + len(seeds)}, {left:.0f} s left"
-        _say(f"[{progress}] seed {episode.seed}: {episode.outcome}{why}{log}")
+        cause = f": {episode.reason}" * bool(episode.reason) + f" after {mishap}" * (mishap not in episode.reason)
+        log = f" ({results.log_path(episode)})" if cause else ""
+        _say(f"[{earlier + count}/{earlier + to_run}, {left:.0f} s left] {run}{cause}{log}")
 
-    run_all(workers, seeds, report, results.add)
+    run_all(workers, results.rounds(), results.add, report)
 
 
 def _stop_on_signals() -> None:
@@ -165,7 +185,7 @@ def _setup(scene: str, job: Job) -> RunSetup:
         "max_share": job.max_share,
         "robot_time": job.robot_time,
         "files": digests([scene, *job.command]),
-        "vary": {},
+        "vary": {name: list(span) for name, span in job.vary.items()},
         "server_files": server_digests(job.server_args, rig),
     }
 

@@ -1,6 +1,6 @@
 """The records of an evaluation: what is to run, and how each run has ended."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,8 @@ class Job:
     camera: str | None = None
     """The camera that films each run that does not succeed."""
     allow_reflexes: bool = False
+    vary: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The low and the high end of each varied name."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,18 @@ class Trial:
     def name(self) -> str:
         """The stem of its files, such as `seed-3` or `seed-3-payload=1.25`."""
         return f"seed-{int(self.seed)}" + (f"-{self.probe[0]}={self.probe[1]:.12g}" if self.probe else "")
+
+    @property
+    def log(self) -> str:
+        """The path of its output in the evaluation's folder."""
+        return f"logs/{self.name}.log"
+
+    def ranges(self, vary: Mapping[str, Sequence[float]]) -> dict[str, Sequence[float]]:
+        """What its reset varies. A probe leaves the other names as the scene has them, but for those with one value."""
+        if not self.probe:
+            return dict(vary)
+        name, value = self.probe
+        return {key: span for key, span in vary.items() if span[0] == span[1]} | {name: (value, value)}
 
 
 @dataclass(frozen=True)
@@ -73,8 +87,7 @@ class Episode:
 
     @property
     def log(self) -> str:
-        """The path of its output in the evaluation's folder."""
-        return f"logs/{self.trial.name}.log"
+        return self.trial.log
 
     @property
     def mishaps(self) -> list[str]:

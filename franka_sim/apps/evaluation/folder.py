@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import filelock
@@ -15,6 +16,13 @@ from franka_sim._util.files.volumes import check_lasting
 from franka_sim.apps.evaluation import stored
 from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE
+
+
+def _copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)  # no file of ours is ever changed in place
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 class Folder:
@@ -67,15 +75,15 @@ class Folder:
             with self._reporting(self.path / name):
                 (self.path / name).unlink()
 
-    def set_aside(self, names: Sequence[str]) -> Path:
-        """Moves these files to the first free `earlier/N`, and returns that."""
+    def set_aside(self, names: Sequence[str], staying: Container[str] = ()) -> Path:
+        """Moves these files to the first free `earlier/N`, and returns that. Those that are `staying` are copied."""
         place = next(path for n in itertools.count(1) if not (path := self.path / "earlier" / str(n)).exists())
         with self._reporting(place):
             for name in filter(self.is_ours, names):
                 # A CI job that collects **/*.xml must not count the earlier runs.
                 target = place / (f"{name}.old" if name == JUNIT else name)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                (self.path / name).rename(target)
+                (_copy if name in staying else Path.rename)(self.path / name, target)
         return place
 
     def results(self) -> tuple[stored.Stored, dict[str, object]] | None:

@@ -1,12 +1,19 @@
-"""A user's program, in a process group that cannot outlive the evaluation."""
+"""What moves the rig in an episode: a user's program, in a process group that cannot outlive the evaluation."""
 
 import contextlib
 import os
+import re
+import select
 import signal
 import subprocess
 import threading
 import tty
 from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from franka_sim._util.errors import SetupError
+from franka_sim.apps.evaluation.episode import Job
+from franka_sim.apps.testing.launcher import FrankaSimProcess
 
 MOST_OUTPUT = 1 << 20  # bytes that are kept, from the output's end
 # A shell script that kills the program's group when its own input closes, as it does if this process ends or is killed.
@@ -14,6 +21,33 @@ MOST_OUTPUT = 1 << 20  # bytes that are kept, from the output's end
 _WATCHDOG = 'read group && { read _; kill -s KILL -- "-$group"; }'
 _PLAIN = {"PYTHONUNBUFFERED": "1", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
 _DRAINING = 2.0  # s to wait for the output's end, which a daemon that the program has started can hold off
+
+
+class Actor(Protocol):
+    """What moves the rig in an episode. A runner knows no more of it than this, and gets one from `start_actor`."""
+
+    @property
+    def pid(self) -> int:
+        """The process whose activity, with that of its descendants, tells work from a hang."""
+
+    def wait(self, seconds: float) -> int | None:
+        """Its exit status, or None if it is still running after that time."""
+
+    def kill(self) -> str:
+        """Ends it, from any thread, and returns its output."""
+
+
+def start_actor(job: Job, server: FrankaSimProcess, seed: int) -> Actor:
+    """Starts the job's program on a rig that has just been reset, and tells it where the devices are."""
+    facts = {f"{role}_desk": address for role, address in server.desks.items()}
+    facts |= {f"{role}_serial": path for role, path in server.serial_ports.items()}
+    facts |= {**server.hosts, "api": server.api.url, "seed": str(seed)}
+    facts |= {"spine": server.spine} if server.spine else {}
+    command = [re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in job.command]
+    try:
+        return Program(command, os.environ | {f"FRANKA_SIM_{name.upper()}": value for name, value in facts.items()})
+    except OSError as error:
+        raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
 class Program:
@@ -39,6 +73,21 @@ class Program:
                 raise
         assert self._watchdog.stdin
         self._watchdog.stdin.write(b"%d\n" % self.process.pid)
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    def wait(self, seconds: float) -> int | None:
+        # Popen's own wait polls, and so notices an end up to 50 ms late.
+        with contextlib.suppress(AttributeError, OSError), open(os.pidfd_open(self.pid), "rb", 0) as handle:
+            ending = select.poll()
+            ending.register(handle, select.POLLIN)
+            ending.poll(1000 * seconds)
+            return self.process.poll()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode
 
     def kill(self) -> str:
         """Kills it, with all that it has started in its group. Returns its output."""

@@ -1,180 +1,162 @@
-"""An evaluation's results: which of its folder's earlier ones count, their summary, and saving them."""
+"""An evaluation's results: which of its folder's earlier ones count, which runs they lack, and saving them."""
 
-import math
 import os
-import statistics
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import signed
-from franka_sim.api.margins import in_words
 from franka_sim.apps.evaluation import stored
-from franka_sim.apps.evaluation.episode import Episode, Run, Unfinished
+from franka_sim.apps.evaluation.edges import Survey
+from franka_sim.apps.evaluation.episode import Episode, Run, Trial, Unfinished
 from franka_sim.apps.evaluation.evidence.page import page
 from franka_sim.apps.evaluation.folder import Folder
 from franka_sim.apps.evaluation.junit import junit
 from franka_sim.apps.evaluation.secrecy import Secrets
-from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE, RunSetup, Stored
+from franka_sim.apps.evaluation.stored import JSON, JUNIT, PAGE, Edge, RunSetup, Stored
+from franka_sim.apps.evaluation.summary import Summary, details, headline, summarise
 
-CONFIDENCE = 0.95
 Earlier = Literal["set aside", "resume", "discard"]
 """What becomes of the results that a folder holds."""
-
-
-class Summary(TypedDict):
-    """The totals of an evaluation, as results.json holds them. Rates and shares are from 0 to 1."""
-
-    seeds: int
-    done: int
-    complete: bool
-    successes: int
-    success_rate: float | None
-    confidence: float
-    interval: tuple[float, float]
-    mean_score: float | None
-    stages: dict[str, float]
-    """The share of the runs that have reached each stage."""
-
-
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """The Wilson score interval of a success rate. Unlike the normal approximation, it holds near 0 and 1."""
-    if not trials:
-        return 0.0, 1.0
-    z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    centre = successes + z * z / 2
-    half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
-    return round((centre - half) / (trials + z * z), 6) + 0.0, round((centre + half) / (trials + z * z), 6)
+_MOST_NAMED = 5  # seeds in a line
 
 
 def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
-    """The keys that differ, with the names of the files that do."""
+    """The keys that differ, with the names of the files or the variations that do."""
     changed = []
     for key, value in setup.items():
         if (old := earlier[key]) != value and (key, old) != ("server_files", None):
-            pairs = old.items() ^ value.items() if isinstance(old, dict) and isinstance(value, dict) else ()
-            changed.append(f"{key} ({', '.join(sorted({name for name, _ in pairs}))})" if pairs else key)
+            tables = (old, value) if isinstance(old, dict) and isinstance(value, dict) else ({}, {})
+            names = sorted(name for name in tables[0] | tables[1] if tables[0].get(name) != tables[1].get(name))
+            changed.append(f"{key} ({', '.join(names)})" if names else key)
     return changed
 
 
-def _log(seed: int) -> str:
-    return f"logs/seed-{seed}.log"
-
-
-def _video(seed: int) -> str:
-    return f"videos/seed-{seed}.mp4"
-
-
 class Results:
-    """The episodes in an evaluation's folder. Every text passes through `Secrets` on its way there."""
+    """The runs in an evaluation's folder. Every text passes through `Secrets` on its way there.
+
+    Reports cover all the folder's seeds. Only the verdict of `passed` is limited to the `seeds` that were asked for.
+    """
 
     def __init__(
-        self, path: Path, setup: RunSetup, seeds: Sequence[int], earlier: Earlier, allow_reflexes: bool = False
+        self,
+        path: Path,
+        setup: RunSetup,
+        seeds: Sequence[int],
+        earlier: Earlier,
+        allow_reflexes: bool = False,
+        edges: bool = False,
     ) -> None:
         self._seeds = seeds
+        self._searching = edges
         self.json, self.junit, self.page = path / JSON, path / JUNIT, path / PAGE
         self.set_aside: Path | None = None
         """Where the earlier results have gone."""
         self._unwritten: dict[str, bytes] = {}
+        self._failed_probes: set[tuple[str, float] | None] = set()
         self._folder = folder = Folder(path, [*map(Path, (*setup["files"], *(setup["server_files"] or ())))])
         old, summary = folder.results() or (None, {})
         setups = [setup, *([old.setup] if old else [])]
         self._secrets = Secrets([each[key] for each in setups for key in ("command", "server_args")], os.environ)
         self._stored = Stored(stored.hidden_setup(setup, self._secrets))
-        done = self._resumable(old) if old and earlier == "resume" else {}
-        present = set(stored.seeds_files(path))
-        wanted = (name for seed in seeds if seed not in done for name in (_log(seed), _video(seed)) if name in present)
-        for name in (JSON, JUNIT, PAGE, *wanted):
+        changed = _differences(stored.hidden_setup(old.setup, self._secrets), self._stored.setup) if old else []
+        if changed and earlier == "resume":
+            fix = "leave out --resume to start anew"
+            raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
+        to_run = set(seeds).difference(old.episodes if old and earlier == "resume" else ())
+        for name in (JSON, JUNIT, PAGE, *(name for name in stored.seeds_files(path) if stored.seed_of(name) in to_run)):
             folder.check(name)
-        if not old:
-            return
-        if earlier == "discard" or not (old.episodes or old.written):
+        if old and (earlier == "discard" or not (old.episodes or old.written)):
             for name in old.written:
                 folder.remove(name)
-            return
-        if old.migrated:
-            folder.hide_secrets(old, summary, self._secrets)
-        if earlier == "set aside":
-            self.set_aside = folder.set_aside(list(dict.fromkeys([*old.written, JUNIT, PAGE, JSON])))
-        else:
-            episodes = {seed: episode.judged(allow_reflexes) for seed, episode in old.episodes.items()}
-            written = {name: each for name, each in old.written.items() if name not in (JUNIT, PAGE)}
-            self._stored = replace(old, setup=self._stored.setup, episodes=episodes, written=written)
+        elif old:
+            if old.migrated:
+                folder.hide_secrets(old, summary, self._secrets)
+            if earlier == "resume":
+                self._take(old, old.episodes.values(), old.probes.values(), old.written, allow_reflexes)
+                self._stored.date = old.date
+            else:
+                self._set_aside(old, [] if changed else old.episodes.keys() - to_run, allow_reflexes)
+        self._stored.folder = self._secrets.hide(os.getcwd())
+        self._stored.allow_reflexes = allow_reflexes
+        earlier_seeds = (seed for edge in self._stored.edges.values() for seed in edge["seeds"])
+        self._edge_seeds = sorted({*earlier_seeds, *(seeds if edges else ())})
 
     @property
     def episodes(self) -> list[Episode]:
-        """The episodes of the seeds that were asked for. The file keeps those of other seeds too."""
-        return [self._stored.episodes[seed] for seed in self._seeds if seed in self._stored.episodes]
+        """The runs of all the folder's seeds."""
+        return [episode for _, episode in sorted(self._stored.episodes.items())]
 
     @property
     def missing(self) -> list[int]:
         return [seed for seed in self._seeds if seed not in self._stored.episodes]
 
+    @property
+    def finished(self) -> bool:
+        return not self.missing and not (self._searching and self._survey().wanted())
+
+    def rounds(self) -> Iterator[Iterable[Trial]]:
+        """The runs that are yet to be made. Each round depends on the results of those before it."""
+        yield map(Trial, self.missing)
+        while self._searching and (wanted := self._survey().wanted()):
+            self._failed_probes.clear()
+            yield (trial for trial in wanted if trial.probe not in self._failed_probes)  # one seed's failure is enough
+
+    def edges(self) -> dict[str, Edge]:
+        return self._survey().edges(self._stored.allow_reflexes) if self._edge_seeds else {}
+
+    def passed(self, min_rate: float) -> bool:
+        """Whether that share of the seeds that were asked for succeeds, and of each range that was to be searched."""
+        shares = [edge["share"] for edge in self.edges().values() if self._searching]
+        return min([self._of_asked()["success_rate"] or 0, *shares]) >= min_rate
+
     def summary(self) -> Summary:
-        episodes = self.episodes
-        successes = sum(episode.outcome == "success" for episode in episodes)
-        tasks = [episode.task for episode in episodes if episode.task]
-        stages = [stage for task in tasks for stage in task["stages"]]
-        reached = Counter(stage["name"] for stage in stages if stage["reached"])
-        scores = [task["score"] for task in tasks]
-        return {
-            "seeds": len(self._seeds),
-            "done": len(episodes),
-            "complete": len(episodes) == len(self._seeds),
-            "successes": successes,
-            "success_rate": successes / len(episodes) if episodes else None,
-            "confidence": CONFIDENCE,
-            "interval": wilson_interval(successes, len(episodes)),
-            "mean_score": sum(scores) / len(episodes) if scores else None,
-            "stages": {stage["name"]: reached[stage["name"]] / len(episodes) for stage in stages},
-        }
+        return summarise(self.episodes, len(self._stored.episodes) + len(self.missing))
 
-    def closest(self) -> str:
-        """The greatest share of a limit in any episode, in words. It is empty if there is none."""
-        found = [
-            (own[0]["share"], f"seed {episode.seed}, {role}: {in_words(own[0])}")
-            for episode in self.episodes
-            for role, own in episode.margins.items()
-            if own
-        ]
-        return max(found, key=lambda each: each[0])[1] if found else ""
+    def verdict(self) -> list[str]:
+        """The success rate and the edges, as lines of text."""
+        edges = self.edges()
+        lines = [headline(self.summary()), *(edge["summary"] for edge in edges.values())]
+        if any(edge["verdict"] == "incomplete" for edge in edges.values()) and not self.missing:
+            lines[0] = f"incomplete: the search for edges has not ended; {lines[0]}"
+        elif edges and not self.missing and (seeds := [run.seed for run in self._survey().unexplained]):
+            named = ", ".join(map(str, seeds[:_MOST_NAMED])) + " and more" * (len(seeds) > _MOST_NAMED)
+            lines.append(f"values that pass one at a time fail together, in seed{'s' * (len(seeds) > 1)} {named}")
+        if others := len(self._stored.episodes.keys() - set(self._seeds)):
+            own = headline(self._of_asked())
+            lines.append(f"that includes {others} of an earlier evaluation's seeds; of those given now, {own}")
+        return lines
 
-    def in_words(self) -> list[str]:
-        """The summary as lines of text. The first is the verdict."""
+    def details(self) -> list[str]:
         summary = self.summary()
-        low, high = summary["interval"]
-        rate = summary["success_rate"] or 0.0
-        interval = f"{summary['confidence']:.0%} interval {low:.1%} to {high:.1%}"
-        parts = [f"incomplete: only {summary['done']} of {summary['seeds']} seeds ran"] * (not summary["complete"])
-        if summary["done"]:
-            parts.append(f"{summary['successes']} of {summary['done']} succeeded: {rate:.1%} ({interval})")
-        lines = ["; ".join(parts), *(f"{share:.1%} reached {name}" for name, share in summary["stages"].items())]
-        if summary["stages"]:
-            lines.append(f"mean score {summary['mean_score']:.3f}")
-        if count := sum(bool(episode.reflexes) for episode in self.episodes):
-            lines.append(f"{count} of {summary['done']} had a reflex")
-        if count := sum(bool(episode.incidents) for episode in self.episodes):
-            lines.append(f"{count} of {summary['done']} had an incident")
-        if count := len(set(self._stored.migrated).intersection(self._seeds)):
+        lines = details(summary, self.episodes)
+        if count := len(self._stored.migrated):
             lines.append(f"{count} of {summary['done']} ran on an earlier release, whose sensors were ideal by default")
         return lines
 
-    def log_path(self, seed: int) -> Path:
-        return self._folder.path / _log(seed)
+    def in_words(self) -> list[str]:
+        """The summary as lines of text. The first is the verdict."""
+        return self.verdict() + self.details()
+
+    def log_path(self, episode: Episode) -> Path:
+        return self._folder.path / episode.log
 
     def add(self, run: Run | Unfinished) -> None:
         """Adds a run, which the next `save` writes."""
         if isinstance(run, Unfinished):
             output = f"{run.output}\nfranka-sim eval: interrupted, so this run has no verdict\n"
-            self._unwritten[f"logs/{run.trial.name}.log"] = self._secrets.hide(output).encode()
+            self._unwritten[run.trial.log] = self._secrets.hide(output).encode()
             return
-        seed = run.episode.seed
-        self._unwritten[_log(seed)] = self._secrets.hide(run.output).encode()
-        self._unwritten |= run.files
-        self._stored.episodes[seed] = stored.hidden_episode(run.episode, self._secrets)
+        episode = stored.hidden_episode(run.episode, self._secrets)
+        self._unwritten |= {episode.log: self._secrets.hide(run.output).encode(), **run.files}
+        if not episode.probe:
+            self._stored.episodes[episode.seed] = episode
+            return
+        self._stored.probes[episode.trial] = episode
+        if episode.outcome != "success":
+            self._failed_probes.add(episode.trial.probe)
 
     def save(self) -> None:
         """Writes all that it may, and then raises the first SetupError, if any.
@@ -182,18 +164,17 @@ class Results:
         results.json lists a log before that is written, so a kill leaves no file that the next run cannot account for.
         """
         held = self._stored
-        episodes = self.episodes
+        held.edges = self.edges()
+        summary = self.summary()
         words = self.in_words()
         for name, content in self._unwritten.items():
             self._folder.remove(name)
             held.written[name] = stored.digest(content)
-        scene = held.setup["scene"]
-        hide = self._secrets.hide
-        cases = junit(scene, episodes, len(self._seeds), words, lambda seed: hide(str(self.log_path(seed))))
+        cases = junit(held, summary["seeds"], words, lambda episode: self._secrets.hide(str(self.log_path(episode))))
         files = {
             JUNIT: signed(cases).encode(),
             PAGE: signed(page(held, words).encode(errors="replace").decode()).encode(),
-            JSON: held.as_json(self.summary()),
+            JSON: held.as_json(summary),
             **self._unwritten,
         }
         refusals = []
@@ -206,8 +187,35 @@ class Results:
         if refusals:
             raise refusals[0]
 
-    def _resumable(self, old: Stored) -> dict[int, Episode]:
-        if changed := _differences(stored.hidden_setup(old.setup, self._secrets), self._stored.setup):
-            fix = "leave out --resume to start anew"
-            raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
-        return old.episodes
+    def _of_asked(self) -> Summary:
+        held = self._stored.episodes
+        return summarise([held[seed] for seed in self._seeds if seed in held], len(self._seeds))
+
+    def _survey(self) -> Survey:
+        held = self._stored
+        return Survey(held.setup["vary"], self._edge_seeds, held.episodes, held.probes.values())
+
+    def _set_aside(self, old: Stored, staying: Iterable[int], allow_reflexes: bool) -> None:
+        """Moves the earlier results away whole. The runs of the seeds that are `staying` also remain here."""
+        episodes = [old.episodes[seed] for seed in staying]
+        again = set(self._seeds if self._searching else ())
+        probes = [probe for probe in old.probes.values() if episodes and probe.seed not in again]
+        files = {name for run in (*episodes, *probes) for name in (run.log, *run.kept.values())}
+        names = list(dict.fromkeys([*old.written, JUNIT, PAGE, JSON]))
+        self.set_aside = self._folder.set_aside(names, files and {*files, JSON})
+        if episodes:
+            self._take(old, episodes, probes, files, allow_reflexes)
+
+    def _take(
+        self, old: Stored, episodes: Iterable[Episode], probes: Iterable[Episode], files: Iterable[str], allow: bool
+    ) -> None:
+        """Takes these earlier runs and files over. Their reflexes are judged anew."""
+        taken = {episode.seed: episode.judged(allow) for episode in episodes}
+        self._stored = replace(
+            self._stored,
+            episodes=taken,
+            probes={probe.trial: probe.judged(allow) for probe in probes},
+            edges=old.edges,
+            written={name: old.written[name] for name in files if name in old.written and name not in (JUNIT, PAGE)},
+            migrated=[seed for seed in old.migrated if seed in taken],
+        )

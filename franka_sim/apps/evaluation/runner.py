@@ -1,21 +1,18 @@
 """Runs episodes on one rig, and scores them."""
 
-import contextlib
 import os
-import re
-import subprocess
 import threading
 import time
 from dataclasses import replace
 from typing import NamedTuple
 
 from franka_sim._util.errors import SetupError
-from franka_sim.api.answers import Margins, TaskStatus
+from franka_sim.api.answers import Margins, Scene, TaskStatus
 from franka_sim.api.margins import above
 from franka_sim.apps.evaluation.episode import Episode, Job, Outcome, Run, Trial, Unfinished
 from franka_sim.apps.evaluation.evidence.keeper import Keeper
 from franka_sim.apps.evaluation.hangs import Standstill, activity
-from franka_sim.apps.evaluation.program import Program
+from franka_sim.apps.evaluation.program import Actor, start_actor
 from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.testing.aftermath import discard_episode, events_since
 from franka_sim.apps.testing.launcher import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
@@ -24,6 +21,7 @@ from franka_sim.world.scene.tasks.task import unmet
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _WATCH_EVERY = 0.2  # s
+_UNDONE: tuple[Outcome, str] = ("error", "the program reset the rig, which undid --vary; leave the reset to eval")
 _Standing = tuple[TaskStatus | None, Margins, int]
 """What a run is scored on: the task's status, the margins, and the last event's id."""
 
@@ -45,7 +43,7 @@ class Runner:
         self._job = job
         self._secrets = Secrets([job.command, job.server_args], os.environ)
         self._server: FrankaSimProcess | None = None
-        self._program: Program | None = None
+        self._program: Actor | None = None
         self._trial: Trial | None = None
         self._keeper = Keeper(job, self._secrets)
         self._output = ""
@@ -55,8 +53,7 @@ class Runner:
         self._closed = False
 
     def start(self) -> None:
-        if self._closed:
-            raise SetupError("the evaluation has ended")
+        self._check_open()
         if self._server is None or self._server.process.poll() is not None:
             self._stop_server()
             try:
@@ -68,6 +65,7 @@ class Runner:
 
     def run(self, trial: Trial) -> Run:
         seed = trial.seed
+        probe = trial.probe[0] if trial.probe else None
         self.start()
         assert self._server
         server = self._server
@@ -75,7 +73,8 @@ class Runner:
         for role in server.hosts:
             api.link(role, False)  # no setting of the last program may outlast the reset
         last_event = api.events(2**52)["last_id"]
-        has_task = api.reset(seed)["task"] is not None
+        scene = self._reset(api, trial)
+        has_task = scene["task"] is not None
         if self._rate:
             api.set_rate(self._rate)
         self._keeper.begin(server, trial)
@@ -96,23 +95,26 @@ class Runner:
                 api.step(_SETTLING)
             task, margins, newest = end.standing or _standing(api, has_task)
             events = [event for event in events_since(api, last_event) if event["id"] <= newest]
+            undone = bool(self._job.vary) and api.scene()["varied"] != scene["varied"]
         except SimError:
             reason = f"the server stopped: {self._secrets.hide(server.log_path.read_text(errors='replace'))[-500:]}"
-            run = self._keeper.end(server, Run(Episode(seed, "error", reason, end.code, wall, 0.0, [], None), output))
+            episode = Episode(seed, "error", reason, end.code, wall, 0.0, [], None, values=scene["varied"], probe=probe)
+            run = self._keeper.end(server, Run(episode, output))
             self._stop_server()
         else:
             reflexes, incidents = (
                 [f"{event['role']}: {event['message']}" for event in events if event["kind"] == kind]
                 for kind in ("reflex", "incident")
             )
-            verdict = _verdict(end, task, margins, self._job)
+            verdict = _UNDONE if undone else _verdict(end, task, margins, self._job)
             episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins, incidents)
             breach = next((event["breach"] for event in events if event["kind"] == "reflex"), None)
-            episode = replace(episode, breach=breach).judged(self._job.allow_reflexes)
+            episode = replace(episode, values=scene["varied"], probe=probe, breach=breach)
+            episode = episode.judged(self._job.allow_reflexes)
             run = self._keeper.end(server, Run(episode, output))
         with self._lock:
-            if not self._closed:
-                self._trial = None
+            self._check_open()  # or else the verdict could be that of a program that we have killed
+            self._trial = None
         return run
 
     def interrupt(self) -> Unfinished | None:
@@ -131,26 +133,29 @@ class Runner:
     def _most_ticks(self) -> int | None:
         return self._job.robot_time or (None if self._rate else round(self._job.timeout * 1000))
 
-    def _launch(self, server: FrankaSimProcess, trial: Trial) -> Program:
-        facts = {f"{role}_desk": address for role, address in server.desks.items()}
-        facts |= {f"{role}_serial": path for role, path in server.serial_ports.items()}
-        facts |= {**server.hosts, "api": server.api.url, "seed": str(trial.seed)}
-        facts |= {"spine": server.spine} if server.spine else {}
-        command = [
-            re.sub(r"\{(\w+)\}", lambda match: facts.get(match[1], match[0]), word) for word in self._job.command
-        ]
-        environment = os.environ | {f"FRANKA_SIM_{name.upper()}": value for name, value in facts.items()}
+    def _reset(self, api: SimClient, trial: Trial) -> Scene:
+        try:
+            return api.reset(trial.seed, vary=trial.ranges(self._job.vary) or None)
+        except SimError as error:
+            if error.status == 400 and str(error).startswith("vary"):
+                raise SetupError(f"--vary {str(error).removeprefix('vary').lstrip('.: ')}") from None
+            raise
+
+    def _launch(self, server: FrankaSimProcess, trial: Trial) -> Actor:
         with self._lock:
-            if self._closed:
-                raise SetupError("the evaluation has ended")
+            self._check_open()
             try:
-                self._program = Program(command, environment)
-            except OSError as error:
-                raise SetupError(f"cannot run {self._secrets.hide(command[0])}: {error.strerror}") from None
+                self._program = start_actor(self._job, server, trial.seed)
+            except SetupError as error:
+                raise SetupError(self._secrets.hide(str(error))) from None
             self._trial = trial
             return self._program
 
-    def _watch(self, program: Program, server: FrankaSimProcess, has_task: bool) -> _End:
+    def _check_open(self) -> None:
+        if self._closed:
+            raise SetupError("the evaluation has ended")
+
+    def _watch(self, program: Actor, server: FrankaSimProcess, has_task: bool) -> _End:
         """Waits for the program's end or a limit. In lockstep, a slow host brings no limit nearer."""
         job = self._job
         api = server.api
@@ -160,14 +165,12 @@ class Runner:
         standstill = Standstill(job.timeout)
         moving = False
         while True:
-            code = None
             overrun = ""
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                code = program.process.wait(_WATCH_EVERY)
+            code = program.wait(_WATCH_EVERY)
             if code is None and self._rate:
                 overrun = late if time.monotonic() - began >= job.timeout else ""
             elif code is None and not moving:  # before the call below, which wakes the server
-                overrun = standstill.look(time.monotonic(), activity([program.process.pid, server.process.pid]))
+                overrun = standstill.look(time.monotonic(), activity([program.pid, server.process.pid]))
             try:
                 if ticks_left:
                     left = api.health()["time_left"]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -47,7 +47,7 @@ class Crossing(TypedDict):
     passes: float
     fails: float
     seed: int
-    """The first seed that fails at `fails`."""
+    """A seed that fails at `fails`."""
     why: str
 
 
@@ -58,10 +58,12 @@ class Edge(TypedDict):
     """`passes` and `fails` are of the whole range. `above` and `below` say on which side of its edge it fails."""
     passes: float | None
     fails: float | None
-    """With `passes`, the crossing nearest to the nominal value."""
+    """With `passes`, the lowest crossing. With none, one of them is None, and the other an end of the range."""
+    share: float
+    """The share of the range that passes."""
     crossings: list[Crossing]
     tried: list[tuple[float, bool]]
-    """Each value that has been judged, in rising order, with whether all seeds pass there."""
+    """Each value that has been run, in rising order, with whether all its runs passed."""
     seeds: list[int]
     summary: str
 
@@ -81,13 +83,27 @@ class Stored:
     edges: dict[str, Edge] = field(default_factory=dict)
     date: str | None = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     """When the evaluation began. Results of versions 1 and 2 do not say."""
+    folder: str = ""
+    """The working directory of the last evaluation that wrote here."""
+    allow_reflexes: bool = False
 
     def as_json(self, summary: Mapping[str, object]) -> bytes:
-        episodes = [asdict(episode) for _, episode in sorted(self.episodes.items())]
-        content = {"version": VERSION, "date": self.date, "setup": self.setup, "summary": summary, "edges": self.edges}
+        episodes = [vars(episode) for _, episode in sorted(self.episodes.items())]
         probes = sorted(self.probes.items(), key=lambda each: (each[0].probe, each[0].seed))
-        content |= {"episodes": episodes, "probes": [asdict(probe) for _, probe in probes]}
-        return json.dumps(content | {"written": self.written, "migrated": self.migrated}, indent=1).encode()
+        content = {
+            "version": VERSION,
+            "date": self.date,
+            "folder": self.folder,
+            "allow_reflexes": self.allow_reflexes,
+            "setup": self.setup,
+            "summary": summary,
+            "edges": self.edges,
+            "episodes": episodes,
+            "probes": [vars(probe) for _, probe in probes],
+            "written": self.written,
+            "migrated": self.migrated,
+        }
+        return json.dumps(content, indent=1).encode()
 
 
 def digest(content: bytes) -> str:
@@ -112,7 +128,11 @@ def read(folder: Path) -> tuple[Stored, dict[str, object]]:
         written = {name: each for name, each in listed if name in (JUNIT, PAGE) or _OF_A_SEED.fullmatch(name)}
         probes = {probe.trial: probe for probe in (Episode(**entry) for entry in content["probes"])}
         migrated = list(content["migrated"])
-        held = Stored(setup, episodes, written, migrated, probes, dict(content["edges"]), content["date"])
+        edges: dict[str, Edge] = {
+            name: edge | {"seeds": [*map(int, edge["seeds"])]} for name, edge in content["edges"].items()
+        }
+        last = (content[key] for key in ("date", "folder", "allow_reflexes"))
+        held = Stored(setup, episodes, written, migrated, probes, edges, *last)
         return held, dict(content["summary"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise SetupError(f"{path} does not hold an evaluation's results ({error!r:.200}); {fix}") from None
@@ -122,6 +142,11 @@ def seeds_files(folder: Path) -> list[str]:
     """The files in the folder that are named as a run's log or kept file."""
     names = (f"{path.parent.name}/{path.name}" for kind in _FOLDERS for path in folder.glob(f"{kind}/*"))
     return [name for name in names if _OF_A_SEED.fullmatch(name)]
+
+
+def seed_of(name: str) -> int:
+    """The seed in one of the names of `seeds_files`."""
+    return int(re.split(r"[-.]", name)[1])
 
 
 def hidden_setup(setup: RunSetup, secrets: Secrets) -> RunSetup:
@@ -166,4 +191,5 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     for episode in content["episodes"]:
         video = f"videos/seed-{episode['seed']}.mp4"
         episode["kept"] = {"video": video} if video in content["written"] else {}
-    return content | {"version": 3, "date": None, "setup": content["setup"] | {"vary": {}}, "edges": {}, "probes": []}
+    added: dict[str, Any] = {"date": None, "folder": "", "allow_reflexes": False, "edges": {}, "probes": []}
+    return content | added | {"version": 3, "setup": content["setup"] | {"vary": {}}}

@@ -1,10 +1,18 @@
-"""Spreads seeds over rigs, on this machine or on a Ray cluster."""
+"""Spreads runs over rigs, on this machine or on a Ray cluster."""
 
 import contextlib
+import math
+import os
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
+
+import psutil
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -14,44 +22,77 @@ from franka_sim.apps.evaluation.runner import Runner
 if TYPE_CHECKING:
     from ray import ObjectRef
 
-
+_RIG_MEMORY = 500 << 20  # bytes for a rig, which takes half of that, and its program
+_CGROUP = Path("/sys/fs/cgroup")
 EpisodeRunner: TypeAlias = "Runner | _RayRunner"
 """A runner of episodes, in this process or on a cluster."""
 
 
 def run_all(
     workers: Sequence[EpisodeRunner],
-    seeds: Sequence[int],
-    report: Callable[[Run], None],
+    rounds: Iterable[Iterable[Trial]],
     keep: Callable[[Run | Unfinished], None],
+    report: Callable[[Run], None],
 ) -> None:
-    """Reports each run as it ends. After an exception it stops the programs, and `keep` gets what is unreported."""
-    waiting = iter(list(seeds))
-    ended: queue.SimpleQueue[Run | Exception] = queue.SimpleQueue()
+    """Keeps and reports each run as it ends. After an exception it stops the programs, and keeps what there is.
+
+    A trial is taken from its round only when a worker is free, and a round only when the last one's runs are kept.
+    """
+    waiting: queue.SimpleQueue[Trial | None] = queue.SimpleQueue()
+    ended: deque[Run | Exception] = deque()
+    news = threading.Semaphore(0)
 
     def work(worker: EpisodeRunner) -> None:
         try:
-            worker.start()  # before it takes a seed, because a full cluster may never find room for it
-            for seed in waiting:
-                ended.put(worker.run(Trial(seed)))
+            worker.start()  # before it takes a trial, because a full cluster may never find room for it
+            while trial := waiting.get():
+                ended.append(worker.run(trial))
+                news.release()
         except Exception as error:
-            ended.put(error)
+            ended.append(error)
+            news.release()
+
+    def hand_out(trials: Iterator[Trial], most: int) -> int:
+        taken = list(islice(trials, most))
+        for trial in taken:
+            waiting.put(trial)
+        return len(taken)
 
     try:
         for worker in workers:
             threading.Thread(target=work, args=(worker,), daemon=True).start()
-        for _ in seeds:
-            if isinstance(result := ended.get(), Exception):
-                raise result
-            report(result)
+        for trials in map(iter, rounds):
+            running = hand_out(trials, len(workers))
+            while running:
+                news.acquire()
+                if isinstance(result := ended[0], Exception):
+                    raise result
+                keep(result)
+                ended.popleft()  # only now, so that Ctrl-C cannot lose it
+                running += hand_out(trials, 1) - 1  # before the report, which writes files
+                report(result)
     finally:
-        for result in [ended.get() for _ in range(ended.qsize())]:  # any later one is of a program that we killed
+        with ThreadPoolExecutor(len(workers)) as pool:
+            for unfinished in filter(None, pool.map(lambda worker: worker.interrupt(), workers)):
+                keep(unfinished)
+            for worker in workers:
+                waiting.put(None)
+                pool.submit(worker.close)
+        for result in list(ended):
             if isinstance(result, Run):
                 keep(result)
-        for unfinished in filter(None, [worker.interrupt() for worker in workers]):
-            keep(unfinished)
-        for worker in workers:
-            worker.close()
+
+
+def local_workers(job: Job, count: int | None, most: int) -> list[EpisodeRunner]:
+    """Up to `most` runners: by default, one for each CPU that this process may use, as far as the memory goes."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    room = [cpus, psutil.virtual_memory().available // _RIG_MEMORY]
+    with contextlib.suppress(OSError, ValueError):  # a container's limits, which are "max" if it has none
+        quota, period = (_CGROUP / "cpu.max").read_text().split()
+        room.append(math.ceil(int(quota) / int(period)))
+    with contextlib.suppress(OSError, ValueError):
+        room.append(int((_CGROUP / "memory.max").read_text()) // _RIG_MEMORY)
+    return [Runner(job) for _ in range(min(count or max(1, min(room)), most))]
 
 
 class _RayRunner:

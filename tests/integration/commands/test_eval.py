@@ -17,7 +17,7 @@ import pytest
 from support.netns import isolated
 from support.process import PATIENCE, PHYSICS, ROOT, Process, needs_gl, script, wait_until
 
-from franka_sim.apps.evaluation.results import wilson_interval
+from franka_sim.apps.evaluation.summary import wilson_interval
 
 pytestmark = pytest.mark.slow
 

@@ -85,7 +85,7 @@ def test_earlier_results_move_aside_whole_and_can_be_resumed_there():
     before = contents()
     put("logs/notes.txt")
     for _ in range(2):
-        assert [each["seed"] for each in saved(opened(), run(output="later"))["episodes"]] == [0]
+        assert [each["seed"] for each in saved(opened(timeout=2.0), run(output="later"))["episodes"]] == [0]
     before["junit.xml.old"] = before.pop("junit.xml")
     assert contents(OUT / "earlier/1") == before and (OUT / "earlier/2/logs/seed-0.log").read_text() == "later"
     assert sorted(path.name for path in OUT.glob("logs/*")) == ["notes.txt", "seed-0.log"]
