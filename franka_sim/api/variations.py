@@ -19,8 +19,12 @@ Vary: TypeAlias = Mapping[str, float | Sequence[float]] | str
 
 MOST_KEYS = 1000
 REAL = "real"
-REAL_SPREAD: dict[str, Span] = {"joint_friction": (0.8, 1.3)}
-"""What `real` stands for. The Coulomb friction of four real arms, summed over the joints, is 5.1 to 6.4 Nm."""
+REAL_SPREAD: dict[str, Span] = {
+    "joint_friction": (0.8, 1.3),
+    "packet_loss": (0.0006, 0.0014),
+    "packet_burst": (0.0, 3.0),
+}
+"""What `real` stands for: the friction of four arms, and the lost cycles of a Panda. docs/variations.md has sources."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,8 @@ def parse_ranges(texts: Iterable[str]) -> dict[str, Span]:
         key, equals, given = (part.strip() for part in text.partition("="))
         if key in asked:
             raise Invalid("vary", f"{key} is given twice")
-        if key == REAL and not equals:
-            asked[key] = True
+        if key == REAL:
+            asked[key] = given if equals else True
             continue
         _check_key(key)
         try:
@@ -97,6 +101,11 @@ def ranges_of(vary: object) -> dict[str, Span]:
     if not isinstance(real := vary.get(REAL, False), bool):
         raise Invalid(f"vary.{REAL}", "it takes no range; give it alone, or as true")
     return (REAL_SPREAD if real else {}) | {key: _span(key, given) for key, given in vary.items() if key != REAL}
+
+
+def is_from_real(key: str, span: Span) -> bool:
+    """Whether `ranges_of` has given that range for `real`, and not for a key of the user's."""
+    return span is REAL_SPREAD.get(key)
 
 
 def draw(ranges: Mapping[str, Span], seed: int) -> dict[str, float]:
@@ -130,10 +139,11 @@ def _span(key: str, given: object) -> Span:
     pair = plain if isinstance(plain, list | tuple) else (plain, plain)
     if len(pair) != 2 or not all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in pair):
         raise Invalid(f"vary.{key}", f"it must be a number or [low, high], {_limits(key)}; got {plain!r:.80}")
+    shown = ":".join(str(each).removesuffix(".0") for each in dict.fromkeys(pair))
     if not all(kind.lowest <= each <= kind.highest and not (kind.whole and each % 1) for each in pair):
-        raise Invalid(f"vary.{key}", f"it must be {_limits(key)}; got {':'.join(map(str, dict.fromkeys(pair))):.80}")
+        raise Invalid(f"vary.{key}", f"it must be {_limits(key)}; got {shown:.80}")
     if pair[0] > pair[1]:
-        raise Invalid(f"vary.{key}", f"a range starts with its lower end; got {pair[0]:g}:{pair[1]:g}")
+        raise Invalid(f"vary.{key}", f"a range starts with its lower end; got {shown}")
     return float(pair[0]), float(pair[1])
 
 

@@ -13,7 +13,7 @@ from franka_sim._util.memory import remember
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import answers, requests
 from franka_sim.api.errors import Refused
-from franka_sim.api.variations import Vary, ranges_of
+from franka_sim.api.variations import Vary
 from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.arm.arm import Arm
@@ -57,7 +57,7 @@ class Rig:
         one_of("physics", physics, ENGINES)
         config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
         files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
-        self._rig = rig.SimulatedRig(with_arms(config, sensors, files))
+        self._rig = rig.SimulatedRig(with_arms(config, sensors, files), has_clients=False)
         self._controls = Controls(self._rig, allow_incidents=allow_incidents)
         self._snapshots = Snapshots(self._rig)
         self._props = PropMover(self._rig)
@@ -82,8 +82,8 @@ class Rig:
     ) -> answers.Scene:
         """As POST /sim/scene/reset. It drops all controls, and keeps the thresholds and impedances."""
         asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
-        checked = parse(requests.Reset, asked)
-        self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe, ranges_of(vary or {}))
+        checked = parse(requests.Reset, asked | {"vary": {} if vary is None else vary})
+        self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe, checked.vary)
         for (role, command), fields in self._settings.items():
             self._configure(role, command, fields)
         self._controls.clear()

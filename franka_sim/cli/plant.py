@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     limits = not args.no_enforce_motion_limits
     config = replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)
     try:
-        rig = SimulatedRig(arm_options.apply(args, config))
+        rig = SimulatedRig(arm_options.apply(args, config), has_clients=False)
     except argparse.ArgumentTypeError as error:
         raise SetupError(str(error)) from None
     controls = Controls(rig, allow_incidents=args.allow_incidents)

@@ -13,6 +13,7 @@ import pytest
 
 from franka_sim._util.files.volumes import requires_volume
 from franka_sim.api.margins import MOST_SHARE, above
+from franka_sim.api.variations import describe
 from franka_sim.apps.testing.aftermath import discard_episode, events_since
 from franka_sim.apps.testing.launcher import FrankaSimProcess, start_server, stop_server
 from franka_sim.client import SimError
@@ -33,6 +34,8 @@ class _Use:
     fails_at_incidents: bool
     recorded_before: int
     """The ticks that the server had recorded before the test."""
+    varied: list[str]
+    """A line with the seed and the drawn values of the reset before the test, if it has varied anything."""
     failed: bool = False
 
 
@@ -50,7 +53,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    mark = "franka_sim(*flags, seed, randomize, keyframe, max_share, allow_incidents)"
+    mark = "franka_sim(*flags, seed, randomize, keyframe, vary, max_share, allow_incidents)"
     text = "the flags of franka_rig's server, the reset before the test, and what makes the test fail"
     config.addinivalue_line("markers", f"{mark}: {text}")
     if problem := _share_problem(config.getoption("franka_max_share")):
@@ -148,14 +151,20 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     last_event = api.events(since=2**52)["last_id"]
     recording = api.health()["recording"]
     api.time_limit(None)
-    api.reset(**asked)
+    try:
+        scene = api.reset(**asked)
+    except SimError as error:
+        if error.status != 400:
+            raise
+        raise pytest.fail.Exception(f"the mark's {error}", pytrace=False) from None
     api.resume()
     if rate:
         api.set_rate(rate)
     lasting = _connected(server)  # those of fixtures with a wider scope
     lasting_episode = _unsaved_episode(server)
     is_mobile = api.state()["spine"] is not None
-    use = _Use(server, last_event, max_share, is_mobile and not allowed, recording["ticks"] if recording else 0)
+    varied = [f"seed {scene['seed']} drew {describe(scene['varied'])}"] if scene["varied"] else []
+    use = _Use(server, last_event, max_share, is_mobile and not allowed, recording["ticks"] if recording else 0, varied)
     item.stash.setdefault(_USES, []).append(use)
     yield
     if server.process.poll() is not None:
@@ -230,4 +239,4 @@ def _explanation(use: _Use) -> str:
     shown = sorted(grave[:_MOST_TOLD] + others[:_MOST_TOLD], key=lambda event: event["id"])
     lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in shown]
     more = [f"and {len(told) - len(shown)} more"] if len(told) > len(shown) else []
-    return "\n".join([*lines, *more, f"server log: {use.server.log_path}"])
+    return "\n".join([*use.varied, *lines, *more, f"server log: {use.server.log_path}"])

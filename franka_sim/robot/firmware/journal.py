@@ -5,7 +5,7 @@ import heapq
 import itertools
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from franka_sim.api.answers import Breach, Event, EventKind, Events
 
@@ -36,6 +36,11 @@ class Journal:
     ) -> Event:
         now = self._seconds()
         return self._tell(Event(id=0, time=now, kind=kind, role=role, message=message, errors=[*errors], breach=breach))
+
+    def add_reset(self, message: str, varied: Mapping[str, float]) -> None:
+        """Tells of a reset or a restored snapshot, with the variations' values that hold from now on."""
+        event = Event(id=0, time=self._seconds(), kind="reset", role=None, message=message, errors=[], breach=None)
+        self._tell(event | {"varied": dict(varied)} if varied else event)
 
     def recall(self, reflex: Event) -> None:
         """Tells of a reflex that a snapshot has brought back. It is a fault, so that nobody counts it twice."""

@@ -57,6 +57,7 @@ class Network:
         self._dice = {name: random.Random(f"{seed} {name}") for name in ("loss", "burst", "jitter")}
         self._cycle = self._burst_start = 0
         self._delay = 0.0  # µs, of the last answer
+        self.lost_in_a_row = 0
 
     def __str__(self) -> str:
         parts = {
@@ -74,4 +75,6 @@ class Network:
             self._burst_start = self._dice["burst"].randrange(_LATEST_BURST)
         self._delay = max(self._delay - 1000, self._jitter * self._dice["jitter"].expovariate(1))
         dropped = self._dice["loss"].random() < self._loss
-        return dropped or self._delay > SLACK or 0 <= place - self._burst_start < self._burst
+        lost = dropped or self._delay > SLACK or 0 <= place - self._burst_start < self._burst
+        self.lost_in_a_row = (self.lost_in_a_row + 1) * lost
+        return lost

@@ -78,7 +78,8 @@ class SimulatedRig:
 
     REMEMBERED = ("time", "layout", "senses")
 
-    def __init__(self, config: RigConfig) -> None:
+    def __init__(self, config: RigConfig, has_clients: bool = True) -> None:
+        """`has_clients` is False where no FCI client can move it, so that no packet can be lost."""
         self.config = config
         scene = config.scene
         self.description = description = describe(config)
@@ -109,7 +110,7 @@ class SimulatedRig:
         self.lift = devices.lift
         self.cadence = devices.policy.cadence
         with blaming(config.scene_name):
-            self.variations = Variations(config, self.plant, devices)
+            self.variations = Variations(config, self.plant, devices, has_clients)
             task = scene.task
             self.referee = Referee(task, config, self.plant, description.arms, self.journal) if task else None
         self.readout = Readout(
@@ -230,7 +231,7 @@ class SimulatedRig:
         self.senses.restart(layout.seed)
         if self.referee:
             self.referee.clear()
-        self.journal.add("reset", None, str(layout))
+        self.journal.add_reset(str(layout), layout.varied)
 
     def reset_objects(
         self,
@@ -300,7 +301,7 @@ class SimulatedRig:
 
     def _tell_of_reset(self, message: str) -> None:
         """Adds a reset to the journal, and repeats there each reflex that outlasts the reset."""
-        self.journal.add("reset", None, message)
+        self.journal.add_reset(message, self.layout.varied)
         for robot in self.robots.values():
             if robot.last_reflex and robot.state.errors.any():
                 self.journal.recall(robot.last_reflex)

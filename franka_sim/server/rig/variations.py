@@ -8,7 +8,7 @@ import numpy as np
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.requests import Payload
-from franka_sim.api.variations import NAMES, Span, draw, variation
+from franka_sim.api.variations import NAMES, Span, draw, is_from_real, variation
 from franka_sim.robot.firmware.packet_faults import Network
 from franka_sim.robot.tools.hand.firmware import Hand
 from franka_sim.server.rig.builder import Devices
@@ -22,9 +22,13 @@ _OF_PROPS = ("object", "surface")
 
 
 class Variations:
-    """Draws a layout's values from the scene's ranges and a request's, and gives each part of the rig its own."""
+    """Draws a layout's values from the scene's ranges and a request's, and gives each part of the rig its own.
 
-    def __init__(self, config: RigConfig, plant: Plant, devices: Devices) -> None:
+    A rig without FCI clients has no packets. It refuses a request that names their faults, and leaves out those of the
+    scene and of `real`, which also serve servers.
+    """
+
+    def __init__(self, config: RigConfig, plant: Plant, devices: Devices, has_clients: bool) -> None:
         self._scene = scene = config.scene
         self._plant = plant
         self._robots = devices.robots
@@ -32,30 +36,34 @@ class Variations:
         self._arms = list(config.preset.arms)
         props = [*scene.objects, *scene.furniture]
         self._subjects = {
-            "arm": (self._arms, "it is for arms"),
-            "sensors": (self._arms * (config.sensors == "real"), "it is for arms with real sensors"),
-            "network": (list(self._robots), "it is for robots"),
-            "hand": (list(self._hands), "it is for arms with a Franka Hand"),
-            "object": (list(scene.objects), "it is for loose objects"),
-            "surface": ([*props, FLOOR], "it is for props and the floor"),
+            "arm": (self._arms, "this rig has no arm"),
+            "sensors": (self._arms * (config.sensors == "real"), "it needs real sensors, and these are ideal"),
+            "network": (list(self._robots), ""),
+            "hand": (list(self._hands), "no arm has a Franka Hand"),
+            "object": (list(scene.objects), "this scene has no loose object"),
+            "surface": ([*props, FLOOR], "this scene has no prop"),
         }
-        """For each kind of variation: the roles or props that have it, and what to tell of others."""
+        """For each kind of variation: the roles or props that have it, and the reason if there are none."""
         if not plant.varies_props:
             refusal = "Genesis cannot vary a mass or a friction; leave those out, or use MuJoCo"
             self._subjects |= dict.fromkeys(_OF_PROPS, ([], refusal))
-        self._ranges = scene.variations
-        self._check("randomize", self._ranges)
+        self._check("randomize", scene.variations)
+        if not has_clients:
+            self._subjects["network"] = ([], "it is for an FCI client's packets, so it needs a server")
+        self._ranges = {key: span for key, span in scene.variations.items() if self.has(key)}
 
-    def without_clients(self) -> None:
-        """For a rig that no FCI client moves: a request for a bad network is refused, and the scene's is not drawn."""
-        self._subjects["network"] = ([], "it is for FCI clients' packets, and this rig has none; use a server")
-        self._ranges = {key: span for key, span in self._ranges.items() if variation(key).subject != "network"}
+    def has(self, key: str) -> bool:
+        """Whether the key acts on anything in this rig."""
+        subject, _, name = key.rpartition(".")
+        subjects, _ = self._subjects[NAMES[name].subject]
+        return subject in subjects if subject else any(each != FLOOR for each in subjects)
 
     def drawn(self, layout: Layout, asked: Mapping[str, Span], kept: Mapping[str, float] | None = None) -> Layout:
         """The layout with its values. If only the props are reset, the robots' values are those of `kept`."""
+        asked = {key: span for key, span in asked.items() if self.has(key) or not is_from_real(key, span)}
         self._check("vary", asked)
         own = self._ranges if layout.randomized else {}
-        ranges = {key: span for key, span in own.items() if not _covered(key, asked)} | dict(asked)
+        ranges = {key: span for key, span in own.items() if not _covered(key, asked)} | asked
         values = draw(ranges, layout.seed)
         if kept is not None:
             for key in asked:
@@ -98,17 +106,13 @@ class Variations:
         return {each: layout.varied[key] for each, key in keys.items() if key in layout.varied}
 
     def _check(self, table: str, ranges: Mapping[str, Span]) -> None:
-        valid = []
-        for name, kind in NAMES.items() if ranges else ():
-            subjects, _ = self._subjects[kind.subject]
-            valid += [name] * bool(set(subjects) - {FLOOR}) + [f"{each}.{name}" for each in subjects]
-        for key in [key for key in ranges if key not in valid][:1]:
-            subjects, rule = self._subjects[variation(key).subject]
-            if subjects and "." in key:
-                one_of(table, key, [each for each in valid if variation(each) is variation(key)])
-            bare = [each for each in valid if "." not in each or each.startswith(f"{FLOOR}.")]
-            hint = "this scene has no props, and the floor's is floor.friction" if subjects else rule
-            raise Invalid(f"{table}.{key}", f"{hint}; valid here: {', '.join(bare)}")
+        if key := next((key for key in ranges if not self.has(key)), None):
+            subject, _, name = key.rpartition(".")
+            subjects, rule = self._subjects[NAMES[name].subject]
+            if subject and subjects:
+                one_of(table, key, (f"{each}.{name}" for each in subjects))
+            valid = filter(self.has, [*NAMES, f"{FLOOR}.friction"])
+            raise Invalid(f"{table}.{key}", f"{rule}; valid here: {', '.join(valid)}")
 
 
 def _of_props(key: str) -> bool:

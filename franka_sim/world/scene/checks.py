@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.api.variations import NAMES
 from franka_sim.robot.description.files import MESH_SUFFIXES
 from franka_sim.world.physics.props import MOUNT, SIZES, Camera, Furniture, Light
 from franka_sim.world.scene.presets import PRESETS, Preset
-from franka_sim.world.scene.schema import Randomization, Scene
+from franka_sim.world.scene.schema import EVERY, Randomization, Scene
 
 MOST_ENTRIES = 500
 NOISY = (
@@ -28,13 +29,15 @@ BASE = "base"
 """The key in `randomize` for where the mobile base starts, unless a camera has that name."""
 _POSE = ("x", "y", "z", "roll", "pitch", "yaw")
 _SURFACE = ("colour", "texture", "friction", "joints")
+_OF_ROBOTS = tuple(name for name in NAMES if name not in ("mass", "friction"))
 _VARIABLE = {
     "an object": (*_POSE, *_SURFACE, "mass"),
     "furniture": (*_POSE, *_SURFACE),
     "a light": ("x", "y", "z", "intensity"),
     "a camera": _POSE,
-    "the floor": ("colour", "texture"),
+    "the floor": ("colour", "texture", "friction"),
     "the base": ("x", "y", "yaw"),
+    "an arm": (),
 }
 _CALIBRATION = ("fx", "fy", "cx", "cy")
 _TOPICS = ("image_topic", "depth_topic", "info_topic")
@@ -67,12 +70,13 @@ def check_scene(scene: Scene, preset: Preset) -> None:
         for moved in keyframe.objects:
             one_of(f"keyframes.{name}.objects", moved, scene.objects)
     cameras = [*scene.cameras, *map(preset.wrist_camera, preset.arms), preset.camera]
-    kinds = {BASE: "the base"} if preset.base else {}
+    kinds = dict.fromkeys(preset.arms, "an arm") | ({BASE: "the base"} if preset.base else {})
     kinds |= dict.fromkeys(cameras, "a camera") | {"floor": "the floor"} | dict.fromkeys(scene.lights, "a light")
     kinds |= dict.fromkeys(scene.furniture, "furniture") | dict.fromkeys(scene.objects, "an object")
     for name, ranges in scene.randomize.items():
-        one_of("randomize", name, kinds)
-        _check_ranges(f"randomize.{name}", ranges, kinds[name])
+        if name != EVERY or ranges != Randomization(**ranges.variations):  # type: ignore[arg-type]
+            one_of("randomize", name, kinds)
+            _check_ranges(f"randomize.{name}", ranges, kinds[name], name in preset.robots)
     for name in scene.sensors.noise:
         one_of("sensors.noise", name, NOISY)
     if abs(scene.sensors.latency * 1000 - round(scene.sensors.latency * 1000)) > 1e-6:
@@ -146,13 +150,15 @@ def _check_cameras(scene: Scene) -> None:
             named.add(beside)
 
 
-def _check_ranges(key: str, ranges: Randomization, kind: str) -> None:
-    spans = {name: getattr(ranges, name) for name in (*_POSE, "intensity", "mass", "friction")}
+def _check_ranges(key: str, ranges: Randomization, kind: str, is_robot: bool) -> None:
+    spans = {name: getattr(ranges, name) for name in (*_POSE, "intensity")}
     for name, bounds in (spans | {f"joints.{name}": span for name, span in ranges.joints.items()}).items():
         if bounds and bounds[0] > bounds[1]:
             raise Invalid(f"{key}.{name}", "a range is [lowest, highest]")
-    *others, last = _VARIABLE[kind]
+    *others, last = valid = _VARIABLE[kind] + _OF_ROBOTS * is_robot
+    if kind == "an arm" and ranges == Randomization():
+        raise Invalid(key, f"it is empty; {kind} takes {', '.join(others)} and {last}")
     for name, default in vars(Randomization()).items():
-        if getattr(ranges, name) != default and name not in _VARIABLE[kind]:
+        if getattr(ranges, name) != default and name not in valid:
             hint = "it is for lights; " * (name == "intensity")
             raise Invalid(f"{key}.{name}", f"{hint}{kind} takes {', '.join(others)} and {last}")

@@ -13,12 +13,13 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES, in_folder
 from franka_sim._util.schema import Invalid, one_of, parse
+from franka_sim.api.variations import NAMES, REAL, ranges_of
 from franka_sim.world.physics.props import Furniture
 from franka_sim.world.scene.cell import CELL, check_cell, preset_of
 from franka_sim.world.scene.checks import check_scene
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.presets import PRESETS
-from franka_sim.world.scene.schema import VERSION, Scene, SensorKind
+from franka_sim.world.scene.schema import EVERY, VERSION, Scene, SensorKind
 from franka_sim.world.scene.tasks.task import check_task
 from franka_sim.world.scene.tool_choice import checked_choice, checked_table
 
@@ -48,6 +49,8 @@ def load_scene(source: str | Path) -> RigConfig:
                 name: each if isinstance(each, str) else str(each).lower() for name, each in arguments.items()
             }
         for_all = table.pop("dynamics") if isinstance(table.get("dynamics"), str) else None
+        if isinstance(randomize := table.get("randomize"), dict):
+            table["randomize"] = _with_ranges(randomize)
         scene = parse(Scene, table)
         one_of("rig", scene.rig, [*PRESETS, CELL])
         check_cell(scene)
@@ -98,6 +101,25 @@ def read_toml(path: Path, newest: int, advice: str = "") -> dict[str, object]:
     if version > newest:
         raise Invalid("version", f"this release reads version {newest}, not {version}; upgrade franka-rig-sim")
     return data
+
+
+def _with_ranges(randomize: dict[str, object]) -> dict[str, dict[str, object]]:
+    """The `randomize` table with its variations checked, each as a range, and those without a subject under EVERY."""
+    tables = {subject: dict(each) for subject, each in randomize.items() if isinstance(each, dict)}
+    asked = {name: given for name, given in randomize.items() if name not in tables}
+    for name in asked.keys() - {*NAMES, REAL}:
+        names = ", ".join([*NAMES, REAL])
+        raise Invalid(f"randomize.{name}", f"it must be a table, as {name}.x = [0, 0.1], or one of {names}")
+    for subject, each in tables.items():
+        asked |= {f"{subject}.{name}": each.pop(name) for name in NAMES if name in each}
+    try:
+        ranges = ranges_of(asked)
+    except Invalid as error:
+        raise Invalid(error.key.replace("vary", "randomize", 1), error.problem) from None
+    for key, span in ranges.items():
+        subject, _, name = key.rpartition(".")
+        tables.setdefault(subject or EVERY, {})[name] = span
+    return tables
 
 
 def _located(scene: Scene, folder: Path) -> Scene:

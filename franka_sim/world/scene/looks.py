@@ -36,7 +36,8 @@ def _varied(scene: Scene) -> list[tuple[str, str, int]]:
     found = []
     others = {FLOOR, *scene.furniture, *scene.objects, *scene.lights, *({BASE} - scene.cameras.keys())}
     for name, ranges in scene.randomize.items():
-        found += [(name, "texture", 1)] * ranges.texture + [(name, "pose", 6)] * (name not in others)
+        is_camera = name not in others and (name in scene.cameras or not ranges.variations)  # else it is a role
+        found += [(name, "texture", 1)] * ranges.texture + [(name, "pose", 6)] * is_camera
         found += [(name, "colour", 3)] * (name == FLOOR and ranges.colour)
     return found
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
-from franka_sim.api.variations import NAMES
-from franka_sim.robot.description.files import Mass, OwnTool
+from franka_sim.api.variations import NAMES, Span
+from franka_sim.robot.description.files import OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
@@ -31,6 +31,8 @@ SensorKind = Literal["ideal", "real"]
 Quality = Literal["fast", "high"]
 RobotType = Literal["fr3", "fr3v2", "fr3v2_1", "panda"]
 CameraDelay = Annotated[float, Interval(ge=0, le=1)]
+EVERY = "*"
+"""The entry of `randomize` in which the loader gathers the variations that name no robot or prop."""
 _STILL = (0.0, 0.0)
 
 
@@ -49,8 +51,21 @@ class Randomization(Strict):
     roll: Range = _STILL
     pitch: Range = _STILL
     texture: bool = False
-    mass: tuple[Mass, Mass] | None = None
-    friction: tuple[Friction, Friction] | None = None
+    # The variations, whose limits the loader checks.
+    mass: Span | None = None
+    friction: Span | None = None
+    payload: Span | None = None
+    joint_friction: Span | None = None
+    joint_inertia: Span | None = None
+    sensor_offset: Span | None = None
+    packet_loss: Span | None = None
+    packet_burst: Span | None = None
+    jitter: Span | None = None
+    hand_delay: Span | None = None
+
+    @property
+    def variations(self) -> dict[str, Span]:
+        return {name: span for name in NAMES if (span := getattr(self, name))}
 
 
 @dataclass(frozen=True)
@@ -169,12 +184,13 @@ class Scene(Strict):
         return Props(self.furniture, self.objects, self.cameras, self.lights, self.floor.friction)
 
     @property
-    def variations(self) -> dict[str, tuple[float, float]]:
+    def variations(self) -> dict[str, Span]:
         """The ranges in `randomize` that are variations, by key."""
-        spans = {
-            f"{subject}.{name}": getattr(each, name, None) for subject, each in self.randomize.items() for name in NAMES
+        return {
+            f"{subject}.{name}".removeprefix(f"{EVERY}."): span
+            for subject, ranges in self.randomize.items()
+            for name, span in ranges.variations.items()
         }
-        return {key: span for key, span in spans.items() if span}
 
     @property
     def all_keyframes(self) -> dict[str, Keyframe]:

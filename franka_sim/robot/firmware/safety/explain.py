@@ -7,7 +7,7 @@ from franka_sim.robot.fci.versions import STARTS_ANYWHERE
 from franka_sim.robot.firmware.motion import COMMANDED, Motion
 from franka_sim.robot.firmware.safety.breaches import Breaches
 from franka_sim.robot.firmware.safety.rules import SMOOTHNESS, Rule, Trait, mask
-from franka_sim.robot.firmware.timing import CommandTiming
+from franka_sim.robot.firmware.timing import MOST_LOST, CommandTiming
 
 _WRENCH = [(f"{kind} {axis}", unit) for kind, unit in (("force along", "N"), ("moment about", "Nm")) for axis in "xyz"]
 _SHOWN = 4  # commands in an explanation
@@ -70,6 +70,8 @@ def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> st
         return f"the first command is {size:.3g} {rule.spec.unit} from the arm; {rule.spec.advice}"
     if rule is Rule.LOST_PACKETS and (pause := timing.own_pause(0)):
         return f"{pause}. {_OWN_PAUSE}"
+    if rule is Rule.LOST_PACKETS and timing.network and 2 * timing.network.lost_in_a_row > MOST_LOST:
+        return f"the network that the reset has varied, with {timing.network}"
     if mask(rule) & SMOOTHNESS:
         if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.counts.cycles == 1:
             return OLD_START
