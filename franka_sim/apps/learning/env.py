@@ -16,6 +16,7 @@ from franka_sim._util.rigid import Matrix
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import requests
 from franka_sim.api.answers import Margins
+from franka_sim.api.control import DROID_HZ, check_gains
 from franka_sim.apps.learning.settings import Settings
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.world.scene.loader import load_scene, with_arms
@@ -31,13 +32,15 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": Settings.hz}  # noqa: RUF012
 
     def __init__(self, **arguments: object) -> None:
-        self._settings = settings = parse(Settings, arguments)
+        defaults = {"hz": DROID_HZ} if arguments.get("control") == "droid" else {}
+        self._settings = settings = parse(Settings, defaults | arguments)
+        check_gains(settings.gains, settings.control)
         if abs(settings.latency * 1000 - round(settings.latency * 1000)) > 1e-6:
             raise Invalid("latency", "it must be whole milliseconds, in seconds, such as 0.05")
         if (settings.depth or settings.segmentation) and not settings.cameras:
             raise Invalid("cameras", "depth and segmentation need at least one")
         choose_backend_here()
-        from franka_sim.apps.learning.actions import TUNING, Actions
+        from franka_sim.apps.actions import TUNING, Actions
         from franka_sim.apps.learning.observations import Observer
         from franka_sim.apps.learning.recorder import Recorder
         from franka_sim.server.rig.controls import Controls
@@ -52,7 +55,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
             sensors = replace(scene.sensors, kind=config.sensors, camera_delay=delay, camera_jitter=jitter)
             scene = replace(scene, sensors=sensors)
         self._rig = rig = SimulatedRig(replace(config, scene=scene))
-        self._controls = Controls(rig, TUNING)
+        self._controls = Controls(rig, replace(TUNING, gains=settings.gains or TUNING.gains))
         self._actions = Actions(rig, self._controls, settings.control)
         self._observer = Observer(rig, settings)
         is_recorded = settings.record is not None
@@ -97,11 +100,11 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
 
     def step(self, action: NDArray[np.float32]) -> tuple[dict[str, NDArray[Any]], float, bool, bool, dict[str, Any]]:
         """Runs one period of the policy. The reward is the task's score that this step has gained."""
-        given = self._checked(action)
+        given = self._actions.checked(action)
         first, end = (round(steps * 1000 / self._settings.hz) for steps in (self._steps, self._steps + 1))
         self._steps += 1
         arrival = first + round(self._settings.latency * 1000)
-        self._waiting.append((arrival, np.clip(given, self._actions.low, self._actions.high)))
+        self._waiting.append((arrival, given))
         causes: dict[str, Any] = {}
         try:
             self._run(first, end)
@@ -163,14 +166,6 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         with contextlib.closing(self._observer):
             if self._recorder:
                 self._recorder.close()
-
-    def _checked(self, action: NDArray[np.float32]) -> Array:
-        """The action, rounded to single precision as a dataset keeps it, so that its replay is exact."""
-        given = np.asarray(action, np.float32)
-        if given.shape != self._actions.low.shape or not np.isfinite(given).all():
-            names = ", ".join(self.action_names)
-            raise Invalid("action", f"it must be {len(self.action_names)} finite numbers: {names}; got {given}")
-        return given.astype(float)
 
     def _run(self, now: int, end: int) -> None:
         """Ticks from `now` to `end`, in ms of the episode, and applies each action as it arrives."""

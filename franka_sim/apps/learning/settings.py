@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from annotated_types import Interval
 
 from franka_sim._util.schema import Strict
+from franka_sim.api.control import Control, Gains
 from franka_sim.world.scene.config import DEFAULT_RIG
 from franka_sim.world.scene.schema import CameraDelay, Quality, SensorKind
 
-Control = Literal["joint_position", "joint_delta", "ee_pose", "ee_delta", "torque"]
 _Positive = Annotated[float, Interval(gt=0, le=1e4)]
 
 
@@ -19,6 +19,7 @@ class Settings(Strict):
 
     scene: str = DEFAULT_RIG
     control: Control = "joint_position"
+    gains: Gains | None = None
     hz: Annotated[int, Interval(ge=1, le=1000)] = 20
     latency: Annotated[float, Interval(ge=0, le=1)] = 0.0
     time_limit: Annotated[float, Interval(gt=0, le=3600)] = 60.0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
+from franka_sim._util.compiled.structs import Array
 from franka_sim.robot.fci.enums import Controller, Generator, MoveStatus
 
 Reply: TypeAlias = Callable[[int], None]
@@ -60,6 +61,7 @@ class Motion:
     acceleration: float = 2.5  # rad/s^2 in an async motion; reversing this in a tick just meets an FR3's jerk limit
     smoothing: float = 0.0  # s: the time constant of a low-pass filter on an async motion's joint velocities
     owner: str = ""  # who commands the motion from inside the tick, if not an FCI client
+    goal: Array | None = None  # rad: the live joint targets of a torque controller that runs inside the tick
 
     phase: Phase = Phase.QUEUED
     opens_in: float = START_DELAY  # ms for which it still stays GRANTED

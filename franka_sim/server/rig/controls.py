@@ -1,6 +1,7 @@
 """Named controls, such as `fr3_joint1.position` or `base.vx`: what `Rig.tick` and `franka-sim plant` take."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -13,12 +14,14 @@ from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.errors import IncidentError, ReflexError
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.answers import Event
+from franka_sim.api.control import Gains
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import WrongState
 from franka_sim.robot.description.robots import ArmDescription, BaseDescription
 from franka_sim.robot.fci.enums import Controller, RobotMode
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.tool import Tool
+from franka_sim.server.rig.drivers import droid_law
 from franka_sim.server.rig.drivers.ramps import BASE_SPEED, Tuning
 from franka_sim.server.rig.drivers.set_points import Kind, SetPointDriver
 from franka_sim.server.rig.rig import SimulatedRig
@@ -81,6 +84,9 @@ class Controls:
         self._spellings = {each.lower(): name for name in self.names for each in (name, name.removesuffix(".position"))}
         self._plan_for = lru_cache(64)(self._plan)  # most callers give the same names in every call
         self._run = Timer()
+        self._delayed: deque[tuple[int, Callable[[], None]]] = deque()
+        """Commands that are on their way, in order, each with the value of `rig.elapsed` at which it arrives."""
+        self._next_arrival = Timer()
         self._lift_is_due = Switch()
         """On when the lift may be free for the height that waits."""
         self._incidents: list[str] = []
@@ -92,6 +98,7 @@ class Controls:
         self._program = Program(
             when(field(self._lift_is_due, "on"), self._move_lift),
             rig.steps,
+            counting_down(self._next_arrival, then=self._deliver),
             when(field(rig.diverged, "on"), self._raise_divergence),
             [_stopping_at_reflex(driver) for driver in rig.set_points.values()],
             when(field(self._has_incidents, "on"), self._raise_incidents) if watches else (),
@@ -140,12 +147,23 @@ class Controls:
         """Sets all of one robot's controls of a kind, unchecked."""
         self._driver(role, kind).aim(target)
 
+    def after(self, ticks: int, command: Callable[[], None]) -> None:
+        """Gives a command that many ticks from now, and after all that wait already. `clear` drops it."""
+        if not self._delayed:
+            self._next_arrival.left = ticks
+        self._delayed.append((self._rig.elapsed + ticks, command))
+
+    def set_gains(self, role: str, gains: Gains) -> None:
+        """Sets the gains of DROID's controller for that arm. They act at once."""
+        self._tunings[role] = replace(self._tunings[role], gains=gains)
+        droid_law.configure(self._rig.set_points[role].law, gains, self._rig.description.arms[role].is_panda)
+
     def use(self, role: str, controller: Controller) -> None:
         """Chooses the controller that follows that arm's positions and velocities. A motion of those starts anew."""
         driver = self._rig.set_points[role]
         is_new = controller is not self._tunings[role].controller
         self._tunings[role] = replace(self._tunings[role], controller=controller)
-        if is_new and (kind := driver.kind) and kind is not Kind.TORQUE:
+        if is_new and (kind := driver.kind) and not kind.sends_torques:
             target = driver.target.copy()
             driver.drop()
             self.aim(role, kind, target)
@@ -155,6 +173,8 @@ class Controls:
         """Drops all controls, after a reset, a restored snapshot or a divergence."""
         self._height = None
         self._tool_targets.clear()
+        self._delayed.clear()
+        self._next_arrival.left = 0
         self._incidents.clear()
         self._has_incidents.on = False
         for role, driver in self._rig.set_points.items():
@@ -200,6 +220,12 @@ class Controls:
         if is_free and self._tunings[role].controller is Controller.CartesianImpedance:
             self._driver(role, Kind.POSITION)
 
+    def _deliver(self) -> None:
+        delayed = self._delayed
+        while delayed and delayed[0][0] <= self._rig.elapsed:
+            delayed.popleft()[1]()
+        self._next_arrival.left = delayed[0][0] - self._rig.elapsed if delayed else 0
+
     def _raise_divergence(self) -> None:
         self._rig.diverged.on = False
         self.clear()
@@ -239,6 +265,10 @@ class Controls:
         if self._tool_targets.get(tool) != value:  # a repeated command would let go for a moment
             self._tool_targets[tool] = value
             tool.go_to(scale * float(value))
+
+    def forget_tool(self, role: str) -> None:
+        """Notes that this arm's tool has had a command from elsewhere, so that its next control is no repeat."""
+        self._tool_targets.pop(self._rig.tools[role], None)
 
     def _set_height(self, height: float) -> None:
         self._height = float(height)

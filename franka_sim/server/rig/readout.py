@@ -93,6 +93,8 @@ class Readout:
         motion = self._devices.robots[role].motion
         # Under torque control alone q_d stands still, so the position reached is the best account of the intent.
         goal = state["q" if motion and not motion.has_path else "q_d"]
+        if motion and motion.goal is not None:
+            goal = motion.goal
         return SensedArm(state.q.tolist(), state.dq.tolist(), state.tau_J.tolist(), goal.tolist())
 
     def sensed_end_effector(self, role: str) -> list[float]:

@@ -204,6 +204,13 @@ class Robotiq(Tool):
         self._take_over(value)
         self._go(max(0.0, min(STROKE, value)))
 
+    def request(self, opening: float, rSP: int, rFR: int) -> None:
+        """Writes a go-to command as a client does. If it is not activated, it counts as if it had been."""
+        if self._phase is not _Phase.READY:
+            self.go_to(self.width)
+        if self.powered:
+            self.write(0, bytes((Action.rACT | Action.rGTO, 0, 0, count_at(opening), rSP, rFR)))
+
     def track(self, value: float) -> None:
         self._take_over(value)
         self._drive.is_running = self._control.is_busy = False

@@ -1,12 +1,14 @@
 """Who moves each robot: an FCI motion, ROS, teleoperation, homing or the mirror. Only one does at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from franka_sim._util.compiled.program import Step, call, when
 from franka_sim._util.compiled.structs import Struct, Switch, field, struct
 from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import kernel
+from franka_sim.api.control import Gains
 from franka_sim.api.errors import Refused
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.cycle import RUNNING, Cycle
@@ -80,8 +82,11 @@ class Owners:
         """Whether lockstep should tick: teleoperation gets the time that it leases, and the others run until rest."""
         return self._lease.left > 0 or any(claim.holds and not claim.lasts for claim in self._claims.values())
 
-    def claim(self, owner: str, roles: Iterable[str]) -> None:
-        """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none."""
+    def claim(self, owner: str, roles: Iterable[str], gains: Gains | None = None) -> None:
+        """Gives these robots to the owner. If another owner or an FCI motion has one, raises Refused and gives none.
+
+        With `gains`, DROID's controller follows the arms' targets.
+        """
         robots = [self._drivers[role].robot for role in roles]
         for robot in robots:
             if robot.owner != owner and (robot.owner or robot.motion):
@@ -95,7 +100,8 @@ class Owners:
             if not claim.holds and owner != MIRROR:
                 if isinstance(robot, Arm):
                     robot.settings.soften(owner == TELEOP)
-                self._drivers[robot.role].begin(Kind.POSITION if isinstance(robot, Arm) else Kind.TWIST, _TUNING)
+                kind = Kind.TWIST if not isinstance(robot, Arm) else Kind.IMPEDANCE if gains else Kind.POSITION
+                self._drivers[robot.role].begin(kind, replace(_TUNING, gains=gains or _TUNING.gains))
                 claim.holds = True
                 claim.expires = owner == TELEOP or not isinstance(robot, Arm)
                 claim.age = claim.rested = 0

@@ -4,11 +4,12 @@ There is one for each kind of control. Callers differ only in their `Tuning`.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from franka_sim._util.compiled.structs import Reals2, Reals7, Struct, struct
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import Vector, add, clamp
+from franka_sim.api.control import Gains
 from franka_sim.robot.fci.enums import Controller
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm import governor
@@ -41,6 +42,8 @@ class Tuning:
     """The base's acceleration in m/s^2 and rad/s^2. Above 0.5 it would trip the arms' usual collision thresholds."""
     controller: Controller = Controller.JointImpedance
     """The arm's controller under positions and velocities."""
+    gains: Gains = field(default_factory=Gains)
+    """The gains of DROID's controller."""
 
 
 @struct

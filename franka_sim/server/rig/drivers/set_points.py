@@ -16,16 +16,26 @@ from franka_sim.robot.firmware.cycle import open_command
 from franka_sim.robot.firmware.mobile.base import Base
 from franka_sim.robot.firmware.motion import Motion, Phase
 from franka_sim.robot.firmware.robot import Robot
-from franka_sim.server.rig.drivers import ramps
+from franka_sim.server.rig.drivers import droid_law, ramps
 
 
 class Kind(IntEnum):
-    """A kind of control. Its value is the generator of its motion."""
+    """A kind of control. Its value is the generator of its motion, unless that is DROID's controller."""
 
     POSITION = Generator.JointPosition
     VELOCITY = Generator.JointVelocity
     TORQUE = Generator.NoGenerator
     TWIST = Generator.CartesianVelocity
+    IMPEDANCE = max(Generator) + 1
+    """Joint positions, which DROID's controller follows with torques."""
+
+    @property
+    def is_position(self) -> bool:
+        return self in (Kind.POSITION, Kind.IMPEDANCE)
+
+    @property
+    def sends_torques(self) -> bool:
+        return self in (Kind.TORQUE, Kind.IMPEDANCE)
 
 
 @struct
@@ -52,6 +62,7 @@ class SetPointDriver:
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
         self.point = ramps.SetPoint()
+        self.law = droid_law.Law()
         self.progress = Progress()
         self.target = self.point.target
         """The set-point's values. A client may write them one by one."""
@@ -70,9 +81,14 @@ class SetPointDriver:
         self.kind = self.progress.kind = kind
         self.progress.has_set_point = True
         self._tuning = tuning
-        self.target[:] = robot.state.q if kind is Kind.POSITION else 0
+        self.target[:] = robot.state.q if kind.is_position else 0
         point.is_stop = False
         point.clearance = tuning.clearance
+        if isinstance(robot, Arm) and kind is Kind.IMPEDANCE:
+            droid_law.configure(self.law, tuning.gains, robot.model.is_panda)
+            self.law.goal = robot.state.q
+            self.law.is_holding = False
+            self.law.leads_by_a_step = bool(robot.owner)  # an operator's target may run far ahead of a blocked arm
         if isinstance(robot, Base):
             limits = robot.limits
             accelerations = ramps.MARGIN * np.array([limits.acceleration, limits.angular_acceleration])
@@ -86,7 +102,7 @@ class SetPointDriver:
         """Replaces the whole set-point, and starts a motion if it needs one."""
         self.target[: len(target)] = target
         self.point.is_stop = False
-        if not self._motion and (self.kind is Kind.POSITION or any(target)):
+        if not self._motion and ((self.kind and self.kind.is_position) or any(target)):
             self.progress.is_starting = True
 
     def drop(self) -> None:
@@ -102,6 +118,7 @@ class SetPointDriver:
         if isinstance(robot, Arm):
             by_kind[Kind.POSITION] = call(ramps.positions, *parts, robot.data)
             by_kind[Kind.VELOCITY] = call(ramps.velocities, *parts, robot.data)
+            by_kind[Kind.IMPEDANCE] = call(droid_law.follow, self.law, *parts, robot.data)
         ramp = [when(field(progress, "kind"), step, equals=kind) for kind, step in by_kind.items()]
         cycle = robot.timing.cycle
         commanding = [call(open_command, cycle, robot.timing.command), when(field(cycle, "answered"), ramp)]
@@ -130,8 +147,8 @@ class SetPointDriver:
         tuning = self._tuning
         self.progress.has_motion = True
         self._motion = motion = Motion(
-            Generator(self.kind),
-            Controller.ExternalController if self.kind is Kind.TORQUE else tuning.controller,
+            Generator.NoGenerator if self.kind.sends_torques else Generator(self.kind),
+            Controller.ExternalController if self.kind.sends_torques else tuning.controller,
             reply,
             LATEST,
             is_async=self.kind is Kind.POSITION,
@@ -139,6 +156,7 @@ class SetPointDriver:
             acceleration=tuning.acceleration,
             smoothing=tuning.smoothing,
             owner=self.robot.owner,
+            goal=self.law.goal if self.kind is Kind.IMPEDANCE else None,
         )
         return motion
 

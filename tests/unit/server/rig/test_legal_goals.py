@@ -9,7 +9,7 @@ from support.local_client import LocalClient
 from support.rigs import errors
 
 from franka_sim._util.errors import ReflexError
-from franka_sim.apps.learning.actions import TUNING, Actions
+from franka_sim.apps.actions import TUNING, Actions
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.drivers.owners import TELEOP
