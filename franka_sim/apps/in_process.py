@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import answers, requests
+from franka_sim.api.control import Control, Gains
 from franka_sim.api.errors import Refused
 from franka_sim.api.variations import Vary
+from franka_sim.apps.actions import Actions
 from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.arm.arm import Arm
@@ -59,6 +61,7 @@ class Rig:
         files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
         self._rig = rig.SimulatedRig(with_arms(config, sensors, files), has_clients=False)
         self._controls = Controls(self._rig, allow_incidents=allow_incidents)
+        self._actions: dict[tuple[str, Control], Actions] = {}
         self._snapshots = Snapshots(self._rig)
         self._props = PropMover(self._rig)
         self._scenery: Scenery | None = None
@@ -103,6 +106,20 @@ class Rig:
                 raise Invalid("controls", f"it must map names to numbers; got {controls!r}. For a count, give ticks=")
             self._controls.set(controls)
         self._controls.tick(ticks)
+
+    def act(self, role: str, control: Control, action: ArrayLike) -> None:
+        """Gives an arm and its gripper one action of an environment's kind, which holds as a control does."""
+        one_of("role", role, self._rig.description.arms)
+        one_of("control", control, get_args(Control))
+        if (role, control) not in self._actions:
+            self._actions[role, control] = Actions(self._rig, self._controls, control, only=role)
+        actions = self._actions[role, control]
+        actions.apply(actions.checked(action))
+
+    def set_gains(self, role: str, **gains: ArrayLike) -> None:
+        """Sets `Kq`, `Kqd`, `Kx` and `Kxd` of DROID's controller. Any that is left out gets DROID's own value."""
+        one_of("role", role, self._rig.description.arms)
+        self._controls.set_gains(role, parse(Gains, gains))
 
     def read(self, role: str) -> dict[str, Any]:
         """The RobotState that a client would get, by its fields' names, with the scene's noise and latency."""
