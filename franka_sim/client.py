@@ -52,6 +52,9 @@ class SimClient:
     def margins(self) -> answers.Margins:
         return self._call(requests.MARGINS)
 
+    def deadline(self) -> answers.Deadlines:
+        return self._call(requests.DEADLINE)
+
     def health(self) -> answers.Health:
         return self._call(requests.HEALTH)
 

@@ -178,6 +178,29 @@ Margins = dict[str, list[Margin]]
 """Each robot's margins by role, the closest to its limit first."""
 
 
+class Deadline(TypedDict):
+    """A client's own time to answer a state, without its waits for a core, in its slowest motion since the reset.
+
+    `value` is the `median`, or the 90th or 99th percentile where that is far longer, and `share` is it over `limit`.
+    `late` counts those over 1 ms, `working` is the CPU time's part from 0 to 1, and `time` is the motion's end. Where
+    they are null, `not_measured` says why. The figures depend on the host, so they differ from run to run."""
+
+    share: float | None
+    value: float | None
+    limit: float
+    unit: str
+    median: float | None
+    answers: int
+    late: int | None
+    working: float | None
+    time: float | None
+    not_measured: str | None
+
+
+Deadlines = dict[str, Deadline]
+"""Each robot's deadline margin, by role."""
+
+
 class Packets(TypedDict):
     """A robot's packets since the server started. A late one missed the hardware's deadline, even if waited for."""
 

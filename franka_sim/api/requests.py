@@ -316,6 +316,7 @@ STATE = Route("GET", "/sim/state", Empty, answers.State, "Ground truth and modes
 EVENTS = Route("GET", "/sim/events", Since, answers.Events, "Motions, faults, explained reflexes and incidents")
 CONTACTS = Route("GET", "/sim/contacts", Empty, answers.Contacts, "What touches what, and each pair's peak force")
 MARGINS = Route("GET", "/sim/margins", Empty, answers.Margins, "How close each robot has come to its limits")
+DEADLINE = Route("GET", "/sim/deadline", Empty, answers.Deadlines, "How long each client takes to answer a state")
 HEALTH = Route("GET", "/sim/health", Empty, answers.Health, "The rate, tick times and late packets")
 PAUSE = Route("POST", "/sim/pause", Empty, answers.Done, "Stops robot time; clients stay connected")
 RESUME = Route("POST", "/sim/resume", Empty, answers.Done, "Lets robot time run again")

@@ -86,7 +86,8 @@ class Server:
 
     def _dispatcher(self, together: Sequence[str]) -> Dispatcher:
         timing = (self.rig, self.pace, self._lockstep)
-        sim = SimHandlers(*timing, self.meter, self._lag, self.ports.set_link, self._side_jobs, together)
+        stopwatches = {each.role: each.stopwatch for each in self.ports.robots}
+        sim = SimHandlers(*timing, self.meter, self._lag, self.ports.set_link, self._side_jobs, together, stopwatches)
         groups = (sim, PolicyHandlers(*timing), DeskHandlers(self.rig.desks), self._episodes, self._drive)
         return Dispatcher(
             [

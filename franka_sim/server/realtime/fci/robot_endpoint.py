@@ -24,6 +24,7 @@ from franka_sim.robot.firmware.robot import IDENTITY
 from franka_sim.robot.native.model_library import model_library
 from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.fci.state_stream import StateStream
+from franka_sim.server.realtime.fci.stopwatch import Stopwatch
 from franka_sim.server.realtime.sockets import Poller, Port
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.realtime.time.pause import Witness
@@ -56,6 +57,8 @@ class RobotEndpoint(Endpoint):
         self._is_panda = isinstance(robot, Arm) and robot.model.is_panda
         self._commander: Connection | None = None
         self.witness = Witness(lambda: pace.stands)
+        self.stopwatch = Stopwatch(robot, self.witness)
+        rig.journal.listeners.append(self.stopwatch.hear)
         self._streams: dict[Connection, StateStream] = {}
 
     @property
@@ -69,6 +72,7 @@ class RobotEndpoint(Endpoint):
         while self._built:
             self._built.popleft()()
         super().publish()
+        self.stopwatch.tend(time.monotonic(), self._pace.stands)
 
     def tend(self, now: float, ticking: bool) -> float:
         for client, stream in self._streams.items():
@@ -166,7 +170,7 @@ class RobotEndpoint(Endpoint):
             shown = self._noisy.record if self._noisy else self.robot.state
             packer = Packer(shown.array, self._layouts[connection.decoder.protocol.version])
             refresh = self._noisy.update if self._noisy else ()
-            self._streams[connection] = StateStream(self.robot, packer, connection, refresh)
+            self._streams[connection] = StateStream(self.robot, packer, connection, refresh, self.stopwatch)
         return self._streams[connection]
 
     def _give_command(self, connection: Connection) -> None:
@@ -174,4 +178,5 @@ class RobotEndpoint(Endpoint):
         self._commander = connection
         receive = self._stream_to(connection).give_command(robot_command(version).sizeof(), self._pace.lockstep)
         self._poller.watch(connection.udp, receive, commands=True)
+        self.stopwatch.expect(connection.udp)
         self.robot.connect(version)

@@ -15,6 +15,7 @@ from franka_sim.robot.firmware.robot import Robot
 from franka_sim.server.realtime.fci import datagrams
 from franka_sim.server.realtime.fci.datagrams import PROBES, SOONEST, Stream
 from franka_sim.server.realtime.fci.endpoint import Connection
+from franka_sim.server.realtime.fci.stopwatch import Stopwatch
 
 _LATEST = 0.01  # s between looks at the client's receive queue, at most
 _KEEPALIVE = 0.5  # s between repeated states, because libfranka gives up after 1 s without a datagram
@@ -28,8 +29,11 @@ class StateStream:
     In real time it sends every tick's state. While time stands, it sends one only when the client is blocked in a read.
     """
 
-    def __init__(self, robot: Robot, packer: Packer, peer: Connection, refresh: Step = ()) -> None:
+    def __init__(
+        self, robot: Robot, packer: Packer, peer: Connection, refresh: Step = (), stopwatch: Stopwatch | None = None
+    ) -> None:
         """`refresh` brings the packer's record up to date."""
+        self._stopwatch = stopwatch
         self._robot = robot
         self._peer = peer
         self._datagram = packer.datagram
@@ -39,7 +43,8 @@ class StateStream:
         self._stating = sequence(refresh, packer.packing, stamping)
         self._make_state = Program(self._stating)
         timing = robot.timing
-        self.receiving = call(datagrams.read_command, record, cycle, timing.inbox, timing.command, then=self._complain)
+        reading = call(datagrams.read_command, record, cycle, timing.inbox, timing.command, then=self._complain)
+        self.receiving = sequence(reading, stopwatch.stopping(record) if stopwatch else ())
         """The step that reads one command, at `record.now`."""
         self._receive = Program(read_clock(field(record, "now")), self.receiving)
         self._after_read: Callable[[], None] | None = None
@@ -56,9 +61,12 @@ class StateStream:
     def sending(self, time_stands: bool) -> Step:
         """The steps that send the tick's state at `record.now`, if this client is to get it."""
         record = self.record
+        send: Step = call(datagrams.send_state, record, then=self._complain)
+        if self._stopwatch and record.commands:
+            send = self._stopwatch.around(send, record, time_stands)
         return [
             call(datagrams.decide, record, self._cycle, self._robot.state, time_stands, then=self._count_reads),
-            when(field(record, "is_due"), self._stating, call(datagrams.send_state, record, then=self._complain)),
+            when(field(record, "is_due"), self._stating, send),
         ]
 
     def after_read(self, call: Callable[[], None], now: float) -> None:

@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from franka_sim._util.schema import one_of
@@ -13,6 +13,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.server.ipc.dispatcher import Handler, Respond
 from franka_sim.server.ipc.messages.control import later_route_handler, route_handler
+from franka_sim.server.realtime.fci.stopwatch import Stopwatch
 from franka_sim.server.realtime.time.lag import Lag
 from franka_sim.server.realtime.time.lockstep import Lockstep, Pace
 from franka_sim.server.realtime.time.meter import Meter
@@ -41,6 +42,7 @@ class SimHandlers:
     _side_jobs: Callable[[], SideJobs]
     _together: Sequence[str]
     """The roles that start on one tick, at first and after every reset."""
+    _stopwatches: Mapping[str, Stopwatch] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._snapshots = Snapshots(self._rig)
@@ -53,6 +55,7 @@ class SimHandlers:
             route_handler(requests.EVENTS, lambda request: self._rig.journal.since(request.since)),
             route_handler(requests.CONTACTS, lambda _: report.contacts(self._rig)),
             route_handler(requests.MARGINS, lambda _: report.margins(self._rig)),
+            route_handler(requests.DEADLINE, self._deadline),
             route_handler(requests.HEALTH, self._health),
             route_handler(requests.PAUSE, self._pause),
             route_handler(requests.RESUME, self._resume),
@@ -87,6 +90,9 @@ class SimHandlers:
         if not self._rig.referee:
             raise Refused(404, "NoTask", "this scene has no [task]; try --scene pick-place")
         return self._rig.referee.status()
+
+    def _deadline(self, _: object) -> answers.Deadlines:
+        return {role: each.deadline() for role, each in self._stopwatches.items()}
 
     def _health(self, _: object) -> answers.Health:
         pace = self._pace
@@ -159,6 +165,8 @@ class SimHandlers:
         self._lockstep.start_together(self._together)
         for role in self._rig.robots:
             self._set_link(role, True)
+        for stopwatch in self._stopwatches.values():
+            stopwatch.clear()
         return report.scene(self._rig)
 
     def _spine_fault(self, _: object) -> answers.Done:

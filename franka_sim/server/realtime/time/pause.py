@@ -54,15 +54,20 @@ class Witness:
 
     def look(self) -> Figures | None:
         """The client's figures now. None while it is not found, while they are missing, and while time stands."""
-        until = time.monotonic() + _SEARCH
-        with contextlib.suppress(OSError, IndexError, psutil.Error):  # a thread or a process may end at any time
+        with contextlib.suppress(OSError, IndexError):  # a thread or a process may end at any time
+            threads = {task: _thread(task) for task in self.tasks(_SEARCH) or ()}
+            if any(each.ran for each in threads.values()) and not self._time_stands():
+                return Figures(threads, psutil.cpu_times().steal)
+        return None
+
+    def tasks(self, longest: float) -> list[str] | None:
+        """The folders of the client's threads in /proc, or None if finding them takes over `longest` seconds more."""
+        until = time.monotonic() + longest
+        with contextlib.suppress(OSError, psutil.Error):
             for _ in self._search:
                 if time.monotonic() > until:
                     return None
-            tasks = [f"/proc/{pid}/task/{task}" for pid in self._pids for task in os.listdir(f"/proc/{pid}/task")]
-            threads = {task: _thread(task) for task in tasks}
-            if any(each.ran for each in threads.values()) and not self._time_stands():
-                return Figures(threads, psutil.cpu_times().steal)
+            return [f"/proc/{pid}/task/{task}" for pid in self._pids for task in os.listdir(f"/proc/{pid}/task")]
         return None
 
     def _find(self, udp: socket.socket) -> Iterator[None]:
