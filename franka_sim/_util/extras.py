@@ -5,6 +5,7 @@ import importlib.util
 from franka_sim._util.errors import SetupError
 
 _MODULES = {
+    "capture": ("cypcap",),
     "viewer": ("viser",),
     "plot": ("matplotlib",),
     "calibrate": ("scipy", "matplotlib", "tomlkit"),

@@ -58,7 +58,7 @@ def _captures() -> list[bytes]:
     made_up = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/captures.py"))
     latest, panda = (made_up["session"](version, cycles=1).packets for version in (10, 5))
     pcap, pcapng = made_up["pcap"], made_up["pcapng"]
-    files = [pcap(latest), pcap(panda[:32], "vlan"), pcap(panda, "sll", 200), pcapng(latest, ("ethernet", "sll2"))]
+    files = [pcap(latest), pcap(panda[:32], "vlan"), pcap(panda, "sll", 200), pcapng(latest, ("ethernet", "vlan"))]
     return [b"".join(parts) for parts in files]
 
 

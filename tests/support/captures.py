@@ -215,9 +215,7 @@ def pcap(
         yield struct.pack(order + "4I", *stamp, len(frame[:snap]), len(frame)) + frame[:snap]
 
 
-def pcapng(
-    packets: Iterable[Packet], links: tuple[str, ...] = ("ethernet",), order: str = "<", dropped: int = 0
-) -> Iterator[bytes]:
+def pcapng(packets: Iterable[Packet], links: tuple[str, ...] = ("ethernet",), order: str = "<") -> Iterator[bytes]:
     """A pcapng file's blocks. Its interfaces take turns, and count in ns."""
 
     def block(kind: int, body: bytes) -> bytes:
@@ -232,4 +230,4 @@ def pcapng(
         frame = LINKS[links[count % len(links)]][1] + packet.data
         stamp = divmod(BEGAN * 10**9 + round(packet.time * 1e9), 2**32)
         yield block(6, struct.pack(order + "5I", count % len(links), *stamp, len(frame), len(frame)) + frame)
-    yield block(5, struct.pack(order + "I8xHH5s3xHHQ4x", 0, 1, 5, b"notes", 5, 8, dropped))
+    yield block(5, bytes(12))

@@ -87,7 +87,7 @@ def _explain(run: Run, at: int, event: Event, limits: BaseLimits) -> Iterator[st
     else:
         rule, case = next(iter(found.worst.items()))
         event["breach"] = None if math.isnan(case[2]) else describe(rule, *case)
-        yield from (_in_words(rule, *case) for rule, case in found.worst.items())
+        yield from dict.fromkeys(_in_words(rule, *case) for rule, case in found.worst.items())
         if found.turn.tick < at:
             yield f"that was at {_time(run, rule, found.turn)}, {at - found.turn.tick} ms before the robot reported it"
         yield f"likely cause: {_cause(found, turns, motion)}"

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import require
 from franka_sim.apps.recording.capture.magic import is_capture
 from franka_sim.apps.recording.converted import is_converted, read_converted
 from franka_sim.apps.recording.flight.format import MAGIC
@@ -24,7 +25,8 @@ def open_run(path: Path, wanted: Wanted = Wanted(), warn: bool = True, scene: Ri
     if is_converted(path):
         run = read_converted(path, wanted)
     elif is_capture(path):
-        from franka_sim.apps.recording.capture.reader import read_capture  # only a capture needs dpkt
+        require("capture", "reading a capture")
+        from franka_sim.apps.recording.capture.reader import read_capture
 
         run = read_capture(path, wanted)
     elif is_recording(path) or (wanted.poses and not path.is_file()):

@@ -3,7 +3,7 @@
 import argparse
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,8 @@ from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
 from franka_sim.cli import values
 from franka_sim.cli.runs.replay import add_scene, open_explained
+from franka_sim.robot.fci.enums import Command
+from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.world.scene.config import ROBOTS, RigConfig
 
@@ -96,10 +98,13 @@ def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | N
     for role, robot in recorded.robots.items() if recorded.capture else ():
         address = recorded.capture and recorded.capture.addresses[role]
         print(f"{role} at {address}, by the rules of {robot.model or 'the base'} and protocol {robot.protocol}")
+    lines = [*_failed_grips(recorded)]
     for at, event in recorded.events:
         if event["kind"] != "dropped" and (event["kind"] in _TOLD or (recorded.capture and event["kind"] == "fault")):
             when = recorded.timeline.stamp(at) if recorded.capture else recorded.timeline.stamp_of(event)
-            print(f"{event['role']} at {when}: {event['kind']}: {event['message']}")
+            lines.append((at, f"{event['role']} at {when}: {event['kind']}: {event['message']}"))
+    for _, line in sorted(lines, key=lambda each: each[0]) if recorded.capture else lines:
+        print(line)
     if recorded.capture:
         from franka_sim.apps.postmortem.network import network_report
 
@@ -116,6 +121,14 @@ def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | N
         from franka_sim.apps.recording.plot import draw
 
         draw(recorded, args.file.name, picture)
+
+
+def _failed_grips(recorded: "Run") -> Iterator[tuple[int, str]]:
+    """The commands that a captured gripper has not carried out, each after its tick."""
+    for call in recorded.capture.calls if recorded.capture else ():
+        if not isinstance(call.command, Command) and call.ended is not None and call.status != "Success":
+            asked = call.command.name if call.fields is None else Request(call.command, 0, call.fields)
+            yield call.ended, f"{call.role} at {recorded.timeline.stamp(call.ended)}: {asked} ended with {call.status}"
 
 
 def _thresholds(count: int) -> Callable[[str], list[float]]:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -34,18 +35,24 @@ SESSIONS = {
     "panda-veth": ("panda", "panda-python==1.1.1", "captured_panda.py", "eth0"),
     "mobile-veth": ("fr3v2", None, "captured_mobile.py", "eth0"),
 }
+SHORT = {  # only for their reflexes
+    "async": ("fr3", None, "captured_async.py", "eth0"),
+    "rules-8": ("fr3 --lockstep", None, "captured_rules.py 8", "any"),
+    "rules-4": ("panda --lockstep", None, "captured_rules.py 4", "eth0"),
+}
 
 
 @pytest.fixture(scope="module")
 def captured(tmp_path_factory):
     """Gives a session's capture and the recording that holds it. One server does all of a robot's sessions."""
     pytest.importorskip("pylibfranka")
-    pythons = {name: installed(each[1]) if each[1] else sys.executable for name, each in SESSIONS.items()}
+    sessions = SESSIONS | SHORT
+    pythons = {name: installed(each[1]) if each[1] else sys.executable for name, each in sessions.items()}
 
     @functools.cache
     def serve(robot):
-        folder = tmp_path_factory.mktemp(robot)
-        own = [(name, each) for name, each in SESSIONS.items() if each[0] == robot and pythons[name]]
+        folder = tmp_path_factory.mktemp(robot.split()[0])
+        own = [(name, each) for name, each in sessions.items() if each[0] == robot and pythons[name]]
         clients = [f"{name}={wire}={pythons[name]}={program}" for name, (_, _, program, wire) in own]
         command = isolated(
             sys.executable, Path(__file__).parent / "programs/capture_clients.py", folder, robot, *clients
@@ -55,8 +62,8 @@ def captured(tmp_path_factory):
 
     def captured(name):
         if not pythons[name]:
-            pytest.skip(f"scripts/client_matrix.py has not installed {SESSIONS[name][1]}")
-        folder = serve(SESSIONS[name][0])
+            pytest.skip(f"scripts/client_matrix.py has not installed {sessions[name][1]}")
+        folder = serve(sessions[name][0])
         return folder / f"{name}.pcap", folder / "truth.mcap"
 
     return captured
@@ -114,15 +121,25 @@ def test_a_capture_holds_what_the_server_recorded(captured, name):
     assert [event["time"] for _, event in run.reflexes] == [event["time"] for _, event in truth.reflexes]
 
 
-@pytest.mark.parametrize("name", ["franky-veth", "pylibfranka-any", "panda-veth", "mobile-veth"])
+@pytest.mark.parametrize("name", ["franky-veth", "pylibfranka-any", "panda-veth", "mobile-veth", *SHORT])
 def test_a_capture_and_its_conversion_get_the_servers_own_explanation(captured, name, capsys, tmp_path):
     path, truth = captured(name)
-    ((_, reflex),) = beside(path, truth)[1].reflexes
+    reflexes = beside(path, truth)[1].reflexes
     output = explained(path, capsys)
-    for line in reflex["message"].splitlines()[1:]:
+    assert len(reflexes) == (4 if "rules" in name else 1)
+    for line in (line for _, reflex in reflexes for line in reflex["message"].splitlines()[1:]):
         assert line.strip().startswith(("contact:", "note:")) or line in output, output
     assert main(["convert", str(path), "--out", str(tmp_path / "run.mcap")]) == 0
     assert explained(tmp_path / "run.mcap", capsys) == output
+
+
+@pytest.mark.skipif(not shutil.which("editcap"), reason="needs Wireshark's editcap")
+def test_wireshark_s_formats_give_the_same_explanation(captured, capsys, tmp_path):
+    path = captured("rules-4")[0]
+    expected = explained(path, capsys)
+    for form in ("pcapng", "nsecpcap"):
+        subprocess.run(["editcap", "-F", form, path, tmp_path / form], check=True)
+        assert explained(tmp_path / form, capsys) == expected
 
 
 @pytest.mark.parametrize("name", ["panda-veth", "mobile-veth"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from franka_sim.apps.recording.capture.container import MOST_DAMAGED
 from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, Layout
 from franka_sim.apps.recording.capture.stream import MOST_KEPT, Cause, RobotStream
 from franka_sim.apps.recording.capture.survey import MOST_DEVICES, Device, Survey
@@ -15,7 +14,6 @@ _BY_HOST = "filter by `host ADDRESS`, because states use other ports than reques
 _CAUSES: dict[Cause, str] = {
     "capture": "the capture dropped them, as the client answered in time; give tcpdump a larger buffer with -B",
     "network": "the network lost them, as the robot counts their answers as lost",
-    "damage": "the file is damaged there",
     "no client": "no client was connected, and a robot sends states only to a client",
     "unknown": "only within a cyclic motion does it show whether the capture or the network lost them",
 }
@@ -25,8 +23,8 @@ def why_empty(survey: Survey) -> str:
     """Why no FCI was found, as the end of a sentence about the file."""
     file, network = survey.file, survey.network
     if not network.packets:
-        why = "it is damaged" if file.damaged else "it is cut short" if file.is_cut else "check interface and filter"
-        return f"holds no packets: {'they have no times; save it as pcap' if file.untimed else why}"
+        why = "it is cut short" if file.is_cut else "check interface and filter"
+        return f"holds no packets: {f'it is damaged ({file.damage})' if file.damage else why}"
     if sum(network.unknown_links.values()) == network.packets:
         link = min(network.unknown_links)
         return f"has link type {link}, which cannot be read; capture on an Ethernet interface, or with -i any"
@@ -34,6 +32,8 @@ def why_empty(survey: Survey) -> str:
         return f"holds no FCI that can be read: its packets are cut to {network.snap_length} bytes; {_SNAP}"
     if network.first_fragments and not network.joined:
         return f"holds only the first fragment of each state; {_BY_HOST}"
+    if file.damage or file.is_cut:
+        return f"holds no FCI before the place where it is {f'damaged ({file.damage})' if file.damage else 'cut short'}"
     if survey.devices:
         device = next(iter(survey.devices.values()))
         return f"holds no FCI, only TCP for {device.address}:{device.port} without a request; is FCI active in Desk?"
@@ -48,14 +48,8 @@ def file_losses(survey: Survey, timeline: Timeline) -> Iterator[str]:
     if file.is_cut:
         why = "the capture was killed or is still running, its disk was full, or this is a partial copy"
         yield f"it was cut short at {timeline.stamp(timeline.last)}, and lacks whatever followed: {why}"
-    if file.damaged:
-        yield f"it is damaged, and {file.damaged:,} of its bytes were skipped"
-    if file.damaged_places > MOST_DAMAGED:
-        yield f"it is damaged in more than {MOST_DAMAGED:,} places, and was read no further"
-    if file.dropped:
-        yield f"the program that captured it says that it dropped {file.dropped:,} packets"
-    if file.untimed:
-        yield f"{file.untimed:,} of its packets have no time, and were skipped"
+    if file.damage:
+        yield f"it is damaged after {timeline.stamp(timeline.last)} ({file.damage}), and was read no further"
     if links := network.unknown_links:
         yield f"{links.total():,} of its packets were skipped, because link type {min(links)} cannot be read"
     if survey.has_more_devices:

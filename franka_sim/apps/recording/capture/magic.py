@@ -5,14 +5,8 @@ import gzip
 import zlib
 from pathlib import Path
 
-PCAP = {
-    b"\xd4\xc3\xb2\xa1": ("<", 10**6),
-    b"\xa1\xb2\xc3\xd4": (">", 10**6),
-    b"\x4d\x3c\xb2\xa1": ("<", 10**9),
-    b"\xa1\xb2\x3c\x4d": (">", 10**9),
-}
-"""For each first word, the byte order and the time stamps' units in a second."""
-PCAPNG = b"\n\r\r\n"
+MAGICS = (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\n\r\r\n")
+"""The first word of pcap in microseconds and in nanoseconds, each in both byte orders, and of pcapng."""
 GZIP = b"\x1f\x8b"
 OTHER_PACKERS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"\xfd7zX": "xz", b"PK\3\4": "zip"}
 _SUFFIXES = {".pcap", ".pcapng", ".cap"}
@@ -32,5 +26,5 @@ def is_capture(path: Path) -> bool:
             if head.startswith(GZIP):
                 with gzip.open(path) as packed:
                     head = packed.read(4)
-            return head in PCAP or head == PCAPNG
+            return head in MAGICS
     return False

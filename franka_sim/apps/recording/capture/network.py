@@ -1,32 +1,32 @@
 """Takes the link layer and IPv4 off captured packets, and joins fragments. libfranka speaks no IPv6.
 
-The few header fields are unpacked in place. A dpkt object for each layer would take most of a packet's time.
+The few header fields are unpacked in place. A library's object for each layer would take most of a packet's time.
 """
 
 import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from socket import IPPROTO_TCP, IPPROTO_UDP
 from typing import NamedTuple, TypeAlias
-
-from dpkt import ethernet, ip, pcap
 
 from franka_sim.apps.recording.capture.container import Packet
 
-Extents: TypeAlias = tuple[int, ...]
-"""Where a datagram's bytes lie in the file: an offset and a size for each part. The offset of a lost part is LOST."""
-LOST = -1
+Holes: TypeAlias = tuple[tuple[int, int], ...]
+"""The start and the end, within a datagram, of each part that the snap length has cut off."""
+FIN, SYN, RST, ACK = 1, 2, 4, 16
+"""TCP's flags."""
 
-# By link type: the offset of the EtherType, if it has one, and that of the payload.
+# By libpcap's link type: the offset of the EtherType, if it has one, and that of the payload.
 _LINKS: dict[int, tuple[int | None, int]] = {
-    pcap.DLT_EN10MB: (12, 14),
-    pcap.DLT_LINUX_SLL: (14, 16),
-    pcap.DLT_LINUX_SLL2: (0, 20),
-    pcap.DLT_NULL: (None, 4),
-    **dict.fromkeys((12, 14, 101, 228), (None, 0)),  # raw IP, as on a tunnel
-    108: (None, 4),  # OpenBSD's loopback
+    1: (12, 14),  # Ethernet
+    113: (14, 16),  # `-i any`
+    276: (0, 20),  # `-i any` since tcpdump 4.99
+    12: (None, 0),  # raw IP, as on a tunnel
+    228: (None, 0),  # raw IPv4
+    0: (None, 4),  # BSD's loopback
 }
-_IPV4 = ethernet.ETH_TYPE_IP
-_VLAN = (ethernet.ETH_TYPE_8021Q, ethernet.ETH_TYPE_8021AD, ethernet.ETH_TYPE_QINQ1)
+_IPV4 = 0x0800
+_VLAN = (0x8100, 0x88A8, 0x9100)
 _IP = struct.Struct(">BxHHHxB2xII").unpack_from
 _UDP = struct.Struct(">HHH").unpack_from
 _TCP = struct.Struct(">HHIIBB").unpack_from
@@ -50,30 +50,30 @@ class Segment(NamedTuple):
     data: bytes
 
 
-OnDatagram: TypeAlias = Callable[[float, int, int, int, int, bytes, Extents], None]
-"""Takes the time, the source's and the target's address and port, the payload with 0 for lost bytes, and its place."""
+OnDatagram: TypeAlias = Callable[[float, int, int, int, int, bytes, Holes], None]
+"""Takes the time, the source's and the target's address and port, the payload with 0 for lost bytes, and its holes."""
 
 
 class _Fragments:
-    """The parts of one datagram so far: by offset, the size on the wire, the captured bytes and their file offset."""
+    """The parts of one datagram so far: by offset, the size on the wire and the captured bytes."""
 
     def __init__(self, time: float) -> None:
         self.time = time
-        self.parts: dict[int, tuple[int, bytes, int]] = {}
+        self.parts: dict[int, tuple[int, bytes]] = {}
         self.size: int | None = None
 
-    def joined(self) -> tuple[bytes, Extents] | None:
-        """The UDP header with the payload, and the payload's place, once all parts have come."""
+    def joined(self) -> tuple[bytes, Holes] | None:
+        """The UDP header with the payload, and the payload's holes, once all parts have come."""
         data = b""
-        extents: Extents = ()
+        holes: Holes = ()
         while len(data) != self.size:
             if not (part := self.parts.get(len(data))):
                 return None
-            size, captured, offset = part
-            header = 0 if data else 8
-            extents += _extents(offset + header, len(captured) - header, size - header)
+            size, captured = part
+            if len(captured) < size:
+                holes += ((len(data) + len(captured) - 8, len(data) + size - 8),)
             data += captured.ljust(size, b"\0")
-        return data, extents
+        return data, holes
 
 
 class Network:
@@ -91,17 +91,17 @@ class Network:
 
     def read(self, packets: Iterable[Packet], datagram: OnDatagram, segment: Callable[[float, Segment], None]) -> None:
         sizes = self._sizes
-        for time, link, data, start, end, base in packets:
+        for time, link, data in packets:
             self.packets += 1
             if not (layout := _LINKS.get(link)):
                 self.unknown_links[link] += 1
                 continue
             type_at, at = layout
-            at += start
+            end = len(data)
             if at + 20 > end:
                 continue
             if type_at is not None:
-                kind = data[start + type_at] << 8 | data[start + type_at + 1]
+                kind = data[type_at] << 8 | data[type_at + 1]
                 while kind != _IPV4 and kind in _VLAN and at + 24 <= end:
                     kind = data[at + 2] << 8 | data[at + 3]
                     at += 4
@@ -114,31 +114,26 @@ class Network:
             at += 4 * (first & 15)
             if stop < end:
                 end = stop  # Ethernet's padding or checksum
-            if protocol == ip.IP_PROTO_UDP:
+            if protocol == IPPROTO_UDP:
                 if fragment & (_MORE_FRAGMENTS | _FRAGMENT_OFFSET):
-                    part = (stop - at, data[at:end], base + at)
-                    if whole := self._join(time, (source, target, number), fragment, part, end - start):
+                    if whole := self._join(time, (source, target, number), fragment, stop - at, data[at:end], end):
                         source_port, target_port, _ = _UDP(whole[0])
                         datagram(time, source, source_port, target, target_port, whole[0][8:], whole[1])
                 elif (size := stop - at - 8) in sizes:
-                    if end == stop:
-                        source_port, target_port, _ = _UDP(data, at)
-                        datagram(
-                            time, source, source_port, target, target_port, data[at + 8 : end], (base + at + 8, size)
-                        )
-                        continue
-                    self._note_snap(end - start)
+                    payload = data[at + 8 : end]
+                    holes: Holes = ()
+                    if end < stop:
+                        self._note_snap(end)
+                        payload, holes = payload.ljust(size, b"\0"), ((len(payload), size),)
                     if at + 8 <= end:
                         source_port, target_port, _ = _UDP(data, at)
-                        payload = data[at + 8 : end].ljust(size, b"\0")
-                        extents = _extents(base + at + 8, end - at - 8, size)
-                        datagram(time, source, source_port, target, target_port, payload, extents)
-            elif protocol == ip.IP_PROTO_TCP and at + 14 <= end and not fragment & _FRAGMENT_OFFSET:
+                        datagram(time, source, source_port, target, target_port, payload, holes)
+            elif protocol == IPPROTO_TCP and at + 14 <= end and not fragment & _FRAGMENT_OFFSET:
                 source_port, target_port, sequence, acknowledged, words, flags = _TCP(data, at)
                 at += 4 * (words >> 4)
                 if (source_port in self._ports or target_port in self._ports) and at <= stop:
                     if end < stop:
-                        self._note_snap(end - start)
+                        self._note_snap(end)
                     ends = (source, source_port, target, target_port)
                     segment(time, Segment(*ends, sequence, acknowledged, flags, stop - at, data[at:end]))
 
@@ -146,9 +141,8 @@ class Network:
         self.snap_length = min(length, self.snap_length or length)
 
     def _join(
-        self, time: float, key: tuple[int, int, int], fragment: int, part: tuple[int, bytes, int], length: int
-    ) -> tuple[bytes, Extents] | None:
-        size, captured, _ = part
+        self, time: float, key: tuple[int, int, int], fragment: int, size: int, captured: bytes, length: int
+    ) -> tuple[bytes, Holes] | None:
         offset = 8 * (fragment & _FRAGMENT_OFFSET)
         if size <= 0 or offset + size > max(self._sizes) + 8:
             return None
@@ -163,7 +157,7 @@ class Network:
             known = self._unfinished[key] = _Fragments(time)
             if len(self._unfinished) > _MOST_UNFINISHED:
                 del self._unfinished[next(iter(self._unfinished))]
-        known.parts[offset] = part
+        known.parts[offset] = size, captured
         if not fragment & _MORE_FRAGMENTS:
             known.size = offset + size
         if not (whole := known.joined()):
@@ -171,18 +165,3 @@ class Network:
         del self._unfinished[key]
         self.joined += 1
         return whole if len(whole[0]) - 8 in self._sizes else None
-
-
-def _extents(offset: int, captured: int, size: int) -> Extents:
-    return (offset, size) if captured == size else (offset, captured, LOST, size - captured)
-
-
-def holes(extents: Extents) -> list[tuple[int, int]]:
-    """The start and the end, within the datagram, of each part that was not captured."""
-    found = []
-    at = 0
-    for offset, size in zip(extents[::2], extents[1::2], strict=True):
-        if offset == LOST:
-            found.append((at, at + size))
-        at += size
-    return found

@@ -1,9 +1,10 @@
 """Reads a capture of FCI traffic as a `Run`, also one that begins late, is cut short, or lacks packets.
 
-Opening it takes one pass, which keeps the events and notes where each datagram lies. A piece is a second of ticks.
+Opening it takes one pass, which keeps the events and spools the datagrams. A piece is a second of ticks.
 """
 
 import functools
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,14 +17,16 @@ from franka_sim.apps.recording.capture import losses
 from franka_sim.apps.recording.capture.calls import calls_of, urdf_name, versions_of
 from franka_sim.apps.recording.capture.container import CaptureFile
 from franka_sim.apps.recording.capture.events import Seen, call_events, robot_events
-from franka_sim.apps.recording.capture.index import PIECE, Track
 from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, TOOLS, Layout
 from franka_sim.apps.recording.capture.robots import is_base, model_of, roles_of
+from franka_sim.apps.recording.capture.spool import PIECE, Track
 from franka_sim.apps.recording.capture.survey import Device, Survey
 from franka_sim.apps.recording.flight.format import COMMAND_MESSAGE, STATE_MESSAGE
 from franka_sim.apps.recording.run import NO_POSES, Capture, Piece, RecordedEvent, Robot, Rows, Run, Wanted
 from franka_sim.apps.recording.timeline import Timeline
 from franka_sim.robot.fci.versions import LATEST
+
+log = logging.getLogger(__name__)
 
 
 def _with_times(dtype: np.dtype[np.void], *times: str) -> np.dtype[np.void]:
@@ -41,6 +44,8 @@ COMMAND_ROW = _with_times(COMMAND_MESSAGE, "arrived")
 
 def read_capture(path: Path, wanted: Wanted) -> Run:
     survey = Survey(CaptureFile(path))
+    if len(paths := survey.file.paths) > 1:
+        log.warning("%s was rotated, and is read on up to %s", path, paths[-1].name)
     versions = {key: versions_of(device) if device.stream else [LATEST] for key, device in survey.devices.items()}
     found = [
         device
@@ -81,7 +86,7 @@ def read_capture(path: Path, wanted: Wanted) -> Run:
         has_events=True,
         events=[(at, event) for at, event in _events(seen, whole) if wanted.first <= at <= wanted.last],
         capture=Capture(
-            began=survey.file.began or 0,
+            began=survey.file.began,
             addresses={role: device.address for role, device in devices.items()},
             calls=[call for call in in_order if call.command and call.tick <= wanted.last],
         ),

@@ -10,9 +10,9 @@ from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from franka_sim.apps.recording.capture.index import Index, Track
 from franka_sim.apps.recording.capture.layouts import COMMANDS, STATES, Layout
-from franka_sim.apps.recording.capture.network import LOST, Extents, holes
+from franka_sim.apps.recording.capture.network import Holes
+from franka_sim.apps.recording.capture.spool import Spool, Track
 from franka_sim.apps.recording.run import Gap
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.fci.robot import DT
@@ -29,7 +29,7 @@ _MOVE = RobotMode.Move.value
 _REFLEX = RobotMode.Reflex.value
 _STARVED = Error.communication_constraints_violation.value
 
-Cause: TypeAlias = Literal["capture", "network", "damage", "no client", "unknown"]
+Cause: TypeAlias = Literal["capture", "network", "no client", "unknown"]
 
 
 class Clock:
@@ -81,19 +81,17 @@ class _Command:
     tick: int
     time: float
     data: bytes
-    extents: Extents
     finishes: bool
 
 
 class RobotStream:
     """One robot's datagrams. Where it has several clients, it follows the one that commands it."""
 
-    def __init__(self, index: Index, clock: Clock) -> None:
-        self._capture = index.capture
+    def __init__(self, spool: Spool, clock: Clock) -> None:
         self._clock = clock
-        self.states = Track(index)  # their count is `lost_in_a_row`
-        self.commands = Track(index)
-        self.answers = Track(index)  # the time of the first answer, at the tick of the state that it answers
+        self.states = Track(spool)  # their count is `lost_in_a_row`
+        self.commands = Track(spool)
+        self.answers = Track(spool)  # the time of the first answer, at the tick of the state that it answers
         self.first = self.last = -1  # ticks
         self.offsets: list[tuple[int, int]] = []  # from each of these ticks on, the tick less the id
         self.first_q: tuple[float, ...] = ()
@@ -110,8 +108,8 @@ class RobotStream:
         self.asked_at = -1  # the tick of the latest Move request
         self._unserved: set[int] = set()  # clients that have connected, and have had no state yet
         self._has_left = False  # whether the client that is followed has closed its connection
-        self._cuts: dict[tuple[int, ...], set[str]] = {}
-        self._client = self._offset = self._damaged = 0
+        self._cuts: dict[tuple[int, Holes], set[str]] = {}
+        self._client = self._offset = 0
         self._time = self._rate = 0.0
         self._shows_modes = True
         self._errors: bytes | None = None
@@ -120,6 +118,7 @@ class RobotStream:
         self._waiting: _Command | None = None  # for the state that tells whether it was taken
         self._latest = b""  # command
         self._answered = -1  # the tick of the latest state that has an answer
+        self._late_at = -1  # a client that works off a backlog is late once in a cycle
         self._unshown = 0  # commands since the last state, whose own states are missing
         self._lost: deque[int] = deque(maxlen=_WINDOW)  # ticks
         self._in_a_row = 0
@@ -137,9 +136,9 @@ class RobotStream:
         """None is a client whose Connect is not captured."""
         self._has_left |= self.last >= 0 and client in (self._client, None)
 
-    def state(self, time: float, client: int, data: bytes, extents: Extents) -> None:
+    def state(self, time: float, client: int, data: bytes, holes: Holes) -> None:
         layout = STATES[len(data)]
-        cut = self._cut(layout, extents, self.cut_states) if LOST in extents else ()
+        cut = self._cut(layout, holes, self.cut_states) if holes else ()
         message_id, *q, generator, controller, errors, reason, mode, rate = layout.peek.unpack_from(data)
         if "message_id" in cut:
             return
@@ -165,22 +164,21 @@ class RobotStream:
                 self._end_motion(self.last + 1)
         if self._shows_modes and (errors != self._errors or (mode == _MOVE) != (self._seen_motion is not None)):
             self._note_change(tick, mode == _MOVE, generator, controller, errors)
-        self.states.add(tick, time, self._in_a_row, len(data), extents)
+        self.states.add(tick, time, self._in_a_row, data)
         self.last = tick
         self._client = client
         self._time = time
         self._rate = rate
         self._unshown = 0
-        self._damaged = self._capture.damaged
         clock = self._clock
         clock.tick = tick
         clock.time = time
 
-    def command(self, time: float, client: int, data: bytes, extents: Extents) -> None:
+    def command(self, time: float, client: int, data: bytes, holes: Holes) -> None:
         layout = COMMANDS[len(data)]
         if data == self._latest or self.last < 0:  # `-i any` shows a packet on each interface that it crosses
             return
-        if LOST in extents and "message_id" in self._cut(layout, extents, self.cut_commands):
+        if holes and "message_id" in self._cut(layout, holes, self.cut_commands):
             return
         message_id, *flags = layout.peek.unpack_from(data)
         answers = message_id + self._offset
@@ -191,9 +189,11 @@ class RobotStream:
         seen = self._seen_motion
         if answers > self._answered:
             self._answered = answers
-            self.answers.add(answers, time, 0, 0, ())
-            if seen and self._is_running and self.is_cyclic:
-                seen.late += answers < self.last or (answers == self.last and time - self._time > DT)
+            self.answers.add(answers, time, 0, b"")
+            is_late = answers < self.last or (answers == self.last and time - self._time > DT)
+            if is_late and seen and self._is_running and self.is_cyclic and self._late_at != self.last:
+                seen.late += 1
+                self._late_at = self.last
         is_open = seen is not None and answers >= seen.start and not self._has_finished
         if not (is_open or not self._shows_modes or (not seen and answers > self.last)):
             return  # a straggler
@@ -203,7 +203,7 @@ class RobotStream:
                 return
             self._keep(waiting)
             self._unshown += 1
-        self._waiting = _Command(tick, time, data, extents, any(flags))
+        self._waiting = _Command(tick, time, data, any(flags))
         self._is_running = seen is not None
 
     def finish(self) -> None:
@@ -211,11 +211,11 @@ class RobotStream:
         for track in (self.states, self.commands, self.answers):
             track.flush()
 
-    def _cut(self, layout: Layout, extents: Extents, all_cut: set[str]) -> set[str]:
-        if (key := extents[1::2]) not in self._cuts:
+    def _cut(self, layout: Layout, holes: Holes, all_cut: set[str]) -> set[str]:
+        if (key := (layout.dtype.itemsize, holes)) not in self._cuts:
             if len(self._cuts) > 100:
                 self._cuts.clear()
-            self._cuts[key] = layout.cut_by(holes(extents))
+            self._cuts[key] = layout.cut_by(holes)
             all_cut |= self._cuts[key]
         return self._cuts[key]
 
@@ -282,7 +282,7 @@ class RobotStream:
         return lost
 
     def _keep(self, command: _Command) -> None:
-        self.commands.add(command.tick, command.time, 0, len(command.data), command.extents)
+        self.commands.add(command.tick, command.time, 0, command.data)
         if self._absent:  # only now is it certain that the client had not stopped sending
             self.uncaptured += self._absent
             self._absent = 0
@@ -293,9 +293,7 @@ class RobotStream:
     def _note_gap(self, tick: int, client: int, lost: int, is_judged: bool) -> None:
         """`is_judged` tells whether `lost` counts the losses of all cycles in the gap."""
         cause: Cause = "unknown"
-        if self._capture.damaged != self._damaged:
-            cause = "damage"
-        elif client != self._client:
+        if client != self._client:
             cause = "no client"
         elif self._answered > self.last:
             cause = "capture"
@@ -303,7 +301,7 @@ class RobotStream:
             cause = "network" if 2 * lost >= min(tick - self.last - 1, MOST_LOST) else "capture"
         self.missing[cause] += tick - self.last - 1
         if self._has_room(self.gaps):
-            self.gaps.append((Gap(self.last, tick, cause == "damage"), cause))
+            self.gaps.append((Gap(self.last, tick, False), cause))
         if cause == "no client" and not is_judged:
             self._end_motion(self.last + 1)
 

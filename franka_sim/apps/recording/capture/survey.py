@@ -5,12 +5,11 @@ import ipaddress
 from dataclasses import dataclass, field
 
 import numpy as np
-from dpkt import tcp
 
 from franka_sim.apps.recording.capture.container import CaptureFile
-from franka_sim.apps.recording.capture.index import Index, Track
 from franka_sim.apps.recording.capture.layouts import COMMANDS, HEADERS, STATES, TOOL_PORTS, TOOLS
-from franka_sim.apps.recording.capture.network import LOST, Extents, Network, Segment, holes
+from franka_sim.apps.recording.capture.network import FIN, RST, Holes, Network, Segment
+from franka_sim.apps.recording.capture.spool import Spool, Track
 from franka_sim.apps.recording.capture.stream import MOST_KEPT, Clock, RobotStream
 from franka_sim.apps.recording.capture.tcp import Connection, Exchange
 from franka_sim.robot.fci import gripper
@@ -55,7 +54,7 @@ class Survey:
         self.devices: dict[tuple[int, int], Device] = {}
         self.has_more_devices = False
         self.network = Network({*STATES, *COMMANDS, *TOOL_PORTS}, HEADERS)
-        self._index = Index(file)
+        self._spool = Spool()
         self._clock = Clock()
         self._streams: dict[tuple[int, int], RobotStream] = {}  # by the address and the UDP port that send the states
         self._connections: dict[tuple[int, int, int], Connection] = {}
@@ -73,31 +72,31 @@ class Survey:
             if len(self.devices) >= MOST_DEVICES:
                 self.has_more_devices = True
                 return None
-            stream = RobotStream(self._index, self._clock) if port == PORT else None
-            self.devices[host, port] = Device(host, port, stream.states if stream else Track(self._index), stream)
+            stream = RobotStream(self._spool, self._clock) if port == PORT else None
+            self.devices[host, port] = Device(host, port, stream.states if stream else Track(self._spool), stream)
         return self.devices[host, port]
 
     def _datagram(
-        self, time: float, source: int, source_port: int, target: int, target_port: int, data: bytes, extents: Extents
+        self, time: float, source: int, source_port: int, target: int, target_port: int, data: bytes, holes: Holes
     ) -> None:
         size = len(data)
         if size in STATES:
             if stream := self._streams.get((source, source_port)) or self._admit(
-                source, source_port, target_port, data, extents
+                source, source_port, target_port, data, holes
             ):
-                stream.state(time, target_port, data, extents)
+                stream.state(time, target_port, data, holes)
         elif size in COMMANDS:
             if stream := self._streams.get((target, target_port)):
-                stream.command(time, source_port, data, extents)
-        elif LOST not in extents:
-            self._tool_state(time, source, target_port, data, extents)
+                stream.command(time, source_port, data, holes)
+        elif not holes:
+            self._tool_state(time, source, target_port, data)
 
-    def _admit(self, host: int, port: int, client: int, data: bytes, extents: Extents) -> RobotStream | None:
+    def _admit(self, host: int, port: int, client: int, data: bytes, holes: Holes) -> RobotStream | None:
         """Takes a datagram for a robot's state if a Connect has asked for it, or if it begins with a pose."""
         known = self.devices.get((host, PORT))
         if not (known and client in known.clients):
             dtype = STATES[len(data)].dtype
-            captured = min([len(data), *(start for start, _ in holes(extents))])
+            captured = min([len(data), *(start for start, _ in holes)])
             pose = np.frombuffer(data, dtype)["O_T_EE"][0]
             whole = (captured - dtype["message_id"].itemsize) // pose.itemsize
             with np.errstate(all="ignore"):
@@ -111,7 +110,7 @@ class Survey:
         self._streams[host, port] = device.stream
         return device.stream
 
-    def _tool_state(self, time: float, host: int, client: int, data: bytes, extents: Extents) -> None:
+    def _tool_state(self, time: float, host: int, client: int, data: bytes) -> None:
         """So short a datagram could be anything, so it needs a Connect, or FCI on its host and likely values."""
         port = TOOL_PORTS[len(data)]
         known = self.devices.get((host, port))
@@ -129,7 +128,7 @@ class Survey:
             device.latest = data
             device.last = self._now(device, time)
             device.first = device.last if device.first is None else device.first
-            device.states.add(device.last, time, 0, len(data), extents)
+            device.states.add(device.last, time, 0, data)
 
     def _now(self, device: Device, time: float) -> int:
         """While a robot has a client, its states are the clock, also if they stand still as an emulator's may."""
@@ -152,7 +151,7 @@ class Survey:
                 self._close(next(iter(self._connections)))
         self._connections[key] = connection = self._connections.pop(key)  # the one that is silent longest comes first
         connection.take(time, segment, from_client)
-        if segment.flags & (tcp.TH_FIN | tcp.TH_RST) and (stream := self.devices[key[:2]].stream):
+        if segment.flags & (FIN | RST) and (stream := self.devices[key[:2]].stream):
             stream.disconnect(self._asked[key][1] if key in self._asked else None)
 
     def _close(self, key: tuple[int, int, int]) -> None:

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dpkt import tcp
-
-from franka_sim.apps.recording.capture.network import Segment
+from franka_sim.apps.recording.capture.network import ACK, SYN, Segment
 
 _MOST_COMMAND = 15  # no protocol has a higher number
 _MOST_REQUEST = 512  # bytes
@@ -51,7 +49,7 @@ class _Direction:
         self._passed = 0  # its bytes so far, kept or not
 
     def take(self, segment: Segment) -> Iterator[Message]:
-        if segment.flags & tcp.TH_SYN:
+        if segment.flags & SYN:
             if self._next is None:
                 self.first, self._next = segment.sequence, segment.sequence + 1
         elif segment.size:
@@ -121,12 +119,12 @@ class Connection:
 
     def is_replaced_by(self, segment: Segment) -> bool:
         """Whether the client's segment opens another connection from the same port."""
-        return bool(segment.flags & tcp.TH_SYN) and segment.sequence != self._requests.first
+        return bool(segment.flags & SYN) and segment.sequence != self._requests.first
 
     def take(self, time: float, segment: Segment, from_client: bool) -> None:
         self._time = time
         own, other = (self._requests, self._responses) if from_client else (self._responses, self._requests)
-        if segment.flags & tcp.TH_ACK:
+        if segment.flags & ACK:
             other.acknowledged = segment.acknowledged
             self._pair(other.drain(), not from_client)
         self._pair(own.take(segment), from_client)

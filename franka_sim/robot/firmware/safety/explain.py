@@ -26,7 +26,8 @@ def explain(
 
     `cause` is the robot's own account, where it knows more than the rule does.
     """
-    lines = [", ".join(error.name for error in errors), *(sentence(rule, *breaches.worst(rule)) for rule in rules)]
+    said = dict.fromkeys(sentence(rule, *breaches.worst(rule)) for rule in rules)  # two rules may share a limit
+    lines = [", ".join(error.name for error in errors), *said]
     lines.append(f"likely cause: {cause or _cause(rules[0], abs(breaches.worst(rules[0])[1]), motion, timing)}")
     field = "tau_J_d" if rules[0] is Rule.TORQUE_RATE else COMMANDED[motion.generator]
     for slot in timing.latest_slots(_SHOWN):

@@ -1,6 +1,7 @@
 """Serves a rig that differs from the shipped one, records it, and captures its clients. Run it in its own namespace.
 
-Usage: capture_clients.py FOLDER ROBOT NAME=WIRE=PYTHON=PROGRAM...   It writes truth.mcap and each NAME.pcap there.
+Usage: capture_clients.py FOLDER 'ROBOT FLAG...' NAME=WIRE=PYTHON='PROGRAM ARGUMENT...'...
+It writes truth.mcap and each NAME.pcap there.
 """
 
 import re
@@ -13,7 +14,8 @@ from support.tcpdump import ROBOTS, tcpdump, workstation
 
 from franka_sim.client import SimClient
 
-folder, robot = Path(sys.argv[1]), sys.argv[2]
+folder = Path(sys.argv[1])
+robot, *more_flags = sys.argv[2].split()
 numbers = {"base": 10, "left": 11, "right": 12} if robot == "fr3v2" else {"arm": 2}
 hosts = [f"{ROBOTS}.{number}" for number in numbers.values()]
 shipped = (ROOT / "scenes/dynamics" / f"{robot}.toml").read_text()
@@ -23,7 +25,7 @@ rig = "mobile-duo" if "base" in numbers else "single"
     f'version = 1\nrig = "{rig}"\ntool = "hand"\ndynamics = "arm.toml"\nhand.delay = 0.25'
 )
 flags = ["--scene", folder / "scene.toml", "--robot", robot, "--record", folder / "truth.mcap"]
-flags += ["--rate", 3, "--no-enforce-comm-constraints", *["--protocol", 5] * (robot == "panda")]
+flags += more_flags or ["--rate", 3, "--no-enforce-comm-constraints"]
 flags += [word for role, host in zip(numbers, hosts, strict=True) for word in ("--bind", f"{role}={host}")]
 
 with workstation(hosts) as beyond_the_cable, Process([*SERVER, *map(str, flags)]) as server:
@@ -31,6 +33,8 @@ with workstation(hosts) as beyond_the_cable, Process([*SERVER, *map(str, flags)]
     SimClient().payload([*numbers][-1], 0.6, [0, 0, 0.05])
     for client in sys.argv[3:]:
         name, wire, python, program = client.split("=")
+        program, *arguments = program.split()
         prefix = [] if wire == "lo" else beyond_the_cable
         with tcpdump(folder / f"{name}.pcap", wire, hosts, prefix):
-            subprocess.run([*prefix, python, Path(__file__).with_name(program), *hosts], check=True, timeout=60)
+            command = [*prefix, python, Path(__file__).with_name(program), *hosts, *arguments]
+            subprocess.run(command, check=True, timeout=60)

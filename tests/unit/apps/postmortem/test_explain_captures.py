@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from support.captures import Wire, pcap
+from support.captures import Link, Wire, pcap
 
 from franka_sim.cli.main import main
+from franka_sim.robot.fci import vacuum
 from franka_sim.robot.fci.enums import Command, Error, Generator
+from franka_sim.robot.fci.gripper import GripperStatus
 from franka_sim.robot.fci.robot import ROBOT
 
 
@@ -93,6 +95,18 @@ def test_a_base_that_stops_within_our_limits_shows_how_near_it_came_and_a_scene_
     (tmp_path / "own.toml").write_text('version = 1\nrig = "mobile-duo"\nlimits.base.acceleration = 0.2')
     output = explain(wire, "--scene", tmp_path / "own.toml")
     assert "mostly along y" in output and "the limit is 0.2 m/s^2" in output and "ramp is too steep" in output
+
+
+def test_a_gripper_s_failed_command_is_told(explain):
+    wire = moving()
+    cup = Link(wire.packets, "172.16.0.2", vacuum.PORT, vacuum.VACUUM, 42_000)
+    cup.connect(wire.time)
+    for status in (GripperStatus.Unsuccessful, GripperStatus.Success):
+        request = cup.ask(wire.time, vacuum.VacuumCommand.Vacuum, vacuum=60, profile=0, timeout=3)
+        wire.idle(3)
+        cup.answer(wire.time, request, status)
+    told = [line for line in explain(wire).splitlines() if "vacuum" in line]
+    assert told == ["arm vacuum at 0.104 s: Vacuum(vacuum=60, profile=0, timeout=3) ended with Unsuccessful"]
 
 
 def test_a_capture_refuses_a_logs_flags(explain, tmp_path, capsys):

@@ -1,17 +1,15 @@
 """A capture gives the run that was on the wire, however it was taken, and says what it lacks."""
 
 import gzip
-import io
 import os
 import random
 
-import dpkt
 import numpy as np
 import pytest
 from support.captures import BEGAN, LINKS, Packet, Wire, pcap, pcapng, session
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.recording.capture import container, losses, survey
+from franka_sim.apps.recording.capture import container, survey
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Gap, Wanted
 from franka_sim.robot.fci.enums import Command, Error, MoveStatus
@@ -92,24 +90,19 @@ def test_every_link_layer(read, link):
 @pytest.mark.parametrize("order", "<>")
 def test_every_container_is_known_by_its_content(read, order):
     packets = session(5).packets
-    several = b"".join(pcapng(packets, ("ethernet", "sll2"), order))
-    sections = b"".join([*pcapng(packets[:50], ("sll",), order), *pcapng(packets[50:])])
+    several = b"".join(pcapng(packets, ("ethernet", "vlan"), order))
+    sections = b"".join([*pcapng(packets[:50], order=order), *pcapng(packets[50:], order=order)])
     for data in (b"".join(pcap(packets, order=order, per_second=10**9)), several, sections, gzip.compress(several)):
         assert_whole(read(data, "no suffix"))
 
 
-@pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])
-def test_files_of_another_writer(read, writer):
-    written = writer(file := io.BytesIO(), snaplen=65535)
-    for packet in session().packets:
-        written.writepkt(LINKS["ethernet"][1] + packet.data, 1000 + packet.time + 1e-7)
-    assert_whole(read(file.getvalue()))
-
-
-def test_packets_across_the_reader_s_buffers(read, monkeypatch):
-    monkeypatch.setattr(container, "_WINDOW", 2000)
-    for form in (pcap, pcapng):
-        assert_whole(read(form(session(9).packets)))
+def test_a_rotated_capture_is_read_on_but_not_into_what_an_earlier_one_has_left(read, tmp_path, caplog):
+    packets = session(5).packets
+    for number, part in enumerate((packets[41:90], packets[90:], session(5, first_id=1, time=-60).packets), 1):
+        (tmp_path / f"run.pcap{number}").write_bytes(b"".join(pcap(part)))
+    assert_whole(read(pcap(packets[:41])))
+    assert "is read on up to run.pcap2" in caplog.text
+    assert not open_run(tmp_path / "run.pcap1").reflexes
 
 
 def test_packets_that_show_on_two_interfaces_count_once_also_behind_nat(read):
@@ -274,6 +267,18 @@ def test_the_network_s_losses(read):
     assert ["3 of arm's states, after 5.009 s: the network lost them" in loss for loss in run.losses] == [True]
 
 
+def test_a_client_that_works_off_a_backlog_is_late_once(read):
+    wire = Wire()
+    wire.start()
+    wire.cycle(3)
+    wire.cycle(5, answers=False, is_lost=True)
+    for lag in range(5, 0, -1):
+        wire.answer(lag=lag)
+    wire.cycle(2)
+    wire.end()
+    assert story(read(pcap(wire.packets)))[1][3].endswith("1 of 11 answers were late, 5 lost")
+
+
 def test_a_pulled_cable(read):
     wire = Wire()
     wire.start()
@@ -324,7 +329,7 @@ def test_a_short_snap_length_gives_the_fields_before_it(read, version, snap, lac
 
 
 @pytest.mark.parametrize("form", [pcap, pcapng])
-def test_cuts_and_damage_cost_only_their_place(read, form):
+def test_cuts_and_damage_cost_what_follows(read, form):
     data = b"".join(form(session().packets))
     for cut in (data[:30_000], gzip.compress(data, 0)[:30_000]):
         run = read(cut)
@@ -332,16 +337,8 @@ def test_cuts_and_damage_cost_only_their_place(read, form):
     for filler in (bytes(4096), random.Random(1).randbytes(4096), b""):
         run = read(data[:20_000] + filler + data[24_096:])
         ticks, states = rows(run)
-        assert [gap.is_damaged and gap.missing <= 4 for gap in run.gaps] == [True]
-        assert states["q"][:, 0] == pytest.approx(5 + ticks / 1000)
-        assert run.losses[0].startswith("it is damaged") and len(run.reflexes) == 1
-
-
-def test_a_file_that_is_damaged_all_over_is_given_up(read, monkeypatch):
-    monkeypatch.setattr(container, "MOST_DAMAGED", 2)
-    monkeypatch.setattr(losses, "MOST_DAMAGED", 2)
-    run = read(part + bytes(20 * (count % 20 == 19)) for count, part in enumerate(pcap(session().packets)))
-    assert run.last < 30 and run.losses[1] == "it is damaged in more than 2 places, and was read no further"
+        assert 5 < run.last < 14 and states["q"][:, 0] == pytest.approx(5 + ticks / 1000)
+        assert run.losses[0].startswith(("it is damaged after 5.0", "it was cut short"))
 
 
 def test_a_late_start_is_told_of_even_if_a_whole_connection_follows(read):
@@ -349,12 +346,6 @@ def test_a_late_start_is_told_of_even_if_a_whole_connection_follows(read):
     run = read(pcap(late + session(7, first_id=8000, time=3, client_port=41_000).packets))
     start, pause = run.losses
     assert start.endswith("before 5.010 s; its packets fit protocol 7") and "no client" in pause
-
-
-def test_wireshark_s_own_count_of_drops(read):
-    assert read(pcapng(session().packets, dropped=7)).losses == [
-        "the program that captured it says that it dropped 7 packets"
-    ]
 
 
 def test_filters_that_leave_too_little(read):
@@ -385,11 +376,13 @@ def test_files_without_a_run_are_refused_with_the_cause(read, tmp_path, monkeypa
     causes = {
         "is empty": b"",
         "does not begin as a pcap": b"12:00:00.0 IP 172.16.0.2.1337 > ...",
-        "cut short within its header": whole[:10],
+        "no packets: it is cut short": whole[:10],
         "holds no packets": whole[:24],
         "compressed with zstd": b"\x28\xb5\x2f\xfd" + bytes(40),
         "damaged gzip": packed[:-8] + bytes(8),
         "link type 127": whole[:20] + b"\x7f" + whole[21:],
+        "mixes unlike interfaces": pcapng(packets, ("ethernet", "sll2")),
+        "before the place where it is cut short": whole[:120],
         "cut to 48 bytes": pcap(packets, snap=48),
         "only the first fragment": pcap(each for each in packets if each.data[6] == 0x20),
     }
@@ -413,13 +406,11 @@ def test_requests_beyond_the_limit_are_skipped_and_told_of(read, monkeypatch):
     assert ["the later ones were skipped" in loss for loss in run.losses] == [True]
 
 
-def test_a_span_across_pieces_and_a_file_that_shrinks(read):
+def test_a_span_across_pieces_and_a_file_that_is_emptied_meanwhile(read):
     run = read(pcap(session(cycles=2100).packets), wanted=Wanted(990, 2010))
     assert (run.starts.tolist(), run.events, run.timeline.robot_time(990)) == ([990, 1000, 2000], [], 5990)
     assert rows(run)[0].tolist() == rows(run, "commands")[0].tolist() == list(range(990, 2011))
     assert np.isfinite(rows(run)[1]["answered"]).all()
     assert run.trace("arm", 1005, 10)["message_id"].tolist() == list(range(5996, 6006))
-    run = open_run(run.path)
-    os.truncate(run.path, 1000)
-    with pytest.raises(SetupError, match="has changed since it was opened"):
-        run.read_piece(0)
+    os.truncate(run.path, 0)
+    assert len(rows(run)[0]) == 1021
