@@ -155,7 +155,7 @@ class _Checked:
 
         def check(vary: object) -> dict[str, Span]:
             try:
-                return ranges_of(vary)
+                return {} if vary is None else ranges_of(vary)
             except Invalid as error:
                 raise ValueError(str(error).removeprefix("vary: ").removeprefix("vary.")) from None
 

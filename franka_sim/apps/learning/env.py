@@ -47,14 +47,19 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         from franka_sim.server.rig.episode_sampler import columns
         from franka_sim.server.rig.rig import SimulatedRig
 
-        config = with_arms(load_scene(settings.scene), settings.sensors, {})
+        config = load_scene(settings.scene)
+        files = settings.dynamics
+        config = with_arms(
+            config, settings.sensors, dict.fromkeys(config.preset.arms, files) if isinstance(files, str) else files
+        )
         scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
         if settings.camera_delay is not None or settings.camera_jitter is not None:
             delay = scene.sensors.camera_delay if settings.camera_delay is None else settings.camera_delay
             jitter = settings.camera_jitter or 0.0
             sensors = replace(scene.sensors, kind=config.sensors, camera_delay=delay, camera_jitter=jitter)
             scene = replace(scene, sensors=sensors)
-        self._rig = rig = SimulatedRig(replace(config, scene=scene))
+        self._rig = rig = SimulatedRig(replace(config, scene=scene), has_clients=False)
+        rig.variations.drawn(rig.layout, settings.vary)  # refuses now what the first reset would
         self._controls = Controls(rig, replace(TUNING, gains=settings.gains or TUNING.gains))
         self._actions = Actions(rig, self._controls, settings.control)
         self._observer = Observer(rig, settings)
@@ -78,15 +83,16 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-        """Starts an episode, in the server's layout for that seed. `options` may have `keyframe` and `randomize`."""
+        """Starts an episode, in the server's layout for that seed. `options` has `keyframe`, `randomize` or `vary`."""
         for name in options or ():
-            one_of("options", name, ["keyframe", "randomize"])
+            one_of("options", name, ["keyframe", "randomize", "vary"])
         layout = parse(requests.Reset, {**(options or {}), "seed": seed})
         if self._recorder:
             self._recorder.end("reset")
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        self._rig.reset(seed, layout.randomize, True, layout.keyframe)
+        vary = layout.vary if "vary" in (options or ()) else self._settings.vary
+        self._rig.reset(seed, layout.randomize, True, layout.keyframe, vary)
         self._controls.clear()
         for arm in self._rig.robots.values():
             if isinstance(arm, Arm):
@@ -96,7 +102,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         self._score = 0.0
         if self._recorder:
             self._recorder.begin()
-        return self._observer.observe(), self._info() | {"seed": seed}
+        return self._observer.observe(), self._info() | {"seed": seed, "varied": dict(self._rig.layout.varied)}
 
     def step(self, action: NDArray[np.float32]) -> tuple[dict[str, NDArray[Any]], float, bool, bool, dict[str, Any]]:
         """Runs one period of the policy. The reward is the task's score that this step has gained."""

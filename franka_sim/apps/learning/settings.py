@@ -1,12 +1,13 @@
 """The keyword arguments of an environment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from annotated_types import Interval
 
 from franka_sim._util.schema import Strict
 from franka_sim.api.control import Control, Gains
+from franka_sim.api.variations import Ranges
 from franka_sim.world.scene.config import DEFAULT_RIG
 from franka_sim.world.scene.schema import CameraDelay, Quality, SensorKind
 
@@ -35,6 +36,8 @@ class Settings(Strict):
     imu: bool = False
     object_poses: bool = False
     sensors: SensorKind | None = None
+    dynamics: str | dict[str, str] = field(default_factory=dict)
+    vary: Ranges = field(default_factory=dict)
     torque_threshold: _Positive | None = None
     force_threshold: _Positive | None = None
     record: str | None = None

@@ -38,7 +38,8 @@ def test_failures_are_explained_and_leave_the_next_test_a_fresh_robot(franka, tm
 
 def test_the_session_server_is_reset_too(franka, tmp_path):
     output = run_pytest(tmp_path, "session_tests.py")
-    assert "1 failed, 1 passed" in output and "call automaticErrorRecovery first" in output, output
+    assert "1 failed, 1 passed, 1 error" in output and "call automaticErrorRecovery first" in output, output
+    assert "seed 2 drew payload=0.5, jitter=100" in output and "the mark's vary.mass: this scene has no" in output
 
 
 def test_an_open_episode_ends_with_its_test_and_no_flood_of_events_hides_a_reflex(tmp_path):

@@ -31,6 +31,18 @@ def test_states_are_bit_identical_on_a_fresh_server_after_a_reset_and_on_a_busy_
         assert (digest(0.2, server.hosts["arm"]), server.api.state()["objects"]) == first
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [["--lockstep"], []], ids=["lockstep", "real time"])
+def test_a_varied_network_and_payload_stop_a_real_client_until_the_next_reset(flags):
+    with Server(*flags) as server:
+        command = [sys.executable, ROOT / "examples" / "move_arm.py", server.hosts["arm"]]
+        for vary, error in (({"packet_burst": 20}, "communication_constraints"), ("payload=4:5", "cartesian_reflex")):
+            assert server.api.reset(1, vary=vary)["varied"] == server.api.scene()["varied"] != {}
+            assert error in subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
+        server.api.reset()
+        subprocess.run(command, check=True, timeout=60)
+
+
 def test_two_programs_start_on_one_tick_whichever_is_late():
     with Server("--duo", "--lockstep", "--start-together") as server:
         results = []

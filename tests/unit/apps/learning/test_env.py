@@ -43,6 +43,27 @@ def test_it_passes_the_checker_and_repeats_bit_for_bit_after_any_episode(name, c
     assert data_equivalence(first, again, exact=True) and not data_equivalence(first, other)
 
 
+def test_variations_are_for_every_episode_or_for_one_and_a_vector_env_keeps_them():
+    arguments = {"sensors": "ideal", "time_limit": 0.05, "vary": {"payload": (0.5, 1), "real": True}}
+    env = make(**arguments)
+    for options, low, high in ((None, 0.5, 1), ({"vary": "payload=2"}, 2, 2), (None, 0.5, 1), ({"vary": {}}, 0, 0)):
+        observation, info = env.reset(options=options)
+        mass = info["varied"].get("payload", 0)
+        assert low <= mass <= high and observation["arm.O_F_ext_hat_K"][2] == pytest.approx(9.81 * mass, abs=0.5)
+    envs = gymnasium.make_vec("franka_sim.gym:FrankaSim/PickPlace-v0", 2, "sync", **arguments)
+    first = envs.reset(seed=0)[1]["varied"]["payload"]
+    later = [envs.step(np.float32([[*observation["arm.q"], 0.08]] * 2)) for _ in range(2)][-1][4]["varied"]["payload"]
+    assert len({*first, *later}) == 4
+    with pytest.raises(ValueError, match=r"vary\.jitter: .* needs a server"):
+        make(vary="jitter=100")
+
+
+def test_it_takes_a_dynamics_file_for_all_arms_or_by_role(tmp_path):
+    (file := tmp_path / "arm.toml").write_text('version = 1\nrobot = "fr3"\ntorque_offset = [0, 0, 0, 0, 0, 0, 0.3]')
+    for dynamics in (file, {"arm": file}):
+        assert make(dynamics=dynamics).reset(seed=0)[0]["arm.tau_J"][6] == pytest.approx(0.3, abs=0.08)
+
+
 def test_each_kind_of_action_takes_the_arm_where_it_says():
     start = make().reset(seed=0)[0]
     q, pose = start["arm.q"], start["arm.ee_pose"]
