@@ -11,6 +11,7 @@ import numpy as np
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim._util.files.outputs import Picture
+from franka_sim.api.variations import describe as describe_values
 from franka_sim.cli import values
 from franka_sim.cli.runs.replay import add_scene, open_explained
 from franka_sim.robot.fci.enums import Command
@@ -99,7 +100,12 @@ def _tell_events(recorded: "Run", args: argparse.Namespace, picture: Picture | N
         address = recorded.capture and recorded.capture.addresses[role]
         print(f"{role} at {address}, by the rules of {robot.model or 'the base'} and protocol {robot.protocol}")
     lines = [*_failed_grips(recorded)]
+    varied: dict[str, float] = {}
     for at, event in recorded.events:
+        if event["kind"] == "reset" and varied != (varied := event.get("varied", {})):
+            print(
+                f"from the reset at {recorded.timeline.stamp_of(event)}: {describe_values(varied) or 'no variations'}"
+            )
         if event["kind"] != "dropped" and (event["kind"] in _TOLD or (recorded.capture and event["kind"] == "fault")):
             when = recorded.timeline.stamp(at) if recorded.capture else recorded.timeline.stamp_of(event)
             lines.append((at, f"{event['role']} at {when}: {event['kind']}: {event['message']}"))
