@@ -46,7 +46,7 @@ def _api_and_vr_routes(
     teleop = TeleopRoutes(server, worker(OpenTeleop(setup.rig)), offers)
     return (
         sim_routes(server, setup.token, [*sensors.routes(), *datasets.routes(), *teleop.routes()]),
-        VrRoutes(teleop, sensors, datasets, started.vr_camera, setup.token).routes(),
+        VrRoutes(teleop, sensors, datasets, started.vr_camera, setup.token, setup.viewer).routes(),
     )
 
 

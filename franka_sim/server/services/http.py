@@ -1,6 +1,7 @@
-"""What all HTTP routes share: JSON in, and one way to refuse."""
+"""What all HTTP routes share: JSON in, and one way to refuse, and the files and links of pages."""
 
 import json
+from pathlib import Path
 from typing import TypeVar
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from franka_sim.api.errors import BadValue, CallError, NoSuchPart, Refused, Wron
 MOST_BODY = 4096  # bytes
 MOST_NESTING = 8
 _DEVICE_STATUSES: dict[type[CallError], int] = {BadValue: 400, NoSuchPart: 404, WrongState: 424}
+_FILE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _T = TypeVar("_T")
 
 
@@ -21,6 +23,20 @@ def status_of(error: CallError) -> int:
 def compact_json(body: object, status: int = 200) -> web.Response:
     """JSON without spaces, as the robot writes it, since scripts search it for text such as `"code":"Timeout"`."""
     return web.json_response(text=json.dumps(body, separators=(",", ":")), status=status)
+
+
+def page_file(path: Path, policy: str, status: int = 200) -> web.Response:
+    """A file of one of our pages, under that Content-Security-Policy."""
+    headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
+    return web.Response(
+        body=path.read_bytes(), status=status, headers=headers, content_type=_FILE_TYPES[path.suffix], charset="utf-8"
+    )
+
+
+def reachable(address: str, request: web.Request) -> str:
+    """One of our host:port pairs, for a link. In place of 0.0.0.0 it has the host by which the visitor has come."""
+    host, _, port = address.partition(":")
+    return f"{request.host.partition(':')[0]}:{port}" if host == "0.0.0.0" else address
 
 
 def _refusal(error: CallError) -> web.Response:

@@ -9,16 +9,23 @@ from pathlib import Path
 from aiohttp import WSMsgType, web
 
 from franka_sim._util.schema import Invalid, Strict, parse
-from franka_sim.api.access import admit
+from franka_sim.api.access import admit, with_token
 from franka_sim.api.errors import Refused
 from franka_sim.api.requests import RecordStart, RecordStop, Size
 from franka_sim.server.ipc.messages.teleop import VrController
 from franka_sim.server.services.dataset_routes import DatasetRoutes
+from franka_sim.server.services.http import page_file, reachable
 from franka_sim.server.services.sensor_routes import SensorRoutes
 from franka_sim.server.services.teleop_routes import TeleopRoutes
 
 _PAGE = Path(__file__).with_name("vr.html")
+_REFUSED_PAGE = _PAGE.with_name("vr_refused.html")
+_POLICY = "frame-ancestors 'none'"
 _FRAME = 1 / 30  # s between two images
+_BUTTON_REFUSALS = {
+    "Recording": "an episode is open: B saves, X discards",
+    "NotRecording": "no episode is open: A records",
+}
 
 
 @dataclass(frozen=True)
@@ -38,24 +45,35 @@ class VrRoutes:
     _datasets: DatasetRoutes
     _camera: str
     _token: str | None
+    _console: str | None
+    """The browser viewer's host:port."""
     _operator: web.WebSocketResponse | None = None
     _button_task: asyncio.Task[None] | None = None
+    _pressed: str = ""
+    """The button that `_button_task` acts on."""
     _notice: str = ""
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/", self._page), web.get("/status", self._status), web.get("/socket", self._socket)]
 
     def _admit(self, request: web.Request) -> None:
-        admit(request.headers, request.query.get("token", ""), self._token)
+        try:
+            admit(request.headers, request.query.get("token", ""), self._token)
+        except Refused as refused:  # whose advice is for the control API
+            raise Refused(refused.status, refused.code, "use the VR link that the server has printed") from None
 
     async def _page(self, request: web.Request) -> web.Response:
-        self._admit(request)
-        return web.Response(body=_PAGE.read_bytes(), content_type="text/html", charset="utf-8")
+        try:
+            self._admit(request)
+        except Refused as refused:
+            return page_file(_REFUSED_PAGE, _POLICY, refused.status)
+        return page_file(_PAGE, _POLICY)
 
     async def _status(self, request: web.Request) -> web.Response:
         """The line of status, for a page that is not in VR and so has no socket."""
         self._admit(request)
-        return web.json_response({"taken": self._operator is not None, "text": self._summary()})
+        console = self._console and with_token(f"http://{reachable(self._console, request)}", self._token)
+        return web.json_response({"taken": self._operator is not None, "text": self._summary(), "console": console})
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         self._admit(request)
@@ -87,7 +105,8 @@ class VrRoutes:
             if down
         }
         if (fresh := pressed - before) and (self._button_task is None or self._button_task.done()):
-            self._button_task = asyncio.create_task(self._press(min(fresh)))
+            self._pressed = min(fresh)
+            self._button_task = asyncio.create_task(self._press(self._pressed))
         return pressed
 
     async def _press(self, button: str) -> None:
@@ -99,7 +118,7 @@ class VrRoutes:
             elif button in "BX":
                 await self._datasets.stop(RecordStop(save=button == "B"))
         except Refused as refused:
-            self._notice = str(refused)
+            self._notice = _BUTTON_REFUSALS.get(refused.code) or str(refused).removeprefix(f"{refused.field}: ")
 
     async def _show(self, socket: web.WebSocketResponse) -> None:
         with contextlib.suppress(ConnectionError):
@@ -116,10 +135,13 @@ class VrRoutes:
         teleop = self._teleop.status
         episode = self._datasets.status
         if not (teleop["running"] and teleop["source"] == "vr"):
-            return "teleoperation is off: start it in the viewer, or over the API, with the source vr"
+            if self._console:
+                return 'teleoperation is off: in the console, choose the leader "A VR headset" and start it'
+            return "teleoperation is off: start it over the control API with the source vr, or add --web for a console"
         modes = ", ".join(f"{role} {mode}" for role, mode in teleop["followers"].items())
-        if episode["recording"] and self._button_task and not self._button_task.done():
-            return f"{modes} | saving, with {episode['backlog']} frames to draw"
+        if self._button_task and not self._button_task.done() and self._pressed in "ABX":
+            saving = f"saving, with {episode['backlog']} frames to draw"
+            return f"{modes} | " + {"A": "starting an episode", "B": saving, "X": "discarding"}[self._pressed]
         if episode["recording"]:
             return f"{modes} | recording episode {episode['episode_index']}: B saves, X discards"
         if episode["unsaved"]:

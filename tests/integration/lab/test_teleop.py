@@ -3,10 +3,12 @@
 import asyncio
 import io
 import json
+import re
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -191,7 +193,10 @@ def test_a_tab_without_vr_leaves_the_link_free_fits_a_phone_and_learns_of_a_head
     with Server("--vr") as server, browser_page(360, 640) as page:
         page.goto(address := server.expect(r"VR +(\S+)")[1])
         page.get_by_text("teleoperation is off").wait_for()
-        assert page.get_by_role("button", name="This browser has no VR").is_disabled()
+        assert page.get_by_role("button", name=re.compile("No headset was found|This browser has no VR")).is_disabled()
+        assert page.get_by_text("A headset with two controllers").is_visible()
+        assert page.get_by_text("Start it again with --web").is_visible()
+        assert page.get_by_text("Open the console").is_hidden()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         trust = ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1])
         seen = threading.Event()
@@ -206,6 +211,27 @@ def test_a_tab_without_vr_leaves_the_link_free_fits_a_phone_and_learns_of_a_head
             seen.set()
             wearing.result()
         page.get_by_text("teleoperation is off").wait_for()
+
+
+@needs_chromium
+def test_the_vr_page_sends_a_bad_token_to_the_printed_link_and_a_visitor_without_a_headset_to_the_console():
+    with browser_page(360, 640) as page:
+        with Server("--vr", "--web", "--lockstep", "--api-token", "first") as server:
+            link = server.expect(r"VR +(\S+)")[1]
+            for query in ("", "?token=", "?token=wrong"):
+                assert page.goto(link.partition("?")[0] + query).status == 401
+                assert page.get_by_role("heading", name="Open the printed link").is_visible()
+            page.goto(link)
+            with page.expect_navigation(wait_until="commit") as followed:
+                page.get_by_role("link", name="Open the console").click()
+            assert (followed.value.url, followed.value.status) == (server.expect(r"viewer +(\S+)")[1], 200)
+            page.goto(link)
+            page.get_by_text("teleoperation is off").wait_for()
+        page.get_by_text("The server cannot be reached").wait_for()
+        with Server("--vr", "--vr-host", urlsplit(link).hostname, "--lockstep", "--api-token", "second"):
+            page.get_by_text("restarted with another token").wait_for()
+            page.reload()
+            assert page.get_by_role("heading", name="Open the printed link").is_visible()
 
 
 def test_a_goal_from_before_or_during_a_user_stop_is_forgotten():
