@@ -3,12 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from franka_sim._util.errors import IncidentError, ReflexError, SetupError
+from franka_sim._util.errors import IncidentError, ReflexError, SafetyStopError, SetupError
 
 if TYPE_CHECKING:
     from franka_sim.apps.in_process import Rig
 
-__all__ = ["IncidentError", "ReflexError", "Rig", "SetupError"]
+__all__ = ["IncidentError", "ReflexError", "Rig", "SafetyStopError", "SetupError"]
 
 
 def __getattr__(name: str) -> Any:

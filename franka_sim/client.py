@@ -14,7 +14,14 @@ from franka_sim.api.variations import Vary
 
 __all__ = ["SimClient", "SimError"]
 
-_LENGTHY = (requests.STEP, requests.ADVANCE, requests.VIDEO, requests.RECORD_START, requests.RECORD_STOP)
+_LENGTHY = (
+    requests.RECOVER_SAFETY,
+    requests.STEP,
+    requests.ADVANCE,
+    requests.VIDEO,
+    requests.RECORD_START,
+    requests.RECORD_STOP,
+)
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 _ZERO = (0.0, 0.0, 0.0)
@@ -157,6 +164,19 @@ class SimClient:
 
     def user_stop(self, role: str, pressed: bool = True) -> answers.Done:
         return self._call(requests.USER_STOP, role, pressed=pressed)
+
+    def emergency_stop(self, role: str, pressed: bool = True) -> answers.Done:
+        return self._call(requests.EMERGENCY_STOP, role, pressed=pressed)
+
+    def safe_input(self, role: str, name: str, open: bool = True) -> answers.Done:
+        return self._call(requests.SAFE_INPUT, role, name=name, open=open)
+
+    def tool_power(self, role: str, on: bool) -> answers.Done:
+        return self._call(requests.TOOL_POWER, role, on=on)
+
+    def recover_safety(self, role: str) -> answers.Done:
+        """Guides the arm back if need be, confirms, unlocks and restores the power. It returns when that is done."""
+        return self._call(requests.RECOVER_SAFETY, role)
 
     def guide(self, role: str, pressed: bool = True) -> answers.Done:
         return self._call(requests.GUIDE, role, pressed=pressed)

@@ -20,6 +20,31 @@ EventKind = Literal[
 ]
 
 
+SAFETY_STOP = "safety_stop"
+"""What a reflex event has in `errors`, and in its message's first line, if it is a safety stop and sets no bit."""
+SafeInput = Literal["x32", "x33"]
+SAFE_INPUTS: tuple[SafeInput, ...] = ("x32", "x33")
+StopType = Literal["SafetyRuleViolation", "SafeInputUnacknowledged", "SafetyError"]
+
+
+class SafetyStop(TypedDict):
+    """A safety stop that awaits its recovery. `obstacle` says why it cannot be confirmed now, or is empty."""
+
+    type: StopType
+    cause: str
+    obstacle: str
+    needs_guiding: bool
+    started: bool
+
+
+class Safety(TypedDict):
+    """The state of a robot's safety controller."""
+
+    emergency_stop: bool
+    open_inputs: list[str]
+    stop: SafetyStop | None
+
+
 class Pose(TypedDict):
     """A position in m, and an orientation as a quaternion and as roll, pitch and yaw in rad."""
 
@@ -43,6 +68,7 @@ class RobotState(TypedDict):
     motion: str | None
     errors: list[str]
     explanation: str
+    safety: Safety
     connected: bool
     owner: str | None
     q: list[float]

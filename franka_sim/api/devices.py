@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NotRequired, TypedDict
 
+from franka_sim.api.answers import Safety
+
 
 class SpineCommand(Enum):
     """A command that changes the state of the lift's drive."""
@@ -32,6 +34,7 @@ class DeskStatus:
     self_test_remaining: int
     """Seconds until the self-test is due."""
     safety_error: bool
+    safety: Safety
     not_ready: str
     """Why Desk keeps the robot from moving, or nothing."""
     end_effector: EndEffector

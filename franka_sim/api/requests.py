@@ -163,6 +163,21 @@ class Button(Strict):
 
 
 @dataclass(frozen=True)
+class SafeInput(Strict):
+    """The state of one of an arm's safe inputs, such as a door's switch."""
+
+    name: answers.SafeInput
+    open: bool
+
+
+@dataclass(frozen=True)
+class Power(Strict):
+    """Whether a tool has power."""
+
+    on: bool
+
+
+@dataclass(frozen=True)
 class Reflex(Strict):
     """The reflex to raise, by its name in franka::Errors."""
 
@@ -340,6 +355,14 @@ STOP_OBSTACLE = Route("POST", f"{_PROP}/stop", Empty, answers.Done, "Ends its pa
 PUSH = Route("POST", f"{_ROBOT}/push", Push, answers.Done, "Pushes the end effector, in the robot's base frame")
 PAYLOAD = Route("POST", f"{_ROBOT}/payload", Payload, answers.Done, "Hangs a load on the flange, unannounced")
 USER_STOP = Route("POST", f"{_ROBOT}/user-stop", Button, answers.Done, "Presses or releases the user stop")
+EMERGENCY_STOP = Route(
+    "POST", f"{_ROBOT}/emergency-stop", Button, answers.Done, "Presses or releases the emergency stop"
+)
+SAFE_INPUT = Route("POST", f"{_ROBOT}/safe-input", SafeInput, answers.Done, "Opens or closes a safe input")
+TOOL_POWER = Route("POST", f"{_ROBOT}/tool-power", Power, answers.Done, "Cuts or restores the gripper's power")
+RECOVER_SAFETY = Route(
+    "POST", f"{_ROBOT}/recover-safety", Empty, answers.Done, "Recovers from a safety stop as an operator does"
+)
 GUIDE = Route("POST", f"{_ROBOT}/guide", Button, answers.Done, "Presses or releases the guiding buttons")
 REFLEX = Route("POST", f"{_ROBOT}/reflex", Reflex, answers.Done, "Raises a named reflex")
 PACKETS = Route("POST", f"{_ROBOT}/packets", BadNetwork, answers.Done, "Drops or delays a motion's packets")

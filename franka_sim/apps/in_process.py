@@ -1,10 +1,10 @@
 """A rig inside the caller's process, with no sockets and no clock."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.motion import Rejected
+from franka_sim.robot.firmware.robot import Robot
 from franka_sim.server.rig import faults, report, rig
 from franka_sim.server.rig.controls import Controls
 from franka_sim.server.rig.props import PropMover
@@ -29,6 +30,8 @@ from franka_sim.world.scene.loader import load_scene, with_arms
 from franka_sim.world.sensors.lidar import as_scan, measure
 from franka_sim.world.sensors.mounts import LIDARS
 from franka_sim.world.sensors.scenery import Scenery
+
+_Request = TypeVar("_Request")
 
 
 class Rig:
@@ -200,6 +203,32 @@ class Rig:
         request = parse(requests.Push, {"force": force, "torque": torque, "duration": duration})
         faults.push(self._rig, self._rig.robots[role], request)
 
+    def emergency_stop(self, role: str, pressed: bool = True) -> None:
+        """As POST /sim/robots/{role}/emergency-stop. The next tick raises SafetyStopError."""
+        self._cause(faults.emergency_stop, role, parse(requests.Button, {"pressed": pressed}))
+
+    def safe_input(self, role: str, name: str, open: bool = True) -> None:
+        """As POST /sim/robots/{role}/safe-input: opens or closes `x32` or `x33`."""
+        self._cause(faults.safe_input, role, parse(requests.SafeInput, {"name": name, "open": open}))
+
+    def tool_power(self, role: str, on: bool) -> None:
+        """As POST /sim/robots/{role}/tool-power."""
+        self._cause(faults.tool_power, role, parse(requests.Power, {"on": on}))
+
+    def recover_safety(self, role: str) -> None:
+        """As POST /sim/robots/{role}/recover-safety. It ticks while the arm brakes, and while it is guided back."""
+        one_of("role", role, self._rig.robots)
+        safety = self._rig.safety[role]
+        safety.flags.is_news = False
+        while safety.flags.holds and self._rig.robots[role].braking:
+            self.tick()
+        ends: list[bool] = []
+        self._cause(faults.recover_safety, role, ends.append)
+        while not ends:
+            self.tick()
+        if not ends[0]:
+            raise Invalid("role", f"{role} was not guided back: {safety.cause}")
+
     def set_collision_behavior(
         self,
         role: str,
@@ -253,6 +282,11 @@ class Rig:
 
     def delete_snapshot(self, name: str = "default") -> answers.Snapshots:
         return self._snapshots.delete(name)
+
+    def _cause(self, fault: Callable[[rig.SimulatedRig, Robot, _Request], None], role: str, request: _Request) -> None:
+        one_of("role", role, self._rig.robots)
+        with _refusing():
+            fault(self._rig, self._rig.robots[role], request)
 
     def _configure(self, role: str, command: Command, fields: dict[str, list[float]]) -> None:
         one_of("role", role, self._rig.robots)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import viser
 
 from franka_sim.apps.viewer.console import Console
+from franka_sim.apps.viewer.safety import SafetyShapes
 from franka_sim.apps.viewer.scene import Puller, WebScene
 from franka_sim.apps.viewer.view import Source
 from franka_sim.world.sensors.scenery import Scenery
@@ -24,6 +25,7 @@ def show(
 ) -> None:
     """Runs until the source ends. A replay has no `pull` and no handles."""
     scene = WebScene(page, scenery, pull)
+    shapes = SafetyShapes(page.scene, scenery)
     console.source = source
     next_update = 0.0
     while moment := source.moment():
@@ -31,6 +33,7 @@ def show(
         first = not next_update
         if first or console.is_watched or page.get_clients():
             scene.show(moment)
+            shapes.show()
             if began >= next_update:
                 next_update = began + _CONSOLE
                 rows = scene.show_clearances(console.clearances) + scene.show_support(console.support)

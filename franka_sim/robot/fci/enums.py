@@ -39,6 +39,18 @@ class Status(IntEnum):
     InvalidArgumentRejected = 2
 
 
+class RecoveryStatus(IntEnum):
+    """An answer to AutomaticErrorRecovery that no other command has."""
+
+    ManualErrorRecoveryRequiredRejected = 3
+
+
+class ModelStatus(IntEnum):
+    """An answer to GetRobotModel that no setter has under that number."""
+
+    CommandRejectedDueToActivatedSafetyFunctions = 2
+
+
 class MoveStatus(IntEnum):
     """An answer to Move. A motion that starts gets two: MotionStarted, and then how it has ended."""
 

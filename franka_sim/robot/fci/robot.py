@@ -2,7 +2,7 @@
 
 from construct import Construct, Flag, Float32l, Float64l, Int8ul, Int16ul, Int32sl, Int32ul, Int64ul, Struct
 
-from franka_sim.robot.fci.enums import Command, Error, MoveStatus
+from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RecoveryStatus
 from franka_sim.robot.fci.framing import Protocol
 from franka_sim.robot.fci.records import record_dtype
 from franka_sim.robot.fci.versions import LATEST, LIBFRANKA
@@ -55,9 +55,18 @@ def _requests(version: int) -> dict[Command, Struct]:
 
 
 def _statuses(version: int) -> dict[int, dict[int, int]]:
-    """Protocol 6 inserted the safety-function statuses. Of those that we send, only Move's were shifted by it."""
+    """Protocol 6 inserted the safety-function statuses. Before it, the nearest others stand in for them."""
+    if version >= 6:
+        return {}
     older = [status for status in MoveStatus if "SafetyFunctions" not in status.name]
-    return {Command.Move: {status: number for number, status in enumerate(older)}} if version < 6 else {}
+    stand_ins = {
+        MoveStatus.PreemptedDueToActivatedSafetyFunctions: MoveStatus.Aborted,
+        MoveStatus.CommandRejectedDueToActivatedSafetyFunctions: MoveStatus.CommandNotPossibleRejected,
+    }
+    return {
+        Command.Move: {status: older.index(stand_ins.get(status, status)) for status in [*stand_ins, *older]},
+        Command.AutomaticErrorRecovery: {RecoveryStatus.ManualErrorRecoveryRequiredRejected: 2},
+    }
 
 
 def robot_command(version: int) -> Struct:

@@ -1,8 +1,9 @@
 """A robot's mode, as two tables: which event leads to which mode, and which request each mode accepts."""
 
 from enum import Enum, auto
+from typing import NamedTuple
 
-from franka_sim.robot.fci.enums import Command, Controller, Generator, RobotMode
+from franka_sim.robot.fci.enums import Command, Controller, Generator, MoveStatus, RobotMode
 from franka_sim.robot.firmware.motion import Motion
 from franka_sim.robot.firmware.records import RobotState
 
@@ -18,7 +19,17 @@ class Trigger(Enum):
     RECOVERY_IS_LEFT = auto()  # its client is gone
     GUIDING_BEGINS = auto()
     GUIDING_ENDS = auto()
-    READINESS_CHANGES = auto()  # the brakes, Desk's mode or the user stop
+    READINESS_CHANGES = auto()  # the brakes, Desk's mode, the user stop or the safety controller
+
+
+class Hold(NamedTuple):
+    """How the safety controller keeps a robot from moving: the mode between motions, why, and the answer to a Move."""
+
+    mode: RobotMode
+    reason: str
+    refusal: MoveStatus = MoveStatus.CommandNotPossibleRejected
+    needs_desk: bool = False  # whether automaticErrorRecovery is refused
+    may_guide: bool = False
 
 
 _M = RobotMode
@@ -27,7 +38,7 @@ _READY = None  # the mode between motions: Idle, or Other or UserStopped while t
 _AT_REST = {_T.MOTION_ENDS: _READY, _T.REFLEX: _M.Reflex, _T.READINESS_CHANGES: _READY}
 TRANSITIONS: dict[RobotMode, dict[Trigger, RobotMode | None]] = {
     _M.Idle: {**_AT_REST, _T.MOTION_SHOWS: _M.Move, _T.GUIDING_BEGINS: _M.Guiding},
-    _M.Other: _AT_REST,
+    _M.Other: {**_AT_REST, _T.GUIDING_BEGINS: _M.Guiding},
     _M.UserStopped: {**_AT_REST, _T.GUIDING_BEGINS: _M.Guiding},
     _M.Move: {_T.MOTION_ENDS: _READY, _T.REFLEX: _M.Reflex},
     _M.Guiding: {_T.GUIDING_ENDS: _READY, _T.REFLEX: _M.Reflex},
@@ -63,13 +74,18 @@ class Modes:
     def __init__(self, state: RobotState) -> None:
         self._state = state
         self.desk_readiness = (RobotMode.Idle, "")  # the mode that Desk allows between motions, and why
+        self.hold: Hold | None = None
         self.stop_pressed = False
         self._show(RobotMode.Idle, None)
 
     @property
     def readiness(self) -> tuple[RobotMode, str]:
         """The mode between motions, and why if that is not Idle."""
-        return (RobotMode.UserStopped, _STOP_PRESSED) if self.stop_pressed else self.desk_readiness
+        if self.stop_pressed:
+            return RobotMode.UserStopped, _STOP_PRESSED
+        if (hold := self.hold) and (hold.mode is RobotMode.Other or self.desk_readiness[0] is RobotMode.Idle):
+            return hold.mode, hold.reason
+        return self.desk_readiness
 
     def guiding_obstacle(self, is_panda: bool, has_desk: bool) -> str:
         """Why the guiding buttons do nothing, if they do.
@@ -80,6 +96,8 @@ class Modes:
         desk_mode, reason = self.desk_readiness
         if desk_mode is RobotMode.Other:
             return reason
+        if self.hold and self.hold.mode is RobotMode.Other:
+            return "" if self.hold.may_guide else self.hold.reason
         if Trigger.GUIDING_BEGINS not in TRANSITIONS[self.mode] and self.mode is not RobotMode.Guiding:
             return f"the mode is {self.mode.name}"
         if is_panda:

@@ -7,14 +7,14 @@ import numpy as np
 
 from franka_sim._util.compiled.program import Step, unless, when
 from franka_sim._util.compiled.structs import field
-from franka_sim.api.answers import Breach, Event, EventKind
+from franka_sim.api.answers import SAFETY_STOP, Breach, Event, EventKind
 from franka_sim.api.margins import in_words
-from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RobotMode, Status
+from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RecoveryStatus, RobotMode, Status
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.cycle import is_finite
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mechanics import Mechanics
-from franka_sim.robot.firmware.modes import Modes, Trigger
+from franka_sim.robot.firmware.modes import Hold, Modes, Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Phase, Rejected, Reply, parse_move
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.records import RobotState
@@ -63,6 +63,7 @@ class Robot(Mechanics):
         self.last_reflex: Event | None = None
         self.owner = ""  # who moves the robot, if not FCI; an FCI client may then only read
         self.connected = False
+        self.on_client: Callable[[], None] = lambda: None  # called when a client has come or gone
         self._held_back = False
         self._setters: dict[Command, Fields] = {}  # the present client's settings, which outlast a reset
         self._at_rest: list[Callable[[], None]] = []  # what to do after the next tick without braking
@@ -109,10 +110,12 @@ class Robot(Mechanics):
         self.protocol = protocol
         self.connected = True
         self.timing.owe_states()
+        self.on_client()
 
     def disconnect(self, by_client: bool = True) -> None:
         self._setters.clear()
         self.connected = False
+        self.on_client()
         if self.owner:
             return
         self._at_rest.clear()
@@ -151,6 +154,22 @@ class Robot(Mechanics):
         """Sets the mode between motions. All but Idle abort the open motion and refuse new ones, for that reason."""
         self._modes.desk_readiness = (mode, reason)
         self._apply_readiness()
+
+    def set_hold(self, hold: Hold | None) -> None:
+        """The safety controller's word, which counts beside that of `set_ready`."""
+        if hold != self._modes.hold:
+            self._modes.hold = hold
+            self._apply_readiness()
+
+    def tell_of_safety_stop(self, explanation: str, breach: Breach | None) -> None:
+        """Preempts the open motion and brakes, with no error bit. A `set_hold` must follow."""
+        told = explanation.removeprefix(SAFETY_STOP)
+        log.warning("%s: safety stop:%s\n    robot time: %.3f s", self.role, told, self.time / 1000)
+        self.last_reflex = self._journal.add("reflex", self.role, explanation, [SAFETY_STOP], breach)
+        self._abort(MoveStatus.PreemptedDueToActivatedSafetyFunctions, "preempted by a safety stop")
+
+    def warn(self, message: str) -> None:
+        self._tell("limit_warning", message, logging.WARNING)
 
     @property
     def stop_pressed(self) -> bool:
@@ -197,6 +216,9 @@ class Robot(Mechanics):
 
     def request(self, command: Command, fields: Fields, reply: Reply, by: str = "") -> None:
         """Handles any TCP request that acts on the robot. `by` is the owner, if it is not from FCI."""
+        if (hold := self._modes.hold) and hold.needs_desk and command is Command.AutomaticErrorRecovery:
+            manual = Rejected(RecoveryStatus.ManualErrorRecoveryRequiredRejected, hold.reason)
+            return self._reject(command.name, manual, reply)
         if obstacle := self._obstacle(command, by):
             return self.refuse(command, obstacle, reply)
         try:
@@ -222,9 +244,10 @@ class Robot(Mechanics):
         A Move gets MotionStarted first, as on a robot. Only then does libfranka throw ControlException, which is the
         one that franka_ros2 recovers from.
         """
+        status: Status | MoveStatus = Status.CommandNotPossibleRejected
         if command is Command.Move:
             reply(MoveStatus.MotionStarted)
-        status = (MoveStatus if command is Command.Move else Status).CommandNotPossibleRejected
+            status = self._modes.hold.refusal if self._modes.hold else MoveStatus.CommandNotPossibleRejected
         self._reject(command.name, Rejected(status, reason), reply)
 
     def move(self, motion: Motion) -> None:

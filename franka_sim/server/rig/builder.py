@@ -14,7 +14,9 @@ from franka_sim.robot.description.robots import LIFT_JOINT, Description
 from franka_sim.robot.description.running_gear import WHEEL_JOINTS
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.nominal import ArmModel, Servos
+from franka_sim.robot.firmware.arm.points import Points
 from franka_sim.robot.firmware.desk.desk import Desk
+from franka_sim.robot.firmware.desk.safety import SafetyController
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.base import Base
 from franka_sim.robot.firmware.mobile.spine import Lift
@@ -31,6 +33,9 @@ from franka_sim.world.physics.drives import Drives
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.config import RigConfig
+from franka_sim.world.scene.safety.rule import Site
+from franka_sim.world.scene.safety.table import read_safety
+from franka_sim.world.sensors.mounts import LIDARS
 
 _GRAVITY = np.array([0.0, 0.0, -GRAVITY])
 _PROTOCOLS_WITH_URDF = (8, 9, 10)
@@ -38,7 +43,7 @@ _PROTOCOLS_WITH_URDF = (8, 9, 10)
 
 @dataclass
 class Devices:
-    """A rig's emulated hardware: robots, tools and Desks by role, and the lift."""
+    """A rig's emulated hardware: robots, tools, safety controllers and Desks by role, and the lift."""
 
     _config: RigConfig
     _description: Description
@@ -71,10 +76,11 @@ class Devices:
         has_hand = any(arm.has_franka_hand for arm in description.arms.values())
         if options.hand != HandSettings() and not has_hand:
             raise SetupError(f"{config.scene_name}: hand: no arm has a Franka Hand; remove the table, or mount one")
+        self.safety = self._safety_controllers()
         for role, robot in self.robots.items() if config.desk else ():
             mounting = description.arms[role].mounting if role in description.arms else np.eye(4)
             lift = None if role in description.arms else self.lift
-            self.desks[role] = Desk(robot, self.tools.get(role), lift, mounting, config.cold_start)
+            self.desks[role] = Desk(robot, self.tools.get(role), lift, self.safety[role], mounting, config.cold_start)
         sensors = config.scene.sensors
         imperfect = self.robots if sensors.noise or sensors.latency else {}
         self.noisy = {role: NoisyState(robot, sensors) for role, robot in imperfect.items()}
@@ -82,6 +88,21 @@ class Devices:
     def shown(self, role: str) -> RobotState:
         """The robot's state as a client gets it, with the scene's noise and latency."""
         return self.noisy[role].update() if self.noisy else self.robots[role].state
+
+    def _safety_controllers(self) -> dict[str, SafetyController]:
+        """One for each robot. The robots of a mobile rig share one emergency stop."""
+        entries, spheres, system = read_safety(self._config)
+        controllers = {}
+        for role, robot in self.robots.items():
+            own = [(each.position, each.radius) for each in spheres.get(role, ())]
+            points = Points(robot, own) if isinstance(robot, Arm) else None
+            site = Site(robot, points, self._plant, LIDARS)
+            rules = [each.kind(each.name, each.while_open, each.setting, site) for each in entries if each.role == role]
+            supplied = self.tools.get(role) if points else self.lift
+            controllers[role] = SafetyController(robot, supplied, points, rules, system, self._journal)
+        for controller in controllers.values() if self.lift else ():
+            controller.circuit = list(controllers.values())
+        return controllers
 
     def _add_base(self) -> None:
         base, urdf = self._description.base, self._description.urdf

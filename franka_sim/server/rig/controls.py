@@ -11,7 +11,7 @@ from typing import Any
 from franka_sim._util.compiled.program import LEAVE, Program, Step, unless, when
 from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.compiled.timer import Timer, counting_down
-from franka_sim._util.errors import IncidentError, ReflexError
+from franka_sim._util.errors import IncidentError, ReflexError, SafetyStopError
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.answers import Event
 from franka_sim.api.control import Gains
@@ -101,6 +101,7 @@ class Controls:
             counting_down(self._next_arrival, then=self._deliver),
             when(field(rig.diverged, "on"), self._raise_divergence),
             [_stopping_at_reflex(driver) for driver in rig.set_points.values()],
+            [self._stopping_for_safety(role) for role in rig.robots],
             when(field(self._has_incidents, "on"), self._raise_incidents) if watches else (),
             counting_down(self._run),
             unless(field(self._run, "left"), LEAVE),
@@ -179,6 +180,7 @@ class Controls:
         self._has_incidents.on = False
         for role, driver in self._rig.set_points.items():
             driver.drop()
+            self._rig.safety[role].flags.is_news = False
             self._hold(role)
 
     def tick(self, ticks: int = 1) -> None:
@@ -230,6 +232,27 @@ class Controls:
         self._rig.diverged.on = False
         self.clear()
         raise ReflexError(f"reflex: {self._rig.divergence}")
+
+    def _stopping_for_safety(self, role: str) -> Step:
+        """A safety stop raises once. After it, so does any control of that robot, until the recovery."""
+        flags = self._rig.safety[role].flags
+        is_told_to_move = field(self._rig.set_points[role].progress, "has_set_point")
+        stop = self._raise_safety_stops
+        return [when(field(flags, "is_news"), stop), when(field(flags, "holds"), when(is_told_to_move, stop))]
+
+    def _raise_safety_stops(self) -> None:
+        explanations = []
+        for role, safety in self._rig.safety.items():
+            driver = self._rig.set_points[role]
+            if safety.flags.is_news:
+                explanations.append(f"{role}: {driver.robot.explanation}")
+            elif safety.flags.holds and driver.kind:
+                explanations.append(f"{role}: {safety.reason}")
+            else:
+                continue
+            safety.flags.is_news = False
+            driver.drop()
+        raise SafetyStopError("\n".join(explanations))
 
     def _hear(self, event: Event) -> None:
         if event["kind"] == "incident":

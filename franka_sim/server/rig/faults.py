@@ -3,15 +3,17 @@
 Each function acts on one robot. It checks its request first, so a refused one changes nothing.
 """
 
+import contextlib
 import math
 import random
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from franka_sim._util.rigid import Inertial
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import requests
-from franka_sim.api.errors import Refused
+from franka_sim.api.errors import DeviceError, Refused
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.packet_faults import PacketFaults
@@ -33,6 +35,28 @@ def payload(rig: SimulatedRig, robot: Robot, request: requests.Payload) -> None:
 
 def user_stop(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
     robot.press_stop(request.pressed)
+
+
+def emergency_stop(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
+    rig.safety[robot.role].press(request.pressed)
+
+
+def safe_input(rig: SimulatedRig, robot: Robot, request: requests.SafeInput) -> None:
+    _arm(robot, "safe inputs")
+    rig.safety[robot.role].set_input(request.name, request.open)
+
+
+def tool_power(rig: SimulatedRig, robot: Robot, request: requests.Power) -> None:
+    if robot.role not in rig.tools:
+        raise Invalid("role", f"{robot.role} has no gripper")
+    safety = rig.safety[robot.role]
+    with _not_ready(robot):
+        safety.set_power(True) if request.on else safety.cut_power()
+
+
+def recover_safety(rig: SimulatedRig, robot: Robot, on_end: Callable[[bool], None]) -> None:
+    with _not_ready(robot):
+        rig.safety[robot.role].recover(on_end)
 
 
 def guide(rig: SimulatedRig, robot: Robot, request: requests.Button) -> None:
@@ -71,6 +95,14 @@ def link(rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
     if not request.connected and robot.motion and robot.motion.is_cyclic:
         error = Error.communication_constraints_violation
         robot.trip([error], f"{error.name}\n    the link was cut through the control API")
+
+
+@contextlib.contextmanager
+def _not_ready(robot: Robot) -> Iterator[None]:
+    try:
+        yield
+    except DeviceError as error:
+        raise Refused(409, error.code, f"{robot.role}: {error}") from None
 
 
 def _arm(robot: Robot, part: str) -> Arm:

@@ -11,6 +11,7 @@ from franka_sim._util.schema import one_of
 from franka_sim.api.variations import Span
 from franka_sim.robot.fci.enums import Error, RobotMode
 from franka_sim.robot.firmware.desk.desk import Desk
+from franka_sim.robot.firmware.desk.safety import SafetyController
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.spine import Lift
 from franka_sim.robot.firmware.robot import Robot
@@ -69,9 +70,9 @@ def _count(ticks: Ticks) -> None:
 class SimulatedRig:
     """One scene's robots, tools, lift and Desks, joined to a physics plant and stepped together, 1 ms a tick.
 
-    `robots`, `tools` and `desks` are keyed by role. A tick runs the drivers, then the firmware's controllers, then one
-    physics step, and then the robots' sensing, the sensor noise and the task's referee. `readout` reads the result.
-    `steps` lists all that, and `tick` runs them as one compiled call.
+    `robots`, `tools`, `safety` and `desks` are keyed by role. A tick runs the drivers, then the firmware's controllers,
+    then one physics step, and then the robots' sensing and safety rules, the sensor noise and the task's referee.
+    `readout` reads the result. `steps` lists all that, and `tick` runs them as one compiled call.
 
     It has no socket and no clock: the server, or `Rig` in the caller's process, decides when it ticks.
     """
@@ -106,6 +107,7 @@ class SimulatedRig:
         devices = Devices(config, description, self.plant, drives, self.journal, self.pushes.acting_on)
         self.robots = devices.robots
         self.tools = devices.tools
+        self.safety = devices.safety
         self.desks = devices.desks
         self.lift = devices.lift
         self.cadence = devices.policy.cadence
@@ -120,7 +122,12 @@ class SimulatedRig:
         self.noisy = devices.noisy
         self.shown = devices.shown
         lifts = [self.lift] if self.lift else []
-        self.accessories: list[Desk | Tool | Lift] = [*self.desks.values(), *self.tools.values(), *lifts]
+        self.accessories: list[Desk | SafetyController | Tool | Lift] = [
+            *self.desks.values(),
+            *self.safety.values(),
+            *self.tools.values(),
+            *lifts,
+        ]
         """The devices that are not robots. They work without a 1 kHz client."""
         self._firmware: list[Robot | Tool | Lift] = [*self.robots.values(), *self.tools.values(), *lifts]
         refereeing = self.referee.after_step(field(self.ticks, "time")) if self.referee else ()
@@ -132,15 +139,15 @@ class SimulatedRig:
         self.owners = Owners(self.set_points, self.tools)
         self.watch = self.lift and Watch(description, self.plant, self.robots, self.lift, self.pushes, self.journal)
         """What tells of a mobile rig's incidents."""
-        self._watchers = self.watch.parts if self.watch else ()
+        self._watchers = [part for each in (self.watch, *self.safety.values()) if each for part in each.parts]
         self._after_drivers = sequence(
             [driver.before_step() for driver in self.set_points.values()],
             desks,
-            [device.before_step() for device in self._firmware],
+            [device.before_step() for device in (*self.safety.values(), *self._firmware)],
             self.plant.stepping(self._stop_after),
             call(_count, self.ticks),
             self.plant.contact_log.after_step(field(self.ticks, "time")),  # so that a reflex can name these contacts
-            [robot.after_step() for robot in self.robots.values()],
+            [each.after_step() for each in (*self.robots.values(), *self.safety.values())],
             self.watch.after_step(self.owners.mirrored, field(self.ticks, "time")) if self.watch else (),
             observers,
         )
@@ -210,6 +217,8 @@ class SimulatedRig:
             base = self.plant.chassis.placement() if self.plant.chassis else base
         self._interrupt("a reset")
         self._power_on()
+        for safety in self.safety.values():
+            safety.resume(watching=False)
         self.time = 0
         self.plant.rewind(joints, base, layout.seed, self.variations.arms(layout))
         self.variations.vary_devices(layout)
@@ -226,6 +235,8 @@ class SimulatedRig:
         self.diverged.on = False
         for robot in self.robots.values():
             robot.resume(keep_settings=False)
+        for safety in self.safety.values():
+            safety.resume(watching=True)
         for noisy in self.noisy.values():
             noisy.restart(layout.seed, self.time)
         self.senses.restart(layout.seed)
@@ -269,7 +280,8 @@ class SimulatedRig:
             for recall in recalls:
                 recall()
             self.variations.vary_props(self.layout)
-            for robot in self.robots.values():
+            for role, robot in self.robots.items():
+                self.safety[role].resume(watching=True)
                 robot.resume(keep_settings=True)
             if dragged:
                 dragged.guide(False)  # the mouse that pressed its buttons has let go
@@ -303,7 +315,7 @@ class SimulatedRig:
         """Adds a reset to the journal, and repeats there each reflex that outlasts the reset."""
         self.journal.add_reset(message, self.layout.varied)
         for robot in self.robots.values():
-            if robot.last_reflex and robot.state.errors.any():
+            if robot.last_reflex and (robot.state.errors.any() or self.safety[robot.role].cause):
                 self.journal.recall(robot.last_reflex)
 
     def _interrupt(self, cause: str) -> None:
@@ -311,6 +323,7 @@ class SimulatedRig:
         self.jumps += 1
         self.layouts += 1
         for robot in self.robots.values():
+            self.safety[robot.role].interrupt()
             robot.interrupt(cause)
         for driver in self.drivers:
             driver.clear()

@@ -19,6 +19,7 @@ from franka_sim.world.scene.cell import CELL, check_cell, preset_of
 from franka_sim.world.scene.checks import check_scene
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.presets import PRESETS
+from franka_sim.world.scene.safety.table import read_safety
 from franka_sim.world.scene.schema import EVERY, VERSION, Scene, SensorKind
 from franka_sim.world.scene.tasks.task import check_task
 from franka_sim.world.scene.tool_choice import checked_choice, checked_table
@@ -63,6 +64,7 @@ def load_scene(source: str | Path) -> RigConfig:
         config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)
         config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
+        read_safety(config)
     return config
 
 

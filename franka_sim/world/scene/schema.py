@@ -178,6 +178,8 @@ class Scene(Strict):
     """The settings of every Franka Hand."""
     base: BaseResponse = field(default_factory=BaseResponse)
     """How the mobile base answers its commands."""
+    safety: dict[str, object] | None = None
+    """The `[safety]` table as plain data. `safety.table.read_safety` checks its keys and values."""
 
     @property
     def props(self) -> Props:

@@ -22,7 +22,7 @@ from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.self_collision import check_clearance
 from franka_sim.robot.firmware.cycle import forgive, present_leniency, stay_busy
 from franka_sim.robot.firmware.journal import Journal
-from franka_sim.robot.firmware.modes import Trigger
+from franka_sim.robot.firmware.modes import Hold, Trigger
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.records import RobotCommand
@@ -133,6 +133,11 @@ class Arm(Robot):
         if (mode, reason) != self._modes.desk_readiness:
             self.guide(False)
         super().set_ready(mode, reason)
+
+    def set_hold(self, hold: Hold | None) -> None:
+        if hold and hold.mode is RobotMode.Other and not hold.may_guide:
+            self.guide(False)
+        super().set_hold(hold)
 
     def guiding_obstacle(self, has_desk: bool) -> str:
         """Why the guiding buttons would do nothing, if they would."""

@@ -14,11 +14,13 @@ from franka_sim._util.jit import kernel
 from franka_sim._util.rigid import Inertial, Matrix, transform
 from franka_sim._util.spatial import clamp
 from franka_sim.api import desk_json
+from franka_sim.api.answers import SAFE_INPUTS, SafetyStop
 from franka_sim.api.devices import DeskStatus, EndEffector
 from franka_sim.api.errors import BadValue, NoSuchPart, WrongState
 from franka_sim.robot.fci.enums import RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.arm import Arm
+from franka_sim.robot.firmware.desk.safety import SafetyController
 from franka_sim.robot.firmware.mobile.spine import Spine
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
@@ -73,7 +75,16 @@ def _pass_time(clocks: _Clocks, time_address: int, twist: Array) -> bool:
 class Desk:
     """One robot's switches and settings. A method that refuses raises a DeviceError, and changes nothing."""
 
-    def __init__(self, robot: Robot, tool: Tool | None, spine: Spine | None, mounting: Matrix, cold: bool) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        tool: Tool | None,
+        spine: Spine | None,
+        safety: SafetyController,
+        mounting: Matrix,
+        cold: bool,
+    ) -> None:
+        self._safety = safety
         self._robot = robot
         self._tool = tool
         self._spine = spine
@@ -110,14 +121,21 @@ class Desk:
 
     def status(self) -> DeskStatus:
         due = self._clocks.self_test_due
+        safety = self._safety.status()
+        if self._safety_error and not safety["stop"]:
+            cause = "a safety error, which was raised for a test"
+            safety["stop"] = SafetyStop(
+                type="SafetyError", cause=cause, obstacle="", needs_guiding=False, started=False
+            )
         return DeskStatus(
-            locked=self._locked,
+            safety=safety,
+            locked=self._locked or self._safety.is_locked,
             mode=self._mode,
             fci=self.fci_active,
             self_test="Running" if self.busy else "OK" if due > _SELF_TEST_WARNING else "Warning" if due else "Elapsed",
             self_test_remaining=int(due),
             safety_error=self._safety_error,
-            not_ready=self._readiness()[1],
+            not_ready=self._safety.reason or self._readiness()[1],
             end_effector=self._end_effector,
             simulated_tool=self._simulated_tool,
             mounting=self._mounting,
@@ -148,6 +166,8 @@ class Desk:
             raise WrongState("SafetyError", "confirm the safety error first")
         if not locked and not self._clocks.self_test_due:
             raise WrongState("SelfTestsElapsed", "run the self-test first")
+        if not locked:
+            self._safety.unlock()
         self._locked = locked
         self._apply()
 
@@ -160,6 +180,8 @@ class Desk:
     def set_fci(self, active: bool) -> None:
         if active and self._mode != "Execution":
             raise WrongState("NotInExecutionMode", "change to Execution first")
+        if active and (standstill := self._safety.standstill):
+            raise WrongState("MonitoredStandStill", standstill)
         if active != self.fci_active:
             self.fci_active = active
             for listener in self.on_fci:
@@ -172,7 +194,13 @@ class Desk:
         self._self_test_waiters.append(on_end)
         self._apply()
 
+    def start_recovery(self) -> None:
+        """Opens the brakes if the arm must be guided back. No other recovery has anything to start."""
+        if self._safety.needs_guiding:
+            self.set_brakes(False)
+
     def confirm_safety_error(self) -> None:
+        self._safety.confirm()
         self._safety_error = False
         self._apply()
 
@@ -181,18 +209,18 @@ class Desk:
         self._mode = "Execution"
         self._safety_error = False
         if self._spine:
-            self._spine.set_power(False)
+            self._safety.set_power(False)
         self.set_fci(False)
 
     def set_spine_power(self, on: bool) -> None:
         if self._spine is None:
             raise NoSuchPart("only the base's Desk powers the spine")
-        self._spine.set_power(on)
+        self._safety.set_power(on)
 
     def set_tool_power(self, on: bool) -> None:
         if self._tool is None:
             raise WrongState("NoEndEffector", "this robot has no gripper")
-        self._tool.set_power(on)
+        self._safety.set_power(on)
         self._apply()
 
     def home_tool(self, on_end: Callable[[bool], None]) -> None:
@@ -222,20 +250,37 @@ class Desk:
         self._apply()
 
     def simulate(self, happenings: Mapping[str, object]) -> None:
-        """Raises a safety error, or sets the time until the self-test or the battery's level."""
+        """Stands in for a person at the safety controls, or sets the time until the self-test or the battery."""
         clocks = self._clocks
         bounds = {"self_test_remaining": _SELF_TEST_INTERVAL} | ({"battery_level": 100} if clocks.has_battery else {})
-        if unknown := happenings.keys() - {"safety_error", *bounds}:
-            raise BadValue(f"{min(unknown)} is not one of buttons, safety_error, {', '.join(bounds)}")
+        known = ("safety_error", "emergency_stop", "safe_inputs", "guide_back", *bounds)
+        if unknown := happenings.keys() - known:
+            raise BadValue(f"{min(unknown)} is not one of buttons, {', '.join(known)}")
         numbers = {
             name: desk_json.number(happenings, name, 0, most) for name, most in bounds.items() if name in happenings
         }
         if happenings.get("safety_error", True) is not True:
             raise BadValue("safety_error can only be true; Desk's recovery clears it")
+        self._work_safety_controls(happenings)
         clocks.self_test_due = numbers.get("self_test_remaining", clocks.self_test_due)
         self._safety_error |= "safety_error" in happenings
         clocks.battery.level = numbers.get("battery_level", clocks.battery.level)
         self._apply()
+
+    def _work_safety_controls(self, happenings: Mapping[str, object]) -> None:
+        inputs = happenings.get("safe_inputs", {})
+        if not (isinstance(inputs, dict) and all(k in SAFE_INPUTS and isinstance(v, bool) for k, v in inputs.items())):
+            raise BadValue(f"safe_inputs must map {' or '.join(SAFE_INPUTS)} to true for closed, or false for open")
+        if not isinstance(pressed := happenings.get("emergency_stop", False), bool):
+            raise BadValue("emergency_stop must be true for pressed, or false for released")
+        if happenings.get("guide_back", True) is not True:
+            raise BadValue("guide_back can only be true")
+        if "guide_back" in happenings:
+            self._safety.guide_back()
+        for name, is_closed in inputs.items():
+            self._safety.set_input(name, not is_closed)
+        if "emergency_stop" in happenings:
+            self._safety.press(pressed)
 
     def _require_rest(self) -> None:
         if self._robot.motion is not None:
@@ -263,8 +308,7 @@ class Desk:
     def _apply(self) -> None:
         self._locked |= self._safety_error or not self._clocks.self_test_due
         self._robot.set_ready(*self._readiness())
-        if isinstance(self._robot, Arm):
-            self._robot.settings.lock_brakes(self._locked)
+        self._safety.set_desk_brakes(self._locked)
 
 
 def _mount(arm: Arm, pose: Matrix) -> None:

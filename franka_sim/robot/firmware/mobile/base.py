@@ -66,7 +66,7 @@ class Base(Robot):
         """`data` has its wheels' figures. `true_pose` is for the log and for resets: the base itself cannot know it."""
         super().__init__(role, {LATEST: urdf}, policy, journal)
         self.limits = limits
-        self._data = data
+        self._data = self.wheels = data
         self._response = response_of(response)
         self._is_prompt = response == BaseResponse()
         data.acceleration_limit[:] = limits.acceleration, limits.angular_acceleration
@@ -89,6 +89,16 @@ class Base(Robot):
         self._data.odometry[:] = self._data.desired_odometry[:] = (*pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0]))
         self.state.q_d[:4] = self._joints.q
         swerve.measure_wheels(*self._measuring)
+
+    def uncapping(self) -> Step:
+        """The step that lifts the protective fields' cap on its speed, before they set it anew."""
+        return call(swerve.uncap, self._data)
+
+    def brake_at_once(self) -> None:
+        """Tells the wheels to stand, with no ramp."""
+        state = self.state
+        state.O_dP_EE_c[:] = state.O_ddP_EE_c[:] = state.O_dP_EE_d[:] = state.dq_d[:] = self._data.twist[:] = 0
+        self._response.history[:] = self._response.wanted[:] = 0
 
     def _refresh(self) -> None:
         """Does nothing, because no setting moves the base's frame."""

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _MOVE_FIELDS = ("position", "velocity", "acceleration", "deceleration")
 NO_POWER = (
-    "the spine has had no power since the base started, or since it was switched off in Desk; "
+    "the spine has had no power since the base started, or since an emergency stop or Desk switched it off; "
     "POST /api/spine/power:on to the base's Desk, with its control token"
 )
 
@@ -86,6 +86,10 @@ class Spine:
                 self.state = SpineState.SwitchedOff
             case SpineCommand.QUICK_STOP if not faulted:
                 self._stop(SpineState.QuickStopActive, "QuickStop")
+
+    @property
+    def powered(self) -> bool:
+        return self.drive.is_powered
 
     def set_power(self, on: bool) -> None:
         """Desk's switch. Without power a move brakes and none starts, but the state reads as before, as reported."""

@@ -30,6 +30,7 @@ class BaseData(Struct):
     desired_odometry: Reals3
     inertia: Annotated[Array, 4]  # I
     acceleration_limit: Reals2  # of translation, then of rotation
+    speed_cap: float  # m/s to which a protective field slows each module, or 0
     behind: bool  # whether it has waited for its steering, and not yet caught up
     outrun: bool  # whether a command has asked more than the wheels can do
 
@@ -57,6 +58,11 @@ def follow_twist(state: RobotState, twist: Array) -> None:
         differentiate(state.O_dP_EE_c, state.O_ddP_EE_c, axis, twist[axis])
 
 
+@kernel
+def uncap(base: BaseData) -> None:
+    base.speed_cap = 0.0
+
+
 @helper
 def _torque_range(wanted: float, rate: float) -> tuple[float, float]:
     """A wheel that is told to stand, and does, has its brake closed. One that rolls can brake harder than it drives."""
@@ -79,12 +85,19 @@ def _servo(state: RobotState, i: int, inertia: float, low: float, high: float) -
 def drive(base: BaseData, state: RobotState, tau: Array) -> None:
     """Moves the wheels' twist towards the commanded one, but only while both modules point the right way."""
     wanted = state.O_dP_EE_c
-    x, y, turn = wanted[0] - base.twist[0], wanted[1] - base.twist[1], wanted[5] - base.twist[2]
+    x, y, turn = wanted[0], wanted[1], wanted[5]
+    for m in range(2 if base.speed_cap > 0.0 else 0):
+        speed = math.hypot(x - turn * base.modules[m, 1], y + turn * base.modules[m, 0])
+        if speed > base.speed_cap:
+            share = base.speed_cap / speed
+            x, y, turn = share * x, share * y, share * turn
+            base.behind = True
+    x, y, turn = x - base.twist[0], y - base.twist[1], turn - base.twist[2]
     linear = clamp(math.hypot(state.O_ddP_EE_c[0], state.O_ddP_EE_c[1]), 0.0, base.acceleration_limit[0])
     angular = clamp(abs(state.O_ddP_EE_c[5]), 0.0, base.acceleration_limit[1])
     step = max(_CATCH_UP if base.behind else _RATED, 1.1 * max(linear, angular)) * DT
     share = step / clamp(max(math.hypot(x, y), abs(turn)), step, math.inf)
-    base.behind &= share < 1.0
+    base.behind &= share < 1.0 or base.speed_cap > 0.0
     x, y, turn = base.twist[0] + share * x, base.twist[1] + share * y, base.twist[2] + share * turn
     fastest = 0.0
     aligned = True

@@ -57,17 +57,19 @@ class Margins:
         arguments = (_keep_peaks, self._peaks, breaches, cycle)
         self.keep = bind(*arguments)  # takes in what has been checked since the last call
         self.keeping = call(*arguments)  # the same, as a step
-        self._beside: dict[int, Period] = {}
+        self._beside: tuple[list[Period], list[Period]] = ([], [])
 
     def include(self, in_motion: Period, since_reset: Period | None) -> None:
         """Shows the rig's margins among the robot's own. `in_motion` begins with each motion."""
-        self._beside = {_MOTION: in_motion} | ({_RESET: since_reset} if since_reset else {})
+        self._beside[_MOTION].append(in_motion)
+        if since_reset:
+            self._beside[_RESET].append(since_reset)
 
     def begin_motion(self) -> None:
         self._peaks.cases[_MOTION] = 0
         self._breaches.forget()
-        if self._beside:
-            self._beside[_MOTION].begin()
+        for each in self._beside[_MOTION]:
+            each.begin()
 
     def since_reset(self, most: int | None = None) -> list[Margin]:
         """The margins since the reset, the closest first."""
@@ -81,7 +83,7 @@ class Margins:
         shares = self._peaks.cases[period, :, 0]
         order = np.argsort(-shares, kind="stable")[:most].tolist()
         own = [self._margin(period, rule) for rule in order if shares[rule]]
-        others = self._beside[period].margins() if period in self._beside else []
+        others = [margin for each in self._beside[period] for margin in each.margins()]
         return sorted(own + others, key=lambda margin: -margin["share"])[:most]
 
     def _margin(self, period: int, number: int) -> Margin:

@@ -106,6 +106,12 @@ class Hand(FciTool):
             self._queue(GripperCommand.Move if value > CLOSED else GripperCommand.Grasp, self._send_set_point())
         self._unsent = self._servo.goal = min(value, self._servo.travel) * (value > CLOSED)
 
+    def set_power(self, on: bool) -> None:
+        """Without power the fingers give way, and drop what they pinch."""
+        super().set_power(on)
+        if not on:
+            self._let_go()
+
     def resume(self) -> None:
         self.track(self._servo.setpoint)
 

@@ -50,6 +50,10 @@ class RunSelfTest(DeskMessage[None]):
     wait: bool
 
 
+class StartRecovery(DeskMessage[None]):
+    """Opens the brakes, if the pending safety stop needs the arm guided back."""
+
+
 class ConfirmSafetyError(DeskMessage[None]):
     """Acknowledges the pending safety error."""
 

@@ -94,6 +94,10 @@ class RobotOverview:
     """The injected faults that act on it now, in words."""
     margins: list[Margin]
     """The few margins that are closest to their limits."""
+    safety_stop: str = ""
+    """The cause of its present safety stop."""
+    needs_desk: bool = False
+    """Whether it is in a safety stop, and has a Desk in which to recover."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from franka_sim._util.compiled.program import Step
 from franka_sim._util.compiled.structs import field
 from franka_sim._util.compiled.system import read_clock
 from franka_sim._util.errors import SetupError
-from franka_sim.robot.fci.enums import Command, MoveStatus, Status
+from franka_sim.robot.fci.enums import Command, ModelStatus, MoveStatus, Status
 from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.packing import Packer
 from franka_sim.robot.fci.records import record_dtype
@@ -20,7 +20,6 @@ from franka_sim.robot.fci.robot import CARTESIAN_LIMIT, PROTOCOLS, robot_command
 from franka_sim.robot.fci.versions import LAST_PANDA, LATEST, LIBFRANKA
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.motion import Reply
-from franka_sim.robot.firmware.robot import IDENTITY
 from franka_sim.robot.native.model_library import model_library
 from franka_sim.server.realtime.fci.endpoint import Connection, Endpoint
 from franka_sim.server.realtime.fci.state_stream import StateStream
@@ -29,11 +28,11 @@ from franka_sim.server.realtime.sockets import Poller, Port
 from franka_sim.server.realtime.time.lockstep import Pace
 from franka_sim.server.realtime.time.pause import Witness
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.safety.boxes import virtual_wall
 
 log = logging.getLogger(__name__)
 
 _compiler = ThreadPoolExecutor(1)
-_NO_WALL = CARTESIAN_LIMIT.build({"object_world_size": [0] * 3, "object_frame": IDENTITY, "object_activation": False})
 
 
 class RobotEndpoint(Endpoint):
@@ -51,6 +50,7 @@ class RobotEndpoint(Endpoint):
         self._pace = pace
         self._noisy = rig.noisy.get(role)
         self._journal = rig.journal
+        self._safety = rig.safety[role]
         self._layouts = {version: record_dtype(robot_state(version)) for version in versions}
         self._built: deque[Callable[[], None]] = deque()
         """The replies to LoadModelLibrary that the compiler's thread has made."""
@@ -88,10 +88,14 @@ class RobotEndpoint(Endpoint):
     def _serve(self, connection: Connection, request: Request, reply: Callable[..., None]) -> None:
         command = Command(request.command)
         match command:
+            case Command.GetRobotModel if obstacle := self._safety.model_obstacle:
+                log.warning("%s: GetRobotModel rejected: %s", self._name, obstacle)
+                self._journal.add("rejected", self.robot.role, f"GetRobotModel rejected: {obstacle}")
+                reply(ModelStatus.CommandRejectedDueToActivatedSafetyFunctions)
             case Command.GetRobotModel:
                 reply(Status.Success, self.robot.urdfs[connection.decoder.protocol.version].encode())
-            case Command.GetCartesianLimit:  # virtual walls are set up in Desk's web page, so none is active
-                reply(Status.Success, _NO_WALL)
+            case Command.GetCartesianLimit:
+                reply(Status.Success, CARTESIAN_LIMIT.build(virtual_wall(self._safety.rules, request.fields.id)))
             case Command.LoadModelLibrary:
                 _compiler.submit(self._build_library, request, reply)
             case _:

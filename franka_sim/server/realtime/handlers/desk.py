@@ -34,6 +34,7 @@ class DeskHandlers:
             change(messages.SetEndEffector, "end-effector", lambda desk, to: desk.set_end_effector(to.patch)),
             change(messages.SetMounting, "mounting", lambda desk, to: desk.set_mounting(to.mounting)),
             change(messages.Simulate, "simulate", lambda desk, asked: desk.simulate(asked.happenings)),
+            change(messages.StartRecovery, "start of the recovery", lambda desk, _: desk.start_recovery()),
             change(messages.ConfirmSafetyError, "recover", lambda desk, _: desk.confirm_safety_error()),
             change(messages.Reboot, "reboot", lambda desk, _: desk.reboot()),
             messages.RunSelfTest.handled_later_by(self._run_self_test),

@@ -76,6 +76,10 @@ class SimHandlers:
             self._fault(requests.PUSH, faults.push),
             self._fault(requests.PAYLOAD, faults.payload),
             self._fault(requests.USER_STOP, faults.user_stop),
+            self._fault(requests.EMERGENCY_STOP, faults.emergency_stop),
+            self._fault(requests.SAFE_INPUT, faults.safe_input),
+            self._fault(requests.TOOL_POWER, faults.tool_power),
+            later_route_handler(requests.RECOVER_SAFETY, self._recover_safety),
             self._fault(requests.GUIDE, faults.guide),
             self._fault(requests.REFLEX, faults.reflex),
             self._fault(requests.PACKETS, faults.packets),
@@ -176,6 +180,18 @@ class SimHandlers:
         self._rig.journal.add("fault", None, "spine fault")
         return self._done()
 
+    def _robot(self, role: str) -> Robot:
+        if role not in self._rig.robots:
+            raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(self._rig.robots)}")
+        return self._rig.robots[role]
+
+    def _recover_safety(self, _: object, role: str, respond: Respond[answers.Done]) -> None:
+        robot = self._robot(role)
+        if self._pace.paused and self._rig.safety[role].needs_guiding:
+            raise Refused(409, "Paused", "guiding the arm back takes time; POST /sim/resume first")
+        failed = Refused(409, "Interrupted", f"{role} was not guided back: a reset, a stop or an obstacle came between")
+        faults.recover_safety(self._rig, robot, lambda is_free: respond(self._done() if is_free else failed))
+
     def _link(self, rig: SimulatedRig, robot: Robot, request: requests.LinkState) -> None:
         faults.link(rig, robot, request)
         self._set_link(robot.role, request.connected)
@@ -196,9 +212,7 @@ class SimHandlers:
 
         def run(request: _Request, role: str, respond: Respond[answers.Done]) -> None:
             rig = self._rig
-            if role not in rig.robots:
-                raise Refused(404, "NotFound", f"role: {role!r} is unknown; valid: {', '.join(rig.robots)}")
-            cause(rig, rig.robots[role], request)
+            cause(rig, self._robot(role), request)
             fields = (
                 f"{key} {list(value) if isinstance(value, tuple) else value}" for key, value in vars(request).items()
             )

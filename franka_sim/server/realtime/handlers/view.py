@@ -6,6 +6,7 @@ from franka_sim.api.errors import Refused
 from franka_sim.robot.fci.enums import Command, RobotMode
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages import view
+from franka_sim.server.rig import faults
 from franka_sim.server.rig.film import FilmStrip
 from franka_sim.server.rig.report import overview
 from franka_sim.server.rig.rig import SimulatedRig
@@ -15,7 +16,9 @@ def view_handlers(rig: SimulatedRig, film: FilmStrip, closed_because: Mapping[st
     """`closed_because` has, by role, the present reasons for which each robot's FCI port is closed."""
 
     def recover(_: view.RecoverAll) -> None:
-        for robot in rig.robots.values():
+        for role, robot in rig.robots.items():
+            if role not in rig.desks and rig.safety[role].flags.holds:
+                faults.recover_safety(rig, robot, lambda _: None)
             if robot.mode is RobotMode.Reflex:
                 robot.request(Command.AutomaticErrorRecovery, None, lambda _: None, robot.owner)
         if stuck := [robot for robot in rig.robots.values() if robot.mode is RobotMode.Reflex]:

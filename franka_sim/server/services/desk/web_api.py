@@ -4,6 +4,7 @@ import time
 
 from aiohttp import web
 
+from franka_sim.api.answers import SAFE_INPUTS
 from franka_sim.api.devices import DeskStatus
 from franka_sim.server.ipc.messages import desk as messages
 from franka_sim.server.services.desk.access import FORCE_TIMEOUT, decoded
@@ -94,13 +95,16 @@ def web_routes(desk: DeskState) -> list[web.RouteDef]:
 
 
 def _safety_status(status: DeskStatus) -> object:
-    """Our one safety error counts as a generic joint error. None needs a reboot or a person at the robot."""
+    """The safety error of a test counts as a generic joint error. A safe input is Active while it is closed."""
     errors = {"td2Timeout": status.self_test == "Elapsed", "genericJointError": status.safety_error}
     testing = status.self_test == "Running"
+    recovers = any(errors.values()) or status.safety["stop"]
+    opened = status.safety["open_inputs"] + ["x31"] * status.safety["emergency_stop"]
     return {
         "brakeState": status.brakes,
         "timeToTd2": 0 if testing else status.self_test_remaining,  # clients take its rise for the test's end
-        "safetyControllerStatus": "SelfTest" if testing else "Recovery" if any(errors.values()) else "Work",
+        "safetyControllerStatus": "SelfTest" if testing else "Recovery" if recovers else "Work",
+        "safeInputState": {name: "Inactive" if name in opened else "Active" for name in ("x31", *SAFE_INPUTS)},
         "safetyControllerStatusReason": {},
         "recoverableErrors": errors | {"jointPositionError": False},
         "demandedRecoveries": {"jointPositionError": [False] * len(status.brakes)},

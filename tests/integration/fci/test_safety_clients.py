@@ -1,0 +1,60 @@
+"""Safety stops as pylibfranka and franky see them, and the recovery through Desk and the control API."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.interpreter import python_call
+from support.process import Server, script
+from support.rigs import scene_file
+
+from franka_sim.client import SimError
+
+pytestmark = pytest.mark.slow
+WALL = 'safety.rules.wall = { robot = "arm", keep_inside = { size = [2, 2, 0.7], position = [0, 0, 0.35] } }'
+
+
+def turn_elbow(franka, robot, acceleration):
+    control = robot.start_joint_velocity_control(franka.ControllerMode.JointImpedance)
+    for tick in range(601):
+        control.readOnce()
+        command = franka.JointVelocities([0, 0, 0, acceleration * min(tick, 600 - tick) / 1000, 0, 0, 0])
+        command.motion_finished = tick == 600
+        control.writeOnce(command)
+
+
+def test_pylibfranka_is_preempted_then_rejected_and_explain_says_why(tmp_path, franka, connect):
+    recording = tmp_path / "run.mcap"
+    with Server("--scene", scene_file(tmp_path, WALL), "--lockstep", "--record", recording) as server:
+        robot = connect(server.hosts["arm"])
+        with pytest.raises(franka.ControlException, match="preempted due to activated safety function"):
+            turn_elbow(franka, robot, 1)
+        state = robot.read_once()
+        assert state.robot_mode == franka.RobotMode.Other and not state.current_errors
+        with pytest.raises(franka.CommandException, match="manual error recovery required"):
+            robot.automatic_error_recovery()
+        with pytest.raises(franka.FrankaException, match="rejected due to activated safety function"):
+            turn_elbow(franka, robot, -1)
+        server.api.recover_safety("arm")
+        turn_elbow(franka, robot, -1)
+        server.api.emergency_stop("arm")
+        with pytest.raises(franka.FrankaException, match=r'current mode \("Other"\)'):
+            turn_elbow(franka, robot, -1)
+        with pytest.raises(SimError, match="emergency stop is pressed"):
+            server.api.recover_safety("arm")
+    told = subprocess.run([script("franka-sim"), "explain", recording], capture_output=True, text=True).stdout
+    assert "rule wall (keep_inside): the wrist is" in told and "the emergency stop (x31) is pressed" in told
+
+
+def test_on_system_5_9_a_rule_fails_the_connection(tmp_path, franka, connect):
+    with Server("--scene", scene_file(tmp_path, f'{WALL}\nsafety.system = "5.9.1"')) as server:
+        with pytest.raises(franka.FrankaException, match="Get Robot Model"):
+            connect(server.hosts["arm"])
+        server.expect("GetRobotModel rejected: this system is older than 5.10")
+
+
+def test_franky_recovers_through_desk(tmp_path):
+    with Server("--scene", scene_file(tmp_path, WALL), "--lockstep", "--desk", "--desk-port", 8443) as server:
+        program = Path(__file__).with_name("programs") / "franky_safety.py"
+        done = subprocess.run(python_call(program, "recover", server.hosts["arm"]), capture_output=True, timeout=120)
+        assert done.returncode == 0, done.stderr.decode()
