@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from franka_sim._util.errors import SetupError
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
-from franka_sim.cli.server.options import Options, parse_options
+from franka_sim.cli.server.options import DESK_LOGIN, Options, parse_options
 from franka_sim.server.ipc.messages.startup import HttpSetup, Listening
 from franka_sim.server.realtime.last_work import LastWork
 from franka_sim.server.realtime.sockets import Port
@@ -67,7 +67,7 @@ def _serve(
     http = services.links.get(HttpSetup.key)
     last_work = LastWork(http) if http else None
     is_hurried = _stop_on_signals(server)
-    console.say(_banner(options, rows))
+    console.say(_banner(options, rows, services.desks))
     others = (services.spine, services.desks, server.ports.serial_paths)
     listening = Listening(dict(options.hosts), options.port, services.api, services.token, *others)
     console.say(functools.partial(on_ready, listening))
@@ -95,7 +95,17 @@ def _stop_on_signals(server: "Server") -> Callable[[], bool]:
     return lambda: bool(times) and times[-1] - times[0] > _SAME_STOP
 
 
-def _banner(options: Options, rows: Mapping[str, str]) -> str:
+def _way_into_desk(options: Options, desks: Mapping[str, str]) -> str:
+    """The lines that tell a person how to get into Desk's page. They show no password but the default one."""
+    first, *others = (address.replace("0.0.0.0:", "127.0.0.1:") for address in desks.values())
+    where = "each desk's address" if others else f"https://{first}"
+    warning = "" if options.spine_cert else ", go on past its warning (the certificate is self-signed),"
+    login = "as admin, password admin" if tuple(options.desk_login) == DESK_LOGIN else "with what --desk-login gave"
+    steps = " Then take control, unlock the brakes and activate FCI." if options.rig.cold_start else ""
+    return f"Desk: open {where} in a browser{warning} and log in {login}.{steps}\n"
+
+
+def _banner(options: Options, rows: Mapping[str, str], desks: Mapping[str, str]) -> str:
     clock = "the hardware's deadline" if options.rig.enforce_comm_constraints else "250 ms of slack"
     lost = ", lost packets never abort" if options.rig.enforce_comm_constraints is False else ""
     limits = "" if options.rig.enforce_motion_limits else ", limits only warn"
@@ -107,6 +117,7 @@ def _banner(options: Options, rows: Mapping[str, str]) -> str:
     pace = "in lockstep" if options.lockstep else f"at {options.rate:g}x real time, with {clock}"
     together = f"; the first motions of {' and '.join(options.together)} start together" if options.together else ""
     name = options.rig.scene_name or options.rig.preset.name
+    table += _way_into_desk(options, desks) if desks else ""
     return f"{table}ready: {name}{engine} {pace}{lost}{limits}{cold}{together}"
 
 

@@ -18,6 +18,7 @@ from franka_sim.server.ipc.messages.teleop import OpenTeleop
 from franka_sim.server.services.dataset_routes import DatasetRoutes
 from franka_sim.server.services.desk.access import Logins
 from franka_sim.server.services.desk.current_api import current_routes, spine_power_routes
+from franka_sim.server.services.desk.page_routes import page_routes
 from franka_sim.server.services.desk.pilot import pilot_routes
 from franka_sim.server.services.desk.profiles import Profiles
 from franka_sim.server.services.desk.state import DeskState
@@ -54,6 +55,8 @@ def _desk_routes(server: Caller, role: str, setup: HttpSetup, started: Started) 
     user, password = setup.desk_login
     desk = DeskState(role, role in started.pandas, Logins(user, password), server)
     routes = [*web_routes(desk), *pilot_routes(desk)]
+    console = None if setup.token else setup.viewer  # its link would give the token to anyone who reaches Desk
+    routes += page_routes(desk, role == started.base, setup.desks, console)
     if not desk.is_panda:
         routes += [*current_routes(desk), *system_routes(desk), *Profiles(desk).routes()]
     return routes + battery_routes(server, role) + spine_power_routes(desk) if role == started.base else routes
