@@ -207,8 +207,17 @@ class SimClient:
     def home(self, role: str, keyframe: str | None = None) -> answers.Done:
         return self._call(requests.HOME, role, keyframe=keyframe)
 
-    def teleop_start(self, leader: Mapping[str, object], follower: str = "all", hz: float = 60) -> answers.TeleopStatus:
-        return self._call(requests.TELEOP_START, leader=dict(leader), follower=follower, hz=hz)
+    def teleop_start(
+        self,
+        leader: Mapping[str, object],
+        follower: str = "all",
+        hz: float = 60,
+        *,
+        control: str | None = None,
+        gains: Mapping[str, Sequence[float]] | None = None,
+    ) -> answers.TeleopStatus:
+        following = {"follower": follower, "hz": hz, "control": control, "gains": gains}
+        return self._call(requests.TELEOP_START, leader=dict(leader), **following)
 
     def teleop_stop(self) -> answers.TeleopStatus:
         return self._call(requests.TELEOP_STOP)

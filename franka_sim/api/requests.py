@@ -9,6 +9,7 @@ from annotated_types import Interval, Len
 
 from franka_sim._util.schema import FASTEST_OBSTACLE, MOST_WAYPOINTS, Seed, Share, Strict, Triple
 from franka_sim.api import answers
+from franka_sim.api.control import Gains, SoftControl
 from franka_sim.api.variations import Ranges
 
 USUAL_SIZE = (640, 480)
@@ -305,6 +306,9 @@ class TeleopStart(Strict):
     leader: Leader
     follower: str = "all"
     hz: Annotated[float, Interval(ge=10, le=200)] = 60
+    control: Literal["joint_position", SoftControl] = "joint_position"
+    """With any but the default, DROID's controller follows the leader."""
+    gains: Gains | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
 
-from franka_sim._util.compiled.program import LEAVE, Program, Step, unless, when
+from franka_sim._util.compiled.program import LEAVE, Program, Step, call, unless, when
 from franka_sim._util.compiled.structs import Array, Switch, field
 from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.errors import IncidentError, ReflexError, SafetyStopError
@@ -18,7 +18,7 @@ from franka_sim.api.control import Gains
 from franka_sim.api.devices import SpineCommand
 from franka_sim.api.errors import WrongState
 from franka_sim.robot.description.robots import ArmDescription, BaseDescription
-from franka_sim.robot.fci.enums import Controller, RobotMode
+from franka_sim.robot.fci.enums import Command, Controller, RobotMode
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.tool import Tool
 from franka_sim.server.rig.drivers import droid_law
@@ -101,6 +101,7 @@ class Controls:
             counting_down(self._next_arrival, then=self._deliver),
             when(field(rig.diverged, "on"), self._raise_divergence),
             [_stopping_at_reflex(driver) for driver in rig.set_points.values()],
+            [_stopping_at_droids_limits(rig.set_points[role]) for role in rig.description.arms],
             [self._stopping_for_safety(role) for role in rig.robots],
             when(field(self._has_incidents, "on"), self._raise_incidents) if watches else (),
             counting_down(self._run),
@@ -325,3 +326,17 @@ def _stopping_at_reflex(driver: SetPointDriver) -> Step:
 
     mode = field(driver.robot.state, "robot_mode")
     return when(field(driver.progress, "has_set_point"), when(mode, stop, equals=RobotMode.Reflex))
+
+
+def _stopping_at_droids_limits(driver: SetPointDriver) -> Step:
+    robot = driver.robot
+
+    def stop() -> None:
+        driver.drop()
+        robot.request(Command.StopMove, None, lambda _: None)
+        cause = droid_law.broken_limit(driver.law, robot.state)
+        raise ReflexError(f"{robot.role}: DROID's controller has stopped: {cause}")
+
+    check = call(droid_law.is_beyond_limits, driver.law, robot.state, then=stop)
+    progress = driver.progress
+    return when(field(progress, "has_motion"), when(field(progress, "kind"), check, equals=Kind.IMPEDANCE))

@@ -7,6 +7,7 @@ from franka_sim.api import answers
 from franka_sim.api.poses import pose_json
 from franka_sim.robot.description.running_gear import BASE_LINK, WHEEL_JOINTS
 from franka_sim.robot.fci.enums import Error
+from franka_sim.robot.firmware.robot import Robot
 from franka_sim.server.ipc.messages.desk import BatteryStatus
 from franka_sim.server.ipc.messages.drive import Gizmo, Observation, RobotObservation
 from franka_sim.server.ipc.messages.view import Overview, RobotOverview
@@ -61,12 +62,18 @@ def margins(rig: SimulatedRig) -> answers.Margins:
     return {role: robot.margins.since_reset() for role, robot in rig.robots.items()}
 
 
+def _goal(robot: Robot) -> list[float]:
+    """Where the joints are told to be, in rad."""
+    motion = robot.motion
+    return list((motion.goal if motion and motion.goal is not None else robot.state.q_d).tolist())
+
+
 def observation(rig: SimulatedRig, gizmo: Gizmo | None) -> Observation:
     """The answer to `Observe`."""
     readout = rig.readout
     robots = {
         role: RobotObservation(
-            robot.mode.name, robot.owner, robot.owner == MIRROR, robot.state.q.tolist(), robot.state.q_d.tolist()
+            robot.mode.name, robot.owner, robot.owner == MIRROR, robot.state.q.tolist(), _goal(robot)
         )
         for role, robot in rig.robots.items()
     }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from franka_sim.api import requests
 from franka_sim.api.answers import TeleopStatus
+from franka_sim.api.control import Gains, check_gains
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.messages import drive
@@ -59,6 +60,7 @@ class TeleopRoutes:
     async def _start(self, request: requests.TeleopStart, _: str) -> TeleopStatus:
         async with self._turn:
             source = request.leader.source
+            check_gains(request.gains, request.control)
             await self._follow_rig()
             if self.status["running"]:
                 raise Refused(409, "Running", "teleoperation is running; POST /teleop/sim/stop first")
@@ -66,7 +68,8 @@ class TeleopRoutes:
                 flag = "--vr" if source == "vr" else "--web"
                 raise Refused(409, "NotServed", f"leader.source: {source} needs a server with {flag}", "leader.source")
             roles = await self._worker.call(BeginTeleop(request, await self._server.call(drive.Observe())))
-            await self._server.call(drive.StartTeleop(roles, request.leader.arm_name, gizmo=source == "gizmo"))
+            gains = None if request.control == "joint_position" else request.gains or Gains()
+            await self._server.call(drive.StartTeleop(roles, request.leader.arm_name, source == "gizmo", gains))
             self.leader = request.leader
             self.status = status = _stopped()
             status |= {"running": True, "source": source, "state": "starting"}

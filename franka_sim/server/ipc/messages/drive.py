@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from franka_sim.api.answers import MirrorStatus
+from franka_sim.api.control import Gains
 from franka_sim.server.ipc.dispatcher import Message
 from franka_sim.server.ipc.messages.desk import BatteryStatus
 from franka_sim.server.ipc.messages.view import Instant
@@ -93,6 +94,8 @@ class StartTeleop(Message[None]):
     roles: list[str]
     leader: str | None
     gizmo: bool
+    gains: Gains | None = None
+    """With these, DROID's controller follows the arms' targets."""
 
 
 class AimTeleop(Message[None]):

@@ -85,7 +85,7 @@ class DriveHandlers:
             rig.lift.head_for(targets.lift)
 
     def _start_teleop(self, start: drive.StartTeleop) -> None:
-        self._rig.owners.claim(TELEOP, start.roles)
+        self._rig.owners.claim(TELEOP, start.roles, start.gains)
         self._teleop_since = self._rig.jumps
         robot = self._rig.robots.get(start.leader or "")
         self._rig.pushes.guided = robot if isinstance(robot, Arm) else None

@@ -4,7 +4,8 @@
 
 J is the flange's Jacobian in the base frame, and C the Coriolis matrix. tau_limits is the sum of Polymetis's soft
 limits: springs near the ends of the joints' ranges and of a box around the base, and dampers at high joint speeds.
-The torque is clipped, and then passes libfranka's 100 Hz filter and its rate limiter.
+The torque is clipped, and then passes libfranka's 100 Hz filter and its rate limiter. Beyond a limit itself, Polymetis
+stops with an error.
 
 All figures are those of DROID's and Polymetis's configuration files.
 """
@@ -72,6 +73,24 @@ def configure(law: Law, gains: Gains, is_panda: bool) -> None:
 def _beyond(value: float, low: float, high: float) -> float:
     """How far a value is above `high`, or below `low` as a negative number."""
     return value - clamp(value, low, high)
+
+
+@kernel
+def is_beyond_limits(law: Law, state: RobotState) -> bool:
+    for i in range(7):
+        if _beyond(state.q[i], law.lower[i], law.upper[i]) or abs(state.dq[i]) > _SPEED[i]:
+            return True
+    return max(abs(state.O_T_EE[12]), abs(state.O_T_EE[13]), abs(state.O_T_EE[14])) > _BOX
+
+
+def broken_limit(law: Law, state: RobotState) -> str:
+    """The limit that `is_beyond_limits` has found, in words."""
+    for i, (q, dq, lower, upper) in enumerate(zip(state.q, state.dq, law.lower, law.upper, strict=True)):
+        if not lower <= q <= upper:
+            return f"joint {i + 1} is at {q:.4f} rad, and Polymetis allows {lower:g} to {upper:g}"
+        if abs(dq) > _SPEED[i]:
+            return f"joint {i + 1} turns at {abs(dq):.3f} rad/s, and Polymetis allows {_SPEED[i]:g}"
+    return f"the end effector is over {_BOX:g} m from the base along an axis, which Polymetis does not allow"
 
 
 @kernel
