@@ -39,9 +39,10 @@ def deadline_in_words(deadline: Deadline) -> str:
     return words
 
 
-def slowest(runs: Mapping[str, Deadlines]) -> list[str]:
-    """A line on the greatest deadline share of these named runs, and one on a client that could not be seen."""
+def slowest(runs: Mapping[str, Deadlines], most: int = 1) -> list[str]:
+    """Lines on the slowest of these named runs, on up to `most` in all that are too slow, and on one that is unseen."""
     found = [(f"{name}, {role}", each) for name, run in runs.items() for role, each in run.items()]
     measured = sorted((each for each in found if each[1]["answers"]), key=lambda each: -(each[1]["share"] or 0))
+    named = measured[:1] + [each for each in measured[1:most] if (each[1]["share"] or 0) > 1]
     unseen = [each for each in found if each[1]["not_measured"] == UNSEEN]
-    return [f"{name}: {deadline_in_words(deadline)}" for name, deadline in measured[:1] + unseen[:1]]
+    return [f"{name}: {deadline_in_words(deadline)}" for name, deadline in named + unseen[:1]]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from franka_sim.api.answers import Breach, Margins, TaskStatus
+from franka_sim.api.answers import Breach, Deadlines, Margins, TaskStatus
 
 _REFLEX = "a reflex stopped "
 _INCIDENT = "an incident of "
@@ -29,6 +29,8 @@ class Job:
     allow_reflexes: bool = False
     vary: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The low and the high end of each varied name."""
+    records: bool = True
+    """Whether a run that fails keeps its recording."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,12 @@ class Episode:
     """The name whose edge it was run for. It is None for a seed's own run."""
     breach: Breach | None = None
     """The limit behind its first reflex."""
-    deadline: dict[str, dict[str, float]] = field(default_factory=dict)
+    deadline: Deadlines = field(default_factory=dict)
     """The program's own time to answer, by role. It has no part in the outcome."""
     kept: dict[str, str] = field(default_factory=dict)
     """The files that are kept of it besides its output, by kind, as paths in the evaluation's folder."""
+    output_end: str = ""
+    """The last lines of its output, if it failed or had a mishap."""
 
     @property
     def trial(self) -> Trial:

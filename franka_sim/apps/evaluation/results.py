@@ -11,6 +11,7 @@ from franka_sim._util.files.outputs import signed
 from franka_sim.apps.evaluation import stored
 from franka_sim.apps.evaluation.edges import Survey
 from franka_sim.apps.evaluation.episode import Episode, Run, Trial, Unfinished
+from franka_sim.apps.evaluation.evidence.film import film_kept, video_path
 from franka_sim.apps.evaluation.evidence.page import page
 from franka_sim.apps.evaluation.folder import Folder
 from franka_sim.apps.evaluation.junit import junit
@@ -34,6 +35,13 @@ def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
     return changed
 
 
+def _adds_videos(old: Stored, seeds: Iterable[int], camera: str | None) -> bool:
+    """Whether a new --videos is all that is asked for, and kept recordings can supply it."""
+    runs = [old.episodes.get(seed) for seed in seeds]
+    is_filmable = all(run and (run.outcome == "success" or run.kept.get("recording") in old.written) for run in runs)
+    return camera not in (None, old.camera) and old.date is not None and is_filmable
+
+
 class Results:
     """The runs in an evaluation's folder. Every text passes through `Secrets` on its way there.
 
@@ -48,6 +56,7 @@ class Results:
         earlier: Earlier,
         allow_reflexes: bool = False,
         edges: bool = False,
+        camera: str | None = None,
     ) -> None:
         self._seeds = seeds
         self._searching = edges
@@ -65,6 +74,9 @@ class Results:
         if changed and earlier == "resume":
             fix = "leave out --resume to start anew"
             raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
+        if old and earlier == "set aside" and not changed and _adds_videos(old, seeds, camera):
+            earlier = "resume"
+        self._is_new_camera = old is not None and camera != old.camera
         to_run = set(seeds).difference(old.episodes if old and earlier == "resume" else ())
         for name in (JSON, JUNIT, PAGE, *(name for name in stored.seeds_files(path) if stored.seed_of(name) in to_run)):
             folder.check(name)
@@ -81,6 +93,8 @@ class Results:
                 self._set_aside(old, [] if changed else old.episodes.keys() - to_run, allow_reflexes)
         self._stored.folder = self._secrets.hide(os.getcwd())
         self._stored.allow_reflexes = allow_reflexes
+        self._stored.camera = camera
+        self._taken = [*self._stored.episodes.values(), *self._stored.probes.values()]
         earlier_seeds = (seed for edge in self._stored.edges.values() for seed in edge["seeds"])
         self._edge_seeds = sorted({*earlier_seeds, *(seeds if edges else ())})
 
@@ -158,6 +172,18 @@ class Results:
         if episode.outcome != "success":
             self._failed_probes.add(episode.trial.probe)
 
+    def film(self) -> Iterator[tuple[Episode, str]]:
+        """Films the earlier failures that lack the camera's video. It yields each, with why it has none if so."""
+        held = self._stored
+        failed = (run for run in self._taken if run.outcome != "success" and "recording" in run.kept)
+        wanted = [run for run in failed if self._is_new_camera or "video" not in run.kept]
+        for episode, video in film_kept(self._folder.path, wanted, held.camera) if held.camera else ():
+            if isinstance(video, bytes):
+                episode.kept["video"] = video_path(episode)
+                self._unwritten[video_path(episode)] = video
+                self.save()
+            yield episode, "" if isinstance(video, bytes) else self._secrets.hide(video)
+
     def save(self) -> None:
         """Writes all that it may, and then raises the first SetupError, if any.
 
@@ -171,9 +197,10 @@ class Results:
             self._folder.remove(name)
             held.written[name] = stored.digest(content)
         cases = junit(held, summary["seeds"], words, lambda episode: self._secrets.hide(str(self.log_path(episode))))
+        folder = Path(self._secrets.hide(str(self._folder.path.absolute())))
         files = {
             JUNIT: signed(cases).encode(),
-            PAGE: signed(page(held, words).encode(errors="replace").decode()).encode(),
+            PAGE: signed(page(held, words, folder).encode(errors="replace").decode()).encode(),
             JSON: held.as_json(summary),
             **self._unwritten,
         }

@@ -86,6 +86,8 @@ class Stored:
     folder: str = ""
     """The working directory of the last evaluation that wrote here."""
     allow_reflexes: bool = False
+    camera: str | None = None
+    """The camera of the last evaluation's --videos."""
 
     def as_json(self, summary: Mapping[str, object]) -> bytes:
         episodes = [vars(episode) for _, episode in sorted(self.episodes.items())]
@@ -95,6 +97,7 @@ class Stored:
             "date": self.date,
             "folder": self.folder,
             "allow_reflexes": self.allow_reflexes,
+            "camera": self.camera,
             "setup": self.setup,
             "summary": summary,
             "edges": self.edges,
@@ -131,7 +134,7 @@ def read(folder: Path) -> tuple[Stored, dict[str, object]]:
         edges: dict[str, Edge] = {
             name: edge | {"seeds": [*map(int, edge["seeds"])]} for name, edge in content["edges"].items()
         }
-        last = (content[key] for key in ("date", "folder", "allow_reflexes"))
+        last = (content[key] for key in ("date", "folder", "allow_reflexes", "camera"))
         held = Stored(setup, episodes, written, migrated, probes, edges, *last)
         return held, dict(content["summary"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -166,7 +169,8 @@ def hidden_setup(setup: RunSetup, secrets: Secrets) -> RunSetup:
 def hidden_episode(episode: Episode, secrets: Secrets) -> Episode:
     reflexes = [*map(secrets.hide, episode.reflexes)]
     incidents = [*map(secrets.hide, episode.incidents)]
-    return replace(episode, reason=secrets.hide(episode.reason), reflexes=reflexes, incidents=incidents)
+    reason, output_end = map(secrets.hide, (episode.reason, episode.output_end))
+    return replace(episode, reason=reason, reflexes=reflexes, incidents=incidents, output_end=output_end)
 
 
 def _from_version_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -192,4 +196,5 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
         video = f"videos/seed-{episode['seed']}.mp4"
         episode["kept"] = {"video": video} if video in content["written"] else {}
     added: dict[str, Any] = {"date": None, "folder": "", "allow_reflexes": False, "edges": {}, "probes": []}
+    added["camera"] = None
     return content | added | {"version": 3, "setup": content["setup"] | {"vary": {}}}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypedDict
 
-from franka_sim.api.margins import in_words
+from franka_sim.api.margins import in_words, slowest
 from franka_sim.apps.evaluation.episode import Episode
 
 CONFIDENCE = 0.95
@@ -68,7 +68,7 @@ def headline(summary: Summary) -> str:
 
 
 def details(summary: Summary, episodes: Sequence[Episode]) -> list[str]:
-    """Lines on the stages, the score and the mishaps."""
+    """Lines on the stages, the score, the mishaps and the deadline."""
     lines = [f"{share:.1%} reached {name}" for name, share in summary["stages"].items()]
     if summary["stages"]:
         lines.append(f"mean score {summary['mean_score']:.3f}")
@@ -76,7 +76,7 @@ def details(summary: Summary, episodes: Sequence[Episode]) -> list[str]:
         lines.append(f"{count} of {summary['done']} had a reflex")
     if count := sum(bool(episode.incidents) for episode in episodes):
         lines.append(f"{count} of {summary['done']} had an incident")
-    return lines
+    return lines + slowest({f"seed {episode.seed}": episode.deadline for episode in episodes})
 
 
 def closest(episodes: Sequence[Episode]) -> str:

@@ -7,21 +7,25 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from franka_sim._util.files.volumes import requires_volume
-from franka_sim.api.margins import MOST_SHARE, above
+from franka_sim.api.margins import MOST_SHARE, above, slowest
 from franka_sim.api.variations import describe
 from franka_sim.apps.testing.aftermath import discard_episode, events_since
 from franka_sim.apps.testing.launcher import FrankaSimProcess, start_server, stop_server
 from franka_sim.client import SimError
 
+if TYPE_CHECKING:
+    from _pytest.terminal import TerminalReporter
+
 _MOST_SERVERS = 4  # kept for later tests, in each worker
 _GRAVE = ("reflex", "incident")
 _TOLD = (*_GRAVE, "rejected", "limit_warning")
 _MOST_TOLD = 20  # reflexes and incidents in a report, and as many of the other kinds
+_DEADLINES = "franka_deadlines"  # the attribute of a test's report
 
 
 @dataclass
@@ -212,6 +216,9 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    for use in item.stash.get(_USES, []) if call.when == "call" else ():
+        with contextlib.suppress(SimError):  # xdist passes a report's attributes on
+            vars(report).setdefault(_DEADLINES, {}).update(use.server.api.deadline())
     for number, use in enumerate(item.stash.get(_USES, []) if call.excinfo else ()):
         use.failed = True
         if report.failed and (text := _explanation(use)):
@@ -228,6 +235,16 @@ def pytest_runtest_makereport(
             else:
                 report.sections.append(("franka-sim", text))
     return report
+
+
+def pytest_terminal_summary(terminalreporter: "TerminalReporter") -> None:
+    """Names the tests whose clients are too slow for a robot, or else the slowest one. No outcome depends on it."""
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    tests = {report.nodeid: own for report in reports if (own := getattr(report, _DEADLINES, None))}
+    if lines := slowest(tests, _MOST_TOLD):
+        terminalreporter.section("franka-sim", "-")
+        for line in lines:
+            terminalreporter.line(line)
 
 
 def _explanation(use: _Use) -> str:

@@ -87,6 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("-v", "--vis", action="store_true", help="open MuJoCo's window")
     recorded = "record every command, state and event to this new file"
     add("--record", type=values.path, metavar="FILE.mcap", help=recorded)
+    add("--spool", nargs=2, type=values.path, help=argparse.SUPPRESS)  # only `eval` gives it
     add("--dataset-dir", type=values.path, metavar="DIR", help="the folder under which /record/start writes (datasets)")
 
     lab_options.add_arguments(parser)

@@ -52,6 +52,7 @@ class Options:
     web: tuple[str, int] | None
     window: bool
     record: Path | None
+    spool: list[Path] | None
     datasets: Path
     lab: lab_options.LabOptions
 
@@ -134,6 +135,7 @@ def _options(args: argparse.Namespace, environment: Mapping[str, str]) -> Option
         web=(args.web_host or f"{block}.1", args.web_port or flags.WEB_PORT) if args.web else None,
         window=args.vis,
         record=args.record,
+        spool=args.spool,
         datasets=args.dataset_dir or Path("datasets"),
         lab=lab_options.lab_options(args, block, list(hosts.values()), environment),
     )

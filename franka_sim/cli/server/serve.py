@@ -14,6 +14,7 @@ from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
 from franka_sim.cli.server.options import DESK_LOGIN, Options, parse_options
 from franka_sim.server.ipc.messages.startup import HttpSetup, Listening
+from franka_sim.server.ipc.spool import Spool
 from franka_sim.server.realtime.last_work import LastWork
 from franka_sim.server.realtime.sockets import Port
 
@@ -63,7 +64,10 @@ def _serve(
     for link in services.links.values():
         rows |= link.wait_until_ready()
     pace = Pace(options.rate, options.lockstep)
-    server = Server(rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together)
+    spool = Spool(options.spool) if options.spool else None
+    server = Server(
+        rig, ports, tool_ports, services.links, services.ring, pace, options.protocol, options.together, spool
+    )
     http = services.links.get(HttpSetup.key)
     last_work = LastWork(http) if http else None
     is_hurried = _stop_on_signals(server)

@@ -1,4 +1,4 @@
-"""Copies each tick into the ring that the viewer and the recorder read."""
+"""Copies each tick into the ring that the viewer and the recorder read, and into the spool of `eval`."""
 
 from collections import deque
 from typing import Any
@@ -12,8 +12,10 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.safety.limit_sets import shown_limits
 from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
 from franka_sim.server.ipc.ring import SLOTS, SOURCE, TWIN, Ring, slot_dtype
+from franka_sim.server.ipc.spool import Spool
 from franka_sim.server.rig.drivers.owners import MIRROR
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.export import export_rig
 from franka_sim.world.scene.tasks.condition import HOLD
 
 _SPARE = 512  # slots of the ring that are kept free for what changes between ticks
@@ -27,7 +29,8 @@ _FORCES = [
 class Feed:
     """Writes one sample a tick: the joint positions, the scene's looks, and each robot's state and last command."""
 
-    def __init__(self, rig: SimulatedRig, descriptor: int) -> None:
+    def __init__(self, rig: SimulatedRig, descriptor: int | None, spool: Spool | None = None) -> None:
+        """The samples go to the ring in the file `descriptor`, to the `spool`, or to both."""
         self._rig = rig
         self._shape: FeedShape = {
             "roles": list(rig.robots),
@@ -35,7 +38,8 @@ class Feed:
             "looks": len(rig.appearance()),
         }
         self._sample = sample = np.zeros(1, slot_dtype(**self._shape))
-        self.ring = Ring(descriptor, sample.dtype, writer=True)
+        self.ring = None if descriptor is None else Ring(descriptor, sample.dtype, writer=True)
+        self._spool = spool
         self._bytes = sample.view(np.uint8).data
         self._positions = sample["positions"][0]
         self._furniture = sample["looks"][0][: len(rig.plant.stage.furniture())]
@@ -49,10 +53,14 @@ class Feed:
         """Whether a mirror writes the positions. The twin's forces are then only those of being held there."""
         self._waiting = {role: deque[bytes](maxlen=_MOST_WAITING) for role in rig.robots}
         rig.journal.listeners.append(self._heard)
+        if spool:
+            spool.tell({"rig": export_rig(rig.config), **self.describe()})
+            rig.journal.follow(lambda event: spool.tell((rig.elapsed, event)))
         self.publish(ticked=False)
 
     def room(self, read: int) -> int:
         """How many ticks may run before a reader that has read so many samples misses one."""
+        assert self.ring
         return SLOTS - _SPARE - (self.ring.count - read)
 
     def describe(self) -> FeedLayout:
@@ -86,7 +94,10 @@ class Feed:
             if part.commands != robot.timing.commands_taken:
                 part.commands = robot.timing.commands_taken
                 memoryview(part.command).cast("B")[:] = robot.timing.last_command
-        self.ring.write(self._bytes)
+        if self.ring:
+            self.ring.write(self._bytes)
+        if self._spool:
+            self._spool.write(self._bytes)
 
     def show(self, role: str, states: bytes) -> None:
         """Takes the next states of the robot that this role mirrors. Each takes the place of the twin's for a tick."""

@@ -17,6 +17,7 @@ from franka_sim.server.ipc.dispatcher import Dispatcher
 from franka_sim.server.ipc.messages import view
 from franka_sim.server.ipc.messages.spine import CommandSpine, MoveSpine
 from franka_sim.server.ipc.messages.startup import HttpSetup, RecorderSetup, Started, TimedEvent
+from franka_sim.server.ipc.spool import Spool
 from franka_sim.server.realtime.devices import DevicePorts, ToolPort
 from franka_sim.server.realtime.feed import Feed
 from franka_sim.server.realtime.handlers.desk import DeskHandlers
@@ -61,6 +62,7 @@ class Server:
         pace: Pace,
         protocol: int | None,
         together: Sequence[str],
+        spool: Spool | None = None,
     ) -> None:
         """`ring` is the file descriptor of the feed, and `protocol` the only FCI version to accept, if there is one."""
         self.rig = rig
@@ -75,7 +77,7 @@ class Server:
         self.poll_in_order = poller.poll_in_order
         self._lockstep = Lockstep(self, rig, pace)
         self.ports = ports = DevicePorts(rig, robot_ports, tool_ports, pace, protocol, poller)
-        self._feed = feed = Feed(rig, ring) if ring is not None else None
+        self._feed = feed = Feed(rig, ring, spool) if ring is not None or spool else None
         self._film = film = FilmStrip(rig)
         self._recorder = RecorderWatch(services.get(RecorderSetup.key), feed)
         self._episodes = EpisodeHandlers(rig)
@@ -123,7 +125,7 @@ class Server:
                     self._run_on_demand()
                 else:
                     self._run_at(self.pace.rate)
-            if self._feed:
+            if self._feed and self._feed.ring:
                 self._feed.ring.end()  # so that its readers know that a recording is whole
         finally:
             for listener in self.ports.listeners:
