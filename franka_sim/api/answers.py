@@ -1,6 +1,6 @@
 """What the control API answers. Units are SI, times are robot time, and a quaternion is w, x, y, z."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
@@ -177,6 +177,8 @@ class Event(TypedDict):
     message: str
     errors: list[str]
     breach: Breach | None
+    varied: NotRequired[dict[str, float]]
+    """Of a reset: the variations' values from then on, if there are any."""
 
 
 class Events(TypedDict):

@@ -87,8 +87,8 @@ class Rig:
         vary: Vary | None = None,
     ) -> answers.Scene:
         """As POST /sim/scene/reset. It drops all controls, and keeps the thresholds and impedances."""
-        asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe}
-        checked = parse(requests.Reset, asked | {"vary": {} if vary is None else vary})
+        asked = {"seed": seed, "randomize": randomize, "home_arms": home_arms, "keyframe": keyframe, "vary": vary}
+        checked = parse(requests.Reset, asked)
         self._rig.reset(checked.seed, checked.randomize, checked.home_arms, checked.keyframe, checked.vary)
         for (role, command), fields in self._settings.items():
             self._configure(role, command, fields)
