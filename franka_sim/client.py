@@ -310,5 +310,8 @@ class SimClient:
                 text = error.read().decode(errors="replace")
             refusal = json.loads(text) if error.headers.get_content_type() == "application/json" else {}
             raise SimError(refusal.get("message", text), error.code, refusal.get("field")) from None
+        except TimeoutError:  # it has taken the connection, so it is there
+            problem = "The server is running, but is busy or frozen; a longer timeout may help"
+            raise SimError(f"no answer from {self.url} in {self._timeout:g} s. {problem}") from None
         except OSError as error:
             raise SimError(f"no answer from {self.url}: {error}. Is the server running, with its API there?") from None

@@ -469,9 +469,11 @@ EpisodeEnd = Literal["limit", "reset"]
 
 class RecordStatus(TypedDict):
     """The open dataset episode, or else the last. `backlog` counts the frames that are taken and not yet drawn.
-    `ended_by` says why it ended before /record/stop, and `unsaved` that this route can still save or discard it."""
+    `ended_by` says why it ended before /record/stop, and `unsaved` that this route can still save or discard it.
+    While that route saves it, `saving` is true, and `recording` is false."""
 
     recording: bool
+    saving: bool
     repo_id: str | None
     task: str | None
     root: str | None

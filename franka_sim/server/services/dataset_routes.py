@@ -23,6 +23,7 @@ _FEW = 10  # frames that are drawn too quickly to be worth a line in the log
 def _idle() -> RecordStatus:
     return RecordStatus(
         recording=False,
+        saving=False,
         repo_id=None,
         task=None,
         root=None,
@@ -102,8 +103,9 @@ class DatasetRoutes:
         status = self.status
         relay = self._relay
         assert relay
-        await self._drain(keep=save)
+        status |= {"recording": False, "saving": save}
         try:
+            await self._drain(keep=save)
             if save and not status["unsaved"]:
                 raise Refused(500, "RecordingFailed", f"the episode is lost: {status['error']}")
             if save:
@@ -119,7 +121,7 @@ class DatasetRoutes:
             status["error"] = status["error"] or str(refused)
             raise
         finally:
-            status["recording"] = False
+            status["saving"] = False
             if not status["unsaved"]:
                 self._relay = None
 
