@@ -216,12 +216,12 @@ class Rig:
         self._cause(faults.tool_power, role, parse(requests.Power, {"on": on}))
 
     def recover_safety(self, role: str) -> None:
-        """As POST /sim/robots/{role}/recover-safety. It ticks while the arm brakes, and while it is guided back."""
+        """As POST /sim/robots/{role}/recover-safety. It drops that robot's controls, and ticks while it is guided."""
         one_of("role", role, self._rig.robots)
         safety = self._rig.safety[role]
+        if safety.flags.holds:
+            self._rig.set_points[role].drop()
         safety.flags.is_news = False
-        while safety.flags.holds and self._rig.robots[role].braking:
-            self.tick()
         ends: list[bool] = []
         self._cause(faults.recover_safety, role, ends.append)
         while not ends:

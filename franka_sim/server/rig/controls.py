@@ -248,7 +248,9 @@ class Controls:
             if safety.flags.is_news:
                 explanations.append(f"{role}: {driver.robot.explanation}")
             elif safety.flags.holds and driver.kind:
-                explanations.append(f"{role}: {safety.reason}")
+                explanations.append(
+                    f"{role}: {safety.reason}{'; see recover_safety' * bool(safety.cause or safety.is_locked)}"
+                )
             else:
                 continue
             safety.flags.is_news = False

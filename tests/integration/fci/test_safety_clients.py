@@ -33,12 +33,12 @@ def test_pylibfranka_is_preempted_then_rejected_and_explain_says_why(tmp_path, f
         assert state.robot_mode == franka.RobotMode.Other and not state.current_errors
         with pytest.raises(franka.CommandException, match="manual error recovery required"):
             robot.automatic_error_recovery()
-        with pytest.raises(franka.FrankaException, match="rejected due to activated safety function"):
+        with pytest.raises(franka.ControlException, match="rejected due to activated safety function"):
             turn_elbow(franka, robot, -1)
         server.api.recover_safety("arm")
         turn_elbow(franka, robot, -1)
         server.api.emergency_stop("arm")
-        with pytest.raises(franka.FrankaException, match=r'current mode \("Other"\)'):
+        with pytest.raises(franka.ControlException, match=r'current mode \("Other"\)'):
             turn_elbow(franka, robot, -1)
         with pytest.raises(SimError, match="emergency stop is pressed"):
             server.api.recover_safety("arm")
@@ -48,7 +48,7 @@ def test_pylibfranka_is_preempted_then_rejected_and_explain_says_why(tmp_path, f
 
 def test_on_system_5_9_a_rule_fails_the_connection(tmp_path, franka, connect):
     with Server("--scene", scene_file(tmp_path, f'{WALL}\nsafety.system = "5.9.1"')) as server:
-        with pytest.raises(franka.FrankaException, match="Get Robot Model"):
+        with pytest.raises(franka.CommandException, match="Get Robot Model command rejected"):
             connect(server.hosts["arm"])
         server.expect("GetRobotModel rejected: this system is older than 5.10")
 

@@ -8,9 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
-
-from franka_sim._util.compiled.program import Handler, Step, call, when
+from franka_sim._util.compiled.program import Handler, Step, call, unless, when
 from franka_sim._util.compiled.structs import Array, Ints, Reals7, Struct, field, struct
 from franka_sim._util.jit import kernel
 from franka_sim._util.spatial import ZERO, add, cross, load, load_pose, norm, rotate, store
@@ -47,7 +45,7 @@ class PointData(Struct):
 class _Way(Struct):
     start: Reals7
     goal: Reals7
-    ticks: int
+    ticks: int  # of the move, or 0 until the arm has stopped braking
     left: int  # ticks, with those of settling
 
 
@@ -67,7 +65,7 @@ def _locate(points: PointData, arm: ArmData) -> None:
 
 @kernel
 def _keep_roomy_pose(points: PointData, state: RobotState) -> None:
-    if points.room >= points.roomy:
+    if points.roomy <= points.room < math.inf:
         points.roomy = min(points.room, _ROOMY)
         for i in range(7):
             points.roomy_q[i] = state.q[i]
@@ -75,6 +73,12 @@ def _keep_roomy_pose(points: PointData, state: RobotState) -> None:
 
 @kernel
 def _lead(way: _Way, state: RobotState) -> bool:
+    if not way.ticks:
+        way.ticks = _SHORTEST
+        for i in range(7):
+            way.start[i] = state.q_d[i]
+            way.ticks = max(way.ticks, int(abs(way.goal[i] - way.start[i]) / _GUIDING_SPEED / DT))
+        way.left = way.ticks + _SETTLING
     way.left -= 1
     angle = math.pi * min(1.0, (way.ticks + _SETTLING - way.left) / way.ticks)
     for i in range(7):
@@ -116,17 +120,16 @@ class Points:
         return self._way.left > 0
 
     def lead_back(self) -> None:
-        """Starts to move the arm straight, in joint space, to the last pose in which it had room."""
-        way = self._way
-        way.start = self._arm.state.q_d
-        way.goal = self.data.roomy_q
-        way.ticks = max(_SHORTEST, round(np.abs(way.goal - way.start).max() / _GUIDING_SPEED / DT))
-        way.left = way.ticks + _SETTLING
+        """Once the arm rests, moves it straight, in joint space, to the last pose in which it had room."""
+        self._way.goal = self.data.roomy_q
+        self._way.ticks = 0
+        self._way.left = 1
 
     def let_go(self) -> None:
-        if self.is_led:
-            self._way.left = 0
+        if self.is_led and self._way.ticks:
             self._arm.state.dq_d[:] = 0
+        self._way.left = 0
 
     def before_step(self, arrived: Handler) -> Step:
-        return when(self.leading, call(_lead, self._way, self._arm.state, then=arrived))
+        braking = field(self._arm.timing.cycle, "braking")
+        return when(self.leading, unless(braking, call(_lead, self._way, self._arm.state, then=arrived)))

@@ -36,6 +36,7 @@ class _Flags(Struct):
     is_news: bool  # whether a stop has come that `Rig` has not raised yet
     watches: bool  # whether any rule is on
     will_lock: bool  # whether the brakes close once the robot rests
+    will_rearm: bool  # whether the rules that have fired may do so again, once it rests
 
 
 class _Stop(NamedTuple):
@@ -139,6 +140,7 @@ class SafetyController:
         return [
             when(field(self.flags, "watches"), self._points.around(rules) if self._points else rules),
             when(field(self.flags, "will_lock"), unless(field(cycle, "braking"), self._lock)),
+            when(field(self.flags, "will_rearm"), unless(field(cycle, "braking"), self._rearm)),
         ]
 
     def interrupt(self) -> None:
@@ -198,7 +200,7 @@ class SafetyController:
             raise WrongState("NothingToGuide", "the arm violates no rule on its place")
         if not self._points.data.roomy:
             fix = "guide it by hand, or change the scene's box or its keyframe"
-            raise WrongState("NoWayBack", f"the arm has violated {self._violated()} since the reset; {fix}")
+            raise WrongState("NoWayBack", f"no pose since the reset has satisfied {self._violated()}; {fix}")
 
     def guide_back(self, on_end: Callable[[bool], None] = lambda _: None) -> None:
         """Stands in for the hand that guides the arm to where it last had room. `on_end` hears if it has arrived."""
@@ -209,7 +211,6 @@ class SafetyController:
         self._when_led.append(on_end)
         if not self.busy:
             self._robot.guide(False)
-            self._robot.braking = False
             self._points.lead_back()
             self._apply()
 
@@ -220,8 +221,7 @@ class SafetyController:
             raise WrongState("ActionUnavailable", obstacle)
         self._stops = []
         self._is_started = self.flags.is_news = False
-        for rule in self.rules:
-            rule.reading.is_latched = False
+        self.flags.will_rearm = True
         self._apply()
         log.info("%s: the safety stop is confirmed", self._robot.role)
         self._journal.add("recovered", self._robot.role, "the safety stop is confirmed")
@@ -295,6 +295,11 @@ class SafetyController:
         self._apply()
         if rule := self._violated():
             log.warning("%s: at rest, with its brakes locked: %s: %s", self._robot.role, rule, rule.finding())
+
+    def _rearm(self) -> None:
+        self.flags.will_rearm = False
+        for rule in () if self._stops else self.rules:
+            rule.reading.is_latched = False
 
     def _end_leading(self, has_arrived: bool) -> None:
         if self._points:

@@ -1,6 +1,7 @@
 """franky under a scene's safety rule, with its Desk client."""
 
 import franky
+import numpy as np
 import pytest
 
 
@@ -9,7 +10,7 @@ def recover(host):
     robot.relative_dynamics_factor = 0.05
 
     def rise(height):
-        robot.move(franky.JointMotion([0, 0, 0, height, 0, 0, 0], franky.ReferenceType.Relative))
+        robot.move(franky.JointMotion(height * np.eye(7)[3], franky.ReferenceType.Relative))
 
     def person(**does):
         desk.send_api_request("/sim/desk", content=does)

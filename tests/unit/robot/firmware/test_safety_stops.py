@@ -93,11 +93,12 @@ def test_a_speed_limit_has_a_margin_and_needs_only_confirming(tmp_path):
     move_by(arm, (0, 0, -0.1))  # at 0.2 m/s at most
     (margin,) = (each for each in arm.robot.margins.since_reset() if each["rule"] == "safety.slow")
     assert margin["share"] == pytest.approx(0.8, abs=0.02) and not stops(arm)
-    move_by(arm, UP, seconds=0.6)
-    rest(arm)
-    assert arm.move_responses[-1] == PREEMPTED and "m/s, above 0.25" in stops(arm)[0] and not desk.status().locked
-    desk.confirm_safety_error()
-    assert arm.robot.mode is RobotMode.Idle
+    for count in (1, 2):
+        move_by(arm, UP, seconds=0.6)
+        assert arm.move_responses[-1] == PREEMPTED and "m/s, above 0.25" in stops(arm)[-1]
+        desk.confirm_safety_error()  # while it is still too fast
+        rest(arm)
+        assert arm.robot.mode is RobotMode.Idle and len(stops(arm)) == count
 
 
 def test_an_open_input_keeps_a_standstill_in_which_fci_cannot_be_activated_and_a_shove_locks_the_brakes(tmp_path):

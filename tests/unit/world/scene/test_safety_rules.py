@@ -1,11 +1,13 @@
 """A scene's safety table, and its rules under `Rig` and the environments."""
 
+import sys
+
 import pytest
 from support.rigs import scene_file
 
 from franka_sim import Rig, SafetyStopError, SetupError
 from franka_sim._util.compiled.program import call
-from franka_sim._util.jit import kernel
+from franka_sim._util.jit import PLAIN_PYTHON, kernel
 from franka_sim.robot.firmware.arm.points import PointData
 from franka_sim.robot.firmware.safety.functions import Reading, note
 from franka_sim.world.scene.loader import load_scene
@@ -51,6 +53,27 @@ def test_a_rig_raises_until_it_has_recovered(tmp_path):
     rig.recover_safety("arm")
     rig.tick({"fr3_joint4.position": -2.6}, 1000)
     assert rig.state()["robots"]["arm"]["safety"]["stop"] is None
+
+
+def test_a_recovery_may_begin_while_the_arm_still_brakes(tmp_path):
+    rig = Rig(scene_file(tmp_path, WALL))
+    with pytest.raises(SafetyStopError):
+        rig.tick(RISE, 2000)
+    rig.recover_safety("arm")
+    rig.tick({"fr3_joint4.position": -2.6}, 100)
+    rig.emergency_stop("arm")
+    rig.emergency_stop("arm", False)
+    rig.recover_safety("arm")
+    rig.tick({"fr3_joint4.position": -2.6}, 1500)
+    assert rig.read("arm")["q"][3] == pytest.approx(-2.6, abs=0.01)
+
+
+def test_a_safety_stop_ends_an_episode(tmp_path):
+    scene = scene_file(tmp_path, 'safety.rules.slow = { robot = "arm", max_speed = 0.01 }')
+    env = pytest.importorskip("gymnasium").make("franka_sim.gym:FrankaSim/Scene-v0", scene=str(scene))
+    env.reset(seed=0)
+    *_, terminated, _, info = env.step(env.action_space.high)
+    assert terminated and "rule slow (max_speed)" in info["reflex"]
 
 
 def test_a_hand_without_power_drops_its_object(tmp_path):
@@ -104,6 +127,22 @@ def test_a_field_slows_the_base_while_it_is_occupied_and_the_emergency_stop_brak
         rig.tick()
     rig.tick(ticks=400)
     assert x_of(rig) - x < 0.015 and rig.state()["spine"]["position"] == pytest.approx(height, abs=0.001)
+
+
+@pytest.mark.skipif(PLAIN_PYTHON, reason="kernels are Python")
+def test_rules_add_no_python_to_a_tick(tmp_path):
+    rules = """safety.rules.a = { robot = "left", keep_inside = { size = [4, 4, 4], position = [0, 0, 0] } }
+        safety.rules.b = { robot = "left", max_speed = 1 }
+        safety.rules.c = { robot = "base", protective_field = { size = [2, 2], speed = 0.1 } }
+        furniture.leg = { shape = "box", size = [0.1, 0.1, 1], position = [-0.9, 0, 0.5] }"""
+    rig = Rig(scene_file(tmp_path, rules, "mobile-duo"))
+    rig.tick({"base.vx": 0.2}, 50)
+    called = []
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_filename))
+    rig.tick(ticks=100)
+    sys.setprofile(None)
+    assert not [name for name in called if "/world/scene/" in name or "/robot/firmware/" in name]
+    assert "safety.b" in [each["rule"] for each in rig.margins()["left"]]
 
 
 @kernel
