@@ -69,7 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--spine-key", type=values.path, metavar="PEM", help="its key, if that is in another file")
 
     add = parser.add_argument_group("Desk").add_argument
-    add("--desk", action="store_true", help="serve Desk's HTTPS APIs on each robot's address")
+    add("--desk", action="store_true", help="serve Desk's page and HTTPS APIs on each robot's address")
     add("--desk-port", type=values.port, metavar="PORT", help="their port (443)")
     add("--desk-login", type=values.login, metavar="USER:PASSWORD", help="the one account (admin:admin)")
     add("--cold-start", action="store_true", help="start with the brakes locked, FCI off and no power for the spine")

@@ -34,6 +34,7 @@ class Reader:
         self.folder, self._stack, self._block, self._server, self._said = folder, stack, free_block(), None, ""
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self._environment = os.environ | {"PATH": path, "FRANKA_SIM_API": f"{self._block}.1:8337"}
+        self._environment["XDG_RUNTIME_DIR"] = str(folder)  # where franky stores Desk's token
         for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
             self._environment.pop(name, None)
 
@@ -80,6 +81,16 @@ def test_the_tutorials_commands_print_what_it_says(reader):
             for line in text.splitlines():
                 assert re.search(".*".join(map(re.escape, line.split("..."))), reader.output), line
     assert {kind for kind, _ in steps} == {"python", "sh", "text"}
+
+
+def test_desks_example_leaves_the_arm_usable_and_can_be_run_again(reader):
+    (_, command), (_, code), *_ = blocks(ROOT / "docs" / "desk.md")
+    reader.serve(f"{command} --lockstep")
+    reader.save("unlock.py", code)
+    reader.run("python unlock.py && python unlock.py")
+    reader.save("move_arm.py", (ROOT / "examples" / "move_arm.py").read_text())
+    reader.run("python move_arm.py")
+    assert "done;" in reader.output
 
 
 @needs_gl
