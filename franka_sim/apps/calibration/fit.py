@@ -8,7 +8,8 @@ inverse of its own RMS error, so that what the model misses on one does not spoi
 """
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from franka_sim.robot.description.dynamics import MOST_DELAY, MOST_RIPPLE, ArmDy
 log = logging.getLogger(__name__)
 
 Mask = NDArray[np.bool_]
+Assumption = Callable[[], AbstractContextManager[None]]
 
 
 class Parameter(NamedTuple):
@@ -79,24 +81,49 @@ def rms(errors: Array) -> Array:
     return np.sqrt(np.mean(np.square(errors), axis=0)) if len(errors) else np.full(errors.shape[1:], np.nan)
 
 
-def fit(replays: Sequence[Replay], start: ArmDynamics, names: Collection[str]) -> Fit:
-    """Fits the named figures. Those that the logs cannot determine keep their start."""
+def fit(
+    replays: Sequence[Replay], start: ArmDynamics, names: Collection[str], doubts: Sequence[Assumption] = ()
+) -> Fit:
+    """Fits the named figures. Those that the logs cannot determine keep their start.
+
+    In the block of each of the `doubts`, something that the replays take as known is off by its standard deviation.
+    """
     start = replace(start, torque_offset=start.torque_offset or (0.0,) * 7)
     if not (fitted := [name for name in PARAMETERS if name in names]):
         return Fit(start, {})
-    problem = _Problem(replays, start, fitted)
+    problem = _Problem(replays, start, fitted, doubts)
     moves = np.zeros(len(problem.spread))
     free = np.ones(len(moves), bool)
     for number in range(1, _ROUNDS + 1):
         if number == _ROUNDS:
-            free = problem.uncertainty(moves, free) < _DETERMINED
+            free = _standard_errors(problem.knowledge(moves), free) < _DETERMINED
             moves[~free] = 0
         if free.any():
             problem.weigh(moves)
             moves = problem.improve(moves, free, f"round {number} of {_ROUNDS}")
     errors = np.full(len(moves), np.nan)
-    errors[free] = problem.uncertainty(moves, free) * problem.spread[free] if free.any() else []
+    if free.any():
+        errors[free] = _standard_errors(problem.knowledge(moves), free) * problem.spread[free]
     return Fit(problem.dynamics(moves), problem.by_name(errors))
+
+
+def _standard_errors(knowledge: Array, free: Mask) -> Array:
+    """Those of the free figures, in spreads. One that the logs say nothing of has 1.
+
+    Each other figure is kept at a start that is about one spread off, and the free ones make up for that. So they do
+    for the doubts, which follow the figures in `knowledge`. Those errors last, and do not average out over the rows.
+    """
+    free = np.pad(free, (0, len(knowledge) - len(free)))
+    covariance = np.linalg.inv(knowledge[np.ix_(free, free)])
+    borne = covariance @ knowledge[np.ix_(free, ~free)]
+    return np.asarray(np.sqrt(np.diag(covariance) + np.square(borne).sum(axis=1)))
+
+
+def _condensed(residuals: Array, slopes: Array) -> Array:
+    """The slopes in a few rows, on axes whose first is along the residuals. Least squares steps alike with either."""
+    along = slopes @ residuals / (np.linalg.norm(residuals) or 1.0)
+    sizes, axes = np.linalg.eigh(slopes @ slopes.T - np.outer(along, along))
+    return np.vstack([along, (axes * np.sqrt(np.maximum(sizes, 0))).T])
 
 
 def _warm_up(replay: Replay) -> int:
@@ -106,7 +133,11 @@ def _warm_up(replay: Replay) -> int:
 class _Problem:
     """The weighed errors of the replays as a function of `moves`, which is the x above."""
 
-    def __init__(self, replays: Sequence[Replay], start: ArmDynamics, names: Sequence[str]) -> None:
+    def __init__(
+        self, replays: Sequence[Replay], start: ArmDynamics, names: Sequence[str], doubts: Sequence[Assumption]
+    ) -> None:
+        self._doubts = doubts
+        self._is_bounded = True
         self._replays = replays
         self._start = start
         self._names = names
@@ -140,32 +171,41 @@ class _Problem:
             return filled
 
         def slopes(part: Array) -> Array:
-            misfit = np.linalg.norm(residuals(part)) / first
-            log.info("%s: the misfit is %.1f%% of what the round began with", stage, 100 * misfit)
-            return self._slopes(whole(part), free)
+            here = self._residuals(whole(part))
+            log.info("%s: the misfit is %.1f%% of what the round began with", stage, 100 * np.linalg.norm(here) / first)
+            return _condensed(here, self._slopes(whole(part), free, here))
 
         def residuals(part: Array) -> Array:
-            return self._residuals(whole(part))
+            return np.append(np.linalg.norm(self._residuals(whole(part))), np.zeros(len(part)))
 
         first = np.linalg.norm(self._residuals(moves))
         bounds = self._bounds[:, free]
         inside = np.clip(moves[free], bounds[0] + _STEP, bounds[1] - _STEP)
         return whole(least_squares(residuals, inside + 1, slopes, bounds + 1, ftol=2e-3, max_nfev=_TRIES).x)
 
-    def uncertainty(self, moves: Array, free: Mask) -> Array:
-        """The standard errors of the free figures, in spreads. One that the logs say nothing of has 1.
+    def knowledge(self, moves: Array) -> Array:
+        """The inverse of the figures' covariance, in spreads, and then how the doubts bear on each.
 
-        Only what two step sizes agree on counts, so that a replay's jumps and chatter do not pass for knowledge.
+        Only what two step sizes agree on counts, so that a replay's jumps and chatter do not pass for knowledge. Nor
+        may the bound on the friction's first load, which shuts only one side of a figure's range.
         """
         self.weigh(moves)
-        product = self._slopes(moves, free).T @ self._slopes(moves, free, -3 * _STEP)
-        knowledge, axes = np.linalg.eigh((product + product.T) / 2)
-        return np.asarray(np.sqrt(np.square(axes) @ (1 / np.maximum(knowledge, 1))))
+        self._is_bounded = False
+        here, every = self._residuals(moves), np.ones(len(moves), bool)
+        slopes = self._slopes(moves, every, here, -3 * _STEP)
+        product = self._slopes(moves, every, here) @ slopes.T
+        sizes, axes = np.linalg.eigh((product + product.T) / 2)
+        knowledge = np.pad(axes * np.maximum(sizes, 1) @ axes.T, (0, len(self._doubts)))
+        for column, assumed in enumerate(self._doubts, len(moves)):
+            with assumed():
+                knowledge[: len(moves), column] = slopes @ (self._residuals(moves) - here)
+        self._is_bounded = True
+        return knowledge
 
     def _errors(self, moves: Array) -> list[Array]:
         dynamics = self.dynamics(moves)
         pairs = zip(self._replays, self._rows, strict=True)
-        return [each.run(dynamics)[rows] - each.real[rows] for each, rows in pairs]
+        return [each.run(dynamics, self._is_bounded)[rows] - each.real[rows] for each, rows in pairs]
 
     def _residuals(self, moves: Array) -> Array:
         """The weighed errors, and then the moves themselves, which draws an undetermined figure to its start."""
@@ -175,8 +215,11 @@ class _Problem:
         )
         return np.concatenate([*weighed, moves]).clip(-1e3, 1e3)
 
-    def _slopes(self, moves: Array, free: Mask, size: float = _STEP) -> Array:
+    def _slopes(self, moves: Array, free: Mask, here: Array, size: float = _STEP) -> Array:
+        """How the residuals, which are `here`, change with each free figure: a row for each."""
         inside = (self._bounds[0] <= moves + size) & (moves + size <= self._bounds[1])
-        here = self._residuals(moves)
-        steps = np.diag(np.where(inside, size, -size))
-        return np.array([(self._residuals(moves + step) - here) / step.sum() for step in steps[free]]).T
+        steps = np.diag(np.where(inside, size, -size))[free]
+        slopes = np.empty((len(steps), len(here)))
+        for row, step in zip(slopes, steps, strict=True):
+            row[:] = (self._residuals(moves + step) - here) / step.sum()
+        return slopes

@@ -1,5 +1,6 @@
 """Turns the files that a user names into replays: it finds which arm made them, and what that arm carried."""
 
+import functools
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial
 from franka_sim.apps.calibration import load
 from franka_sim.apps.calibration.client import Client
+from franka_sim.apps.calibration.fit import Assumption
+from franka_sim.apps.calibration.flange import Flange
 from franka_sim.apps.calibration.logs import WANTED, Log, logs_of, richest
 from franka_sim.apps.calibration.replay import Replay
 from franka_sim.apps.calibration.scale import parameters_of
@@ -40,6 +43,8 @@ class Inputs:
         self.notes: list[str] = []  # what has been found of its mounting, settings and load, in words
         self.gravity = UPRIGHT  # in its base frame
         self.is_load_open = False  # whether `replays` found too little motion to tell a load from the sensors' offsets
+        self.doubts: list[Assumption] = []  # about the loads that `replays` has taken
+        self.flanges: list[Flange] = []  # those loads
         self._models: dict[Path, ArmModel] = {}
         families = {arm.family for arm in describe(RigConfig(robot=robot)).arms.values()} if robot else set()
         for site in sites:
@@ -110,21 +115,24 @@ class Inputs:
             model = self._models[path]
             likely = _likely(end_effector, first.setup.end_effector, model.end_effector)
             name, body = next(iter(likely.items()))
-            words = f"taking --end-effector {name}, with no tau_J to weigh it by"
+            found = load.Carried(body, f"taking --end-effector {name}, with no tau_J to weigh it by")
             if "tau_J" in first.signals:
-                body, words, error = load.carried(logs, model, likely, end_effector is not None)
-                self.is_load_open |= first.setup.is_known and end_effector is None and error > _WEIGHED
+                found = load.carried(logs, model, likely, end_effector is not None)
+                self.is_load_open |= first.setup.is_known and end_effector is None and found.mass_error > _WEIGHED
+            self.flanges.append(Flange(found.body, model.end_effector, first.setup.tool))
             client = clients[path]
             is_soft = bool(client.kp or client.joint_impedance or client.cartesian_impedance)
-            loaded = replace(model, end_effector=body)
+            loaded = replace(model, end_effector=found.body)
             own = [Replay(with_target(each, model, is_soft), loaded, client, hold_out) for each in logs]
             if needs_load and end_effector is None and "tau_J" not in first.signals:
                 raise SetupError(
                     f"{path} has no tau_J by which to weigh what was on the flange, and a wrong load would pass for "
                     "the joints' inertia; log tau_J too, or give --end-effector hand, none or KG,X,Y,Z"
                 )
-            excess = load.uncompensate(own, model, start or shipped_dynamics(self.family))
-            for line in filter(None, (words, excess, *(each.stiffness for each in own if each.log.setup.is_known))):
+            excess, doubts = load.uncompensate(own, model, start or shipped_dynamics(self.family))
+            self.doubts += [functools.partial(each.assumed, own) for each in (*found.doubts, *doubts)]
+            stiffnesses = (each.stiffness for each in own if each.log.setup.is_known)
+            for line in filter(None, (found.words, excess, *stiffnesses)):
                 self._note(path, line)
             replays += own
         return replays

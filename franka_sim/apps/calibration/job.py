@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Output, Picture
 from franka_sim._util.rigid import Inertial
@@ -17,7 +16,7 @@ from franka_sim.apps.calibration.fit import PARAMETERS, Fit, fit
 from franka_sim.apps.calibration.inputs import Inputs
 from franka_sim.apps.calibration.logs import WANTED
 from franka_sim.apps.calibration.responses import Figure
-from franka_sim.apps.calibration.site import Hints, Site
+from franka_sim.apps.calibration.site import FittedArm, Hints, Site
 from franka_sim.apps.recording.readers import open_run
 from franka_sim.robot.description.dynamics import ArmDynamics
 from franka_sim.world.scene.dynamics import read_dynamics, shipped_dynamics
@@ -78,7 +77,7 @@ def calibrate(job: Job) -> None:
     scene = Output(_beside(job.out, "scene"), "--out", inputs=[*job.clients]).check() if has_scene else None
 
     figures = _responses(job, first, by_role)
-    fitted: dict[str, Array] = {}
+    fitted: dict[str, FittedArm] = {}
     failures: list[SetupError] = []
     for role, (out, picture) in files.items():
         if len(by_role) > 1:
@@ -96,7 +95,7 @@ def calibrate(job: Job) -> None:
         reasons = "; ".join(f"{name}: {each.words}" for name, each in figures.items())
         raise failures[0] if failures else SetupError(f"the runs determine none of it: {reasons or 'see --only'}")
     if scene:
-        _write_scene(scene, first, {role: files[role][0].path for role in fitted}, fitted, figures)
+        _write_scene(job, scene, first, fitted, figures)
 
 
 class _Unwritten(SetupError):
@@ -121,8 +120,7 @@ def _responses(job: Job, first: Site, by_role: Mapping[str, Sequence[Site]]) -> 
     return figures
 
 
-def _fit_arm(job: Job, inputs: Inputs, given: ArmDynamics | None, out: Output, picture: Picture) -> Array:
-    """Returns the gravity that the arm was fitted under."""
+def _fit_arm(job: Job, inputs: Inputs, given: ArmDynamics | None, out: Output, picture: Picture) -> FittedArm:
     names = [name for name in job.names if name in _OF_ARMS]
     start = given or shipped_dynamics(inputs.family)
     if start.robot != inputs.family:
@@ -133,7 +131,7 @@ def _fit_arm(job: Job, inputs: Inputs, given: ArmDynamics | None, out: Output, p
     # Offsets that nobody has measured would pass for friction, so they are fitted even where they cannot be kept.
     is_unmeasured = not start.torque_offset and all(each.setup.is_known for each in inputs.logs)
     is_wanted = "torque_offset" in names
-    fitted = fit(replays, measured, [*names, *["torque_offset"] * (is_unmeasured and needs_load)])
+    fitted = fit(replays, measured, [*names, *["torque_offset"] * (is_unmeasured and needs_load)], inputs.doubts)
     if "torque_offset" in fitted.uncertainty and (inputs.is_load_open or not is_wanted):
         errors = fitted.uncertainty | {"torque_offset": np.full(7, np.nan)}
         kept = replace(fitted.dynamics, torque_offset=start.torque_offset or (0.0,) * 7)
@@ -151,11 +149,11 @@ def _fit_arm(job: Job, inputs: Inputs, given: ArmDynamics | None, out: Output, p
     except SetupError as error:
         raise _Unwritten(*error.args) from None
     print(f"wrote {picture.path}")
-    return inputs.gravity
+    return FittedArm(out.path, inputs.gravity, min(inputs.flanges, key=lambda each: each.carried.mass))
 
 
 def _write_scene(
-    out: Output, site: Site, dynamics: Mapping[str, Path], gravity: Mapping[str, Array], figures: Mapping[str, Figure]
+    job: Job, out: Output, site: Site, arms: Mapping[str, FittedArm], figures: Mapping[str, Figure]
 ) -> None:
     tables = {"hand": site.config.scene.hand, "base": site.config.scene.base}
     lines = []
@@ -165,8 +163,12 @@ def _write_scene(
             tables[table] = replace(tables[table], **{key: round(figure.value, 4)})  # type: ignore[type-var]
         how = "not determined, and kept: " * (figure.value is None)
         lines.append(f"{name:<11}{getattr(tables[table], key):.4f} s  {how}{figure.words}")
-    text, notes = site.as_scene(dynamics, gravity, **tables)  # type: ignore[arg-type]
     print("\n".join(["", *lines]))
+    tools = {role: arm.dynamics.with_suffix(".tool.json") for role, arm in arms.items() if site.lacks_tool(role, arm)}
+    for role, path in tools.items():
+        _write(Output(path, "--out", inputs=[*job.clients]), arms[role].flange.desk_file(), "end effector")
+        print(f"wrote {path}")
+    text, notes = site.as_scene(arms, tools, **tables)  # type: ignore[arg-type]
     _write(out, "".join(f"# {line}\n" for line in ("From franka-sim calibrate.", *lines, *notes)) + text, "scene")
     print("\n".join([f"wrote {out.path}; load it with --scene", *(f"note: {each}" for each in notes)]))
 

@@ -3,7 +3,9 @@
 A wrong load would pass for motor inertia and friction, so logs that no load explains are refused.
 """
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,13 +27,33 @@ _MOST_DISPUTED = 1.0  # Nm RMS on a joint, about 0.2 kg, up to which the user's 
 _ROUNDS = 2  # the first sag holds the replay's settling under a wrong load
 
 
-def carried(
-    logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], stated: bool
-) -> tuple[Inertial, str, float]:
-    """The body that explains tau_J: one of the `likely`, unless another is clearly better.
+class Doubt(NamedTuple):
+    """One standard deviation by which a load may be other than the one that was taken."""
 
-    It also returns the same in words, and the standard error in kg of the weighed mass.
-    """
+    scale: Scale
+    parameters: Array
+    is_excess: bool  # whether it is of the part that the robot was not configured for, or else of what tau_J weighs
+
+    @contextlib.contextmanager
+    def assumed(self, replays: Sequence[Replay]) -> Iterator[None]:
+        """In the block, the replays of the scale's logs have that other load."""
+        with contextlib.ExitStack() as stack:
+            for replay, torques in zip(replays, self.scale.torques(self.parameters), strict=True):
+                stack.enter_context(replay.carrying(torques, self.is_excess))
+            yield
+
+
+class Carried(NamedTuple):
+    """The body on the flange, the same in words, and how well it is known."""
+
+    body: Inertial
+    words: str
+    mass_error: float = 0.0  # kg, of the weighing
+    doubts: Sequence[Doubt] = ()
+
+
+def carried(logs: Sequence[Log], model: ArmModel, likely: Mapping[str, Inertial], stated: bool) -> Carried:
+    """The body that explains tau_J: one of the `likely`, unless another is clearly better."""
     scale = Scale(logs, model)
     torques = scale.rows([each.signals["tau_J"] for each in logs]) - scale.bare
     (free,) = scale.weigh(torques)
@@ -41,18 +63,23 @@ def carried(
     weighed = f"{free.parameters[0]:.2f} +- {free.mass_error:.2f} kg"
     is_other = best.misfit - own.misfit > _CLEAR
     _check_explained(logs[0], "tau_J", (own if is_other else best).left, torques + scale.bare, _MOST_LEFT)
-    if is_other and not stated:
-        return body, f"taking --end-effector {_as_flag(body)}, as weighed by its tau_J ({weighed})", free.mass_error
-    if is_other and _largest_rms(scale.torques(own.parameters - best.parameters)) > _MOST_DISPUTED:
+    if is_other and stated and _largest_rms(scale.torques(own.parameters - best.parameters)) > _MOST_DISPUTED:
         raise SetupError(
             f"{logs[0].path}: its tau_J shows {weighed} on the flange, as --end-effector {_as_flag(body)}, and not "
             f"{name}; leave out --end-effector to have it weighed, or check --robot"
         )
-    return likely[name], f"taking --end-effector {name}; its tau_J weighs {weighed}", free.mass_error
+    words = f"taking --end-effector {_as_flag(body)}, as weighed by its tau_J ({weighed})"
+    if stated or not is_other:
+        body, words = likely[name], f"taking --end-effector {name}; its tau_J weighs {weighed}"
+    doubts = [] if stated else [Doubt(scale, each, False) for each in free.doubts(parameters_of(body))]
+    return Carried(body, words, free.mass_error, doubts)
 
 
-def uncompensate(replays: Sequence[Replay], model: ArmModel, dynamics: ArmDynamics) -> str:
-    """Makes the replays sag as the logs do, under a load that the robot did not know of. Returns it in words, or ""."""
+def uncompensate(replays: Sequence[Replay], model: ArmModel, dynamics: ArmDynamics) -> tuple[str, list[Doubt]]:
+    """Makes the replays sag as the logs do, under a load that the robot did not know of.
+
+    Returns that load in words and the doubts about it, or nothing if they do not sag.
+    """
     logs = [each.log for each in replays]
     scale = Scale(logs, model, [each.sends_torque for each in replays])
     excess = np.zeros(10)  # that load's inertial parameters
@@ -67,8 +94,11 @@ def uncompensate(replays: Sequence[Replay], model: ArmModel, dynamics: ArmDynami
             replay.leave_uncompensated(torques)
     if not is_sensed:
         _check_explained(logs[0], "the commanded torque", found.left, scale.bare, _MOST_SAG_LEFT)
+    if not excess.any():
+        return "", []
     more = f"{abs(excess[0]):.2f} kg {'more' if excess[0] > 0 else 'less'}"
-    return f"the arm carried {more} than the robot was configured for, and so do the replays" if excess.any() else ""
+    doubts = [Doubt(scale, each, True) for each in found.doubts(found.parameters)]
+    return f"the arm carried {more} than the robot was configured for, and so do the replays", doubts
 
 
 def _check_explained(log: Log, signal: str, left: Array, torques: Array, most: float) -> None:

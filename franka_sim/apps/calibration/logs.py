@@ -42,6 +42,8 @@ class Setup:
     cartesian_impedance: Sequence[float] | None = None  # N/m and Nm/rad
     frames: tuple[Array, Array] | None = None
     """F_T_EE and EE_T_K, column-major, for a motion under Cartesian impedance."""
+    tool: tuple[Inertial, Array] | None = None
+    """The end effector as Desk has it, and its F_T_NE."""
 
     @property
     def is_known(self) -> bool:
@@ -148,14 +150,16 @@ def has_whole_states(run: Run, role: str) -> bool:
 
 def _setup(run: Run, role: str, tick: int, state: np.void, is_cartesian: bool) -> Setup:
     parts = ((state[f"m_{x}"], state[f"F_x_C{x}"], state[f"I_{x}"]) for x in ("ee", "load"))
-    carried = combined(Inertial(float(m), np.array(c, float), np.array(i, float).reshape(3, 3)) for m, c, i in parts)
+    tool, load = (Inertial(float(m), np.array(c, float), np.array(i, float).reshape(3, 3)) for m, c, i in parts)
+    frame = "F_T_NE" if "F_T_NE" in run.robots[role].state_fields else "F_T_EE"
     has_gravity = "O_ddP_O" in run.robots[role].state_fields and state["O_ddP_O"].any()
     return Setup(
-        carried,
+        combined([tool, load]),
         np.array(state["O_ddP_O"], float) if has_gravity else None,
         _last_set(run, role, tick, Command.SetJointImpedance),
         _last_set(run, role, tick, Command.SetCartesianImpedance),
         (np.array(state["F_T_EE"], float), np.array(state["EE_T_K"], float)) if is_cartesian else None,
+        (tool, np.array(state[frame], float)),
     )
 
 

@@ -8,8 +8,9 @@ their bias (weight and Coriolis torque) are taken along the logged path, from wh
 so. That spares the engine, and makes a replay some hundred times quicker than the rig.
 """
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -252,6 +253,17 @@ class Replay:
         """Sets, for each tick, the torques of a load that the robot carried and was not configured for."""
         self._rows["uncompensated"] = torques
 
+    @contextlib.contextmanager
+    def carrying(self, torques: Array, is_excess: bool) -> Iterator[None]:
+        """In the block, the robot leaves these further torques uncompensated, or else tau_J bears them as well."""
+        values = self._rows["uncompensated"] if is_excess else self.real[:, 2]
+        kept = values.copy()
+        values += torques if is_excess else -torques[self.log.ticks]
+        try:
+            yield
+        finally:
+            values[:] = kept
+
     def sag(self, dynamics: ArmDynamics) -> Array:
         """At each of the log's rows, the torque in Nm that would bend the replay's controller to the logged q."""
         if self._client.holds_pose:
@@ -262,8 +274,8 @@ class Replay:
         stiffness = self._client.kp if self.sends_torque else self._as_built[0]["K_theta"]
         return np.asarray(stiffness * (self.run(dynamics)[:, 0] - self.real[:, 0]))
 
-    def run(self, dynamics: ArmDynamics) -> Array:
-        """The emulator's q, dq and tau_J, shaped as `real`."""
+    def run(self, dynamics: ArmDynamics, is_bounded: bool = True) -> Array:
+        """The emulator's q, dq and tau_J, shaped as `real`. Unless `is_bounded`, friction may start with any load."""
         arm, state = self._arm, self._state
         gears = table(Gear, 7)
         arm.array[:], state.array[:] = self._as_built
@@ -273,7 +285,7 @@ class Replay:
         self._client.armature = gear_armature(dynamics)
         # The last motion has left the links' friction loaded, and the first tau_J shows by how much.
         loaded = np.nan_to_num(self.real[0, 2] - self._rows[0].bias - gears["torque_offset"])
-        gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"])
+        gears["drag"] = np.clip(loaded, -gears["link_friction"], gears["link_friction"]) if is_bounded else loaded
         out = np.empty((len(self._rows), len(SIGNALS), 7))
         _replay(arm, state, gears, table(ArmJoint, 7), self._client, self._rows, np.zeros(1), out.ravel())
         out = out[self.log.ticks]

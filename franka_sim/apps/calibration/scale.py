@@ -45,9 +45,21 @@ class Weighing:
     """A body that explains some torques, and how well it does."""
 
     parameters: Array  # the body's ten, in the flange's frame; the first is its mass, which may come out negative
-    mass_error: float  # the mass's standard error, in kg
+    covariance: Array  # of those
     left: Array  # for each joint, the RMS torque in Nm that stays unexplained
     misfit: float  # the chi-square of the errors and of the unknowns
+
+    @property
+    def mass_error(self) -> float:
+        """The mass's standard error, in kg."""
+        return float(np.sqrt(self.covariance[0, 0]))
+
+    def doubts(self, taken: Array) -> Array:
+        """Rows of parameters by which the true body may differ from the taken one, each by one standard deviation."""
+        apart = self.parameters - taken
+        scaled = (self.covariance + np.outer(apart, apart)) / np.outer(_BODY_SPREAD, _BODY_SPREAD)
+        sizes, axes = np.linalg.eigh(scaled)
+        return np.asarray((axes * np.sqrt(np.maximum(sizes, 0))).T * _BODY_SPREAD)
 
 
 class Scale:
@@ -95,11 +107,13 @@ class Scale:
         table = self._table * spread
         weights = np.ones(len(wanted))
 
-        def weighing(found: Array, mass_error: float) -> Weighing:
+        def weighing(found: Array, covariance: Array) -> Weighing:
             misses = wanted - table @ found
             left = np.sqrt(np.mean(misses.reshape(7, -1) ** 2, axis=1))
             misfit = float(np.sum((misses * weights) ** 2) + found @ found)
-            return Weighing((found * spread)[:10], mass_error * spread[0], left, misfit)
+            return Weighing(
+                (found * spread)[:10], covariance[:10, :10] * np.outer(_BODY_SPREAD, _BODY_SPREAD), left, misfit
+            )
 
         for _ in range(3):  # each joint is weighed by its own error
             left = weighing(*_solve(table, wanted, weights)).left
@@ -107,7 +121,7 @@ class Scale:
         results = [weighing(*_solve(table, wanted, weights))]
         for body in (each / _BODY_SPREAD for each in known):
             joints, _ = _solve(table[:, 10:], wanted - table[:, :10] @ body, weights)
-            results.append(weighing(np.append(body, joints), 0.0))
+            results.append(weighing(np.append(body, joints), np.zeros((10, 10))))
         return results
 
 
@@ -128,11 +142,11 @@ def body_of(parameters: Array) -> Inertial:
     return Inertial(mass, centre, axes * np.maximum(moments, 0) @ axes.T)
 
 
-def _solve(table: Array, wanted: Array, weights: Array) -> tuple[Array, float]:
-    """The x that minimises |weights (table x - wanted)|^2 + |x|^2, and the standard error of its first element."""
+def _solve(table: Array, wanted: Array, weights: Array) -> tuple[Array, Array]:
+    """The x that minimises |weights (table x - wanted)|^2 + |x|^2, and its covariance."""
     weighed = table * weights[:, None]
     covariance = np.linalg.inv(weighed.T @ weighed + np.eye(table.shape[1]))
-    return covariance @ (weighed.T @ (wanted * weights)), float(np.sqrt(covariance[0, 0]))
+    return covariance @ (weighed.T @ (wanted * weights)), covariance
 
 
 def _smooth(signal: Array) -> Array:

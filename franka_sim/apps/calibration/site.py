@@ -11,17 +11,22 @@ import tomlkit
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial
+from franka_sim.apps.calibration.flange import Flange
 from franka_sim.apps.calibration.logs import is_base
-from franka_sim.apps.recording.rigs import captured_roles, likely_rig
+from franka_sim.apps.recording.rigs import SAME_MASS, captured_roles, likely_rig
 from franka_sim.apps.recording.run import Run
+from franka_sim.robot.description.end_effectors.tool import NO_TOOL
+from franka_sim.robot.description.files import OwnTool
 from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
+from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.cell import CELL
 from franka_sim.world.scene.config import DEFAULT_RIG, RigConfig
 from franka_sim.world.scene.describe import describe
 from franka_sim.world.scene.export import import_rig
-from franka_sim.world.scene.schema import CellArm
+from franka_sim.world.scene.schema import CellArm, Scene
 
 UPRIGHT = np.array([0.0, 0.0, -GRAVITY])
 _SAME = 0.02  # m/s^2, about 0.1 degrees, within which two gravities are one
@@ -35,6 +40,15 @@ class Hints:
     robot: str | None = None
     scene: RigConfig | None = None
     gravity: Array | None = None  # m/s^2, in the arm's base frame
+
+
+@dataclass(frozen=True)
+class FittedArm:
+    """An arm's dynamics file, and what it was fitted under. Of several loads, `flange` has the lightest."""
+
+    dynamics: Path
+    gravity: Array  # m/s^2, in its base frame
+    flange: Flange
 
 
 class Site:
@@ -96,23 +110,26 @@ class Site:
             return mounted, "as its rig has it mounted"
         return reported, "as its states say"
 
+    def lacks_tool(self, role: str, arm: FittedArm) -> bool:
+        """Whether the robot was configured for an end effector that neither the user nor the rig has a file of."""
+        return arm.flange.has_other_tool and self.config.tools.get(role, NO_TOOL) in (*KINDS, NO_TOOL)
+
     def as_scene(
-        self, dynamics: Mapping[str, Path], gravity: Mapping[str, Array], hand: HandSettings, base: BaseResponse
+        self, fitted: Mapping[str, FittedArm], desk_files: Mapping[str, Path], hand: HandSettings, base: BaseResponse
     ) -> tuple[str, list[str]]:
-        """The rig's scene file with these figures, and what it cannot hold, in words.
+        """The rig's scene file with these figures and end effectors, and what it cannot hold, in words.
 
         A scene gives an arm's type and tilt only in a cell, so one arm that needs either becomes a cell of one.
         """
         config = self.config
-        scene = config.scene
+        scene, notes = self._loaded(fitted, desk_files)
         kept = {role: file for role, file in scene.dynamics.items() if Path(file).is_file()}
         arms = dict(scene.arms)
         rig = config.preset.name
-        turned = {role: each for role, each in gravity.items() if not is_same(each, self.mounted(role))}
+        turned = {role: each.gravity for role, each in fitted.items() if not is_same(each.gravity, self.mounted(role))}
         is_bare = not (config.scene_urdf or scene.cameras or scene.task)
         if rig == DEFAULT_RIG and is_bare and (turned or config.robot not in (None, "fr3")):
             rig, arms = CELL, {role: CellArm(host=host) for role, host in config.preset.hosts.items()}
-        notes = []
         if self.run.capture and not self._hints.scene and len(arms) > 1:
             notes.append("no run shows where the arms stand, so set their positions")
         if rig == CELL and not config.scene_urdf:
@@ -132,14 +149,37 @@ class Site:
             scene,
             rig=rig,
             arms=arms,
-            tool=config.tools or None,
             description=str(config.scene_urdf.absolute()) if config.scene_urdf else None,
             mesh_roots=tuple(str(root.absolute()) for root in config.mesh_roots),
-            dynamics=kept | {role: path.name for role, path in dynamics.items()},
+            dynamics=kept | {role: each.dynamics.name for role, each in fitted.items()},
             hand=hand,
             base=base,
         )
         return str(tomlkit.dumps(_plain(scene))), notes
+
+    def _loaded(self, fitted: Mapping[str, FittedArm], desk_files: Mapping[str, Path]) -> tuple[Scene, list[str]]:
+        """The rig's scene with what the arms carried, and the same in words."""
+        scene = self.config.scene
+        chosen, tables = dict(self.config.tools), dict(scene.tools)
+        payloads = {role: each for role, each in scene.payload.items() if role not in fitted}
+        notes = []
+        for role, flange in ((role, each.flange) for role, each in fitted.items()):
+            tool = flange.tool
+            if role in desk_files and flange.configured:
+                tool = flange.configured[0]
+                kind = self.description.arms[role].tool
+                tables[f"{role}_tool"] = OwnTool(desk_files[role].name, gripper=kind.kind if kind else None)
+                chosen[role] = f"{role}_tool"
+            elif not flange.configured and flange.carried.mass < SAME_MASS and scene.hand == HandSettings():
+                tool, chosen[role] = Inertial(), NO_TOOL
+            if payload := flange.payload(tool):
+                payloads[role] = payload
+                notes.append(
+                    f"{role} carries {payload.mass:g} kg beyond its tool, which it feels until a program calls setLoad"
+                )
+            elif (lacking := tool.mass - flange.carried.mass) > SAME_MASS:
+                notes.append(f"{role} carried {lacking:.2f} kg less than its tool weighs; give the scene its true tool")
+        return replace(scene, tool=chosen or None, tools=tables, payload=payloads), notes
 
 
 def is_same(gravity: Array, other: Array) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from franka_sim._util.rigid import Inertial
+from franka_sim._util.rigid import Inertial, combined
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.requests import Payload
 from franka_sim.api.variations import NAMES, Span, draw, is_from_real, variation
@@ -78,10 +78,7 @@ class Variations:
         masses = self._values(layout, "payload")
         factors = [self._values(layout, name) for name in ("joint_friction", "joint_inertia", "sensor_offset")]
         return {
-            role: ArmVariation(
-                Inertial(masses[role], np.array(Payload.centre)) if masses.get(role) else None,
-                *(each.get(role, 1.0) for each in factors),
-            )
+            role: ArmVariation(self._payload(role, masses.get(role, 0.0)), *(each.get(role, 1.0) for each in factors))
             for role in self._arms
         }
 
@@ -97,6 +94,14 @@ class Variations:
             loss, burst, jitter = (each.get(role, 0.0) for each in tables)
             network = Network(loss, round(burst), jitter, f"{layout.seed} {role}")
             robot.timing.network = network if loss or burst or jitter else None
+
+    def _payload(self, role: str, drawn: float) -> Inertial | None:
+        """The scene's own payload with the drawn mass added."""
+        both = (self._scene.payload.get(role), Payload(drawn))
+        parts = [
+            Inertial(each.mass, np.array(each.centre), np.diag(each.inertia)) for each in both if each and each.mass
+        ]
+        return combined(parts) if len(parts) > 1 else next(iter(parts), None)
 
     def _values(self, layout: Layout, name: str) -> dict[str, float]:
         """One name's values by subject. A key with a subject goes before the bare name."""

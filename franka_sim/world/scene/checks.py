@@ -65,6 +65,8 @@ def check_scene(scene: Scene, preset: Preset) -> None:
                 raise Invalid(f"{key}.look_at", "it must differ from position")
     _check_cameras(scene)
     _check_description(scene)
+    for role in scene.payload:
+        one_of("payload", role, preset.arms)
     one_of("start", scene.start, scene.all_keyframes)
     for name, keyframe in scene.keyframes.items():
         for moved in keyframe.objects:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from annotated_types import Interval
 
 from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
+from franka_sim.api.requests import Payload
 from franka_sim.api.variations import NAMES, Span
 from franka_sim.robot.description.files import OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
@@ -178,6 +179,8 @@ class Scene(Strict):
     """The settings of every Franka Hand."""
     base: BaseResponse = field(default_factory=BaseResponse)
     """How the mobile base answers its commands."""
+    payload: dict[str, Payload] = field(default_factory=dict)
+    """What these arms carry beyond their tools, and are not configured for."""
     safety: dict[str, object] | None = None
     """The `[safety]` table as plain data. `safety.table.read_safety` checks its keys and values."""
 

@@ -1,15 +1,21 @@
 """`calibrate` on tilted arms, on each kind of command, on hands and the base, and the scene that holds it all."""
 
+import json
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.local_client import LocalClient
+from support.recorded import recording
 from support.rigs import client, idle, run, scene_file, shifted, smooth
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.rigid import Inertial
 from franka_sim.apps.calibration import logs
+from franka_sim.apps.calibration.client import Client
+from franka_sim.apps.calibration.fit import fit
+from franka_sim.apps.calibration.inputs import Inputs
 from franka_sim.apps.calibration.responses import _start_of_stroke, base_response, drives_of
 from franka_sim.apps.recording.run import Piece, Robot, Rows, Run
 from franka_sim.apps.recording.timeline import Timeline
@@ -19,7 +25,7 @@ from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import DUO, MOBILE_DUO
 from franka_sim.world.scene.describe import describe
-from franka_sim.world.scene.dynamics import read_dynamics
+from franka_sim.world.scene.dynamics import read_dynamics, shipped_dynamics
 from franka_sim.world.scene.loader import load_scene
 
 FRICTION = [0.9, 0.25, 0.6, 0.8, 0.2, 0.6, 0.15]
@@ -80,6 +86,44 @@ def test_so_will_cartesian_impedance(tmp_path):
     states = sway(arm, Controller.CartesianImpedance)
     found = fitted(tmp_path, states, ("q", "dq", "tau_J", "q_d"), f"--cartesian-impedance={K_x}")
     assert found == pytest.approx(FRICTION, abs=0.06)
+
+
+@pytest.mark.slow
+def test_the_scene_has_the_weighed_load_and_desks_end_effector(tmp_path):
+    """The robot is configured for a tool of 0.5 kg, and carries 0.6 kg more."""
+    arm = client(sensors="real", tool="none")
+    tool = Inertial(0.5, np.array([0, 0, 0.05]), 1e-3 * np.eye(3))
+    arm.robot.settings.set_end_effector(tool, np.eye(4))
+    arm.rig.plant.attach_payload("arm", Inertial(1.1, tool.com, tool.inertia))
+    idle(arm.rig, 300)
+    with recording(arm.rig, log := tmp_path / "run.mcap"):
+        swing(arm)
+    assert main(["calibrate", str(log), "-o", str(tmp_path / "lab.toml"), "--only=tracking_lag"]) == 0
+    rig = SimulatedRig(load_scene(tmp_path / "lab.scene.toml"))
+    assert rig.robots["arm"].state.m_ee == pytest.approx(0.5)
+    assert rig.plant.payload_mass("arm") == pytest.approx(0.6, abs=0.1)
+    rig.reset(vary={"payload": (0.2, 0.2)})
+    assert rig.plant.payload_mass("arm") == pytest.approx(rig.config.scene.payload["arm"].mass + 0.2)
+    assert main(["compare", str(log), "--scene", str(tmp_path / "lab.scene.toml"), "-o", str(tmp_path)]) == 0
+    assert "load" not in [each["kind"] for each in json.loads((tmp_path / "comparison.json").read_text())["causes"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("load", [0.0, 0.4])
+def test_a_short_motions_standard_errors_cover_the_truth(tmp_path, load):
+    arm = client(sensors="real", dynamics={"arm": other(tmp_path)})
+    arm.rig.plant.attach_payload("arm", Inertial(load, np.array([0, 0, 0.05])))
+    idle(arm.rig, 300)
+    with recording(arm.rig, log := tmp_path / "run.mcap"):
+        run(arm, Generator.JointVelocity, lambda t: np.full(7, 0.2 * np.sin(np.pi * t) ** 3), 1.5, finish=False)
+    inputs, truth = Inputs.of_file(log), read_dynamics(tmp_path / "truth.toml")
+    replays = inputs.replays({log: Client()}, None, False)
+    names = ["motor_inertia", "motor_friction", "link_friction", "torque_offset"]
+    found = fit(replays, shipped_dynamics("fr3"), names, inputs.doubts)
+    misses = [
+        np.subtract(getattr(found.dynamics, each), getattr(truth, each)) / found.uncertainty[each] for each in names
+    ]
+    assert np.isfinite(misses).sum() >= 10 and np.nanmax(np.abs(misses)) < 3
 
 
 def as_run(states, role, events=()):
