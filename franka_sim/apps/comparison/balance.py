@@ -13,18 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from franka_sim._util.compiled.structs import Array
-from franka_sim.apps.comparison.bench import body
+from franka_sim.apps.comparison.bench import Bench
 from franka_sim.apps.comparison.cycles import Source
 from franka_sim.apps.comparison.requests import requests_of
 from franka_sim.apps.comparison.stretches import Stretch
-from franka_sim.apps.comparison.torques import torques
+from franka_sim.apps.comparison.torques import Nominal, torques
 from franka_sim.robot.fci.enums import Command, Controller
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.nominal import ArmModel
 from franka_sim.robot.firmware.arm.records import ArmData
-from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.robot.firmware.motion import Rejected
-from franka_sim.robot.firmware.records import RobotState
 
 _SHORTEST = 30  # ticks in a stretch whose acceleration is worth knowing
 _LEVER = 0.1  # m
@@ -43,10 +41,9 @@ class Balance:
     """One arm's `rows`, a ROW for each stretch that was added."""
 
     def __init__(self, model: ArmModel, source: Source, role: str) -> None:
-        self._data, self._state = ArmData(), RobotState()
-        self._settings = model.power_on(self._data, self._state)
+        self._arm = Nominal(model)
         self._flange = model.origins[7]
-        self._point = ArmData(origins=self._data.origins)  # an arm whose only mass is 1 kg at one point of link 7
+        self._point = ArmData(origins=self._arm.data.origins)  # an arm whose only mass is 1 kg at one point of link 7
         self._point.mass[6] = 1
         self._source = source
         impedances = (Command.SetJointImpedance, Command.SetCartesianImpedance)
@@ -61,15 +58,15 @@ class Balance:
 
     def jacobian(self, q: Array) -> Array:
         """The end effector's twist for each joint's unit speed, 6 by 7."""
-        torques(self._data, self._state, q, self._data.zeros, self._data.zeros)
-        return self._data.measured.J.T.copy()
+        self._arm.torques(q, np.zeros(7), np.zeros(7))
+        return self._arm.data.measured.J.T.copy()
 
     def add(self, stretch: Stretch) -> None:
         first, other = stretch.first, stretch.other
         if (span := stretch.ticks[-1] - stretch.ticks[0]) < _SHORTEST:
             return
         self._configure(stretch)
-        data, state = self._data, self._state
+        data, state = self._arm.data, self._arm.state
         row = np.zeros((), ROW)
 
         def apart(name: str) -> Array:
@@ -104,24 +101,22 @@ class Balance:
         while self._setters and self._setters[0].tick < stretch.ticks[0]:
             request = self._setters.popleft()
             try:
-                self._settings.apply(Command[request.name], request.fields)
+                self._arm.settings.apply(Command[request.name], request.fields)
             except (Rejected, KeyError, TypeError, ValueError):
                 continue
-        shown = stretch.other[0] if stretch.other[0]["F_T_NE"].any() else stretch.first[0]
-        if shown["F_T_NE"].any() and (shown["m_ee"], shown["m_load"]) != (self._state.m_ee, self._state.m_load):
-            for name in ("NE_T_EE", "m_load", "F_x_Cload", "I_load"):
-                self._state[name] = shown[name]
-            self._settings.set_end_effector(body(shown, "ee"), matrix(shown["F_T_NE"]))
-        if shown["O_ddP_O"].any():
-            self._state.O_ddP_O = shown["O_ddP_O"]
+        self._arm.configure(stretch.other[0] if stretch.other[0]["F_T_NE"].any() else stretch.first[0])
 
     def _gains(self, controller: Controller) -> tuple[Array, Array]:
         """An internal controller's stiffness and damping in joint space, at the pose that was last worked out."""
-        data = self._data
+        data = self._arm.data
         if controller is Controller.JointImpedance:
             return np.diag(data.K_theta), np.diag(data.damping_ratio * data.D_theta)
-        jacobian = data.measured.J.T
-        nullspace = np.eye(7) - np.linalg.pinv(jacobian) @ jacobian
-        along_tool = np.kron(np.eye(2), matrix(data.measured.frames[7])[:3, :3].T) @ jacobian
+        along_tool, nullspace = self._arm.tool_axes()
         stiffness, damping = (along_tool.T @ np.diag(each) @ along_tool for each in (data.K_x, data.D_x))
         return stiffness + data.K_nullspace * nullspace, damping
+
+
+def balances_of(source: Source, bench: Bench) -> dict[str, Balance]:
+    """An empty one for each arm that is compared, by the run's role."""
+    arms = bench.config.preset.arms
+    return {own: Balance(bench.model(role), source, own) for own, role in bench.roles.items() if role in arms}

@@ -10,13 +10,12 @@ from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Inertial, combined
 from franka_sim.apps.comparison.cycles import Source
-from franka_sim.apps.comparison.torques import torques
+from franka_sim.apps.comparison.torques import Nominal, body
 from franka_sim.apps.recording.rigs import HAND_MASS, SAME_MASS, likely_rig
 from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.nominal import ArmModel
-from franka_sim.robot.firmware.arm.records import ArmData
-from franka_sim.robot.firmware.records import RobotState
+from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.server.rig.builder import arm_model
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
@@ -31,13 +30,14 @@ class Bench:
 
     config: RigConfig
     roles: Mapping[str, str]
-    end_effector: Inertial | None = None  # on the flange and configured, for a log that does not say
+    end_effector: Inertial | None = None  # all that is on the flange, and configured unless the states say otherwise
     gravity: Array | None = None  # m/s^2 in a lone arm's base frame
 
     def model(self, role: str) -> ArmModel:
         """The nominal model of the rig's arm."""
         description = describe(self.config)
         model = arm_model(description, role, arm_dynamics(self.config, description)[role], ideal_sensors=False)
+        model = replace(model, end_effector=self.end_effector or model.end_effector)
         return model if self.gravity is None else replace(model, gravity=self.gravity)
 
 
@@ -96,6 +96,8 @@ def with_end_effector(bench: Bench, source: Source, stated: Inertial | str | Non
         elif "tau_J" in source.fields and _is_bare(bench.model(role), first_state(source, own)):
             tools[role] = NO_TOOL
     config = replace(config, arm_tools={**config.arm_tools, **tools})
+    if stated and stated != "hand" and tools.keys() == {*config.preset.arms}:
+        config = replace(config, scene=replace(config.scene, hand=HandSettings()))
     return replace(bench, config=config, end_effector=stated if isinstance(stated, Inertial) else None)
 
 
@@ -114,12 +116,6 @@ def first_state(source: Source, role: str) -> np.void:
     return states[0]  # type: ignore[no-any-return]
 
 
-def body(state: np.void | RobotState, part: str) -> Inertial:
-    """The end effector, "ee", or the "load" that a state is configured for."""
-    inertia = np.array(state[f"I_{part}"]).reshape(3, 3)
-    return Inertial(float(state[f"m_{part}"]), np.array(state[f"F_x_C{part}"]), inertia)
-
-
 def beyond_tool(arm: Arm) -> Inertial:
     """What the arm is configured to carry beyond the rig's own tool."""
     tool = arm.model.end_effector
@@ -133,10 +129,10 @@ def beyond_tool(arm: Arm) -> Inertial:
 
 def weight(model: ArmModel, gravity: Array, q: Array, load: Inertial) -> Array:
     """The torques in Nm that hold the arm at q, with the rig's tool and this load."""
-    data, state = ArmData(), RobotState()
-    model.power_on(data, state).set_end_effector(combined([model.end_effector, load]), model.F_T_NE)
-    state.O_ddP_O = gravity
-    return torques(data, state, q, data.zeros, data.zeros)
+    arm = Nominal(model)
+    arm.settings.set_end_effector(combined([model.end_effector, load]), model.F_T_NE)
+    arm.state.O_ddP_O = gravity
+    return arm.torques(q, arm.data.zeros, arm.data.zeros)
 
 
 def _has_ideal_sensors(source: Source) -> bool:

@@ -102,8 +102,7 @@ def causes(
     if mass := float(steady.load[0]):
         message = (
             f"A load: {one} carries about {abs(mass):.2f} kg {'more' if mass > 0 else 'less'} than {other}. Check the "
-            f"end "
-            "effector's mass and setLoad; for a CSV log, check --end-effector."
+            "end effector's mass and setLoad; for a CSV log, check --end-effector."
         )
         yield Cause(kind="load", role=role, joints=[], size=mass, unit="kg", message=message)
     if shifted.any():
@@ -168,10 +167,9 @@ def _contacts(
         start, end = stamp(rows["tick"][spell[0]]), stamp(rows["tick"][spell[-1]] + LENGTH)
         direction = ", ".join(f"{round(each / max(size, 1e-9), 1) + 0.0:g}" for each in force)
         message = (
-            f"A contact: from {start} to {end}, a force acts on "
-            f"{names[0]} and not on {names[1]}, or the other way round. It reaches {abs(left[peak, joint]):.1f} Nm on "
-            f"joint "
-            f"{joint + 1}, as {size:.0f} N along ({direction}) on the end effector would."
+            f"A contact: from {start} to {end}, a force acts on {names[0]} and not on {names[1]}, or the other way "
+            f"round. It reaches {abs(left[peak, joint]):.1f} Nm on joint {joint + 1}, as {size:.0f} N along "
+            f"({direction}) on the end effector would."
         )
         if abs(force[2]) > 0.95 * size and len(spell) >= 10:
             message += f" So would a load of {size / 9.81:.1f} kg that is carried for a part of the run."

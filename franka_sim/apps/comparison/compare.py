@@ -1,33 +1,28 @@
 """Compares a run with its replay, or two runs with each other."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from franka_sim._util.compiled.structs import Array
 from franka_sim._util.errors import SetupError
 from franka_sim.api.answers import Margin
-from franka_sim.apps.comparison.balance import Balance
+from franka_sim.apps.comparison.balance import balances_of
 from franka_sim.apps.comparison.bench import Bench
-from franka_sim.apps.comparison.causes import Cause, causes, steady_part
+from franka_sim.apps.comparison.causes import Cause, causes
 from franka_sim.apps.comparison.cycles import Losses, Source, cycles
 from franka_sim.apps.comparison.replay import Reflex, Replay
 from franka_sim.apps.comparison.requests import requests_of
+from franka_sim.apps.comparison.sources import with_impedance
 from franka_sim.apps.comparison.stretches import LENGTH, Stretch, paired
 from franka_sim.apps.comparison.tally import Tally
+from franka_sim.apps.comparison.unknowns.offsets import sensor_offsets
+from franka_sim.apps.comparison.unknowns.stiffness import IMPEDANCES, unset_impedances
 from franka_sim.apps.recording.run import Run
-from franka_sim.robot.fci.enums import Controller
-from franka_sim.world.physics.gears import widest_offsets
-from franka_sim.world.scene.describe import describe
-from franka_sim.world.scene.dynamics import arm_dynamics
+from franka_sim.robot.fci.enums import Command, Controller
 
-_PROBE = 200  # stretches of each arm from which its sensors' offsets are taken
-_SAME_OFFSET = 0.15  # Nm
-_ROUNDS = 5  # of refining: a soft arm goes another way with other offsets, which changes its friction
-_SETTLED = 0.02  # Nm
-_OFFSET_ERROR = 0.25  # Nm by which friction may blur a measured offset
+_FAR_BETTER = 0.7  # of the difference
+_COLLISIONS = {"joint_reflex", "cartesian_reflex"}
 _OTHER_COMMANDS = 0.002  # rad, m/s or rad/s
 _MANY_LOST = 0.005  # of the cycles
 _MANY_IN_A_ROW = 3
@@ -57,10 +52,51 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     restart_interval: float | None = None  # s
 
+    @property
+    def q_rms(self) -> float:
+        """The RMS difference in rad of all arms' joints, or else the greatest of a base's heading."""
+        if arms := [each.signals["q"] for each in self.tallies.values() if each.is_arm]:
+            return math.sqrt(sum(each.squares.mean() for each in arms) / sum(each.count for each in arms))
+        return max(float(each.signals["odometry"].rms[2]) for each in self.tallies.values())
+
 
 def against_emulator(source: Source, bench: Bench) -> Comparison:
+    """A stiffness whose setter the run lacks is the default, unless the one that its states show fits far better."""
+    unset = {
+        (own, controller): values
+        for own, role in bench.roles.items()
+        if role in bench.config.preset.arms
+        for controller, values in unset_impedances(source, own, bench.model(role)).items()
+    }
+    result = _replayed(source, bench)
     run = source.run
-    offsets = _offsets(source, bench)
+    for (role, controller), values in unset.items():
+        if values is not None:
+            run = with_impedance(run, role, controller, values)
+    is_taken = False
+    if run is not source.run:
+        other = _replayed(replace(source, run=run), bench)
+        if is_taken := other.q_rms < _FAR_BETTER * result.q_rms:
+            other.notes.append(f"With the default stiffness, the difference would be {1000 * result.q_rms:.2f} mrad.")
+            result = other
+    for (role, controller), values in unset.items():
+        kind = IMPEDANCES[controller]
+        lack = f"The run has no {kind.setter.name} before {role} first needs it, so the replay takes"
+        if is_taken and values is not None:
+            listed = ",".join(f"{each:g}" for each in values)
+            result.notes.append(f"{lack} what its states show: {listed}. Give the program's own with {kind.flag}.")
+        elif run.capture or run.text:
+            result.notes.append(f"{lack} the default. If the robot had another, give that with {kind.flag}.")
+    has_thresholds = {each.role for each in requests_of(run) if each.setter is Command.SetCollisionBehavior}
+    collided = {each.role for each in result.other.reflexes or () if _COLLISIONS.intersection(each.errors)}
+    if (run.capture or run.text) and collided - has_thresholds:
+        result.notes.append("The run has no SetCollisionBehavior, so the emulator's reflexes are at the defaults.")
+    return result
+
+
+def _replayed(source: Source, bench: Bench) -> Comparison:
+    run = source.run
+    offsets = sensor_offsets(source, bench)
     replay = Replay(source, bench, offsets)
     first = Side(
         "the run's arm", run, _reflexes(run), losses={role: each.losses for role, each in replay.followers.items()}
@@ -72,8 +108,7 @@ def against_emulator(source: Source, bench: Bench) -> Comparison:
     if result.restart_interval:
         result.notes.append(
             f"Open-loop torques drift, so under torque control the replay restarts from the run's state every {LENGTH} "
-            f"ms. "
-            "The difference is what builds up in that time."
+            "ms. The difference is what builds up in that time."
         )
     if source.feedback:
         result.notes.append(
@@ -88,8 +123,7 @@ def against_emulator(source: Source, bench: Bench) -> Comparison:
             listed = " ".join(f"{round(each, 2) + 0.0:g}" for each in own)
             result.notes.append(
                 f"The emulator draws its torque sensors' offsets at random. Here {role} has the run's own in their "
-                f"place, "
-                f"where those are of a usual size: {listed} Nm."
+                f"place, where those are of a usual size: {listed} Nm."
             )
     if bench.config.sensors == "ideal":
         result.notes.append("The replay has ideal sensors.")
@@ -147,7 +181,7 @@ def _take(
     stated: Sequence[Cause] = (),
 ) -> None:
     """Sums the stretches up, and finds the causes. `stated` are those that are known beforehand."""
-    balances = _balances(source, bench)
+    balances = balances_of(source, bench)
     for stretch in stretches:
         role = stretch.role
         if role not in result.tallies:
@@ -175,39 +209,6 @@ def _take(
             _weigh_losses(result, side, role)
     for run in {id(side.run): side.run for side in (result.first, result.other)}.values():
         result.notes += [f"{run.path.name}: {loss}" for loss in run.losses]
-
-
-def _balances(source: Source, bench: Bench) -> dict[str, Balance]:
-    arms = bench.config.preset.arms
-    return {own: Balance(bench.model(role), source, own) for own, role in bench.roles.items() if role in arms}
-
-
-def _offsets(source: Source, bench: Bench) -> dict[str, Array]:
-    """The sensors' offsets for each arm whose own, as the rig's seed draws them, are not those of the run.
-
-    Replays of the run's start measure them. One that no seed could draw is left at 0, and so shows as a difference.
-    """
-    config = bench.config
-    dynamics = arm_dynamics(config, describe(config))
-
-    def missing(role: str, offsets: Mapping[str, Array]) -> Array:
-        alone = replace(bench, roles={role: bench.roles[role]})
-        balance = _balances(source, alone)[role]
-        for stretch in itertools.islice(Replay(source, alone, offsets).stretches(), _PROBE):
-            balance.add(stretch)
-        return steady_part(rows, "tau_J" in source.fields).offsets if len(rows := balance.rows) else np.zeros(7)
-
-    found = {}
-    for own, role in bench.roles.items() if config.sensors == "real" else ():
-        if role in dynamics and not dynamics[role].torque_offset and np.abs(missing(own, {})).max() > _SAME_OFFSET:
-            offsets = missing(own, {own: np.zeros(7)})
-            is_usual = np.abs(offsets) < widest_offsets(dynamics[role]) + _OFFSET_ERROR
-            found[own] = is_usual * offsets
-            for _ in range(_ROUNDS):
-                found[own] += (step := is_usual * missing(own, {own: found[own]}))
-                if np.abs(step).max() < _SETTLED:
-                    break
-    return found
 
 
 def _reflexes(run: Run) -> list[Reflex] | None:

@@ -9,10 +9,10 @@ from franka_sim._util.compiled.structs import Array
 from franka_sim._util.jit import bind
 from franka_sim._util.rigid import Inertial
 from franka_sim.api.answers import Margin
-from franka_sim.apps.comparison.bench import Bench, beyond_tool, body, weight
+from franka_sim.apps.comparison.bench import Bench, beyond_tool, weight
 from franka_sim.apps.comparison.cycles import Cycle, Leg, Losses, Source, cycles, record
 from franka_sim.apps.comparison.stretches import LENGTH, Stretch, stretch_of
-from franka_sim.apps.comparison.torques import torques
+from franka_sim.apps.comparison.torques import body, torques
 from franka_sim.robot.fci.enums import Command, Controller, RobotMode
 from franka_sim.robot.fci.robot import COMMAND, DT
 from franka_sim.robot.fci.versions import LAST_PANDA, LATEST
@@ -42,6 +42,7 @@ class Follower:
         self.margins: dict[str, Margin] = {}  # by rule, with the run's ticks as times
         self.leg: Leg | None = None  # the one that the robot follows
         self.has_tripped = False  # in this leg
+        self.standing = Inertial()  # the payload that the rig's last reset gave it
         self._rig = rig
         self._bench = bench
         self._source = source
@@ -143,9 +144,8 @@ class Follower:
         if isinstance(robot, Arm):
             self._place(robot, before, leg)
         elif leg.is_under_way and (not cycle.state or np.abs(record(cycle.state)["O_dP_EE_c"]).max() > 1e-3):
-            self._notes[f"{self.role} cannot be restarted while it drives, so it is compared from its next stop."] = (
-                None
-            )
+            note = f"{self.role} cannot be restarted while it drives, so it is compared from its next stop."
+            self._notes[note] = None
             return
         self._began = self._rig.time
         self.has_tripped = False
@@ -170,25 +170,21 @@ class Follower:
             for name in _FRAMES_AND_LOAD:
                 state[name] = before[name]
             arm.settings.set_end_effector(body(before, "ee"), matrix(before["F_T_NE"]))
-        if self._bench.end_effector:
+        elif self._bench.end_effector:
             arm.settings.set_end_effector(self._bench.end_effector, matrix(state.F_T_NE))
-        load = beyond_tool(arm)
-        if load.mass and "tau_J" in fields and not self._bench.end_effector:
-            felt = before["tau_J"] - state.tau_J + held
-            carried, bare = (
-                np.linalg.norm(felt - weight(arm.model, state.O_ddP_O, before["q"], each))
-                for each in (load, Inertial())
-            )
-            if bare < carried:
-                note = f"{self.role} is configured for {load.mass:.2f} kg that its torques do not show"
-                self._notes[f"{note}, or that the scene has; the replay adds no load for it."] = None
-                load = Inertial()
+        load = self._load(arm, before, held)
         if load.mass or plant.payload_mass(arm.role):
             plant.attach_payload(arm.role, load)
         twists = weight(arm.model, state.O_ddP_O, before["q"], load) - held
         if leg.is_under_way and "tau_J" in fields:  # the gears also bear friction and acceleration
             twists = before["tau_J"] - state.tau_J
         self._displace(arm, before["q"] - state.q, before["dq"] - state.dq, twists)
+        if not leg.is_under_way and "tau_J" in fields and self._bench.config.sensors == "real":
+            readings = before["tau_J"]
+            if "tau_ext_hat_filtered" in fields and "m_ee" in fields:  # less noisy
+                rest = arm.data.zeros
+                readings = before["tau_ext_hat_filtered"] + torques(arm.data, state, before["q"], rest, rest)
+            plant.drives.load_friction(arm.role, readings)
         for name in _ECHO:
             state[name] = before[name]
         if not state.q_d.any():
@@ -197,6 +193,26 @@ class Follower:
         for name in _CARTESIAN_ECHO if before["O_T_EE_c"].any() else ():
             state[name] = before[name]
         arm.data.commands_elbow = False
+
+    def _load(self, arm: Arm, before: np.void, held: Array) -> Inertial:
+        """What the arm carries beyond its tool: the configured load, unless the scene's fits the torques better."""
+        if self._bench.end_effector:
+            return self._bench.end_effector
+        load = beyond_tool(arm)
+        if not load.mass:
+            return self.standing
+        if "tau_J" not in self._source.fields:
+            return load
+        felt = before["tau_J"] - arm.state.tau_J + held
+        configured, standing = (
+            np.linalg.norm(felt - weight(arm.model, arm.state.O_ddP_O, before["q"], each))
+            for each in (load, self.standing)
+        )
+        if configured <= standing:
+            return load
+        note = f"{self.role} is configured for {load.mass:.2f} kg that its torques do not show"
+        self._notes[f"{note}, or that the scene has; the replay adds no load for it."] = None
+        return self.standing
 
     def _restart(self, stretch: Stretch) -> None:
         assert isinstance(self.robot, Arm)

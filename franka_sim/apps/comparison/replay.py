@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim.api.answers import Event
+from franka_sim.api.variations import variation
 from franka_sim.apps.comparison.bench import Bench
 from franka_sim.apps.comparison.cycles import Source
 from franka_sim.apps.comparison.follower import Follower
@@ -45,16 +46,16 @@ class Replay:
         self._source = source
         self._offsets = offsets
         self._ahead = 0  # the run's tick less the rig's
-        self._set_offsets()
+        self._begin()
         self.rig.journal.listeners.append(self._hear)
 
     def stretches(self) -> Iterator[Stretch]:
         run = self._source.run
         followers = list(self.followers.values())
         resets = [
-            Request(at, "", "reset", None, each["message"])
+            Request(at, "", "reset", varied, each["message"])
             for at, each in run.events
-            if each["kind"] == "reset" and at >= run.first
+            if each["kind"] == "reset" and ((varied := each.get("varied")) or at >= run.first)
         ]
         requests = deque(sorted([*resets, *requests_of(run)], key=lambda each: each.tick))
         tick = run.first - 1
@@ -102,19 +103,29 @@ class Replay:
             self.notes[f"A {request.name} of {request.role} has unreadable arguments, and is not replayed."] = None
 
     def _reset(self, request: Request) -> None:
-        found = re.fullmatch(r"(the objects alone: )?seed (\d+), keyframe (.+)", request.message)
+        found = re.fullmatch(r"(the objects alone: )?seed (\d+), keyframe ([^,]+)(?:, .+)?", request.message)
         if not found:
             self.notes["A restored snapshot is not replayed, but for the arms' poses."] = None
             return
         keyframe = found[3] if found[3] in self.rig.keyframes else None
+        # A bad network's losses are in the run already.
+        subjects = ("object", "surface") if found[1] else ("object", "surface", "arm", "sensors", "hand")
+        vary = {
+            key: (value, value)
+            for key, value in (request.fields or {}).items()
+            if variation(key).subject in subjects and self.rig.variations.has(key)
+        }
         if found[1]:
-            return self.rig.reset_objects(int(found[2]), keyframe=keyframe)
+            return self.rig.reset_objects(int(found[2]), keyframe=keyframe, vary=vary)
         for each in self.followers.values():
             each.leave(request.tick)
-        self.rig.reset(int(found[2]), keyframe=keyframe)
-        self._set_offsets()
+        self.rig.reset(int(found[2]), keyframe=keyframe, vary=vary)
+        self._begin()
 
-    def _set_offsets(self) -> None:
+    def _begin(self) -> None:
+        """After a reset: notes the arms' payloads, and lets them settle with the run's offsets."""
+        for each in self.followers.values():
+            each.standing = self.rig.plant.payload(each.robot.role)
         for role, offsets in self._offsets.items():
             self.rig.plant.drives.set_torque_offsets(self.followers[role].robot.role, offsets)
         self._pause(_SETTLING)

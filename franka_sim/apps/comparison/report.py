@@ -73,17 +73,12 @@ class Report(TypedDict):
 
 
 def report_of(result: Comparison) -> Report:
-    arms = [each.signals["q"] for each in result.tallies.values() if each.is_arm]
-    if arms:
-        q_rms = math.sqrt(sum(each.squares.mean() for each in arms) / sum(each.count for each in arms))
-    else:
-        q_rms = max(float(each.signals["odometry"].rms[2]) for each in result.tallies.values())
     is_known = result.first.reflexes is not None and result.other.reflexes is not None
     pairs = sorted(_pairs(result), key=lambda pair: pair["same"])
     robots = {role: _robot(result, role, tally) for role, tally in result.tallies.items()}
     same = all(each["same"] for each in pairs) if is_known else None
     return Report(
-        q_rms=q_rms,
+        q_rms=result.q_rms,
         version=VERSION,
         first=str(result.first.run.path),
         other=None if result.is_replay else str(result.other.run.path),
@@ -211,6 +206,7 @@ def _in_words(result: Comparison, role: str, robot: RobotReport) -> str:
     worst = max(range(len(columns)), key=lambda index: columns[index]["rms"])
     column = columns[worst]
     at = result.tallies[role].signals["q" if is_arm else "odometry"].peak_ticks[worst]
+    when = result.first.run.timeline.stamp(at)
     motions = f"{robot['motions']} motion{'s' * (robot['motions'] != 1)}"
     text = (
         f"{role} is {amount(robot['error'], column['unit'])} RMS from "
@@ -221,8 +217,7 @@ def _in_words(result: Comparison, role: str, robot: RobotReport) -> str:
         return text
     text += (
         f" They differ most {'on' if is_arm else 'in'} {column['name']}: by {amount(column['rms'], column['unit'])} "
-        f"RMS, and by "
-        f"{amount(column['max'], column['unit'])} at {result.first.run.timeline.stamp(at)}."
+        f"RMS, and by {amount(column['max'], column['unit'])} at {when}."
     )
     if forces := robot["signals"].get("O_F_ext_hat_K"):
         text += f" The external forces differ by {amount(math.hypot(*(each['rms'] for each in forces[:3])), 'N')} RMS."

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +15,11 @@ from franka_sim._util.extras import require
 from franka_sim.api.answers import Event
 from franka_sim.apps.calibration.client import Client
 from franka_sim.apps.comparison.cycles import RATE, Feedback, Source
+from franka_sim.apps.comparison.unknowns.stiffness import IMPEDANCES
 from franka_sim.apps.recording.capture.magic import is_capture
 from franka_sim.apps.recording.logs.reader import ROLE
 from franka_sim.apps.recording.readers import is_recording, open_run
-from franka_sim.apps.recording.run import Piece, RecordedEvent, Rows, Run, Wanted
+from franka_sim.apps.recording.run import Piece, Rows, Run, Wanted
 from franka_sim.robot.fci.enums import Controller, Generator, RobotMode
 from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.firmware.arm.checks import TORQUE_RATE
@@ -53,20 +54,10 @@ def open_source(path: Path, client: Client, needs_commands: bool) -> Source:
     run = open_run(path, Wanted(state_fields=_LOGGED if is_log else None), warn=False)
     if run.last - run.first > MOST_TICKS:
         raise SetupError(f"{run.path}: a run may last {MOST_TICKS // 3_600_000} hours at most; cut it, or record less")
-    stated = (
-        ("SetJointImpedance(K_theta", client.joint_impedance),
-        ("SetCartesianImpedance(K_x", client.cartesian_impedance),
-    )
-    setters: list[RecordedEvent] = [
-        (
-            run.first - 1,
-            Event(id=0, time=0, kind="command", role=role, message=f"{call}={[*values]})", errors=[], breach=None),
-        )
-        for call, values in stated
-        for role in run.robots
-        if values
-    ]
-    run = replace(run, events=[*setters, *run.events])
+    for controller, values in zip(IMPEDANCES, (client.joint_impedance, client.cartesian_impedance), strict=True):
+        if values:
+            for role in run.robots:
+                run = with_impedance(run, role, controller, values)
     if run.text:
         return _log_source(run, client, needs_commands)
     if not run.robots:
@@ -77,6 +68,14 @@ def open_source(path: Path, client: Client, needs_commands: bool) -> Source:
         raise SetupError(f"{run.path} holds the client's own torques; --kp and --kd are for a CSV log without them")
     fields = frozenset.intersection(*(frozenset(each.state_fields) for each in run.robots.values()))
     return Source(replace(run, read_piece=functools.lru_cache(_KEPT)(run.read_piece)), fields)
+
+
+def with_impedance(run: Run, role: str, controller: Controller, values: Iterable[float]) -> Run:
+    """The run with a setter of that stiffness before its start."""
+    kind = IMPEDANCES[controller]
+    message = f"{kind.setter.name}({kind.field}={[*map(float, values)]})"
+    event = Event(id=0, time=0, kind="command", role=role, message=message, errors=[], breach=None)
+    return replace(run, events=[(run.first - 1, event), *run.events])
 
 
 def _log_source(run: Run, client: Client, needs_commands: bool) -> Source:

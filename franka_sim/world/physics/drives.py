@@ -169,6 +169,14 @@ class JointDrives:
         self._dq[gears["drive"]] += speeds
         _shift_motors(gears, angles, speeds, torques)
 
+    def load_friction(self, role: str, readings: Array) -> None:
+        """Loads a resting arm's link friction, as far as that holds, so that its sensors read these torques in Nm."""
+        gears = self._gears[self._rows[role]]
+        wanted = gears["drag"] + readings - gears["torque_offset"] - gears["spring"]
+        added = np.clip(wanted, -gears["link_friction"], gears["link_friction"]) - gears["drag"]
+        gears["drag"] += added
+        _shift_motors(gears, np.zeros(7), np.zeros(7), added)
+
     def before_step(self) -> Step:
         return call(_apply, self._joints, self._gears, self._arms, self._dq, self._tau, self._data.qfrc_applied)
 

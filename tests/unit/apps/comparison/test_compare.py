@@ -29,7 +29,7 @@ from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.gripper import GripperCommand
 from franka_sim.robot.fci.robot import STATE
 from franka_sim.server.rig import faults
-from franka_sim.world.scene.config import MOBILE_DUO
+from franka_sim.world.scene.config import DUO, MOBILE_DUO
 from franka_sim.world.scene.dynamics import shipped_dynamics
 
 pytestmark = pytest.mark.slow
@@ -82,6 +82,11 @@ def soft(arm):
     positions(arm)
 
 
+def limp(arm):
+    call(arm, Command.SetCartesianImpedance, K_x=[300.0] * 3 + [30.0] * 3)
+    poses(arm)
+
+
 def asynchronous(arm):
     arm.start(Generator.JointPosition, use_async_motion_generator=True, maximum_velocity=[0.5] * 7)
     arm.step(q_c=arm.state.q_d + SWING)
@@ -114,9 +119,9 @@ def dynamics(folder, **figures):
     return path
 
 
-def as_log(path, source, **columns):
+def as_log(path, source, role="arm", **columns):
     """A recording's motion as a CSV file with six decimals. A column is a field's name, or a function of states."""
-    states = np.concatenate([*open_run(source).states("arm")])
+    states = np.concatenate([*open_run(source).states(role)])
     states = states[states["robot_mode"] == 2]
     values = [each(states) if callable(each) else states[each] for each in columns.values()]
     names = (f"{name}_{i + 1}" for name, each in zip(columns, values, strict=True) for i in range(each.shape[1]))
@@ -151,11 +156,69 @@ def test_a_file_with_holes_is_taken_up_in_mid_motion(tmp_path, program):
     assert arm["margins"][0]["share"] < 1
 
 
-def test_a_logs_stiffness_comes_from_a_flag_and_its_offsets_are_measured(tmp_path):
+def without(path, *words):
+    """A recording as a capture that began too late shows it: with no event that starts with one of these words."""
+    source = open_source(path, Client(), True)
+    events = [each for each in source.run.events if not each[1]["message"].startswith(words)]
+    source = replace(source, run=replace(source.run, events=events))
+    return report_of(against_emulator(source, Bench(rig_of(source, None, None), {"arm": "arm"})))
+
+
+def stiffness(report):
+    (shown,) = filter(None, (re.search(r"what its states show: ([\d.,e+]+)\. ", each) for each in report["notes"]))
+    return [float(each) for each in shown[1].split(",")]
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_a_limp_arm_agrees_with_itself_without_its_seed_and_its_setter(tmp_path, seed):
+    run = record(tmp_path / "run.mcap", limp, seed=seed)
+    report = without(run, "seed") if seed == 2 else without(run, "seed", "Set")
+    assert report["q_rms"] < OWN and report["causes"] == []
+    assert seed == 2 or stiffness(report)[:3] == pytest.approx([300] * 3, rel=0.15)
+
+
+def test_a_logs_stiffness_comes_from_a_flag_or_is_measured_as_its_offsets_are(tmp_path):
     log = as_log(tmp_path / "log.csv", record(tmp_path / "run.mcap", soft, seed=5), q="q", q_d="q_d", tau_J="tau_J")
-    compared(tmp_path, log, "--max-error", OWN, status=1)
+    assert stiffness(compared(tmp_path, log, "--max-error", OWN)) == pytest.approx([300] * 7, rel=0.15)
+    compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 3000, status=1)
     report = compared(tmp_path, log, "--max-error", OWN, "--joint-impedance", 300)
     assert report["causes"] == [] and any("in their place" in each for each in report["notes"])
+
+
+def test_a_measured_stiffness_hides_no_friction(tmp_path):
+    file = dynamics(tmp_path, motor_friction=shipped_dynamics("fr3").motor_friction + 0.8 * rigs.unit(3))
+    report = without(record(tmp_path / "run.mcap", soft, dynamics={"arm": file}), "Set")
+    assert stiffness(report) == pytest.approx([300] * 7, rel=0.15)
+    assert kinds(report) == ["friction"] and report["causes"][0]["size"] == pytest.approx(0.8, abs=0.2)
+
+
+def test_a_logs_tilt_end_effector_and_cartesian_impedance_come_from_flags(tmp_path):
+    def loaded(arm):
+        arm.rig.plant.attach_payload("left", Inertial(1.2, np.array([0, 0.02, 0.1])))
+        call(arm, Command.SetLoad, m_load=1.2, F_x_Cload=[0, 0.02, 0.1], I_load=(1e-5 * np.eye(3)).ravel().tolist())
+        call(arm, Command.SetCartesianImpedance, K_x=[1000.0] * 3 + [100.0] * 3)
+        rigs.idle(arm.rig, 300)
+        poses(arm)
+        flags.append(f"--gravity={arm.state.O_ddP_O.tolist()}")
+
+    flags = ["--robot=fr3v2", "--end-effector=1.2,0,0.02,0.1", "--cartesian-impedance=1000,1000,1000,100,100,100"]
+    run = record(tmp_path / "run.mcap", loaded, preset=DUO, role="left")
+    log = as_log(tmp_path / "log.csv", run, "left", q="q", q_d="q_d", tau_J="tau_J")
+    assert compared(tmp_path, log, *flags, "--max-error", OWN)["causes"] == []
+    (cause,) = compared(tmp_path, log, *flags, "--end-effector=0.7,0,0.02,0.1")["causes"]
+    assert (cause["kind"], cause["size"]) == ("load", pytest.approx(0.5, abs=0.1))
+
+
+def test_a_resets_variations_are_replayed(tmp_path):
+    def varied(arm):
+        tick = vars(arm.rig).pop("tick")  # a reset's own ticks are not recorded
+        arm.rig.reset(3, vary={"payload": (0.5, 0.5), "joint_friction": (1.5, 1.5)})
+        arm.rig.tick = tick
+        rigs.idle(arm.rig, 300)
+        positions(arm)
+
+    report = compared(tmp_path, record(tmp_path / "run.mcap", varied))
+    assert report["q_rms"] < 5e-5 and report["causes"] == []
 
 
 def test_a_mirrors_states_are_replayed_by_their_own_ids(clean):

@@ -1,0 +1,1 @@
+"""Measures what a run does not state, and a replay needs."""
