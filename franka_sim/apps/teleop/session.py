@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from franka_sim._util.extras import require
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api import requests
+from franka_sim.api.control import check_gains
 from franka_sim.server.ipc.dispatcher import Handler
 from franka_sim.server.ipc.messages.drive import Observation, Targets
 from franka_sim.server.ipc.messages.teleop import BeginTeleop, StepTeleop, TeleopCycle
@@ -41,6 +42,7 @@ class Teleop:
         from franka_sim.apps.teleop.ik import Ik
 
         request = message.request
+        check_gains(request.gains, request.control)
         self._roles = self._followers(request, message.observation)
         arms = [role for role in self._roles if role in self._description.arms]
         self._ik = Ik(self._config, arms, 1 / request.hz)

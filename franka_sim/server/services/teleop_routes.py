@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from franka_sim.api import requests
 from franka_sim.api.answers import TeleopStatus
-from franka_sim.api.control import Gains, check_gains
+from franka_sim.api.control import Gains
 from franka_sim.api.errors import Refused
 from franka_sim.server.ipc.async_caller import Caller
 from franka_sim.server.ipc.messages import drive
@@ -60,7 +60,6 @@ class TeleopRoutes:
     async def _start(self, request: requests.TeleopStart, _: str) -> TeleopStatus:
         async with self._turn:
             source = request.leader.source
-            check_gains(request.gains, request.control)
             await self._follow_rig()
             if self.status["running"]:
                 raise Refused(409, "Running", "teleoperation is running; POST /teleop/sim/stop first")
