@@ -1,12 +1,14 @@
 """`franka-sim eval`: runs a user's program once for each seed of a scene, and reports its success rate."""
 
 import argparse
+import contextlib
 import os
 import re
 import shlex
 import signal
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
@@ -15,15 +17,16 @@ from franka_sim.api import variations
 from franka_sim.api.margins import MOST_SHARE
 from franka_sim.apps.evaluation.edges import SCAN_STEPS, why
 from franka_sim.apps.evaluation.episode import Job, Run
-from franka_sim.apps.evaluation.inputs import digests, server_digests
 from franka_sim.apps.evaluation.results import Earlier, Results
 from franka_sim.apps.evaluation.stored import RunSetup
 from franka_sim.apps.evaluation.summary import closest
 from franka_sim.apps.evaluation.workers import EpisodeRunner, local_workers, ray_workers, run_all
+from franka_sim.apps.testing.launcher import FrankaSimStartupError, Standby
 from franka_sim.cli import values
-from franka_sim.cli.server.options import parse_options
 from franka_sim.client import SimError
-from franka_sim.world.scene.config import RigConfig
+
+if TYPE_CHECKING:
+    from franka_sim.world.scene.config import RigConfig
 
 SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
@@ -57,9 +60,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    vary = _ranges(args.vary, args.edges)
+    standby = None
+    with contextlib.suppress(FrankaSimStartupError, OSError):  # a runner tries again, and tells
+        standby = None if args.ray else Standby()  # reading a scene loads Numba, and meanwhile the first rig does too
+    try:
+        return _run(args, vary, standby)
+    finally:
+        if standby:
+            standby.discard()
+
+
+def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standby | None) -> int:
     from franka_sim.world.scene.loader import load_scene
 
-    vary = _ranges(args.vary, args.edges)
     rig = load_scene(args.scene)
     if "--no-api" in args.server_args:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
@@ -82,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
             _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}")
         if not results.finished:
             probes = max(SCAN_STEPS, len(args.seeds)) * len(vary) if args.edges else 0
-            _evaluate(_workers(args, job, max(len(results.missing), probes)), results, job)
+            _evaluate(_workers(args, job, max(len(results.missing), probes), standby), results, job)
     except KeyboardInterrupt:
         seeds = f"with {len(results.missing)} seeds to go; add --resume to run them"
         _say(f"interrupted {seeds if results.missing or not args.edges else 'in the search; add --resume to go on'}")
@@ -111,7 +125,7 @@ def _report(results: Results) -> None:
     print(*results.verdict(), results.json, results.junit, sep="\n")
 
 
-def _camera(asked: str | None, rig: RigConfig) -> str | None:
+def _camera(asked: str | None, rig: "RigConfig") -> str | None:
     if asked is None:
         return None
     require("datasets", "--videos")
@@ -123,10 +137,10 @@ def _camera(asked: str | None, rig: RigConfig) -> str | None:
     return asked or usual[0]
 
 
-def _workers(args: argparse.Namespace, job: Job, most: int) -> list[EpisodeRunner]:
+def _workers(args: argparse.Namespace, job: Job, most: int, standby: Standby | None) -> list[EpisodeRunner]:
     if args.ray:
         return ray_workers(args.ray, job, args.jobs, most)
-    return local_workers(job, args.jobs, most)
+    return local_workers(job, args.jobs, most, standby)
 
 
 def _evaluate(workers: list[EpisodeRunner], results: Results, job: Job) -> None:
@@ -176,6 +190,9 @@ def _stop_on_signals() -> None:
 
 def _setup(scene: str, job: Job) -> RunSetup:
     """The run's setup, with digests of its files, so that an edited program's results never mix with older ones."""
+    from franka_sim.apps.evaluation.inputs import digests, server_digests
+    from franka_sim.cli.server.options import parse_options
+
     rig = parse_options(job.server_args, {}).rig
     return {
         "scene": scene,

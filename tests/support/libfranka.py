@@ -30,12 +30,16 @@ def drop_priority():
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
-@functools.cache
-def _shim():
+def wheels_library():
     spec = importlib.util.find_spec("pylibfranka")
     if not spec or not shutil.which("g++"):
         raise unittest.SkipTest("libfranka's C++ API needs pylibfranka and g++")  # the matrix has no pytest
-    library = next(Path(spec.origin).parents[1].glob("pylibfranka.libs/libfranka*"))
+    return next(Path(spec.origin).parents[1].glob("pylibfranka.libs/libfranka*"))
+
+
+@functools.cache
+def _shim():
+    library = wheels_library()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(__file__).with_name("shim.cpp")
         command = [

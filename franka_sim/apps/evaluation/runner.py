@@ -15,9 +15,8 @@ from franka_sim.apps.evaluation.hangs import Standstill, activity
 from franka_sim.apps.evaluation.program import Actor, start_actor
 from franka_sim.apps.evaluation.secrecy import Secrets
 from franka_sim.apps.testing.aftermath import discard_episode, events_since
-from franka_sim.apps.testing.launcher import FrankaSimProcess, FrankaSimStartupError, start_server, stop_server
+from franka_sim.apps.testing.launcher import FrankaSimProcess, FrankaSimStartupError, Standby, stop_server
 from franka_sim.client import SimClient, SimError
-from franka_sim.world.scene.tasks.task import unmet
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _WATCH_EVERY = 0.2  # s
@@ -39,8 +38,10 @@ class _End(NamedTuple):
 class Runner:
     """Runs episodes one after another on a server of its own, which it resets for each."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, standby: Standby | None = None) -> None:
         self._job = job
+        self._standby = standby
+        """The process that is starting, or that is to become the next server."""
         self._secrets = Secrets([job.command, job.server_args], os.environ)
         self._server: FrankaSimProcess | None = None
         self._program: Actor | None = None
@@ -58,9 +59,14 @@ class Runner:
             self._stop_server()
             try:
                 os.chdir(self._job.folder)  # on a cluster's node
-                self._server = start_server([*self._job.server_args, *self._keeper.server_args()])
+                with self._lock:
+                    self._check_open()
+                    standby = self._standby = self._standby or Standby()
+                self._server = standby.start([*self._job.server_args, *self._keeper.server_args()])
             except (FrankaSimStartupError, OSError) as error:
                 raise SetupError(f"cannot start a rig: {self._secrets.hide(str(error))}") from None
+            finally:
+                self._standby = None
             self._rate = self._server.api.health()["target_rate"]
 
     def run(self, trial: Trial) -> Run:
@@ -79,8 +85,7 @@ class Runner:
             api.set_rate(self._rate)
         self._keeper.begin(server, trial)
         api.time_limit(self._most_ticks)
-        api.resume()
-        first = api.health()["time"]
+        first = api.resume()["time"]
         began = time.monotonic()
         end = self._watch(self._launch(server, trial), server, has_task)
         wall = round(time.monotonic() - began, 3)
@@ -93,7 +98,7 @@ class Runner:
             api.time_limit(None)
             if not end.standing:
                 api.step(_SETTLING)
-            task, margins, newest = end.standing or _standing(api, has_task)
+            task, margins, newest = end.standing or (api.task_status() if has_task else None, api.margins(), 2**52)
             events = [event for event in events_since(api, last_event) if event["id"] <= newest]
             undone = bool(self._job.vary) and api.scene()["varied"] != scene["varied"]
         except SimError:
@@ -126,6 +131,8 @@ class Runner:
 
     def close(self) -> None:
         self.interrupt()
+        if standby := self._standby:
+            standby.discard()
         self._stop_server()
         self._keeper.close()
 
@@ -163,7 +170,7 @@ class Runner:
         late = f"the program was still running after {job.timeout:g} s"
         began = time.monotonic()
         standstill = Standstill(job.timeout)
-        moving = False
+        moving = True  # so that a short program never pays for a look at its processes
         while True:
             overrun = ""
             code = program.wait(_WATCH_EVERY)
@@ -207,6 +214,8 @@ def _standing(api: SimClient, has_task: bool) -> _Standing:
 
 
 def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
+    from franka_sim.world.scene.tasks.task import unmet  # with Numba, which the first rig does not wait for
+
     if end.overrun:
         return "timeout", end.overrun
     if end.standing and not (task and task["success"]):

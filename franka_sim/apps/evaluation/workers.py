@@ -18,6 +18,7 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.apps.evaluation.episode import Job, Run, Trial, Unfinished
 from franka_sim.apps.evaluation.runner import Runner
+from franka_sim.apps.testing.launcher import Standby
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -83,7 +84,7 @@ def run_all(
                 keep(result)
 
 
-def local_workers(job: Job, count: int | None, most: int) -> list[EpisodeRunner]:
+def local_workers(job: Job, count: int | None, most: int, standby: Standby | None = None) -> list[EpisodeRunner]:
     """Up to `most` runners: by default, one for each CPU that this process may use, as far as the memory goes."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     room = [cpus, psutil.virtual_memory().available // _RIG_MEMORY]
@@ -92,7 +93,7 @@ def local_workers(job: Job, count: int | None, most: int) -> list[EpisodeRunner]
         room.append(math.ceil(int(quota) / int(period)))
     with contextlib.suppress(OSError, ValueError):
         room.append(int((_CGROUP / "memory.max").read_text()) // _RIG_MEMORY)
-    return [Runner(job) for _ in range(min(count or max(1, min(room)), most))]
+    return [Runner(job, standby), *(Runner(job) for _ in range(1, min(count or min(room), most)))]
 
 
 class _RayRunner:

@@ -58,33 +58,49 @@ def free_tcp_port() -> int:
         return int(probe.getsockname()[1])
 
 
+class Standby:
+    """A server's process that loads its modules while the caller still works out its flags. It has no other effect."""
+
+    def __init__(self) -> None:
+        lock, self._block = _reserve_block()
+        with lock, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
+            # The server inherits the lock, so the block is taken for as long as it lives.
+            self._process = Child(_SERVER, inherited=[lock.fileno()], stdout=log, stderr=subprocess.STDOUT)
+        self._log = Path(log.name)
+        self._is_server = False
+
+    def start(self, extra_args: Iterable[object], port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
+        """Makes it a server, as `start_server` describes."""
+        args = [str(word) for word in extra_args]
+        block = self._block
+        flags = ["--address-block", block] if port is None else ["--port", str(port)]
+        if port is not None and "--no-api" not in args:
+            flags += ["--api-host", f"{block}.1"]
+        for device in ("--spine", "--desk"):
+            if device in args and not _may_bind(f"{block}.2", 443):
+                flags += [f"{device}-port", "8443"]
+        try:
+            at = _start(self._process, flags + args, self._log, timeout)  # the caller's flags win
+            self._is_server = True
+        finally:
+            self.discard()
+        hosts = {role: _reachable(host) for role, host in at.hosts.items()}
+        api = SimClient(_reachable(at.api), at.token) if at.api else None
+        spine = _reachable(at.spine) if at.spine else None
+        desks = {role: _reachable(address) for role, address in at.desks.items()}
+        first = next(iter(hosts.values()))
+        return FrankaSimProcess(first, at.port, self._process, self._log, hosts, spine, api, desks, at.serial_ports)
+
+    def discard(self) -> None:
+        """Ends the process, unless it has become a server."""
+        if not self._is_server:
+            self._process.stop()
+            self._log.unlink(missing_ok=True)
+
+
 def start_server(extra_args: Iterable[object] = (), port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
     """Starts a server and waits until it is ready. With a `port`, the robots keep their usual addresses."""
-    args = [str(word) for word in extra_args]
-    lock, block = _reserve_block()
-    flags = ["--address-block", block] if port is None else ["--port", str(port)]
-    if port is not None and "--no-api" not in args:
-        flags += ["--api-host", f"{block}.1"]
-    for device in ("--spine", "--desk"):
-        if device in args and not _may_bind(f"{block}.2", 443):
-            flags += [f"{device}-port", "8443"]
-    flags += args  # the caller's flags win
-    with lock, tempfile.NamedTemporaryFile(prefix="franka-sim-", suffix=".log", delete=False) as log:
-        # The server inherits the lock, so the block is taken for as long as it lives.
-        process = Child(_SERVER, *flags, inherited=[lock.fileno()], stdout=log, stderr=subprocess.STDOUT)
-    path = Path(log.name)
-    try:
-        at = _wait_until_listening(process, path, timeout)
-    except BaseException:
-        process.stop()
-        path.unlink()
-        raise
-    hosts = {role: _reachable(host) for role, host in at.hosts.items()}
-    api = SimClient(_reachable(at.api), at.token) if at.api else None
-    spine = _reachable(at.spine) if at.spine else None
-    desks = {role: _reachable(address) for role, address in at.desks.items()}
-    first = next(iter(hosts.values()))
-    return FrankaSimProcess(first, at.port, process, path, hosts, spine, api, desks, at.serial_ports)
+    return Standby().start(extra_args, port, timeout)
 
 
 def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
@@ -93,11 +109,12 @@ def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
     server.process.stop(grace)
 
 
-def _wait_until_listening(process: Child, log: Path, timeout: float) -> Listening:
-    """The timeout starts anew with each sign of progress, because Genesis can compile for longer."""
+def _start(process: Child, flags: list[str], log: Path, timeout: float) -> Listening:
+    """Waits until it listens. The timeout starts anew with each sign of progress, as Genesis can compile for longer."""
     process.channel.socket.settimeout(max(timeout, 0.001))
     try:
         try:
+            process.channel.send(flags)
             while isinstance(frame := process.channel.receive(), StillStarting):
                 pass
             return expect(Listening, frame)

@@ -1,4 +1,4 @@
-"""The server as `apps.testing.launcher` runs it. It reports its progress, and stops when the launcher has gone."""
+"""The server as `apps.testing.launcher` runs it. It takes its flags from that, reports to it, and ends with it."""
 
 import contextlib
 import logging
@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from franka_sim._util.channel import Channel
+from franka_sim._util.channel import Channel, expect
 from franka_sim._util.child import parent, when_closed
 from franka_sim.cli.server.serve import main
 from franka_sim.server.ipc.messages.startup import Listening, StillStarting
@@ -33,6 +33,8 @@ class _Reporter(logging.Handler):
 if __name__ == "__main__":
     with contextlib.suppress(AttributeError, OSError):  # a launcher that has used libfranka as root is real-time
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    flags = None
     with parent() as launcher:
+        flags = expect(list, launcher.receive())
         when_closed(launcher, lambda: os.kill(os.getpid(), signal.SIGTERM))
-    sys.exit(main(sys.argv[2:], _Reporter(launcher).ready))
+    sys.exit(0 if flags is None else main(flags, _Reporter(launcher).ready))

@@ -7,7 +7,7 @@ import pytest
 from support.process import wait_until
 
 from franka_sim._util.errors import SetupError
-from franka_sim.apps.evaluation.episode import Job
+from franka_sim.apps.evaluation.episode import Job, Trial
 from franka_sim.apps.evaluation.hangs import LEAST_WORK, Activity, Standstill, activity
 from franka_sim.apps.evaluation.program import MOST_OUTPUT, Program
 from franka_sim.apps.evaluation.runner import Runner
@@ -67,4 +67,4 @@ def test_a_closed_runner_starts_no_rig_for_its_next_seed():
     runner = Runner(Job(["true"], ["--no-such-flag"], 1, "."))
     runner.close()
     with pytest.raises(SetupError, match="the evaluation has ended"):
-        runner.run(1)
+        runner.run(Trial(1))
