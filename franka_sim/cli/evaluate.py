@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=values.path, default="eval-results", metavar="DIR", help="the results' folder (%(default)s)")
     add("--robot-time", type=values.ticks, metavar="TIME", help="robot time for one run, at which it is scored")
     add("--videos", nargs="?", const="", metavar="CAMERA", help="film each failed run (the scene's first camera)")
+    add("--no-recordings", action="store_true", help="keep no recording and no plot of a failed run")
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("--resume", action="store_true", help="keep the folder's results, and run only the seeds that they lack")
     earlier("--restart", action="store_true", help="delete the folder's results (they move to DIR/earlier)")
@@ -82,9 +83,11 @@ def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standb
     camera = _camera(args.videos, rig)
     timeout = args.timeout / 1000
     limits = (args.max_share, args.robot_time)
-    job = Job(args.command, flags, timeout, os.getcwd(), *limits, camera, args.allow_reflexes, vary)
+    job = Job(
+        args.command, flags, timeout, os.getcwd(), *limits, camera, args.allow_reflexes, vary, not args.no_recordings
+    )
     earlier: Earlier = "resume" if args.resume else "discard" if args.restart else "set aside"
-    results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes, args.edges)
+    results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes, args.edges, camera)
     _stop_on_signals()
     try:
         results.save()  # so that no kill, however early, leaves an earlier verdict in this one's place
@@ -94,6 +97,8 @@ def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standb
             _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
         if done := len(args.seeds) - len(results.missing):
             _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}")
+        for episode, problem in results.film():
+            _say(f"{episode.trial.name}: {f'no video: {problem}' if problem else 'filmed from its recording'}")
         if not results.finished:
             probes = max(SCAN_STEPS, len(args.seeds)) * len(vary) if args.edges else 0
             _evaluate(_workers(args, job, max(len(results.missing), probes), standby), results, job)

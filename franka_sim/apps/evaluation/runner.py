@@ -83,7 +83,7 @@ class Runner:
         has_task = scene["task"] is not None
         if self._rate:
             api.set_rate(self._rate)
-        self._keeper.begin(server, trial)
+        self._keeper.begin()
         api.time_limit(self._most_ticks)
         first = api.resume()["time"]
         began = time.monotonic()

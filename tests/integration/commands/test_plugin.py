@@ -1,5 +1,6 @@
 """The pytest plugin, in a user's project."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -52,6 +53,7 @@ def test_a_close_call_fails_and_each_failed_test_keeps_its_own_recording_on_the_
     assert "3 failed, 2 passed, 1 error" in output, output
     assert "arm: joint_acceleration reached 80% at" in output and "max_share must be a number" in output
     assert "no robot time has passed in this test" in output
+    assert re.search(r"^test_mine.py::test_\S+, arm: deadline reached \d+%", output, re.MULTILINE), output
     close, reflex = kept = sorted((tmp_path / "kept").glob("*.mcap"))
     assert all(f"plot: {path.with_suffix('.png')}" in output and path.with_suffix(".png").exists() for path in kept)
     close, reflex = open_run(close), open_run(reflex)

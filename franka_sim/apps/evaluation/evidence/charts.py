@@ -15,6 +15,7 @@ RED = "#b3261e"
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, WIDTH - 12, 36, HEIGHT - 36
 _COLOURS = ("#0b5cad", "#d96a00", "#1b7f3b", "#8246af", "#8c564b", "#d1479e", "#556")
 _BINS = 170  # of a curve, each with its least and its greatest value
+_LARGEST = 1e300  # value that is drawn, so that no span overflows
 _MOST_MARKS = 20
 _LONGEST_TITLE = 62
 _JOINTS = "1234567"
@@ -33,7 +34,7 @@ class Chart:
     """A frame with its axes. `x` and `y` turn values into the coordinates of what is added to `parts`."""
 
     def __init__(self, title: str, label: str, xs: Iterable[float], ys: Iterable[float]) -> None:
-        """The axes span the finite values among `xs` and `ys`. `label` names the horizontal one."""
+        """The axes span `xs` and `ys`, but for NaN and infinities. `label` names the horizontal one."""
         self._across, self._up = _span(xs), _span(ys)
         title = title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
         self.parts = [
@@ -70,7 +71,7 @@ class Chart:
 
     def curve(self, xs: Array, ys: Array, colour: str) -> None:
         """Thins the points out, and keeps every peak."""
-        known = np.flatnonzero(np.isfinite(ys))
+        known = np.flatnonzero(np.abs(ys) < _LARGEST)
         bins = np.array_split(known, min(_BINS, len(known))) if len(known) else []
         kept = sorted({int(part[pick(ys[part])]) for part in bins for pick in (np.argmin, np.argmax)})
         points = " ".join(f"{self.x(xs[at])},{self.y(ys[at])}" for at in kept)
@@ -114,7 +115,7 @@ def _lead_up(take: Take) -> Iterator[Chart]:
     chart.legend([(f"limit {breach['limit']:.4g}", RED), (f"reached {breach['value']:.4g}", _COLOURS[0])])
     chart.level(breach["limit"], RED)
     chart.curve(times, values, _COLOURS[0])
-    if math.isfinite(values[-1]):
+    if abs(values[-1]) < _LARGEST:
         chart.parts.append(f'<circle cx="{chart.x(times[-1])}" cy="{chart.y(values[-1])}" r="3" fill="{RED}"/>')
     yield chart
 
@@ -126,7 +127,7 @@ def _history(take: Take, role: str) -> Iterator[Chart]:
     mishaps = [at for at, event in take.events if event["kind"] in ("reflex", "incident") and event["role"] == role]
     for title, field, names in _ARM if "lower" in take.about["limits"][role] else _BASE:
         values = take.samples[role]["state"][field][:, list(names)]
-        known = values[np.isfinite(values)]
+        known = values[np.abs(values) < _LARGEST]
         ends = [known.min(initial=0.0), known.max(initial=0.0)]
         chart = Chart(f"{role}: {title}", "robot time (s)", [began + take.first / 1000, times[-1]], ends)
         chart.legend([*zip(names.values(), _COLOURS, strict=False), *[("| reflex or incident", RED)] * bool(mishaps)])
@@ -142,7 +143,7 @@ def _text(x: float, y: float, text: str, anchor: str) -> str:
 
 
 def _span(values: Iterable[float]) -> tuple[float, float]:
-    known = [float(each) for each in values if abs(each) < 1e300] or [0.0]
+    known = [float(each) for each in values if abs(each) < _LARGEST] or [0.0]
     low, high = min(known), max(known)
     room = max(0.04 * (high - low), 1e-6 * abs(high), 1e-9)
     return low - room, high + room

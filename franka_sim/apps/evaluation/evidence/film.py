@@ -11,7 +11,6 @@ from franka_sim._util.child import Child
 from franka_sim._util.errors import SetupError
 from franka_sim.api.errors import CallError
 from franka_sim.apps.evaluation.episode import Episode
-from franka_sim.apps.recording.readers import open_run
 from franka_sim.apps.recording.run import Run, Wanted
 from franka_sim.server.ipc.dispatcher import Call, Message, R, Reply
 from franka_sim.server.ipc.messages.sensors import DrawFilm, OpenSensors
@@ -29,6 +28,8 @@ def video_path(episode: Episode) -> str:
 
 def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterator[tuple[Episode, bytes | str]]:
     """Each run with its MP4 file's content, or with the reason why there is none. All must be of one scene."""
+    from franka_sim.apps.recording.readers import open_run  # which an evaluation without videos need not load
+
     with contextlib.ExitStack() as cleanup:
         worker = None
         for episode in episodes:
@@ -43,7 +44,7 @@ def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterato
                 yield episode, _call(worker, DrawFilm(_film(run), camera, VIDEO_SIZE))
             except (SetupError, CallError) as error:
                 yield episode, str(error)
-                if not worker:
+                if not worker:  # it could not open the scene
                     cleanup.close()
             except ConnectionError:
                 yield episode, "the process that draws has died"

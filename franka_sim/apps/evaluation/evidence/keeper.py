@@ -34,7 +34,7 @@ class Keeper:
         self._tape = Tape() if self._job.records else None
         return ["--spool", *map(str, self._tape.paths)] if self._tape else []
 
-    def begin(self, *_: object) -> None:
+    def begin(self) -> None:
         """Called after the reset, before the program starts."""
         if self._tape:
             self._tape.rewind()
