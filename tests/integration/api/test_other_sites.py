@@ -108,13 +108,15 @@ def test_chromium_on_another_sites_page_is_refused_by_every_http_port(rig, where
             f"{api}/cameras/head/stream",
             f"{rig.viewer}/camera/head",
             f"{rig.vr}/status",
+            f"{rig.desk}/sim/desk/about",
             f"https://{rig.spine}/spine/api/state",
         ):
             page.evaluate(EMBED, ["img", url])
             assert status(url) == 403, url
-        with page.expect_response(f"{rig.viewer}/") as framed:
-            page.evaluate(EMBED, ["iframe", rig.viewer])
-        assert framed.value.status == 403
+        for own in (rig.viewer, rig.desk):
+            with page.expect_response(f"{own}/") as framed:
+                page.evaluate(EMBED, ["iframe", own])
+            assert framed.value.status == 403
         for url in (f"{rig.viewer}/console", f"{rig.viewer}/", f"{rig.vr}/socket"):
             assert not page.evaluate(OPEN_SOCKET, url.replace("http", "ws", 1)), url
         assert rig.api.state()["spine"]["state"] == "SwitchedOff" and not rig.api.health()["paused"]
@@ -124,6 +126,9 @@ def test_chromium_on_another_sites_page_is_refused_by_every_http_port(rig, where
                 page.evaluate("url => void (location.href = url)", own)
             assert followed.value.status == 200
             assert page.evaluate(OPEN_SOCKET, own.replace("http", "ws", 1) + path)
+        with page.expect_navigation(wait_until="commit") as followed:
+            page.evaluate("url => void (location.href = url)", rig.desk)
+        assert followed.value.status == 200
 
 
 @needs_chromium
@@ -167,6 +172,8 @@ def test_a_device_takes_any_name_from_a_program_but_not_from_a_browser(rig):
     assert ask("GET", state, Host="spine.lab").ok
     assert ask("GET", state, Host="other.test", Origin="https://other.test").status_code == 403
     assert ask("GET", state, Host="other.test", **{"Sec-Fetch-Site": "same-origin"}).status_code == 403
+    assert ask("GET", rig.desk, Host="other.test", **{"Sec-Fetch-Site": "none"}).status_code == 403
+    assert ask("GET", f"{rig.desk}/sim/desk").status_code == 401
 
 
 @pytest.mark.parametrize(

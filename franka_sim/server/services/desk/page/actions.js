@@ -10,6 +10,7 @@ const request = (query) => async () =>
   token.set(await call("POST", `${TOKEN}/request${query}`, { requestedBy: `${session.get().user} in a browser` }));
 const nameOf = ({ owner }) => `“${owner.length > 60 ? `${owner.slice(0, 60)}…` : owner}”`;
 const inputsOf = ({ open_inputs }) => open_inputs.map((name) => `X${name[1]}.${name[2]}`).join(" and ");
+const isOpenForGuiding = ({ safety, locked }) => safety.stop.started && !locked;
 const awaitsInput = ({ stop, open_inputs }) => stop?.type === "SafeInputUnacknowledged" && open_inputs.length > 0;
 
 export const isOurs = (entry) => Boolean(entry) && entry.id === token.get()?.id;
@@ -48,7 +49,9 @@ export function actions(view, kind, configure) {
   const switched = (path, doing, already, whyNot) => ({ run: post(path), doing, already, whyNot: control || whyNot });
   const acknowledge = "/admin/api/safety/recoverable-safety-errors/acknowledge?error_id=GenericJointError";
   const power = isPanda ? "/sim/desk/end-effector/power" : "/api/end-effector/power";
+  const [unlock, lock] = isPanda ? ["robot/open-brakes", "robot/close-brakes"] : ["joints/unlock", "joints/lock"];
   const guiding = Boolean(stop?.needs_guiding);
+  const closed = guiding && !isOpenForGuiding(view) && "Open the brakes for guiding first.";
   return {
     take: { run: request(""), doing: "Asking", shown: !waits, already: holds && "This page has control." },
     force: { run: request("?force"), doing: "Asking", shown: view.holder && !holds && !(waits && forced) },
@@ -57,13 +60,8 @@ export function actions(view, kind, configure) {
     release: {
       run: release, doing: "Releasing", shown: holds || !view.holder, already: !holds && "Nobody has control.",
     },
-    unlock: switched(
-      `/desk/api/${isPanda ? "robot/open-brakes" : "joints/unlock"}`, "Unlocking",
-      !view.locked && "The brakes are unlocked.", pressed || unsafe || overdue,
-    ),
-    lock: switched(
-      `/desk/api/${isPanda ? "robot/close-brakes" : "joints/lock"}`, "Locking", view.locked && "The brakes are locked.",
-    ),
+    unlock: switched(`/desk/api/${unlock}`, "Unlocking", !view.locked && "They are open.", pressed || unsafe || overdue),
+    lock: switched(`/desk/api/${lock}`, "Locking", view.locked && "They are locked."),
     execution: switched("/desk/api/operating-mode/execution", "Changing", !programming && "That is the mode."),
     programming: switched("/desk/api/operating-mode/programming", "Changing", programming && "That is the mode."),
     activate: {
@@ -84,16 +82,16 @@ export function actions(view, kind, configure) {
     ),
     configure: { run: configure, doing: "Applying", done: "Applied.", whyNot: control || moving },
     start_recovery: {
-      ...switched("/api/safety/recovery:start", "Opening", stop?.started && "The brakes are open.", pressed),
+      ...switched(`/desk/api/${unlock}`, "Opening", !closed && "They are open.", pressed || overdue),
       shown: guiding,
     },
     guide_back: {
       run: simulate({ guide_back: true }), doing: "Guiding", shown: guiding,
-      whyNot: control || (!stop?.started && "Open the brakes for guiding first.") || paused,
+      whyNot: control || closed || paused,
     },
     confirm: switched(
       isPanda ? acknowledge : "/api/safety/recovery:confirm", "Confirming", false,
-      stop?.obstacle && sentence(stop.obstacle),
+      closed || (stop?.obstacle && sentence(stop.obstacle)),
     ),
     press_stop: {
       run: simulate({ emergency_stop: true }), doing: "Pressing", already: pressed && "It is pressed.",
@@ -148,13 +146,13 @@ export function states(view, kind, tool) {
 // The first thing that keeps a program from moving the robot, and the button that comes next, if there is one.
 export function summary(view, kind, host) {
   const { safety, robot } = view, stop = safety.stop;
-  const recovery = !stop?.needs_guiding ? "confirm" : stop.started ? "guide_back" : "start_recovery";
+  const recovery = !stop?.needs_guiding ? "confirm" : isOpenForGuiding(view) ? "guide_back" : "start_recovery";
   const [, cause, next] = [
     [safety.emergency_stop, "the emergency stop is pressed", "release_stop"],
     [awaitsInput(safety), `a safe input is open (${inputsOf(safety)})`, "close_inputs"],
-    [stop, "the safety system has stopped the robot", recovery],
     [view.self_test === "Running", "the self-test is running"],
     [view.self_test === "Elapsed", "the self-test is overdue", "self_test"],
+    [stop, "the safety system has stopped the robot", recovery],
     [view.locked, "the brakes are locked", "unlock"],
     [view.mode !== "Execution", "the mode is Programming", "execution"],
     [!view.fci, "FCI is inactive", "activate"],

@@ -69,7 +69,7 @@ function show() {
     button.classList.toggle("next", button === nextButton);
     if (!button.hidden && !action.already && action.whyNot) reasons.get(sectionOf(button)).add(action.whyNot);
   }
-  for (const [section, texts] of reasons) write(section.querySelector(".why"), [...texts].join(" "));
+  for (const [section, texts] of reasons) write(section.querySelector(".why"), [...texts].join("\n"));
   if (focused.closest("[hidden]")) (nextButton ?? $("#summary")).focus();
 }
 
