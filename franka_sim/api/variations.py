@@ -64,6 +64,11 @@ def variation(key: str) -> Variation:
     return NAMES[key.rpartition(".")[2]]
 
 
+def of_props(key: str) -> bool:
+    """Whether a key is for props or the floor, and not for a robot."""
+    return variation(key).subject in ("object", "surface")
+
+
 def describe(values: Mapping[str, float]) -> str:
     """Drawn values on one line, such as "payload=1.37, cube.mass=0.2"."""
     return ", ".join(f"{key}={value:.6g}" for key, value in values.items())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from franka_sim._util.compiled.structs import Array
 from franka_sim.api.answers import Event
-from franka_sim.api.variations import variation
+from franka_sim.api.variations import of_props
 from franka_sim.apps.comparison.bench import Bench
 from franka_sim.apps.comparison.cycles import Source
 from franka_sim.apps.comparison.follower import Follower
@@ -18,6 +18,7 @@ from franka_sim.robot.fci.gripper import GripperCommand
 from franka_sim.robot.fci.vacuum import VacuumCommand
 from franka_sim.robot.tools.fci_tool import FciTool
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.layout import NOT_RANDOMIZED
 
 _SETTLING = 300  # ticks for which the rig runs on while nothing is busy, before the rest of a pause is skipped
 _LONGEST_PAUSE = 20_000  # ticks of a pause that are run at most
@@ -39,7 +40,7 @@ class Replay:
     """
 
     def __init__(self, source: Source, bench: Bench, offsets: Mapping[str, Array]) -> None:
-        self.rig = SimulatedRig(bench.config)
+        self.rig = SimulatedRig(bench.config, has_clients=False)  # a bad network's losses are in the run already
         self.reflexes: list[Reflex] = []
         self.notes: dict[str, None] = {}  # sentences, each once
         self.followers = {role: Follower(self.rig, bench, source, role, self.notes) for role in bench.roles}
@@ -104,22 +105,22 @@ class Replay:
 
     def _reset(self, request: Request) -> None:
         found = re.fullmatch(r"(the objects alone: )?seed (\d+), keyframe ([^,]+)(?:, .+)?", request.message)
-        if not found:
-            self.notes["A restored snapshot is not replayed, but for the arms' poses."] = None
-            return
-        keyframe = found[3] if found[3] in self.rig.keyframes else None
-        # A bad network's losses are in the run already.
-        subjects = ("object", "surface") if found[1] else ("object", "surface", "arm", "sensors", "hand")
-        vary = {
-            key: (value, value)
-            for key, value in (request.fields or {}).items()
-            if variation(key).subject in subjects and self.rig.variations.has(key)
-        }
-        if found[1]:
-            return self.rig.reset_objects(int(found[2]), keyframe=keyframe, vary=vary)
+        varied = {key: value for key, value in (request.fields or {}).items() if self.rig.variations.has(key)}
+        vary = {key: (value, value) for key, value in varied.items()}
+        seed, keyframe = self.rig.layout.seed, self.rig.layout.keyframe
+        randomize = NOT_RANDOMIZED not in request.message if found else self.rig.layout.randomized
+        if found:
+            seed = int(found[2])
+            keyframe = found[3] if found[3] in self.rig.keyframes else self.rig.config.scene.start
+        else:
+            self.notes["A restored snapshot is not replayed, but for the arms' poses and the variations."] = None
+            if varied == self.rig.layout.varied:
+                return
+        if found and found[1]:
+            return self.rig.reset_objects(seed, randomize, keyframe, {key: vary[key] for key in vary if of_props(key)})
         for each in self.followers.values():
             each.leave(request.tick)
-        self.rig.reset(int(found[2]), keyframe=keyframe, vary=vary)
+        self.rig.reset(seed, randomize, keyframe=keyframe, vary=vary)
         self._begin()
 
     def _begin(self) -> None:

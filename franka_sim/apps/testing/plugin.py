@@ -38,8 +38,6 @@ class _Use:
     fails_at_incidents: bool
     recorded_before: int
     """The ticks that the server had recorded before the test."""
-    varied: list[str]
-    """A line with the seed and the drawn values of the reset before the test, if it has varied anything."""
     failed: bool = False
 
 
@@ -156,7 +154,7 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     recording = api.health()["recording"]
     api.time_limit(None)
     try:
-        scene = api.reset(**asked)
+        api.reset(**asked)
     except SimError as error:
         if error.status != 400:
             raise
@@ -167,8 +165,7 @@ def _fresh(server: FrankaSimProcess, item: pytest.Item) -> Iterator[None]:
     lasting = _connected(server)  # those of fixtures with a wider scope
     lasting_episode = _unsaved_episode(server)
     is_mobile = api.state()["spine"] is not None
-    varied = [f"seed {scene['seed']} drew {describe(scene['varied'])}"] if scene["varied"] else []
-    use = _Use(server, last_event, max_share, is_mobile and not allowed, recording["ticks"] if recording else 0, varied)
+    use = _Use(server, last_event, max_share, is_mobile and not allowed, recording["ticks"] if recording else 0)
     item.stash.setdefault(_USES, []).append(use)
     yield
     if server.process.poll() is not None:
@@ -250,10 +247,12 @@ def pytest_terminal_summary(terminalreporter: "TerminalReporter") -> None:
 def _explanation(use: _Use) -> str:
     try:
         told = [event for event in events_since(use.server.api, use.last_event) if event["kind"] in _TOLD]
+        scene = use.server.api.scene()
     except SimError:
         return f"the server does not answer. Its log ends:\n{use.server.log_path.read_text(errors='replace')[-2000:]}"
     grave, others = ([event for event in told if (event["kind"] in _GRAVE) == wanted] for wanted in (True, False))
     shown = sorted(grave[:_MOST_TOLD] + others[:_MOST_TOLD], key=lambda event: event["id"])
     lines = [f"{event['role']} at {event['time']:.3f} s: {event['kind']}: {event['message']}" for event in shown]
     more = [f"and {len(told) - len(shown)} more"] if len(told) > len(shown) else []
-    return "\n".join([*use.varied, *lines, *more, f"server log: {use.server.log_path}"])
+    drawn = [f"seed {scene['seed']} drew {describe(scene['varied'])}"] if scene["varied"] else []
+    return "\n".join([*drawn, *lines, *more, f"server log: {use.server.log_path}"])

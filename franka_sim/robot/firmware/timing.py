@@ -128,6 +128,10 @@ class CommandTiming:
 
     @network.setter
     def network(self, network: Network | None) -> None:
+        """For a snapshot."""
+        self.use_network(network)
+
+    def use_network(self, network: Network | None) -> None:
         self._network = network
         self.inject(self._faults)
 

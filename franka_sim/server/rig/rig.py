@@ -227,6 +227,7 @@ class SimulatedRig:
             self.plant.stand(self.plant.chassis.placement())  # again, because the furniture under it may have moved
         for device in self._firmware:
             device.adopt()
+        self.variations.sag()
         for desk in self.desks.values():
             desk.reapply()
         for _ in range(SETTLING):

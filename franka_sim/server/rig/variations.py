@@ -8,7 +8,8 @@ import numpy as np
 from franka_sim._util.rigid import Inertial, combined
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.requests import Payload
-from franka_sim.api.variations import NAMES, Span, draw, is_from_real, variation
+from franka_sim.api.variations import NAMES, Span, draw, is_from_real, of_props
+from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.packet_faults import Network
 from franka_sim.robot.tools.hand.firmware import Hand
 from franka_sim.server.rig.builder import Devices
@@ -17,8 +18,6 @@ from franka_sim.world.physics.drives import ArmVariation
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.layout import Layout
-
-_OF_PROPS = ("object", "surface")
 
 
 class Variations:
@@ -46,7 +45,7 @@ class Variations:
         """For each kind of variation: the roles or props that have it, and the reason if there are none."""
         if not plant.varies_props:
             refusal = "Genesis cannot vary a mass or a friction; leave those out, or use MuJoCo"
-            self._subjects |= dict.fromkeys(_OF_PROPS, ([], refusal))
+            self._subjects |= dict.fromkeys(("object", "surface"), ([], refusal))
         self._check("randomize", scene.variations)
         if not has_clients:
             self._subjects["network"] = ([], "it is for an FCI client's packets, so it needs a server")
@@ -55,7 +54,7 @@ class Variations:
     def has(self, key: str) -> bool:
         """Whether the key acts on anything in this rig."""
         subject, _, name = key.rpartition(".")
-        subjects, _ = self._subjects[NAMES[name].subject]
+        subjects = self._subjects[NAMES[name].subject][0] if name in NAMES else []
         return subject in subjects if subject else any(each != FLOOR for each in subjects)
 
     def drawn(self, layout: Layout, asked: Mapping[str, Span], kept: Mapping[str, float] | None = None) -> Layout:
@@ -67,10 +66,10 @@ class Variations:
         values = draw(ranges, layout.seed)
         if kept is not None:
             for key in asked:
-                if not _of_props(key):
+                if not of_props(key):
                     raise Invalid(f"vary.{key}", "objects_only leaves the robots as they are; reset the whole rig")
-            values = {key: value for key, value in values.items() if _of_props(key)}
-            values |= {key: value for key, value in kept.items() if not _of_props(key)}
+            values = {key: value for key, value in values.items() if of_props(key)}
+            values |= {key: value for key, value in kept.items() if not of_props(key)}
         return replace(layout, varied=values)
 
     def arms(self, layout: Layout) -> dict[str, ArmVariation]:
@@ -81,6 +80,15 @@ class Variations:
             role: ArmVariation(self._payload(role, masses.get(role, 0.0)), *(each.get(role, 1.0) for each in factors))
             for role in self._arms
         }
+
+    def sag(self) -> None:
+        """Puts each arm where its joint impedance holds its payload. Else it would still swing as a program starts."""
+        for role, arm in self._robots.items():
+            if isinstance(arm, Arm) and self._plant.payload_mass(role):
+                angles = self._plant.payload_torques(role) / arm.data.K_theta
+                none = np.zeros(7)
+                self._plant.displace(role, angles, none, none)
+                arm.displace(angles, none)
 
     def vary_props(self, layout: Layout) -> None:
         self._plant.vary(self._values(layout, "mass"), self._values(layout, "friction"))
@@ -93,7 +101,7 @@ class Variations:
         for role, robot in self._robots.items():
             loss, burst, jitter = (each.get(role, 0.0) for each in tables)
             network = Network(loss, round(burst), jitter, f"{layout.seed} {role}")
-            robot.timing.network = network if loss or burst or jitter else None
+            robot.timing.use_network(network if loss or burst or jitter else None)
 
     def _payload(self, role: str, drawn: float) -> Inertial | None:
         """The scene's own payload with the drawn mass added."""
@@ -118,10 +126,6 @@ class Variations:
                 one_of(table, key, (f"{each}.{name}" for each in subjects))
             valid = filter(self.has, [*NAMES, f"{FLOOR}.friction"])
             raise Invalid(f"{table}.{key}", f"{rule}; valid here: {', '.join(valid)}")
-
-
-def _of_props(key: str) -> bool:
-    return variation(key).subject in _OF_PROPS
 
 
 def _covered(key: str, asked: Mapping[str, Span]) -> bool:

@@ -170,15 +170,14 @@ class Plant(CompiledScene, ABC):
     def payload_mass(self, role: str) -> float:
         return self.payload(role).mass
 
-    def weight_on_joints(self, role: str, load: Inertial) -> Array:
-        """The torques in Nm that the weight of such a load on an arm's flange puts on its joints."""
+    def payload_torques(self, role: str) -> Array:
+        """The torques in Nm that the weight of an arm's payload puts on its joints."""
         model, probe = self.model, self.posed()
-        body = probe.body(f"{role}_payload")
         jacobian = np.zeros((3, model.nv))
         mujoco.mj_comPos(model, probe)
-        mujoco.mj_jac(model, probe, jacobian, None, body.xpos + body.xmat.reshape(3, 3) @ load.com, body.id)
+        mujoco.mj_jacBodyCom(model, probe, jacobian, None, model.body(f"{role}_payload").id)
         dofs = [model.joint(joint.name).dofadr[0] for joint in self._composed.description.arms[role].joints[:7]]
-        return np.asarray(load.mass * model.opt.gravity @ jacobian[:, dofs])
+        return np.asarray(self.payload_mass(role) * model.opt.gravity @ jacobian[:, dofs])
 
     def attach_payload(self, role: str, payload: Inertial) -> None:
         """Replaces the load on an arm's flange. Its inertia is diagonal."""

@@ -22,6 +22,8 @@ from franka_sim.world.scene.schema import Keyframe, Randomization, Scene
 
 log = logging.getLogger(__name__)
 
+NOT_RANDOMIZED = "not randomized"
+"""In a reset's event, if the scene's ranges were not drawn."""
 _DRAWS = 100
 
 
@@ -36,7 +38,8 @@ class Layout:
     """The variations' drawn values, by key."""
 
     def __str__(self) -> str:
-        return f"seed {self.seed}, keyframe {self.keyframe}{', ' * bool(self.varied)}{describe(self.varied)}"
+        more = [NOT_RANDOMIZED * (not self.randomized), describe(self.varied)]
+        return ", ".join([f"seed {self.seed}", f"keyframe {self.keyframe}", *filter(None, more)])
 
     def dice(self, name: str) -> random.Random:
         return random.Random(f"{self.seed} {name}")

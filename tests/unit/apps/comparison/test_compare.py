@@ -31,6 +31,7 @@ from franka_sim.robot.fci.robot import STATE
 from franka_sim.server.rig import faults
 from franka_sim.world.scene.config import DUO, MOBILE_DUO
 from franka_sim.world.scene.dynamics import shipped_dynamics
+from franka_sim.world.scene.loader import load_scene
 
 pytestmark = pytest.mark.slow
 OWN = 3e-4  # rad: the most that the emulator may differ from itself
@@ -209,15 +210,23 @@ def test_a_logs_tilt_end_effector_and_cartesian_impedance_come_from_flags(tmp_pa
     assert (cause["kind"], cause["size"]) == ("load", pytest.approx(0.5, abs=0.1))
 
 
-def test_a_resets_variations_are_replayed(tmp_path):
+@pytest.mark.parametrize("then", ["nothing", "a snapshot", "not randomized"])
+def test_a_resets_variations_are_replayed(tmp_path, then):
     def varied(arm):
         tick = vars(arm.rig).pop("tick")  # a reset's own ticks are not recorded
         arm.rig.reset(3, vary={"payload": (0.5, 0.5), "joint_friction": (1.5, 1.5)})
+        if then == "a snapshot":
+            restore = arm.rig.snapshot()
+            arm.rig.reset(3)
+            restore()
+        elif then == "not randomized":
+            arm.rig.reset(3, randomize=False)
         arm.rig.tick = tick
         rigs.idle(arm.rig, 300)
         positions(arm)
 
-    report = compared(tmp_path, record(tmp_path / "run.mcap", varied))
+    scene = load_scene(rigs.scene_file(tmp_path, "randomize = { payload = [1, 1.5], packet_loss = 0.001 }")).scene
+    report = compared(tmp_path, record(tmp_path / "run.mcap", varied, scene=scene))
     assert report["q_rms"] < 5e-5 and report["causes"] == []
 
 

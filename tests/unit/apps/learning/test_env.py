@@ -49,7 +49,7 @@ def test_variations_are_for_every_episode_or_for_one_and_a_vector_env_keeps_them
     for options, low, high in ((None, 0.5, 1), ({"vary": "payload=2"}, 2, 2), (None, 0.5, 1), ({"vary": {}}, 0, 0)):
         observation, info = env.reset(options=options)
         mass = info["varied"].get("payload", 0)
-        assert low <= mass <= high and observation["arm.O_F_ext_hat_K"][2] == pytest.approx(9.81 * mass, abs=2)
+        assert low <= mass <= high and observation["arm.O_F_ext_hat_K"][2] == pytest.approx(9.81 * mass, abs=0.3)
     envs = gymnasium.make_vec("franka_sim.gym:FrankaSim/PickPlace-v0", 2, "sync", **arguments)
     first = envs.reset(seed=0)[1]["varied"]["payload"]
     later = [envs.step(np.float32([[*observation["arm.q"], 0.08]] * 2)) for _ in range(2)][-1][4]["varied"]["payload"]

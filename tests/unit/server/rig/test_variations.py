@@ -42,11 +42,12 @@ def build(scene):
 
 
 @pytest.mark.conformance
-def test_a_payload_weighs_on_the_arm_that_is_named():
-    rig = varied(client(DUO), "payload=1 left.payload=2").rig
-    idle(rig, 300)
-    forces = {role: np.linalg.norm(robot.state.O_F_ext_hat_K[:3]) for role, robot in rig.robots.items()}
-    assert forces == pytest.approx({"left": 2 * 9.81, "right": 9.81}, rel=0.01)
+def test_a_payload_weighs_on_the_arm_that_is_named_and_does_not_swing_after_the_reset():
+    rig = varied(client(DUO), "payload=1 left.payload=3").rig
+    for _ in range(10):
+        forces = {role: np.linalg.norm(robot.state.O_F_ext_hat_K[:3]) for role, robot in rig.robots.items()}
+        assert forces == pytest.approx({"left": 3 * 9.81, "right": 9.81}, rel=0.02)
+        idle(rig, 30)
 
 
 def turn_the_flange(arm, vary, torque):
