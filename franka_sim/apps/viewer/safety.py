@@ -54,4 +54,4 @@ class SafetyShapes:
     def _frame(self, link: str) -> str:
         if link not in self._frames:
             self._frames[link] = self._scene.add_frame(f"/safety/{len(self._frames)}", show_axes=False)
-        return self._frames[link].name
+        return str(self._frames[link].name)

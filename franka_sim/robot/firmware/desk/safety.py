@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from franka_sim._util.compiled.program import Step, unless, when
 from franka_sim._util.compiled.structs import Struct, Switch, field, struct
+from franka_sim._util.memory import Remembered
 from franka_sim.api.answers import SAFETY_STOP, Breach, Safety, SafetyStop, StopType
 from franka_sim.api.errors import NoSuchPart, WrongState
 from franka_sim.robot.fci.enums import MoveStatus, RobotMode
@@ -71,7 +72,7 @@ class SafetyController:
         self._journal = journal
         self.circuit = [self]
         """The controllers that share its emergency stop."""
-        self.parts = (self, *rules, *([points] if points else []))
+        self.parts: tuple[Remembered, ...] = (self, *rules, *([points] if points else []))
         """All that a reset or a snapshot must put back."""
         self.flags = _Flags()
         self.working = points.leading if points else field(Switch(), "on")

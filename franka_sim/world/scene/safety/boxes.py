@@ -120,7 +120,7 @@ class VirtualWall(KeepOutside):
     It belongs to the motion's controller and not to the safety controller, so it causes an ordinary reflex.
     """
 
-    KEY, SETTING = "virtual_wall", Wall  # type: ignore[assignment]
+    KEY, SETTING = "virtual_wall", Wall
     ADVICE = "the path crosses the wall; recover, and move the end effector out of it"
     LOCKS = IS_PLACE = BARS_OLD_SYSTEMS = False
 
