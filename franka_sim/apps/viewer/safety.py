@@ -27,7 +27,7 @@ class SafetyShapes:
         self._shown: dict[str, Matrix] = {}
         arms = scenery.description.arms
         entries, spheres, _ = read_safety(scenery.config)
-        for number, entry in enumerate(each for each in entries if each.name != FACTORY):
+        for number, entry in enumerate(each for each in entries if each.setting is not FACTORY):
             path = f"{self._frame(arms[entry.role].link(0) if entry.role in arms else BASE_LINK)}/{entry.name}"
             corner = np.array([-0.2, 0.0, _LINE * (number + 1)])
             if shape := entry.kind.shape(entry.setting):

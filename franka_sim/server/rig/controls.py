@@ -248,9 +248,8 @@ class Controls:
             if safety.flags.is_news:
                 explanations.append(f"{role}: {driver.robot.explanation}")
             elif safety.flags.holds and driver.kind:
-                explanations.append(
-                    f"{role}: {safety.reason}{'; see recover_safety' * bool(safety.cause or safety.is_locked)}"
-                )
+                fix = "; see recover_safety" if safety.cause or safety.is_locked else ""
+                explanations.append(f"{role}: {safety.reason}{fix}")
             else:
                 continue
             safety.flags.is_news = False

@@ -18,8 +18,8 @@ from franka_sim.world.scene.safety.speeds import MaxSpeed, Standstill, Still
 
 KINDS: tuple[type[Rule[Any]], ...] = (KeepInside, KeepOutside, MaxSpeed, Standstill, ProtectiveField, VirtualWall)
 MOST_RULES = 64
-FACTORY = "(factory)"
-"""The name of the standstill that an arm has unless the scene gives it one."""
+FACTORY = Still()
+"""The setting of the standstill that an arm has unless the scene gives it one."""
 _Offset = Annotated[float, Interval(ge=-1, le=1)]
 
 
@@ -76,7 +76,7 @@ def read_safety(config: RigConfig) -> Safety:
             raise Invalid(f"safety.rules.{name}.virtual_wall.id", f"{first} has {wall.id} already; choose another")
     for role in arms:
         if not any(each.kind.HALTS and each.role == role for each in entries):
-            entries.append(Entry(FACTORY, role, Standstill, Still(), Standstill.INPUTS))
+            entries.append(Entry("factory", role, Standstill, FACTORY, Standstill.INPUTS))
     return Safety(entries, table.tool_spheres, (int(version[1]), int(version[2])))
 
 
