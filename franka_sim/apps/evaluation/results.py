@@ -177,7 +177,7 @@ class Results:
         held = self._stored
         failed = (run for run in self._taken if run.outcome != "success" and "recording" in run.kept)
         wanted = [run for run in failed if self._is_new_camera or "video" not in run.kept]
-        for episode, video in film_kept(self._folder.path, wanted, held.camera) if held.camera else ():
+        for episode, video in film_kept(self._folder.path, wanted, held.camera) if held.camera and wanted else ():
             if isinstance(video, bytes):
                 episode.kept["video"] = video_path(episode)
                 self._unwritten[video_path(episode)] = video

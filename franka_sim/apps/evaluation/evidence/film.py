@@ -4,17 +4,19 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from franka_sim._util.channel import expect
 from franka_sim._util.child import Child
 from franka_sim._util.errors import SetupError
 from franka_sim.api.errors import CallError
 from franka_sim.apps.evaluation.episode import Episode
-from franka_sim.apps.recording.run import Run, Wanted
 from franka_sim.server.ipc.dispatcher import Call, Message, R, Reply
 from franka_sim.server.ipc.messages.sensors import DrawFilm, OpenSensors
 from franka_sim.server.ipc.messages.view import Film
+
+if TYPE_CHECKING:
+    from franka_sim.apps.recording.run import Run
 
 VIDEO_SIZE = (480, 360)
 _WORKER = "franka_sim.cli.server.worker"  # it draws, in a process that can still choose its OpenGL
@@ -28,7 +30,8 @@ def video_path(episode: Episode) -> str:
 
 def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterator[tuple[Episode, bytes | str]]:
     """Each run with its MP4 file's content, or with the reason why there is none. All must be of one scene."""
-    from franka_sim.apps.recording.readers import open_run  # which an evaluation without videos need not load
+    from franka_sim.apps.recording.readers import open_run
+    from franka_sim.apps.recording.run import Wanted
 
     with contextlib.ExitStack() as cleanup:
         worker = None
@@ -52,7 +55,7 @@ def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterato
                 worker = None
 
 
-def _film(run: Run) -> Film:
+def _film(run: "Run") -> Film:
     """Each frame has all of the scene's looks, in the place of only its furniture."""
     period = _PERIOD * (1 + (run.last - run.first) // (_PERIOD * _MOST_FRAMES))
     poses = (run.pose(at) for at in [*range(run.first, run.last, period), run.last])

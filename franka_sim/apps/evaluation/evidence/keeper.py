@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from franka_sim.apps.evaluation.episode import Job, Run
-from franka_sim.apps.evaluation.evidence.charts import plot
 from franka_sim.apps.evaluation.evidence.film import VIDEO_SIZE, video_path
 from franka_sim.apps.evaluation.evidence.tape import Tape
 from franka_sim.apps.evaluation.program import MOST_OUTPUT
@@ -80,6 +79,8 @@ class Keeper:
         """The kind, the suffix and the content of the recording and of its plot."""
         if not (self._tape and (take := self._tape.take(self._secrets.hide))):
             return
+        from franka_sim.apps.evaluation.evidence.plot import plot
+
         yield "recording", ".mcap", take.recording(server.process.poll() is not None)
         yield "plot", ".svg", plot(take).encode()
 

@@ -15,6 +15,7 @@ from franka_sim.apps.evaluation.secrecy import MASK
 from franka_sim.apps.evaluation.stored import Stored
 
 _MOST_SHOWN = 500
+_AT_ONCE = 20  # plots that load with the page; the others do as they scroll into view
 _MOST_MISHAPS = 3  # of each kind, for one run
 _MOST_CHARTS = 24
 _MOST_POINTS = 1000  # in a chart, besides those of the search
@@ -26,7 +27,8 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; 
   margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font: 600 1.3rem ui-monospace, monospace; margin: 0 } h2 { margin-top: 2rem } h3 { margin: 0 }
 h4 { margin: .8rem 0 .2rem; font-size: .85rem; color: #556 } p { margin: .3rem 0 } .faint { color: #556 }
-.verdict { font-size: 1.2rem; font-weight: 600 } .bad { color: #b3261e } .good { color: #1b7f3b }
+.verdict { font-size: 1.2rem; font-weight: 600 } .bad { color: #b3261e; white-space: pre-line }
+.good { color: #1b7f3b }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 28rem), 1fr)); gap: 1rem }
 figure { margin: 0 } article { margin: 1rem 0; padding: .8rem; border: 1px solid #ccd; border-radius: 6px }
 article:target { border-color: #0b5cad } img, video { display: block; max-width: 100%; margin-top: .6rem }
@@ -69,8 +71,8 @@ def page(held: Stored, summary: Sequence[str], folder: Path) -> str:
         key += f" The scale ends at {_TOP_SHARE}%."
         key += " Faint points are the search's, which varies only that name." * bool(held.probes)
         parts.append(f'<h2>Against the varied values</h2><p class="faint">{key}</p><div class="charts">{charts}</div>')
-    if shown:
-        parts += ["<h2>What went wrong</h2>", *("".join(_card(held, each, folder)) for each in shown.values())]
+    if cards := ["".join(_card(held, each, folder, at >= _AT_ONCE)) for at, each in enumerate(shown.values())]:
+        parts += ["<h2>What went wrong</h2>", *cards]
         parts += [f"<p>results.json has {len(listed) - _MOST_SHOWN} more.</p>"] * (len(listed) > _MOST_SHOWN)
         parts.append(f"<script>{_SCRIPT}</script>")
     return "\n".join(parts)
@@ -124,7 +126,7 @@ def _chart(held: Stored, name: str, shown: dict[Trial, Episode]) -> Chart:
     return chart
 
 
-def _card(held: Stored, episode: Episode, folder: Path) -> Iterator[str]:
+def _card(held: Stored, episode: Episode, folder: Path, is_lazy: bool) -> Iterator[str]:
     kept = {kind: escape(quote(path, "/=+", errors="replace")) for kind, path in episode.kept.items()}
     subject = f"The edge of {episode.probe}, seed" if episode.probe else "Seed"
     yield f'<article id="{escape(episode.trial.name)}">'
@@ -139,7 +141,8 @@ def _card(held: Stored, episode: Episode, folder: Path) -> Iterator[str]:
     if episode.output_end:
         yield f"<h4>The end of the program's output</h4><pre>{escape(episode.output_end)}</pre>"
     if "plot" in kept:
-        yield f'<a href="{kept["plot"]}"><img src="{kept["plot"]}" alt="A plot of the run" loading="lazy"></a>'
+        loading = ' loading="lazy"' * is_lazy
+        yield f'<a href="{kept["plot"]}"><img src="{kept["plot"]}" alt="A plot of the run"{loading}></a>'
     if "video" in kept:
         yield f'<video src="{kept["video"]}" controls muted preload="metadata"></video>'
     if "recording" in kept:

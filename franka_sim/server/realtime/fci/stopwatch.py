@@ -10,6 +10,7 @@ import logging
 import math
 import os
 import socket
+from typing import cast
 
 import numpy as np
 
@@ -41,7 +42,7 @@ _TOO_SHORT = f"no motion had {_LEAST_ANSWERS} answers that could be timed"
 
 def _unmeasured(why: str) -> Deadline:
     figures = dict.fromkeys(("share", "value", "median", "late", "working", "time"))
-    return Deadline(**figures, limit=ALLOWED, unit="us", answers=0, not_measured=why)  # type: ignore[typeddict-item]
+    return cast(Deadline, {**figures, "limit": ALLOWED, "unit": "us", "answers": 0, "not_measured": why})
 
 
 def _weight(deadline: Deadline) -> tuple[float, int]:

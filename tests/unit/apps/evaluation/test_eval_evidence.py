@@ -12,9 +12,10 @@ from support.rigs import client
 
 from franka_sim.apps.evaluation import results as results_module
 from franka_sim.apps.evaluation.episode import Episode, Run
-from franka_sim.apps.evaluation.evidence import tape as tape_module
-from franka_sim.apps.evaluation.evidence.charts import Chart, as_svg, plot
+from franka_sim.apps.evaluation.evidence import take as take_module
+from franka_sim.apps.evaluation.evidence.charts import Chart, as_svg
 from franka_sim.apps.evaluation.evidence.page import page
+from franka_sim.apps.evaluation.evidence.plot import plot, thinned
 from franka_sim.apps.evaluation.evidence.tape import Tape
 from franka_sim.apps.evaluation.results import Results
 from franka_sim.apps.evaluation.stored import Stored
@@ -72,7 +73,7 @@ def test_a_recording_holds_its_own_run_and_no_other(spooled, tmp_path):
 
 
 def test_a_full_spool_cuts_one_recording_short_and_not_the_next(monkeypatch, request, tmp_path):
-    for module in (spool, tape_module):
+    for module in (spool, take_module):
         monkeypatch.setattr(module, "MOST_BYTES", 300_000)
     tape, run = request.getfixturevalue("spooled")
     run(300)
@@ -85,7 +86,7 @@ def test_a_full_spool_cuts_one_recording_short_and_not_the_next(monkeypatch, req
 @pytest.mark.parametrize("values", [[], [0.0], [5.0, 5.0], [np.nan, 1.0], [np.inf, -1e308], [1e-30, 2e-30]])
 def test_a_chart_takes_any_values(values):
     chart = Chart(HOSTILE, HOSTILE, values, values)
-    chart.curve(np.arange(len(values)), np.array(values), "red")
+    chart.line(thinned(np.zeros(len(values)), np.array(values)), "red")
     drawn = as_svg([chart])
     assert HOSTILE in ElementTree.fromstring(drawn).itertext() and not re.search(r"\b(nan|inf)\b", drawn)
 
