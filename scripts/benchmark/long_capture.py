@@ -49,8 +49,11 @@ def measure(path: Path) -> tuple[float, float, int, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=int, nargs="?", default=180)
-    seconds = parser.parse_args().seconds
-    for name, (version, robots, form) in CASES.items():
+    parser.add_argument("--case", choices=CASES, help="only this one")
+    args = parser.parse_args()
+    seconds = args.seconds
+    for name in [args.case] if args.case else CASES:
+        version, robots, form = CASES[name]
         with tempfile.NamedTemporaryFile(suffix=f".{form}") as file:
             file.writelines(MADE_UP[form](traffic(version, robots, seconds)))
             file.flush()

@@ -128,6 +128,8 @@ def test_a_capture_and_its_conversion_get_the_servers_own_explanation(captured, 
     output = explained(path, capsys)
     assert len(reflexes) == (4 if "rules" in name else 1)
     for line in (line for _, reflex in reflexes for line in reflex["message"].splitlines()[1:]):
+        # The wire cannot show which tick a first or an async command has reached, and lockstep shifts the states' time.
+        line = re.sub(r" *command at [\d.]+ s", "", line)
         assert line.strip().startswith(("contact:", "note:")) or line in output, output
     assert main(["convert", str(path), "--out", str(tmp_path / "run.mcap")]) == 0
     assert explained(tmp_path / "run.mcap", capsys) == output
