@@ -76,7 +76,7 @@ class Actions:
             if given.shape == self.low.shape and np.isfinite(given).all():
                 return given.astype(float)
         names = ", ".join(self.names)
-        raise Invalid("action", f"it must be {len(self.names)} finite numbers: {names}; got {action}")
+        raise Invalid("action", f"it must be {len(self.names)} finite numbers: {names}; got {action!s}")
 
     def apply(self, action: Array) -> None:
         """Hands an action, clipped to its bounds, to the rig."""

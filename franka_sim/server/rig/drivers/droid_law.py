@@ -10,6 +10,8 @@ stops with an error.
 All figures are those of DROID's and Polymetis's configuration files.
 """
 
+import numpy as np
+
 from franka_sim._util.compiled.structs import Reals6, Reals7, Struct, struct
 from franka_sim._util.jit import helper, kernel
 from franka_sim._util.spatial import ZERO, add, clamp, cross, load, load_pose, norm, rotate, store, unrotate
@@ -66,7 +68,7 @@ class Law(Struct):
 def configure(law: Law, gains: Gains, is_panda: bool) -> None:
     for name, values in vars(gains).items():
         law[name] = values
-    law.lower, law.upper = _PANDA_RANGE if is_panda else _FR3_RANGE
+    law.lower, law.upper = np.array(_PANDA_RANGE if is_panda else _FR3_RANGE)
 
 
 @helper
