@@ -176,7 +176,7 @@ def test_the_end_effector_is_set_and_bad_figures_are_refused_in_the_forms_words(
         shows(page, "control", "Nobody has it.")
 
 
-def test_a_slow_request_an_outage_and_a_restart_are_all_told(server):
+def test_a_slow_request_a_pause_an_outage_and_a_restart_are_all_told(server):
     with desk_page(server) as page:
         log_in(page)
         held = []
@@ -188,6 +188,13 @@ def test_a_slow_request_an_outage_and_a_restart_are_all_told(server):
             page.wait_for_timeout(10)
         held[0].continue_()
         shows(page, "control", "This page has it.")
+
+        server.api.pause()
+        shows(page, "summary", "the simulation is paused")
+        button(page, "Run the self-test").click(force=True)
+        expect(page.locator("#test .said")).to_have_text("The simulation is paused.")
+        server.api.resume()
+        expect(page.locator("#test .said")).to_be_empty()
 
         page.context.set_offline(True)
         shows(page, "outage", "cannot be reached")

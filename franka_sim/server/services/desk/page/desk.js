@@ -10,6 +10,7 @@ const $ = (selector) => document.querySelector(selector);
 const buttons = [...document.querySelectorAll("#desk [data-do]")], login = $("#login");
 const sectionOf = (button) => button.closest("section");
 const running = new Map(); // by section, the action that it waits for
+const excuses = new Map(); // by greyed button, the reason that was said when it was pressed
 let about = null, view = null, offered = {}, isDown = false, held = false, asked = 0, answered = 0;
 
 // A live region speaks each time that it is written, so only changes are.
@@ -66,6 +67,10 @@ function show() {
     button.hidden = "shown" in action && !action.shown;
     button.ariaDisabled = Boolean(reason); // unlike `disabled`, this keeps the keyboard's focus
     button.title = reason;
+    if (excuses.has(button) && excuses.get(button) !== reason) {
+      if (sectionOf(button).querySelector(".said").textContent === excuses.get(button)) say(sectionOf(button), "");
+      excuses.delete(button);
+    }
     button.classList.toggle("next", button === nextButton);
     if (!button.hidden && !action.already && action.whyNot) reasons.get(sectionOf(button)).add(action.whyNot);
   }
@@ -144,8 +149,9 @@ for (const button of buttons) {
   button.onclick = (event) => {
     event.preventDefault(); // Enter in a form's field clicks its button
     const reason = whyNot(button);
-    if (reason) say(sectionOf(button), reason);
-    else perform(sectionOf(button), offered[button.dataset.do]);
+    if (!reason) return perform(sectionOf(button), offered[button.dataset.do]);
+    excuses.set(button, reason);
+    say(sectionOf(button), reason);
   };
 }
 login.onsubmit = async (event) => {
