@@ -17,10 +17,11 @@ _FLAGS = [
 
 
 @contextlib.contextmanager
-def browser_page(width: int, height: int) -> Iterator[Any]:
+def browser_page(width: int, height: int, **device: bool) -> Iterator[Any]:
+    """`device` has further options of playwright's `new_page`, such as `has_touch`."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
-        page = browser.new_page(viewport={"width": width, "height": height}, ignore_https_errors=True)
+        page = browser.new_page(viewport={"width": width, "height": height}, ignore_https_errors=True, **device)
         page.set_default_timeout(60_000)
         try:
             yield page

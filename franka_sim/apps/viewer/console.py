@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
 from franka_sim._util.schema import Invalid, parse
-from franka_sim.api.answers import Event
+from franka_sim.api.answers import SAFETY_STOP, Event
 from franka_sim.api.errors import CallError, Refused
 from franka_sim.apps.recording.trace import ReflexTrace
 from franka_sim.apps.viewer import charts
@@ -19,6 +21,7 @@ from franka_sim.robot.fci.enums import RobotMode
 _SLOW = ("lead", "end_lead", "record", "save", "discard")
 """Requests that may take seconds, and must not hold a stop up."""
 _LONGEST = 8192  # characters of a request
+_FRAME_WAIT = 4.0  # s; the web server drops a request that it has not answered in 10 s
 
 
 @dataclass(eq=False)
@@ -29,6 +32,8 @@ class _Visitor:
     joint: int = 0
     handled: int = 0
     """The number of its last request that the next view shows."""
+    wants_view: bool = False
+    """A page asks for each view when it has shown the last, so that none queue up in a slow browser."""
     view: str = ""
     fresh: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -42,15 +47,18 @@ class Console:
         self.clearances = False
         self.support = False
         self._visitors: list[_Visitor] = []
+        self._frames: dict[str, asyncio.Future[bytes]] = {}
+        """The image that is being drawn of each camera. Its visitors share it."""
+        self._drawers = ThreadPoolExecutor(2)  # of their own, so that slow cameras cannot hold a stop up
 
     @property
     def is_watched(self) -> bool:
         return bool(self._visitors)
 
     def update(self, scene: str, more: list[Row]) -> list[ReflexCard]:
-        """Sends each visitor the view, with `more` rows. Returns its reflexes."""
+        """Sends the view, with `more` rows, to each visitor that has asked for one. Returns its reflexes."""
         source = self.source
-        visitors = [(each, each.handled) for each in self._visitors]
+        visitors = [(each, each.handled) for each in self._visitors if each.wants_view]
         assert source
         status = source.status()
         robots, reflexes = [], []
@@ -58,7 +66,8 @@ class Console:
             state = source.history(role, 1, 1)[-1]
             reflex = source.reflex(role)
             # A command's reflex comes between two states.
-            mode = RobotMode.Reflex if reflex and reflex.elapsed >= state["elapsed"] else None
+            is_new = reflex and reflex.elapsed >= state["elapsed"] and SAFETY_STOP not in reflex.event["errors"]
+            mode = RobotMode.Reflex if is_new else None
             present = bool(mode or state["has_errors"])
             mode = mode or RobotMode(int(state["robot_mode"]))
             facts = ["client connected" if state["connected"] else "no client", *status.facts.get(role, [])]
@@ -66,8 +75,7 @@ class Console:
             margins = status.margins.get(role, [])
             joints = 7 * ("lower" in limits)
             robots.append(RobotCard(role=role, mode=mode.name, facts=facts, margins=margins, joints=joints))
-            if reflex or present:
-                reflexes.append(_card(role, reflex, present))
+            reflexes += _cards(role, reflex, present, status.safety_stops.get(role, ""))
         reflexes.sort(key=lambda card: not card["present"])
         view = View(
             scene=scene,
@@ -86,6 +94,7 @@ class Console:
             role = visitor.role if visitor.role in source.limits else robots[-1]["role"]
             trace = source.history(role, charts.PLOTTED, charts.STRIDE)
             own = {"role": role, "charts": charts.robot_charts(trace, source.limits[role], visitor.joint)}
+            visitor.wants_view = False
             visitor.view = json.dumps({**view, **own, "handled": handled})
             visitor.loop.call_soon_threadsafe(visitor.fresh.set)
         return reflexes
@@ -115,12 +124,22 @@ class Console:
                 task.cancel()
 
     async def frame(self, camera: str) -> bytes:
+        """That camera's image. While the server is still drawing it, this raises Refused with the status 202."""
         if not self.source:
             raise Refused(503, "Starting", "the server is starting")
-        return await asyncio.to_thread(self.source.frame, camera)
+        if not (frame := self._frames.get(camera)):
+            frame = asyncio.get_running_loop().run_in_executor(self._drawers, self.source.frame, camera)
+            self._frames[camera] = frame
+            # Taking the exception keeps it out of the log when nobody waits for it any more.
+            frame.add_done_callback(lambda _: self._frames.pop(camera).exception())
+        if not (await asyncio.wait([frame], timeout=_FRAME_WAIT))[0]:
+            raise Refused(202, "Drawing", "the server is drawing it")
+        return frame.result()
 
     async def _act(self, visitor: _Visitor, request: Request) -> None:
-        if request.do == "plot":
+        if request.do == "next_view":
+            visitor.wants_view = True
+        elif request.do == "plot":
             visitor.role = request.role
             visitor.joint = request.joint
         elif request.do == "clearances":
@@ -135,7 +154,6 @@ class Console:
                     await visitor.socket.send(json.dumps({"refused": str(refused)}))
 
     async def _send_views(self, visitor: _Visitor) -> None:
-        """Sends the newest view whenever there is one, so a slow visitor skips some."""
         with contextlib.suppress(ConnectionClosed):
             while await visitor.fresh.wait():
                 visitor.fresh.clear()
@@ -147,12 +165,32 @@ def _incident_card(event: Event) -> IncidentCard:
     return IncidentCard(title=f"{event['role']} at {event['time']:.3f} s: {name}", lines=lines)
 
 
-def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:
-    if reflex is None:
-        lines = ["It came before this part of the recording."]
+def _cards(role: str, last: ReflexTrace | None, in_reflex: bool, safety_stop: str) -> Iterator[ReflexCard]:
+    """The card of a robot's last event, and a plain one for a reflex or a safety stop that began before that."""
+
+    def plain(is_safety_stop: bool, line: str) -> ReflexCard:
+        title = f"{role}: a {'safety stop' if is_safety_stop else 'reflex'}"
         return ReflexCard(
-            role=role, joint=0, present=True, title=f"{role}: a reflex", lines=lines, commands=[], chart=None
+            role=role,
+            joint=0,
+            present=True,
+            is_safety_stop=is_safety_stop,
+            title=title,
+            lines=[line],
+            commands=[],
+            chart=None,
         )
+
+    last_is_stop = bool(last and SAFETY_STOP in last.event["errors"])
+    if last:
+        yield _card(role, last, bool(safety_stop) if last_is_stop else in_reflex)
+    if safety_stop and not last_is_stop:
+        yield plain(True, safety_stop)
+    if in_reflex and not last:
+        yield plain(False, "It came before this part of the recording.")
+
+
+def _card(role: str, reflex: ReflexTrace, present: bool) -> ReflexCard:
     event = reflex.event
     breach = event["breach"]
     _, *lines = (line.strip() for line in event["message"].splitlines())
@@ -161,7 +199,8 @@ def _card(role: str, reflex: ReflexTrace | None, present: bool) -> ReflexCard:
         role=role,
         joint=(breach["joint"] or 0) if breach else 0,
         present=present,
-        title=f"{role} at {event['time']:.3f} s: {', '.join(event['errors'])}",
+        is_safety_stop=SAFETY_STOP in event["errors"],
+        title=f"{role} at {event['time']:.3f} s: {', '.join(event['errors']).replace(SAFETY_STOP, 'safety stop')}",
         lines=lines[: len(lines) - len(commands)],
         commands=commands,
         chart=charts.reflex_chart(reflex),

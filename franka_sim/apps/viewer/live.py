@@ -57,11 +57,12 @@ class LiveSource:
         pace = f"{health['rate']:.2f}x real time{', in lockstep' * health['lockstep']}"
         return Status(
             f"{health['time']:.3f} s, {'paused' if health['paused'] else pace}",
-            [*self._rows(health, overview), *self.operator.rows()],
+            self._rows(health, overview),
             self.operator.buttons(),
             {role: _facts(robot) for role, robot in overview.robots.items()},
             {role: [_gauge(each) for each in robot.margins] for role, robot in overview.robots.items()},
             list(self._incidents),
+            {role: robot.safety_stop for role, robot in overview.robots.items() if robot.safety_stop},
             operation=self.operator.operation(),
         )
 
@@ -104,8 +105,10 @@ def _facts(robot: RobotOverview) -> list[str]:
     owner = f"owned by {robot.owner}" if robot.owner else f"FCI: {robot.motion}" if robot.motion else "no owner"
     facts = [owner, "brakes locked" if robot.brakes_locked else "brakes open"]
     if robot.is_grasped is not None:
-        width = "" if robot.width is None else f" {round(1000 * robot.width)} mm,"
-        facts.append(f"gripper{width} {'holding' if robot.is_grasped else 'empty'}")
+        # libfranka's is_grasped says only that the width is in the grasp's window, which may include 0.
+        mm = None if robot.width is None else round(1000 * robot.width)
+        content = "closed on nothing" if mm == 0 else "holding" if robot.is_grasped else "empty"
+        facts.append(f"gripper {content}" if mm is None else f"gripper {mm} mm, {content}")
     return facts + [f"fault: {fault}" for fault in robot.faults]
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from franka_sim.api.answers import Event
+from franka_sim.api.answers import SAFETY_STOP, Event
 from franka_sim.api.errors import Refused
 from franka_sim.apps.recording.run import Run
 from franka_sim.apps.recording.trace import TRACE, ReflexTrace, Trace, tells_of_reflex
@@ -32,6 +32,7 @@ class ReplaySource:
         for at, event in run.events:
             if event["kind"] != "dropped" and tells_of_reflex(event):
                 self._told[str(event["role"])].append((at, event))
+        self._recoveries = [(at, event) for at, event in run.events if event["kind"] == "recovered"]
         self._reflex = functools.lru_cache(len(run.robots))(lambda role, index: run.reflex(*self._told[role][index]))
         self._stops = sorted(at for at, _ in run.reflexes + run.incidents)  # of the button for the next reflex
         marked: dict[Literal["reset", "reflex", "incident"], list[tuple[int, Event]]] = {
@@ -40,10 +41,11 @@ class ReplaySource:
             "incident": run.incidents,
         }
         self._marks = [
-            Mark(at=at, kind=kind, text=f"{event['role'] or ''} {kind} at {run.timeline.stamp_of(event)}".strip())
+            Mark(at=at, kind=kind, text=_mark_text(kind, event, run.timeline.stamp_of(event)))
             for kind, events in marked.items()
             for at, event in events[:: len(events) // _MOST_MARKS + 1]
         ]
+        self._marks.sort(key=lambda mark: mark["at"])
         self._turn = threading.Lock()  # guards the next four, so that playing never overwrites a seek
         self._position = float(run.first)  # in ticks
         self._wall = time.monotonic()  # when the position was set
@@ -86,6 +88,7 @@ class ReplaySource:
             ("replay", loss) for loss in run.losses or [f"the {'capture' if run.capture else 'recording'} is whole"]
         ]
         rows += [("", "a capture shows no objects and no lift, and the base by its odometry")] if run.capture else []
+        rows += [("file", str(run.path)), ("length", f"{(run.last - run.first) / 1000:.3f} s")]
         rows += [("last reset", reset["message"])] if reset else []
         if task := run.world and run.world.task:
             rows += [("task", task), ("", "solved" if run.pose(self._at)["held"] >= HOLD else "not solved")]
@@ -98,7 +101,9 @@ class ReplaySource:
         count = bisect.bisect_right(run.incidents, self._at, key=lambda told: told[0])
         latest = run.incidents[max(0, count - MOST_INCIDENTS) : count]
         incidents = [event for _, event in latest if not reset or event["id"] > reset["id"]]
-        return Status(run.timeline.stamp(self._at), rows, buttons, incidents=incidents, playback=playback)
+        stops = {role: cause for role in run.robots if (cause := self._safety_stop(role))}
+        clock = run.timeline.stamp(self._at)
+        return Status(clock, rows, buttons, incidents=incidents, safety_stops=stops, playback=playback)
 
     def act(self, request: Request) -> None:
         with self._turn:
@@ -121,7 +126,22 @@ class ReplaySource:
         self._position = min(max(at, self._run.first), self._run.last)
         self._wall = time.monotonic()
 
+    def _safety_stop(self, role: str) -> str:
+        """The explanation of that robot's safety stop, until its recovery."""
+        if not (reflex := self.reflex(role)) or SAFETY_STOP not in reflex.event["errors"]:
+            return ""
+        since = (event for at, event in self._recoveries if reflex.elapsed <= at <= self._at)
+        is_over = any(event["role"] == role and event["id"] > reflex.event["id"] for event in since)
+        return "" if is_over else reflex.event["message"]
+
     def _last_reset(self) -> Event | None:
         """The last reset before the tick that is shown. The state of a reset's own tick is from before the reset."""
         count = bisect.bisect_left(self._resets, self._at, key=lambda reset: reset[0])
         return self._resets[count - 1][1] if count else None
+
+
+def _mark_text(kind: str, event: Event, stamp: str) -> str:
+    """A reset's message has its seed."""
+    if kind == "reset":
+        return f"reset to {stamp}: {event['message']}"
+    return f"{event['role']} {'safety stop' if SAFETY_STOP in event['errors'] else kind} at {stamp}"

@@ -26,6 +26,7 @@ _GREEN = (20, 150, 60)
 _GREY = (70, 78, 90)
 _SEE_THROUGH = 0.25  # the robots' opacity while the support is shown
 _OFF_THE_FLOOR = np.array([0, 0, 0.005])  # m
+_LOOKED_AT = np.array([0, 0, 0.7])  # m above the base
 _FOV = 0.75  # rad, from top to bottom
 _MOVED = 1e-5  # m, or a quaternion's element; a body that has moved less is not sent again
 _RENEW = 0.05  # s between pulls
@@ -107,6 +108,8 @@ class WebScene:
         self._rope = scene.add_line_segments("/rope", np.zeros((1, 2, 3)), _ORANGE, thickness=0.006, visible=False)
         self._gaps = scene.add_line_segments("/gaps", np.zeros((1, 2, 3)), _RED, thickness=0.004, visible=False)
         self._support = _SupportMarks(scene)
+        self._rig = scene.add_frame("/rig", show_axes=False) if scenery.description.base else None
+        """The point above a mobile base at which the page looks while it follows the rig."""
         self._names = {}
         self._marks = {}
         self._errors = {}
@@ -148,6 +151,8 @@ class WebScene:
                     arm = scenery.description.arms.get(role)
                     above = 0.09 if arm else 0.1
                     label.position = scenery.pose(arm.link(4) if arm else BASE_LINK)[:3, 3] + (0, 0, above)
+                if self._rig:
+                    self._rig.position = scenery.pose(BASE_LINK)[:3, 3] + _LOOKED_AT
                 if self._support.frame.visible and (base := scenery.description.base):
                     self._support.show(support_of(scenery, base))
             for role, link in self._marked.items():
@@ -180,7 +185,8 @@ class WebScene:
             role, joint = reflex["role"], reflex["joint"]
             arm = self._scenery.description.arms.get(role)
             self._marked[role] = arm.link(joint or 8) if arm else BASE_LINK
-            self._errors[role].text = f"{role}: reflex" + (f" at joint {joint}" if joint else "")
+            what = "safety stop" if reflex["is_safety_stop"] else "reflex"
+            self._errors[role].text = f"{role}: {what}" + (f" at joint {joint}" if joint else "")
         for role, mark in self._marks.items():
             mark.visible = role in self._marked
 

@@ -28,14 +28,18 @@ from franka_sim._util.errors import SetupError
 from franka_sim.api.access import LONGEST_HEADER, admit, cookies_named, refuse_other_sites
 from franka_sim.api.errors import Refused
 from franka_sim.apps.viewer.console import Console
+from franka_sim.apps.viewer.pace import PacedConnection
 
 _LOOPBACK = "127.0.0.1"
 _PATIENCE = 30.0  # s for a test request, on a busy host
 _ProcessRequest = Callable[[ServerConnection, Request], Response | None]
-_Handler = Callable[[ServerConnection], Awaitable[None]]
+_Handler = Callable[[PacedConnection], Awaitable[None]]
 _PAGE = Path(__file__).with_name("page")
 _FILES = {f"/page/{path.name}": path for path in _PAGE.iterdir()} | {"/": _PAGE / "index.html"}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_UTF8 = "; charset=utf-8"
+_HOOK = b"<script>parent.prepareScene?.(window)</script>"  # page/scene.js must run before viser's own scripts
+_NO_TOKEN = "This page needs the server's token. Open the viewer's link that the server has printed, with its ?token=."
 
 
 def open_server(listener: socket.socket, token: str | None, console: Console) -> viser.ViserServer:
@@ -46,12 +50,12 @@ def open_server(listener: socket.socket, token: str | None, console: Console) ->
         handler: _Handler, _host: str, _port: int, *, process_request: _ProcessRequest, **more: object
     ) -> object:
         async def either(connection: ServerConnection) -> None:
-            await (console.serve if connection.request.path == "/console" else handler)(connection)
+            is_console = connection.request.path == "/console"
+            await (console.serve(connection) if is_console else handler(PacedConnection(connection)))
 
         return serve(either, sock=listener, process_request=_checking(process_request, token, console), **more)
 
-    # A page that waits for a restart drops requests, and each would be logged with a traceback.
-    logging.getLogger("websockets.server").addFilter(lambda record: record.msg != "opening handshake failed")
+    logging.getLogger("websockets.server").addFilter(_is_worth_logging)
     websockets.http11.MAX_LINE_LENGTH = LONGEST_HEADER
     host, port = listener.getsockname()
     with mock.patch.object(websockets.asyncio.server, "serve", guarded):
@@ -66,6 +70,12 @@ def open_server(listener: socket.socket, token: str | None, console: Console) ->
     # The share button would offer a public relay. A floating panel takes no room, and our page hides it.
     server.gui.configure_theme(control_layout="floating", show_logo=False, show_share_button=False)
     return server
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Pages drop requests, as while they wait for a restart or a camera. websockets logs each with a traceback."""
+    is_unheard = isinstance(record.exc_info and record.exc_info[1], AssertionError)  # an answer after the close
+    return record.msg != "opening handshake failed" and not (record.msg == "unexpected internal error" and is_unheard)
 
 
 def _checking(process_request: _ProcessRequest, token: str | None, console: Console) -> object:
@@ -86,11 +96,13 @@ def _checking(process_request: _ProcessRequest, token: str | None, console: Cons
                 admit(headers, dict(urllib.parse.parse_qsl(query)).get("token", ""), token)
         except Refused as refused:
             status = refused.status
-            return connection.respond(status, "add ?token=TOKEN to the address" if status == 401 else str(refused))
+            return connection.respond(status, _NO_TOKEN if status == 401 else str(refused))
         response = await _ours(request, console)
-        if response is None:
-            request.path = "/" if request.path.startswith("/scene/") else request.path
-            response = process_request(connection, request)
+        if response is None and path == "/scene/" and "upgrade" not in headers:
+            page = process_request(connection, Request("/", Headers()))
+            assert page
+            response = _response(200, _TYPES[".html"] + _UTF8, page.body.replace(b"<head>", b"<head>" + _HOOK, 1))
+        response = response or process_request(connection, request)
         if response:
             response.headers["X-Frame-Options"] = "SAMEORIGIN"  # or another site could lay its page over the buttons
         if response and token:
@@ -100,23 +112,24 @@ def _checking(process_request: _ProcessRequest, token: str | None, console: Cons
     return check
 
 
-async def _ours(request: Request, console: Console) -> Response | None:
-    def response(status: int, kind: str, body: bytes) -> Response:
-        headers = Headers({"Content-Type": kind, "Content-Length": str(len(body)), "Cache-Control": "no-store"})
-        return Response(status, http.HTTPStatus(status).phrase, headers, body)
+def _response(status: int, kind: str, body: bytes) -> Response:
+    headers = Headers({"Content-Type": kind, "Content-Length": str(len(body)), "Cache-Control": "no-store"})
+    return Response(status, http.HTTPStatus(status).phrase, headers, body)
 
+
+async def _ours(request: Request, console: Console) -> Response | None:
     path = request.path.partition("?")[0]
-    text = "; charset=utf-8"
     if "Upgrade" in request.headers:
         return None
     if path in _FILES:
-        return response(200, _TYPES[_FILES[path].suffix] + text, _FILES[path].read_bytes())
+        return _response(200, _TYPES[_FILES[path].suffix] + _UTF8, _FILES[path].read_bytes())
     if path.startswith("/camera/"):
         try:
-            return response(200, "image/jpeg", await console.frame(urllib.parse.unquote(path.removeprefix("/camera/"))))
+            camera = urllib.parse.unquote(path.removeprefix("/camera/"))
+            return _response(200, "image/jpeg", await console.frame(camera))
         except Refused as refused:
-            return response(refused.status, f"text/plain{text}", str(refused).encode())
-    return response(200, "text/plain", b"") if path == "/alive" else None
+            return _response(refused.status, f"text/plain{_UTF8}", str(refused).encode())
+    return _response(200, "text/plain", b"") if path == "/alive" else None
 
 
 def _refuses_strangers(host: str, port: int, token: str | None) -> bool:

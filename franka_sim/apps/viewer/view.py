@@ -26,7 +26,7 @@ class Request(Strict):
 
     do: Literal[
         "reset", "stop", "release", "recover", "pause", "resume", "lead", "end_lead", "record", "save", "discard",
-        "reset_objects", "keys", "plot", "clearances", "support", "seek", "speed", "next_reflex",
+        "reset_objects", "keys", "plot", "clearances", "support", "seek", "speed", "next_reflex", "next_view",
     ]  # fmt: skip
     number: int = 0
     """Its serial number among that page's requests."""
@@ -65,7 +65,7 @@ class Mark(TypedDict):
 
 
 class Playback(TypedDict):
-    """A replay's timeline. Positions are the recording's ticks, which the page never shows."""
+    """A replay's timeline. Positions are the recording's ticks, of 1 ms each."""
 
     first: int
     last: int
@@ -85,6 +85,21 @@ class Key(TypedDict):
     role: str
 
 
+class Progress(TypedDict):
+    """How teleoperation or the episode stands. While it is `busy` there is a bar, filled to `share` if known."""
+
+    text: str
+    busy: bool
+    share: float | None
+
+
+class DeskLink(TypedDict):
+    """Something that a robot waits for, and that is done on Desk's page at `address`, a host:port."""
+
+    text: str
+    address: str
+
+
 class Operation(TypedDict):
     """The controls that only a running server offers. `leaders` maps a leader's name to its label."""
 
@@ -92,6 +107,9 @@ class Operation(TypedDict):
     keys: list[Key]
     cameras: list[str]
     task: str
+    teleop: Progress
+    episode: Progress
+    desks: list[DeskLink]
 
 
 @dataclass
@@ -105,6 +123,8 @@ class Status:
     margins: dict[str, list[Gauge]] = field(default_factory=dict)
     incidents: list[Event] = field(default_factory=list)
     """The latest since the last reset, the oldest first."""
+    safety_stops: dict[str, str] = field(default_factory=dict)
+    """The cause of each present safety stop, by role. A state shows only the mode Other."""
     playback: Playback | None = None
     operation: Operation | None = None
 
@@ -141,11 +161,12 @@ class RobotCard(TypedDict):
 
 
 class ReflexCard(TypedDict):
-    """A robot's last reflex, with its explanation. `present` says whether it awaits recovery."""
+    """A robot's last reflex or safety stop, with its explanation. `present` says whether it awaits recovery."""
 
     role: str
     joint: int
     present: bool
+    is_safety_stop: bool
     title: str
     lines: list[str]
     commands: list[str]

@@ -8,25 +8,12 @@ import pytest
 from browser import CHROMIUM, browser_page
 from PIL import Image
 from playwright.sync_api import expect
+from support.console import button, card, visit
 from support.process import SERVER, Process, Server, free_block, needs_gl, script, wait_until
 
 from franka_sim.client import SimClient
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
-expect.set_options(timeout=60_000)
-
-
-def visit(page, process):
-    page.goto(process.expect(r"(?:viewer|ready:) +(http\S+)")[1])
-    expect(page.locator("#outage")).to_be_hidden()
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def card(page, role):
-    return page.locator(".robot").filter(has=page.locator("b", has_text=role))
 
 
 def picture(page):
@@ -73,7 +60,7 @@ def test_it_shows_the_rig_and_records_an_episode_behind_a_token(tmp_path):
         expect(page.get_by_role("status")).to_have_text("No episode is open.")
         page.get_by_label("Dataset").fill("../<b>out")
         button(page, "Record").click()
-        expect(page.get_by_role("status")).to_contain_text("repo_id")
+        expect(page.get_by_role("status")).to_contain_text("Dataset: it must be NAME")
         page.get_by_label("Dataset").fill("lab/demo")
         button(page, "Record").click()
         page.get_by_text("0 of lab/demo: recording").wait_for()

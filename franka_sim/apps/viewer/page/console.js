@@ -1,16 +1,23 @@
 // The console: it shows each View of view.py, and sends the visitor's requests.
 
+import { watchCamera } from "./camera.js";
 import { chart } from "./chart.js";
 import { $, html, offer, render } from "./dom.js";
 import { keyboard } from "./keys.js";
 import { link } from "./link.js";
+import { hasWebGl, openScene } from "./scene.js";
 
-const NOTICE_LASTS = 8000, FRAME_EVERY = 100; // ms
-const scene = $("#scene"), slider = $("#slider"), cameras = $("#cameras select");
+const NOTICE_LASTS = 8000, OLD_AFTER = 3000; // ms
+const slider = $("#slider"), cameras = $("#cameras select");
 let live = false, seeking = false, tripped = new Set(), noticeTimer;
 
 const send = link({ onView: show, onRefused: notice, onDown: (text) => setLive(false, text) });
-const keys = keyboard(send);
+const keys = keyboard(send, $("#keys"));
+const scene = openScene($("#scene"), { isLive: () => live, follows: () => $("#follow").checked, onLoad: keys.listenTo });
+
+// What the page does when its view grows old. Browsers run these animations even while scripts are held up.
+const ageing = [["#old", 1], ["#clock", 0.3], ["#robots", 0.3], ["#rows", 0.3]].map(([name, opacity]) =>
+  $(name).animate({ opacity }, { delay: OLD_AFTER, duration: 100, fill: "forwards" }));
 
 function notice(text) {
   Object.assign($("#notice"), { textContent: text, hidden: !text });
@@ -24,31 +31,23 @@ function setLive(now, text = "") {
   if (now === live) return;
   live = now;
   keys.use([]);
-  $("#camera").hidden = true;
-  scene.contentWindow.dispatchEvent(new Event("focus"));
+  scene.wake();
   if (now) choosePlot();
 }
 
-// viser draws the rig in the frame. It reconnects only while it believes that it has the focus.
-function adoptScene() {
-  const inner = scene.contentDocument;
-  inner.hasFocus = () => live;
-  inner.head.append(html("style", {}, "body * { visibility: hidden !important } body canvas { visibility: visible !important }"));
-  keys.listenTo(scene.contentWindow);
-  scene.contentWindow.dispatchEvent(new Event("focus"));
-}
-
-function show(view, current) {
+// `age` is the most ms that can have passed since the server made the view.
+function show(view, current, age) {
+  for (const animation of ageing) animation.currentTime = age;
   document.title = `${view.scene.split("/").pop()} · franka-rig-sim`;
   $("#name").textContent = view.scene.split("/").pop();
   $("#clock").textContent = view.clock;
-  showButtons(view.buttons);
+  if (current) showButtons(view.buttons);
   render($("#rows"), view.rows, (rows) => rows.flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));
   render($("#robots"), view.robots, (robots) => robots.map(robotCard));
   render($("#reflexes"), view.reflexes, (reflexes) => reflexes.map(reflexCard));
   render($("#incidents"), view.incidents, (incidents) => incidents.map(incidentCard));
-  $("#support").parentElement.hidden = view.support === null;
-  showOperation(view.operation);
+  $("#support").parentElement.hidden = $("#follow").parentElement.hidden = view.support === null;
+  showOperation(view.operation, current);
   showPlots(view);
   $("#playback").hidden = !view.playback;
   if (current) { // else it is from before this visitor's last request
@@ -59,6 +58,10 @@ function show(view, current) {
   setLive(true);
 }
 
+function grey(button, why) {
+  Object.assign(button, { title: why, ariaDisabled: String(!!why) });
+}
+
 function showButtons(buttons) {
   for (const group of document.querySelectorAll(".buttons")) {
     const own = buttons.filter((button) => group.dataset.for.split(" ").includes(button.do));
@@ -66,7 +69,7 @@ function showButtons(buttons) {
     own.forEach((button, index) => {
       const node = group.children[index];
       if (node.textContent !== button.label) node.textContent = button.label;
-      Object.assign(node, { title: button.why_not, ariaDisabled: String(!!button.why_not) });
+      grey(node, button.why_not);
       node.dataset.do = button.do;
     });
   }
@@ -76,9 +79,14 @@ function press(event) {
   const action = event.target.dataset.do;
   if (!action || (event.detail > 1 && action !== "next_reflex")) return; // a double click is one click
   notice(event.target.title);
-  if (event.target.title) return;
+  if (event.target.title && action !== "stop") return; // an old view must not keep a stop back
   const name = action === "lead" ? $("#leader").value : $("#dataset").value.trim();
   send({ do: action, name, task: $("#task").value.trim() });
+  if (["lead", "end_lead", "record", "save", "discard"].includes(action)) { // until the server says how it stands
+    const waiting = `Waiting for the server to take ${event.target.textContent}…`;
+    for (const button of event.currentTarget.querySelectorAll(":not([data-do=reset_objects])")) grey(button, waiting);
+    showProgress(event.currentTarget.nextElementSibling, { text: waiting, busy: true, share: null });
+  }
   if (event.detail) event.target.blur(); // or the space bar would press it again
 }
 
@@ -111,17 +119,29 @@ function reflexCard(reflex) {
   );
 }
 
-function showOperation(operation) {
+function showProgress({ children: [bar, line] }, { text, busy, share }) {
+  if (line.textContent !== text) line.textContent = text;
+  bar.hidden = !busy;
+  if (share === null) bar.removeAttribute("value");
+  else bar.value = share;
+}
+
+function deskLink({ text, address }) {
+  const href = `https://${address.replace(/^0\.0\.0\.0(?=:)/, location.hostname)}/`;
+  return html("p", { class: "desk" }, `${text} `, html("a", { href, target: "_blank", rel: "noopener" }, "on Desk's page"));
+}
+
+function showOperation(operation, current) {
   $("#operation").hidden = $("#cameras").hidden = !operation;
   $("#hint").textContent = !hasWebGl ? "This browser has no WebGL, so it cannot draw the rig."
-    : `Drag to turn the view.${operation ? " Ctrl-drag pulls a link or an object, and can raise a reflex." : ""}`;
+    : `Drag to turn the view.${operation && !matchMedia("(pointer: coarse)").matches ? " Ctrl-drag pulls a link or an object, and can raise a reflex." : ""}`;
+  render($("#desks"), operation?.desks ?? [], (desks) => desks.map(deskLink));
   if (!operation) return offer(cameras, []);
+  if (current) for (const name of ["teleop", "episode"]) showProgress($(`#${name}`), operation[name]);
   offer($("#leader"), Object.entries(operation.leaders));
   offer(cameras, [...operation.cameras.map((name) => [name, name]), ["", "none"]]);
   $("#task").placeholder = operation.task || "what the episode shows";
   keys.use(operation.keys);
-  render($("#keys"), operation.keys, (all) =>
-    all.map(({ code, meaning }) => html("span", {}, html("kbd", {}, code.slice(-1)), meaning)));
 }
 
 // The plots turn to a robot when it trips. After that, the choice is the visitor's again.
@@ -149,47 +169,37 @@ function choosePlot() {
 function showPlayback({ first, last, at, speed, marks }) {
   Object.assign(slider, { min: first, max: last });
   if (!seeking) slider.value = at;
+  speakPosition();
   if (+$("#speed").value !== speed) $("#speed").value = speed;
-  render($("#marks"), [first, last, marks], () => marks.map((mark) => {
-    const style = `left: ${100 * (mark.at - first) / Math.max(1, last - first)}%`;
-    const node = html("button", { class: mark.kind, style, title: mark.text, "aria-label": mark.text });
-    node.onclick = () => {
+  const button = (mark, attributes, ...text) => Object.assign(html("button", attributes, ...text), {
+    onclick() {
       send({ do: "pause" });
       send({ do: "seek", value: mark.at + (mark.kind === "reset") });
-    };
-    return node;
+    },
+  });
+  render($("#marks"), [first, last, marks], () => marks.map((mark) => {
+    const style = `left: ${100 * (mark.at - first) / Math.max(1, last - first)}%`;
+    return button(mark, { class: mark.kind, style, title: mark.text, "aria-label": mark.text, tabindex: -1 });
   }));
+  $("#events").hidden = !marks.length;
+  render($("#events div"), marks, () => marks.map((mark) => button(mark, {}, mark.text)));
 }
 
-async function showCamera() {
-  const figure = $("#camera"), image = $("#camera img"), name = cameras.value;
-  let pause = FRAME_EVERY;
-  if (live && name && !document.hidden) {
-    try {
-      const answer = await fetch(`/camera/${encodeURIComponent(name)}`, { cache: "no-store" });
-      URL.revokeObjectURL(image.src);
-      image.hidden = !answer.ok;
-      if (answer.ok) image.src = URL.createObjectURL(await answer.blob());
-      else pause = 2000;
-      $("#camera figcaption").textContent = answer.ok ? name : await answer.text();
-      figure.hidden = false;
-    } catch {
-      pause = 1000;
-    }
-  }
-  if (!cameras.value) figure.hidden = true;
-  setTimeout(showCamera, pause);
+function speakPosition() {
+  const seconds = (tick) => (tick - slider.min) / 1000;
+  slider.setAttribute("aria-valuetext", `${seconds(slider.value)} of ${seconds(slider.max)} seconds`);
 }
 
-const hasWebGl = !!document.createElement("canvas").getContext("webgl2");
-scene.addEventListener("load", adoptScene);
-if (scene.contentDocument?.readyState === "complete") adoptScene();
 keys.listenTo(window);
 for (const group of document.querySelectorAll(".buttons")) group.onclick = press;
+$("#follow").onchange = scene.recentre;
 $("#role").onchange = $("#joint").onchange = choosePlot;
 $("#clearances").onchange = $("#support").onchange = ({ target }) => send({ do: target.id, value: +target.checked });
 $("#speed").onchange = (event) => send({ do: "speed", value: +event.target.value });
-slider.oninput = () => send({ do: "seek", value: +slider.value });
+slider.oninput = () => {
+  speakPosition();
+  send({ do: "seek", value: +slider.value });
+};
 slider.onpointerdown = () => { seeking = true; };
 onpointerup = onpointercancel = () => { seeking = false; };
-showCamera();
+watchCamera($("#camera"), cameras, () => live);
