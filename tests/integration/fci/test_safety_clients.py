@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 from support.interpreter import python_call
-from support.process import Server, script
+from support.process import ROOT, Server, script
 from support.rigs import scene_file
+from support.wire_client import WireClient
 
 from franka_sim.client import SimError
+from franka_sim.robot.fci.enums import Command
+from franka_sim.robot.fci.robot import CARTESIAN_LIMIT
 
 pytestmark = pytest.mark.slow
 WALL = 'safety.rules.wall = { robot = "arm", keep_inside = { size = [2, 2, 0.7], position = [0, 0, 0.35] } }'
@@ -58,3 +61,11 @@ def test_franky_recovers_through_desk(tmp_path):
         program = Path(__file__).with_name("programs") / "franky_safety.py"
         done = subprocess.run(python_call(program, "recover", server.hosts["arm"]), capture_output=True, timeout=120)
         assert done.returncode == 0, done.stderr.decode()
+
+
+def test_a_panda_s_client_reads_a_virtual_wall():
+    with Server("--scene", str(ROOT / "tests/matrix/panda_safety.toml"), "--robot", "panda") as server:
+        wire = WireClient(server.hosts["arm"], 5)
+        wire.response()
+        wall, none = (CARTESIAN_LIMIT.parse(wire.call(Command.GetCartesianLimit, id=each)[1:]) for each in (1, 2))
+        assert wall.object_activation and wall.object_world_size == [0.1, 1, 1] and not none.object_activation
