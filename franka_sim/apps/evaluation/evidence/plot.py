@@ -41,7 +41,7 @@ def _lead_up(take: Take) -> Iterator[Chart]:
     rows = rows[rows["ticked"] == 1]
     robot = rows[str(event["role"])]
     times, values = lead_up(trace_of(rows["elapsed"], robot["state"], robot), at, breach)
-    title = f"{event['role']}: {breach['quantity']}" + f" ({breach['unit']})" * bool(breach["unit"])
+    title = f"{event['role']}: {breach['quantity'].rstrip(',')}" + f" ({breach['unit']})" * bool(breach["unit"])
     chart = Chart(title, "ms before the reflex", [-10, *times], [*values, breach["limit"]])
     chart.legend([(f"limit {breach['limit']:.4g}", RED), (f"reached {breach['value']:.4g}", _COLOURS[0])])
     chart.level(breach["limit"], RED)

@@ -35,7 +35,7 @@ _TAILS = {0.9: 250.0, 0.99: 400.0}
 """Quantiles, each with the microseconds by which interrupts, cold caches and a hypervisor can lift it over the last."""
 _MOST_THREADS = 256
 _LISTING = 0.5  # s between two listings of the client's threads
-_SEARCH = {False: 0.0005, True: 0.01}  # s that one call may spend on finding the client, by whether time stands
+_SEARCH = {False: 0.002, True: 0.01}  # s that one call may spend on finding the client, by whether time stands
 _NO_MOTION = "no client has run a 1 kHz motion"
 _TOO_SHORT = f"no motion had {_LEAST_ANSWERS} answers that could be timed"
 
@@ -126,11 +126,13 @@ class Stopwatch:
 
     def _of_motion(self) -> Deadline:
         watch = self._watch
-        if (answers := int(watch.counts.sum())) < _LEAST_ANSWERS:
+        answers = int(watch.counts.sum())
+        late = int(watch.counts[math.ceil(math.log(1e6 * DT, STEP)) :].sum())
+        if answers < _LEAST_ANSWERS and late < max(_LEAST_SLOW, answers / 2):  # a late client is soon aborted
             is_unseen = self._robot.timing.counts.cycles > _LEAST_ANSWERS and not self._threads["figures"].any()
             return _unmeasured(UNSEEN if is_unseen else _TOO_SHORT)
         quicker = np.cumsum(watch.counts)
-        ranks = (min(answers - _LEAST_SLOW, share * answers) for share in (0.5, *_TAILS))
+        ranks = (max(answers / 2, min(answers - _LEAST_SLOW, share * answers)) for share in (0.5, *_TAILS))
         times = [round(STEP ** (int(np.searchsorted(quicker, rank)) + 0.5), 1) for rank in ranks]
         steps = zip(times, times[1:], _TAILS.values(), strict=False)
         value = max([times[0], *(slower for last, slower, noise in steps if slower > last + noise)])
@@ -141,7 +143,7 @@ class Stopwatch:
             unit="us",
             median=times[0],
             answers=answers,
-            late=int(watch.counts[math.ceil(math.log(1e6 * DT, STEP)) :].sum()),
+            late=late,
             working=round(min(1.0, watch.worked / max(watch.total, 1.0)), 2),
             time=self._robot.timing.cycle.time / 1000,
             not_measured=None,

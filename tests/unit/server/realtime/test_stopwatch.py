@@ -107,7 +107,7 @@ def test_the_slowest_motion_stays_until_it_is_cleared(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     timed = Timed(tmp_path)
     assert "50 answers" in timed.stopwatch.deadline()["not_measured"]
-    for own, cycles in ((600, 60), (100, 60), (5000, 10)):
+    for own, cycles in ((600, 60), (100, 60), (900, 10)):
         for _ in range(cycles):
             timed.answer(own, own)
         assert timed.stopwatch.deadline()["share"] == timed.end()["share"] == pytest.approx(2, rel=0.011)
@@ -116,6 +116,14 @@ def test_the_slowest_motion_stays_until_it_is_cleared(tmp_path, caplog):
     timed.end()
     timed.stopwatch.clear()
     assert timed.stopwatch.deadline()["not_measured"] == "no client has run a 1 kHz motion"
+
+
+@pytest.mark.parametrize(("late", "value"), [(6, pytest.approx(1500, rel=0.011)), (4, None)])
+def test_a_short_motion_counts_if_most_answers_were_late(tmp_path, late, value):
+    timed = Timed(tmp_path)
+    for own in [50] * 2 + [1500] * late:
+        timed.answer(own, own)
+    assert timed.end()["value"] == value
 
 
 def test_a_client_on_another_machine_is_said_to_be_unmeasured(tmp_path):
