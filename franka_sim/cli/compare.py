@@ -6,8 +6,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.outputs import Output, is_signed
 from franka_sim.cli import arm_options, calibrate, values
@@ -55,8 +53,9 @@ def run(args: argparse.Namespace) -> int:
             raise SetupError(str(error)) from None
         if not (config.robot or source.run.world or scene) and config.dynamics:
             config = replace(config, robot=read_dynamics(next(iter(config.dynamics.values()))).robot)
-        gravity = None if args.gravity is None else np.array(args.gravity, float)
-        own = bench.Bench(config, bench.roles_of(source, config, args.role), gravity=gravity)
+        if args.gravity is not None and len(config.preset.robots) > 1:
+            raise SetupError("--gravity is for a rig of one arm, and this has more; give their mounting in --scene")
+        own = bench.Bench(config, bench.roles_of(source, config, args.role), gravity=args.gravity)
         benches.append(bench.with_end_effector(own, source, args.end_effector))
     _make_folder(args.out)
     for output in outputs:

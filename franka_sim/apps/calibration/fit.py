@@ -8,7 +8,7 @@ inverse of its own RMS error, so that what the model misses on one does not spoi
 """
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -193,7 +193,7 @@ class _Problem:
         self._is_bounded = False
         here, every = self._residuals(moves), np.ones(len(moves), bool)
         slopes = self._slopes(moves, every, here, -3 * _STEP)
-        product = self._slopes(moves, every, here) @ slopes.T
+        product = np.array([slopes @ row for row in self._each_slope(moves, every, here, _STEP)])
         sizes, axes = np.linalg.eigh((product + product.T) / 2)
         knowledge = np.pad(axes * np.maximum(sizes, 1) @ axes.T, (0, len(self._doubts)))
         for column, assumed in enumerate(self._doubts, len(moves)):
@@ -217,9 +217,9 @@ class _Problem:
 
     def _slopes(self, moves: Array, free: Mask, here: Array, size: float = _STEP) -> Array:
         """How the residuals, which are `here`, change with each free figure: a row for each."""
+        return np.fromiter(self._each_slope(moves, free, here, size), np.dtype((float, len(here))), int(free.sum()))
+
+    def _each_slope(self, moves: Array, free: Mask, here: Array, size: float) -> Iterator[Array]:
         inside = (self._bounds[0] <= moves + size) & (moves + size <= self._bounds[1])
         steps = np.diag(np.where(inside, size, -size))[free]
-        slopes = np.empty((len(steps), len(here)))
-        for row, step in zip(slopes, steps, strict=True):
-            row[:] = (self._residuals(moves + step) - here) / step.sum()
-        return slopes
+        return ((self._residuals(moves + step) - here) / step.sum() for step in steps)

@@ -30,7 +30,7 @@ class Flange:
         assert self.configured
         body, F_T_NE = self.configured
         table = {"mass": body.mass, "centerOfMass": body.com, "inertia": body.inertia.ravel(), "transformation": F_T_NE}
-        return json.dumps({key: np.round(value, 7).tolist() for key, value in table.items()}, indent=1) + "\n"
+        return json.dumps({key: np.asarray(each).round(7).tolist() for key, each in table.items()}, indent=1) + "\n"
 
     def payload(self, tool: Inertial) -> Payload | None:
         """What was carried beyond that tool, if anything."""

@@ -146,7 +146,7 @@ def _solve(table: Array, wanted: Array, weights: Array) -> tuple[Array, Array]:
     """The x that minimises |weights (table x - wanted)|^2 + |x|^2, and its covariance."""
     weighed = table * weights[:, None]
     covariance = np.linalg.inv(weighed.T @ weighed + np.eye(table.shape[1]))
-    return covariance @ (weighed.T @ (wanted * weights)), covariance
+    return covariance @ (weighed.T @ (wanted * weights)), covariance.astype(float)
 
 
 def _smooth(signal: Array) -> Array:

@@ -58,7 +58,10 @@ def steady_part(rows: NDArray[np.void], is_sensed: bool) -> Steady:
     balance = rows["link" if is_sensed else "total"].astype(float)
     sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
     eye = np.broadcast_to(np.eye(7), (len(rows[sample]), 7, 7))
-    columns = np.concatenate([eye, rows["load"][sample], eye * _direction(rows[sample])[:, None]], axis=2)
+    direction = _direction(rows)
+    if is_sensed:  # a link's friction is an offset to a joint that moves only one way
+        direction = direction * (np.minimum((direction > 0).sum(axis=0), (direction < 0).sum(axis=0)) > 1)
+    columns = np.concatenate([eye, rows["load"][sample], eye * direction[sample, None]], axis=2)
 
     def fit(load_scale: float) -> Array:
         usual = _USUAL * np.repeat([1, load_scale, 1], [7, 4, 7])
@@ -66,7 +69,7 @@ def steady_part(rows: NDArray[np.void], is_sensed: bool) -> Steady:
 
     found = fit(_CHEAP if abs(fit(1)[7]) > _LEAST_LOAD else 0)  # a load's price would also shrink its size
     offsets, load, friction = np.split(found, [7, 11])
-    return Steady(offsets, load, friction, balance - offsets - rows["load"] @ load - _direction(rows) * friction)
+    return Steady(offsets, load, friction, balance - offsets - rows["load"] @ load - direction * friction)
 
 
 def _direction(rows: NDArray[np.void]) -> Array:
@@ -95,6 +98,8 @@ def causes(
     one, other = names
     steady = steady_part(rows, is_sensed)
     motor = rows["total"] - rows["link"] if is_sensed else np.zeros((len(rows), 7))
+    if is_sensed:  # a robot that was configured for the load has compensated it, which a CSV log does not show
+        motor = min(motor, motor + rows["load"] @ steady.load, key=lambda each: float(np.abs(each).mean()))
     shifted = np.abs(np.median(motor if is_sensed else rows["total"], axis=0)) > _LEAST_SHIFT
     angles = np.median(rows["apart"], axis=0)
     shifted &= np.median(np.abs(rows["apart"] - angles), axis=0) < 0.3 * np.abs(angles)

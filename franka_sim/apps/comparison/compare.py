@@ -10,7 +10,7 @@ from franka_sim.api.answers import Margin
 from franka_sim.apps.comparison.balance import balances_of
 from franka_sim.apps.comparison.bench import Bench
 from franka_sim.apps.comparison.causes import Cause, causes
-from franka_sim.apps.comparison.cycles import Losses, Source, cycles
+from franka_sim.apps.comparison.cycles import COLLISIONS, Losses, Source, cycles
 from franka_sim.apps.comparison.replay import Reflex, Replay
 from franka_sim.apps.comparison.requests import requests_of
 from franka_sim.apps.comparison.sources import with_impedance
@@ -22,7 +22,6 @@ from franka_sim.apps.recording.run import Run
 from franka_sim.robot.fci.enums import Command, Controller
 
 _FAR_BETTER = 0.7  # of the difference
-_COLLISIONS = {"joint_reflex", "cartesian_reflex"}
 _OTHER_COMMANDS = 0.002  # rad, m/s or rad/s
 _MANY_LOST = 0.005  # of the cycles
 _MANY_IN_A_ROW = 3
@@ -88,7 +87,7 @@ def against_emulator(source: Source, bench: Bench) -> Comparison:
         elif run.capture or run.text:
             result.notes.append(f"{lack} the default. If the robot had another, give that with {kind.flag}.")
     has_thresholds = {each.role for each in requests_of(run) if each.setter is Command.SetCollisionBehavior}
-    collided = {each.role for each in result.other.reflexes or () if _COLLISIONS.intersection(each.errors)}
+    collided = {each.role for each in result.other.reflexes or () if COLLISIONS.intersection(each.errors)}
     if (run.capture or run.text) and collided - has_thresholds:
         result.notes.append("The run has no SetCollisionBehavior, so the emulator's reflexes are at the defaults.")
     return result

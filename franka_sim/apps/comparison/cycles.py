@@ -20,6 +20,7 @@ from franka_sim.robot.firmware.timing import MOST_LOST
 from franka_sim.server.ipc.ring import SOURCE
 
 RATE = "control_command_success_rate"
+COLLISIONS = frozenset({"joint_reflex", "cartesian_reflex"})
 _MOVE = RobotMode.Move.value
 _ECHOES = ("q_d", "tau_J_d", "O_dP_EE_c")
 
@@ -132,6 +133,7 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
         for at, each in run.reflexes
         if each["role"] == role and "communication_constraints_violation" in each["errors"]
     }
+    collisions = {at for at, each in run.reflexes if each["role"] == role and COLLISIONS.intersection(each["errors"])}
     resets = set(run.timeline.resets)
     leg: Leg | None = None
     last = 0  # the tick of the leg's last cycle
@@ -167,6 +169,13 @@ def cycles(source: Source, role: str) -> Iterator[Cycle]:
             leg = _leg(row if row and row.is_moving else previous, previous, command, is_echo)
             number += has_stopped or started != announced
             leg.number, has_stopped, announced = number, False, started
+        if tick in collisions and started != announced and previous and not leg:  # before the motion's first command
+            command = _echo(previous)
+            leg = _leg(previous, previous, command, True)
+            number += 1
+            leg.number, announced = number, started
+            yield Cycle(tick, leg, None, command)
+            leg = None
         if leg and command:
             yield Cycle(tick, leg, row and row.state, command)
             last = tick

@@ -162,8 +162,10 @@ class Follower:
         state = arm.state
         fields = self._source.fields
         held = weight(arm.model, state.O_ddP_O, state.q, plant.payload(arm.role))
-        gravity = before["O_ddP_O"] if self._bench.gravity is None else self._bench.gravity
-        if len(self._rig.robots) == 1 and gravity.any() and np.linalg.norm(gravity - state.O_ddP_O) > _TILTED:
+        gravity, shown = self._bench.gravity, before["O_ddP_O"]
+        if gravity is None and len(self._rig.robots) == 1 and shown.any():
+            gravity = shown if np.linalg.norm(shown - state.O_ddP_O) > _TILTED else None
+        if gravity is not None:
             state.O_ddP_O = gravity
             plant.model.opt.gravity = self._rig.description.arms[arm.role].mounting[:3, :3] @ gravity
         if "m_ee" in fields:

@@ -22,6 +22,7 @@ _SAME = 0.15  # Nm
 _BLUR = 0.25  # Nm by which friction may blur a measured offset
 _ROUNDS = 10
 _MOST_GAIN = 4.0
+_NEAR = 0.03  # Nm still lacking, below which the angles decide between two rounds
 _SETTLED = 2e-5  # rad RMS that a round must bring the replay nearer
 
 
@@ -64,7 +65,7 @@ def _refined(probe: Callable[[Array], tuple[Array, float]], widest: Array) -> Ar
         best = offsets if error < least else best
         if error > least - _SETTLED:
             break
-        least = error
+        least = error if np.abs(is_usual * lacking).max() < _NEAR else np.inf
         with np.errstate(all="ignore"):
             gain = np.clip(np.nan_to_num(gain * last / (last - lacking), nan=1), 1, _MOST_GAIN)
         offsets = offsets + is_usual * gain * lacking

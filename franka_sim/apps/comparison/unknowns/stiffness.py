@@ -89,7 +89,7 @@ def _measured(arm: Nominal, controller: Controller, windows: list[NDArray[np.voi
     default = np.array(arm.data[kind.field])
     table = np.concatenate([_equations(arm, controller, states) for states in windows])
     columns, wanted, joints = table[:, :-2], table[:, -2], table[:, -1].astype(int)
-    if len(wanted) < 5 * columns.shape[1]:
+    if len(wanted) <= 3 * columns.any(axis=0).sum():
         return None
     weights = np.ones(len(wanted))
     for _ in range(3):  # each joint is weighed by its own error
@@ -130,4 +130,4 @@ def _equations(arm: Nominal, controller: Controller, states: NDArray[np.void]) -
     torque -= data.K_nullspace * nullspace @ error
     own = (np.diag(each) for each in (np.sign(dq), dq, ddq, ddq_d, states["tau_J"][-1] - states["tau_J"][0]))
     rows = np.column_stack([axes.T * (chord @ error), axes.T * (axes @ rate), nullspace @ rate, *own, torque, range(7)])
-    return rows[(speeds * np.sign(dq)).min(axis=0) > _MOVING]
+    return np.asarray(rows[(speeds * np.sign(dq)).min(axis=0) > _MOVING])

@@ -27,7 +27,7 @@ from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Command, Controller, Generator
 from franka_sim.robot.fci.framing import Request
 from franka_sim.robot.fci.gripper import GripperCommand
-from franka_sim.robot.fci.robot import STATE
+from franka_sim.robot.fci.robot import ROBOT, STATE
 from franka_sim.server.rig import faults
 from franka_sim.world.scene.config import DUO, MOBILE_DUO
 from franka_sim.world.scene.dynamics import shipped_dynamics
@@ -206,8 +206,9 @@ def test_a_logs_tilt_end_effector_and_cartesian_impedance_come_from_flags(tmp_pa
     run = record(tmp_path / "run.mcap", loaded, preset=DUO, role="left")
     log = as_log(tmp_path / "log.csv", run, "left", q="q", q_d="q_d", tau_J="tau_J")
     assert compared(tmp_path, log, *flags, "--max-error", OWN)["causes"] == []
-    (cause,) = compared(tmp_path, log, *flags, "--end-effector=0.7,0,0.02,0.1")["causes"]
+    cause, *others = compared(tmp_path, log, *flags, "--end-effector=0.7,0,0.02,0.1")["causes"]
     assert (cause["kind"], cause["size"]) == ("load", pytest.approx(0.5, abs=0.1))
+    assert all(abs(each["size"]) < 0.25 for each in others)  # the load's own error may pass for a little friction
 
 
 @pytest.mark.parametrize("then", ["nothing", "a snapshot", "not randomized"])
@@ -352,6 +353,18 @@ def test_a_reflex_on_one_side_only_fails(tmp_path, capsys):
     assert "only the emulator has" in report["summary"][-1]
 
 
+def test_a_collision_before_a_motions_first_command_is_replayed(tmp_path):
+    def touchy(arm):
+        velocities(arm)
+        fields = ROBOT.requests[Command.SetCollisionBehavior].subcons
+        call(arm, Command.SetCollisionBehavior, **{each.name: [0.01] * each.count for each in fields})
+        arm.start(Generator.JointVelocity)
+        rigs.idle(arm.rig, 100)
+
+    (pair,) = compared(tmp_path, record(tmp_path / "run.mcap", touchy), "--max-error", OWN)["reflexes"]
+    assert pair["same"]
+
+
 def test_a_reset_between_motions(tmp_path):
     def twice(arm):
         rigs.move_joints(arm, arm.state.q_d + SWING, 1.0)
@@ -451,6 +464,7 @@ def test_refusals_name_their_cause(tmp_path, clean, capsys):
         ([clean, "--out", still], "it is a file"),
         ([clean, "--role", "left"], "--role arm"),
         ([clean, "--scene", "duo"], "--role left or right"),
+        ([clean, "--scene", "duo", "--role", "left", "--gravity=0,0,-9.81"], "a rig of one arm"),
         ([clean, "--kp", 1, "--kd", 1], "are for a CSV log"),
         ([clean, clean, "--dynamics", "x"], "is for a replay"),
         ([tmp_path / "none.csv"], "none.csv"),
