@@ -226,11 +226,12 @@ def test_the_interval_is_wilsons():
 
 @pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the ray extra")
 def test_a_ray_cluster_gives_the_same_episodes(franka, tmp_path):
-    solution = ("--", sys.executable, ROOT / "examples" / "pick_place.py")
+    solution = ("--vary", "cube.mass=0.05:0.1", "--", sys.executable, ROOT / "examples" / "pick_place.py")
     subprocess.run(command(tmp_path / "local", "pick-place", "0:3", *solution), check=True)
     remote = command(tmp_path / "ray", "pick-place", "0:3", "--ray", "ADDRESS", *solution)
     subprocess.run(isolated(sys.executable, PROGRAMS / "with_ray_cluster.py", *remote), check=True, timeout=150)
     local, spread = (
-        [each | {"wall_s": 0} for each in results(tmp_path / name)["episodes"]] for name in ("local", "ray")
+        [each | {"wall_s": 0, "deadline": {}} for each in results(tmp_path / name)["episodes"]]
+        for name in ("local", "ray")
     )
     assert local == spread and len(local) == 3
