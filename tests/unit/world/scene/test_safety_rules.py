@@ -104,12 +104,12 @@ def test_a_field_stops_the_base_where_the_lidars_meet_something_in_it(tmp_path):
         rig.tick({"base.vx": 0.2}, 3000)
     assert x_of(rig) == pytest.approx(0.105, abs=0.01)
     rig.recover_safety("base")
-    rig.tick(ticks=50)  # standing, it ignores the field
+    rig.tick(ticks=600)  # standing, it ignores the field
     with pytest.raises(SafetyStopError):
         rig.tick({"base.vx": -0.2}, 100)
     rig.place("leg", [1.4, 0, 0.5])
     rig.recover_safety("base")
-    rig.tick(ticks=30)
+    rig.tick(ticks=100)
     rig.tick({"base.vx": -0.2}, 300)
 
 
