@@ -47,7 +47,7 @@ def by_eval(program: list[str], seeds: int, failed: int, *flags: str) -> np.ndar
         command = [str(Path(sys.executable).with_name("franka-sim")), "eval", "--scene", "single", "--out", out]
         began = clocks()
         done = subprocess.run([*command, "--seeds", f"0:{seeds}", *flags, "--", *program], capture_output=True)
-        cost = clocks() - began
+        cost: np.ndarray = clocks() - began
         summary = json.loads(Path(out, "results.json").read_bytes())["summary"]
     assert (summary["done"], summary["successes"]) == (seeds, seeds - failed), done.stderr.decode()
     return cost

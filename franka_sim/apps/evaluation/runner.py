@@ -20,6 +20,8 @@ from franka_sim.client import SimClient, SimError
 
 _SETTLING = 1000  # ticks after the program's end, for what it has just let go of
 _WATCH_EVERY = 0.2  # s
+_NO_STATE = "libfranka: UDP receive: Timeout"  # after 1 s of wall time, for which a busy host can hold a server up
+_MOST_ATTEMPTS = 3
 _UNDONE: tuple[Outcome, str] = ("error", "the program reset the rig, which undid --vary; leave the reset to eval")
 _Standing = tuple[TaskStatus | None, Margins, int]
 """What a run is scored on: the task's status, the margins, and the last event's id."""
@@ -70,6 +72,14 @@ class Runner:
             self._rate = self._server.api.health()["target_rate"]
 
     def run(self, trial: Trial) -> Run:
+        """In lockstep, a run that a stall of the host may have ended is made again. A program's own fault repeats."""
+        for _ in range(_MOST_ATTEMPTS):
+            run = self._attempt(trial)
+            if self._rate or not (run.episode.exit_code and _NO_STATE in run.output):
+                break
+        return run
+
+    def _attempt(self, trial: Trial) -> Run:
         seed = trial.seed
         probe = trial.probe[0] if trial.probe else None
         self.start()

@@ -84,3 +84,11 @@ def test_a_program_that_undoes_the_variations_does_not_pass_for_having_borne_the
     program = (sys.executable, "-c", "from franka_sim.client import SimClient; SimClient().reset()")
     _, results = evaluate(tmp_path, "single", ["--seeds", "0", "--vary", "payload=1"], *program, status=1)
     assert "the program reset the rig" in results["episodes"][0]["reason"]
+
+
+def test_a_run_that_the_host_has_stalled_is_made_again_and_an_own_fault_still_counts(tmp_path):
+    stalls = 'echo {seed} >>"$0"; [ $(grep -c {seed} "$0") -gt {seed} ] || ! echo "libfranka: UDP receive: Timeout"'
+    ran = tmp_path / "ran"
+    _, results = evaluate(tmp_path, "single", ["--seeds", "1,9", "--jobs", "1"], "sh", "-c", stalls, ran, status=1)
+    assert [each["outcome"] for each in results["episodes"]] == ["success", "error"]
+    assert ran.read_text().split() == list("11999")
