@@ -407,7 +407,7 @@ class Snapshots(TypedDict):
 
 
 class Intrinsics(TypedDict):
-    """A pinhole camera without distortion, in pixels, where the first pixel's centre is at 0."""
+    """A camera as OpenCV models it, in pixels, where the first pixel's centre is at 0."""
 
     width: int
     height: int
@@ -415,6 +415,8 @@ class Intrinsics(TypedDict):
     fy: float
     cx: float
     cy: float
+    distortion: list[float]
+    """k1, k2, p1, p2 and k3, and then k4 to k6 if the camera has those."""
 
 
 class CameraInfo(Camera):

@@ -20,7 +20,7 @@ from franka_sim.world.scene.export import import_rig
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.lidar import as_scan, measure
 from franka_sim.world.sensors.mounts import LIDARS
-from franka_sim.world.sensors.scenery import Scenery
+from franka_sim.world.sensors.scenery import Scenery, Shot
 
 _JPEG_QUALITY = 85
 
@@ -81,9 +81,10 @@ class SensorRenderer:
         with av.open(file, "w", "mp4") as video:
             stream = video.add_stream("libx264", Fraction(1000, film.period), {"preset": "veryfast", "threads": "1"})
             stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-            for frame in film.frames:
+            for count, frame in enumerate(film.frames):
                 positions, furniture = np.split(np.frombuffer(frame), [self.scenery.model.nq])
-                self.scenery.show(positions, [*furniture, *film.appearance[len(furniture) :]])
+                shot = Shot(count * film.period / 1000, film.seed)
+                self.scenery.show(positions, [*furniture, *film.appearance[len(furniture) :]], shot)
                 image = self.renderer.colour(request.name, width, height)
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
             video.mux(stream.encode())
@@ -101,7 +102,8 @@ class SensorRenderer:
 
     def at(self, instant: Instant | Capture) -> Scenery:
         """The scenery, posed as at that instant."""
-        self.scenery.show(instant.positions, instant.appearance)
+        seed = instant.seed if isinstance(instant, Capture) else None
+        self.scenery.show(instant.positions, instant.appearance, Shot(instant.time, seed))
         return self.scenery
 
 

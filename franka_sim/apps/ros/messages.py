@@ -116,6 +116,8 @@ def image(ticks: int, frame: str, pixels: NDArray[np.uint8] | NDArray[np.uint16]
 
 def camera_info(ticks: int, frame: str, lens: Intrinsics) -> RosMessage:
     k = np.array([[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]])
-    matrices = {"d": np.zeros(5), "k": k.ravel(), "r": np.eye(3).ravel(), "p": (k @ np.eye(3, 4)).ravel()}
+    d = np.array(lens["distortion"])
+    model = "plumb_bob" if len(d) == 5 else "rational_polynomial"
+    matrices = {"d": d, "k": k.ravel(), "r": np.eye(3).ravel(), "p": (k @ np.eye(3, 4)).ravel()}
     size = {"height": lens["height"], "width": lens["width"]}
-    return _stamped("sensor_msgs/CameraInfo", ticks, frame, distortion_model="plumb_bob", **size, **matrices)
+    return _stamped("sensor_msgs/CameraInfo", ticks, frame, distortion_model=model, **size, **matrices)

@@ -142,6 +142,13 @@ class EpisodeSampler:
         poses = [value for role in rig.description.arms for value in rig.readout.sensed_end_effector(role)]
         pictured = rig.senses.for_cameras() if rig.senses.delays_cameras else None
         self._last: EpisodeRow = EpisodeRow(
-            rig.readout.instant(), *vectors(rig), self._success, poses, self.callers_action, pictured, self._sense()
+            rig.readout.instant(),
+            *vectors(rig),
+            self._success,
+            poses,
+            self.callers_action,
+            pictured,
+            self._sense(),
+            rig.senses.seed,
         )
         self.rows.append(self._last)

@@ -30,7 +30,7 @@ class FilmStrip:
 
     def film(self) -> Film:
         self.take()
-        return Film([*self._frames, self._frame()], self._period, self._rig.appearance())
+        return Film([*self._frames, self._frame()], self._period, self._rig.appearance(), self._rig.senses.seed)
 
     def _frame(self) -> bytes:
         plant = self._rig.plant

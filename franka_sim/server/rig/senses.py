@@ -45,6 +45,11 @@ class Senses:
         self._jumped = 0
         """The rig's `elapsed` at the last reset or restored snapshot."""
 
+    @property
+    def seed(self) -> int | None:
+        """The seed of the sensors' errors, or None if they are ideal."""
+        return self._seed
+
     def after_step(self) -> Step:
         return [part.after_step(field(self._ticks, "time")) for part in (self._history, self._imu) if part]
 
@@ -80,7 +85,8 @@ class Senses:
         """
         if not self.delays_cameras:  # then it also shows what was placed since the last tick
             now = self._ticks
-            return Capture(now["time"] / 1000, self._plant.positions.tolist(), self._appearance(), now["elapsed"], None)
+            positions = self._plant.positions.tolist()
+            return Capture(now["time"] / 1000, positions, self._appearance(), now["elapsed"], self._seed)
         if not self._jitter or self._seed is None:
             return self._capture(self._delay)
         spacing = max(_FEWEST_BETWEEN_DRAWS, 4 * self._jitter)

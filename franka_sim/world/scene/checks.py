@@ -8,7 +8,7 @@ from pathlib import Path
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.variations import NAMES
 from franka_sim.robot.description.files import MESH_SUFFIXES
-from franka_sim.world.physics.props import MOUNT, SIZES, Camera, Furniture, Light
+from franka_sim.world.physics.props import BENCH, MOUNT, SIZES, WALLS, Camera, Furniture, Light
 from franka_sim.world.scene.presets import PRESETS, Preset
 from franka_sim.world.scene.schema import EVERY, Randomization, Scene
 
@@ -34,7 +34,8 @@ _VARIABLE = {
     "an object": (*_POSE, *_SURFACE, "mass"),
     "furniture": (*_POSE, *_SURFACE),
     "a light": ("x", "y", "z", "intensity"),
-    "a camera": _POSE,
+    "a camera": (*_POSE, "exposure", "background"),
+    "a part of the room": ("colour", "texture"),
     "the floor": ("colour", "texture", "friction"),
     "the base": ("x", "y", "yaw"),
     "an arm": (),
@@ -49,6 +50,8 @@ def check_scene(scene: Scene, preset: Preset) -> None:
     """Checks all that needs no robot description. The rig checks the keyframes' joints and the cameras' links."""
     seen: set[str] = set()
     reserved = ["floor", MOUNT, *sorted({role for preset in PRESETS.values() for role in preset.robots}), *scene.arms]
+    room = [WALLS, *[BENCH] * bool(scene.room.bench)] if scene.room else []
+    reserved += room
     for table in ("furniture", "objects", "lights", "cameras"):
         if len(getattr(scene, table)) > MOST_ENTRIES:
             raise Invalid(table, f"it may have {MOST_ENTRIES} entries at most")
@@ -74,6 +77,7 @@ def check_scene(scene: Scene, preset: Preset) -> None:
     cameras = [*scene.cameras, *map(preset.wrist_camera, preset.arms), preset.camera]
     kinds = dict.fromkeys(preset.arms, "an arm") | ({BASE: "the base"} if preset.base else {})
     kinds |= dict.fromkeys(cameras, "a camera") | {"floor": "the floor"} | dict.fromkeys(scene.lights, "a light")
+    kinds |= dict.fromkeys(room, "a part of the room")
     kinds |= dict.fromkeys(scene.furniture, "furniture") | dict.fromkeys(scene.objects, "an object")
     for name, ranges in scene.randomize.items():
         if name != EVERY or ranges != Randomization(**ranges.variations):  # type: ignore[arg-type]
@@ -153,7 +157,7 @@ def _check_cameras(scene: Scene) -> None:
 
 
 def _check_ranges(key: str, ranges: Randomization, kind: str, is_robot: bool) -> None:
-    spans = {name: getattr(ranges, name) for name in (*_POSE, "intensity")}
+    spans = {name: getattr(ranges, name) for name in (*_POSE, "intensity", "exposure")}
     for name, bounds in (spans | {f"joints.{name}": span for name, span in ranges.joints.items()}).items():
         if bounds and bounds[0] > bounds[1]:
             raise Invalid(f"{key}.{name}", "a range is [lowest, highest]")

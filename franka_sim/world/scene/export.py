@@ -25,6 +25,7 @@ def export_rig(config: RigConfig) -> dict[str, Any]:
         "scene_urdf": config.scene_urdf and str(config.scene_urdf.absolute()),
         "mesh_root": next(iter(roots), None),
         "more_mesh_roots": roots[1:],
+        "has_ideal_sensors": config.sensors == "ideal",
         "scene": dataclasses.asdict(config.scene),
         **{name: getattr(config, name) for name in _PLAIN},
     }

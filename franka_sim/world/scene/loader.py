@@ -21,6 +21,7 @@ from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.presets import PRESETS
 from franka_sim.world.scene.safety.table import read_safety
 from franka_sim.world.scene.schema import EVERY, VERSION, Scene, SensorKind
+from franka_sim.world.scene.sights import check_sights, with_photos
 from franka_sim.world.scene.tasks.task import check_task
 from franka_sim.world.scene.tool_choice import checked_choice, checked_table
 
@@ -59,6 +60,7 @@ def load_scene(source: str | Path) -> RigConfig:
         if for_all is not None:
             scene = replace(scene, dynamics=dict.fromkeys(preset.arms, str(for_all)))
         check_scene(scene := _located(scene, path.parent), preset)
+        check_sights(scene := with_photos(scene, path.parent), preset)
         description = Path(scene.description) if scene.description else None
         roots = [*map(Path, scene.mesh_roots)]
         config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)

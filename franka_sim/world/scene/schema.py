@@ -13,15 +13,22 @@ from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.world.physics.props import (
+    BENCH,
+    TEXTURES,
+    WALLS,
+    Bench,
     Camera,
     Colour,
+    Effects,
+    Extent,
     Friction,
     Furniture,
     Intensity,
     Light,
     LooseObject,
     Props,
-    Texture,
+    Room,
+    Stops,
 )
 
 VERSION = 1
@@ -51,7 +58,12 @@ class Randomization(Strict):
     """Ranges for the joints of a prop's MJCF file. A draw is added to the keyframe's position, within limits."""
     roll: Range = _STILL
     pitch: Range = _STILL
-    texture: bool = False
+    texture: bool | tuple[str, ...] = False
+    """The patterns and photographs to draw among. True stands for all the patterns."""
+    exposure: tuple[Stops, Stops] = _STILL
+    """It is added to a camera's."""
+    background: tuple[str, ...] = ()
+    """The photographs to draw a camera's background among."""
     # The variations, whose limits the loader checks.
     mass: Span | None = None
     friction: Span | None = None
@@ -65,6 +77,10 @@ class Randomization(Strict):
     hand_delay: Span | None = None
 
     @property
+    def textures(self) -> tuple[str, ...]:
+        return TEXTURES * self.texture if isinstance(self.texture, bool) else self.texture
+
+    @property
     def variations(self) -> dict[str, Span]:
         return {name: span for name in NAMES if (span := getattr(self, name))}
 
@@ -74,8 +90,9 @@ class Floor(Strict):
     """The floor's look, and its coefficient of friction."""
 
     colour: Colour = (0.68, 0.7, 0.73)
-    texture: Texture | Literal["none"] = "tiles"
+    texture: str = "tiles"
     friction: Friction | None = None
+    texture_size: tuple[Extent, Extent] | None = None
 
 
 @dataclass(frozen=True)
@@ -183,10 +200,33 @@ class Scene(Strict):
     """What these arms carry beyond their tools, and are not configured for."""
     safety: dict[str, object] | None = None
     """The `[safety]` table as plain data. `safety.table.read_safety` checks its keys and values."""
+    room: Room | None = None
+    camera_effects: Effects = field(default_factory=Effects)
+    """The effects of every camera that does not give its own."""
 
     @property
     def props(self) -> Props:
-        return Props(self.furniture, self.objects, self.cameras, self.lights, self.floor.friction)
+        return Props(self.furniture, self.objects, self.cameras, self.lights, self.floor.friction, self.room)
+
+    @property
+    def surfaces(self) -> dict[str, Furniture | Floor | Room | Bench]:
+        """All that has a colour and a texture, by name."""
+        found: dict[str, Furniture | Floor | Room | Bench] = {**self.furniture, **self.objects, "floor": self.floor}
+        if self.room:
+            found[WALLS] = self.room
+        if self.room and self.room.bench:
+            found[BENCH] = self.room.bench
+        return found
+
+    def textures(self, name: str) -> list[str]:
+        """The textures that any seed can give that surface."""
+        drawn = self.randomize[name].textures if name in self.randomize else ()
+        return [*filter(None, [self.surfaces[name].texture]), *drawn]
+
+    @property
+    def backgrounds(self) -> set[str]:
+        """The cameras that any seed can give a background."""
+        return {name for table in (self.cameras, self.randomize) for name, each in table.items() if each.background}
 
     @property
     def variations(self) -> dict[str, Span]:

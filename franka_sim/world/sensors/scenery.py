@@ -2,28 +2,41 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from franka_sim._util.rigid import Matrix
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.model.props import FROM_OPTICAL, add_props, camera_link
+from franka_sim.world.physics.model.props import FROM_OPTICAL, ROOM_BODIES, add_props, camera_link
 from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.model.stage import Stage, pose_of
 from franka_sim.world.scene.armatures import armatures
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.describe import describe
-from franka_sim.world.scene.looks import TEXTURES, Looks, count_draws, read_looks
+from franka_sim.world.scene.looks import Looks, count_draws, read_looks
 from franka_sim.world.scene.schema import Scene
 from franka_sim.world.sensors.mounts import built_in_cameras
-from franka_sim.world.sensors.textures import add_material, material_name
+from franka_sim.world.sensors.room import LAMP
+from franka_sim.world.sensors.wardrobe import Wardrobe
 
 NEAR, FAR = 0.02, 30.0  # m: the depths between which cameras see
-AMBIENT, HEADLIGHT = 0.4, 0.14  # shares of white
+EVEN_LIGHT = 0.54
+"""The share of white that does not come from the scene's own lights, outside a room."""
+_HEADLIGHT = 0.14
+# Shares of white. A room is brighter, so white that faces all its lights at once clips, as a highlight does.
+_ROOM_AMBIENT, _ROOM_HEADLIGHT, _ROOM_LAMP, _SHINE = 0.36, 0.12, 0.2, 0.12
 _SHADED = 2.5  # m around a light's axis in which it casts shadows
 _NEARBY = 0.3  # m: the widest gap that `clearances` reports
 DRAWN_GROUPS = (0, 1, 2)
+
+
+class Shot(NamedTuple):
+    """What draws an image's errors: its robot time in s, and the sensors' seed, which is None if they are ideal."""
+
+    time: float = 0.0
+    seed: int | None = None
 
 
 class Scenery(CompiledScene):
@@ -41,7 +54,7 @@ class Scenery(CompiledScene):
     ) -> None:
         """`joints` gives the names and sizes of the positions that `show` will get, if another release wrote them.
 
-        `extend` may add to the model before it is compiled. Only cameras need it to be `textured`.
+        `extend` may add to the model before it is compiled. Only cameras and viewers need it to be `textured`.
         """
         self.config = config
         self.description = describe(config)
@@ -57,23 +70,29 @@ class Scenery(CompiledScene):
                 self.camera_links[name] = mount.link
         if extend:
             extend(scene)
+        self._wardrobe = Wardrobe(scene.spec, config.scene, textured)
         _decorate(scene.spec, config.scene)
-        self._textured = textured
         self._draws = count_draws(config.scene)
-        for texture, flat in sorted(_textures_in(config.scene)) if textured else ():
-            add_material(scene.spec, texture, flat)
+        self.looks = read_looks(config.scene, [-1.0] * self._draws)
         super().__init__(scene)
         self.stage = Stage(scene, self, props)
+        rooms = [body.id for body in map(scene.spec.body, ROOM_BODIES.values()) if body]
+        self.in_room = np.isin(self.model.geom_bodyid, rooms)
+        """For each geom, whether it is a part of the room."""
         self._looks: list[float] | None = None
         self._cameras = self.model.cam_pos.copy(), self.model.cam_quat.copy()
         ours = _places(self.position_names())
         shared = [(ours[key], place) for key, place in (_places(joints) if joints else ours).items() if key in ours]
         self._to, self._from = np.array(shared).T
+        self.shot = Shot()
         self.shown: tuple[Matrix, Matrix] | None = None
-        """The last arguments of `show`."""
+        """The last positions and appearance that `show` got."""
 
-    def show(self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix) -> bool:
+    def show(
+        self, positions: Sequence[float] | Matrix, appearance: Sequence[float] | Matrix, shot: Shot | None = None
+    ) -> bool:
         """Takes the model's qpos, and its furniture, colours and lights. Returns whether the last two have changed."""
+        self.shot = shot or Shot()
         self.shown = np.array(positions), np.array(appearance, float)
         furniture, looks = np.split(self.shown[1], [7 * self.model.nmocap])
         self.data.mocap_pos, self.data.mocap_quat = np.hsplit(furniture.reshape(-1, 7), [3])
@@ -90,11 +109,8 @@ class Scenery(CompiledScene):
 
     def _dress(self, looks: Looks) -> None:
         model = self.model
-        model.geom(FLOOR).rgba[:3] = looks.floor_colour
-        for name, texture in looks.textures.items() if self._textured else ():
-            geoms = np.array([model.geom(FLOOR).id]) if name == FLOOR else self.stage.geoms(name)
-            plain = geoms[model.geom_matid[geoms] < 0]  # a file's own materials stay
-            model.geom_matid[plain] = model.material(material_name(texture, name == FLOOR)).id
+        self.looks = looks
+        self._wardrobe.dress(model, self.stage, looks)
         for name in looks.camera_offsets.keys() & self.camera_links:
             camera = model.camera(name)
             built = pose_of(*(each[camera.id] for each in self._cameras))
@@ -131,7 +147,7 @@ class Scenery(CompiledScene):
 
     def overview(self) -> tuple[Matrix, float]:
         """A point to look at, and a distance from which all can be seen."""
-        points = self.data.geom_xpos[self.model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE)]
+        points = self.data.geom_xpos[(self.model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE)) & ~self.in_room]
         low, high = points.min(axis=0), points.max(axis=0)
         return (low + high) / 2, 0.7 + 1.05 * float(np.linalg.norm(high - low))
 
@@ -140,23 +156,18 @@ def _places(joints: Mapping[str, int]) -> dict[tuple[str, int], int]:
     return {key: place for place, key in enumerate((name, at) for name, size in joints.items() for at in range(size))}
 
 
-def _textures_in(scene: Scene) -> set[tuple[str, bool]]:
-    """The textures that any seed can show, each with whether it is the floor's."""
-    own = read_looks(scene, [-1.0] * count_draws(scene)).textures.items()
-    drawn = ((name, each) for name, ranges in scene.randomize.items() if ranges.texture for each in TEXTURES)
-    return {(texture, name == FLOOR) for name, texture in (*own, *drawn)}
-
-
 def _decorate(spec: mujoco.MjSpec, scene: Scene) -> None:
-    """Adds the sky and the light. Only a high quality has shadows, which take many times as long without a GPU."""
+    """Adds the sky and the light. Only a high quality or a background has shadows, which are slow without a GPU."""
     spec.stat.extent = 1.0
     visual = spec.visual
     visual.map.znear, visual.map.zfar = NEAR, FAR
     visual.map.shadowclip = _SHADED
-    visual.quality.shadowsize = 4096 if scene.camera_quality == "high" else 0
+    visual.quality.shadowsize = 4096 if scene.camera_quality == "high" else 2048 * bool(scene.backgrounds)
     visual.quality.offsamples = 0
-    visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 20, 8, 1
-    visual.headlight.ambient[:], visual.headlight.diffuse[:], visual.headlight.specular[:] = AMBIENT, HEADLIGHT, 0
+    visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 64, 24, 1
+    visual.headlight.diffuse[:] = _ROOM_HEADLIGHT if scene.room else _HEADLIGHT
+    visual.headlight.ambient[:] = _ROOM_AMBIENT if scene.room else EVEN_LIGHT - _HEADLIGHT
+    visual.headlight.specular[:] = 0
     kind, gradient = mujoco.mjtTexture.mjTEXTURE_SKYBOX, mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
     spec.add_texture(
         name="sky", type=kind, builtin=gradient, rgb1=(0.6, 0.7, 0.85), rgb2=(0.92, 0.93, 0.95), width=16, height=96
@@ -165,6 +176,9 @@ def _decorate(spec: mujoco.MjSpec, scene: Scene) -> None:
     if not scene.lights:
         spec.worldbody.add_light(pos=(1.5, 1, 4), dir=(-0.35, -0.25, -1), diffuse=(0.7, 0.7, 0.7))
     for light in spec.lights:
+        if light.name == LAMP:
+            light.diffuse, light.specular = [_ROOM_LAMP] * 3, [_SHINE] * 3
+            continue
         light.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         light.castshadow = True
         light.specular = (0, 0, 0)

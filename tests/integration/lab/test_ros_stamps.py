@@ -14,6 +14,7 @@ SCENE = """
 furniture.wall = { shape = "box", size = [0.2, 8, 2], position = [3, 0, 1] }
 objects.ball = { shape = "sphere", size = [0.1], position = [-2, 0, 30], mass = 1 }
 cameras.up = { position = [-2, 0, 1], rpy = [0, 0, 0], size = [33, 33], fovy = 0.01 }
+camera_effects.depth_range = [0, 30]
 sensors.camera_delay = 0.1
 """
 

@@ -44,7 +44,8 @@ def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterato
                     cleanup.callback((started := Child(_WORKER, env=users | os.environ)).stop)
                     _call(started, OpenSensors(run.world.rig))
                     worker = started
-                yield episode, _call(worker, DrawFilm(_film(run), camera, VIDEO_SIZE))
+                seed = None if run.world.rig.get("has_ideal_sensors") else episode.seed
+                yield episode, _call(worker, DrawFilm(_film(run, seed), camera, VIDEO_SIZE))
             except (SetupError, CallError) as error:
                 yield episode, str(error)
                 if not worker:  # it could not open the scene
@@ -55,7 +56,7 @@ def film_kept(folder: Path, episodes: Iterable[Episode], camera: str) -> Iterato
                 worker = None
 
 
-def _film(run: "Run") -> Film:
+def _film(run: "Run", seed: int | None) -> Film:
     """Each frame has all of the scene's looks, in the place of only its furniture."""
     period = _PERIOD * (1 + (run.last - run.first) // (_PERIOD * _MOST_FRAMES))
     poses = (run.pose(at) for at in [*range(run.first, run.last, period), run.last])
@@ -63,7 +64,7 @@ def _film(run: "Run") -> Film:
         b"".join(pose[name].tobytes() for name in ("positions", "looks") if name in (pose.dtype.names or ()))
         for pose in poses
     ]
-    return Film(frames, period, [])
+    return Film(frames, period, [], seed)
 
 
 def _call(worker: Child, message: Message[R]) -> R:

@@ -19,6 +19,7 @@ from franka_sim.server.ipc.messages.datasets import BeginEpisode, CutShort, Save
 from franka_sim.server.ipc.messages.view import EpisodeRow
 from franka_sim.server.ipc.pending import Header, PendingFile
 from franka_sim.world.sensors.cameras import CameraRenderer
+from franka_sim.world.sensors.scenery import Shot
 
 _read_row = TypeAdapter(EpisodeRow).validate_json
 
@@ -57,7 +58,7 @@ class Episode:
             while self._videos and self.drawn < self.frames:
                 row = _read_row(self.rows[self.drawn])
                 seen = row.pictured or row.instant
-                self.cameras.scenery.show(seen.positions, seen.appearance)
+                self.cameras.scenery.show(seen.positions, seen.appearance, Shot(seen.time, row.seed))
                 for key, (name, depth) in plan.videos.items():
                     take = self.cameras.depth if depth else self.cameras.colour
                     self._videos[key].add(take(name, *plan.sizes[name]))

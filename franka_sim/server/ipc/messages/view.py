@@ -61,6 +61,8 @@ class Film:
     period: int
     """Ticks from one frame to the next."""
     appearance: list[float]
+    seed: int | None
+    """The seed of the camera's errors, or None if it has none."""
 
 
 class GetFilm(Message[Film]):
@@ -152,6 +154,8 @@ class EpisodeRow:
     """What the cameras show, if that is an earlier tick than `instant`."""
     sensed: dict[str, list[float]] = field(default_factory=dict)
     """The readings of an environment's lidars and IMU, by their keys in its observation."""
+    seed: int | None = None
+    """The seed of the cameras' errors, or None if they have none."""
 
 
 class EpisodeAbout(TypedDict):

@@ -1,4 +1,4 @@
-"""Adds a scene's furniture, objects, cameras and lights to a MuJoCo model."""
+"""Adds a scene's furniture, objects, cameras, lights and walls to a MuJoCo model."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ from franka_sim.robot.description.solids import DENSITY, read_solid
 from franka_sim.robot.description.urdf import Link
 from franka_sim.world.physics.collision_masks import FLOOR, FURNITURE, OBJECTS
 from franka_sim.world.physics.model.scene import FRICTION, HARD, MujocoScene, placement, set_inertial
-from franka_sim.world.physics.props import Camera, Furniture, LooseObject, Props
+from franka_sim.world.physics.props import GREY, WALLS, Camera, Furniture, LooseObject, Props, Room
 
 FROM_OPTICAL = transform(rpy=(math.pi, 0, 0))
 """MuJoCo's camera frame, which looks along -z with y up, in an optical frame."""
@@ -24,7 +24,9 @@ _LONGEST_OBJECT, _LONGEST_FURNITURE = 3.0, 20.0  # m, of a mesh
 _ROLLING = 0.001  # m; without it a ball never comes to rest
 # MuJoCo's reader does not say whether a file gave a friction. So its default of 1 is marked in the last bit.
 _MARKED = math.nextafter(1.0, 2.0)
-_GREY = (0.7, 0.7, 0.7)
+_WALL = 0.2  # m thick
+ROOM_BODIES = {WALLS: "room/walls", FLOOR: "room/floor"}
+"""The bodies of a room, by the name that contacts and segmentations give them."""
 
 
 def body_name(prop: str) -> str:
@@ -63,6 +65,26 @@ def add_props(scene: MujocoScene, props: Props) -> None:
     for name, light in props.lights.items():
         direction = np.subtract(light.look_at, light.position)
         spec.worldbody.add_light(name=name, pos=light.position, dir=direction, diffuse=[light.intensity] * 3)
+    if props.room and props.room.solid:
+        _add_walls(scene, props.room)
+
+
+def room_origin(spec: mujoco.MjSpec, room: Room) -> Matrix:
+    """The middle of the room's floor, in the world."""
+    return np.array([*room.position, spec.geom(FLOOR).pos[2] - (room.bench.height if room.bench else 0)])
+
+
+def _add_walls(scene: MujocoScene, room: Room) -> None:
+    """Adds the boxes that collide, which are not drawn."""
+    half = np.divide(room.size, 2)
+    middle = room_origin(scene.spec, room) + half * (0, 0, 1)
+    body = scene.spec.worldbody.add_body(name=ROOM_BODIES[WALLS])
+    contype, conaffinity = scene.group_masks[FURNITURE]
+    for outwards in np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1)][: 4 + room.ceiling]):
+        geom = body.add_geom(contype=contype, conaffinity=conaffinity, friction=FRICTION, group=3, **HARD)
+        geom.type = mujoco.mjtGeom.mjGEOM_BOX
+        geom.pos = middle + outwards * (half + _WALL / 2)
+        geom.size = np.where(outwards, _WALL / 2, half)
 
 
 def camera_link(description: Description, camera: Camera) -> str | None:
@@ -88,7 +110,7 @@ def _add_mesh(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furnitur
         raise Invalid(key, str(error)) from None
     given = prop.colour and (*prop.colour, 1)
     visuals = [
-        replace(shape, colour=given, texture="") if given else replace(shape, colour=shape.colour or (*_GREY, 1))
+        replace(shape, colour=given, texture="") if given else replace(shape, colour=shape.colour or (*GREY, 1))
         for shape in solid.visuals
     ]
     collisions = [replace(shape, colour=visuals[0].colour) for shape in solid.collisions]
@@ -100,7 +122,7 @@ def _add_mesh(scene: MujocoScene, body: mujoco.MjsBody, key: str, prop: Furnitur
 
 
 def _add_primitive(body: mujoco.MjsBody, prop: Furniture, mask: tuple[int, int]) -> None:
-    geom = body.add_geom(contype=mask[0], conaffinity=mask[1], rgba=(*(prop.colour or _GREY), 1), **HARD)
+    geom = body.add_geom(contype=mask[0], conaffinity=mask[1], rgba=(*(prop.colour or GREY), 1), **HARD)
     geom.density = DENSITY
     geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{str(prop.shape).upper()}")
     geom.size = np.divide(prop.size, 2) if prop.shape == "box" else (prop.size[0], prop.size[-1] / 2, 0)

@@ -11,7 +11,7 @@ from franka_sim._util.rigid import Matrix, rotation_of
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.model.props import body_name
+from franka_sim.world.physics.model.props import ROOM_BODIES, body_name
 from franka_sim.world.physics.model.running_gear import HULL, TREAD
 from franka_sim.world.physics.model.scene import CompiledScene, MujocoScene, placement
 from franka_sim.world.physics.props import MOUNT, Props
@@ -39,7 +39,7 @@ class Stage:
         self.loose = {*props.objects, *floating}
         """The owners that an arm can carry: the scene's objects, and the description's floating links."""
         self.owners = self._name_geoms(composed.description, floating)
-        """For each geom: its prop, its floating link, the role of its robot, the mount or the floor."""
+        """For each geom: its prop, its floating link, the role of its robot, the mount, the walls or the floor."""
         self._geoms = {name: np.array(self.owners) == name for name in self._bodies}
         self.joints = {name: joints for name in self._bodies if (joints := self._joints_of(name))}
         """By prop, the joints of its MJCF file that slide or turn."""
@@ -241,6 +241,7 @@ class Stage:
         roots = {body: name for name, body in self._bodies.items()}
         roots |= {model.body(arm.link(1)).id: role for role, arm in description.arms.items()}
         roots |= {model.body(link).id: link for link in floating}
+        roots |= {mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, body): name for name, body in ROOM_BODIES.items()}
         owners = [description.base.role if description.base else MOUNT]  # of each body; a parent precedes its children
         for body in range(1, model.nbody):
             owners.append(roots.get(body, owners[model.body_parentid[body]]))

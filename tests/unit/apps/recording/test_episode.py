@@ -27,7 +27,7 @@ class Cameras:
     def __init__(self, failure):
         self.scenery, self.failure, self.images = SimpleNamespace(show=self.show), failure, 0
 
-    def show(self, positions, _):
+    def show(self, positions, _, shot):
         self.level = positions[0]
 
     def colour(self, name, width, height):
