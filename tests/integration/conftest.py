@@ -43,6 +43,13 @@ def franka():
     return module
 
 
+@pytest.fixture(autouse=True)
+def _usual_priority():
+    """As root, libfranka makes its thread real-time, which every later test's processes would inherit."""
+    yield
+    drop_priority()
+
+
 @pytest.fixture
 def connect(franka):
     def connect(host):

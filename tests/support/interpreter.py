@@ -5,6 +5,7 @@ programs are there to be killed. Only that file is loaded there, and the test do
 """
 
 import json
+import os
 import runpy
 import sys
 
@@ -15,8 +16,11 @@ def python_call(path, function, *arguments):
 
 
 def spin():
-    while True:
-        pass
+    """Takes a core, never at an inherited real-time priority, and ends with its parent."""
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    parent = os.getppid()
+    while os.getppid() == parent:
+        sum(range(100_000))
 
 
 CPU_HOG = python_call(__file__, "spin")

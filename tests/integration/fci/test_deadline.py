@@ -15,13 +15,13 @@ def spin():
         pass
 
 
-def test_a_slow_loop_shows_in_lockstep_and_changes_nothing_else(franka):
+def test_a_slow_loop_shows_in_lockstep_and_changes_nothing_else(franka, connect):
     runs = []
     with Server("--lockstep") as server:
         for delay in (lambda: None, spin, lambda: time.sleep(0.003)):
             server.api.reset(0)
             assert server.api.deadline()["arm"]["share"] is None
-            robot = franka.Robot(server.hosts["arm"], franka.RealtimeConfig.kIgnore)
+            robot = connect(server.hosts["arm"])
             control = robot.start_joint_velocity_control(franka.ControllerMode.JointImpedance)
             for cycle in range(200):
                 state, _ = control.readOnce()
