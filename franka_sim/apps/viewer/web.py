@@ -6,7 +6,7 @@ from collections.abc import Callable
 import viser
 
 from franka_sim.apps.viewer.console import Console
-from franka_sim.apps.viewer.safety import SafetyShapes
+from franka_sim.apps.viewer.overlays.safety import SafetyShapes
 from franka_sim.apps.viewer.scene import Puller, WebScene
 from franka_sim.apps.viewer.view import Source
 from franka_sim.world.sensors.scenery import Scenery

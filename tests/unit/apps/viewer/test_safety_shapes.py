@@ -9,7 +9,7 @@ from support.rigs import scene_file
 from franka_sim.world.scene.loader import load_scene
 from franka_sim.world.sensors.scenery import Scenery
 
-safety = pytest.importorskip("franka_sim.apps.viewer.safety")
+safety = pytest.importorskip("franka_sim.apps.viewer.overlays.safety")
 
 
 class Scene(dict):

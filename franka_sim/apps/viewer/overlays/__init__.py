@@ -1,0 +1,1 @@
+"""What the browser viewer draws over the scenery."""
