@@ -31,10 +31,11 @@ def nearest_rotation(matrix: Matrix) -> Matrix:
 
 def roll_pitch_yaw(pose: Matrix) -> tuple[float, float, float]:
     """The angles that `transform` takes for this pose's rotation."""
-    yaw = atan2(pose[1, 0], pose[0, 0])
+    x, y, z = pose.tolist()[:3]
+    yaw = atan2(y[0], x[0])
     # Roll comes from what the yaw leaves over, which stays right at a pitch of 90 degrees.
-    rest = transform(rpy=(0, 0, -yaw)) @ pose
-    return atan2(-rest[1, 2], rest[1, 1]), atan2(-pose[2, 0], hypot(pose[0, 0], pose[1, 0])), yaw
+    c, s = cos(yaw), sin(yaw)
+    return atan2(s * x[2] - c * y[2], c * y[1] - s * x[1]), atan2(-z[0], hypot(x[0], y[0])), yaw
 
 
 def quaternion(pose: Matrix) -> list[float]:

@@ -1,16 +1,18 @@
 """A policy's action: one flat vector, and the set-points that it stands for."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from franka_sim._util.compiled.structs import Array
-from franka_sim._util.rigid import Matrix, rotation_of
+from franka_sim._util.jit import bind
+from franka_sim._util.rigid import rotation_of
 from franka_sim._util.schema import Invalid
 from franka_sim.api.control import Control, SoftControl
 from franka_sim.robot.fci.versions import LATEST
@@ -18,11 +20,12 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.robot.firmware.arm.model import inverse_kinematics
 from franka_sim.robot.firmware.arm.records import ArmData
 from franka_sim.robot.firmware.arm.sensing import refresh_poses
-from franka_sim.robot.firmware.arm.settings import columns, matrix
+from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.robot.firmware.records import RobotState
 from franka_sim.robot.firmware.safety.limit_sets import limit_set
 from franka_sim.robot.tools.robotiq.firmware import Robotiq
 from franka_sim.server.rig.controls import Controls
+from franka_sim.server.rig.drivers.deltas import displace, shorten
 from franka_sim.server.rig.drivers.droid_law import JOINT_STEP
 from franka_sim.server.rig.drivers.ramps import Tuning
 from franka_sim.server.rig.drivers.set_points import Kind
@@ -34,7 +37,6 @@ TUNING = Tuning(clearance=0.03)
 _MOST_JOINT_DELTA = 0.2  # rad in one step
 _MOST_SHIFT = 0.05  # m in one step
 _MOST_TURN = 0.25  # rad in one step
-_MOST_LEAD = 0.3  # rad by which deltas may take a joint's target ahead of the joint
 _REACH = 1.5  # m: the bound on each coordinate of a pose
 _IK_REACH = 1.0  # s at full speed; so a pose that is far away is headed for, and not jumped to
 _DROID_GRIP = (149, 0)  # rSP and rFR, as Polymetis makes them of the speed and force that DROID asks of its 2F-85
@@ -71,19 +73,27 @@ class Actions:
 
     def checked(self, action: ArrayLike) -> Array:
         """The action, rounded to single precision as a dataset keeps it, so that its replay is exact."""
-        with contextlib.suppress(TypeError, ValueError), np.errstate(over="ignore"):
-            given = np.asarray(action, np.float32)
-            if given.shape == self.low.shape and np.isfinite(given).all():
-                return given.astype(float)
+        given = single_precision(action)
+        if given.shape == self.low.shape and math.isfinite(sum(given.tolist())):
+            return given.astype(float)
         names = ", ".join(self.names)
         raise Invalid("action", f"it must be {len(self.names)} finite numbers: {names}; got {action!s}")
 
     def apply(self, action: Array) -> None:
         """Hands an action, clipped to its bounds, to the rig."""
-        action = np.clip(action, self.low, self.high)
+        action = np.minimum(np.maximum(action, self.low), self.high)  # np.clip is slower
         for part in self._parts:
             part.apply(action[: len(part.names)])
             action = action[len(part.names) :]
+
+
+def single_precision(values: ArrayLike) -> NDArray[np.float32]:
+    """The values as float32. The array is empty if they are no numbers."""
+    if type(values) is np.ndarray and values.dtype == np.float32:
+        return values
+    with contextlib.suppress(TypeError, ValueError), np.errstate(over="ignore"):
+        return np.asarray(values, np.float32)
+    return np.empty(0, np.float32)
 
 
 def _single(setter: Callable[[float], None]) -> Callable[[Array], None]:
@@ -126,6 +136,10 @@ class _ArmAction:
         self._state = RobotState()
         arm.model.power_on(self._data, self._state)
         self._data.velocity = limit_set(arm.model.limits, arm.model.is_panda, LATEST)["velocity"]
+        self._data.ik_reach = _IK_REACH
+        self._find_pose = bind(refresh_poses, self._data, self._state)
+        self._find_joints = bind(inverse_kinematics, self._data, self._state)
+        """The robot's own inverse kinematics, from O_T_EE_c to q_ik. It takes the least joint motion."""
 
     def part(self) -> _Part:
         role = self._arm.role
@@ -165,34 +179,26 @@ class _ArmAction:
         self._go_to(self._arm.state.q + JOINT_STEP * values)
 
     def _go_by(self, delta: Array) -> None:
-        """Moves the target by `delta` in rad. A step that would lead too far is shortened, and keeps its direction."""
-        room = np.maximum(0.0, _MOST_LEAD - (self._target - self._arm.state.q_d) * np.sign(delta))
-        share = (room / np.maximum(np.abs(delta), 1e-12))[delta != 0].min(initial=1.0)
-        self._go_to(self._target + delta * share)
+        self._go_towards(self._target + delta)
+
+    def _go_towards(self, target: Array) -> None:
+        shorten(self._target, self._arm.state.q_d, target)
+        self._go_to(target)
 
     def _reach(self, values: Array) -> None:
-        pose = self._pose()
+        self._state.q_d = self._target
+        self._find_pose()
+        pose = matrix(self._state.O_T_EE_c)
         pose[:3, 3] = values[:3]
         if np.abs(values[3:]).max() > 1e-6:
             pose[:3, :3] = rotation_of(values[3:])
-        self._go_to(np.clip(self._solve(pose), *self._range) if self._kind is Kind.IMPEDANCE else self._solve(pose))
+        self._find_joints()
+        self._go_to(np.clip(self._data.q_ik, *self._range) if self._kind is Kind.IMPEDANCE else self._data.q_ik)
 
     def _reach_by(self, values: Array) -> None:
-        pose = self._pose()
-        angle = float(np.linalg.norm(values[3:]))
-        pose[:3, 3] += values[:3]
-        pose[:3, :3] = rotation_of([np.cos(angle / 2), *values[3:] * np.sinc(angle / 2 / np.pi) / 2]) @ pose[:3, :3]
-        self._go_by(self._solve(pose) - self._target)
-
-    def _pose(self) -> Matrix:
-        """The end effector's 4x4 pose at the last target, in the arm's base frame."""
-        self._state.q_d = self._target
-        refresh_poses(self._data, self._state)
-        return matrix(self._state.O_T_EE_d).copy()
-
-    def _solve(self, pose: Matrix) -> Array:
-        """The joint positions for a pose, by the robot's own inverse kinematics, which takes the least joint motion."""
-        self._state.O_T_EE_c = columns(pose)
-        self._data.ik_reach = _IK_REACH
-        inverse_kinematics(self._data, self._state)
-        return np.array(self._data.q_ik)
+        state = self._state
+        state.q_d[:] = self._target
+        self._find_pose()
+        displace(state.O_T_EE_d, values, state.O_T_EE_c)
+        self._find_joints()
+        self._go_towards(self._data.q_ik)

@@ -164,6 +164,10 @@ class Plant(CompiledScene, ABC):
         first = self.model.sensor(f"{role}_accelerometer_0").adr[0]
         return np.asarray(self.data.sensordata[first : first + 3 * len(ACCELEROMETERS)])
 
+    def skip_accelerometers(self) -> None:
+        """Stops working out the arms' accelerometers, which takes a twentieth of a tick. They act on nothing."""
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+
     def payload(self, role: str) -> Inertial:
         return self._payloads.get(role, Inertial())
 

@@ -2,6 +2,8 @@
 
 MuJoCo's handler of errors must not return, and its default one ends the process. Its Python binding sets a handler
 for the thread that leaves by longjmp. So do we, in LLVM code, which needs no C compiler.
+
+The binding also gives MuJoCo a clock, which a step reads some 40 times for its statistics. Our calls leave that out.
 """
 
 import ctypes
@@ -48,6 +50,18 @@ error:
   %landing = add i64 %trap, {jump_offset}
   call void @_longjmp(i64 %landing, i32 1)
   unreachable
+}}
+
+define double @time_outside_programs() {{
+  %trap = call i64 @PyThread_tss_get(i64 {key})
+  %is_ours = icmp ne i64 %trap, 0
+  br i1 %is_ours, label %ours, label %theirs
+ours:
+  ret double 0.0
+theirs:
+  %usual_clock = inttoptr i64 {clock} to double ()*
+  %time = call double %usual_clock()
+  ret double %time
 }}
 
 define i32 @guarded(i64* %result, i64 %exception, void (i64, i64)* %function, i64 %model, i64 %data, i64 %trap) {{
@@ -109,7 +123,7 @@ def _trap_type() -> Any:
 
 @functools.cache
 def _symbol(name: str) -> int:
-    """The address of a function of the MuJoCo library that the binding is linked to."""
+    """The address of a symbol of the MuJoCo library that the binding is linked to."""
     return ctypes.c_void_p.from_buffer(ctypes.CDLL(mujoco._functions.__file__)[name]).value or 0
 
 
@@ -119,8 +133,10 @@ def _compile() -> llvm.ExecutionEngine:
     ctypes.pythonapi.PyThread_tss_create(ctypes.c_int64(key))
     for name in ("_mjPRIVATE_setTlsLogHandler", "_mjPRIVATE_getGlobalLogHandler"):
         llvm.add_symbol(name, _symbol(name))
+    clock = ctypes.c_void_p.from_address(_symbol("mjcb_time"))
     source = _SOURCE.format(
         key=key,
+        clock=clock.value or 0,
         level_offset=layout("mjLogMessage").level.offset,
         error_level=int(mujoco.mjtLogLevel.mjLOG_ERROR),
         jump_offset=_trap_type().jump.offset,
@@ -132,4 +148,7 @@ def _compile() -> llvm.ExecutionEngine:
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
     engine.finalize_object()
+    if clock.value and mujoco.get_mjcb_time() is None:  # a user's own clock stays
+        clock.value = engine.get_function_address("time_outside_programs")
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))  # MuJoCo may call it until the process ends
     return engine
