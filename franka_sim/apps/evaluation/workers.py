@@ -1,21 +1,19 @@
 """Spreads runs over rigs, on this machine or on a Ray cluster."""
 
 import contextlib
-import math
-import os
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 import psutil
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
+from franka_sim.apps import cores
 from franka_sim.apps.evaluation.episode import Job, Run, Trial, Unfinished
 from franka_sim.apps.evaluation.runner import Runner
 from franka_sim.apps.testing.launcher import Standby
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
     from ray import ObjectRef
 
 _RIG_MEMORY = 500 << 20  # bytes for a rig, which takes half of that, and its program
-_CGROUP = Path("/sys/fs/cgroup")
 EpisodeRunner: TypeAlias = "Runner | _RayRunner"
 """A runner of episodes, in this process or on a cluster."""
 
@@ -86,13 +83,9 @@ def run_all(
 
 def local_workers(job: Job, count: int | None, most: int, standby: Standby | None = None) -> list[EpisodeRunner]:
     """Up to `most` runners: by default, one for each CPU that this process may use, as far as the memory goes."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    room = [cpus, psutil.virtual_memory().available // _RIG_MEMORY]
-    with contextlib.suppress(OSError, ValueError):  # a container's limits, which are "max" if it has none
-        quota, period = (_CGROUP / "cpu.max").read_text().split()
-        room.append(math.ceil(int(quota) / int(period)))
+    room = [cores.usable_cores(), psutil.virtual_memory().available // _RIG_MEMORY]
     with contextlib.suppress(OSError, ValueError):
-        room.append(int((_CGROUP / "memory.max").read_text()) // _RIG_MEMORY)
+        room.append(int((cores.CGROUP / "memory.max").read_text()) // _RIG_MEMORY)
     return [Runner(job, standby), *(Runner(job) for _ in range(1, min(count or min(room), most)))]
 
 

@@ -19,7 +19,6 @@ from franka_sim.api.answers import Margins
 from franka_sim.api.control import DROID_HZ, check_gains
 from franka_sim.apps.learning.settings import Settings
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.world.scene.loader import load_scene, with_arms
 from franka_sim.world.sensors.gl import choose_backend_here
 
 
@@ -31,7 +30,8 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": Settings.hz}  # noqa: RUF012
 
-    def __init__(self, **arguments: object) -> None:
+    def __init__(self, twin: "FrankaEnv | None" = None, /, **arguments: object) -> None:
+        """A `twin` has the same arguments, and shares its means of drawing."""
         defaults = {"hz": DROID_HZ} if arguments.get("control") == "droid" else {}
         self._settings = settings = parse(Settings, defaults | arguments)
         check_gains(settings.gains, settings.control)
@@ -46,6 +46,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         from franka_sim.server.rig.controls import Controls
         from franka_sim.server.rig.episode_sampler import columns
         from franka_sim.server.rig.rig import SimulatedRig
+        from franka_sim.world.scene.loader import load_scene, with_arms
 
         config = load_scene(settings.scene)
         files = settings.dynamics
@@ -59,10 +60,11 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
             sensors = replace(scene.sensors, kind=config.sensors, camera_delay=delay, camera_jitter=jitter)
             scene = replace(scene, sensors=sensors)
         self._rig = rig = SimulatedRig(replace(config, scene=scene), has_clients=False)
+        rig.plant.skip_accelerometers()  # nothing here observes them
         rig.variations.drawn(rig.layout, settings.vary)  # refuses now what the first reset would
         self._controls = Controls(rig, replace(TUNING, gains=settings.gains or TUNING.gains))
         self._actions = Actions(rig, self._controls, settings.control)
-        self._observer = Observer(rig, settings)
+        self._observer = Observer(rig, settings, twin._observer.studio if twin else None)
         is_recorded = settings.record is not None
         self._recorder = Recorder(rig, settings, self._actions.names, self._observer) if is_recorded else None
         self._waiting: deque[tuple[int, Array]] = deque()

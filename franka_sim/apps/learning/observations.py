@@ -1,5 +1,6 @@
 """An environment's observation: what the robots' clients would read, the chosen sensors, and true poses on request."""
 
+import threading
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.apps.learning.settings import Settings
 from franka_sim.server.ipc.messages.view import Capture, Instant
 from franka_sim.server.rig.rig import SimulatedRig
+from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.sensors import lidar
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.mounts import LIDARS
@@ -21,13 +23,33 @@ _FIELDS = ("q", "dq", "tau_J", "O_F_ext_hat_K")
 _LARGEST = 1e6  # the bound on every observed number, since Gymnasium wants a finite one
 
 
+class Studio(threading.local):
+    """A scenery with its renderer, for all rigs of one scene. Each thread gets its own, because OpenGL asks for that.
+
+    They are built when they are first wanted. Another thread's are freed when that thread ends.
+    """
+
+    def __init__(self, config: RigConfig) -> None:
+        self._config = config
+        self._renderer: CameraRenderer | None = None
+
+    def posed(self, seen: Instant | Capture) -> CameraRenderer:
+        self._renderer = self._renderer or CameraRenderer(Scenery(self._config, textured=True))
+        self._renderer.scenery.show(seen.positions, seen.appearance)
+        return self._renderer
+
+    def close(self) -> None:
+        if self._renderer:
+            self._renderer.close()
+
+
 class Observer:
     """Makes each observation: a dict of float32 vectors in SI units, and of images of the shape (height, width)."""
 
-    def __init__(self, rig: SimulatedRig, settings: Settings) -> None:
+    def __init__(self, rig: SimulatedRig, settings: Settings, studio: Studio | None = None) -> None:
         self._rig = rig
         self._settings = settings
-        self._scenery: Scenery | None = None
+        self.studio = studio or Studio(rig.config)
         self._images: dict[str, tuple[str, str]] = {}
         """For each image's key, the renderer's method that draws it, and the camera's name."""
         shapes: dict[str, spaces.Space[Any]] = {
@@ -57,19 +79,19 @@ class Observer:
     @property
     def scenery(self) -> Scenery:
         """The model that cameras draw, posed as the rig is now."""
-        return self._posed(self._rig.readout.instant())
+        return self.renderer.scenery
 
     @property
     def renderer(self) -> CameraRenderer:
-        assert self.scenery
-        return self._renderer
+        return self.studio.posed(self._rig.readout.instant())
 
     def observe(self) -> Observation:
         found = self._numbers() | self.base_sensors()
-        if self._images:
-            self._posed(self._rig.senses.for_cameras())
+        if not self._images:
+            return found
+        renderer = self.studio.posed(self._rig.senses.for_cameras())
         size = (self._settings.width, self._settings.height)
-        return found | {key: getattr(self._renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
+        return found | {key: getattr(renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
 
     def base_sensors(self) -> Observation:
         """The chosen readings of the base's sensors. A beam reads 0 if it ends too near, and 40 m if never."""
@@ -81,23 +103,14 @@ class Observer:
             )
         if self._settings.lidars:
             capture = self._rig.senses.for_lidars()
-            scenery = self._posed(capture)
+            scenery = self.studio.posed(capture).scenery
             for name in self._settings.lidars:
                 ranges = lidar.measure(scenery, name, capture.time, capture.seed)
                 found[f"lidar.{name}"] = np.clip(ranges, 0, lidar.FARTHEST).astype(np.float32)
         return found
 
     def close(self) -> None:
-        if self._scenery:
-            self._renderer.close()
-
-    def _posed(self, seen: Instant | Capture) -> Scenery:
-        """The scenery in that pose. It is built when it is first wanted."""
-        if self._scenery is None:
-            self._scenery = Scenery(self._rig.config, textured=True)
-            self._renderer = CameraRenderer(self._scenery)
-        self._scenery.show(seen.positions, seen.appearance)
-        return self._scenery
+        self.studio.close()
 
     def _numbers(self) -> Observation:
         rig = self._rig
@@ -105,7 +118,8 @@ class Observer:
         found: dict[str, Any] = {}
         for role in rig.description.arms:
             state = rig.shown(role)
-            found |= {f"{role}.{field}": state[field] for field in _FIELDS}
+            for field in _FIELDS:
+                found[f"{role}.{field}"] = getattr(state, field)
             found[f"{role}.ee_pose"] = readout.sensed_end_effector(role)
             if tool := rig.tools.get(role):
                 found[f"{role}.gripper"] = (tool.telemetry()[0], tool.is_grasped)

@@ -31,10 +31,10 @@ def recorded(tmp_path_factory):
     return folder / "datasets/examples/cubes", output(sys.executable, ROOT / "examples/camera_policy.py", 0, cwd=folder)
 
 
-def test_cameras_repeat_under_both_vector_environments_and_pass_the_checker(tmp_path):
+def test_cameras_repeat_under_all_vector_environments_and_pass_the_checker(tmp_path):
     same, seen = json.loads(output(sys.executable, PROGRAMS / "vectors.py", cwd=tmp_path).splitlines()[0])
     assert same and {"floor", "arm", "table", "tray", "cube"} <= set(seen)
-    assert len(list(tmp_path.glob("datasets/d/videos/*front/*/*.mp4"))) == 4
+    assert [len(list(tmp_path.glob(f"datasets/{name}/videos/*front/*/*.mp4"))) for name in "de"] == [4, 4]
 
 
 def test_delayed_images_are_the_earlier_ones_and_are_recorded_beside_the_present_state(tmp_path):

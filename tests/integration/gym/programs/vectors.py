@@ -1,4 +1,4 @@
-"""Cameras under both vector environments, before and after this process has drawn. It prints what it has seen."""
+"""Cameras under all vector environments, before and after this process has drawn. It prints what it has seen."""
 
 import json
 
@@ -11,7 +11,8 @@ OPTIONS = {"cameras": ["front", "wrist"], "width": 96, "height": 72, "depth": Tr
 
 if __name__ == "__main__":
     runs = []
-    for mode, more in (("async", {}), ("sync", {}), ("async", {"record": "d"})):
+    native = [("vector_entry_point", more) for more in ({"threads": 2}, {"record": "e"})]
+    for mode, more in (("async", {}), ("sync", {}), *native, ("async", {"record": "d"})):
         envs = gymnasium.make_vec(NAME, 2, mode, control="ee_delta", time_limit=0.1, **OPTIONS, **more)
         envs.action_space.seed(0)
         runs.append([envs.reset(seed=[3, 4]), *(envs.step(envs.action_space.sample()) for _ in range(4))])
@@ -20,6 +21,5 @@ if __name__ == "__main__":
     check_env(env)
     ids = env.reset(seed=3)[0]["segmentation.front"]
     same = all(data_equivalence([step[0] for step in run], [step[0] for step in runs[0]], exact=True) for run in runs)
-    print(
-        json.dumps([same and data_equivalence(*runs[:2], exact=True), [env.segments[each] for each in np.unique(ids)]])
-    )
+    same &= all(data_equivalence(runs[0], run, exact=True) for run in runs[1:3])
+    print(json.dumps([same, [env.segments[each] for each in np.unique(ids)]]))
