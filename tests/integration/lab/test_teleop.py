@@ -234,6 +234,30 @@ def test_the_vr_page_sends_a_bad_token_to_the_printed_link_and_a_visitor_without
             assert page.get_by_role("heading", name="Open the printed link").is_visible()
 
 
+@needs_gl
+def test_the_vr_buttons_say_what_they_have_done_and_are_refused_in_the_pages_words(tmp_path):
+    hand = {"position": [0, 0, 0], "orientation": [0, 0, 0, 1], "squeeze": False, "trigger": False, "stick": [0, 0]}
+    steps = (("B", "no episode is open: A"), ("A", "recording episode 0"), ("B", "saved episode 0; A records"))
+
+    async def operate(address, trust):
+        async with open_socket(f"wss://{address}/socket", ssl=trust, proxy=None, max_queue=None) as headset:
+            for button, words in steps:
+                for buttons in ([button == "A", button == "B"], [False, False]):
+                    await headset.send(json.dumps({"right": hand | {"buttons": buttons}}))
+                async with asyncio.timeout(60):
+                    while not (isinstance(text := await headset.recv(), str) and words in text):
+                        pass
+                if button == "A":  # an episode needs frames
+                    await asyncio.to_thread(wait_until, lambda: server.api.record_status()["frames"] > 2)
+
+    with Server("--scene", "pick-place", "--vr", "--dataset-dir", tmp_path) as server:
+        record = {"repo_id": "demo", "cameras": ["front"], "width": 64, "height": 48}
+        server.api.teleop_start({"source": "vr", "record": record})
+        trust = ssl.create_default_context(cafile=server.expect(r"certificate +(\S+)")[1])
+        asyncio.run(operate(server.expect(r"VR +https://(\S+)")[1], trust))
+        assert server.api.record_status()["saved"]
+
+
 def test_a_goal_from_before_or_during_a_user_stop_is_forgotten():
     rig = SimulatedRig(load_scene("single"))
     handlers, pose = DriveHandlers(rig).handlers(), np.eye(4).tolist()
