@@ -113,8 +113,10 @@ def _check_room(scene: Scene, room: Room, preset: Preset) -> None:
 def _check_effects(key: str, effects: Effects, scene: Scene) -> None:
     if effects.depth_range and effects.depth_range[0] >= effects.depth_range[1]:
         raise Invalid(f"{key}.depth_range", "it is [nearest, farthest], in m")
-    if effects.depth_noise and 0 in (effects.baseline, effects.baseline or scene.camera_effects.baseline):
-        raise Invalid(f"{key}.depth_noise", "it is a stereo sensor's, and needs a baseline")
+    shared = scene.camera_effects
+    noise = shared.depth_noise if effects.depth_noise is None else effects.depth_noise
+    if noise and (shared.baseline if effects.baseline is None else effects.baseline) == 0:
+        raise Invalid(f"{key}.depth_noise", "it is a stereo sensor's, so give a baseline, or set it to 0")
     for each in fields(Effects) if scene.sensors.kind == "ideal" else ():
         if each.name != "exposure" and getattr(effects, each.name):
             raise Invalid(f"{key}.{each.name}", "ideal sensors have none; leave it out, or choose real sensors")
