@@ -16,7 +16,7 @@ from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.sensors import lidar
 from franka_sim.world.sensors.cameras import CameraRenderer
 from franka_sim.world.sensors.mounts import LIDARS
-from franka_sim.world.sensors.scenery import Scenery
+from franka_sim.world.sensors.scenery import Scenery, Shot
 
 Observation = dict[str, NDArray[Any]]
 _FIELDS = ("q", "dq", "tau_J", "O_F_ext_hat_K")
@@ -33,9 +33,10 @@ class Studio(threading.local):
         self._config = config
         self._renderer: CameraRenderer | None = None
 
-    def posed(self, seen: Instant | Capture) -> CameraRenderer:
+    def posed(self, seen: Instant | Capture, seed: int | None) -> CameraRenderer:
+        """`seed` draws the cameras' errors."""
         self._renderer = self._renderer or CameraRenderer(Scenery(self._config, textured=True))
-        self._renderer.scenery.show(seen.positions, seen.appearance)
+        self._renderer.scenery.show(seen.positions, seen.appearance, Shot(seen.time, seed))
         return self._renderer
 
     def close(self) -> None:
@@ -83,13 +84,13 @@ class Observer:
 
     @property
     def renderer(self) -> CameraRenderer:
-        return self.studio.posed(self._rig.readout.instant())
+        return self.studio.posed(self._rig.readout.instant(), self._rig.senses.seed)
 
     def observe(self) -> Observation:
         found = self._numbers() | self.base_sensors()
         if not self._images:
             return found
-        renderer = self.studio.posed(self._rig.senses.for_cameras())
+        renderer = self.studio.posed(self._rig.senses.for_cameras(), self._rig.senses.seed)
         size = (self._settings.width, self._settings.height)
         return found | {key: getattr(renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
 
@@ -103,7 +104,7 @@ class Observer:
             )
         if self._settings.lidars:
             capture = self._rig.senses.for_lidars()
-            scenery = self.studio.posed(capture).scenery
+            scenery = self.studio.posed(capture, capture.seed).scenery
             for name in self._settings.lidars:
                 ranges = lidar.measure(scenery, name, capture.time, capture.seed)
                 found[f"lidar.{name}"] = np.clip(ranges, 0, lidar.FARTHEST).astype(np.float32)

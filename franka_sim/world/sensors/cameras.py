@@ -183,9 +183,9 @@ class CameraRenderer:
             model.vis.global_.offwidth, model.vis.global_.offheight = width, height
             quality = model.vis.quality
             quality.offsamples = 4 * smooth
-            # A circle of n sides and radius r misses by 5 r / n^2. This keeps one that fills the image within a pixel.
-            quality.numslices = min(64, 4 * math.ceil(math.sqrt(2.5 * max(width, height)) / 4) + 4)
-            quality.numstacks = 2 * (quality.numslices // 6)
+            # A circle of n sides and radius r misses by 5 r / n^2. One of 3/4 of the image is within a pixel.
+            quality.numslices = max(20, 4 * math.ceil(math.sqrt(2 * max(width, height)) / 4))
+            quality.numstacks = max(8, 2 * (quality.numslices // 7))
             renderer = mujoco.Renderer(model, height, width, max_geom=model.ngeom + 100)
             renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._renderers[width, height, smooth] = renderer
