@@ -28,18 +28,24 @@ def card(page, role):
 def frozen(page):
     """Holds the page's scripts up, as a browser that is too slow does, in a request that is answered afterwards."""
     requests = []
-    page.route("**/freeze", lambda route: requests.append(route), times=1)
-    page.evaluate("""void setTimeout(() => {
+
+    def next_request():
+        while not requests:
+            page.wait_for_timeout(20)
+        return requests.pop()
+
+    page.route("**/freeze", lambda route: requests.append(route))
+    page.evaluate("""void fetch("/freeze").then(() => {
         const request = new XMLHttpRequest();
         request.open("GET", "/freeze", false);
         request.send();
-    }, 100)""")
-    while not requests:
-        page.wait_for_timeout(20)
+    })""")
+    next_request().fulfill(body="")  # only now, because `evaluate` cannot return from a frozen page
+    freeze = next_request()
     try:
         yield
     finally:
-        requests[0].fulfill(body="")
+        freeze.fulfill(body="")
 
 
 @contextlib.contextmanager

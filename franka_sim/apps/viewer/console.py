@@ -16,6 +16,7 @@ from franka_sim.api.errors import CallError, Refused
 from franka_sim.apps.recording.trace import ReflexTrace
 from franka_sim.apps.viewer import charts
 from franka_sim.apps.viewer.view import IncidentCard, ReflexCard, Request, RobotCard, Row, Source, View
+from franka_sim.apps.viewer.words import in_page_words
 from franka_sim.robot.fci.enums import RobotMode
 
 _SLOW = ("lead", "end_lead", "record", "save", "discard")
@@ -61,7 +62,8 @@ class Console:
         visitors = [(each, each.handled) for each in self._visitors if each.wants_view]
         assert source
         status = source.status()
-        robots, reflexes = [], []
+        robots = []
+        reflexes: list[ReflexCard] = []
         for role, limits in source.limits.items():
             state = source.history(role, 1, 1)[-1]
             reflex = source.reflex(role)
@@ -201,7 +203,7 @@ def _card(role: str, reflex: ReflexTrace, present: bool) -> ReflexCard:
         present=present,
         is_safety_stop=SAFETY_STOP in event["errors"],
         title=f"{role} at {event['time']:.3f} s: {', '.join(event['errors']).replace(SAFETY_STOP, 'safety stop')}",
-        lines=lines[: len(lines) - len(commands)],
+        lines=[in_page_words(line) for line in lines[: len(lines) - len(commands)]],
         commands=commands,
         chart=charts.reflex_chart(reflex),
     )

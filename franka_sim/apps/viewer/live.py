@@ -11,6 +11,7 @@ from franka_sim.api.margins import in_words
 from franka_sim.apps.recording.trace import WINDOW, ReflexTrace, Trace, tells_of_reflex, trace_of
 from franka_sim.apps.viewer.operator import Operator
 from franka_sim.apps.viewer.view import MOST_INCIDENTS, Gauge, Moment, Row, Status
+from franka_sim.apps.viewer.words import in_page_words
 from franka_sim.server.ipc.caller import ServerCaller
 from franka_sim.server.ipc.messages.control import route_call
 from franka_sim.server.ipc.messages.startup import FeedLayout, TimedEvent, ViewerSetup
@@ -103,7 +104,7 @@ class LiveSource:
 
 def _facts(robot: RobotOverview) -> list[str]:
     owner = f"owned by {robot.owner}" if robot.owner else f"FCI: {robot.motion}" if robot.motion else "no owner"
-    facts = [owner, "brakes locked" if robot.brakes_locked else "brakes open"]
+    facts = [in_page_words(owner), "brakes locked" if robot.brakes_locked else "brakes open"]
     if robot.is_grasped is not None:
         # libfranka's is_grasped says only that the width is in the grasp's window, which may include 0.
         mm = None if robot.width is None else round(1000 * robot.width)

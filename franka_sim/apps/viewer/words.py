@@ -1,4 +1,4 @@
-"""Puts the control API's refusals into the words that are on the console's page."""
+"""Puts the control API's refusals and advice into the words that are on the console's page."""
 
 import re
 
@@ -14,12 +14,13 @@ _WORDS = {
     r"POST /record/start first$": "press Record first",
     r"POST /teleop/sim/stop first$": "stop it first",
     r", so teleop cannot move it$": ", so teleoperation cannot move it",
-    r" is owned by teleop\b": " is owned by teleoperation",
+    r"(^| is )owned by teleop\b": r"\1owned by teleoperation",
+    r", or recover_safety$": ", or with Recover where there is no Desk",
 }
 
 
-def in_page_words(refusal: str) -> str:
+def in_page_words(text: str) -> str:
     """The patterns are anchored, so that a user's own names and paths stay as they are."""
     for pattern, words in _WORDS.items():
-        refusal = re.sub(pattern, words, refusal)
-    return refusal
+        text = re.sub(pattern, words, text)
+    return text

@@ -17,7 +17,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs C
 
 
 def picture(page):
-    return np.array(Image.open(io.BytesIO(page.locator("#scene").screenshot())).convert("RGB"), int)
+    shot = page.locator("#scene").screenshot(style="#old, #hint { visibility: hidden }")
+    return np.array(Image.open(io.BytesIO(shot)).convert("RGB"), int)
 
 
 def marked(page):

@@ -52,7 +52,8 @@ def expect_targets_for_a_finger(page):
     boxes = page.locator("aside :is(button, select, label, summary, a, [type=range]):not(#marks *):visible")
     sizes = boxes.evaluate_all("all => all.map(each => [each.outerHTML, each.getBoundingClientRect()])")
     assert len(sizes) > 5 and not [name for name, box in sizes if min(box["width"], box["height"]) < FINGER]
-    assert page.locator("aside").evaluate("aside => aside.scrollWidth <= innerWidth")
+    fits = "all => all.every(each => each.scrollWidth <= each.clientWidth)"
+    assert page.locator("html, aside, .buttons button").evaluate_all(fits)
 
 
 @contextlib.contextmanager
@@ -162,7 +163,7 @@ def test_a_safety_stop_shows_its_cause_until_recover_ends_it(page, server):
     present = page.locator(".reflex-card:not(.past)")
     server.api.emergency_stop("left")
     server.api.step(1000)
-    expect(present.first).to_contain_text(re.compile("safety stop.*emergency stop"))
+    expect(present.first).to_contain_text(re.compile("safety stop.*emergency stop.*with Recover"))
     expect(card(page, "left")).to_contain_text("Other")
     button(page, "Recover").tap()
     expect(page.get_by_role("status")).to_contain_text("emergency stop")
@@ -189,7 +190,7 @@ def test_a_slow_browser_skips_to_the_newest_view_and_an_old_one_fades(page, serv
     with held_up(server.child("observer")):
         server.api.user_stop("left")
         expect(page.locator("#old")).to_have_css("opacity", "1")
-        expect(page.locator("#robots")).to_have_css("opacity", "0.3")
+        expect(page.locator("#robots")).to_have_css("opacity", "0.5")
     expect(page.locator("#old")).to_have_css("opacity", "0")
     expect(card(page, "left")).to_contain_text("UserStopped")
     server.api.user_stop("left", False)

@@ -8,6 +8,7 @@ import { link } from "./link.js";
 import { hasWebGl, openScene } from "./scene.js";
 
 const NOTICE_LASTS = 8000, OLD_AFTER = 3000; // ms
+const FADED = 0.5; // opacity
 const slider = $("#slider"), cameras = $("#cameras select");
 let live = false, seeking = false, tripped = new Set(), noticeTimer;
 
@@ -16,7 +17,7 @@ const keys = keyboard(send, $("#keys"));
 const scene = openScene($("#scene"), { isLive: () => live, follows: () => $("#follow").checked, onLoad: keys.listenTo });
 
 // What the page does when its view grows old. Browsers run these animations even while scripts are held up.
-const ageing = [["#old", 1], ["#clock", 0.3], ["#robots", 0.3], ["#rows", 0.3]].map(([name, opacity]) =>
+const ageing = [["#old", 1], ["#clock", FADED], ["#robots", FADED], ["#rows", FADED]].map(([name, opacity]) =>
   $(name).animate({ opacity }, { delay: OLD_AFTER, duration: 100, fill: "forwards" }));
 
 function notice(text) {
@@ -134,6 +135,7 @@ function deskLink({ text, address }) {
 function showOperation(operation, current) {
   $("#operation").hidden = $("#cameras").hidden = !operation;
   $("#hint").textContent = !hasWebGl ? "This browser has no WebGL, so it cannot draw the rig."
+    : !scene.isLoaded() ? "Loading the 3D view…"
     : `Drag to turn the view.${operation && !matchMedia("(pointer: coarse)").matches ? " Ctrl-drag pulls a link or an object, and can raise a reflex." : ""}`;
   render($("#desks"), operation?.desks ?? [], (desks) => desks.map(deskLink));
   if (!operation) return offer(cameras, []);

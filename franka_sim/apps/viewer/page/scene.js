@@ -8,7 +8,7 @@ const ONLY_THE_CANVAS = "body * { visibility: hidden !important } body canvas { 
 export const hasWebGl = !!document.createElement("canvas").getContext("webgl2");
 
 export function openScene(frame, { isLive, follows, onLoad }) {
-  const viser = () => frame.contentWindow.__viserMutable;
+  const viser = () => frame.contentDocument && frame.contentWindow.__viserMutable;
   let rig = null; // the position of a mobile rig, in the world's frame
   let pan = null; // from the rig to the point that the visitor has chosen to look at
   let watched = null;
@@ -27,6 +27,7 @@ export function openScene(frame, { isLive, follows, onLoad }) {
 
   // The server sends more once a batch is acknowledged (pace.py).
   function onBatch({ data, target: worker }) {
+    if (data.type === "connected") rig = pan = null; // a restarted server may have another rig
     if (data.type !== "message_batch") return;
     worker.postMessage({ type: "send", message: "seen" });
     rig = data.messages.findLast(({ type, name }) => type === "SetPositionMessage" && name === "/rig")?.position ?? rig;
@@ -71,6 +72,7 @@ export function openScene(frame, { isLive, follows, onLoad }) {
   setInterval(follow, 500); // viser sets its first camera some time after the first batch
 
   return {
+    isLoaded: () => !!viser()?.nodeRefFromName["/floor"],
     wake: () => frame.contentDocument && wake(),
     recentre() {
       pan = null;
