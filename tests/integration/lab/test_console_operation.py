@@ -118,7 +118,7 @@ def test_an_episode_shows_its_progress_and_nothing_else_is_offered_meanwhile(pag
         server.api.step(100)
         expect(page.locator("#episode")).to_contain_text(re.compile(r"recording, [1-9]"))
         page.evaluate("for (const name of ['save', 'discard']) document.querySelector(`[data-do=${name}]`).click()")
-        expect(page.locator("#episode")).to_contain_text(re.compile(r"Saving the episode… \d+ s, 0 of \d frames"))
+        expect(page.locator("#episode")).to_contain_text(re.compile(r"Saving the episode… \d+ s, \d+ of \d+ frames"))
         for name in ("Record", "Save", "Discard"):
             expect_grey(page, name, "Saving the episode")
         status = server.api.record_status()

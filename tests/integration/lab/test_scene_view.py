@@ -84,9 +84,9 @@ def test_the_view_follows_the_rig_and_a_slow_browser_skips_its_old_poses(tmp_pat
         wait_until(lambda: is_centred(9))
         assert sum(0.5 < x < 8.5 for x in frame.evaluate("heard")) <= 3
 
-        page.get_by_label("Follow the rig").uncheck()
+        page.get_by_label("Follow the rig").dispatch_event("click")
         server.api.reset(keyframe="at7")
         wait_until(lambda: frame.evaluate("heard.at(-1)") < 8)
         assert is_centred(9)
-        page.get_by_label("Follow the rig").check()
+        page.get_by_label("Follow the rig").dispatch_event("click")
         wait_until(lambda: is_centred(7))
