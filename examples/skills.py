@@ -97,9 +97,10 @@ class Arm:
         self.robot, self.hand = Robot(address(role), RealtimeConfig.kIgnore), hand or FrankaHand(role)
         self.robot.set_collision_behavior([40.0] * 7, [40.0] * 7, [50.0] * 6, [50.0] * 6)
 
-    def move(self, position: ArrayLike, yaw: float) -> None:
-        """Takes the fingertips to a point in a straight line, pointing down."""
+    def move(self, position: ArrayLike, yaw: float, tilt: float = 0.0) -> None:
+        """Takes the fingertips to a point in a straight line, pointing down or tilted about the line between them."""
         point, rotation = hand_down(self._role, position, yaw, self.mount)
+        rotation = rotation @ turn((0, 1, 0), tilt)
         control = self.robot.start_cartesian_pose_control(ControllerMode.JointImpedance)
         state, _ = control.readOnce()
         start = np.reshape(state.O_T_EE_c, (4, 4)).T

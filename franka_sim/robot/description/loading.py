@@ -15,7 +15,7 @@ from franka_sim.robot.description import completion
 from franka_sim.robot.description.chains import ArmHint, Chain, find_arms
 from franka_sim.robot.description.elements import hung_on
 from franka_sim.robot.description.end_effectors.desk_tool import add_desk_tool
-from franka_sim.robot.description.end_effectors.grippers import is_gripper, opening_angle, turned
+from franka_sim.robot.description.end_effectors.grippers import aligned, is_gripper, opening_angle, turned
 from franka_sim.robot.description.end_effectors.own_tool import read_own_tool
 from franka_sim.robot.description.end_effectors.tool import NO_TOOL, ToolDescription, ToolSource
 from franka_sim.robot.description.files import DESK_SUFFIX, OwnTool
@@ -47,6 +47,8 @@ class ExpectedRobots:
     tools: Mapping[str, str | OwnTool] = field(default_factory=dict)
     """By role: a kind, NO_TOOL, or the user's own. An arm that is not here keeps what it has."""
     mesh_roots: Sequence[Path] = ()
+    turns: Mapping[str, float] = field(default_factory=dict)
+    """By kind: the angle in rad by which a built-in gripper is turned on the flange."""
 
 
 def load_description(path: Path, expected: ExpectedRobots, variant: Variant) -> Description:
@@ -93,6 +95,7 @@ class _Fitter:
                 link.collisions = []
         self._angles: dict[str, float | None] = {}
         """By role, how the jaws opened of an unknown gripper that was taken off."""
+        self._turns: dict[str, float] = {}
         for role, wanted in expected.tools.items():
             self._clear(role, _kind(wanted))
 
@@ -134,8 +137,14 @@ class _Fitter:
             gripper = built_in_tool(source.macro, self._chains[role].prefix, flange)
             angle = self._angles.get(role)
             found = source.find(gripper, role, flange)
-            # A Franka Hand fits the flange in one way only.
-            urdf.graft(gripper if angle is None or (found and found.is_franka_hand) else turned(gripper, angle))
+            if kind in self._expected.turns:
+                self._turns[role] = self._expected.turns[kind]
+                gripper = turned(gripper, self._turns[role])
+            elif angle is not None and not (found and found.is_franka_hand):  # which fits the flange in one way only
+                gripper = aligned(gripper, angle)
+            urdf.graft(gripper)
+        elif kind and kind in self._expected.turns:
+            log.warning("%s: the description has mounted its own %s, so the scene does not turn it", role, kind)
         self._complete_tool(role, is_asked_for=True)
         if isinstance(wanted, OwnTool):
             prefix = f"{role}_tool_"
@@ -181,7 +190,9 @@ class _Fitter:
         named = (pose for name, pose in links.items() if _TCP.fullmatch(name))
         tcp = next(named, links[tool.body] @ tool.frame if tool else np.eye(4))
         mounting = mountings[chain.joints[0].parent]
-        return ArmDescription(chain.prefix, chain.robot, [*chain.joints, flange], tool, end_effector, tcp, mounting)
+        joints = [*chain.joints, flange]
+        turn = self._turns.get(role, 0.0)
+        return ArmDescription(chain.prefix, chain.robot, joints, tool, end_effector, tcp, mounting, turn)
 
 
 def _kind(wanted: str | OwnTool) -> str | None:

@@ -35,6 +35,8 @@ class ArmDescription:
     F_T_NE: Matrix
     mounting: Matrix
     """The pose of link0 in the root link."""
+    tool_turn: float
+    """The angle in rad by which the scene has turned the gripper on the flange."""
 
     @property
     def tool_joints(self) -> Sequence[Joint]:

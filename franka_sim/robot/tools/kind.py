@@ -48,11 +48,22 @@ class HandSettings(Strict):
 
 
 @dataclass(frozen=True)
+class RobotiqSettings(Strict):
+    """A scene's `robotiq` table."""
+
+    turn: Annotated[float, Interval(ge=-3.1416, le=3.1416)] | None = None
+    """rad about the flange's z axis. At 0 the built-in one opens the same way as a Franka Hand."""
+    activated: bool = False
+    """Whether it is activated at the start and after each reset, as a lab's gripper is between runs."""
+
+
+@dataclass(frozen=True)
 class ToolOptions:
     """The settings that each kind's firmware gets. `object_width` is that of an imaginary object to grip, in m."""
 
     object_width: float | None
     hand: HandSettings
+    robotiq: RobotiqSettings
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Devices:
             joint_discontinuity_scale=config.joint_discontinuity_scale,
             forgive_hiccups=config.enforce_comm_constraints is not True,
         )
-        options = ToolOptions(config.gripper_object_width, config.scene.hand)
+        options = ToolOptions(config.gripper_object_width, config.scene.hand, config.scene.robotiq)
         if description.base:
             self._add_base()
         for role, arm in description.arms.items():
@@ -135,7 +135,9 @@ class Devices:
         urdfs = {version: self._robot_model_urdf(role, model, version) for version in _PROTOCOLS_WITH_URDF}
         accelerometers = self._plant.accelerometers(role)
         contacts = functools.partial(self._touching, role)
-        self.robots[role] = Arm(role, urdfs, self.policy, self._journal, model, joints, accelerometers, contacts)
+        self.robots[role] = arm = Arm(role, urdfs, self.policy, self._journal, model, joints, accelerometers, contacts)
+        thresholds = self._config.scene.thresholds
+        arm.settings.set_thresholds(thresholds.torque, thresholds.force)
 
     def _touching(self, role: str) -> list[str]:
         return [*self._plant.contact_log.describe(role, self.robots[role].time), *self._pushes_on(role)]

@@ -10,6 +10,7 @@ from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.sources import Variant
 from franka_sim.robot.firmware.mobile.response import BaseResponse
 from franka_sim.robot.tools.kinds import KINDS
+from franka_sim.robot.tools.robotiq import RobotiqKind
 from franka_sim.world.scene.cell import CELL, check_placing
 from franka_sim.world.scene.config import ROBOTS, RigConfig
 from franka_sim.world.scene.loader import blaming
@@ -58,6 +59,7 @@ def _expected(config: RigConfig) -> ExpectedRobots:
         advice_for_arms=f"add {duos}, or use {a_cell}" if len(robots) == 1 and not scene.arms else f"use {a_cell}",
         tools={role: chosen(tool, scene.tools) for role, tool in config.tools.items()},
         mesh_roots=config.mesh_roots,
+        turns={} if scene.robotiq.turn is None else {RobotiqKind.name: scene.robotiq.turn},
     )
 
 

@@ -7,13 +7,14 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, cast, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from franka_sim._util.errors import SetupError
 from franka_sim._util.files.text import MB, read_text
 from franka_sim._util.paths import SCENES, in_folder
 from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api.variations import NAMES, REAL, ranges_of
+from franka_sim.robot.tools.robotiq import RobotiqKind
 from franka_sim.world.physics.props import Furniture
 from franka_sim.world.scene.cell import CELL, check_cell, preset_of
 from franka_sim.world.scene.checks import check_scene
@@ -23,7 +24,7 @@ from franka_sim.world.scene.safety.table import read_safety
 from franka_sim.world.scene.schema import EVERY, VERSION, Scene, SensorKind
 from franka_sim.world.scene.sights import check_sights, with_photos
 from franka_sim.world.scene.tasks.task import check_task
-from franka_sim.world.scene.tool_choice import checked_choice, checked_table
+from franka_sim.world.scene.tool_choice import checked_choice, checked_table, kind_of
 
 _Prop = TypeVar("_Prop", bound=Furniture)
 
@@ -40,7 +41,8 @@ def load_scene(source: str | Path) -> RigConfig:
     path = SCENES / f"{source}.toml" if source in scene_names() else Path(os.path.expanduser(source))
     advice = f". Give a TOML file, or one of {', '.join(scene_names())}"
     with blaming(source):
-        table = read_toml(path, VERSION, advice)
+        own = read_toml(path, VERSION, advice)
+        table = _extended(own)
         tool = table.get("tool", "")
         if not all(isinstance(each, str) for each in (tool.values() if isinstance(tool, dict) else [tool])):
             raise Invalid("tool", 'it must be a name or a file in quotes, as tool = "hand" or tool.left = "hand"')
@@ -64,6 +66,9 @@ def load_scene(source: str | Path) -> RigConfig:
         description = Path(scene.description) if scene.description else None
         roots = [*map(Path, scene.mesh_roots)]
         config = _with_tools(RigConfig(preset, description, roots, scene=scene, scene_name=source), path.parent)
+        kinds = [kind_of(tool, scene.tools) for tool in config.tools.values()]
+        if own.get("robotiq") and RobotiqKind.name not in kinds and not description:
+            raise Invalid("robotiq", f'no arm has a 2F-85; remove the table, or set tool = "{RobotiqKind.name}"')
         config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
         read_safety(config)
@@ -105,6 +110,25 @@ def read_toml(path: Path, newest: int, advice: str = "") -> dict[str, object]:
     if version > newest:
         raise Invalid("version", f"this release reads version {newest}, not {version}; upgrade franka-rig-sim")
     return data
+
+
+def _extended(table: dict[str, Any]) -> dict[str, Any]:
+    """The file's table, laid over that of the built-in scene which it `extends`. A task replaces the other's whole."""
+    if "extends" not in table:
+        return table
+    one_of("extends", name := str(table.pop("extends")), [each for each in scene_names() if each not in PRESETS])
+    base = _extended(read_toml(SCENES / f"{name}.toml", VERSION))
+    for prop in (*base.get("furniture", {}).values(), *base.get("objects", {}).values()):
+        if "mjcf" in prop:
+            prop["mjcf"] = str(SCENES / prop["mjcf"])
+    if "task" in table:
+        base.pop("task", None)
+    return _merged(base, table)
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = [key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)]
+    return base | over | {key: _merged(base[key], over[key]) for key in tables}
 
 
 def _with_ranges(randomize: dict[str, object]) -> dict[str, dict[str, object]]:

@@ -11,7 +11,7 @@ from franka_sim.api.variations import NAMES, Span
 from franka_sim.robot.description.files import OwnTool
 from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
 from franka_sim.robot.firmware.mobile.response import BaseResponse
-from franka_sim.robot.tools.kind import HandSettings
+from franka_sim.robot.tools.kind import HandSettings, RobotiqSettings
 from franka_sim.world.physics.props import (
     BENCH,
     TEXTURES,
@@ -160,6 +160,16 @@ class Limits(Strict):
 
 
 @dataclass(frozen=True)
+class Thresholds(Strict):
+    """Every arm's contact and collision thresholds, until a program sets its own. None keeps the robot's."""
+
+    torque: Annotated[float, Interval(gt=0, le=1000)] | None = None
+    """Nm, for all joints."""
+    force: Annotated[float, Interval(gt=0, le=1000)] | None = None
+    """N or Nm, for all axes."""
+
+
+@dataclass(frozen=True)
 class Scene(Strict):
     """A scene file. The loader checks `rig` against the presets, and `tool` against the kinds of tool."""
 
@@ -203,6 +213,9 @@ class Scene(Strict):
     room: Room | None = None
     camera_effects: Effects = field(default_factory=Effects)
     """The effects of every camera that does not give its own."""
+    robotiq: RobotiqSettings = field(default_factory=RobotiqSettings)
+    """The settings of every 2F-85."""
+    thresholds: Thresholds = Thresholds()
 
     @property
     def props(self) -> Props:

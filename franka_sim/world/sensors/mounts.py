@@ -43,7 +43,7 @@ class CameraMount:
 def built_in_cameras(description: Description, preset: Preset) -> dict[str, CameraMount]:
     """The rig's own cameras: one at each wrist, one in the head if the rig has one, and four around a mobile base."""
     cameras = {
-        preset.wrist_camera(role): CameraMount(arm.link(8), _WRIST, radians(70))
+        preset.wrist_camera(role): CameraMount(arm.link(8), transform(rpy=(0, 0, arm.tool_turn)) @ _WRIST, radians(70))
         for role, arm in description.arms.items()
     }
     if "head_link" in description.urdf.links:

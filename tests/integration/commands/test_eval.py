@@ -43,6 +43,7 @@ def results(folder):
         ("fetch", "fetch", ""),
         *([pytest.param("apartment", "apartment", "", marks=needs_gl)] if PHYSICS == "mujoco" else []),
         ("droid", "droid", ""),
+        *((f"droid-{task}", f"droid_{task}", "") for task in ("can", "marker", "stack") if PHYSICS == "mujoco"),
         *((scene, scene.replace("-", "_"), "") for scene in BY_FORCE if PHYSICS == "mujoco"),
         ("mobile-duo-robotiq", "teleop_stack", "--desk --desk-port 8443 --cold-start"),
     ],

@@ -41,12 +41,17 @@ def opening_angle(urdf: Urdf, flange: str, branch: Joint) -> float | None:
     return math.atan2(first[1], first[0]) if is_parallel else None
 
 
-def turned(tool: Urdf, angle: float) -> Urdf:
+def aligned(tool: Urdf, angle: float) -> Urdf:
     """The tool, whose root is the flange, turned by the least that makes its jaws open at that angle."""
     (mount,) = tool.children(flange := tool.root())
-    if (own := opening_angle(tool, flange, mount)) is None:
-        return tool
-    turn = transform(rpy=(0, 0, math.remainder(angle - own, math.pi)))
+    own = opening_angle(tool, flange, mount)
+    return tool if own is None else turned(tool, math.remainder(angle - own, math.pi))
+
+
+def turned(tool: Urdf, angle: float) -> Urdf:
+    """The tool, whose root is the flange, turned by that angle about the flange's z axis."""
+    (mount,) = tool.children(tool.root())
+    turn = transform(rpy=(0, 0, angle))
     robot = tool.element
     robot[:] = [each for each in robot if (each.tag, each.get("name")) != ("joint", mount.name)]
     add_joint(robot, replace(mount, origin=turn @ mount.origin))

@@ -74,7 +74,8 @@ class RobotiqKind(ToolKind):
         from franka_sim.robot.tools.robotiq.firmware import Robotiq
 
         (knuckle,) = tool.joints
-        return Robotiq(role, plant.joints([knuckle.name]), opening_at(knuckle.limits["upper"]), options.object_width)
+        narrowest = opening_at(knuckle.limits["upper"])
+        return Robotiq(role, plant.joints([knuckle.name]), narrowest, options.object_width, options.robotiq.activated)
 
     def channels(self) -> Sequence[Channel]:
         from franka_sim.robot.tools.robotiq.modbus import Modbus

@@ -119,15 +119,21 @@ def _track(control: _Control, drive: motor.Drive, q: Array, line: Array) -> None
 class Robotiq(Tool):
     """The controller of a Robotiq 2F-85, which acts on each change of its command registers.
 
-    It starts as after power-on: not activated. Openings are in m, and forces are those at a pad in N.
+    Openings are in m, and forces are those at a pad in N.
     """
 
     REMEMBERED = ("_phase", "_control", "_drive")
 
-    def __init__(self, role: str, knuckle: Joints, narrowest: float, object_width: float | None) -> None:
-        """`object_width` puts an imaginary object between the fingers, once they are activated."""
+    def __init__(
+        self, role: str, knuckle: Joints, narrowest: float, object_width: float | None, activated: bool
+    ) -> None:
+        """`object_width` puts an imaginary object between the fingers, once they are activated.
+
+        With `activated`, a reset leaves it as an earlier client would have. Otherwise it is as after power-on.
+        """
         super().__init__(f"{role} robotiq")
         self._knuckle = knuckle
+        self._starts_activated = activated
         self._object = object_width or 0.0
         self._drive = motor.Drive(goal=STROKE, worm=STROKE, narrowest=max(0.0, narrowest))
         self._control = _Control()
@@ -227,6 +233,11 @@ class Robotiq(Tool):
         self._forget()
         self._drive.goal = self._drive.worm = self.width
         self._drive.blocked_ticks = 0
+
+    def adopt(self) -> None:
+        self.interrupt()
+        if self._starts_activated:
+            self.track(self.width)
 
     def set_power(self, on: bool) -> None:
         """Without power it forgets its registers, but the worm keeps its grip."""
