@@ -1,8 +1,9 @@
 """The vector environment: many rigs in the caller's process, stepped on threads."""
 
 import contextlib
+import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -34,7 +35,7 @@ class _Settings(Strict):
     disable_env_checker: bool | None = None  # `gymnasium.make`'s; these rigs have no checker
 
 
-class FrankaVectorEnv(SyncVectorEnv):  # type: ignore[type-arg]
+class FrankaVectorEnv(SyncVectorEnv):
     """Gives what `SyncVectorEnv` gives, bit for bit, but steps its rigs on `threads` threads.
 
     A rig's ticks run without the GIL. Its other keyword arguments are those of `FrankaEnv`.
@@ -76,7 +77,7 @@ class FrankaVectorEnv(SyncVectorEnv):  # type: ignore[type-arg]
         if isinstance(seed, int | np.integer):
             seed = range(int(seed), int(seed) + count)
         seeds = [None] * count if seed is None else seed
-        if np.shape(seeds) != (count,):  # type: ignore[arg-type]
+        if not isinstance(seeds, Sized) or len(seeds) != count:
             raise Invalid("seed", f"it must be a whole number, or a list of {count}; got {seed!r}")
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", [True] * count))
@@ -149,8 +150,8 @@ class FrankaVectorEnv(SyncVectorEnv):  # type: ignore[type-arg]
         shape = (self.num_envs, len(names := self._rigs[0].action_names))
         if (rows := single_precision(actions)).shape != shape:
             raise Invalid("actions", f"it must be {shape[0]} rows of {', '.join(names)}; got {actions!s:.200}")
-        for index, is_finite in enumerate(np.isfinite(rows).all(axis=1).tolist()):
-            if not (is_finite or self._has_ended[index]):
+        for index, row in enumerate(rows.tolist()):
+            if not (math.isfinite(sum(row)) or self._has_ended[index]):
                 raise Invalid(f"actions[{index}]", f"it must be finite numbers; got {rows[index]}")
         return rows
 
