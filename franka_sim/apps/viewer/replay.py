@@ -144,4 +144,4 @@ def _mark_text(kind: str, event: Event, stamp: str) -> str:
     """A reset's message has its seed."""
     if kind == "reset":
         return f"reset to {stamp}: {event['message']}"
-    return f"{event['role']} {'safety stop' if SAFETY_STOP in event['errors'] else kind} at {stamp}"
+    return f"{event['role']} {'safety stop' if SAFETY_STOP in event.get('errors', ()) else kind} at {stamp}"
