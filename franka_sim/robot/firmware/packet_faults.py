@@ -3,11 +3,18 @@
 import math
 import random
 from dataclasses import dataclass
+from typing import Annotated
+
+from franka_sim._util.compiled.structs import Ints, Struct, struct
+from franka_sim._util.jit import helper, kernel
+from franka_sim.robot.firmware.cycle import RUNNING, Cycle
 
 SLACK = 700.0
 """µs by which an answer may be delayed: the cycle, less the 300 µs that Franka allows a client. Our choice."""
 BURST_PERIOD = 1000  # cycles
 _LATEST_BURST = 900  # the cycle of a period before which its burst starts, so that the longest one ends within it
+_MODULUS, _MULTIPLIER = 2**31 - 1, 48271  # of Park and Miller's generator, whose products fit an int64
+_LOSS, _BURST, _JITTER = range(3)
 
 
 @dataclass
@@ -43,38 +50,57 @@ class PacketFaults:
         return time < self.until and self.dice.random() < self.drop_states
 
 
-class Network:
+@struct
+class Network(Struct):
     """The network that a reset's variations give a robot. It counts the cycles of its client's motions.
 
     So a seed loses the same commands whenever the motions start. Each fault has its own generator, and more of a fault
     loses the same commands and others.
     """
 
-    def __init__(self, loss: float, burst: int, jitter: float, seed: str) -> None:
-        self._loss = loss  # the share of commands that are lost one by one
-        self._burst = burst  # commands that are lost in a row, once in each BURST_PERIOD
-        self._jitter = jitter  # µs: the mean and the standard deviation of an answer's delay, which is exponential
-        self._dice = {name: random.Random(f"{seed} {name}") for name in ("loss", "burst", "jitter")}
-        self._cycle = self._burst_start = 0
-        self._delay = 0.0  # µs, of the last answer
-        self.lost_in_a_row = 0
+    loss: float  # the share of commands that are lost one by one
+    burst: int  # commands that are lost in a row, once in each BURST_PERIOD
+    jitter: float  # µs: the mean and the standard deviation of an answer's delay, which is exponential
+    is_varied: bool
+    dice: Annotated[Ints, 3]  # the generators' states
+    cycles: int
+    burst_start: int
+    delay: float  # µs, of the last answer
+    lost_in_a_row: int
+
+    def restart(self, loss: float, burst: int, jitter: float, seed: str) -> None:
+        self.array[:] = Network(loss=loss, burst=burst, jitter=jitter, is_varied=bool(loss or burst or jitter)).array
+        self.dice[:] = random.Random(seed).sample(range(1, _MODULUS), len(self.dice))
 
     def __str__(self) -> str:
         parts = {
-            f"{100 * self._loss:.3g}% of commands lost": self._loss,
-            f"bursts of {self._burst} lost commands": self._burst,
-            f"{self._jitter:.0f} µs of jitter": self._jitter,
+            f"{100 * self.loss:.3g}% of commands lost": self.loss,
+            f"bursts of {self.burst} lost commands": self.burst,
+            f"{self.jitter:.0f} µs of jitter": self.jitter,
         }
         return ", ".join(words for words, size in parts.items() if size)
 
-    def loses_command(self) -> bool:
-        """Whether the next cycle's command is lost. No answer overtakes the one before it."""
-        place = self._cycle % BURST_PERIOD
-        self._cycle += 1
-        if not place:
-            self._burst_start = self._dice["burst"].randrange(_LATEST_BURST)
-        self._delay = max(self._delay - 1000, self._jitter * self._dice["jitter"].expovariate(1))
-        dropped = self._dice["loss"].random() < self._loss
-        lost = dropped or self._delay > SLACK or 0 <= place - self._burst_start < self._burst
-        self.lost_in_a_row = (self.lost_in_a_row + 1) * lost
-        return lost
+
+@helper
+def _draw(network: Network, fault: int) -> float:
+    """A uniform number between 0 and 1, and neither of them."""
+    network.dice[fault] = network.dice[fault] * _MULTIPLIER % _MODULUS
+    return float(network.dice[fault] / _MODULUS)
+
+
+@kernel
+def carry_command(network: Network, cycle: Cycle) -> None:
+    """Takes the cycle's command away if the network loses it. No answer overtakes the one before it."""
+    if cycle.phase != RUNNING or cycle.owned or not cycle.is_cyclic:
+        return
+    place = network.cycles % BURST_PERIOD
+    network.cycles += 1
+    if place == 0:
+        network.burst_start = int(_LATEST_BURST * _draw(network, _BURST))
+    network.delay = max(network.delay - 1000.0, -network.jitter * math.log(_draw(network, _JITTER)))
+    dropped = _draw(network, _LOSS) < network.loss
+    if dropped or network.delay > SLACK or 0 <= place - network.burst_start < network.burst:
+        cycle.answered = False
+        network.lost_in_a_row += 1
+    else:
+        network.lost_in_a_row = 0

@@ -13,7 +13,7 @@ from franka_sim.robot.firmware import cycle as kernels
 from franka_sim.robot.firmware.cadence import Pulse
 from franka_sim.robot.firmware.cycle import KEPT, RUNNING, STATES_PER_CALL, WINDOW, Counts, Cycle, History, Inbox
 from franka_sim.robot.firmware.motion import Motion, Phase
-from franka_sim.robot.firmware.packet_faults import Network, PacketFaults
+from franka_sim.robot.firmware.packet_faults import Network, PacketFaults, carry_command
 from franka_sim.robot.firmware.records import RobotCommand, RobotState
 
 MOST_LOST = 20  # commands lost in a row at which the robot aborts
@@ -36,7 +36,8 @@ class CommandTiming:
         self._pulse = pulse
         self._pause = (0, "")  # `commands_taken` at the client's last own pause, and the text that describes it
         self._faults: PacketFaults | None = None
-        self._network: Network | None = None
+        self.network = Network()
+        """What the last reset's variations lose. Injected faults come on top of it."""
         self._totals = Packets(cycles=0, late=0, lost=0)  # of the motions that have ended
         self._taking = (kernels.take_command, cycle, self.history, self.command, state, pulse)
         self._awaits_answer = bind(kernels.awaits_answer, cycle, self.command)
@@ -119,21 +120,7 @@ class CommandTiming:
 
     def inject(self, faults: PacketFaults | None) -> None:
         self._faults = faults
-        self.cycle.has_faults = bool(faults or self._network)
-
-    @property
-    def network(self) -> Network | None:
-        """What the last reset's variations lose. Injected faults come on top of it."""
-        return self._network
-
-    @network.setter
-    def network(self, network: Network | None) -> None:
-        """For a snapshot."""
-        self.use_network(network)
-
-    def use_network(self, network: Network | None) -> None:
-        self._network = network
-        self.inject(self._faults)
+        self.cycle.has_faults = bool(faults)
 
     # For its robot.
 
@@ -183,6 +170,7 @@ class CommandTiming:
         cycle = self.cycle
         return [
             when(field(cycle, "has_faults"), self._maybe_lose_command),
+            when(field(self.network, "is_varied"), call(carry_command, self.network, cycle)),
             call(kernels.open_cycle, cycle, self.command, then=lead),
             when(field(cycle, "follows"), call(*self._taking), follow),
             when(field(cycle, "pursues"), call(kernels.count_cycle, cycle, self._state, True), pursue),
@@ -196,11 +184,7 @@ class CommandTiming:
 
     def _maybe_lose_command(self) -> None:
         cycle = self.cycle
-        if cycle.phase != RUNNING or cycle.owned:
-            return
-        if self._faults and self._faults.loses_command(cycle.time):
-            cycle.answered = False
-        if self._network and cycle.is_cyclic and self._network.loses_command():
+        if cycle.phase == RUNNING and not cycle.owned and self._faults and self._faults.loses_command(cycle.time):
             cycle.answered = False
 
     def _maybe_lose_state(self) -> None:

@@ -9,10 +9,34 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from franka_sim._util.compiled.pointers import c_function
+from franka_sim._util.compiled.program import Code, call, sequence
+from franka_sim._util.compiled.structs import Bytes, Struct, struct
 from franka_sim._util.errors import SetupError
+from franka_sim._util.jit import bind, kernel
 
 MOST_BYTES = 1 << 30
 """The size from which a file takes no more. That is 5 minutes of one robot's samples."""
+_seek = c_function("lseek", "int64", 3)
+_write = c_function("write", "int64", 3)
+_FROM_THE_END = os.SEEK_END
+
+
+@struct
+class _File(Struct):
+    descriptor: int
+    most: int  # bytes
+    full_at: int  # the size from which it takes no more: `most`, or less after a write has failed
+
+
+@kernel
+def _append(file: _File, address: int, count: int) -> None:
+    size = _seek(file.descriptor, 0, _FROM_THE_END)
+    if size < file.full_at:
+        is_whole = _write(file.descriptor, address, count) == count
+        file.full_at = file.most if is_whole else max(size, 1)
 
 
 class Spool:
@@ -20,25 +44,18 @@ class Spool:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         try:
-            self._samples, self._lines = (os.open(path, os.O_WRONLY | os.O_APPEND) for path in paths)
+            files = [os.open(path, os.O_WRONLY | os.O_APPEND) for path in paths]
         except OSError as error:
             raise SetupError(f"--spool: cannot write {error.filename}: {error.strerror}") from None
-        if any(os.fstat(file).st_size for file in (self._samples, self._lines)):
+        if any(os.fstat(file).st_size for file in files):
             raise SetupError("--spool takes only the empty files that `franka-sim eval` makes; use --record instead")
-        self._full_at = dict.fromkeys((self._samples, self._lines), MOST_BYTES)
+        self._samples, self._lines = (_File(descriptor=file, most=MOST_BYTES, full_at=MOST_BYTES) for file in files)
+        self._append_line = bind(_append, self._lines)
 
-    def write(self, sample: memoryview) -> None:
-        self._append(self._samples, sample)
+    def writing(self, sample: Bytes) -> Code:
+        """The step that appends what the sample then holds."""
+        return sequence(Code(owners=[sample]), call(_append, self._samples, sample.ctypes.data, len(sample)))
 
     def tell(self, line: object) -> None:
-        self._append(self._lines, f"{json.dumps(line)}\n".encode())
-
-    def _append(self, file: int, data: bytes | memoryview) -> None:
-        size = os.lseek(file, 0, os.SEEK_END)
-        if size >= self._full_at[file]:
-            return
-        try:
-            is_whole = os.write(file, data) == len(data)
-        except OSError:
-            is_whole = False
-        self._full_at[file] = MOST_BYTES if is_whole else max(size, 1)
+        data = np.frombuffer(f"{json.dumps(line)}\n".encode(), np.uint8)
+        self._append_line(data.ctypes.data, len(data))

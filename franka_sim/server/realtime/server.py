@@ -83,7 +83,7 @@ class Server:
         self._episodes = EpisodeHandlers(rig)
         self._drive = DriveHandlers(rig, feed)
         self._start_services(self._dispatcher(together))
-        watching = [feed.publish if feed else (), every(PERIOD, field(rig.ticks, "elapsed"), film.take)]
+        watching = [feed.steps if feed else (), every(PERIOD, field(rig.ticks, "elapsed"), film.take)]
         self._ticker = Ticker(rig, poller, ports, self.meter, self._episodes, watching, self._publish, self._lockstep)
 
     def _dispatcher(self, together: Sequence[str]) -> Dispatcher:

@@ -170,7 +170,7 @@ def _faults(rig: SimulatedRig, role: str) -> Iterator[str]:
     robot, desk, tool = rig.robots[role], rig.desks.get(role), rig.tools.get(role)
     if packets := robot.timing.faults_at(rig.time):
         yield str(packets)
-    if robot.timing.network:
+    if robot.timing.network.is_varied:
         yield str(robot.timing.network)
     if mass := rig.plant.payload_mass(role):
         yield f"an undeclared load of {mass:g} kg"

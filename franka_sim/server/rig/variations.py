@@ -10,7 +10,6 @@ from franka_sim._util.schema import Invalid, one_of
 from franka_sim.api.requests import Payload
 from franka_sim.api.variations import NAMES, Span, draw, is_from_real, of_props
 from franka_sim.robot.firmware.arm.arm import Arm
-from franka_sim.robot.firmware.packet_faults import Network
 from franka_sim.robot.tools.hand.firmware import Hand
 from franka_sim.server.rig.builder import Devices
 from franka_sim.world.physics.collision_masks import FLOOR
@@ -100,8 +99,7 @@ class Variations:
         tables = [self._values(layout, name) for name in ("packet_loss", "packet_burst", "jitter")]
         for role, robot in self._robots.items():
             loss, burst, jitter = (each.get(role, 0.0) for each in tables)
-            network = Network(loss, round(burst), jitter, f"{layout.seed} {role}")
-            robot.timing.use_network(network if loss or burst or jitter else None)
+            robot.timing.network.restart(loss, round(burst), jitter, f"{layout.seed} {role}")
 
     def _payload(self, role: str, drawn: float) -> Inertial | None:
         """The scene's own payload with the drawn mass added."""

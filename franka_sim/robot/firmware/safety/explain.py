@@ -71,7 +71,7 @@ def _cause(rule: Rule, size: float, motion: Motion, timing: CommandTiming) -> st
         return f"the first command is {size:.3g} {rule.spec.unit} from the arm; {rule.spec.advice}"
     if rule is Rule.LOST_PACKETS and (pause := timing.own_pause(0)):
         return f"{pause}. {_OWN_PAUSE}"
-    if rule is Rule.LOST_PACKETS and timing.network and 2 * timing.network.lost_in_a_row > MOST_LOST:
+    if rule is Rule.LOST_PACKETS and 2 * timing.network.lost_in_a_row > MOST_LOST:
         return f"the network that the reset has varied, with {timing.network}"
     if mask(rule) & SMOOTHNESS:
         if motion.commands_positions and motion.protocol < STARTS_ANYWHERE and timing.counts.cycles == 1:

@@ -130,7 +130,7 @@ class DriveHandlers:
         self._mirror = mirror = Mirror(self._rig, start.kinematic)
         self._rig.add_driver(mirror)
         if self._feed:
-            self._feed.is_kinematic = start.kinematic
+            self._feed.start_mirroring(start.kinematic)
 
     def _follow(self, follow: drive.Follow) -> None:
         assert self._mirror

@@ -150,6 +150,11 @@ class Referee:
         """The ticks for which the last goals have held."""
         return self._cards[-1].streak.held
 
+    @property
+    def standing(self) -> tuple[Streak, Field]:
+        """For a kernel: the last goals' streak, and whether the task has failed."""
+        return self._cards[-1].streak, field(self._progress, "failed")
+
     def clear(self) -> None:
         """Starts afresh, at the end of a reset."""
         self._start_again()
