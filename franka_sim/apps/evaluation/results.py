@@ -36,9 +36,14 @@ def _differences(earlier: Mapping[str, object], setup: RunSetup) -> list[str]:
 
 
 def _adds_videos(old: Stored, seeds: Iterable[int], camera: str | None) -> bool:
-    """Whether a new --videos is all that is asked for, and kept recordings can supply it."""
+    """Whether a new --videos is all that is asked for, and kept recordings can supply it.
+
+    With no failure to film, the seeds run again, because the program may have changed in ways that we cannot see.
+    """
     runs = [old.episodes.get(seed) for seed in seeds]
-    is_filmable = all(run and (run.outcome == "success" or run.kept.get("recording") in old.written) for run in runs)
+    failed = [run for run in (*runs, *old.probes.values()) if run and run.outcome != "success"]
+    lacking = [run for run in failed if run.kept.get("recording") not in old.written]
+    is_filmable = all(runs) and len(failed) > len(lacking) and all(run.probe for run in lacking)
     return camera not in (None, old.camera) and old.date is not None and is_filmable
 
 
@@ -74,7 +79,8 @@ class Results:
         if changed and earlier == "resume":
             fix = "leave out --resume to start anew"
             raise SetupError(f"{self.json} is from a run that differs in: {', '.join(changed)}; {fix}")
-        if old and earlier == "set aside" and not changed and _adds_videos(old, seeds, camera):
+        self._only_films = bool(old and earlier == "set aside" and not changed and _adds_videos(old, seeds, camera))
+        if self._only_films:
             earlier = "resume"
         self._is_new_camera = old is not None and camera != old.camera
         to_run = set(seeds).difference(old.episodes if old and earlier == "resume" else ())
@@ -141,6 +147,9 @@ class Results:
         if others := len(self._stored.episodes.keys() - set(self._seeds)):
             own = headline(self._of_asked())
             lines.append(f"that includes {others} of an earlier evaluation's seeds; of those given now, {own}")
+        if self._only_films:
+            since = f"these verdicts are from {self._stored.date}. If the program has changed, add --restart"
+            lines.append(f"no seed was run again: --videos only films the kept recordings, and {since}")
         return lines
 
     def details(self) -> list[str]:

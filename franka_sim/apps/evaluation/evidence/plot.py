@@ -72,6 +72,10 @@ def _history(take: Take, role: str) -> Iterator[Chart]:
 def thinned(xs: Array, ys: Array) -> list[tuple[float, float]]:
     """As many points as a chart can show, with every peak."""
     known = np.flatnonzero(np.abs(ys) < LARGEST)
-    bins = np.array_split(known, min(_BINS, len(known))) if len(known) else []
-    kept = sorted({int(part[pick(ys[part])]) for part in bins for pick in (np.argmin, np.argmax)})
-    return [(xs[at], ys[at]) for at in kept]
+    if not len(known):
+        return []
+    width = -(-len(known) // _BINS)
+    bins = np.pad(known, (0, -len(known) % width), "edge").reshape(-1, width)
+    rows = np.arange(len(bins))
+    kept = np.union1d(bins[rows, ys[bins].argmin(axis=1)], bins[rows, ys[bins].argmax(axis=1)])
+    return list(zip(xs[kept].tolist(), ys[kept].tolist(), strict=True))

@@ -129,5 +129,14 @@ def test_only_newly_asked_videos_of_kept_recordings_spare_the_runs(
     second = Results(tmp_path, SETUP, seeds, "set aside", camera=now)
     assert [run.seed for run, _ in second.film()] == [1] * filmed
     assert second.missing == ([] if filmed else seeds)
+    assert any(line.startswith("no seed was run again") for line in second.verdict()) == filmed
     if filmed:
         assert (tmp_path / "videos/seed-1.mp4").read_text() == "side" and "<video" in second.page.read_text()
+
+
+def test_added_videos_do_not_let_an_earlier_pass_stand_for_a_run(tmp_path):
+    first = Results(tmp_path, SETUP, [0], "set aside")
+    first.add(Run(episode(0, "success"), ""))
+    first.save()
+    del first
+    assert Results(tmp_path, SETUP, [0], "set aside", camera="side").missing == [0]
