@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from franka_sim._util.compiled.program import Program, Step, call, sequence
+from franka_sim._util.compiled.program import LEAVE, Program, Step, call, sequence, unless
 from franka_sim._util.compiled.structs import Struct, Switch, field, struct
+from franka_sim._util.compiled.timer import Timer, counting_down
 from franka_sim._util.jit import compile_kernels, kernel
 from franka_sim._util.memory import remember
 from franka_sim._util.schema import one_of
@@ -101,6 +102,7 @@ class SimulatedRig:
         self.diverged = Switch()
         """Turned on by a divergence, for a program to notice."""
         self._quiet_at = 0
+        self._settling = Timer()
         self.layout = Layout(config.seed, True, scene.start)
         self.journal = Journal(lambda: self.time / 1000)
         self.pushes = Pushes(self.plant, description)
@@ -164,6 +166,8 @@ class SimulatedRig:
         # The plant prepares its step before the drivers act, so it does not matter if the server has done that.
         self.steps = sequence(self.plant.preparing(), drivers, self._after_drivers)
         self._tick = Program(self.steps)
+        is_settled = [counting_down(self._settling), unless(field(self._settling, "left"), LEAVE)]
+        self._settle = Program(self.steps, is_settled, repeats=True)  # in one call, which takes the GIL only once
 
     def tick(self) -> None:
         """Runs one millisecond of robot time."""
@@ -230,8 +234,8 @@ class SimulatedRig:
         self.variations.sag()
         for desk in self.desks.values():
             desk.reapply()
-        for _ in range(SETTLING):
-            self.tick()
+        self._settling.left = SETTLING
+        self._settle()
         self.ticks.elapsed -= SETTLING
         self.diverged.on = False
         for robot in self.robots.values():
