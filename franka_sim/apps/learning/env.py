@@ -22,6 +22,13 @@ from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.world.sensors.gl import choose_backend_here
 
 
+class Calibration(tuple[Matrix, Matrix]):
+    """A camera's 3x3 matrix and its 4x4 pose. The distortion is beside the pair, so that it unpacks as two."""
+
+    distortion: Matrix
+    """In OpenCV's order: k1, k2, p1, p2 and k3, and then k4 to k6 if the camera has those."""
+
+
 class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
     """A Gymnasium environment around one scene's rig. A step is 1 / `hz` s of robot time.
 
@@ -146,13 +153,15 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         name = next(iter((*settings.cameras, *config.scene.cameras)), config.preset.camera)
         return self._observer.renderer.colour(name, settings.width, settings.height)
 
-    def calibration(self, camera: str) -> tuple[Matrix, Matrix]:
+    def calibration(self, camera: str) -> Calibration:
         """A camera's 3x3 matrix at the images' size, and the 4x4 pose of its optical frame in the world."""
         scenery = self._observer.scenery
         one_of("camera", camera, scenery.camera_links)
         lens = self._observer.renderer.intrinsics(camera, self._settings.width, self._settings.height)
         projection = [[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]]
-        return np.array(projection), scenery.stage.camera(camera)[0]
+        found = Calibration((np.array(projection), scenery.stage.camera(camera)[0]))
+        found.distortion = np.array(lens["distortion"])
+        return found
 
     @property
     def segments(self) -> list[str]:

@@ -15,8 +15,11 @@ from franka_sim.apps.viewer.meshes import geom_mesh, texture_of, textured_mesh
 from franka_sim.apps.viewer.view import Moment, ReflexCard, Row
 from franka_sim.robot.description.running_gear import BASE_LINK
 from franka_sim.server.ipc.messages.view import Pull
+from franka_sim.world.physics.collision_masks import FLOOR
 from franka_sim.world.physics.model.support import Support, support_of
+from franka_sim.world.scene.schema import Floor
 from franka_sim.world.sensors.scenery import DRAWN_GROUPS, Scenery
+from franka_sim.world.sensors.textures import OURS
 
 Puller = Callable[[Pull], None]
 """A function that passes a drag with the mouse on to the rig."""
@@ -28,6 +31,7 @@ _SEE_THROUGH = 0.25  # the robots' opacity while the support is shown
 _OFF_THE_FLOOR = np.array([0, 0, 0.005])  # m
 _LOOKED_AT = np.array([0, 0, 0.7])  # m above the base
 _FOV = 0.75  # rad, from top to bottom
+_UNSET = (0.5, 0.5, 0.5, 1.0)  # MuJoCo's default colour, with which a geom takes its material's
 _MOVED = 1e-5  # m, or a quaternion's element; a body that has moved less is not sent again
 _RENEW = 0.05  # s between pulls
 
@@ -69,6 +73,8 @@ class WebScene:
         self._pull = pull
         scene = page.scene
         model = scenery.model
+        file = scenery.config.scene
+        bench = file.room and file.room.bench
         scene.add_grid(
             "/floor",
             60,
@@ -79,29 +85,28 @@ class WebScene:
             section_color=(140, 152, 170),
             fade_distance=30,
             shadow_opacity=0.25,
-            position=(0, 0, scenery.config.preset.floor - 0.001),
+            position=(0, 0, scenery.config.preset.floor - (bench.height if bench else 0) - 0.003),
         )
         groups: dict[tuple[int, tuple[float, ...], int], list[int]] = defaultdict(list)
+        dressed = {name for name in file.surfaces if file.textures(name)}
         for geom in range(model.ngeom):
             if model.geom_group[geom] in DRAWN_GROUPS and self._rgba(geom)[3] > 0:
-                alone = geom if texture_of(model, geom) >= 0 else -1
+                may_be_textured = scenery.in_room[geom] or scenery.stage.owners[geom] in dressed
+                alone = geom if may_be_textured or texture_of(model, geom) >= 0 else -1
                 groups[int(model.geom_bodyid[geom]), self._rgba(geom), alone].append(geom)
         self._bodies = {body: scene.add_frame(f"/bodies/{body}", show_axes=False) for body, _, _ in groups}
         self._meshes = []
-        self._skins: dict[int, viser.GlbHandle] = {}
-        """Each textured geom's mesh, which shows in place of the plain one unless the geom is painted."""
-        for (body, _, textured), geoms in groups.items():
+        self._skins: dict[int, tuple[object, viser.GlbHandle]] = {}
+        """Each textured geom's look, and its mesh, which shows in place of the plain one."""
+        is_usual = (file.floor.texture, file.floor.colour) == (Floor.texture, Floor.colour)
+        self._shows_floor = not file.room and (not is_usual or FLOOR in file.randomize)
+        """Whether the endless floor shows its texture. The usual one stays a grid, whose squares are a scale."""
+        for (body, _, _), geoms in groups.items():
             if parts := [part for geom in geoms if (part := geom_mesh(model, geom)) is not None]:
                 mesh = trimesh.util.concatenate(parts)
                 handle = scene.add_mesh_simple(f"/bodies/{body}/{geoms[0]}", mesh.vertices, mesh.faces)
                 self._meshes.append((handle, geoms[0]))
-                handles: list[viser.MeshHandle | viser.GlbHandle] = [handle]
-                if textured >= 0:
-                    skin = scene.add_mesh_trimesh(f"{handle.name}-skin", textured_mesh(model, textured))
-                    self._skins[textured] = skin
-                    handles.append(skin)
-                for each in handles if pull and model.body_dofnum[model.body_weldid[body]] else ():
-                    each.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
+                self._fit(handle, geoms[0])
         self._contacts = scene.add_point_cloud(
             "/contacts", np.zeros((0, 3)), _ORANGE, point_size=0.012, point_shape="circle", precision="float32"
         )
@@ -198,14 +203,41 @@ class WebScene:
             is_in_the_way = self._support.frame.visible and scenery.stage.owners[geom] in roles
             handle.color = tuple(round(255 * part) for part in colour)
             handle.opacity = _SEE_THROUGH if is_in_the_way else opacity if opacity < 1 else None
+            handle.visible = not self._show_skin(geom, not is_in_the_way)
+        self._show_skin(scenery.stage.floor, self._shows_floor)
+
+    def _show_skin(self, geom: int, wanted: bool) -> bool:
+        """Returns whether the geom shows a texture. Its mesh is made anew when a seed has drawn another."""
+        model = self._scenery.model
+        texture = texture_of(model, geom)
+        shown = wanted and texture >= 0
+        is_ours = shown and model.tex(texture).name.startswith(OURS)
+        tint = self._rgba(geom)[:3] if is_ours else (1, 1, 1)
+        is_stale = shown and (geom not in self._skins or self._skins[geom][0] != (texture, tint))
+        if is_stale and (mesh := textured_mesh(model, geom, tint)):
             if geom in self._skins:
-                self._skins[geom].visible = shown = texture_of(scenery.model, geom) >= 0 and not is_in_the_way
-                handle.visible = not shown
+                self._skins[geom][1].remove()
+            skin = self._page.scene.add_mesh_trimesh(f"/bodies/{model.geom_bodyid[geom]}/{geom}-skin", mesh)
+            self._skins[geom] = (texture, tint), skin
+            self._fit(skin, geom)
+        if geom in self._skins:
+            self._skins[geom][1].visible = shown
+        return shown
+
+    def _fit(self, handle: viser.MeshHandle | viser.GlbHandle, geom: int) -> None:
+        """Lets the light through a room, and makes a body that can move draggable."""
+        model = self._scenery.model
+        body = int(model.geom_bodyid[geom])
+        if self._scenery.in_room[geom]:
+            handle.cast_shadow = False
+        if self._pull and model.body_dofnum[model.body_weldid[body]]:
+            handle.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
 
     def _rgba(self, geom: int) -> tuple[float, ...]:
         model = self._scenery.model
         material = model.geom_matid[geom]
-        return tuple((model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]).tolist())
+        own = tuple(model.geom_rgba[geom].tolist())
+        return own if material < 0 or own != _UNSET else tuple(model.mat_rgba[material].tolist())
 
     async def _dragged(self, body: int, event: viser.SceneNodeDragEvent[viser.MeshHandle]) -> None:
         """Notes a drag with the mouse. It is a coroutine, because viser keeps the order of events only for those."""

@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import sys
 from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
@@ -54,6 +55,7 @@ def open_explained(args: argparse.Namespace, wanted: "Wanted", warn: bool = True
 def run(args: argparse.Namespace) -> int:
     require("viewer", "replay")
     os.environ["MUJOCO_GL"] = "disable"  # the browser draws
+    from franka_sim._util.files.photos import BadPhoto
     from franka_sim.apps.recording.run import Wanted
     from franka_sim.apps.viewer import web
     from franka_sim.apps.viewer.console import Console
@@ -66,7 +68,12 @@ def run(args: argparse.Namespace) -> int:
     recorded = open_explained(args, Wanted(args.first, args.last, poses=True))
     assert recorded.world
     try:
-        scenery = Scenery(import_rig(recorded.world.rig), recorded.world.joints)
+        config = import_rig(recorded.world.rig)
+        try:
+            scenery = Scenery(config, recorded.world.joints, textured=True)
+        except BadPhoto as error:
+            print(f"warning: the replay shows no textures, because {error}", file=sys.stderr)
+            scenery = Scenery(config, recorded.world.joints)
     except (Invalid, SetupError) as error:
         raise SetupError(
             f"a replay needs the URDF and MJCF files where they were when it was recorded: {error}"

@@ -25,7 +25,7 @@ def _web(server: ServerCaller, setup: startup.ViewerSetup) -> None:
 
     listener = socket.socket(fileno=setup.listener)
     host, port = listener.getsockname()
-    scenery = Scenery(import_rig(setup.rig))
+    scenery = Scenery(import_rig(setup.rig), textured=True)
     console = Console()
     page = open_server(listener, setup.token, console)
     console.clearances = setup.mirrors
@@ -46,7 +46,7 @@ def _run(server: ServerCaller, setup: object) -> None:
             from franka_sim.world.sensors.scenery import Scenery
 
             window.require_display()
-            scenery = Scenery(import_rig(setup.rig))
+            scenery = Scenery(import_rig(setup.rig), textured=True)
             server.ready({})
             window.show(server, scenery)
         case startup.RecorderSetup():

@@ -102,7 +102,7 @@ def sense_depth(metres: Floats, lens: Intrinsics, imager: Imager, dice: np.rando
         coarse = dice.standard_normal((height // _BLOTCH + 1, width // _BLOTCH + 1), np.float32)
         return coarse.repeat(_BLOTCH, 0).repeat(_BLOTCH, 1)[:height, :width]
 
-    nearness = 1 / metres
+    nearness = np.reciprocal(metres)
     columns = np.arange(width, dtype=np.float32)
     seen = (metres >= imager.depth_range[0]) & (metres <= imager.depth_range[1])
     if imager.grazing:

@@ -15,6 +15,8 @@ from franka_sim.world.physics.props import NO_TEXTURE, TEXTURES, is_photo
 
 On = Literal["plane", "skin", "solid"]
 """What a texture lies on: the endless floor, a mesh with texture coordinates, or any other shape, from six sides."""
+OURS = "franka-sim/"
+"""The start of the name of each texture that is added here, and not by a prop's own file."""
 _SIDE, _PHOTO_SIDE = 512, 1024  # pixels
 _REPEATS = {"wood": 1.5, "tiles": 1.0, "fabric": 8.0, "metal": 3.0, "speckle": 3.0}  # in a metre, about
 
@@ -63,7 +65,7 @@ class Materials:
         """
         key = (texture, on, glow, *((tuple(behind), tile) if is_photo(texture) else (tile,) * (on == "skin")))
         if key not in self._names:
-            self._names[key] = name = f"franka-sim/{len(self._names)}/{texture if texture in TEXTURES else 'own'}"
+            self._names[key] = name = f"{OURS}{len(self._names)}/{texture if texture in TEXTURES else 'own'}"
             material = self._spec.add_material(name=name, texuniform=on == "plane", specular=0, emission=glow)
             if on == "plane":
                 material.texrepeat = np.divide(2, tile) if is_photo(texture) and tile else [2 * _REPEATS[texture]] * 2

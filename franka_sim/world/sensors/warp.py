@@ -34,7 +34,7 @@ class Warp:
 
     def pick(self, image: NDArray[Any]) -> NDArray[Any]:
         """Takes the nearest pixel, for depths and ids, which cannot blend."""
-        return image.take(self._nearest)
+        return np.asarray(image.take(self._nearest))
 
     def blend(self, image: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Interpolates an RGB image."""
@@ -43,7 +43,7 @@ class Warp:
 
         def row(start: int) -> NDArray[np.float32]:
             left, right = (pixels[start + step :].take(self._corner, 0).astype(np.float32) for step in range(2))
-            return left + (right - left) * across
+            return np.asarray(left + (right - left) * across)
 
         upper = row(0)
-        return upper + (row(self.canvas["width"]) - upper) * down
+        return np.asarray(upper + (row(self.canvas["width"]) - upper) * down)

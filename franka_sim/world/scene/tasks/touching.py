@@ -8,7 +8,7 @@ from annotated_types import Interval
 from franka_sim._util.schema import Invalid, Shorthand, one_of
 from franka_sim.api.answers import TaskStatus
 from franka_sim.world.physics.collision_masks import FLOOR
-from franka_sim.world.physics.props import MOUNT
+from franka_sim.world.physics.props import MOUNT, WALLS
 from franka_sim.world.physics.terms import GRAVITY
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.tasks.condition import Gauged, World
@@ -21,7 +21,11 @@ _Forces = dict[str, Annotated[float, Interval(gt=0, le=100_000)]]
 
 
 def _bodies(config: RigConfig) -> list[str]:
-    return [*config.scene.objects, *config.scene.furniture, *sorted(config.preset.bodies), FLOOR]
+    return [*config.scene.objects, *config.scene.furniture, *sorted(config.preset.bodies), *_surroundings(config)]
+
+
+def _surroundings(config: RigConfig) -> list[str]:
+    return [FLOOR, WALLS] if config.scene.room and config.scene.room.solid else [FLOOR]
 
 
 class Touching(Gauged[list[str]]):
@@ -32,7 +36,8 @@ class Touching(Gauged[list[str]]):
 
     @classmethod
     def check(cls, setting: _Others, config: RigConfig) -> None:
-        fixed = {FLOOR, MOUNT, *(name for name, prop in config.scene.furniture.items() if not prop.mjcf)}
+        fixed = {MOUNT, *_surroundings(config)}
+        fixed |= {name for name, prop in config.scene.furniture.items() if not prop.mjcf}
         for name in (name for name, others in setting.items() if not others):
             raise Invalid(f"task.{cls.KEY}.{name}", "the list is empty")
         for name, other in cls.pairs(setting):

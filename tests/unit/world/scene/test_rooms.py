@@ -38,6 +38,15 @@ def test_a_solid_wall_stops_a_ball(load, solid):
     assert ("walls" in touched) == solid == (rig.plant.stage.pose("ball")[0, 3] < 0.96)
 
 
+def test_a_task_can_forbid_the_walls(load):
+    ball = 'objects.ball = { shape = "sphere", size = [0.05], position = [0.9, 0, 0.05] }\n'
+    task = 'task = { near.ball.position = [0.5, 0, 0.05], never_touch.ball = "walls" }\n'
+    rig = SimulatedRig(load(f"{ball}{task}room.size = [2, 2, 2]"))
+    rig.plant.data.joint("prop/ball").qvel[0] = 1
+    idle(rig, 300)
+    assert "walls" in rig.referee.status()["failure"]
+
+
 def test_lidars_see_the_walls(load):
     rig = SimulatedRig(config := load("room.size = [4, 4, 2.5]", "mobile-duo"))
     (scenery := Scenery(config)).show(rig.plant.positions, rig.appearance())
