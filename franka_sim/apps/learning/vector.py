@@ -21,6 +21,7 @@ from franka_sim.apps.learning.env import FrankaEnv, SaveTruncated
 
 _Arrays = dict[str, NDArray[Any]]
 _Info = dict[str, Any]
+_USUAL_INFO = {"is_success", "score", "time"}
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,13 @@ class FrankaVectorEnv(SyncVectorEnv):
         return {key: np.array([seen[key] for seen in self._seen]) for key in self.single_observation_space}  # type: ignore[attr-defined]
 
     def _merged(self, infos: list[_Info]) -> _Info:
+        """Gymnasium's form: an array for each key, and under `_KEY` whether each rig has it."""
         merged: _Info = {}
+        if all(info.keys() == _USUAL_INFO for info in infos):  # the other threads are idle meanwhile
+            for key, first in infos[0].items():
+                merged[key] = np.array([info[key] for info in infos], type(first))
+                merged[f"_{key}"] = np.ones(len(infos), bool)
+            return merged
         for index, info in enumerate(infos):
             merged = self._add_info(merged, info, index)
         return merged
