@@ -2,12 +2,14 @@
 
 import contextlib
 import math
+from array import array
 from collections import deque
 from dataclasses import replace
 from typing import Any, SupportsFloat, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from franka_sim._util.compiled.structs import Array
@@ -17,7 +19,9 @@ from franka_sim._util.schema import Invalid, one_of, parse
 from franka_sim.api import requests
 from franka_sim.api.answers import Margins
 from franka_sim.api.control import DROID_HZ, check_gains
+from franka_sim.apps.learning.quiet import filter_robots_logs, quietly
 from franka_sim.apps.learning.settings import Settings
+from franka_sim.apps.learning.state import SavedState, Start
 from franka_sim.robot.firmware.arm.arm import Arm
 from franka_sim.world.sensors.gl import choose_backend_here
 
@@ -55,6 +59,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         from franka_sim.server.rig.rig import SimulatedRig
         from franka_sim.world.scene.loader import load_scene, with_arms
 
+        filter_robots_logs()
         config = load_scene(settings.scene)
         files = settings.dynamics
         config = with_arms(
@@ -78,6 +83,9 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         """Actions that are on their way, each with the tick of the episode at which it arrives."""
         self._steps = 0
         self._score = 0.0
+        self._start: Start | None = None
+        self._given = array("d")
+        """The episode's actions so far, one after another."""
 
         self.action_names = self._actions.names
         self.state_names = columns(rig)["state"]
@@ -101,14 +109,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         vary = layout.vary if "vary" in (options or ()) else self._settings.vary
-        self._rig.reset(seed, layout.randomize, True, layout.keyframe, vary)
-        self._controls.clear()
-        for arm in self._rig.robots.values():
-            if isinstance(arm, Arm):
-                arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
-        self._waiting.clear()
-        self._steps = 0
-        self._score = 0.0
+        self._begin(Start(seed, layout.randomize, layout.keyframe, dict(vary)))
         if self._recorder:
             self._recorder.begin()
         return self._observer.observe(), self._info() | {"seed": seed, "varied": dict(self._rig.layout.varied)}
@@ -116,17 +117,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
     def step(self, action: NDArray[np.float32]) -> tuple[dict[str, NDArray[Any]], float, bool, bool, dict[str, Any]]:
         """Runs one period of the policy. The reward is the task's score that this step has gained."""
         given = self._actions.checked(action)
-        first, end = (round(steps * 1000 / self._settings.hz) for steps in (self._steps, self._steps + 1))
-        self._steps += 1
-        arrival = first + round(self._settings.latency * 1000)
-        self._waiting.append((arrival, given))
-        causes: dict[str, Any] = {}
-        try:
-            self._run(first, end)
-        except IncidentError as error:
-            causes["incident"] = str(error)
-        except ReflexError as error:
-            causes["reflex"] = str(error)
+        causes = self._advance(given)
         if (referee := self._rig.referee) and referee.failure:
             causes["failure"] = referee.failure
         info = self._info() | causes
@@ -138,6 +129,40 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
             self._recorder.add(given.tolist())
         info |= self.end_episode() if terminated or truncated else {}
         return self._observer.observe(), reward, terminated, truncated, info
+
+    def save_state(self) -> SavedState:
+        """This instant, with its motions, the actions on their way and the task's progress, for `restore_state`."""
+        from franka_sim.apps.learning.memory_image import Image, follow_commands
+
+        if not self._start:
+            raise ResetNeeded("reset the environment before you save its state")
+        self._refuse_to_jump_in_a_recording()
+        actions = self._given.tobytes()
+        if follow_commands(self._rig.tools.values()):
+            self._repeat(self._start, actions)
+        image = Image(self._rig, self._controls, self._actions, self._waiting)
+        dice = self.np_random.bit_generator.state
+        return SavedState(self._settings, self._start, actions, dice, {self._rig: image.restore})
+
+    def restore_state(self, state: SavedState) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+        """Returns to a saved instant, and gives its observation and info. The same actions then give the same bits."""
+        if not isinstance(state, SavedState):
+            raise Invalid("state", f"it must be a result of save_state; got {state!r:.80}")
+        self._refuse_to_jump_in_a_recording()
+        if problem := state.misfit(self._settings):
+            raise Invalid("state", problem)
+        if shortcut := state.shortcuts.get(self._rig):
+            with quietly():
+                shortcut()
+            self._start = state.start
+            self._given = array("d", state.actions)
+            self._steps = len(self._given) // len(self.action_names)
+        else:
+            self._repeat(state.start, state.actions)
+        self.np_random.bit_generator.state = state.dice
+        info = self._info()
+        self._score = info["score"] if self._steps else 0.0
+        return self._observer.observe(), info
 
     def end_episode(self) -> dict[str, int]:
         """Saves the episode that is being recorded, if any. Returns its `episode_index`, for a step's info."""
@@ -183,6 +208,46 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         with contextlib.closing(self._observer):
             if self._recorder:
                 self._recorder.close()
+
+    def _begin(self, start: Start) -> None:
+        with quietly():
+            self._rig.reset(start.seed, start.randomize, True, start.keyframe, start.vary)
+        self._controls.clear()
+        for arm in self._rig.robots.values():
+            if isinstance(arm, Arm):
+                arm.settings.set_thresholds(self._settings.torque_threshold, self._settings.force_threshold)
+        self._waiting.clear()
+        self._steps = 0
+        self._score = 0.0
+        self._start = start
+        self._given = array("d")
+
+    def _advance(self, action: Array) -> dict[str, Any]:
+        """Runs one step's ticks. Returns the explanation of a reflex or an incident, by that word."""
+        first, end = (round(steps * 1000 / self._settings.hz) for steps in (self._steps, self._steps + 1))
+        self._steps += 1
+        self._given.frombytes(action.tobytes())
+        self._waiting.append((first + round(self._settings.latency * 1000), action))
+        try:
+            with quietly():
+                self._run(first, end)
+        except IncidentError as error:
+            return {"incident": str(error)}
+        except ReflexError as error:
+            return {"reflex": str(error)}
+        return {}
+
+    def _repeat(self, start: Start, actions: bytes) -> None:
+        """Runs an episode again, without observing it."""
+        score = self._score
+        self._begin(start)
+        for action in np.frombuffer(actions).reshape(-1, len(self.action_names)):
+            self._advance(action)
+        self._score = score
+
+    def _refuse_to_jump_in_a_recording(self) -> None:
+        if self._recorder:
+            raise Invalid("record", "a recorded episode cannot jump; save and restore in an environment without it")
 
     def _run(self, now: int, end: int) -> None:
         """Ticks from `now` to `end`, in ms of the episode, and applies each action as it arrives."""

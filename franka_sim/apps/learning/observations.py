@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from franka_sim._util.rigid import quaternion
 from franka_sim._util.schema import Invalid, one_of
+from franka_sim.apps.learning.keys import Keyed, KeyedSpace
 from franka_sim.apps.learning.settings import Settings
 from franka_sim.server.ipc.messages.view import Capture, Instant
 from franka_sim.server.rig.rig import SimulatedRig
@@ -75,7 +76,7 @@ class Observer:
             for kind in (kind for kind in ("depth", "segmentation") if getattr(settings, kind)):
                 self._images[f"{kind}.{name}"] = (kind, name)
                 shapes[f"{kind}.{name}"] = spaces.Box(0, 2**16 - 1, flat, np.uint16)
-        self.space = cast(spaces.Space[Observation], spaces.Dict(shapes))
+        self.space = cast(spaces.Space[Observation], KeyedSpace(shapes))
 
     @property
     def scenery(self) -> Scenery:
@@ -89,10 +90,12 @@ class Observer:
     def observe(self) -> Observation:
         found = self._numbers() | self.base_sensors()
         if not self._images:
-            return found
+            return Keyed.of(found)
         renderer = self.studio.posed(self._rig.senses.for_cameras(), self._rig.senses.seed)
         size = (self._settings.width, self._settings.height)
-        return found | {key: getattr(renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
+        return Keyed.of(
+            found | {key: getattr(renderer, kind)(name, *size) for key, (kind, name) in self._images.items()}
+        )
 
     def base_sensors(self) -> Observation:
         """The chosen readings of the base's sensors. A beam reads 0 if it ends too near, and 40 m if never."""

@@ -18,6 +18,7 @@ from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.apps.cores import usable_cores
 from franka_sim.apps.learning.crew import Crew
 from franka_sim.apps.learning.env import FrankaEnv, SaveTruncated
+from franka_sim.apps.learning.keys import Keyed
 
 _Arrays = dict[str, NDArray[Any]]
 _Info = dict[str, Any]
@@ -169,7 +170,7 @@ class FrankaVectorEnv(SyncVectorEnv):
         self._unready.difference_update(indices)
 
     def _observation(self) -> _Arrays:
-        return {key: np.array([seen[key] for seen in self._seen]) for key in self.single_observation_space}  # type: ignore[attr-defined]
+        return Keyed({key: np.array([seen[key] for seen in self._seen]) for key in self.single_observation_space})  # type: ignore[attr-defined]
 
     def _merged(self, infos: list[_Info]) -> _Info:
         """Gymnasium's form: an array for each key, and under `_KEY` whether each rig has it."""

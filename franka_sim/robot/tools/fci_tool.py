@@ -1,9 +1,10 @@
 """What libfranka's hand and vacuum gripper share: one action at a time, answered when it ends."""
 
 import logging
+import operator
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
@@ -26,7 +27,7 @@ Action: TypeAlias = Generator[int, None, GripperStatus]
 
 class _Order(NamedTuple):
     command: IntEnum
-    action: Action
+    action: Iterator[int]
     reply: Reply
 
 
@@ -42,6 +43,8 @@ class FciTool(Tool):
         """The commands that have no answer yet, of which the first is running."""
         self._sleep = Timer()
         self.working = field(self._sleep, "left")
+        self.begin: Callable[[Callable[[], Action]], Iterator[int]] = operator.call
+        """Makes a command's action. An environment that saves its state puts in one whose actions can be rewound."""
 
     @abstractmethod
     def state(self) -> Mapping[str, float]:
@@ -81,8 +84,8 @@ class FciTool(Tool):
         self._abort()
         self._release()
 
-    def _queue(self, command: IntEnum, action: Action, reply: Reply = lambda _: None) -> None:
-        self._orders.append(_Order(command, action, reply))
+    def _queue(self, command: IntEnum, start: Callable[[], Action], reply: Reply = lambda _: None) -> None:
+        self._orders.append(_Order(command, self.begin(start), reply))
         self._sleep.left = self._sleep.left or 1
 
     def _acting(self) -> Step:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 
 from franka_sim._util.compiled.program import Step
 from franka_sim._util.compiled.structs import Array
@@ -103,7 +104,7 @@ class Hand(FciTool):
         if self._settings.interruptible and not self._delay:
             self._abort()
         if self._unsent is None:
-            self._queue(GripperCommand.Move if value > CLOSED else GripperCommand.Grasp, self._send_set_point())
+            self._queue(GripperCommand.Move if value > CLOSED else GripperCommand.Grasp, self._send_set_point)
         self._unsent = self._servo.goal = min(value, self._servo.travel) * (value > CLOSED)
 
     def set_power(self, on: bool) -> None:
@@ -121,7 +122,7 @@ class Hand(FciTool):
         if command is GripperCommand.Stop:
             if self.busy:
                 self._fingers.give_up()
-                return self._queue(command, self._stop(), reply)
+                return self._queue(command, self._stop, reply)
             self._release()
             return reply(GripperStatus.Success)
         if self.busy and not self._told_of_waiting:
@@ -133,16 +134,16 @@ class Hand(FciTool):
             )
         if command is GripperCommand.Homing:
             self._servo.goal = self._servo.travel
-            work = self._home()
+            work: Callable[[], Action] = self._home
         elif command is GripperCommand.Move:
             self._servo.goal = min(fields.width, self._servo.travel)
-            work = self._move(fields.width, fields.speed)
+            work = partial(self._move, fields.width, fields.speed)
         else:
             window = (fields.width - fields.epsilon.inner, fields.width + fields.epsilon.outer)
             force = min(max(fields.force, LEAST_FORCE), MOST_FORCE)
             self._servo.goal = 0.0
-            work = self._grasp(window, fields.speed, force)
-        return self._queue(command, self._delayed(work, command is not GripperCommand.Homing), reply)
+            work = partial(self._grasp, window, fields.speed, force)
+        return self._queue(command, lambda: self._delayed(work(), command is not GripperCommand.Homing), reply)
 
     def _problem(self, command: IntEnum, fields: Fields) -> str:
         if command in (GripperCommand.Move, GripperCommand.Grasp):

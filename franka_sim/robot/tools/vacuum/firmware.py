@@ -9,6 +9,7 @@ p is the vacuum in mbar below the atmosphere. The cup pulls with p times its are
 import logging
 import math
 from enum import IntEnum
+from functools import partial
 
 from franka_sim._util.compiled.program import Step, call
 from franka_sim._util.compiled.structs import Array, Struct, Switch, struct
@@ -86,7 +87,7 @@ class VacuumGripper(FciTool):
     def go_to(self, value: float) -> None:
         self.interrupt()
         if value and self.powered:
-            self._queue(VacuumCommand.Vacuum, self._suck(value, FOR_EVER))
+            self._queue(VacuumCommand.Vacuum, partial(self._suck, value, FOR_EVER))
 
     def before_step(self) -> Step:
         cup = self._cup
@@ -108,9 +109,9 @@ class VacuumGripper(FciTool):
         """A new command aborts the one that is running."""
         self.interrupt()
         if command is VacuumCommand.Vacuum:
-            self._queue(command, self._suck(fields.vacuum * 10.0, fields.timeout), reply)
+            self._queue(command, partial(self._suck, fields.vacuum * 10.0, fields.timeout), reply)
         elif command is VacuumCommand.DropOff:
-            self._queue(command, self._drop(fields.timeout), reply)
+            self._queue(command, partial(self._drop, fields.timeout), reply)
         else:
             reply(GripperStatus.Success)
 
