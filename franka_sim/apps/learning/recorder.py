@@ -36,6 +36,7 @@ class Recorder:
             pass
         self._plan = self._writer.plan(PlanEpisode(start, columns(rig) | observer.columns, tuple(observer.columns)))
         self._sense = lambda: {key: values.tolist() for key, values in observer.base_sensors().items()}
+        self._control = settings.control
         self._size = len(action_names)
         self._sampler: EpisodeSampler | None = None
         """The sampler of the open episode, if there is one."""
@@ -44,6 +45,7 @@ class Recorder:
     def begin(self) -> None:
         sampler = EpisodeSampler(self._rig, self._plan.fps, self._size, self._sense)
         assert sampler.about
+        sampler.about["control"] = self._control
         self._writer.begin(BeginEpisode(self._plan, sampler.about, uuid.uuid4().hex))
         # Unlike atexit, it also runs in multiprocessing's children, and only in the process that has asked for it.
         self._at_exit = multiprocessing.util.Finalize(None, self.end, ["close"], exitpriority=0)

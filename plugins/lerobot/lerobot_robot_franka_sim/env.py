@@ -21,17 +21,19 @@ def make(**arguments: Any) -> AsLeRobot:
 class FrankaSimEnv(Options, EnvConfig):
     time_limit: float = 30.0
 
-    def __post_init__(self) -> None:
-        env: Any = make(**self.gym_kwargs)
+    def create_envs(self, *arguments: Any, **more: Any) -> Any:
+        """LeRobot calls this once it knows its policy, and before it reads `features`."""
+        env = self.settle("env")
         self.features = {
             "action": PolicyFeature(FeatureType.ACTION, env.action_space.shape),
-            "agent_pos": PolicyFeature(FeatureType.STATE, env.observation_space["agent_pos"].shape),
+            "agent_pos": PolicyFeature(FeatureType.STATE, (len(env.state_names),)),
         }
         self.features_map = {"action": "action", "agent_pos": "observation.state"}
-        for name in self.views:
+        for name in self.views or ():
             self.features[f"pixels/{name}"] = PolicyFeature(FeatureType.VISUAL, (self.height, self.width, 3))
             self.features_map[f"pixels/{name}"] = f"observation.images.{name}"
         env.close()
+        return super().create_envs(*arguments, **more)
 
     @property
     def gym_id(self) -> str:
@@ -39,7 +41,7 @@ class FrankaSimEnv(Options, EnvConfig):
 
     @property
     def gym_kwargs(self) -> dict[str, Any]:
-        return self.arguments(self.fps) | {"time_limit": self.time_limit, "render_mode": "rgb_array"}
+        return self.arguments() | {"time_limit": self.time_limit, "render_mode": "rgb_array"}
 
 
 gymnasium.register(_ID, "lerobot_robot_franka_sim.env:make", order_enforce=False)

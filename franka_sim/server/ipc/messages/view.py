@@ -1,9 +1,10 @@
 """What viewers, cameras and recorders ask of the real-time process."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from franka_sim.api.answers import EpisodeEnd, Imu, Margin, Recording, Scene, SpineState, Thresholds
+from franka_sim.api.control import Control
 from franka_sim.server.ipc.dispatcher import Message
 
 FCI_OFF = "FCI was deactivated"
@@ -163,6 +164,8 @@ class EpisodeAbout(TypedDict):
 
     scene: Scene
     thresholds: Thresholds | None
+    control: NotRequired[Control]
+    """An environment's kind of action, which its names do not always tell."""
 
 
 class StartEpisode(Message[None]):
