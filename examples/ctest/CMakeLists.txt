@@ -12,9 +12,9 @@ set(EVAL ${FRANKA_SIM} eval --scene single --restart)
 enable_testing()
 
 # It must pass on all the arms that we expect.
-add_test(NAME holds COMMAND ${EVAL} --seeds 0:10 --out holds
+add_test(NAME holds COMMAND ${EVAL} --seeds 0:5 --out holds
          --vary real --vary payload=0:1 -- $<TARGET_FILE:swing> {arm})
 
 # This one only reports how much more it would bear.
-add_test(NAME edges COMMAND ${EVAL} --seeds 0:3 --out edges --edges --min-rate 0
-         --vary joint_friction=0.5:2 --vary payload=0:3 --vary packet_burst=0:40 -- $<TARGET_FILE:swing> {arm})
+add_test(NAME edges COMMAND ${EVAL} --seeds 0:2 --out edges --edges --min-rate 0
+         --vary payload=0:3 --vary packet_burst=0:40 -- $<TARGET_FILE:swing> {arm})

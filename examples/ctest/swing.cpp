@@ -1,4 +1,4 @@
-// Swings joint 1 out and back in 2 s, with collision thresholds of 20 N. Usage: swing HOST
+// Swings joint 1 out and back in 1 s, with collision thresholds of 20 N. Usage: swing HOST
 #include <franka/exception.h>
 #include <franka/robot.h>
 
@@ -19,9 +19,9 @@ int main(int argc, char** argv) {
     double time = 0.0;
     robot.control([&time](const franka::RobotState&, franka::Duration period) {
       time += period.toSec();
-      const double phase = M_PI * std::fmin(time, 2.0);
-      const franka::JointVelocities command{0.4 * std::pow(std::sin(phase), 3), 0, 0, 0, 0, 0, 0};
-      return time < 2.0 ? command : franka::MotionFinished(command);
+      const double phase = 2 * M_PI * std::fmin(time, 1.0);
+      const franka::JointVelocities command{0.2 * std::pow(std::sin(phase), 3), 0, 0, 0, 0, 0, 0};
+      return time < 1.0 ? command : franka::MotionFinished(command);
     });
   } catch (const franka::Exception& error) {
     std::cerr << error.what() << '\n';

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 from servers import HERE, spread
 
+from franka_sim.apps.cores import usable_cores
 from franka_sim.testing import start_server, stop_server
 
 CLIENT = [sys.executable, str(HERE / "swing_client.py"), "{arm}", "{seed}"]
@@ -60,6 +61,7 @@ def main() -> None:
     parser.add_argument("program", nargs="*", help="after --, a program in the place of ours, with {arm} for the host")
     args = parser.parse_args()
     ours = {"none fails": [*CLIENT, "0"], "a quarter fails": [*CLIENT, "4"], "all fail": [*CLIENT, "1"]}
+    by_hand(args.program or ours["none fails"], 1)  # fills the cache of kernels
     print("| runs | clock | one start (s) | the runs (s) | `eval --jobs 1` (s) | its ratio | `eval` (s) | its ratio |")
     print("|---" * 8 + "|")
     for name, program in ({"yours": args.program} if args.program else ours).items():
@@ -70,7 +72,8 @@ def main() -> None:
             rounds.append([start, runs, one, (one - start) / runs, every, (every - start) / runs])
         for clock, columns in zip(("wall", "CPU"), np.transpose(rounds), strict=True):
             print(f"| {name} | {clock} | {' | '.join(spread(each.tolist(), 2) for each in columns)} |", flush=True)
-    print(f"\nA ratio is (eval - one start) / the runs. The target is at most {ALLOWED} in wall time.")
+    print(f"\nA ratio is (eval - one start) / the runs. The target is at most {ALLOWED}, for `eval` in wall time.")
+    print(f"That has {usable_cores()} rigs here, and its CPU time includes the start of each.")
 
 
 if __name__ == "__main__":

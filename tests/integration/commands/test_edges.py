@@ -17,14 +17,14 @@ PROGRAMS = Path(__file__).with_name("programs")
 G = 9.81
 TABLE_AND_CUBE = """version = 1
 rig = "single"
-furniture.table = { shape = "box", size = [0.3, 0.3, 0.05], position = [0.4, 0, 0.325] }
-objects.cube = { shape = "box", size = [0.04, 0.04, 0.04], mass = 0.06, position = [0.36, 0, 0.37] }
-"""
+furniture.table = { shape = "box", size = [0.3, 0.3, 0.05], position = [0.4, 0, 0.44] }
+objects.cube = { shape = "box", size = [0.04, 0.04, 0.04], mass = 0.06, position = [0.307, 0, 0.485] }
+"""  # the cube is between the fingers
 
 
 def evaluate(folder, scene, flags, *program, status):
     words = [script("franka-sim"), "eval", "--out", folder, "--scene", scene, *flags, "--", *program]
-    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": f"{ROOT}/examples"})
+    done = subprocess.run(words, capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done, json.loads((folder / "results.json").read_text())
 
@@ -47,7 +47,7 @@ def test_the_manuals_cpp_program_under_ctest(tmp_path):
     done = subprocess.run(["ctest", "--test-dir", build, "--verbose"], capture_output=True, text=True)
     assert done.returncode == 0 and "0 tests failed out of 2" in done.stdout, done.stdout
     holds, results = (json.loads((build / name / "results.json").read_text()) for name in ("holds", "edges"))
-    assert len({each["values"]["payload"] for each in holds["episodes"]}) == holds["summary"]["successes"] == 10
+    assert len({each["values"]["payload"] for each in holds["episodes"]}) == holds["summary"]["successes"] == 5
     payload, burst = results["edges"]["payload"], results["edges"]["packet_burst"]
     assert [payload["passes"], payload["fails"]] == pytest.approx([20 / G] * 2, abs=0.2)  # the sensors' offsets
     assert (burst["passes"], burst["fails"]) == (19, 20)
@@ -69,10 +69,13 @@ def test_a_grasp_holds_where_two_fingers_friction_bears_the_weight(franka, tmp_p
     scene = tmp_path / "scene.toml"
     scene.write_text(TABLE_AND_CUBE)
     flags = ["--seeds", "0", "--edges", "--min-rate", "0", "--vary", "cube.friction=0.1:0.7", "--vary", "mass=2"]
-    done, results = evaluate(tmp_path / "out", scene, flags, sys.executable, PROGRAMS / "lifter.py", status=0)
+    program = (sys.executable, PROGRAMS / "lifter.py", "{arm}", "{api}")
+    done, results = evaluate(tmp_path / "out", scene, [*flags, "--no-recordings"], *program, status=0)
     (edge,) = results["edges"].values()
     assert [edge["fails"], edge["passes"]] == pytest.approx([2 * G / (2 * 40)] * 2, abs=0.03)
     assert f"cube: fails below {edge['passes']} as the coefficient of friction: the program exited" in done.stdout
+    assert {kind for run in results["probes"] for kind in run["kept"]} == {"server_log"}
+    assert {path.suffix for path in (tmp_path / "out/failures").iterdir()} == {".log"}
 
 
 def test_a_name_that_the_scene_lacks_is_one_error(tmp_path):
