@@ -12,6 +12,7 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from franka_sim.apps.recording.flight import format as form
+from franka_sim.apps.recording.flight.writing.batches import add_messages
 from franka_sim.apps.recording.run import RecordedEvent
 from franka_sim.robot.fci.robot import STATE
 
@@ -98,9 +99,8 @@ class FlightWriter:
             messages += messages_of(elapsed[ticked], f"/{role}/state", states[ticked])
         messages += messages_of(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
         messages.sort(key=lambda message: message[0])
-        for at, topic, data in messages:
-            stamp = self._began + at * form.TICK
-            self._mcap.add_message(self._channels[topic], stamp, data, stamp)
+        stamped = [(self._began + at * form.TICK, self._channels[topic], data) for at, topic, data in messages]
+        add_messages(self._mcap, stamped)
         self._mcap.flush()
 
     def close(self, ending: form.Ending = "whole") -> None:
