@@ -76,7 +76,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         rig.variations.drawn(rig.layout, settings.vary)  # refuses now what the first reset would
         self._controls = Controls(rig, replace(TUNING, gains=settings.gains or TUNING.gains))
         self._actions = Actions(rig, self._controls, settings.control)
-        self._observer = Observer(rig, settings, twin._observer.studio if twin else None)
+        self._observer: Observer = Observer(rig, settings, twin._observer.studio if twin else None)
         is_recorded = settings.record is not None
         self._recorder = Recorder(rig, settings, self._actions.names, self._observer) if is_recorded else None
         self._waiting: deque[tuple[int, Array]] = deque()
