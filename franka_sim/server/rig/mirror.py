@@ -81,7 +81,10 @@ class Mirror:
 
     def follow(self, positions: Mapping[str, float], ticks: int) -> None:
         """Goes to these positions in a straight line over that many ticks, by when the next sample should have come."""
-        self._rig.owners.claim(MIRROR, {self.roles[name] for name in positions})
+        roles = {self.roles[name] for name in positions}
+        self._rig.owners.claim(MIRROR, roles)
+        for role in roles:
+            self._rig.safety[role].flags.is_mirrored = True
         if place := {name: position for name, position in positions.items() if name in PLACEMENT}:
             self._carry(place, ticks)
         for name, position in positions.items():

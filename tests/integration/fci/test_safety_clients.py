@@ -49,6 +49,23 @@ def test_pylibfranka_is_preempted_then_rejected_and_explain_says_why(tmp_path, f
     assert "rule wall (keep_inside): the wrist is" in told and "the emergency stop (x31) is pressed" in told
 
 
+def test_in_real_time_an_arm_stops_at_the_box(tmp_path, franka, connect):
+    with Server("--scene", scene_file(tmp_path, WALL), "--no-enforce-comm-constraints") as server:
+        with pytest.raises(franka.ControlException, match="preempted due to activated safety function"):
+            turn_elbow(franka, connect(server.hosts["arm"]), 1)
+        server.api.recover_safety("arm")
+        assert server.api.state()["robots"]["arm"]["mode"] == "Idle"
+
+
+def test_on_system_5_8_a_rule_refuses_every_move_as_user_stopped(tmp_path, franka, connect):
+    with Server("--scene", scene_file(tmp_path, f'{WALL}\nsafety.system = "5.8"'), "--lockstep") as server:
+        robot = connect(server.hosts["arm"])
+        assert robot.read_once().robot_mode == franka.RobotMode.UserStopped
+        with pytest.raises(franka.ControlException, match=r'current mode \("User stopped"\)'):
+            turn_elbow(franka, robot, -1)
+        server.expect("this system is older than 5.10")
+
+
 def test_on_system_5_9_a_rule_fails_the_connection(tmp_path, franka, connect):
     with Server("--scene", scene_file(tmp_path, f'{WALL}\nsafety.system = "5.9.1"')) as server:
         with pytest.raises(franka.CommandException, match="Get Robot Model command rejected"):

@@ -1,6 +1,7 @@
 """A scene's safety rules in the browser viewer: each box or field with its name, and the spheres on the tools."""
 
 import itertools
+from collections import Counter
 
 import numpy as np
 import viser
@@ -14,7 +15,7 @@ from franka_sim.world.sensors.scenery import Scenery
 _COLOURS = {"inside": (20, 150, 60), "outside": (230, 30, 30), "clear": (230, 30, 30), "slow": (235, 170, 0)}
 _CORNERS = np.array([*itertools.product((-0.5, 0.5), repeat=3)])
 _EDGES = _CORNERS[[(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]]
-_LINE = 0.07  # m between the labels of the rules that have no shape
+_LINE = 0.07  # m between the labels at an arm's base
 
 
 class SafetyShapes:
@@ -27,14 +28,18 @@ class SafetyShapes:
         self._shown: dict[str, Matrix] = {}
         arms = scenery.description.arms
         entries, spheres, _ = read_safety(scenery.config)
-        for number, entry in enumerate(each for each in entries if each.setting is not FACTORY):
+        lines = Counter[str]()
+        for entry in (each for each in entries if each.setting is not FACTORY):
             path = f"{self._frame(arms[entry.role].link(0) if entry.role in arms else BASE_LINK)}/{entry.name}"
-            corner = np.array([-0.2, 0.0, _LINE * (number + 1)])
             if shape := entry.kind.shape(entry.setting):
                 edges = (_EDGES * shape.size) @ shape.pose[:3, :3].T + shape.pose[:3, 3]
                 scene.add_line_segments(f"{path}/edges", edges, _COLOURS[shape.keeps], thickness=0.006)
-                corner = edges[-1, 1]
-            scene.add_label(f"{path}/name", str(entry), position=corner, anchor="bottom-center")
+            if shape and shape.keeps != "inside":
+                place = shape.pose[:3] @ [0.0, 0.0, shape.size[2] / 2, 1.0]
+            else:  # the faces of a box around the arm are often out of view
+                lines[entry.role] += 1
+                place = np.array([-0.2, 0.0, _LINE * lines[entry.role]])
+            scene.add_label(f"{path}/name", str(entry), position=place, anchor="bottom-center")
         for role, own in spheres.items():
             for number, sphere in enumerate(own):
                 path = f"{self._frame(arms[role].link(8))}/{number}"

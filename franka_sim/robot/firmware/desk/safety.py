@@ -36,6 +36,7 @@ class _Flags(Struct):
     holds: bool  # whether the robot may not move
     is_news: bool  # whether a stop has come that `Rig` has not raised yet
     watches: bool  # whether any rule is on
+    is_mirrored: bool  # whether the robot only shows another, whose own safety controller stops it
     will_lock: bool  # whether the brakes close once the robot rests
     will_rearm: bool  # whether the rules that have fired may do so again, once it rests
 
@@ -150,13 +151,19 @@ class SafetyController:
 
     def resume(self, watching: bool) -> None:
         """Goes on after a jump. The rules wait for `watching`, so that none fires in a reset's own ticks."""
+        if self.flags.is_mirrored:  # the mirror takes the robot anew, unless its source has ended
+            self.flags.is_mirrored = False
+            self.flags.will_rearm = True
         if watching:
             self._switch_rules()
         self._apply()
 
     def violate(self, rule: SafetyFunction) -> None:
         rule.reading.is_latched = True
-        self._stops.append(_Stop("SafetyRuleViolation", cause := f"{rule}: {rule.finding()}"))
+        cause = f"{rule}: {rule.finding()}"
+        if self.flags.is_mirrored:
+            return self._robot.warn(f"{cause}; it would stop the robot, but the mirror goes on")
+        self._stops.append(_Stop("SafetyRuleViolation", cause))
         steps = "unlock, guide the arm back and confirm" if rule.IS_PLACE else "confirm"
         steps += " and unlock" * (rule.LOCKS and not rule.IS_PLACE)
         self._stop([cause, f"likely cause: {rule.ADVICE}"], steps, rule.LOCKS, rule.breach())
@@ -200,8 +207,8 @@ class SafetyController:
         if not (self._points and self.needs_guiding):
             raise WrongState("NothingToGuide", "the arm violates no rule on its place")
         if not self._points.data.roomy:
-            fix = "guide it by hand, or change the scene's box or its keyframe"
-            raise WrongState("NoWayBack", f"no pose since the reset has satisfied {self._violated()}; {fix}")
+            fix = "guide it by hand, close the input that turns the rule on, or change the scene's box or its keyframe"
+            raise WrongState("NoWayBack", f"no pose has satisfied {self._violated()} since it came on; {fix}")
 
     def guide_back(self, on_end: Callable[[bool], None] = lambda _: None) -> None:
         """Stands in for the hand that guides the arm to where it last had room. `on_end` hears if it has arrived."""
@@ -300,7 +307,7 @@ class SafetyController:
     def _rearm(self) -> None:
         self.flags.will_rearm = False
         for rule in () if self._stops else self.rules:
-            rule.reading.is_latched = False
+            rule.rearm()
 
     def _end_leading(self, has_arrived: bool) -> None:
         if self._points:
@@ -328,6 +335,8 @@ class SafetyController:
         for rule in self.rules:
             if (on := not rule.while_open or not self.open_inputs.isdisjoint(rule.while_open)) != rule.reading.is_on:
                 rule.switch(on)
+                if on and rule.IS_PLACE and self._points and not self._stops:
+                    self._points.data.roomy = 0.0  # the pose that was kept may violate this rule
         self.flags.watches = any(rule.reading.is_on for rule in self.rules)
 
     def _hold(self) -> Hold | None:

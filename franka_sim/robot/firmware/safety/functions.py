@@ -97,6 +97,10 @@ class SafetyFunction(ABC):
         """Acts on a violation."""
         controller.violate(self)
 
+    def rearm(self) -> None:
+        """Lets it fire again, once a stop is confirmed and the robot rests."""
+        self.reading.is_latched = False
+
     def switch(self, on: bool) -> None:
         self.reading.is_on = on
         self.reading.share = 0.0

@@ -27,6 +27,7 @@ from franka_sim._util.spatial import (
     load_pose,
     norm,
     rotate,
+    store,
     store_pose,
     unrotate,
 )
@@ -45,6 +46,7 @@ _STEP = math.radians(0.5)
 _REACH = 3.0  # m from the base's centre, within which a field lies
 _BEYOND = 1.0  # m outside the field, up to which things count for its margin
 _DRIVING = 1e-3  # m/s or rad/s
+_CORNER = 0.5  # m from the base's centre to its corners
 _HEIGHT = 0.19  # m: about that of the lidars' plane, for the viewer
 _ROUND_AXES = {"SPHERE": 3, "ELLIPSOID": 3, "CYLINDER": 2, "CAPSULE": 2}
 _Side = Annotated[float, Interval(ge=0.1, le=2 * _REACH)]
@@ -82,8 +84,10 @@ class _Scanner(Struct):
     half: Reals2
     speed: float
     is_slowing: bool
-    gaps: Annotated[Array, _SECTORS]  # m from the field to the nearest thing in each sector
-    geoms: Annotated[Ints, _SECTORS]
+    leaving: int  # ticks for which it may still back away: one scan after a recovery, or after the last intrusion
+    places: Annotated[Array, (2 * _SECTORS, 3)]  # of the nearest thing in each sector, in the base's frame
+    gaps: Annotated[Array, 2 * _SECTORS]  # m from the field to the nearest thing in each sector of each lidar
+    geoms: Annotated[Ints, 2 * _SECTORS]
 
 
 @helper
@@ -123,10 +127,15 @@ def _place(scanner: _Scanner, xpos: Array, xmat: Array) -> None:
 
 
 @helper
+def _in_base(scanner: _Scanner, point: Vector) -> Vector:
+    base = load_pose(scanner.world[2])
+    return unrotate(base, add(point, base[3], -1.0))
+
+
+@helper
 def _gap(scanner: _Scanner, point: Vector) -> float:
     """The distance from the field of a point of the world, seen from above. It is negative inside."""
-    base = load_pose(scanner.world[2])
-    x, y, _ = unrotate(base, add(point, base[3], -1.0))
+    x, y, _ = _in_base(scanner, point)
     x, y = abs(x - scanner.centre[0]) - scanner.half[0], abs(y - scanner.centre[1]) - scanner.half[1]
     return distance_from_box(x, y, -math.inf)
 
@@ -134,7 +143,7 @@ def _gap(scanner: _Scanner, point: Vector) -> float:
 @kernel
 def _scan(scanner: _Scanner, cycle: Cycle, targets: Table[_Target], xpos: Array, xmat: Array) -> None:
     sector = cycle.time % _SECTORS
-    scanner.gaps[sector] = math.inf
+    scanner.gaps[sector] = scanner.gaps[_SECTORS + sector] = math.inf
     for t in range(len(targets)):
         target = targets[t]
         geom = _pose(xpos, xmat, target.geom)
@@ -142,6 +151,7 @@ def _scan(scanner: _Scanner, cycle: Cycle, targets: Table[_Target], xpos: Array,
         if _gap(scanner, geom[3]) > radius + _BEYOND:
             continue
         for each in range(2):
+            slot = each * _SECTORS + sector
             lidar = load_pose(scanner.world[each])
             offset = add(lidar[3], geom[3], -1.0)
             for beam in range(_BEAMS if abs(dot(offset, lidar[2])) < radius else 0):
@@ -149,24 +159,35 @@ def _scan(scanner: _Scanner, cycle: Cycle, targets: Table[_Target], xpos: Array,
                 way = rotate(lidar, (math.cos(angle), math.sin(angle), 0.0))
                 reach = _range(target, unrotate(geom, offset), unrotate(geom, way))
                 gap = _gap(scanner, add(lidar[3], way, reach)) if reach < math.inf else math.inf
-                if gap < scanner.gaps[sector]:
-                    scanner.gaps[sector], scanner.geoms[sector] = gap, target.geom
+                if gap < scanner.gaps[slot]:
+                    scanner.gaps[slot], scanner.geoms[slot] = gap, target.geom
+                    store(scanner.places[slot], 0, _in_base(scanner, add(lidar[3], way, reach)))
+
+
+@helper
+def _recedes(place: Array, twist: Array) -> bool:
+    """Whether the base's centre draws away from that place faster than turning moves its corners."""
+    away = -(twist[0] * place[0] + twist[1] * place[1])
+    return away > _CORNER * abs(twist[5]) * math.hypot(place[0], place[1])
 
 
 @kernel
 def _weigh(reading: Reading, scanner: _Scanner, state: RobotState, cycle: Cycle, base: BaseData) -> None:
     """A field counts only while the base is told to drive. One that slows it fires once for each intrusion."""
-    nearest = 0
-    for sector in range(_SECTORS):
-        nearest = sector if scanner.gaps[sector] < scanner.gaps[nearest] else nearest
-    gap = scanner.gaps[nearest]
     twist = state.O_dP_EE_c
-    if cycle.has_motion and max(math.hypot(twist[0], twist[1]), abs(twist[5])) > _DRIVING:
-        note(reading, share_of_gap(gap), scanner.geoms[nearest], gap)
+    drives = cycle.has_motion and max(math.hypot(twist[0], twist[1]), abs(twist[5])) > _DRIVING
+    is_occupied = False
+    for slot in range(2 * _SECTORS):
+        gap = scanner.gaps[slot]
+        is_occupied = is_occupied or gap < 0.0
+        if drives and not (scanner.leaving > 0 and _recedes(scanner.places[slot], twist)):
+            note(reading, share_of_gap(gap), scanner.geoms[slot], gap)
+    if scanner.leaving > 0:
+        scanner.leaving = _SECTORS if is_occupied else scanner.leaving - 1
     if scanner.speed > 0.0:
-        scanner.is_slowing = scanner.is_slowing and gap < 0.0
+        scanner.is_slowing = scanner.is_slowing and is_occupied
         reading.is_latched = scanner.is_slowing
-        if gap < 0.0:
+        if is_occupied:
             base.speed_cap = scanner.speed if base.speed_cap == 0.0 else min(base.speed_cap, scanner.speed)
 
 
@@ -175,7 +196,7 @@ class ProtectiveField(Rule[Rectangle]):
 
     REMEMBERED = ("reading", "_scanner")
     KEY, SETTING = "protective_field", Rectangle
-    ADVICE = "the base is too close to it, and cannot drive until the field is clear; move that away, or reset"
+    ADVICE = "the base is too close to it; after the recovery, drive straight away from it, or move it, or reset"
     ON_BASE = True
 
     @staticmethod
@@ -214,6 +235,13 @@ class ProtectiveField(Rule[Rectangle]):
             call(_scan, self._scanner, cycle, self._targets, data.geom_xpos.ravel(), data.geom_xmat.ravel()),
             call(_weigh, self.reading, self._scanner, base.state, cycle, base.wheels),
         ]
+
+    def rearm(self) -> None:
+        """Lets the base back away. The last scan is dropped, because things may have moved while time stood."""
+        super().rearm()
+        if not self.setting.speed:
+            self._scanner.gaps[:] = math.inf
+            self._scanner.leaving = _SECTORS
 
     def quantity(self, index: int) -> str:
         return f"the distance of {self.site.plant.stage.owners[index]} from the field"

@@ -76,6 +76,10 @@ def read_safety(config: RigConfig) -> Safety:
             raise Invalid(f"safety.rules.{name}.virtual_wall.id", f"{first} has {wall.id} already; choose another")
     for role in arms:
         if not any(each.kind.HALTS and each.role == role for each in entries):
+            if idle := next((each for each in entries if each.role == role and each.while_open), None):
+                problem = f"either input also starts the factory's standstill, so {role} never moves under this rule"
+                fix = f'{{ robot = "{role}", standstill = {{}}, while_open = [...] }}'
+                raise Invalid(f"safety.rules.{idle.name}.while_open", f"{problem}; give the other input a rule {fix}")
             entries.append(Entry("factory", role, Standstill, FACTORY, Standstill.INPUTS))
     return Safety(entries, table.tool_spheres, (int(version[1]), int(version[2])))
 

@@ -11,6 +11,8 @@ from support.rigs import errors, idle, move_by, scene_file
 from franka_sim.api.errors import WrongState
 from franka_sim.robot.fci.enums import Command, Error, Generator, MoveStatus, RecoveryStatus, RobotMode
 from franka_sim.robot.fci.robot import PROTOCOLS
+from franka_sim.server.rig.drivers.owners import HOMING, TELEOP
+from franka_sim.server.rig.mirror import Mirror
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.loader import load_scene
 from franka_sim.world.scene.safety.boxes import virtual_wall
@@ -192,7 +194,7 @@ def test_an_arm_that_starts_outside_stops_at_once_and_has_no_way_back(tmp_path):
     arm, _, safety = connect(tmp_path, WALL.replace("0.7]", "0.5]"))
     arm.rig.tick()
     assert [each["kind"] for each in arm.rig.journal.since(0)["events"]] == ["reset", "reflex"]
-    with pytest.raises(WrongState, match="since the reset"):
+    with pytest.raises(WrongState, match="no pose has satisfied"):
         safety.recover(print)
 
 
@@ -208,3 +210,51 @@ def test_a_virtual_wall_is_a_reflex_which_the_client_can_read_and_back_out_of(tm
         move_by(arm, (offset, 0, 0))
         assert errors(arm) == expected
         assert arm.call(Command.AutomaticErrorRecovery) == 0
+
+
+@pytest.mark.parametrize("owner", [HOMING, TELEOP, "ROS"])
+def test_a_stop_ends_an_owner_s_motion_which_does_not_resume_after_the_recovery(tmp_path, owner):
+    arm, _, safety = connect(tmp_path, WALL)
+    rig, outcomes = arm.rig, []
+    rig.owners.claim(owner, ["arm"])
+    rig.owners.aim("arm", arm.robot.state.q + np.eye(7)[3])
+    idle(rig, 300)
+    assert safety.is_locked and arm.robot.mode is RobotMode.Other
+    safety.recover(outcomes.append)
+    idle(rig, 1500)
+    assert outcomes == [True] and arm.robot.mode is RobotMode.Idle and len(stops(arm)) == 1
+    rig.owners.claim(owner, ["arm"])
+    rig.owners.aim("arm", arm.robot.state.q - np.eye(7)[3])
+    idle(rig, 400)
+    assert arm.robot.state.q[3] < -2.5 and len(stops(arm)) == 1
+
+
+@pytest.mark.parametrize("kinematic", [True, False])
+def test_a_rule_only_warns_of_a_mirrored_robot_and_stops_it_once_it_is_free(tmp_path, kinematic):
+    arm, _, _ = connect(tmp_path, WALL)
+    rig = arm.rig
+    rig.add_driver(mirror := Mirror(rig, kinematic))
+    mirror.follow({"fr3_joint4": -2.0}, 300)
+    idle(rig, 400)
+    (told,) = (each for each in rig.journal.since(0)["events"] if "rule wall" in each["message"])
+    assert told["kind"] == "limit_warning" and arm.robot.mode is RobotMode.Idle
+    rig.snapshot()()
+    idle(rig, 5)
+    assert len(stops(arm)) == 1
+
+
+def test_a_box_that_an_input_turns_on_leads_back_to_no_pose_from_before(tmp_path):
+    rules = """safety.rules.door = { robot = "arm", standstill = {}, while_open = ["x32"] }
+        [safety.rules.low]
+        robot = "arm"
+        keep_inside = { size = [2, 2, 1], position = [0, 0, 0] }
+        while_open = ["x33"]"""
+    arm, _, safety = connect(tmp_path, f"{WALL}\n{rules}")
+    idle(arm.rig, 5)
+    safety.set_input("x33", True)
+    idle(arm.rig, 5)
+    with pytest.raises(WrongState, match="close the input"):
+        safety.recover(print)
+    safety.set_input("x33", False)
+    safety.recover(print)
+    assert arm.robot.mode is RobotMode.Idle

@@ -30,6 +30,7 @@ RISE = {"fr3_joint4.position": -1.5}
         ('safety.rules.r = { robot = "arm", keep_inside = { sise = 1 } }', "keep_inside.sise: .* did you mean size"),
         ('safety.rules.r = { robot = "arm", protective_field = { size = [1, 1] } }', "is for the mobile base"),
         ('safety.rules.r = { robot = "arm", max_speed = 1, while_open = ["x4"] }', r"while_open\[0\]: .*x32"),
+        ('safety.rules.r = { robot = "arm", max_speed = 1, while_open = ["x33"] }', "r.while_open: .* standstill"),
         ("safety.tool_spheres.left = []", "safety.tool_spheres: 'left' is unknown"),
         ("safety.tool_spheres.arm = [{ position = [0, 0, 0], radios = 1 }]", "did you mean radius"),
         ('safety.system = "new"', "safety.system: it must be a version"),
@@ -105,12 +106,32 @@ def test_a_field_stops_the_base_where_the_lidars_meet_something_in_it(tmp_path):
     assert x_of(rig) == pytest.approx(0.105, abs=0.01)
     rig.recover_safety("base")
     rig.tick(ticks=600)  # standing, it ignores the field
-    with pytest.raises(SafetyStopError):
-        rig.tick({"base.vx": -0.2}, 100)
-    rig.place("leg", [1.4, 0, 0.5])
+    for twist in ({"base.vx": 0.2}, {"base.vx": 0, "base.wz": 0.2}):
+        with pytest.raises(SafetyStopError):
+            rig.tick(twist, 100)
+        rig.recover_safety("base")
+    rig.tick({"base.vx": -0.2, "base.wz": 0}, 1500)  # the way out
+    assert x_of(rig) < 0.1
+    rig.place("leg", [x_of(rig) + 0.8, 0, 0.5])
+    with pytest.raises(SafetyStopError):  # which has ended with the intrusion
+        rig.tick(ticks=100)
+    rig.tick(ticks=1000)
+    rig.place("leg", [3, 0, 0.5])
     rig.recover_safety("base")
-    rig.tick(ticks=100)
-    rig.tick({"base.vx": -0.2}, 300)
+    rig.tick({"base.vx": 0.2}, 300)
+
+
+def test_a_base_that_backs_away_from_a_wall_stops_for_what_is_behind_it(tmp_path):
+    text = """safety.rules.f = { robot = "base", protective_field = { size = [2, 1] } }
+        furniture.wall = { shape = "box", size = [0.1, 4, 0.3], position = [0.7, 0, 0.15] }
+        furniture.leg = { shape = "box", size = [0.1, 0.1, 1], position = [-1.1, 0, 0.5] }"""
+    rig = Rig(scene_file(tmp_path, text, "mobile-duo"))
+    with pytest.raises(SafetyStopError, match="wall is"):
+        rig.tick({"base.vx": -0.2}, 100)
+    rig.recover_safety("base")
+    with pytest.raises(SafetyStopError, match="leg is"):
+        rig.tick({"base.vx": -0.2}, 2000)
+    assert x_of(rig) == pytest.approx(-0.053, abs=0.006)
 
 
 def test_a_field_slows_the_base_while_it_is_occupied_and_the_emergency_stop_brakes_all_at_once(tmp_path):
