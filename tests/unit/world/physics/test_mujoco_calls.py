@@ -139,3 +139,11 @@ def test_a_release_that_breaks_an_assumption_is_refused(monkeypatch, change, fac
     change(monkeypatch)
     with pytest.raises(SetupError, match=rf"mujoco {mujoco.__version__} .*it {fact}.* pip install 'mujoco>=4\.0,<"):
         internals.check_mujoco.__wrapped__()
+
+
+def test_only_our_own_calls_skip_mujocos_clock():
+    model = mujoco.MjModel.from_xml_string("<mujoco/>")
+    ours, users = mujoco.MjData(model), mujoco.MjData(model)
+    Program(call_mujoco("mj_step", model, ours, pytest.fail))()
+    mujoco.mj_step(model, users, 100)
+    assert ours.time > 0 and ours.timer[0].duration == 0 < users.timer[0].duration
