@@ -21,6 +21,8 @@ MOBILE = f"--mobile-duo --bind base={HOSTS['base']} --bind left={HOSTS['left']} 
 ROBOTIQ = f"{SINGLE} --tool robotiq-2f85 --robotiq-port {{home}}/robotiq --gripper-object-width 0.04"
 # Only what its Desk class imports; the rest is over 1 GB.
 RCS = "rcs-fr3==0.7.3 --no-deps python-dotenv websockets requests urllib3 certifi idna charset-normalizer"
+POLICY_SERVERS = "openpi-client==0.1.2 typing_extensions pyzmq msgpack-numpy==0.4.8"
+"""The codecs of openpi and GR00T, on which the tests of `eval --policy` build their servers."""
 # The releases are exact, because each stands for a protocol version or for a row of docs/clients.md.
 MATRIX = [  # requirements, job, server flags
     ("pylibfranka==0.20.2", "official", EXACT),
@@ -97,6 +99,9 @@ def passes(python: Path, job: str, flags: list[str]) -> bool:
 
 def main() -> int:
     results = []
+    if "".join(sys.argv[1:]) in "policy-servers":
+        results.append(environment(POLICY_SERVERS).exists())
+        print("ok     the environment of the policies' servers, for tests/integration/policies", flush=True)
     for requirements, job, flags in MATRIX:
         if "".join(sys.argv[1:]) in f"{requirements} {job}":
             results.append(passes(environment(requirements), job, flags.split()))

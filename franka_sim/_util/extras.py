@@ -11,6 +11,7 @@ _MODULES = {
     "calibrate": ("scipy", "matplotlib", "tomlkit"),
     "datasets": ("pyarrow", "av"),
     "gym": ("gymnasium",),
+    "policies": ("msgpack", "websockets", "zmq"),
     "ray": ("ray",),
     "genesis": ("genesis", "torch"),
     "ros2": ("cyclonedds", "rosbags"),

@@ -1,4 +1,4 @@
-"""`franka-sim eval`: runs a user's program once for each seed of a scene, and reports its success rate."""
+"""`franka-sim eval`: runs a user's program or policy once for each seed of a scene, and reports its success rate."""
 
 import argparse
 import contextlib
@@ -17,18 +17,19 @@ from franka_sim.api import variations
 from franka_sim.api.margins import MOST_SHARE
 from franka_sim.apps.evaluation.edges import SCAN_STEPS, why
 from franka_sim.apps.evaluation.episode import Job, Run
+from franka_sim.apps.evaluation.policy.settings import Policy
 from franka_sim.apps.evaluation.results import Earlier, Results
 from franka_sim.apps.evaluation.stored import RunSetup
 from franka_sim.apps.evaluation.summary import closest
 from franka_sim.apps.evaluation.workers import EpisodeRunner, local_workers, ray_workers, run_all
 from franka_sim.apps.testing.launcher import FrankaSimStartupError, Standby
-from franka_sim.cli import values
+from franka_sim.cli import policy_options, values
 from franka_sim.client import SimError
 
 if TYPE_CHECKING:
     from franka_sim.world.scene.config import RigConfig
 
-SUMMARY = "runs a program once for each seed of a scene, on parallel rigs, and reports its success rate"
+SUMMARY = "runs a program or a policy once for each seed of a scene, on parallel rigs, and reports its success rate"
 _MOST_SEEDS = 1_000_000
 _SAVE_SHARE = 0.05  # of the time that may go into rewriting the results, in a run of very many seeds
 _QUICK_SAVE = 0.05  # s of CPU time, up to which the results are rewritten after every run
@@ -57,14 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
-    add("command", nargs=argparse.REMAINDER, action=values.RestOfLine, metavar="-- COMMAND...")
+    policy_options.add_arguments(parser)
+    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
 
 def run(args: argparse.Namespace) -> int:
-    vary = _ranges(args.vary, args.edges)
+    args.command = args.command[args.command[:1] == ["--"] :]
+    policy_options.check(args)
+    vary = _ranges(args.vary, args.edges, has_packets=not args.policy)
     standby = None
-    with contextlib.suppress(FrankaSimStartupError, OSError):  # a runner tries again, and tells
-        standby = None if args.ray else Standby()  # reading a scene loads Numba, and meanwhile the first rig does too
+    if not (args.ray or args.policy):
+        with contextlib.suppress(FrankaSimStartupError, OSError):  # a runner tries again, and tells
+            standby = Standby()  # reading a scene loads Numba, and meanwhile the first rig does too
     try:
         return _run(args, vary, standby)
     finally:
@@ -79,13 +84,13 @@ def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standb
     if "--no-api" in args.server_args:
         raise SetupError("--server-args: an evaluation needs the control API, so leave out --no-api")
     flags = ["--scene", args.scene, *([] if args.real_time else ["--lockstep"]), *args.server_args]
-    flags += ["--spine"] if rig.preset.base else []
+    policy = policy_options.policy_of(args, flags) if args.policy else None
+    command = policy_options.words_of(policy, args.allow_reflexes) if policy else args.command
+    flags += ["--spine"] if rig.preset.base and not policy else []
     camera = _camera(args.videos, rig)
     timeout = args.timeout / 1000
     limits = (args.max_share, args.robot_time)
-    job = Job(
-        args.command, flags, timeout, os.getcwd(), *limits, camera, args.allow_reflexes, vary, not args.no_recordings
-    )
+    job = Job(command, flags, timeout, os.getcwd(), *limits, camera, args.allow_reflexes, vary, not args.no_recordings)
     earlier: Earlier = "resume" if args.resume else "discard" if args.restart else "set aside"
     results = Results(args.out, _setup(args.scene, job), args.seeds, earlier, args.allow_reflexes, args.edges, camera)
     _stop_on_signals()
@@ -94,14 +99,15 @@ def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standb
         if results.set_aside:
             _say(f"the earlier results have moved to {results.set_aside}; --resume continues results instead")
         if rig.scene.task is None:
-            _say(f"{args.scene} has no task, so a run succeeds if the program exits with 0")
+            end = "the policy runs all its steps" if policy else "the program exits with 0"
+            _say(f"{args.scene} has no task, so a run succeeds if {end}")
         if done := len(args.seeds) - len(results.missing):
             _say(f"resuming: {done} of {len(args.seeds)} seeds are in {results.json}")
         for episode, problem in results.film():
             _say(f"{episode.trial.name}: {f'no video: {problem}' if problem else 'filmed from its recording'}")
         if not results.finished:
             probes = max(SCAN_STEPS, len(args.seeds)) * len(vary) if args.edges else 0
-            _evaluate(_workers(args, job, max(len(results.missing), probes), standby), results, job)
+            _evaluate(_workers(args, job, max(len(results.missing), probes), standby, policy), results, job)
     except KeyboardInterrupt:
         seeds = f"with {len(results.missing)} seeds to go; add --resume to run them"
         _say(f"interrupted {seeds if results.missing or not args.edges else 'in the search; add --resume to go on'}")
@@ -113,9 +119,12 @@ def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standb
     return int(not results.passed(args.min_rate)) if results.finished else 130
 
 
-def _ranges(texts: list[str], edges: bool) -> dict[str, list[float]]:
+def _ranges(texts: list[str], edges: bool, has_packets: bool = True) -> dict[str, list[float]]:
+    def acts(name: str, span: variations.Span) -> bool:  # or else is the user's own, which a rig refuses
+        return has_packets or variations.variation(name).subject != "network" or not variations.is_from_real(name, span)
+
     try:
-        ranges = {name: list(span) for name, span in variations.parse_ranges(texts).items()}
+        ranges = {name: list(span) for name, span in variations.parse_ranges(texts).items() if acts(name, span)}
     except Invalid as error:
         raise SetupError(f"--vary {str(error).removeprefix('vary').lstrip('.: ')}") from None
     if edges and not any(low < high for low, high in ranges.values()):
@@ -142,10 +151,12 @@ def _camera(asked: str | None, rig: "RigConfig") -> str | None:
     return asked or usual[0]
 
 
-def _workers(args: argparse.Namespace, job: Job, most: int, standby: Standby | None) -> list[EpisodeRunner]:
+def _workers(
+    args: argparse.Namespace, job: Job, most: int, standby: Standby | None, policy: Policy | None
+) -> list[EpisodeRunner]:
     if args.ray:
-        return ray_workers(args.ray, job, args.jobs, most)
-    return local_workers(job, args.jobs, most, standby)
+        return ray_workers(args.ray, job, args.jobs, most, policy)
+    return local_workers(job, args.jobs, most, standby, policy)
 
 
 def _evaluate(workers: list[EpisodeRunner], results: Results, job: Job) -> None:

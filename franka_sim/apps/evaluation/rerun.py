@@ -22,5 +22,7 @@ def rerun_command(held: Stored, episode: Episode, out: Path) -> list[str]:
     words += ["--timeout", f"{setup['timeout']:.12g}s"]
     words += ["--robot-time", f"{setup['robot_time']}ms"] if setup["robot_time"] else []
     words += [] if setup["max_share"] is None else ["--max-share", repr(setup["max_share"])]
+    if setup["command"][:1] == ["--policy"]:  # a policy's command is flags of `eval`, with --allow-reflexes if given
+        return [*words, *setup["command"]]
     words += ["--allow-reflexes"] if held.allow_reflexes else []
     return [*words, "--", *setup["command"]]

@@ -27,7 +27,7 @@ _Standing = tuple[TaskStatus | None, Margins, int]
 """What a run is scored on: the task's status, the margins, and the last event's id."""
 
 
-class _End(NamedTuple):
+class Ending(NamedTuple):
     """How a program has ended: by itself with `code`, or else by a limit."""
 
     code: int | None
@@ -121,8 +121,8 @@ class Runner:
                 [f"{event['role']}: {event['message']}" for event in events if event["kind"] == kind]
                 for kind in ("reflex", "incident")
             )
-            verdict = _UNDONE if undone else _verdict(end, task, margins, self._job)
-            episode = Episode(seed, *verdict, end.code, wall, robot_s, reflexes, task, margins, incidents)
+            outcome = _UNDONE if undone else verdict(end, task, margins, self._job)
+            episode = Episode(seed, *outcome, end.code, wall, robot_s, reflexes, task, margins, incidents)
             breach = next((event["breach"] for event in events if event["kind"] == "reflex"), None)
             episode = replace(episode, values=scene["varied"], probe=probe, breach=breach)
             episode = episode.judged(self._job.allow_reflexes)
@@ -172,7 +172,7 @@ class Runner:
         if self._closed:
             raise SetupError("the evaluation has ended")
 
-    def _watch(self, program: Actor, server: FrankaSimProcess, has_task: bool) -> _End:
+    def _watch(self, program: Actor, server: FrankaSimProcess, has_task: bool) -> Ending:
         """Waits for the program's end or a limit. In lockstep, a slow host brings no limit nearer."""
         job = self._job
         api = server.api
@@ -194,17 +194,17 @@ class Runner:
                     if left is None:  # the program has lifted the limit
                         api.time_limit(ticks_left)
                     elif left == 0:
-                        return _End(None, "" if job.robot_time else f"{late} of robot time", _standing(api, has_task))
+                        return Ending(None, "" if job.robot_time else f"{late} of robot time", _standing(api, has_task))
                     elif moving := round(1000 * left) != ticks_left:
                         ticks_left = round(1000 * left)
                         standstill = Standstill(job.timeout)
                 if overrun:
-                    return _End(None, overrun, _standing(api, has_task))
+                    return Ending(None, overrun, _standing(api, has_task))
             except SimError:
                 if overrun or server.process.poll() is not None:  # scoring finds the server gone, and says so
-                    return _End(code, overrun or "the server stopped")
+                    return Ending(code, overrun or "the server stopped")
             if code is not None:
-                return _End(code)
+                return Ending(code)
 
     def _kill_program(self) -> None:
         with self._lock:
@@ -223,7 +223,8 @@ def _standing(api: SimClient, has_task: bool) -> _Standing:
     return api.task_status() if has_task else None, api.margins(), api.events(2**52)["last_id"]
 
 
-def _verdict(end: _End, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
+def verdict(end: Ending, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
+    """A run's outcome and its reason, but for its reflexes and incidents."""
     from franka_sim.world.scene.tasks.task import unmet  # with Numba, which the first rig does not wait for
 
     if end.overrun:

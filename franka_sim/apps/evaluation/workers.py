@@ -15,6 +15,8 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.extras import require
 from franka_sim.apps import cores
 from franka_sim.apps.evaluation.episode import Job, Run, Trial, Unfinished
+from franka_sim.apps.evaluation.policy.runner import PolicyRunner
+from franka_sim.apps.evaluation.policy.settings import Policy
 from franka_sim.apps.evaluation.runner import Runner
 from franka_sim.apps.testing.launcher import Standby
 
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from ray import ObjectRef
 
 _RIG_MEMORY = 500 << 20  # bytes for a rig, which takes half of that, and its program
-EpisodeRunner: TypeAlias = "Runner | _RayRunner"
+EpisodeRunner: TypeAlias = "Runner | PolicyRunner | _RayRunner"
 """A runner of episodes, in this process or on a cluster."""
 
 
@@ -81,21 +83,27 @@ def run_all(
                 keep(result)
 
 
-def local_workers(job: Job, count: int | None, most: int, standby: Standby | None = None) -> list[EpisodeRunner]:
+def local_workers(
+    job: Job, count: int | None, most: int, standby: Standby | None = None, policy: Policy | None = None
+) -> list[EpisodeRunner]:
     """Up to `most` runners: by default, one for each CPU that this process may use, as far as the memory goes."""
     room = [cores.usable_cores(), psutil.virtual_memory().available // _RIG_MEMORY]
     with contextlib.suppress(OSError, ValueError):
         room.append(int((cores.CGROUP / "memory.max").read_text()) // _RIG_MEMORY)
-    return [Runner(job, standby), *(Runner(job) for _ in range(1, min(count or min(room), most)))]
+    others = range(1, min(count or min(room), most))
+    if policy:
+        return [PolicyRunner(job, policy) for _ in (0, *others)]
+    return [Runner(job, standby), *(Runner(job) for _ in others)]
 
 
 class _RayRunner:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, policy: Policy | None) -> None:
         import ray
 
         # A second thread lets `interrupt` in while an episode runs. If a node dies, its episode runs again elsewhere.
         self._ray = ray
-        self._actor = ray.remote(num_cpus=1, max_concurrency=2, max_restarts=3, max_task_retries=3)(Runner).remote(job)
+        remote = ray.remote(num_cpus=1, max_concurrency=2, max_restarts=3, max_task_retries=3)
+        self._actor = remote(PolicyRunner).remote(job, policy) if policy else remote(Runner).remote(job)
 
     def start(self) -> None:
         self._get(self._actor.start.remote())
@@ -121,7 +129,9 @@ class _RayRunner:
             raise SetupError(f"on the cluster: {getattr(error, 'cause', error)}\n({hint})") from None
 
 
-def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[EpisodeRunner]:
+def ray_workers(
+    address: str, job: Job, count: int | None, most: int, policy: Policy | None = None
+) -> list[EpisodeRunner]:
     """Connects to a Ray cluster, and returns up to `most` runners: by default, one for each of the cluster's CPUs."""
     require("ray", "--ray")
     import ray
@@ -131,4 +141,4 @@ def ray_workers(address: str, job: Job, count: int | None, most: int) -> list[Ep
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise SetupError(f"cannot reach a Ray cluster at {address}: {error}") from None
     count = count or max(1, int(ray.cluster_resources().get("CPU", 1)))
-    return [_RayRunner(job) for _ in range(min(count, most))]
+    return [_RayRunner(job, policy) for _ in range(min(count, most))]

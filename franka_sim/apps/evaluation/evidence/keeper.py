@@ -1,9 +1,11 @@
 """Collects what is kept of a run: its deadline margin and, if it does not succeed, the files that show why."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from franka_sim._util.errors import SetupError
 from franka_sim.apps.evaluation.episode import Job, Run
 from franka_sim.apps.evaluation.evidence.film import VIDEO_SIZE, video_path
 from franka_sim.apps.evaluation.evidence.tape import Tape
@@ -28,10 +30,15 @@ class Keeper:
 
     def server_args(self) -> list[str]:
         """More flags for the server that the runner starts next."""
+        paths = self.new_spool()
+        return ["--spool", *map(str, paths)] if paths else []
+
+    def new_spool(self) -> list[Path]:
+        """The files to which the next rig is to spool its runs. There are none if no recording is kept."""
         self.close()
         self._logged = 0
         self._tape = Tape() if self._job.records else None
-        return ["--spool", *map(str, self._tape.paths)] if self._tape else []
+        return [*self._tape.paths] if self._tape else []
 
     def begin(self) -> None:
         """Called after the reset, before the program starts."""
@@ -44,20 +51,32 @@ class Keeper:
         with contextlib.suppress(SimError):
             episode = replace(episode, deadline=server.api.deadline())
         logged, self._logged = self._logged, server.log_path.stat().st_size
+        return self.keep(
+            run._replace(episode=episode),
+            lambda camera: server.api.video(camera, *VIDEO_SIZE),
+            lambda: self._log(server, logged),
+            server.process.poll() is not None,
+        )
+
+    def keep(
+        self, run: Run, film: Callable[[str], bytes], log: Callable[[], bytes] | None = None, has_died: bool = False
+    ) -> Run:
+        """Adds the files to a scored run, if it needs them. `film` makes a camera's video, and `log` the server's."""
+        episode = run.episode
         if episode.outcome == "success" and not episode.mishaps:
-            return run._replace(episode=episode)
+            return run
         stem = f"failures/{episode.trial.name}"
-        made = {"server_log": (f"{stem}.server.log", self._log(server, logged))}
+        made = {"server_log": (f"{stem}.server.log", log())} if log else {}
         output = run.output
         try:
-            for kind, suffix, content in self._recorded(server):
+            for kind, suffix, content in self._recorded(has_died):
                 made[kind] = (stem + suffix, content)
         except OSError as error:
             output += f"\nfranka-sim eval: there is no recording: {error}\n"
         if self._job.camera and episode.outcome != "success":
             try:
-                made["video"] = (video_path(episode), server.api.video(self._job.camera, *VIDEO_SIZE))
-            except SimError as error:
+                made["video"] = (video_path(episode), film(self._job.camera))
+            except (SimError, SetupError) as error:
                 output += f"\nfranka-sim eval: there is no video: {error}\n"
         kept = {kind: path for kind, (path, _) in made.items()}
         return Run(replace(episode, kept=kept, output_end=_end_of(run.output)), output, dict(made.values()))
@@ -75,13 +94,13 @@ class Keeper:
             text = "franka-sim eval: earlier lines are left out\n" * is_cut + log.read().decode(errors="replace")
         return self._secrets.hide(text).encode()
 
-    def _recorded(self, server: FrankaSimProcess) -> Iterator[tuple[str, str, bytes]]:
+    def _recorded(self, has_died: bool) -> Iterator[tuple[str, str, bytes]]:
         """The kind, the suffix and the content of the recording and of its plot."""
         if not (self._tape and (take := self._tape.take(self._secrets.hide))):
             return
         from franka_sim.apps.evaluation.evidence.plot import plot
 
-        yield "recording", ".mcap", take.recording(server.process.poll() is not None)
+        yield "recording", ".mcap", take.recording(has_died)
         yield "plot", ".svg", plot(take).encode()
 
 
