@@ -4,14 +4,15 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
-import gymnasium
 import pyarrow.parquet as pq
 import pytest
 from support.process import ROOT, needs_gl
 
 pytestmark = [pytest.mark.slow, needs_gl]
+PROGRAMS = Path(__file__).with_name("programs")
 SB3 = os.environ.get("FRANKA_TEST_SB3")
 LEROBOT = os.environ.get("FRANKA_TEST_LEROBOT")
 needs_sb3 = pytest.mark.skipif(not SB3, reason="FRANKA_TEST_SB3 is not set")
@@ -27,7 +28,7 @@ def output(*command, cwd, fails=False):
 
 @needs_sb3
 def test_multi_input_policy_trains_on_the_bare_environment_with_cameras(tmp_path):
-    assert "trained" in output(SB3, Path(__file__).with_name("programs") / "train_sb3.py", cwd=tmp_path)
+    assert "trained" in output(SB3, PROGRAMS / "train_sb3.py", cwd=tmp_path)
 
 
 @needs_sb3
@@ -40,12 +41,7 @@ def test_the_example_learns_to_reach(tmp_path):
 def trained(tmp_path_factory):
     """A folder with a dataset of DROID's own actions at 12 Hz, and a tiny policy that lerobot-train has made of it."""
     folder = tmp_path_factory.mktemp("lerobot")
-    images = {"cameras": ["wrist"], "width": 64, "height": 48}
-    recording = {"record": "me/turns", "dataset_dir": str(folder / "home")}
-    with gymnasium.make("franka_sim.gym:FrankaSim/Droid-v0", control="droid", hz=12, **images, **recording) as env:
-        env.reset(seed=0)
-        for step in range(8):
-            env.step([0.3 + step / 1000, 0, 0, 0, 0, 0, 0, 0])
+    output(sys.executable, PROGRAMS / "record_turns.py", cwd=folder)
     tiny = "type=act device=cpu push_to_hub=false pretrained_backbone_weights=null dim_model=32 dim_feedforward=32"
     tiny += " n_encoder_layers=1 use_vae=false chunk_size=4 n_action_steps=4"
     run = "--dataset.repo_id=me/turns --dataset.video_backend=pyav --steps=1 --batch_size=2 --num_workers=0"

@@ -50,3 +50,9 @@ def test_a_policy_names_its_dataset_and_a_broken_file_is_named(tmp_path):
     file.write_text("{")
     with pytest.raises(ValueError, match=r"train_config\.json cannot be read"):
         plugin.dataset_of_policy(tmp_path, tmp_path)
+
+
+def test_the_datasets_of_earlier_releases_tell_theirs():
+    origins = [*map(plugin.of_dataset, ROOT.glob("tests/released/*/files/datasets/mobile"))]
+    found = {(each.scene, each.fitting["control"][0], *each.fitting["fps"]) for each in origins}
+    assert found == {("fetch", "joint_position", 10)}
