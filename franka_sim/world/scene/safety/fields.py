@@ -167,8 +167,9 @@ def _scan(scanner: _Scanner, cycle: Cycle, targets: Table[_Target], xpos: Array,
 @helper
 def _recedes(place: Array, twist: Array) -> bool:
     """Whether the base's centre draws away from that place faster than turning moves its corners."""
-    away = -(twist[0] * place[0] + twist[1] * place[1])
-    return away > _CORNER * abs(twist[5]) * math.hypot(place[0], place[1])
+    away: float = -(twist[0] * place[0] + twist[1] * place[1])
+    turning: float = _CORNER * abs(twist[5]) * math.hypot(place[0], place[1])
+    return away > turning
 
 
 @kernel
