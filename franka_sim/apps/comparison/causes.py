@@ -27,6 +27,7 @@ _MOVING = 0.02  # rad/s
 _LEAST_LOAD = 0.15  # kg
 _LEAST_OFFSET = 0.4  # Nm
 _LEAST_FRICTION = 0.15  # Nm
+_LOAD_ERROR = 0.1  # the share of a fitted load's torque that may be wrong, and pass for friction
 _LEAST_CONTACT = 1.5  # Nm
 _LEAST_SHIFT = 3.0  # Nm in the controller with none in the sensor, which no friction holds
 _MOST_CONTACTS = 5
@@ -132,7 +133,8 @@ def causes(
         drag = (direction * (motor[:, joint] + steady.left[:, joint]))[moving] + steady.friction[joint]
         if len(drag) >= 3 and not shifted[joint] and abs(np.sign(drag).mean()) > 0.6:
             friction[joint] = np.median(drag)
-    if (friction := friction * (np.abs(friction) > _LEAST_FRICTION)).any():
+    blur = _LOAD_ERROR * np.abs(rows["load"] @ steady.load).mean(axis=0)
+    if (friction := friction * (np.abs(friction) > _LEAST_FRICTION + blur)).any():
         text = f"Friction: {one} has {{}} against {other}. franka-sim calibrate fits it."
         yield _by_joint("friction", role, friction, "Nm", text)
     yield from _contacts(role, balance, rows, steady.left, touched, names, stamp)

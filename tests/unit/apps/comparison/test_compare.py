@@ -206,9 +206,8 @@ def test_a_logs_tilt_end_effector_and_cartesian_impedance_come_from_flags(tmp_pa
     run = record(tmp_path / "run.mcap", loaded, preset=DUO, role="left")
     log = as_log(tmp_path / "log.csv", run, "left", q="q", q_d="q_d", tau_J="tau_J")
     assert compared(tmp_path, log, *flags, "--max-error", OWN)["causes"] == []
-    cause, *others = compared(tmp_path, log, *flags, "--end-effector=0.7,0,0.02,0.1")["causes"]
+    (cause,) = compared(tmp_path, log, *flags, "--end-effector=0.7,0,0.02,0.1")["causes"]
     assert (cause["kind"], cause["size"]) == ("load", pytest.approx(0.5, abs=0.1))
-    assert all(abs(each["size"]) < 0.25 for each in others)  # the load's own error may pass for a little friction
 
 
 @pytest.mark.parametrize("then", ["nothing", "a snapshot", "not randomized"])
