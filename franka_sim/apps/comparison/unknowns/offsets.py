@@ -23,6 +23,7 @@ _BLUR = 0.25  # Nm by which friction may blur a measured offset
 _ROUNDS = 10
 _MOST_GAIN = 4.0
 _NEAR = 0.03  # Nm still lacking, below which the angles decide between two rounds
+_WORSE = 1.5  # the factor by which an offset may raise its joint's difference
 _SETTLED = 2e-5  # rad RMS that a round must bring the replay nearer
 
 
@@ -41,28 +42,32 @@ def sensor_offsets(source: Source, bench: Bench) -> dict[str, Array]:
     return found
 
 
-def _probe(source: Source, bench: Bench, offsets: Array | None) -> tuple[Array, float]:
-    """Replays the start of one arm's run. Returns the offsets that it still lacks, and its RMS difference in rad."""
+def _probe(source: Source, bench: Bench, offsets: Array | None) -> tuple[Array, Array]:
+    """Replays the start of one arm's run. Returns the offsets that it still lacks, and each joint's RMS difference."""
     ((role, balance),) = balances_of(source, bench).items()
     replay = Replay(source, bench, {} if offsets is None else {role: offsets})
     for stretch in itertools.islice(replay.stretches(), _PROBE):
         balance.add(stretch)
     if not len(rows := balance.rows):
-        return np.zeros(7), 0.0
-    return steady_part(rows, "tau_J" in source.fields).offsets, float(np.sqrt(np.mean(rows["apart"] ** 2)))
+        return np.zeros(7), np.zeros(7)
+    return steady_part(rows, "tau_J" in source.fields).offsets, np.sqrt(np.mean(rows["apart"] ** 2, axis=0))
 
 
-def _refined(probe: Callable[[Array], tuple[Array, float]], widest: Array) -> Array:
-    """By the secant method, since a link's friction takes up a part of each error, and most of it in a soft arm."""
-    lacking, _ = probe(np.zeros(7))
+def _refined(probe: Callable[[Array], tuple[Array, Array]], widest: Array) -> Array:
+    """By the secant method, since a link's friction takes up a part of each error, and most of it in a soft arm.
+
+    A joint that hardly moves shows its friction as an offset. So one that takes its angle further away is dropped.
+    """
+    lacking, without = probe(np.zeros(7))
     is_usual = np.abs(lacking) < widest
     offsets = best = is_usual * lacking
     least = np.inf
     gain = np.ones(7)
     for _ in range(_ROUNDS):
         last = lacking
-        lacking, error = probe(offsets)
-        best = offsets if error < least else best
+        lacking, apart = probe(offsets)
+        if (error := float(np.sqrt(np.mean(apart**2)))) < least:
+            best = offsets * (apart < _WORSE * without + _SETTLED)
         if error > least - _SETTLED:
             break
         least = error if np.abs(is_usual * lacking).max() < _NEAR else np.inf
