@@ -74,7 +74,6 @@ class WebScene:
         scene = page.scene
         model = scenery.model
         file = scenery.config.scene
-        bench = file.room and file.room.bench
         scene.add_grid(
             "/floor",
             60,
@@ -85,7 +84,8 @@ class WebScene:
             section_color=(140, 152, 170),
             fade_distance=30,
             shadow_opacity=0.25,
-            position=(0, 0, scenery.config.preset.floor - (bench.height if bench else 0) - 0.003),
+            position=(0, 0, scenery.config.preset.floor - 0.003),
+            visible=not file.room,
         )
         groups: dict[tuple[int, tuple[float, ...], int], list[int]] = defaultdict(list)
         dressed = {name for name in file.surfaces if file.textures(name)}
@@ -230,6 +230,7 @@ class WebScene:
         body = int(model.geom_bodyid[geom])
         if self._scenery.in_room[geom]:
             handle.cast_shadow = False
+            handle.receive_shadow = self._scenery.stage.owners[geom] == FLOOR
         if self._pull and model.body_dofnum[model.body_weldid[body]]:
             handle.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, body))
 

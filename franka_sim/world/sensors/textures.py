@@ -68,7 +68,8 @@ class Materials:
             self._names[key] = name = f"{OURS}{len(self._names)}/{texture if texture in TEXTURES else 'own'}"
             material = self._spec.add_material(name=name, texuniform=on == "plane", specular=0, emission=glow)
             if on == "plane":
-                material.texrepeat = np.divide(2, tile) if is_photo(texture) and tile else [2 * _REPEATS[texture]] * 2
+                sides = tile[::-1] if is_photo(texture) and tile else [1 / _REPEATS[texture]] * 2
+                material.texrepeat = np.divide(2, sides)
             if texture != NO_TEXTURE:
                 image = _photo(texture, on, behind, tile) if is_photo(texture) else _pattern(texture, on, tile)
                 faces = 6 if on == "solid" else 1
@@ -86,6 +87,8 @@ def _photo(file: str, on: On, behind: Sequence[float], tile: Sequence[float] | N
     if tile:
         scale = min(image.width / tile[0], image.height / tile[1])
         image = ImageOps.fit(image, (max(1, round(scale * tile[0])), max(1, round(scale * tile[1]))))
+    if on == "plane":  # upright for someone who looks along +x, as on a room's floor
+        image = image.transpose(Image.Transpose.ROTATE_270)
     return image.resize((4 * math.ceil(image.width / 4), image.height))  # OpenGL reads rows in fours of bytes
 
 

@@ -28,7 +28,7 @@ from franka_sim.apps.ros.commands import stamp_fault
 from franka_sim.apps.ros.dds import DdsEndpoint
 from franka_sim.apps.ros.discovery import configuration
 from franka_sim.apps.ros.frames import Frames
-from franka_sim.apps.ros.messages import laser_scan
+from franka_sim.apps.ros.messages import camera_info, laser_scan
 from franka_sim.apps.ros.neighbours import DescriptionOffer, mismatches
 
 
@@ -252,3 +252,10 @@ def test_only_our_flag_lets_ros_variables_widen_discovery(environment, caplog):
 def test_a_variable_that_is_bad_or_contradicts_our_flag_is_named(environment, named):
     with pytest.raises(SetupError, match=named):
         configuration(environment, network=True)
+
+
+@pytest.mark.parametrize(("count", "model"), [(5, "plumb_bob"), (8, "rational_polynomial")])
+def test_camera_info_states_the_distortion(count, model):
+    lens = {"width": 64, "height": 48, "fx": 60, "fy": 60, "cx": 32, "cy": 24, "distortion": [0.1] * count}
+    info = camera_info(0, "frame", lens)
+    assert (info.distortion_model, list(info.d)) == (model, lens["distortion"])
