@@ -114,7 +114,7 @@ def test_edges_kept_failures_videos_and_the_command_that_runs_one_again(serve, t
     out = tmp_path / "eval-results"
     failed = next(each for each in results["probes"] if each["outcome"] == "failure")
     assert "reflex" in [event["kind"] for _, event in open_run(out / failed["kept"]["recording"]).events]
-    again = html.unescape(re.search(r'<pre class="command">(franka-sim eval.*?)<', (out / "index.html").read_text())[1])
+    again = html.unescape(re.search(r"(franka-sim eval --scene .*?)</pre>", (out / "index.html").read_text())[1])
     done = subprocess.run([script("franka-sim"), *shlex.split(again)[1:], "--videos"], cwd=tmp_path)
     (run,) = json.loads((out / "again/results.json").read_text())["episodes"]
     twin = next(each for each in results["probes"] if each["values"] == run["values"])

@@ -12,15 +12,13 @@ from PIL import Image
 
 from franka_sim._util.rigid import Matrix, roll_pitch_yaw
 from franka_sim._util.schema import Invalid, one_of
-from franka_sim.apps.evaluation.policy.mapping import Mapping, keys_of
+from franka_sim.apps.evaluation.policy.mapping import CAMERA, PROMPT, Mapping, keys_of
 from franka_sim.apps.evaluation.policy.remote import Key, Observation, Value
 from franka_sim.robot.firmware.arm.settings import matrix
 from franka_sim.server.ipc.messages.view import Capture
 from franka_sim.server.renderer import SensorRenderer
 from franka_sim.server.rig.rig import SimulatedRig
 
-PROMPT = "prompt"
-_CAMERA = "camera."
 _FIELDS = ("q", "dq", "tau_J", "O_F_ext_hat_K")
 _GROOT_AXES = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])  # its end effector's x, y and z, as columns, in the flange
 
@@ -47,7 +45,7 @@ class Inputs:
         self._vectors: dict[Key, list[str | float]] = {}
         self._wanted: Table[Key, Sequence[int]] = {}
         self._moments: deque[_Moment] = deque()
-        alone = [PROMPT, *(_CAMERA + name for name in sensors.scenery.camera_links)]
+        alone = [PROMPT, *(CAMERA + name for name in sensors.scenery.camera_links)]
         for key, parts in self.keys.items():
             where = ".".join(["observation", *key])
             for name in (part for part in parts if isinstance(part, str)):
@@ -57,7 +55,7 @@ class Inputs:
             if parts == [PROMPT]:
                 self._texts[key] = prompt
             elif parts[0] in alone:
-                self._cameras[key] = str(parts[0]).removeprefix(_CAMERA)
+                self._cameras[key] = str(parts[0]).removeprefix(CAMERA)
             else:
                 self._vectors[key] = parts
 

@@ -11,6 +11,9 @@ from franka_sim._util.schema import Invalid, Strict, parse
 from franka_sim.api.control import DROID_HZ, Control, Gains, check_gains
 
 VERSION = 1
+PROMPT = "prompt"
+CAMERA = "camera."
+"""How the name of an image begins."""
 MOST_HISTORY = 300
 """Steps by which an observation may look back."""
 _MOST_ENTRIES = 100  # of a table or a list
@@ -69,9 +72,10 @@ def read_mapping(protocol: str, path: Path | None) -> Mapping:
         mapping = parse(Mapping, _DROID[protocol] | (read_toml(path, VERSION) if path else {"version": VERSION}))
         check_gains(mapping.gains, mapping.control)
         keys_of(mapping.action, "action")
-        for key in keys_of(mapping.observation, "observation"):
-            if protocol == "groot" and (len(key) != 2 or key[0] not in ("video", "state")):
-                problem = "for GR00T, each key belongs in [observation.video] or [observation.state]"
+        for key, (first, *_) in keys_of(mapping.observation, "observation").items():
+            table = "video" if str(first).startswith(CAMERA) else "state"
+            if protocol == "groot" and (key[:-1] != (table,) or first == PROMPT):
+                problem = "GR00T takes only cameras in [observation.video], and numbers in [observation.state]"
                 raise Invalid(".".join(["observation", *key]), problem)
     return mapping
 

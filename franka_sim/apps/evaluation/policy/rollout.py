@@ -15,7 +15,8 @@ from franka_sim.apps.evaluation.episode import Episode, Job, Outcome, Run, Trial
 from franka_sim.apps.evaluation.evidence.film import VIDEO_SIZE
 from franka_sim.apps.evaluation.evidence.keeper import Keeper
 from franka_sim.apps.evaluation.policy.groot import Groot
-from franka_sim.apps.evaluation.policy.inputs import PROMPT, Inputs
+from franka_sim.apps.evaluation.policy.inputs import Inputs
+from franka_sim.apps.evaluation.policy.mapping import PROMPT
 from franka_sim.apps.evaluation.policy.openpi import OpenPi
 from franka_sim.apps.evaluation.policy.outputs import Outputs
 from franka_sim.apps.evaluation.policy.remote import Chunks, Remote

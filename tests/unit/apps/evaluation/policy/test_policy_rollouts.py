@@ -126,6 +126,15 @@ def test_a_bad_mapping_is_refused_with_its_file_and_key(roll, mapping, words):
 
 
 @pytest.mark.parametrize(
+    "entry", ['a = "arm.q"', 'video.a = "arm.q"', 'state.a = "camera.wrist"', 'state.a = "prompt"']
+)
+def test_groot_takes_each_kind_in_its_own_table(entry, tmp_path):
+    (path := tmp_path / "mapping.toml").write_text(f"version = 1\nobservation.{entry}")
+    with pytest.raises(SetupError, match="GR00T takes only cameras in"):
+        read_mapping("groot", path)
+
+
+@pytest.mark.parametrize(
     "sent", ["text", [[1], [1, 2]], {b"nd": True, b"type": "|O", b"shape": [1], b"data": b"x" * 8}]
 )
 def test_what_is_no_array_of_numbers_is_refused_and_never_unpickled(sent):
