@@ -82,7 +82,7 @@ def is_beyond_limits(law: Law, state: RobotState) -> bool:
     for i in range(7):
         if _beyond(state.q[i], law.lower[i], law.upper[i]) or abs(state.dq[i]) > _SPEED[i]:
             return True
-    return max(abs(state.O_T_EE[12]), abs(state.O_T_EE[13]), abs(state.O_T_EE[14])) > _BOX
+    return bool(max(abs(state.O_T_EE[12]), abs(state.O_T_EE[13]), abs(state.O_T_EE[14])) > _BOX)
 
 
 def broken_limit(law: Law, state: RobotState) -> str:
