@@ -57,7 +57,10 @@ class Rollouts:
         with blaming(policy.mapping_file or "without --mapping, the rig must be a DROID station as in --scene droid"):
             self._inputs = Inputs(rig, self._sensors, mapping, self._prompt)
             self._outputs = Outputs(rig, self._controls, mapping)
-        if not self._prompt and (policy.address.protocol == "groot" or [PROMPT] in self._inputs.keys.values()):
+        is_sent = policy.address.protocol == "groot" or [PROMPT] in self._inputs.keys.values()
+        if policy.prompt and not is_sent:
+            raise SetupError('--prompt would not be sent; add prompt = "prompt" to [observation] in the mapping')
+        if is_sent and not self._prompt:
             raise SetupError(f"{policy.rig.scene_name} has no task's description to send; give --prompt")
         self._mishaps: list[Event] = []
         self._lines: list[str] = []

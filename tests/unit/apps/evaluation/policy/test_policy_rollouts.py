@@ -39,11 +39,11 @@ class Scripted(Remote):
 
 @pytest.fixture
 def roll(tmp_path, monkeypatch):
-    def run(rows, mapping, flags=("--scene", "droid"), latency=0, timeout=120, **job):
+    def run(rows, mapping, flags=("--scene", "droid"), prompt=None, latency=0, timeout=120, **job):
         (path := tmp_path / "mapping.toml").write_text(f"version = 1\n{mapping}")
         monkeypatch.setattr(Rollouts, "_connect", lambda _: remote)
         remote = Scripted(rows)
-        policy = Policy(ADDRESS, parse_options(flags, {}).rig, read_mapping("openpi", path), path.name, None, latency)
+        policy = Policy(ADDRESS, parse_options(flags, {}).rig, read_mapping("openpi", path), path.name, prompt, latency)
         return Rollouts(Job([], [], timeout, ".", records=False, **job), policy).run(Trial(3)).episode, remote.seen
 
     return run
@@ -90,6 +90,16 @@ def test_a_stop_of_droids_controller_ends_the_run_unless_reflexes_are_allowed(ro
     assert stopped.reason.startswith("a reflex stopped arm: DROID's controller has stopped") and stopped.robot_s < 1
     allowed, _ = roll(rows, mapping, flags, allow_reflexes=True)
     assert allowed.robot_s == 3 and allowed.reflexes[0] == stopped.reflexes[0] and "block" in allowed.reason
+
+
+def test_a_prompt_is_sent_or_refused_and_a_scene_with_no_task_needs_one(roll):
+    mapping = 'steps = 1\nobservation.text = "prompt"'
+    episode, seen = roll([[0] * 8] * 8, mapping, ("--scene", "droid-station"), "Wave.")
+    assert (episode.outcome, seen) == ("success", [{"text": "Wave."}])
+    with pytest.raises(SetupError, match="give --prompt"):
+        roll([], mapping, ("--scene", "droid-station"))
+    with pytest.raises(SetupError, match="--prompt would not be sent"):
+        roll([], BLIND, prompt="Wave.")
 
 
 @needs_data("real_droid")
