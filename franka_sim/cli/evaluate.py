@@ -60,11 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
     policy_options.add_arguments(parser)
-    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    add("command", nargs=argparse.REMAINDER, action=values.RestOfLine, default=[], metavar="-- COMMAND...")
 
 
 def run(args: argparse.Namespace) -> int:
-    args.command = args.command[args.command[:1] == ["--"] :]
     policy_options.check(args)
     vary = _ranges(args.vary, args.edges, has_packets=not args.policy)
     standby = None

@@ -56,7 +56,7 @@ def instant(text: str) -> int:
 
 
 class RestOfLine(argparse.Action):
-    """An argparse action that takes the rest of the command line, as a program to run."""
+    """An argparse action that takes the rest of the command line, as a program to run. With a default, it may be empty."""
 
     def __call__(
         self,
@@ -67,7 +67,7 @@ class RestOfLine(argparse.Action):
     ) -> None:
         words = list(values or ())
         command = words[1:] if words[:1] == ["--"] else words
-        if not command:
+        if not command and self.default is None:
             parser.error("give the program to run")
         setattr(namespace, self.dest, command)
 
