@@ -56,7 +56,7 @@ def instant(text: str) -> int:
 
 
 class RestOfLine(argparse.Action):
-    """An argparse action that takes the rest of the command line, as a program to run. With a default, it may be empty."""
+    """An argparse action: the rest of the command line, as a program to run. With a default, it may be empty."""
 
     def __call__(
         self,
