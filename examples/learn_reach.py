@@ -12,16 +12,20 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 
-ABOVE = np.float32([0, 0, 0.25])  # m from the mark to the task's goal
-UNIT = 0.05  # m: the longest step of `ee_delta`, which brings actions, observations and rewards near 1
+ABOVE = np.array([0, 0, 0.25], np.float32)  # m from the mark to the task's goal
+UNIT = 0.05  # m: the most that a target leads the hand, which brings actions, observations and rewards near 1
+DOWN = (0, 1, 0, 0)  # the hand's quaternion
 TEST_SEEDS = range(1000, 1050)
 
 
 class Reach(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Makes the task quick to learn: the policy only shifts the hand, and is paid for each step towards the goal."""
+    """Makes the task quick to learn: the policy only shifts the hand, and is paid for each step towards the goal.
+
+    A shift is from where the hand is. Those of `ee_delta` add up to a target that the policy would not see.
+    """
 
     def __init__(self) -> None:
-        arguments: dict[str, Any] = {"control": "ee_delta", "hz": 10, "time_limit": 3, "object_poses": True}
+        arguments: dict[str, Any] = {"control": "ee_pose", "hz": 10, "time_limit": 3, "object_poses": True}
         super().__init__(gymnasium.make("franka_sim.gym:FrankaSim/Reach-v0", **arguments))
         self.action_space = gymnasium.spaces.Box(-1, 1, (3,))
         vector = gymnasium.spaces.Box(-np.inf, np.inf, (3,))
@@ -29,15 +33,18 @@ class Reach(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**arguments)
+        self.pose = observation["arm/ee_pose"]
         self.to_goal = to_goal(observation)
         return {"to_goal": self.to_goal, "moved": np.zeros(3, np.float32)}, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, score, terminated, truncated, info = self.env.step([*action * UNIT, 0, 0, 0, 0.08])
+        target = [*self.pose[:3] + action * UNIT, *DOWN, 0.08]  # with the fingers open
+        observation, score, terminated, truncated, info = self.env.step(target)
+        self.pose = observation["arm/ee_pose"]
         before, self.to_goal = self.to_goal, to_goal(observation)
         progress = np.linalg.norm(before) - np.linalg.norm(self.to_goal)
         seen = {"to_goal": self.to_goal, "moved": before - self.to_goal}
-        return seen, float(progress + score), terminated, truncated, info
+        return seen, float(progress) + float(score), terminated, truncated, info
 
 
 def to_goal(observation: dict[str, Any]) -> Any:
@@ -57,7 +64,7 @@ def successes(model: PPO, env: Reach) -> str:
 
 
 torch.set_num_threads(1)  # more only slow so small a network
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 20_480
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 10_240
 test_env = Reach()
 model = PPO(
     "MultiInputPolicy",
