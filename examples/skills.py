@@ -107,8 +107,8 @@ class Arm:
         shift, change = point - start[:3, 3], rotation_vector(rotation @ start[:3, :3].T)
         angle = float(np.linalg.norm(change))
         axis = change / max(angle, 1e-12)
-        pace = 2.0 if tilt else 1.0  # s/rad: a tilt swings the whole arm, and not only its last joint
-        seconds, elapsed, pose = 0.6 + 3 * float(np.linalg.norm(shift)) + pace * angle, 0.0, start.copy()
+        pace = 1.5 if tilt else 1.0  # with the hand tilted, the same path asks more of joint 1
+        seconds, elapsed, pose = pace * (0.6 + 3 * float(np.linalg.norm(shift)) + angle), 0.0, start.copy()
         while True:
             share = ease(elapsed / seconds)
             pose[:3, :3], pose[:3, 3] = turn(axis, share * angle) @ start[:3, :3], start[:3, 3] + share * shift
