@@ -148,7 +148,7 @@ def _span(key: str, given: object) -> Span:
     if not all(kind.lowest <= each <= kind.highest and not (kind.whole and each % 1) for each in pair):
         raise Invalid(f"vary.{key}", f"it must be {_limits(key)}; got {shown:.80}")
     if pair[0] > pair[1]:
-        raise Invalid(f"vary.{key}", f"a range starts with its lower end; got {shown}")
+        raise Invalid(f"vary.{key}", f"a range starts with its lower end, {_limits(key)}; got {shown}")
     return float(pair[0]), float(pair[1])
 
 

@@ -39,7 +39,7 @@ def test_real_is_spelt_out_and_gives_way_to_a_key():
         ("payload=1kg", "give payload=LOW:HIGH"),
         ("payload=0:21", "from 0 to 20 kg; got 0:21"),
         ("payload=nan", "from 0 to 20 kg"),
-        ("payload=2:1", "starts with its lower end"),
+        ("payload=2:1", "starts with its lower end, from 0 to 20 kg"),
         ("payload=1 payload=2", "given twice"),
         ("packet_burst=1.5", "whole numbers"),
         ("real=0:1", "takes no range"),
