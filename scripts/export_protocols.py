@@ -74,7 +74,9 @@ def _json(name: str) -> dict[str, Any]:
 
 
 def _answer_name(route: Route[Any, Any]) -> str:
-    return route.name.capitalize() if route.answer.__name__ == "dict" else route.answer.__name__
+    """A map has its route's name in the plural, since the singular may be that of its values."""
+    plural = route.name.capitalize().removesuffix("s") + "s"
+    return plural if route.answer.__name__ == "dict" else route.answer.__name__
 
 
 def _operation(name: str, route: Route[Any, Any], request: Any) -> dict[str, Any]:

@@ -50,6 +50,15 @@ def _usual_priority():
     drop_priority()
 
 
+@pytest.fixture(autouse=True)
+def _no_full_collection():
+    """One takes so long in pytest's process that a client in it would lose 20 packets."""
+    usual = gc.get_threshold()
+    gc.set_threshold(*usual[:2], 2**30)
+    yield
+    gc.set_threshold(*usual)
+
+
 @pytest.fixture
 def connect(franka):
     def connect(host):

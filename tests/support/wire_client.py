@@ -12,6 +12,9 @@ from franka_sim.robot.fci.robot import COMMAND, PROTOCOLS, ROBOT, robot_command,
 class WireClient:
     def __init__(self, host, version=10):
         self.protocol = PROTOCOLS.get(version)
+        if self.protocol:  # worked out once, or the client would be too slow for a server at three times real time
+            self._state = record_dtype(robot_state(version))
+            self._command_size = robot_command(version).sizeof()
         self.tcp = socket.create_connection((host, 1337), timeout=10)
         self.udp = socket.socket(type=socket.SOCK_DGRAM)
         self.udp.settimeout(10)
@@ -33,7 +36,7 @@ class WireClient:
 
     def read(self):
         data, self.server = self.udp.recvfrom(4096)
-        return np.frombuffer(data, record_dtype(robot_state(self.protocol.version)))[0]
+        return np.frombuffer(data, self._state)[0]
 
     def start(self, generator, controller=0):
         wide = {"translation": 10, "rotation": 3.12, "elbow": 6.28}
@@ -49,7 +52,7 @@ class WireClient:
         command = np.zeros(1, COMMAND)
         for name, value in {"message_id": state["message_id"], **fields}.items():
             command[name] = value
-        (via or self.udp).sendto(command.tobytes()[: robot_command(self.protocol.version).sizeof()], self.server)
+        (via or self.udp).sendto(command.tobytes()[: self._command_size], self.server)
 
     def __enter__(self):
         return self

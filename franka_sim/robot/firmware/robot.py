@@ -63,7 +63,7 @@ class Robot(Mechanics):
         self.last_reflex: Event | None = None
         self.owner = ""  # who moves the robot, if not FCI; an FCI client may then only read
         self.connected = False
-        self.on_client: Callable[[], None] = lambda: None  # called when a client has come or gone
+        self.client_listeners: list[Callable[[], None]] = []  # each is called when a client has come or gone
         self._held_back = False
         self._setters: dict[Command, Fields] = {}  # the present client's settings, which outlast a reset
         self._at_rest: list[Callable[[], None]] = []  # what to do after the next tick without braking
@@ -110,12 +110,14 @@ class Robot(Mechanics):
         self.protocol = protocol
         self.connected = True
         self.timing.owe_states()
-        self.on_client()
+        for listener in self.client_listeners:
+            listener()
 
     def disconnect(self, by_client: bool = True) -> None:
         self._setters.clear()
         self.connected = False
-        self.on_client()
+        for listener in self.client_listeners:
+            listener()
         if self.owner:
             return
         self._at_rest.clear()

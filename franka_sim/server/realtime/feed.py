@@ -2,7 +2,6 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -122,7 +121,7 @@ class Feed:
         """The steps that publish a tick."""
         self._publish = Program(self.steps)
         for robot in self._parts:
-            robot.on_client = functools.partial(self._saw_client, robot.on_client)
+            robot.client_listeners.append(self._saw_client)
         rig.journal.listeners.append(self._heard)
         if spool:
             spool.tell({"rig": export_rig(rig.config), **self.describe()})
@@ -191,9 +190,8 @@ class Feed:
         for robot, part in self._parts.items():
             part.connected = robot.connected
 
-    def _saw_client(self, earlier_listener: Callable[[], None]) -> None:
+    def _saw_client(self) -> None:
         self._stale.on = True
-        earlier_listener()
 
     def _heard(self, event: Event) -> None:
         self._stale.on = True

@@ -1,4 +1,4 @@
-"""What a real camera does to a perfect image. docs/sensors.md lists the figures, all of which are ours."""
+"""What a real camera does to a perfect image. docs/images.md lists the figures, all of which are ours."""
 
 import functools
 import math

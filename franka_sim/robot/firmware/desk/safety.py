@@ -86,7 +86,7 @@ class SafetyController:
         self._switch: bool | None = None  # Desk's switch, while the cut is in force
         self._desk_locks = False
         self._when_led: list[Callable[[bool], None]] = []
-        robot.on_client = self._apply
+        robot.client_listeners.append(self._apply)
         for rule in rules:
             robot.margins.include(*rule.periods())
 

@@ -353,6 +353,7 @@ def test_the_docs_table_says_which_bits_can_be_raised():
     rows = re.findall(r"^\| (\d+) \| `(\w+)` \| (Never)?", (ROOT / "docs/reflexes.md").read_text(), re.MULTILINE)
     assert [(int(bit), name) for bit, name, _ in rows] == [(error.value, error.name) for error in Error]
     assert {int(bit) for bit, _, never in rows if not never} == {
+        1,
         12,
         27,
         35,
