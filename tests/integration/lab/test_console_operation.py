@@ -155,7 +155,7 @@ def test_recover_says_what_is_in_its_way(page, server):
     expect(card(page, "right")).to_contain_text("Idle")
     expect_grey(page, "Recover", "Release the stop first")
     api.user_stop("left", False)
-    button(page, "Recover").tap()
+    button(page, "Recover").click()  # a second tap so soon would count as a double one
     expect(card(page, "left")).to_contain_text("Idle")
 
 
@@ -168,7 +168,7 @@ def test_a_safety_stop_shows_its_cause_until_recover_ends_it(page, server):
     button(page, "Recover").tap()
     expect(page.get_by_role("status")).to_contain_text("emergency stop")
     server.api.emergency_stop("left", False)
-    button(page, "Recover").tap()
+    button(page, "Recover").click()  # a second tap so soon would count as a double one
     expect(present).to_have_count(0)
     expect(card(page, "left")).to_contain_text("Idle")
 
