@@ -1,6 +1,9 @@
-"""Checks that the packages of an optional extra are installed, without importing them."""
+"""Heavy imports: a check that an optional extra is installed, and a quicker way to load large libraries."""
 
+import contextlib
+import gc
 import importlib.util
+from collections.abc import Iterator
 
 from franka_sim._util.errors import SetupError
 
@@ -24,3 +27,14 @@ def require(extra: str, use: str) -> None:
     """Raises SetupError, with the command that installs the extra. `use` is the flag or feature that needs it."""
     if missing := [module for module in _MODULES[extra] if not importlib.util.find_spec(module)]:
         raise SetupError(f"{use} needs {' and '.join(missing)}: in the project's folder, run pip install '.[{extra}]'")
+
+
+@contextlib.contextmanager
+def without_collecting() -> Iterator[None]:
+    """For a command's imports of Numba and MuJoCo. They stay to its end, and searching them for garbage takes 0.3 s."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import gc
 import os
 import re
 import shlex
@@ -12,7 +11,7 @@ import time
 from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
-from franka_sim._util.extras import require
+from franka_sim._util.extras import require, without_collecting
 from franka_sim._util.schema import Invalid
 from franka_sim.api import variations
 from franka_sim.api.margins import MOST_SHARE
@@ -78,15 +77,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _load(scene: str) -> "RigConfig":
-    """Reads the scene. Its modules stay to the end, so no garbage is collected among them, which saves 0.3 s."""
-    gc.disable()
-    try:
+    with without_collecting():
         from franka_sim.world.scene.loader import load_scene
 
         return load_scene(scene)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _run(args: argparse.Namespace, vary: dict[str, list[float]], standby: Standby | None) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from franka_sim._util.errors import SetupError
+from franka_sim._util.extras import without_collecting
 from franka_sim.cli.server.console import Console
 from franka_sim.cli.server.launch import launch
 from franka_sim.cli.server.options import DESK_LOGIN, Options, parse_options
@@ -36,7 +37,9 @@ def main(argv: Sequence[str] | None = None, on_ready: Callable[[Listening], None
     try:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(console.finish)
-            return _serve(parse_options(sys.argv[1:] if argv is None else argv, os.environ), console, cleanup, on_ready)
+            with without_collecting():  # reading a scene loads Numba
+                options = parse_options(sys.argv[1:] if argv is None else argv, os.environ)
+            return _serve(options, console, cleanup, on_ready)
     except SetupError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -50,10 +53,11 @@ def _serve(
     services = launch(options, cleanup) if options.rig.physics == "mujoco" else None
 
     # These take a second, which --help and bad flags should not, and in which the services start too.
-    from franka_sim.server.realtime.devices import bind_tools
-    from franka_sim.server.realtime.server import Server
-    from franka_sim.server.realtime.time.lockstep import Pace
-    from franka_sim.server.rig.rig import SimulatedRig
+    with without_collecting():
+        from franka_sim.server.realtime.devices import bind_tools
+        from franka_sim.server.realtime.server import Server
+        from franka_sim.server.realtime.time.lockstep import Pace
+        from franka_sim.server.rig.rig import SimulatedRig
 
     rig = SimulatedRig(options.rig)
     services = services or launch(options, cleanup)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 
 from aiohttp import web
@@ -97,3 +98,4 @@ async def _run(end: socket.socket, cleanup: contextlib.ExitStack) -> None:
 if __name__ == "__main__":
     with parent() as channel, contextlib.ExitStack() as workers:
         asyncio.run(_run(channel.socket, workers))
+    gc.freeze()  # the server waits for this exit, most of which would go into collecting garbage
