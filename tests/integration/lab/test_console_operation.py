@@ -1,4 +1,7 @@
-"""The console on a phone and on a slow host, with no 3D view. Its tests share one server and one browser."""
+"""The console on a phone and on a slow host, with no 3D view. Its tests share one server and one browser.
+
+A button that a test presses twice is clicked, because two quick taps count as one double tap.
+"""
 
 import contextlib
 import re
@@ -105,11 +108,11 @@ def test_an_episode_shows_its_progress_and_nothing_else_is_offered_meanwhile(pag
     for dataset, task, refusal in (("", "wave", "Dataset: "), ("a b", "wave", "Dataset: "), ("repo_id", "", "Task: ")):
         page.get_by_label("Dataset").fill(dataset)
         page.get_by_label("Task").fill(task)
-        button(page, "Record").tap()
+        button(page, "Record").click()
         expect(page.get_by_role("status")).to_have_text(re.compile(f"^{refusal}"))
     page.get_by_label("Task").fill("wave")
     with held_up(*server.children("server.worker")):
-        button(page, "Record").tap()
+        button(page, "Record").click()
         expect(page.locator("#episode")).to_contain_text(re.compile(r"Preparing the dataset.* \d+ s"))
         expect_grey(page, "Record", "Preparing the dataset")
     expect(page.locator("#episode")).to_contain_text("Episode 0 of repo_id: recording")
@@ -150,12 +153,12 @@ def test_recover_says_what_is_in_its_way(page, server):
     expect_grey(page, "Recover", "Resume first")
     api.resume()
     api.user_stop("left")
-    button(page, "Recover").tap()
+    button(page, "Recover").click()
     expect(page.get_by_role("status")).to_have_text("left cannot recover now. Release the stop first.")
     expect(card(page, "right")).to_contain_text("Idle")
     expect_grey(page, "Recover", "Release the stop first")
     api.user_stop("left", False)
-    button(page, "Recover").click()  # a second tap so soon would count as a double one
+    button(page, "Recover").click()
     expect(card(page, "left")).to_contain_text("Idle")
 
 
@@ -165,10 +168,10 @@ def test_a_safety_stop_shows_its_cause_until_recover_ends_it(page, server):
     server.api.step(1000)
     expect(present.first).to_contain_text(re.compile("safety stop.*emergency stop.*with Recover"))
     expect(card(page, "left")).to_contain_text("Other")
-    button(page, "Recover").tap()
+    button(page, "Recover").click()
     expect(page.get_by_role("status")).to_contain_text("emergency stop")
     server.api.emergency_stop("left", False)
-    button(page, "Recover").click()  # a second tap so soon would count as a double one
+    button(page, "Recover").click()
     expect(present).to_have_count(0)
     expect(card(page, "left")).to_contain_text("Idle")
 
