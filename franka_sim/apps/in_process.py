@@ -61,8 +61,8 @@ class Rig:
         seed = parse(requests.Reset, {"seed": seed}).seed or 0
         one_of("physics", physics, ENGINES)
         config = replace(load_scene(scene), seed=seed, enforce_motion_limits=enforce_motion_limits, physics=physics)
-        files = dict.fromkeys(config.preset.arms, dynamics) if isinstance(dynamics, str | Path) else dynamics or {}
-        self._rig = rig.SimulatedRig(with_arms(config, sensors, files), has_clients=False)
+        config = with_arms(config, sensors, {} if dynamics is None else dynamics)
+        self._rig = rig.SimulatedRig(config, has_clients=False)
         self._controls = Controls(self._rig, allow_incidents=allow_incidents)
         self._actions: dict[tuple[str, Control], Actions] = {}
         self._snapshots = Snapshots(self._rig)

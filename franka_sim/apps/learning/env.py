@@ -60,11 +60,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         from franka_sim.world.scene.loader import load_scene, with_arms
 
         filter_robots_logs()
-        config = load_scene(settings.scene)
-        files = settings.dynamics
-        config = with_arms(
-            config, settings.sensors, dict.fromkeys(config.preset.arms, files) if isinstance(files, str) else files
-        )
+        config = with_arms(load_scene(settings.scene), settings.sensors, settings.dynamics)
         scene = replace(config.scene, camera_quality=settings.camera_quality or config.scene.camera_quality)
         if settings.camera_delay is not None or settings.camera_jitter is not None:
             delay = scene.sensors.camera_delay if settings.camera_delay is None else settings.camera_delay

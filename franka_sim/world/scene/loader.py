@@ -75,8 +75,10 @@ def load_scene(source: str | Path) -> RigConfig:
     return config
 
 
-def with_arms(config: RigConfig, sensors: str | None, dynamics: Mapping[str, str | Path]) -> RigConfig:
-    """The configuration with this kind of sensors, and with these dynamics files by role. The rest stays as it is."""
+def with_arms(config: RigConfig, sensors: str | None, dynamics: str | Path | Mapping[str, str | Path]) -> RigConfig:
+    """The configuration with this kind of sensors, and with a dynamics file for all arms or one for each given role."""
+    if isinstance(dynamics, str | Path):
+        dynamics = dict.fromkeys(config.preset.arms, dynamics)
     kind = config.sensors if sensors is None else sensors
     one_of("sensors", kind, get_args(SensorKind))
     for role in dynamics:
