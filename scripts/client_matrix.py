@@ -23,6 +23,10 @@ ROBOTIQ = f"{SINGLE} --tool robotiq-2f85 --robotiq-port {{home}}/robotiq --gripp
 RCS = "rcs-fr3==0.7.3 --no-deps python-dotenv websockets requests urllib3 certifi idna charset-normalizer"
 POLICY_SERVERS = "openpi-client==0.1.2 typing_extensions pyzmq msgpack-numpy==0.4.8"
 """The codecs of openpi and GR00T, on which the tests of `eval --policy` build their servers."""
+INSPECT_ROBOTS = "inspect-robots-franka==0.1.0 inspect-robots==0.60.0 franky-control==2.0.0 openpi-client==0.1.2"
+VR_TELEOP = "franka-vr-teleop==0.4.0 franka-rs==0.4.0"
+FOR_TESTS = {"policy-servers": POLICY_SERVERS, "inspect-robots": INSPECT_ROBOTS, "vr-teleop": VR_TELEOP}
+"""Environments that are only installed here. Tests in tests/integration/ find them with `installed`."""
 # The releases are exact, because each stands for a protocol version or for a row of docs/clients.md.
 MATRIX = [  # requirements, job, server flags
     ("pylibfranka==0.20.2", "official", EXACT),
@@ -99,9 +103,10 @@ def passes(python: Path, job: str, flags: list[str]) -> bool:
 
 def main() -> int:
     results = []
-    if "".join(sys.argv[1:]) in "policy-servers":
-        results.append(environment(POLICY_SERVERS).exists())
-        print("ok     the environment of the policies' servers, for tests/integration/policies", flush=True)
+    for name, requirements in FOR_TESTS.items():
+        if "".join(sys.argv[1:]) in name:
+            results.append(environment(requirements).exists())
+            print(f"ok     the environment {name}, for tests/integration", flush=True)
     for requirements, job, flags in MATRIX:
         if "".join(sys.argv[1:]) in f"{requirements} {job}":
             results.append(passes(environment(requirements), job, flags.split()))
