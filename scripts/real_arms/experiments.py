@@ -108,7 +108,11 @@ def panda_cartesian(arm: Arm, data: Path) -> Pair:
 
 
 def fr3_trial(arm: Arm, data: Path, number: int) -> Pair:
-    """A row's set-point is held for the 20 ms after it. The recorded torques fit no other alignment."""
+    """Repeats one trial of a 0.15 rad, 0.5 Hz sine. Two real runs of it differ by 0.4 to 3.1 mrad.
+
+    A row's set-point is held for the 20 ms after it. The recorded torques fit that to 0.04 Nm, and the other alignment
+    to 0.37 Nm.
+    """
     trials = np.load(data / "real_fr3" / "pd_sine.npz")
     kp, kd, q, target = (trials[name][number].astype(float) for name in ("kp", "kd", "qpos", "qdes"))
     ticks = 20 * np.arange(len(q))

@@ -24,6 +24,7 @@ def by_size(large: float, wrist: float) -> list[float]:
 
 
 _RIPPLE = ("ripple_sin", "ripple_cos", "overtone_sin", "overtone_cos")
+# The inertia of the Panda's joint 7 is uncertain: it comes out between 0.06 and 0.10 kg m^2, depending on the method.
 PANDA: Figures = {
     "gear_ratio": (by_size(120, 80), "measured: a v2.1's steps of theta, and the period of a Panda's ripple"),
     "stiffness": (by_size(14250, 9000), "measured: tau_J / (theta - q) in states of three Pandas"),

@@ -13,6 +13,7 @@ PANDA_GAINS = {
 }
 
 # A bare v2.1 follows a slow sine with one joint at a time, under torque PD with a target that steps at 30 Hz.
+# We infer that its home is the usual ready pose.
 SINE_GAINS, SINE_HZ, SINE_UPDATES = (100, 20), 0.1, 30
 SINE_AMPLITUDE = np.radians([2, 2, 2, 2, 1.5, 1.5, 1])
 SINE_ERROR = np.array([8.72, 13.06, 12.02, 11.79, 8.55, 7.13, 5.93]) / 1000  # rad RMS

@@ -34,9 +34,9 @@ class HandSettings(Strict):
     """A scene's `hand` table. Hands differ, so each default is the reported behaviour under which a pass is safe."""
 
     delay: Annotated[float, Interval(ge=0, le=10)] = REPORTED_DELAY
-    """s from a command to the fingers' start."""
+    """Seconds from a command to the fingers' start. The least time to an answer scales with it."""
     stall: Annotated[float, Interval(ge=0, le=1000)] = 100.0
-    """s for which a blocked move keeps pushing before it answers."""
+    """Seconds for which a blocked move keeps pushing before it answers."""
     holds_after_stall: bool = False
     """Whether a blocked move goes on pushing after its answer."""
     interruptible: bool = False

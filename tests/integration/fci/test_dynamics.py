@@ -1,4 +1,4 @@
-"""The experiments of real arms, repeated through pylibfranka. The bounds are the goals of docs/dynamics.md."""
+"""The experiments of real arms, repeated through pylibfranka. The bounds are our goals for the model."""
 
 import numpy as np
 import pytest

@@ -30,6 +30,7 @@ from franka_sim.robot.firmware.records import RobotState
 
 ELBOW = 2  # the elbow coordinate is joint 3
 ALL_JOINTS = -1  # for `solve_gram`: no joint is left out
+# A pose from which a robot is reported to reject a Cartesian motion has a least singular value of 0.011.
 SINGULAR = 0.025  # the Jacobian's least singular value below which the arm counts as singular; our guess
 NO_WRENCH = 0.08  # the least singular value below which the estimated wrench is zero, as reported of real arms
 _ELBOW_FLIP = -0.467002423653011  # rad; the elbow's sign is that of joint 4 less this angle

@@ -1,4 +1,4 @@
-"""Whether a jump in a client's commands is only a stretch of its own ramp, which the robot has not seen.
+"""Decides whether a jump in a client's commands is only a stretch of its own ramp, which the robot has not seen.
 
 A client that follows the wall clock skips such a stretch when our clock stalls, and one that samples another thread's
 ramp does when that thread is late. The ramp may begin or end within the stretch, so the commands on both sides count,

@@ -317,7 +317,7 @@ def reported(broken: int) -> list[Rule]:
     """Which of the broken rules the robot reports: every limit of a command, and else the first rule.
 
     Robots are reported to name only the jerk after inverse kinematics beside a Cartesian limit, and none of those
-    rules beside the elbow's reach.
+    rules beside the elbow's reach. libfranka's issues 169 and 225 show several bits from one command.
     """
     first = rules_in(broken)[0]
     shown = mask(first) | having(first.spec.traits & (Trait.LIMIT | Trait.COLLISION))
