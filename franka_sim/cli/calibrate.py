@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("logs", nargs="+", type=values.path, metavar="LOG", help="a capture, a recording, or a CSV file, also as .gz")
     add("-o", "--out", type=values.path, required=True, metavar="FILE.toml", help="the new dynamics file")
-    add("--plot", type=values.path, metavar="PNG", help="real against emulated (FILE, ending in .png)")
+    add("--plot", type=values.path, metavar="PNG", help="the plot of real against emulated motion (FILE.png)")
     add("--scene", metavar="NAME|FILE", help="the rig, which the new FILE.scene.toml builds on (the run's own)")
     add("--start", type=values.path, metavar="FILE", help="the dynamics file to start from (the shipped one)")
-    add("--only", metavar="NAME,...", help="fit these figures, or hand or base, and keep the others")
+    add("--only", metavar="NAME,...", help="fit only these keys of the dynamics file, or hand or base")
     add("--no-hold-out", action="store_true", help="fit on all rows, and so leave none to check the result on")
     add_log_arguments(parser)
 
@@ -40,15 +40,16 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that say what a log leaves open."""
     add = parser.add_argument
     add("--robot", choices=ROBOTS, help="the arm that made the captures and CSV files (a capture's own, or fr3)")
-    add("--role", help="only this robot of the rig")
-    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help="on the flange (weighed by tau_J)")
+    add("--role", help="use only this robot of the run, or say which of the scene's arms made a run of one arm")
+    load = "the load on the flange, in kg and with its centre in m in the flange's frame (estimated from tau_J)"
+    add("--end-effector", type=_end_effector, metavar="hand|none|KG,X,Y,Z", help=load)
     add("--gravity", type=_gravity, metavar="X,Y,Z", help="in a tilted arm's base frame, in m/s^2 (the run's own)")
     add = parser.add_argument_group("what the client did; each is for all logs, or as LOG=... for one").add_argument
     for flag, kind, text in (
         ("--joint-impedance", "K", "the stiffness that it set, for a log without torques (the run's, or the default)"),
-        ("--cartesian-impedance", "K", "six values, likewise; a CSV log then ran under that controller"),
-        ("--kp", "K", "with --kd, in place of logged torques: it sent kp (q_d - q) - kd dq"),
-        ("--kd", "D", "one value, or seven"),
+        ("--cartesian-impedance", "K", "the six stiffnesses that it set; a CSV log is then taken to use them"),
+        ("--kp", "K", "its PD gain: replay the law kp (q_d - q) - kd dq in place of logged torques; needs --kd"),
+        ("--kd", "D", "the damping of that law; like --kp, one value or seven"),
         ("--coriolis", "on|off", "whether it added the Coriolis torque to that (off)"),
         ("--low-pass", "HZ", "libfranka's filter, which came after tau_cmd, q_desired or that PD; 1000 is off (100)"),
     ):

@@ -30,7 +30,7 @@ _FREE_OF_LOAD = {"stiffness", "tracking_lag"}  # the figures that a wrong load l
 
 @dataclass(frozen=True)
 class Job:
-    """What the user asks for, as docs/calibration.md explains the flags."""
+    """The options of one calibration, as `franka-sim calibrate --help` describes them."""
 
     clients: Mapping[Path, Client]  # by log
     hints: Hints

@@ -43,7 +43,11 @@ class ReflexPair(TypedDict):
 
 
 class RobotReport(TypedDict):
-    """One robot's figures. An arm's `error` is its q_rms in rad, and a base's the RMS distance of its odometry in m."""
+    """One robot's figures. An arm's `error` is its q_rms in rad, and a base's the RMS distance of its odometry in m.
+
+    `signals` has each column's `rms` and `max` difference, and the `time` of the maximum. A replayed run's margins are
+    exact for the limits on commands, and the emulator's own for the limits on measurements.
+    """
 
     kind: str
     error: float
@@ -56,7 +60,12 @@ class RobotReport(TypedDict):
 
 
 class Report(TypedDict):
-    """comparison.json."""
+    """The content of comparison.json.
+
+    `q_rms` is in rad, over all joints and compared cycles of all arms; if only a base moves, it is that of its heading.
+    `mismatches` describes the motions that could not be paired. `restart_interval` is the time in s after which a
+    replay of torques restarts from the run's state, or None if none did.
+    """
 
     q_rms: float
     version: int

@@ -1,4 +1,7 @@
-"""The figures of an arm's joints, as a dynamics file holds them. docs/dynamics.md gives the model and the format."""
+"""The figures of an arm's joints, as a dynamics file holds them.
+
+docs/dynamics.md gives the model, and docs/calibration.md the format.
+"""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias, TypeVar
@@ -42,7 +45,7 @@ class ArmDynamics(Strict):
     """The gear's output leads by ripple_sin * sin(a) + ripple_cos * cos(a), where a is twice the motor's own angle."""
     overtone_sin: PerJoint[_Ripple]
     overtone_cos: PerJoint[_Ripple]
-    """The amplitudes of a second ripple, at four times the frequency of `ripple_sin` and `ripple_cos`."""
+    """The amplitudes of a second ripple, at twice the frequency of `ripple_sin` and `ripple_cos`."""
     torque_delay: Annotated[float, Interval(ge=0, le=MOST_DELAY)]
     torque_frequency: PerJoint[Annotated[float, Interval(ge=10, le=300)]]
     torque_damping: Annotated[float, Interval(ge=0.15, le=3)]

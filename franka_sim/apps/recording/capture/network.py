@@ -1,6 +1,7 @@
 """Takes the link layer and IPv4 off captured packets, and joins fragments. libfranka speaks no IPv6.
 
 The few header fields are unpacked in place. A library's object for each layer would take most of a packet's time.
+Checksums are ignored, because a network card's offloading leaves them wrong in a capture.
 """
 
 import struct

@@ -2,6 +2,7 @@
 
 They cannot be pooled from those of its episodes. So each number of a column has a table of how often each value occurs,
 and each video a histogram of its levels.
+The histograms count every eighth row and column, and are kept in meta/franka_sim_pixels.json.
 """
 
 import contextlib
