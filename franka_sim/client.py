@@ -89,6 +89,14 @@ class SimClient:
         grippers: Mapping[str, float] | None = None,
         lift: float | None = None,
     ) -> answers.Done:
+        """Pauses, runs exactly `ticks` ms, and returns when every controller has answered the last state.
+
+        It first waits until the robots in `roles` are in a motion, and until other threads have sent `commands`
+        commands to grippers and the lift since the last advance. After 30 s of waiting it fails, and no time passes.
+
+        `grippers`, such as {"arm": 0.0}, and `lift` are set-points in place of such commands. A width of 0 grasps.
+        pylibfranka holds the GIL while it waits, so its gripper needs these set-points or a process of its own.
+        """
         return self._call(requests.ADVANCE, ticks=ticks, roles=roles, commands=commands, grippers=grippers, lift=lift)
 
     def time_limit(self, ticks: int | None) -> answers.Done:

@@ -38,7 +38,13 @@ class Rig:
     """The server's robots and physics in this process, ticked by the caller, 1 ms at a time.
 
     `tick` takes named set-points, and the robots' limits and reflexes apply as they do over FCI. Bad arguments raise
-    ValueError and change nothing. Each thread may tick a rig of its own.
+    ValueError and change nothing. A call of many ticks releases the GIL, so each thread may tick a rig of its own.
+
+    A `role` is a robot's name, such as "arm" or "left". Methods with no description here are as in the control API.
+    The setters of thresholds and impedances act at once, although a robot takes them only between motions, and they
+    outlast `reset`. The arm follows positions and velocities with the kind of impedance that was set last, and with
+    joint impedance at first. A change of kind stops the arm, which then goes on to its set-point. After a reflex, joint
+    impedance holds the arm until it gets a control.
     """
 
     REMEMBERED = ("_controls", "_settings")
@@ -99,7 +105,8 @@ class Rig:
         """Runs that many milliseconds, up to an hour. A control holds until it is replaced.
 
         A reflex raises ReflexError and drops that robot's controls; giving it new ones recovers it. An incident
-        raises IncidentError once, unless the rig allows incidents, and all controls hold.
+        raises IncidentError once, unless the rig allows incidents, and all controls hold. A safety stop raises
+        SafetyStopError. A finger moves with the hand's delay, and the lift ends its running move before the next.
         """
         is_whole = type(ticks) is int or (hasattr(ticks, "__index__") and not isinstance(ticks, bool))
         if not (is_whole and 0 <= ticks <= requests.MOST_TICKS):
@@ -111,7 +118,7 @@ class Rig:
         self._controls.tick(ticks)
 
     def act(self, role: str, control: Control, action: ArrayLike) -> None:
-        """Gives an arm and its gripper one action of an environment's kind, which holds as a control does."""
+        """Gives an arm and its gripper one Gymnasium action of the kind `control`. It holds until it is replaced."""
         one_of("role", role, self._rig.description.arms)
         one_of("control", control, get_args(Control))
         if (role, control) not in self._actions:
@@ -120,7 +127,11 @@ class Rig:
         actions.apply(actions.checked(action))
 
     def set_gains(self, role: str, **gains: ArrayLike) -> None:
-        """Sets `Kq`, `Kqd`, `Kx` and `Kxd` of DROID's controller. Any that is left out gets DROID's own value."""
+        """Sets `Kq`, `Kqd`, `Kx` and `Kxd` of DROID's controller. Any that is left out gets DROID's own value.
+
+        `Kq` is in Nm/rad and `Kqd` in Nm s/rad. `Kx` is in N/m and then Nm/rad, and `Kxd` in N s/m and then Nm s/rad.
+        A stiffness may be up to 5000, and a damping up to 200.
+        """
         one_of("role", role, self._rig.description.arms)
         self._controls.set_gains(role, parse(Gains, gains))
 
@@ -257,12 +268,12 @@ class Rig:
         self._configure(role, Command.SetCollisionBehavior, fields)
 
     def set_joint_impedance(self, role: str, K_theta: ArrayLike) -> None:
-        """As libfranka's: 7 stiffnesses in Nm/rad. The arm follows positions and velocities with joint impedance."""
+        """Chooses joint impedance, with 7 stiffnesses from 0 to 14,250 Nm/rad. One number stands for all."""
         self._configure(role, Command.SetJointImpedance, {"K_theta": _numbers("K_theta", K_theta, 7)})
         self._controls.use(role, Controller.JointImpedance)
 
     def set_cartesian_impedance(self, role: str, K_x: ArrayLike) -> None:
-        """As libfranka's: 3 in N/m and 3 in Nm/rad. The arm follows positions and velocities with that impedance."""
+        """Chooses Cartesian impedance, with 3 stiffnesses from 10 to 3000 N/m, and then 3 from 1 to 300 Nm/rad."""
         self._configure(role, Command.SetCartesianImpedance, {"K_x": _numbers("K_x", K_x, 6)})
         self._controls.use(role, Controller.CartesianImpedance)
 

@@ -42,22 +42,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = f"draw a value for each seed; repeatable. Names: {', '.join(variations.NAMES)}. Or `real`"
     add("--vary", action="append", default=[], metavar="NAME=LOW:HIGH", help=names)
     add("--edges", action="store_true", help="then find where the program stops passing, for each name of --vary")
-    add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU)")
-    longest = "for one run; robot time in lockstep (%(default)s)"
+    add("--jobs", type=values.whole(1, 4096), metavar="N", help="rigs at a time (one for each CPU and 500 MB)")
+    longest = "kill a run after this much robot time, or wall time with --real-time (%(default)s)"
     add("--timeout", type=values.ticks, default="120s", metavar="TIME", help=longest)
     add("--out", type=values.path, default="eval-results", metavar="DIR", help="the results' folder (%(default)s)")
-    add("--robot-time", type=values.ticks, metavar="TIME", help="robot time for one run, at which it is scored")
+    add(
+        "--robot-time",
+        type=values.ticks,
+        metavar="TIME",
+        help="end each run at this robot time, and score it as it stands",
+    )
     add("--videos", nargs="?", const="", metavar="CAMERA", help="film each failed run (the scene's first camera)")
     add("--no-recordings", action="store_true", help="keep no recording and no plot of a failed run")
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("--resume", action="store_true", help="keep the folder's results, and run only the seeds that they lack")
-    earlier("--restart", action="store_true", help="delete the folder's results (they move to DIR/earlier)")
+    earlier("--restart", action="store_true", help="start afresh, and move the folder's results to DIR/earlier")
     add("--min-rate", type=values.number(0, 1), default=1.0, metavar="R", help="exit with 1 below this rate (1)")
     add("--allow-reflexes", action="store_true", help="a run may succeed in spite of a reflex or an incident")
     add("--max-share", type=values.number(0, MOST_SHARE), metavar="S", help="a run fails above this share of a limit")
     add("--real-time", action="store_true", help="run on the wall clock, not in lockstep")
     add("--server-args", type=shlex.split, default=[], metavar="FLAGS", help="more flags, as --server-args='--desk'")
-    add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a local one")
+    add(
+        "--ray",
+        metavar="ADDRESS",
+        help="run on this Ray cluster; `auto` finds a local one. Each node needs this package, and the program and "
+        "the scene at the same paths. Ray runs rigs at a low priority, so start a busy node with RAY_worker_niceness=0",
+    )
     policy_options.add_arguments(parser)
     add("command", nargs=argparse.REMAINDER, action=values.RestOfLine, default=[], metavar="-- COMMAND...")
 

@@ -31,9 +31,9 @@ class RunSetup(TypedDict):
     scene: str
     command: list[str]
     server_args: list[str]
-    timeout: float
+    timeout: float  # s
     max_share: float | None
-    robot_time: int | None
+    robot_time: int | None  # ms
     files: dict[str, str]
     server_files: dict[str, str] | None
     """The files that the server reads. It is None for results of a release that did not note them."""
@@ -58,7 +58,7 @@ class Edge(TypedDict):
     """`passes` and `fails` are of the whole range. `above` and `below` say on which side of its edge it fails."""
     passes: float | None
     fails: float | None
-    """With `passes`, the lowest crossing. With none, one of them is None, and the other an end of the range."""
+    """`passes` and `fails` are the values around the lowest edge. With no edge, one is None and one a range's end."""
     share: float
     """The share of the range that passes."""
     crossings: list[Crossing]

@@ -36,7 +36,28 @@ class Calibration(tuple[Matrix, Matrix]):
 class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
     """A Gymnasium environment around one scene's rig. A step is 1 / `hz` s of robot time.
 
-    Its keyword arguments are the fields of `Settings`. Bad ones raise ValueError, and a bad file SetupError.
+    Its keyword arguments are these. A bad one raises ValueError, and a bad file SetupError.
+
+    scene: A built-in scene's name, or a scene file.
+    control, gains: The kind of action, and the gains of DROID's controller for the kinds that use it.
+    hz: Steps in a second of robot time, from 1 to 1000.
+    latency: Seconds from a step's start until its action arrives, in whole milliseconds and up to 1 s.
+    time_limit: Seconds of robot time after which an episode is truncated.
+    cameras, width, height: The cameras to observe, and their images' size.
+    depth, segmentation: Whether to observe those images of each camera too.
+    camera_quality, sensors: As the server's flags. The defaults are the scene's.
+    camera_delay, camera_jitter: The images' age in s. A delay given here has no jitter unless that is given too.
+    lidars, imu: The mobile rig's lidars to observe (`front`, `rear`), and whether to observe its IMU.
+        A beam reads 40 m if it meets nothing, and 0 if it ends too near.
+    object_poses: Whether to observe the props' true poses and joints.
+    dynamics: A file from `franka-sim calibrate` for all arms, or a dictionary of such files by role.
+    vary: Variations to draw for each episode. The reset's info has the drawn values as `varied`.
+    torque_threshold, force_threshold: The collision thresholds of all joints, and of all Cartesian axes.
+    record, dataset_dir: The `repo_id` of a LeRobot dataset to save each episode to, and its parent folder.
+        The info of an episode's last step then has `episode_index`. A save that fails raises SetupError.
+    render_mode: With "rgb_array", `render` draws the first camera.
+
+    Reflexes and hints are logged only after `logging.getLogger("franka_sim").setLevel("DEBUG")`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": Settings.hz}  # noqa: RUF012
@@ -127,7 +148,11 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return self._observer.observe(), reward, terminated, truncated, info
 
     def save_state(self) -> SavedState:
-        """This instant, with its motions, the actions on their way and the task's progress, for `restore_state`."""
+        """Saves this instant for `restore_state`, with its motions, delayed actions, noise and the task's progress.
+
+        The first save runs the episode once more if a Hand or a vacuum gripper is at work. Wrappers' state is not
+        saved, so use `time_limit` in place of `max_episode_steps`. It does not work with `record`.
+        """
         from franka_sim.apps.learning.memory_image import Image, follow_commands
 
         if not self._start:
@@ -141,7 +166,11 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return SavedState(self._settings, self._start, actions, dice, {self._rig: image.restore})
 
     def restore_state(self, state: SavedState) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-        """Returns to a saved instant, and gives its observation and info. The same actions then give the same bits."""
+        """Returns to a saved instant, and gives its observation and info. Later steps then repeat bit for bit.
+
+        A state can be pickled, and restored in another environment whose arguments differ only in what it observes.
+        That environment replays the episode's actions, which takes as long as they did without cameras.
+        """
         if not isinstance(state, SavedState):
             raise Invalid("state", f"it must be a result of save_state; got {state!r:.80}")
         self._refuse_to_jump_in_a_recording()

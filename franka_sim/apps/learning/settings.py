@@ -16,7 +16,7 @@ _Positive = Annotated[float, Interval(gt=0, le=1e4)]
 
 @dataclass(frozen=True)
 class Settings(Strict):
-    """An environment's options, which docs/gymnasium.md lists. Times are in s, and images' sizes in pixels."""
+    """An environment's options, which `FrankaEnv` describes. Times are in s, and images' sizes in pixels."""
 
     scene: str = DEFAULT_RIG
     control: Control = "joint_position"

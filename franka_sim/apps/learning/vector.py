@@ -40,7 +40,13 @@ class _Settings(Strict):
 class FrankaVectorEnv(SyncVectorEnv):
     """Gives what `SyncVectorEnv` gives, bit for bit, but steps its rigs on `threads` threads.
 
-    A rig's ticks run without the GIL. Its other keyword arguments are those of `FrankaEnv`.
+    A rig's ticks run without the GIL. It takes the keyword arguments of `FrankaEnv`, and also `num_envs` (up to 4096),
+    `threads`, Gymnasium's `autoreset_mode`, and `max_episode_steps`. An automatic reset has no options. After an error
+    in a rig, or Ctrl-C, the next step needs a `reset`.
+
+    With `record`, or with cameras on another OpenGL than EGL or OSMesa, it uses one thread. Gymnasium's "async" mode
+    then uses more cores. OpenGL does not survive a fork, so that mode draws in an extra process if the program has
+    drawn before or uses OSMesa, unless it is given `vector_kwargs={"context": "spawn"}`.
     """
 
     def __init__(self, **arguments: Any) -> None:

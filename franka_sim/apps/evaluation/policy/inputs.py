@@ -115,9 +115,11 @@ def _readers(rig: SimulatedRig) -> Iterator[tuple[str, Callable[[], ArrayLike]]]
         return pose
 
     def cartesian_position(role: str) -> ArrayLike:
+        """DROID's pose: the flange's x, y, z, roll, pitch and yaw."""
         return [*(pose := flange(role))[:3, 3], *roll_pitch_yaw(pose)]
 
     def eef_9d(role: str) -> ArrayLike:
+        """GR00T's pose: the flange's position, and two rows of the rotation whose columns are its -y, z and -x."""
         return [*(pose := flange(role))[:3, 3], *(pose[:2, :3] @ _GROOT_AXES).flat]
 
     def gripper(role: str) -> float:
