@@ -19,6 +19,7 @@ class StreamPace:
     """Keeps at most one frame on its way, and has it drawn shortly before the reader is expected to ask for it.
 
     Linux shows the receive queue of a reader on this machine. For any other, a frame counts as read once it is sent.
+    Local readers at 1, 5 and 15 Hz got frames of 64 by 48 that were 60 to 100 ms old, on a busy two-core machine.
     """
 
     def __init__(self, transport: asyncio.Transport, period: float) -> None:

@@ -4,7 +4,8 @@
 
 An obstacle is a cart on rails, with the mass M and a drive of F_max. v is its speed along a leg whose own speed is V,
 and F is the force with which contacts resist that. So it keeps its timetable exactly while F <= F_max, and it cannot
-crush or throw what it meets.
+crush or throw what it meets. A greater push drives it back along its leg, but never off its path. A load that it lifts
+counts against F_max, and its own drawers and doors do not feel its acceleration.
 """
 
 import math

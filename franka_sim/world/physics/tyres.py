@@ -9,6 +9,7 @@ constraints cannot, and costs no solver time. It relaxes over the rolled length 
 F / (k_t L) of its way, as a real one does. Two torques resist rolling and swivelling, up to a lever times N.
 
 A wheel meets the ground as a ball of its radius. All figures are our guesses for polyurethane on a hard floor.
+A rug has no pile, and does not slide.
 """
 
 import ctypes

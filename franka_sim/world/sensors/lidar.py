@@ -47,7 +47,7 @@ def as_scan(ranges: Matrix, time: float, infinite: bool = False) -> Scan:
 
 
 def _cast(scenery: Scenery, frame: Matrix) -> Matrix:
-    """The distance along each beam to the first surface, or Inf."""
+    """The distance along each beam to the first surface, or Inf. Beams miss the chassis and the spine."""
     model, data = scenery.model, scenery.data
     directions = _FAN @ frame[:3, :2].T
     targets = (_SEEN, True, model.body(BASE_LINK).id)  # those groups, fixed geoms too, but not the chassis

@@ -45,7 +45,11 @@ _INFERRED = (
 
 
 class Base(Robot):
-    """A swerve base with two driven modules. It takes twists (vx, vy, 0, 0, 0, wz) in its own frame."""
+    """A swerve base with two driven modules. It takes twists (vx, vy, 0, 0, 0, wz) in its own frame.
+
+    O_T_EE_c and O_T_EE_d are the commanded twist, integrated. Its forces, elbow and accelerometers read zero.
+    libfranka 0.21 sees a mobile robot, whose loadModel() throws, and 0.20 loads the model of a stand-in arm.
+    """
 
     REMEMBERED = (*Robot.REMEMBERED, "_data", "_response", "_told_error")
     PROBATION = Terms(patience=96, free=0.001)

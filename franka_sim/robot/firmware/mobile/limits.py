@@ -17,6 +17,7 @@ class BaseLimits(Strict):
 
     The defaults are inferred. They lie just above what franka_ros2 3.5 keeps to with both axes saturated, so as to stay
     within the firmware's bounds: 0.495 m/s, 0.566 m/s^2, 0.5 rad/s and 0.3 rad/s^2.
+    Jerk has no limit, although franka_ros2 3.4 credits limiting it, without a figure, with preventing a reflex.
     """
 
     speed: Rate = 0.5
@@ -34,7 +35,11 @@ class BaseLimits(Strict):
 
 @dataclass(frozen=True)
 class LiftLimits(Strict):
-    """The lift's limits, in m and s. The range and the speed are the description's unless they are given."""
+    """The lift's limits, in m and s. The lowest height and the speed are the description's by default.
+
+    `upper` defaults to 0.77 m, or to the scene's highest keyframe if that is higher. With a `lower` of 0.77 m or more,
+    it defaults to the description's end.
+    """
 
     lower: Height | None = None
     upper: Height | None = None

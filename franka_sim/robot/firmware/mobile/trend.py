@@ -9,6 +9,9 @@ For translation and for rotation, with u[k] the commanded twist of cycle k, the 
     acceleration    sum of |u[j] - u[j - 1]| over the last WINDOW commands <= acceleration_limit (span + JITTER) DT
 
 where span is the most cycles in which the client can have computed those commands, and at least WINDOW.
+
+A larger step passes if it keeps to the acceleration limit over the repeated commands before it, and the client's ramp
+then explains it (probation.py). One that is too large for any repeats, such as 0.07 m/s from rest, trips at once.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""The 2F-85's controller: its command and status registers, by Robotiq's names. docs/robotiq.md gives the rules."""
+"""The 2F-85's controller: its command and status registers, by Robotiq's names.
+
+A rising rACT sweeps the fingers through their stroke, and clearing it resets the gripper. A new rPR or a rising rGTO
+starts a move, and clearing rGTO stops it. A new speed or force is ignored once the fingers have stopped. It is our
+guess that the current gCU follows the force, and is 0 at rest.
+"""
 
 import logging
 from enum import Enum, IntEnum, IntFlag, auto
@@ -50,13 +55,13 @@ class Detection(IntEnum):
 
 
 class Fault(IntEnum):
-    """gFLT: the fault codes that can occur here."""
+    """gFLT: the fault codes that can occur here. Those from 0x0B on need a new activation, and others clear alone."""
 
     NONE = 0x00
-    DELAYED = 0x05
-    NOT_ACTIVATED = 0x07
+    DELAYED = 0x05  # rGTO during the activation; the move follows it
+    NOT_ACTIVATED = 0x07  # rGTO or rATR without rACT
     SILENCE = 0x09
-    ACTIVATION = 0x0D
+    ACTIVATION = 0x0D  # an obstacle during the activation
     RELEASING = 0x0B
     RELEASED = 0x0F
 

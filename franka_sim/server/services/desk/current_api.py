@@ -1,4 +1,4 @@
-"""Desk's documented API under /api, from robot system 5."""
+"""Desk's documented API under /api, from robot system 5. system_api.py has its software and its logs."""
 
 import asyncio
 import time

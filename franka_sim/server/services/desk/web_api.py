@@ -1,4 +1,7 @@
-"""The undocumented API of Desk's own web page, under /admin/api and /desk/api. The Panda has only this one."""
+"""The undocumented API of Desk's own web page, under /admin/api and /desk/api. The Panda has only this one.
+
+profiles.py has its routes for end effectors, and pilot.py its WebSockets.
+"""
 
 import time
 

@@ -118,6 +118,7 @@ class VirtualWall(KeepOutside):
     """`virtual_wall = { id = 0, size = [0.1, 1, 1], position = [0.6, 0, 0.5] }`: the end effector stays outside.
 
     It belongs to the motion's controller and not to the safety controller, so it causes an ordinary reflex.
+    After the recovery, the arm may move in any way that goes no deeper, which is our guess.
     """
 
     KEY, SETTING = "virtual_wall", Wall
