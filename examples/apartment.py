@@ -2,6 +2,10 @@
 
 The base finds its way by lidar and odometry (navigation.py). The head camera finds the can and the coaster by their
 colours and depths. The program knows the walls, where to stand, the heights of the furniture and the rig's geometry.
+
+It drives between fixed stops, and neither plans a path nor avoids obstacles. The odometry drifts because each edge in
+the floor turns the base a little, so at each stop the lidars' scans are fitted to the walls. A run takes about 40 s of
+robot time. The camera needs EGL or OSMesa.
 """
 
 import io

@@ -1,4 +1,7 @@
-"""Measures the mobile rig on Genesis. docs/genesis.md has the method."""
+"""Measures the mobile rig on Genesis. docs/genesis.md has the results.
+
+They are of three rounds of 10 s, with the kernels cached and a CPU build of torch.
+"""
 
 import contextlib
 import json

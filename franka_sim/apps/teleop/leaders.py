@@ -89,6 +89,7 @@ class VrLeader:
     """Follows two VR controllers. While one's grip is squeezed, the end effector copies its motion.
 
     The triggers close the grippers. The left stick drives the base, and the right one turns it and moves the lift.
+    A single arm is the right one. In a cell, the first two followers are the right and the left.
     """
 
     def __init__(self, ik: Ik, roles: Sequence[str]) -> None:

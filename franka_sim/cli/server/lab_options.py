@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mirror", metavar="SOURCE", help="follow ros2[:TOPIC], fci:[ROLE=]HOST[,...] or a recording")
     add("--mirror-mode", choices=["kinematic", "physics"], help="write the positions (the default), or servo to them")
     add("--mirror-map", type=values.path, metavar="TOML", help="other names, scales and offsets for its joints")
-    add("--vr", action="store_true", help="serve the WebXR page for teleoperation")
+    add("--vr", action="store_true", help="serve the WebXR page; without --api-token its link changes at each start")
     add("--vr-host", type=values.host, metavar="HOST", help="its address (127.0.0.1)")
     add("--vr-port", type=values.port, metavar="PORT", help=f"its port ({VR_PORT})")
 

@@ -67,7 +67,10 @@ def is_near(origin: np.ndarray, usual: np.ndarray) -> bool:
 
 
 def find_arms(urdf: Urdf, hints: Mapping[str, ArmHint], advice: str) -> dict[str, Chain]:
-    """Each role's arm. `advice` is for a description with more arms than roles."""
+    """Each role's arm. `advice` is for a description with more arms than roles.
+
+    Roles come from the joints' names, or else from the side on a duo and from the file's order in a cell.
+    """
     free = [chain for first in urdf.joints.values() if (chain := _chain_from(urdf, first))]
     listed = ", ".join(chain.prefix for chain in free)
     found = {}

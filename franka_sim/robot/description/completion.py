@@ -97,7 +97,8 @@ def complete_tool(urdf: Urdf, tool: ToolDescription, kind: ToolSource, is_asked_
 def complete_base(urdf: Urdf, base: BaseDescription) -> Iterator[str]:
     """Fills in the rocker, the casters and the inertials that a mobile base lacks, and yields the name of each kind.
 
-    A rocker or a caster whose joints do not turn counts as missing.
+    A rocker or a caster whose joints do not turn counts as missing, as in Franka's `reduced_version`. A rocker that
+    weighs under 5 kg with its housings gets the built-in inertial.
     """
     built_in = functools.cache(built_in_base)
     if not base.rocker:

@@ -106,7 +106,10 @@ class _Fitter:
         return BaseDescription.of(urdf, role)
 
     def _clear(self, role: str, kind: str | None) -> None:
-        """Takes off the description's gripper with all that shares its branch, unless it is of that kind."""
+        """Takes off the description's gripper with all that shares its branch, unless it is of that kind.
+
+        Anything else on the flange, such as a camera in a branch of its own, stays.
+        """
         urdf = self._urdf
         flange = self._flanges[role]
         try:

@@ -2,6 +2,7 @@
 
 robosuite, and so LIBERO and RoboCasa, never give an object's file to MuJoCo. They copy its body `object` and the first
 asset of each name into a model of their own, whose angles are in rad and whose mass comes from the geoms of group 0.
+RoboCasa's hinged cabinets cannot be read, because only its Python code completes them.
 """
 
 import html

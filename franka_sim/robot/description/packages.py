@@ -14,7 +14,12 @@ _IGNORED = {"CATKIN_IGNORE", "COLCON_IGNORE", "AMENT_IGNORE"}
 
 
 class Packages:
-    """The packages that one file can name: under the mesh roots, then near the file, then on ROS's paths."""
+    """The packages that one file can name: under the mesh roots, then near the file, then on ROS's paths.
+
+    A package is known by the name in its package.xml. Near means up to four folders above the file's own package. ROS's
+    paths are ROS_PACKAGE_PATH and the ament, colcon and CMake prefix paths. Each search goes four levels down, through
+    3000 folders at most. A relative path starts at the file, at its package, or with a package's name.
+    """
 
     def __init__(self, file: Path, mesh_roots: Sequence[Path] = ()) -> None:
         self._folder = file.absolute().parent

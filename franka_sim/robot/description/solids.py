@@ -32,7 +32,11 @@ _CONVEX = 0.98  # of its hull's volume, from which a closed mesh counts as that 
 
 
 def read_solid(path: Path, scale: float, mass: float | None, longest: float) -> Link:
-    """A mesh as a link. `scale` is the file's unit in m, which must be wrong if the mesh is over `longest` m long."""
+    """A mesh as a link. `scale` is the file's unit in m, which must be wrong if the mesh is over `longest` m long.
+
+    An OBJ file keeps the colours and textures that lie in or under its folder, unless the scene gives a colour. CoACD
+    splits a concave mesh into at most 32 convex parts, which are cached. Without CoACD it collides as its convex hull.
+    """
     require("meshes", f"the mesh {path.name}")
     import trimesh
 

@@ -52,7 +52,8 @@ class RobotiqSettings(Strict):
     """A scene's `robotiq` table."""
 
     turn: Annotated[float, Interval(ge=-3.1416, le=3.1416)] | None = None
-    """rad about the flange's z axis. At 0 the built-in one opens the same way as a Franka Hand."""
+    """The angle in rad by which the built-in gripper, its TCP and the built-in wrist camera are turned about the
+    flange's z axis. At 0 it opens the same way as a Franka Hand."""
     activated: bool = False
     """Whether it is activated at the start and after each reset, as a lab's gripper is between runs."""
 

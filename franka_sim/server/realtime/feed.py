@@ -170,7 +170,11 @@ class Feed:
         return [rig.noisy[robot.role].update if rig.noisy else (), noting]
 
     def _show_owned(self, robot: Robot) -> None:
-        """While no newer state of a mirror's source has come, its last one stays."""
+        """Publishes a mirrored robot's state: its source's, with its `message_id`, or else the twin's.
+
+        All of the source's states are kept, up to a backlog of 2 s. While no newer one has come, the last is repeated.
+        The poses stay the twin's. A kinematic twin's torques, forces and contact flags are 0.
+        """
         part = self._parts[robot]
         if robot.owner != MIRROR:
             part.state = self._rig.shown(robot.role)

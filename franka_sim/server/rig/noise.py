@@ -16,7 +16,11 @@ _POSITION = slice(12, 15)  # of a pose, whose rotation must stay orthonormal
 
 
 class NoisyState:
-    """A robot's state as its client reads it: y(t) = x(t - latency) + n for each measured x. n is an arm's noise."""
+    """A robot's state as its client reads it: y(t) = x(t - latency) + n for each measured x. n is an arm's noise.
+
+    The noise is white and seeded, and in O_T_EE only the position has any. The echo of commands and the modes are not
+    delayed.
+    """
 
     REMEMBERED = ("_history", "_error", "_dice")
 

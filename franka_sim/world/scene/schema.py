@@ -87,7 +87,7 @@ class Randomization(Strict):
 
 @dataclass(frozen=True)
 class Floor(Strict):
-    """The floor's look, and its coefficient of friction."""
+    """The floor's look, and its coefficient of friction, which acts as a prop's does and on a base's tyres too."""
 
     colour: Colour = (0.68, 0.7, 0.73)
     texture: str = "tiles"

@@ -207,7 +207,10 @@ def _is_on_an_arm(scenery: Scenery, camera: str) -> bool:
 
 
 def _background(file: str, width: int, height: int, calibrated: tuple[int, int] | None) -> NDArray[np.uint8]:
-    """A photograph, cropped to the camera's shape. At another shape than a calibration's, it stretches as images do."""
+    """A photograph, cropped to the camera's shape. At another shape than a calibration's, it stretches as images do.
+
+    It is not distorted, because the real lens has done that.
+    """
     shape = calibrated or (width, height)
     photo = read_photo(file, 2 * max(*shape, width, height))
     return np.asarray(ImageOps.fit(photo, shape).resize((width, height)))

@@ -95,7 +95,11 @@ def _normals(count: int) -> Floats:
 
 
 def sense_depth(metres: Floats, lens: Intrinsics, imager: Imager, dice: np.random.Generator) -> Floats:
-    """A pinhole camera's true depths as a stereo sensor measures them, with 0 in its holes."""
+    """A pinhole camera's true depths as a stereo sensor measures them, with 0 in its holes.
+
+    The second eye is on the right, so each near thing has a shadow on its left, and so has the image's left edge. The
+    error at the depth z is z^2 depth_noise / (fx baseline): a depth_noise of 0.1 gives 4 mm at 1 m with fx = 500.
+    """
     height, width = metres.shape
 
     def blotches() -> Floats:

@@ -17,7 +17,11 @@ _GLOW = 0.14  # of white: the light that a room's other surfaces throw on a wall
 
 
 class Wardrobe:
-    """Adds the room to a model, and if it is `textured`, every texture that a seed can show."""
+    """Adds the room to a model, and if it is `textured`, every texture that a seed can show.
+
+    A pattern takes its surface's colour. A photograph keeps its own, unless a seed draws a colour, which tints it. On a
+    mesh or an MJCF file a photograph is projected from six sides, and the file's own materials stay.
+    """
 
     def __init__(self, spec: mujoco.MjSpec, scene: Scene, textured: bool) -> None:
         self._scene = scene

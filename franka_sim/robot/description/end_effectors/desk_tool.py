@@ -40,7 +40,10 @@ class _Capsules:
 
 @dataclass(frozen=True)
 class _Config:
-    """The file endeffector-config.json. Matrices go column by column. Other keys, such as `name`, change nothing."""
+    """The file endeffector-config.json. Matrices go column by column. Other keys, such as `name`, change nothing.
+
+    The inertia must be symmetric and positive semi-definite. With a gripper, the figures hold for open fingers.
+    """
 
     mass: _Mass
     centerOfMass: tuple[_Length, _Length, _Length]

@@ -1,5 +1,8 @@
 """The plant on Genesis.
 
+Genesis computes the dynamics, contacts, joint stops and the fingers' gearing, in double precision at 1 ms. The motors,
+gears, sensors, tyres, scene layouts and rendering are shared with the plant on MuJoCo.
+
 Each of Genesis's getters and setters costs a good part of a step. So a tick works on views of the solver's arrays:
 one copy in, one step, and one copy out.
 """

@@ -31,7 +31,11 @@ class Interventions:
             self._paths[name] = (first, start, min(end, time))
 
     def objection(self, subject: str, others: Collection[str]) -> str:
-        """Why a goal on that prop, which also names the others, is not a robot's work. It is empty if it is."""
+        """Why a goal on that prop, which also names the others, is not a robot's work. It is empty if it is.
+
+        It is not a robot's work if no robot has touched the prop since the control API last placed it or one of the
+        others, set one of them moving, pushed it with an obstacle, or placed a prop that touched it then or later.
+        """
         time, what = max(self._helps(subject, {subject, *others}), default=(0, ""))
         if not what or any(seen > time for _, seen in self._contacts.spells(subject, self._robots)):
             return ""

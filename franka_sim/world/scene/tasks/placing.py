@@ -28,7 +28,11 @@ class Place(Strict):
 
 
 class Placing(Gauged[Place]):
-    """`place = { cube = "tray" }`: each object rests on its zone, with its centre inside, and no robot touches it."""
+    """`place = { cube = "tray" }`: each object rests on its zone, with its centre inside, and no robot touches it.
+
+    The centre of mass is seen along the zone's z axis. For a zone of 2 cm or less, the default margin is a quarter of
+    its width.
+    """
 
     KEY = "place"
     SETTING = dict[str, Annotated[Place, Shorthand("zone")]] | None
