@@ -3,7 +3,7 @@
      envelopes are those of robot system 5.9. The Panda's inertials are not: docs/dynamics.md says why, and where they come from.
      Two tensors are too large for their links, so link 1 keeps most of Franka's, and link 7's is divided by 2.9.
      The shapes that only collide enclose Franka's collision meshes, so that no contact comes later than on the robot.
-     The meshes' vertices are checked to within 2 mm for the FR3, the hand, the chassis, the spine, the mount and the head. -->
+     That is checked to within 2 mm, at the vertices of the FR3, hand, chassis, spine, mount and head. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:arg name="ee_id" default="franka_hand"/>
   <xacro:property name="arm_weights" value="${dict(
