@@ -1,4 +1,7 @@
-"""franka-sim ignore-realtime: runs a program with a preloaded library that passes libfranka's real-time check."""
+"""franka-sim ignore-realtime: runs a program with a preloaded library that passes libfranka's real-time check.
+
+The program stays at ordinary priority.
+"""
 
 import argparse
 import os

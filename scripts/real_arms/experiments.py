@@ -1,4 +1,8 @@
-"""The experiments that were run on real arms, each with its own controller, repeated on the emulator."""
+"""The experiments that were run on real arms, each with its own controller, repeated on the emulator.
+
+The logs do not name their arms. We infer a Panda from libfranka 0.9.2, and its bare flange from its gravity torque. We
+infer an FR3 from its float32 values, and take it to carry a Franka Hand.
+"""
 
 from pathlib import Path
 from typing import NamedTuple

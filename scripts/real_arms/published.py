@@ -3,7 +3,7 @@
 import numpy as np
 
 READY = (0, -np.pi / 4, 0, -3 * np.pi / 4, 0, np.pi / 2, np.pi / 4)
-# libfranka's joint impedance example, and Franka's teleoperation.
+# libfranka's joint impedance example, and Franka's teleoperation. A real arm is quiet with both, and so is ours.
 EXAMPLE_GAINS = ((600, 600, 600, 600, 250, 150, 50), (50, 50, 50, 50, 30, 25, 15))
 TELEOPERATION_GAINS = ((240, 240, 240, 240, 100, 60, 20), (20, 20, 20, 10, 10, 10, 5))
 PANDA_GAINS = {

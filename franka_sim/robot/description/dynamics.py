@@ -32,6 +32,7 @@ class ArmDynamics(Strict):
     robot: Family
     gear_ratio: PerJoint[Annotated[float, Interval(ge=1, le=160)]]
     stiffness: PerJoint[Annotated[float, Interval(ge=2000, le=40000)]]
+    """The gear's. The shipped figures are those with which the firmware works out q; the metal's may differ."""
     gear_damping: PerJoint[Annotated[float, Interval(ge=0, le=200)]]
     motor_inertia: PerJoint[Annotated[float, Interval(ge=0.02, le=5)]]
     """The motor's inertia as it feels through the joint's torque loop, which makes it several times lighter."""

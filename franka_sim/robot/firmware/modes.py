@@ -127,7 +127,10 @@ class Modes:
         return f"the mode is {self.mode.name}{fix and '; '}{fix}"
 
     def _show(self, mode: RobotMode, motion: Motion | None) -> None:
-        """Writes all three modes, which libfranka needs to change in the same state."""
+        """Writes all three modes, which libfranka needs to change in the same state.
+
+        That the success rate starts a motion at 1 is our guess.
+        """
         state = self._state
         self.mode = state.robot_mode = mode
         state.motion_generator_mode = motion.generator if motion else Generator.Idle

@@ -131,6 +131,7 @@ class Robot(Mechanics):
             cause = "it crashed or was killed, or it exited without finishing or stopping the motion"
             self.trip([error], f"{error.name}\n    the client left while the robot moved\n    likely cause: {cause}")
         else:
+            # A reflex is reported only of a Panda that moved. That a robot otherwise becomes Idle is our guess.
             self._abort(MoveStatus.Preempted, "stopped because the client left")
 
     def take(self, owner: str) -> None:
@@ -406,7 +407,10 @@ class Robot(Mechanics):
             self._end(self.motion, status, outcome)
 
     def _wind_down(self, motion: Motion, status: MoveStatus, outcome: str) -> None:
-        """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads."""
+        """Stays in the motion's modes until at rest, so that the client's next motion starts from where it reads.
+
+        We guess that the Move is then answered first, and a StopMove after it.
+        """
         if motion.phase is not Phase.ENDING:
             self.timing.enter(motion, Phase.ENDING)
             self.margins.keep()

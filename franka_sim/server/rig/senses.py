@@ -82,6 +82,9 @@ class Senses:
         """The rig as the newest image that has arrived shows it.
 
         The delay moves in straight lines between seeded draws, so slowly that an image is never older than the last.
+
+        Frames, streams, the VR page and ROS show this instant, with its time. Cameras' poses and an environment's
+        `render` are not delayed.
         """
         if not self.delays_cameras:  # then it also shows what was placed since the last tick
             now = self._ticks

@@ -56,6 +56,8 @@ def spine_routes(server: Caller) -> list[web.RouteDef]:
 
 
 def battery_routes(server: Caller, role: str) -> list[web.RouteDef]:
+    """The battery's API. Its temperatures are fixed, and its serial and version numbers are zero."""
+
     async def handle(route: str, request: web.Request) -> web.Response:
         if request.method == "POST":
             await server.call(SetCharging(role, route == "wireless-charging:try-start"))

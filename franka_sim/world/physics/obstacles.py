@@ -6,6 +6,8 @@ An obstacle is a cart on rails, with the mass M and a drive of F_max. v is its s
 and F is the force with which contacts resist that. So it keeps its timetable exactly while F <= F_max, and it cannot
 crush or throw what it meets. A greater push drives it back along its leg, but never off its path. A load that it lifts
 counts against F_max, and its own drawers and doors do not feel its acceleration.
+
+It starts, stops and turns corners instantly, so an object on it slides by v^2 / (2 mu g), and a tall one may fall.
 """
 
 import math

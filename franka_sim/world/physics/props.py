@@ -52,7 +52,7 @@ class Furniture(Strict):
     colour: Colour | None = None
     friction: Friction | None = None
     stiffness: Annotated[float, Interval(ge=10, le=1e6)] | None = None
-    """A soft surface's stiffness, in N/m."""
+    """A soft surface's stiffness in N/m: the total against one robot or object, on however many points they touch."""
     damping: Annotated[float, Interval(ge=0.001, le=1e5)] | None = None
     """A soft surface's damping, in N s/m."""
     contact: Literal["hard", "own"] = "hard"
@@ -145,6 +145,7 @@ class Camera(Effects):
     image_topic: str | None = None
     depth_topic: str | None = None
     info_topic: str | None = None
+    """By default it is `camera_info`, beside the image. A topic without a leading slash is in the namespace."""
     distortion: tuple[Annotated[float, Interval(ge=-1000, le=1000)], ...] = ()
     """OpenCV's coefficients: k1, k2, p1, p2, and then k3, or k3 to k6."""
     background: str | None = None

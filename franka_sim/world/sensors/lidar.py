@@ -1,4 +1,7 @@
-"""The base's two SICK nanoScan3 lidars. docs/sensors.md gives the source of each figure."""
+"""The base's two SICK nanoScan3 lidars. docs/sensors.md gives the source of each figure.
+
+Beams hit all that cameras see. We found no figure for the device's own noise, so ours is that of Franka's Gazebo model.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""A scene's safety rules in the browser viewer: each box or field with its name, and the spheres on the tools."""
+"""A scene's safety rules in the browser viewer: each box or field with its name, and the spheres on the tools.
+
+A box to stay inside is green, a box or a field to keep clear is red, and a field that slows the base is amber.
+"""
 
 import itertools
 from collections import Counter

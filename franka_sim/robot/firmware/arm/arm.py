@@ -249,6 +249,7 @@ class Arm(Robot):
         self._load_limits(motion.protocol)
         checks.start_from_here(data, self.state, self._breaches)
         data.maximum_deviation[:] = motion.maximum_path_deviation if motion.has_path else np.inf
+        # An async motion whose maximum velocities are all zero may use the joints' top speeds.
         data.speed_cap = np.minimum(motion.speed_caps, data.velocity) if any(motion.speed_caps) else data.velocity
         data.goal_acceleration = motion.acceleration
         data.goal_smoothing = motion.smoothing
@@ -280,7 +281,11 @@ class Arm(Robot):
                 self._start_at_command(motion)
 
     def _start_at_command(self, motion: Motion) -> None:
-        """Lets the echo jump to the first command. The controller's reference gets there gradually."""
+        """Lets the echo jump to the first command. The controller's reference gets there gradually.
+
+        Before protocol 9 a first position is differentiated against the echo instead, as reported in franka_ros2's
+        issue 55. In every version, libfranka's callback API filters a twist's first elbow against elbow_c.
+        """
         data = self.data
         state = self.state
         command = self._command

@@ -1,4 +1,8 @@
-"""The arm's checks of commands and measurements. They note each broken rule; `rules.reported` picks what is said."""
+"""The arm's checks of commands and measurements. They note each broken rule; `rules.reported` picks what is said.
+
+We guess that an arm which has stopped beyond a limit may move back, and that a commanded torque saturates at the
+joint's limit without a reflex. As reported, rotation does not count for the end effector's measured speed.
+"""
 
 import math
 

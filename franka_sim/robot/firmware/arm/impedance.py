@@ -13,6 +13,8 @@ q and dq are the measured joints, and dtheta the motors' speeds. J is the Jacobi
 projects into its nullspace, with the stiffness K_n and damping D_n there. e is the pose error of K, plus J (q_r - q_d).
 K_x and D_x act along the axes of the desired K. y is the output of the torque loop, a second-order filter with the
 coefficients m and b. Each torque is clipped to the joint's limit.
+
+Franka documents that gravity is added to a client's torque. The other laws, and the cap on K_theta, are our guesses.
 """
 
 from franka_sim._util.jit import helper, kernel
@@ -34,7 +36,10 @@ _MOVE = RobotMode.Move.value
 
 @kernel
 def update_desired(arm: ArmData, state: RobotState, is_stopping: bool) -> None:
-    """Derives the other desired fields from q_d. The Cartesian echo follows too, unless the client commands it."""
+    """Derives the other desired fields from q_d. The Cartesian echo follows too, unless the client commands it.
+
+    A Panda is reported to be able to send zeros in O_T_EE_c and elbow_c throughout, which we do not emulate.
+    """
     keep_pose = arm.commands_pose and not is_stopping
     model.forward(arm, state.q_d, arm.desired)
     model.times_jacobian(arm.desired, state.dq_d, state.O_dP_EE_d)

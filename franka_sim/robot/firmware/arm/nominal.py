@@ -61,6 +61,7 @@ class ArmModel:
         data.capsules[:] = CAPSULES
         data.capsule_count = len(CAPSULES) - (0 if self.has_hand else 2)
         data.ideal_sensors = self.ideal_sensors
+        # libfranka's header calls it fixed, but then model.gravity(state) would be wrong on a tilted arm.
         state.O_ddP_O = self.gravity
         state.NE_T_EE = state.EE_T_K = columns(np.eye(4))
         settings = Settings(data, state, self.links[6], self.origins[7])

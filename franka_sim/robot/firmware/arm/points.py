@@ -2,6 +2,8 @@
 
 The elbow is the origin of joint 4, and the wrist that of joint 6. Positions are in the arm's base frame. They come from
 the links' true angles, which stand in for the safety controller's own sensors.
+
+Those two origins, and that they have no radius, are our guess. A tool is watched only through its spheres.
 """
 
 import math

@@ -7,6 +7,10 @@
 
 The nominal model's torque is that for the links' true motion, and it never sees the plant's contacts. With real sensors
 tau is tau_J, so their errors and the links' friction show in tau_ext, as on the robot. With ideal ones it is exact.
+
+The law of q, and that dtheta is exactly zero at rest, are measured on real arms. How a robot filters dtheta is unknown.
+A base's or a lift's acceleration shows in tau_ext. The contact flags are 1 while an estimate is above its lower
+threshold, as documented.
 """
 
 from franka_sim._util.compiled.structs import Array

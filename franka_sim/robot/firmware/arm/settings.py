@@ -2,6 +2,9 @@
 
 A client sets a stiffness K. The damping is ours, D = 2 sqrt(max(K, floor) M): near critical for a typical inertia M,
 with a floor so that a limp arm still stops.
+
+Franka documents the ranges of the impedances and of the filters' cut-offs. We guess that the filters start off, and
+that a frame's rotation is corrected if it is off by up to 0.002.
 """
 
 import itertools

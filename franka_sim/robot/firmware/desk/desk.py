@@ -205,6 +205,7 @@ class Desk:
         self._apply()
 
     def reboot(self) -> None:
+        """Takes no time. The robot's settings and robot time go on."""
         self._locked = True
         self._mode = "Execution"
         self._safety_error = False

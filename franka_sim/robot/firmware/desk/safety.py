@@ -2,6 +2,12 @@
 
 A safety stop sets no error bit. The journal has it as a reflex named `safety_stop`, so that all which fails on a reflex
 fails on it too.
+
+Franka documents the steps of each recovery, and that an emergency stop brakes the base and the lift at once. Users
+report the types of a pending recovery, the mode Other under the emergency stop, and that Desk refuses FCI in a
+standstill. We guess that automaticErrorRecovery gets "Manual error recovery required", that the lift loses its power,
+and that a broken standstill locks the brakes. Protocols 4 and 5 lack both safety statuses of a Move, so we guess that
+they get Aborted and "not possible".
 """
 
 import logging
@@ -351,7 +357,10 @@ class SafetyController:
         return Hold(RobotMode.UserStopped, barred) if (barred := self._barred()) else None
 
     def _barred(self) -> str:
-        """Why FCI cannot move the arm at all, if it cannot. A protocol before the latest means such a system."""
+        """Why FCI cannot move the arm at all, if it cannot. A protocol before the latest means such a system.
+
+        As reported, the mode is then UserStopped, and states still stream. A recovery succeeds and changes nothing.
+        """
         robot = self._robot
         is_old = self._system < (5, 10)
         if not (self._barring and (is_old or (robot.connected and robot.protocol < LATEST))):

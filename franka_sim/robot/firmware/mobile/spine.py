@@ -1,4 +1,8 @@
-"""The lift's controller: its CiA 402 states and its commands. spine_drive.py has its ramps and its servo."""
+"""The lift's controller: its CiA 402 states and its commands. spine_drive.py has its ramps and its servo.
+
+That a move blocks, needs SwitchedOn, and ends in SwitchedOff after a quick stop follows franka_ros2's client. It is our
+choice that the spine boots SwitchedOff, refuses a bad target or ramp, and goes on with a move whose client hangs up.
+"""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -92,7 +96,10 @@ class Spine:
         return self.drive.is_powered
 
     def set_power(self, on: bool) -> None:
-        """Desk's switch. Without power a move brakes and none starts, but the state reads as before, as reported."""
+        """Desk's switch. Without power a move brakes and none starts, but the state reads as before, as reported.
+
+        The lift then ignores ROS, teleoperation and a mirror in physics mode. No reset or snapshot moves the switch.
+        """
         self.drive.is_powered = on
         if not (on or self.drive.is_braking):
             self._stop(self.state, "SwitchedOff")

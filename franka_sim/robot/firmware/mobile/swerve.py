@@ -6,6 +6,8 @@
 A module steers along u, and its wheel rolls at |u| / radius. I is the joint's inertia and w the servos' bandwidth.
 tau is limited, and q_d stays within the lag that gives that limit, so a wheel that was held back does not race after.
 Odometry integrates the twist (vx, vy, wz) that fits the two modules' measured u best.
+
+How a real base steers is not published. That it waits for both modules, and then catches up, is our guess.
 """
 
 import math

@@ -12,6 +12,8 @@ where span is the most cycles in which the client can have computed those comman
 
 A larger step passes if it keeps to the acceleration limit over the repeated commands before it, and the client's ramp
 then explains it (probation.py). One that is too large for any repeats, such as 0.07 m/s from rest, trips at once.
+
+BURST is our guess. A step raises the error that franka_ros2 reports for an abrupt twist.
 """
 
 import math

@@ -47,7 +47,11 @@ class Period(Protocol):
 
 
 class Margins:
-    """Each rule's greatest share of its limit, as the checks of each tick have noted it."""
+    """Each rule's greatest share of its limit, as the checks of each tick have noted it.
+
+    The robot's own checks count only in a motion, and not while it brakes by itself. The base's acceleration is an
+    average over 100 ms, and a step in its twist counts only if it trips.
+    """
 
     REMEMBERED = ("_peaks",)
 

@@ -318,6 +318,8 @@ def reported(broken: int) -> list[Rule]:
 
     Robots are reported to name only the jerk after inverse kinematics beside a Cartesian limit, and none of those
     rules beside the elbow's reach. libfranka's issues 169 and 225 show several bits from one command.
+
+    That only the first rule on measured values is named, or both of a collision's, is our guess.
     """
     first = rules_in(broken)[0]
     shown = mask(first) | having(first.spec.traits & (Trait.LIMIT | Trait.COLLISION))

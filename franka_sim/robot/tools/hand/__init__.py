@@ -1,4 +1,7 @@
-"""The Franka Hand: two prismatic fingers, geared together. Its value is the width between them, in m."""
+"""The Franka Hand: two prismatic fingers, geared together. Its value is the width between them, in m.
+
+The built-in hand's mass, inertia and frame in the state are those of Desk's preset, as users report them.
+"""
 
 from collections.abc import Sequence
 from types import MappingProxyType

@@ -1,4 +1,9 @@
-"""The Franka Hand's commands: homing, move, grasp and stop, one after the other and each with the hand's delay."""
+"""The Franka Hand's commands: homing, move, grasp and stop, one after the other and each with the hand's delay.
+
+Homing closes and opens the fingers, and sets max_width. We guess that a move answers once the fingers rest, that a
+width beyond max_width opens them fully, and that a bad argument gets Fail. That a grasp closes until it stalls is
+reported.
+"""
 
 import logging
 import math

@@ -3,6 +3,10 @@
 It depends on the host, so it goes to the log and to its own route, and never to the journal or the other margins.
 On two cores with 10 to 20 runnable tasks, a pylibfranka loop that spins for 200 or 600 us reads 210 to 270 or 590 to
 750 us, and one that sleeps for 500 us reads 540 to 630 us. The timing costs a tick about 2 us.
+
+The time includes any wait for another process, such as the control API, and in lockstep also the work between a write
+and the next read. Rare stalls, also a hypervisor's, show only in the count of late answers. The steps of _TAILS are our
+choice.
 """
 
 import contextlib

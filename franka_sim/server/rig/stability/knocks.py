@@ -4,6 +4,8 @@ A robot's *force* is the largest that any one other thing exerts on all its link
 suction, the weight of cargo on the chassis, and the ground under a wheel are left out. A low-pass filter of 20 ms
 smooths it. The force that an arm's last motion, or a reset, has left behind is excused until it falls. The contact is
 hard from 100 N more.
+
+What a held object weighs or hits does count. A step that only stalls a wheel shows as a `slipping` margin of 1.
 """
 
 import math

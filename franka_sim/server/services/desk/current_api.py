@@ -1,4 +1,7 @@
-"""Desk's documented API under /api, from robot system 5. system_api.py has its software and its logs."""
+"""Desk's documented API under /api, from robot system 5. system_api.py has its software and its logs.
+
+A recovery's `cause` is our own field.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,7 @@
-"""Desk's page, and the few routes that only it needs. For all else it uses the routes of Desk's clients."""
+"""Desk's page, and the few routes that only it needs. For all else it uses the routes of Desk's clients.
+
+GET /sim/desk and /sim/desk/about serve only that page, and may change.
+"""
 
 import dataclasses
 import time

@@ -142,7 +142,10 @@ class VirtualWall(KeepOutside):
 
 
 def virtual_wall(rules: Iterable[SafetyFunction], number: int) -> dict[str, object]:
-    """The answer to GetCartesianLimit. A wall's frame is at a corner, and its size is the opposite one."""
+    """The answer to GetCartesianLimit. A wall's frame is at a corner, and its size is the opposite one.
+
+    That layout is our guess. An id that no wall has is inactive.
+    """
     for rule in rules:
         if isinstance(rule, VirtualWall) and isinstance(wall := rule.setting, Wall) and wall.id == number:
             corner = rule.shape(wall).pose @ transform([-side / 2 for side in wall.size])

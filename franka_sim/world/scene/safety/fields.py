@@ -2,6 +2,9 @@
 
 As the mirrors turn, each tick casts a thirtieth of a scan's beams. A beam meets a box, a sphere, an ellipsoid or a
 cylinder exactly, a capsule as the cylinder around it, and a mesh as the box around it.
+
+Franka does not publish how its base reacts to a field, so all of this is our guess. The beams have no noise, and pass
+over a low sill. A slowed base goes on with its motion, and O_dP_EE_d shows the slower twist.
 """
 
 import math
