@@ -18,6 +18,7 @@ from franka_sim.world.scene.tool_choice import checked_choice
 
 def add_arguments(add: Callable[..., object]) -> None:
     tools = f"{', '.join(KINDS)}, {NO_TOOL}, a mesh, URDF or MJCF file, or Desk's endeffector-config.json"
+    tools += " (the scene's, or a hand, but none on a duo)"
     add("--tool", action="append", default=[], metavar="[ROLE=]TOOL", help=tools)
     add("--sensors", choices=get_args(SensorKind), help="ideal removes the noise, offsets and camera delay (real)")
     add("--dynamics", action="append", default=[], metavar="[ROLE=]FILE", help="a file from franka-sim calibrate")

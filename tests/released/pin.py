@@ -1,7 +1,9 @@
 """Pins a release: has it read and write a small file of each stored format, and notes what a reader must find.
 
 Usage: python tests/released/pin.py CHECKOUT
-The folder beside this file is named after that checkout's commit. The environment needs the `test` extra.
+The folder beside this file is named after that checkout's commit. The environment needs the `test` extra and OSMesa.
+First add the release's new scene keys to inputs/, and make its checkout with `git worktree add CHECKOUT COMMIT`.
+Afterwards, commit the new folder.
 """
 
 import argparse

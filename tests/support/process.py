@@ -1,4 +1,18 @@
-"""Real server processes, each on a block of loopback addresses of its own."""
+"""Real server processes, each on a block of loopback addresses of its own.
+
+Some tests read data that is not ours to ship, from the folder that FRANKA_TEST_DATA names:
+
+    franka_description/             Franka's package at 2.8.0, with the collision meshes of 2.6.0 and 1.0.1 under their
+                                    old paths
+    urdf/description-2.8.0/         URDFs expanded from it
+    urdf/franka_ros2-3.4.0/         the URDFs in that project's tests
+    urdf/libfranka-0.21.2/          the same for libfranka
+    users_descriptions/             moveit_resources/ and franka_ros/, with their Panda and FR3 descriptions
+    real_panda/                     logs of a real Panda (docs/dynamics.md)
+    real_fr3/pd_sine.npz            a log of a real FR3 (docs/dynamics.md)
+    real_droid/                     real DROID episodes, such as episode_0.npz (docs/droid.md)
+    ../reference/fci-layouts.json   struct layouts measured on libfranka's headers
+"""
 
 import ctypes.util
 import itertools

@@ -36,22 +36,25 @@ def build_parser() -> argparse.ArgumentParser:
     add("--scene", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(scene_names())}")
     add("--seed", type=values.seed, default=0, metavar="N", help="seeds the first layout and the sensors' errors (0)")
     add("--robot", choices=ROBOTS, help="the kind of arm (fr3 alone, fr3v2 on a duo)")
-    add("--urdf", **file, help="the URDF that arms serve to clients; it does not change the physics")
+    add("--urdf", **file, help="the URDF that arms serve to clients; it changes neither the physics nor the limits")
     add("--physics", choices=ENGINES, default=ENGINES[0], help="the engine (%(default)s)")
     arm_options.add_arguments(add)
     qualities = get_args(Quality)
     add("--camera-quality", choices=qualities, help="high adds shadows and anti-aliasing (the scene's, or fast)")
-    add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 to 10")
+    add("--protocol", type=values.protocol, metavar="N", help="refuse every version but this one, from 4 (or v4) to 10")
     add("--scene-urdf", **file, help="a URDF or xacro file, in place of the built-in description")
-    packages = "franka_description, another ROS package, or a folder of packages"
+    packages = "franka_description, another ROS package, or a folder of them, for package://NAME and $(find NAME)"
     add("--mesh-root", **many, type=values.path, metavar="DIR", help=packages)
-    add("--initial-q", **many, nargs="+", metavar="[ROLE=]Q", help="seven start angles in rad")
+    angles = "seven start angles in rad, with commas or spaces (0, -pi/4, 0, -3pi/4, 0, pi/2, pi/4)"
+    add("--initial-q", **many, nargs="+", metavar="[ROLE=]Q", help=angles)
 
     add = parser.add_argument_group("addresses").add_argument
     add("--host", type=values.host, help="the single arm's address (127.0.0.1)")
     add("--bind", **many, metavar="ROLE=HOST", help=f"a robot's address ({_usual_hosts()})")
-    add("--address-block", type=values.block, metavar="127.X.Y", help="moves every usual address out of 127.0.0")
-    add("--port", type=values.port, default=1337, help="every robot's command port; libfranka dials only 1337")
+    moved = "moves every usual address out of 127.0.0, so that several servers can run on one machine"
+    add("--address-block", type=values.block, metavar="127.X.Y", help=moved)
+    port = "every robot's command port; libfranka dials only 1337, and grippers keep their ports"
+    add("--port", type=values.port, default=1337, help=port)
 
     add = parser.add_argument_group("end effectors").add_argument
     for kind, flag in _TOOL_FLAGS.items():
@@ -59,14 +62,15 @@ def build_parser() -> argparse.ArgumentParser:
     add("--robotiq-port", **many, metavar="[ROLE=]PATH", help="a link to a Robotiq's serial port")
     add("--no-gripper", action="store_true", help="leave the grippers' ports closed; the tool's mass stays")
     add("--gripper-physics", action="store_true", help="simulate the fingers, as is always done")
-    add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help="an imaginary object between the fingers")
+    imaginary = "an imaginary object between the fingers, from 0 to 0.08 m wide"
+    add("--gripper-object-width", type=OBJECT_WIDTH, metavar="M", help=imaginary)
 
     add = parser.add_argument_group("spine").add_argument
     add("--spine", action="store_true", help="serve the lift's HTTPS API, also on the base's address")
     add("--spine-host", type=values.host, metavar="HOST", help=f"its own address ({SPINE_HOST})")
     add("--spine-port", type=values.port, metavar="PORT", help=f"its port ({SPINE_PORT})")
     add("--spine-cert", type=values.path, metavar="PEM", help="a certificate in place of a generated one, for Desk too")
-    add("--spine-key", type=values.path, metavar="PEM", help="its key, if that is in another file")
+    add("--spine-key", type=values.path, metavar="PEM", help="its key, with no password, if that is in another file")
 
     add = parser.add_argument_group("Desk").add_argument
     add("--desk", action="store_true", help="serve Desk's page and HTTPS APIs on each robot's address")
@@ -95,10 +99,11 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("time and limits").add_argument
     add("--lockstep", action="store_true", help="run as fast as the clients answer, and stand still between motions")
     add("--start-together", nargs="*", metavar="ROLE", help="in lockstep, start their first motions on one tick (all)")
-    add("--rate", type=values.number(0.01, 100), metavar="R", help="robot seconds per wall second (1)")
+    rate = "robot seconds per wall second, from 0.01 to 100, as far as the machine and the clients keep up (1)"
+    add("--rate", type=values.number(0.01, 100), metavar="R", help=rate)
     add("--enforce-comm-constraints", action=switch, help="hold clients to the 1 ms deadline, or never abort for it")
     add("--enforce-motion-limits", action=switch, help="end a motion with a reflex (the default), or only warn")
-    scaled = "scales joint acceleration and jerk limits after IK"
+    scaled = "scales joint acceleration and jerk limits after IK (1)"
     add("--joint-discontinuity-scale", type=SCALE, metavar="F", help=scaled)
     return parser
 

@@ -83,7 +83,10 @@ class Conversation(Protocol):
     """The gripper's side of one connection."""
 
     def feed(self, data: bytes, owner: str) -> bytes:
-        """Takes bytes, cut anywhere, and returns the answer. While the arm has an `owner`, commands must not act."""
+        """Takes bytes, cut anywhere, and returns the answer. While the arm has an `owner`, commands must not act.
+
+        It runs between ticks, so it must be quick and must not raise.
+        """
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,17 @@
-"""The server's tick as compiled programs: a single tick, and a steady run of many."""
+"""The server's tick as compiled programs: a single tick, and a steady run of many.
+
+All of a tick is kernels, with the variations' packet faults and the feed's sampling and spooling, except for these:
+
+- Events: a request, a response, a late or lost answer, a broken rule, a new set-point, a task's stage or its end, and
+  the start and end of a gripper's or the lift's move, of a push or of an obstacle's path.
+- A motion's start, first three cycles, end and braking, and the cycles after a jump that the host's timing may explain.
+- Every 40 to 70 ms: a gripper's state datagram, a frame for the episode's video, and upkeep.
+- In each tick while they last: packet faults from the control API, and a Panda's filter on Cartesian poses.
+- In each tick, where there is one: a condition or a gripper that is written in Python, a scene's added noise, the copy
+  of the feed's sample into the ring, an open episode, and Genesis.
+
+A Python step costs its own time, and under a microsecond more.
+"""
 
 import ctypes
 import time

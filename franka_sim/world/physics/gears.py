@@ -7,7 +7,8 @@
     r = a sin(2 N theta) + b cos(2 N theta) + the same at 4 N  the gear's ripple
 
 q is the link's angle, theta the motor's after the gear, tau the commanded torque, and e the torque sensor's error.
-`Gear` has the other symbols.
+`Gear` has the other symbols. The link's friction is a spring that slips, because a solver's soft constraints creep
+under load. `calibrate` runs these kernels without an engine.
 
 The engine moves the links, and the motors are stepped here. The spring is too stiff for an explicit 1 ms step, so it
 is implicit: `pull` gives its torque for a link that keeps its speed, and the link's armature, `gear_armature`, takes

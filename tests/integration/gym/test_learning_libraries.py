@@ -1,4 +1,13 @@
-"""Stable-Baselines3 and lerobot-rollout, where FRANKA_TEST_SB3 and FRANKA_TEST_LEROBOT name their Pythons."""
+"""Stable-Baselines3 and lerobot-rollout, where FRANKA_TEST_SB3 and FRANKA_TEST_LEROBOT name their Pythons.
+
+CI leaves these libraries out, because they take 2 GB. To run their tests:
+
+    micromamba create -y -p /tmp/lerobot -c conda-forge python=3.12 'pytorch-cpu<2.12' 'torchvision=*=cpu*' pip
+    /tmp/lerobot/bin/pip install 'lerobot[dataset,training]>=0.6,<0.7' stable-baselines3 \\
+        -e '.[gym,datasets]' -e plugins/lerobot
+    export FRANKA_TEST_LEROBOT=/tmp/lerobot/bin/python FRANKA_TEST_SB3=/tmp/lerobot/bin/python
+    scripts/test.sh tests/integration/{recording,gym}
+"""
 
 import json
 import os

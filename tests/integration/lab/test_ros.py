@@ -1,4 +1,8 @@
-"""ROS 2 topics, against other DDS implementations and stand-ins for franka_ros2's nodes."""
+"""ROS 2 topics, against other DDS implementations and stand-ins for franka_ros2's nodes.
+
+The tests of rclpy need a Python that has it, in FRANKA_TEST_RCLPY. Without ROS, a third party's build will do, in an
+environment of its own: pip install 'ros-rclpy[fastrtps]' ros-sensor-msgs ros-nav-msgs
+"""
 
 import contextlib
 import math

@@ -1,4 +1,8 @@
-"""Runs a policy's episodes in a child process with a rig of its own. This module is also that child's program."""
+"""Runs a policy's episodes in a child process with a rig of its own. This module is also that child's program.
+
+The child steps the rig as an environment does, draws the cameras and asks the policy's server. It writes the same files
+as the server does for a program.
+"""
 
 import os
 import queue

@@ -1,6 +1,7 @@
 """Takes the link layer and IPv4 off captured packets, and joins fragments. libfranka speaks no IPv6.
 
-The few header fields are unpacked in place. A library's object for each layer would take most of a packet's time.
+The few header fields are unpacked in place. A library's object for each layer would take most of a packet's time: ten
+times real time leaves 17 µs for each of three robots' packets, where dpkt took 10 µs for the headers and tshark 90 µs.
 Checksums are ignored, because a network card's offloading leaves them wrong in a capture.
 """
 

@@ -1,4 +1,9 @@
-"""One client's stream of states, also while time stands. docs/architecture.md gives the reasons."""
+"""One client's stream of states, also while time stands: in lockstep, or paused.
+
+A tick then sends a state only to the clients in a motion. Any other gets one when it is blocked in a read. libfranka
+never asks for a state, so we repeat the last one and watch the client's receive queue: three taken in a row mean a
+blocked read. Where Linux does not show that queue, states go out on a timer.
+"""
 
 import os
 from collections.abc import Callable

@@ -1,6 +1,12 @@
-"""When the next tick may run in real time. docs/architecture.md gives the reasons for these rules.
+"""When the next tick may run in real time. docs/architecture.md describes what a client can notice of this.
 
-A client's slack is the wall time for which the clock may still wait for its late answers.
+A client's slack is the wall time for which the clock may still wait for its late answers. It is waited for from its
+first command on, and never in an async motion. After a stall, ticks run as fast as the clients answer until the lag is
+down to 10 periods, and then in cycles of 0.95 periods. Below real time, a client's pause is counted in cycles, not ms.
+
+A thread that starts, stops or configures one robot sends no commands to its others. So while another robot needs a
+tick, the clock waits only for COURTESY, free of slack, and those losses do not count towards an abort. A motion that is
+starting then skips its 20 ms delay.
 """
 
 import math

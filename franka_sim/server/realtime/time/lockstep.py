@@ -1,4 +1,8 @@
-"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives the reasons.
+"""When the next tick may run while time stands: in lockstep, or paused. docs/architecture.md gives an overview.
+
+Setters, Moves and finishing commands are settled between ticks, so that their timing cannot change a run. A thread may
+be blocked on one device while it owes another an answer. After COURTESY, its calls are answered without waiting for the
+robot to come to rest. After STANDOFF, time goes on without it if a gripper, the lift, a step or a new Move needs that.
 
 A step is a request for so many ticks. An advance is a step that first waits for its motions and commands, and that ends
 only when every client has answered its last state. A holder is a robot whose client's answer the next tick waits for.

@@ -2,6 +2,13 @@
 
 Between two looks, own = span - stolen - the sum over its threads of the time that each wanted a core and had none.
 The figures are those of Linux's scheduler. Where /proc does not show the client's threads, there are none.
+The count begins at the first look, so 3 ms of own pause take a silence of about 6 ms. The host is blamed for:
+
+- Time in which any thread waits for a core or a disk, is throttled by a quota or is stopped, because the thread that
+  answers may wait for that one.
+- Time that a hypervisor has stolen, or in which the server itself has stood, because the whole machine may have stood.
+- On a crowded machine, any sleep but a timed one, because it may wait for another process that waits for a core.
+- A wait while another robot needs a tick or the simulation is paused, because the client may be waiting for us.
 """
 
 import contextlib

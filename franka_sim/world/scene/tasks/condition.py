@@ -112,6 +112,8 @@ class Condition(ABC, Generic[Setting]):
     def status(self, held: Mapping[str, int]) -> Mapping[str, object]:
         """Its entries of GET /sim/task/status. Tables that several conditions give are merged.
 
+        To document a new entry, add it to `answers.TaskStatus`.
+
         `held` has, by subject, the ticks for which a goal has held, or 1 for a prerequisite that has been met.
         """
 
