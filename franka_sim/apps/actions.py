@@ -39,6 +39,7 @@ _MOST_SHIFT = 0.05  # m in one step
 _MOST_TURN = 0.25  # rad in one step
 _REACH = 1.5  # m: the bound on each coordinate of a pose
 _IK_REACH = 1.0  # s at full speed; so a pose that is far away is headed for, and not jumped to
+# That is 96 mm/s and the weakest grip. Other grippers, and all under teleoperation, move as usual.
 _DROID_GRIP = (149, 0)  # rSP and rFR, as Polymetis makes them of the speed and force that DROID asks of its 2F-85
 _DROID_GRIP_DELAY = 50  # ticks that Polymetis's gripper client adds; fitted to real episodes
 

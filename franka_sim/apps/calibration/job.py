@@ -1,4 +1,10 @@
-"""A whole calibration: each arm, the hands and the base, and the files that hold their figures."""
+"""A whole calibration: each arm, the hands and the base, and the files that hold their figures.
+
+`-o lab.toml` writes lab.toml and the plot lab.png, or with several arms lab.left.toml, lab.left.png and so on. Given a
+capture, a recording, --scene or --gravity, it also writes lab.scene.toml. If the robot was configured for an end
+effector of another mass than the rig's tool, that goes to lab.tool.json, in Desk's format. No file is overwritten but
+an earlier plot of its own. If nothing can be determined, the command exits with 2.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence

@@ -74,6 +74,8 @@ def logs_of(run: Run, role: str) -> list[Log]:
     """That arm's motions, or their `richest` parts. A run without modes is taken to be one motion.
 
     Those under Cartesian impedance count only where there are no others, because its damping is our guess.
+
+    Parts in which the arm's base drives are left out.
     """
     if run.capture and not has_whole_states(run, role):
         why = "the program did not connect to it, or the capture lacks UDP, or its snap length is too short"

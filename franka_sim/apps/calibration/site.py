@@ -102,7 +102,12 @@ class Site:
         return np.asarray(self.description.arms[role].mounting[:3, :3].T @ UPRIGHT)
 
     def gravity(self, role: str, reported: Array | None) -> tuple[Array, str]:
-        """Gravity in the arm's base frame, and what says so. Some robots report an upright one however they stand."""
+        """Gravity in the arm's base frame, and what says so. Some robots report an upright one however they stand.
+
+        The first of these that applies gives it: --gravity; the arm's mounting in --scene; the states' O_ddP_O, unless
+        that is upright or missing, as in protocol 4; and the mounting in the run's own rig, which for a CSV log is
+        upright.
+        """
         if self._hints.gravity is not None:
             return self._hints.gravity, "as given"
         mounted = self.mounted(role)

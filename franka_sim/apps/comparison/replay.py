@@ -1,4 +1,9 @@
-"""Replays a run's settings, commands and grippers on the emulator's own rig."""
+"""Replays a run's settings, commands and grippers on the emulator's own rig.
+
+Only motions are compared, from their first command to their last. After a gap in the file, the rest of an arm's motion
+starts from the run's own state, while a base waits for its next stop. Collision thresholds and a Panda's filters are
+the defaults unless the run sets them.
+"""
 
 import re
 from collections import deque

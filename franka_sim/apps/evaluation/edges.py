@@ -3,6 +3,10 @@
 A value fails if any seed fails there. A scan tries evenly spaced values with one seed each. Where a passing value is
 next to a failing one, the gap is halved. Then each end of a passing stretch must pass with every seed, or move inwards.
 The search has no state but the runs so far, so it resumes from them, and the number of rigs does not change its answer.
+
+A seed's own run varies all names at once. If it has failed at values that seem to pass, each of them is tried with that
+seed. If they do pass, the summary says that they fail together. A later search in the same folder includes the seeds of
+earlier ones.
 """
 
 import math

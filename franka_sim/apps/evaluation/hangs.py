@@ -39,7 +39,11 @@ def activity(pids: Iterable[int]) -> Activity:
 
 
 class Standstill:
-    """Counts how long a program and its rig have slept, and how long they have worked, since the last tick."""
+    """Counts how long a program and its rig have slept, and how long they have worked, since the last tick.
+
+    Sleep includes waiting for a server elsewhere, such as a policy's. Work is CPU time. Waiting for a CPU or a disk
+    counts as a twentieth of its time, and being stopped by a signal counts in full.
+    """
 
     def __init__(self, limit: float) -> None:
         self._limit = limit

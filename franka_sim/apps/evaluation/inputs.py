@@ -1,4 +1,9 @@
-"""Digests of the files that an evaluation's results depend on."""
+"""Digests of the files that an evaluation's results depend on.
+
+`--resume` refuses if one of them has changed. They are each file that is a word of the program's command; the scene
+with its dynamics files, meshes, tools, description, and MJCF files with their includes and assets; and each file in
+`--server-args`, except that of `--record`.
+"""
 
 import contextlib
 import hashlib

@@ -13,7 +13,10 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def junit(held: Stored, seeds: int, summary: Sequence[str], log: Callable[[Episode], str]) -> str:
-    """The XML, with a case for each seed and edge. Missing runs add an error, so that no part passes for the whole."""
+    """The XML, with a case for each seed and edge. Missing runs add an error, so that no part passes for the whole.
+
+    An allowed reflex or incident is in its case's `system-out`.
+    """
     name = held.setup["scene"]
     episodes = [episode for _, episode in sorted(held.episodes.items())]
     root = Element("testsuites")

@@ -51,7 +51,11 @@ def start_actor(job: Job, server: FrankaSimProcess, seed: int) -> Actor:
 
 
 class Program:
-    """A running program. It writes to a pseudo-terminal, where C and C++ flush each line, so a kill loses no output."""
+    """A running program. It writes to a pseudo-terminal, where C and C++ flush each line, so a kill loses no output.
+
+    If the evaluation gets SIGKILL, the program's group ends too, and its output is lost. Only a process that has left
+    the group, as a daemon does, survives.
+    """
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         nothing = subprocess.DEVNULL

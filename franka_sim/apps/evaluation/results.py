@@ -39,6 +39,9 @@ def _adds_videos(old: Stored, seeds: Iterable[int], camera: str | None) -> bool:
     """Whether a new --videos is all that is asked for, and kept recordings can supply it.
 
     With no failure to film, the seeds run again, because the program may have changed in ways that we cannot see.
+
+    They also run again if the command or its files have changed, if a seed has no result, or if a failure has no
+    recording. `--resume --videos` films whatever lacks a video.
     """
     runs = [old.episodes.get(seed) for seed in seeds]
     failed = [run for run in (*runs, *old.probes.values()) if run and run.outcome != "success"]

@@ -225,6 +225,7 @@ class FrankaEnv(gymnasium.Env[dict[str, NDArray[Any]], NDArray[np.float32]]):
         return vectors(self._rig)[0]
 
     def margins(self) -> Margins:
+        """How close each robot has come to each of its limits, as GET /sim/margins gives it."""
         from franka_sim.server.rig import report
 
         return report.margins(self._rig)

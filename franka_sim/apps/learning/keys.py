@@ -2,6 +2,8 @@
 
 The spelling `arm.q` finds the same value, also in the batches that Gymnasium makes. `/` sorts as `.` does, so both
 spellings flatten in one order.
+
+Gymnasium's wrappers that filter or stack observations keep both spellings. Any other copy has only the slashes.
 """
 
 import copy

@@ -23,7 +23,11 @@ from franka_sim.world.scene.export import export_rig
 
 
 class Recorder:
-    """Saves every episode that has a step: when it ends, or else at the next reset, at `close` or at the exit."""
+    """Saves every episode that has a step: when it ends, or else at the next reset, at `close` or at the exit.
+
+    In the dataset's notes, an episode that had not ended has `cut_short` set to `reset` or `close`. Observed lidars
+    and the IMU become the features `observation.lidar.NAME` and `observation.imu`.
+    """
 
     def __init__(self, rig: SimulatedRig, settings: Settings, action_names: Sequence[str], observer: Observer) -> None:
         self._rig = rig

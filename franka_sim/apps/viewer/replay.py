@@ -22,7 +22,10 @@ _SILENT = 100  # ticks without a state, after which a captured robot counts as h
 
 
 class ReplaySource:
-    """Plays a recording on the wall clock, in a loop. Its visitors can seek, pause and change the speed."""
+    """Plays a recording on the wall clock, in a loop. Its visitors can seek, pause and change the speed.
+
+    All visitors share one position. A replay shows no cameras and no margins.
+    """
 
     def __init__(self, run: Run) -> None:
         self._run = run

@@ -2,6 +2,9 @@
 
 It is a file of JSON lines. The first is the `Header`, and each further one a row. The process that is saving the
 episode holds a lock on it.
+
+After a kill of the server, it has the frames up to about 50 ms before. Drawing them needs the scene's URDF, MJCF and
+mesh files at their original paths.
 """
 
 import contextlib

@@ -1,4 +1,11 @@
-"""Which variations a rig has, and how drawn values act on it."""
+"""Which variations a rig has, and how drawn values act on it.
+
+The factors multiply the arm's own parameters, which may be calibrated ones. `joint_friction` scales the motor's dry and
+viscous friction, and the link's. `joint_inertia` changes the gains at which a joint rings, and leaves the links and the
+controller's model as they are. An object's inertia scales with its `mass`. The network's variations lose the same
+commands in lockstep and in real time, and never lose a state. Snapshots, datasets and recordings store the drawn
+values.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -20,6 +20,11 @@ class Options:
     """As the environment's. `views` are its cameras, because LeRobot has its own meaning for that word.
 
     Those from `scene` to `height` are the policy's or the dataset's unless they are given.
+
+    The dataset is the one that the policy's train_config.json names, and `scene` is that of its last episode, or else
+    `pick-place`. A `control` or an `fps` that differs from the dataset's is refused. Where a dataset does not state its
+    control, angles count as `joint_position` and poses as `ee_pose`, unless `joint_impedance` or `cartesian_impedance`
+    is given.
     """
 
     scene: str | None = None

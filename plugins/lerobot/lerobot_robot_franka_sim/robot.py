@@ -1,4 +1,7 @@
-"""The robot, for lerobot-rollout, lerobot-replay and lerobot-record. Each action takes one frame of robot time."""
+"""The robot, for lerobot-rollout, lerobot-replay and lerobot-record. Each action takes one frame of robot time.
+
+lerobot-rollout's `--fps` and `--dataset.fps` must equal the robot's rate, and its durations are by the wall clock.
+"""
 
 import logging
 from dataclasses import dataclass

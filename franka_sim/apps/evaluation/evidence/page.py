@@ -14,7 +14,7 @@ from franka_sim.apps.evaluation.rerun import rerun_command
 from franka_sim.apps.evaluation.secrecy import MASK
 from franka_sim.apps.evaluation.stored import Stored
 
-_MOST_SHOWN = 500
+_MOST_SHOWN = 500  # runs with a card: those that fail, or pass with an allowed reflex or incident
 _AT_ONCE = 20  # plots that load with the page; the others do as they scroll into view
 _MOST_MISHAPS = 3  # of each kind, for one run
 _MOST_CHARTS = 24

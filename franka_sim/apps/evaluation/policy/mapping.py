@@ -1,4 +1,19 @@
-"""A mapping: what a policy's keys stand for, and how its actions are run. The defaults are its DROID client's."""
+"""A mapping: what a policy's keys stand for, and how its actions are run. The defaults are its DROID client's.
+
+openpi gets `prompt`; `observation/exterior_image_1_left` and `observation/wrist_image_left` as 224 x 224 x 3 images;
+and `observation/joint_position` and `observation/gripper_position` as float64. It answers with `actions`: seven of
+DROID's "joint velocities", which are clipped to ±1, and the gripper.
+
+GR00T (N1.7) gets the prompt under `language`; the same two images under `video`, as 1 x T x 180 x 320 x 3; and
+`joint_position`, `gripper_position` and `eef_9d` under `state`, as 1 x T x N float32. Its server says which of those
+keys it takes, and which T steps. It answers with an absolute `joint_position`, and `gripper_position`.
+
+In both, the gripper is 0 when open and 1 when closed. An action above 0.5 closes it, and any other opens it.
+
+In a mapping file, a key with a slash or a dot needs quotes, and the prompt and each image need a key of their own. For
+an openpi policy that answers with absolute joint positions, `version = 1` and `control = "joint_impedance"` are the
+whole file.
+"""
 
 from collections.abc import Mapping as Table
 from dataclasses import dataclass

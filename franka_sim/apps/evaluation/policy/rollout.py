@@ -1,4 +1,10 @@
-"""Runs a policy's episodes on a rig in this process, as the DROID clients of openpi and GR00T run them on a robot."""
+"""Runs a policy's episodes on a rig in this process, as the DROID clients of openpi and GR00T run them on a robot.
+
+A run ends as a success when the task is solved. It ends as a failure at a broken constraint, or after the mapping's
+`steps`, which in a scene with no task is a success. A reflex, an incident or one of Polymetis's limits ends it as a
+failure too; with --allow-reflexes, the next action recovers the arm instead. At --robot-time, or after --timeout of
+robot time, it ends as a timeout.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,7 @@
-"""The packets of a pcap or pcapng file, which libpcap reads. The file may be gzipped, rotated, cut short or damaged."""
+"""The packets of a pcap or pcapng file, which libpcap reads. The file may be gzipped, rotated, cut short or damaged.
+
+The run.pcap1, run.pcap2 and so on of `tcpdump -C` are read after run.pcap. Other series must be joined with mergecap.
+"""
 
 import contextlib
 import gzip

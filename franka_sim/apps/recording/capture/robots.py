@@ -20,7 +20,10 @@ def is_base(device: Device) -> bool:
 
 
 def roles_of(devices: Sequence[Device]) -> dict[str, Device]:
-    """The devices under the roles that a recording gives them. Arms count in the order of their addresses."""
+    """The devices under the roles that a recording gives them. Arms count in the order of their addresses.
+
+    A lone arm at one of a Duo's addresses is `left` or `right`.
+    """
     ordered = sorted(devices, key=lambda device: (device.host, device.port))
     addresses = {device.host: device.address for device in ordered}
     bases = [device.host for device in ordered if device.stream and is_base(device)]

@@ -149,7 +149,12 @@ def _gripper(actions: Sequence[Series], arm: _Arm, role: str | None) -> Series |
 
 
 def _tool_values(gripper: Series, tool: ToolDescription) -> NDArray[np.float64]:
-    """The action in the tool's own unit. It is a width, or a share of the stroke at which 1 is open or closed."""
+    """The action in the tool's own unit. It is a width, or a share of the stroke at which 1 is open or closed.
+
+    Values up to 0.087 are a width in m, if they reach 0.03 or the name has `width`. A `width` above 10 is in mm, and a
+    `finger` is half a width. A share goes from 0 or -1 to 1, and `open` or `closed` in the name says what 1 is. Without
+    either word, we guess that the episode starts open.
+    """
     values = gripper.values
     words = gripper.words
     least, most = values.min(), values.max()

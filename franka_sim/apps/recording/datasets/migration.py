@@ -6,6 +6,8 @@ which are means of the episodes' own. No other module knows the differences:
 - Releases c32fdff and 412b435 gave an episode no `uuid`.
 - c32fdff wrote no checksums, and its saves were not atomic. It wrote drafts to `.unsaved`, and moved the notes first,
   the episode's row of metadata after its data, and info.json, its draft `5`, last.
+
+Until its next save, a changed bit in a dataset of c32fdff can therefore go unnoticed.
 """
 
 import contextlib

@@ -1,6 +1,11 @@
 """meta/franka_sim.json: each episode's seed, scene, statistics and checksums.
 
 Running totals are kept, so that one more episode does not mean parsing all the others again.
+
+An entry of `episodes` has the `seed`, the `scene` as it was laid out, the task's scoring `thresholds`, `success`, the
+packages' `versions`, a `uuid`, its statistics, and the size and SHA-256 of its `files`. `cut_short` is "shutdown",
+"reset" or "close" if that saved an episode which nobody had ended, and otherwise null. An environment's episode also
+has its `control`.
 """
 
 import contextlib

@@ -2,6 +2,8 @@
 
 The columns of every libfranka's `logToCSV` get the same names. Up to 0.9.0 the header is `duration, success rate, q[0],
 ..., sent commands, q_d[0], ...`. Later it is `time,success_rate,state.q[0],...,cmd.q_d[0],...`, with the same numbers.
+
+The earlier header marks a log as a Panda's.
 """
 
 import itertools

@@ -11,7 +11,10 @@ from franka_sim.server.realtime.service_link import ServiceLink
 
 @dataclass
 class RecorderWatch:
-    """Keeps the recorder's latest report. Without --record there is no `link`, and the ticks never wait."""
+    """Keeps the recorder's latest report. Without --record there is no `link`, and the ticks never wait.
+
+    In lockstep and in single steps, time waits for the recorder, unless that has been silent for 5 s.
+    """
 
     link: ServiceLink | None
     feed: Feed | None

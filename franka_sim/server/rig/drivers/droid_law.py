@@ -5,7 +5,7 @@
 J is the flange's Jacobian in the base frame, and C the Coriolis matrix. tau_limits is the sum of Polymetis's soft
 limits: springs near the ends of the joints' ranges and of a box around the base, and dampers at high joint speeds.
 The torque is clipped, and then passes libfranka's 100 Hz filter and its rate limiter. Beyond a limit itself, Polymetis
-stops with an error.
+stops with an error. Here that ends an episode, as a reflex does, but does not stop teleoperation.
 
 All figures are those of DROID's and Polymetis's configuration files.
 """
