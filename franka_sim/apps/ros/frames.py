@@ -1,7 +1,9 @@
 """The rig's TF tree.
 
 A frame that franka_ros2 also publishes has the parent that it has there. So the two trees agree even in a listener
-that has heard both, and it cannot matter which of them started first.
+that has heard both, and it cannot matter which of them started first. That holds for franka_description
+2.8 and a `tf_frame_id` of `base`; otherwise some parents conflict for about 0.1 s. The mobile bring-up publishes its
+own odometry as `base` to `base_link`, so beside it `sim_world` is off by as much as that differs from ours.
 """
 
 import numpy as np

@@ -33,7 +33,8 @@ class DescriptionOffer:
 
     ros2_control's controller manager takes the first description that it gets, and aborts on one without a
     ros2_control tag. A latched message would reach it before we knew of it, so ours is never left latched. It is
-    handed to each new subscriber after a wait, in which the rest of that subscriber's bring-up is discovered.
+    handed to each new subscriber after a wait, in which the rest of that subscriber's bring-up is discovered. A
+    manager that starts within the milliseconds of a hand-over could still get ours, which --ros2-namespace rules out.
     """
 
     namespace: str

@@ -1,4 +1,9 @@
-"""The base's and the spine's topics on a real rig, for --ros2-station-topics. docs/ros2.md gives their sources."""
+"""The base's and the spine's topics on a real rig, for --ros2-station-topics. docs/ros2.md gives their sources.
+
+The rates of the swerve controller's odom and of the battery are franka_ros2's. Its cmd_vel_out, the command after
+limits and ramp, has 1000 Hz there and odom's rate here. The reported rig publishes the spine's height at 50 Hz, but
+renews it at only 5 Hz. The IMU's frame and variances are ours. --ros2-namespace changes none of these names.
+"""
 
 CMD_VEL = "/swerve_drive_controller/cmd_vel"
 ODOM = "/swerve_drive_controller/odom"
