@@ -14,6 +14,7 @@ _COMMANDS = {
     "plot": "runs.plot",
     "explain": "runs.explain",
     "convert": "runs.convert",
+    "ros-package": "runs.ros_package",
     "compare": "compare",
     "calibrate": "calibrate",
     "ignore-realtime": "ignore_realtime",

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import tomllib
 from pathlib import Path
@@ -138,7 +139,10 @@ def test_a_drive_is_plotted_replayed_and_mirrored_with_the_base_where_it_was(rel
 def test_a_new_recording_has_the_old_topics_and_fields(files):
     with serving("--scene", "pick-place", "--lockstep", "--record", "new.mcap") as server:
         server.api.step(10)
-    assert_kept(recording_layout("run.mcap"), recording_layout("new.mcap"))
+    old = json.dumps(recording_layout("run.mcap"))
+    # CHANGELOG.md has these two changes, without which ROS cannot have the types.
+    old = re.sub(r"\[\d+\] (positions|looks)", r"[] \1", old.replace("franka_sim/msg/", "franka_sim_msgs/msg/"))
+    assert_kept(json.loads(old), recording_layout("new.mcap"))
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ def write_converted(run: Run, out: BinaryIO) -> None:
     topics = {form.EVENTS_TOPIC: ("std_msgs/msg/String", b"string data\n")}
     for topic, part, role, rows in _parts(run.read_piece(0)):
         kind = _TYPES.get(part) or f"Captured{role.split()[-1].title()}State"
-        topics[topic] = f"franka_sim/msg/{kind}", form.definition(rows.values.dtype)
+        topics[topic] = f"{form.TYPES}/{kind}", form.definition(rows.values.dtype)
     text = json.dumps(_about(run, topics))
     metadata = {"version": str(VERSION), "about": text, "checksum": form.checksum(text)}
     writer = Writer(out, chunk_size=1 << 30)

@@ -4,11 +4,13 @@ import contextlib
 import json
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 from mcap import records
+from numpy.typing import NDArray
 
 from franka_sim._util.errors import SetupError
 from franka_sim.apps.recording.flight import container
@@ -39,13 +41,13 @@ class FlightFile:
         self.began = int(about["began"])  # the wall time of tick 0, in ns
         # The record with the ending may be damaged. A recorder writes the index last, so a file with one is whole.
         self.ending = cast(form.Ending, self.metadata.get("ending", "whole" if self.container.has_index else "cut"))
-        self.definitions = form.topics(self.about["shape"])  # those of this release, in case the file's are lost
+        shape = self.about["shape"]
+        self.definitions = form.topics(shape)  # those of this release, in case the file's are lost
         self._topics = dict(enumerate(self.definitions, 1))  # by channel
         has_definitions = self._read_definitions()
-        for definitions in (self.definitions, earlier_definitions(self.definitions)):
+        for definitions in (self.definitions, earlier_definitions(shape)):
             self.definitions = definitions
-            texts = {topic: text for topic, (_, text) in definitions.items() if topic != form.EVENTS_TOPIC}
-            self.dtypes = {topic: form.dtype_of(text) for topic, text in texts.items()}
+            self.dtypes = form.dtypes(definitions, shape)
             if has_definitions or self._fits_dtypes():
                 return
         raise SetupError(f"{path} is damaged where it defines its messages, so nothing can be read")
@@ -59,6 +61,12 @@ class FlightFile:
             return None
         found = container.messages(data)
         return ((self._topics[key], self.tick(stamp), content) for key, stamp, content in found if key in self._topics)
+
+    def decode(self, topic: str, contents: Iterable[memoryview]) -> NDArray[np.void]:
+        """That topic's messages as records."""
+        dtype = self.dtypes[topic]
+        padding = bytes(dtype.itemsize - form.payload_size(dtype))
+        return np.frombuffer(b"".join(part for each in contents for part in (each[len(form.CDR) :], padding)), dtype)
 
     def _fits_dtypes(self) -> bool:
         """Whether the messages of the first sound chunk have their types' sizes."""

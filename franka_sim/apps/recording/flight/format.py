@@ -6,9 +6,11 @@ CDR aligns each field to its own size, as NumPy does with `align=True`, so a mes
 import json
 import struct
 import zlib
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from franka_sim.robot.fci.robot import COMMAND, STATE
 from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
@@ -16,7 +18,11 @@ from franka_sim.server.ipc.messages.startup import FeedLayout, FeedShape
 VERSION = 2
 MAGIC = b"\x89MCAP0\r\n"
 METADATA = "franka-rig-sim"
+ROS_PACKAGE = Path(__file__).parents[1] / "franka_sim_msgs"
+"""The ROS 2 interface package of the messages. ROS makes a Python package of its name, which thus differs from ours."""
+TYPES = f"{ROS_PACKAGE.name}/msg"
 WORLD_TOPIC = "/sim/world"
+WORLD_DEFINITION = b"float64[] positions\nfloat64[] looks\nuint32 held\n"
 EVENTS_TOPIC = "/sim/events"
 TICK = 1_000_000  # ns
 CDR = b"\0\1\0\0"
@@ -53,18 +59,45 @@ COMMAND_MESSAGE = _aligned(COMMAND)
 
 
 def world_message(positions: int, looks: int) -> np.dtype[np.void]:
-    arrays = [(name, "f8", (size,)) for name, size in (("positions", positions), ("looks", looks)) if size]
-    return np.dtype([*arrays, ("held", "u4")], align=True)
+    """WORLD_DEFINITION for one rig. CDR puts a sequence's size before it, and does not align an empty one."""
+    fields: list[tuple[str, str, tuple[int, ...]]] = []
+    for name, size in (("positions", positions), ("looks", looks)):
+        fields.append((f"{name}_size", "u4", ()))
+        if size:
+            fields.append((name, "f8", (size,)))
+    return np.dtype([*fields, ("held", "u4")], align=True)
+
+
+def recast(records: NDArray[np.void], dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    """The records in another layout, matched by name. A sequence gets its size, and any other new field is 0."""
+    cast = np.zeros(len(records), dtype)  # the padding is written to the file too
+    for name in dtype.names or ():
+        if name in (records.dtype.names or ()):
+            cast[name] = records[name]
+        if f"{name}_size" in (dtype.names or ()):
+            cast[f"{name}_size"] = dtype[name].shape[0]
+    return cast
 
 
 def topics(shape: FeedShape) -> dict[str, tuple[str, bytes]]:
     """Each topic's type and its definition, in the order of the channels' numbers, which count from 1."""
-    world = definition(world_message(shape["positions"], shape["looks"]))
-    found = {WORLD_TOPIC: ("franka_sim/msg/World", world), EVENTS_TOPIC: ("std_msgs/msg/String", b"string data\n")}
+    found = {
+        WORLD_TOPIC: (f"{TYPES}/World", WORLD_DEFINITION),
+        EVENTS_TOPIC: ("std_msgs/msg/String", b"string data\n"),
+    }
     for role in shape["roles"]:
-        found[f"/{role}/state"] = "franka_sim/msg/RobotState", definition(STATE_MESSAGE)
-        found[f"/{role}/command"] = "franka_sim/msg/RobotCommand", definition(COMMAND_MESSAGE)
+        found[f"/{role}/state"] = f"{TYPES}/RobotState", definition(STATE_MESSAGE)
+        found[f"/{role}/command"] = f"{TYPES}/RobotCommand", definition(COMMAND_MESSAGE)
     return found
+
+
+def dtypes(definitions: dict[str, tuple[str, bytes]], shape: FeedShape) -> dict[str, np.dtype[np.void]]:
+    """The record type of each of these topics, but for the events, which are text."""
+    return {
+        topic: world_message(shape["positions"], shape["looks"]) if text == WORLD_DEFINITION else dtype_of(text)
+        for topic, (_, text) in definitions.items()
+        if topic != EVENTS_TOPIC
+    }
 
 
 def payload_size(dtype: np.dtype[np.void]) -> int:

@@ -1,7 +1,8 @@
 """Brings a recording of an earlier release up to what this one writes. No other module knows the differences.
 
 Version 1 has only gained keys and events. Version 2 gave the mobile base a free joint, in place of three that kept it
-level. Each file defines its messages' layouts, so they matter only where that part is damaged.
+level, and moved the types to a ROS package. Each file defines its messages' layouts, so they matter only where that
+part is damaged.
 """
 
 import bisect
@@ -14,8 +15,9 @@ from franka_sim._util.errors import SetupError
 from franka_sim._util.rigid import Matrix, quaternion, transform
 from franka_sim._util.schema import Invalid
 from franka_sim.api.answers import Event
-from franka_sim.apps.recording.flight.format import checksum, world_message
+from franka_sim.apps.recording.flight.format import TYPES, WORLD_TOPIC, checksum, topics, world_message
 from franka_sim.apps.recording.run import Piece, Rows, Run, Wanted, World
+from franka_sim.server.ipc.messages.startup import FeedShape
 
 _NO_RECALLS = "no_recalls"  # a key of the migrated metadata, which tells `migrate_events` to act
 _LEVEL_JOINTS = ("chassis_x", "chassis_y", "chassis_yaw")  # neighbours, which count from where the description has it
@@ -32,9 +34,17 @@ def migrate_metadata(metadata: dict[str, str]) -> dict[str, str]:
     return metadata | marks | {"checksum": checksum(metadata["about"])}
 
 
-def earlier_definitions(definitions: dict[str, tuple[str, bytes]]) -> dict[str, tuple[str, bytes]]:
-    """Today's topics as the releases defined them, whose states lack `mirrored`."""
-    return {topic: (kind, text.removesuffix(b"uint32 mirrored\n")) for topic, (kind, text) in definitions.items()}
+def earlier_definitions(shape: FeedShape) -> dict[str, tuple[str, bytes]]:
+    """The topics as the releases defined them: a state lacks `mirrored`, and the world's arrays have fixed sizes."""
+    sizes = {"positions": shape["positions"], "looks": shape["looks"]}
+    world = "".join(f"float64[{size}] {name}\n" for name, size in sizes.items() if size) + "uint32 held\n"
+    return {
+        topic: (
+            kind.replace(TYPES, "franka_sim/msg"),
+            world.encode() if topic == WORLD_TOPIC else text.removesuffix(b"uint32 mirrored\n"),
+        )
+        for topic, (kind, text) in topics(shape).items()
+    }
 
 
 def migrate_events(run: Run, metadata: dict[str, str]) -> None:

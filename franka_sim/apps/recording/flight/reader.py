@@ -57,10 +57,8 @@ def _piece(file: FlightFile, chunk: Chunk, wanted: Wanted) -> Piece:
             found[topic].append((at, message))
 
     def rows(topic: str) -> Rows:
-        dtype = file.dtypes[topic]
-        padding = bytes(dtype.itemsize - form.payload_size(dtype))
-        data = b"".join(part for _, message in found[topic] for part in (message[len(form.CDR) :], padding))
-        return Rows(np.array([at for at, _ in found[topic]], np.int64), np.frombuffer(data, dtype))
+        ticks = np.array([at for at, _ in found[topic]], np.int64)
+        return Rows(ticks, file.decode(topic, (message for _, message in found[topic])))
 
     roles = file.about["shape"]["roles"]
     states, commands = ({role: rows(f"/{role}/{kind}") for role in roles} for kind in ("state", "command"))

@@ -54,6 +54,8 @@ class Survey:
         said = []
         if earlier := self._file.metadata.get("continues"):
             said.append(f"it lacks the run's start, which is in {earlier}, whose recorder died")
+        if self._file.metadata.get("was_damaged"):
+            said.append("it was converted from a damaged recording, and lacks whatever was damaged there")
         said += [_gap(gap, timeline) for gap in self.gaps[:_MOST_GAPS]]
         if more := self.gaps[_MOST_GAPS:]:
             said.append(f"it has {len(more)} more gaps, of {sum(gap.missing for gap in more)} ms in all")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from mcap.writer import Writer
-from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from franka_sim.apps.recording.flight import format as form
@@ -91,13 +90,13 @@ class FlightWriter:
             robot = samples[role]
             fresh = np.diff(robot["commands"].astype(np.int64), prepend=last) != 0
             self._commands[role] = int(robot["commands"][-1]) if len(robot) else last
-            commands = robot["command"][fresh].astype(form.COMMAND_MESSAGE)
+            commands = form.recast(robot["command"][fresh], form.COMMAND_MESSAGE)
             messages += messages_of(elapsed[fresh], f"/{role}/command", commands)
             states = np.zeros(len(robot), form.STATE_MESSAGE)
             for name in form.STATE_MESSAGE.names or ():
                 states[name] = (robot["state"] if name in (STATE.names or ()) else robot)[name]
             messages += messages_of(elapsed[ticked], f"/{role}/state", states[ticked])
-        messages += messages_of(elapsed, form.WORLD_TOPIC, recfunctions.require_fields(samples, self._world))
+        messages += messages_of(elapsed, form.WORLD_TOPIC, form.recast(samples, self._world))
         messages.sort(key=lambda message: message[0])
         stamped = [(self._began + at * form.TICK, self._channels[topic], data) for at, topic, data in messages]
         add_messages(self._mcap, stamped)
