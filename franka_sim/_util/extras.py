@@ -30,11 +30,17 @@ def require(extra: str, use: str) -> None:
 
 
 @contextlib.contextmanager
-def without_collecting() -> Iterator[None]:
-    """For a command's imports of Numba and MuJoCo. They stay to its end, and searching them for garbage takes 0.3 s."""
+def without_collecting(*, for_good: bool = True) -> Iterator[None]:
+    """For a command's imports, and for the compiler. Searching what they make for garbage takes a fifth of their time.
+
+    With `for_good`, no later collection looks at what exists by then. That is for our own processes only.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if for_good:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()

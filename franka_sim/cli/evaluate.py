@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     standby = None
     if not (args.ray or args.policy):
         with contextlib.suppress(FrankaSimStartupError, OSError):  # a runner tries again, and tells
-            standby = Standby()  # reading a scene loads Numba, and meanwhile the first rig does too
+            standby = Standby()  # the first rig loads its modules while we read the scene
     try:
         return _run(args, vary, standby)
     finally:

@@ -18,6 +18,7 @@ _COMMANDS = {
     "compare": "compare",
     "calibrate": "calibrate",
     "ignore-realtime": "ignore_realtime",
+    "compile": "server.compile",
 }
 """Each command's module in this package. Only that of the command that is given is loaded."""
 

@@ -89,17 +89,10 @@ def call(function: _Kernel, *arguments: object, then: Handler | None = None) -> 
     if PLAIN_PYTHON:
         run = bind(function, *arguments)
         return sequence(lambda: run() and then and then())
-    words: list[int] = []
-    for argument in arguments:
-        if isinstance(argument, np.ndarray):  # as Numba passes one: no owner, its size, its data, its shape and strides
-            words += [0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides]
-        elif isinstance(argument, int):
-            assert not isinstance(argument, bool) or len(words) < _IN_REGISTERS, "pass a bool before the arrays"
-            words.append(argument)
-        else:
-            assert isinstance(argument, Struct), f"pass {argument!r} to {function.__name__} in a struct"
-            words.append(argument.array.ctypes.data)
-    return sequence(Code(owners=[*arguments]), call_address(machine_code(function, arguments), words, then, function))
+    address, words = machine_code(function, arguments)
+    assert not any(isinstance(word, float) for word in words), f"pass a float to {function.__name__} in a struct"
+    assert not any(isinstance(word, bool) for word in words[_IN_REGISTERS:]), "pass a bool before the arrays"
+    return sequence(Code(owners=[*arguments]), call_address(address, words, then, function))
 
 
 def call_address(address: int, words: Sequence[int], then: Handler | None, source: _Kernel | None = None) -> Code:

@@ -5,7 +5,6 @@ import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast, get_args, overload
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,12 +31,11 @@ class Struct(ctypes.Structure):
     """
 
     DTYPE: ClassVar[np.dtype[np.void]]
-    _numba_type_: ClassVar[object]
     _pack_: ClassVar[int]
     array: NDArray[np.void]
     """The struct's memory, as a structured array of one element."""
     data: memoryview
-    """The struct's memory, as bytes. Numba takes a record by this attribute."""
+    """The struct's memory, as bytes."""
 
     def __new__(cls, **fields: object) -> Self:
         return cls.over(np.zeros(1, cls.DTYPE))
@@ -94,7 +92,6 @@ def struct(cls: type[_S]) -> type[_S]:
     """Lays a struct's fields out as C does. With `_pack_ = 1` in the class, it leaves no padding."""
     kinds = inspect.get_annotations(cls)
     cls.DTYPE = np.dtype([(name, _dtype(kind)) for name, kind in kinds.items()], align=not hasattr(cls, "_pack_"))
-    cls._numba_type_ = numba.from_dtype(cls.DTYPE)
     cls._fields_ = [(name, _c_type(cls.DTYPE[name])) for name in kinds]
     assert ctypes.sizeof(cls) == cls.DTYPE.itemsize and not {"array", "data"} & kinds.keys()
     for name, kind in kinds.items():

@@ -225,7 +225,7 @@ def _standing(api: SimClient, has_task: bool) -> _Standing:
 
 def verdict(end: Ending, task: TaskStatus | None, margins: Margins, job: Job) -> tuple[Outcome, str]:
     """A run's outcome and its reason, but for its reflexes and incidents."""
-    from franka_sim.world.scene.tasks.task import unmet  # with Numba, which the first rig does not wait for
+    from franka_sim.world.scene.tasks.task import unmet  # with NumPy and LLVM, which the first rig does not wait for
 
     if end.overrun:
         return "timeout", end.overrun

@@ -17,13 +17,14 @@ import numpy as np
 
 from franka_sim._util.compiled.program import Code
 from franka_sim._util.compiled.structs import Bytes, Struct
+from franka_sim._util.jit import Compiled
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.tools.fci_tool import Action, FciTool
 from franka_sim.world.physics.plant import Plant
 from franka_sim.world.scene.config import RigConfig
 
-_LEFT_OUT: tuple[type, ...] = (Enum, RigConfig, Description, Journal)  # constants, and a log that is never read
+_LEFT_OUT: tuple[type, ...] = (Enum, Compiled, RigConfig, Description, Journal)  # constants, and an unread log
 _ASSETS = ("_", "mesh_", "tex_", "hfield_")  # the large parts of a model, which nothing changes
 _LARGE = 2**16  # bytes
 _PLAIN = frozenset((type(None), bool, int, float, str, bytes))
@@ -84,7 +85,7 @@ class Image:
             case MethodType():
                 return [each.__self__]
             case FunctionType():
-                return [cell.cell_contents for cell in each.__closure__ or ()]
+                return [*(cell.cell_contents for cell in each.__closure__ or ()), *vars(each).values()]
             case partial():
                 return [each.func, *each.args, *each.keywords.values()]
             case np.random.Generator():

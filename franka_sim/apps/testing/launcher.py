@@ -3,8 +3,10 @@
 import os
 import socket
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +17,12 @@ from franka_sim.server.ipc.messages.startup import Listening, StillStarting
 
 _SERVER = "franka_sim.cli.server.child"
 _LOCK_PORT = 8336  # whoever has bound it on a block's first address owns that block
+_QUICK = 3.0  # s of a start that are not worth telling of
+_Told = Callable[[str], object]
+
+
+def _to_stderr(doing: str) -> None:
+    print(f"waiting for the server: {doing}", file=sys.stderr)
 
 
 class FrankaSimStartupError(RuntimeError):
@@ -69,7 +77,13 @@ class Standby:
         self._log = Path(log.name)
         self._is_server = False
 
-    def start(self, extra_args: Iterable[object], port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
+    def start(
+        self,
+        extra_args: Iterable[object],
+        port: int | None = None,
+        timeout: float = 180,
+        on_progress: _Told = _to_stderr,
+    ) -> FrankaSimProcess:
         """Makes it a server, as `start_server` describes."""
         args = [str(word) for word in extra_args]
         block = self._block
@@ -80,7 +94,7 @@ class Standby:
             if device in args and not _may_bind(f"{block}.2", 443):
                 flags += [f"{device}-port", "8443"]
         try:
-            at = _start(self._process, flags + args, self._log, timeout)  # the caller's flags win
+            at = _start(self._process, flags + args, self._log, timeout, on_progress)  # the caller's flags win
             self._is_server = True
         finally:
             self.discard()
@@ -98,9 +112,14 @@ class Standby:
             self._log.unlink(missing_ok=True)
 
 
-def start_server(extra_args: Iterable[object] = (), port: int | None = None, timeout: float = 180) -> FrankaSimProcess:
-    """Starts a server and waits until it is ready. With a `port`, the robots keep their usual addresses."""
-    return Standby().start(extra_args, port, timeout)
+def start_server(
+    extra_args: Iterable[object] = (), port: int | None = None, timeout: float = 180, on_progress: _Told = _to_stderr
+) -> FrankaSimProcess:
+    """Starts a server and waits until it is ready. With a `port`, the robots keep their usual addresses.
+
+    It gives up after `timeout` seconds without progress. In a slow start, `on_progress` gets what the server is doing.
+    """
+    return Standby().start(extra_args, port, timeout, on_progress)
 
 
 def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
@@ -109,19 +128,21 @@ def stop_server(server: FrankaSimProcess, grace: float = 20) -> None:
     server.process.stop(grace)
 
 
-def _start(process: Child, flags: list[str], log: Path, timeout: float) -> Listening:
-    """Waits until it listens. The timeout starts anew with each sign of progress, as Genesis can compile for longer."""
+def _start(process: Child, flags: list[str], log: Path, timeout: float, on_progress: _Told) -> Listening:
+    """Waits until it listens. The timeout starts anew with each sign of progress."""
+    slow_from = time.monotonic() + _QUICK
     process.channel.socket.settimeout(max(timeout, 0.001))
     try:
         try:
             process.channel.send(flags)
             while isinstance(frame := process.channel.receive(), StillStarting):
-                pass
+                if time.monotonic() > slow_from:
+                    on_progress(frame.doing)
             return expect(Listening, frame)
         except ConnectionError:
             problem = f"exited with {process.wait(timeout)}"
     except (TimeoutError, subprocess.TimeoutExpired):
-        problem = f"was not ready after {timeout:g} s"
+        problem = f"was not ready after {timeout:g} s without progress"
     raise FrankaSimStartupError(f"the server {problem}:\n{log.read_text(errors='replace')}")
 
 

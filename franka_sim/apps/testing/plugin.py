@@ -1,8 +1,10 @@
 """The pytest plugin. It does nothing for a test that asks for none of its fixtures."""
 
 import contextlib
+import functools
 import gc
 import shutil
+import sys
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -70,14 +72,22 @@ def _share_problem(share: object) -> str:
 
 def _start(flags: Iterable[object], config: pytest.Config) -> FrankaSimProcess:
     """Starts a server. With --franka-keep it records every test, unless the flags have their own `--record`."""
+    tell = functools.partial(_tell_progress, config)
     if not (kept := config.getoption("franka_keep")):
-        return start_server(flags)
+        return start_server(flags, on_progress=tell)
     parent = None
     if requires_volume():  # the server would refuse the container's own temporary folder
         (parent := config.invocation_params.dir / kept.expanduser()).mkdir(parents=True, exist_ok=True)
     folder = tempfile.mkdtemp(prefix="franka-sim-", dir=parent)
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
-    return start_server(["--record", Path(folder, "tests.mcap"), *flags])
+    return start_server(["--record", Path(folder, "tests.mcap"), *flags], on_progress=tell)
+
+
+def _tell_progress(config: pytest.Config, doing: str) -> None:
+    """Writes past pytest's capture, so that a first start does not look like a hang. xdist passes stderr on."""
+    capture = config.pluginmanager.getplugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+        print(f"franka-sim: waiting for the server: {doing}", file=sys.stderr, flush=True)
 
 
 @pytest.fixture(scope="session")

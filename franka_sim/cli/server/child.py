@@ -1,6 +1,7 @@
 """The server as `apps.testing.launcher` runs it. It takes its flags from that, reports to it, and ends with it."""
 
 import contextlib
+import importlib
 import logging
 import os
 import signal
@@ -22,7 +23,7 @@ class _Reporter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):
-            self._launcher.send(StillStarting())
+            self._launcher.send(StillStarting(record.getMessage()))
 
     def ready(self, listening: Listening) -> None:
         logging.getLogger("franka_sim").removeHandler(self)
@@ -33,6 +34,7 @@ class _Reporter(logging.Handler):
 if __name__ == "__main__":
     with contextlib.suppress(AttributeError, OSError):  # a launcher that has used libfranka as root is real-time
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    importlib.import_module("franka_sim.cli.server.startup")  # while the launcher works out the flags
     flags = None
     with parent() as launcher:
         flags = expect(list, launcher.receive())

@@ -21,6 +21,7 @@ from franka_sim.server.rig.builder import Devices
 from franka_sim.server.rig.drivers.owners import Owners
 from franka_sim.server.rig.drivers.pushes import Pushes
 from franka_sim.server.rig.drivers.set_points import SetPointDriver
+from franka_sim.server.rig.needs import needed_by
 from franka_sim.server.rig.readout import Readout
 from franka_sim.server.rig.senses import Senses
 from franka_sim.server.rig.stability.watch import Watch
@@ -87,7 +88,7 @@ class SimulatedRig:
         self.description = description = describe(config)
         dynamics = arm_dynamics(config, description)
         drives = Drives(armatures(description, dynamics), dynamics, config.sensors == "real")
-        compile_kernels()
+        compile_kernels(needed_by(scene, description))
         with blaming(config.scene_name):
             self.keyframes = keyframe_joints(scene, description, config.initial_q)
             self.plant = build_plant(config.physics, description, drives, config.preset.floor, scene.props)

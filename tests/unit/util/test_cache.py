@@ -221,7 +221,7 @@ def start(tmp_path, monkeypatch, caplog):
 def test_damaged_machine_code_is_never_loaded(start, cache):
     assert [start(), start()] == [(6, True), (6, False)]
     for damage in DAMAGE.values():
-        damage(next(cache.rglob("*.nbc")))
+        damage(next(cache.rglob("kernels.o")))
         assert [start(), start()] == [(6, True), (6, False)]
 
 

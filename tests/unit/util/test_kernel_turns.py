@@ -11,11 +11,10 @@ from pathlib import Path
 import pytest
 from support.process import script
 
-from franka_sim._util import kernel_turns
-from franka_sim._util.kernel_turns import in_turn
+from franka_sim._util.machine_code import turns
+from franka_sim._util.machine_code.turns import in_turn
 
 ENTRIES = {"a": "entry-a", "b": "entry-b", "c": "entry-c"}
-IMPORTS = {"a": {"a"}, "b": {"a", "b"}, "c": {"c"}}
 
 
 @pytest.fixture(autouse=True)
@@ -42,25 +41,25 @@ def never():
 def test_a_process_alone_keeps_the_order(cache, writable):
     if not writable:
         cache.touch()
-    assert list(in_turn(ENTRIES, IMPORTS, never)) == ["a", "b", "c"]
+    assert list(in_turn(ENTRIES, never)) == ["a", "b", "c"]
 
 
-def test_a_claimed_module_and_those_that_import_it_are_put_off_until_the_claim_ends(other):
-    assert list(in_turn(ENTRIES, IMPORTS, other.kill)) == ["c", "a", "b"]
+def test_a_claimed_module_is_put_off_until_the_claim_ends(other):
+    assert list(in_turn(ENTRIES, other.kill)) == ["c", "b", "a"]
     assert other.wait() == -signal.SIGKILL
 
 
 def test_a_frozen_process_is_not_waited_for_for_ever(other, monkeypatch):
-    order = in_turn(ENTRIES, IMPORTS, lambda: None)
+    order = in_turn(ENTRIES, lambda: None)
     assert next(order) == "c"
-    monkeypatch.setattr(kernel_turns, "_PATIENCE", 0.1)
-    assert (list(order), other.poll()) == (["a", "b"], None)
+    monkeypatch.setattr(turns, "_PATIENCE", 0.1)
+    assert (list(order), other.poll()) == (["b", "a"], None)
 
 
 def test_a_full_cache_is_read_without_a_claim(cache, other):
     for entry in ENTRIES.values():
         (cache / entry).mkdir()
-    assert list(in_turn(ENTRIES, IMPORTS, never)) == ["a", "b", "c"]
+    assert list(in_turn(ENTRIES, never)) == ["a", "b", "c"]
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from llvmlite import ir
 from numba.core import callconv
-from numba.core.compiler import CompileResult
+from numba.core.codegen import CPUCodeLibrary
 from support.process import ROOT
 
 from franka_sim import SetupError
@@ -21,7 +21,8 @@ from franka_sim._util.compiled.pointers import address_of
 from franka_sim._util.compiled.program import LEAVE, Program, call, every, unless, when
 from franka_sim._util.compiled.structs import Ints, Reals3, Struct, field, struct
 from franka_sim._util.compiled.system import Arguments, monotonic, read_clock, select
-from franka_sim._util.jit import check_numba, helper, kernel
+from franka_sim._util.jit import helper, kernel
+from franka_sim._util.machine_code.compiler import check_numba
 from franka_sim.world.physics.plant import watch
 
 
@@ -57,7 +58,7 @@ def test_a_kernel_works_on_its_arrays_and_asks_for_python_by_its_result():
 
 
 def test_arguments_of_the_wrong_type_are_refused():
-    with pytest.raises(AssertionError, match="watch takes"):
+    with pytest.raises(TypeError, match="watch takes"):
         call(watch, np.zeros(3, np.float32), np.zeros(2), np.zeros(3))
 
 
@@ -128,13 +129,13 @@ def test_a_long_run_repeats_exactly():
     [
         (callconv.CPUCallConv, "get_function_type", lambda *_: ir.FunctionType(ir.VoidType(), []), "passes a kernel's"),
         (callconv, "RETCODE_NONE", callconv.RETCODE_STOPIT, "returns the status"),
-        (CompileResult, "_rebuild", None, "stores compiled code"),
+        (CPUCodeLibrary, "_get_module_for_linking", None, "hands out the LLVM code"),
     ],
 )
 def test_a_numba_that_breaks_an_assumption_is_refused(monkeypatch, owner, name, value, fact):
     monkeypatch.setattr(owner, name, value)
     with pytest.raises(SetupError, match=rf"numba {numba.__version__} .*it {fact}.* pip install 'numba>=0\.61,<"):
-        check_numba()
+        check_numba.__wrapped__()
 
 
 def test_the_tested_releases_are_those_that_pip_installs():

@@ -38,7 +38,7 @@ class Tape:
         events = [(at, event | {"message": hide(event["message"])}) for at, event in self._opening + self._events()]
         if not (self._about and self._opening):
             return None
-        from franka_sim.apps.evaluation.evidence.take import read_take  # NumPy and Numba, which only a failure needs
+        from franka_sim.apps.evaluation.evidence.take import read_take  # NumPy and LLVM, which only a failure needs
 
         return read_take(self._about, self._samples, events)
 

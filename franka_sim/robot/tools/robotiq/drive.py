@@ -20,7 +20,7 @@ _ARRIVED = 5e-5  # m from the goal
 _STILL = 0.002  # m/s, below which fingers at the force limit count as blocked
 _STALL_TICKS = 20  # for which they must be blocked to stall
 
-# The command line imports the linkage without Numba, so it is compiled here.
+# The command line imports the linkage without LLVM, so it is compiled here.
 opening_at = helper(linkage.opening_at)
 count_at = helper(linkage.count_at)
 _slope_at = helper(linkage.slope_at)

@@ -185,7 +185,9 @@ class TimedEvent:
 
 @dataclass(frozen=True)
 class StillStarting:
-    """From a server to the launcher that started it: it is making progress."""
+    """From a server to the launcher that started it: it is making progress, as this line of its log says."""
+
+    doing: str
 
 
 @dataclass(frozen=True)

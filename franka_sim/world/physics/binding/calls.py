@@ -16,11 +16,12 @@ import mujoco
 
 from franka_sim._util.compiled.program import Code, Step, call_address, sequence
 from franka_sim._util.jit import PLAIN_PYTHON
+from franka_sim._util.machine_code.loader import target_machine
 from franka_sim.world.physics.binding.layouts import layout
 
 _JUMP_WORDS = 128  # more than any C library's jmp_buf takes
-# `guarded` is called as a kernel is. Its result is 1 after an error, which it leaves in the trap. Its status is -1 if
-# the error is the exception of a Python callback, such as one that `set_mjcb_control` has set.
+# `guarded` is called as a kernel is. Its result is 1 after an error, which it leaves in the trap. The error may be the
+# exception of a Python callback, such as one that `set_mjcb_control` has set.
 _SOURCE = """
 declare i32 @_setjmp(i64) returns_twice
 declare void @_longjmp(i64, i32) noreturn
@@ -29,7 +30,7 @@ declare i64 @PyThread_tss_get(i64)
 declare i32 @PyThread_tss_set(i64, i64)
 declare i32 @PyGILState_Ensure()
 declare void @PyGILState_Release(i32)
-declare i64 @PyErr_Occurred()
+declare void @PyErr_Fetch(i64, i64, i64)
 declare i64 @_mjPRIVATE_setTlsLogHandler(i64)
 declare void (i64)* @_mjPRIVATE_getGlobalLogHandler()
 
@@ -78,16 +79,16 @@ run:
 failed:
   store i64 1, i64* %result
   %gil = call i32 @PyGILState_Ensure()
-  %raised = call i64 @PyErr_Occurred()
+  %kind = add i64 %trap, {raised_offset}
+  %value = add i64 %kind, 8
+  %traceback = add i64 %kind, 16
+  call void @PyErr_Fetch(i64 %kind, i64 %value, i64 %traceback)
   call void @PyGILState_Release(i32 %gil)
-  %has_raised = icmp ne i64 %raised, 0
-  %failure = select i1 %has_raised, i32 -1, i32 0
   br label %end
 end:
-  %status = phi i32 [0, %run], [%failure, %failed]
   call i64 @_mjPRIVATE_setTlsLogHandler(i64 %outer_handler)
   call i32 @PyThread_tss_set(i64 {key}, i64 %outer_trap)
-  ret i32 %status
+  ret i32 0
 }}
 """
 
@@ -102,6 +103,8 @@ def call_mujoco(name: str, model: mujoco.MjModel, data: mujoco.MjData, failed: C
             failed(error)
 
     def report() -> None:
+        if trap.raised[0]:
+            ctypes.pythonapi.PyErr_Restore(*map(ctypes.c_int64, trap.raised))  # ctypes then raises it
         prefix = ctypes.string_at(trap.message.func) + b": " if trap.message.func else b""
         failed(mujoco.FatalError((prefix + trap.message.subject).decode(errors="replace")))
 
@@ -116,8 +119,9 @@ def call_mujoco(name: str, model: mujoco.MjModel, data: mujoco.MjData, failed: C
 
 @functools.cache
 def _trap_type() -> Any:
-    """The struct in which a call keeps its place for longjmp, and gets the message of its error."""
+    """The struct in which a call keeps its place for longjmp, and gets its error's message or exception."""
     fields = [("jump", ctypes.c_int64 * _JUMP_WORDS), ("message", layout("mjLogMessage"))]
+    fields += [("raised", ctypes.c_int64 * 3)]  # as PyErr_Fetch gives it
     return type("Trap", (ctypes.Structure,), {"_fields_": fields})
 
 
@@ -140,13 +144,11 @@ def _compile() -> llvm.ExecutionEngine:
         level_offset=layout("mjLogMessage").level.offset,
         error_level=int(mujoco.mjtLogLevel.mjLOG_ERROR),
         jump_offset=_trap_type().jump.offset,
+        raised_offset=_trap_type().raised.offset,
         message_offset=_trap_type().message.offset,
         message_size=_trap_type().message.size,
     )
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), target_machine())
     engine.finalize_object()
     if clock.value and mujoco.get_mjcb_time() is None:  # a user's own clock stays
         clock.value = engine.get_function_address("time_outside_programs")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 from franka_sim.api.answers import TaskStatus, Thresholds
 from franka_sim.world.scene.config import RigConfig
 
-if TYPE_CHECKING:  # reading a scene file loads neither Numba nor MuJoCo
+if TYPE_CHECKING:  # reading a scene file does not load MuJoCo
     from franka_sim._util.compiled.program import Step
     from franka_sim.robot.description.robots import ArmDescription
     from franka_sim.world.physics.model.stage import Stage

@@ -2,8 +2,8 @@
 
 import sys
 
-from franka_sim._util.kernel_turns import in_turn
+from franka_sim._util.machine_code.turns import in_turn
 
-for module in in_turn({"a": "entry-a"}, {"a": {"a"}}, print):
+for module in in_turn({"a": "entry-a"}, print):
     print(module, flush=True)
     sys.stdin.read()

@@ -7,7 +7,7 @@ A claim is a file lock, which ends with its process. If the helper fails, we com
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from subprocess import DEVNULL
 
 from franka_sim._util.cache import cache_dir, locked
@@ -18,8 +18,8 @@ _POLL = 0.05  # s
 _WORTH_A_HELPER = 8  # modules
 
 
-def in_turn(entries: Mapping[str, str], imports: Mapping[str, Set[str]], waiting: Callable[[], None]) -> Iterator[str]:
-    """Yields each module, after the earlier ones that it imports, once its cache entry is there or ours to build."""
+def in_turn(entries: Mapping[str, str], waiting: Callable[[], None]) -> Iterator[str]:
+    """Yields each module once its cache entry is there or ours to build. Calls `waiting` while others have the rest."""
     root = cache_dir()
     pending = list(entries)
     if not root or not (missing := sum(not os.path.exists(root / entry) for entry in entries.values())):
@@ -31,9 +31,11 @@ def in_turn(entries: Mapping[str, str], imports: Mapping[str, Set[str]], waiting
             environment = os.environ | {"MUJOCO_GL": "disable"}
             helper = Child("franka_sim._util.kernel_helper", *pending, stdout=DEVNULL, stderr=DEVNULL, env=environment)
             cleanup.callback(helper.stop)
+        if not is_first:  # neighbours share helpers, which each process compiles for itself, so start far from it
+            pending.reverse()
         give_up_at = time.monotonic() + _PATIENCE
         while pending and time.monotonic() < give_up_at:
-            for module in [each for at, each in enumerate(pending) if imports[each].isdisjoint(pending[:at])]:
+            for module in pending:
                 with locked(root, entries[module], wait=False) as is_ours:
                     if is_ours:
                         pending.remove(module)

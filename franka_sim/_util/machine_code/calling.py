@@ -1,0 +1,101 @@
+"""Calls a kernel's machine code from Python, by Numba's convention: `status f(&result, &exception, arguments...)`."""
+
+import ctypes
+import functools
+import inspect
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+SUCCESSES = (0, -2)
+"""The statuses of a kernel that returns a value, and of one that returns None. Any other means an exception."""
+_NUMBERS: dict[object, Any] = {float: ctypes.c_double, int: ctypes.c_int64, bool: ctypes.c_bool}
+_ARRAY_WORDS = 7
+
+
+class _Raised(ctypes.Structure):
+    """An exception as Numba stores it in the code: the pickle of its class, its arguments and its place."""
+
+    _fields_ = (("pickle", ctypes.c_void_p), ("size", ctypes.c_int32))
+
+
+def element_of(annotation: Any) -> np.dtype[Any] | None:
+    """The element type of a parameter that is an array or a `Table`, or None for any other parameter."""
+    for number in (np.float64, np.int64):
+        if annotation == NDArray[number]:
+            return np.dtype(number)
+    return next((each.DTYPE for each in get_args(annotation) if hasattr(each, "DTYPE")), None)
+
+
+class Convention:
+    """How one kernel takes its arguments and gives its result, by its annotations."""
+
+    def __init__(self, function: Callable[..., object], releases_gil: bool) -> None:
+        self._function = function
+        annotations = inspect.get_annotations(function)
+        result = annotations.pop("return")
+        self._parameters = [(kind, element_of(kind)) for kind in annotations.values()]
+        self._has_result = result is not None
+        self._result = _NUMBERS[result or int]
+        c_types = [ctypes.c_int64] * 2
+        for kind, element in self._parameters:
+            c_types += [_NUMBERS.get(kind, ctypes.c_int64)] * (1 if element is None else _ARRAY_WORDS)
+        self.prototype = (ctypes.CFUNCTYPE if releases_gil else ctypes.PYFUNCTYPE)(ctypes.c_int32, *c_types)
+
+    def words(self, arguments: Sequence[Any], *, are_all: bool) -> list[Any]:
+        """The kernel's first arguments as C takes them. Raises TypeError for any that its annotation does not allow."""
+        rest = self._parameters[len(arguments) :]
+        if len(arguments) > len(self._parameters) or any(are_all or kind not in _NUMBERS for kind, _ in rest):
+            self._refuse()
+        words: list[Any] = []
+        for (kind, element), value in zip(self._parameters, arguments, strict=False):
+            if element is not None:
+                if not (isinstance(value, np.ndarray) and value.dtype == element and value.ndim == 1):
+                    self._refuse()
+                if not (value.flags.c_contiguous and value.flags.writeable):
+                    self._refuse()
+                # No owners, then the size, the item size, the data, the shape and the strides.
+                words += (0, 0, value.size, value.itemsize, value.ctypes.data, value.size, value.itemsize)
+            elif kind in _NUMBERS:
+                words.append(kind(value))
+            elif isinstance(value, kind):
+                words.append(ctypes.addressof(value))
+            elif isinstance(value, np.void) and value.dtype == kind.DTYPE:  # a row of a table
+                words.append(np.frombuffer(value.data, np.uint8).ctypes.data)
+            else:
+                self._refuse()
+        return words
+
+    def bind(self, code: Callable[..., int], arguments: Sequence[object], *, are_all: bool) -> Callable[..., Any]:
+        """The machine code with its first arguments. The result takes any further ones, which must be numbers."""
+        word = ctypes.c_int64()  # the result's memory must be a whole word, whatever its type
+        result = self._result.from_buffer(word)
+        raised = ctypes.c_void_p()
+        words = self.words(arguments, are_all=are_all)
+        run = functools.partial(code, ctypes.addressof(word), ctypes.addressof(raised), *words)
+        has_result = self._has_result
+
+        def bound(*numbers: float) -> object:
+            if run(*numbers) not in SUCCESSES:
+                _raise(raised.value or 0)
+            return result.value if has_result else None
+
+        bound.arguments = arguments  # type: ignore[attr-defined]  # keeps their memory alive
+        return bound
+
+    def _refuse(self) -> NoReturn:
+        raise TypeError(f"{self._function.__name__} takes {inspect.signature(self._function)}, with contiguous arrays")
+
+
+def _raise(address: int) -> NoReturn:
+    """Raises a kernel's exception, with its line as the traceback's last, where Numba has noted that."""
+    stored = _Raised.from_address(address)
+    kind, values, place = pickle.loads(ctypes.string_at(stored.pickle, stored.size))
+    error = kind if isinstance(kind, BaseException) else kind(*values or ())
+    if place:
+        name, path, line = place
+        exec(compile("\n" * (line - 1) + "raise error", path, "exec").replace(co_name=name), {"error": error})
+    raise error
