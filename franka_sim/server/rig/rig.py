@@ -17,11 +17,11 @@ from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile.spine import Lift
 from franka_sim.robot.firmware.robot import Robot
 from franka_sim.robot.firmware.tool import Tool
+from franka_sim.server.needed_kernels import needed_by
 from franka_sim.server.rig.builder import Devices
 from franka_sim.server.rig.drivers.owners import Owners
 from franka_sim.server.rig.drivers.pushes import Pushes
 from franka_sim.server.rig.drivers.set_points import SetPointDriver
-from franka_sim.server.rig.needs import needed_by
 from franka_sim.server.rig.readout import Readout
 from franka_sim.server.rig.senses import Senses
 from franka_sim.server.rig.stability.watch import Watch
