@@ -9,21 +9,27 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-HOSTS = {"arm": "127.0.78.1", "base": "127.0.78.10", "left": "127.0.78.11"}
-SINGLE = f"--host {HOSTS['arm']}"
+HOSTS = {"arm": 1, "base": 10, "left": 11, "right": 12}
+"""The last byte of each robot's address. Each row has a block of its own, so that rows can run side by side."""
+INSTALLS = 3
+JOBS = 2
+"""How many of each run at a time. Both mostly wait, for the registry and for the robot's clock."""
+SINGLE = "--host {arm}"
 EXACT = f"{SINGLE} --sensors ideal"  # for jobs that compare the model, a force or a pose with exact values
 COLD = f"{SINGLE} --desk --desk-port 8443 --cold-start"
 WALLED = f"{SINGLE} --desk --desk-port 8443 --scene tests/matrix/panda_safety.toml"
-MOBILE = f"--mobile-duo --bind base={HOSTS['base']} --bind left={HOSTS['left']} --bind right=127.0.78.12"
+MOBILE = "--mobile-duo --bind base={base} --bind left={left} --bind right={right}"
 ROBOTIQ = f"{SINGLE} --tool robotiq-2f85 --robotiq-port {{home}}/robotiq --gripper-object-width 0.04"
 # Only what its Desk class imports; the rest is over 1 GB.
 RCS = "rcs-fr3==0.7.3 --no-deps python-dotenv websockets requests urllib3 certifi idna charset-normalizer"
-POLICY_SERVERS = "openpi-client==0.1.2 typing_extensions pyzmq msgpack-numpy==0.4.8"
+OPENPI = "openpi-client==0.1.2 typing_extensions"
+POLICY_SERVERS = f"{OPENPI} pyzmq msgpack-numpy==0.4.8"
 """The codecs of openpi and GR00T, on which the tests of `eval --policy` build their servers."""
-INSPECT_ROBOTS = "inspect-robots-franka==0.1.0 inspect-robots==0.60.0 franky-control==2.0.0 openpi-client==0.1.2"
+INSPECT_ROBOTS = f"inspect-robots-franka==0.1.0 inspect-robots==0.60.0 franky-control==2.0.0 {OPENPI}"
 VR_TELEOP = "franka-vr-teleop==0.4.0 franka-rs==0.4.0"
 FOR_TESTS = {"policy-servers": POLICY_SERVERS, "inspect-robots": INSPECT_ROBOTS, "vr-teleop": VR_TELEOP}
 """Environments that are only installed here. Tests in tests/integration/ find them with `installed`."""
@@ -35,6 +41,9 @@ MATRIX = [  # requirements, job, server flags
     ("pylibfranka==0.21.3", "ros2_sequence", f"{MOBILE} --rate 4"),
     ("franky-control==1.0.2", "franky_job", COLD),
     ("franky-control==2.0.0", "franky_job", COLD),
+    ("franky-panda==0.10.0 numpy<2", "franky_panda_job", f"{COLD} --protocol 7"),
+    # In lockstep, because in real time a first command that the host has delayed is judged leniently.
+    ("franky-panda==0.7.1 numpy<2", "franky_panda_job", f"{COLD} --protocol 6 --lockstep"),
     ("panda-python==1.1.1", "panda_job", f"{COLD} --robot panda --protocol 5 --sensors ideal"),
     ("panda-python==1.1.1", "panda_vacuum", f"{EXACT} --vacuum --scene-urdf tests/matrix/panda_and_box.urdf.xacro"),
     ("panda-python==1.1.1", "panda_safety", f"{WALLED} --robot panda --protocol 5 --lockstep"),
@@ -69,18 +78,21 @@ def environment(requirements: str) -> Path:
         print(f"installing {requirements}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
         pip = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "--quiet"]
-        subprocess.run([*pip, "install", "--disable-pip-version-check", *requirements.split()], check=True)
+        # A job imports few of the modules that pip would compile.
+        install = ["install", "--disable-pip-version-check", "--no-compile"]
+        subprocess.run([*pip, *install, *requirements.split()], check=True)
         (folder / "installed").touch()
     return folder / "bin/python"
 
 
-def passes(python: Path, job: str, flags: list[str]) -> bool:
+def passes(python: Path, job: str, flags: list[str], block: str) -> bool:
+    hosts = {role: f"{block}.{last}" for role, last in HOSTS.items()}
     with tempfile.TemporaryDirectory() as home, open(Path(home) / "log", "w+") as log:
         # Clients keep tokens under HOME, and these two variables would make them verify the certificate.
         variables = {name: value for name, value in os.environ.items() if not name.endswith("_CA_BUNDLE")}
-        variables |= {"HOME": home, "XDG_STATE_HOME": home, **{role.upper(): host for role, host in HOSTS.items()}}
+        variables |= {"HOME": home, "XDG_STATE_HOME": home, **{role.upper(): host for role, host in hosts.items()}}
         variables["PYTHONPATH"] = str(ROOT / "tests")
-        flags = [flag.format(home=home) for flag in flags]
+        flags = [flag.format(home=home, **hosts) for flag in flags]
         with subprocess.Popen(
             [sys.executable, "-m", "franka_sim.run_server", "--no-api", *flags], cwd=ROOT, stdout=log, stderr=log
         ) as server:
@@ -101,16 +113,27 @@ def passes(python: Path, job: str, flags: list[str]) -> bool:
     return passed
 
 
+def run_row(index: int, installing: Future[Path]) -> bool:
+    requirements, job, flags = MATRIX[index]
+    python = installing.result()
+    start = time.monotonic()
+    passed = passes(python, job, flags.split(), f"127.78.{index}")
+    seconds = time.monotonic() - start
+    print(f"{'ok    ' if passed else 'FAILED'} {requirements}: {job} on {flags} ({seconds:.0f} s)", flush=True)
+    return passed
+
+
 def main() -> int:
-    results = []
-    for name, requirements in FOR_TESTS.items():
-        if "".join(sys.argv[1:]) in name:
-            results.append(environment(requirements).exists())
+    part = "".join(sys.argv[1:])
+    rows = [index for index, (requirements, job, _) in enumerate(MATRIX) if part in f"{requirements} {job}"]
+    for_tests = [name for name in FOR_TESTS if part in name]
+    needed = dict.fromkeys([*(MATRIX[index][0] for index in rows), *(FOR_TESTS[name] for name in for_tests)])
+    with ThreadPoolExecutor(INSTALLS) as installs, ThreadPoolExecutor(JOBS) as jobs:
+        pythons = {requirements: installs.submit(environment, requirements) for requirements in needed}
+        results = list(jobs.map(lambda index: run_row(index, pythons[MATRIX[index][0]]), rows))
+        for name in for_tests:
+            results.append(pythons[FOR_TESTS[name]].result().exists())
             print(f"ok     the environment {name}, for tests/integration", flush=True)
-    for requirements, job, flags in MATRIX:
-        if "".join(sys.argv[1:]) in f"{requirements} {job}":
-            results.append(passes(environment(requirements), job, flags.split()))
-            print(f"{'ok    ' if results[-1] else 'FAILED'} {requirements}: {job} on {flags}", flush=True)
     print(f"matrix: {sum(results)} passed, {len(results) - sum(results)} failed")
     return 0 if results and all(results) else 1
 

@@ -7,6 +7,14 @@ import franka
 import numpy as np
 from common import ARM
 
+
+def wait(arm, seconds):
+    """By the robot's clock, which a busy host slows down."""
+    end = arm.state().time + seconds
+    while arm.state().time < end:
+        time.sleep(0.01)
+
+
 os.environ["FRANKA_REALTIME"] = "ignore"
 robot = franka.Robot(ARM)
 robot.set_collision_behavior_simple([40] * 7, [40] * 7, [40] * 6, [40] * 6)
@@ -20,11 +28,11 @@ for backend, tolerance in (("robot", 0.001), ("impedance", 0.01)):
     with robot.cartesian_targets(backend=backend) as arm:
         goal = np.add(arm.target()[:3], [0, 0.05, 0])
         arm.move_to(goal)
-        time.sleep(2)
+        wait(arm, 2)
         assert np.allclose(arm.state().O_T_EE[:3, 3], goal, atol=tolerance)
     with robot.joint_targets(backend=backend) as arm:
         arm.move_to(home.q + 0.1)
-        time.sleep(2)
+        wait(arm, 2)
         assert np.allclose(arm.state().q, home.q + 0.1, atol=2 * tolerance)
 
 gripper = robot.gripper()

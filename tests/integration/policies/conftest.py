@@ -34,7 +34,7 @@ def serve(their_python, tmp_path):
         (folder / "calibration.json").write_text(json.dumps(calibration))
         command = [their_python, Path(__file__).with_name("programs") / "policy_server.py", protocol, folder]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"SERVERS_KEY": key}))
-        return Served(f"{protocol.removesuffix('-npy')}://127.0.0.1:{int(started[-1].stdout.readline())}", folder)
+        return Served(f"{protocol.partition('-')[0]}://127.0.0.1:{int(started[-1].stdout.readline())}", folder)
 
     yield start
     for process in started:

@@ -78,16 +78,19 @@ class BlockPolicy:
         self.goals += [(drop + UP * height, *rest) for height, *rest in placing]
         self.bias = np.zeros(7)
 
-    def chunk(self, image, q, is_absolute):
+    def chunk(self, image, q, is_absolute, closure=None):
+        """With the gripper's measured `closure`, from 0 to 1, each goal also waits for the fingers."""
         self.home = q if self.home is None else self.home
         if np.abs(q - self.home).max() < 0.01:
             self.plan(image, q)
-        elif np.linalg.norm(flange(q)[:3, 3] - self.goals[0][0]) < self.goals[0][2]:
+        elif np.linalg.norm(flange(q)[:3, 3] - self.goals[0][0]) < self.goals[0][2] and (
+            closure is None or (closure > self.known["gripped"]) == self.goals[0][1]
+        ):
             del self.goals[0]
         place, grip, _ = self.goals[0]
         goal = solve(self.home, place, flange(self.home)[:3, :3])
         error = goal - q
-        if np.abs(error).max() < 0.1:  # friction and the sensors' offsets hold the soft arm back
+        if np.abs(error).max() < 0.1 and not self.known.get("is_stiff"):  # friction and offsets hold a soft arm back
             self.bias = np.clip(self.bias + 0.15 * error, -0.03, 0.03)
         move = error / max(1, np.abs(error).max() / 0.3)
         steps = np.arange(15)[:, None]

@@ -1,7 +1,9 @@
 """A policy's server on loopback, built on openpi-client's codec or on GR00T's. It runs in an environment of its own.
 
-Usage: policy_server.py openpi|groot|groot-npy FOLDER. It prints its port, and pickles each request into the folder.
-The prompt chooses what it does. With any other, it solves `droid` from the folder's calibration.json.
+Usage: policy_server.py openpi|openpi-summed|groot|groot-npy FOLDER
+It prints its port, and pickles each request into the folder. The prompt chooses what it does. With any other, it puts
+a block on a plate, from the folder's calibration.json. `openpi-summed` is for a client that adds up a chunk's
+velocities from the observed joints, and whose hand takes its time.
 """
 
 import http
@@ -39,7 +41,7 @@ def keep(request):
     (FOLDER / f"{next(COUNT):05}.pickle").write_bytes(pickle.dumps(request))
 
 
-def chunk(prompt, image, q, is_absolute):
+def chunk(prompt, image, q, is_absolute, closure=None):
     global solver
     word, _, rest = prompt.partition(" ")
     still = np.tile([*(q if is_absolute else np.zeros(7)), 0.0], (15, 1))
@@ -56,7 +58,7 @@ def chunk(prompt, image, q, is_absolute):
     if word in ("still", "die", "sleep", *faults):
         return faults.get(word, still)
     solver = solver or BlockPolicy(json.loads((FOLDER / "calibration.json").read_text()))
-    return solver.chunk(image, q, is_absolute)
+    return solver.chunk(image, q, is_absolute, closure)
 
 
 def serve_openpi():
@@ -70,7 +72,12 @@ def serve_openpi():
             try:
                 keep(seen := openpi_codec.unpackb(frame))
                 image = seen.get("observation/exterior_image_1_left")
-                actions = chunk(seen["prompt"], image, seen.get("observation/joint_position"), False)
+                q = seen.get("observation/joint_position")
+                if PROTOCOL == "openpi-summed":
+                    actions = chunk(seen["prompt"], image, q, True, seen["observation/gripper_position"].item())
+                    actions[:, :7] = np.diff([q, *actions[:, :7]], axis=0) / 0.2
+                else:
+                    actions = chunk(seen["prompt"], image, q, False)
                 link.send(openpi_codec.packb({"actions": actions, "server_timing": {"infer_ms": np.float32(1)}}))
             except RuntimeError:
                 link.send(traceback.format_exc())
@@ -117,4 +124,4 @@ def serve_groot():
         socket.send(msgpack.packb(answer, default=pack))
 
 
-(serve_openpi if PROTOCOL == "openpi" else serve_groot)()
+(serve_openpi if PROTOCOL.startswith("openpi") else serve_groot)()
