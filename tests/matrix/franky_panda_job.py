@@ -61,7 +61,7 @@ with desk:
     assert_tool_moves(-0.05)
 
     gripper = franky.Gripper(ARM)
-    assert gripper.move(0.02, 0.1) and abs(gripper.width - 0.02) < 1e-3
-    assert gripper.homing() and gripper.width > 0.079
-    del robot, gripper
+    assert gripper.move(0.02, 0.1) and abs(gripper.state.width - 0.02) < 1e-3
+    assert gripper.homing() and gripper.state.width > 0.079
+    robot = gripper = None  # disconnects
     desk.lock_brakes()

@@ -41,7 +41,7 @@ assert np.allclose(follow(robot.start_torque_control(), spring).q, np.add(home.q
 gripper = franka.Gripper(ARM)
 assert gripper.move(0.02, 0.1) and abs(gripper.read_once().width - 0.02) < 1e-3
 
-with raises("controller_torque_discontinuity"):
-    follow(robot.start_torque_control(), lambda s, _: franka.Torques([10 * (s > 0.5)] * 7))
+with raises("controller_torque_discontinuity"):  # a steep ramp, because a host's stall can excuse a single step
+    follow(robot.start_torque_control(), lambda _, state: franka.Torques(state.tau_J_d + 3 * np.eye(7)[0]))
 robot.automatic_error_recovery()
 assert robot.read_once().robot_mode == franka.RobotMode.Idle

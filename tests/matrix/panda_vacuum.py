@@ -1,6 +1,5 @@
 """libfranka's VacuumGripper picks up a 0.5 kg box and drops it. The arm's force estimate is the witness."""
 
-import time
 from datetime import timedelta
 
 import numpy as np
@@ -19,8 +18,10 @@ def go_to(height):
 
 
 def weight():
-    time.sleep(0.6)
-    for _ in range(2):
+    """After 0.6 s on the robot's clock."""
+    panda.get_robot().read_once()  # which may be old
+    start = state = panda.get_robot().read_once()
+    while state.time.to_sec() < start.time.to_sec() + 0.6:
         state = panda.get_robot().read_once()
     return state.O_F_ext_hat_K[2]
 
