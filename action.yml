@@ -19,10 +19,12 @@ inputs:
   container-name:
     description: >-
       For `docker logs` in later steps, and for `docker stop`, which completes a recording and saves an open episode.
-      End the job with that on a runner that is reused; the next start removes the stopped container.
+      A start replaces the container of this name that an earlier one has left on this runner, even if it still runs.
     default: franka-sim
   wait-timeout:
-    description: Seconds to wait for the first state.
+    description: >-
+      Seconds without progress after which the start fails. Each new line in the server's log is progress, so a slow
+      start may take longer than this.
     default: "90"
 
 outputs:

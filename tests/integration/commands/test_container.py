@@ -1,4 +1,4 @@
-"""The action's script against a stand-in for docker, and the image's entry point and rules outside a container."""
+"""The Action's script against a scripted docker, its linters, and the image's entry point and rules on their own."""
 
 import os
 import re
@@ -19,43 +19,102 @@ needs_root = pytest.mark.skipif(
     not (os.getuid() == 0 and shutil.which("setcap") and shutil.which("setpriv")),
     reason="needs root, setcap and setpriv",
 )
+LINTERS = f"{sys.prefix}/linters/bin:{os.environ['PATH']}"
+BANNER = "  role         address\n  roof         127.0.0.10:1337\nready: rig"
 
 
-def run_action(folder, log):
+def run_action(folder, log, **changes):
     inputs = {
         "IMAGE": "sim",
         "TAG": "1",
         "PORT": "1337",
         "NAME": "rig",
-        "WAIT": "9",
+        "WAIT": "1",
         "ARGS": "--spine\n--record a.mcap",
     }
-    stand_in = {"PATH": f"{ROOT}/tests/support:{os.environ['PATH']}", "DOCKER_CALLS": "calls", "DOCKER_LOG": log}
-    environment = inputs | stand_in | {"DOCKER_STOPPED": "1f", "GITHUB_OUTPUT": "outputs"}
-    return subprocess.run(
+    runner = {"PATH": f"{ROOT}/tests/support:{os.environ['PATH']}", "GITHUB_OUTPUT": "outputs", "RUNNER_NAME": "one"}
+    docker = {"DOCKER_CALLS": "calls", "DOCKER_LOG": log, "DOCKER_FINDS": "nothing", "DOCKER_RUNNING": "true"}
+    (folder / "calls").touch()
+    environment = inputs | runner | docker | changes
+    done = subprocess.run(
         ROOT / "scripts/start_container.sh", cwd=folder, env=environment, capture_output=True, text=True
     )
+    assert not done.stderr
+    return done, (folder / "calls").read_text().splitlines()
 
 
-@pytest.mark.parametrize("role", ["base", "roof"])
-def test_the_action_runs_as_the_runners_user_in_a_writable_workspace(tmp_path, role):
-    banner = f"  role         address\n  {role}         127.0.0.10:1337\n  left         127.0.0.11:1337\nready: rig"
-    done = run_action(tmp_path, f"12:00:01 warning: lost\n{banner}")
-    assert (done.returncode, done.stdout) == (0, "::warning::lost\n")
-    assert (tmp_path / "calls").read_text().splitlines()[:3] == [
-        "ps --all --quiet --filter label=franka-rig-sim.action=rig --filter status=exited",
-        "rm 1f",
-        "run --detach --name rig --label franka-rig-sim.action=rig --stop-timeout 120 --network host "
-        f"--user {os.getuid()}:{os.getgid()} --volume {tmp_path}:/workspace "
-        "--workdir /workspace sim:1 --port 1337 --spine --record a.mcap",
-    ]
+def test_the_action_runs_as_the_runners_user_in_a_writable_workspace(tmp_path):
+    done, calls = run_action(tmp_path, BANNER)
+    assert done.returncode == 0
+    assert calls[3] == (
+        "run --detach --name rig --label franka-rig-sim.action=rig --label franka-rig-sim.runner=one "
+        f"--stop-timeout 120 --network host --user {os.getuid()}:{os.getgid()} --volume {tmp_path}:/workspace "
+        "--workdir /workspace sim:1 --port 1337 --spine --record a.mcap"
+    )
     assert (tmp_path / "outputs").read_text() == "host=127.0.0.10\nport=1337\n"
 
 
+def test_the_action_builds_the_image_unless_it_is_given_one(tmp_path):
+    done, calls = run_action(tmp_path, BANNER, IMAGE="")
+    assert done.returncode == 0 and calls[3] == f"build --tag franka-rig-sim:1 {ROOT}/scripts/.."
+    assert " franka-rig-sim:1 " in calls[4]
+
+
+@pytest.mark.slow
+def test_the_action_waits_and_says_why_for_as_long_as_the_server_makes_progress(tmp_path):
+    """The log gains a line for each half second at most, so the start takes four times the timeout or more."""
+    steps = [f"12:00:01 compiling {step} of 6" for step in range(6)]
+    done, _ = run_action(tmp_path, "\n".join(["12:00:01 warning: lost", *steps, BANNER]))
+    shown = [f"rig: {line}" for line in [*steps, *BANNER.splitlines()]]
+    assert (done.returncode, done.stdout.splitlines()) == (0, ["::warning::lost", *shown])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("log", ["", "compiling"])
+def test_the_action_gives_up_on_a_server_that_makes_no_progress(tmp_path, log):
+    done, calls = run_action(tmp_path, log)
+    assert done.returncode == 1 and "::error::the server has made no progress for 1 s" in done.stdout
+    assert calls[-1] == "rm --force rig"
+
+
 def test_the_action_shows_why_the_server_has_exited_and_removes_its_container(tmp_path):
-    done = run_action(tmp_path, "error: no such scene")
-    assert done.returncode == 1 and done.stdout.startswith("error: no such scene\n::error::")
-    assert (tmp_path / "calls").read_text().splitlines()[-2:] == ["stop rig", "rm rig"]
+    done, calls = run_action(tmp_path, "starting\nerror: no such scene", DOCKER_RUNNING="false")
+    assert done.returncode == 1 and "rig: error: no such scene\n::error::the server has exited" in done.stdout
+    assert calls[-1] == "rm --force rig"
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"DOCKER_FINDS": "*action=rig"}, "another runner's container rig is running"),
+        *(({"WAIT": wait}, "wait-timeout must be a whole number") for wait in ("90s", "1.5", "0", "100000")),
+    ],
+)
+def test_the_action_refuses_before_it_touches_a_container(tmp_path, changes, cause):
+    done, calls = run_action(tmp_path, BANNER, **changes)
+    assert done.returncode == 1 and done.stdout.startswith(f"::error::{cause}")
+    assert all(call.startswith("ps ") for call in calls)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint", path=LINTERS), reason="needs actionlint, which .ci/run installs")
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("", ""), ("args:", "flags:"), ("outputs.host", "outputs.address")],
+    ids=["as it is", "no such input", "no such output"],
+)
+def test_actionlint_checks_the_manuals_workflow_against_the_action(tmp_path, right, wrong):
+    (workflow,) = re.findall(r"(?ms)^```yaml\n(.*?)^```$", (ROOT / "docs/container.md").read_text())
+    for folder in (".git", ".github/workflows", "franka-rig-sim"):
+        (tmp_path / folder).mkdir(parents=True)
+    shutil.copy(ROOT / "action.yml", tmp_path / "franka-rig-sim")
+    (tmp_path / ".github/workflows/test.yml").write_text(workflow.replace(right, wrong))
+    done = subprocess.run("actionlint", cwd=tmp_path, env={"PATH": LINTERS}, capture_output=True, text=True)
+    assert (done.returncode, "is not defined" in done.stdout) == (int(bool(wrong)), bool(wrong)), done.stdout
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck", path=LINTERS), reason="needs shellcheck, which .ci/run installs")
+def test_shellcheck_passes_the_scripts():
+    subprocess.run(["shellcheck", ENTRYPOINT, ROOT / "scripts/start_container.sh"], env={"PATH": LINTERS}, check=True)
 
 
 @pytest.fixture
