@@ -5,7 +5,7 @@ FROM python:3.12-slim-bookworm
 # Clients before libfranka 0.18 download a model library, which the server compiles. Cameras need OSMesa.
 # The copy of setpriv may bind port 443, and hands that on to the server, whichever user runs it.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libcap2-bin libosmesa6 \
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libcap2-bin libosmesa6 tini \
     && rm -rf /var/lib/apt/lists/* \
     && cp /usr/bin/setpriv /usr/local/bin/setpriv-bind \
     && setcap cap_net_bind_service=p /usr/local/bin/setpriv-bind
@@ -26,8 +26,7 @@ RUN pip install --no-cache-dir "/src[datasets,meshes,ros2,teleop,viewer]" \
 
 USER 1000
 WORKDIR /workspace
-# One start compiles the kernels.
-RUN python -c "import franka_sim.testing as t; t.stop_server(t.start_server(['--scene', 'fetch']))"
+RUN franka-sim compile
 
 # A recording, a dataset or any other result is refused unless it is on a volume. There is no VOLUME line, because that
 # makes a volume without a name, which --rm deletes.
@@ -36,4 +35,5 @@ ENV FRANKA_SIM_REQUIRE_VOLUME=1
 # Not franka-sim-check: that is a client, and while it is the first, no other may command the robot.
 HEALTHCHECK --interval=10s --start-period=30s \
     CMD ["python", "-c", "from franka_sim.client import SimClient; SimClient(timeout=5).health()"]
-ENTRYPOINT ["container_entrypoint.sh"]
+# tini is process 1 in the server's place, because that process must reap orphans, and ignores signals by default.
+ENTRYPOINT ["tini", "-s", "--", "container_entrypoint.sh"]
