@@ -50,11 +50,12 @@ class FrankaVectorEnv(SyncVectorEnv):
     """
 
     def __init__(self, **arguments: Any) -> None:
+        # These come first, because Gymnasium 1.1 also closes an environment whose arguments were refused.
+        self._rigs: list[FrankaEnv] = []
+        self._crew = Crew(1)
         own = {name: arguments.pop(name) for name in _Settings.__dataclass_fields__ if name in arguments}
         own = {name: value.value if isinstance(value, AutoresetMode) else value for name, value in own.items()}
         settings = parse(_Settings, own)
-        self._rigs: list[FrankaEnv] = []
-        self._crew = Crew(1)
 
         def build() -> gymnasium.Env[Any, Any]:
             self._rigs.append(rig := FrankaEnv(self._rigs[0] if self._rigs else None, **arguments))

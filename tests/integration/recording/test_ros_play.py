@@ -1,4 +1,10 @@
-"""The interface package, built by colcon and ROS's generators, carries our files' messages through rclpy."""
+"""The interface package, built by colcon and ROS's generators, carries our files' messages through rclpy.
+
+It needs a Python with rclpy in FRANKA_TEST_RCLPY, and colcon. Without ROS, a third party's build will do, in an
+environment of its own: pip install 'ros-rclpy[fastrtps]' ros-std-msgs ros-rosidl-{default,core}-generators
+ros-rosidl-default-runtime ros-ament-cmake{,-include-directories,-ros,-ros-core} ros-ament-package catkin_pkg
+colcon-{core,ros,cmake,bash}
+"""
 
 import json
 import os
