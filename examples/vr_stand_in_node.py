@@ -241,7 +241,7 @@ def main() -> None:
             print(f"ready: a stand-in for franka-node on {ENDPOINT}", flush=True)
             serve(jobs)
     except franka.FrankaError as error:
-        sys.exit(f"error: {error}. Is the emulator ready, and has it hands (--hands)?")
+        sys.exit(f"error: {error}\nIs the emulator ready, and has it hands (--hands)?")
     except zenoh.ZError as error:
         sys.exit(f"error: cannot listen on {ENDPOINT}; is another node running? {error}")
     except KeyboardInterrupt:
