@@ -18,7 +18,8 @@ def needed_by(scene: Scene, description: Description) -> Callable[[str], bool]:
     """Tells whether this rig may call a module's kernels. One that is wrongly left out compiles at its first call."""
     tools = {arm.tool.kind for arm in description.arms.values() if arm.tool}
     is_needed = dict.fromkeys(_MOBILE, bool(description.base)) | {
-        "world.scene.safety": bool(scene.safety),
+        "world.scene.safety.boxes": bool(scene.safety),
+        "world.scene.safety.fields": bool(scene.safety),
         "world.scene.tasks": bool(scene.task),
         "world.physics.obstacles": bool(scene.furniture),
         "world.physics.cup": "vacuum" in tools,

@@ -1,6 +1,7 @@
 """Structs: the typed records that kernels and Python share, alone or as the rows of a table."""
 
 import ctypes
+import functools
 import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast, get_args, overload
@@ -84,8 +85,12 @@ def _dtype(annotation: Any) -> np.dtype[np.generic]:
 
 def _c_type(dtype: Any) -> Any:
     """To ctypes, an array or a nested struct is only memory of the right size and alignment. `_View` gives access."""
-    memory = (f"u{dtype.alignment}", (dtype.itemsize // dtype.alignment,))
-    return np.ctypeslib.as_ctypes_type(memory if dtype.kind == "V" else dtype)
+    if dtype.kind == "V":
+        return _c_type(np.dtype(f"u{dtype.alignment}")) * (dtype.itemsize // dtype.alignment)
+    return _number_type(dtype)
+
+
+_number_type = functools.cache(np.ctypeslib.as_ctypes_type)
 
 
 def struct(cls: type[_S]) -> type[_S]:

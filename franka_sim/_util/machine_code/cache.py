@@ -26,7 +26,7 @@ from franka_sim._util.machine_code.turns import in_turn
 
 log = logging.getLogger(__name__)
 
-_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"\n[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)")
 _FILE = "kernels.o"
 _PROGRESS_PERIOD = 2.0  # s between log lines while compiling
 _Function = Callable[..., object]
@@ -55,10 +55,10 @@ def load_kernels(kernels: Sequence[_Function]) -> dict[_Function, int]:
         modules.setdefault(kernel.__module__, []).append(kernel)
     # Each release of llvmlite serves one of Numba, and finding Numba's version would take as long as loading the code.
     setting = (processor(), CHECKED, sys.version, llvmlite.__version__)
-    read = functools.cache(_read)
+    sources = _Sources({name.partition(".")[0] for name in (*modules, __name__)})
     entries = {}
     for module, functions in modules.items():
-        inputs = (setting, [each.__qualname__ for each in functions], module, sorted(_sources(module, read).items()))
+        inputs = (setting, [each.__qualname__ for each in functions], module, sources.hashes(module))
         entries[module] = f"kernels-{digest(repr(inputs).encode())}"
     for module in in_turn(entries, progress):
         symbols = {f"{module}.{each.__qualname__}.{entries[module]}": each for each in modules[module]}
@@ -67,32 +67,51 @@ def load_kernels(kernels: Sequence[_Function]) -> dict[_Function, int]:
     return addresses
 
 
-def _sources(module: str, read: Callable[[str], tuple[bytes, list[str]]]) -> dict[str, bytes]:
-    """The hash of a module's source, and of all that it imports from its own package and ours, directly or not."""
-    packages = {name.partition(".")[0] for name in (module, __name__)}
-    pending = [module]
-    found: dict[str, bytes] = {}
-    while pending:
-        if (name := pending.pop()) not in found and name.partition(".")[0] in packages:
-            found[name], imported = read(name)
-            pending += imported
-    assert found[module], f"the kernels of {module} must be in a .py file"
-    return {name: source for name, source in found.items() if source}
+class _Sources:
+    """The source files of some top-level packages, each read once."""
+
+    def __init__(self, packages: set[str]) -> None:
+        self._packages = packages
+        self._listed = functools.cache(_listed)
+        self._path = functools.cache(self._find)
+        self._read = functools.cache(self._read_anew)
+
+    def hashes(self, module: str) -> list[tuple[str, str]]:
+        """The hash of a module's source, and of all that it imports from these packages, directly or not."""
+        assert self._path(module), f"the kernels of {module} must be in a .py file"
+        pending = {module}
+        found: dict[str, str] = {}
+        while pending:
+            found[name], imported = self._read(name := pending.pop())
+            pending |= imported - found.keys()
+        return sorted(found.items())
+
+    def _read_anew(self, name: str) -> tuple[str, set[str]]:
+        """A module's hash and its imports. In `from a import b`, b may be a module or any other name."""
+        path = self._path(name)
+        source = Path(path).read_bytes()
+        package = name if path.endswith("/__init__.py") else name.rpartition(".")[0]
+        found: list[str] = []
+        for origin, imported in _IMPORT.findall("\n" + source.decode()):
+            names = re.findall(r"\w[\w.]*", imported)
+            if origin:
+                origin = importlib.util.resolve_name(origin, package)
+                is_package = not (at := self._path(origin)) or at.endswith("/__init__.py")
+                names = [origin, *(f"{origin}.{each}" for each in names if is_package)]
+            found += names
+        return digest(source), set(filter(self._path, found))
+
+    def _find(self, name: str) -> str:
+        """The file of this module, or "" if the name is no module of these packages."""
+        top, _, rest = name.partition(".")
+        if top not in self._packages:
+            return ""
+        stem = os.path.splitext(inspect.getfile(sys.modules[top]))[0].removesuffix("/__init__")
+        folder, _, last = f"{stem}/{rest.replace('.', '/')}".removesuffix("/").rpartition("/")
+        if last in self._listed(folder) and "__init__.py" in self._listed(f"{folder}/{last}"):
+            return f"{folder}/{last}/__init__.py"
+        return f"{folder}/{last}.py" if f"{last}.py" in self._listed(folder) else ""
 
 
-def _read(name: str) -> tuple[bytes, list[str]]:
-    """A module's hash and its imports. In `from a import b`, b may be a module or any other name, which has neither."""
-    top, *parts = name.split(".")
-    stem = os.path.join(os.path.splitext(inspect.getfile(sys.modules[top]))[0].removesuffix("/__init__"), *parts)
-    path, package = (f"{stem}/__init__.py", name) if os.path.isdir(stem) else (f"{stem}.py", name.rpartition(".")[0])
-    if not os.path.isfile(path):
-        return b"", []
-    source = Path(path).read_bytes()
-    found: list[str] = []
-    for origin, imported in _IMPORT.findall(source.decode()):
-        names = re.findall(r"\w[\w.]*", imported)
-        if origin:
-            origin = importlib.util.resolve_name(origin, package)
-            names = [origin, *(f"{origin}.{each}" for each in names)]
-        found += names
-    return digest(source).encode(), found
+def _listed(folder: str) -> set[str]:
+    return set(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else set()

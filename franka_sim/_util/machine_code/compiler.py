@@ -43,6 +43,13 @@ class _Library(codegen.CPUCodeLibrary):  # type: ignore[misc]
         self.callees.append(library)
 
 
+class _Arguments(tuple[object, ...]):
+    """A function's argument types. Numba prints them before each of its passes, which is slow for structs."""
+
+    def __repr__(self) -> str:
+        return f"({len(self)} arguments)"
+
+
 @dataclass
 class _Compilation:
     """The functions that this process has translated, and what is called after each."""
@@ -106,7 +113,7 @@ def _translate(function: _Function, is_kernel: bool) -> compiler.CompileResult:
     if function not in _compilation.results:
         annotations = inspect.get_annotations(function)
         returned = annotations.pop("return")
-        arguments = tuple(_numba_type(kind, "C" if is_kernel else "A") for kind in annotations.values())
+        arguments = _Arguments(_numba_type(kind, "C" if is_kernel else "A") for kind in annotations.values())
         flags = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.nrt = False  # nothing is allocated

@@ -23,7 +23,7 @@ from franka_sim.apps.calibration.logs import has_whole_states
 from franka_sim.apps.recording.run import Run
 from franka_sim.robot.description.end_effectors.tool import ToolDescription
 from franka_sim.robot.fci.robot import DT
-from franka_sim.robot.firmware.mobile.response import SLOWEST, BaseResponse
+from franka_sim.robot.firmware.mobile.limits import SLOWEST, BaseResponse
 from franka_sim.robot.tools.hand.fingers import MOST_SPEED
 
 _AT_REST = 5e-5  # m between two states of a hand

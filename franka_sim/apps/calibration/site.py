@@ -18,7 +18,7 @@ from franka_sim.apps.recording.rigs import SAME_MASS, captured_roles, likely_rig
 from franka_sim.apps.recording.run import Run
 from franka_sim.robot.description.end_effectors.tool import NO_TOOL
 from franka_sim.robot.description.files import OwnTool
-from franka_sim.robot.firmware.mobile.response import BaseResponse
+from franka_sim.robot.firmware.mobile.limits import BaseResponse
 from franka_sim.robot.tools.kind import HandSettings
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.world.physics.terms import GRAVITY

@@ -1,11 +1,11 @@
 """How far DDS reaches: this machine, unless --ros2-network is given. ROS's variables then say how much further."""
 
 import contextlib
+import html
 import os
 import socket
 import sys
 from collections.abc import Mapping
-from xml.sax.saxutils import quoteattr
 
 from franka_sim._util.errors import SetupError
 
@@ -24,7 +24,7 @@ def configuration(environment: Mapping[str, str], network: bool = False) -> tupl
     general = "" if reach in _WIDE else "<AllowMulticast>false</AllowMulticast>"
     if not network:
         general += '<Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>'
-    listed = "".join(f"<Peer address={quoteattr(peer)}/>" for peer in ["127.0.0.1", *peers])
+    listed = "".join(f'<Peer address="{html.escape(peer)}"/>' for peer in ["127.0.0.1", *peers])
     discovery = f"<Tag>off-{os.getpid()}</Tag>" if reach == "OFF" else f"<Peers>{listed}</Peers>"
     # Cyclone would reject the type descriptions of Fast DDS, whose vendor id this is, and no data would flow.
     # A deleted writer would linger, and go on delivering what Publisher.hand_over has withdrawn.

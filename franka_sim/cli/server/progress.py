@@ -52,13 +52,14 @@ class Reporter(logging.Handler):
 
     def _run(self) -> None:
         began = time.monotonic()
-        used = time.process_time()
+        used: float | None = None
         while True:
             before = self._progress
             if not self._answer_for(_PERIOD):
                 return
-            used, earlier = _cpu_time() - time.thread_time(), used
-            if self._progress is before and abs(used - earlier) > _WORKING * _PERIOD:
+            earlier = used
+            used = _cpu_time()
+            if self._progress is before and (earlier is None or abs(used - earlier) > _WORKING * _PERIOD):
                 log.info("still starting after %.0f s: %s", time.monotonic() - began, self._step)
 
     def _answer_for(self, seconds: float) -> bool:
@@ -77,10 +78,10 @@ class Reporter(logging.Handler):
 
 
 def _cpu_time() -> float:
-    """The CPU seconds of this process and its children."""
+    """The CPU seconds of this process and its children, without the calling thread's."""
     import psutil  # a quick start never comes here
 
-    seconds = time.process_time()
+    seconds = time.process_time() - time.thread_time()
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             seconds += sum(child.cpu_times()[:2])

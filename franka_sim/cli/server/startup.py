@@ -13,7 +13,6 @@ from franka_sim.cli.server.options import DESK_LOGIN, Options
 from franka_sim.cli.server.progress import Reporter
 from franka_sim.cli.server.signals import Signals
 from franka_sim.server.ipc.messages.startup import HttpSetup, Listening
-from franka_sim.server.ipc.spool import Spool
 from franka_sim.server.realtime.last_work import LastWork
 from franka_sim.server.realtime.sockets import Port
 
@@ -56,6 +55,7 @@ def _build(
 
     # These are slow, which --help and bad flags should not be. The services start meanwhile.
     with without_collecting():
+        from franka_sim.server.ipc.spool import Spool
         from franka_sim.server.realtime.devices import bind_tools
         from franka_sim.server.realtime.server import Server
         from franka_sim.server.realtime.time.lockstep import Pace

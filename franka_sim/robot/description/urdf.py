@@ -184,8 +184,10 @@ class Urdf:
             name, pose = pending.pop()
             yield name, pose
             for joint in self.children(name):
-                travel = (slides or {}).get(joint.name, 0.0) * (joint.kind == "prismatic")
-                pending.append((joint.child, pose @ joint.origin @ transform([travel * x for x in joint.axis])))
+                child = pose @ joint.origin
+                if travel := (slides or {}).get(joint.name, 0.0) * (joint.kind == "prismatic"):
+                    child = child @ transform([travel * x for x in joint.axis])
+                pending.append((joint.child, child))
 
 
 def _numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> tuple[float, ...]:

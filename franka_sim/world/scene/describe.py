@@ -8,7 +8,7 @@ from franka_sim.robot.description.chains import ArmHint
 from franka_sim.robot.description.loading import ExpectedRobots, compose_cell, load_description
 from franka_sim.robot.description.robots import Description
 from franka_sim.robot.description.sources import Variant
-from franka_sim.robot.firmware.mobile.response import BaseResponse
+from franka_sim.robot.firmware.mobile.limits import BaseResponse
 from franka_sim.robot.tools.kinds import KINDS
 from franka_sim.robot.tools.robotiq import RobotiqKind
 from franka_sim.world.scene.cell import CELL, check_placing

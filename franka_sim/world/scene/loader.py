@@ -20,7 +20,6 @@ from franka_sim.world.scene.cell import CELL, check_cell, preset_of
 from franka_sim.world.scene.checks import check_scene
 from franka_sim.world.scene.config import RigConfig
 from franka_sim.world.scene.presets import PRESETS
-from franka_sim.world.scene.safety.table import read_safety
 from franka_sim.world.scene.schema import EVERY, VERSION, Scene, SensorKind
 from franka_sim.world.scene.sights import check_sights, with_photos
 from franka_sim.world.scene.tasks.task import check_task
@@ -71,7 +70,10 @@ def load_scene(source: str | Path) -> RigConfig:
             raise Invalid("robotiq", f'no arm has a 2F-85; remove the table, or set tool = "{RobotiqKind.name}"')
         config = with_arms(config, scene.sensors.kind, scene.dynamics)
         check_task(config)
-        read_safety(config)
+        if scene.safety:
+            from franka_sim.world.scene.safety.table import read_safety  # loads MuJoCo, which --help should not
+
+            read_safety(config)
     return config
 
 

@@ -9,8 +9,7 @@ from franka_sim._util.schema import Coordinate, Invalid, Strict, Triple
 from franka_sim.api.requests import Payload
 from franka_sim.api.variations import NAMES, Span
 from franka_sim.robot.description.files import OwnTool
-from franka_sim.robot.firmware.mobile.limits import BaseLimits, LiftLimits
-from franka_sim.robot.firmware.mobile.response import BaseResponse
+from franka_sim.robot.firmware.mobile.limits import BaseLimits, BaseResponse, LiftLimits
 from franka_sim.robot.tools.kind import HandSettings, RobotiqSettings
 from franka_sim.world.physics.props import (
     BENCH,

@@ -5,13 +5,10 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from franka_sim._util.errors import SetupError
 from franka_sim._util.paths import in_folder
 from franka_sim._util.schema import Invalid, one_of
 from franka_sim.world.physics.props import NO_TEXTURE, TEXTURES, Bench, Camera, Effects, Furniture, Room, is_photo
-from franka_sim.world.scene.lens import undistorted
 from franka_sim.world.scene.presets import Preset
 from franka_sim.world.scene.schema import Floor, Randomization, Scene
 
@@ -127,6 +124,10 @@ def _check_lens(key: str, camera: Camera) -> None:
         raise Invalid(key, "it has 4, 5 or 8 numbers, in OpenCV's order: k1, k2, p1, p2, k3, k4, k5, k6")
     if not (camera.size and camera.fx and camera.fy and camera.cx is not None and camera.cy is not None):
         raise Invalid(key, "it is part of a calibration; give fx, fy, cx, cy and size too")
+    import numpy as np  # a server starts its services before it loads this
+
+    from franka_sim.world.scene.lens import undistorted
+
     across = (np.linspace(-0.5, camera.size[0] - 0.5, 33) - camera.cx) / camera.fx
     down = (np.linspace(-0.5, camera.size[1] - 0.5, 33) - camera.cy) / camera.fy
     rays = undistorted(np.array(np.meshgrid(across, down)), camera.distortion)

@@ -14,8 +14,8 @@ from franka_sim.robot.fci.robot import DT
 from franka_sim.robot.fci.versions import LATEST
 from franka_sim.robot.firmware.journal import Journal
 from franka_sim.robot.firmware.mobile import swerve, trend
-from franka_sim.robot.firmware.mobile.limits import BaseLimits
-from franka_sim.robot.firmware.mobile.response import BaseResponse, echo, hold_back, response_of
+from franka_sim.robot.firmware.mobile.limits import BaseLimits, BaseResponse
+from franka_sim.robot.firmware.mobile.response import echo, hold_back, response_of
 from franka_sim.robot.firmware.motion import Fields, Motion, Rejected
 from franka_sim.robot.firmware.policy import Policy
 from franka_sim.robot.firmware.robot import Robot

@@ -46,3 +46,16 @@ class LiftLimits(Strict):
     speed: Rate | None = None
     acceleration: Rate = 1.0
     """The acceleration of moves and of stops. The default keeps the arms' force estimates below their thresholds."""
+
+
+SLOWEST = 0.3  # s, of the base's delay and of its lag
+
+
+@dataclass(frozen=True)
+class BaseResponse(Strict):
+    """A scene's `base` table. Franka publishes no delay or lag, so by default there is none."""
+
+    delay: Annotated[float, Interval(ge=0, le=SLOWEST)] = 0.0
+    """s from a command to the wheels' answer."""
+    lag: Annotated[float, Interval(ge=0, le=SLOWEST)] = 0.0
+    """The time constant in s with which they then follow it."""

@@ -5,30 +5,16 @@
 c is the commanded twist with its acceleration, and y what the wheels are asked for. On a ramp, y trails by delay + lag.
 """
 
-from dataclasses import dataclass
 from typing import Annotated
-
-from annotated_types import Interval
 
 from franka_sim._util.compiled.structs import Array, Reals6, Struct, struct
 from franka_sim._util.jit import kernel
-from franka_sim._util.schema import Strict
 from franka_sim.robot.fci.robot import DT
+from franka_sim.robot.firmware.mobile.limits import SLOWEST, BaseResponse
 from franka_sim.robot.firmware.records import RobotState
 
-SLOWEST = 0.3  # s, of the delay and of the lag
 _HISTORY = round(SLOWEST / DT) + 2
 _AT_REST = 1e-4  # m/s or rad/s, and the same per s, at which the lag's tail ends
-
-
-@dataclass(frozen=True)
-class BaseResponse(Strict):
-    """A scene's `base` table. Franka publishes no delay or lag, so by default there is none."""
-
-    delay: Annotated[float, Interval(ge=0, le=SLOWEST)] = 0.0
-    """s from a command to the wheels' answer."""
-    lag: Annotated[float, Interval(ge=0, le=SLOWEST)] = 0.0
-    """The time constant in s with which they then follow it."""
 
 
 @struct

@@ -21,7 +21,7 @@ from franka_sim.apps.recording.run import Piece, Robot, Rows, Run
 from franka_sim.apps.recording.timeline import Timeline
 from franka_sim.cli.main import main
 from franka_sim.robot.fci.enums import Command, Controller, Generator
-from franka_sim.robot.firmware.mobile.response import BaseResponse
+from franka_sim.robot.firmware.mobile.limits import BaseResponse
 from franka_sim.server.rig.rig import SimulatedRig
 from franka_sim.world.scene.config import DUO, MOBILE_DUO
 from franka_sim.world.scene.describe import describe
