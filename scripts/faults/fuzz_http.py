@@ -1,4 +1,8 @@
-"""Fuzzes the control API and the spine's API with schemathesis, from their OpenAPI documents."""
+"""Fuzzes the control API and the spine's API with schemathesis, from their OpenAPI documents.
+
+It leaves out the camera streams and the start of teleoperation. It sends only invalid bodies to /sim/step,
+/sim/advance, the lift's move and a camera's video, because valid ones can take minutes.
+"""
 
 import argparse
 import os

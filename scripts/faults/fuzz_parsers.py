@@ -1,6 +1,7 @@
 """Fuzzes one of our parsers, and what acts on its result. Usage: fuzz_parsers.py TARGET [LIBFUZZER FLAGS]
 
 Only a refusal may come out: any other exception, a hang, or a state that is not finite is a finding.
+The target `mesh` runs without CoACD, and `calibrate` stops before the fit.
 """
 
 import argparse

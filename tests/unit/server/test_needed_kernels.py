@@ -10,7 +10,7 @@ from franka_sim.world.scene.loader import load_scene
 
 FIELD = """version = 1
 rig = "single"
-safety.rules.cage = { keep_inside = { size = [3, 3, 3], position = [0, 0, 1] } }
+safety.rules.cage = { robot = "arm", keep_inside = { size = [3, 3, 3], position = [0, 0, 1] } }
 """
 
 
