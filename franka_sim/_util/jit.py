@@ -38,12 +38,15 @@ class Compiled:
     def convention(self) -> Convention:
         return Convention(self.function, self._releases_gil)
 
-    @functools.cached_property
-    def code(self) -> Callable[..., int]:
+    def load(self) -> None:
         if not self._is_kernel:
             raise TypeError(f"only a kernel can call the helper {self.function.__name__}")
         if not self.address:
             compile_kernels(lambda module: module == self.__module__)
+
+    @functools.cached_property
+    def code(self) -> Callable[..., int]:
+        self.load()
         return cast("Callable[..., int]", self.convention.prototype(self.address))
 
     @functools.cached_property
@@ -112,7 +115,8 @@ def entry_point(function: Callable[..., _R], *arguments: object) -> Callable[...
 
 def machine_code(function: Callable[..., object], arguments: Sequence[object]) -> tuple[int, list[Any]]:
     """The address of a kernel's machine code, and all its arguments as that takes them."""
-    assert isinstance(function, Compiled) and function.code
+    assert isinstance(function, Compiled)
+    function.load()
     return function.address, function.convention.words(arguments, are_all=True)
 
 

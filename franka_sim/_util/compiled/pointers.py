@@ -45,7 +45,7 @@ def c_function(name: str, returns: str, arguments: int) -> Callable[..., int]:
 
 def _number_at(kind: type[np.generic]) -> Callable[[int], Any]:
     if PLAIN_PYTHON:
-        c_type: Any = np.ctypeslib.as_ctypes_type(kind)
+        c_type: Any = np.ctypeslib.as_ctypes_type(np.dtype(kind).name)
         return lambda address: c_type.from_address(int(address)).value
     return _Intrinsic("number_at", np.dtype(kind))
 

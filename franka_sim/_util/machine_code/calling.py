@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 SUCCESSES = (0, -2)
 """The statuses of a kernel that returns a value, and of one that returns None. Any other means an exception."""
 _NUMBERS: dict[object, Any] = {float: ctypes.c_double, int: ctypes.c_int64, bool: ctypes.c_bool}
+_ARRAYS: dict[object, np.dtype[np.generic]] = {NDArray[np.float64]: np.dtype(float), NDArray[np.int64]: np.dtype("i8")}
 _ARRAY_WORDS = 7
 
 
@@ -24,9 +25,8 @@ class _Raised(ctypes.Structure):
 
 def element_of(annotation: Any) -> np.dtype[Any] | None:
     """The element type of a parameter that is an array or a `Table`, or None for any other parameter."""
-    for number in (np.float64, np.int64):
-        if annotation == NDArray[number]:
-            return np.dtype(number)
+    if annotation in _ARRAYS:
+        return _ARRAYS[annotation]
     return next((each.DTYPE for each in get_args(annotation) if hasattr(each, "DTYPE")), None)
 
 
