@@ -13,7 +13,7 @@ from franka_sim._util.rigid import transform
 
 pytestmark = [pytest.mark.slow, needs_gl]
 
-# It grips with a move, which the default hand would answer only after 100 s, and by letting go.
+# It grips with moves, and the default hand would keep it waiting for 100 s after each.
 SCENE = """
 version = 1
 extends = "pick-place"
