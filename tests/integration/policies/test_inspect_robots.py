@@ -65,7 +65,7 @@ def test_it_solves_pick_place_from_our_streams(python, server, serve, tmp_path):
         while not api.task_status()["success"]:
             assert client.process.poll() is None, api.task_status()
             time.sleep(0.2)
-    assert "reflex" not in server.log
+        assert "reflex" not in server.log  # before the client is ended, perhaps in mid-motion
 
 
 def test_a_slow_reader_of_its_cameras_gets_fresh_frames(python, server):
