@@ -1,4 +1,4 @@
-"""Takes the README's screenshot: the mobile rig, after a push has raised a reflex. Usage: draw_viewer.py OUT.png"""
+"""Takes the viewer's screenshot: the mobile rig, after a push has raised a reflex. Usage: draw_viewer.py OUT.png"""
 
 import io
 import os

@@ -1,6 +1,7 @@
 """Measures this server beside franka-sim 1.1.7 and a sockets-only server. docs/performance.md has the method."""
 
 import argparse
+import compileall
 import contextlib
 import json
 import re
@@ -19,10 +20,19 @@ import psutil
 import scaling
 from servers import BINDS, HERE, HOSTS, OURS, cores_used, running, spread, start_clients
 
+from franka_sim._util.paths import PACKAGE
 from franka_sim.health_check import check_server
 
 SPINE = ["--spine", "--spine-host", "127.0.77.13", "--spine-port", "8443"]
-COLUMNS = {"rate": 4, "cores": 3, "p99 jitter (us)": 0, "memory (MB)": 0, "ready (s)": 2, "cores when idle": 3}
+COLUMNS = {
+    "rate": 4,
+    "cores": 3,
+    "p99 jitter (us)": 0,
+    "memory (MB)": 0,
+    "ready (s)": 2,
+    "its CPU (s)": 1,
+    "cores when idle": 3,
+}
 """Each column's decimals."""
 
 
@@ -41,17 +51,18 @@ def measure(command: Sequence[str], base_job: str, seconds: float, **environment
     with running(command, **environment) as server, contextlib.ExitStack() as stack:
         check_server(HOSTS["right"], timeout=60)
         ready = time.monotonic() - began
+        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+        start_cpu = sum(sum(each.cpu_times()[:4]) for each in family)  # with the children that have ended
         time.sleep(3)
         idle = cores_used(server.pid, 2)
         outputs = start_clients(stack, base_job, seconds)
         time.sleep(1)
-        tree = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
         cores = cores_used(server.pid, seconds - 0.1)
-        memory = sum(process.memory_info().rss for process in tree) / 1e6
+        memory = sum(process.memory_info().rss for process in family) / 1e6
         results = [json.loads(output.readline()) for output in outputs]
     rate = min(each["rate"] for each in results)
     jitter = max(each["jitter"] for each in results)
-    return [rate, cores, jitter, memory, ready, idle]
+    return [rate, cores, jitter, memory, ready, start_cpu, idle]
 
 
 def main() -> None:
@@ -72,6 +83,7 @@ def main() -> None:
         "this server, same URDF": ([*OURS, *scene], "read"),
         "this server, built-in rig with spine, base driven too": ([*OURS, *SPINE], "base"),
     }
+    compileall.compile_dir(PACKAGE, quiet=1)  # as pip does for an installed package, such as franka-sim
     with tempfile.TemporaryDirectory() as empty:
         cold = measure([*OURS, *SPINE], "base", args.seconds, XDG_CACHE_HOME=empty)
     measure([*OURS, *SPINE], "base", 1)  # fills the usual cache
