@@ -79,12 +79,13 @@ class _Sources:
     def hashes(self, module: str) -> list[tuple[str, str]]:
         """The hash of a module's source, and of all that it imports from these packages, directly or not."""
         assert self._path(module), f"the kernels of {module} must be in a .py file"
-        pending = {module}
-        found: dict[str, str] = {}
+        found = {module}
+        pending = [module]
         while pending:
-            found[name], imported = self._read(name := pending.pop())
-            pending |= imported - found.keys()
-        return sorted(found.items())
+            new = self._read(pending.pop())[1] - found
+            found |= new
+            pending += new
+        return [(name, self._read(name)[0]) for name in sorted(found)]
 
     def _read_anew(self, name: str) -> tuple[str, set[str]]:
         """A module's hash and its imports. In `from a import b`, b may be a module or any other name."""

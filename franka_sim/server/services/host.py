@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import gc
+import os
 import socket
+
+os.environ["SSL_CERT_FILE"] = os.devnull  # or aiohttp takes 60 ms to load the system's, for a client we never use
 
 from aiohttp import web
 
