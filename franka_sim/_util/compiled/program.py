@@ -7,13 +7,14 @@ Between its Python steps a program does not hold the GIL, so no kernel may use P
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from franka_sim._util.compiled.pointers import ARGUMENT_COUNTS, byte_at, invoke, struct_at, word_at
 from franka_sim._util.compiled.structs import Array, Field, Struct, struct
 from franka_sim._util.jit import PLAIN_PYTHON, bind, entry_point, kernel, machine_code, name_kernel
+from franka_sim._util.machine_code.calling import SUCCESSES, Bound
 
 Handler: TypeAlias = Callable[[], object]
 Step: TypeAlias = "Code | Handler | Sequence[Step]"
@@ -25,6 +26,7 @@ _PYTHON = 2  # goes to Python
 _WHEN = 3  # skips the following instructions unless a field has, or does not have, a value
 _AGAIN = 4  # goes back to the first instruction
 _END = 5
+_SUCCESSES = (*SUCCESSES, None)  # a kernel that runs as Python returns no status
 _IN_REGISTERS = 6  # arguments; on Apple's processors a bool after these takes less than a word on the stack
 _REPEATS_BETWEEN_SIGNALS = 1000  # Python handles a signal, such as Ctrl-C, only when compiled code returns
 
@@ -43,7 +45,7 @@ class _Instruction(Struct):
 @struct
 class _Cursor(Struct):
     instructions: int  # their address
-    at: int  # the index of the instruction that runs, or ran last
+    at: int  # the index of the instruction that runs, or ran last; -1 after the end
 
 
 _INSTRUCTION_SIZE = _Instruction.DTYPE.itemsize
@@ -139,8 +141,8 @@ def every(period: int, counter: Field, handler: Handler) -> Code:
     return sequence(Code(owners=[counter]), call(_is_multiple, counter.address, period, then=handler))
 
 
-def _interpret(cursor_address: int, at: int) -> int:
-    """Runs the instructions from index `at`. Returns the index of the one that needs Python, or -1 at the end."""
+def _interpret(cursor_address: int, at: int) -> None:
+    """Runs the instructions from index `at`, until the cursor is at one that needs Python, or past the end."""
     cursor = _cursor_at(cursor_address)  # Python passes an int much faster than a struct
     repeats = 0
     while True:
@@ -152,12 +154,13 @@ def _interpret(cursor_address: int, at: int) -> int:
                 at += now.skipped
         elif now.kind in (_CALL, _ASK):
             if invoke(now.address, now.arguments, now.size) and now.kind == _ASK:
-                return at
+                return
         elif now.kind == _AGAIN and repeats < _REPEATS_BETWEEN_SIGNALS:
             repeats += 1
             at = -1
         else:
-            return -1 if now.kind == _END else at
+            cursor.at = -1 if now.kind == _END else at
+            return
         at += 1
 
 
@@ -174,19 +177,21 @@ class Program:
         self._code = sequence(steps, Code([_Line(_Instruction(kind=_AGAIN))]) if repeats else LEAVE)
         self._instructions = np.frombuffer(bytearray().join(line.instruction.data for line in self._code.lines))
         self._cursor = _Cursor(instructions=self._instructions.ctypes.data)
-        self._run = entry_point(_run, self._cursor.array.ctypes.data)
+        self._entry = entry_point(_run, self._cursor.array.ctypes.data)
+        self._run = self._entry.run if isinstance(self._entry, Bound) else self._entry  # saves a Python call
 
     def __call__(self) -> None:
         lines = self._code.lines
         at = 0
         while True:
             try:
-                at = self._run(at)
+                if self._run(at) not in _SUCCESSES:
+                    cast(Bound, self._entry).fail()
             except Exception as error:
                 if failed := lines[self._cursor.at].kernel:
                     name_kernel(error, failed)
                 raise
-            if at < 0:
+            if (at := self._cursor.at) < 0:
                 return
             if handler := lines[at].handler:
                 handler()

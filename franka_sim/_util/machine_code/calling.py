@@ -38,8 +38,7 @@ class Convention:
         annotations = inspect.get_annotations(function)
         result = annotations.pop("return")
         self._parameters = [(kind, element_of(kind)) for kind in annotations.values()]
-        self._has_result = result is not None
-        self._result = _NUMBERS[result or int]
+        self._result = result and _NUMBERS[result]
         c_types = [ctypes.c_int64] * 2
         for kind, element in self._parameters:
             c_types += [_NUMBERS.get(kind, ctypes.c_int64)] * (1 if element is None else _ARRAY_WORDS)
@@ -69,33 +68,36 @@ class Convention:
                 self._refuse()
         return words
 
-    def bind(self, code: Callable[..., int], arguments: Sequence[object], *, are_all: bool) -> Callable[..., Any]:
-        """The machine code with its first arguments. The result takes any further ones, which must be numbers."""
-        word = ctypes.c_int64()  # the result's memory must be a whole word, whatever its type
-        result = self._result.from_buffer(word)
-        raised = ctypes.c_void_p()
-        words = self.words(arguments, are_all=are_all)
-        run = functools.partial(code, ctypes.addressof(word), ctypes.addressof(raised), *words)
-        has_result = self._has_result
-
-        def bound(*numbers: float) -> object:
-            if run(*numbers) not in SUCCESSES:
-                _raise(raised.value or 0)
-            return result.value if has_result else None
-
-        bound.arguments = arguments  # type: ignore[attr-defined]  # keeps their memory alive
-        return bound
+    def bind(self, code: Callable[..., int], arguments: Sequence[object], *, are_all: bool) -> "Bound":
+        """The machine code with its first arguments. Any further ones must be numbers."""
+        return Bound(code, self.words(arguments, are_all=are_all), arguments, self._result)
 
     def _refuse(self) -> NoReturn:
         raise TypeError(f"{self._function.__name__} takes {inspect.signature(self._function)}, with contiguous arrays")
 
 
-def _raise(address: int) -> NoReturn:
-    """Raises a kernel's exception, with its line as the traceback's last, where Numba has noted that."""
-    stored = _Raised.from_address(address)
-    kind, values, place = pickle.loads(ctypes.string_at(stored.pickle, stored.size))
-    error = kind if isinstance(kind, BaseException) else kind(*values or ())
-    if place:
-        name, path, line = place
-        exec(compile("\n" * (line - 1) + "raise error", path, "exec").replace(co_name=name), {"error": error})
-    raise error
+class Bound:
+    """A kernel's machine code with its first arguments, and the memory for its result and its exception."""
+
+    def __init__(self, code: Callable[..., int], words: Sequence[object], owners: object, result: Any) -> None:
+        self._owners = owners  # of the addresses among the words
+        word = ctypes.c_int64()  # a result of None is written as a whole word
+        self._result = result and result.from_buffer(word)
+        self._memory = (word, ctypes.c_void_p())
+        self.run = functools.partial(code, *map(ctypes.addressof, self._memory), *words)
+        """Takes the remaining numbers, and returns the status. It runs no Python."""
+
+    def __call__(self, *numbers: float) -> Any:
+        if self.run(*numbers) not in SUCCESSES:
+            self.fail()
+        return None if self._result is None else self._result.value
+
+    def fail(self) -> NoReturn:
+        """Raises the last run's exception, with its line as the traceback's last, where Numba has noted that."""
+        stored = _Raised.from_address(self._memory[1].value or 0)
+        kind, values, place = pickle.loads(ctypes.string_at(stored.pickle, stored.size))
+        error = kind if isinstance(kind, BaseException) else kind(*values or ())
+        if place:
+            name, path, line = place
+            exec(compile("\n" * (line - 1) + "raise error", path, "exec").replace(co_name=name), {"error": error})
+        raise error

@@ -85,7 +85,7 @@ class Image:
             case MethodType():
                 return [each.__self__]
             case FunctionType():
-                return [*(cell.cell_contents for cell in each.__closure__ or ()), *vars(each).values()]
+                return [cell.cell_contents for cell in each.__closure__ or ()]
             case partial():
                 return [each.func, *each.args, *each.keywords.values()]
             case np.random.Generator():
