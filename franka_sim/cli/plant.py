@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     from franka_sim.world.scene.loader import load_scene
 
     logging.basicConfig(format="%(message)s")
-    for compiler in ("franka_sim._util.jit", "franka_sim.world.physics.engines"):  # a first start's progress
+    for compiler in ("franka_sim._util.machine_code", "franka_sim.world.physics.engines"):  # a first start's progress
         logging.getLogger(compiler).setLevel(logging.INFO)
     limits = not args.no_enforce_motion_limits
     config = replace(load_scene(args.scene), seed=args.seed, enforce_motion_limits=limits, physics=args.physics)

@@ -14,7 +14,6 @@ import re
 import sys
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import llvmlite
 
@@ -90,7 +89,8 @@ class _Sources:
     def _read_anew(self, name: str) -> tuple[str, set[str]]:
         """A module's hash and its imports. In `from a import b`, b may be a module or any other name."""
         path = self._path(name)
-        source = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            source = file.read()
         package = name if path.endswith("/__init__.py") else name.rpartition(".")[0]
         found: list[str] = []
         for origin, imported in _IMPORT.findall("\n" + source.decode()):

@@ -20,17 +20,20 @@ def processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
-def target_machine() -> llvm.TargetMachine:
-    """A new description of the processor for LLVM. An engine takes the one that it is given as its own."""
+def target_machine(effort: int = 3) -> llvm.TargetMachine:
+    """A new description of the processor for LLVM. An engine takes the one that it is given as its own.
+
+    `effort` is the code generator's level of optimisation, from 0 to 3.
+    """
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple, name, features = processor()
-    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, jit=True)
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=effort, jit=True)
 
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(effort=0))
 
 
 def load(code: bytes, symbols: Iterable[str]) -> list[int]:

@@ -69,7 +69,7 @@ def _judge_commands(recorded: "Run", args: argparse.Namespace, picture: Picture 
     from franka_sim.world.scene.describe import describe
     from franka_sim.world.scene.dynamics import shipped_dynamics
 
-    logging.getLogger("franka_sim._util.jit").setLevel(logging.INFO)  # a first start's progress
+    logging.getLogger("franka_sim._util.machine_code").setLevel(logging.INFO)  # a first start's progress
     ((logged, held),) = recorded.robots.items()
     log = ExceptionLog.of(recorded, logged)
     robot = args.robot or held.model or ("panda" if (args.protocol or LATEST) <= LAST_PANDA else "fr3")

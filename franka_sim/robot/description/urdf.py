@@ -1,6 +1,7 @@
 """A URDF as plain data: reading it, and walking its tree."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -179,11 +180,14 @@ class Urdf:
 
     def subtree(self, link: str, slides: Mapping[str, float] | None = None) -> Iterator[tuple[str, Matrix]]:
         """The link and all below it, each with its pose in that link. Joints are at zero, unless in `slides`."""
+        children = defaultdict(list)
+        for joint in self.joints.values():
+            children[joint.parent].append(joint)
         pending = [(link, np.eye(4))]
         while pending:
             name, pose = pending.pop()
             yield name, pose
-            for joint in self.children(name):
+            for joint in children[name]:
                 child = pose @ joint.origin
                 if travel := (slides or {}).get(joint.name, 0.0) * (joint.kind == "prismatic"):
                     child = child @ transform([travel * x for x in joint.axis])

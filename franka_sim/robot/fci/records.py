@@ -1,9 +1,12 @@
 """NumPy views of the 1 kHz structs, derived from their `construct` declarations."""
 
+import functools
+
 import numpy as np
 from construct import Array, Construct, Flag, Struct
 
 
+@functools.cache
 def record_dtype(struct: Struct, align: bool = False) -> np.dtype[np.void]:
     """The structured dtype with the struct's fields; unless aligned, with its exact bytes too."""
     return np.dtype([(field.name, _field_dtype(field.subcon)) for field in struct.subcons], align=align)

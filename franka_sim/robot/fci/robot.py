@@ -1,5 +1,7 @@
 """Layouts of robot protocols 4 to 10: little-endian, packed, matrices column-major."""
 
+import functools
+
 from construct import Construct, Flag, Float32l, Float64l, Int8ul, Int16ul, Int32sl, Int32ul, Int64ul, Struct
 
 from franka_sim.robot.fci.enums import Command, Error, MoveStatus, RecoveryStatus
@@ -84,6 +86,7 @@ def robot_command(version: int) -> Struct:
     )
 
 
+@functools.cache
 def robot_state(version: int, real: Construct | None = None) -> Struct:
     real = real or (Float32l if version >= 10 else Float64l)
     error_bits = len(Error) if version >= 5 else 37

@@ -148,7 +148,7 @@ def _compile() -> llvm.ExecutionEngine:
         message_offset=_trap_type().message.offset,
         message_size=_trap_type().message.size,
     )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), target_machine())
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), target_machine(effort=0))
     engine.finalize_object()
     if clock.value and mujoco.get_mjcb_time() is None:  # a user's own clock stays
         clock.value = engine.get_function_address("time_outside_programs")
