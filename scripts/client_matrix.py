@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -113,9 +113,8 @@ def passes(python: Path, job: str, flags: list[str], block: str) -> bool:
     return passed
 
 
-def run_row(index: int, installing: Future[Path]) -> bool:
+def run_row(index: int, python: Path) -> bool:
     requirements, job, flags = MATRIX[index]
-    python = installing.result()
     start = time.monotonic()
     passed = passes(python, job, flags.split(), f"127.78.{index}")
     seconds = time.monotonic() - start
@@ -128,12 +127,13 @@ def main() -> int:
     rows = [index for index, (requirements, job, _) in enumerate(MATRIX) if part in f"{requirements} {job}"]
     for_tests = [name for name in FOR_TESTS if part in name]
     needed = dict.fromkeys([*(MATRIX[index][0] for index in rows), *(FOR_TESTS[name] for name in for_tests)])
-    with ThreadPoolExecutor(INSTALLS) as installs, ThreadPoolExecutor(JOBS) as jobs:
-        pythons = {requirements: installs.submit(environment, requirements) for requirements in needed}
+    with ThreadPoolExecutor(INSTALLS) as installs:  # first, because pip would starve the jobs that run in real time
+        pythons = dict(zip(needed, installs.map(environment, needed), strict=True))
+    with ThreadPoolExecutor(JOBS) as jobs:
         results = list(jobs.map(lambda index: run_row(index, pythons[MATRIX[index][0]]), rows))
-        for name in for_tests:
-            results.append(pythons[FOR_TESTS[name]].result().exists())
-            print(f"ok     the environment {name}, for tests/integration", flush=True)
+    for name in for_tests:
+        results.append(pythons[FOR_TESTS[name]].exists())
+        print(f"ok     the environment {name}, for tests/integration")
     print(f"matrix: {sum(results)} passed, {len(results) - sum(results)} failed")
     return 0 if results and all(results) else 1
 

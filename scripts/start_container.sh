@@ -39,11 +39,11 @@ docker run --detach --name "$NAME" --label "$name_label" --label "$runner_label"
 
 log=
 shown=0
-# Prints the log's new lines.
+# Prints the log's new lines. The API's token is left out, since a workflow's log may be public.
 follow() {
   local lines line
   log=$(docker logs "$NAME" 2>&1) || refuse "the container is gone: $log"
-  mapfile -t -s "$shown" lines < <(grep . <<<"$log")
+  mapfile -t -s "$shown" lines < <(grep . <<<"$log" | sed -E 's/(token=|^  API token +)[^ ]+/\1(hidden)/g')
   for line in "${lines[@]}"; do
     if [[ $line =~ ^[0-9:]*\ warning:\ (.*) ]]; then
       echo "::warning::${BASH_REMATCH[1]}"

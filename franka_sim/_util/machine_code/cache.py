@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import llvmlite
+import numpy as np
 
 from franka_sim._util.cache import Files, cached_files, digest
 from franka_sim._util.extras import without_collecting
@@ -53,7 +54,7 @@ def load_kernels(kernels: Sequence[_Function]) -> dict[_Function, int]:
     for kernel in kernels:
         modules.setdefault(kernel.__module__, []).append(kernel)
     # Each release of llvmlite serves one of Numba, and finding Numba's version would take as long as loading the code.
-    setting = (processor(), CHECKED, sys.version, llvmlite.__version__)
+    setting = (processor(), CHECKED, sys.version, llvmlite.__version__, np.__version__)
     sources = _Sources({name.partition(".")[0] for name in (*modules, __name__)})
     entries = {}
     for module, functions in modules.items():

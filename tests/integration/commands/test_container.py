@@ -54,6 +54,12 @@ def test_the_action_runs_as_the_runners_user_in_a_writable_workspace(tmp_path):
     assert (tmp_path / "outputs").read_text() == "host=127.0.0.10\nport=1337\n"
 
 
+def test_the_action_keeps_the_token_out_of_the_workflows_log(tmp_path):
+    rows = "  API token    s3cret\n  viewer       http://0.0.0.0:8080/?token=s3cret\nready: "
+    done, _ = run_action(tmp_path, BANNER.replace("ready: ", rows))
+    assert done.returncode == 0 and "s3cret" not in done.stdout and done.stdout.count("(hidden)") == 2
+
+
 def test_the_action_builds_the_image_unless_it_is_given_one(tmp_path):
     done, calls = run_action(tmp_path, BANNER, IMAGE="")
     assert done.returncode == 0 and calls[3] == f"build --tag franka-rig-sim:1 {ROOT}/scripts/.."
