@@ -1,4 +1,7 @@
-"""Measures cells of 1 to 8 arms at real time, each arm with a client of its own. docs/performance.md has the method."""
+"""Measures cells of 1 to 8 arms at real time, with the server held to one core.
+
+Each arm has a hand, and a pylibfranka process that sends joint positions. The rate is the slowest client's.
+"""
 
 import contextlib
 import json

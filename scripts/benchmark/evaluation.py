@@ -1,4 +1,9 @@
-"""Measures `eval` beside the same runs in a running lockstep server. docs/performance.md has the method."""
+"""Measures `eval` beside the same runs in a running lockstep server, with a reset before each.
+
+The runs are twenty seeds of a 2 s pylibfranka program; one after `--` takes its place. Times are by the wall clock, and
+a ratio is (`eval` - one start) / the runs. To each run `eval` adds a second of robot time to settle, a dozen calls of
+the control API, and the writing of its ticks.
+"""
 
 import argparse
 import json

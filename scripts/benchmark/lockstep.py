@@ -1,4 +1,9 @@
-"""Measures lockstep beside a sockets-only lockstep server. docs/performance.md has the method."""
+"""Measures lockstep beside a sockets-only lockstep server, the floor.
+
+One pylibfranka client runs a joint PD law under torque control. The floor is Python: it answers each command with the
+next state, and sleeps in between. Our tick is compiled, which makes up for most of the physics, so a share near 1 means
+only that the two are about as fast.
+"""
 
 import statistics
 import subprocess

@@ -1,4 +1,8 @@
-"""Measures the mobile rig while it is watched and recorded. docs/performance.md has the method."""
+"""Measures the mobile rig in the `fetch` scene while it is watched and recorded.
+
+All three robots are driven, and the head camera streams at 640 by 480 through EGL without a GPU. The viewer is open in
+Chromium on the same cores, at low priority. A rate above 1 is the clock catching up.
+"""
 
 import contextlib
 import http.client

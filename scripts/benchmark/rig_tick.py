@@ -1,4 +1,8 @@
-"""Measures a `Rig` tick under a position target against a steady FCI tick, and rigs in one thread and in two."""
+"""Measures a `Rig` tick under a position target against a steady FCI tick, and rigs in one thread and in two.
+
+The FCI tick is the same scene with one arm in a 1 kHz velocity motion, with no socket and no Python. Each figure is the
+median of 41 rounds of 500 ticks, taken in turns, in thread CPU time. The threads' figures are in times real time.
+"""
 
 import argparse
 import math

@@ -1,4 +1,10 @@
-"""Measures this server beside franka-sim 1.1.7 and a sockets-only server. docs/performance.md has the method."""
+"""Measures this server beside franka-sim 1.1.7 and a sockets-only server, for docs/performance.md.
+
+Three pylibfranka processes at ordinary priority are the clients. Both arms follow joint positions, and the base is only
+read, because franka-sim aborts every base motion. The URDF is that of franka_description 2.6.0, which franka-sim needs,
+without its visuals. The script installs franka-sim into an environment of its own. A first start is measured once.
+It then runs lockstep.py, cell.py, observed.py and scaling.py.
+"""
 
 import argparse
 import compileall

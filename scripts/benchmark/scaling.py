@@ -1,4 +1,8 @@
-"""Measures a tick against the number of objects, and against the number of rigs that run side by side."""
+"""Measures a tick against the number of objects, and against the number of rigs that run side by side.
+
+A single arm swings above cubes that rest on the floor, with no sockets. Parallel rigs are one process each, with one
+cube, and are measured once.
+"""
 
 import math
 import statistics

@@ -1,6 +1,8 @@
 """How fast a policy can be trained: `PickPlace-v0` beside bare MuJoCo and panda-gym, and the vector environment.
 
 All take random actions, in episodes of 50 steps, and the resets count. The contenders take turns in each round.
+Bare MuJoCo is seven capsules with position servos, a box for a hand and a cube, stepped 50 times by 1 ms in one call.
+panda-gym is `PandaPickAndPlace-v3` of release 3.0.7, installed apart. Its step is 20 of PyBullet's, of 2 ms each.
 """
 
 import argparse
