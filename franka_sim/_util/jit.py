@@ -9,13 +9,12 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from franka_sim._util.machine_code.cache import load_kernels
-from franka_sim._util.machine_code.calling import Convention
-from franka_sim._util.machine_code.settings import CHECKED as CHECKED
+from franka_sim._util.machine_code.calling import Convention, row_struct
 from franka_sim._util.machine_code.settings import PLAIN_PYTHON as PLAIN_PYTHON
 
 _F = TypeVar("_F", bound=Callable[..., object])
@@ -57,8 +56,7 @@ class Compiled:
         return callable_type(self.function, self._is_kernel)
 
     def __call__(self, *arguments: object) -> object:
-        code = self.code
-        return self.convention.bind(code, arguments, are_all=True)()
+        return self.convention.bind(self.code, arguments, are_all=True)()
 
 
 _kernels: list[Compiled] = []
@@ -67,7 +65,7 @@ _kernels: list[Compiled] = []
 def kernel(function: _F, *, releases_gil: bool = False) -> _F:
     """Marks a function that Python or a program calls. It returns a number or None, and is kept on disk."""
     if PLAIN_PYTHON:
-        kinds = [_row_struct(each.annotation) for each in inspect.signature(function).parameters.values()]
+        kinds = [row_struct(each.annotation) for each in inspect.signature(function).parameters.values()]
         return cast(_F, functools.wraps(function)(lambda *values: function(*map(_with_struct_rows, values, kinds))))
     _kernels.append(Compiled(function, True, releases_gil))
     return cast(_F, _kernels[-1])
@@ -118,11 +116,6 @@ def machine_code(function: Callable[..., object], arguments: Sequence[object]) -
     assert isinstance(function, Compiled)
     function.load()
     return function.address, function.convention.words(arguments, are_all=True)
-
-
-def _row_struct(annotation: object) -> Any:
-    """The struct in the annotation `Table[struct]`, or None for any other annotation."""
-    return next((each for each in get_args(annotation) if hasattr(each, "DTYPE")), None)
 
 
 class _StructRows(np.ndarray[tuple[int], np.dtype[np.void]]):

@@ -63,6 +63,13 @@ def wait_until(condition, seconds=60):
     return result
 
 
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Process:
     def __init__(self, command, **popen):
         self._output = tempfile.TemporaryFile()  # noqa: SIM115

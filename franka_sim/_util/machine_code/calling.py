@@ -27,7 +27,12 @@ def element_of(annotation: Any) -> np.dtype[Any] | None:
     """The element type of a parameter that is an array or a `Table`, or None for any other parameter."""
     if annotation in _ARRAYS:
         return _ARRAYS[annotation]
-    return next((each.DTYPE for each in get_args(annotation) if hasattr(each, "DTYPE")), None)
+    return row.DTYPE if (row := row_struct(annotation)) else None
+
+
+def row_struct(annotation: object) -> Any:
+    """The struct in the annotation `Table[struct]`, or None for any other annotation."""
+    return next((each for each in get_args(annotation) if hasattr(each, "DTYPE")), None)
 
 
 class Convention:

@@ -10,7 +10,7 @@ import sys
 
 import psutil
 import pytest
-from support.process import ROOT, SERVER, Process, Server, free_block, script, wait_until
+from support.process import ROOT, SERVER, Process, Server, free_block, gone, script, wait_until
 from support.wire_client import WireClient
 
 from franka_sim._util.errors import SetupError
@@ -24,13 +24,6 @@ def fails(*args):
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
     return done.stderr
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_arm_example(single, franka):

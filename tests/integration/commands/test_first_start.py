@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.process import ROOT, SERVER, Process, free_block, script, wait_until
+from support.process import ROOT, SERVER, Process, free_block, gone, script, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -41,14 +41,7 @@ def test_the_plugin_tells_of_the_compiling(cache, tmp_path):
     with Process([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path) as run:
         run.expect("franka-sim: waiting for the server: .*compiling the 1 kHz kernels", 120)
         family = psutil.Process(run.process.pid).children(recursive=True)
-    wait_until(lambda: not any(map(is_running, family)))
-
-
-def is_running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    wait_until(lambda: all(map(gone, family)))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +60,7 @@ def test_a_signal_before_ready_stops_as_one_after_it(cache, tmp_path, command, m
         family = psutil.Process(server.process.pid).children(recursive=True)
         server.process.send_signal(number)
         assert server.process.wait(60) == 0
-        wait_until(lambda: not any(map(is_running, family)))
+        wait_until(lambda: all(map(gone, family)))
         assert server.log.endswith("stopped\n") and "ready" not in server.log and len(family) >= 3
     assert not (tmp_path / "run.mcap").exists()
 
